@@ -1,0 +1,1 @@
+"""Series to typed results. Nothing here does I/O."""

@@ -1,0 +1,56 @@
+"""The `logscan` command: registers the subcommands, and turns errors into messages and exit codes."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from . import __version__
+from .commands import bisection, collect, demo, exporting, gates, inventory, reporting, reruns, trends, upkeep
+from .commands.output import Messages, tell
+from .errors import LogscanError
+
+# Plain help: Rich's would take longer to import than the rest of the command line.
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+for group in (collect, inventory, trends, gates, reruns, bisection, reporting, exporting, upkeep, demo):
+    app.add_typer(group.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"logscan {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Benchmark history from CI logs.
+
+    \b
+    Example:
+      logscan demo
+      logscan fetch --query last-65
+      logscan stats hf_Bert
+    """
+
+
+def main() -> None:
+    library = logging.getLogger("logscan")
+    library.addHandler(Messages())
+    library.setLevel(logging.INFO)
+    try:
+        app(prog_name="logscan")
+    except LogscanError as error:
+        tell(f"error: {error}")
+        sys.exit(error.exit_code)
+    except OSError as error:
+        tell(
+            f"error: {os.fsdecode(error.filename) + ': ' if error.filename else ''}{error.strerror or error}"
+        )
+        sys.exit(2)

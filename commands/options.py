@@ -1,0 +1,56 @@
+"""Options that several commands share. Importing this must stay cheap: --help pays for it."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    markdown = "markdown"
+
+
+def _stored_models(ctx: typer.Context, incomplete: str) -> list[str]:
+    from ..errors import LogscanError
+    from ..store import Store
+
+    try:
+        names = Store(ctx.params.get("store")).snapshot().models()
+    except (LogscanError, OSError):
+        return []
+    # The shell evaluates what is offered, so a name from a log is offered only if it is inert.
+    inert = (name for name in names if all(c.isalnum() or c in "_-./:+=,@" for c in name))
+    return [name for name in inert if name.startswith(incomplete)]
+
+
+FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print results.")]
+StoreOption = Annotated[
+    Path | None,
+    typer.Option("--store", metavar="DIR", help="The store. Default: $LOGSCAN_STORE, else your data folder."),
+]
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Default: the nearest logscan.toml, if any.")
+]
+ModelArgument = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model's name.", autocompletion=_stored_models)
+]
+OptionalModelArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="[MODEL]", help="A model's name. Default: all.", autocompletion=_stored_models),
+]
+MetricOption = Annotated[str | None, typer.Option("--metric", metavar="NAME", help="Only this metric.")]
+LastOption = Annotated[
+    int | None, typer.Option("--last", min=1, metavar="N", help="Only the newest N points of each series.")
+]
+WhereOption = Annotated[
+    list[str] | None,
+    typer.Option("--where", metavar="FIELD=VALUE", help="Only rows like this: mode=train, branch=main."),
+]
+ExitCodeOption = Annotated[bool, typer.Option("--exit-code", help="Exit with 1 if there is a finding.")]
+SchedulerOption = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Run the work on this Dask cluster.")
+]

@@ -1,0 +1,71 @@
+"""Results to stdout; warnings and progress to stderr."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ..reports.escaping import printable
+from .options import Format
+
+if TYPE_CHECKING:
+    from ..records import Progress
+    from ..reports.view import View
+
+
+def emit(view: "View", format: Format) -> None:
+    from ..reports import data, markdown, terminal
+
+    if format is Format.json:
+        sys.stdout.write(data.to_json(view.data))
+    elif format is Format.csv:
+        sys.stdout.write(data.to_csv(view.data if view.rows is None else view.rows))
+    elif format is Format.markdown:
+        sys.stdout.write(markdown.render(view.blocks))
+    else:
+        terminal.write(view.blocks, sys.stdout)
+    sys.stdout.flush()
+
+
+def tell(message: str) -> None:
+    """Writes a message for the person at the terminal."""
+    print(printable(message, lines=True), file=sys.stderr, flush=True)
+
+
+class Messages(logging.Handler):
+    """Shows the library's log records, each distinct one once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+        if message not in self._shown:
+            self._shown.add(message)
+            tell(message)
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """A bar for each stage of the work, where stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda what, done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, TimeElapsedColumn
+    from rich.progress import Progress as Bars
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    with Bars(
+        *columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bars:
+        stages: dict[str, TaskID] = {}
+
+        def advance(what: str, done: int, total: int | None) -> None:
+            if what not in stages:
+                stages[what] = bars.add_task(printable(what), total=total)
+            bars.update(stages[what], completed=done, total=total)
+
+        yield advance

@@ -1,0 +1,78 @@
+"""Reads plain, gzip and zstd streams in bounded memory."""
+
+import sys
+from collections.abc import Iterator
+from typing import IO
+
+from isal import isal_zlib
+
+from .errors import LogscanError
+
+CHUNK_BYTES = 4 << 20
+# Buildkite stops a log at 1 GiB, and the other services sooner.
+MAX_LOG_BYTES = 4 << 30
+
+_MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+
+
+class DamagedError(LogscanError):
+    """A compressed stream is cut off or corrupt."""
+
+
+def compression_of(head: bytes) -> str | None:
+    """Names the compression, "gzip" or "zstd", from a stream's first four bytes."""
+    return next((name for magic, name in _MAGIC.items() if head.startswith(magic)), None)
+
+
+def inflate(stream: IO[bytes], limit: int = MAX_LOG_BYTES) -> Iterator[bytes]:
+    """Yields a seekable stream's content from its start, in chunks of at most CHUNK_BYTES."""
+    stream.seek(0)
+    kind = compression_of(stream.read(4))
+    stream.seek(0)
+    size = 0
+    for chunk in {"gzip": _gzip, "zstd": _zstd, None: _plain}[kind](stream):
+        size += len(chunk)
+        if size > limit:
+            raise LogscanError(f"it expands past the limit of {limit:,} bytes for one log; split it")
+        yield chunk
+
+
+def _plain(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: stream.read(CHUNK_BYTES), b"")
+
+
+def _gzip(stream: IO[bytes]) -> Iterator[bytes]:
+    member = isal_zlib.decompressobj(wbits=31)
+    data = b""
+    while True:
+        data = data or stream.read(CHUNK_BYTES)
+        if member.eof:
+            if not data:
+                return
+            # Members may be joined, and tape tools pad the last with zeros.
+            if not (data := data.lstrip(b"\0")):
+                continue
+            member = isal_zlib.decompressobj(wbits=31)
+        try:
+            chunk = member.decompress(data, CHUNK_BYTES)
+        except isal_zlib.error as error:  # type: ignore[misc]  # the stubs mistype it
+            raise DamagedError(f"its gzip data is corrupt ({error})") from None
+        if chunk:
+            yield chunk
+        elif not data and not member.eof:
+            raise DamagedError("its gzip data is cut off")
+        data = member.unused_data if member.eof else member.unconsumed_tail
+
+
+def _zstd(stream: IO[bytes]) -> Iterator[bytes]:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    try:
+        with zstd.ZstdFile(stream) as content:
+            yield from iter(lambda: content.read(CHUNK_BYTES), b"")
+    except EOFError:
+        raise DamagedError("its zstd data is cut off") from None
+    except zstd.ZstdError as error:
+        raise DamagedError(f"its zstd data is corrupt ({error})") from None

@@ -1,0 +1,1 @@
+"""Bytes to measurements and job context. Nothing here prints or uses the network."""

@@ -1,0 +1,202 @@
+"""The nouns: jobs, measurements and series, as types and as Polars schemas.
+
+In every identity field, None means "not stated" and "" means "known to be absent". A row that
+leaves a field unstated can join a series that states it; a row with tag "" never joins tag "int8".
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime
+from typing import NamedTuple
+
+import polars as pl
+
+from .metrics import Direction
+
+# Called with what is being done, how many are done, and the total where it is known.
+Progress = Callable[[str, int, int | None], None]
+
+
+def no_progress(what: str, done: int, total: int | None) -> None:
+    """The Progress of callers that show none."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    """One CI job, as far as it is known. Times are UTC."""
+
+    job_id: str | None = None
+    service: str | None = None  # github, buildkite or gitlab
+    repo: str | None = None
+    test_config: str | None = None
+    url: str | None = None  # a page or log that a person can open; never a signed URL
+    name: str | None = None
+    run_id: str | None = None
+    run_time: datetime | None = None  # when its run was created, which a re-run does not change
+    time: datetime | None = None  # when the job started
+    commit: str | None = None
+    branch: str | None = None
+    conclusion: str | None = None
+    runner: str | None = None  # the machine's name
+    runner_type: str | None = None  # its label or instance type
+    gpu: str | None = None
+    driver: str | None = None
+    packages: Mapping[str, str] = field(default_factory=dict)
+    commands: tuple[str, ...] = ()  # benchmark commands, as text; never run
+
+    def filled_from(self, other: "Job") -> "Job":
+        """This job, with what it leaves unstated taken from `other`."""
+        gaps = {f.name: getattr(other, f.name) for f in fields(self) if not getattr(self, f.name)}
+        return replace(self, **{name: value for name, value in gaps.items() if value is not None})
+
+
+@dataclass(slots=True, kw_only=True)
+class Measurement:
+    """One value or status that a job printed. Exactly one of the two is set; values are finite."""
+
+    model: str | None
+    metric: str
+    value: float | None = None
+    status: str | None = None
+    unit: str | None = None
+    direction: Direction | None = None
+    device: str | None = None
+    mode: str | None = None  # train or eval
+    suite: str | None = None
+    backend: str | None = None
+    dtype: str | None = None  # float32, float16, bfloat16 or amp
+    batch_size: int | None = None
+    input_shape: str | None = None
+    cudagraphs: bool | None = None
+    dynamic: str | None = None  # none, batch or all
+    tag: str | None = None
+    extra_args: str | None = None
+    command: str | None = None  # the benchmark command that printed it: context, not identity
+    line: int | None = None  # from 1, counting line feeds only
+    time: datetime | None = None
+    text: str | None = None  # the source line without its envelope
+
+
+@dataclass(slots=True)
+class JobResults:
+    """A job with what it printed. One file can hold several: the two commits of a bisection, say."""
+
+    job: Job
+    measurements: list[Measurement]
+    part: str = ""  # tells apart the jobs of one file; "" for the file's own
+
+
+class SeriesKey(NamedTuple):
+    """What measurements must share to be comparable."""
+
+    model: str
+    metric: str
+    unit: str | None = None
+    service: str | None = None
+    repo: str | None = None
+    test_config: str | None = None
+    device: str | None = None
+    mode: str | None = None
+    suite: str | None = None
+    backend: str | None = None
+    dtype: str | None = None
+    batch_size: int | None = None
+    input_shape: str | None = None
+    cudagraphs: bool | None = None
+    dynamic: str | None = None
+    tag: str | None = None
+    extra_args: str | None = None
+
+    @classmethod
+    def of(cls, job: Job, measurement: Measurement) -> "SeriesKey":
+        return cls(*(getattr(job if name in SOURCE_FIELDS else measurement, name) for name in cls._fields))
+
+    def fits(self, other: "SeriesKey") -> bool:
+        """Whether the two agree in every field that both state."""
+        return all(a is None or b is None or a == b for a, b in zip(self, other, strict=True))
+
+    def describe(self, only: Iterable[str] | None = None) -> str:
+        """The stated fields beyond model and metric, in words: "cuda train float16 batch 16"."""
+        names = self._fields[3:] if only is None else only
+        return " ".join(word for name in names if (word := _in_words(name, getattr(self, name))))
+
+
+SOURCE_FIELDS = SeriesKey._fields[3:6]
+VARIANT_FIELDS = SeriesKey._fields[8:]
+
+
+def _in_words(name: str, value: object) -> str:
+    if value is None or value == "":
+        return ""
+    if name == "cudagraphs":
+        return "cudagraphs" if value else "no-cudagraphs"
+    if name == "dynamic":
+        return "static" if value == "none" else f"dynamic-{value}"
+    return f"batch {value}" if name == "batch_size" else str(value)
+
+
+@dataclass(frozen=True, slots=True)
+class Acceptance:
+    """A change that the user has accepted, named by the first commit or job after it."""
+
+    reason: str
+    commit: str | None = None
+    job: str | None = None
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Series:
+    """Comparable measurements, one point a job, oldest first. Excluded jobs are already left out."""
+
+    key: SeriesKey
+    direction: Direction | None  # None where nobody said which way is better
+    points: pl.DataFrame  # POINTS; a point has a value, a status, or both where repeats differ
+    muted: str | None = None  # the user's reason
+    accepted: tuple[Acceptance, ...] = ()
+
+
+TIME = pl.Datetime("us", "UTC")
+
+
+def _schema(names: Iterable[str], **others: pl.DataType) -> pl.Schema:
+    return pl.Schema({name: others.get(name, pl.String()) for name in names})
+
+
+# `packages` is a JSON object and `commands` a JSON array, so that every column fits a CSV cell.
+JOBS = _schema((f.name for f in fields(Job)), run_time=TIME, time=TIME)
+MEASUREMENTS = _schema(
+    (f.name for f in fields(Measurement)),
+    value=pl.Float64(),
+    batch_size=pl.Int64(),
+    cudagraphs=pl.Boolean(),
+    line=pl.Int64(),
+    time=TIME,
+)
+# Measurements beside their jobs: what a table holds, and what `export` writes.
+JOB_COLUMN_IN_ROWS = {name: f"job_{name}" if name in ("time", "name") else name for name in JOBS}
+ROWS = pl.Schema({**MEASUREMENTS, **{JOB_COLUMN_IN_ROWS[name]: dtype for name, dtype in JOBS.items()}})
+# `time` is the time that orders the point. `text` and `packages` are null unless they were asked for.
+POINTS = pl.Schema(
+    {
+        name: ROWS[name]
+        for name in (
+            *("job_id", "value", "status", "time", "commit", "branch", "url", "runner", "runner_type"),
+            *("gpu", "driver", "command", "line", "text", "packages"),
+        )
+    }
+)
+
+# A job with no id of its own is named by its content: "log-" for a log, "row-" for a table's row.
+MADE_UP_ID = r"^(log|row)-[0-9a-f]{16}"
+
+
+def has_own_id(job_id: str) -> bool:
+    """Whether a CI service or the user gave this id."""
+    return re.match(MADE_UP_ID, job_id) is None
+
+
+def config_of(job_name: str) -> str:
+    """A job's test configuration. PyTorch's names add a shard and a runner, which are not part of it."""
+    sharded = re.search(r"\(([\w.-]+), \d+, \d+[,)]", job_name)
+    return sharded[1] if sharded else job_name

@@ -1,0 +1,1 @@
+"""Typed results to terminal text, JSON, CSV, Markdown and HTML."""

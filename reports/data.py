@@ -1,0 +1,62 @@
+"""Results as JSON and CSV."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+from os import PathLike
+from typing import Any
+
+from ..times import iso
+from .escaping import printable, spreadsheet_text
+
+
+def plain(value: Any) -> Any:
+    """The value in JSON's types. A dataclass field declared with repr=False is left out."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, datetime):
+        return iso(value)
+    if isinstance(value, PathLike):
+        return str(value)
+    if is_dataclass(value):
+        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.repr}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    # Named tuples, frames and NumPy's values, without importing their libraries.
+    for method in ("_asdict", "to_dicts", "tolist"):
+        if hasattr(value, method):
+            return plain(getattr(value, method)())
+    return [plain(item) for item in value]
+
+
+def to_json(value: Any) -> str:
+    # "##[" would be a command to GitHub's runner; the escape reads back as the same text.
+    return json.dumps(plain(value), indent=2).replace("##[", "#\\u0023[") + "\n"
+
+
+def to_csv(value: Any) -> str:
+    """One row for each item. Nested objects become dotted columns, and lists become JSON."""
+    items = plain(value)
+    rows = [dict(_flatten(item)) for item in (items if isinstance(items, list) else [items])]
+    if not rows:
+        return ""
+    out = io.StringIO()
+    writer = csv.DictWriter(out, list({name: None for row in rows for name in row}), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return out.getvalue()
+
+
+def _flatten(item: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in item.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}.")
+            continue
+        cell = json.dumps(value) if isinstance(value, list | bool) else value
+        yield printable(prefix + name), spreadsheet_text(printable(cell)) if isinstance(cell, str) else cell

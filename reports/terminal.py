@@ -1,0 +1,123 @@
+"""Blocks as terminal text. Words are never cut, so numbers and job ids can be copied whole."""
+
+import os
+import re
+import shutil
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+from .escaping import no_workflow_command, printable
+from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table
+
+_STYLES = {"good": "32", "bad": "1;31", "warn": "33", "dim": "2", "title": "1"}
+_NUMBER = re.compile(r"[-+<>±~]?[\d.,]+(e[-+]\d+)?[%x]?|-|")
+_GAP = "  "
+_NARROWEST_PROSE = 20
+_WIDEST_PARAGRAPH = 100
+
+
+def write(blocks: Sequence[Block], out: TextIO) -> None:
+    colour = out.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    out.write(render(blocks, shutil.get_terminal_size().columns, colour))
+
+
+def render(blocks: Sequence[Block], width: int = 80, colour: bool = False) -> str:
+    page = _Page(max(width, 40), colour)
+    lines: list[str] = []
+    for before, block in zip([None, *blocks], blocks, strict=False):
+        if before is not None and not isinstance(before, Heading):
+            lines.append("")
+        lines.extend(line.rstrip() for line in page.lines(block))
+    # Wrapping can move any word to the start of a line.
+    return no_workflow_command("".join(line + "\n" for line in lines))
+
+
+def _text(cell: Cell) -> str:
+    return printable(cell.text if isinstance(cell, Span) else cell or "")
+
+
+def _tone(cell: Cell) -> str | None:
+    return cell.tone if isinstance(cell, Span) else None
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    if len(text) <= width:
+        return [text]
+    return textwrap.wrap(text, max(width, 1), break_long_words=False, break_on_hyphens=False) or [""]
+
+
+class _Page:
+    def __init__(self, width: int, colour: bool) -> None:
+        self.width = width
+        self.colour = colour
+
+    def lines(self, block: Block) -> Iterator[str]:
+        if isinstance(block, Heading):
+            yield from (self._paint(line, "title") for line in _wrap(_text(block.text), self.width))
+        elif isinstance(block, Paragraph):
+            lines = _wrap(_text(block.text), min(self.width, _WIDEST_PARAGRAPH))
+            yield from (self._paint(line, _tone(block.text)) for line in lines)
+        elif isinstance(block, Facts):
+            yield from self._facts(block.pairs)
+        elif isinstance(block, Table):
+            yield from self._table(block)
+        else:
+            yield from (_GAP + line for line in printable(block.text, lines=True).split("\n"))
+
+    def _paint(self, text: str, style: str | None) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and style and text.strip() else text
+
+    def _facts(self, pairs: Sequence[tuple[str, Cell]]) -> Iterator[str]:
+        stated = [(_text(label), value) for label, value in pairs if value is not None]
+        indent = max((len(label) for label, _ in stated), default=0)
+        for label, value in stated:
+            for n, line in enumerate(_wrap(_text(value), self.width - indent - len(_GAP))):
+                head = ("" if n else label).ljust(indent)
+                yield self._paint(head, "dim") + _GAP + self._paint(line, _tone(value))
+
+    def _table(self, table: Table) -> Iterator[str]:
+        header = [Span(name, "dim") for name in table.columns]
+        rows: list[Sequence[Cell]] = [header, *table.rows]
+        columns = [[_text(row[i]) for row in rows] for i in range(len(header))]
+        right = [all(_NUMBER.fullmatch(text) for text in column[1:]) for column in columns]
+        widths, start = self._fit(columns), 0
+        if widths is None:
+            # A long name in the first column gets a line to itself.
+            widths, start = self._fit([[" "], *columns[1:]]), 1
+        for r, row in enumerate(rows):
+            if widths is None:
+                if r:
+                    yield from [""] * (r > 1)
+                    yield from self._facts(list(zip(table.columns, row, strict=True)))
+                continue
+            if start and (r <= 1 or columns[0][r] != columns[0][r - 1]):
+                yield from (self._paint(line, _tone(row[0])) for line in _wrap(columns[0][r], self.width))
+            cells = [_wrap(columns[i][r], w) if i >= start else [] for i, w in enumerate(widths)]
+            for n in range(max(map(len, cells))):
+                parts = (cell[n] if n < len(cell) else "" for cell in cells)
+                yield _GAP.join(
+                    self._paint(part.rjust(w), _tone(cell))
+                    if flush_right
+                    else self._paint(part, _tone(cell)) + " " * (w - len(part))
+                    for part, cell, w, flush_right in zip(parts, row, widths, right, strict=True)
+                )
+
+    def _fit(self, columns: list[list[str]]) -> list[int] | None:
+        """Column widths that fit the page, narrowing the widest prose first, or None."""
+        widths = [max(map(len, column)) for column in columns]
+        excess = sum(widths) + len(_GAP) * (len(widths) - 1) - self.width
+        if excess <= 0:
+            return widths
+        floors = [
+            max(
+                min(max(map(len, column[1:]), default=0), _NARROWEST_PROSE),
+                max((len(word) for text in column for word in text.split()), default=1),
+            )
+            for column in columns
+        ]
+        if excess > sum(widths) - sum(floors):
+            return None
+        for _ in range(excess):
+            widths[max(range(len(widths)), key=lambda i: widths[i] - floors[i])] -= 1
+        return widths

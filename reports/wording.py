@@ -1,0 +1,26 @@
+"""Numbers, counts and times as people read them."""
+
+import math
+from datetime import datetime
+
+
+def number(value: float | None, digits: int = 5) -> str:
+    """At least `digits` significant digits, and never an exponent for a large value."""
+    if value is None or not math.isfinite(value):
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+
+
+def percent(value: float | None, *, signed: bool = False) -> str:
+    """A value that is already in percent, with a second decimal where it is small."""
+    if value is None or not math.isfinite(value):
+        return "-"
+    return f"{value:{'+' if signed else ''}.{2 if 0 < abs(value) < 1 else 1}f}%"
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def minute(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%d %H:%M}" if moment else "-"

@@ -1,0 +1,1 @@
+"""Local re-runs: plan, worker processes, verdict."""

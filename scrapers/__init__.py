@@ -1,0 +1,1 @@
+"""Queries to jobs, and jobs to bytes. Nothing here parses a log."""

@@ -1,0 +1,1 @@
+"""The archive of raw logs, and the Parquet tables derived from it."""

@@ -1,0 +1,81 @@
+"""Every test gets an empty store, no credentials, and no way to reach anything but loopback."""
+
+import json
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+TESTS = Path(__file__).parent
+GUARD = TESTS / "guard"
+# Port 9 (discard) is closed, so a test that forgets to name its server fails at once.
+NOWHERE = "http://127.0.0.1:9"
+SERVICE_URLS = ("GITHUB_API_URL", "LOGSCAN_LOG_URL", "LOGSCAN_BUILDKITE_URL", "LOGSCAN_GITLAB_URL")
+
+runpy.run_path(str(GUARD / "sitecustomize.py"))
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sealed_environment(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("GH_", "GITHUB_", "GITLAB_", "BUILDKITE_", "LOGSCAN_")) or (
+                name.lower().endswith("_proxy")
+            ):
+                patch.delenv(name)
+        for name in SERVICE_URLS:
+            patch.setenv(name, NOWHERE)
+        patch.setenv("LOGSCAN_STORE", str(tmp_path_factory.mktemp("default") / "store"))
+        patch.setenv("GH_CONFIG_DIR", str(tmp_path_factory.mktemp("gh")))
+        patch.setenv("PYTHONPATH", str(GUARD))
+        patch.setenv("COLUMNS", "80")
+        patch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch, sealed_environment):
+    """The test's own store. The test also runs in its own folder."""
+    monkeypatch.setenv("LOGSCAN_STORE", str(tmp_path / "store"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "store"
+
+
+class Command:
+    """Runs the installed `logscan`, and checks its exit code unless `code` is None."""
+
+    def __call__(self, *args, code=0, stdin="", env=None, timeout=600):
+        done = subprocess.run(
+            ["logscan", *map(str, args)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            env={**os.environ, **(env or {})},
+            timeout=timeout,
+        )
+        assert "Traceback (most recent" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self(*args, "--format", "json", **options).stdout)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return Command()
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Real logs and series that belong to others, kept in a folder beside the checkout."""
+    folder = TESTS.parent.parent / "shared"
+    if not (folder / "logs").is_dir():
+        pytest.skip("the third-party samples are not beside this checkout")
+    return folder

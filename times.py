@@ -1,0 +1,32 @@
+"""Times as users type them in flags, and as logscan prints them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from .errors import LogscanError
+
+_AGE_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
+
+
+def parse_time(text: str | datetime, *, end: bool = False) -> datetime:
+    """Reads an ISO 8601 date or time (UTC unless it says), or an age such as "14d".
+
+    With `end`, a bare date means its last instant, so that `--until` includes that day.
+    """
+    if isinstance(text, datetime):
+        return text.astimezone(UTC) if text.tzinfo else text.replace(tzinfo=UTC)
+    text = text.strip()
+    try:
+        if age := re.fullmatch(r"(\d+)([hdw])", text):
+            return datetime.now(UTC) - int(age[1]) * _AGE_UNITS[age[2]]
+        moment = parse_time(datetime.fromisoformat(text))
+        whole_day = end and len(text) <= len("2023-02-03")
+        return moment + timedelta(days=1, microseconds=-1) if whole_day else moment
+    except (ValueError, OverflowError):
+        raise LogscanError(
+            f"cannot read {text!r} as a time. Write 2023-02-03, 2023-02-03T23:05:00Z, or an age such as 14d."
+        ) from None
+
+
+def iso(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
