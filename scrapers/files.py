@@ -1,0 +1,140 @@
+"""Finds the documents in local files, folders, archives and standard input."""
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from ..errors import LogscanError
+from ..job_urls import id_in_file_name
+from ..records import Job
+from . import archives
+from .archives import Allowance, LimitError, chunks_of, spill
+from .run_logs import without_double_counting
+
+STORE_MARKER = "logscan-store.json"
+
+_CLUTTER = re.compile(r"(?:^|/)(?:\.[^/.][^/]*|__MACOSX|__pycache__|node_modules|logscan\.toml)(?:/|$)")
+_NOT_RESULTS = re.compile(
+    r"\.(?:png|jpe?g|gif|svg|pdf|mp4|so|dll|exe|o|a|pyc|whl|pt|pth|ckpt|safetensors|onnx|npy|npz|pkl)$", re.I
+)
+_FAILURES = (OSError, LogscanError, *archives.ARCHIVE_ERRORS)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Document:
+    """A log or a table, in a real file that is plain, gzip or zstd."""
+
+    name: str
+    path: Path
+    job: Job  # what the name tells
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    name: str
+    reason: str
+
+
+Found = Iterator[Document | Unreadable]
+
+
+def documents(paths: Sequence[str | os.PathLike[str]], scratch: Path) -> Found:
+    """Every document at these paths; "-" is standard input. What must be unpacked goes under `scratch`."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    for name in dict.fromkeys(map(os.fspath, paths)):
+        found = _in_folder(name, scratch) if name != "-" and os.path.isdir(name) else _in_file(name, scratch)
+        if (first := next(found, None)) is None:
+            yield Unreadable(name, "it holds no logs or tables")
+        else:
+            yield first
+            yield from found
+
+
+def _in_file(name: str, scratch: Path, parts: Sequence[str] = ()) -> Found:
+    try:
+        if name == "-":
+            name, path = "stdin", spill(chunks_of([_standard_input]), scratch)
+        elif os.path.isfile(name):
+            path = Path(name)
+        else:  # a pipe, which cannot be read twice, or a job's steps
+            path = spill(chunks_of((partial(open, part, "rb") for part in parts or [name]), b"\n"), scratch)
+        yield from _unpacked(name, path, scratch, Allowance(path.stat().st_size))
+    except _FAILURES as error:
+        yield _unreadable(name, error)
+
+
+def _standard_input() -> IO[bytes]:
+    return open(sys.stdin.fileno(), "rb", closefd=False)
+
+
+def _in_folder(top: str, scratch: Path) -> Found:
+    if os.path.exists(os.path.join(top, STORE_MARKER)):
+        yield Unreadable(top, "it is a logscan store. Run `logscan export` on it, and import that file")
+        return
+    errors: list[OSError] = []
+    names = []
+    seen = {os.path.realpath(top), os.path.realpath(scratch)}
+    for folder, subfolders, files in os.walk(top, onerror=errors.append, followlinks=True):
+        wanted = []
+        for subfolder in sorted(subfolders):
+            real = os.path.realpath(os.path.join(folder, subfolder))
+            marked = any(os.path.exists(os.path.join(real, mark)) for mark in (STORE_MARKER, "pyvenv.cfg"))
+            if not (marked or real in seen or _CLUTTER.search(subfolder)):
+                seen.add(real)
+                wanted.append(subfolder)
+        subfolders[:] = wanted
+        paths = (os.path.join(folder, file) for file in sorted(files) if not _CLUTTER.search(file))
+        # A pipe or a socket would block; a broken link is reported.
+        names += [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]
+    yield from (_unreadable(error.filename, error) for error in errors)
+    for name, parts in _worth_reading(top, names).items():
+        yield from _in_file(name, scratch, parts)
+
+
+def _unpacked(name: str, path: Path, scratch: Path, allowance: Allowance, layers: int = 0) -> Found:
+    packing = archives.packing_of(path)
+    if packing is None:
+        yield Document(name, path, Job(job_id=id_in_file_name(name)))
+    elif layers == archives.MAX_LAYERS:
+        raise LimitError(f"it is packed more than the limit of {archives.MAX_LAYERS} layers deep")
+    elif packing not in ("zip", "tar"):
+        inner = archives.decompress(path, packing, scratch, allowance)
+        yield from _unpacked(name, inner, scratch, allowance, layers + 1)
+    else:
+        with archives.members_of(path, packing, allowance) as members:
+            names = [member for member in members if not _CLUTTER.search(member)]
+            for member, parts in _worth_reading(name, names).items():
+                try:
+                    inner = spill(chunks_of((members[part] for part in parts), b"\n"), scratch)
+                    yield from _unpacked(f"{name}/{member}", inner, scratch, allowance, layers + 1)
+                except LimitError:
+                    raise
+                except _FAILURES as error:
+                    yield _unreadable(f"{name}/{member}", error)
+    if packing and layers:
+        path.unlink()
+
+
+def _worth_reading(container: str, names: list[str]) -> dict[str, list[str]]:
+    wanted = [name for name in names if not _NOT_RESULTS.search(name)]
+    if skipped := len(names) - len(wanted):
+        log.info("%s: left out pictures, programs and weights (%d)", container, skipped)
+    return without_double_counting(wanted)
+
+
+def _unreadable(name: str, error: Exception) -> Unreadable:
+    if isinstance(error, LogscanError):
+        return Unreadable(name, str(error))
+    if isinstance(error, OSError) and error.strerror:
+        return Unreadable(name, error.strerror.lower())
+    if "encrypted" in str(error):
+        return Unreadable(name, "it is encrypted. Unpack it yourself and import the folder")
+    return Unreadable(name, f"the archive is damaged or cut off ({error}). Download it again")
