@@ -1,0 +1,130 @@
+"""What a command line of PyTorch's dynamo harness states. The text is read, never run."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from itertools import takewhile
+
+Flag = tuple[str, str | None]
+
+_SUITES = {"torchbench.py": "torchbench", "huggingface.py": "huggingface", "timm_models.py": "timm_models"}
+_ALIASES = {
+    "-c": "--inductor-config",
+    "-d": "--device",
+    "-f": "--fast",
+    "-k": "--filter",
+    "-n": "--repeat",
+    "-q": "--quiet",
+    "-t": "--threads",
+    "-v": "--verbose",
+    "-x": "--exclude",
+    "--devices": "--device",
+}
+# Flags that give a setting its value. Where two set the same one, the later in this table wins.
+_SWITCHES = {
+    "--training": ("mode", "train"),
+    "--inference": ("mode", "eval"),
+    "--inductor": ("backend", "inductor"),
+    "--export": ("backend", "export"),
+    "--export-aot-inductor": ("backend", "aot_inductor"),
+    "--export-nativert": ("backend", "nativert"),
+    "--torchscript-jit-trace": ("backend", "jit_trace"),
+    "--float32": ("dtype", "float32"),
+    "--float16": ("dtype", "float16"),
+    "--bfloat16": ("dtype", "bfloat16"),
+    "--amp": ("dtype", "amp"),
+    "--dynamic-shapes": ("dynamic", "all"),
+    "--dynamic-batch-only": ("dynamic", "batch"),
+}
+# Flags whose meaning a field of HarnessCommand holds.
+SETTING_FLAGS = frozenset(
+    {*_SWITCHES, "--device", "--backend", "--disable-cudagraphs", "--tag", "--only"}
+    | {"--batch-size", "--batch-size-file"}
+)
+# Flags that choose models, output and reports, and leave each measurement as it is.
+CONTEXT_FLAGS = frozenset(
+    {"--performance", "--ci", "--dashboard", "--total-partitions", "--partition-id", "--timeout"}
+    | {"--filter", "--exclude", "--exclude-exact", "--no-skip", "--fast", "--device-index", "--repeat"}
+    | {"--output", "--output-directory", "--disable-output", "--retain-output", "--baseline"}
+    | {"--timing", "--explain", "--stats", "--progress", "--verbose", "--quiet", "--minify"}
+    | {"--print-memory", "--print-compilation-time", "--print-latency", "--print-dataframe-summary"}
+    | {"--print-graph-breaks", "--log-graph-breaks", "--dump-raw-metrics", "--snapshot-memory"}
+    | {"--export-profiler-trace", "--profiler-trace-name", "--profile-details", "--export-perfdoctor"}
+    | {"--save-model-outputs-to", "--compare-model-outputs-with", "--distributed-master-port"}
+)
+# Flags that change how long compilation takes, and nothing else.
+CACHE_FLAGS = frozenset({"--cold-start-latency", "--warm-start-latency"})
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HarnessCommand:
+    """Each setting is None where the command does not state it."""
+
+    suite: str | None = None
+    mode: str | None = None
+    device: str | None = None
+    backend: str | None = None
+    dtype: str | None = None
+    batch_size: int | None = None
+    cudagraphs: bool | None = None
+    dynamic: str | None = None
+    tag: str | None = None
+    only: str | None = None
+    batch_size_file: str | None = None
+    flags: tuple[Flag, ...] = ()  # in order, each under its long name with dashes
+
+
+def read_command(text: str) -> HarnessCommand:
+    words = split_words(text)
+    names = [base_name(word) for word in words]
+    # What comes before the script belongs to a launcher, such as `taskset -c 0-23`.
+    script = max((i for i, name in enumerate(names) if name in (*_SUITES, "run_benchmark.py")), default=0)
+    flags = tuple((_ALIASES.get(flag, flag), value) for flag, value in read_flags(words[script:]))
+    given = dict(flags)
+    switched = dict(setting for flag, setting in _SWITCHES.items() if flag in given)
+    return HarnessCommand(
+        suite=next((_SUITES[name] for name in names if name in _SUITES), None),
+        mode=switched.get("mode"),
+        device=given.get("--device"),
+        backend=given.get("--backend") or switched.get("backend"),
+        dtype=switched.get("dtype"),
+        batch_size=read_batch_size(given.get("--batch-size")),
+        cudagraphs=False if "--disable-cudagraphs" in given else None,
+        dynamic=switched.get("dynamic"),
+        tag=given.get("--tag"),
+        only=given.get("--only"),
+        batch_size_file=given.get("--batch-size-file"),
+        flags=flags,
+    )
+
+
+def split_words(text: str) -> list[str]:
+    """A shell command's words, up to its first pipe, redirection or separator."""
+    try:
+        words = shlex.split(text) if "'" in text or '"' in text else text.split()
+    except ValueError:
+        words = text.split()
+    return list(takewhile(lambda word: not re.match(r"\d?[|&;<>]", word), words))
+
+
+def read_flags(words: list[str]) -> list[Flag]:
+    """Pairs each flag with its value: what follows "=", or the next word if that is no flag."""
+    flags: list[Flag] = []
+    for word in words:
+        if re.match(r"-(?:[nt]\d|dc[pu])", word):
+            flags.append((word[:2], word[2:]))  # -n50, -dcuda
+        elif re.match(r"--?[A-Za-z]", word):
+            flag, equals, value = word.partition("=")
+            flags.append((flag.replace("_", "-"), value if equals else None))
+        elif flags and flags[-1][1] is None:
+            flags[-1] = (flags[-1][0], word)
+    return flags
+
+
+def read_batch_size(text: object) -> int | None:
+    """None for anything but a positive whole number: 0 is a placeholder, and "None" a default."""
+    return int(str(text)) if re.fullmatch(r"[1-9][0-9]{0,11}", str(text)) else None
+
+
+def base_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
