@@ -16,7 +16,7 @@ class Format(StrEnum):
 
 def _stored_models(ctx: typer.Context, incomplete: str) -> list[str]:
     from ..errors import LogscanError
-    from ..store import Store
+    from ..store.folder import Store
 
     try:
         names = Store(ctx.params.get("store")).snapshot().models()

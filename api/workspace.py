@@ -1,0 +1,56 @@
+"""The store and the configuration that one call works with."""
+
+import logging
+import os
+from collections.abc import Iterable
+
+from ..config import load_config
+from ..errors import LogscanError
+from ..records import Progress, no_progress
+from ..store.folder import Store
+from ..store.history import History
+from ..store.parsing_rules import Rules
+
+log = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+class Workspace:
+    def __init__(self, store: PathLike | None = None, config: PathLike | None = None) -> None:
+        self.store = Store(store)
+        self.config = load_config(config)
+
+    def rules(self) -> Rules:
+        """The parsers and patterns in force."""
+        return Rules.wanted(self.store.manifest(), self.config)
+
+    def refresh(self, progress: Progress = no_progress) -> Rules:
+        """Derives rows again where a parser or pattern has changed since they were stored."""
+        manifest = self.store.manifest()
+        rules = Rules.wanted(manifest, self.config)
+        if not rules.reflected_in(manifest):
+            from ..store.derivation import refresh
+
+            refresh(self.store, rules, progress)
+        return rules
+
+    def history(self) -> History:
+        manifest = self.store.manifest()
+        if manifest.segments:
+            if os.access(self.store.tables, os.W_OK):
+                self.refresh()
+            elif not self.rules().reflected_in(manifest):
+                log.warning("the store is read-only, so its rows are those of older parsers or patterns.")
+        return History(self.store, self.config)
+
+
+def conditions(pairs: Iterable[str] | None) -> dict[str, str]:
+    """Reads repeated `FIELD=VALUE` flags."""
+    found = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise LogscanError(f"cannot read {pair!r}. Write FIELD=VALUE.")
+        found[name.strip().lower().replace("-", "_")] = value.strip()
+    return found

@@ -1,0 +1,105 @@
+"""Makes each job count once, however often and by whatever route it arrived.
+
+This happens on reading. Writes then stay cheap, nothing is thrown away, and the order of arrival
+matters only between two copies of equal standing.
+"""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from ..records import JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
+
+_MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
+_ORIGINS = pl.Enum(["fetched", "file", "table"])
+
+
+class Resolved(NamedTuple):
+    entries: pl.DataFrame  # entry, job, rank (lower is better), made_up, copies, and the source fields
+    jobs: pl.DataFrame  # job, the JOBS columns, origin and stored_at
+
+
+def real_ids(index: pl.DataFrame) -> pl.DataFrame:
+    """Where a log with no id is also held under one, gives it that id. `index` has job_id and digest."""
+    job_id = pl.col("job_id")
+    if not index["job_id"].str.starts_with("log-").any():
+        return index
+    named = index.filter(~_MADE_UP, pl.col("origin") != "table").group_by("digest").agg(job_id.min())
+    made_up = ("log-" + named["digest"].str.head(16)).alias("made_up")
+    real = job_id.str.head(20).replace_strict(made_up, named["job_id"], default=None, return_dtype=pl.String)
+    # What follows the hash numbers the parts of one file.
+    return index.with_columns(pl.coalesce(real + job_id.str.slice(20), job_id).alias("job_id"))
+
+
+def resolve(entries: pl.DataFrame) -> Resolved:
+    """Groups entries into jobs, and ranks them: a download, then a local log, then a table's row."""
+    entries = (
+        entries.sort(
+            _MADE_UP,
+            pl.col("origin").cast(_ORIGINS),
+            pl.col("run_time").is_null(),
+            # The first content stays in force, and the newest flags for reading it.
+            pl.col("stored_at").min().over("digest"),
+            "stored_at",
+            "entry",
+            descending=[False, False, False, False, True, False],
+        )
+        .with_row_index("rank")
+        .with_columns(job="rank", made_up=_MADE_UP, copies=pl.lit(1, pl.UInt32))
+    )
+    shared = pl.col("job_id").is_duplicated()
+    single, several = entries.filter(~shared), entries.filter(shared)
+    columns = [*JOBS, "origin", "stored_at"]
+    if several.height:
+        key = ["job_id", "service", "repo"]
+        several = several.with_columns(_only_stated(name, "job_id") for name in key[1:])
+        several = several.with_columns(job=pl.min("rank").over(key), copies=pl.len().over(key))
+        several = several.with_columns(pl.coalesce("test_config", _first("test_config").over("job")))
+    merged = several.group_by("job").agg(map(_first, columns))
+    return Resolved(
+        pl.concat([single, several]).select("entry", "job", "rank", "made_up", "copies", *SOURCE_FIELDS),
+        pl.concat([single.select("job", *columns), merged]),
+    )
+
+
+def _first(name: str) -> pl.Expr:
+    return pl.col(name).first(ignore_nulls=True)
+
+
+def _only_stated(name: str, group: str) -> pl.Expr:
+    """Fills the gaps in a group where those that state the field agree."""
+    agreed = pl.when(pl.col(name).drop_nulls().n_unique() == 1).then(_first(name))
+    return pl.coalesce(name, agreed.over(group))
+
+
+def superseded(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows, by `row` number, that a better entry of their job also has, with that entry's values."""
+    shared = rows.filter(pl.col("copies") > 1)
+    return _outranked(shared, shared, ["job", "model", "metric"])
+
+
+def without_duplicates(rows: pl.DataFrame) -> pl.DataFrame:
+    """`rows` holds measurements joined to Resolved.entries, and a `row` number."""
+    if (rows["copies"] > 1).any():
+        rows = rows.join(superseded(rows), on="row", how="anti", maintain_order="left")
+    if rows["made_up"].any():
+        same = ["model", "metric", "time", "value", "status"]
+        alike = rows.filter(pl.col("time").is_not_null(), pl.struct(same).hash().is_duplicated())
+        rows = rows.join(
+            _outranked(alike.filter("made_up"), alike, same), on="row", how="anti", maintain_order="left"
+        )
+    return rows
+
+
+def _outranked(rows: pl.DataFrame, rivals: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+    identity = [name for name in SeriesKey._fields if name not in on]
+    columns = list(dict.fromkeys([*on, *identity, "rank", "value", "status"]))
+    # A comparison with an unstated field is null, and counts as agreement.
+    fits = [(pl.col(name) == pl.col(f"{name}_right")).fill_null(True) for name in identity]
+    return (
+        rows.lazy()
+        .select("row", *columns)
+        .join(rivals.lazy().select(columns), on=on, nulls_equal=True)
+        .filter(pl.col("rank_right") < pl.col("rank"), *fits)
+        .collect()
+    )

@@ -1,0 +1,124 @@
+"""Turns what was read from files into rows of the tables, giving every job an id."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+import polars as pl
+import xxhash
+
+from ..records import JOB_COLUMN_IN_ROWS, JOBS, MEASUREMENTS, ROWS, Job, JobResults, SeriesKey
+from .archive import Receipt
+from .reading import Reading
+from .segments import SCHEMAS, Tables
+
+_measurement_row = attrgetter(*MEASUREMENTS)
+# GitHub takes a repository's name in any letter case.
+_REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowercase()).otherwise("repo")
+
+
+def made_up_id(digest: str) -> str:
+    return f"log-{digest[:16]}"
+
+
+def named_jobs(found: Sequence[JobResults], digest: str, told: Job, *, fetched: bool) -> list[JobResults]:
+    """A log's jobs, each with an id, and with what the service or the file's name `told`."""
+    own = next((results for results in found if not results.part), JobResults(Job(), []))
+    if fetched:
+        # A local copy of the log has no service to ask, and must land in the same series.
+        job = replace(told, test_config=own.job.test_config or told.test_config).filled_from(own.job)
+    else:
+        job = replace(own.job, job_id=told.job_id or own.job.job_id).filled_from(told)
+    job = replace(job, job_id=job.job_id or made_up_id(digest))
+    inherited = Job(service=job.service, repo=job.repo, test_config=job.test_config, url=job.url)
+    parts = [
+        JobResults(
+            replace(part.job, job_id=part.job.job_id or f"{job.job_id}.{n}").filled_from(inherited),
+            part.measurements,
+            part.part,
+        )
+        for n, part in enumerate((results for results in found if results.part), 1)
+    ]
+    return (
+        parts
+        if parts and not own.measurements and not fetched
+        else [JobResults(job, own.measurements), *parts]
+    )
+
+
+def rows_of(results: Iterable[JobResults]) -> pl.DataFrame:
+    """Jobs and their measurements as ROWS."""
+    rows = [
+        (*_measurement_row(m), *job) for r in results for job in [_job_row(r.job)] for m in r.measurements
+    ]
+    return pl.DataFrame(rows, schema=ROWS, orient="row")
+
+
+def tables_of(arrivals: Iterable[tuple[Receipt, Reading]]) -> Tables:
+    parts, jobs, measurements = [], [], []
+    for receipt, reading in arrivals:
+        if isinstance(reading.content, pl.DataFrame):
+            parts.append(_table_entries(receipt, reading.content))
+            continue
+        named = named_jobs(reading.content, receipt.digest, receipt.job, fetched=receipt.origin == "fetched")
+        for results in named:
+            if results.job.job_id not in receipt.pruned:
+                entry = _entry(receipt, results.job.job_id, results.part)
+                jobs.append((entry, *_job_row(results.job), *_stamp(receipt), len(results.measurements)))
+                measurements += [(entry, *_measurement_row(m)) for m in results.measurements]
+    frames = (
+        pl.DataFrame(rows, schema, orient="row")
+        for rows, schema in zip((jobs, measurements), SCHEMAS.values(), strict=True)
+    )
+    tables = Tables.concat([Tables(*frames), *parts])
+    return tables._replace(jobs=tables.jobs.with_columns(repo=_REPO))
+
+
+def _job_row(job: Job) -> tuple[object, ...]:
+    as_json = {
+        "packages": json.dumps(dict(job.packages), sort_keys=True) if job.packages else None,
+        "commands": json.dumps(job.commands) if job.commands else None,
+    }
+    return tuple(as_json[name] if name in as_json else getattr(job, name) for name in JOBS)
+
+
+def _stamp(receipt: Receipt) -> tuple[object, ...]:
+    return receipt.origin, receipt.digest, receipt.id, receipt.stored_at
+
+
+def _entry(receipt: Receipt, *names: str | None) -> int:
+    return xxhash.xxh3_64_intdigest(repr((receipt.id, *names)).encode())
+
+
+def _table_entries(receipt: Receipt, rows: pl.DataFrame) -> Tables:
+    rows = _with_job_ids(rows, receipt.digest).filter(~pl.col("job_id").is_in(list(receipt.pruned)))
+    key = ["job_id", "service", "repo", "test_config"]
+    context = (
+        pl.col(column).first(ignore_nulls=True).alias(name)
+        for name, column in JOB_COLUMN_IN_ROWS.items()
+        if name not in key
+    )
+    jobs = rows.group_by(key, maintain_order=True).agg(*context, measurements=pl.len(), first=pl.min("time"))
+    entries = pl.Series([_entry(receipt, *names) for names in jobs.select(key).iter_rows()], dtype=pl.UInt64)
+    stamp = dict(zip(("origin", "digest", "receipt", "stored_at"), map(pl.lit, _stamp(receipt)), strict=True))
+    jobs = jobs.with_columns(entry=entries, time=pl.coalesce("time", "first"), **stamp)
+    rows = rows.join(jobs.select("entry", *key), on=key, nulls_equal=True, maintain_order="left")
+    return Tables(jobs.select(SCHEMAS["jobs"].names()), rows.select(SCHEMAS["measurements"].names()))
+
+
+def _with_job_ids(rows: pl.DataFrame, digest: str) -> pl.DataFrame:
+    """Rows of different series that share a time and a commit are taken to be one job.
+
+    Nothing says that two rows of one series are repeats, so each of those is a job of its own.
+    """
+    if not rows["job_id"].has_nulls():
+        return rows
+    run = ["time", "commit", "runner", "suite", "service", "repo", "test_config"]
+    turn = pl.int_range(pl.len()).over(pl.struct(*dict.fromkeys([*run, *SeriesKey._fields])).hash())
+    parts = (pl.col(name).to_physical().cast(pl.String).fill_null("") for name in run)
+    rows = rows.with_columns(run=pl.concat_str(*parts, turn, separator="\0"))
+    runs = rows.filter(pl.col("job_id").is_null())["run"].unique()
+    ids = [f"row-{xxhash.xxh3_64_hexdigest((digest + name).encode())}" for name in runs]
+    made_up = pl.col("run").replace_strict(runs, ids, default=None, return_dtype=pl.String)
+    return rows.with_columns(pl.coalesce("job_id", made_up)).drop("run")
