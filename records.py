@@ -4,11 +4,12 @@ In every identity field, None means "not stated" and "" means "known to be absen
 leaves a field unstated can join a series that states it; a row with tag "" never joins tag "int8".
 """
 
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -44,6 +45,19 @@ class Job:
     driver: str | None = None
     packages: Mapping[str, str] = field(default_factory=dict)
     commands: tuple[str, ...] = ()  # benchmark commands, as text; never run
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> "Job":
+        """From a row that has the JOBS columns."""
+        packages, commands = json.loads(row["packages"] or "{}"), json.loads(row["commands"] or "[]")
+        return cls(**{name: row[name] for name in JOBS} | {"packages": packages, "commands": tuple(commands)})
+
+    def to_row(self) -> tuple[object, ...]:
+        as_json = {
+            "packages": json.dumps(dict(self.packages), sort_keys=True) if self.packages else None,
+            "commands": json.dumps(self.commands) if self.commands else None,
+        }
+        return tuple(as_json[name] if name in as_json else getattr(self, name) for name in JOBS)
 
     def filled_from(self, other: "Job") -> "Job":
         """This job, with what it leaves unstated taken from `other`."""

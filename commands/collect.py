@@ -1,3 +1,181 @@
+"""fetch, import and parse."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from ..errors import IncompleteError, LogscanError
+from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption
+from .output import emit, progress_bar
+from .table_options import (
+    ColumnOption,
+    DateOrderOption,
+    DecimalOption,
+    DirectionOption,
+    TableMetricOption,
+    TableModelOption,
+    UnitOption,
+)
+
 app = typer.Typer()
+
+
+@app.command()
+def fetch(
+    references: Annotated[
+        list[str] | None, typer.Argument(metavar="[URL|JOB_ID]...", help="Job ids, log URLs or job pages.")
+    ] = None,
+    query: Annotated[
+        str | None, typer.Option(metavar="Q", help="last-N, or a query named in logscan.toml.")
+    ] = None,
+    from_file: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="A list or pasted table of ids or URLs.")
+    ] = None,
+    service: Annotated[str | None, typer.Option(metavar="NAME", help="github, buildkite or gitlab.")] = None,
+    repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Default: pytorch/pytorch.")] = None,
+    workflow: Annotated[str | None, typer.Option(metavar="FILE", help="A workflow's file name.")] = None,
+    branch: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs on this branch.")] = None,
+    job: Annotated[str | None, typer.Option(metavar="TEXT", help="Only jobs whose name holds this.")] = None,
+    last: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the newest N runs.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="A date, a time or an age: 14d.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Only runs created by then.")] = None,
+    workers: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="Downloads at once.")] = 16,
+    scheduler: SchedulerOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Find jobs, download their logs and store them.
+
+    \b
+    Example:
+      logscan fetch --query last-65
+      logscan fetch --repo acme/llm --workflow bench.yml --job h100 --since 30d
+      logscan fetch 11101705328
+    """
+    from ..api import collect
+    from ..reports.collected import summary_view
+
+    with progress_bar() as progress:
+        collected = collect.fetch(
+            *references or (),
+            query=query,
+            from_file=from_file,
+            service=service,
+            repo=repo,
+            workflow=workflow,
+            branch=branch,
+            job=job,
+            last=last,
+            since=since,
+            until=until,
+            workers=workers,
+            scheduler=scheduler,
+            store=store,
+            config=config,
+            progress=progress,
+        )
+    emit(summary_view(collected), format)
+    if collected.incomplete:
+        raise IncompleteError(collected.incomplete)
+    if retries := [gap for gap in collected.gaps if gap.retry]:
+        raise IncompleteError(
+            f"{len(retries):,} of {collected.jobs:,} logs could not be fetched this time "
+            f"({retries[0].reason}). What was got is kept: run the same command again for the rest."
+        )
+    if not collected.logs:
+        raise IncompleteError("no log could be fetched.")
+
+
+@app.command("import")
+def import_files(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Logs, tables, folders or archives; - is stdin.")
+    ],
+    metric: TableMetricOption = None,
+    model: TableModelOption = None,
+    unit: UnitOption = None,
+    direction: DirectionOption = None,
+    column: ColumnOption = None,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Store local logs, archives and tables of results.
+
+    \b
+    Example:
+      logscan import logs/
+      logscan import history.csv --metric latency_ms --column time=started
+    """
+    from ..api import collect
+    from ..api.workspace import conditions
+    from ..reports.collected import summary_view
+
+    with progress_bar() as progress:
+        collected = collect.import_files(
+            *paths,
+            metric=metric,
+            model=model,
+            unit=unit,
+            direction=direction,
+            columns=conditions(column),
+            date_order=date_order,
+            decimal=decimal,
+            store=store,
+            config=config,
+            progress=progress,
+        )
+    if collected.jobs > collected.unread or collected.unread != 1 or format is not Format.table:
+        emit(summary_view(collected), format)
+    if collected.unread:
+        first = collected.gaps[0]
+        others = f"\n{collected.unread - 1:,} more could not be read." * (collected.unread > 1)
+        raise LogscanError(f"{first.file}: {first.reason}{others}")
+
+
+@app.command()
+def parse(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Logs or tables; - is stdin.")],
+    pattern: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|REGEX", help="Show only what this pattern matches, with the lines."),
+    ] = None,
+    metric: TableMetricOption = None,
+    model: TableModelOption = None,
+    unit: UnitOption = None,
+    direction: DirectionOption = None,
+    column: ColumnOption = None,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
+    store: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    config: ConfigOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Print what a log holds, and store nothing.
+
+    \b
+    Example:
+      logscan parse job.log
+      logscan parse job.log --pattern '(?P<model>\\S+) took (?P<value>\\S+) s'
+    """
+    from ..api import collect
+    from ..api.workspace import conditions
+    from ..reports.collected import parsed_view
+
+    rows = collect.parse(
+        *files,
+        pattern=pattern,
+        metric=metric,
+        model=model,
+        unit=unit,
+        direction=direction,
+        columns=conditions(column),
+        date_order=date_order,
+        decimal=decimal,
+        config=config,
+    )
+    emit(parsed_view(rows, with_text=pattern is not None), format)

@@ -1,6 +1,5 @@
 """Turns what was read from files into rows of the tables, giving every job an id."""
 
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -8,7 +7,7 @@ from operator import attrgetter
 import polars as pl
 import xxhash
 
-from ..records import JOB_COLUMN_IN_ROWS, JOBS, MEASUREMENTS, ROWS, Job, JobResults, SeriesKey
+from ..records import JOB_COLUMN_IN_ROWS, MEASUREMENTS, ROWS, Job, JobResults, Measurement, SeriesKey
 from .archive import Receipt
 from .reading import Reading
 from .segments import SCHEMAS, Tables
@@ -49,10 +48,18 @@ def named_jobs(found: Sequence[JobResults], digest: str, told: Job, *, fetched: 
 
 def rows_of(results: Iterable[JobResults]) -> pl.DataFrame:
     """Jobs and their measurements as ROWS."""
-    rows = [
-        (*_measurement_row(m), *job) for r in results for job in [_job_row(r.job)] for m in r.measurements
-    ]
+    rows = [(*_measurement_row(m), *job) for r in results for job in [r.job.to_row()] for m in r.measurements]
     return pl.DataFrame(rows, schema=ROWS, orient="row")
+
+
+def results_of(rows: pl.DataFrame, digest: str) -> list[JobResults]:
+    """A table's ROWS as jobs and their measurements."""
+    found = []
+    for of_job in _with_job_ids(rows, digest).partition_by("job_id", "service", "repo"):
+        first = of_job.row(0, named=True)
+        job = Job.from_row({name: first[column] for name, column in JOB_COLUMN_IN_ROWS.items()})
+        found.append(JobResults(job, [Measurement(**row) for row in of_job[MEASUREMENTS.names()].to_dicts()]))
+    return found
 
 
 def tables_of(arrivals: Iterable[tuple[Receipt, Reading]]) -> Tables:
@@ -65,7 +72,7 @@ def tables_of(arrivals: Iterable[tuple[Receipt, Reading]]) -> Tables:
         for results in named:
             if results.job.job_id not in receipt.pruned:
                 entry = _entry(receipt, results.job.job_id, results.part)
-                jobs.append((entry, *_job_row(results.job), *_stamp(receipt), len(results.measurements)))
+                jobs.append((entry, *results.job.to_row(), *_stamp(receipt), len(results.measurements)))
                 measurements += [(entry, *_measurement_row(m)) for m in results.measurements]
     frames = (
         pl.DataFrame(rows, schema, orient="row")
@@ -73,14 +80,6 @@ def tables_of(arrivals: Iterable[tuple[Receipt, Reading]]) -> Tables:
     )
     tables = Tables.concat([Tables(*frames), *parts])
     return tables._replace(jobs=tables.jobs.with_columns(repo=_REPO))
-
-
-def _job_row(job: Job) -> tuple[object, ...]:
-    as_json = {
-        "packages": json.dumps(dict(job.packages), sort_keys=True) if job.packages else None,
-        "commands": json.dumps(job.commands) if job.commands else None,
-    }
-    return tuple(as_json[name] if name in as_json else getattr(job, name) for name in JOBS)
 
 
 def _stamp(receipt: Receipt) -> tuple[object, ...]:

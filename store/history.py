@@ -1,11 +1,9 @@
 """The store as commands read it: jobs, rows and series, each job counted once."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import groupby
-from typing import Any
 
 import polars as pl
 
@@ -21,6 +19,10 @@ from .points import series_of
 # Whole-store commands read this many rows at a time, which bounds their memory.
 _BATCH_ROWS = 600_000
 _MODEL = pl.col("model")
+
+
+class NothingFoundError(LogscanError):
+    """No stored result is of the kind asked for."""
 
 
 class History:
@@ -66,7 +68,7 @@ class History:
                 empty = False
                 yield list(of_model)
         if empty:
-            raise LogscanError(self._why_nothing(model, metric, where))
+            raise NothingFoundError(self.why_nothing(model, metric, where))
 
     def rows(
         self,
@@ -92,7 +94,7 @@ class History:
                 order = ["model", pl.coalesce("run_time", "time", "job_time"), "stored_at", "line", "row"]
                 yield rows.sort(order, nulls_last=True).select(ROWS.names())
         if empty and job_ids is None:
-            raise LogscanError(self._why_nothing(model, metric, where))
+            raise NothingFoundError(self.why_nothing(model, metric, where))
 
     def jobs(self) -> pl.DataFrame:
         """Every job, oldest first."""
@@ -102,7 +104,7 @@ class History:
 
     def job(self, job_id: str) -> Job | None:
         found = self._one(job_id)
-        return _job(found.row(0, named=True)) if found.height else None
+        return Job.from_row(found.row(0, named=True)) if found.height else None
 
     def results(self, job_id: str) -> JobResults | None:
         found = self._one(job_id)
@@ -112,7 +114,9 @@ class History:
         key = ["job_id", "service", "repo"]
         ours = jobs.join(found, on=key, how="semi", nulls_equal=True)
         rows = rows.join(ours, on="job", how="semi").sort("rank", "line", "row").select(MEASUREMENTS.names())
-        return JobResults(_job(found.row(0, named=True)), [Measurement(**row) for row in rows.to_dicts()])
+        return JobResults(
+            Job.from_row(found.row(0, named=True)), [Measurement(**row) for row in rows.to_dicts()]
+        )
 
     def id_of_content(self, digest: str) -> str | None:
         """The id under which a log is held, if it is held under exactly one."""
@@ -120,14 +124,13 @@ class History:
         return ids[0] if len(ids) and ids.str.starts_with(ids[0]).all() else None
 
     def entries(self, job_ids: Sequence[str] | None = None) -> pl.DataFrame:
-        """How jobs arrived: the jobs table's own rows, one for each file that tells of a job."""
-        wanted = pl.lit(True) if job_ids is None else self._of_jobs(job_ids)
-        columns = ["entry", "service", "repo", "origin", "digest", "receipt", "stored_at", "measurements"]
-        entries = self._snapshot.read("jobs", wanted, [*columns, "run_id", "run_time", "time", "job_id"])
-        named = entries.rename({"job_id": "stored_id"}).join(
-            self._index.select("entry", "job_id"), on="entry"
-        )
-        return named.sort("stored_at", "entry")
+        """How jobs arrived: a row for each file that tells of a job, the copy in force first."""
+        index = self._index if job_ids is None else self._index.filter(self._of_jobs(job_ids))
+        columns = ["entry", "origin", "digest", "receipt", "stored_at", "measurements", "run_time", "time"]
+        entries = self._snapshot.read("jobs", _among("entry", index), columns)
+        resolved = self._resolve(index).entries.select("entry", "rank", "service", "repo")
+        named = entries.join(index.select("entry", "job_id", "stored_id"), on="entry")
+        return named.join(resolved, on="entry").sort("rank")
 
     def contradicted(self, job_ids: Sequence[str]) -> pl.DataFrame:
         """Rows of these jobs that a better entry overrules with another result: entry, model and metric."""
@@ -144,7 +147,8 @@ class History:
         return real_ids(index.with_columns(stored_id="job_id"))
 
     def _of_jobs(self, job_ids: Sequence[str]) -> pl.Expr:
-        named = self._index.filter(pl.col("job_id").is_in(job_ids) | pl.col("stored_id").is_in(job_ids))
+        wanted = pl.Series(job_ids, dtype=pl.String).implode()
+        named = self._index.filter(pl.col("job_id").is_in(wanted) | pl.col("stored_id").is_in(wanted))
         return _among("entry", self._index.filter(_among("job_id", named)))
 
     def _resolve(self, index: pl.DataFrame) -> Resolved:
@@ -200,7 +204,9 @@ class History:
                 rows &= pl.col(column) == wanted
         return rows
 
-    def _why_nothing(self, model: str | None, metric: str | None, where: Conditions | None) -> str:
+    def why_nothing(
+        self, model: str | None = None, metric: str | None = None, where: Conditions | None = None
+    ) -> str:
         models = self.models()
         if not self._index.height:
             return (
@@ -228,14 +234,6 @@ class History:
 
 def _among(column: str, frame: pl.DataFrame) -> pl.Expr:
     return pl.col(column).is_in(frame[column].implode())
-
-
-def _job(row: dict[str, Any]) -> Job:
-    decoded = {
-        "packages": json.loads(row["packages"] or "{}"),
-        "commands": tuple(json.loads(row["commands"] or "[]")),
-    }
-    return Job(**{name: row[name] for name in JOBS} | decoded)
 
 
 def _nearest(wanted: str, names: list[str]) -> str:

@@ -18,7 +18,7 @@ _OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text"]
 def series_of(
     rows: pl.DataFrame, jobs: pl.DataFrame, config: Config, where: conditions.Conditions, last: int | None
 ) -> list[Series]:
-    """`rows` are free of duplicates, and `jobs` is Resolved.jobs. The series come in the order of their keys."""
+    """Series in the order of their keys. `rows` are free of duplicates, and `jobs` is Resolved.jobs."""
     rows = _without_excluded(rows, jobs, config).with_columns(key=pl.struct(SeriesKey._fields).hash())
     distinct = rows.unique("key", keep="first").select("key", "direction", *SeriesKey._fields).rows()
     stated = {SeriesKey(*row[2:]): row[0] for row in distinct}

@@ -66,7 +66,7 @@ class Writer:
                     os.replace(draft, final)
                 list(self._disk.map(sync, {self._store.archive, *(final.parent for _, final in moves)}))
                 new = append(self._store, tables, self._parsers)
-            self.committed.append(tables.jobs.drop("packages", "commands").with_columns(new=new))
+            self.committed.append(tables.jobs.select("entry", "job_id", new=new))
         self._due = time.monotonic() + _COMMIT_AFTER_S
 
     def _draft(self, receipt: Receipt, content: Path | bytes | None) -> tuple[Receipt, _Moves]:

@@ -1,0 +1,175 @@
+"""Getting results in: fetch, import and parse."""
+
+import logging
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import polars as pl
+
+from ..config import Config, Pattern, Query
+from ..errors import LogscanError
+from ..ingest import fetch_jobs, import_paths, name_of, read_files, threads
+from ..metrics import Direction
+from ..parsers.patterns import check_patterns
+from ..parsers.tables import TableOptions
+from ..records import ROWS, Job, Progress, no_progress
+from ..store.entries import named_jobs, rows_of
+from ..store.history import History
+from ..tally import Collected
+from .workspace import PathLike, Workspace
+
+log = logging.getLogger(__name__)
+
+# Enough to keep a large cluster busy, and few enough that finished logs fit in memory.
+_CLUSTER_TASKS = 256
+
+
+def fetch(
+    *references: str,
+    query: str | None = None,
+    from_file: PathLike | None = None,
+    service: str | None = None,
+    repo: str | None = None,
+    workflow: str | None = None,
+    branch: str | None = None,
+    job: str | None = None,
+    last: int | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    workers: int = 16,
+    scheduler: str | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+    progress: Progress = no_progress,
+) -> Collected:
+    """Finds jobs by id, URL or query, downloads their logs, and stores them with what they hold."""
+    from ..cluster import cluster_executor
+    from ..scrapers.queries import find_jobs, resolve_query
+    from ..scrapers.references import job_from_reference
+
+    ws = Workspace(store, config)
+    jobs = [job_from_reference(str(reference), repo, service) for reference in references]
+    jobs += _listed_in(from_file, repo, service) if from_file is not None else []
+    filters = Query(workflow=workflow, branch=branch, job=job, last=last, since=since, until=until)
+    search = None
+    if query is not None or filters != Query() or (repo and not jobs):
+        search = resolve_query(query, ws.config, replace(filters, service=service, repo=repo))
+    elif not jobs:
+        raise LogscanError("say what to fetch: --query last-65, job ids or URLs, or --from FILE.")
+    rules = ws.refresh(progress)
+    # Before any request: a store that cannot be written to would waste the rate limit.
+    with ws.store.locked():
+        pass
+    incomplete = None
+    with cluster_executor(scheduler) if scheduler else threads(workers) as executor:
+        if search:
+            listing = find_jobs(search, ws.store.cache, progress)
+            jobs, incomplete = jobs + listing.jobs, listing.incomplete
+        at_once = _CLUSTER_TASKS if scheduler else 2 * workers
+        history = partial(History, ws.store, ws.config)
+        collected = fetch_jobs(ws.store, history, rules, jobs, executor, at_once, progress)
+    return replace(collected, incomplete=incomplete)
+
+
+def _listed_in(path: PathLike, repo: str | None, service: str | None) -> list[Job]:
+    from ..scrapers.references import jobs_in_text
+
+    try:
+        raw = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise LogscanError(f"cannot read {path}: {error.strerror}") from None
+    encoding = "utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    try:
+        jobs = jobs_in_text(raw.decode(encoding, "replace"), repo, service)
+    except LogscanError as error:
+        raise LogscanError(f"{path}: {error}") from None
+    if not jobs:
+        raise LogscanError(f"{path} holds no job ids or log URLs.")
+    return jobs
+
+
+def import_files(
+    *paths: PathLike,
+    metric: str | None = None,
+    model: str | None = None,
+    unit: str | None = None,
+    direction: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+    progress: Progress = no_progress,
+) -> Collected:
+    """Stores local logs, folders, archives and tables. A file that cannot be read becomes a gap."""
+    options = TableOptions(
+        metric=metric,
+        model=model,
+        unit=unit,
+        direction=direction,
+        columns=dict(columns or {}),
+        date_order=date_order,
+        decimal=decimal,
+    )
+    ws = Workspace(store, config)
+    history = partial(History, ws.store, ws.config)
+    return import_paths(ws.store, history, ws.refresh(progress), paths, options, progress)
+
+
+def parse(
+    *paths: PathLike,
+    pattern: str | None = None,
+    metric: str | None = None,
+    model: str | None = None,
+    unit: str | None = None,
+    direction: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+    config: PathLike | None = None,
+) -> pl.DataFrame:
+    """What these files hold, a row for each measurement. Nothing is stored.
+
+    With `pattern`, the name of one in logscan.toml or a regex, only what that pattern matches.
+    """
+    options = TableOptions(
+        metric=metric,
+        model=model,
+        unit=unit,
+        direction=direction,
+        columns=dict(columns or {}),
+        date_order=date_order,
+        decimal=decimal,
+    )
+    settings = Workspace(config=config).config
+    patterns = settings.patterns if pattern is None else (_pattern_to_try(pattern, settings, options),)
+    check_patterns(patterns)
+    frames = [ROWS.to_frame().with_columns(file=pl.lit(None, pl.String))]
+    for document, reading in read_files(paths, patterns, options):
+        rows = reading.content
+        if isinstance(rows, list):
+            rows = rows_of(named_jobs(rows, reading.digest, document.job, fetched=False))
+        if not rows.height:
+            nothing = (
+                "the pattern matches no line" if pattern else "no results in a format that logscan knows"
+            )
+            log.warning("%s: %s", document.name, nothing)
+        frames.append(rows.with_columns(file=pl.lit(name_of(document))))
+    return pl.concat(frames).drop("packages", "commands")
+
+
+def _pattern_to_try(text: str, config: Config, options: TableOptions) -> Pattern:
+    named = {pattern.name: pattern for pattern in config.patterns}
+    if text in named:
+        return named[text]
+    if "(" not in text:
+        raise LogscanError(
+            f"--pattern {text!r} is neither a regex with a (?P<value>...) group nor a pattern in "
+            f"logscan.toml, which has: {', '.join(named) or 'none'}."
+        )
+    direction = cast(Direction | None, options.direction)
+    return Pattern(name=options.metric or "value", regex=text, unit=options.unit, direction=direction)

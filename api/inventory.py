@@ -1,0 +1,122 @@
+"""What the store holds: list and show."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from ..errors import LogscanError
+from ..records import JOBS, MEASUREMENTS, TIME, Job, Measurement, SeriesKey
+from ..store.archive import find_content
+from ..store.history import History, NothingFoundError
+from ..store.reruns import load_reruns
+from .workspace import PathLike, Workspace
+
+log = logging.getLogger(__name__)
+
+_SERIES = {
+    **{name: {**JOBS, **MEASUREMENTS}[name] for name in SeriesKey._fields},
+    "direction": pl.String(),
+    "n": pl.Int64(),
+    "first": TIME,
+    "last": TIME,
+    "latest_value": pl.Float64(),
+    "latest_status": pl.String(),
+    "muted": pl.String(),
+}
+
+
+def list_stored(
+    model: str | None = None,
+    *,
+    jobs: bool = False,
+    metric: str | None = None,
+    where: Mapping[str, str] | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> pl.DataFrame:
+    """A row for each series in the store or, with `jobs`, for each job."""
+    ws = Workspace(store, config)
+    history = ws.history()
+    if jobs:
+        return _jobs(ws, history, model, metric, where)
+    rows = []
+    try:
+        for of_model in history.by_model(model, metric=metric, where=where):
+            for series in of_model:
+                points = series.points
+                span = points["time"].min(), points["time"].max()
+                latest = points["value"][-1], points["status"][-1]
+                rows.append((*series.key, series.direction, points.height, *span, *latest, series.muted))
+    except NothingFoundError as error:
+        if model or metric or where:
+            raise
+        log.info("Nothing to list: %s", error)
+    return pl.DataFrame(rows, schema=_SERIES, orient="row")
+
+
+def _jobs(
+    ws: Workspace, history: History, model: str | None, metric: str | None, where: Mapping[str, str] | None
+) -> pl.DataFrame:
+    jobs = history.jobs().drop("packages", "commands")
+    if model or metric or where:
+        ids = pl.concat(rows["job_id"].unique() for rows in history.rows(model, metric=metric, where=where))
+        jobs = jobs.filter(pl.col("job_id").is_in(ids.implode()))
+    elif not jobs.height:
+        log.info("Nothing to list: %s", history.why_nothing())
+    counts = history.entries().group_by("job_id", "service", "repo").agg(pl.max("measurements"))
+    reasons = {decision.job: decision.reason for decision in ws.config.excluded}
+    excluded = pl.Series("excluded", [reasons.get(job_id) for job_id in jobs["job_id"]], pl.String)
+    counted = jobs.join(counts, on=["job_id", "service", "repo"], nulls_equal=True, maintain_order="left")
+    return counted.with_columns(excluded)
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One archived file that tells of a job."""
+
+    origin: str  # fetched, file or table
+    digest: str
+    path: str | None  # None if the archive has lost it
+    stored_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredJob(Job):
+    measurements: list[Measurement]
+    copies: list[Copy]  # where two have the same model and metric, the earlier in this list counts
+    excluded: str | None  # the user's reason
+    reruns: list[dict[str, Any]]
+
+
+def show(job_id: str, *, store: PathLike | None = None, config: PathLike | None = None) -> StoredJob:
+    """One job, with its context and the lines that its measurements came from."""
+    ws = Workspace(store, config)
+    history = ws.history()
+    results = history.results(str(job_id))
+    if results is None:
+        if not history.jobs().height:
+            raise LogscanError(f"there is no job {job_id}: {history.why_nothing()}")
+        raise LogscanError(f"the store has no job {job_id}. See `logscan list --jobs`, or fetch it.")
+    job = results.job
+    entries = history.entries([job.job_id or ""]).filter(pl.col("repo").eq_missing(job.repo))
+    copies = [
+        Copy(
+            origin, digest, str(path) if (path := find_content(ws.store.archive, digest)) else None, stored_at
+        )
+        for origin, digest, stored_at in entries.unique(
+            ["origin", "digest"], keep="first", maintain_order=True
+        )
+        .select("origin", "digest", "stored_at")
+        .iter_rows()
+    ]
+    return StoredJob(
+        **asdict(job),
+        measurements=results.measurements,
+        copies=copies,
+        excluded=next((d.reason for d in ws.config.excluded if d.job == job.job_id), None),
+        reruns=[record for record in load_reruns(ws.store) if record.get("job_id") == job.job_id],
+    )

@@ -1,0 +1,234 @@
+"""Scrapers to parsers to the store, over any concurrent.futures.Executor."""
+
+import io
+import itertools
+import logging
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypeVar
+
+from isal import igzip
+
+from .config import Pattern
+from .errors import LogscanError
+from .inflation import compression_of
+from .parsers.patterns import RunawayPatternError
+from .parsers.tables import TableOptions
+from .records import Job, Progress
+from .scrapers.files import Document, Unreadable, documents
+from .store.archive import Receipt, find_content
+from .store.derivation import read_archived
+from .store.folder import Store
+from .store.history import History
+from .store.parsing_rules import Rules
+from .store.reading import Reading, read
+from .store.writer import Writer, writing
+from .tally import Collected, Gap, tally
+
+if TYPE_CHECKING:
+    from .scrapers.download import Downloader
+
+log = logging.getLogger(__name__)
+
+_Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    receipt: Receipt
+    reading: Reading
+    content: Path | bytes | None  # compressed; None if the archive holds it already
+
+
+def fetch_jobs(
+    store: Store,
+    history: Callable[[], History],
+    rules: Rules,
+    jobs: Sequence[Job],
+    executor: Executor,
+    at_once: int,
+    progress: Progress,
+) -> Collected:
+    """Stores the logs of these jobs, downloading only those that the archive lacks."""
+    from .scrapers.download import Downloader
+
+    wanted = {(job.service, (job.repo or "").lower(), job.job_id): job for job in jobs}
+    entries = history().entries([job.job_id or "" for job in jobs]).filter(origin="fetched")
+    held = {
+        (entry["service"], (entry["repo"] or "").lower(), entry["job_id"]): entry
+        for entry in entries.reverse().iter_rows(named=True)
+        if find_content(store.archive, entry["digest"])
+    }
+    kept = []
+    with writing(store, rules.fingerprint) as writer:
+        for key in wanted.keys() & held.keys():
+            job, entry = wanted[key], held[key]
+            # A job first fetched by its id lacks what a listing knows, such as its place in time.
+            if job.run_time and not entry["run_time"]:
+                receipt = _receipt_of(job, entry["digest"])
+                writer.add(receipt, read_archived(store, receipt, rules), None)
+            else:
+                kept.append(entry)
+        missing = [job for key, job in wanted.items() if key not in held]
+        task = partial(fetch_one, Downloader(), rules, rules.fingerprint)
+        gaps = _run(
+            executor, task, missing, writer, at_once, lambda n: progress("Downloading", n, len(missing))
+        )
+    return tally(history, writer.committed, kept, gaps)
+
+
+def import_paths(
+    store: Store,
+    history: Callable[[], History],
+    rules: Rules,
+    paths: Sequence[str | os.PathLike[str]],
+    options: TableOptions,
+    progress: Progress,
+) -> Collected:
+    """Stores every log and table at these paths."""
+    # One thread more than there are cores covers the time that the others wait on the disk.
+    workers = min((os.cpu_count() or 1) + 1, 16)
+    with writing(store, rules.fingerprint) as writer, threads(workers) as pool:
+        # Stamped in the order given: it decides between two contents under one id.
+        found = ((document, datetime.now(UTC)) for document in documents(paths, writer.drafts / "unpacked"))
+        task = partial(_import_one, rules, options, writer.drafts)
+        gaps = _run(pool, task, found, writer, 4 * workers, lambda n: progress("Importing", n, None))
+    return tally(history, writer.committed, [], gaps)
+
+
+def read_files(
+    paths: Sequence[str | os.PathLike[str]], patterns: Sequence[Pattern], options: TableOptions
+) -> Iterator[tuple[Document, Reading]]:
+    """Reads without storing. A file that cannot be read is an error."""
+    with TemporaryDirectory() as scratch:
+        for document in documents(paths, Path(scratch)):
+            try:
+                if isinstance(document, Unreadable):
+                    raise LogscanError(document.reason)
+                with document.path.open("rb") as stream:
+                    reading = read(stream, patterns, options)
+            except LogscanError as error:
+                raise LogscanError(f"{document.name}: {error}") from None
+            for warning in reading.warnings:
+                log.warning("%s: %s", document.name, warning)
+            yield document, reading
+
+
+def name_of(document: Document) -> str:
+    """A file's name need not be valid UTF-8, and what is stored must be."""
+    return document.name.encode(errors="backslashreplace").decode()
+
+
+@contextmanager
+def threads(workers: int) -> Iterator[Executor]:
+    """A pool that does not hold up Ctrl-C by finishing its queue."""
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def fetch_one(downloader: "Downloader", rules: Rules, fingerprint: str, job: Job) -> Arrival | Gap:
+    """Downloads and parses one log. It may run on another machine, so it touches no store."""
+    from .scrapers.download import NoLogError
+
+    if rules.fingerprint != fingerprint:
+        raise LogscanError("a worker has another version of logscan. Install this one on every worker.")
+    raw = io.BytesIO()
+    try:
+        job = downloader.download(job, raw)
+        reading = read(raw, rules.patterns, TableOptions(), kind="log")
+    except RunawayPatternError:
+        raise
+    except NoLogError as error:
+        return Gap(job.job_id, error.reason, retry=error.retry)
+    except LogscanError as error:
+        return Gap(job.job_id, str(error))
+    content = raw.getvalue()
+    content = content if compression_of(content) else igzip.compress(content, 1)
+    return Arrival(_receipt_of(job, reading.digest), reading, content)
+
+
+def _receipt_of(job: Job, digest: str) -> Receipt:
+    return Receipt(
+        digest=digest, origin="fetched", name=job.job_id or "", job=job, stored_at=datetime.now(UTC)
+    )
+
+
+def _import_one(
+    rules: Rules, options: TableOptions, drafts: Path, found: tuple[Document | Unreadable, datetime]
+) -> Arrival | Gap:
+    document, stored_at = found
+    if isinstance(document, Unreadable):
+        return Gap(None, document.reason, file=document.name)
+    try:
+        source = document.path.open("rb")
+    except OSError as error:
+        return Gap(document.job.job_id, str(error.strerror).lower(), file=document.name)
+    draft = drafts / secrets.token_hex(8)
+    try:
+        # What is archived is what was parsed, even if the file is still growing.
+        with source, draft.open("w+b") as archived:
+            if compression_of(source.peek(4)):
+                shutil.copyfileobj(source, archived, 1 << 20)
+                reading = read(archived, rules.patterns, options)
+            else:
+                with igzip.IGzipFile("", "wb", 1, archived, mtime=0) as packed:
+                    reading = read(source, rules.patterns, options, copy=packed.write)
+    except RunawayPatternError as error:
+        raise LogscanError(f"{document.name}: {error}") from None
+    except LogscanError as error:
+        draft.unlink()
+        return Gap(document.job.job_id, str(error), file=document.name)
+    flags = asdict(options) if reading.is_table else {"model": options.model}
+    receipt = Receipt(
+        digest=reading.digest,
+        origin="table" if reading.is_table else "file",
+        name=name_of(document),
+        job=Job() if reading.is_table else document.job,
+        options={name: value for name, value in flags.items() if value},
+        stored_at=stored_at,
+    )
+    return Arrival(receipt, reading, draft)
+
+
+def _run(
+    executor: Executor,
+    task: Callable[[_Item], Arrival | Gap],
+    items: Iterable[_Item],
+    writer: Writer,
+    at_once: int,
+    report: Callable[[int], None],
+) -> list[Gap]:
+    """Keeps `at_once` tasks in flight, which bounds memory, and hands what they bring to the writer."""
+    gaps: list[Gap] = []
+    waiting = iter(items)
+    running: set[Future[Arrival | Gap]] = set()
+    done = 0
+    while True:
+        running |= {executor.submit(task, item) for item in itertools.islice(waiting, at_once - len(running))}
+        report(done)
+        if not running:
+            return gaps
+        finished, running = wait(running, timeout=1, return_when=FIRST_COMPLETED)
+        # A task that raised comes last, so that the others' work is kept.
+        for future in sorted(finished, key=lambda future: future.exception() is not None):
+            outcome = future.result()
+            if isinstance(outcome, Gap):
+                gaps.append(outcome)
+                continue
+            for warning in outcome.reading.warnings:
+                log.warning("%s: %s", outcome.receipt.name, warning)
+            writer.add(outcome.receipt, outcome.reading, outcome.content)
+        done += len(finished)
+        writer.commit_if_due()

@@ -1,0 +1,53 @@
+"""What fetch, import and parse print."""
+
+from collections import defaultdict
+
+import polars as pl
+
+from ..records import SeriesKey
+from ..tally import Collected, Gap
+from .view import Block, Heading, Paragraph, Span, Table, View
+from .wording import count, number
+
+_MOST_NAMED = 12
+
+
+def summary_view(collected: Collected) -> View:
+    totals = (
+        f"{count(collected.jobs, 'job')}, {count(collected.logs, 'log')}, {collected.with_results:,} with "
+        f"results: {count(collected.measurements, 'measurement')}."
+    )
+    if known := collected.jobs - collected.unread - collected.new_jobs:
+        totals += f" The store already had {known:,} of the jobs."
+    blocks: list[Block] = [Paragraph(totals)]
+    by_reason: dict[str, list[Gap]] = defaultdict(list)
+    for gap in collected.gaps:
+        by_reason[gap.reason].append(gap)
+    for reason, gaps in by_reason.items():
+        names = ", ".join(gap.file or gap.job_id or "-" for gap in gaps[:_MOST_NAMED])
+        if gaps[_MOST_NAMED:]:
+            names += f" and {len(gaps) - _MOST_NAMED:,} more (--format json lists them)"
+        blocks.append(Paragraph(Span(f"{names}: {reason}", "warn")))
+    return View(collected, blocks)
+
+
+def parsed_view(rows: pl.DataFrame, *, with_text: bool) -> View:
+    blocks: list[Block] = []
+    files = rows.partition_by("file", as_dict=True)
+    for (file,), of_file in files.items():
+        blocks += [Heading(str(file))] * (len(files) > 1)
+        blocks.append(measurement_table(of_file, with_text=with_text))
+    return View(rows, blocks or [Paragraph("No results.")])
+
+
+def measurement_table(rows: pl.DataFrame, *, with_text: bool) -> Table:
+    """Shows the settings that tell the rows apart, and the device and mode."""
+    varying = [name for name in SeriesKey._fields[8:] if rows[name].drop_nulls().n_unique() > 1]
+    table = []
+    for row in rows.iter_rows(named=True):
+        key = SeriesKey(*(row.get(name) for name in SeriesKey._fields))  # type: ignore[arg-type]
+        unit = None if row["value"] is None else row["unit"]
+        last = row["text"] if with_text else key.describe(["device", "mode", *varying])
+        result = row["status"] if row["value"] is None else number(row["value"], 7)
+        table.append([row["model"] or "-", row["metric"], result, unit, str(row["line"] or "-"), last])
+    return Table(["model", "metric", "result", "unit", "line", "text" if with_text else "settings"], table)

@@ -1,0 +1,93 @@
+"""What list and show print."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from ..records import MEASUREMENTS, SeriesKey
+from .collected import measurement_table
+from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
+from .wording import count, minute, number
+
+if TYPE_CHECKING:
+    from ..api.inventory import StoredJob
+
+_MAIN_PACKAGES = ("torch", "triton", "pytorch-triton", "transformers", "timm", "torchvision", "vllm")
+
+
+def series_view(series: pl.DataFrame) -> View:
+    """One table for each source and variant, so that a row need not repeat them."""
+    blocks: list[Block] = []
+    for settings, group in series.partition_by(SeriesKey._fields[3:], as_dict=True).items():
+        rows: list[list[Cell]] = [
+            [
+                row["model"],
+                Span(f"{row['metric']} (muted)", "dim") if row["muted"] else row["metric"],
+                f"{row['n']:,}",
+                row["latest_status"] or number(row["latest_value"]),
+                f"{row['last']:%Y-%m-%d}" if row["last"] else "-",
+            ]
+            for row in group.iter_rows(named=True)
+        ]
+        title = SeriesKey("", "", None, *settings).describe() or "Settings not stated"
+        blocks += [Heading(title), Table(["model", "metric", "points", "latest", "on"], rows)]
+    if blocks:
+        models = count(series["model"].n_unique(), "model")
+        blocks.append(Paragraph(f"{count(series.height, 'series', 'series')} of {models}."))
+    return View(series, blocks)
+
+
+def jobs_view(jobs: pl.DataFrame) -> View:
+    rows: list[list[Cell]] = [
+        [
+            Span(job["job_id"], url=job["url"]),
+            minute(job["run_time"] or job["time"]),
+            (job["commit"] or "-")[:10],
+            Span("excluded", "dim") if job["excluded"] else job["conclusion"],
+            f"{job['measurements']:,}",
+        ]
+        for job in jobs.iter_rows(named=True)
+    ]
+    table = Table(["job", "time", "commit", "conclusion", "results"], rows)
+    return View(jobs, [table, Paragraph(count(jobs.height, "job") + ".")] if rows else [])
+
+
+def job_view(job: "StoredJob") -> View:
+    packages = [f"{name} {job.packages[name]}" for name in _MAIN_PACKAGES if name in job.packages]
+    if others := len(job.packages) - len(packages):
+        packages.append(f"{count(others, 'other')} (--format json)")
+    facts: list[tuple[str, Cell]] = [
+        ("excluded", job.excluded and Span(job.excluded, "warn")),
+        ("name", job.name),
+        ("source", _joined(job.service, job.repo, job.test_config)),
+        ("url", job.url and Span(job.url, url=job.url)),
+        ("time", minute(job.time or job.run_time) + " UTC" if job.time or job.run_time else None),
+        ("commit", _joined(job.commit, job.branch)),
+        ("conclusion", job.conclusion),
+        ("runner", _joined(job.runner, job.runner_type)),
+        ("gpu", _joined(job.gpu, job.driver and f"driver {job.driver}")),
+        ("packages", _joined(*packages)),
+        *(("command", command) for command in job.commands),
+    ]
+    blocks: list[Block] = [Heading(f"Job {job.job_id}"), Facts(facts)]
+    rows = [asdict(measurement) for measurement in job.measurements]
+    if rows:
+        blocks.append(measurement_table(pl.DataFrame(rows, schema=MEASUREMENTS), with_text=False))
+    else:
+        blocks.append(Paragraph("Its log holds no results that logscan can read."))
+    if lines := {m.line or 0: m.text for m in job.measurements if m.text}:
+        numbered = (f"{line:>{len(str(max(lines)))}}  {text}" for line, text in lines.items())
+        blocks += [Heading("Source lines"), Verbatim("\n".join(numbered))]
+    if job.reruns:
+        reruns = [
+            [str(r.get(name, "-")) for name in ("id", "model", "metric", "verdict")] for r in job.reruns
+        ]
+        blocks += [Heading("Local re-runs"), Table(["id", "model", "metric", "verdict"], reruns)]
+    title = "Archived copies (where they disagree, the first counts)" if job.copies[1:] else "Archived copy"
+    blocks += [Heading(title), Facts([(copy.origin, copy.path or "missing") for copy in job.copies])]
+    return View(job, blocks, rows=[{"job_id": job.job_id, **row} for row in rows])
+
+
+def _joined(*parts: str | None) -> str | None:
+    return ", ".join(filter(None, parts)) or None
