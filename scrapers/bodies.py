@@ -1,0 +1,47 @@
+"""Tells a log from the other things that arrive with status 200."""
+
+import re
+from typing import IO
+
+from ..errors import LogscanError
+from ..inflation import DamagedError, inflate
+from .client import TransientError
+
+_HEAD_BYTES = 4096
+_WEB_PAGE = re.compile(rb"(<!--.*?-->\s*)*<(!doctype html|html|head|body)\b", re.IGNORECASE | re.DOTALL)
+# GitHub's JSON, the XML of S3 and Azure, and a gateway's one line. Each must be the whole body.
+_ERROR = re.compile(
+    rb"""\{\s*"(message|errors?|documentation_url|status|\$id)"\s*:.*\}
+    | (<\?xml[^>]*>\s*)?<Error\b.*
+    | (\d{3}:?\ )?(
+        not\ found | forbidden | unauthorized | access\ denied | bad\ (gateway|credentials|request)
+        | (internal\ )?server\ error | service\ unavailable | gateway\ time-?out | too\ many\ requests
+        | upstream\ connect\ error | no\ healthy\ upstream | (api\ )?rate\ limit\ exceeded
+        | you\ have\ exceeded\ a\ secondary
+    )[^\n]*""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+
+
+class NotALogError(LogscanError):
+    """What is stored in the log's place is something else, and will stay so."""
+
+
+def check_log(body: IO[bytes], source: str) -> None:
+    """Raises unless `body` is a whole log. Size is no test: a job that failed early has a short log."""
+    head, size = b"", 0
+    try:
+        for chunk in inflate(body):
+            head += chunk[: _HEAD_BYTES - len(head)]
+            size += len(chunk)
+    except DamagedError as error:
+        raise TransientError(f"{source} sent a damaged log: {error}") from None
+    except LogscanError as error:
+        raise NotALogError(f"{source} sent a log that is too large: {error}") from None
+    text = head.removeprefix(b"\xef\xbb\xbf").strip()
+    if _WEB_PAGE.match(text):
+        raise TransientError(f"{source} sent a web page instead of the log")
+    if size == len(head) and not text:
+        raise NotALogError(f"{source} holds an empty log")
+    if size == len(head) and _ERROR.fullmatch(text):
+        raise NotALogError(f"{source} holds an error message in the log's place")

@@ -1,0 +1,290 @@
+"""The one HTTP client: retries, redirects, rate limits, and where a token may go.
+
+Messages are written here from scratch, because the libraries' own quote URLs, which may be signed.
+"""
+
+import http.client
+import io
+import json
+import logging
+import math
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext, suppress
+from datetime import UTC, datetime, timedelta
+from typing import IO, Any, TypeVar
+from urllib.parse import urlencode, urljoin, urlsplit
+
+import requests
+import urllib3
+
+from .. import __version__
+from ..errors import IncompleteError, LogscanError
+from ..inflation import inflate
+from .endpoints import Endpoint, origin
+from .limits import UNSTATED_WAIT_S, wait_after_refusal, wait_for_quota
+from .transport import Transport
+
+T = TypeVar("T")
+
+TRIES = 4
+MAX_REDIRECTS = 5
+MAX_JSON_BYTES = 64 << 20
+MAX_DOWNLOAD_BYTES = 512 << 20
+PATIENCE_S = 75  # for one request's rate-limit waits: enough for a limit that is counted by the minute
+_MAX_WAITS = 5
+_FAILURES_OF_A_DEAD_SERVER = 3  # requests in a row that used up their tries
+
+_NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException)
+
+log = logging.getLogger(__name__)
+
+
+class TransientError(IncompleteError):
+    """A failure that may pass."""
+
+
+class _StalledError(TransientError):
+    """A failure that takes long to show, so that repeating it is costly."""
+
+
+class RefusedError(LogscanError):
+    """The service answered with an error that a retry will not change."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _RateLimitedError(Exception):
+    pass
+
+
+class ServerError(TransientError):
+    """A 5xx."""
+
+
+class Client:
+    """Talks to one endpoint, from any number of threads."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._transport = Transport()
+        self._closed = threading.Event()
+        self._one_at_a_time = threading.Lock()
+        self._limited_until = 0.0  # these times are monotonic
+        self._stopped_until, self._why_stopped = 0.0, ""
+        self._failures = 0
+
+    def close(self) -> None:
+        """Ends every wait and download at once."""
+        self._closed.set()
+        self._transport.close()
+
+    def json(self, path: str, read: Callable[[Any], T]) -> T:
+        return self._page(self.endpoint.url + path, read, retry_5xx=True)[0]
+
+    def pages(
+        self,
+        path: str,
+        params: Mapping[str, object],
+        read: Callable[[Any], T],
+        *,
+        limit: int,
+        retry_5xx: bool = True,
+    ) -> Iterator[T]:
+        """Follows Link headers. `read` converts a page's JSON, and fails on any other shape."""
+        url: str | None = f"{self.endpoint.url}{path}?{urlencode(params, doseq=True)}"
+        seen: set[str] = set()
+        while url:
+            if url in seen or len(seen) == limit:
+                raise IncompleteError(f"{self.endpoint.name}'s list had not ended after {len(seen):,} pages")
+            seen.add(url)
+            page, url = self._page(url, read, retry_5xx)
+            yield page
+
+    def download(self, url: str, into: IO[bytes], check: Callable[[IO[bytes]], None]) -> Mapping[str, str]:
+        """Writes a body as received, and returns its headers. `check` may raise a TransientError."""
+
+        def attempt() -> Mapping[str, str]:
+            response = self._get(url, into, MAX_DOWNLOAD_BYTES)
+            check(into)
+            return response.headers
+
+        return self._persist(attempt, retry_5xx=True)
+
+    def _page(self, url: str, read: Callable[[Any], T], retry_5xx: bool) -> tuple[T, str | None]:
+        def attempt() -> tuple[T, str | None]:
+            body = io.BytesIO()
+            response = self._get(url, body, MAX_JSON_BYTES)
+            try:
+                following = response.links.get("next", {}).get("url")
+                return read(_decode(body)), following and urljoin(response.url, following)
+            except (LogscanError, LookupError, TypeError, ValueError, AttributeError, RecursionError):
+                page = body.getvalue()[:100].lstrip().startswith(b"<") or "html" in _type_of(response)
+                sent = "a web page instead of JSON" if page else "something other than the expected JSON"
+                raise TransientError(f"{self.endpoint.name} at {_host(url)} sent {sent}") from None
+
+        return self._persist(attempt, retry_5xx)
+
+    def _persist(self, attempt: Callable[[], T], retry_5xx: bool) -> T:
+        timeout = self.endpoint.timeout
+        tries = TRIES if self._failures < _FAILURES_OF_A_DEAD_SERVER else 1
+        failed = limited = 0
+        waited = wasted = 0.0
+        while True:
+            waited += self._await_turn(PATIENCE_S - waited if limited <= _MAX_WAITS else -math.inf)
+            started = time.monotonic()
+            try:
+                # Requests that were refused together must not all come back together.
+                with self._one_at_a_time if limited else nullcontext():
+                    waited += self._await_turn(PATIENCE_S - waited)
+                    result = attempt()
+            except _RateLimitedError:
+                limited += 1
+            except RefusedError:
+                self._failures = 0
+                raise
+            except TransientError as error:
+                if isinstance(error, ServerError) and not retry_5xx:
+                    raise
+                failed += 1
+                wasted += time.monotonic() - started
+                if failed == tries or wasted > 1.5 * timeout:
+                    self._note_failure(error)
+                    raise
+                self._closed.wait(timeout / 60 * 2**failed)
+            else:
+                self._failures = 0
+                return result
+
+    def _note_failure(self, error: TransientError) -> None:
+        self._failures += 1
+        if self._failures >= _FAILURES_OF_A_DEAD_SERVER and isinstance(error, _StalledError):
+            self._stop(f"{error}, time after time", 4 * self.endpoint.timeout)
+
+    def _stop(self, why: str, seconds: float) -> None:
+        self._why_stopped, self._stopped_until = why, time.monotonic() + seconds
+
+    def _await_turn(self, patience: float) -> float:
+        """Sits out a short rate limit and returns the time that took. Gives up on a long one."""
+        wait = max(self._limited_until - time.monotonic(), 0)
+        if wait > patience and (wait or patience == -math.inf):
+            wait = max(wait, UNSTATED_WAIT_S)
+            self._stop(self._come_back(wait), wait)
+        if time.monotonic() < self._stopped_until:
+            raise IncompleteError(self._why_stopped)
+        if wait > 5:
+            log.info(f"Waiting up to {PATIENCE_S} s for {self.endpoint.name}'s rate limit.")
+        if self._closed.wait(wait):
+            raise IncompleteError("the fetch was interrupted")
+        return wait
+
+    def _come_back(self, wait: float) -> str:
+        when = datetime.now(UTC) + timedelta(seconds=wait)
+        advice = "" if self.endpoint.token else self.endpoint.token_advice
+        return (
+            f"{self.endpoint.name}'s rate limit is used up. Run the same command again after "
+            f"{when:%Y-%m-%d %H:%M:%S} UTC (in {math.ceil(wait / 60)} min) and it resumes"
+            + (advice and f"; for a higher limit, {advice}")
+        )
+
+    def _get(self, url: str, into: IO[bytes], limit: int) -> requests.Response:
+        home = origin(self.endpoint.url)
+        trusted = True
+        for _ in range(MAX_REDIRECTS + 1):
+            if (here := origin(url)) is None or (home and home[0] == "https" and here[0] == "http"):
+                raise TransientError(f"{self.endpoint.name} pointed to an unsafe or malformed address")
+            trusted = trusted and here == home
+            response = self._exchange(url, trusted, into, limit)
+            if not response.is_redirect:
+                self._judge(response, into, trusted)
+                return response
+            # A renamed repository moves for good, within the API. Any other redirect leads to storage.
+            trusted = trusted and response.is_permanent_redirect
+            try:
+                url = urljoin(url, response.headers["location"])
+            except ValueError:
+                url = ""
+        raise TransientError(f"{self.endpoint.name} redirects in a loop")
+
+    def _exchange(self, url: str, trusted: bool, into: IO[bytes], limit: int) -> requests.Response:
+        headers = {"User-Agent": f"logscan/{__version__}", "Accept-Encoding": "gzip"}
+        if trusted:
+            headers |= {**self.endpoint.headers, **self.endpoint.credentials}
+        where = f"{self.endpoint.name} at {_host(url)}"
+        into.seek(0)
+        into.truncate()
+        try:
+            response = self._transport.get(url, headers, self.endpoint.timeout)
+        except (*_NETWORK_ERRORS, OSError, ValueError) as error:
+            raise _explain(error, where) from None
+        with response:
+            if trusted and (wait := wait_for_quota(response.headers)) is not None:
+                self._hold(wait)
+            if response.status_code != 200:
+                limit = 1 << 20
+            try:
+                while chunk := response.raw.read1(1 << 20, decode_content=False):
+                    if self._closed.is_set():
+                        raise IncompleteError("the fetch was interrupted")
+                    if into.tell() + len(chunk) > limit:
+                        raise _StalledError(f"{where} sent more than the limit of {limit >> 20} MiB")
+                    into.write(chunk)
+            except _NETWORK_ERRORS as error:
+                raise _explain(error, where) from None
+        return response
+
+    def _hold(self, seconds: float) -> None:
+        self._limited_until = max(self._limited_until, time.monotonic() + seconds)
+
+    def _judge(self, response: requests.Response, body: IO[bytes], trusted: bool) -> None:
+        if (status := response.status_code) == 200:
+            return
+        message = self._message_in(body) if trusted else ""
+        if (wait := wait_after_refusal(status, response.headers, message)) is not None:
+            self._hold(max(wait, 1))
+            raise _RateLimitedError
+        who = self.endpoint.name if trusted else f"{self.endpoint.name}'s storage"
+        answered = f"{who} answered {status}" + (message and f" ({message})")
+        if status >= 500:
+            raise ServerError(answered)
+        # A signed address lasts a minute, and a retry asks for a new one.
+        if status < 400 or status == 408 or (not trusted and status not in (404, 410)):
+            raise TransientError(answered)
+        raise RefusedError(answered, status)
+
+    def _message_in(self, body: IO[bytes]) -> str:
+        """What a JSON error says, without anything secret that it may repeat."""
+        with suppress(LogscanError, LookupError, TypeError, ValueError, RecursionError):
+            message = str(_decode(body)["message"])
+            if self.endpoint.token:
+                message = message.replace(self.endpoint.token, "***")
+            return " ".join(re.sub(r"\?\S+", "", message).split())[:200]
+        return ""
+
+
+def _decode(body: IO[bytes]) -> Any:
+    return json.loads(b"".join(inflate(body, MAX_JSON_BYTES)))
+
+
+def _type_of(response: requests.Response) -> str:
+    return response.headers.get("content-type", "")
+
+
+def _host(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _explain(error: BaseException, where: str) -> TransientError:
+    if isinstance(error, requests.Timeout | urllib3.exceptions.ReadTimeoutError):
+        return _StalledError(f"{where} timed out (LOGSCAN_TIMEOUT allows longer)")
+    if isinstance(error, requests.exceptions.SSLError):
+        return TransientError(f"{where} failed its TLS check (REQUESTS_CA_BUNDLE names other certificates)")
+    if isinstance(error, requests.exceptions.ProxyError):
+        return TransientError(f"{where} cannot be reached through the proxy")
+    if any(isinstance(cause, urllib3.exceptions.ProtocolError) for cause in (error, *error.args)):
+        return TransientError(f"{where} broke off its answer")
+    return TransientError(f"{where} cannot be reached")

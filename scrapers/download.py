@@ -1,0 +1,175 @@
+"""From a job to its log's bytes: which sources are asked, in what order, and why there is none."""
+
+import functools
+import os
+import threading
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import IO, Any
+
+from ..errors import IncompleteError, LogscanError
+from ..records import Job
+from .bodies import NotALogError, check_log
+from .client import Client, RefusedError
+from .endpoints import Endpoint, endpoint_of, origin, url_variable, web_host
+from .references import LinkedLog, bucket_key, is_in_bucket
+from .sources import SERVICES
+
+# A log appears a little after its job ends. The end is not recorded, so this counts from the start.
+_STILL_ARRIVING = timedelta(hours=1)
+
+
+class NoLogError(LogscanError):
+    """`retry` says whether a later fetch may get the log."""
+
+    def __init__(self, reason: str, retry: bool) -> None:
+        super().__init__(reason, retry)
+        self.reason, self.retry = reason, retry
+        self.exit_code = IncompleteError.exit_code if retry else LogscanError.exit_code
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class Downloader:
+    """Reads URLs and tokens from the environment when it is made. Thread-safe.
+
+    A pickled copy carries the tokens. Copies in one process share connections and rate limits.
+    """
+
+    def __init__(self) -> None:
+        self._identity = uuid.uuid4().hex
+        self._endpoints = {name: endpoint_of(name) for name in ("bucket", *SERVICES)}
+        self._own_bucket = bool(os.environ.get(url_variable("bucket")))
+        self._public_github = web_host("github") == "github.com"
+        self._connections = _connections(self._identity)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_connections"}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        vars(self).update(state)
+        self._connections = _connections(self._identity)
+
+    def close(self) -> None:
+        """Ends the downloads and rate-limit waits under way."""
+        self._connections.close()
+
+    def download(self, job: Job, into: IO[bytes]) -> Job:
+        """Writes the checked log, as received, to a seekable file. Returns the job with anything learnt."""
+        if isinstance(job, LinkedLog):
+            routes: list[Callable[[Any, IO[bytes]], Job]] = [self._from_link]
+        else:
+            routes = self._routes(job)
+        failures = []
+        for route in routes:
+            try:
+                return route(job, into)
+            except NoLogError as error:
+                failures.append(error)
+            except IncompleteError as error:
+                failures.append(NoLogError(str(error), retry=True))
+            except NotALogError as error:
+                failures.append(NoLogError(str(error), retry=False))
+        raise NoLogError("; ".join(f.reason for f in failures), retry=any(f.retry for f in failures))
+
+    def _routes(self, job: Job) -> list[Callable[[Job, IO[bytes]], Job]]:
+        """The bucket has no rate limit, but is PyTorch's: it is not told others' names needlessly."""
+        if job.service != "github":
+            return [self._from_service]
+        if (job.repo or "").startswith("pytorch/") or is_in_bucket(job.url or ""):
+            return [self._from_bucket, self._from_service]
+        if self._endpoints["github"].token:
+            return [self._from_service, self._from_bucket] if self._own_bucket else [self._from_service]
+        if self._own_bucket or self._public_github:
+            return [self._from_bucket, self._from_service]
+        return [self._from_service]
+
+    def _from_link(self, job: LinkedLog, into: IO[bytes]) -> Job:
+        scheme, host, port = origin(job.link) or ("", "", 0)
+        host = f"[{host}]" if ":" in host else host
+        endpoint = replace(self._endpoints["bucket"], name="the server", url=f"{scheme}://{host}:{port}")
+        try:
+            _download(self._connections.client(endpoint), job.link, into)
+        except RefusedError as error:
+            raise NoLogError(str(error), retry=False) from None
+        return Job(job_id=job.job_id, url=job.url)
+
+    def _from_bucket(self, job: Job, into: IO[bytes]) -> Job:
+        endpoint = self._endpoints["bucket"]
+        url = endpoint.url + bucket_key(job.repo, job.job_id)
+        try:
+            headers = _download(self._connections.client(endpoint), url, into)
+        except RefusedError as error:
+            # S3 says 403 for a missing key to those who may not list the bucket.
+            raise NoLogError(f"not in the log bucket ({error.status})", retry=_is_recent(job)) from None
+        return job.filled_from(Job(conclusion=headers.get("x-amz-meta-conclusion")))
+
+    def _from_service(self, job: Job, into: IO[bytes]) -> Job:
+        endpoint = self._endpoints[job.service or ""]
+        if endpoint.token is None:
+            raise NoLogError(f"{endpoint.name} needs a token for logs: {endpoint.token_advice}", retry=False)
+        service = SERVICES[job.service or ""](self._connections.client(endpoint))
+        if job.conclusion is None:
+            try:
+                job = service.describe(job).filled_from(job)
+            except RefusedError:
+                pass  # a token may be allowed logs and nothing else
+            else:
+                if job.conclusion is None:
+                    raise NoLogError(
+                        "the job is still running or queued, so its log is not whole", retry=True
+                    )
+        try:
+            _download(service.client, endpoint.url + service.log_path(job), into)
+        except RefusedError as error:
+            raise _explain(error, endpoint, job) from None
+        return job
+
+
+class _Connections:
+    def __init__(self) -> None:
+        self._clients: dict[tuple[str, str], Client] = {}
+        self._lock = threading.Lock()
+
+    def client(self, endpoint: Endpoint) -> Client:
+        key = endpoint.name, endpoint.url
+        with self._lock:
+            if key not in self._clients:
+                self._clients[key] = Client(endpoint)
+            return self._clients[key]
+
+    def close(self) -> None:
+        with self._lock:
+            for client in self._clients.values():
+                client.close()
+
+
+@functools.lru_cache(maxsize=4)
+def _connections(identity: str) -> _Connections:
+    return _Connections()
+
+
+def _download(client: Client, url: str, into: IO[bytes]) -> Mapping[str, str]:
+    return client.download(url, into, lambda body: check_log(body, client.endpoint.name))
+
+
+def _is_recent(job: Job) -> bool:
+    return job.time is not None and datetime.now(UTC) - job.time < _STILL_ARRIVING
+
+
+def _explain(error: RefusedError, endpoint: Endpoint, job: Job) -> NoLogError:
+    if error.status == 410:  # whose message is a misleading "Server Error"
+        return NoLogError(f"the log has expired on {endpoint.name} (410)", retry=False)
+    if error.status != 404:
+        # The log may well be there, so a scheduled fetch must not look successful.
+        return NoLogError(f"{error}: {endpoint.token_advice}", retry=True)
+    if job.conclusion is None:
+        return NoLogError(f"{endpoint.name} knows no such job in {job.repo} (404)", retry=False)
+    if job.conclusion not in ("success", "failure"):
+        return NoLogError(f"the job ended as {job.conclusion}, and left no log (404)", retry=False)
+    if _is_recent(job):
+        return NoLogError(f"{endpoint.name} has not written the log yet (404)", retry=True)
+    return NoLogError(f"{endpoint.name} has no log for it (404): deleted, or never written", retry=False)
