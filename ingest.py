@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeVar
 
-from isal import igzip
+from isal import isal_zlib
 
 from .config import Pattern
 from .errors import LogscanError
@@ -155,7 +155,7 @@ def fetch_one(downloader: "Downloader", rules: Rules, fingerprint: str, job: Job
     except LogscanError as error:
         return Gap(job.job_id, str(error))
     content = raw.getvalue()
-    content = content if compression_of(content) else igzip.compress(content, 1)
+    content = content if compression_of(content) else isal_zlib.compress(content, 1, wbits=31)
     return Arrival(_receipt_of(job, reading.digest), reading, content)
 
 
@@ -183,8 +183,11 @@ def _import_one(
                 shutil.copyfileobj(source, archived, 1 << 20)
                 reading = read(archived, rules.patterns, options)
             else:
-                with igzip.IGzipFile("", "wb", 1, archived, mtime=0) as packed:
-                    reading = read(source, rules.patterns, options, copy=packed.write)
+                packer = isal_zlib.compressobj(1, wbits=31)
+                reading = read(
+                    source, rules.patterns, options, copy=lambda c: archived.write(packer.compress(c))
+                )
+                archived.write(packer.flush())
     except RunawayPatternError as error:
         raise LogscanError(f"{document.name}: {error}") from None
     except LogscanError as error:

@@ -49,8 +49,10 @@ class Job:
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Job":
         """From a row that has the JOBS columns."""
-        packages, commands = json.loads(row["packages"] or "{}"), json.loads(row["commands"] or "[]")
-        return cls(**{name: row[name] for name in JOBS} | {"packages": packages, "commands": tuple(commands)})
+        stated = {name: row[name] for name in JOBS}
+        stated["packages"] = json.loads(row["packages"] or "{}")
+        stated["commands"] = tuple(json.loads(row["commands"] or "[]"))
+        return cls(**stated)
 
     def to_row(self) -> tuple[object, ...]:
         as_json = {

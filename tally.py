@@ -67,8 +67,8 @@ def tally(
     jobs = (
         entries.group_by("job_id", "service", "repo", maintain_order=True)
         .agg(
-            pl.any("ours"),
-            new=pl.all("new"),
+            pl.col("ours").any(),
+            new=pl.col("new").all(),
             logged=(pl.col("ours") & (pl.col("origin") != "table")).any(),
             measurements=pl.col("measurements").filter("ours").max(),
         )
@@ -92,11 +92,11 @@ def tally(
 
 def _conflicts(history: History, entries: pl.DataFrame) -> list[Conflict]:
     job = ["job_id", "service", "repo"]
-    shared = entries.filter(pl.col("digest").n_unique().over(job) > 1, pl.any("ours").over(job))
+    shared = entries.filter(pl.col("digest").n_unique().over(job) > 1, pl.col("ours").any().over(job))
     if not shared.height:
         return []
     logs = shared.filter(pl.col("origin") != "table")
-    two_logs = logs.filter(pl.col("digest").n_unique().over(job) > 1, pl.any("ours").over(job))
+    two_logs = logs.filter(pl.col("digest").n_unique().over(job) > 1, pl.col("ours").any().over(job))
     reasons = dict.fromkeys(two_logs["job_id"], "the store holds another log with this id")
     disputed = history.contradicted(shared["job_id"].unique().to_list()).join(shared, on="entry")
     for job_id, model, metric in disputed.select("job_id", "model", "metric").iter_rows():

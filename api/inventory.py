@@ -2,17 +2,12 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from datetime import datetime
-from typing import Any
 
 import polars as pl
 
-from ..errors import LogscanError
-from ..records import JOBS, MEASUREMENTS, TIME, Job, Measurement, SeriesKey
-from ..store.archive import find_content
+from ..records import JOBS, MEASUREMENTS, TIME, SeriesKey
 from ..store.history import History, NothingFoundError
-from ..store.reruns import load_reruns
+from ..store.stored_job import StoredJob, stored_job
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -74,49 +69,7 @@ def _jobs(
     return counted.with_columns(excluded)
 
 
-@dataclass(frozen=True)
-class Copy:
-    """One archived file that tells of a job."""
-
-    origin: str  # fetched, file or table
-    digest: str
-    path: str | None  # None if the archive has lost it
-    stored_at: datetime
-
-
-@dataclass(frozen=True, kw_only=True)
-class StoredJob(Job):
-    measurements: list[Measurement]
-    copies: list[Copy]  # where two have the same model and metric, the earlier in this list counts
-    excluded: str | None  # the user's reason
-    reruns: list[dict[str, Any]]
-
-
 def show(job_id: str, *, store: PathLike | None = None, config: PathLike | None = None) -> StoredJob:
     """One job, with its context and the lines that its measurements came from."""
     ws = Workspace(store, config)
-    history = ws.history()
-    results = history.results(str(job_id))
-    if results is None:
-        if not history.jobs().height:
-            raise LogscanError(f"there is no job {job_id}: {history.why_nothing()}")
-        raise LogscanError(f"the store has no job {job_id}. See `logscan list --jobs`, or fetch it.")
-    job = results.job
-    entries = history.entries([job.job_id or ""]).filter(pl.col("repo").eq_missing(job.repo))
-    copies = [
-        Copy(
-            origin, digest, str(path) if (path := find_content(ws.store.archive, digest)) else None, stored_at
-        )
-        for origin, digest, stored_at in entries.unique(
-            ["origin", "digest"], keep="first", maintain_order=True
-        )
-        .select("origin", "digest", "stored_at")
-        .iter_rows()
-    ]
-    return StoredJob(
-        **asdict(job),
-        measurements=results.measurements,
-        copies=copies,
-        excluded=next((d.reason for d in ws.config.excluded if d.job == job.job_id), None),
-        reruns=[record for record in load_reruns(ws.store) if record.get("job_id") == job.job_id],
-    )
+    return stored_job(ws.store, ws.history(), ws.config, str(job_id))

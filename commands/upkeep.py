@@ -1,3 +1,133 @@
+"""store info, verify, rebuild and prune."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from ..errors import LogscanError
+from .options import ConfigOption, Format, FormatOption, StoreOption
+from .output import emit, progress_bar, tell
+
+if TYPE_CHECKING:
+    from ..api.workspace import Workspace
+
 app = typer.Typer()
+group = typer.Typer(
+    no_args_is_help=True,
+    help="Look after the store: sizes, damage, repair, removal.\n\n\b\nExample:\n  logscan store verify",
+)
+app.add_typer(group, name="store")
+
+
+def _existing(store: Path | None, config: Path | None) -> "Workspace":
+    from ..api.workspace import Workspace
+
+    ws = Workspace(store, config)
+    if not ws.store.exists():
+        raise LogscanError(
+            f"there is no store at {ws.store.root}. `logscan fetch` or `logscan import` makes one."
+        )
+    return ws
+
+
+@group.command()
+def info(store: StoreOption = None, config: ConfigOption = None, format: FormatOption = Format.table) -> None:
+    """Show where the store is, what it holds and its sizes.
+
+    \b
+    Example:
+      logscan store info
+    """
+    from ..api.workspace import Workspace
+    from ..reports.upkeep import info_view
+    from ..store.health import describe
+
+    emit(info_view(describe(Workspace(store, config).store)), format)
+
+
+@group.command()
+def verify(
+    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = Format.table
+) -> None:
+    """Read every log and table. Exit with 1 if any is damaged.
+
+    \b
+    Example:
+      logscan store verify
+    """
+    from ..reports.upkeep import verification_view
+    from ..store import health
+
+    with progress_bar() as progress:
+        result = health.verify(_existing(store, config).store, progress)
+    emit(verification_view(result), format)
+    if result.damage:
+        raise typer.Exit(1)
+
+
+@group.command()
+def rebuild(
+    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = Format.table
+) -> None:
+    """Derive the tables again from the archive.
+
+    Imported rows and re-runs are kept, and so are the rows of a log that can no longer be read.
+
+    \b
+    Example:
+      logscan store rebuild
+    """
+    from ..reports.upkeep import info_view
+    from ..store import derivation, health
+
+    ws = _existing(store, config)
+    with progress_bar() as progress:
+        unreadable = derivation.rebuild(ws.store, ws.config, progress)
+    emit(info_view(health.describe(ws.store)), format)
+    if unreadable:
+        tell(
+            f"warning: {len(unreadable):,} archived files could not be read. `logscan store verify` names them."
+        )
+
+
+@group.command()
+def prune(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="Jobs, re-runs, or the digest of one copy of a job."),
+    ] = None,
+    before: Annotated[str | None, typer.Option(metavar="TIME", help="Every job older than this.")] = None,
+    pattern: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Forget a pattern that the store remembers.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove without asking.")] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Show what you name, then remove it for good.
+
+    \b
+    Example:
+      logscan store prune 11101705328
+      logscan store prune --before 2023-01-01 --yes
+    """
+    from ..reports.upkeep import removal_view
+    from ..store import pruning
+    from ..times import parse_time
+
+    if not (names or before or pattern):
+        raise LogscanError("name what to remove: job ids, --before TIME or --pattern NAME.")
+    ws = _existing(store, config)
+    removal = pruning.plan(ws.store, names or (), parse_time(before) if before else None, pattern or ())
+    emit(removal_view(removal), format)
+    if not (removal.jobs.height or removal.reruns or removal.patterns):
+        return
+    if not yes:
+        tell("The store may hold the only copy. Remove these for good? [y/N]")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise LogscanError("nothing was removed. Answer y, or pass --yes.")
+    pruning.remove(ws.store, removal)
+    tell("Removed.")

@@ -1,17 +1,14 @@
 """What list and show print."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from ..records import MEASUREMENTS, SeriesKey
+from ..store.stored_job import StoredJob
 from .collected import measurement_table
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import count, minute, number
-
-if TYPE_CHECKING:
-    from ..api.inventory import StoredJob
 
 _MAIN_PACKAGES = ("torch", "triton", "pytorch-triton", "transformers", "timm", "torchvision", "vllm")
 
@@ -53,7 +50,7 @@ def jobs_view(jobs: pl.DataFrame) -> View:
     return View(jobs, [table, Paragraph(count(jobs.height, "job") + ".")] if rows else [])
 
 
-def job_view(job: "StoredJob") -> View:
+def job_view(job: StoredJob) -> View:
     packages = [f"{name} {job.packages[name]}" for name in _MAIN_PACKAGES if name in job.packages]
     if others := len(job.packages) - len(packages):
         packages.append(f"{count(others, 'other')} (--format json)")
@@ -85,7 +82,7 @@ def job_view(job: "StoredJob") -> View:
         ]
         blocks += [Heading("Local re-runs"), Table(["id", "model", "metric", "verdict"], reruns)]
     title = "Archived copies (where they disagree, the first counts)" if job.copies[1:] else "Archived copy"
-    blocks += [Heading(title), Facts([(copy.origin, copy.path or "missing") for copy in job.copies])]
+    blocks += [Heading(title), Facts([(copy.origin, str(copy.path or "missing")) for copy in job.copies])]
     return View(job, blocks, rows=[{"job_id": job.job_id, **row} for row in rows])
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..config import Config
 from ..errors import LogscanError
 from ..parsers.patterns import RunawayPatternError, check_patterns
 from ..parsers.tables import TableOptions
@@ -45,11 +46,12 @@ def refresh(store: Store, rules: Rules, progress: Progress = no_progress) -> Non
         _refresh(store, rules, progress, everything=False)
 
 
-def rebuild(store: Store, rules: Rules, progress: Progress = no_progress) -> list[str]:
+def rebuild(store: Store, config: Config, progress: Progress = no_progress) -> list[str]:
     """Derives all that the archive allows, and returns what it could not."""
-    check_patterns(rules.patterns)
     with store.locked():
         _drop_damaged(store)
+        rules = Rules.wanted(store.manifest(), config)
+        check_patterns(rules.patterns)
         problems = _refresh(store, rules, progress, everything=True)
         held = set(store.snapshot().read("jobs", columns=["receipt"])["receipt"])
         absent = sorted(path for path in receipt_paths(store.archive) if path.name.split(".")[1] not in held)

@@ -1,0 +1,58 @@
+"""What the `store` commands print."""
+
+from ..store.health import StoreInfo, Verification
+from ..store.pruning import Removal
+from .view import Block, Cell, Facts, Paragraph, Span, Table, View
+from .wording import count, minute
+
+
+def info_view(info: StoreInfo) -> View:
+    size = {name: _size(value) for name, value in info.bytes.items()}
+    facts: list[tuple[str, Cell]] = [
+        ("store", str(info.path)),
+        ("format", str(info.format)),
+        ("holds", f"{count(info.jobs, 'job')}, {count(info.measurements, 'measurement')}"),
+        ("archive", f"{size['archive']} in {count(info.logs, 'file')}"),
+        ("tables", f"{size['tables']} in {count(info.segments, 'segment')}"),
+        ("re-runs", f"{size['reruns']} in {count(info.reruns, 'record')}"),
+        ("cache", size["cache"]),
+        ("total", size["total"]),
+        ("patterns", ", ".join(info.patterns) or None),
+    ]
+    return View(info, [Facts(facts)])
+
+
+def _size(size: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} GB"
+
+
+def verification_view(result: Verification) -> View:
+    checked = f"Checked {count(result.logs, 'archived file')} and {count(result.segments, 'segment')}"
+    if result.damage:
+        blocks: list[Block] = [Paragraph(Span(f"{checked}: {len(result.damage):,} damaged.", "bad"))]
+    else:
+        blocks = [Paragraph(Span(f"{checked}: no damage.", "good"))]
+    for damage in result.damage:
+        jobs = ", ".join(damage.job_ids[:5]) + ", ..." * (len(damage.job_ids) > 5)
+        pairs = [("file", str(damage.path)), ("jobs", jobs or None), ("problem", damage.problem)]
+        blocks.append(Facts([*pairs, ("remedy", damage.remedy)]))
+    if result.unfinished:
+        stopped = f"A stopped write left {count(result.unfinished, 'archived file')} out of the tables."
+        blocks.append(Paragraph(f"{stopped} `logscan store rebuild` adds them."))
+    return View(result, blocks, rows=[vars(damage) for damage in result.damage])
+
+
+def removal_view(removal: Removal) -> View:
+    rows: list[list[Cell]] = [
+        [job["job_id"], job["repo"], minute(job["time"]), job["origin"], f"{job['measurements']:,}"]
+        for job in removal.jobs.iter_rows(named=True)
+    ]
+    blocks: list[Block] = [Table(["job", "repository", "time", "copy", "results"], rows)] if rows else []
+    named = [("re-runs", ", ".join(removal.reruns)), ("patterns", ", ".join(removal.patterns))]
+    if others := [pair for pair in named if pair[1]]:
+        blocks.append(Facts(others))
+    return View(removal, blocks or [Paragraph("Nothing matches.")], rows=removal.jobs.to_dicts())

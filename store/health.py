@@ -1,0 +1,136 @@
+"""How large the store is, and whether it is whole. Nothing here writes."""
+
+import os
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..config import Config
+from ..errors import LogscanError
+from ..records import Progress
+from .archive import SUFFIXES, content_path, find_content, read_receipt, receipt_path, receipt_paths
+from .folder import FORMAT, Store
+from .history import History
+from .reading import digest_of
+from .reruns import read_rerun, rerun_paths
+from .segments import DamagedTablesError, Manifest
+
+_REBUILD = "run `logscan store rebuild`"
+_REPLACE = "restore it from a backup, or delete it and fetch or import it again"
+
+
+@dataclass(frozen=True)
+class StoreInfo:
+    path: Path
+    format: int
+    jobs: int
+    measurements: int
+    logs: int  # archived files, tables among them
+    reruns: int
+    segments: int
+    patterns: list[str]
+    bytes: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Damage:
+    path: Path
+    problem: str
+    remedy: str
+    job_ids: list[str]
+
+
+@dataclass(frozen=True)
+class Verification:
+    logs: int
+    segments: int
+    damage: list[Damage]
+    unfinished: int  # archived, but a write was stopped before the tables had them
+
+
+def describe(store: Store) -> StoreInfo:
+    manifest, history = store.manifest(), History(store, Config())
+    entries = history.entries()
+    sizes = {
+        folder.name: _size(folder) for folder in (store.archive, store.tables, store.reruns, store.cache)
+    }
+    return StoreInfo(
+        path=store.root,
+        format=FORMAT,
+        jobs=entries.n_unique(["job_id", "service", "repo"]),
+        measurements=int(entries["measurements"].cast(int).sum()),
+        logs=entries["digest"].n_unique(),
+        reruns=len(rerun_paths(store)),
+        segments=len(manifest.segments),
+        patterns=sorted(manifest.patterns),
+        bytes={**sizes, "total": sum(sizes.values())},
+    )
+
+
+def _size(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            try:
+                total += os.stat(os.path.join(parent, name)).st_size
+            except FileNotFoundError:
+                continue  # a writer has just merged it away
+    return total
+
+
+def verify(store: Store, progress: Progress) -> Verification:
+    """Reads every byte of the archive and the tables."""
+    manifest, damage, jobs = _check_tables(store)
+    in_tables = {receipt_path(store.archive, digest, receipt) for digest, receipt, _ in jobs}
+    on_disk = set(receipt_paths(store.archive))
+    ids: dict[str, list[str]] = {path.name.split(".")[0]: [] for path in on_disk}
+    for digest, _, job_id in jobs:
+        ids.setdefault(digest, []).append(job_id)
+    for path in sorted(in_tables | on_disk):
+        try:
+            read_receipt(path)
+        except LogscanError as error:
+            damage.append(Damage(path, str(error), _REPLACE, ids[path.name.split(".")[0]]))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for done, found in enumerate(pool.map(lambda digest: _check_log(store, digest, ids[digest]), ids)):
+            progress("Verifying", done, len(ids))
+            damage += found
+    for path in rerun_paths(store):
+        try:
+            read_rerun(path)
+        except LogscanError as error:
+            damage.append(Damage(path, str(error), "restore it from a backup, or delete it", []))
+    return Verification(len(ids), len(manifest.segments), damage, 0 if damage else len(on_disk - in_tables))
+
+
+def _check_tables(store: Store) -> tuple[Manifest, list[Damage], list[tuple[str, str, str]]]:
+    try:
+        manifest = store.manifest()
+    except DamagedTablesError as error:
+        return Manifest(), [Damage(error.path, f"it {error.problem}", _REBUILD, [])], []
+    damage, jobs = [], []
+    for segment in manifest.segments:
+        try:
+            jobs += segment.read(store.tables).jobs.select("digest", "receipt", "job_id").rows()
+        except DamagedTablesError as error:
+            damage.append(Damage(error.path, f"it {error.problem}", _REBUILD, []))
+    # A file that a writer merged away meanwhile is not damage.
+    return _check_tables(store) if damage and store.manifest() != manifest else (manifest, damage, jobs)
+
+
+def _check_log(store: Store, digest: str, job_ids: list[str]) -> Iterable[Damage]:
+    path = find_content(store.archive, digest)
+    if path is None:
+        return [
+            Damage(content_path(store.archive, digest, SUFFIXES["gzip"]), "it is missing", _REPLACE, job_ids)
+        ]
+    try:
+        with path.open("rb") as stream:
+            return (
+                []
+                if digest_of(stream) == digest
+                else [Damage(path, "its content has changed", _REPLACE, job_ids)]
+            )
+    except (LogscanError, OSError) as error:
+        return [Damage(path, str(error), _REPLACE, job_ids)]

@@ -1,0 +1,57 @@
+"""One job, with all that the store holds about it."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ..config import Config
+from ..errors import LogscanError
+from ..records import Job, Measurement
+from .archive import find_content
+from .folder import Store
+from .history import History
+from .reruns import load_reruns
+
+
+@dataclass(frozen=True)
+class Copy:
+    """One archived file that tells of a job."""
+
+    origin: str  # fetched, file or table
+    digest: str
+    path: Path | None  # None if the archive has lost it
+    stored_at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredJob(Job):
+    measurements: list[Measurement]
+    copies: list[Copy]  # where two have the same model and metric, the earlier in this list counts
+    excluded: str | None  # the user's reason
+    reruns: list[dict[str, Any]]
+
+
+def stored_job(store: Store, history: History, config: Config, job_id: str) -> StoredJob:
+    results = history.results(job_id)
+    if results is None:
+        if not store.manifest().segments:
+            raise LogscanError(f"there is no job {job_id}: {history.why_nothing()}")
+        raise LogscanError(f"the store has no job {job_id}. See `logscan list --jobs`, or fetch it.")
+    job = results.job
+    entries = history.entries([job.job_id or ""]).filter(pl.col("repo").eq_missing(job.repo))
+    files = entries.unique("digest", keep="first", maintain_order=True).select(
+        "origin", "digest", "stored_at"
+    )
+    return StoredJob(
+        **asdict(job),
+        measurements=results.measurements,
+        copies=[
+            Copy(origin, digest, find_content(store.archive, digest), at)
+            for origin, digest, at in files.rows()
+        ],
+        excluded=next((decision.reason for decision in config.excluded if decision.job == job.job_id), None),
+        reruns=[record for record in load_reruns(store) if record.get("job_id") == job.job_id],
+    )
