@@ -1,5 +1,75 @@
-"""Tables of results: CSV, TSV, Markdown, aligned text, pasted rows, JSON and Parquet."""
+"""Tables of results: CSV, TSV, Markdown, aligned text, pasted rows, JSON and Parquet.
 
+Each form becomes a Grid of text cells, and rows.py gives those their meaning.
+"""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from ...errors import LogscanError
+from .grid import Grid
+from .headed import confirmed_header, doubtful_header, headed_grids
+from .lines import DECORATION, decode, numbered, tidy
 from .options import TableOptions
+from .pasted import looks_pasted, pasted_grid
+from .rows import rows_of
+from .typed_files import PARQUET, first_record, json_grid, parquet_grid
 
-__all__ = ["TableOptions"]
+__all__ = ["ParsedTable", "TableOptions", "is_table", "parse_table"]
+
+_HEAD_CHARS = 64 << 10
+_HEAD_LINES = 100
+_DECORATION = re.compile(DECORATION)
+_ACTIONS_LOG = re.compile(rb"(?:\xef\xbb\xbf)?[\d-]{10}T[\d:.]+Z ")  # the hot path
+
+
+@dataclass(frozen=True)
+class ParsedTable:
+    rows: pl.DataFrame  # ROWS; job_id is null where the table gives none
+    warnings: list[str]
+
+
+def is_table(head: bytes, options: TableOptions) -> bool:
+    """Whether content that starts like this is a table of results rather than a log."""
+    if head.startswith(PARQUET):
+        return True
+    if _ACTIONS_LOG.match(head) and b"Z ##[" in head:
+        return False
+    text = decode(head, [])
+    lines = _first_lines(text)
+    return bool(
+        first_record(text, options)
+        or confirmed_header(lines, options)
+        or looks_pasted(lines)
+        or doubtful_header(lines, options)
+    )
+
+
+def parse_table(data: bytes, options: TableOptions) -> ParsedTable:
+    """Reads every row, or raises a LogscanError that names the line, the cell and the fix."""
+    warnings: list[str] = []
+    rows = rows_of(_grids(data, options, warnings), options, warnings)
+    return ParsedTable(rows, list(dict.fromkeys(warnings)))
+
+
+def _grids(data: bytes, options: TableOptions, warnings: list[str]) -> list[Grid]:
+    if data.startswith(PARQUET):
+        return [parquet_grid(data)]
+    text = decode(data, warnings)
+    if record := first_record(text, options):
+        return [json_grid(text, record)]
+    text = tidy(text)
+    lines = _first_lines(text)
+    header = confirmed_header(lines, options)
+    if not header and looks_pasted(lines):
+        return [pasted_grid(numbered(text), options.metric or "speedup", warnings)]
+    if header := header or doubtful_header(lines, options):
+        return headed_grids(numbered(text), header, options, warnings)
+    raise LogscanError("it is not a table of results. A table has a header such as model,time,value.")
+
+
+def _first_lines(text: str) -> list[str]:
+    lines = tidy(text[:_HEAD_CHARS]).split("\n", 2 * _HEAD_LINES)[: 2 * _HEAD_LINES]
+    return [line for line in lines if not _DECORATION.match(line)][:_HEAD_LINES]

@@ -1,0 +1,160 @@
+"""Finds the headers in a text, and the rows under each, among titles, prose and totals."""
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from .dates import DATE, TIME_LIKE
+from .grid import Grid, refuse, warn
+from .headers import field_named, is_export, key, names_a_metric
+from .lines import DECORATION, TEXT
+from .numbers import NUMBER_LIKE
+from .options import TableOptions
+from .splitting import GAPS, SEPARATORS, Header, split_header, split_rows, with_whole_records
+
+# What a row has and a header has not: a date, a Unix time or a job's id.
+_ANCHOR = rf"{DATE}|\d{{5}}"
+_HAS_ANCHOR = re.compile(_ANCHOR)
+_PLACING = {"time", "job_time", "run_time", "job_id", "url"}
+_SUMMARY = r"(?i)^\W*(?:(?:grand |sub)?totals?|sum|(?:geo)?mean|average|avg|median|min|max|std\w*|count)\b"
+_LINK = r"^\[(.*)\]\((\S+)\)$"
+_MAX_HEADER_CHARS = 20_000
+_MAX_HEADERS_TRIED = 2000
+_MAX_PROSE_LINES = 20
+
+
+def _roles(header: Header, options: TableOptions) -> list[str | None]:
+    mapped = {key(name): field_named(field) for field, name in options.columns.items()}
+    if options.metric:
+        mapped.setdefault(key(options.metric), "value")
+    return [
+        mapped.get(key(name)) or field_named(name) or ("value" if names_a_metric(name) else None)
+        for name in header.names
+    ]
+
+
+def header_in(text: str, options: TableOptions) -> Header | None:
+    """The line as a header, split at the separator that makes the most sense of it."""
+    if len(text) > _MAX_HEADER_CHARS or _HAS_ANCHOR.search(text):
+        return None
+    best, most = None, 1 if options.model else 2
+    for separator in reversed(SEPARATORS):
+        if separator not in text and separator != "|":
+            continue
+        header = split_header(text, separator)
+        roles = [role for role in _roles(header, options) if role]
+        # A sentence can hold a few column names too.
+        wordy = separator == " " and 2 * len(roles) <= len(header.names) and header.names[0] != "model"
+        numeric = any(re.match(r"[-+]?[\d.,]+$", name) for name in header.names)
+        if len(set(roles)) >= most and len(header.names) > 1 and not wordy and not numeric:
+            best, most = header, len(set(roles))
+    return best
+
+
+def _is_placed(rows: pl.DataFrame, header: Header, options: TableOptions) -> pl.Series:
+    """Whether each row has a time, a job id or a URL where the header says so."""
+    placed = pl.repeat(False, rows.height, eager=True)
+    for position, role in enumerate(_roles(header, options)):
+        if role in _PLACING and not placed.all():
+            placed |= (
+                rows[str(position)]
+                .str.strip_chars()
+                .str.contains(rf"{TIME_LIKE}|^\d{{5}}|https?://")
+                .fill_null(False)
+            )
+    return placed
+
+
+def confirmed_header(lines: Sequence[str], options: TableOptions) -> Header | None:
+    """The first header in these first lines that has rows of its kind under it."""
+    for index, text in enumerate(lines):
+        if (header := header_in(text, options)) and _PLACING & set(_roles(header, options)):
+            below = pl.DataFrame({"text": lines[index + 1 :]}, {"text": pl.String}).with_row_index("line")
+            rows = split_rows(below, header)
+            placed = int((_is_placed(rows, header, options) & rows["fits"]).sum())
+            # A log can print a table too, but not so early and with so little else.
+            if placed and (index == 0 or rows.height - placed <= max(_MAX_PROSE_LINES, placed)):
+                return header
+    return None
+
+
+def doubtful_header(lines: Sequence[str], options: TableOptions) -> Header | None:
+    """The header of what is clearly meant as a table, so that the user hears what it lacks."""
+    for index, text in enumerate(lines[:5]):
+        header = header_in(text, options)
+        if header and header.separator not in (GAPS, " "):
+            roles = set(_roles(header, options))
+            is_harness = "dev" in header.names and not roles & _PLACING
+            return None if is_harness or not roles & {"model", "time"} else header
+        for separator in (
+            SEPARATORS[:4] if len(text) < _MAX_HEADER_CHARS and not _HAS_ANCHOR.search(text) else ()
+        ):
+            header = split_header(text, separator)
+            rows = [
+                split_header(row[:_MAX_HEADER_CHARS], separator).names for row in lines[index + 1 : index + 4]
+            ]
+            dated = [
+                len(row) == len(header.names) and any(re.match(TIME_LIKE, cell) for cell in row)
+                for row in rows
+            ]
+            if len(header.names) > 1 and rows and all(dated):
+                return header
+    return None
+
+
+def headed_grids(
+    lines: pl.DataFrame, first: Header, options: TableOptions, warnings: list[str]
+) -> list[Grid]:
+    """A grid for each distinct header, since one file can hold several tables."""
+    start = lines.filter(text=first.text)["line"][0]
+    above = lines.filter(pl.col("line") < start).with_columns(cell="text")
+    like_a_row = TEXT.str.contains(_ANCHOR) & TEXT.str.contains(r"\d[.,]\d+(?:$|[^.\d])")
+    warn(above, like_a_row, "is above the header, and is left out.", warnings)
+
+    lines = with_whole_records(lines.filter(pl.col("line") >= start), first.separator)
+    lines = lines.filter(~TEXT.str.contains(DECORATION))
+    others = (
+        lines.filter(~TEXT.str.contains(_ANCHOR))["text"].unique(maintain_order=True).head(_MAX_HEADERS_TRIED)
+    )
+    headers = {first.text: first}
+    for text in others:
+        header = header_in(text, options)
+        if header and _PLACING & set(roles := _roles(header, options)) and len(set(roles) - {None}) >= 2:
+            headers.setdefault(text, header)
+    is_header = TEXT.is_in(list(headers))
+    lines = lines.with_columns(header=pl.when(is_header).then(TEXT).forward_fill()).filter(~is_header)
+    return [
+        _grid(rows.drop("header"), headers[str(text)], options, warnings)
+        for (text,), rows in lines.partition_by("header", as_dict=True).items()
+    ]
+
+
+def _grid(lines: pl.DataFrame, header: Header, options: TableOptions, warnings: list[str]) -> Grid:
+    rows = split_rows(lines, header)
+    exported = is_export(header.names)
+    commented = rows["text"].str.contains(r"^\s*(?:#|//)") & (not exported)
+    is_row = (_is_placed(rows, header, options) | exported) & rows["fits"] & ~commented
+    if not is_row.all():
+        cells = pl.exclude("line", "text", "fits").str.strip_chars()
+        measured = pl.any_horizontal(cells.str.contains(NUMBER_LIKE)) & (pl.sum_horizontal(cells != "") > 1)
+        is_summary = pl.any_horizontal(cells.str.contains(_SUMMARY))
+        is_row |= (
+            rows.select(measured & ~is_summary & pl.col("fits")).to_series().fill_null(False) & ~commented
+        )
+        others = rows.with_columns(cell="text").filter(~is_row)
+        refuse(
+            others.filter(~commented.filter(~is_row)),
+            TEXT.str.contains(_ANCHOR) & TEXT.str.contains(r"\d[.,]\d|\d:\d\d") & (~pl.col("fits")),
+            f"does not have the header's {len(header.names)} cells. "
+            "Put quotes around a cell that holds the separator, or correct the line.",
+        )
+        warn(others, pl.lit(True), "is not a row of the table, and is left out.", warnings)
+    rows = rows.filter(is_row).drop("fits")
+    if header.separator == "|":
+        # A link's address says more than its text about a job, and less about anything else.
+        rows = rows.with_columns(
+            pl.col(str(position)).str.replace(_LINK, "$2" if role == "url" else "$1").str.strip_chars("`")
+            for position, role in enumerate(_roles(header, options))
+        )
+    return Grid(header.names, rows, header.separator)

@@ -1,0 +1,55 @@
+"""Bytes as numbered lines of text, in whatever encoding and line ends a table was saved with."""
+
+import codecs
+import re
+
+import polars as pl
+
+TEXT = pl.col("text")
+# Blank rows, rules, borders and code fences.
+DECORATION = r"""^(?:[\s,;|"'=+:*_~\-\u2500-\u257f]*|\s*(?:```|~~~)[\w-]*\s*)$"""
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*[mK]|[\ufeff\u200b\x00\x1a]")
+_BOMS = (
+    *((bom, "utf-32") for bom in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)),
+    *((bom, "utf-16") for bom in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)),
+)
+
+
+def decode(data: bytes, warnings: list[str]) -> str:
+    if wide := _wide_encoding(data[:512]):
+        return data.decode(wide, "replace").removeprefix("\ufeff")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        warnings.append(f"line {line} is not UTF-8, and is read as Windows-1252. Check its accented letters.")
+        escaped = data.decode("utf-8-sig", "surrogateescape")
+        return re.sub(
+            "[\udc80-\udcff]", lambda m: bytes([ord(m[0]) & 255]).decode("cp1252", "replace"), escaped
+        )
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    for bom, encoding in _BOMS:
+        if head.startswith(bom):
+            return encoding
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if abs(even - odd) > len(head) / 4:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return None
+
+
+def tidy(text: str) -> str:
+    """Text with line feeds only, and without colours and marks that do not show."""
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if any(mark in text for mark in "\x1b\ufeff\u200b\x00\x1a"):
+        text = _INVISIBLE.sub("", text)
+    return text
+
+
+def numbered(text: str) -> pl.DataFrame:
+    """`line` and `text` for every line."""
+    lines = pl.Series("text", [text]).str.split("\n").explode(empty_as_null=False)
+    return lines.to_frame().select(pl.int_range(1, pl.len() + 1, dtype=pl.Int64).alias("line"), "text")
