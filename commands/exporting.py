@@ -1,3 +1,45 @@
+"""export."""
+
+from typing import Annotated
+
 import typer
 
+from .options import ConfigOption, MetricOption, OptionalModelArgument, StoreOption, WhereOption
+from .output import tell
+
 app = typer.Typer()
+
+
+@app.command()
+def export(
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is stdout.")
+    ],
+    model: OptionalModelArgument = None,
+    metric: MetricOption = None,
+    where: WhereOption = None,
+    format: Annotated[
+        str | None,
+        typer.Option("--format", metavar="csv|json|parquet", help="Default: from FILE's extension."),
+    ] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Write the stored rows as CSV, JSON or Parquet.
+
+    `logscan import` reads each of them back without loss.
+
+    \b
+    Example:
+      logscan export -o history.parquet
+      logscan export hf_Bert --where branch=main -o hf_Bert.csv
+    """
+    from ..api import exporting
+    from ..api.workspace import conditions
+    from ..reports.wording import count
+
+    done = exporting.export(
+        output, model, metric=metric, where=conditions(where), format=format, store=store, config=config
+    )
+    if output != "-":
+        tell(f"Wrote {count(done.measurements, 'measurement')} to {output}.")

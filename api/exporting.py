@@ -1,0 +1,54 @@
+"""Getting results out: export."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from ..errors import LogscanError
+from ..reports.exported import WRITERS
+from ..store.durable import replacing
+from .workspace import PathLike, Workspace
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    format: str
+    measurements: int
+
+
+def export(
+    output: PathLike,
+    model: str | None = None,
+    *,
+    metric: str | None = None,
+    where: Mapping[str, str] | None = None,
+    format: str | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> Exported:
+    """Writes the stored measurements, each beside its job, as CSV, JSON or Parquet. "-" is stdout."""
+    path = Path(output).expanduser()
+    to_stdout = str(output) == "-"
+    chosen = (format or ("csv" if to_stdout else path.suffix[1:])).lower()
+    if chosen not in WRITERS:
+        raise LogscanError(
+            f"cannot write {output} as {chosen or 'a format that it does not name'}. "
+            "End its name with .csv, .json or .parquet, or pass one of those as --format."
+        )
+    history = Workspace(store, config).history()
+    sizes = []
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for rows in history.rows(model, metric=metric, where=where):
+            sizes.append(rows.height)
+            yield rows
+
+    with nullcontext(sys.stdout.buffer) if to_stdout else replacing(path) as file:
+        WRITERS[chosen](batches(), file)
+        file.flush()
+    return Exported(path, chosen, sum(sizes))
