@@ -35,9 +35,14 @@ METRICS: dict[str, Metric] = {
 }
 
 
+def is_counter(name: str) -> bool:
+    """Whether a metric counts a compiler pass's firings."""
+    return name.startswith("counter.")
+
+
 def describe_metric(name: str) -> Metric:
     """A metric's unit and direction, each None where logscan does not know it."""
-    if name.startswith("counter."):
+    if is_counter(name):
         # More firings of a compiler pass are neither good nor bad in themselves.
         return Metric("count", None)
     return METRICS.get(name, Metric(None, None))
