@@ -1,0 +1,140 @@
+"""Views of a re-run's plan and result."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import TYPE_CHECKING, Any
+
+from ..analysis.environment import Difference
+from ..rerun.plans import SETTINGS, Plan
+from ..rerun.sides import Replicate
+from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
+from .wording import count, number, percent
+
+if TYPE_CHECKING:
+    from ..api.reruns import Rerun
+
+_TONES: dict[str, Tone] = {"confirmed": "bad", "not-reproduced": "good"}
+_COLUMNS = {
+    "eager_ms": "eager ms",
+    "compiled_ms": "compiled ms",
+    "speedup": "speedup",
+    "compile_time_s": "compile s",
+    "gpu_peak_mem_gb": "GPU GB",
+    "cpu_peak_mem_gb": "host GB",
+    "accuracy": "accuracy",
+}
+
+
+def plan_view(plan: Plan) -> View:
+    return View(plan, [Heading(f"Plan: {_title(plan, plan.metric)}"), *_plan_blocks(plan)])
+
+
+def _title(plan: Plan, metric: str | None) -> str:
+    return f"{plan.model} {metric or ''}".strip() + (f", job {plan.job_id}" if plan.job_id else "")
+
+
+def _plan_blocks(plan: Plan) -> Iterator[Block]:
+    by_source: dict[str, list[str]] = {}
+    for name in SETTINGS:
+        if source := plan.sources.get(name):
+            value = getattr(plan, name)
+            text = ("on" if value else "off") if isinstance(value, bool) else value
+            by_source.setdefault(source, []).append(f"{name}={text}")
+    command = plan.command if isinstance(plan.command, str | None) else shlex.join(plan.command)
+    yield Facts(
+        [
+            *((source, ", ".join(settings)) for source, settings in by_source.items()),
+            ("inductor", ", ".join(f"{name}={value}" for name, value in plan.inductor.items()) or None),
+            ("factory", plan.factory),
+            ("command", command),
+            ("harness", plan.harness and " ".join([plan.harness, *plan.harness_switches])),
+            ("not honoured", Span(", ".join(plan.not_honoured), "warn") if plan.not_honoured else None),
+            *(("note", note) for note in plan.notes),
+        ]
+    )
+
+
+def rerun_view(rerun: "Rerun") -> View:
+    sides = {"suspect" if rerun.baseline else "local": rerun.replicates}
+    if rerun.baseline:
+        sides = {"baseline": rerun.baseline.replicates, **sides}
+    blocks: list[Block] = [Heading(_title(rerun.plan, rerun.metric)), *_plan_blocks(rerun.plan)]
+    blocks.append(_replicates_table(sides, rerun))
+    if rerun.differences:
+        blocks.append(_differences_table(["differs", "CI", "here"], rerun.differences, "not stated"))
+    if rerun.side_differences:
+        blocks.append(_differences_table(["differs", "baseline", "suspect"], rerun.side_differences, "-"))
+    blocks.append(Facts(list(_findings(rerun, sides))))
+    for step in rerun.next_steps:
+        blocks += [Paragraph(step.purpose), *([Verbatim("\n".join(step.commands))] if step.commands else [])]
+    rows = [
+        {"side": side, "replicate": n, **{name: getattr(r, name) for name in _COLUMNS}, **r.printed}
+        | {"verdict": rerun.verdict}
+        for side, replicates in sides.items()
+        for n, r in enumerate(replicates, 1)
+    ]
+    return View(rerun, blocks, rows)
+
+
+def _replicates_table(sides: dict[str, list[Replicate]], rerun: "Rerun") -> Table:
+    everything = [r for replicates in sides.values() for r in replicates]
+    shown = {name: label for name, label in _COLUMNS.items() if any(getattr(r, name) for r in everything)}
+    metric = rerun.metric or ""
+    in_a_column = any(getattr(r, name) == r.value(metric) for r in everything for name in shown)
+    extra = [] if in_a_column else [metric]
+
+    def cell(value: Any) -> Cell:
+        return value if isinstance(value, str) else number(value, 4)
+
+    rows = [
+        [f"{side} {n}", *(cell(getattr(r, name)) for name in shown), *(cell(r.value(m)) for m in extra)]
+        for side, replicates in sides.items()
+        for n, r in enumerate(replicates, 1)
+    ]
+    return Table(["process", *shown.values(), *extra], rows)
+
+
+def _differences_table(columns: list[str], differences: Sequence[Difference], absent: str) -> Table:
+    return Table(columns, [[d.field, d.before or absent, d.after or "-"] for d in differences])
+
+
+def _findings(rerun: "Rerun", sides: dict[str, list[Replicate]]) -> Iterator[tuple[str, Cell]]:
+    if (ci := rerun.ci) and (ci.value is not None or ci.status):
+        usual = (
+            f", {percent(ci.change_pct, signed=True)} from its usual {number(ci.level)}" if ci.level else ""
+        )
+        ordinary = ": within its noise" if ci.level and not ci.suspicious else ""
+        yield "CI", ci.status if ci.value is None else f"{number(ci.value)}{usual}{ordinary}"
+    for side, replicates in sides.items():
+        values = [value for r in replicates if isinstance(value := r.value(rerun.metric or ""), float | int)]
+        if values:
+            processes = count(len(values), "process", "processes")
+            spread = f"{number(min(values), 4)} to {number(max(values), 4)}"
+            yield side, f"{number(median(values))} (median of {processes}, {spread})"
+    if found := rerun.comparison:
+        low, high = (percent(limit, signed=True) for limit in (found.low_pct, found.high_pct))
+        yield (
+            "change",
+            f"{rerun.judged_metric} {percent(found.change_pct, signed=True)} (95% interval {low} to {high})",
+        )
+    torch = rerun.replicates[0].environment.get("torch") if rerun.replicates else None
+    yield "ran on", ", ".join(filter(None, [rerun.device_name, torch and f"torch {torch}"])) or None
+    yield "stored as", rerun.id
+    yield from (("caution", Span(text, "warn")) for text in _cautions(rerun, sides))
+    yield "verdict", Span(rerun.verdict, _TONES.get(rerun.verdict, "warn"))
+    yield "", rerun.reason
+
+
+def _cautions(rerun: "Rerun", sides: dict[str, list[Replicate]]) -> Iterator[str]:
+    yield from dict.fromkeys(w for replicates in sides.values() for r in replicates for w in r.warnings)
+    if rerun.baseline and rerun.baseline.stored_as:
+        yield f"the baseline {rerun.baseline.stored_as} ran earlier, so the machine's drift counts as change."
+    differing = {d.field.partition(".")[0] for d in rerun.side_differences}
+    if (
+        "inductor" in differing
+        and "counter" not in differing
+        and not rerun.plan.harness
+        and not rerun.stopped
+    ):
+        yield "the compiler's counters are the same on both sides: the option may have done nothing."

@@ -1,0 +1,78 @@
+"""How two runs differ: this machine from CI's, or the baseline from the suspect. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from statistics import median_low
+from typing import Any
+
+from ..analysis.environment import Difference
+from .catalogue import MODELS
+from .plans import SETTINGS, Plan
+from .sides import Replicate, Side
+from .subjects import CiPoint
+
+# Counters that follow the state of the compile cache, not what the compiler made of the model.
+_INCIDENTAL_COUNTERS = ("cache", "benchmark", "autotune", "triton_bundler", "async_compile", "pad_mm_bench")
+
+
+def differences_from_ci(point: CiPoint, as_in_ci: Plan, plan: Plan, local: Replicate) -> list[Difference]:
+    """CI's side is None where its log does not say, which leaves the two not known to match."""
+    job, here = point.job, local.environment
+    library = MODELS[plan.model].library if plan.model in MODELS and not plan.factory else None
+    device = job.gpu if as_in_ci.device != "cpu" else None
+    same_build = job.commit is not None and job.commit == here.get("torch_commit")
+    required = {"device": device, "torch": here.get("torch") if same_build else job.packages.get("torch")}
+    if library:
+        required[library] = job.packages.get(library)
+    others = {name: job.packages[name] for name in here if name in job.packages} | {"driver": job.driver}
+    facts = required | {name: v for name, v in others.items() if v and name in here and name not in required}
+    found = [
+        Difference(name, value, here.get(name))
+        for name, value in facts.items()
+        if value is None or value != here.get(name)
+    ]
+    return found + _differences(_settings(as_in_ci), _settings(plan))
+
+
+def differences_between(
+    baseline: Side, suspect: Side, before: Sequence[Replicate], after: Sequence[Replicate]
+) -> list[Difference]:
+    def facts(side: Side, replicates: Sequence[Replicate]) -> dict[str, Any]:
+        names = {name for replicate in replicates for name in replicate.counters}
+        return {
+            **_settings(side.plan),
+            "interpreter": side.python,
+            "folder": side.folder,
+            "harness": side.plan.harness,
+            **(replicates[0].environment if replicates else {}),
+            **{
+                f"counter.{name}": median_low(replicate.counters.get(name, 0) for replicate in replicates)
+                for name in sorted(names)
+                if not any(word in name.lower() for word in _INCIDENTAL_COUNTERS)
+            },
+        }
+
+    old, new = facts(baseline, before), facts(suspect, after)
+    if not (before and after):
+        old, new = facts(baseline, ()), facts(suspect, ())
+    # A variable's value may be a secret, so only its name is given.
+    variables = [
+        Difference(f"env.{name}", "set" if name in baseline.env else None, "changed")
+        for name in {**baseline.env, **suspect.env}
+        if baseline.env.get(name) != suspect.env.get(name)
+    ]
+    return variables + _differences(old, new)
+
+
+def _settings(plan: Plan) -> dict[str, Any]:
+    # The device is named by the environment, and more rounds only sharpen the same number.
+    chosen = {name: value for name, value in asdict(plan).items() if name in SETTINGS[1:-1]}
+    return chosen | {f"inductor.{name}": value for name, value in plan.inductor.items()}
+
+
+def _differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Difference]:
+    def text(value: Any) -> str | None:
+        return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+    pairs = ((name, before.get(name), after.get(name)) for name in {**before, **after})
+    return [Difference(name, text(old), text(new)) for name, old, new in pairs if old != new]

@@ -1,0 +1,104 @@
+"""A child process in a group of its own, so that nothing it starts outlives it."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..errors import IncompleteError, LogscanError
+from .sides import Side
+
+_POLL_S = 0.02
+
+
+class RunError(IncompleteError):
+    """A replicate failed: out of memory, a compile error, a crash or a hang. It says nothing of speed."""
+
+
+class BrokenInstallError(RunError):
+    """The interpreter lacks torch or the model's library, as after a broken build."""
+
+    exit_code = 2
+
+
+class Process:
+    """Starts at `start`. `close` ends its whole group and removes its scratch folder."""
+
+    def __init__(self, side: Side) -> None:
+        self.side = side
+        self.python = side.python or sys.executable
+        self._scratch = tempfile.TemporaryDirectory(prefix="logscan-", ignore_cleanup_errors=True)
+        self.scratch = Path(self._scratch.name)
+        self.output = self.scratch / "output.log"
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def start(self, arguments: Sequence[str], stdin: int = subprocess.DEVNULL) -> None:
+        env = dict(os.environ)
+        if os.sep in (self.side.python or ""):
+            env["PATH"] = os.path.dirname(self.python) + os.pathsep + env.get("PATH", os.defpath)
+        env |= self.side.env
+        if self.side.plan.cold:
+            env["TORCHINDUCTOR_CACHE_DIR"] = str(self.scratch / "inductor")
+            env["TRITON_CACHE_DIR"] = str(self.scratch / "triton")
+        try:
+            with self.output.open("wb") as output:
+                self._child = subprocess.Popen(
+                    arguments,
+                    stdin=stdin,
+                    stdout=output,
+                    stderr=subprocess.STDOUT,
+                    env=env,
+                    cwd=self.side.folder,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise LogscanError(
+                f"cannot start {arguments[0]}: {error.filename}: {error.strerror}. Check the path."
+            ) from None
+
+    @property
+    def child(self) -> subprocess.Popen[bytes]:
+        assert self._child is not None
+        return self._child
+
+    def wait(self, until: Callable[[], bool] = lambda: False) -> int | None:
+        """The exit status, or None if `until` came true first."""
+        deadline = time.monotonic() + self.side.timeout_s
+        while self.child.poll() is None and not until():
+            if time.monotonic() > deadline:
+                raise RunError(
+                    f"{self.side.plan.model} did not finish in {self.side.timeout_s:g} s and was stopped. "
+                    f"If it is slow and not hung, raise --timeout.{self._last_words()}"
+                )
+            time.sleep(_POLL_S)
+        return self.child.returncode
+
+    def failure(self, what: str) -> RunError:
+        status = self.child.returncode
+        how = f"ended with status {status}"
+        if status < 0:
+            how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        if status == -signal.SIGKILL:
+            how += ", probably for want of memory. Try a smaller --batch-size"
+        return RunError(f"{what} {how}.{self._last_words()}")
+
+    def _last_words(self) -> str:
+        with self.output.open("rb") as file:
+            file.seek(max(self.output.stat().st_size - 2000, 0))
+            lines = file.read().decode(errors="replace").splitlines()
+        # A traceback's frames are indented; its last line says what happened.
+        said = [line for line in lines if line[:1].strip() and not line.startswith("Traceback")]
+        return "".join([" Its last output:", *(f"\n  {line[:300]}" for line in said[-4:])]) if said else ""
+
+    def close(self) -> None:
+        if self._child is not None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, signal.SIGKILL)
+            self._child.communicate()
+            self._child = None
+        self._scratch.cleanup()

@@ -1,0 +1,108 @@
+"""Measures fresh replicates, one at a time on a device: here, or on a cluster's workers.
+
+Half of a warm run is imports. So several processes import side by side, wait until all are idle, and then
+take turns. They are not forks of one parent, whose memory layout and hash seed they would all share.
+"""
+
+import os
+import tempfile
+from collections.abc import Generator, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from .command_runs import CommandRun
+from .gpus import Gpu, inspect_gpu
+from .sides import Replicate, Side
+from .worker_runs import WorkerRun
+
+_MOST_WAITING = 10
+_BYTES_PER_WAITING_WORKER = 2 << 30
+
+# Each replicate, after the position of its side.
+Turns = Generator[tuple[int, Replicate], None, None]
+
+
+def measure_one(side: Side) -> Replicate:
+    """One fresh process. Raises RunError where it fails, and LogscanError for bad usage."""
+    [(_, replicate)] = measure([side], 1)
+    return replicate
+
+
+def measure(sides: Sequence[Side], count: int, executor: Executor | None = None) -> Turns:
+    """Up to `count` replicates of each side, interleaved. Closing the generator ends every process."""
+    # AB, BA, AB...: whatever favours going first then favours both sides alike.
+    rounds = [list(enumerate(sides))[:: -1 if n % 2 else 1] for n in range(count)]
+    if executor is None:
+        yield from _take_turns([turn for turns in rounds for turn in turns])
+        return
+    files = {path: path.read_bytes() for side in sides if (path := _factory_file(side)) and path.is_file()}
+    tasks = [executor.submit(_remote_round, turns, files) for turns in rounds]
+    try:
+        for task in tasks:
+            yield from task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+def _take_turns(turns: Sequence[tuple[int, Side]]) -> Turns:
+    size = _group_size()
+    for start in range(0, len(turns), size):
+        with ExitStack() as stack:
+            runs = [
+                (position, stack.enter_context(closing(_run_of(side))))
+                for position, side in turns[start : start + size]
+            ]
+            workers = [run for _, run in runs if isinstance(run, WorkerRun)]
+            for worker in workers:
+                worker.prepare()
+            for worker in workers:
+                worker.wait_until_idle()
+            pids = [worker.child.pid for worker in workers]
+            # Asked once for each side, while nothing of ours has run for seconds.
+            gpus = {position: inspect_gpu(run.side, pids) for position, run in dict(runs).items()}
+            for position, run in runs:
+                replicate = run.measure()
+                run.close()
+                yield position, _on_gpu(replicate, gpus[position])
+
+
+def _run_of(side: Side) -> CommandRun | WorkerRun:
+    return CommandRun(side) if side.plan.command or side.plan.harness else WorkerRun(side)
+
+
+def _group_size() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return max(min(cores, memory // 2 // _BYTES_PER_WAITING_WORKER, _MOST_WAITING), 1)
+
+
+def _on_gpu(replicate: Replicate, gpu: Gpu | None) -> Replicate:
+    if gpu is None:
+        return replicate
+    busy = [f"something else is using the GPU ({gpu.others}), which disturbs timings."] if gpu.others else []
+    environment = {"device": gpu.name, "driver": gpu.driver, **replicate.environment}
+    return replace(replicate, environment=environment, warnings=(*replicate.warnings, *busy))
+
+
+def _factory_file(side: Side) -> Path | None:
+    source = (side.plan.factory or "").rpartition(":")[0]
+    return Path(side.folder or "", source) if source.endswith(".py") else None
+
+
+def _remote_round(turns: list[tuple[int, Side]], files: dict[Path, bytes]) -> list[tuple[int, Replicate]]:
+    """A cluster's task: one replicate or one A/B pair. `files` serve a worker that lacks the factory."""
+    with tempfile.TemporaryDirectory(prefix="logscan-") as scratch:
+
+        def here(position: int, side: Side) -> Side:
+            file = _factory_file(side)
+            if file in files and not (file.is_file() and file.read_bytes() == files[file]):
+                copy = Path(scratch, f"factory_{position}.py")
+                copy.write_bytes(files[file])
+                function = str(side.plan.factory).rpartition(":")[2]
+                return replace(side, plan=replace(side.plan, factory=f"{copy}:{function}"), folder=scratch)
+            return side
+
+        return list(_take_turns([(position, here(position, side)) for position, side in turns]))

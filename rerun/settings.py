@@ -1,0 +1,98 @@
+"""What a user can choose about one side of a re-run."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict, cast
+
+from ..errors import LogscanError
+
+
+class Settings(TypedDict, total=False):
+    """Each one overrides what the job states. None counts as not given."""
+
+    mode: str | None
+    dtype: str | None
+    batch_size: int | None
+    backend: str | None  # of torch.compile, or "none" for plain eager
+    cudagraphs: bool | None
+    dynamic: str | None
+    device: str | None
+    optimizer: str | None
+    rounds: int | None
+    inductor: dict[str, Any] | None  # options of torch._inductor.config
+    harness: str | os.PathLike[str] | None  # a checkout of PyTorch
+    python: str | os.PathLike[str] | None
+    env: dict[str, str] | None
+    folder: str | os.PathLike[str] | None  # where a user's factory or command is found and run
+
+
+CHOICES: dict[str, tuple[Any, ...]] = {
+    "mode": ("train", "eval"),
+    "dtype": ("float32", "float16", "bfloat16", "amp"),
+    "cudagraphs": (True, False),
+    "dynamic": ("none", "batch", "all"),
+    "device": ("cuda", "cpu"),
+    "optimizer": ("sgd", "uncompiled-sgd", "adam", "none"),
+}
+_COUNTS = ("batch_size", "rounds")
+_GROUPS = ("inductor", "env")
+
+
+def combine(*layers: Settings) -> dict[str, Any]:
+    """Checks the settings that were given. Later layers win; their options and variables add up."""
+    given: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in cast("dict[str, Any]", layer).items():
+            if name not in Settings.__annotations__:
+                raise LogscanError(f"unknown setting {name!r}. Known: {', '.join(Settings.__annotations__)}.")
+            if value is not None:
+                given[name] = {**given.get(name, {}), **value} if name in _GROUPS else value
+    for name, value in given.items():
+        if name in CHOICES and value not in CHOICES[name]:
+            allowed = ", ".join(str(choice).lower() for choice in CHOICES[name])
+            raise LogscanError(f"{name} cannot be {value!r}. Allowed: {allowed}.")
+        if name in _COUNTS and (type(value) is not int or value < 1):
+            raise LogscanError(f"{name} must be a whole number from 1, not {value!r}.")
+    return given
+
+
+def read_settings(assignments: Iterable[str]) -> Settings:
+    """Reads NAME=VALUE as typed on a command line, with inductor.OPTION and env.VARIABLE among the names."""
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        group, _, member = name.partition(".")
+        if not equals or (group in _GROUPS and not member):
+            raise LogscanError(
+                f"cannot read {assignment!r}: write NAME=VALUE, as in dtype=amp, python=PATH, "
+                "inductor.group_fusion=true or env.OMP_NUM_THREADS=1."
+            )
+        name = name.replace("-", "_")
+        if group in _GROUPS:
+            settings.setdefault(group, {})[member] = text if group == "env" else _typed(text)
+        else:
+            settings[name] = _typed(text) if name in (*_COUNTS, "cudagraphs") else text
+    return cast("Settings", settings)
+
+
+def _typed(text: str) -> Any:
+    try:
+        return json.loads(text.lower() if text.lower() in ("true", "false") else text)
+    except ValueError:
+        return text
+
+
+def as_flags(options: Mapping[str, Any]) -> list[str]:
+    """The command-line words that give these options. A variable's value may be a secret, and is left out."""
+    words = []
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name == "cudagraphs":
+            words.append(flag if value else "--no-cudagraphs")
+        elif name in _GROUPS:
+            for key, item in value.items():
+                words += [flag, f"{key}={'VALUE' if name == 'env' else json.dumps(item)}"]
+        elif value is not None:
+            words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
+    return words

@@ -1,0 +1,71 @@
+"""A side is everything that a replicate runs with; a replicate is what one fresh process measured."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..config import Config, Pattern
+from ..metrics import Direction
+from .plans import FIELD_OF_METRIC, Plan, make_plan
+from .settings import Settings, combine
+from .subjects import Subject
+
+DEFAULT_TIMEOUT_S = 1800.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    """Picklable. Use dataclasses.replace for the same plan in another interpreter or folder."""
+
+    plan: Plan
+    python: str | None = None  # None: the interpreter that runs logscan
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)  # may hold secrets, so never stored
+    folder: str | None = None  # the working folder; a factory's file is relative to it
+    timeout_s: float = field(default=DEFAULT_TIMEOUT_S, repr=False)
+    patterns: tuple[Pattern, ...] = field(default=(), repr=False)  # to read a command's output
+
+
+def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: float | None = None) -> Side:
+    given = combine(*settings)
+    plan = make_plan(subject, config, given)
+    python = given.get("python") and os.path.expanduser(given["python"])
+    users = plan.factory or plan.command
+    folder = given.get("folder") or (config.path.parent if users and config.path else None)
+    return Side(
+        plan=plan,
+        # Not resolved: a virtual environment's interpreter is a link.
+        python=os.path.abspath(python) if python and os.sep in python else python or None,
+        env=given.get("env", {}),
+        folder=os.path.abspath(os.path.expanduser(folder)) if folder else None,
+        timeout_s=timeout_s or DEFAULT_TIMEOUT_S,
+        patterns=config.patterns,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replicate:
+    eager_ms: float | None = None
+    compiled_ms: float | None = None
+    speedup: float | None = None
+    compile_time_s: float | None = None
+    gpu_peak_mem_gb: float | None = None
+    cpu_peak_mem_gb: float | None = None
+    compression_ratio: float | None = None
+    accuracy: str | None = None
+    printed: Mapping[str, float] = field(default_factory=dict)  # by a command or the harness, by metric
+    directions: Mapping[str, Direction | None] = field(default_factory=dict, repr=False)  # of those
+    counters: Mapping[str, int] = field(default_factory=dict)
+    environment: Mapping[str, str] = field(default_factory=dict)  # device, driver and versions
+    warnings: tuple[str, ...] = ()
+    pid: int | None = None
+
+    @property
+    def latency_ms(self) -> float | None:
+        return self.compiled_ms or self.eager_ms
+
+    def value(self, metric: str) -> Any:
+        """A number, a status for accuracy, or None where it was not measured."""
+        if metric in self.printed:
+            return self.printed[metric]
+        return getattr(self, FIELD_OF_METRIC[metric]) if metric in FIELD_OF_METRIC else None

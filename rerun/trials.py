@@ -1,0 +1,121 @@
+"""One re-run: adds replicates until the answer is clear or the budget ends."""
+
+import logging
+import math
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from ..analysis.environment import Difference
+from ..config import Config
+from ..metrics import describe_metric
+from ..records import Progress
+from .environments import differences_between, differences_from_ci
+from .intervals import count_looks
+from .plans import Plan
+from .replicates import measure
+from .sides import Replicate, Side
+from .subjects import CiPoint
+from .verdicts import DEFAULT_CHANGE_PCT, Judgement, Question, judge_accuracy, judge_against_ci, judge_sides
+
+log = logging.getLogger(__name__)
+
+DEFAULT_BUDGET = 15
+# Enough to show the spread where there is no verdict to wait for.
+USUAL_REPLICATES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    side: Side
+    stored_as: str | None = None  # the id of an earlier re-run, whose replicates these are
+    replicates: list[Replicate] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Trial:
+    """Keeps its replicates as they come, so that they outlast a failure or an interruption."""
+
+    suspect: Side
+    baseline: Baseline | None
+    point: CiPoint | None
+    as_in_ci: Plan  # the plan without the user's settings
+    config: Config
+    change_pct: float | None
+    budget: int
+    fixed: bool  # spend the whole budget, and look once
+    replicates: list[Replicate] = field(default_factory=list)
+
+    def run(self, executor: Executor | None, progress: Progress) -> None:
+        sides = [(self.suspect, self.replicates)]
+        if self.baseline and not self.baseline.stored_as:
+            sides.insert(0, (self.baseline.side, self.baseline.replicates))
+        first = self.budget if self.fixed else min(self.budget, USUAL_REPLICATES)
+        for target in (first, self.budget):
+            progress("replicates", len(self.replicates), target)
+            more = target - len(self.replicates)
+            with closing(measure([side for side, _ in sides], more, executor)) as turns:
+                for position, replicate in turns:
+                    sides[position][1].append(replicate)
+                    for warning in replicate.warnings:
+                        log.warning("%s", warning)
+                    if len(sides[0][1]) == len(sides[-1][1]):
+                        progress("replicates", len(self.replicates), target)
+                        if not self.fixed and self._has_enough(first):
+                            return
+
+    def _has_enough(self, usual: int) -> bool:
+        judgement = self.judge()
+        return judgement.final and (judgement.metric is not None or len(self.replicates) >= usual)
+
+    @property
+    def metric(self) -> str | None:
+        return self.suspect.plan.metric or next((m for r in self.replicates for m in r.printed), None)
+
+    def judge(self) -> Judgement:
+        if not self.replicates:
+            return Judgement("inconclusive", "No replicate of the suspect finished.")
+        if self.baseline and self.baseline.stored_as:
+            then, now = (
+                side[0].environment.get("device") for side in (self.baseline.replicates, self.replicates)
+            )
+            if then != now:
+                reason = f"The stored baseline ran on {then}, and this run on {now}."
+                return Judgement("not-comparable", reason, final=True)
+            return judge_sides(self._question(), self.baseline.replicates, self.replicates, "stored")
+        if self.baseline:
+            return judge_sides(self._question(), self.baseline.replicates, self.replicates)
+        if self.point:
+            return judge_against_ci(self._question(), self.point, self.replicates, self._unlike_ci())
+        if self.metric == "accuracy":
+            return judge_accuracy(self.replicates)
+        return Judgement("not-comparable", "There is no job and no baseline to compare with.", final=True)
+
+    def _question(self) -> Question:
+        metric = str(self.metric)
+        known = self.config.metrics.get(metric) or describe_metric(metric)
+        direction = known.direction or self.replicates[0].directions.get(metric)
+        looks = 1 if self.fixed else count_looks(self.budget)
+        if self.change_pct or not (self.point and self.point.suspicious):
+            return Question(metric, direction, self.change_pct, math.inf, looks)
+        # The same fault can cost much less on another machine than it does in CI.
+        return Question(metric, direction, self.point.change_pct, DEFAULT_CHANGE_PCT, looks)
+
+    def differences_from_ci(self) -> list[Difference]:
+        if not (self.point and self.replicates):
+            return []
+        return differences_from_ci(self.point, self.as_in_ci, self.suspect.plan, self.replicates[0])
+
+    def differences_between_sides(self) -> list[Difference]:
+        if not self.baseline:
+            return []
+        return differences_between(
+            self.baseline.side, self.suspect, self.baseline.replicates, self.replicates
+        )
+
+    def _unlike_ci(self) -> Sequence[str]:
+        plan = self.suspect.plan
+        differing = [d.field for d in self.differences_from_ci() if d.field not in ("driver", "python")]
+        assumed = [name for name in ("mode", "dtype", "backend") if plan.sources.get(name) == "assumed"]
+        return [*differing, *assumed, *["flags"] * bool(plan.not_honoured)]

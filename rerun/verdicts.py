@@ -1,0 +1,149 @@
+"""From replicates to a verdict, with its reason. No I/O."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..metrics import Direction, is_passing
+from .intervals import FEWEST_REPLICATES, Comparison, Design, Verdict, compare_samples
+from .sides import Replicate
+from .subjects import CiPoint
+
+# The regression that is looked for where neither the user nor CI names a change.
+DEFAULT_CHANGE_PCT = 3.0
+
+
+@dataclass(frozen=True)
+class Question:
+    """Did this metric change by this much?"""
+
+    metric: str
+    direction: Direction | None
+    suspected_pct: float | None = None  # None: the default regression, or either way with no direction
+    least_pct: float = math.inf  # a clear change of this size counts, even if under half the suspected one
+    looks: int = 1
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+    metric: str | None = None  # the one that carries the verdict
+    comparison: Comparison | None = None
+    kind: str | None = None  # regression, improvement or change, where the interval excludes zero
+    final: bool = False  # more replicates would not change it
+
+
+def judge_sides(
+    question: Question,
+    baseline: Sequence[Replicate],
+    suspect: Sequence[Replicate],
+    design: Design = "interleaved",
+) -> Judgement:
+    """A local baseline against a local suspect."""
+    if min(len(baseline), len(suspect)) < FEWEST_REPLICATES:
+        return _too_few(min(len(baseline), len(suspect)))
+    if question.metric == "accuracy":
+        if not all(is_passing(status) for status in _values(baseline, "accuracy")):
+            return Judgement("not-comparable", "The baseline fails the accuracy check too.", final=True)
+        return judge_accuracy(suspect)
+
+    def judge(asked: Question) -> Judgement:
+        return _judge(asked, _values(baseline, asked.metric), _values(suspect, asked.metric), design)
+
+    if question.metric != "speedup" or not all(r.compiled_ms for r in (*baseline, *suspect)):
+        return judge(question)
+    # Eager waits on the host, and is far noisier than compiled code. Unless it clearly moved,
+    # its noise is kept out: the same change is looked for in the compiled latency.
+    if judge(Question("eager_latency_ms", "lower", looks=question.looks)).kind:
+        return judge(question)
+    slowdown = question.suspected_pct and 100 / (1 + question.suspected_pct / 100) - 100
+    judgement = judge(replace(question, metric="latency_ms", direction="lower", suspected_pct=slowdown))
+    aside = " Eager latency shows no clear change, so the steadier compiled latency carries the verdict."
+    return replace(judgement, reason=judgement.reason + aside)
+
+
+def judge_against_ci(
+    question: Question, point: CiPoint, local: Sequence[Replicate], unlike: Sequence[str]
+) -> Judgement:
+    """Local numbers against CI's. `unlike` names what is not known to be the same in both places."""
+    if question.metric == "accuracy":
+        # A local failure needs no baseline: it is this machine's compiled code against its eager code.
+        judgement = judge_accuracy(local)
+        if judgement.verdict != "not-reproduced" or not unlike:
+            return judgement
+    if unlike:
+        reason = f"This run is not known to match CI's in {', '.join(unlike)}, so its numbers neither confirm"
+        return Judgement("not-comparable", f"{reason} nor refute CI's.", final=True)
+    if point.level is None:
+        reason = "The store has too few comparable jobs to say what is usual. Fetch more, or give --baseline."
+        return Judgement("inconclusive", reason, final=True)
+    if len(local) < FEWEST_REPLICATES:
+        return _too_few(len(local))
+    judgement = _judge(question, point.neighbours, _values(local, question.metric), "elsewhere")
+    found = judgement.comparison
+    if found and judgement.final and not (found.includes(0) or found.includes(found.suspected_pct)):
+        reason = "The local numbers match neither CI's usual level nor the suspected one: the hosts differ."
+        return replace(judgement, verdict="not-comparable", reason=reason, kind=None)
+    return judgement
+
+
+def _values(replicates: Sequence[Replicate], metric: str) -> list[Any]:
+    return [replicate.value(metric) for replicate in replicates]
+
+
+def _too_few(n: int) -> Judgement:
+    return Judgement("inconclusive", f"A verdict needs at least {FEWEST_REPLICATES} replicates, not {n}.")
+
+
+def judge_accuracy(replicates: Sequence[Replicate]) -> Judgement:
+    if len(replicates) < FEWEST_REPLICATES:
+        return _too_few(len(replicates))
+    statuses = _values(replicates, "accuracy")
+    failed = sum(status.lower() in ("fail_accuracy", "fail") for status in statuses)
+    if failed == len(statuses):
+        reason = "Compiled results disagree with eager ones in every replicate."
+        return Judgement("confirmed", reason, "accuracy", kind="regression", final=True)
+    if all(map(is_passing, statuses)):
+        reason = "Compiled results agree with eager ones in every replicate."
+        return Judgement("not-reproduced", reason, "accuracy", final=True)
+    reason = f"The replicates give no one answer on accuracy: {', '.join(statuses)}."
+    return Judgement("inconclusive", reason, "accuracy", final=True)
+
+
+def _judge(question: Question, before: Sequence[float], after: Sequence[float], design: Design) -> Judgement:
+    if not all(value and value > 0 for value in (*before, *after)):
+        reason = f"A relative change needs a positive {question.metric} from every replicate of both sides."
+        return Judgement("not-comparable", reason, final=True)
+
+    def compare(suspected_pct: float) -> Comparison:
+        return compare_samples(
+            before, after, suspected_pct, looks=question.looks, design=design, least_pct=question.least_pct
+        )
+
+    falling = question.direction == "higher" if question.direction else compare(1).change_pct < 0
+    found = compare(question.suspected_pct or (-DEFAULT_CHANGE_PCT if falling else DEFAULT_CHANGE_PCT))
+    kind = None
+    if not found.includes(0):
+        worse = (found.change_pct < 0) == (question.direction == "higher")
+        kind = "change" if not question.direction else "regression" if worse else "improvement"
+    final = found.verdict != "inconclusive"
+    return Judgement(found.verdict, _explain(found, kind, design), question.metric, found, kind, final)
+
+
+def _explain(found: Comparison, kind: str | None, design: Design) -> str:
+    suspected = f"the suspected {found.suspected_pct:+.3g}%"
+    if found.verdict == "confirmed":
+        size = "larger" if abs(found.change_pct) > abs(found.suspected_pct) else "smaller"
+        beside = "in line with" if found.includes(found.suspected_pct) else f"{size} than"
+        return f"The {kind} is real, and {beside} {suspected}."
+    if found.verdict == "not-reproduced":
+        other = f" There is a real {kind} of {found.change_pct:+.3g}%." if kind else ""
+        return f"The interval excludes {suspected}.{other}"
+    unclear = f"The interval cannot tell {suspected} from no change."
+    if found.more_replicates:
+        side = " a side" if design == "interleaved" else ""
+        return f"{unclear} At this spread, about {found.more_replicates} more{side} would settle it."
+    remedy = "raise --rounds or quieten the machine" if design == "interleaved" else "interleave a baseline"
+    return f"{unclear} More replicates alone would not settle it: {remedy}."
