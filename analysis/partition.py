@@ -1,0 +1,56 @@
+"""The first pass over a series: the best piecewise-constant fit, which finds the large shifts.
+
+It is optimal partitioning (Jackson et al. 2005) with an absolute loss, over a grid of levels.
+"""
+
+import math
+
+import numpy as np
+
+from .levels import autocorrelation, median
+
+# Distances are in units of UNIT * sqrt(noise * level): a shift must matter beside both.
+UNIT = 0.3
+# Beyond this many units, distance counts by its logarithm, so that no spike pays for a segment.
+KNEE = 3.0
+# What a cut costs, in units times points.
+PENALTY = 12.0
+# Unless neighbours are alike by this many standard errors, runs of odd points are chance.
+MIN_CLUMPING = 5
+# A long series is fitted in overlapping blocks, which keeps time and memory linear.
+BLOCK = 800
+OVERLAP = 100
+GRID = np.linspace(0, 1, 16)
+
+
+def partition(values: np.ndarray, noise: float) -> list[int]:
+    """The positions at which the fit changes level."""
+    cuts: list[int] = []
+    for core in range(0, len(values), BLOCK):
+        start = max(core - OVERLAP, 0)
+        found = _fit_block(values[start : core + BLOCK + OVERLAP], noise)
+        cuts += (start + cut for cut in found if core <= start + cut < core + BLOCK)
+    return cuts
+
+
+def _fit_block(values: np.ndarray, noise: float) -> list[int]:
+    n, middle = len(values), median(values)
+    unit = max(UNIT * math.sqrt(noise * abs(middle)), noise)
+    scaled = KNEE * np.arcsinh((values - middle) / (unit * KNEE))
+    if autocorrelation(scaled - scaled.sum() / n) * math.sqrt(n) < MIN_CLUMPING:
+        return []
+    ordered = np.sort(scaled)
+    levels = np.concatenate([ordered[n // 16 :: n // 8], ordered[2] + GRID * (ordered[-3] - ordered[2])])
+    loss = np.zeros((len(levels), n + 1))
+    np.abs(scaled - levels[:, None]).cumsum(axis=1, out=loss[:, 1:])
+    # best[t] is the cheapest fit of the first t points. Each round allows it one more cut.
+    best, previous = loss.min(axis=0), np.inf
+    while (best < previous - 1e-6).any():
+        opening = best + PENALTY - loss
+        opening[:, 0] = 0
+        total = np.minimum.accumulate(opening, axis=1) + loss
+        best, previous = total.min(axis=0), best
+    cuts, stop = [], n
+    while stop := int(opening[total[:, stop].argmin(), :stop].argmin()):
+        cuts.append(stop)
+    return cuts[::-1]
