@@ -1,0 +1,86 @@
+"""Cuts a stream of any size into blocks of whole UTF-8 lines."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from .envelope import is_continued, is_gitlab, join_continued
+
+BLOCK_BYTES = 2 << 20
+MAX_LINE_BYTES = 16 << 20
+# Stands in for a line past the limit. No text holds these bytes.
+TOO_LONG = b"\xff\xfe\xff\xfe"
+
+_HEAD_BYTES = 4096
+_LONGEST_PREFIX = 64
+
+
+def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Each block ends at a line feed or, in a very long line, a carriage return; the last, anywhere."""
+    rest = b""
+    gitlab = skipping = False
+    for piece, last in _pieces(_as_utf8(iter(chunks))):
+        if skipping:
+            if (end := piece.find(b"\n")) < 0:
+                continue
+            piece, skipping = piece[end:], False
+        data = rest + piece
+        if len(data) > MAX_LINE_BYTES and _last_break(data[: MAX_LINE_BYTES + 1]) < 0:
+            end = data.find(b"\n")
+            skipping = end < 0
+            data = TOO_LONG + (b"" if skipping else data[end:])
+        gitlab = gitlab or is_gitlab(data[:_HEAD_BYTES])
+        cut = len(data) if last or skipping else _cut(data, gitlab)
+        block, rest = data[:cut], data[cut:]
+        if block:
+            yield join_continued(block) if gitlab else block
+
+
+def _cut(data: bytes, gitlab: bool) -> int:
+    # Only what follows a line feed tells whether GitLab's line has ended there.
+    end = data.rfind(b"\n", 0, -_LONGEST_PREFIX)
+    while gitlab and end >= 0 and is_continued(data, end):
+        end = data.rfind(b"\n", 0, end)
+    if end < 0 and len(data) > MAX_LINE_BYTES // 2:
+        end = _last_break(data)
+    return end + 1
+
+
+def _last_break(data: bytes) -> int:
+    return max(data.rfind(b"\n"), data.rfind(b"\r"))
+
+
+def _pieces(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """The same bytes in pieces of at most BLOCK_BYTES, each with whether it is the last."""
+    held: list[memoryview] = []
+    size = 0
+    for chunk in chunks:
+        view = memoryview(chunk)
+        while size + len(view) > BLOCK_BYTES:
+            room = BLOCK_BYTES - size
+            yield b"".join([*held, view[:room]]), False
+            held, size, view = [], 0, view[room:]
+        held.append(view)
+        size += len(view)
+    yield b"".join(held), True
+
+
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    head = b""
+    while len(head) < _HEAD_BYTES and (chunk := next(chunks, None)) is not None:
+        head += chunk
+    whole = chain([head], chunks)
+    if encoding := _utf16_order(head[:_HEAD_BYTES]):
+        decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
+        return (decoder.decode(chunk).encode() for chunk in whole)
+    return whole
+
+
+def _utf16_order(head: bytes) -> str | None:
+    """By the byte order mark or, without one, by the zero in every other byte of mostly ASCII text."""
+    even, odd = head[::2].count(0), head[1::2].count(0)
+    if (head.startswith(codecs.BOM_UTF16_LE) and odd > 0) or odd > len(head) / 4 > 4 * even:
+        return "utf-16-le"
+    if (head.startswith(codecs.BOM_UTF16_BE) and even > 0) or even > len(head) / 4 > 4 * odd:
+        return "utf-16-be"
+    return None

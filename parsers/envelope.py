@@ -1,0 +1,88 @@
+"""What CI services and terminals wrap around a line: time stamps, job names and escape codes."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+# GitHub colours a step's script this way when it shows it, before it runs it.
+ECHO = b"\x1b[36;1m"
+_BOM = b"\xef\xbb\xbf"
+
+_STAMP = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z"
+_GITLAB_STREAM = rb" [0-9a-f]{2}[OE]"
+# A stamp, perhaps after `grep -n`'s line number or the job and step of `gh run view --log`.
+_PREFIX = rb"(?:|\d+[:-]|([^\t\n]*+)\t[^\t\n]*+\t)(%s)(?:%s[ +]| |(?![^\r\n]))" % (_STAMP, _GITLAB_STREAM)
+_LINE_PREFIX = re.compile(_PREFIX)
+_EVERY_PREFIX = re.compile(b"\n" + _PREFIX)
+# Control sequences, Buildkite's stamps, links and titles, and character set switches.
+_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[_\]][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\([A-Z0-9])")
+_CONTROL = re.compile(rb"[\x00\x07\x1b\xef]")
+_BUILDKITE_STAMP = re.compile(rb"\x1b_bk;t=(\d{1,13})[;\x07]")
+_GITLAB_CONTINUATION = re.compile(rb"\n%s%s\+" % (_STAMP, _GITLAB_STREAM))
+_GITLAB_CONTINUED = re.compile(rb"(?:\n%s%s\+.*)++" % (_STAMP, _GITLAB_STREAM))
+_GITLAB_LINE = re.compile(rb"Z%s[ +]" % _GITLAB_STREAM)
+
+
+@dataclass(slots=True)
+class Line:
+    number: int  # from 1, counting line feeds only
+    text: str
+    stamp: bytes | None = None  # ISO 8601, or Buildkite's milliseconds since 1970
+    job: bytes | None = None  # the name that `gh run view --log` puts first
+    echoed: bool = False
+
+    @property
+    def time(self) -> datetime | None:
+        if self.stamp is None:
+            return None
+        try:
+            if self.stamp.isdigit():
+                return datetime.fromtimestamp(int(self.stamp) / 1000, UTC)
+            return datetime.fromisoformat(self.stamp.decode())
+        except ValueError:
+            return None
+
+
+def unwrap(raw: bytes, number: int) -> list[Line]:
+    """One line without its envelope. Each part between carriage returns is a Line of its own."""
+    clean = _without_controls(raw) if _CONTROL.search(raw) else raw
+    lines = []
+    job = stamp = None
+    if clean is not raw and (buildkite := _BUILDKITE_STAMP.search(raw)):
+        stamp = buildkite[1]
+    echoed = clean is not raw and b"Z " + ECHO in raw
+    for part in clean.rstrip(b"\r").split(b"\r"):
+        if prefix := _LINE_PREFIX.match(part):
+            job, stamp = prefix.groups()
+            part = part[prefix.end() :]
+        lines.append(Line(number, part.rstrip().decode(errors="replace"), stamp, job, echoed))
+    return lines
+
+
+def unwrap_all(raw: list[bytes]) -> list[bytes]:
+    """The text of many lines at once. Carriage returns within a line stay."""
+    joined = _EVERY_PREFIX.sub(b"\n", _without_controls(b"\n".join([b"", *raw])))
+    return list(map(bytes.rstrip, joined.split(b"\n")[1:]))
+
+
+def _without_controls(raw: bytes) -> bytes:
+    return _ESCAPE.sub(b"", raw.replace(b"\0", b"").replace(_BOM, b""))
+
+
+def is_gitlab(head: bytes) -> bool:
+    return _GITLAB_LINE.search(head) is not None
+
+
+def is_continued(data: bytes, line_feed: int) -> bool:
+    """Whether GitLab marks what follows this line feed as the rest of the line before."""
+    return _GITLAB_CONTINUATION.match(data, line_feed) is not None
+
+
+def join_continued(data: bytes) -> bytes:
+    """Joins the lines that GitLab split. Empty lines take their places, so that line numbers hold."""
+
+    def joined(parts: re.Match[bytes]) -> bytes:
+        text, count = _GITLAB_CONTINUATION.subn(b"", parts[0])
+        return text + b"\n" * count
+
+    return _GITLAB_CONTINUED.sub(joined, data)

@@ -1,0 +1,32 @@
+"""The built-in formats. To add one, write a Format with its rules and list it here."""
+
+from ..scan import Format
+from .checkers import Checkers
+from .context import Context
+from .counters import Counters
+from .harness import Harness
+from .harness_csv import HarnessCsv
+from .instructions import InstructionCounts
+from .json_results import JsonResults
+from .pytest_benchmark import PytestBenchmark
+from .run_py import RunPy
+from .scaled_metrics import ScaledMetrics
+from .smoke import Smoke
+from .steps import Steps
+from .tritonbench import Tritonbench
+
+FORMATS: tuple[type[Format], ...] = (
+    Steps,
+    Context,
+    Harness,
+    HarnessCsv,
+    Smoke,
+    Checkers,
+    InstructionCounts,
+    Tritonbench,
+    RunPy,
+    PytestBenchmark,
+    JsonResults,
+    Counters,
+    ScaledMetrics,
+)

@@ -1,0 +1,124 @@
+"""What a log says about its job: commit, branch, runner, GPU, driver and package versions."""
+
+import re
+
+from ..envelope import Line
+from ..scan import Format, rule
+
+_VARIABLES = {
+    "SHA1": "commit",
+    "BRANCH": "branch",
+    "TEST_CONFIG": "test_config",
+    "GITHUB_REPOSITORY": "repo",
+    "GITHUB_RUN_ID": "run_id",
+    "JOB_NAME": "name",
+}
+_FORMS = {"commit": r"[0-9a-f]{40}", "repo": r"[\w.-]+/[\w.-]+", "run_id": r"\d+"}
+_SHARDED_JOB = re.compile(r"\([\w.-]+, \d+, \d+, ([\w.-]+)[,)]")
+_WHEEL = r"(torch\w*)-(\d[\w.+]*)-\S+\.whl"
+
+
+class Context(Format):
+    _git_log_line = -1
+
+    def _state(self, fact: str, value: object) -> None:
+        if value:
+            self.scan.facts.setdefault(fact, value)
+
+    def _start(self, line: Line, service: str) -> None:
+        self._state("service", service)
+        self._state("time", line.time)
+
+    @rule(r"Current runner version: .*", starts=["Current runner"])
+    def github_start(self, line: Line) -> None:
+        self._start(line, "github")
+
+    @rule(r"Running with gitlab-runner .*", starts=["Running with"])
+    def gitlab_start(self, line: Line) -> None:
+        self._start(line, "gitlab")
+
+    @rule(r"~~~ (?:Bootstrapping|Preparing|Running) .*", starts=["~~~ "])
+    def buildkite_start(self, line: Line) -> None:
+        self._start(line, "buildkite")
+
+    @rule(r"Runner name: '(.+)'", starts=["Runner name"])
+    def runner(self, line: Line, name: str) -> None:
+        self._start(line, "github")
+        self._state("runner", name)
+
+    @rule(r"Complete job name: (.+)", starts=["Complete job"])
+    def job_name(self, line: Line, name: str) -> None:
+        self._start(line, "github")
+        self._state("name", name)
+        if sharded := _SHARDED_JOB.search(name):
+            self._state("runner_type", sharded[1])
+
+    @rule(r"instance-type: ([\w.-]+)", starts=["instance-type"])
+    def instance_type(self, line: Line, name: str) -> None:
+        self._state("runner_type", name)
+
+    @rule(
+        rf"  ({'|'.join(_VARIABLES)}): (\S.*)|({'|'.join(_VARIABLES)})=(\S+)",
+        starts=[*(f"  {name}:" for name in _VARIABLES), *(f"{name}=" for name in _VARIABLES)],
+    )
+    def variable(self, line: Line, *shown_or_dumped: str | None) -> None:
+        name, value = filter(None, shown_or_dumped)
+        fact = _VARIABLES[name]
+        if re.fullmatch(_FORMS.get(fact, ".+"), value):
+            # SHA1 is the commit under test, whatever else was checked out before.
+            if fact == "commit" and self._git_log_line:
+                self.scan.facts[fact], self._git_log_line = value, 0
+            self._state(fact, value)
+
+    @rule(r"  JOB_ID: (\d{1,19})", starts=["  JOB_ID"])
+    def job_id(self, line: Line, job_id: str) -> None:
+        self._state("job_id", job_id)
+
+    @rule(r"\[command\].* log -1 --format='?%H'?", ends=["%H'", "=%H"])
+    def git_log(self, line: Line) -> None:
+        if "commit" not in self.scan.facts:
+            self._git_log_line = line.number
+            self.scan.follower = self._hash
+
+    def _hash(self, line: Line) -> bool:
+        found = re.fullmatch(r"'?([0-9a-f]{40})'?", line.text)
+        if found:
+            self._state("commit", found[1])
+        if found or line.number > self._git_log_line + 3:
+            self.scan.follower = None
+        return bool(found)
+
+    @rule(r"\| NVIDIA-SMI \S+ +Driver Version: ([\d.]+) .*", starts=["| NVIDIA-SMI"])
+    def driver(self, line: Line, version: str) -> None:
+        self._state("driver", version)
+
+    @rule(r"\| {2,3}\d{1,2}  (\w[^|]{0,40}?) ++(?:On|Off|TCC|WDDM) *+\| +[0-9A-Fa-f]+:.*", starts=["|   0  "])
+    def gpu_row(self, line: Line, name: str) -> None:
+        self._state("gpu", name)
+
+    @rule(
+        r"(?:NVIDIA|Tesla) (?:[A-Z]+\d+[\w-]*+|GeForce|RTX)(?: [A-Z0-9]\w*+){0,3}",
+        starts=["NVIDIA ", "Tesla "],
+    )
+    def gpu_name(self, line: Line) -> None:
+        # nvidia-smi's table cuts long names short.
+        if line.text.startswith(self.scan.facts.get("gpu", "").rstrip(".")):
+            self.scan.facts["gpu"] = line.text
+
+    @rule(r"Successfully installed (.+)", starts=["Successfully installed"])
+    def installed(self, line: Line, packages: str) -> None:
+        for package in packages.split():
+            name, _, version = package.rpartition("-")
+            if name and version[:1].isdigit():
+                self.scan.add_package(name, version)
+
+    @rule(rf"(?:Processing \S*|  inflating: |\++ .* )dist/{_WHEEL}.*", starts=["Processing "], ends=[".whl"])
+    def wheel(self, line: Line, name: str, version: str) -> None:
+        self.scan.add_package(name, version)
+
+    @rule(
+        r"Requirement already satisfied: (torch\w*|triton|transformers|timm)[ <>=!~].*\(([\w.+]+)\)",
+        starts=["Requirement"],
+    )
+    def satisfied(self, line: Line, name: str, version: str) -> None:
+        self.scan.add_package(name, version)

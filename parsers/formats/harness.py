@@ -1,0 +1,226 @@
+"""The dynamo harness's console: a header names a model, and its results follow, perhaps much later."""
+
+import re
+import sys
+from dataclasses import dataclass, field, replace
+
+from ...records import Measurement
+from ..envelope import Line
+from ..reprints import Printer, Printing
+from ..runs import ACCURACY_FLAG, COMPILE_METRICS, NO_RUN, Fields, Run, harness_run
+from ..scan import NAME, NUMBER, Format, Reading, reading, rule
+from .shell import COMMAND_STARTS, python_command
+
+DEVICES = ("cuda", "cpu", "xpu", "mps", "hpu", "xla", "mtia", "npu")
+DEVICE = rf"(?:{'|'.join(DEVICES)})(?::\d+)?"
+
+_ACCURACY = (
+    *("pass", "pass_due_to_skip", "fail_accuracy", "fail_to_run", "OOM", "fp64_OOM", "PASS", "FAIL"),
+    *("eager_two_runs_differ", "eager_variation"),
+    *("eager_1st_run_fail", "eager_1st_run_OOM", "eager_2nd_run_fail", "eager_2nd_run_OOM"),
+)
+# The harness also prints these for a model that never got as far as its header.
+_ACCURACY_OR_RUN = ("eager_fail_to_run", "model_fail_to_load", "warmup_failed", "timeout", "infra_error")
+_RUN = ("ERROR", "TIMEOUT")
+_STATUSES = (*_ACCURACY, *_ACCURACY_OR_RUN, *_RUN)
+_STATUS = "|".join(_STATUSES)
+_SPEEDUP = r"(?:(\d+\.\d+) ms, (\d+\.\d+) ms, |\d+\.\d+x -> )?(\d+\.\d+)x(?: p=\S+| SAME| \[\d+\.\d+x\])?"
+_RESULT = re.compile(rf"{_SPEEDUP}|({_STATUS})")
+_GLUED_STATUS = re.compile(r"[\d\])](PASS|FAIL|TIMEOUT)$")
+_TAG = re.compile(r"([\w.+=:-]+)(?: {2,}|$)|([\w.+=-]{26,}) ")
+_CRASHES = ("Run failed with return code", "Segmentation fault", "Killed", "Aborted", "##[error]Process")
+
+
+@dataclass(slots=True)
+class _Model:
+    name: str
+    stated: Fields
+    printing: Printing
+    printed: dict[str, Measurement] = field(default_factory=dict)
+    has_result: bool = False
+    maybe_gone: bool = False  # another model has begun to load since the header
+
+
+class Harness(Format):
+    _model: _Model | None = None
+    _batch_size: int | None = None
+    _settings: tuple[str, ...] = ()
+    _settings_line = 0
+    _warm_up_of: Run | None = None
+    _comparing = False
+
+    @rule(r"\++ ((?:TORCHINDUCTOR|TORCHDYNAMO)_\w+=\S+)", starts=["+ TORCH"])
+    def setting(self, line: Line, assignment: str) -> None:
+        """The shell traces each assignment before a command on a line of its own."""
+        self._settings = (*self._settings_before(line)[-20:], assignment)
+        self._settings_line = line.number
+
+    def _settings_before(self, line: Line) -> tuple[str, ...]:
+        return self._settings if line.number - self._settings_line <= 2 else ()
+
+    @rule(
+        python_command(r"(?:torchbench|huggingface|timm_models)\.py|run_benchmark\.py dynamo"),
+        starts=COMMAND_STARTS,
+    )
+    def command(self, line: Line, text: str) -> None:
+        text = " ".join((*self._settings_before(line), text))
+        self.scan.run = run = harness_run(text)
+        self.scan.commands[text] = None
+        if run.output:
+            self.scan.runs_by_output[run.output] = run
+        self._model = self._batch_size = self._warm_up_of = None
+        self._settings = ()
+        if run.only:
+            self.scan.models.add(run.only)
+            # It may fail before it prints a header.
+            self._model = _Model(run.only, {}, Printing(Printer.HARNESS, line.number, run))
+
+    @rule(r"Performing (cold|warm)-start run for \S+", starts=["Performing"])
+    def start(self, line: Line, kind: str) -> None:
+        """With --warm-start-latency, a single timed step fills the caches first."""
+        self._warm_up_of = None
+        if kind == "cold":
+            fields = self.scan.run.fields
+            args = f"{fields.get('extra_args') or ''} --repeat=1".strip()
+            self._warm_up_of = replace(self.scan.run, fields=fields | {"extra_args": args}, compile_args=args)
+
+    @rule(r"batch size: ([1-9]\d{0,11})", starts=["batch size"])
+    def batch_size(self, line: Line, size: str) -> None:
+        self._batch_size = int(size)
+
+    @rule(
+        rf"({DEVICE}) +(train|eval) +(\w[\w./-]*+)(?: ++(.*))?", starts=[d + e for d in DEVICES for e in " :"]
+    )
+    def header(self, line: Line, device: str, mode: str, name: str, rest: str | None) -> None:
+        rest = rest or ""
+        name = sys.intern(name)
+        stated: Fields = {"device": sys.intern(device.partition(":")[0]), "mode": sys.intern(mode), "tag": ""}
+        if rest and not _RESULT.fullmatch(rest) and rest not in _CRASHES and (tag := _TAG.match(rest)):
+            stated["tag"], rest = tag[1] or tag[2], rest[tag.end() :]
+        if self._batch_size:
+            stated["batch_size"], self._batch_size = self._batch_size, None
+        run = self._warm_up_of or self.scan.run
+        self.scan.models.add(name)
+        printing = Printing(Printer.HARNESS, line.number, run if run.covers(name, stated) else NO_RUN)
+        self._model = _Model(name, stated, printing)
+        if result := _RESULT.fullmatch(rest):
+            self.result(line, *result.groups())
+        elif glued := _GLUED_STATUS.search(rest):
+            self._status(line, glued[1])
+        elif rest.endswith("failed in warmup()"):
+            self.warm_up_failure(line)
+
+    # A result can land on the end of a progress bar or a debugger's prompt.
+    @rule(
+        rf"(?:.*(?:it/s\]|s/it\]|\(Pdb\) ))?(?:{_RESULT.pattern})",
+        ends=["0x", "0x]", "p=0.00", "p=nan", "x SAME", *_STATUSES],
+    )
+    def result(
+        self, line: Line, eager: str | None, compiled: str | None, speedup: str, status: str | None
+    ) -> None:
+        if status:
+            self._status(line, status)
+        elif self._model and self._model.stated:
+            timings = (
+                [reading("latency_ms", compiled), reading("eager_latency_ms", eager)]
+                if eager and compiled
+                else []
+            )
+            self._conclude(line, reading("speedup", speedup), *timings)
+
+    def _status(self, line: Line, status: str) -> None:
+        model = self._model
+        if model is None:
+            return
+        if status in _ACCURACY:
+            if not model.stated:
+                return
+        elif model.maybe_gone and model.printing.run.only is None:
+            return
+        failed_run = status in _RUN or model.printing.run.is_performance
+        if not (failed_run and status.lower().startswith("pass")):
+            self._conclude(line, ("run_status" if failed_run else "accuracy", status, 0))
+
+    @rule(r"(?:.*[: ])?Backend \w+ failed in warmup\(\)", ends=["warmup()"])
+    def warm_up_failure(self, line: Line) -> None:
+        self._conclude(line, ("run_status", "warmup_failed", 0))
+
+    @rule(r".*WARNING:(?:root|common|__main__):(\S++) failed to load", ends=[" to load"])
+    def load_failure(self, line: Line, name: str) -> None:
+        run = self.scan.run if self.scan.run.covers(name, {}) else NO_RUN
+        self._model = _Model(name, {}, Printing(Printer.HARNESS, line.number, run))
+        self._conclude(line, ("run_status", "failed_to_load", 0))
+        self._model = None
+
+    @rule(r"loading model: 0it \[00:00, .*", ends=["?it/s]"])
+    def loading(self, line: Line) -> None:
+        if self._model and self._model.has_result:
+            self._model = None
+        elif self._model:
+            self._model.maybe_gone = True
+
+    @rule(rf"(?:{'|'.join(map(re.escape, _CRASHES))})(?:[: ].*)?", starts=_CRASHES)
+    def crash(self, line: Line) -> None:
+        self._model = None
+
+    @rule(r"TIMING:.* entire_frame_compile:(\d+(?:\.\d+)?(?:e-\d+)?).*", starts=["TIMING: "])
+    def timing(self, line: Line, seconds: str) -> None:
+        self._add(line, reading("frame_compile_time_s", seconds))
+
+    @rule(
+        r"Dynamo produced \d+ graph\S* covering \d+ ops with (\d+) graph breaks.*", starts=["Dynamo produced"]
+    )
+    def graph_breaks(self, line: Line, count: str) -> None:
+        self._add(line, reading("graph_breaks", count))
+
+    @rule(
+        rf"Compilation time(?: \(from dynamo_timed\))?: ({NUMBER})(?: seconds)?", starts=["Compilation time"]
+    )
+    def compile_time(self, line: Line, seconds: str) -> None:
+        self._add(line, reading("compile_time_s", seconds))
+
+    @rule(
+        rf"memory: eager: ({NUMBER}) GB, dynamo: ({NUMBER}) GB, ratio: ({NUMBER})", starts=["memory: eager"]
+    )
+    def memory(self, line: Line, eager: str, compiled: str, ratio: str) -> None:
+        self._add(line, reading("compression_ratio", ratio))
+        self._add(line, reading("eager_peak_mem_gb", eager))
+        self._add(line, reading("compiled_peak_mem_gb", compiled))
+
+    def _conclude(self, line: Line, *readings: Reading) -> None:
+        """Gives the waiting model its one result."""
+        model = self._model
+        if model and not model.has_result:
+            model.has_result = True
+            for result in readings:
+                self._record(line, model, result)
+
+    def _add(self, line: Line, result: Reading) -> None:
+        model = self._model
+        if model and model.stated and result[0] not in model.printed:
+            self._record(line, model, result)
+
+    def _record(self, line: Line, model: _Model, result: Reading) -> None:
+        metric, value, rounding = result
+        run = model.printing.run
+        measurement = self.scan.add(line, model.name, metric, value, run.fields_for(metric, model.stated))
+        model.printed[metric] = measurement
+        self.scan.reprints.remember(measurement, rounding, model.printing)
+        # Without the command, only the result tells an accuracy run from a performance run.
+        if run is NO_RUN and model.printed.keys() & {"accuracy", "speedup"}:
+            for name in COMPILE_METRICS.intersection(model.printed):
+                model.printed[name].extra_args = ACCURACY_FLAG if "accuracy" in model.printed else ""
+
+    @rule(r"  model +backed_ms +unbacked_ms +diff", starts=["  model "])
+    def comparison(self, line: Line) -> None:
+        self._model = None
+        self._comparing = True
+
+    @rule(rf"  ({NAME}) +({NUMBER}|N/A) +({NUMBER}|N/A) +(?:[+-]\d+\.\d%|N/A)", ends=["0.0%", " N/A"])
+    def comparison_row(self, line: Line, name: str, *latencies: str) -> None:
+        if self._comparing:
+            for tag, latency in zip(("backed", "unbacked"), latencies, strict=True):
+                if latency != "N/A":
+                    self.scan.add(
+                        line, name, "latency_ms", float(latency), self.scan.run.fields | {"tag": tag}
+                    )

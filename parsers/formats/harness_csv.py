@@ -1,0 +1,89 @@
+"""The dynamo harness's CSV, as a file or printed into a log."""
+
+import csv
+import re
+
+from ..envelope import Line
+from ..harness_flags import read_batch_size, split_words
+from ..reprints import Printer, Printing
+from ..runs import ACCURACY_FLAG, Fields, Run
+from ..scan import NUMBER, Format, Reading, reading, rule
+from .harness import DEVICE, DEVICES
+from .shell import PROMPT
+
+COLUMNS = {
+    "speedup": "speedup",
+    "abs_latency": "latency_ms",
+    "compilation_latency": "compile_time_s",
+    "compression_ratio": "compression_ratio",
+    "eager_peak_mem": "eager_peak_mem_gb",
+    "dynamo_peak_mem": "compiled_peak_mem_gb",
+    "graph_breaks": "graph_breaks",
+}
+PLACEHOLDER: Reading = ("run_status", "placeholder_zero", 0)
+
+_SEPARATORS = ",;\t"
+_NUMBER = re.compile(NUMBER, re.ASCII | re.IGNORECASE)
+
+
+class HarnessCsv(Format):
+    _header: list[str] | None = None
+    _separator = ","
+    _printing: Printing
+    _shown: Run | None = None
+
+    @rule(rf"{PROMPT}cat (.*\.csv.*)", starts=["+ cat "])
+    def cat(self, line: Line, arguments: str) -> None:
+        self._shown = self.scan.run_that_wrote(split_words(arguments))
+
+    @rule(rf'(?i:"?dev"?([{_SEPARATORS}]) ?"?name"?[{_SEPARATORS}].*)', starts=["dev", "Dev", "DEV", '"dev"'])
+    def header(self, line: Line, separator: str) -> None:
+        self._separator = separator
+        self._header = [name.lower() for name in self._cells(line)]
+        self._printing = Printing(Printer.CSV, line.number, self._shown or self.scan.run)
+        self._shown = None
+
+    @rule(
+        rf'"?{DEVICE}"?[{_SEPARATORS}].*',
+        starts=[*(device + after for device in DEVICES for after in _SEPARATORS), '"cuda"', '"cpu"', '"xpu"'],
+    )
+    def row(self, line: Line) -> None:
+        if not self._header or not {"speedup", "accuracy"}.intersection(self._header):
+            return
+        cells = self._cells(line)
+        row = dict(zip(self._header, cells, strict=False))
+        # The harness widens the header when a later row has more columns, so rows may be shorter.
+        readings = self._readings(row) if len(cells) <= len(self._header) and row.get("name") else []
+        if not readings:
+            self.scan.warnings.append(f"line {line.number}: skipped, since it does not fit the CSV's header")
+            return
+        stated: Fields = {
+            "device": row["dev"].partition(":")[0],
+            "batch_size": read_batch_size(row.get("batch_size")),
+            "tag": row.get("tag"),
+        }
+        if row.get("batch_size", "").startswith(("[", "(")):
+            stated["input_shape"] = row["batch_size"]
+        stated = {name: value for name, value in stated.items() if value is not None}
+        self.scan.models.add(row["name"])
+        kind = ACCURACY_FLAG if "accuracy" in row else ""
+        self.scan.add_reprint(line, row["name"], readings, stated, self._printing, kind)
+
+    def _cells(self, line: Line) -> list[str]:
+        try:
+            cells = next(csv.reader([line.text], delimiter=self._separator, skipinitialspace=True))
+        except csv.Error:
+            return []
+        return [cell.strip() for cell in cells]
+
+    def _readings(self, row: dict[str, str]) -> list[Reading]:
+        numbers = {name: row.get(name, "").replace(",", ".") for name in COLUMNS}
+        readings = [reading(COLUMNS[name], text) for name, text in numbers.items() if _NUMBER.fullmatch(text)]
+        if "accuracy" in row:
+            status = row["accuracy"]
+            if _NUMBER.fullmatch(status) or not status:
+                return [PLACEHOLDER] if row.get("batch_size") == "0" else []
+            return [("accuracy", status, 0), *(readings if row.get("batch_size") != "0" else [])]
+        if not readings or readings[0][0] != "speedup":
+            return [("run_status", row["speedup"], 0)] if row.get("speedup", "").isidentifier() else []
+        return readings if readings[0][1] else [PLACEHOLDER]

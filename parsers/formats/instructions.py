@@ -1,0 +1,13 @@
+"""Instruction counts from PyTorch's pr_time_benchmarks."""
+
+from ..envelope import Line
+from ..scan import Format, rule
+
+
+class InstructionCounts(Format):
+    @rule(
+        r"(?:PASS|REGRESSION|WIN): benchmark \('([^']+)', '(\w+)'\) \w+, actual result (\d+)(?: .*)?",
+        starts=["PASS: benchmark", "REGRESSION: ", "WIN: benchmark"],
+    )
+    def count(self, line: Line, name: str, metric: str, count: str) -> None:
+        self.scan.add(line, name, metric, float(count), {})

@@ -1,0 +1,116 @@
+"""TorchBench's JSON: userbenchmark results, sweeps and bisections."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from statistics import median
+from typing import Any
+
+from ...records import Job, JobResults, Measurement
+from ..envelope import Line
+from ..harness_flags import read_batch_size
+from ..runs import dtype_of
+from ..scan import MAX_TEXT, measure
+from .torchbench_keys import metric_of, read_arguments, read_key, read_test_name
+
+# Gives the line of a key's next occurrence.
+Locate = Callable[[str], Line]
+
+
+def read_document(document: Any, locate: Locate) -> Iterator[JobResults]:
+    """Nothing for JSON of any other kind. A bisection's digests come as parts, named by their commits."""
+    if isinstance(document, dict) and isinstance(document.get("result"), list):
+        document = document["result"]
+    for item in document if isinstance(document, list) else [document]:
+        if not isinstance(item, dict):
+            continue
+        if "commit1_digest" in item:
+            yield from filter(None, (_digest(item, side, locate) for side in ("commit1", "commit2")))
+        elif isinstance(item.get("metrics"), dict) and isinstance(item.get("environ"), dict):
+            yield _userbenchmark(item, locate)
+        elif {"name", "test", "device", "results"} <= item.keys():
+            yield JobResults(Job(), list(_sweep_entry(item, locate)))
+
+
+def _userbenchmark(document: dict[str, Any], locate: Locate) -> JobResults:
+    environ, suite = _mapping(document.get("environ")), _text(document.get("name"))
+    measurements = []
+    for key, value in _mapping(document.get("metrics")).items():
+        model, metric, fields = read_key(_text(key) or "?")
+        fields = {"suite": suite, "device": "cpu" if suite == "cpu" else None} | fields
+        line = locate(key)
+        if (result := _result(value)) is not None:
+            measurements.append(measure(line, model, metric, result, fields))
+    version, device = _text(environ.get("pytorch_version")), _text(environ.get("device"))
+    job = Job(
+        commit=_text(environ.get("git_commit_hash")) or _text(environ.get("pytorch_git_version")),
+        gpu=None if device in ("cpu", "cuda", "unknown") else device,
+        packages={"torch": version} if version else {},
+    )
+    return JobResults(job, measurements)
+
+
+def _digest(pair: dict[str, Any], side: str, locate: Locate) -> JobResults | None:
+    digest = _mapping(pair.get(f"{side}_digest"))
+    if "metrics" in digest:
+        results = _userbenchmark(digest, locate)
+    else:
+        results = JobResults(Job(), list(_pytest_digest(digest, locate)))
+    results.job = results.job.filled_from(
+        Job(commit=_text(pair.get(side)), time=_time(pair.get(f"{side}_time")))
+    )
+    results.part = results.job.commit or side
+    for measurement in results.measurements:
+        measurement.time = results.job.time or measurement.time
+    return results if results.measurements else None
+
+
+def _pytest_digest(digest: dict[str, Any], locate: Locate) -> Iterator[Measurement]:
+    """The older bisector's digest maps each test's name to seconds."""
+    for name, seconds in digest.items():
+        if (test := read_test_name(_text(name) or "")) and isinstance(seconds, float):
+            yield measure(locate(name), test[0], "latency_ms", seconds * 1000, test[1])
+
+
+def _sweep_entry(entry: dict[str, Any], locate: Locate) -> Iterator[Measurement]:
+    model, status = _text(entry["name"]), _text(entry.get("status"))
+    fields = read_arguments(_text(str(entry.get("extra_args") or "")) or "")
+    fields |= {
+        "suite": "torchbench-sweep",
+        "mode": _text(entry["test"]),
+        "device": _text(entry["device"]),
+        "batch_size": read_batch_size(_text(str(entry.get("batch_size")).removesuffix(".0"))),
+        "dtype": dtype_of(_text(entry.get("precision"))) or fields["dtype"],
+    }
+    status_line = locate("status")
+    if status and status != "OK":
+        yield measure(status_line, model, "run_status", status, fields)
+    for key, value in _mapping(entry["results"]).items():
+        line = locate(key)
+        if isinstance(result := _result(value), float):
+            yield measure(line, model, metric_of(_text(key) or "?"), result, fields)
+
+
+def _result(value: Any) -> float | str | None:
+    """A number, the median of a list of them, or an error's text."""
+    if isinstance(value, list) and value and all(isinstance(item, float) for item in value):
+        return float(median(value))
+    return value if isinstance(value, float) else _text(value)
+
+
+def _text(value: Any) -> str | None:
+    # JSON can spell half of a surrogate pair, which no file can store.
+    return value[:MAX_TEXT].encode(errors="replace").decode() or None if isinstance(value, str) else None
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _time(value: Any) -> datetime | None:
+    """Git's `2024-06-25 01:31:26 +0000`, or ISO 8601."""
+    try:
+        moment = datetime.fromisoformat(re.sub(r" (?=[+-]\d)", "", str(value)))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,140 @@
+"""Reads a log: blocks of lines, the few candidates among them, and the rules that those match."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
+
+from ..config import Pattern
+from ..records import JobResults, config_of
+from .blocks import MAX_LINE_BYTES, TOO_LONG, blocks
+from .envelope import Line, unwrap
+from .formats import FORMATS
+from .patterns import UserPatterns
+from .scan import Format, Rule, Scan
+from .sieve import Block, Sieve
+
+_MAX_WARNINGS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class ParsedLog:
+    jobs: list[JobResults]  # at least one
+    warnings: list[str]
+
+
+def parse_log(
+    chunks: Iterable[bytes], *, patterns: Sequence[Pattern] = (), model: str | None = None
+) -> ParsedLog:
+    """Reads inflated content, given in chunks of any size. `model` names what the text does not."""
+    reader = _LogReader(patterns)
+    for data in blocks(chunks):
+        reader.read(Block(data))
+    jobs = reader.finish()
+    for results in jobs:
+        results.measurements.sort(key=attrgetter("line"))
+        for measurement in results.measurements:
+            measurement.model = measurement.model or model
+    warnings = reader.warnings
+    if len(warnings) > _MAX_WARNINGS:
+        warnings[_MAX_WARNINGS:] = [f"and {len(warnings) - _MAX_WARNINGS:,} more warnings"]
+    return ParsedLog(jobs, warnings)
+
+
+class _Rules:
+    """Every format's rules as one regex and one sieve."""
+
+    def __init__(self) -> None:
+        rules: list[Rule] = []
+        # By the number of the empty group that ends each alternative: format, method and its groups.
+        self._handlers: dict[int | None, tuple[int, Callable[..., None], range]] = {}
+        groups = 0
+        for index, kind in enumerate(FORMATS):
+            for method in vars(kind).values():
+                if rule := getattr(method, "rule", None):
+                    rules.append(rule)
+                    first, groups = groups + 1, groups + re.compile(rule.regex).groups + 1
+                    self._handlers[groups] = index, method, range(first, groups)
+        self._regex = re.compile("|".join(f"(?:{rule.regex})()" for rule in rules), re.ASCII)
+        self.sieve = Sieve(
+            starts=(clue for rule in rules for clue in rule.starts),
+            ends=(clue for rule in rules for clue in rule.ends),
+        )
+
+    def apply(self, line: Line, formats: list[Format]) -> None:
+        if match := self._regex.fullmatch(line.text):
+            index, method, groups = self._handlers[match.lastindex]
+            method(formats[index], line, *map(match.group, groups))
+
+
+_rules = cache(_Rules)
+
+
+class _LogReader:
+    def __init__(self, patterns: Sequence[Pattern]) -> None:
+        self.warnings: list[str] = []
+        self._rules = _rules()
+        self._patterns = UserPatterns(patterns) if patterns else None
+        self._jobs: dict[bytes | None, tuple[Scan, list[Format]]] = {}
+        self._name: bytes | None = None
+        self._scan, self._formats = self._job(None)
+        self._first = 1  # the number of the next block's first line
+
+    def _job(self, name: bytes | None) -> tuple[Scan, list[Format]]:
+        if name not in self._jobs:
+            scan = Scan(self.warnings)
+            self._jobs[name] = scan, [kind(scan) for kind in FORMATS]
+        return self._jobs[name]
+
+    def read(self, block: Block) -> None:
+        if block.line(0) == TOO_LONG:
+            limit = f"the limit of {MAX_LINE_BYTES >> 20} MiB"
+            self.warnings.append(f"line {self._first}: skipped, since it is longer than {limit}")
+        rows = self._rules.sieve.candidates(block, self._patterns.search if self._patterns else None)
+        unread = self._follow(block, 0)
+        for row, raw in zip(rows.tolist(), block.lines(rows), strict=True):
+            if row >= unread:
+                self._read_line(raw, self._first + row)
+                if self._scan.follower:
+                    unread = self._follow(block, row + 1)
+        self._first += len(block) - block.is_open
+
+    def _follow(self, block: Block, row: int) -> int:
+        """Reads every line while a format asks for them all. Returns the first row left unread."""
+        while self._scan.follower and row < len(block):
+            self._read_line(block.line(row), self._first + row)
+            row += 1
+        return row
+
+    def _read_line(self, raw: bytes, number: int) -> None:
+        for line in unwrap(raw, number):
+            if line.job != self._name and line.job:
+                self._name = line.job
+                self._scan, self._formats = self._job(line.job)
+            scan = self._scan
+            taken = scan.follower and scan.follower(line)
+            if line.echoed or (scan.is_quoted and scan.is_quoted(line)):
+                continue
+            if not taken:
+                self._rules.apply(line, self._formats)
+            if self._patterns:
+                self._patterns.apply(line, scan)
+
+    def finish(self) -> list[JobResults]:
+        own: list[JobResults] = []
+        quoted: list[JobResults] = []
+        for name, (scan, formats) in self._jobs.items():
+            for format_ in formats:
+                format_.finish()
+            if name:
+                scan.facts.setdefault("name", name.decode(errors="replace"))
+                scan.facts["service"] = "github"
+            if "name" in scan.facts:
+                scan.facts.setdefault("test_config", config_of(scan.facts["name"]))
+            if scan.measurements or scan.facts or (not scan.parts and len(self._jobs) == 1):
+                own.append(JobResults(scan.job(), scan.measurements, (name or b"").decode(errors="replace")))
+            quoted += scan.parts
+        if len(own) == 1:
+            own[0].part = ""
+        return own + quoted

@@ -1,0 +1,112 @@
+"""One result can be printed by the harness, in its CSV and by a checker. It is one measurement."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from ..records import Measurement
+from .runs import NO_RUN, Fields, Run
+
+# How many of a model's results wait for a reprint. This bounds time and memory on any log.
+_REMEMBERED = 200
+_STATED = ("device", "mode", "batch_size", "tag")
+_SOURCE = ("value", "status", "line", "time", "text")
+
+
+class Printer(IntEnum):
+    """Between equal values, the line of the last of these is kept."""
+
+    HARNESS = 1
+    CSV = 2
+    CHECKER = 3
+
+
+class Printing(NamedTuple):
+    """One pass of a printer over results: one table, say. Results within it are never merged."""
+
+    printer: Printer
+    line: int  # where it began
+    run: Run  # the command that it most likely reports on
+
+
+@dataclass(slots=True)
+class Result:
+    measurement: Measurement
+    rounding: float  # how far the value may lie from what was measured
+    printer: Printer  # whose line is kept
+    printings: list[Printing]
+
+
+class Reprints:
+    def __init__(self) -> None:
+        self._results: defaultdict[tuple[str | None, str], deque[Result]] = defaultdict(
+            lambda: deque(maxlen=_REMEMBERED)
+        )
+
+    def remember(self, measurement: Measurement, rounding: float, printing: Printing) -> None:
+        result = Result(measurement, rounding, printing.printer, [printing])
+        self._results[measurement.model, measurement.metric].append(result)
+
+    def original(self, copy: Measurement, rounding: float, printing: Printing) -> Result | None:
+        """The earlier result that this repeats. `copy` holds only what its own line states."""
+        alike = [
+            result
+            for result in self._results.get((copy.model, copy.metric), ())
+            if _agree(result, copy, rounding) and _can_repeat(result, printing)
+        ]
+        return min(alike, default=None, key=lambda result: _distance(result, printing))
+
+
+def merge(result: Result, copy: Measurement, rounding: float, printing: Printing) -> None:
+    kept = result.measurement
+    result.printings.append(printing)
+    for name in _STATED:
+        if getattr(kept, name) is None:
+            setattr(kept, name, getattr(copy, name))
+    if copy.value is None:
+        better = copy.metric == "accuracy" and len(str(copy.status)) > len(str(kept.status))
+    elif copy.value == kept.value:
+        better = printing.printer > result.printer
+    else:
+        better = rounding < result.rounding
+    result.rounding = min(rounding, result.rounding)
+    if better:
+        result.printer = printing.printer
+        for name in _SOURCE:
+            setattr(kept, name, getattr(copy, name))
+
+
+def stated_by(measurement: Measurement) -> Fields:
+    return {name: value for name in _STATED if (value := getattr(measurement, name)) is not None}
+
+
+def rounding_of(number: str) -> float:
+    """Half of a printed number's last place."""
+    return 0.5 * 10.0 ** -len(number.partition(".")[2]) if "." in number else 0.0
+
+
+def _agree(result: Result, copy: Measurement, rounding: float) -> bool:
+    kept = result.measurement
+    if kept.value is not None and copy.value is not None:
+        same = abs(kept.value - copy.value) <= rounding + result.rounding
+    elif kept.status and copy.status:
+        # The console once said only PASS or FAIL, and the CSV marks every failed run with zeros.
+        same = copy.status.lower().startswith(kept.status.lower()) or copy.status == "placeholder_zero"
+    else:
+        return False
+    stated = ((getattr(kept, name), getattr(copy, name)) for name in _STATED)
+    return same and all(a is None or b is None or a == b for a, b in stated)
+
+
+def _can_repeat(result: Result, printing: Printing) -> bool:
+    first = result.printings[0]
+    if any(earlier.line == printing.line for earlier in result.printings):
+        return False
+    # The same printer again is a new run, unless it can only have read the same file again.
+    return first.printer != printing.printer or first.run is printing.run is not NO_RUN
+
+
+def _distance(result: Result, printing: Printing) -> tuple[bool, bool]:
+    again = any(earlier.printer == printing.printer for earlier in result.printings)
+    return again, result.printings[0].run is not printing.run
