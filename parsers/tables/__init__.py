@@ -11,7 +11,8 @@ import polars as pl
 from ...errors import LogscanError
 from .grid import Grid
 from .headed import confirmed_header, doubtful_header, headed_grids
-from .lines import DECORATION, decode, numbered, tidy
+from .headers import is_export
+from .lines import DECORATION, as_typed, decode, numbered, tidy
 from .options import TableOptions
 from .pasted import looks_pasted, pasted_grid
 from .rows import rows_of
@@ -64,12 +65,13 @@ def _grids(data: bytes, options: TableOptions, warnings: list[str]) -> list[Grid
     lines = _first_lines(text)
     header = confirmed_header(lines, options)
     if not header and looks_pasted(lines):
-        return [pasted_grid(numbered(text), options.metric or "speedup", warnings)]
+        return [pasted_grid(numbered(as_typed(text)), options.metric or "speedup", warnings)]
     if header := header or doubtful_header(lines, options):
+        text = text if is_export(header.names) and header.text in text else as_typed(text)
         return headed_grids(numbered(text), header, options, warnings)
     raise LogscanError("it is not a table of results. A table has a header such as model,time,value.")
 
 
 def _first_lines(text: str) -> list[str]:
-    lines = tidy(text[:_HEAD_CHARS]).split("\n", 2 * _HEAD_LINES)[: 2 * _HEAD_LINES]
+    lines = as_typed(tidy(text[:_HEAD_CHARS])).split("\n", 2 * _HEAD_LINES)[: 2 * _HEAD_LINES]
     return [line for line in lines if not _DECORATION.match(line)][:_HEAD_LINES]

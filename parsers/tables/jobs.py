@@ -7,6 +7,7 @@ from .grid import CELL, refuse
 
 ROUNDED = r"^\d(?:[.,]\d+)?[eE]\+\d+$"
 ROUNDED_FIX = "Import the original file, or have the spreadsheet keep the column as text."
+ROUNDED_ID = f"is a job id that a spreadsheet has rounded. {ROUNDED_FIX}"
 
 _IS_URL = CELL.str.contains(r"^(?i)https?://")
 _SIGNATURE = r"(?i)\?.*(?:sig|signature|token)=.*"
@@ -58,5 +59,5 @@ def _from_ids(cells: pl.DataFrame, stated_by_url: pl.Series | None) -> pl.Series
         .then(digits)
     ).to_series()
     ids = ids if stated_by_url is None else ids.fill_null(stated_by_url)
-    refuse(cells, is_rounded & ids.is_null(), f"is a job id that a spreadsheet has rounded. {ROUNDED_FIX}")
+    refuse(cells, is_rounded & ids.is_null(), ROUNDED_ID)
     return ids

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 
 import polars as pl
 
@@ -10,6 +11,7 @@ TEXT = pl.col("text")
 DECORATION = r"""^(?:[\s,;|"'=+:*_~\-\u2500-\u257f]*|\s*(?:```|~~~)[\w-]*\s*)$"""
 
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*[mK]|[\ufeff\u200b\x00\x1a]")
+_LOOKALIKES = re.compile("[\xa0\u2000-\u200a\u202f\u3000\uff0d-\uff19\uff21-\uff3a\uff3f\uff41-\uff5a]")
 _BOMS = (
     *((bom, "utf-32") for bom in (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)),
     *((bom, "utf-16") for bom in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)),
@@ -47,6 +49,15 @@ def tidy(text: str) -> str:
     if any(mark in text for mark in "\x1b\ufeff\u200b\x00\x1a"):
         text = _INVISIBLE.sub("", text)
     return text
+
+
+def as_typed(text: str) -> str:
+    """Text with ordinary spaces, letters and digits, where a web page or another keyboard gave others."""
+    return text if text.isascii() else _LOOKALIKES.sub(_ordinary, unicodedata.normalize("NFC", text))
+
+
+def _ordinary(lookalike: re.Match[str]) -> str:
+    return unicodedata.normalize("NFKC", lookalike[0])
 
 
 def numbered(text: str) -> pl.DataFrame:

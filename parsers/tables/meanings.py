@@ -22,7 +22,7 @@ def with_meanings(rows: pl.DataFrame, options: TableOptions, warnings: list[str]
     alone = kinds["metric"].n_unique() == 1
     meanings = []
     for index, (metric, unit, direction, suffix, is_number) in enumerate(kinds.select(_STATED).iter_rows()):
-        name = known_spelling(metric or options.metric or "")
+        name = known_spelling(metric or "")
         # Among several metrics, the flags speak for those that logscan does not know.
         if alone or not unit_in_name(name):
             unit = unit or (None if suffix else options.unit)
