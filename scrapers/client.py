@@ -9,11 +9,13 @@ import json
 import logging
 import math
 import re
+import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
 
@@ -24,7 +26,7 @@ from .. import __version__
 from ..errors import IncompleteError, LogscanError
 from ..inflation import inflate
 from .endpoints import Endpoint, origin
-from .limits import UNSTATED_WAIT_S, wait_after_refusal, wait_for_quota
+from .limits import UNSTATED_WAIT_S, quota_left, wait_after_refusal, wait_for_quota
 from .transport import Transport
 
 T = TypeVar("T")
@@ -33,8 +35,8 @@ TRIES = 4
 MAX_REDIRECTS = 5
 MAX_JSON_BYTES = 64 << 20
 MAX_DOWNLOAD_BYTES = 512 << 20
-PATIENCE_S = 75  # for one request's rate-limit waits: enough for a limit that is counted by the minute
-_MAX_WAITS = 5
+PATIENCE_S = 75  # with a rate limit: enough for one that is counted by the minute
+_MAX_WAITS = 5  # for one request
 _FAILURES_OF_A_DEAD_SERVER = 3  # requests in a row that used up their tries
 
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException)
@@ -74,7 +76,9 @@ class Client:
         self._transport = Transport()
         self._closed = threading.Event()
         self._one_at_a_time = threading.Lock()
+        self.quota: int | None = None  # requests left, where the service says
         self._limited_until = 0.0  # these times are monotonic
+        self._limited_since = math.inf  # the first refusal since the last success
         self._stopped_until, self._why_stopped = 0.0, ""
         self._failures = 0
 
@@ -106,11 +110,15 @@ class Client:
             yield page
 
     def download(self, url: str, into: IO[bytes], check: Callable[[IO[bytes]], None]) -> Mapping[str, str]:
-        """Writes a body as received, and returns its headers. `check` may raise a TransientError."""
+        """Writes a body as received, once it has passed `check`, and returns its headers."""
 
         def attempt() -> Mapping[str, str]:
-            response = self._get(url, into, MAX_DOWNLOAD_BYTES)
-            check(into)
+            # A body that never ends must not fill memory.
+            with SpooledTemporaryFile(8 << 20) as body:
+                response = self._get(url, body, MAX_DOWNLOAD_BYTES)
+                check(body)
+                body.seek(0)
+                shutil.copyfileobj(body, into, 1 << 20)
             return response.headers
 
         return self._persist(attempt, retry_5xx=True)
@@ -133,19 +141,19 @@ class Client:
         timeout = self.endpoint.timeout
         tries = TRIES if self._failures < _FAILURES_OF_A_DEAD_SERVER else 1
         failed = limited = 0
-        waited = wasted = 0.0
+        wasted = 0.0
         while True:
-            waited += self._await_turn(PATIENCE_S - waited if limited <= _MAX_WAITS else -math.inf)
-            started = time.monotonic()
             try:
                 # Requests that were refused together must not all come back together.
                 with self._one_at_a_time if limited else nullcontext():
-                    waited += self._await_turn(PATIENCE_S - waited)
+                    self._await_turn(out_of_patience=limited > _MAX_WAITS)
+                    started = time.monotonic()
                     result = attempt()
             except _RateLimitedError:
                 limited += 1
+                self._limited_since = min(self._limited_since, time.monotonic())
             except RefusedError:
-                self._failures = 0
+                self._note_answer()
                 raise
             except TransientError as error:
                 if isinstance(error, ServerError) and not retry_5xx:
@@ -157,8 +165,11 @@ class Client:
                     raise
                 self._closed.wait(timeout / 60 * 2**failed)
             else:
-                self._failures = 0
+                self._note_answer()
                 return result
+
+    def _note_answer(self) -> None:
+        self._failures, self._limited_since = 0, math.inf
 
     def _note_failure(self, error: TransientError) -> None:
         self._failures += 1
@@ -168,19 +179,20 @@ class Client:
     def _stop(self, why: str, seconds: float) -> None:
         self._why_stopped, self._stopped_until = why, time.monotonic() + seconds
 
-    def _await_turn(self, patience: float) -> float:
-        """Sits out a short rate limit and returns the time that took. Gives up on a long one."""
-        wait = max(self._limited_until - time.monotonic(), 0)
-        if wait > patience and (wait or patience == -math.inf):
+    def _await_turn(self, *, out_of_patience: bool) -> None:
+        """Sits out a short rate limit, and gives up on a long one."""
+        now = time.monotonic()
+        wait = self._limited_until - now
+        if out_of_patience or self._limited_until - min(self._limited_since, now) > PATIENCE_S:
             wait = max(wait, UNSTATED_WAIT_S)
-            self._stop(self._come_back(wait), wait)
-        if time.monotonic() < self._stopped_until:
+            if now >= self._stopped_until:
+                self._stop(self._come_back(wait), wait)
+        if now < self._stopped_until:
             raise IncompleteError(self._why_stopped)
         if wait > 5:
             log.info(f"Waiting up to {PATIENCE_S} s for {self.endpoint.name}'s rate limit.")
-        if self._closed.wait(wait):
+        if self._closed.wait(max(wait, 0)):
             raise IncompleteError("the fetch was interrupted")
-        return wait
 
     def _come_back(self, wait: float) -> str:
         when = datetime.now(UTC) + timedelta(seconds=wait)
@@ -222,8 +234,10 @@ class Client:
         except (*_NETWORK_ERRORS, OSError, ValueError) as error:
             raise _explain(error, where) from None
         with response:
-            if trusted and (wait := wait_for_quota(response.headers)) is not None:
-                self._hold(wait)
+            if trusted:
+                self.quota = quota_left(response.headers)
+                if (wait := wait_for_quota(response.headers)) is not None:
+                    self._hold(wait)
             if response.status_code != 200:
                 limit = 1 << 20
             try:

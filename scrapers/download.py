@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 
 from ..errors import IncompleteError, LogscanError
-from ..records import Job
+from ..records import Job, has_own_id
 from .bodies import NotALogError, check_log
 from .client import Client, RefusedError
 from .endpoints import Endpoint, endpoint_of, origin, url_variable, web_host
@@ -93,9 +93,9 @@ class Downloader:
         endpoint = replace(self._endpoints["bucket"], name="the server", url=f"{scheme}://{host}:{port}")
         try:
             _download(self._connections.client(endpoint), job.link, into)
-        except RefusedError as error:
-            raise NoLogError(str(error), retry=False) from None
-        return Job(job_id=job.job_id, url=job.url)
+        except LogscanError as error:
+            raise NoLogError(f"{job.url}: {error}", retry=isinstance(error, IncompleteError)) from None
+        return Job(job_id=job.job_id if has_own_id(job.job_id or "") else None, url=job.url)
 
     def _from_bucket(self, job: Job, into: IO[bytes]) -> Job:
         endpoint = self._endpoints["bucket"]

@@ -1,5 +1,6 @@
 """GitHub Actions: runs, their jobs, and where a job's log is."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -30,6 +31,8 @@ SEARCH_CAP = 1000  # a filtered list stops here
 RERUN_WINDOW = timedelta(days=30)  # an older run cannot be run again
 _CROSS_CHECK_PAGES = 3
 _MAX_JOB_PAGES = 100
+
+log = logging.getLogger(__name__)
 
 
 class _RunRecord(NamedTuple):
@@ -109,35 +112,41 @@ class GitHub(Service):
             if page and page[-1].created < since:
                 break
         if runs:
-            settled = (datetime.now(UTC) - RERUN_WINDOW).timestamp()
-            until = min(settled, runs[0].created, *(run.created - 1 for run in runs if not run.finished))
-            if not usable or until > saved["until"]:
+            settled = min(datetime.now(UTC) - RERUN_WINDOW, search.until)
+            until = min(settled.timestamp(), runs[0].created)
+            if since < until and (not saved or (-since, until) > (-saved["since"], saved["until"])):
                 entry.save({"since": since, "until": until, "runs": runs})
 
     def _recent_pages(self, search: Search) -> Iterator[list[_RunRecord]]:
-        """Pages of runs, newest first. The index behind `branch=` can lag, so the first is checked."""
+        """Pages of runs, newest first."""
         pages = self._searched_pages(search)
         first = next(pages, [])
         if search.branch:
-            newest = first[0].created if first else search.since.timestamp()
-            known = {run.number for run in first}
-            for number, (page, _) in enumerate(self._list_runs(search, {}), 1):
-                missed = [
-                    run
-                    for run in page
-                    if run.number not in known
-                    and run.branch == search.branch
-                    and run.created <= search.until.timestamp()
-                ]
-                first += missed
-                if not page or min(page).created <= newest or (number >= _CROSS_CHECK_PAGES and not missed):
-                    # With nothing on the branch, the others tell the caller which branches there are.
-                    first = first or page
-                    break
-            else:
-                first = first or page
-        yield _newest_first(first)
+            try:
+                first = self._cross_checked(search, first)
+            except IncompleteError as error:
+                log.warning(f"the newest runs may be missing, as the list could not be checked: {error}")
+        yield first
         yield from pages
+
+    def _cross_checked(self, search: Search, first: list[_RunRecord]) -> list[_RunRecord]:
+        """The index behind `branch=` can lag. Adds the runs that only the plain list shows."""
+        newest = first[0].created if first else search.since.timestamp()
+        runs = {run.number: run for run in first}
+        page: list[_RunRecord] = []
+        for number, (page, _) in enumerate(self._list_runs(search, {}), 1):
+            missed = {
+                run.number: run
+                for run in page
+                if run.branch == search.branch
+                and run.number not in runs
+                and run.created <= search.until.timestamp()
+            }
+            runs |= missed
+            if not page or min(page).created <= newest or (number >= _CROSS_CHECK_PAGES and not missed):
+                break
+        # With nothing on the branch, the others tell the caller which branches there are.
+        return _newest_first(runs.values() or page)
 
     def _searched_pages(self, search: Search) -> Iterator[list[_RunRecord]]:
         """Gets past the cap by searching again from the oldest run so far."""

@@ -11,6 +11,11 @@ _LONGEST_WAIT_S = 7 * 86400.0
 _QUOTAS = ("x-ratelimit-", "ratelimit-", "ratelimit-user-")
 
 
+def quota_left(headers: Mapping[str, str]) -> int | None:
+    counts = (headers.get(f"{quota}remaining", "").strip() for quota in _QUOTAS)
+    return min((int(count) for count in counts if re.fullmatch(r"[0-9]{1,12}", count)), default=None)
+
+
 def wait_for_quota(headers: Mapping[str, str]) -> float | None:
     """Seconds until a spent quota is renewed; None while some is left. Keys must match in any case."""
     waits = [

@@ -89,8 +89,8 @@ def find_jobs(query: Query, cache: Path, progress: Progress) -> Listing:
     if search.since > search.until:
         raise LogscanError(f"--since {query.since} is after --until {query.until}. Swap them.")
     endpoint = endpoint_of(service)
-    scan = _Scan(query, search, progress)
     with ThreadPoolExecutor(LISTERS) as pool, closing(Client(endpoint)) as client:
+        scan = _Scan(query, search, client, progress)
         try:
             scan.read(SERVICES[service](client).runs(search), pool)
         except RefusedError as error:
@@ -104,6 +104,7 @@ class _Scan:
 
     query: Query
     search: Search
+    client: Client
     progress: Progress
     jobs: list[Job] = field(default_factory=list)
     counted: int = 0  # towards `last`
@@ -118,9 +119,7 @@ class _Scan:
         runs = self._eligible(runs)
         pending: deque[tuple[Run, Future[list[Attempt]]]] = deque()
         while self.counted != self.query.last:
-            # Ask for no more than is needed, unless the job is proving rare.
-            needed = LISTERS if self.query.last is None else self.query.last - self.counted + self.misses
-            while len(pending) < min(needed, 2 * LISTERS) and (run := next(runs, None)):
+            while len(pending) < self._lookahead() and (run := next(runs, None)):
                 pending.append((run, pool.submit(run.attempts)))
             if not pending:
                 return
@@ -129,6 +128,16 @@ class _Scan:
             if self.misses == MAX_MISSES and not self.query.since:
                 self.gave_up = True
                 return
+
+    def _lookahead(self) -> int:
+        """How many runs to ask about at once: no more than are needed, unless the job is proving rare."""
+        limits = [2 * LISTERS]
+        if self.query.last is not None:
+            limits.append(self.query.last - self.counted + self.misses)
+        if self.client.quota is not None:
+            # A run can take several pages, and one that is half read when the quota ends is lost.
+            limits.append(max(self.client.quota // 4, 1))
+        return min(limits)
 
     def _eligible(self, runs: Iterator[Run]) -> Iterator[Run]:
         skipped = 0

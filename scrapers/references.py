@@ -1,5 +1,6 @@
 """Jobs as people name them: ids, raw log URLs and job pages, alone or in pasted text."""
 
+import hashlib
 import logging
 import re
 from dataclasses import dataclass, field
@@ -23,7 +24,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LinkedLog(Job):
-    """A log at a URL of no known service. The URL may be signed, so `url` holds it without its query."""
+    """A log at a URL of no known service. The URL may be signed, so `url` holds it without its query.
+
+    Unless the URL ends in a job's id, `job_id` is a stand-in until the log's content can name it.
+    """
 
     link: str = field(repr=False)
 
@@ -47,7 +51,9 @@ def job_from_reference(text: str, repo: str | None = None, service: str | None =
         )
     if re.search(r"/actions/runs/|/-/pipelines/", path) or urlsplit(text).hostname in _PUBLIC_HOSTS.values():
         raise LogscanError(f"{shown} is not one job's page. Open the job and copy its URL, or use --query.")
-    return LinkedLog(job_id=id_in_file_name(path), url=shown, link=text)
+    number = _LONG_NUMBER.fullmatch(id_in_file_name(path) or "")
+    stand_in = f"log-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
+    return LinkedLog(job_id=number[0] if number else stand_in, url=shown, link=text)
 
 
 def is_in_bucket(url: str) -> bool:
@@ -103,7 +109,7 @@ def jobs_in_text(text: str, repo: str | None = None, service: str | None = None)
                 job = job_from_reference(reference, repo, service)
             except LogscanError as error:
                 raise LogscanError(f"line {number}: {error}") from None
-            jobs.setdefault((job.service, job.repo, job.job_id or reference), job)
+            jobs.setdefault((job.service, job.repo, job.job_id), job)
     if not jobs:
         raise LogscanError("the list names no job. Give a job id, a log's URL or a job's page on each line.")
     return list(jobs.values())
@@ -122,6 +128,8 @@ def _references(line: str, cells: list[str], id_column: int | None) -> list[str]
         return [cell for cell in cells[id_column : id_column + 1] if cell.isdecimal()]
     if re.fullmatch(r"https?://\S+", line):
         return [line]
+    if mirrored := [url for url in urls if re.search(r"/log/[0-9]{8,20}$", url)]:
+        return mirrored
     ids = _LONG_NUMBER.findall(_URL.sub(" ", line))
     if re.fullmatch(r"[0-9\s,;]+", line):
         return ids or re.findall(r"[0-9]+", line)
