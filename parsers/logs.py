@@ -1,7 +1,6 @@
 """Reads a log: blocks of lines, the few candidates among them, and the rules that those match."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
@@ -9,11 +8,12 @@ from operator import attrgetter
 from ..config import Pattern
 from ..records import JobResults, config_of
 from .blocks import MAX_LINE_BYTES, TOO_LONG, blocks
-from .envelope import Line, unwrap
+from .envelope import Line
 from .formats import FORMATS
 from .patterns import UserPatterns
-from .scan import Format, Rule, Scan
-from .sieve import Block, Sieve
+from .rules import Format, Rules
+from .scan import Scan
+from .sieve import Block
 
 _MAX_WARNINGS = 20
 
@@ -30,7 +30,7 @@ def parse_log(
     """Reads inflated content, given in chunks of any size. `model` names what the text does not."""
     reader = _LogReader(patterns)
     for data in blocks(chunks):
-        reader.read(Block(data))
+        reader.read(data)
     jobs = reader.finish()
     for results in jobs:
         results.measurements.sort(key=attrgetter("line"))
@@ -42,44 +42,20 @@ def parse_log(
     return ParsedLog(jobs, warnings)
 
 
-class _Rules:
-    """Every format's rules as one regex and one sieve."""
-
-    def __init__(self) -> None:
-        rules: list[Rule] = []
-        # By the number of the empty group that ends each alternative: format, method and its groups.
-        self._handlers: dict[int | None, tuple[int, Callable[..., None], range]] = {}
-        groups = 0
-        for index, kind in enumerate(FORMATS):
-            for method in vars(kind).values():
-                if rule := getattr(method, "rule", None):
-                    rules.append(rule)
-                    first, groups = groups + 1, groups + re.compile(rule.regex).groups + 1
-                    self._handlers[groups] = index, method, range(first, groups)
-        self._regex = re.compile("|".join(f"(?:{rule.regex})()" for rule in rules), re.ASCII)
-        self.sieve = Sieve(
-            starts=(clue for rule in rules for clue in rule.starts),
-            ends=(clue for rule in rules for clue in rule.ends),
-        )
-
-    def apply(self, line: Line, formats: list[Format]) -> None:
-        if match := self._regex.fullmatch(line.text):
-            index, method, groups = self._handlers[match.lastindex]
-            method(formats[index], line, *map(match.group, groups))
-
-
-_rules = cache(_Rules)
+@cache
+def _built_in_rules() -> Rules:
+    return Rules(FORMATS)
 
 
 class _LogReader:
     def __init__(self, patterns: Sequence[Pattern]) -> None:
         self.warnings: list[str] = []
-        self._rules = _rules()
+        self._rules = _built_in_rules()
         self._patterns = UserPatterns(patterns) if patterns else None
         self._jobs: dict[bytes | None, tuple[Scan, list[Format]]] = {}
         self._name: bytes | None = None
         self._scan, self._formats = self._job(None)
-        self._first = 1  # the number of the next block's first line
+        self._next_number = 1
 
     def _job(self, name: bytes | None) -> tuple[Scan, list[Format]]:
         if name not in self._jobs:
@@ -87,29 +63,29 @@ class _LogReader:
             self._jobs[name] = scan, [kind(scan) for kind in FORMATS]
         return self._jobs[name]
 
-    def read(self, block: Block) -> None:
-        if block.line(0) == TOO_LONG:
+    def read(self, data: bytes) -> None:
+        if data.startswith(TOO_LONG):
             limit = f"the limit of {MAX_LINE_BYTES >> 20} MiB"
-            self.warnings.append(f"line {self._first}: skipped, since it is longer than {limit}")
-        rows = self._rules.sieve.candidates(block, self._patterns.search if self._patterns else None)
+            self.warnings.append(f"line {self._next_number}: skipped, since it is longer than {limit}")
+        block = Block(data, self._next_number)
         unread = self._follow(block, 0)
-        for row, raw in zip(rows.tolist(), block.lines(rows), strict=True):
+        for row in self._rules.sieve.candidates(block, self._patterns.search if self._patterns else None):
             if row >= unread:
-                self._read_line(raw, self._first + row)
+                self._read_lines(block.lines(row))
                 if self._scan.follower:
                     unread = self._follow(block, row + 1)
-        self._first += len(block) - block.is_open
+        self._next_number += len(block) - (not data.endswith(b"\n"))
 
     def _follow(self, block: Block, row: int) -> int:
         """Reads every line while a format asks for them all. Returns the first row left unread."""
         while self._scan.follower and row < len(block):
-            self._read_line(block.line(row), self._first + row)
+            self._read_lines(block.lines(row))
             row += 1
         return row
 
-    def _read_line(self, raw: bytes, number: int) -> None:
-        for line in unwrap(raw, number):
-            if line.job != self._name and line.job:
+    def _read_lines(self, lines: Iterable[Line]) -> None:
+        for line in lines:
+            if line.job and line.job != self._name:
                 self._name = line.job
                 self._scan, self._formats = self._job(line.job)
             scan = self._scan

@@ -1,10 +1,9 @@
-"""The interface between formats and the parser: a Format's rules are called, and add to a Scan."""
+"""What has been read of one job so far. Formats add to it."""
 
 import math
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import LogscanError
 from ..metrics import describe_metric
@@ -17,50 +16,11 @@ from .runs import COMPILE_METRICS, NO_RUN, Fields, Run
 MAX_MEASUREMENTS = 2_000_000
 MAX_TEXT = 1000
 
-NAME = r"[A-Za-z][\w./-]*+"
-NUMBER = r"-?\d++(?:\.\d++)?+(?:e[+-]?\d++)?+"
-# Clues for a line that ends in a decimal number.
-DECIMAL_ENDS = (*(f"0.{'0' * places}" for places in range(1, 7)), ".0000000", "00000000")
-
-Handler = TypeVar("Handler", bound=Callable[..., None])
 # A metric, its value or status as printed, and how far a value may lie from what was measured.
 Reading = tuple[str, float | str, float]
 
 
-@dataclass(frozen=True)
-class Rule:
-    regex: str
-    starts: tuple[str, ...]
-    ends: tuple[str, ...]
-
-
-def rule(regex: str, *, starts: Iterable[str] = (), ends: Iterable[str] = ()) -> Callable[[Handler], Handler]:
-    """Has a Format's method called with each line that the regex matches whole, and with its groups.
-
-    Only lines that start with one of `starts` or end with one of `ends` are tried. In these clues,
-    "0" stands for any digit. Where several rules match a line, the first gets it.
-    """
-
-    def mark(method: Handler) -> Handler:
-        method.__dict__["rule"] = Rule(regex, tuple(starts), tuple(ends))
-        return method
-
-    return mark
-
-
-class Format:
-    """Reads one kind of output in one job."""
-
-    def __init__(self, scan: "Scan") -> None:
-        self.scan = scan
-
-    def finish(self) -> None:
-        """Called at the log's end, for what is still held back."""
-
-
 class Scan:
-    """What has been read of one job."""
-
     def __init__(self, warnings: list[str]) -> None:
         self.warnings = warnings
         self.facts: dict[str, Any] = {}  # keyword arguments for the Job

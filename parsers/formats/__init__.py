@@ -1,6 +1,6 @@
 """The built-in formats. To add one, write a Format with its rules and list it here."""
 
-from ..scan import Format
+from ..rules import Format
 from .checkers import Checkers
 from .context import Context
 from .counters import Counters

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from ..envelope import Line
 from ..harness_flags import split_words
 from ..reprints import Printer, Printing
+from ..rules import NAME, NUMBER, Format, rule
 from ..runs import ACCURACY_FLAG, NO_RUN, Run
-from ..scan import NAME, NUMBER, Format, Reading, Scan, reading, rule
-from .shell import python_command
+from ..scan import Reading, Scan, reading
+from .shell import COMMAND_STARTS, python_command
 from .smoke import NAME_WIDTH
 
 _ACCURACY, _GRAPH_BREAKS = "accuracy_check", "graph_breaks_check"
@@ -41,7 +42,7 @@ class Checkers(Format):
         self._memory_model: tuple[Line, str] | None = None
         self._memory_run: Run | None = None
 
-    @rule(python_command(r"check_(?:accuracy|graph_breaks)\.py"))
+    @rule(python_command(r"check_(?:accuracy|graph_breaks)\.py"), starts=COMMAND_STARTS)
     def command(self, line: Line, text: str) -> None:
         self._forget_if_stale()
         self.finish()
@@ -59,7 +60,19 @@ class Checkers(Format):
         rf"({NAME})( ++)({'|'.join(_VERDICTS)})(?::|:? ++((?:accuracy|graph_breaks|expected)=.*))?",
         ends=[
             *(verdict + colon for verdict in _VERDICTS for colon in ("", ":")),
-            *("=0", "=00", "=000", "=0.0", "=00.0", "=None", "=nan", "_fail", "_load", "_run", "_differ"),
+            *(
+                "ected=0",
+                "ected=00",
+                "cted=000",
+                "cted=0.0",
+                "ted=00.0",
+                "=None",
+                "=nan",
+                "_fail",
+                "_load",
+                "_run",
+                "_differ",
+            ),
         ],
     )
     def verdict(self, line: Line, name: str, gap: str, verdict: str, detail: str | None) -> None:
@@ -93,11 +106,11 @@ class Checkers(Format):
     def _add_verdict(self, line: Line, name: str, metric: str, verdict: str, run: Run) -> None:
         self.scan.add(line, name, metric, verdict, run.fields if run.covers(name, {}) else {})
 
-    @rule(python_command(r"check_memory_compression_ratio\.py"))
+    @rule(python_command(r"check_memory_compression_ratio\.py"), starts=COMMAND_STARTS)
     def memory_command(self, line: Line, text: str) -> None:
         self._memory_run = self.scan.run_that_wrote(split_words(text))
 
-    @rule(rf" *+({NAME})(?: ++|(?<=\S{{{NAME_WIDTH}}})):", ends=[":"])
+    @rule(rf" *+({NAME}) ++:", ends=[" :"])
     def memory_model(self, line: Line, name: str) -> None:
         self._memory_model = line, name
 

@@ -3,7 +3,7 @@
 import re
 
 from ..envelope import Line
-from ..scan import Format, rule
+from ..rules import Format, rule
 
 _VARIABLES = {
     "SHA1": "commit",

@@ -3,7 +3,7 @@
 import re
 
 from ..envelope import Line
-from ..scan import Format, rule
+from ..rules import Format, rule
 
 # Programs print other Counters too. One of these keys marks Inductor's.
 _INDUCTOR_KEY = re.compile(

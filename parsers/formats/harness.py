@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from ...records import Measurement
 from ..envelope import Line
 from ..reprints import Printer, Printing
+from ..rules import NAME, NUMBER, Format, rule
 from ..runs import ACCURACY_FLAG, COMPILE_METRICS, NO_RUN, Fields, Run, harness_run
-from ..scan import NAME, NUMBER, Format, Reading, reading, rule
+from ..scan import Reading, reading
 from .shell import COMMAND_STARTS, python_command
 
 DEVICES = ("cuda", "cpu", "xpu", "mps", "hpu", "xla", "mtia", "npu")

@@ -6,8 +6,9 @@ import re
 from ..envelope import Line
 from ..harness_flags import read_batch_size, split_words
 from ..reprints import Printer, Printing
+from ..rules import NUMBER, Format, rule
 from ..runs import ACCURACY_FLAG, Fields, Run
-from ..scan import NUMBER, Format, Reading, reading, rule
+from ..scan import Reading, reading
 from .harness import DEVICE, DEVICES
 from .shell import PROMPT
 
@@ -32,7 +33,7 @@ class HarnessCsv(Format):
     _printing: Printing
     _shown: Run | None = None
 
-    @rule(rf"{PROMPT}cat (.*\.csv.*)", starts=["+ cat "])
+    @rule(rf"{PROMPT}cat (.*\.csv.*)", starts=["+ cat ", "$ cat "])
     def cat(self, line: Line, arguments: str) -> None:
         self._shown = self.scan.run_that_wrote(split_words(arguments))
 

@@ -1,7 +1,7 @@
 """Instruction counts from PyTorch's pr_time_benchmarks."""
 
 from ..envelope import Line
-from ..scan import Format, rule
+from ..rules import Format, rule
 
 
 class InstructionCounts(Format):

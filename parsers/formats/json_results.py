@@ -6,7 +6,8 @@ from collections import defaultdict, deque
 
 from ...records import JobResults
 from ..envelope import Line
-from ..scan import Format, Scan, rule
+from ..rules import Format, rule
+from ..scan import Scan
 from .torchbench_json import read_document
 
 MAX_DOCUMENT_BYTES = 16 << 20
@@ -18,6 +19,10 @@ _SKELETON = re.compile(
     r"(?:[\s{}\[\]:,\"]++|(?<![\d.])-?\d[\d.eE+-]*+(?![\s]*+[^\s,}\]])|true|false|null|NaN|-?Infinity)++"
 )
 _RESULT_KEY = re.compile(r'"(?:environ|commit1_digest|latency_ms)"\s*:')
+# Most JSON in logs is about something else, and its first key shows that.
+_OTHER_KEY = re.compile(
+    r'"(?!(?:name|environ|metrics|test|device|batch_size|status|results?|target_repo|start|end|commit1\w*)")\w+"'
+)
 _PATIENCE = 50
 
 
@@ -30,8 +35,8 @@ class JsonResults(Format):
 
     @rule(
         r"(?:[\w ]++: *+| *+(?:```(?:json)?+ *+)?)((?:\[ *+)?\{(?: *+\".*)?|\[)",
-        starts=['{"', '{ "', "[{"],
-        ends=["{", "["],
+        starts=["{", "[{", "[ {"],
+        ends=[": {", "  {", "["],
     )
     def opening(self, line: Line, text: str) -> None:
         self._close()
@@ -46,6 +51,9 @@ class JsonResults(Format):
         if last is None or (text.startswith(("{", "[")) and not last[1].endswith(("[", ",", ":"))):
             if last is None or text in ("{", "[") or text.startswith(('{"', "[{")):
                 self._close()
+            return False
+        if last[1] in ("{", "[{") and len(self._lines) <= 2 and _OTHER_KEY.match(text):
+            self._close()
             return False
         if self._take(line, text):
             return True

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from ..envelope import Line
-from ..scan import Format, rule
+from ..rules import Format, rule
 from .torchbench_keys import read_test_name
 
 _MILLISECONDS = {"s": Decimal(1000), "ms": Decimal(1), "us": Decimal("1e-3"), "ns": Decimal("1e-6")}

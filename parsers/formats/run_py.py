@@ -3,9 +3,10 @@
 from ...records import Measurement
 from ..envelope import Line
 from ..harness_flags import read_batch_size, read_flags, split_words
+from ..rules import NUMBER, Format, rule
 from ..runs import Fields, dtype_of, extra_args
-from ..scan import NUMBER, Format, Scan, rule
-from .shell import python_command
+from ..scan import Scan
+from .shell import COMMAND_STARTS, python_command
 
 _LABELS = {
     "GPU Time": "latency_ms",
@@ -31,7 +32,7 @@ class RunPy(Format):
         self._printed: set[str] = set()
         self._per_batch: dict[str, Measurement] = {}
 
-    @rule(python_command(r"run\.py"))
+    @rule(python_command(r"run\.py"), starts=COMMAND_STARTS)
     def command(self, line: Line, text: str) -> None:
         self._model, self._command = None, split_words(text)
         flags = read_flags(self._command)

@@ -1,7 +1,7 @@
 """`defaults-abs_latency-x1000: 51622`: a column of the harness's CSV, scaled to a whole number."""
 
 from ..envelope import Line
-from ..scan import NUMBER, Format, rule
+from ..rules import NUMBER, Format, rule
 from .harness_csv import COLUMNS
 
 

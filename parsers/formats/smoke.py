@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from ..envelope import Line
 from ..harness_flags import split_words
 from ..reprints import Printer, Printing, rounding_of
+from ..rules import NAME, NUMBER, Format, rule
 from ..runs import Run
-from ..scan import DECIMAL_ENDS, NAME, NUMBER, Format, Reading, Scan, reading, rule
+from ..scan import Reading, Scan, reading
 from .harness_csv import PLACEHOLDER
-from .shell import PROMPT, python_command
+from .shell import COMMAND_STARTS, PROMPT, python_command
 
 NAME_WIDTH = 34
 # The checker drops trailing zeros from a value that has at least four decimals.
@@ -22,6 +23,7 @@ _SMOKE_TEST_MODEL = re.compile(r"hf_[A-Z]\w*|timm_\w+|BERT_pytorch|nanogpt")
 _SUITE_MODEL = re.compile(
     r"(?:resnet|resnext|densenet|vgg|mobilenet_v|yolov)\d\w*|alexnet|[A-Z]\w+For[A-Z]\w+"
 )
+_DECIMAL_ENDS = (*(f"0.{'0' * places}" for places in range(1, 7)), ".0000000", "00000000")
 _FIELD_NAMES = r"(?:speedup|latency|compile|mem_ratio)="
 _FIELDS = re.compile(rf"(\w+)=({NUMBER})")
 _METRICS = {
@@ -53,7 +55,7 @@ class Smoke(Format):
         self._is_package_list = False
         self._column = self._last_line = 0
 
-    @rule(python_command(r"check_(?:hf_bert_)?perf_csv\.py"))
+    @rule(python_command(r"check_(?:hf_bert_)?perf_csv\.py"), starts=COMMAND_STARTS)
     def command(self, line: Line, text: str) -> None:
         self.finish()
         self._latest = self.scan.run
@@ -84,7 +86,10 @@ class Smoke(Format):
         failed = readings and readings[0][:2] == ("speedup", 0)
         self.scan.add_reprint(line, name, [PLACEHOLDER] if failed else readings, {}, printing, "")
 
-    @rule(rf"{PROMPT}.*(?:pip3?|conda) (?:list|freeze).*", starts=["+ pip", "+ conda ", "+ uv "])
+    @rule(
+        rf"{PROMPT}.*(?:pip3?|conda) (?:list|freeze).*",
+        starts=[*COMMAND_STARTS, "+ pip", "+ conda ", "+ uv "],
+    )
     def list_command(self, line: Line) -> None:
         self.finish()
         self._vouches_until = 0
@@ -94,7 +99,7 @@ class Smoke(Format):
         self._extend(line, len(first_column))
         self._is_package_list = True
 
-    @rule(rf"({NAME}) ++(\d++\.\d++)", ends=DECIMAL_ENDS)
+    @rule(rf"({NAME}) ++(\d++\.\d++)", ends=_DECIMAL_ENDS)
     def bare(self, line: Line, name: str, number: str) -> None:
         self._extend(line, len(line.text) - len(number))
         self._rows.append(_Row(line, name, number, self._printing(), line.number <= self._vouches_until))
@@ -102,7 +107,7 @@ class Smoke(Format):
     @rule(
         rf"(({NAME}) ++)(\d++(?:\.\d++)*+(?:\.?[a-z+][\w.+]*+)?)(?: +(?:/|[A-Z]:\\).*)?",
         starts=["torch", "triton", "pytorch"],
-        ends=["post0", "dev0", "rc0"],
+        ends=[*_DECIMAL_ENDS, "post0", "dev0", "rc0"],
     )
     def package(self, line: Line, first_column: str, name: str, version: str) -> None:
         if "." in version and not re.fullmatch(r"[\d.]+[xs]", version):

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from ..envelope import Line
 from ..harness_flags import read_flags, split_words
+from ..rules import NUMBER, Format, rule
 from ..runs import Fields, dtype_of, extra_args
-from ..scan import NUMBER, Format, rule
-from .shell import python_command
+from .shell import COMMAND_STARTS, python_command
 
 _METRICS = {"latency": "latency_ms", "tflops": "tflops", "gbps": "gbps", "speedup": "speedup"}
 # Columns that are not read, but that a header can end with.
@@ -27,7 +27,7 @@ class Tritonbench(Format):
     _operator: str | None = None
     _fields: Fields | None = None
 
-    @rule(python_command(r"run(?:_benchmark)?\.py(?= (?:.* )?--op[ =])"))
+    @rule(python_command(r"run(?:_benchmark)?\.py(?= (?:.* )?--op[ =])"), starts=COMMAND_STARTS)
     def command(self, line: Line, text: str) -> None:
         flags = read_flags(split_words(text))
         given = dict(flags)
