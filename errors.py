@@ -7,6 +7,10 @@ class LogscanError(Exception):
     exit_code = 2
 
 
+class WriteError(LogscanError):
+    """The disk is full, read-only or failing."""
+
+
 class IncompleteError(LogscanError):
     """The work stopped early and a retry may get more. What was got is kept."""
 

@@ -8,7 +8,7 @@ import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -69,7 +69,7 @@ def fetch_jobs(
         if find_content(store.archive, entry["digest"])
     }
     kept = []
-    with writing(store, rules.fingerprint) as writer:
+    with writing(store, rules.fingerprint) as writer, closing(Downloader()) as downloader:
         for key in wanted.keys() & held.keys():
             job, entry = wanted[key], held[key]
             # A job first fetched by its id lacks what a listing knows, such as its place in time.
@@ -79,7 +79,7 @@ def fetch_jobs(
             else:
                 kept.append(entry)
         missing = [job for key, job in wanted.items() if key not in held]
-        task = partial(fetch_one, Downloader(), rules, rules.fingerprint)
+        task = partial(fetch_one, downloader, rules, rules.fingerprint)
         gaps = _run(
             executor, task, missing, writer, at_once, lambda n: progress("Downloading", n, len(missing))
         )

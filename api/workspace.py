@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 
 from ..config import load_config
-from ..errors import LogscanError
+from ..errors import LogscanError, WriteError
 from ..records import Progress, no_progress
 from ..store.folder import Store
 from ..store.history import History
@@ -36,12 +36,11 @@ class Workspace:
         return rules
 
     def history(self) -> History:
-        manifest = self.store.manifest()
-        if manifest.segments:
-            if os.access(self.store.tables, os.W_OK):
+        if self.store.manifest().segments:
+            try:
                 self.refresh()
-            elif not self.rules().reflected_in(manifest):
-                log.warning("the store is read-only, so its rows are those of older parsers or patterns.")
+            except WriteError as error:
+                log.warning("these rows come from older parsers or patterns: %s", error)
         return History(self.store, self.config)
 
 

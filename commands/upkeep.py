@@ -87,9 +87,7 @@ def rebuild(
         unreadable = derivation.rebuild(ws.store, ws.config, progress)
     emit(info_view(health.describe(ws.store)), format)
     if unreadable:
-        tell(
-            f"warning: {len(unreadable):,} archived files could not be read. `logscan store verify` names them."
-        )
+        tell(f"warning: {len(unreadable):,} archived files are unreadable: see `logscan store verify`.")
 
 
 @group.command()

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ..errors import LogscanError
+from ..errors import WriteError
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         os.replace(draft, target)
         sync(target.parent)
     except OSError as error:
-        raise LogscanError(f"cannot write {path}: {error.strerror or error}") from None
+        raise WriteError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
         with suppress(OSError):
             draft.unlink()

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import LogscanError
+from ..errors import LogscanError, WriteError
 from .durable import write_atomically
 from .segments import Manifest, Snapshot
 
@@ -114,7 +114,7 @@ class Store:
         try:
             yield
         except OSError as error:
-            raise LogscanError(
+            raise WriteError(
                 f"cannot write to the store {self.root}: {error.strerror or error}. What it held is "
                 "intact. Make room or grant access, or name another folder with --store."
             ) from None

@@ -1,0 +1,169 @@
+"""Deriving again, verify, rebuild, prune, compaction and the format version."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+from stored import JOBS, all_rows, contents, pasted, write, write_logs
+
+from logscan.api.collect import import_files
+from logscan.api.workspace import Workspace
+from logscan.store import parsing_rules
+from logscan.store.folder import Store
+from logscan.store.reruns import load_reruns, save_rerun
+
+PATTERN = """[patterns.load_s]
+regex = 'loaded (?P<model>\\w+) in (?P<value>[\\d.]+) s'
+unit = "s"
+direction = "lower"
+"""
+
+
+@pytest.fixture
+def filled(store):
+    import_files(*write_logs(JOBS[:3]))
+    import_files(write("t.txt", pasted(JOBS[3:6])))
+    save_rerun(Store(), {"job_id": str(JOBS[0].job_id), "verdict": "inconclusive"})
+    return store
+
+
+def test_logs_are_archived_as_received_and_tables_open_in_any_tool(store):
+    (plain,) = write_logs(JOBS[:1])
+    packed = gzip.compress(plain.read_bytes())
+    Path("7.log.gz").write_bytes(packed)
+    import_files("7.log.gz")
+    assert [path.read_bytes() for path in store.glob("archive/*/*.gz")] == [packed]
+    assert pl.read_parquet(store / "tables/measurements/*.parquet")["value"].to_list() == [JOBS[0].speedup]
+
+
+def test_a_new_pattern_derives_rows_from_the_archive_and_they_last_until_it_is_removed(cli, tmp_path):
+    cli("import", write("1.log", "loaded llama in 4.5 s\n"), write("t.txt", pasted(JOBS[:2])))
+    Path("1.log").unlink()
+    Path("project").mkdir()
+    config = write("project/logscan.toml", PATTERN)
+    assert cli.json("list", "llama", "--config", config)[0]["latest_value"] == 4.5
+    assert [row["model"] for row in cli.json("list")] == ["hf_Bert", "llama"]
+    write(config, "")
+    assert [(row["model"], row["n"]) for row in cli.json("list", "--config", config)] == [("hf_Bert", 2)]
+
+
+def test_a_remembered_pattern_can_be_forgotten(cli):
+    cli("import", write("1.log", "loaded llama in 4.5 s\n"), "--config", write("other.toml", PATTERN))
+    assert cli.json("store", "info")["patterns"] == ["load_s"]
+    cli("store", "prune", "--pattern", "load_s", "--yes")
+    assert cli.json("list") == []
+
+
+def test_an_upgrade_derives_rows_again_and_keeps_those_of_a_damaged_log(filled, monkeypatch, caplog):
+    before = all_rows()
+    digest = Workspace().history().entries([str(JOBS[0].job_id)])["digest"][0]
+    next(filled.glob(f"archive/*/{digest}.gz")).write_bytes(b"\x1f\x8bbroken")
+    monkeypatch.setattr(parsing_rules, "_parser_source", lambda: b"a later version")
+    assert all_rows() == before
+    assert "cannot derive" in caplog.text
+    assert Workspace().rules().reflected_in(Store().manifest())
+
+
+def flip_a_byte(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 0x55
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda tables: [flip_a_byte(path) for path in tables.glob("measurements/*")],
+        lambda tables: [path.write_bytes(b"") for path in tables.glob("jobs/*")],
+        lambda tables: next(tables.glob("jobs/*")).unlink(),
+        lambda tables: (tables / "manifest.json").write_text("{"),
+        shutil.rmtree,
+    ],
+)
+def test_damaged_tables_are_refused_found_and_rebuilt(cli, filled, harm):
+    before = all_rows()
+    harm(filled / "tables")
+    assert "store rebuild" in cli("list", code=2).stderr
+    assert cli.json("store", "verify", code=1)["damage"]
+    cli("store", "rebuild")
+    assert all_rows() == before
+    assert len(load_reruns(Store())) == 1
+    assert cli.json("store", "verify")["damage"] == []
+
+
+@pytest.mark.parametrize("harm", [flip_a_byte, Path.unlink])
+def test_a_damaged_log_is_named_keeps_its_rows_and_is_mended_by_importing_it_again(cli, filled, harm):
+    before = all_rows()
+    harm(Path(cli.json("show", JOBS[1].job_id)["copies"][0]["path"]))
+    assert [damage["job_ids"] for damage in cli.json("store", "verify", code=1)["damage"]] == [
+        [str(JOBS[1].job_id)]
+    ]
+    assert "unreadable" in cli("store", "rebuild").stderr
+    assert all_rows() == before
+    cli("import", "logs")
+    cli("store", "verify")
+
+
+def test_prune_shows_first_and_removes_only_what_was_named(cli, filled):
+    logged, from_table = str(JOBS[0].job_id), str(JOBS[4].job_id)
+    before = contents(filled)
+    assert logged in cli("store", "prune", logged, code=2).stdout
+    cli("store", "prune", code=2)
+    cli("store", "prune", logged, "12345", "--yes", code=2)
+    assert contents(filled) == before
+
+    cli("store", "prune", logged, from_table, stdin="y\n")
+    cli("store", "rebuild")
+    assert {row["job_id"] for row in all_rows()} == {str(job.job_id) for job in JOBS[:6]} - {
+        logged,
+        from_table,
+    }
+    assert cli.json("store", "verify")["logs"] == 3
+    assert len(load_reruns(Store())) == 1
+
+    cli("store", "prune", "--before", "2024-01-01", load_reruns(Store())[0]["id"], "--yes")
+    assert not [*filled.glob("archive/*/*"), *filled.glob("reruns/*")]
+
+
+def test_small_segments_are_merged_as_the_store_grows(store):
+    for path in write_logs(JOBS[:20]):
+        import_files(path)
+    assert len(list(store.glob("tables/measurements/*"))) < 8
+    assert sorted(row["value"] for row in all_rows()) == sorted(job.speedup for job in JOBS[:20])
+
+
+def test_a_reader_keeps_its_view_while_a_writer_merges_its_files_away():
+    paths = write_logs(JOBS[:9])
+    for path in paths[:7]:
+        import_files(path)
+    history = Workspace().history()
+    for path in paths[7:]:
+        import_files(path)
+    assert history.series("hf_Bert")[0].points.height == 7
+
+
+@pytest.mark.parametrize(
+    "args",
+    [["list"], ["import", "logs"], ["fetch", "1"], ["store", "rebuild"], ["store", "prune", "1", "-y"]],
+)
+def test_a_newer_format_is_refused_untouched(cli, filled, args):
+    (filled / "logscan-store.json").write_text(json.dumps({"format": 2}))
+    (filled / "lock").unlink(missing_ok=True)
+    before = contents(filled)
+    assert "Upgrade logscan" in cli(*args, code=2).stderr
+    assert contents(filled) == before
+
+
+def test_a_folder_that_is_something_else_is_left_alone(cli, store):
+    (store / "tables").mkdir(parents=True)
+    assert "may not be a store" in cli("import", *write_logs(JOBS[:1]), code=2).stderr
+    assert "is a file" in cli("list", "--store", write("file", ""), code=2).stderr
+    assert contents(store) == {}
+
+
+def test_reading_an_empty_store_creates_nothing_and_says_what_to_run(cli, store):
+    assert "logscan fetch" in cli("list").stderr
+    assert not store.exists()
