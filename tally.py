@@ -60,10 +60,17 @@ def tally(
     )
     stored = history()
     ours = [*handed["entry"], *(entry["entry"] for entry in kept)]
-    entries = stored.entries([*handed["job_id"].unique(), *(entry["job_id"] for entry in kept)]).with_columns(
+    job_ids = [*handed["job_id"].unique(), *(entry["job_id"] for entry in kept)]
+    twins = stored.twins(job_ids)
+    entries = stored.entries([*job_ids, *twins.values()]).with_columns(
         ours=pl.col("entry").is_in(pl.Series(ours, dtype=pl.UInt64).implode()),
         new=pl.col("entry").is_in(handed.filter("new")["entry"].implode()),
     )
+    conflicts = _conflicts(stored, entries)
+    if twins:
+        entries = entries.with_columns(pl.col("job_id").replace(twins)).with_columns(
+            pl.coalesce(name, pl.col(name).max().over("job_id")) for name in ("service", "repo")
+        )
     jobs = (
         entries.group_by("job_id", "service", "repo", maintain_order=True)
         .agg(
@@ -85,7 +92,7 @@ def tally(
             *(Gap(job_id, NO_RESULTS) for job_id in empty["job_id"]),
         ],
         new_jobs=int(jobs["new"].sum()),
-        conflicts=_conflicts(stored, entries),
+        conflicts=conflicts,
         unread=len(failures),
     )
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from ..records import JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
 
-_MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
+MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
 _ORIGINS = pl.Enum(["fetched", "file", "table"])
 
 
@@ -24,7 +24,7 @@ def real_ids(index: pl.DataFrame) -> pl.DataFrame:
     job_id = pl.col("job_id")
     if not index["job_id"].str.starts_with("log-").any():
         return index
-    named = index.filter(~_MADE_UP, pl.col("origin") != "table").group_by("digest").agg(job_id.min())
+    named = index.filter(~MADE_UP, pl.col("origin") != "table").group_by("digest").agg(job_id.min())
     made_up = ("log-" + named["digest"].str.head(16)).alias("made_up")
     real = job_id.str.head(20).replace_strict(made_up, named["job_id"], default=None, return_dtype=pl.String)
     # What follows the hash numbers the parts of one file.
@@ -35,7 +35,7 @@ def resolve(entries: pl.DataFrame) -> Resolved:
     """Groups entries into jobs, and ranks them: a download, then a local log, then a table's row."""
     entries = (
         entries.sort(
-            _MADE_UP,
+            MADE_UP,
             pl.col("origin").cast(_ORIGINS),
             pl.col("run_time").is_null(),
             # The first content stays in force, and the newest flags for reading it.
@@ -45,7 +45,7 @@ def resolve(entries: pl.DataFrame) -> Resolved:
             descending=[False, False, False, False, True, False],
         )
         .with_row_index("rank")
-        .with_columns(job="rank", made_up=_MADE_UP, copies=pl.lit(1, pl.UInt32))
+        .with_columns(job="rank", made_up=MADE_UP, copies=pl.lit(1, pl.UInt32))
     )
     shared = pl.col("job_id").is_duplicated()
     single, several = entries.filter(~shared), entries.filter(shared)
@@ -78,22 +78,32 @@ def superseded(rows: pl.DataFrame) -> pl.DataFrame:
     return _outranked(shared, shared, ["job", "model", "metric"])
 
 
+def repeated(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with no job id, by `row` number, that another job has too, with that job as `job_right`."""
+    same = ["model", "metric", "time", "value", "status"]
+    alike = rows.filter(pl.col("time").is_not_null(), pl.struct(same).hash().is_duplicated())
+    return _outranked(alike.filter("made_up"), alike, same)
+
+
 def without_duplicates(rows: pl.DataFrame) -> pl.DataFrame:
     """`rows` holds measurements joined to Resolved.entries, and a `row` number."""
     if (rows["copies"] > 1).any():
         rows = rows.join(superseded(rows), on="row", how="anti", maintain_order="left")
     if rows["made_up"].any():
-        same = ["model", "metric", "time", "value", "status"]
-        alike = rows.filter(pl.col("time").is_not_null(), pl.struct(same).hash().is_duplicated())
-        rows = rows.join(
-            _outranked(alike.filter("made_up"), alike, same), on="row", how="anti", maintain_order="left"
-        )
+        rows = rows.join(repeated(rows), on="row", how="anti", maintain_order="left")
     return rows
+
+
+def twin_jobs(rows: pl.DataFrame) -> pl.DataFrame:
+    """The jobs whose every row another job has too: `job`, and that other as `twin`."""
+    others = repeated(rows).filter(pl.col("job") != pl.col("job_right")).sort("rank_right")
+    matched = rows.join(others.group_by("row").agg(twin=pl.first("job_right")), on="row", how="left")
+    return matched.group_by("job").agg(pl.min("twin"), partly=pl.col("twin").has_nulls()).remove("partly")
 
 
 def _outranked(rows: pl.DataFrame, rivals: pl.DataFrame, on: list[str]) -> pl.DataFrame:
     identity = [name for name in SeriesKey._fields if name not in on]
-    columns = list(dict.fromkeys([*on, *identity, "rank", "value", "status"]))
+    columns = list(dict.fromkeys([*on, *identity, "job", "rank", "value", "status"]))
     # A comparison with an unstated field is null, and counts as agreement.
     fits = [(pl.col(name) == pl.col(f"{name}_right")).fill_null(True) for name in identity]
     return (

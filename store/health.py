@@ -58,7 +58,7 @@ def describe(store: Store) -> StoreInfo:
     return StoreInfo(
         path=store.root,
         format=FORMAT,
-        jobs=entries.n_unique(["job_id", "service", "repo"]),
+        jobs=entries.n_unique(["job_id", "service", "repo"]) - len(history.twins()),
         measurements=int(entries["measurements"].cast(int).sum()),
         logs=entries["digest"].n_unique(),
         reruns=len(rerun_paths(store)),

@@ -12,7 +12,7 @@ from ..errors import LogscanError
 from ..records import JOB_COLUMN_IN_ROWS, JOBS, MEASUREMENTS, ROWS, Job, JobResults, Measurement, Series
 from . import conditions
 from .conditions import Conditions
-from .duplicates import Resolved, real_ids, resolve, superseded, without_duplicates
+from .duplicates import MADE_UP, Resolved, real_ids, resolve, superseded, twin_jobs, without_duplicates
 from .folder import Store
 from .points import series_of
 
@@ -98,7 +98,7 @@ class History:
 
     def jobs(self) -> pl.DataFrame:
         """Every job, oldest first."""
-        jobs = self._resolve(self._index).jobs
+        jobs = self._resolve(self._index).jobs.remove(pl.col("job_id").is_in(list(self.twins())))
         order = pl.coalesce("run_time", "time"), "time", "stored_at", "job_id"
         return jobs.sort(order, nulls_last=True).select(JOBS.names())
 
@@ -131,6 +131,18 @@ class History:
         resolved = self._resolve(index).entries.select("entry", "rank", "service", "repo")
         named = entries.join(index.select("entry", "job_id", "stored_id"), on="entry")
         return named.join(resolved, on="entry").sort("rank")
+
+    def twins(self, job_ids: Sequence[str] | None = None) -> dict[str, str]:
+        """Maps each job that has no id and only repeats the rows of another to that other."""
+        unnamed = self._index.filter(MADE_UP, job_ids is None or self._of_jobs(job_ids))
+        if not unnamed.height or self._index["digest"].n_unique() == 1:
+            return {}
+        theirs = self._snapshot.read("measurements", _among("entry", unnamed), ["model", "time"])
+        alike = _among("model", theirs.unique("model")) & _among("time", theirs.unique("time"))
+        rows, jobs = self._with_entries(_among("entry", unnamed) | alike, text=False)
+        names = dict(jobs.select("job", "job_id").iter_rows())
+        asked = set(unnamed["job_id"])
+        return {names[job]: names[twin] for job, twin, _ in twin_jobs(rows).rows() if names[job] in asked}
 
     def contradicted(self, job_ids: Sequence[str]) -> pl.DataFrame:
         """Rows of these jobs that a better entry overrules with another result: entry, model and metric."""

@@ -38,7 +38,15 @@ def test_every_route_in_every_order_gives_one_series(tmp_path, monkeypatch):
             assert [routes[route](store).conflicts for route in order] == [[]] * 4
             (only,) = series(store=store, metric="speedup")
             assert only.key.dtype == "float16"
+            assert Workspace(store).history().jobs().height == 4
             assert dict(only.points["job_id", "value"].rows()) == {str(j.job_id): j.speedup for j in jobs}
+
+
+def test_the_same_runs_pasted_with_and_without_links_are_counted_once():
+    both = import_files(write("urls.txt", pasted(JOBS[:5])), write("bare.txt", pasted(JOBS[2:6], urls=False)))
+    assert (both.jobs, both.new_jobs, both.measurements) == (6, 6, 6)
+    again = import_files(write("more.txt", pasted(JOBS[4:7], urls=False)))
+    assert (again.jobs, again.new_jobs) == (3, 1)
 
 
 def test_a_job_known_by_id_gains_its_run_time_without_a_second_download(cli):
