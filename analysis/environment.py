@@ -1,29 +1,99 @@
-"""Code or machine? What else differs between two sets of points."""
+"""What differs between two sets of runs: runner, GPU, driver, package versions and flags."""
 
 import json
+import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
+
+MACHINE_FIELDS = ("gpu", "driver", "runner_type", "runner")
+# A value that comes up no more often than this on the other side is a stray.
+STRAY_SHARE = 0.1
+# A flag with the words that follow it.
+_FLAG = re.compile(r"(?<!\S)(--?[A-Za-z][\w-]*)(?:=|\s+(?!--?[A-Za-z])|)(.*?)(?=\s+--?[A-Za-z]|\s*$)")
+_ABSENT = ""
+
+# For each field, its value in each run; None where the run does not say.
+Context = dict[str, list[str | None]]
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    field: str  # runner, runner_type, gpu, driver, flags, or a package's name
-    before: str | None
+    field: str  # runner, runner_type, gpu, driver, a package's name, or a flag such as --amp
+    before: str | None  # None: absent
     after: str | None
 
 
 def differences(before: pl.DataFrame, after: pl.DataFrame) -> list[Difference]:
+    """The fields whose values in one set of POINTS hardly occur in the other."""
+    return differences_at(context_of(pl.concat([before, after])), before.height, before.height)
+
+
+def context_of(points: pl.DataFrame) -> Context:
+    """The fields that take more than one value among these points."""
+    stated = {name: points[name] for name in (*MACHINE_FIELDS, "packages", "command")}
+    context = {
+        name: column.to_list()
+        for name, column in stated.items()
+        if column.null_count() < len(column) and column.min() != column.max()
+    }
+    packages, commands = context.pop("packages", []), context.pop("command", [])
+    versions = _varying([_packages(text) if text else None for text in packages], partial=True)
+    return versions | _varying([_flags(text) if text else None for text in commands]) | context
+
+
+def differences_at(context: Context, end_of_before: int, start_of_after: int) -> list[Difference]:
     found = []
-    for name in ("runner", "runner_type", "gpu", "driver"):
-        old, new = (Counter(side[name].drop_nulls()).most_common(1) for side in (before, after))
-        if old and new and old[0][0] != new[0][0]:
-            found.append(Difference(name, old[0][0], new[0][0]))
-    old_list, new_list = before["packages"].drop_nulls(), after["packages"].drop_nulls()
-    if len(old_list) and len(new_list):
-        was, now = json.loads(old_list[-1]), json.loads(new_list[0])
-        found += [
-            Difference(p, was.get(p), now.get(p)) for p in sorted(was | now) if was.get(p) != now.get(p)
-        ]
-    return found
+    for name, values in context.items():
+        # The runs nearest to the boundary come first, and win ties.
+        old = Counter(value for value in reversed(values[:end_of_before]) if value is not None)
+        new = Counter(value for value in values[start_of_after:] if value is not None)
+        if not old or not new or _churns(old + new):
+            continue
+        shared = sum(min(old[value] / old.total(), new[value] / new.total()) for value in old & new)
+        # Software switches at once, so any overlap means that it switched somewhere else.
+        if shared <= (STRAY_SHARE if name in MACHINE_FIELDS else 0):
+            several = name in MACHINE_FIELDS
+            found.append(Difference(name, _named(old, new, several), _named(new, old, several)))
+    return sorted(found, key=lambda difference: difference.field not in MACHINE_FIELDS)
+
+
+def _churns(seen: Counter[str]) -> bool:
+    """Whether most runs have a value of their own, as one-use runners and builds from source do."""
+    return len(seen) > max(2, seen.total() / 2)
+
+
+def _named(own: Counter[str], other: Counter[str], several: bool) -> str | None:
+    if not several:
+        return next(iter(own)) or None
+    names = [value for value, n in own.most_common() if n / own.total() > other[value] / other.total()]
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+
+
+def _varying(runs: Sequence[Mapping[str, str] | None], *, partial: bool = False) -> Context:
+    """With `partial`, a run that lists far fewer names than the others says nothing of the rest."""
+    listed = list({id(run): run for run in runs if run is not None}.values())
+    names = {name for run in listed[1:] for name, _ in run.items() ^ listed[0].items()}
+    full = 0.8 * max(map(len, listed), default=0) if partial else 0
+    return {
+        name: [None if run is None else run.get(name, _ABSENT if len(run) >= full else None) for run in runs]
+        for name in sorted(names)
+    }
+
+
+@lru_cache(maxsize=1024)
+def _packages(text: str) -> Mapping[str, str]:
+    """An imported table can hold anything in this column."""
+    try:
+        listed = json.loads(text)
+    except ValueError:
+        return {}
+    return {name: str(version) for name, version in listed.items()} if isinstance(listed, dict) else {}
+
+
+@lru_cache(maxsize=1024)
+def _flags(command: str) -> Mapping[str, str]:
+    return {flag: value or "given" for flag, value in _FLAG.findall(" ".join(command.split()))}

@@ -54,6 +54,15 @@ def differing_fields(series: Sequence[Series]) -> list[str]:
     return [name for name, values in zip(series[0].key._fields, columns, strict=True) if len(set(values)) > 1]
 
 
+def labels(series: Sequence[Series]) -> list[str]:
+    """For each of one model's series, the words that tell it from the others of its metric."""
+    of_metric = defaultdict(list)
+    for one in series:
+        of_metric[one.key.metric].append(one)
+    fields = {metric: differing_fields(alike) if alike[1:] else [] for metric, alike in of_metric.items()}
+    return [one.key.describe(fields[one.key.metric]) for one in series]
+
+
 def _join(chain: list[Series]) -> Series:
     if len(chain) == 1:
         return chain[0]

@@ -1,0 +1,102 @@
+"""Code or machine? Tests whether a field of the environment accounts for what a series does."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean, median
+
+import numpy as np
+
+from .distributions import beta_cdf
+from .environment import MACHINE_FIELDS, Context
+from .levels import MATERIAL_SHARE
+
+# A factor must explain this share of the variance, at this significance over all the fields tried.
+MIN_EXPLAINED = 0.25
+SIGNIFICANCE = 0.001
+# A value that was in use for one stretch only cannot be told from whatever else happened then.
+MIN_RETURNS = 3
+MIN_RUNS_A_SIDE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    value: str | None  # None: absent
+    n: int
+    median: float  # with the series' shifts taken out, at its present level
+
+
+@dataclass(frozen=True, slots=True)
+class Factor:
+    """A field whose values go with the series' high and low runs."""
+
+    field: str
+    explained: float  # the share of the variance, from 0 to 1
+    groups: list[Group]  # lowest first
+
+
+def factors(context: Context, levelled: np.ndarray) -> list[Factor]:
+    """One-way analysis of variance for each field, strongest first. `levelled` has no shifts left in it."""
+    # A lone spike would otherwise convict the runner that it fell on.
+    ordered = np.sort(levelled)
+    tamed = np.clip(levelled, ordered[2], ordered[-3])
+    found = []
+    for name, values in context.items():
+        members = _members(values)
+        known = [value for value in values if value is not None]
+        switches = sum(map(str.__ne__, known, known[1:]))
+        k, n = len(members), len(known)
+        if k < 2 or n < 2 * k or switches - (k - 1) < MIN_RETURNS:
+            continue
+        within = sum(float(tamed[at].var()) * len(at) for at in members.values())
+        left = within / (float(tamed[np.concatenate(list(members.values()))].var()) * n or np.inf)
+        explained = 1 - left * (n - 1) / (n - k)
+        if explained < MIN_EXPLAINED or beta_cdf(left, (n - k) / 2, (k - 1) / 2) > SIGNIFICANCE / len(
+            context
+        ):
+            continue
+        groups = [Group(v or None, len(at), float(np.median(levelled[at]))) for v, at in members.items()]
+        groups.sort(key=lambda group: group.median)
+        if groups[-1].median - groups[0].median > MATERIAL_SHARE / 2 * abs(groups[0].median):
+            found.append(Factor(name, explained, groups))
+    # Where a GPU and the runners that hold it explain as much, the GPU is the plainer answer.
+    return sorted(found, key=lambda factor: (-round(factor.explained, 1), len(factor.groups)))
+
+
+def blame(context: Context, values: list[float], before: slice, after: slice) -> tuple[str | None, bool]:
+    """The machine field that a shift is due to, if any, and whether the same runners show the shift.
+
+    A field is the cause when the change in its mix predicts the shift, and those of its values that were
+    in use on both sides did not move. A swap of every runner at once proves nothing either way.
+    """
+    gap = fmean(values[after]) - fmean(values[before])
+    same_runners = False
+    for name in (name for name in MACHINE_FIELDS if name in context and gap):
+        members = _members(context[name])
+        moved = _shift_within(members, values, after.start)
+        if moved is None:
+            continue
+        usual = {value: median(values[i] for i in at) for value, at in members.items()}
+        old, new = ([usual[v] for v in context[name][side] if v is not None] for side in (before, after))
+        if old and new and abs(moved / gap) < 1 / 3 and (fmean(new) - fmean(old)) / gap > 2 / 3:
+            return name, False
+        same_runners = name == "runner" and moved / gap > 2 / 3
+    return None, same_runners
+
+
+def _members(values: list[str | None]) -> dict[str, list[int]]:
+    members = defaultdict(list)
+    for position, value in enumerate(values):
+        if value is not None:
+            members[value].append(position)
+    return members
+
+
+def _shift_within(members: dict[str, list[int]], values: list[float], cut: int) -> float | None:
+    """How far the groups that have runs on both sides of the cut moved across it."""
+    shifts, weights = [], []
+    for at in members.values():
+        old, new = [values[i] for i in at if i < cut], [values[i] for i in at if i >= cut]
+        if (runs := min(len(old), len(new))) >= MIN_RUNS_A_SIDE:
+            shifts.append(median(new) - median(old))
+            weights.append(runs)
+    return fmean(shifts, weights) if shifts else None

@@ -1,0 +1,136 @@
+"""Everything that is said about one series: distribution, verdict, changes and suspicious points."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+import numpy as np
+
+from ..metrics import METRICS, Direction, is_counter
+from ..records import Series, SeriesKey
+from .causes import Factor, factors
+from .changes import Change, describe_shifts
+from .environment import context_of
+from .fitting import Mode
+from .flakiness import Assessment, Flakiness, assess, is_floor
+from .verdicts import MIN_POINTS_FOR_VERDICT, Verdict
+
+PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Suspicious:
+    """A point far from the level around it, or one that fails."""
+
+    job_id: str
+    value: float | None
+    status: str | None
+    index: int
+    time: datetime | None
+    commit: str | None
+    url: str | None
+    level: float | None
+    deviations: float | None  # infinite where the other points do not vary
+    fails: bool
+    command: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SeriesStats:
+    """The figures of the distribution are None for a series of statuses."""
+
+    model: str
+    metric: str
+    unit: str | None
+    direction: Direction | None
+    n: int
+    min: float | None
+    max: float | None
+    mean: float | None
+    std: float | None  # the sample's, over all points
+    percentiles: dict[str, float | None]
+    verdict: Verdict
+    flakiness: Flakiness
+    threshold: float | None
+    threshold_side: Literal["floor", "ceiling"] | None
+    statuses: dict[str, int]  # for a series of numbers, what jobs printed in place of one
+    modes: list[Mode]
+    factors: list[Factor]
+    changes: list[Change]
+    suspicious: list[Suspicious]  # the worst first
+    muted: str | None
+    series: SeriesKey
+    detail: Assessment = field(repr=False, compare=False)  # each point with its level and noise, for charts
+
+
+def describe(
+    series: Series,
+    command_for: Callable[[str], str],
+    *,
+    threshold: float | None = None,
+    siblings: Sequence[Series] = (),
+) -> SeriesStats:
+    """`command_for` gives the command that re-runs a job, and `siblings` are the model's other series."""
+    found = assess(series, threshold)
+    values, fit, n = found.values, found.fit, len(found.values)
+    side: Literal["floor", "ceiling"] | None = None
+    if fit and threshold is not None:
+        side = "floor" if is_floor(series, values, threshold) else "ceiling"
+    quantiles = np.percentile(values, PERCENTILES).tolist() if fit else [None] * len(PERCENTILES)
+    return SeriesStats(
+        model=series.key.model,
+        metric=series.key.metric,
+        unit=series.key.unit,
+        direction=series.direction,
+        n=n,
+        min=float(values.min()) if fit else None,
+        max=float(values.max()) if fit else None,
+        mean=float(values[0] + (values - values[0]).mean()) if fit else None,
+        std=float((values - values[0]).std(ddof=1)) if fit and n > 1 else None,
+        percentiles={f"p{p}": value for p, value in zip(PERCENTILES, quantiles, strict=True)},
+        verdict=found.verdict,
+        flakiness=found.flakiness,
+        threshold=threshold if side else None,
+        threshold_side=side,
+        statuses=dict(Counter(series.points["status"].drop_nulls().to_list()).most_common()),
+        modes=fit.modes if fit else [],
+        factors=factors(context_of(found.points), fit.levelled)
+        if fit and n >= MIN_POINTS_FOR_VERDICT
+        else [],
+        changes=describe_shifts(series, found.shifts, siblings=siblings),
+        suspicious=_suspicious(series, found, command_for),
+        muted=series.muted,
+        series=series.key,
+        detail=found,
+    )
+
+
+def most_informative_first(series: Series) -> tuple[int, bool, int]:
+    """A sort key: speedup, then the other known metrics, then a user's own, then compiler counters."""
+    metric, known = series.key.metric, list(METRICS)
+    rank = known.index(metric) if metric in METRICS else len(known)
+    return rank, is_counter(metric), -series.points.height
+
+
+def _suspicious(series: Series, found: Assessment, command_for: Callable[[str], str]) -> list[Suspicious]:
+    fit = found.fit
+    fails = np.zeros(len(found.values), dtype=bool) if found.passed is None else ~found.passed
+    positions = np.flatnonzero(fails | fit.outliers if fit else fails)[::-1]
+    if fit:
+        away = fit.deviations[positions]
+        good = away > 0 if series.direction == "higher" else (away < 0) & (series.direction == "lower")
+        positions = positions[np.lexsort((-np.abs(away), good, ~fails[positions]))]
+    rows = found.points[positions].select("job_id", "value", "status", "time", "commit", "url").to_dicts()
+    return [
+        Suspicious(
+            **row,
+            index=at,
+            level=float(fit.level[at]) if fit else None,
+            deviations=float(fit.deviations[at]) if fit else None,
+            fails=bool(fails[at]),
+            command=command_for(row["job_id"]),
+        )
+        for at, row in zip(positions.tolist(), rows, strict=True)
+    ]

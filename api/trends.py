@@ -1,0 +1,142 @@
+"""`stats`, `flaky` and `changes`: what the stored history says."""
+
+import logging
+import math
+import os
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+
+from ..analysis.changes import PARTS_OF
+from ..analysis.flakiness import FlakySeries, flakiest_first, flakiness_of
+from ..analysis.stats import SeriesStats, describe, most_informative_first
+from ..analysis.survey import Survey, survey
+from ..analysis.variants import differing_fields, labels
+from ..errors import LogscanError
+from ..records import Series
+from ..rerun.settings import CHOICES, as_flags
+from ..store.history import NothingFoundError
+from .workspace import PathLike, Workspace
+
+log = logging.getLogger(__name__)
+
+# Without --metric, a threshold is taken for a metric whose median is within this factor of it.
+_PLAUSIBLE_FACTOR = 2
+
+
+def stats(
+    model: str,
+    *,
+    metric: str | None = None,
+    last: int | None = None,
+    threshold: float | None = None,
+    where: Mapping[str, str] | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> list[SeriesStats]:
+    """The distribution, verdict and suspicious points of each of a model's series, the most telling first."""
+    if threshold is not None and not math.isfinite(threshold):
+        raise LogscanError(f"--threshold must be a finite number, not {threshold}.")
+    history = Workspace(store, config).history()
+    siblings = history.series(model, metric=_with_parts(metric), last=last, where=where)
+    chosen = sorted((one for one in siblings if metric in (None, one.key.metric)), key=most_informative_first)
+    if not chosen:
+        raise NothingFoundError(history.why_nothing(model, metric, where))
+    gated = None if threshold is None else _gated_metric(chosen, threshold)
+    return [
+        describe(
+            series,
+            reproduce_command(series, siblings, store, config),
+            threshold=threshold if series.key.metric == gated else None,
+            siblings=siblings,
+        )
+        for series in chosen
+    ]
+
+
+def flaky(
+    model: str | None = None,
+    *,
+    metric: str | None = None,
+    last: int | None = None,
+    where: Mapping[str, str] | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> list[FlakySeries]:
+    """Every series that is not muted, the flakiest first."""
+    ranked, muted = [], 0
+    for of_model in Workspace(store, config).history().by_model(model, metric=metric, last=last, where=where):
+        for series, label in zip(of_model, labels(of_model), strict=True):
+            if series.muted is None:
+                ranked.append(flakiness_of(series, label))
+            else:
+                muted += 1
+    if muted:
+        log.info("Left out: %d muted series.", muted)
+    return sorted(ranked, key=flakiest_first)
+
+
+def changes(
+    model: str | None = None,
+    *,
+    metric: str | None = None,
+    last: int | None = None,
+    where: Mapping[str, str] | None = None,
+    regressions: bool = False,
+    all: bool = False,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> Survey:
+    """Lasting shifts, the worst event first. `all` keeps those that are accepted or muted."""
+    history = Workspace(store, config).history()
+    models = history.by_model(model, metric=_with_parts(metric), last=last, where=where)
+    found = survey(models, metric=metric, only_regressions=regressions, include_decided=all)
+    if metric in PARTS_OF and not (found.searched or found.too_short):
+        next(history.by_model(model, metric=metric, where=where))  # raises if there is no such metric
+    return found
+
+
+def reproduce_command(
+    series: Series, siblings: Sequence[Series], store: PathLike | None, config: PathLike | None
+) -> Callable[[str], str]:
+    """Gives, for a job's id, the command that re-runs its point of this series."""
+    key = series.key
+
+    def command(job_id: str) -> str:
+        options: dict[str, object] = {"model": key.model}
+        if key.metric != "speedup":
+            from ..rerun.plans import FIELD_OF_METRIC
+
+            options["metric"] = key.metric if key.metric in FIELD_OF_METRIC else None
+        for name in differing_fields([other for other in siblings if other.key.metric == key.metric]):
+            value = getattr(key, name)
+            if name in ("batch_size", "backend") or value in CHOICES.get(name, ()):
+                options[name] = None if value == "" else value
+        options |= {"store": store and os.fspath(store), "config": config and os.fspath(config)}
+        return shlex.join(["logscan", "reproduce", job_id, *as_flags(options)])
+
+    return command
+
+
+def _with_parts(metric: str | None) -> str | None:
+    """The metric to read: every one, if this one is a ratio of others."""
+    return None if metric in PARTS_OF else metric
+
+
+def _gated_metric(series: Sequence[Series], threshold: float) -> str:
+    """The one metric that a threshold is meant for."""
+    medians = [(one.key.metric, one.points["value"].median()) for one in series]
+    numeric = [(metric, median) for metric, median in medians if isinstance(median, float)]
+    names = list(dict.fromkeys(metric for metric, _ in numeric))
+    if not names:
+        raise LogscanError("--threshold is for numbers, and these series hold only statuses. Leave it out.")
+    if len(names) == 1:
+        return names[0]
+    for metric, median in numeric:
+        if median and 1 / _PLAUSIBLE_FACTOR <= threshold / median <= _PLAUSIBLE_FACTOR:
+            log.info("The threshold is applied to %s. --metric chooses another.", metric)
+            return metric
+    log.warning(
+        "the threshold is far from every metric's values, so it is applied to %s. --metric chooses another.",
+        names[0],
+    )
+    return names[0]

@@ -1,0 +1,57 @@
+"""What `flaky` says."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..analysis.flakiness import FlakySeries
+from ..analysis.verdicts import Verdict
+from .changes import series_name
+from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
+from .wording import count, percent
+
+VERDICT_TONES: dict[Verdict, Tone] = {
+    "noisy": "bad",
+    "bimodal": "bad",
+    "stepped": "warn",
+    "drifting": "warn",
+    "stable": "good",
+    "insufficient": "dim",
+}
+
+
+def flaky_view(ranked: Sequence[FlakySeries], top: int) -> View:
+    tally = Counter(series.verdict for series in ranked)
+    verdicts = ", ".join(f"{tally[verdict]:,} {verdict}" for verdict in VERDICT_TONES if tally[verdict])
+    blocks: list[Block] = [Paragraph(f"{count(len(ranked), 'series', 'series')}: {verdicts or 'none'}.")]
+    checks = [series for series in ranked[:top] if series.flakiness.fail_rate is not None]
+    numbers = [series for series in ranked[:top] if series.flakiness.fail_rate is None]
+    if checks:
+        rows = [
+            [
+                *_name(s),
+                share(s.flakiness.fail_rate),
+                share(s.flakiness.flip_rate),
+                str(s.flakiness.split_commits),
+            ]
+            for s in checks
+        ]
+        blocks.append(Heading("Checks (a split commit both passed and failed)"))
+        blocks.append(Table(["model", "metric", "runs", "verdict", "fails", "flips", "split commits"], rows))
+    if numbers:
+        rows = [[*_name(s), percent(s.flakiness.noise_pct), share(s.flakiness.outlier_rate)] for s in numbers]
+        blocks.append(Heading("Numbers (noise is one robust deviation, with lasting changes taken out)"))
+        blocks.append(Table(["model", "metric", "runs", "verdict", "noise", "outliers"], rows))
+    if ranked[top:]:
+        blocks.append(
+            Paragraph(f"{len(ranked) - top:,} more. See them with --top {len(ranked)} or --format csv.")
+        )
+    return View(ranked, blocks)
+
+
+def share(rate: float | None) -> str:
+    return percent(None if rate is None else 100 * rate)
+
+
+def _name(series: FlakySeries) -> list[Cell]:
+    verdict = Span(series.verdict, VERDICT_TONES[series.verdict])
+    return [series_name(series.model, series.label), series.metric, f"{series.n:,}", verdict]

@@ -1,0 +1,188 @@
+"""What `stats` says."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from ..analysis.causes import Factor, Group
+from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
+from ..analysis.stats import SeriesStats, Suspicious
+from ..analysis.verdicts import MIN_POINTS_FOR_VERDICT
+from . import charts
+from .changes import in_a_sentence
+from .flakiness import VERDICT_TONES, share
+from .labels import labels
+from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
+from .wording import count, minute, number, percent
+
+_MOST_IN_FULL = 4
+_MOST_SUSPICIOUS = 10
+_MOST_LISTED = 5
+_FEWEST_TO_CHART = 5
+
+
+def stats_view(found: Sequence[SeriesStats]) -> View:
+    """Among many series, those of the leading metric get a page each, and the others a line."""
+    leading = next((one.metric for one in found if one.threshold is not None), found[0].metric)
+    in_full = [one for one in found if len(found) <= _MOST_IN_FULL or one.metric == leading]
+    blocks = [block for one in in_full for block in _page(one)]
+    if len(in_full) < len(found):
+        blocks.append(Heading("Other series (--metric shows one in full)"))
+        blocks.append(_overview([one for one in found if one.metric != leading]))
+    return View(found, blocks)
+
+
+def explain_verdict(stats: SeriesStats) -> str:
+    """Why the series got its verdict, in a clause."""
+    flakiness = stats.flakiness
+    if stats.verdict == "insufficient":
+        if stats.n >= MIN_POINTS_FOR_VERDICT:
+            return "one flip, too near an end of the series to tell a flake from a break"
+        return f"{count(stats.n, 'run')}; a verdict needs {MIN_POINTS_FOR_VERDICT}"
+    if stats.verdict in ("stepped", "drifting"):
+        return f"{count(len(stats.changes), 'lasting change')}"
+    if stats.detail.fit is None:
+        if stats.verdict == "stable":
+            return "it always fails" if flakiness.fail_rate else "it always passes"
+        return "it flips between passing and failing"
+    if stats.verdict == "bimodal":
+        return "runs fall into two groups"
+    if stats.verdict == "noisy":
+        return "no lasting change, but runs differ too much for one of them to show a small one"
+    return "no lasting change, and little noise"
+
+
+def _page(stats: SeriesStats) -> Iterator[Block]:
+    about = [
+        stats.unit if stats.detail.fit else None,
+        stats.direction and stats.detail.fit and f"{stats.direction} is better",
+    ]
+    aside = ", ".join(str(word) for word in about if word)
+    yield Heading(f"{stats.model} {stats.metric}" + (f" ({aside})" if aside else ""))
+    yield Facts(list(_facts(stats)))
+    values, fit = stats.detail.values, stats.detail.fit
+    if fit and stats.n >= _FEWEST_TO_CHART and stats.min != stats.max:
+        names = ["min", *stats.percentiles, "max"]
+        yield Table(names, [list(map(number, [stats.min, *stats.percentiles.values(), stats.max]))])
+        yield Verbatim(charts.histogram(values))
+        marked, cuts = [point.index for point in stats.suspicious], [change.index for change in stats.changes]
+        legend = ["oldest run first", *["! suspicious"] * bool(marked), *["^ change"] * bool(cuts)]
+        yield Verbatim(f"{charts.trend(values, marked, cuts)}\n{', '.join(legend)}")
+    elif stats.detail.passed is not None and not fit and stats.flakiness.flip_rate:
+        yield Verbatim(f"{charts.outcomes(stats.detail.passed)}\nnewest run last, x a failure")
+    yield from _suspicious(stats)
+
+
+def _facts(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
+    flakiness, times = stats.flakiness, stats.detail.points["time"].drop_nulls()
+    yield "series", stats.series.describe() or None
+    yield "muted", stats.muted
+    yield "verdict", Span(f"{stats.verdict}: {explain_verdict(stats)}", VERDICT_TONES[stats.verdict])
+    span = " to ".join(dict.fromkeys(map(minute, times.gather([0, -1])))) if len(times) else ""
+    yield "runs", f"{stats.n:,}" + (f", {span} UTC" if span else "")
+    statuses = ", ".join(f"{n:,} {status}" for status, n in stats.statuses.items())
+    yield "also printed" if stats.detail.fit else "statuses", statuses or None
+    if stats.detail.fit:
+        yield from _numbers(stats)
+    for change in stats.changes[-_MOST_LISTED:]:
+        yield "change", in_a_sentence(change)
+    if stats.changes[_MOST_LISTED:]:
+        yield "", f"and {len(stats.changes) - _MOST_LISTED:,} earlier (`logscan changes`)"
+    if flakiness.fail_rate is not None:
+        failed = round(flakiness.fail_rate * stats.n)
+        rates = f"{failed:,} of {stats.n:,} runs fail ({share(flakiness.fail_rate)})"
+        rates += f"; flip rate {share(flakiness.flip_rate)}"
+        if flakiness.split_commits:
+            rates += f"; {count(flakiness.split_commits, 'commit')} both passed and failed"
+        yield f"{stats.threshold_side} {stats.threshold:.12g}" if stats.threshold_side else "failures", rates
+
+
+def _numbers(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
+    values = stats.detail.values
+    if stats.n < _FEWEST_TO_CHART:
+        yield "values", ", ".join(map(number, values))
+        if values[0] and values[0] != values[-1]:
+            rise = 100 * (values[-1] - values[0]) / abs(values[0])
+            word = stats.direction and (
+                " (better)" if (rise > 0) == (stats.direction == "higher") else " (worse)"
+            )
+            yield (
+                "first to last",
+                f"{percent(rise, signed=True)}{word or ''}, from single runs: noise is not ruled out",
+            )
+    if stats.min == stats.max:
+        yield "value", f"always {number(stats.min)}" if stats.n >= _FEWEST_TO_CHART else None
+        return
+    yield "mean", f"{number(stats.mean)}, deviation {number(stats.std, 4)}"
+    if (noise := stats.flakiness.noise_pct) is not None:
+        yield "noise", f"{percent(noise)} (robust{', with changes taken out' * bool(stats.changes)})"
+    if stats.modes:
+        yield (
+            "modes",
+            " and ".join(f"{number(mode.level)} ({mode.share:.0%} of runs)" for mode in stats.modes),
+        )
+    for factor in stats.factors[:3]:
+        yield "goes with", _factor(factor)
+    if stats.modes and not stats.factors:
+        yield "goes with", "no runner, GPU, driver, package or flag that these runs record"
+
+
+def _factor(factor: Factor) -> str:
+    def in_words(group: Group) -> str:
+        return f"{group.value or 'absent'} {number(group.median)} ({count(group.n, 'run')})"
+
+    groups = list(map(in_words, factor.groups))
+    if groups[_MOST_LISTED:]:
+        groups[2:-2] = [f"{len(groups) - 4} others"]
+    return f"{factor.field}, for {factor.explained:.0%} of the variance: {', '.join(groups)}"
+
+
+def _suspicious(stats: SeriesStats) -> Iterator[Block]:
+    points = stats.suspicious[:_MOST_SUSPICIOUS]
+    if not points:
+        if stats.detail.fit and stats.n >= _FEWEST_TO_CHART and stats.min != stats.max:
+            yield Paragraph(f"No run is over {SUSPICIOUS_DEVIATIONS} robust deviations from its level.")
+        return
+    yield Heading(count(len(stats.suspicious), "suspicious run" if stats.detail.fit else "failed run"))
+    rows: list[list[Cell]] = [
+        [
+            Span(p.job_id, url=p.url),
+            minute(p.time),
+            p.status if p.value is None else number(p.value),
+            _why(p, stats),
+        ]
+        for p in points
+    ]
+    columns = ["job", "time", "value", "why"] if stats.detail.fit else ["job", "time", "status"]
+    yield Table(columns, [row[: len(columns)] for row in rows])
+    yield Verbatim("\n".join(point.command for point in points))
+    if stats.suspicious[_MOST_SUSPICIOUS:]:
+        yield Paragraph(f"{len(stats.suspicious) - len(points):,} more are in --format json.")
+
+
+def _why(point: Suspicious, stats: SeriesStats) -> str:
+    reasons = [f"fails the {stats.threshold_side}"] * point.fails
+    if point.value is not None and point.deviations and abs(point.deviations) > SUSPICIOUS_DEVIATIONS:
+        size = (
+            percent(100 * (point.value - point.level) / abs(point.level), signed=True)
+            if point.level
+            else "not 0"
+        )
+        reasons.append(
+            f"{size}, {abs(point.deviations):.1f} deviations" if math.isfinite(point.deviations) else size
+        )
+    return "; ".join(reasons)
+
+
+def _overview(found: Sequence[SeriesStats]) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            one.metric + label.removeprefix(one.model),
+            f"{one.n:,}",
+            number(one.percentiles["p50"]),
+            percent(one.flakiness.noise_pct),
+            Span(one.verdict + ", muted" * bool(one.muted), VERDICT_TONES[one.verdict]),
+            f"{len(one.suspicious):,}",
+        ]
+        for one, label in zip(found, labels([one.series for one in found]), strict=True)
+    ]
+    return Table(["metric", "runs", "median", "noise", "verdict", "suspicious"], rows)
