@@ -16,7 +16,6 @@ _LINE_PREFIX = re.compile(_PREFIX)
 _EVERY_PREFIX = re.compile(b"\n" + _PREFIX)
 # Control sequences, Buildkite's stamps, links and titles, and character set switches.
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[_\]][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\([A-Z0-9])")
-_CONTROL = re.compile(rb"[\x00\x07\x1b\xef]")
 _BUILDKITE_STAMP = re.compile(rb"\x1b_bk;t=(\d{1,13})[;\x07]")
 _GITLAB_CONTINUATION = re.compile(rb"\n%s%s\+" % (_STAMP, _GITLAB_STREAM))
 _GITLAB_CONTINUED = re.compile(rb"(?:\n%s%s\+.*)++" % (_STAMP, _GITLAB_STREAM))
@@ -45,12 +44,12 @@ class Line:
 
 def unwrap(raw: bytes, number: int) -> list[Line]:
     """One line without its envelope. Each part between carriage returns is a Line of its own."""
-    clean = _without_controls(raw) if _CONTROL.search(raw) else raw
+    clean = _without_controls(raw)
     lines = []
     job = stamp = None
-    if clean is not raw and (buildkite := _BUILDKITE_STAMP.search(raw)):
+    if buildkite := _BUILDKITE_STAMP.search(raw):
         stamp = buildkite[1]
-    echoed = clean is not raw and b"Z " + ECHO in raw
+    echoed = b"Z " + ECHO in raw
     for part in clean.rstrip(b"\r").split(b"\r"):
         if prefix := _LINE_PREFIX.match(part):
             job, stamp = prefix.groups()

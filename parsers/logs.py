@@ -8,7 +8,7 @@ from operator import attrgetter
 from ..config import Pattern
 from ..records import JobResults, config_of
 from .blocks import MAX_LINE_BYTES, TOO_LONG, blocks
-from .envelope import Line
+from .envelope import Line, unwrap
 from .formats import FORMATS
 from .patterns import UserPatterns
 from .rules import Format, Rules
@@ -16,6 +16,7 @@ from .scan import Scan
 from .sieve import Block
 
 _MAX_WARNINGS = 20
+_LARGE_BUFFER_BYTES = 30 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,9 @@ def parse_log(
 
 @cache
 def _built_in_rules() -> Rules:
+    # Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every
+    # block's memory back to the system, and faulting it in again takes longer than sieving it.
+    bytes(_LARGE_BUFFER_BYTES)
     return Rules(FORMATS)
 
 
@@ -68,10 +72,11 @@ class _LogReader:
             limit = f"the limit of {MAX_LINE_BYTES >> 20} MiB"
             self.warnings.append(f"line {self._next_number}: skipped, since it is longer than {limit}")
         block = Block(data, self._next_number)
+        rows = self._rules.sieve.candidates(block, self._patterns.search if self._patterns else None)
         unread = self._follow(block, 0)
-        for row in self._rules.sieve.candidates(block, self._patterns.search if self._patterns else None):
+        for row, lines in zip(rows.tolist(), block.lines(rows), strict=True):
             if row >= unread:
-                self._read_lines(block.lines(row))
+                self._read_lines(lines)
                 if self._scan.follower:
                     unread = self._follow(block, row + 1)
         self._next_number += len(block) - (not data.endswith(b"\n"))
@@ -79,7 +84,7 @@ class _LogReader:
     def _follow(self, block: Block, row: int) -> int:
         """Reads every line while a format asks for them all. Returns the first row left unread."""
         while self._scan.follower and row < len(block):
-            self._read_lines(block.lines(row))
+            self._read_lines(unwrap(block.raw_line(row), block.first_number + row))
             row += 1
         return row
 

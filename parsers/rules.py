@@ -78,12 +78,12 @@ class Rules:
         )
         self._handlers_for = lru_cache(maxsize=8192)(self._with_clue)
 
-    def _with_clue(self, head: bytes, tail: bytes) -> list[_Handler]:
-        return [h for h in self._handlers if head.startswith(h.rule.starts) or tail.endswith(h.rule.ends)]
+    def _with_clue(self, edges: bytes) -> list[_Handler]:
+        return [h for h in self._handlers if edges.startswith(h.rule.starts) or edges.endswith(h.rule.ends)]
 
     def apply(self, line: Line, formats: Sequence[Format]) -> None:
         text = line.text
-        for rule, index, method in self._handlers_for(_as_clue(text[:WINDOW]), _as_clue(text[-WINDOW:])):
+        for rule, index, method in self._handlers_for(_as_clue(f"{text[:WINDOW]}\n{text[-WINDOW:]}")):
             if match := rule.regex.fullmatch(text):
                 method(formats[index], line, *match.groups())
                 return

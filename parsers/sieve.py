@@ -5,7 +5,8 @@ bytes of every line with all clues at once, through tables of bit masks, much as
 does. Lines with anything unusual around their text are cleaned together first.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,10 @@ class _Text:
     def __len__(self) -> int:
         return len(self.ends)
 
-    def raw(self, rows: Rows) -> list[bytes]:
+    def raw_line(self, row: int) -> bytes:
+        return self.data[self.starts.item(row) : self.ends.item(row)]
+
+    def raw_lines(self, rows: Rows) -> list[bytes]:
         spans = zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)
         return [self.data[start:end] for start, end in spans]
 
@@ -69,26 +73,39 @@ class Block(_Text):
         tails = self.windows[self.ends - WINDOW]
         rows = np.flatnonzero(_hold(tails, b"??????? ") & (self._texts < self.ends))
         ends = self.ends[rows]
-        for count in (8, 8, 8, 8, 8, 8, 8, 4, 2, 1) if rows.size else ():
-            ends -= count * _hold(self.windows[ends - WINDOW], (b" " * count).rjust(WINDOW, b"?"))
-            np.maximum(ends, WINDOW, out=ends)
-        tails[rows] = self.windows[ends - WINDOW]
+        before = self.bytes.take(ends[:, None] - np.arange(1, 65), mode="clip")
+        tails[rows] = self.windows[np.maximum(ends - (before != _SPACE).argmax(axis=1) - WINDOW, 0)]
         return tails
 
-    def lines(self, row: int) -> Iterable[Line]:
-        start, text, end = self.starts.item(row), self._texts.item(row), self.ends.item(row)
-        number = self.first_number + row
-        if self.unusual.item(row):
-            return unwrap(self.data[start:end], number)
-        stamp = self.data[start : text - 1] if text > start else None
-        return (Line(number, self.data[text:end].rstrip().decode("utf-8", "replace"), stamp),)
+    def lines(self, rows: Rows) -> list[Sequence[Line]]:
+        """Each row without its envelope."""
+        data = self.data
+        columns = self.starts[rows], self._texts[rows], self.ends[rows], self.unusual[rows]
+        return [
+            unwrap(data[start:end], number)
+            if unusual
+            else (
+                Line(
+                    number, data[text:end].rstrip().decode("utf-8", "replace"), data[start:text][:-1] or None
+                ),
+            )
+            for number, start, text, end, unusual in zip(
+                (rows + self.first_number).tolist(), *(column.tolist() for column in columns), strict=True
+            )
+        ]
 
 
 def _hold(windows: Windows, template: bytes) -> Mask:
     """Whether each window holds the template's bytes, where "?" stands for any."""
-    mask = int.from_bytes(bytes(255 * (byte != ord("?")) for byte in template), "little")
-    found: Mask = windows & np.uint64(mask) == np.uint64(int.from_bytes(template, "little") & mask)
+    mask, wanted = _as_integers(template)
+    found: Mask = windows & mask == wanted
     return found
+
+
+@cache
+def _as_integers(template: bytes) -> tuple[np.uint64, np.uint64]:
+    mask = int.from_bytes(bytes(255 * (byte != ord("?")) for byte in template), "little")
+    return np.uint64(mask), np.uint64(int.from_bytes(template, "little") & mask)
 
 
 class _Clues:
@@ -125,16 +142,19 @@ class Sieve:
         self._starts = _Clues(starts)
         self._ends = _Clues(ends, at_end=True)
 
-    def candidates(self, block: Block, search: Search | None) -> list[int]:
+    def candidates(self, block: Block, search: Search | None) -> Rows:
         """The rows, in order, that a clue or the search points to."""
         found = self._starts.match(block.heads) | self._ends.match(block.tails)
         if search:
             found[search(block.data)] = True
         rows = np.flatnonzero(block.unusual & ~block.echoed)
         if rows.size:
-            found[rows] = self._after_cleaning(block.raw(rows), search)
-        candidates: list[int] = np.flatnonzero(found).tolist()
-        return candidates
+            found[rows] = self._after_cleaning(block.raw_lines(rows), search)
+        rows = np.flatnonzero(found)
+        # GitHub's groups matter only for what they hold, and most hold nothing of interest.
+        heads = block.heads[rows]
+        empty = np.flatnonzero(_hold(heads[:-1], b"##[group") & _hold(heads[1:], b"##[endgr"))
+        return np.delete(rows, np.concatenate((empty, empty + 1)))
 
     def _after_cleaning(self, raw: list[bytes], search: Search | None) -> Mask:
         text = _Text(b"\n".join([*unwrap_all(raw), b""]))
