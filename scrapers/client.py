@@ -40,6 +40,15 @@ _MAX_WAITS = 5  # for one request
 _FAILURES_OF_A_DEAD_SERVER = 3  # requests in a row that used up their tries
 
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException)
+_UNEXPECTED_JSON = (
+    LogscanError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    RecursionError,
+    OverflowError,
+)
 
 log = logging.getLogger(__name__)
 
@@ -102,10 +111,12 @@ class Client:
         """Follows Link headers. `read` converts a page's JSON, and fails on any other shape."""
         url: str | None = f"{self.endpoint.url}{path}?{urlencode(params, doseq=True)}"
         seen: set[str] = set()
+        page = previous = None
         while url:
-            if url in seen or len(seen) == limit:
+            if url in seen or len(seen) == limit or (page is not None and page == previous):
                 raise IncompleteError(f"{self.endpoint.name}'s list had not ended after {len(seen):,} pages")
             seen.add(url)
+            previous = page
             page, url = self._page(url, read, retry_5xx)
             yield page
 
@@ -130,8 +141,9 @@ class Client:
             try:
                 following = response.links.get("next", {}).get("url")
                 return read(_decode(body)), following and urljoin(response.url, following)
-            except (LogscanError, LookupError, TypeError, ValueError, AttributeError, RecursionError):
-                page = body.getvalue()[:100].lstrip().startswith(b"<") or "html" in _type_of(response)
+            except _UNEXPECTED_JSON:
+                kind = response.headers.get("content-type", "")
+                page = "html" in kind or body.getvalue()[:100].lstrip().startswith(b"<")
                 sent = "a web page instead of JSON" if page else "something other than the expected JSON"
                 raise TransientError(f"{self.endpoint.name} at {_host(url)} sent {sent}") from None
 
@@ -272,7 +284,7 @@ class Client:
 
     def _message_in(self, body: IO[bytes]) -> str:
         """What a JSON error says, without anything secret that it may repeat."""
-        with suppress(LogscanError, LookupError, TypeError, ValueError, RecursionError):
+        with suppress(*_UNEXPECTED_JSON):
             message = str(_decode(body)["message"])
             if self.endpoint.token:
                 message = message.replace(self.endpoint.token, "***")
@@ -282,10 +294,6 @@ class Client:
 
 def _decode(body: IO[bytes]) -> Any:
     return json.loads(b"".join(inflate(body, MAX_JSON_BYTES)))
-
-
-def _type_of(response: requests.Response) -> str:
-    return response.headers.get("content-type", "")
 
 
 def _host(url: str) -> str:

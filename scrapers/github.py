@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
@@ -30,13 +30,14 @@ from .service import (
 SEARCH_CAP = 1000  # a filtered list stops here
 RERUN_WINDOW = timedelta(days=30)  # an older run cannot be run again
 _CROSS_CHECK_PAGES = 3
+_CLOCK_SLACK_S = 10  # between the order of runs' ids and of their times
 _MAX_JOB_PAGES = 100
 
 log = logging.getLogger(__name__)
 
 
 class _RunRecord(NamedTuple):
-    """As cached. Records sort by age."""
+    """As cached."""
 
     created: float
     number: int  # the run's id
@@ -143,7 +144,7 @@ class GitHub(Service):
                 and run.created <= search.until.timestamp()
             }
             runs |= missed
-            if not page or min(page).created <= newest or (number >= _CROSS_CHECK_PAGES and not missed):
+            if any(run.created <= newest for run in page) or (number >= _CROSS_CHECK_PAGES and not missed):
                 break
         # With nothing on the branch, the others tell the caller which branches there are.
         return _newest_first(runs.values() or page)
@@ -156,23 +157,22 @@ class GitHub(Service):
             if until != LATEST:
                 filters["created"] = f"<={until:%Y-%m-%dT%H:%M:%SZ}"
             listed: list[_RunRecord] = []
-            held: list[_RunRecord] = []
-            total = 0
+            passed_on = total = 0
             for page, count in self._list_runs(search, filters):
                 listed += page
                 total = max(total, count)
-                # The order is not documented. If it is not newest first, only the whole list will do.
-                if held or [run.created for run in page] != [run.created for run in _newest_first(page)]:
-                    held += page
-                elif page:
-                    yield _newest_first(page)
+                # The order is not documented. Pages that are not newest first are gathered, and sorted.
+                waiting = listed[passed_on:]
+                if page and ((waiting == page and _is_newest_first(page)) or len(waiting) >= SEARCH_CAP):
+                    passed_on = len(listed)
+                    yield _newest_first(waiting)
                 if filters and len(listed) >= SEARCH_CAP:
                     break
-            if held:
-                yield _newest_first(held)
-            if not filters or not listed or (total <= len(listed) < SEARCH_CAP):
+            if listed[passed_on:]:
+                yield _newest_first(listed[passed_on:])
+            if not filters or not listed or total <= len(listed) < SEARCH_CAP:
                 return
-            oldest = datetime.fromtimestamp(min(listed).created, UTC)
+            oldest = datetime.fromtimestamp(min(run.created for run in listed), UTC)
             if oldest >= until:
                 if len(listed) < SEARCH_CAP:
                     return
@@ -187,23 +187,12 @@ class GitHub(Service):
             {**filters, "per_page": 100, "exclude_pull_requests": "true"},
             lambda data: (
                 [_read_run(item, search.repo) for item in list_in(data["workflow_runs"])],
-                int(data.get("total_count", 0)),
+                _total_in(data),
             ),
             limit=MAX_LIST_PAGES,
         )
 
     def _attempts(self, search: Search, run: _RunRecord) -> list[Attempt]:
-        entry = self._entry(search, "jobs", run.number, run.attempt, run.created)
-        records = [_JobRecord._make(row) for row in entry.load() or ()]
-        if not records:
-            path = f"/repos/{search.repo}/actions/runs/{run.number}/jobs"
-            try:
-                records = self._list_jobs(path, 50, retry_5xx=False)
-            except ServerError:
-                # A big run's pages time out inside GitHub on every try; smaller pages do not.
-                records = self._list_jobs(path, 30, retry_5xx=True)
-            if run.finished and all(record.conclusion for record in records):
-                entry.save(records)
         context = Job(
             # The bucket's keys and the store's need the name in its own case.
             repo=run.repo if run.repo and run.repo.lower() == search.repo.lower() else search.repo,
@@ -212,21 +201,48 @@ class GitHub(Service):
             commit=run.commit,
             branch=run.branch,
         )
-        return [Attempt(record.attempt or 1, _as_job(record, context)) for record in _without_copies(records)]
+        records = _without_copies(self._jobs_of(search, run))
+        return [Attempt(record.attempt or 1, _as_job(record, context)) for record in records]
 
-    def _list_jobs(self, path: str, per_page: int, *, retry_5xx: bool) -> list[_JobRecord]:
-        pages = self.client.pages(
+    def _jobs_of(self, search: Search, run: _RunRecord) -> list[_JobRecord]:
+        entry = self._entry(search, "jobs", run.number, run.attempt, run.created)
+        if (rows := entry.load()) is not None:
+            return [_JobRecord._make(row) for row in rows]
+        path = f"/repos/{search.repo}/actions/runs/{run.number}/jobs"
+        try:
+            records, total = self._list_jobs(path, 50, retry_5xx=False)
+        except ServerError:
+            # A big run's pages time out inside GitHub on every try; smaller pages do not.
+            records, total = self._list_jobs(path, 30, retry_5xx=True)
+        if run.finished and len(records) >= total and all(record.conclusion for record in records):
+            entry.save(records)
+        return records
+
+    def _list_jobs(self, path: str, per_page: int, *, retry_5xx: bool) -> tuple[list[_JobRecord], int]:
+        """A run's jobs, and how many GitHub says there are."""
+        records, total = {}, 0
+        for page, count in self.client.pages(
             path,
             {"filter": "all", "per_page": per_page},
-            lambda data: [_read_job(item) for item in list_in(data["jobs"])],
+            lambda data: ([_read_job(item) for item in list_in(data["jobs"])], _total_in(data)),
             limit=_MAX_JOB_PAGES,
             retry_5xx=retry_5xx,
-        )
-        return list({record.job_id: record for page in pages for record in page}.values())
+        ):
+            records |= {record.job_id: record for record in page}
+            total = max(total, count)
+        return list(records.values()), total
+
+
+def _total_in(data: Any) -> int:
+    return int(data.get("total_count", 0))
 
 
 def _newest_first(runs: Iterable[_RunRecord]) -> list[_RunRecord]:
     return sorted(runs, key=lambda run: run[:3], reverse=True)
+
+
+def _is_newest_first(runs: list[_RunRecord]) -> bool:
+    return all(a.created >= b.created - _CLOCK_SLACK_S for a, b in pairwise(runs))
 
 
 def _read_run(item: Any, asked: str) -> _RunRecord:

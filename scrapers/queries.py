@@ -28,7 +28,7 @@ PRESET = Query(
     job="(inductor_torchbench_smoketest_perf,",
     last=65,
 )
-LISTERS = 12  # GitHub allows 100 requests at once
+LISTERS = 16  # GitHub allows 100 requests at once
 # Without --since, the search ends after this many runs in a row without the job, or of other code.
 MAX_MISSES = 150
 MAX_SKIPPED = 2000

@@ -82,7 +82,7 @@ def _job_at_address(address: JobAddress, url: str) -> Job:
     service, repo = checked_source(address.service, address.repo)
     shown, host = without_secrets(url), urlsplit(url).hostname or ""
     own_hosts = (_PUBLIC_HOSTS[service], urlsplit(f"//{web_host(service)}").hostname)
-    if host.endswith(".amazonaws.com"):
+    if host.startswith("ossci-raw-job-status."):
         shown = BUCKET + bucket_key(repo, address.job_id)
     elif not is_in_bucket(shown) and re.sub(r"^(api|www)\.", "", host) not in own_hosts:
         # The same id on the configured host would be someone else's job.
