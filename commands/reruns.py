@@ -155,5 +155,5 @@ def _read_baseline(given: list[str] | None) -> "Settings | str | None":
 
 def _tell_progress(what: str, done: int, total: int | None) -> None:
     """A run takes minutes, so a log that shows no bar gets a line for each replicate."""
-    if what == "replicates":
+    if what == "replicates" and done:
         tell(f"{what}: {done} of {total}")

@@ -57,7 +57,7 @@ def _bracket(trial: Trial) -> tuple[str, list[str]]:
         since = point.previous_time or point.time
         days = since - timedelta(days=1), point.time + timedelta(days=1)
         nightlies = " and ".join(_nightly(job.packages.get("torch", ""), day) for day in days)
-        purpose += f" The nightlies {nightlies} bracket it."
+        purpose += f" The nightlies {nightlies} should bracket it."
     commits = {"before": point.previous_commit, "after": job.commit}
     if job.repo not in (None, "pytorch/pytorch") or not all(
         re.fullmatch(r"[0-9a-f]{7,40}", commit or "") for commit in commits.values()

@@ -8,11 +8,12 @@ from typing import Any
 from ..analysis.environment import Difference
 from .catalogue import MODELS
 from .plans import SETTINGS, Plan
+from .settings import shown_value
 from .sides import Replicate, Side
 from .subjects import CiPoint
 
 # Counters that follow the state of the compile cache, not what the compiler made of the model.
-_INCIDENTAL_COUNTERS = ("cache", "benchmark", "autotune", "triton_bundler", "async_compile", "pad_mm_bench")
+_INCIDENTAL_COUNTERS = ("cache", "autotune", "triton_bundler", "async_compile", "bench")
 
 
 def differences_from_ci(point: CiPoint, as_in_ci: Plan, plan: Plan, local: Replicate) -> list[Difference]:
@@ -37,31 +38,22 @@ def differences_from_ci(point: CiPoint, as_in_ci: Plan, plan: Plan, local: Repli
 def differences_between(
     baseline: Side, suspect: Side, before: Sequence[Replicate], after: Sequence[Replicate]
 ) -> list[Difference]:
+    both_ran = bool(before and after)
+    names = {name for replicate in (*before, *after) for name in replicate.counters if both_ran}
+    telling = sorted(n for n in names if not any(word in n.lower() for word in _INCIDENTAL_COUNTERS))
+
     def facts(side: Side, replicates: Sequence[Replicate]) -> dict[str, Any]:
-        names = {name for replicate in replicates for name in replicate.counters}
         return {
             **_settings(side.plan),
             "interpreter": side.python,
             "folder": side.folder,
             "harness": side.plan.harness,
-            **(replicates[0].environment if replicates else {}),
-            **{
-                f"counter.{name}": median_low(replicate.counters.get(name, 0) for replicate in replicates)
-                for name in sorted(names)
-                if not any(word in name.lower() for word in _INCIDENTAL_COUNTERS)
-            },
+            **{f"env.{name}": shown_value(name, value) for name, value in side.env.items()},
+            **(replicates[0].environment if both_ran else {}),
+            **{f"counter.{n}": median_low(r.counters.get(n, 0) for r in replicates) for n in telling},
         }
 
-    old, new = facts(baseline, before), facts(suspect, after)
-    if not (before and after):
-        old, new = facts(baseline, ()), facts(suspect, ())
-    # A variable's value may be a secret, so only its name is given.
-    variables = [
-        Difference(f"env.{name}", "set" if name in baseline.env else None, "changed")
-        for name in {**baseline.env, **suspect.env}
-        if baseline.env.get(name) != suspect.env.get(name)
-    ]
-    return variables + _differences(old, new)
+    return _differences(facts(baseline, before), facts(suspect, after))
 
 
 def _settings(plan: Plan) -> dict[str, Any]:

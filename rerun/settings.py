@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, cast
 
@@ -83,8 +84,16 @@ def _typed(text: str) -> Any:
         return text
 
 
+def shown_value(variable: str, value: str) -> str:
+    """An environment variable's value, unless it may be a secret."""
+    secret = re.search("TOKEN|SECRET|KEY|PASS|AUTH|CREDENTIAL", variable.upper()) or re.search(
+        "://.*@", value
+    )
+    return "HIDDEN" if secret else value
+
+
 def as_flags(options: Mapping[str, Any]) -> list[str]:
-    """The command-line words that give these options. A variable's value may be a secret, and is left out."""
+    """The command-line words that give these options."""
     words = []
     for name, value in options.items():
         flag = f"--{name.replace('_', '-')}"
@@ -92,7 +101,7 @@ def as_flags(options: Mapping[str, Any]) -> list[str]:
             words.append(flag if value else "--no-cudagraphs")
         elif name in _GROUPS:
             for key, item in value.items():
-                words += [flag, f"{key}={'VALUE' if name == 'env' else json.dumps(item)}"]
+                words += [flag, f"{key}={shown_value(key, item) if name == 'env' else json.dumps(item)}"]
         elif value is not None:
             words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
     return words

@@ -52,7 +52,7 @@ class Trial:
         if self.baseline and not self.baseline.stored_as:
             sides.insert(0, (self.baseline.side, self.baseline.replicates))
         first = self.budget if self.fixed else min(self.budget, USUAL_REPLICATES)
-        for target in (first, self.budget):
+        for target in sorted({first, self.budget}):
             progress("replicates", len(self.replicates), target)
             more = target - len(self.replicates)
             with closing(measure([side for side, _ in sides], more, executor)) as turns:
