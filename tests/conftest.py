@@ -35,6 +35,8 @@ def sealed_environment(tmp_path_factory):
         patch.setenv("GH_CONFIG_DIR", str(tmp_path_factory.mktemp("gh")))
         patch.setenv("PYTHONPATH", str(GUARD))
         patch.setenv("COLUMNS", "80")
+        # The suite starts the command hundreds of times.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
         yield
 
