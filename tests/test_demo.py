@@ -1,0 +1,53 @@
+"""The demo, and its server run alone."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from logscan.api.demonstration import demo
+from logscan.fixtures.loopback import Loopback, Response
+from logscan.fixtures.smoke_logs import published_jobs
+
+
+def test_the_demo_does_the_main_job_with_nothing_of_the_users(cli, store, tmp_path):
+    (tmp_path / "logscan.toml").write_text("this is not TOML")
+    (scratch := tmp_path / "scratch").mkdir()
+    with Loopback(lambda request: Response(500)) as users:
+        settings = dict.fromkeys(["GITHUB_API_URL", "LOGSCAN_LOG_URL", "HTTP_PROXY", "ALL_PROXY"], users.url)
+        secrets = {"GH_TOKEN": "the-users-own", "GITLAB_TOKEN": "not even valid"}
+        said = cli("demo", env={**settings, **secrets, "TMPDIR": str(scratch)}).stdout
+    for expected in ("synthetic", "96 jobs, 96 logs, 96 with results", "1.2036", "1.2231", "float16"):
+        assert expected in said
+    assert (users.requests, store.exists(), list(scratch.iterdir())) == ([], False, [])
+
+
+def test_the_demo_keeps_its_store_in_a_new_folder_only(cli):
+    result = cli.json("demo", "--store", "kept")
+    assert (result["stats"][0]["n"], result["plan"]["batch_size"]) == (96, 16)
+    assert cli.json("stats", "hf_Bert", "--store", "kept")[0]["std"] == pytest.approx(0.0053, abs=5e-5)
+    assert "new folder" in cli("demo", "--store", "kept", code=2).stderr
+
+
+def test_the_demo_puts_the_environment_back():
+    before = dict(os.environ)
+    assert demo().fetch.with_results == 96
+    assert dict(os.environ) == before
+
+
+def test_the_server_runs_alone(cli):
+    command = [sys.executable, "-m", "logscan.fixtures.server"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            lines = [server.stdout.readline() for _ in range(4)]
+            settings = dict(line.split()[1].split("=") for line in lines[1:])
+            assert cli.json("fetch", "--query", "last-2", env=settings)["with_results"] == 2
+        finally:
+            server.terminate()
+
+
+def test_the_bundled_values_are_the_published_ones(samples):
+    rows = (samples / "logs/series/hf_Bert_smoke_with_urls_2023-02.txt").read_text().splitlines()
+    bundled = [f"{job.job_id} {job.stamp} {job.model} {job.speedup}" for job in published_jobs()]
+    assert bundled == [row.rpartition("/")[2] for row in rows]
