@@ -27,7 +27,7 @@ def url_shapes() -> list[tuple[str, str]]:
     if mirror := os.environ.get("LOGSCAN_LOG_URL"):
         buckets += "|" + re.escape(mirror.rstrip("/"))
     host = r"^https?://[^/\s]+"
-    return [
+    shapes = [
         ("github", rf"^(?:{buckets})/log/(?:{_REPO}/)?{_ID}{_END}"),
         ("github", rf"{host}/{_REPO}/actions/runs/[0-9]+/(?:attempts/[0-9]+/)?job/{_ID}{_END}"),
         ("github", rf"^https?://github\.com/{_REPO}/runs/{_ID}{_END}"),
@@ -35,6 +35,7 @@ def url_shapes() -> list[tuple[str, str]]:
         ("gitlab", rf"{host}/(?P<repo>[\w./-]+?)/-/jobs/{_ID}(?:/raw)?{_END}"),
         ("buildkite", rf"{host}/{_REPO}/builds/[0-9]+\S*?(?:#|jid=|/jobs/){_UUID}"),
     ]
+    return [(service, "(?i)" + shape) for service, shape in shapes]
 
 
 def job_at(url: str) -> JobAddress | None:

@@ -140,10 +140,14 @@ def members_of(path: Path, packing: str, allowance: Allowance) -> Iterator[dict[
                     add(entry.filename, entry.file_size, partial(archive.open, entry))
             yield members
     else:
-        with tarfile.open(path, "r:") as tar:
+        with path.open("rb") as file, tarfile.open(fileobj=file, mode="r:") as tar:
             for member in tar:
                 if member.isfile():
                     add(member.name, member.size, partial(_open_member, tar, member))
+            # tarfile takes a broken header for the end, and would leave out the rest in silence.
+            file.seek(tar.offset)
+            if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                raise tarfile.ReadError("it has no end marker")
             yield members
 
 

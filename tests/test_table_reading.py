@@ -60,22 +60,30 @@ SAME_TABLE = {
     "pasted twice": CLEAN + CLEAN,
     "two tables": f"model,time,speedup\nhf_Bert,{T1},1.2122\n\nSpeedup;Name;Date\n1,2140;hf_T5;{T2}\n",
     "an index column": f",model,time,speedup\n0,hf_Bert,{T1},1.2122\n1,hf_T5,{T2},1.214\n",
-    "a cell of several lines": f'model,note,time,speedup\nhf_Bert,"a,\n\n""b"" 5",{T1},1.2122\nhf_T5,6" x,{T2},1.214',
+    "a cell of several lines": f'model,note,time,speedup\nhf_Bert,"a,\n\n""b"" 5",{T1},1.2122\n'
+    f'hf_T5,6" x,{T2},1.214',
     "date and clock apart": "date,time,model,speedup\n2023-02-03,23:05:19,hf_Bert,1.2122\n"
     "2023-02-13,9:04:08,hf_T5,1.214x\n",
     "markdown": f"## Runs\n\n| Model | Time | Speedup |\n|:--|--|--:|\n| `hf_Bert` | {T1} | **1.2122** |\n"
     f"| hf\\_T5 | {T2} | 1.214 |\n",
     "markdown without outer bars": CLEAN.replace(",", " | ").replace("\n", "\n--- | --- | ---\n", 1),
-    "boxes": f"┃ model ┃ time ┃ speedup ┃\n┡━━╇━━╇━━┩\n│ hf_Bert │ {T1} │ 1.2122 │\n│ hf_T5 │ {T2} │ 1.214 │\n└─┴─┘",
+    "boxes": f"┃ model ┃ time ┃ speedup ┃\n┡━━╇━━╇━━┩\n│ hf_Bert │ {T1} │ 1.2122 │\n"
+    f"│ hf_T5 │ {T2} │ 1.214 │\n└─┴─┘",
     "aligned": "model    runner  time                 speedup\n-------  ------  ----  -------\n"
     "hf_Bert  gpu 1   2023-02-03 23:05:19   1.2122\nhf_T5            2023-02-13 09:04:08    1.214\n",
     "header-less": PASTED,
-    "header-less in a pull request": f"Model speedup over time\nMedian is 1.2108.\n```\n{PASTED}```\nThanks!\n",
+    "header-less in prose": f"Model speedup over time\nMedian is 1.2108.\n```\n{PASTED}```\nThanks!\n",
     "header-less under a header": "time model speedup\n" + PASTED,
     "header-less with commas": f"{T1},hf_Bert,1.2122\n{T2},hf_T5,1.214\n",
     "header-less and quoted": "> " + PASTED.replace("\n", "\n> ").replace(".", ","),
     "header-less in markdown": f"| {T1} | hf_Bert | 1.2122 |\n|-|-|-|\n| {T2} | hf_T5 | 1.214 |\n",
-    "header-less with local dates": "03.02.2023 23:05:19\thf_Bert\t1,2122\n13.02.2023 09:04:08\thf_T5\t1,214\n",
+    "header-less, German": "03.02.2023 23:05:19\thf_Bert\t1,2122\n13.02.2023 09:04:08\thf_T5\t1,214\n",
+    "header-less after long prose": "Some words.\n" * 200 + PASTED + "2023-02-14 10:00 ran these again\n",
+    "header-less with unix times": "1675465519 hf_Bert 1.2122\n1676279048000 hf_T5 1.214\n",
+    "aligned by tabs": CLEAN.replace(",", "\t\t").replace("Z\t\t", "Z\t"),
+    "printed by pandas": f"     model{'time':>22}  speedup\n"
+    f"0  hf_Bert  {T1}   1.2122\n1    hf_T5  {T2}    1.214\n",
+    "quoted in a reply": "> " + CLEAN.replace("\n", "\n> "),
     "no-break spaces": PASTED.replace(" ", "\xa0"),
     "json": json.dumps(
         [{"model": m, "time": t.timestamp(), "speedup": v} for m, t, _, v in EXPECTED], indent=1
@@ -160,7 +168,7 @@ def test_numbers_are_read_with_either_mark(written, flags, values):
             r"line 3: '02/14/2024' .*line 2 has the day first",
         ),
         (CLEAN + "m,2023-02-30,1\n", r"line 4: '2023-02-30' is not a date"),
-        (CLEAN + "m,2023-02-03 10:00 IST,1\n", r"line 4: .* known zone"),
+        (CLEAN + "m,2023-02-03 10:00 IST,1\n", r"line 4: .* zone is unclear"),
         (CLEAN + "m,05:19.6,1\n", r"line 4: '05:19.6' is not a date"),
         (CLEAN + "m,1.71405E+12,1\n", r"line 4: '1.71405E\+12' .*rounded"),
         (CLEAN + "m,,1\n", r"line 4: .* has no time"),
@@ -178,6 +186,7 @@ def test_numbers_are_read_with_either_mark(written, flags, values):
         (PASTED + f"{T1} hf_Bert\n", r"line 3: .* is not a row like"),
         (PASTED + f"{T1} hf_Bert 1.2 1.3\n", r"line 3: .* is not a row like"),
         (f"what,when,reading\nm,{T1},1\n", r"'what', 'when', 'reading'. Pass --column model=HEADER"),
+        (f"date,hf_Bert,hf_T5\n{T1},1.2,1.3\n", r"no column holds the model"),
         ("model,speedup\nm,1.5\n", r"no column holds the time.*--column time=HEADER"),
         (f"model,time,value,value\nm,{T1},1,2\n", r"two columns are headed 'value'"),
     ],
@@ -208,6 +217,7 @@ def test_a_legacy_encoding_is_read_with_a_warning():
         ("https://github.com/a/b/actions/runs/1/job/22?pr=3 ", ("22", "github", "a/b")),
         ("https://gitlab.example/a/b/c/-/jobs/5 ", ("5", "gitlab", "a/b/c")),
         ("https://ci.example/log/5 ", (None, None, None)),
+        (f"- [log]({BUCKET}/5) ", ("5", "github", "pytorch/pytorch")),
         ("11101705328 ", ("11101705328", None, None)),
         ("11101705328:", ("11101705328", None, None)),
         ("my logs/11101705328.log.gz:4012:", ("11101705328", None, None)),
@@ -315,6 +325,8 @@ def test_a_bad_flag_says_what_is_allowed(flags):
         f"test\tUNKNOWN STEP\t{T1} hf_Bert      1.2122\n",
         "Benchmark      Time     CPU  Iterations\nBM_copy       12 ns   12 ns    58000000\n",
         "hf_Bert      1.2122\n",
+        f"{T1} throughput: 512.5\n",
+        "2023-02-03 10:00:00 starting up\n2023-02-03 10:00:01 loss 0.5\n",
         '{"name": "x", "environ": {}, "metrics": {"a": 1}}',
     ],
 )

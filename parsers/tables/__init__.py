@@ -5,6 +5,7 @@ Each form becomes a Grid of text cells, and rows.py gives those their meaning.
 
 import re
 from dataclasses import dataclass
+from itertools import filterfalse, islice
 
 import polars as pl
 
@@ -21,7 +22,7 @@ from .typed_files import PARQUET, first_record, json_grid, parquet_grid
 __all__ = ["ParsedTable", "TableOptions", "is_table", "parse_table"]
 
 _HEAD_CHARS = 64 << 10
-_HEAD_LINES = 100
+_HEAD_LINES = 300
 _DECORATION = re.compile(DECORATION)
 _ACTIONS_LOG = re.compile(rb"(?:\xef\xbb\xbf)?[\d-]{10}T[\d:.]+Z ")  # the hot path
 
@@ -73,5 +74,5 @@ def _grids(data: bytes, options: TableOptions, warnings: list[str]) -> list[Grid
 
 
 def _first_lines(text: str) -> list[str]:
-    lines = as_typed(tidy(text[:_HEAD_CHARS])).split("\n", 2 * _HEAD_LINES)[: 2 * _HEAD_LINES]
-    return [line for line in lines if not _DECORATION.match(line)][:_HEAD_LINES]
+    lines = as_typed(tidy(text[:_HEAD_CHARS])).split("\n")
+    return list(islice(filterfalse(_DECORATION.match, lines), _HEAD_LINES))

@@ -38,6 +38,7 @@ _AROUND_CLOCK = (
 _OFFSET = re.compile(r"(?:utc|gmt)?\s*([-+])([01]?\d):?([0-5]\d)?\b(?:\s*(?:\(.*\)|[a-z]{3,4}$))?")
 _FILLER = re.compile(rf"{_WEEKDAY}|st|nd|rd|th|of|at")
 _SPREADSHEET_DAY_OF_1970 = 25569
+_FIX = "Write 2023-02-03T23:05:19Z."
 
 
 def read_times(cells: pl.DataFrame, order: str | None, warnings: list[str]) -> pl.Series:
@@ -98,12 +99,8 @@ def _written_times(cells: pl.DataFrame, order: str | None) -> pl.Series:
     for index, (before, after) in enumerate(days.select("before", "after").iter_rows()):
         readings = [_day_start(before or "", after, name, chosen=order is not None) for name in starts]
         if not any(readings):
-            hint = (
-                f"in {order} order. Check --date-order."
-                if order
-                else "with a known zone. Write 2023-02-03T23:05:19Z."
-            )
-            raise LogscanError(first_of(days[index], f"is not a date {hint}"))
+            hint = f" in {order} order" if order else ""
+            raise LogscanError(first_of(days[index], f"is not a date{hint}, or its zone is unclear. {_FIX}"))
         for column, reading in zip(starts.values(), readings, strict=True):
             column.append(reading)
     days = days.with_columns(pl.Series(name, column, TIME) for name, column in starts.items())

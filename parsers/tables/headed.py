@@ -5,23 +5,25 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ...job_urls import job_at
 from .dates import DATE, TIME_LIKE
 from .grid import Grid, refuse, warn
 from .headers import field_named, is_export, key, names_a_metric
-from .lines import DECORATION, TEXT
+from .lines import DECORATION, MAX_PROSE_LINES, TEXT
 from .numbers import NUMBER_LIKE
 from .options import TableOptions
-from .splitting import GAPS, SEPARATORS, Header, split_header, split_rows, with_whole_records
+from .splitting import GAPS, SEPARATORS, Header, can_split, split_header, split_rows, with_whole_records
 
 # What a row has and a header has not: a date, a Unix time or a job's id.
 _ANCHOR = rf"{DATE}|\d{{5}}"
 _HAS_ANCHOR = re.compile(_ANCHOR)
 _PLACING = {"time", "job_time", "run_time", "job_id", "url"}
-_SUMMARY = r"(?i)^\W*(?:(?:grand |sub)?totals?|sum|(?:geo)?mean|average|avg|median|min|max|std\w*|count)\b"
+# Spares most of a log's lines the work of being split.
+_PLACING_WORD = re.compile(r"(?i)time|date|epoch|ed.?at|job|url|link|log")
+_SUMMARY = r"(?i)^\W*(?:(?:grand |sub)?totals?|sum|(?:geo)?mean|average|avg|median|min|max|std\w*|count)(?:\W*$|[ :(])"
 _LINK = r"^\[(.*)\]\((\S+)\)$"
 _MAX_HEADER_CHARS = 20_000
 _MAX_HEADERS_TRIED = 2000
-_MAX_PROSE_LINES = 20
 
 
 def _roles(header: Header, options: TableOptions) -> list[str | None]:
@@ -40,7 +42,7 @@ def header_in(text: str, options: TableOptions) -> Header | None:
         return None
     best, most = None, 1 if options.model else 2
     for separator in reversed(SEPARATORS):
-        if separator not in text and separator != "|":
+        if not can_split(text, separator):
             continue
         header = split_header(text, separator)
         roles = [role for role in _roles(header, options) if role]
@@ -50,6 +52,12 @@ def header_in(text: str, options: TableOptions) -> Header | None:
         if len(set(roles)) >= most and len(header.names) > 1 and not wordy and not numeric:
             best, most = header, len(set(roles))
     return best
+
+
+def _placing_header(text: str, options: TableOptions) -> Header | None:
+    """The line as a header, if it has a column that places rows in time or in a job."""
+    header = header_in(text, options) if options.columns or _PLACING_WORD.search(text) else None
+    return header if header and _PLACING & set(_roles(header, options)) else None
 
 
 def _is_placed(rows: pl.DataFrame, header: Header, options: TableOptions) -> pl.Series:
@@ -69,12 +77,12 @@ def _is_placed(rows: pl.DataFrame, header: Header, options: TableOptions) -> pl.
 def confirmed_header(lines: Sequence[str], options: TableOptions) -> Header | None:
     """The first header in these first lines that has rows of its kind under it."""
     for index, text in enumerate(lines):
-        if (header := header_in(text, options)) and _PLACING & set(_roles(header, options)):
+        if header := _placing_header(text, options):
             below = pl.DataFrame({"text": lines[index + 1 :]}, {"text": pl.String}).with_row_index("line")
             rows = split_rows(below, header)
             placed = int((_is_placed(rows, header, options) & rows["fits"]).sum())
             # A log can print a table too, but not so early and with so little else.
-            if placed and (index == 0 or rows.height - placed <= max(_MAX_PROSE_LINES, placed)):
+            if placed and (index == 0 or rows.height - placed <= max(MAX_PROSE_LINES, placed)):
                 return header
     return None
 
@@ -112,18 +120,18 @@ def headed_grids(
     like_a_row = TEXT.str.contains(_ANCHOR) & TEXT.str.contains(r"\d[.,]\d+(?:$|[^.\d])")
     warn(above, like_a_row, "is above the header, and is left out.", warnings)
 
-    lines = with_whole_records(lines.filter(pl.col("line") >= start), first.separator)
+    lines = with_whole_records(lines.filter(pl.col("line") > start), first.separator)
     lines = lines.filter(~TEXT.str.contains(DECORATION))
     others = (
         lines.filter(~TEXT.str.contains(_ANCHOR))["text"].unique(maintain_order=True).head(_MAX_HEADERS_TRIED)
     )
     headers = {first.text: first}
     for text in others:
-        header = header_in(text, options)
-        if header and _PLACING & set(roles := _roles(header, options)) and len(set(roles) - {None}) >= 2:
+        if header := _placing_header(text, options):
             headers.setdefault(text, header)
     is_header = TEXT.is_in(list(headers))
-    lines = lines.with_columns(header=pl.when(is_header).then(TEXT).forward_fill()).filter(~is_header)
+    above_it = pl.when(is_header).then(TEXT).forward_fill().fill_null(first.text)
+    lines = lines.with_columns(header=above_it).filter(~is_header)
     return [
         _grid(rows.drop("header"), headers[str(text)], options, warnings)
         for (text,), rows in lines.partition_by("header", as_dict=True).items()
@@ -152,9 +160,15 @@ def _grid(lines: pl.DataFrame, header: Header, options: TableOptions, warnings: 
         warn(others, pl.lit(True), "is not a row of the table, and is left out.", warnings)
     rows = rows.filter(is_row).drop("fits")
     if header.separator == "|":
-        # A link's address says more than its text about a job, and less about anything else.
-        rows = rows.with_columns(
-            pl.col(str(position)).str.replace(_LINK, "$2" if role == "url" else "$1").str.strip_chars("`")
-            for position, role in enumerate(_roles(header, options))
-        )
+        roles = _roles(header, options)
+        rows = rows.with_columns(_without_link(rows[str(i)], role) for i, role in enumerate(roles))
     return Grid(header.names, rows, header.separator)
+
+
+def _without_link(cells: pl.Series, role: str | None) -> pl.Series:
+    """A link's address says more about a job than its text does, and less about anything else."""
+    links = cells.str.extract(_LINK, 2).drop_nulls()
+    if links.is_empty():
+        return cells
+    is_address = role == "url" or (role in ("job_id", None) and job_at(links[0]))
+    return cells.str.replace(_LINK, "$2" if is_address else "$1").str.strip_chars("`")

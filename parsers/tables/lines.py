@@ -10,6 +10,8 @@ TEXT = pl.col("text")
 # Blank rows, rules, borders and code fences.
 DECORATION = r"""^(?:[\s,;|"'=+:*_~\-\u2500-\u257f]*|\s*(?:```|~~~)[\w-]*\s*)$"""
 
+MAX_PROSE_LINES = 20  # beside a few rows; with more, the file is taken for a log
+
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*[mK]|[\ufeff\u200b\x00\x1a]")
 _LOOKALIKES = re.compile("[\xa0\u2000-\u200a\u202f\u3000\uff0d-\uff19\uff21-\uff3a\uff3f\uff41-\uff5a]")
 _BOMS = (
@@ -52,7 +54,9 @@ def tidy(text: str) -> str:
 
 
 def as_typed(text: str) -> str:
-    """Text with ordinary spaces, letters and digits, where a web page or another keyboard gave others."""
+    """Text without a reply's quotation marks, and with ordinary spaces, letters and digits."""
+    if text.startswith(">") or "\n>" in text:
+        text = re.sub(r"(?m)^(?:> ?)+", "", text)
     return text if text.isascii() else _LOOKALIKES.sub(_ordinary, unicodedata.normalize("NFC", text))
 
 

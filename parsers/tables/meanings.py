@@ -27,6 +27,8 @@ def with_meanings(rows: pl.DataFrame, options: TableOptions, warnings: list[str]
         if alone or not unit_in_name(name):
             unit = unit or (None if suffix else options.unit)
             direction = direction or options.direction
+        elif options.unit or options.direction:
+            warnings.append("--unit and --direction leave known metrics alone in a table that has several.")
         try:
             meanings.append(_meaning(name, unit, suffix, direction, is_number))
         except LogscanError as error:
@@ -85,6 +87,6 @@ def _warn_of_unknowns(decided: pl.DataFrame, warnings: list[str]) -> None:
     if names := [name for name in names if not name.startswith("counter.")]:
         listed = ", ".join(map(quoted, names[:5])) + (f" and {len(names) - 5:,} more" if names[5:] else "")
         warnings.append(
-            f"which way is better is not stated for {listed}. "
-            "Pass --direction higher or --direction lower, or set it under [metrics] in logscan.toml."
+            f"the table does not say which way is better for {listed}. "
+            "Pass --direction higher or --direction lower, unless [metrics] in logscan.toml says."
         )

@@ -8,8 +8,8 @@ from .units import unit_named
 
 NUMBER_LIKE = r"^[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s*[A-Za-zµμ%×/]{0,12}(?:\s*\(?(?:±|\+/?-).*)?$"
 STATUS = (
-    r"(?i)^(?:\w+[_ ])*(?:x?pass(?:ed)?|x?fail(?:ed|ure)?|error|oom|time_?out|timed[_ ]out|skip(?:ped)?|ok"
-    r"|success|improved|crash(?:ed)?|cancell?ed|differ|variation)(?:_\w+)?$"
+    r"^(?i:(?:\w{1,20}[_ ]){0,4}(?:x?pass(?:ed)?|x?fail(?:ed|ure)?|error|oom|time_?out|timed[_ ]out"
+    r"|skip(?:ped)?|ok|success|improved|crash(?:ed)?|cancell?ed|differ|variation)(?:_\w+)?)$"
 )
 
 _STATUS_METRICS = [name for name, metric in metrics.METRICS.items() if metric == metrics.STATUS]

@@ -7,74 +7,75 @@ import polars as pl
 
 from .dates import CLOCK, DATE
 from .grid import Grid, refuse, warn
-from .lines import DECORATION, TEXT
+from .lines import DECORATION, MAX_PROSE_LINES, TEXT
 from .numbers import STATUS
 
 _GAP = r"""[\s,;|"`]+"""
-_TIME = rf"{DATE}(?:(?:T|,? ){CLOCK})?"
-# A list's bullet or a quotation's mark, then a URL, a job id, or what grep puts in front.
-_START = (
-    rf"""^(?:[\s>|"`]|[-*+] |\d{{1,4}}[.)] )*"""
-    rf"""(?:<?(?P<link>https?://[^\s,;|"`>]+?|\d{{5,}})>?:?{_GAP}|(?P<file>[^\s:][^\t]*?)(?::\d+)??:\s*)??(?P<time>{_TIME})"""
-)
-_ROW = (
-    rf"""{_START}{_GAP}(?P<model>[^\s,;|"`][^\s;|"`]*?){_GAP}"""
-    rf"""(?P<value>[-+]?\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?(?: ?[A-Za-zµ×%/]{{1,10}})?|[A-Za-z]\w*)[\s,;|"`]*$"""
-)
+_TIME = rf"{DATE}(?:(?:[Tt]|,? ){CLOCK})?|1\d{{9}}(?:\d{{3}})?\b"
+_BULLET = r"""(?:[\s|"`]|[-*+] |\d{1,4}[.)] )*"""
+_LINK = rf"""(?:<|\[[^\]]*\]\()?(?P<link>(?i:https?)://[^\s,;|"`>]+?|\d{{5,}})[>)]?:?{_GAP}"""
+_GREP = r"""(?P<file>[^\s:|"][^\t]{0,300}?)(?::\d+)??:\s*"""
+_START = rf"^{_BULLET}(?:{_LINK}|{_GREP})??(?P<time>{_TIME})"
+# A name has a letter in it, and is not a label such as "loss:".
+_MODEL = r"""[^\s,;|"`]*?[^\W\d](?:[^\s;|"`]*?[^\s,;|"`:=])??"""
+_VALUE = r"[-+]?\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?(?: ?[A-Za-zµ×%/]{1,10})?|[A-Za-z][\w/]*"
+_ROW = rf"""{_START}{_GAP}(?P<model>{_MODEL}){_GAP}(?P<value>{_VALUE})[\s,;|"`]*(?:<br ?/?>)?$"""
+_NO_NUMBER = r"^(?i:nan|n/a)$|" + STATUS
 # The form that programs print, which needs no search for where each part ends.
-_PLAIN_ROW = r"^(?:https?://\S+ )?\d{4}-\d\d-\d\dT[\d:.]+Z \S+ +\d+(?:\.\d+)?$"
-_MAX_PROSE_LINES = 20
+_PLAIN_ROW = r"^(?:https?://\S+ )?\d{4}-\d\d-\d\dT[\d:.]+Z [A-Za-z][\w./-]* +\d+(?:\.\d+)?$"
+_MAX_ROW_CHARS = 1000
 
 
 def looks_pasted(lines: Sequence[str]) -> bool:
-    """Whether these first lines are pasted rows. A log has the same rows, among other stamped lines."""
-    numeric = (line for line in lines if re.search(r"[\s,;|]-?\d\S{0,30}(?: \S{1,10})?[\s|]*$", line[-80:]))
-    rows = [
-        row
-        for line in numeric
-        if len(line) < 1000 and (row := re.match(_ROW, line)) and not row["value"][0].isalpha()
-    ]
-    if not rows or len(lines) - len(rows) > max(_MAX_PROSE_LINES, len(rows)):
+    """Whether these first lines are pasted rows. A log can have the same, among other stamped lines."""
+    dated = (
+        line[:_MAX_ROW_CHARS] for line in lines if re.search(r"\d[-/. ]\w+,?[-/. ]\d|\d, \d|\d{10}", line)
+    )
+    starts = [start for line in dated if (start := re.match(_START, line))]
+    matches = [re.match(_ROW, start.string) for start in starts]
+    rows = [row for row in matches if row and not row["value"][0].isalpha()]
+    if not rows or any("##[" in line for line in lines):
         return False
+    if any(row["link"] or row["file"] for row in rows) and 2 * len(rows) >= len(starts):
+        return True
+    stamps = {_shape(row["time"]) for row in rows}
     models = {row["model"] for row in rows}
-    rests = [
-        line[start.end() :]
-        for line in lines
-        if (start := re.match(_START, line[:1000])) and ":" in start["time"]
+    logged = [
+        start
+        for start, row in zip(starts, matches, strict=True)
+        if _shape(start["time"]) in stamps
+        and not (row and (row in rows or re.search(_NO_NUMBER, row["value"])))
+        and ("speedup=" in start.string or not models & set(re.split(_GAP, start.string[start.end() :])[:2]))
     ]
-    foreign = [
-        rest for rest in rests if not models & set(re.split(_GAP, rest)[1:2]) and not re.match(_FAILED, rest)
-    ]
-    return len(foreign) <= len(rows) // 10 and not any("##[" in rest or "speedup=" in rest for rest in rests)
+    # Programs date their own lines too, but seldom as a CI service does.
+    from_ci = all(stamp.endswith("Z") for stamp in stamps)
+    # A long history, unlike one job's log, has few models, and one stray line in it is a slip to report.
+    strays = len(rows) // 10 if 2 * len(models) < len(rows) else 0
+    return len(logged) <= strays and (from_ci or len(lines) <= 2 * len(rows) + MAX_PROSE_LINES)
 
 
-_FAILED = rf"{_GAP}\S+{_GAP}(?i:fail\w*|oom|timeout|error)\W*$"
+def _shape(time: str) -> str:
+    return re.sub(r"\d+", "0", time)
 
 
 def pasted_grid(lines: pl.DataFrame, metric: str, warnings: list[str]) -> Grid:
     is_plain = lines["text"].str.contains(_PLAIN_ROW)
-    words = TEXT.str.extract_all(r"\S+")
+    words = (pl.col("words").list.get(i - 4, null_on_oob=True).alias(str(i)) for i in range(4))
     plain = (
-        lines.filter(is_plain)
-        .with_columns(words=words)
-        .select(
-            "line",
-            "text",
-            *(pl.col("words").list.get(index - 4, null_on_oob=True).alias(str(index)) for index in range(4)),
-        )
+        lines.filter(is_plain).with_columns(words=TEXT.str.extract_all(r"\S+")).select("line", "text", *words)
     )
+
     rest = lines.filter(~is_plain & ~TEXT.str.contains(DECORATION))
     rest = rest.with_columns(TEXT.str.extract_groups(_ROW).struct.unnest(), cell="text")
-    value = pl.col("value")
-    is_row = (value.str.contains(r"^[-+\d]|^(?i)nan$") | value.str.contains(STATUS)).fill_null(False)
+    is_row = pl.col("value").str.contains(r"^[-+\d]|" + _NO_NUMBER).fill_null(False)
     others = rest.filter(~is_row)
     refuse(
-        others,
-        TEXT.str.contains(_START) & TEXT.str.contains(r"\d:\d\d|://"),
+        others.with_columns(TEXT.str.extract_groups(_START).struct.unnest()),
+        pl.col("link").is_not_null() | pl.col("time").str.contains("T.*:") & pl.col("file").is_null(),
         "is not a row like `[URL] time model value`. Correct the line, or remove it.",
     )
-    warn(others, TEXT.str.contains(r"\d[.,]\d|://"), "is not a row, and is left out.", warnings)
-    parts = (pl.coalesce("link", "file"), pl.col("time"), pl.col("model"), value)
+    warn(others, TEXT.str.contains(r"\d[.,:]\d|://"), "is not a row, and is left out.", warnings)
+    parts = (pl.coalesce("link", "file"), pl.col("time"), pl.col("model"), pl.col("value"))
     rest = rest.filter(is_row).select("line", "text", *(part.alias(str(i)) for i, part in enumerate(parts)))
     cells = pl.concat([plain, rest]).sort("line").with_columns(pl.lit(metric).alias("4"))
     return Grid(["url", "time", "model", "value", "metric"], cells, " ")

@@ -28,6 +28,12 @@ class Header:
     names: tuple[str, ...]
 
 
+def can_split(text: str, separator: str) -> bool:
+    if re.search(r"\S\t\t+\S", text) and separator in ("\t", GAPS):
+        return separator == GAPS  # the tabs line the columns up
+    return bool(re.search(rf"\||{_BARS}", text)) if separator == "|" else separator in text
+
+
 def split_header(text: str, separator: str) -> Header:
     if separator == GAPS:
         names = re.findall(_PHRASE, text.lstrip("# "))
@@ -152,6 +158,8 @@ def _by_position(text: str, header: Header) -> list[str] | None:
     cells = [""] * len(spans)
     for phrase in re.finditer(_PHRASE, text.expandtabs()):
         under = [i for i, (start, end) in enumerate(spans) if start < phrase.end() and phrase.start() < end]
+        if not under and phrase.start() == 0 and phrase[0].isdigit():
+            continue  # pandas prints its index under no header
         if len(under) != 1 or cells[under[0]]:
             return None
         cells[under[0]] = phrase[0]

@@ -14,6 +14,7 @@ from .headers import field_named, is_export, names_a_metric
 from .options import TableOptions
 
 PARQUET = b"PAR1"
+MAX_PARQUET_ROWS = 50_000_000  # its size says nothing about how far it expands
 
 _FIRST_OBJECT = re.compile(r"\s*(\[)?\s*(?=\{)")
 
@@ -62,7 +63,10 @@ def _text(value: object) -> str | None:
 
 def parquet_grid(data: bytes) -> Grid:
     try:
-        frame = pl.read_parquet(io.BytesIO(data))
+        source = pl.scan_parquet(io.BytesIO(data))
+        if source.select(pl.len()).collect().item() > MAX_PARQUET_ROWS:
+            raise LogscanError(f"it holds more than the limit of {MAX_PARQUET_ROWS:,} rows. Split it.")
+        frame = source.collect()
         return _grid(frame.select(_as_text(column) for column in frame if not column.dtype.is_nested()))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise LogscanError(f"its Parquet data is damaged or cut off ({error}). Export it again.") from None

@@ -1,0 +1,162 @@
+"""Folders, archives and standard input. All data is synthetic."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import random
+import tarfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from logscan.inflation import inflate
+from logscan.scrapers import archives
+from logscan.scrapers.files import Document, documents
+from logscan.store.folder import MARKER
+
+RUN = {
+    "0_test (a, 1, 1).txt": b"whole a",
+    "-2147483648_test (a, 1, 1).txt": b"whole a",
+    "test (a, 1, 1)/system.txt": b"system",
+    "test (a, 1, 1)/1_Set up job.txt": b"step of a",
+    "b/10_Last.txt": b"ten\n",
+    "b/2_Benchmark.txt": b"two",
+    "-2147483647_c.txt": b"whole c",
+}
+
+
+def zipped(members):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def tarred(members):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for name, content in members.items():
+            entry = tarfile.TarInfo(name)
+            if isinstance(content, Path):
+                entry.type, entry.linkname, content = tarfile.SYMTYPE, str(content), b""
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return file.getvalue()
+
+
+def write(files):
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content)
+
+
+def found(*paths):
+    """Each document's content, or why it cannot be read."""
+    return {
+        item.name: b"".join(inflate(io.BytesIO(item.path.read_bytes())))
+        if isinstance(item, Document)
+        else item.reason
+        for item in documents(paths, Path("scratch"))
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "job_id"),
+    [("11101705328", "11101705328"), ("a/7.log.gz", "7"), ("run-7.log", None), ("20230203.csv", None)],
+)
+def test_a_log_named_by_a_number_takes_it_as_its_id(name, job_id):
+    write({name: b"x"})
+    assert [document.job.job_id for document in documents([name], Path("scratch"))] == [job_id]
+
+
+def test_a_folder_is_read_without_its_clutter():
+    clutter = [".git/HEAD", f"store/{MARKER}", "store/a.gz", "._a.log", "plot.png", "logscan.toml"]
+    write({f"top/{name}": b"x" for name in ["a.log", "sub/1_a.txt", "sub/2_b.txt", *clutter]})
+    os.symlink("..", "top/sub/loop")
+    os.mkfifo("top/pipe")
+    assert list(found("top")) == ["top/a.log", "top/sub/1_a.txt", "top/sub/2_b.txt"]
+    assert "logscan export" in found("top/store")["top/store"]
+
+
+def test_a_path_with_nothing_to_read_says_so():
+    os.mkdir("empty")
+    assert found("empty", "gone") == {
+        "empty": "it holds no logs or tables",
+        "gone": "no such file or directory",
+    }
+
+
+@pytest.mark.parametrize("form", ["zip", "folder", "zipped folder"])
+def test_each_job_of_a_github_run_is_read_once(form):
+    inside = {f"run/{name}": content for name, content in RUN.items()}
+    write({"zip": {"run": zipped(RUN)}, "folder": inside, "zipped folder": {"run": zipped(inside)}}[form])
+    assert sorted(found("run").values()) == [b"two\nten\n", b"whole a", b"whole c"]
+
+
+@pytest.mark.parametrize("compress", [bytes, gzip.compress, bz2.compress, lzma.compress])
+def test_archives_are_known_by_their_content(compress):
+    write({"a": compress(tarred({"./1.log.gz": gzip.compress(b"one"), "b.zip": zipped({"2.log": b"two"})}))})
+    assert found("a") == {"a/1.log.gz": b"one", "a/b.zip/2.log": b"two"}
+
+
+def test_a_member_cannot_reach_outside_scratch(tmp_path):
+    write({"private": b"private"})
+    names = {"../up.log": b"up", f"{tmp_path}/absolute.log": b"absolute"}
+    write({"a.zip": zipped(names), "a.tar": tarred({**names, "link": tmp_path / "private"})})
+    assert list(found("a.zip", "a.tar").values()) == [b"up", b"absolute"] * 2
+    assert sorted(os.listdir()) == ["a.tar", "a.zip", "private", "scratch"]
+
+
+def nested(depth):
+    return zipped({"a.zip": nested(depth - 1)}) if depth else b"x"
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (zipped({"a": bytes(3 << 20)}), "expands past"),
+        (zipped({f"{n}.zip": zipped({"a": bytes(2 << 20)}) for n in range(3)}), "expands past"),
+        (gzip.compress(tarred({"a": bytes(3 << 20)})), "expands past"),
+        (zipped({str(n): b"" for n in range(21)}), "more than the limit of 20 files"),
+        (nested(7), "layers deep"),
+        (zipped(RUN)[:-30], "damaged or cut off"),
+        (tarred({"a": bytes(5000)})[:3000], "damaged or cut off"),
+        (tarred({"a": b"a", "b": b"b"})[:1100], "damaged or cut off"),
+        (zipped({"[Content_Types].xml": b""}), "Save the sheet as CSV"),
+    ],
+    ids=range(9),
+)
+def test_an_archive_that_cannot_be_read_says_why(monkeypatch, content, reason):
+    monkeypatch.setattr(archives, "ANY_RATIO_BYTES", 1 << 20)
+    monkeypatch.setattr(archives, "MAX_MEMBERS", 20)
+    write({"a": content})
+    assert reason in found("a")["a"]
+
+
+@pytest.mark.parametrize(
+    "whole", [zipped(RUN), tarred(RUN), lzma.compress(tarred(RUN))], ids=["zip", "tar", "xz"]
+)
+def test_a_damaged_archive_never_crashes(whole):
+    rng = random.Random(0)
+    for _ in range(100):
+        data = bytearray(whole)
+        for _ in range(3):
+            data[rng.randrange(min(len(data), 2000))] = rng.randrange(256)
+        write({"a": data})
+        assert found("a")
+
+
+def test_standard_input_is_read(cli):
+    rows = cli.json("parse", "-", stdin="2023-02-03T23:05:19Z hf_Bert 1.2122\n")
+    assert [(row["model"], row["value"]) for row in rows] == [("hf_Bert", 1.2122)]
+
+
+def test_the_published_tables_import_as_they_are(cli, samples):
+    cli("import", samples / "logs/series")
+    assert [series["n"] for series in cli.json("stats", "hf_Bert")] == [96]
+    both_suites = cli.json("stats", "benchmarks/common/common_ops_test.py::test_chunk")
+    assert sorted(series["n"] for series in both_suites) == [38, 57]
