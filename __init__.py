@@ -1,3 +1,68 @@
-"""Benchmark history from CI logs."""
+"""Benchmark history from CI logs.
+
+The functions here are the public API, one for each command. Everything else may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import IncompleteError, LogscanError
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .api.bisection import bisect
+    from .api.collect import fetch, import_files, parse
+    from .api.demonstration import demo
+    from .api.exporting import export
+    from .api.gates import check, compare, threshold
+    from .api.inventory import list as list
+    from .api.inventory import show
+    from .api.reporting import report
+    from .api.reruns import reproduce
+    from .api.trends import changes, flaky, stats
+
+# `list` is left out, so that `from logscan import *` does not hide the built-in.
+__all__ = [
+    "IncompleteError",
+    "LogscanError",
+    "bisect",
+    "changes",
+    "check",
+    "compare",
+    "demo",
+    "export",
+    "fetch",
+    "flaky",
+    "import_files",
+    "parse",
+    "report",
+    "reproduce",
+    "show",
+    "stats",
+    "threshold",
+]
+
+# Loaded on first use, since `logscan --help` imports this file too.
+_MODULES = {
+    "bisection": ("bisect",),
+    "collect": ("fetch", "import_files", "parse"),
+    "demonstration": ("demo",),
+    "exporting": ("export",),
+    "gates": ("check", "compare", "threshold"),
+    "inventory": ("list", "show"),
+    "reporting": ("report",),
+    "reruns": ("reproduce",),
+    "trends": ("changes", "flaky", "stats"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f".api.{module}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> tuple[str, ...]:
+    return (*__all__, "list", "__version__")

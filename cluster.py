@@ -28,6 +28,8 @@ def cluster_executor(address: str, *, gpu: bool | None = None) -> Iterator[Execu
     # Dask reports a lost connection in pages of traceback; the errors below say it in a line.
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
+        # A client that fails on a malformed address hangs as it closes.
+        distributed.comm.resolve_address(address)
         client = distributed.Client(address, timeout=_WAIT_S, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise LogscanError(

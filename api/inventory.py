@@ -24,7 +24,7 @@ _SERIES = {
 }
 
 
-def list_stored(
+def list(
     model: str | None = None,
     *,
     jobs: bool = False,

@@ -39,7 +39,7 @@ def list_stored(
     from ..api.workspace import conditions
     from ..reports.inventory import jobs_view, series_view
 
-    found = inventory.list_stored(
+    found = inventory.list(
         model, jobs=jobs, metric=metric, where=conditions(where), store=store, config=config
     )
     emit(jobs_view(found) if jobs else series_view(found), format)
