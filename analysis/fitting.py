@@ -18,6 +18,8 @@ MIN_POINTS_FOR_NOISE = 5
 # Ashman's D for the best split in two is 2.7 for normal noise and 3.5 for uniform; small samples give more.
 MODE_SEPARATION = 3.5
 MODE_SEPARATION_SLACK = 5
+# An empty stretch between two groups also parts them, if evenly spread values would leave one this rarely.
+VALLEY_CHANCE = 1e-4
 MIN_MODE_SHARE = 0.1
 MIN_MODE_POINTS = 4
 
@@ -132,7 +134,7 @@ def _rounding(values: np.ndarray) -> float:
 def _two_modes(residuals: np.ndarray, rounding: float, smallest_gap: float) -> tuple[float, float] | None:
     """The centres of two well-separated clusters, if the residuals form them."""
     n = len(residuals)
-    least = max(MIN_MODE_POINTS, int(MIN_MODE_SHARE * n))
+    least = max(MIN_MODE_POINTS, math.ceil(MIN_MODE_SHARE * n))
     if n < 3 * least:
         return None
     ordered = np.sort(residuals)
@@ -144,5 +146,7 @@ def _two_modes(residuals: np.ndarray, rounding: float, smallest_gap: float) -> t
         return None
     low, high = ordered[:cut], ordered[cut:]
     gap, spread = high.mean() - low.mean(), max(math.sqrt((low.var() + high.var()) / 2), rounding)
-    separate = gap > max(smallest_gap, (MODE_SEPARATION + MODE_SEPARATION_SLACK / math.sqrt(n)) * spread)
-    return (median(low), median(high)) if separate else None
+    apart = gap > (MODE_SEPARATION + MODE_SEPARATION_SLACK / math.sqrt(n)) * spread
+    valley = max(high[0] - low[-1] - 3 * rounding, 0) / (ordered[-1] - ordered[0] or 1)
+    parted = apart or n * (1 - valley) ** n < VALLEY_CHANCE
+    return (median(low), median(high)) if parted and gap > smallest_gap else None

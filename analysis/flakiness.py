@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ..records import Series, SeriesKey
-from .fitting import Fit, fit, readings
+from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit, readings
 from .shifts import Shift, measure_shifts
 from .verdicts import NOISY_PCT, Verdict, verdict_of_statuses, verdict_of_values
 
@@ -63,7 +63,8 @@ def assess(series: Series, threshold: float | None = None) -> Assessment:
     if threshold is not None:
         passed = values >= threshold if is_floor(series, values, threshold) else values <= threshold
     outcomes = (None, None, None) if passed is None else _outcomes(points, passed)
-    flakiness = Flakiness(fitted.noise_pct, float(fitted.outliers.mean()), *outcomes)
+    outlier_rate = float(fitted.outliers.mean()) if len(values) >= MIN_POINTS_FOR_NOISE else None
+    flakiness = Flakiness(fitted.noise_pct, outlier_rate, *outcomes)
     return Assessment(points, values, shifts, fitted, passed, verdict_of_values(fitted, shifts), flakiness)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from .distributions import t_isf
 
-# A shift under 0.5% is left alone, unless the series is so quiet that it stands ten times the noise.
-MATERIAL_SHARE = 0.005
+# A shift under 0.6% is left alone, unless the series is so quiet that it stands ten times the noise.
+MATERIAL_SHARE = 0.006
 NEGLIGIBLE_SHARE = 0.0005
 CLEAR_OF_NOISE = 10
 # Above this, neighbours are alike because the level is moving, which is what is being looked for.
@@ -56,13 +56,14 @@ def median(values: np.ndarray) -> float:
 def jitter(values: np.ndarray) -> float:
     """The usual move from one point to the next: a measure of noise that shifts do not disturb."""
     moves = np.abs(values[1:] - values[:-1])
+    usual, mean = median(moves), float(moves.sum()) / len(moves)
     # The median alone is zero for rounded values, and blind to a second mode.
-    return max(median(moves), float(moves.sum()) / len(moves) / 3)
+    return max(usual, mean / 10) if usual else mean
 
 
-def smallest_material(level: float, noise: float) -> float:
-    """The smallest shift from this level that is worth reporting."""
-    return min(MATERIAL_SHARE * abs(level), max(CLEAR_OF_NOISE * noise, NEGLIGIBLE_SHARE * abs(level)))
+def smallest_material(noise: float) -> float:
+    """The smallest shift that is worth reporting. Both it and the noise are shares of the level."""
+    return min(MATERIAL_SHARE, max(CLEAR_OF_NOISE * noise, NEGLIGIBLE_SHARE))
 
 
 def autocorrelation(centred: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .levels import autocorrelation, median
 
-# Distances are in units of UNIT * sqrt(noise * level): a shift must matter beside both.
+# Distances are in units of UNIT * sqrt(noise), so that a shift must matter beside both noise and level.
 UNIT = 0.3
 # Beyond this many units, distance counts by its logarithm, so that no spike pays for a segment.
 KNEE = 3.0
@@ -24,7 +24,7 @@ GRID = np.linspace(0, 1, 16)
 
 
 def partition(values: np.ndarray, noise: float) -> list[int]:
-    """The positions at which the fit changes level."""
+    """The positions at which the fit changes level. Differences of values are shares of the level."""
     cuts: list[int] = []
     for core in range(0, len(values), BLOCK):
         start = max(core - OVERLAP, 0)
@@ -34,9 +34,9 @@ def partition(values: np.ndarray, noise: float) -> list[int]:
 
 
 def _fit_block(values: np.ndarray, noise: float) -> list[int]:
-    n, middle = len(values), median(values)
-    unit = max(UNIT * math.sqrt(noise * abs(middle)), noise)
-    scaled = KNEE * np.arcsinh((values - middle) / (unit * KNEE))
+    n = len(values)
+    unit = max(UNIT * math.sqrt(noise), noise)
+    scaled = KNEE * np.arcsinh((values - median(values)) / (unit * KNEE))
     if autocorrelation(scaled - scaled.sum() / n) * math.sqrt(n) < MIN_CLUMPING:
         return []
     ordered = np.sort(scaled)

@@ -5,16 +5,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .levels import Level, autocorrelation, separation, smallest_material
+from .levels import Level, autocorrelation, jitter, separation, smallest_material
 
 MIN_POINTS = 8
 # A shift has lasted once this many points follow it.
 MIN_AT_END = 3
 MIN_INSIDE = 4
-# The likelihood ratio that a split must reach. Shuffled series reach it about once in 300.
-MIN_EVIDENCE = 14
-# A stretch that comes back to the old level could be anywhere, and matters less: it must be plain.
-MIN_EXCURSION_ERRORS = 10
+# The likelihood ratio that a split must reach is this plus the log of the number of points.
+MIN_EVIDENCE = 9.5
+# A brief stretch in the past could be anywhere, and is over. It must stand this many standard errors
+# apart, and move the mean of the series (or of the 500 points around it) by this share.
+BRIEF = 10
+MIN_PAST_SEPARATION = 10
+MIN_PAST_WEIGHT = 0.001
+LONGEST_HISTORY = 500
+# Where points jump about this many times more than is usual, a disturbance is passing, and only a shift
+# of PLAIN such jumps counts.
+TURBULENCE = 2
+PLAIN = 5
 # Ranks cannot tell a cliff from a kerb, so in a short series a split that explains this much also counts.
 SHORT = 60
 OBVIOUS_SHARE = 0.85
@@ -22,40 +30,50 @@ OBVIOUS_SHARE = 0.85
 ALLOWANCE = 0.7
 
 
-def scan(values: np.ndarray, noise: float) -> list[int]:
-    """One cut where the level shifts, two around a stretch that stands apart, or none."""
-    n = len(values)
+def scan(series: np.ndarray, first: int, end: int, noise: float) -> list[int]:
+    """Within series[first:end], one cut where the level shifts, two around a stretch apart, or none."""
+    values, n, newest = series[first:end], end - first, end == len(series)
     if n < MIN_POINTS:
         return []
     ordered = np.sort(values)
-    if ordered[-MIN_AT_END] - ordered[MIN_AT_END - 1] <= smallest_material(ordered[n // 2], noise):
+    if ordered[-MIN_AT_END] - ordered[MIN_AT_END - 1] <= smallest_material(noise):
         return []
-    for start, stop in _candidates(values, ordered):
-        inside = Level.of(values, start, stop)
-        outside = Level.of(np.concatenate([values[:start], values[stop:]]), 0, n - inside.size)
-        if abs(inside.mean - outside.mean) > smallest_material(outside.mean, noise):
-            if stop == n:
-                return [start]
-            if separation(inside, outside) >= MIN_EXCURSION_ERRORS:
-                return [start, stop]
+    for start, stop, dependent in _candidates(values, ordered):
+        stretch, rest = values[start:stop], np.concatenate([values[:start], values[stop:]])
+        inside, outside = Level.of(stretch, 0, len(stretch)), Level.of(rest, 0, len(rest))
+        gap, current = abs(inside.mean - outside.mean), newest and stop == n
+        # The present level may be rougher than the old one: regressions often are.
+        roughness = max(jitter(rest), 0 if current else jitter(stretch))
+        if gap <= smallest_material(noise) or roughness > max(TURBULENCE * noise, gap / PLAIN):
+            continue
+        if stop < n or start < min(BRIEF, n / 3) or (not current and n - start < BRIEF):
+            weight = gap * min(inside.size, outside.size) / min(len(series), LONGEST_HISTORY)
+            holds = weight >= MIN_PAST_WEIGHT and separation(inside, outside) >= MIN_PAST_SEPARATION
+        else:
+            holds = not dependent
+        if holds:
+            return [start] if stop == n else [start, stop]
     return []
 
 
-def _candidates(values: np.ndarray, ordered: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The stretches that chance does not explain, likeliest first."""
+def _candidates(values: np.ndarray, ordered: np.ndarray) -> Iterator[tuple[int, int, bool]]:
+    """The stretches that shuffling would not give, likeliest first, and whether autocorrelation could."""
     n = len(values)
     if n <= SHORT:
-        standard = (values - values.mean()) / values.std()
-        yield from ((start, stop) for share, start, stop in _stretches(standard) if share >= OBVIOUS_SHARE)
+        for share, start, stop in _stretches((values - values.mean()) / values.std()):
+            if share >= OBVIOUS_SHARE:
+                yield start, stop, False
     # Logistic scores of mid-ranks. Ties shrink them, which makes rounded values err towards no change.
-    rank = (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * n)
-    scores = np.log(rank / (1 - rank)) / math.sqrt(math.pi**2 / 3 * (1 - 1.6 * n**-0.8))
+    twice_rank = ordered.searchsorted(values) + ordered.searchsorted(values, "right")
+    logs = np.log(np.arange(1, 2 * n))
+    logits = logs - logs[::-1]
+    scores = logits[twice_rank - 1] / math.sqrt(logits[::2] @ logits[::2] / n)
     scores -= scores.sum() / n
     for share, start, stop in _stretches(scores):
-        needed = MIN_EVIDENCE + (2 * math.log(n / (stop - start)) if stop < n else 0)
+        needed = MIN_EVIDENCE + math.log(n) + (2 * math.log(n / (stop - start)) if stop < n else 0)
         evidence = -n * math.log(max(1 - share, 1e-9))
-        if evidence >= needed and evidence >= needed * _dependence(scores, start, stop):
-            yield start, stop
+        if evidence >= needed:
+            yield start, stop, evidence < needed * _dependence(scores, start, stop)
 
 
 def _stretches(scores: np.ndarray) -> list[tuple[float, int, int]]:

@@ -11,41 +11,29 @@ from .scanning import MIN_AT_END, MIN_INSIDE, MIN_POINTS, scan
 
 # Neighbouring levels must differ by this many standard errors.
 MIN_SEPARATION = 3
-# A past stretch this many times noisier than the series is one disturbance, whatever happens inside it.
-TURBULENCE = 2
 
 
 def find_shifts(values: np.ndarray) -> list[int]:
     """The 0-based position of the first point after each lasting shift. A drift gives a staircase."""
-    return [level.start for level in find_levels(np.asarray(values, dtype=float))[1:]]
-
-
-def find_levels(values: np.ndarray) -> list[Level]:
-    """The stretches between lasting shifts, oldest first; none if there is no shift."""
-    if len(values) < MIN_POINTS or not (noise := jitter(values)):
+    if len(values) < MIN_POINTS or values.min() == values.max():
         return []
+    # From here on, a difference is a share of the level.
+    values = np.log(values) if values.min() > 0 else values / np.abs(values).mean()
+    noise = jitter(values)
     cuts = _refine(values, partition(values, noise), noise)
-    if not cuts:
-        return []
-    levels = _prune(values, levels_between(values, cuts), noise)
-    for k in range(1, len(levels)):
-        before, after = levels[k - 1 : k + 1]
-        if (best := locate(values, before, after)[1]) != after.start:
-            levels[k - 1 : k + 1] = Level.of(values, before.start, best), Level.of(values, best, after.stop)
-    levels = _prune(values, levels, noise)
-    return levels if len(levels) > 1 else []
+    levels = _prune(values, levels_between(values, cuts), noise) if cuts else []
+    return [level.start for level in levels[1:]]
 
 
 def _refine(values: np.ndarray, cuts: list[int], noise: float) -> list[int]:
     """The cuts, with those that scanning finds between them."""
-    n = len(values)
-    pending = list(pairwise([0, *cuts, n]))
+    pending = list(pairwise([0, *cuts, len(values)]))
     while pending:
         start, stop = pending.pop()
-        part = values[start:stop]
-        if len(part) < MIN_POINTS or (stop < n and jitter(part) > TURBULENCE * noise):
-            continue
-        if found := [start + cut for cut in scan(part, noise)]:
+        if found := scan(values, start, stop, noise):
+            part = values[start:stop]
+            # Ranks find that there is a shift; the values say more exactly where.
+            found = sorted({start + locate(part, *pair)[1] for pair in pairwise(levels_between(part, found))})
             cuts += found
             pending += pairwise([start, *found, stop])
     return sorted(cuts)
@@ -72,5 +60,4 @@ def _strength(before: Level, after: Level, n: int, noise: float) -> float:
     for side in (before, after):
         if side.size < (MIN_AT_END if side.start == 0 or side.stop == n else MIN_INSIDE):
             return -noise / (noise + gap)
-    smallest = smallest_material(before.mean, noise)
-    return min(separation(before, after) / MIN_SEPARATION, gap / smallest if smallest else math.inf)
+    return min(separation(before, after) / MIN_SEPARATION, gap / smallest_material(noise))

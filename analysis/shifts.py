@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from .distributions import t_isf
-from .levels import Level, autocorrelation, inflation, locate, margin
-from .segmentation import find_levels
+from .levels import Level, autocorrelation, inflation, levels_between, locate, margin
+from .segmentation import find_shifts
 
 Shape = Literal["step", "drift"]
 
-MIN_DRIFT_POINTS = 10
+MIN_DRIFT_POINTS = 15
 # What each freedom costs a fit, as a likelihood ratio: a ramp's bend, the first step, each further step.
 BEND_COST = 4
 FIRST_STEP_COST = 3
@@ -35,9 +35,9 @@ class Shift(NamedTuple):
 
 def measure_shifts(values: np.ndarray) -> list[Shift]:
     """Every lasting shift, oldest first."""
-    levels = find_levels(values)
-    if not levels:
+    if not (cuts := find_shifts(values)):
         return []
+    levels = levels_between(values, cuts)
     calm = np.concatenate([_without_spikes(values, level) for level in levels])
     steps = list(pairwise(levels))
     pending = [list(run) for _, run in groupby(steps, key=lambda step: step[1].mean > step[0].mean)]
@@ -75,7 +75,8 @@ def _drift(values: np.ndarray, stairs: list[Level]) -> Shift | None:
     total = float(centred @ centred)
     sums = np.add.reduceat(centred, [level.start - start for level in stairs])
     left_by_steps = total - float((sums**2 / [level.size for level in stairs]).sum())
-    foot, top, explained = _ramps(centred)
+    # A step at an uncertain position looks like a short ramp, so one step gives way only to a long one.
+    foot, top, explained = _ramps(centred, max(MIN_DRIFT_POINTS, n // 2 if len(stairs) == 2 else 0))
     costs = np.maximum(total - explained, 1e-12 * total) * np.exp(
         BEND_COST / n * (1.0 * (foot > 0) + (top < n - 1))
     )
@@ -94,11 +95,11 @@ def _drift(values: np.ndarray, stairs: list[Level]) -> Shift | None:
     return Shift("drift", index, index, start + last, start, stop, before, before + rise, half_width)
 
 
-def _ramps(centred: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _ramps(centred: np.ndarray, narrowest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each ramp's two bends, and the sum of squares that it explains."""
     n = len(centred)
     foot, top = (_FROM * (n - 1)).astype(int), (_TO * (n - 1)).astype(int)
-    wide = top - foot >= MIN_DRIFT_POINTS
+    wide = top - foot >= narrowest
     foot, top = foot[wide], top[wide]
     width, beyond = top - foot, n - 1 - top
     # A ramp is a mean of steps, so its product with the values comes from their sums summed again.
