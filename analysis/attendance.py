@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from itertools import dropwhile
 
 import polars as pl
 
@@ -32,7 +33,7 @@ def _copies(measurements: Sequence[Measurement], history: Sequence[Series]) -> l
         # Counts and statuses repeat from job to job, so they identify none.
         if m.time and m.value is not None and m.unit != "count":
             printed[m.model, m.metric].append((m.time, m.value))
-    same, different = set(), set()
+    same: dict[str, bool] = {}
     for one in history:
         if ours := printed.get((one.key.model, one.key.metric)):
             times, values = zip(*ours, strict=True)
@@ -40,8 +41,8 @@ def _copies(measurements: Sequence[Measurement], history: Sequence[Series]) -> l
             meanwhile = pl.col("time").is_between(min(times) - timedelta(seconds=1), max(times))
             roundings = {*values, *(round(value, digits) for value in values for digits in range(3, 7))}
             for job_id, value in one.points.filter(meanwhile).select("job_id", "value").iter_rows():
-                (same if value in roundings else different).add(job_id)
-    return list(same - different)
+                same[job_id] = same.get(job_id, True) and value in roundings
+    return [job_id for job_id, agrees in same.items() if agrees]
 
 
 def is_new(trouble: Sequence[bool]) -> bool:
@@ -79,21 +80,20 @@ def _in_order(series: Sequence[Series]) -> list[str]:
 
 
 def like_runs(
-    known: Mapping[str, Sequence[Series]], history: Sequence[Series], namesakes: Collection[str]
+    known: Mapping[str, Sequence[Series]], models: int, history: Sequence[Series], namesakes: Collection[str]
 ) -> list[str]:
     """The earlier runs of the same shard and configuration, oldest first.
 
-    They hold most of the job's models, whose series `known` gives. `namesakes` are jobs with its name.
+    They hold most of the job's `models`. `known` gives those models' series, and `namesakes` the jobs
+    that share its name.
     """
     shared = Counter(run for kin in known.values() for run in {run for one in kin for run in _jobs(one)})
-    alike = {run for run, models in shared.items() if models > len(known) / 2}
+    alike = {run for run, n in shared.items() if n > models / 2}
     wanted = alike.intersection(namesakes) or alike or set(namesakes)
     return [run for run in _in_order(history) if run in wanted]
 
 
-def is_expected(series: Series, peers: Sequence[str]) -> bool:
-    """Whether the job's peers, lately and steadily, had a result for this series."""
-    runs = _jobs(series)
-    present = set(runs[max(accepted_positions(series, series.points), default=0) :])
-    absent = [run not in present for run in peers]
-    return False in absent and is_new(absent[absent.index(False) :])
+def absence_record(series: Series, peers: Sequence[str]) -> list[bool]:
+    """Whether each peer lacked this series, from its first run or its last accepted change onward."""
+    present = set(_jobs(series)[max(accepted_positions(series, series.points), default=0) :])
+    return list(dropwhile(bool, (run not in present for run in peers)))

@@ -16,7 +16,6 @@ from .segmentation import find_shifts
 
 # Fewer runs than this do not show what is normal.
 ENOUGH_RUNS = 8
-_RECENT_RUNS = 100
 # A regime with fewer runs than this knows its level but not its noise, so it borrows earlier noise.
 _OWN_NOISE_RUNS = 10
 _BORROWED_RUNS = 30
@@ -77,11 +76,6 @@ def baseline_of(values: np.ndarray, accepted: Sequence[int] = ()) -> Baseline:
     return Baseline(starts[-1], len(current), level, sample)
 
 
-def recent_baseline(series: Series) -> Baseline:
-    points = series.points.drop_nulls("value").tail(_RECENT_RUNS)
-    return baseline_of(points["value"].to_numpy(), accepted_positions(series, points))
-
-
 def _alternations(regimes: list[np.ndarray]) -> int:
     """How many of the last shifts only swap between two levels, as when two runners take turns.
 
@@ -98,7 +92,8 @@ def _alternations(regimes: list[np.ndarray]) -> int:
 
 def _moved(regime: np.ndarray, level: float) -> np.ndarray:
     own = median(regime)
-    return regime * (level / own) if own > 0 and level > 0 else regime + (level - own)
+    moved: np.ndarray = regime * (level / own) if own > 0 and level > 0 else regime + (level - own)
+    return moved
 
 
 def least_noise(level: float) -> float:

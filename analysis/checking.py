@@ -1,7 +1,7 @@
 """Judges each result of one job against the runs before it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, get_args
@@ -10,8 +10,8 @@ import polars as pl
 
 from ..metrics import is_counter, is_passing
 from ..records import VARIANT_FIELDS, Job, JobResults, Series, SeriesKey
-from .attendance import before, failure_record, is_expected, is_new, like_runs
-from .baseline import ENOUGH_RUNS, begins_at, noise_of, recent_baseline, worse_sign
+from .attendance import absence_record, before, failure_record, is_new, like_runs
+from .baseline import ENOUGH_RUNS, begins_at
 from .limits import Gate, Margins, margins
 from .pairing import clashes, describe_switch, pair_up
 from .variants import join_replaced_variants
@@ -86,23 +86,24 @@ def check_job(
         if result.value is None or _fails(one):
             result = _judge_status(result, related)
         elif i in past and result.n >= _RUNS_TO_FAIL:
-            gates[i] = _gate(one, past[i])
+            gates[i] = Gate.of(replace(past[i], direction=one.direction or past[i].direction))
         checked.append(result)
 
     # Results that cannot raise an alarm take no share of the rate from those that can.
     for armed in (True, False):
-        group = [i for i in gates if armed == bool(run[i].direction and not run[i].muted)]
+        group = [i for i in gates if armed == bool(gates[i].worse and not run[i].muted)]
         for i, found in zip(group, margins([gates[i] for i in group], rate), strict=True):
-            checked[i] = _judge_value(checked[i], gates[i], found, directed=bool(run[i].direction))
+            checked[i] = _judge_value(checked[i], gates[i], found)
 
-    peers = like_runs(known, earlier, namesakes)
+    peers = like_runs(known, len(_by_model(run)), earlier, namesakes)
     matched = {one.key for one in past.values()}
-    absent = [one for one in earlier if one.key not in matched and is_expected(one, peers)]
-    moved = _in_other_shards(results.job, history, peers) if absent else set()
-    judged = [
-        *zip(checked, run, strict=True),
-        *_absences(run, [one for one in absent if one.key not in moved]),
-    ]
+    absent = {one: absence_record(one, peers) for one in earlier if one.key not in matched}
+    lost = {
+        one: record
+        for one, record in absent.items()
+        if record and not record[-1] and not _in_another_shard(one.key, results.job, history, peers)
+    }
+    judged = [*zip(checked, run, strict=True), *_absences(run, lost)]
     decided = (_decide(result, one, results.job) for result, one in judged)
     return sorted(decided, key=lambda r: (get_args(Verdict).index(r.verdict), -abs(r.change_pct or 0)))
 
@@ -131,9 +132,10 @@ def _counterparts(run: Sequence[Series], earlier: Sequence[Series]) -> dict[int,
     last_runs = {
         one.key[:2]: one.points["job_id"][-1] for i, one in past.items() if switched and i not in switched
     }
+    new_kind_of_job = len({run[i].key.model for i in past}) < len(_by_model(run)) / 2
     # A variant was replaced only if it ran up to now, beside those that stay.
     for i in switched:
-        if last_runs.get(run[i].key[:2]) not in (None, past[i].points["job_id"][-1]):
+        if new_kind_of_job or last_runs.get(run[i].key[:2]) not in (None, past[i].points["job_id"][-1]):
             del past[i]
     return past
 
@@ -166,11 +168,6 @@ def _judge_status(result: CheckResult, related: Sequence[Series]) -> CheckResult
     return replace(result, verdict=verdict, note=f"failed in {sum(trouble)} of {len(trouble)} earlier runs")
 
 
-def _gate(one: Series, past: Series) -> Gate:
-    baseline = recent_baseline(past)
-    return Gate(baseline, noise_of(baseline), worse_sign(one.direction), family=(one.key.unit, one.direction))
-
-
 def _unjudged(one: Series, past: Series | None, kin: Sequence[Series]) -> CheckResult:
     fitting = sum(other.key.fits(one.key) for other in kin)
     return CheckResult(
@@ -185,18 +182,18 @@ def _unjudged(one: Series, past: Series | None, kin: Sequence[Series]) -> CheckR
     )
 
 
-def _judge_value(result: CheckResult, gate: Gate, margin: Margins, *, directed: bool) -> CheckResult:
-    assert result.value is not None
-    baseline, noise = gate.baseline, gate.noise
-    distance = gate.worse * (result.value - noise.centre)
+def _judge_value(result: CheckResult, gate: Gate, margin: Margins) -> CheckResult:
+    value, baseline, noise = result.value, gate.baseline, gate.noise
+    assert value is not None
+    distance = gate.distance(value)
     verdict: Verdict = "pass" if len(baseline.sample) >= ENOUGH_RUNS else "insufficient"
     note = None
-    if not directed:
-        if abs(distance) > margin.unusual:
+    if gate.worse is None:
+        if distance > margin.rare:
             verdict, note = "changed", "no direction is known; give one under [metrics] in logscan.toml"
     elif distance > margin.rare:
         verdict = "regression"
-        if gate.worse * (baseline.sample[-1] - noise.centre) > margin.unusual:
+        if gate.distance(baseline.sample[-1]) > margin.unusual:
             note = "the last run of the baseline was bad too, so the cause may be older"
     elif distance > margin.unusual:
         verdict, note = "suspect", "far for this series, but this job has strayed as far before; run it again"
@@ -208,27 +205,28 @@ def _judge_value(result: CheckResult, gate: Gate, margin: Margins, *, directed: 
         note=note,
         baseline=baseline.level,
         n=baseline.runs,
-        limit=noise.centre + gate.worse * margin.rare if directed else None,
+        limit=noise.centre + gate.worse * margin.rare if gate.worse else None,
     )
     if not baseline.level:
         return result
-    change, doubt = (
-        100 * x / abs(baseline.level) for x in (result.value - baseline.level, noise.reach(0.025))
-    )
+    change, doubt = (100 * x / abs(baseline.level) for x in (value - baseline.level, noise.reach(0.025)))
     return replace(result, change_pct=change, interval_pct=(change - doubt, change + doubt))
 
 
-def _in_other_shards(job: Job, history: Sequence[Series], peers: Sequence[str]) -> set[SeriesKey]:
-    """The series that a job of another kind has at this job's commit."""
+def _in_another_shard(key: SeriesKey, job: Job, history: Sequence[Series], peers: Sequence[str]) -> bool:
+    """Whether a job of another kind has this series at this job's commit."""
     if not job.commit:
-        return set()
+        return False
     elsewhere = ~pl.col("job_id").is_in([job.job_id, *peers]) & (pl.col("commit") == job.commit)
-    return {one.key for one in history if one.points.select(elsewhere.any()).item()}
+    return any(one.points.filter(elsewhere).height for one in history if one.key == key)
 
 
-def _absences(run: Sequence[Series], absent: Sequence[Series]) -> Iterator[tuple[CheckResult, Series]]:
+def _absences(
+    run: Sequence[Series], lost: Mapping[Series, list[bool]]
+) -> Iterator[tuple[CheckResult, Series]]:
+    """`lost` holds the series that the job's last peer had and the job lacks, with their absence records."""
     metrics, by_model = {one.key.metric for one in run}, _by_model(run)
-    for one in absent:
+    for one, record in lost.items():
         key = one.key
         siblings = [other for other in by_model.get(key.model, ()) if _ran_together(other.key, key)]
         # Another result already speaks for it: the failure that stopped it, or one that fits several series.
@@ -244,9 +242,9 @@ def _absences(run: Sequence[Series], absent: Sequence[Series]) -> Iterator[tuple
             model=key.model,
             metric=key.metric,
             series=key,
-            verdict="unreported" if shorter else "missing",
-            n=one.points.height,
-            note=f"last seen in job {one.points['job_id'][-1]}",
+            verdict="unreported" if shorter else "missing" if is_new(record) else "flaky",
+            n=len(record),
+            note=f"no result; last seen in job {one.points['job_id'][-1]}",
         )
         yield result, one
 

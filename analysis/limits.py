@@ -11,9 +11,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .baseline import MOST_INCIDENTS, Baseline, Noise, least_noise
+from ..records import Series
+from .baseline import (
+    MOST_INCIDENTS,
+    Baseline,
+    Noise,
+    accepted_positions,
+    baseline_of,
+    least_noise,
+    noise_of,
+    worse_sign,
+)
 from .tails import upper_bound
 
+_RECENT_RUNS = 100
 _FEWEST_JOBS = 10
 
 
@@ -21,8 +32,21 @@ _FEWEST_JOBS = 10
 class Gate:
     baseline: Baseline
     noise: Noise
-    worse: int  # 1 where a higher value is worse, -1 where a lower one is
+    worse: int | None  # as worse_sign gives it; None to watch both sides
     family: Hashable  # results of one family are taken to have like tails
+
+    @classmethod
+    def of(cls, series: Series) -> "Gate":
+        """From the newest runs of a series that has several values."""
+        points = series.points.drop_nulls("value").tail(_RECENT_RUNS)
+        baseline = baseline_of(points["value"].to_numpy(), accepted_positions(series, points))
+        worse = worse_sign(series.direction) if series.direction else None
+        return cls(baseline, noise_of(baseline), worse, family=(series.key.unit, series.direction))
+
+    def distance(self, values: np.ndarray | float) -> np.ndarray:
+        """How far to the bad side of the centre."""
+        offsets: np.ndarray = np.asarray(values) - self.noise.centre
+        return abs(offsets) if self.worse is None else self.worse * offsets
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +83,7 @@ def _stretch(shares: list[np.ndarray], rate: float) -> float:
 def _past_distances(gate: Gate) -> np.ndarray:
     """How far to the bad side each run of the baseline lies from the others, rescaled to today's noise."""
     noise, n = gate.noise, gate.noise.df + 1
-    distance: np.ndarray = gate.worse * (gate.baseline.sample - noise.centre)
+    distance = gate.distance(gate.baseline.sample)
     squares = np.sum(distance[noise.usual] ** 2)
     others = np.sqrt(np.maximum(squares - distance**2 * n / (n - 1), 0) / (n - 2))
     left_out = distance * math.sqrt(n / (n - 1)) / np.maximum(others, least_noise(gate.baseline.level))

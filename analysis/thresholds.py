@@ -37,7 +37,7 @@ _TOO_LOOSE = 1.5
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class PastRun:
     job_id: str
     time: datetime | None
     commit: str | None
@@ -47,7 +47,7 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class BacktestFailure:
-    run: Run
+    run: PastRun
     threshold: float  # as advised from the runs before it
     lasting: bool  # it came with a lasting shift, so it was no false alarm
 
@@ -83,7 +83,7 @@ class Advice:
     current: CurrentGate | None = None
     muted: str | None
     note: str | None = None
-    runs: tuple[Run, ...]
+    runs: tuple[PastRun, ...]
 
 
 def advise(series: Series, rate: float, current: float | None = None) -> Advice:
@@ -132,8 +132,8 @@ def advise(series: Series, rate: float, current: float | None = None) -> Advice:
     )
 
 
-def _runs(points: pl.DataFrame) -> tuple[Run, ...]:
-    return tuple(Run(*row) for row in points.select(f.name for f in fields(Run)).iter_rows())
+def _runs(points: pl.DataFrame) -> tuple[PastRun, ...]:
+    return tuple(PastRun(*row) for row in points.select(f.name for f in fields(PastRun)).iter_rows())
 
 
 @dataclass(frozen=True, slots=True)
@@ -207,7 +207,7 @@ def _judge(rule: _Rule, baseline: Baseline, current: float) -> CurrentGate:
     return gate("too-loose" if needed > _TOO_LOOSE * advised else "sound")
 
 
-def _caveat(rule: _Rule, baseline: Baseline, runs: tuple[Run, ...]) -> str | None:
+def _caveat(rule: _Rule, baseline: Baseline, runs: tuple[PastRun, ...]) -> str | None:
     if baseline.borrows:
         return "The current regime is short, so its noise is borrowed from the runs before it."
     usual = noise_of(baseline).usual

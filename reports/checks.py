@@ -91,8 +91,8 @@ def _notes(named: Sequence[tuple[str, CheckResult]]) -> list[str]:
 def in_words(r: CheckResult) -> str:
     """One result as a sentence."""
     if r.baseline is None:
-        what = r.status or "no result in this run"
+        what = r.status or ""
     else:
         what = f"{number(r.value)} against a median of {number(r.baseline)} over {count(r.n, 'run')}"
         what += f", {_change(r)}" if r.change_pct is not None else ""
-    return "; ".join([what, *_remarks(r)]) + "."
+    return "; ".join(filter(None, [what, *_remarks(r)])) + "."

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ..analysis.comparison import FINDINGS, UNMEASURED_PCT, Absence, Comparison, Geomean, SeriesComparison
+from ..analysis.comparison import Absence, Comparison, Geomean
+from ..analysis.contrast import FINDINGS, UNMEASURED_PCT, Contrast
 from .data import plain
 from .labels import labels
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
@@ -27,7 +28,7 @@ def comparison_view(c: Comparison) -> View:
         blocks += [Heading("Compiler counters that differ"), _counters(c)]
     if c.environment:
         rows = [[d.field, d.before or "-", d.after or "-"] for d in c.environment]
-        blocks += [Heading("What else differs"), Table(["", "before", "after"], rows)]
+        blocks += [Heading("What else differs"), Table(["field", "before", "after"], rows)]
     return View(c, blocks, _csv_rows(c))
 
 
@@ -43,7 +44,7 @@ def _summary(c: Comparison) -> str:
     return " ".join(parts) or "No compiler counter that both sides report differs."
 
 
-def _caveats(results: Sequence[SeriesComparison]) -> Iterator[Block]:
+def _caveats(results: Sequence[Contrast]) -> Iterator[Block]:
     if unknown := [r for r in results if r.noise == "unknown"]:
         runs = (
             "One run a side" if all(r.runs_before == r.runs_after == 1 for r in unknown) else "Too few runs"
@@ -68,7 +69,7 @@ def _interval(interval: tuple[float, float] | None) -> str:
     return " to ".join(percent(end, signed=True) for end in interval) if interval else "-"
 
 
-def _metric(named: Sequence[tuple[str, SeriesComparison]], means: Sequence[Geomean]) -> Iterator[Block]:
+def _metric(named: Sequence[tuple[str, Contrast]], means: Sequence[Geomean]) -> Iterator[Block]:
     first = named[0][1]
     better = f" ({first.direction} is better)" if first.direction and first.before is not None else ""
     yield Heading(first.metric + better)
@@ -117,7 +118,7 @@ def _counters(c: Comparison) -> Table:
 
 
 def _csv_rows(c: Comparison) -> list[dict[str, object]]:
-    counters = [
+    counters: list[dict[str, object]] = [
         {
             "model": x.model,
             "metric": f"counter.{x.counter}",

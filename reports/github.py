@@ -26,7 +26,8 @@ def step_summary(blocks: Sequence[Block], used: int) -> bytes:
 
 
 def annotations(results: Sequence[CheckResult]) -> str:
-    errors, warnings = [], []
+    errors: list[tuple[str, str]] = []
+    warnings: list[tuple[str, str]] = []
     if thin := thin_history(results):
         warnings.append(("insufficient history", thin))
     for result, label in zip(results, labels([r.series for r in results]), strict=True):

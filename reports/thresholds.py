@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..analysis.thresholds import POWER, Advice, CurrentGate, Run
+from ..analysis.thresholds import POWER, Advice, CurrentGate, PastRun
 from .data import plain
 from .labels import labels
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, View
@@ -46,7 +46,7 @@ def _overview(named: Sequence[tuple[str, Advice]]) -> Iterator[Block]:
             percent(one.detectable_pct),
             f"{one.n:,}",
             f"{one.backtest_failures}/{one.backtest_runs}",
-            one.current and one.current.verdict,
+            one.current.verdict if one.current else None,
         ]
         for label, one in named
     ]
@@ -77,7 +77,7 @@ def _in_full(label: str, a: Advice) -> Iterator[Block]:
             ("False alarms", _false_alarms(a)),
             ("Catches", _catches(a.detectable_pct)),
             ("Backtest", _backtest(a)),
-            ("Current gate", a.current and _judgement(a, a.current)),
+            ("Current gate", _judgement(a, a.current) if a.current else None),
             ("Note", a.note and Span(a.note, "warn")),
         ]
     )
@@ -142,11 +142,11 @@ def _judgement(a: Advice, gate: CurrentGate) -> Span:
     return Span(text, "good" if gate.verdict == "sound" else "warn")
 
 
-def _run(run: Run) -> list[Cell]:
+def _run(run: PastRun) -> list[Cell]:
     return [Span(run.job_id, url=run.url), minute(run.time), (run.commit or "-")[:10], number(run.value)]
 
 
-def _runs(runs: Sequence[Run], most: int) -> Iterator[Block]:
+def _runs(runs: Sequence[PastRun], most: int) -> Iterator[Block]:
     listed = runs[::-1][: max(most, 1)]
     which = "The runs" if len(listed) == len(runs) else f"{len(listed)} of the {len(runs):,} runs"
     yield Paragraph(f"{which}, newest first:")

@@ -1,0 +1,138 @@
+import numpy as np
+import pytest
+from gate_runs import commit, decide, harness_log, noisy, series, store_history
+from stored import write
+
+from logscan.analysis.comparison import Side, compare_sides
+from logscan.api.gates import compare
+from logscan.errors import LogscanError
+
+
+def verdicts(comparison):
+    return {r.model: r.verdict for r in comparison.results}
+
+
+def test_a_bisection_reads_as_an_improvement_from_its_file_and_by_its_commits(cli, samples):
+    path = samples / "logs/excerpts/bisection_latency.json"
+    from_file = cli("compare", path).stdout
+    assert "maml_omniglot  1.2102  1.0247  -15.3%  improvement" in from_file
+    assert "One run a side" in from_file and "2.5.0a0+git533395e" in from_file
+    cli("import", path)
+    assert cli("compare", "c4dd752d97", "533395e204", "--exit-code").stdout == from_file
+    cli("compare", "533395e204", "c4dd752d97", "--exit-code", code=1)
+
+
+def test_two_logs_need_no_store_and_the_geomean_takes_shared_models_only(cli, store):
+    harness_log({"a": 1.0, "b": 2.0, "c": 1.0, "gone": 50.0}, "old.log")
+    harness_log({"a": 2.0, "b": 1.0, "c": 1.01, "added": 0.1})
+    found = cli.json("compare", "old.log", "new.log")
+    assert {r["model"]: r["verdict"] for r in found["results"]} == {
+        "a": "improvement",
+        "b": "regression",
+        "c": "inconclusive",
+    }
+    assert {(r["noise"], r["interval_pct"]) for r in found["results"]} == {("unknown", None)}
+    [mean] = found["geomeans"]
+    assert (mean["n"], mean["change_pct"]) == (3, pytest.approx(100 * (1.01 ** (1 / 3) - 1)))
+    assert {a["model"]: a["only_in"] for a in found["absent"]} == {"gone": "before", "added": "after"}
+    assert cli("compare", "old.log", "new.log", "--format", "csv").stdout.count("\n") == 6
+    assert not store.exists()
+
+
+def test_history_supplies_the_noise_of_single_runs():
+    store_history({"quiet": [*noisy(30, noise=0.002), 1.2, 1.17], "loud": [*noisy(30, noise=0.08), 1.2, 1.1]})
+    found = compare("1030", commit(1031)[:7])
+    assert verdicts(found) == {"quiet": "regression", "loud": "inconclusive"}
+    assert {r.noise for r in found.results} == {"history"}
+
+
+def test_time_ranges_include_both_ends_and_shrug_off_a_spike():
+    store_history({"a": [0.3, *noisy(19), *noisy(20, level=1.14, seed=1)], "b": noisy(40)})
+    found = compare("2024-01-01..2024-01-20", "2024-01-21..")
+    assert (found.before.runs, found.after.runs) == (20, 20)
+    assert verdicts(found) == {"a": "regression", "b": "inconclusive"}
+    low, high = found.results[0].interval_pct
+    assert -6 < low < -5 < high < -4
+
+
+@pytest.mark.parametrize(("runs", "past"), [((1, 1), 30), ((1, 20), 0), ((3, 3), 0), ((12, 12), 0)])
+def test_equal_sides_rarely_get_a_verdict_and_intervals_cover_zero(runs, past):
+    rng, alarms, covered = np.random.default_rng(0), [], []
+    for _ in range(40):
+        history, before, after = (
+            [series(100 + rng.normal(size=n), model=str(model)) for model in range(5)] for n in (past, *runs)
+        )
+        results = compare_sides(Side.of("a", before), Side.of("b", after), history).results
+        alarms.append(any(r.verdict != "inconclusive" for r in results))
+        covered += [r.interval_pct[0] < 0 < r.interval_pct[1] for r in results]
+    assert np.mean(alarms) <= 0.125 and 0.9 <= np.mean(covered) < 1
+
+
+def test_latency_stands_beside_a_speedup(cli):
+    header = "dev,name,batch_size,speedup,abs_latency,compilation_latency\n"
+    write("old.csv", header + "cuda,a,16,2.0,10.0,30\n")
+    write("new.csv", header + "cuda,a,16,1.5,10.1,45\n")
+    results = {r.metric: r for r in compare("old.csv", "new.csv").results}
+    assert results["speedup"].latency_ms == (10.0, 10.1)
+    assert (results["compile_time_s"].verdict, results["compile_time_s"].change_pct) == ("regression", 50)
+    assert "10 -> 10.1" in cli("compare", "old.csv", "new.csv").stdout
+
+
+def test_counters_that_differ_are_listed_without_a_verdict():
+    write("old.txt", "Counter({'pattern_matcher_count': 10, 'batch_relu': 1, 'group_linear': 2})\n")
+    write("new.txt", "Counter({'pattern_matcher_count': 25, 'batch_relu': 1, 'extern_calls': 3})\n")
+    found = compare("old.txt", "new.txt")
+    assert [(c.counter, c.before, c.after) for c in found.counters] == [
+        ("pattern_matcher_count", 10, 25),
+        ("extern_calls", 0, 3),
+        ("group_linear", 2, 0),
+    ]
+    assert not found.finding and not found.absent
+
+
+def test_sides_with_other_settings_pair_up_and_name_them():
+    old = harness_log({"a": 1.2}, "old.log", "--training --float16")
+    [result] = compare(old, harness_log({"a": 1.5}, flags="--training --amp")).results
+    assert (result.verdict, result.variant_change) == ("improvement", "float16 -> amp")
+
+
+def test_statuses_are_compared():
+    statuses = {"broke": ["pass", "fail_accuracy"], "mended": ["OOM", "pass"], "steady": ["pass", "pass"]}
+    store_history(statuses, metric="accuracy")
+    assert verdicts(compare("1000", "1001")) == {"broke": "failing", "mended": "fixed", "steady": "same"}
+
+
+def test_decisions_are_honoured():
+    store_history({"a": noisy(10) + noisy(10, level=1.0), "b": noisy(20)})
+    assert compare("1005", "1015").finding
+    decide("accepted", commit=commit(1010))
+    assert verdicts(compare("1005", "1015"))["a"] == "accepted"
+    decide("muted", model="a")
+    found = compare("1005", "1015")
+    assert not found.finding and found.geomeans[0].n == 1
+    decide("excluded", job=1003)
+    assert compare("..2024-01-10", "2024-01-11..").before.runs == 9
+
+
+@pytest.mark.parametrize(
+    ("sides", "message"),
+    [
+        (["1000", "abcdef12"], "no file, stored job or stored commit"),
+        (["1000", "2030-01-01.."], "has no results"),
+        (["1000", "2024-02-01..2024-01-01"], "ends before it starts"),
+        (["1000", "soon..later"], "as a time"),
+        (["1000"], "Name both sides"),
+        (["history.csv"], "Name both sides"),
+    ],
+)
+def test_a_side_that_cannot_be_read_is_explained(sides, message):
+    store_history({"a": noisy(3)})
+    with pytest.raises(LogscanError, match=message):
+        compare(*sides)
+
+
+def test_a_prefix_of_several_commits_is_refused():
+    store_history({"a": [1.0]}, commit="abcd1111")
+    store_history({"a": [1.0]}, first=1, commit="abcd2222")
+    with pytest.raises(LogscanError, match="several commits"):
+        compare("abcd", "abcd2")
