@@ -5,22 +5,9 @@ from datetime import timedelta
 from typing import Any
 
 from ..records import Job, config_of
+from . import fields
 from .client import RefusedError
-from .service import (
-    EARLIEST,
-    LATEST,
-    MAX_LIST_PAGES,
-    Attempt,
-    Run,
-    Search,
-    Service,
-    id_in,
-    link_in,
-    list_in,
-    optional_time_in,
-    text_in,
-    time_in,
-)
+from .service import EARLIEST, LATEST, MAX_LIST_PAGES, Attempt, Run, Search, Service
 
 _CONCLUSIONS = {"passed": "success", "failed": "failure", "canceled": "cancelled"}
 _OTHER_ENDS = ("timed_out", "skipped", "broken", "expired")
@@ -41,7 +28,7 @@ class Buildkite(Service):
         for page in self.client.pages(
             _builds(search.repo),
             params,
-            lambda data: [_read_build(build, search.repo) for build in list_in(data)],
+            lambda data: [_read_build(build, search.repo) for build in fields.items(data)],
             limit=MAX_LIST_PAGES,
         ):
             for run in sorted(page, key=lambda run: run.created, reverse=True):
@@ -67,30 +54,30 @@ def _builds(repo: str | None) -> str:
 
 
 def _read_build(build: Any, repo: str | None) -> Run:
-    number, created = id_in(build["number"]), time_in(build["created_at"])
-    branch = text_in(build.get("branch"))
+    number, created = fields.identifier(build["number"]), fields.time(build["created_at"])
+    branch = fields.text(build.get("branch"))
 
     def read(item: Any) -> Attempt:
-        name = text_in(item.get("name")) or text_in(item.get("step_key")) or ""
+        name = fields.text(item.get("name")) or fields.text(item.get("step_key")) or ""
         job = Job(
-            job_id=id_in(item["id"]),
+            job_id=fields.identifier(item["id"]),
             service="buildkite",
             repo=repo,
             test_config=config_of(name),
-            url=link_in(item.get("web_url")),
+            url=fields.link(item.get("web_url")),
             name=name,
             run_id=number,
             run_time=created,
-            time=optional_time_in(item.get("started_at")),
-            commit=text_in(build.get("commit")),
+            time=fields.optional_time(item.get("started_at")),
+            commit=fields.text(build.get("commit")),
             branch=branch,
             conclusion=_conclusion(item),
-            runner=text_in((item.get("agent") or {}).get("name")),
-            runner_type=text_in(",".join(item.get("agent_query_rules") or ())),
+            runner=fields.text((item.get("agent") or {}).get("name")),
+            runner_type=fields.text(",".join(item.get("agent_query_rules") or ())),
         )
         return Attempt(int(item.get("retries_count") or 0), job)
 
-    attempts = [read(item) for item in list_in(build["jobs"]) if item.get("type") == "script"]
+    attempts = [read(item) for item in fields.items(build["jobs"]) if item.get("type") == "script"]
     proposed = bool(build.get("pull_request"))
     return Run(run_id=number, created=created, branch=branch, proposed=proposed, attempts=attempts.copy)
 

@@ -4,7 +4,6 @@ Messages are written here from scratch, because the libraries' own quote URLs, w
 """
 
 import http.client
-import io
 import json
 import logging
 import math
@@ -36,6 +35,7 @@ MAX_REDIRECTS = 5
 MAX_JSON_BYTES = 64 << 20
 MAX_DOWNLOAD_BYTES = 512 << 20
 PATIENCE_S = 75  # with a rate limit: enough for one that is counted by the minute
+_BYTES_IN_MEMORY = 8 << 20  # of one body, which may never end
 _MAX_WAITS = 5  # for one request
 _FAILURES_OF_A_DEAD_SERVER = 3  # requests in a row that used up their tries
 
@@ -124,8 +124,7 @@ class Client:
         """Writes a body as received, once it has passed `check`, and returns its headers."""
 
         def attempt() -> Mapping[str, str]:
-            # A body that never ends must not fill memory.
-            with SpooledTemporaryFile(8 << 20) as body:
+            with SpooledTemporaryFile(_BYTES_IN_MEMORY) as body:
                 response = self._get(url, body, MAX_DOWNLOAD_BYTES)
                 check(body)
                 body.seek(0)
@@ -136,16 +135,15 @@ class Client:
 
     def _page(self, url: str, read: Callable[[Any], T], retry_5xx: bool) -> tuple[T, str | None]:
         def attempt() -> tuple[T, str | None]:
-            body = io.BytesIO()
-            response = self._get(url, body, MAX_JSON_BYTES)
-            try:
-                following = response.links.get("next", {}).get("url")
-                return read(_decode(body)), following and urljoin(response.url, following)
-            except _UNEXPECTED_JSON:
-                kind = response.headers.get("content-type", "")
-                page = "html" in kind or body.getvalue()[:100].lstrip().startswith(b"<")
-                sent = "a web page instead of JSON" if page else "something other than the expected JSON"
-                raise TransientError(f"{self.endpoint.name} at {_host(url)} sent {sent}") from None
+            with SpooledTemporaryFile(_BYTES_IN_MEMORY) as body:
+                response = self._get(url, body, MAX_JSON_BYTES)
+                try:
+                    following = response.links.get("next", {}).get("url")
+                    return read(_decode(body)), following and urljoin(response.url, following)
+                except _UNEXPECTED_JSON:
+                    page = "html" in response.headers.get("content-type", "")
+                    sent = "a web page instead of JSON" if page else "something other than the expected JSON"
+                    raise TransientError(f"{self.endpoint.name} at {_host(url)} sent {sent}") from None
 
         return self._persist(attempt, retry_5xx)
 
@@ -186,25 +184,28 @@ class Client:
     def _note_failure(self, error: TransientError) -> None:
         self._failures += 1
         if self._failures >= _FAILURES_OF_A_DEAD_SERVER and isinstance(error, _StalledError):
-            self._stop(f"{error}, time after time", 4 * self.endpoint.timeout)
+            self._stop(str(error), 4 * self.endpoint.timeout)
 
     def _stop(self, why: str, seconds: float) -> None:
         self._why_stopped, self._stopped_until = why, time.monotonic() + seconds
 
     def _await_turn(self, *, out_of_patience: bool) -> None:
         """Sits out a short rate limit, and gives up on a long one."""
-        now = time.monotonic()
-        wait = self._limited_until - now
-        if out_of_patience or self._limited_until - min(self._limited_since, now) > PATIENCE_S:
-            wait = max(wait, UNSTATED_WAIT_S)
-            if now >= self._stopped_until:
+        while True:
+            now = time.monotonic()
+            wait = self._limited_until - now
+            too_long = wait > 0 and self._limited_until - min(self._limited_since, now) > PATIENCE_S
+            if (too_long or out_of_patience) and now >= self._stopped_until:
+                wait = max(wait, UNSTATED_WAIT_S)
                 self._stop(self._come_back(wait), wait)
-        if now < self._stopped_until:
-            raise IncompleteError(self._why_stopped)
-        if wait > 5:
-            log.info(f"Waiting up to {PATIENCE_S} s for {self.endpoint.name}'s rate limit.")
-        if self._closed.wait(max(wait, 0)):
-            raise IncompleteError("the fetch was interrupted")
+            if now < self._stopped_until:
+                raise IncompleteError(self._why_stopped)
+            if wait > 5:
+                log.info(f"Waiting up to {PATIENCE_S} s for {self.endpoint.name}'s rate limit.")
+            if self._closed.wait(max(wait, 0)):
+                raise IncompleteError("the fetch was interrupted")
+            if wait <= 0:  # else another thread may have been told to wait longer meanwhile
+                return
 
     def _come_back(self, wait: float) -> str:
         when = datetime.now(UTC) + timedelta(seconds=wait)

@@ -71,6 +71,11 @@ def origin(url: str) -> tuple[str, str, int] | None:
     return parts.scheme, parts.hostname, port
 
 
+def without_secrets(url: str) -> str:
+    """The URL without its password and its query, where a signature would be."""
+    return re.sub(r"(?<=://)[^/?#]*@|\?[^#]*", "", url)
+
+
 def endpoint_of(service: str) -> Endpoint:
     url, timeout = base_url(service), _timeout()
     if service == "github":

@@ -10,22 +10,10 @@ from urllib.parse import quote, urlsplit
 
 from ..errors import IncompleteError
 from ..records import Job, config_of
+from . import fields
 from .cache import Entry
 from .client import ServerError
-from .service import (
-    LATEST,
-    MAX_LIST_PAGES,
-    Attempt,
-    Run,
-    Search,
-    Service,
-    id_in,
-    link_in,
-    list_in,
-    optional_time_in,
-    text_in,
-    time_in,
-)
+from .service import LATEST, MAX_LIST_PAGES, Attempt, Run, Search, Service
 
 SEARCH_CAP = 1000  # a filtered list stops here
 RERUN_WINDOW = timedelta(days=30)  # an older run cannot be run again
@@ -82,8 +70,8 @@ class GitHub(Service):
 
     def describe(self, job: Job) -> Job:
         def read(item: Any) -> Job:
-            commit, branch = text_in(item.get("head_sha")), text_in(item.get("head_branch"))
-            run = Job(repo=job.repo, run_id=id_in(item["run_id"]), commit=commit, branch=branch)
+            commit, branch = fields.text(item.get("head_sha")), fields.text(item.get("head_branch"))
+            run = Job(repo=job.repo, run_id=fields.identifier(item["run_id"]), commit=commit, branch=branch)
             return _as_job(_read_job(item), run)
 
         return self.client.json(f"/repos/{job.repo}/actions/jobs/{job.job_id}", read)
@@ -166,15 +154,15 @@ class GitHub(Service):
                 if page and ((waiting == page and _is_newest_first(page)) or len(waiting) >= SEARCH_CAP):
                     passed_on = len(listed)
                     yield _newest_first(waiting)
-                if filters and len(listed) >= SEARCH_CAP:
+                if capped := bool(filters) and len(listed) >= SEARCH_CAP:
                     break
             if listed[passed_on:]:
                 yield _newest_first(listed[passed_on:])
-            if not filters or not listed or total <= len(listed) < SEARCH_CAP:
+            if not listed or (total <= len(listed) and not capped):
                 return
             oldest = datetime.fromtimestamp(min(run.created for run in listed), UTC)
             if oldest >= until:
-                if len(listed) < SEARCH_CAP:
+                if not capped:
                     return
                 raise IncompleteError(f"GitHub lists no runs before {oldest:%Y-%m-%d %H:%M:%S} UTC")
             until = oldest
@@ -186,7 +174,7 @@ class GitHub(Service):
             f"/repos/{search.repo}/actions{workflow}/runs",
             {**filters, "per_page": 100, "exclude_pull_requests": "true"},
             lambda data: (
-                [_read_run(item, search.repo) for item in list_in(data["workflow_runs"])],
+                [_read_run(item, search.repo) for item in fields.items(data["workflow_runs"])],
                 _total_in(data),
             ),
             limit=MAX_LIST_PAGES,
@@ -220,11 +208,12 @@ class GitHub(Service):
 
     def _list_jobs(self, path: str, per_page: int, *, retry_5xx: bool) -> tuple[list[_JobRecord], int]:
         """A run's jobs, and how many GitHub says there are."""
-        records, total = {}, 0
+        records: dict[str, _JobRecord] = {}
+        total = 0
         for page, count in self.client.pages(
             path,
             {"filter": "all", "per_page": per_page},
-            lambda data: ([_read_job(item) for item in list_in(data["jobs"])], _total_in(data)),
+            lambda data: ([_read_job(item) for item in fields.items(data["jobs"])], _total_in(data)),
             limit=_MAX_JOB_PAGES,
             retry_5xx=retry_5xx,
         ):
@@ -246,37 +235,37 @@ def _is_newest_first(runs: list[_RunRecord]) -> bool:
 
 
 def _read_run(item: Any, asked: str) -> _RunRecord:
-    repo = text_in((item.get("repository") or {}).get("full_name"))
+    repo = fields.text((item.get("repository") or {}).get("full_name"))
     # A deleted fork leaves a null here.
     head = (
         (item["head_repository"] or {}).get("full_name", "") if "head_repository" in item else repo or asked
     )
     return _RunRecord(
-        created=time_in(item["created_at"]).timestamp(),
-        number=int(id_in(item["id"])),
+        created=fields.time(item["created_at"]).timestamp(),
+        number=int(fields.identifier(item["id"])),
         attempt=int(item.get("run_attempt") or 1),
         finished=item.get("status") == "completed",
         proposed=(item.get("event") or "").startswith(("pull_request", "merge_group"))
         or head.lower() != (repo or asked).lower(),
-        branch=text_in(item.get("head_branch")),
-        commit=text_in(item.get("head_sha")),
+        branch=fields.text(item.get("head_branch")),
+        commit=fields.text(item.get("head_sha")),
         repo=repo,
     )
 
 
 def _read_job(item: Any) -> _JobRecord:
-    started = optional_time_in(item.get("started_at"))
+    started = fields.optional_time(item.get("started_at"))
     finished = item["status"] == "completed"
     return _JobRecord(
-        job_id=id_in(item["id"]),
+        job_id=fields.identifier(item["id"]),
         attempt=int(item["run_attempt"]) if item.get("run_attempt") else None,
-        name=text_in(item["name"]) or "",
-        conclusion=(text_in(item.get("conclusion")) or "unknown") if finished else None,
+        name=fields.text(item["name"]) or "",
+        conclusion=(fields.text(item.get("conclusion")) or "unknown") if finished else None,
         started=started.isoformat() if started else None,
-        completed=text_in(item.get("completed_at")),
-        runner=text_in(item.get("runner_name")),
-        labels=text_in(",".join(item.get("labels") or ())),
-        url=link_in(item.get("html_url")),
+        completed=fields.text(item.get("completed_at")),
+        runner=fields.text(item.get("runner_name")),
+        labels=fields.text(",".join(item.get("labels") or ())),
+        url=fields.link(item.get("html_url")),
     )
 
 
@@ -299,7 +288,7 @@ def _as_job(record: _JobRecord, run: Job) -> Job:
         name=record.name,
         run_id=run.run_id,
         run_time=run.run_time,
-        time=optional_time_in(record.started),
+        time=fields.optional_time(record.started),
         commit=run.commit,
         branch=run.branch,
         conclusion=record.conclusion,

@@ -8,19 +8,8 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ..records import Job, config_of
-from .service import (
-    MAX_LIST_PAGES,
-    Attempt,
-    Run,
-    Search,
-    Service,
-    id_in,
-    link_in,
-    list_in,
-    optional_time_in,
-    text_in,
-    time_in,
-)
+from . import fields
+from .service import MAX_LIST_PAGES, Attempt, Run, Search, Service
 
 _CONCLUSIONS = {"success": "success", "failed": "failure", "canceled": "cancelled", "skipped": "skipped"}
 # Keyset paging has no depth limit, and is refused in any other order.
@@ -47,7 +36,7 @@ class GitLab(Service):
         for page in self.client.pages(
             _jobs(search.repo),
             _LISTING,
-            lambda data: [_read_job(item, search.repo) for item in list_in(data)],
+            lambda data: [_read_job(item, search.repo) for item in fields.items(data)],
             limit=MAX_LIST_PAGES,
         ):
             if not page:
@@ -91,25 +80,25 @@ def _as_run(jobs: list[_Listed]) -> Run:
 
 def _read_job(item: Any, repo: str | None) -> _Listed:
     pipeline = item["pipeline"]
-    name, branch = text_in(item["name"]) or "", text_in(item.get("ref"))
+    name, branch = fields.text(item["name"]) or "", fields.text(item.get("ref"))
     job = Job(
-        job_id=str(int(id_in(item["id"]))),
+        job_id=str(int(fields.identifier(item["id"]))),
         service="gitlab",
         repo=repo,
         test_config=config_of(name),
-        url=link_in(item.get("web_url")),
+        url=fields.link(item.get("web_url")),
         name=name,
-        run_id=id_in(pipeline["id"]),
-        run_time=optional_time_in(pipeline.get("created_at")),
-        time=optional_time_in(item.get("started_at")),
-        commit=text_in(pipeline.get("sha")) or text_in((item.get("commit") or {}).get("id")),
+        run_id=fields.identifier(pipeline["id"]),
+        run_time=fields.optional_time(pipeline.get("created_at")),
+        time=fields.optional_time(item.get("started_at")),
+        commit=fields.text(pipeline.get("sha")) or fields.text((item.get("commit") or {}).get("id")),
         branch=branch,
         conclusion=_CONCLUSIONS.get(item["status"]),
-        runner=text_in((item.get("runner") or {}).get("description")),
-        runner_type=text_in(",".join(item.get("tag_list") or ())),
+        runner=fields.text((item.get("runner") or {}).get("description")),
+        runner_type=fields.text(",".join(item.get("tag_list") or ())),
     )
     proposed = (branch or "").startswith("refs/merge-requests/") or pipeline.get("source") in (
         "merge_request_event",
         "external_pull_request_event",
     )
-    return _Listed(int(pipeline["id"]), time_in(item["created_at"]), proposed, job)
+    return _Listed(int(pipeline["id"]), fields.time(item["created_at"]), proposed, job)

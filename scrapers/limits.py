@@ -1,4 +1,4 @@
-"""How long a response asks its client to wait."""
+"""How long a response asks its client to wait. Headers are looked up in lower case."""
 
 import re
 import time
@@ -17,7 +17,7 @@ def quota_left(headers: Mapping[str, str]) -> int | None:
 
 
 def wait_for_quota(headers: Mapping[str, str]) -> float | None:
-    """Seconds until a spent quota is renewed; None while some is left. Keys must match in any case."""
+    """Seconds until a spent quota is renewed; None while some is left."""
     waits = [
         _seconds_until(headers.get(f"{quota}reset", ""), headers)
         for quota in _QUOTAS

@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 from ..errors import LogscanError
 from ..job_urls import BUCKET, BUCKET_REPO, JobAddress, id_in_file_name, job_at
 from ..records import Job
-from .endpoints import base_url, origin, url_variable, web_host
-from .service import without_secrets
+from .endpoints import base_url, origin, url_variable, web_host, without_secrets
 from .sources import checked_source
 
 _PUBLIC_HOSTS = {"github": "github.com", "buildkite": "buildkite.com", "gitlab": "gitlab.com"}

@@ -1,16 +1,14 @@
-"""What logscan needs from a CI service, and checked readers for the fields of its JSON."""
+"""What logscan needs from a CI service."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..records import Job
 from .client import Client
-from .endpoints import origin
 
 EARLIEST = datetime.min.replace(tzinfo=UTC)
 LATEST = datetime.max.replace(tzinfo=UTC)
@@ -65,42 +63,3 @@ class Service(ABC):
     @abstractmethod
     def log_path(self, job: Job) -> str:
         """Where the job's log is, below the endpoint's URL."""
-
-
-def list_in(value: object) -> list[Any]:
-    if not isinstance(value, list):
-        raise TypeError("not a list")
-    return value
-
-
-def id_in(value: object) -> str:
-    """Ids become parts of URLs and file names, so nothing else may pass for one."""
-    if not isinstance(value, int | str) or not re.fullmatch(r"[0-9A-Za-z-]{1,64}", str(value)):
-        raise ValueError("not an id")
-    return str(value)
-
-
-def text_in(value: object) -> str | None:
-    # JSON can spell half a surrogate pair, which cannot be written as UTF-8.
-    return value.encode(errors="replace").decode() if isinstance(value, str) and value else None
-
-
-def link_in(value: object) -> str | None:
-    url = text_in(value)
-    return url and without_secrets(url) if origin(url or "") else None
-
-
-def without_secrets(url: str) -> str:
-    """The URL without its password and its query, where a signature would be."""
-    return re.sub(r"(?<=://)[^/?#]*@|\?[^#]*", "", url)
-
-
-def time_in(value: str) -> datetime:
-    moment = datetime.fromisoformat(value)
-    if not 1970 <= moment.year < 9999:
-        raise ValueError("not a time")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def optional_time_in(value: str | None) -> datetime | None:
-    return time_in(value) if value else None

@@ -5,9 +5,10 @@ import re
 from ..errors import LogscanError
 from ..job_urls import BUCKET_REPO
 from .buildkite import Buildkite
+from .endpoints import without_secrets
 from .github import GitHub
 from .gitlab import GitLab
-from .service import Service, without_secrets
+from .service import Service
 
 SERVICES: dict[str, type[Service]] = {"github": GitHub, "buildkite": Buildkite, "gitlab": GitLab}
 

@@ -1,0 +1,41 @@
+"""Checked readers for the fields of a service's JSON. They raise on a value of the wrong kind."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from .endpoints import origin, without_secrets
+
+
+def items(value: object) -> list[Any]:
+    if not isinstance(value, list):
+        raise TypeError("not a list")
+    return value
+
+
+def identifier(value: object) -> str:
+    """Ids become parts of URLs and file names, so nothing else may pass for one."""
+    if not isinstance(value, int | str) or not re.fullmatch(r"[0-9A-Za-z-]{1,64}", str(value)):
+        raise ValueError("not an id")
+    return str(value)
+
+
+def text(value: object) -> str | None:
+    # JSON can spell half a surrogate pair, which cannot be written as UTF-8.
+    return value.encode(errors="replace").decode() if isinstance(value, str) and value else None
+
+
+def link(value: object) -> str | None:
+    url = text(value)
+    return url and without_secrets(url) if origin(url or "") else None
+
+
+def time(value: str) -> datetime:
+    moment = datetime.fromisoformat(value)
+    if not 1970 <= moment.year < 9999:
+        raise ValueError("not a time")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def optional_time(value: str | None) -> datetime | None:
+    return time(value) if value else None
