@@ -20,11 +20,11 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     rest = b""
     gitlab = skipping = False
     for piece, last in _pieces(_as_utf8(iter(chunks))):
+        data = b"".join([rest, *piece] if rest else piece)
         if skipping:
-            if (end := piece.find(b"\n")) < 0:
+            if (end := data.find(b"\n")) < 0:
                 continue
-            piece, skipping = piece[end:], False
-        data = rest + piece
+            data, skipping = data[end:], False
         if len(data) > MAX_LINE_BYTES and _last_break(data[: MAX_LINE_BYTES + 1]) < 0:
             end = data.find(b"\n")
             skipping = end < 0
@@ -50,19 +50,19 @@ def _last_break(data: bytes) -> int:
     return max(data.rfind(b"\n"), data.rfind(b"\r"))
 
 
-def _pieces(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """The same bytes in pieces of at most BLOCK_BYTES, each with whether it is the last."""
-    held: list[memoryview] = []
+def _pieces(chunks: Iterator[bytes]) -> Iterator[tuple[list[bytes | memoryview], bool]]:
+    """The same bytes in pieces of at most BLOCK_BYTES, not yet copied, each with whether it is the last."""
+    held: list[bytes | memoryview] = []
     size = 0
     for chunk in chunks:
-        view = memoryview(chunk)
-        while size + len(view) > BLOCK_BYTES:
-            room = BLOCK_BYTES - size
-            yield b"".join([*held, view[:room]]), False
-            held, size, view = [], 0, view[room:]
-        held.append(view)
-        size += len(view)
-    yield b"".join(held), True
+        rest: bytes | memoryview = chunk
+        while size + len(rest) > BLOCK_BYTES:
+            view, room = memoryview(rest), BLOCK_BYTES - size
+            yield [*held, view[:room]], False
+            held, size, rest = [], 0, view[room:]
+        held.append(rest)
+        size += len(rest)
+    yield held, True
 
 
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -15,7 +15,8 @@ _PREFIX = rb"(?:|\d+[:-]|([^\t\n]*+)\t[^\t\n]*+\t)(%s)(?:%s[ +]| |(?![^\r\n]))" 
 _LINE_PREFIX = re.compile(_PREFIX)
 _EVERY_PREFIX = re.compile(b"\n" + _PREFIX)
 # Control sequences, Buildkite's stamps, links and titles, and character set switches.
-_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[_\]][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\([A-Z0-9])")
+_ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[_\]][^\x07\x1b\r\n]*+(?:\x07|\x1b\\)|\([A-Z0-9])")
+_ECHOED = re.compile(rb"Z (?:\x1b|\^\[)\[36;1m")
 _BUILDKITE_STAMP = re.compile(rb"\x1b_bk;t=(\d{1,13})[;\x07]")
 _GITLAB_CONTINUATION = re.compile(rb"\n%s%s\+" % (_STAMP, _GITLAB_STREAM))
 _GITLAB_CONTINUED = re.compile(rb"(?:\n%s%s\+.*)++" % (_STAMP, _GITLAB_STREAM))
@@ -44,28 +45,29 @@ class Line:
 
 def unwrap(raw: bytes, number: int) -> list[Line]:
     """One line without its envelope. Each part between carriage returns is a Line of its own."""
-    clean = _without_controls(raw)
     lines = []
     job = stamp = None
-    if buildkite := _BUILDKITE_STAMP.search(raw):
-        stamp = buildkite[1]
-    echoed = b"Z " + ECHO in raw
-    for part in clean.rstrip(b"\r").split(b"\r"):
-        if prefix := _LINE_PREFIX.match(part):
+    for part in raw.rstrip(b"\r").split(b"\r"):
+        text = _without_controls(part)
+        if prefix := _LINE_PREFIX.match(text):
             job, stamp = prefix.groups()
-            part = part[prefix.end() :]
-        lines.append(Line(number, part.rstrip().decode(errors="replace"), stamp, job, echoed))
+            text = text[prefix.end() :]
+        elif buildkite := _BUILDKITE_STAMP.search(part):
+            stamp = buildkite[1]
+        echoed = prefix is not None and _ECHOED.search(part) is not None
+        lines.append(Line(number, text.rstrip().decode("utf-8", "replace"), stamp, job, echoed))
     return lines
 
 
 def unwrap_all(raw: list[bytes]) -> list[bytes]:
     """The text of many lines at once. Carriage returns within a line stay."""
-    joined = _EVERY_PREFIX.sub(b"\n", _without_controls(b"\n".join([b"", *raw])))
-    return list(map(bytes.rstrip, joined.split(b"\n")[1:]))
+    joined = _without_controls(b"\n".join([b"", *raw]))
+    return list(map(bytes.rstrip, _EVERY_PREFIX.sub(b"\n", joined).split(b"\n")[1:]))
 
 
 def _without_controls(raw: bytes) -> bytes:
-    return _ESCAPE.sub(b"", raw.replace(b"\0", b"").replace(_BOM, b""))
+    # `gh` spells the escape character as ^[.
+    return _ESCAPE.sub(b"", raw.replace(b"\0", b"").replace(_BOM, b"").replace(b"^[[", b"\x1b["))
 
 
 def is_gitlab(head: bytes) -> bool:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from ..config import Pattern
 from ..records import JobResults, config_of
 from .blocks import MAX_LINE_BYTES, TOO_LONG, blocks
-from .envelope import Line, unwrap
+from .envelope import Line
 from .formats import FORMATS
 from .patterns import UserPatterns
 from .rules import Format, Rules
@@ -74,7 +74,7 @@ class _LogReader:
         block = Block(data, self._next_number)
         rows = self._rules.sieve.candidates(block, self._patterns.search if self._patterns else None)
         unread = self._follow(block, 0)
-        for row, lines in zip(rows.tolist(), block.lines(rows), strict=True):
+        for row, lines in block.unwrap_each(rows):
             if row >= unread:
                 self._read_lines(lines)
                 if self._scan.follower:
@@ -84,7 +84,7 @@ class _LogReader:
     def _follow(self, block: Block, row: int) -> int:
         """Reads every line while a format asks for them all. Returns the first row left unread."""
         while self._scan.follower and row < len(block):
-            self._read_lines(unwrap(block.raw_line(row), block.first_number + row))
+            self._read_lines(block.unwrap(row))
             row += 1
         return row
 

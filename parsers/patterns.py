@@ -25,6 +25,8 @@ _GROUPS = ("value", "status", "model", "metric", "batch_size", "cudagraphs", *_T
 _NUMBER = re.compile(
     r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|nan|[+-]?inf", re.I
 )
+# These lines hold a command that is about to print the same text.
+_SCRIPT = re.compile(r"(?:\++|\$) (?:echo|printf) |##\[group\]Run ")
 # An escape or a set, which stay as they are; or an anchor or a simple lookaround.
 _POSITIONAL = re.compile(
     r"(\\[^AZ]|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\])|\\[AZ]|[\^$]|\(\?<?[=!](?:\\.|[^()])*+\)"
@@ -113,6 +115,8 @@ class UserPatterns:
         return lines.select(pl.any_horizontal(present).arg_true()).to_series().to_list()
 
     def apply(self, line: Line, scan: Scan) -> None:
+        if _SCRIPT.match(line.text):
+            return
         for matcher in self._matchers:
             for groups in matcher.matches(line):
                 _add(matcher.pattern, groups, line, scan)

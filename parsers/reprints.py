@@ -101,12 +101,21 @@ def _agree(result: Result, copy: Measurement, rounding: float) -> bool:
 
 def _can_repeat(result: Result, printing: Printing) -> bool:
     first = result.printings[0]
-    if any(earlier.line == printing.line for earlier in result.printings):
+    if any(
+        (earlier.printer, earlier.line) == (printing.printer, printing.line) for earlier in result.printings
+    ):
         return False
-    # The same printer again is a new run, unless it can only have read the same file again.
-    return first.printer != printing.printer or first.run is printing.run is not NO_RUN
+    if first.run is printing.run:
+        # Without a command to show otherwise, the same printer again means a new run.
+        return first.printer != printing.printer or first.run is not NO_RUN
+    # Several commands can add to one file, and a file need not be shown by name.
+    same_file = printing.run is NO_RUN or first.run.output == printing.run.output
+    return first.printer == Printer.HARNESS and (same_file or not _was_printed_by(result, printing.printer))
+
+
+def _was_printed_by(result: Result, printer: Printer) -> bool:
+    return any(earlier.printer == printer for earlier in result.printings)
 
 
 def _distance(result: Result, printing: Printing) -> tuple[bool, bool]:
-    again = any(earlier.printer == printing.printer for earlier in result.printings)
-    return again, result.printings[0].run is not printing.run
+    return _was_printed_by(result, printing.printer), result.printings[0].run is not printing.run

@@ -12,6 +12,8 @@ from .sieve import WINDOW, Sieve
 
 NAME = r"[A-Za-z][\w./-]*+"
 NUMBER = r"-?\d++(?:\.\d++)?+(?:e[+-]?\d++)?+"
+# A table or a document has ended once this many lines in a row do not belong to it.
+PATIENCE = 50
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")

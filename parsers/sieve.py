@@ -5,7 +5,7 @@ bytes of every line with all clues at once, through tables of bit masks, much as
 does. Lines with anything unusual around their text are cleaned together first.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 import numpy as np
@@ -20,7 +20,8 @@ Windows = NDArray[np.uint64]
 Search = Callable[[bytes], list[int]]
 
 WINDOW = 8
-_STAMP_WIDTH = len("2023-02-03T23:05:19.5738026Z ")
+_STAMP = b"2023-02-03T23:05:19.5738026Z "
+_STAMP_WIDTH = len(_STAMP)
 _LF, _CR, _TAB, _SPACE = b"\n\r\t "
 
 
@@ -33,20 +34,16 @@ class _Text:
         self.data = b"".join((b" " * WINDOW, data, last_feed, b" " * (_STAMP_WIDTH + WINDOW)))
         self.bytes = np.frombuffer(self.data, np.uint8)
         self.windows: Windows = np.ndarray(len(self.data) - WINDOW + 1, "<u8", self.data, strides=(1,))
-        controls = np.flatnonzero(self.bytes < _SPACE)
-        is_end = self.bytes[controls] == _LF
-        self.ends, self.controls = controls[is_end], controls[~is_end]
+        offsets = (self.bytes < _SPACE).nonzero()[0]
+        found = self.bytes.take(offsets)
+        self.ends = offsets.compress(found == _LF)
         self.starts = np.concatenate(([WINDOW], self.ends[:-1] + 1))
+        others = (found != _LF).nonzero()[0]
+        # The control characters within lines, and the row of each: the count of line feeds before it.
+        self.controls, self.control_rows = found.take(others), others - np.arange(len(others))
 
     def __len__(self) -> int:
         return len(self.ends)
-
-    def raw_line(self, row: int) -> bytes:
-        return self.data[self.starts.item(row) : self.ends.item(row)]
-
-    def raw_lines(self, rows: Rows) -> list[bytes]:
-        spans = zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)
-        return [self.data[start:end] for start, end in spans]
 
 
 class Block(_Text):
@@ -54,45 +51,47 @@ class Block(_Text):
 
     def __init__(self, data: bytes, first_number: int) -> None:
         super().__init__(data.replace(b"\r\n", b"\n") if b"\r" in data else data)
-        self.first_number = first_number
-        stamped = _hold(self.windows[self.starts + (_STAMP_WIDTH - WINDOW)], b"??????Z ")
-        stamped &= self.bytes[self.starts + len("2023-02-03")] == ord("T")
-        stamped &= self.ends - self.starts >= _STAMP_WIDTH
+        self._first_number = first_number
+        stamped = self.ends - self.starts >= _STAMP_WIDTH
+        for mark in b"TZ ":
+            stamped &= self.bytes[_STAMP.index(mark) :].take(self.starts) == mark
         self._texts = self.starts + stamped * _STAMP_WIDTH
-        self.heads, self.tails = self.windows[self._texts], self._tails()
-        first, last = self.heads.view(np.uint8)[::WINDOW], self.tails.view(np.uint8)[WINDOW - 1 :: WINDOW]
+        has_text = self._texts < self.ends
+        self.heads, self.tails = self.windows[self._texts], self.windows[self.ends - WINDOW]
+        first, last = self.bytes.take(self._texts), self.bytes.take(self.ends - 1)
         # Other stamps start with a digit too, and a byte order mark with EF.
-        self.unusual: Mask = (~stamped & (first - ord("0") < 10)) | (first == 0xEF) | (last <= _SPACE)
-        rows = np.searchsorted(self.ends, self.controls)
-        self.unusual[rows[(self.bytes[self.controls] != _TAB) | ~stamped[rows]]] = True
-        self.unusual &= self._texts < self.ends
+        self.unusual: Mask = (~stamped & (first - ord("0") < 10)) | (first == 0xEF) | (last == _TAB)
+        self.unusual[self.control_rows[(self.controls != _TAB) | ~stamped[self.control_rows]]] = True
         self.echoed = stamped & _hold(self.heads, ECHO)
+        self.echoed[self.control_rows[self.controls == _CR]] = False
+        self._look_past_spaces(((last == _SPACE) & has_text).nonzero()[0])
 
-    def _tails(self) -> Windows:
-        """What each line ends with, before up to 63 spaces."""
-        tails = self.windows[self.ends - WINDOW]
-        rows = np.flatnonzero(_hold(tails, b"??????? ") & (self._texts < self.ends))
+    def _look_past_spaces(self, rows: Rows) -> None:
         ends = self.ends[rows]
-        before = self.bytes.take(ends[:, None] - np.arange(1, 65), mode="clip")
-        tails[rows] = self.windows[np.maximum(ends - (before != _SPACE).argmax(axis=1) - WINDOW, 0)]
-        return tails
+        for count in (8, 8, 8, 8, 4, 2, 1) if rows.size else ():
+            spaces = _hold(self.windows[np.maximum(ends - WINDOW, 0)], (b" " * count).rjust(WINDOW, b"?"))
+            ends -= count * spaces
+        self.tails[rows] = self.windows[np.maximum(ends - WINDOW, 0)]
+        self.unusual[rows] |= self.bytes[ends - 1] <= _SPACE
 
-    def lines(self, rows: Rows) -> list[Sequence[Line]]:
-        """Each row without its envelope."""
+    def texts(self, rows: Rows) -> list[bytes]:
+        """These lines without GitHub's stamp."""
         data = self.data
-        columns = self.starts[rows], self._texts[rows], self.ends[rows], self.unusual[rows]
-        return [
-            unwrap(data[start:end], number)
-            if unusual
-            else (
-                Line(
-                    number, data[text:end].rstrip().decode("utf-8", "replace"), data[start:text][:-1] or None
-                ),
-            )
-            for number, start, text, end, unusual in zip(
-                (rows + self.first_number).tolist(), *(column.tolist() for column in columns), strict=True
-            )
-        ]
+        return [data[a:b] for a, b in zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)]
+
+    def unwrap(self, row: int) -> list[Line]:
+        return unwrap(self.data[self.starts.item(row) : self.ends.item(row)], self._first_number + row)
+
+    def unwrap_each(self, rows: Rows) -> Iterator[tuple[int, list[Line]]]:
+        """The same for many rows, and faster for plain ones."""
+        data, first = self.data, self._first_number
+        columns = rows, self.starts[rows], self._texts[rows], self.ends[rows], self.unusual[rows]
+        for row, start, text, end, unusual in zip(*(column.tolist() for column in columns), strict=True):
+            if unusual:
+                yield row, unwrap(data[start:end], first + row)
+            else:
+                stamp = data[start : text - 1] or None
+                yield row, [Line(first + row, data[text:end].rstrip().decode("utf-8", "replace"), stamp)]
 
 
 def _hold(windows: Windows, template: bytes) -> Mask:
@@ -149,19 +148,20 @@ class Sieve:
             found[search(block.data)] = True
         rows = np.flatnonzero(block.unusual & ~block.echoed)
         if rows.size:
-            found[rows] = self._after_cleaning(block.raw_lines(rows), search)
+            found[rows] = self._after_cleaning(block.texts(rows), search)
         rows = np.flatnonzero(found)
         # GitHub's groups matter only for what they hold, and most hold nothing of interest.
         heads = block.heads[rows]
         empty = np.flatnonzero(_hold(heads[:-1], b"##[group") & _hold(heads[1:], b"##[endgr"))
-        return np.delete(rows, np.concatenate((empty, empty + 1)))
+        found[rows[empty]] = found[rows[empty + 1]] = False
+        return np.flatnonzero(found)
 
     def _after_cleaning(self, raw: list[bytes], search: Search | None) -> Mask:
         text = _Text(b"\n".join([*unwrap_all(raw), b""]))
         found = self._starts.match(text.windows[text.starts])
         found |= self._ends.match(text.windows[text.ends - WINDOW])
         # A line that a progress bar redraws has several starts and ends.
-        found[np.searchsorted(text.ends, text.controls[text.bytes[text.controls] == _CR])] = True
+        found[text.control_rows[text.controls == _CR]] = True
         if search:
             found[search(text.data)] = True
         return found

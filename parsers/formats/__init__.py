@@ -2,6 +2,7 @@
 
 from ..rules import Format
 from .checkers import Checkers
+from .comparison import Comparison
 from .context import Context
 from .counters import Counters
 from .harness import Harness
@@ -20,6 +21,7 @@ FORMATS: tuple[type[Format], ...] = (
     Context,
     Harness,
     HarnessCsv,
+    Comparison,
     Smoke,
     Checkers,
     InstructionCounts,

@@ -10,6 +10,7 @@ from ..reprints import Printer, Printing
 from ..rules import NAME, NUMBER, Format, rule
 from ..runs import ACCURACY_FLAG, NO_RUN, Run
 from ..scan import Reading, Scan, reading
+from .harness import STATUSES
 from .shell import COMMAND_STARTS, python_command
 from .smoke import NAME_WIDTH
 
@@ -60,19 +61,7 @@ class Checkers(Format):
         rf"({NAME})( ++)({'|'.join(_VERDICTS)})(?::|:? ++((?:accuracy|graph_breaks|expected)=.*))?",
         ends=[
             *(verdict + colon for verdict in _VERDICTS for colon in ("", ":")),
-            *(
-                "ected=0",
-                "ected=00",
-                "cted=000",
-                "cted=0.0",
-                "ted=00.0",
-                "=None",
-                "=nan",
-                "_fail",
-                "_load",
-                "_run",
-                "_differ",
-            ),
+            *(f"expected={value}" for value in ("0", "00", "000", "0.0", "00.0", "None", "nan", *STATUSES)),
         ],
     )
     def verdict(self, line: Line, name: str, gap: str, verdict: str, detail: str | None) -> None:

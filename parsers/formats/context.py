@@ -19,7 +19,8 @@ _WHEEL = r"(torch\w*)-(\d[\w.+]*)-\S+\.whl"
 
 
 class Context(Format):
-    _git_log_line = -1
+    _git_log_line = 0
+    _checked_out: str | None = None
 
     def _state(self, fact: str, value: object) -> None:
         if value:
@@ -59,16 +60,15 @@ class Context(Format):
 
     @rule(
         rf"  ({'|'.join(_VARIABLES)}): (\S.*)|({'|'.join(_VARIABLES)})=(\S+)",
-        starts=[*(f"  {name}:" for name in _VARIABLES), *(f"{name}=" for name in _VARIABLES)],
+        starts=[*(f"  {name}:" for name in _VARIABLES), "SHA1=", "BRANCH=", "TEST_CONFIG="],
     )
     def variable(self, line: Line, *shown_or_dumped: str | None) -> None:
         name, value = filter(None, shown_or_dumped)
         fact = _VARIABLES[name]
         if re.fullmatch(_FORMS.get(fact, ".+"), value):
-            # SHA1 is the commit under test, whatever else was checked out before.
-            if fact == "commit" and self._git_log_line:
-                self.scan.facts[fact], self._git_log_line = value, 0
             self._state(fact, value)
+        if name.startswith("GITHUB_"):
+            self._state("service", "github")
 
     @rule(r"  JOB_ID: (\d{1,19})", starts=["  JOB_ID"])
     def job_id(self, line: Line, job_id: str) -> None:
@@ -76,17 +76,21 @@ class Context(Format):
 
     @rule(r"\[command\].* log -1 --format='?%H'?", ends=["%H'", "=%H"])
     def git_log(self, line: Line) -> None:
-        if "commit" not in self.scan.facts:
+        if not self._checked_out:
             self._git_log_line = line.number
             self.scan.follower = self._hash
 
     def _hash(self, line: Line) -> bool:
         found = re.fullmatch(r"'?([0-9a-f]{40})'?", line.text)
         if found:
-            self._state("commit", found[1])
+            self._checked_out = found[1]
         if found or line.number > self._git_log_line + 3:
             self.scan.follower = None
         return bool(found)
+
+    def finish(self) -> None:
+        # SHA1 comes first: it names the commit under test, whatever else was checked out.
+        self._state("commit", self._checked_out)
 
     @rule(r"\| NVIDIA-SMI \S+ +Driver Version: ([\d.]+) .*", starts=["| NVIDIA-SMI"])
     def driver(self, line: Line, version: str) -> None:
@@ -112,7 +116,9 @@ class Context(Format):
             if name and version[:1].isdigit():
                 self.scan.add_package(name, version)
 
-    @rule(rf"(?:Processing \S*|  inflating: |\++ .* )dist/{_WHEEL}.*", starts=["Processing "], ends=[".whl"])
+    @rule(
+        rf"(?:Processing \S*|  inflating: |\++ echo )dist/{_WHEEL}.*", starts=["Processing "], ends=[".whl"]
+    )
     def wheel(self, line: Line, name: str, version: str) -> None:
         self.scan.add_package(name, version)
 

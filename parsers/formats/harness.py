@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from ...records import Measurement
 from ..envelope import Line
 from ..reprints import Printer, Printing
-from ..rules import NAME, NUMBER, Format, rule
+from ..rules import NUMBER, Format, rule
 from ..runs import ACCURACY_FLAG, COMPILE_METRICS, NO_RUN, Fields, Run, harness_run
 from ..scan import Reading, reading
 from .shell import COMMAND_STARTS, python_command
@@ -23,8 +23,8 @@ _ACCURACY = (
 # The harness also prints these for a model that never got as far as its header.
 _ACCURACY_OR_RUN = ("eager_fail_to_run", "model_fail_to_load", "warmup_failed", "timeout", "infra_error")
 _RUN = ("ERROR", "TIMEOUT")
-_STATUSES = (*_ACCURACY, *_ACCURACY_OR_RUN, *_RUN)
-_STATUS = "|".join(_STATUSES)
+STATUSES = (*_ACCURACY, *_ACCURACY_OR_RUN, *_RUN)
+_STATUS = "|".join(STATUSES)
 _SPEEDUP = r"(?:(\d+\.\d+) ms, (\d+\.\d+) ms, |\d+\.\d+x -> )?(\d+\.\d+)x(?: p=\S+| SAME| \[\d+\.\d+x\])?"
 _RESULT = re.compile(rf"{_SPEEDUP}|({_STATUS})")
 _GLUED_STATUS = re.compile(r"[\d\])](PASS|FAIL|TIMEOUT)$")
@@ -39,6 +39,7 @@ class _Model:
     printing: Printing
     printed: dict[str, Measurement] = field(default_factory=dict)
     has_result: bool = False
+    has_traceback: bool = False
     maybe_gone: bool = False  # another model has begun to load since the header
 
 
@@ -48,7 +49,6 @@ class Harness(Format):
     _settings: tuple[str, ...] = ()
     _settings_line = 0
     _warm_up_of: Run | None = None
-    _comparing = False
 
     @rule(r"\++ ((?:TORCHINDUCTOR|TORCHDYNAMO)_\w+=\S+)", starts=["+ TORCH"])
     def setting(self, line: Line, assignment: str) -> None:
@@ -90,7 +90,8 @@ class Harness(Format):
         self._batch_size = int(size)
 
     @rule(
-        rf"({DEVICE}) +(train|eval) +(\w[\w./-]*+)(?: ++(.*))?", starts=[d + e for d in DEVICES for e in " :"]
+        rf"(?:loading model: .*\])?({DEVICE}) +(train|eval) +(\w[\w./-]*+)(?: ++(.*))?",
+        starts=["loading model", *(device + after for device in DEVICES for after in " :")],
     )
     def header(self, line: Line, device: str, mode: str, name: str, rest: str | None) -> None:
         rest = rest or ""
@@ -114,7 +115,7 @@ class Harness(Format):
     # A result can land on the end of a progress bar or a debugger's prompt.
     @rule(
         rf"(?:.*(?:it/s\]|s/it\]|\(Pdb\) ))?(?:{_RESULT.pattern})",
-        ends=["0x", "0x]", "p=0.00", "p=nan", "x SAME", *_STATUSES],
+        ends=["0x", "0x]", "p=0.00", "p=nan", "x SAME", *STATUSES],
     )
     def result(
         self, line: Line, eager: str | None, compiled: str | None, speedup: str, status: str | None
@@ -155,10 +156,16 @@ class Harness(Format):
 
     @rule(r"loading model: 0it \[00:00, .*", ends=["?it/s]"])
     def loading(self, line: Line) -> None:
-        if self._model and self._model.has_result:
+        if self._model and self._model.has_traceback:
             self._model = None
         elif self._model:
             self._model.maybe_gone = True
+
+    @rule(r"Traceback \(most recent call last\):", starts=["Traceback"])
+    def traceback(self, line: Line) -> None:
+        """This alone is no end: fail_to_run follows a traceback."""
+        if self._model and self._model.stated:
+            self._model.has_traceback = True
 
     @rule(rf"(?:{'|'.join(map(re.escape, _CRASHES))})(?:[: ].*)?", starts=_CRASHES)
     def crash(self, line: Line) -> None:
@@ -211,17 +218,3 @@ class Harness(Format):
         if run is NO_RUN and model.printed.keys() & {"accuracy", "speedup"}:
             for name in COMPILE_METRICS.intersection(model.printed):
                 model.printed[name].extra_args = ACCURACY_FLAG if "accuracy" in model.printed else ""
-
-    @rule(r"  model +backed_ms +unbacked_ms +diff", starts=["  model "])
-    def comparison(self, line: Line) -> None:
-        self._model = None
-        self._comparing = True
-
-    @rule(rf"  ({NAME}) +({NUMBER}|N/A) +({NUMBER}|N/A) +(?:[+-]\d+\.\d%|N/A)", ends=["0.0%", " N/A"])
-    def comparison_row(self, line: Line, name: str, *latencies: str) -> None:
-        if self._comparing:
-            for tag, latency in zip(("backed", "unbacked"), latencies, strict=True):
-                if latency != "N/A":
-                    self.scan.add(
-                        line, name, "latency_ms", float(latency), self.scan.run.fields | {"tag": tag}
-                    )

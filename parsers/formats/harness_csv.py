@@ -6,7 +6,7 @@ import re
 from ..envelope import Line
 from ..harness_flags import read_batch_size, split_words
 from ..reprints import Printer, Printing
-from ..rules import NUMBER, Format, rule
+from ..rules import NUMBER, PATIENCE, Format, rule
 from ..runs import ACCURACY_FLAG, Fields, Run
 from ..scan import Reading, reading
 from .harness import DEVICE, DEVICES
@@ -28,8 +28,9 @@ _NUMBER = re.compile(NUMBER, re.ASCII | re.IGNORECASE)
 
 
 class HarnessCsv(Format):
-    _header: list[str] | None = None
+    _header: tuple[str, ...] = ()
     _separator = ","
+    _last_line = 0
     _printing: Printing
     _shown: Run | None = None
 
@@ -39,8 +40,8 @@ class HarnessCsv(Format):
 
     @rule(rf'(?i:"?dev"?([{_SEPARATORS}]) ?"?name"?[{_SEPARATORS}].*)', starts=["dev", "Dev", "DEV", '"dev"'])
     def header(self, line: Line, separator: str) -> None:
-        self._separator = separator
-        self._header = [name.lower() for name in self._cells(line)]
+        self._separator, self._last_line = separator, line.number
+        self._header = tuple(name.lower() for name in self._cells(line))
         self._printing = Printing(Printer.CSV, line.number, self._shown or self.scan.run)
         self._shown = None
 
@@ -49,8 +50,9 @@ class HarnessCsv(Format):
         starts=[*(device + after for device in DEVICES for after in _SEPARATORS), '"cuda"', '"cpu"', '"xpu"'],
     )
     def row(self, line: Line) -> None:
-        if not self._header or not {"speedup", "accuracy"}.intersection(self._header):
+        if not {"speedup", "accuracy"}.intersection(self._header) or line.number - self._last_line > PATIENCE:
             return
+        self._last_line = line.number
         cells = self._cells(line)
         row = dict(zip(self._header, cells, strict=False))
         # The harness widens the header when a later row has more columns, so rows may be shorter.

@@ -3,27 +3,29 @@
 import json
 import re
 from collections import defaultdict, deque
+from operator import attrgetter
 
 from ...records import JobResults
 from ..envelope import Line
-from ..rules import Format, rule
+from ..rules import NUMBER, PATIENCE, Format, rule
 from ..scan import Scan
 from .torchbench_json import read_document
 
 MAX_DOCUMENT_BYTES = 16 << 20
 
+_OPENING = r'(?:\[ *+)?\{(?: *+".*)?|\['
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _KEY = re.compile(rf"({_STRING.pattern})\s*+(:?)")
-# What is left of a line of JSON without its strings.
+# A line of JSON, once NULs stand for its strings.
 _SKELETON = re.compile(
-    r"(?:[\s{}\[\]:,\"]++|(?<![\d.])-?\d[\d.eE+-]*+(?![\s]*+[^\s,}\]])|true|false|null|NaN|-?Infinity)++"
+    rf"(?:[\s\0{{}}\[\]:,]++|(?:(?i:{NUMBER})|true|false|null|NaN|-?Infinity)(?= *[,}}\]]|$))++"
 )
-_RESULT_KEY = re.compile(r'"(?:environ|commit1_digest|latency_ms)"\s*:')
+_RESULT_KEY = re.compile(r'"(?:environ|commit1_digest|test)"\s*:')
 # Most JSON in logs is about something else, and its first key shows that.
 _OTHER_KEY = re.compile(
     r'"(?!(?:name|environ|metrics|test|device|batch_size|status|results?|target_repo|start|end|commit1\w*)")\w+"'
 )
-_PATIENCE = 50
+_identity = attrgetter("model", "metric", "value", "status", "device", "mode", "backend", "extra_args")
 
 
 class JsonResults(Format):
@@ -34,37 +36,32 @@ class JsonResults(Format):
         self._found: list[JobResults] = []
 
     @rule(
-        r"(?:[\w ]++: *+| *+(?:```(?:json)?+ *+)?)((?:\[ *+)?\{(?: *+\".*)?|\[)",
+        rf"(?:[\w ]++: *+| *+(?:```(?:json)?+ *+)?)({_OPENING})",
         starts=["{", "[{", "[ {"],
         ends=[": {", "  {", "["],
     )
     def opening(self, line: Line, text: str) -> None:
         self._close()
-        self.scan.follower = self._follow
         if not self._take(line, text) and _RESULT_KEY.search(text):
             self._warn(line, "it is cut off or not valid")
+        if self._lines:
+            self.scan.follower = self._follow
 
     def _follow(self, line: Line) -> bool:
-        last = self._lines[-1] if self._lines else None
+        last, last_text = self._lines[-1]
         text = line.text.strip()
-        # An opening that cannot belong to this document starts another.
-        if last is None or (text.startswith(("{", "[")) and not last[1].endswith(("[", ",", ":"))):
-            if last is None or text in ("{", "[") or text.startswith(('{"', "[{")):
-                self._close()
-            return False
-        if last[1] in ("{", "[{") and len(self._lines) <= 2 and _OTHER_KEY.match(text):
+        out_of_place = text.startswith(("{", "[")) and not last_text.endswith(("[", ",", ":"))
+        starts_another = out_of_place and re.fullmatch(_OPENING, text)
+        is_other = line.stamp and last_text == "{" and len(self._lines) <= 2 and _OTHER_KEY.match(text)
+        if starts_another or is_other or line.number - last.number > PATIENCE:
             self._close()
             return False
-        if self._take(line, text):
-            return True
-        if line.number - last[0].number > _PATIENCE:
-            self._close()
-        return False
+        return not out_of_place and self._take(line, text)
 
     def _take(self, line: Line, text: str) -> bool:
         text = text.rstrip("`")
-        skeleton = _STRING.sub("_", text)
-        if '"' in skeleton or not _SKELETON.fullmatch(skeleton.replace("_", '"')):
+        skeleton = _STRING.sub("\0", text)
+        if not _SKELETON.fullmatch(skeleton):
             return False
         self._lines.append((line, text))
         self._size += len(text) + 100  # a line's own cost, so that short lines are bounded too
@@ -111,12 +108,8 @@ class JsonResults(Format):
                 continue
             part = parts.setdefault(name, JobResults(results.job, [], name))
             # A commit that ends one pair of a bisection and starts the next was measured once.
-            seen = {(m.model, m.metric, m.value, m.status, m.mode, m.extra_args) for m in part.measurements}
-            part.measurements += (
-                m
-                for m in results.measurements
-                if (m.model, m.metric, m.value, m.status, m.mode, m.extra_args) not in seen
-            )
+            seen = set(map(_identity, part.measurements))
+            part.measurements += (m for m in results.measurements if _identity(m) not in seen)
         self.scan.parts += parts.values()
 
     def _adopt(self, results: JobResults) -> None:

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from ..envelope import Line
-from ..rules import Format, rule
+from ..rules import PATIENCE, Format, rule
 from .torchbench_keys import read_test_name
 
 _MILLISECONDS = {"s": Decimal(1000), "ms": Decimal(1), "us": Decimal("1e-3"), "ns": Decimal("1e-6")}
@@ -12,7 +12,6 @@ _MILLISECONDS = {"s": Decimal(1000), "ms": Decimal(1), "us": Decimal("1e-3"), "n
 _RATIO = re.compile(r"\((?:>?[\d.,]+|inf)\)")
 _CELL = re.compile(r"[\d,]{1,30}(?:\.\d{1,30})?|\d+;\d+", re.ASCII)
 _SAVED_RUN = re.compile(r"\(\d{4}_.*\)$")
-_PATIENCE = 50
 
 
 class PytestBenchmark(Format):
@@ -30,9 +29,7 @@ class PytestBenchmark(Format):
     def _row(self, line: Line) -> bool:
         name, *cells = _RATIO.sub("", line.text).rsplit(maxsplit=len(self._columns)) or [""]
         if len(cells) != len(self._columns) or not all(map(_CELL.fullmatch, cells)):
-            if (
-                self._has_rows and line.text.startswith("-----")
-            ) or line.number - self._last_line > _PATIENCE:
+            if (self._has_rows and line.text.startswith("-----")) or line.number - self._last_line > PATIENCE:
                 self.scan.follower = None
             return False
         self._last_line, self._has_rows = line.number, True

@@ -34,7 +34,7 @@ class RunPy(Format):
 
     @rule(python_command(r"run\.py"), starts=COMMAND_STARTS)
     def command(self, line: Line, text: str) -> None:
-        self._model, self._command = None, split_words(text)
+        self._model, self._command, self._per_batch = None, split_words(text), {}
         flags = read_flags(self._command)
         self._command_fields = {
             "command": text,

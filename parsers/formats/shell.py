@@ -1,19 +1,9 @@
 """How a command looks in a log: traced by `set -x`, after a prompt, or pasted alone."""
 
-_PROGRAMS = (
-    "python",
-    "taskset",
-    "numactl",
-    "timeout",
-    "time ",
-    "env ",
-    "torchrun",
-    "TORCH",
-    "CUDA_",
-    "/opt/",
-    "/usr/",
-)
-COMMAND_STARTS = ("$ ", "(", "python", "TORCH", "++ python", *(f"+ {program}" for program in _PROGRAMS))
+_PROGRAMS = ("python", "TORCHINDUCTOR", "TORCHDYNAMO", "CUDA_VISIBLE")
+_LAUNCHERS = ("taskset", "numactl", "timeout", "time ", "env ", "torchrun", "/opt/", "/usr/")
+_TRACED = (f"+ {program}" for program in (*_PROGRAMS, *_LAUNCHERS))
+COMMAND_STARTS = ("$ ", "(", "++ python", *_PROGRAMS, *_TRACED)
 PROMPT = r"(?:\++ |(?:\([^$]*+)?\$ )"
 
 
@@ -21,4 +11,5 @@ def python_command(script: str) -> str:
     """A regex, with the command as its one group, for Python running a script that matches `script`."""
     launcher = r"(?:(?:taskset|numactl|timeout|time|env|\w+=\S*+) (?:[^\s'\"]++ ){0,20}?)?"
     python = r"(?:[\w./-]*/)?(?:python[\d.]*+|torchrun)"
-    return rf"{PROMPT}?({launcher}{python} (?:\S++ ){{0,20}}?(?:\S*[/\\])?(?:{script})(?: .*)?)"
+    # Looking for the script first rejects other commands sooner.
+    return rf"(?=.*\.py){PROMPT}?({launcher}{python} (?:\S++ ){{0,20}}?(?:\S*[/\\])?(?:{script})(?: .*)?)"

@@ -79,7 +79,7 @@ def _sweep_entry(entry: dict[str, Any], locate: Locate) -> Iterator[Measurement]
         "suite": "torchbench-sweep",
         "mode": _text(entry["test"]),
         "device": _text(entry["device"]),
-        "batch_size": read_batch_size(_text(str(entry.get("batch_size")).removesuffix(".0"))),
+        "batch_size": read_batch_size(str(entry.get("batch_size")).removesuffix(".0")),
         "dtype": dtype_of(_text(entry.get("precision"))) or fields["dtype"],
     }
     status_line = locate("status")

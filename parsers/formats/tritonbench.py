@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from ..envelope import Line
 from ..harness_flags import read_flags, split_words
-from ..rules import NUMBER, Format, rule
+from ..rules import NUMBER, PATIENCE, Format, rule
 from ..runs import Fields, dtype_of, extra_args
 from .shell import COMMAND_STARTS, python_command
 
@@ -20,7 +20,6 @@ _NOT_EXTRA = (
     *("--device", "--cudagraph", "--output", "--output-dir", "--output-json", "--csv", "--simple-output"),
 )
 _VALUE = re.compile(rf"({NUMBER})(?: \(.{{1,2}}[\d.]+%\))?", re.ASCII)
-_PATIENCE = 20
 
 
 class Tritonbench(Format):
@@ -60,7 +59,7 @@ class Tritonbench(Format):
             self._spans = [dashes.span() for dashes in re.finditer("-+", line.text)]
         if taken:
             self._last_line = line.number
-        elif line.number - self._last_line > _PATIENCE:
+        elif line.number - self._last_line > PATIENCE:
             self.scan.follower = None
         return taken
 

@@ -1,0 +1,75 @@
+"""Users' own formats."""
+
+import pickle
+
+import pytest
+from parsed import measurements, parse, rows, stamped
+
+from logscan.config import Pattern
+from logscan.errors import LogscanError
+from logscan.parsers.patterns import RunawayPatternError, check_patterns
+
+
+def pattern(regex, **others):
+    return [Pattern(name="mine", regex=regex, **others)]
+
+
+def test_groups_fill_the_measurement():
+    regex = r"(?P<model>\w+) bs=(?P<batch_size>\d+)(?: (?P<tag>int8))? (?P<metric>\w+): (?P<value>\S+)"
+    [found] = measurements(
+        stamped("net bs=8 rate: 1,234.5"), patterns=pattern(regex, unit="1/s", direction="higher")
+    )
+    assert (found.model, found.metric, found.value, found.unit) == ("net", "rate", 1234.5, "1/s")
+    assert (found.batch_size, found.tag, found.dtype, found.direction) == (8, "", None, "higher")
+
+
+@pytest.mark.parametrize(
+    "regex",
+    [
+        r"^took (?P<value>\d+) ms$",
+        r"\Atook (?P<value>[^ $]+) ms\Z",
+        r"(?i)(?:^|,)TOOK (?<value>\d+)",
+        r"(?<=took )(?P<value>\d+)(?! s)",
+        r"t(o)\1k (?P<value>\d+)",
+        r"(?x) took \s (?P<value> \d+ )",
+    ],
+)
+@pytest.mark.parametrize("line", ["took 12 ms", "took \x1b[1m12\x1b[0m ms  ", "50%\rtook 12 ms\r"])
+def test_a_regex_sees_the_line_without_its_envelope(regex, line):
+    log = stamped("noise\n+ echo took 12 ms\n\x1b[36;1mtook 12 ms\x1b[0m\nLINE").replace("LINE", line)
+    assert rows(log, patterns=pattern(regex), model="m") == [("m", "mine", 12)]
+
+
+def test_a_status_stands_in_for_a_value():
+    found = rows("r: 1 r: oom r: nan", patterns=pattern(r"r: (?:(?P<status>oom)|(?P<value>\S+))"))
+    assert [result for *_, result in found] == [1, "oom", "nan"]
+
+
+def test_a_value_that_is_no_number_is_reported():
+    parsed = parse("r: 1,5\n" * 30, patterns=pattern(r"r: (?P<value>\S+)"))
+    assert parsed.warnings[0] == "line 1: pattern 'mine': '1,5' is not a number"
+    assert parsed.warnings[-1] == "and 10 more warnings"
+
+
+@pytest.mark.parametrize(
+    ("regex", "message"),
+    [
+        ("(", "not valid"),
+        (r"(\d+)", "needs a group named value"),
+        (r"(?P<valu>\d)", "'valu'. Allowed: value"),
+    ],
+)
+def test_a_bad_pattern_is_named(regex, message):
+    with pytest.raises(LogscanError, match=f"pattern 'mine'.*{message}"):
+        check_patterns(pattern(regex))
+
+
+def test_a_runaway_pattern_is_stopped_and_named(cli, tmp_path):
+    config = "[patterns.slow]\nregex = '^(a|aa)+$(?P<value>\\d?)'\nunit = 's'\ndirection = 'lower'\n"
+    (tmp_path / "logscan.toml").write_text(config)
+    (tmp_path / "a.log").write_text("a" * 80 + "!\n")
+    assert "'slow' was stopped at line 1" in " ".join(cli("import", "a.log", code=2).stderr.split())
+
+
+def test_the_runaway_error_can_come_back_from_another_process():
+    assert pickle.loads(pickle.dumps(RunawayPatternError("slow", 1))).name == "slow"
