@@ -1,0 +1,126 @@
+"""`report`: the stored history as one offline page."""
+
+import logging
+import math
+import shlex
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from ..analysis.stats import describe, most_informative_first
+from ..analysis.variants import join_replaced_variants, labels
+from ..errors import LogscanError
+from ..records import Progress, Series, no_progress
+from ..reports.html.charted import Charted
+from ..reports.html.contents import write_report
+from ..reports.html.gaps import Gaps
+from ..reports.html.judged import Judged, read_judged
+from ..reports.html.thresholds import threshold_of
+from ..rerun.settings import as_flags
+from ..store.conditions import OF_JOBS, row_meets
+from ..store.durable import replacing
+from ..store.history import NothingFoundError
+from ..store.reruns import load_reruns
+from . import inventory
+from .trends import _gated_metric, _with_parts, reproduce_command
+from .workspace import PathLike, Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Report:
+    """Where the page is, and how much it lists."""
+
+    path: Path
+    series: int
+    events: int  # of regressions, and of changes where nobody said which way is better
+    flaky: int
+    gaps: int
+
+
+def report(
+    output: PathLike,
+    model: str | None = None,
+    *,
+    metric: str | None = None,
+    last: int | None = None,
+    threshold: float | None = None,
+    where: Mapping[str, str] | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+    progress: Progress = no_progress,
+) -> Report:
+    """Writes one self-contained HTML page: what needs attention, and a chart of each series. "-" is stdout.
+
+    `threshold` is drawn on the metric that it is meant for, and the advised threshold on the others.
+    """
+    if threshold is not None and not math.isfinite(threshold):
+        raise LogscanError(f"--threshold must be a finite number, not {threshold}.")
+    ws = Workspace(store, config)
+    history = ws.history()
+    if not history.models():
+        raise NothingFoundError(history.why_nothing())
+    gated = None
+    if threshold is not None:
+        gated = _gated_metric(
+            sorted(history.series(model, metric=metric, last=last, where=where), key=most_informative_first),
+            threshold,
+        )
+    reruns = _reruns_by_model(ws)
+
+    def charted() -> Iterator[Charted]:
+        done = 0
+        models = history.by_model(model, metric=_with_parts(metric), last=last, where=where, detail=True)
+        for variants in models:
+            newest = {one.key: one for one in variants}
+            joined = join_replaced_variants(_with_commands(variants, store, config))
+            named = zip(joined, labels(joined), strict=True)
+            for series, label in sorted(named, key=lambda pair: most_informative_first(pair[0])):
+                if metric in (None, series.key.metric):
+                    given = threshold if series.key.metric == gated else None
+                    # The page makes each point's command itself.
+                    stats = describe(series, lambda job_id: "", threshold=given, siblings=joined)
+                    gate = threshold_of(stats, newest[series.key])
+                    yield Charted(series, label, stats, gate, reruns[series.key.model])
+                    progress("Charting", done := done + 1, None)
+        if not done:
+            raise NothingFoundError(history.why_nothing(model, metric, where))
+
+    jobs = inventory.list(jobs=True, store=store, config=config).filter(row_meets(where or {}, OF_JOBS))
+    gaps = Gaps(jobs, narrowed=bool(model or metric or where), recent=last is not None)
+    scope = [model] if model else []
+    scope += as_flags({"metric": metric, "last": last, "threshold": threshold})
+    scope += [word for pair in (where or {}).items() for word in ("--where", "=".join(pair))]
+    path = Path(output).expanduser()
+    with nullcontext(sys.stdout.buffer) if str(output) == "-" else replacing(path) as file:
+        tally = write_report(file, charted(), gaps, shlex.join(scope))
+        file.flush()
+    return Report(path, *tally)
+
+
+def _with_commands(
+    variants: Sequence[Series], store: PathLike | None, config: PathLike | None
+) -> list[Series]:
+    """Each point gains its own variant's `reproduce` command, for the job JOB, and keeps it when joined."""
+    commands = (pl.lit(reproduce_command(one, variants, store, config)("JOB")) for one in variants)
+    return [
+        replace(one, points=one.points.with_columns(reproduce=command))
+        for one, command in zip(variants, commands, strict=True)
+    ]
+
+
+def _reruns_by_model(ws: Workspace) -> Mapping[str, list[Judged]]:
+    found = defaultdict(list)
+    for record in load_reruns(ws.store):
+        if record.get("job_id") and record.get("ci"):
+            try:
+                found[record["model"]].append(read_judged(record))
+            except (KeyError, TypeError):
+                log.warning("the record of the re-run %s is damaged, so it is left out.", record.get("id"))
+    return found

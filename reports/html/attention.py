@@ -1,0 +1,125 @@
+"""What the report opens on: regressions by event, newest runs that look wrong, and flaky series."""
+
+from collections import Counter
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from ...analysis.baseline import accepted_positions
+from ...analysis.changes import Change, kind_of
+from ...analysis.events import number_events
+from ...analysis.flakiness import FlakySeries, flakiest_first
+from ...analysis.scanning import MIN_AT_END, MIN_POINTS
+from ...analysis.stats import SeriesStats
+from ...analysis.verdicts import NOISY_PCT
+from ...metrics import is_counter, is_passing
+from ...records import Series, SeriesKey
+from ..changes import _kinds, _note, _surroundings, _whereabouts, size_of
+from ..stats import _why
+from ..wording import count, minute, number, percent
+
+
+class Finding(NamedTuple):
+    series: int  # its position in the table of series
+    figure: str
+    note: str = ""
+    job: str | None = None  # the point to open
+
+
+class Attention:
+    """Collects the findings of each series that is added, but for muted series and accepted changes."""
+
+    def __init__(self) -> None:
+        self.newest: list[Finding] = []
+        self._changes: list[Change] = []
+        self._flaky: list[tuple[tuple[float, ...], Finding]] = []
+        self._positions: dict[SeriesKey, int] = {}
+        self._left_out: Counter[tuple[str, str | None]] = Counter()
+
+    def add(self, position: int, series: Series, stats: SeriesStats) -> None:
+        if stats.muted is not None:
+            self._left_out["muted series", "muted series"] += 1
+            return
+        self._positions[stats.series] = position
+        for change in stats.changes:
+            if change.accepted is not None:
+                self._left_out["accepted change", None] += 1
+            elif change.kind == "improvement":
+                self._left_out["improvement", None] += 1
+            elif change.kind == "change" and is_counter(change.metric):
+                self._left_out["change in a compiler counter", "changes in compiler counters"] += 1
+            else:
+                self._changes.append(change)
+        if stats.n < MIN_POINTS:
+            self._left_out["series too short to search", "series too short to search"] += 1
+        if newest := _wrong_newest(position, series, stats):
+            self.newest.append(newest)
+        if flaky := _flaky(position, stats):
+            ranked = FlakySeries(*stats.series[:2], "", stats.n, stats.verdict, stats.flakiness, stats.series)
+            self._flaky.append((flakiest_first(ranked), flaky))
+
+    def events(self) -> list[dict[str, Any]]:
+        """The worst first."""
+        numbered = groupby(number_events(self._changes), key=lambda change: change.event)
+        return [self._event(list(changes)) for _, changes in numbered]
+
+    def flakiest(self) -> list[Finding]:
+        return [finding for _, finding in sorted(self._flaky)]
+
+    def left_out(self) -> str:
+        return ", ".join(count(n, *nouns) for nouns, n in self._left_out.items())
+
+    def _event(self, changes: list[Change]) -> dict[str, Any]:
+        lead = min(changes, key=lambda change: change.index_range[1] - change.index_range[0])
+        return {
+            "title": _kinds(changes),
+            "when": lead.time and f"{'drifting from ' * (lead.shape == 'drift')}{minute(lead.time)}",
+            "undone": all(change.reverted for change in changes),
+            "facts": [fact for fact in (*_whereabouts(lead), *_surroundings(lead, changes)) if fact[1]],
+            "findings": [
+                Finding(self._positions[change.series], size_of(change), _levels(change), change.job_after)
+                for change in changes
+            ],
+        }
+
+
+def _levels(change: Change) -> str:
+    if change.of_statuses:
+        return "since undone" * change.reverted
+    return "; ".join(filter(None, [f"{number(change.before)} → {number(change.after)}", _note(change)]))
+
+
+def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding | None:
+    """A break that is too young to be a lasting change must not leave the page looking calm."""
+    last = series.points.row(-1, named=True)
+    if last["value"] is None and stats.detail.fit and not is_passing(last["status"]):
+        return Finding(position, last["status"], "in place of a number", last["job_id"])
+    point = next((point for point in stats.suspicious if point.index == stats.n - 1), None)
+    if point is None or any(at >= stats.n - MIN_AT_END for at in accepted_positions(series, series.points)):
+        return None
+    if point.value is None:
+        # A failure that has lasted is a change, and is listed or accepted as one.
+        lasting = stats.changes and stats.changes[-1].kind == "regression"
+        return None if lasting else Finding(position, str(point.status), job=point.job_id)
+    if point.fails or kind_of(point.deviations or 0, stats.direction) == "regression":
+        return Finding(position, number(point.value), _why(point, stats), point.job_id)
+    return None
+
+
+def _flaky(position: int, stats: SeriesStats) -> Finding | None:
+    measured = stats.flakiness
+    flips = round((measured.flip_rate or 0) * (stats.n - 1))
+    # A step does not excuse the noise on either side of it, and a quiet series can still straddle a gate.
+    noisy = (measured.noise_pct or 0) > NOISY_PCT or flips >= 2 + 2 * len(stats.changes)
+    if stats.verdict == "insufficient" or not (noisy or stats.verdict in ("noisy", "bimodal")):
+        return None
+    notes = [
+        stats.verdict,
+        measured.outlier_rate and f"{measured.outlier_rate:.0%} outliers",
+        stats.factors and f"goes with {stats.factors[0].field}",
+        flips and stats.threshold_side and f"crosses the {stats.threshold_side} {count(flips, 'time')}",
+        measured.split_commits and f"{count(measured.split_commits, 'commit')} both passed and failed",
+    ]
+    figure = f"{percent(measured.noise_pct)} noise" if measured.noise_pct else count(flips, "flip")
+    return Finding(
+        position, figure if measured.noise_pct or flips else "", ", ".join(str(n) for n in notes if n)
+    )

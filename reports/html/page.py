@@ -1,0 +1,66 @@
+"""Puts the page together: template, style, scripts and data, under a policy that forbids the network."""
+
+import hashlib
+import json
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from string import Template
+from typing import IO
+
+from isal import igzip
+
+from ..data import plain
+
+_SCRIPTS = (
+    "text.js",
+    "points.js",
+    "scales.js",
+    "chart.js",
+    "series.js",
+    "table.js",
+    "overview.js",
+    "main.js",
+)
+
+
+@contextmanager
+def page(file: IO[bytes]) -> Iterator[None]:
+    """Writes the page around the data that is written meanwhile."""
+    style, script = _read("page.css"), "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
+    policy = (
+        f"default-src 'none'; script-src {_source(script)}; style-src {_source(style)}; img-src data:; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    head, tail = (
+        Template(half).substitute(policy=policy, style=style, script=script)
+        for half in _read("page.html").split("$data")
+    )
+    file.write(head.encode())
+    yield
+    file.write(tail.encode())
+
+
+def write_index(file: IO[bytes], index: object) -> None:
+    """What the page needs at once. With no "<" in it, nothing can end its element."""
+    text = compact_json(plain(index)).replace("<", "\\u003c")
+    file.write(f'<script type="application/json" id="index">{text}</script>'.encode())
+
+
+def write_pack(file: IO[bytes], lines: Iterable[str]) -> None:
+    """Lines of JSON that the page inflates only when it needs them."""
+    packed = b64encode(igzip.compress("\n".join(lines).encode(), mtime=0))
+    file.write(b'<script type="application/gzip" class="pack">%b</script>\n' % packed)
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _read(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+def _source(text: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
