@@ -32,6 +32,9 @@ ARCHIVE_ERRORS = (
 
 Opener = Callable[[], IO[bytes]]
 
+# The store keeps gzip and zstd as they are, but not these.
+_SLOW_READERS: dict[str, Callable[[IO[bytes]], IO[bytes]]] = {"bzip2": bz2.BZ2File, "xz": lzma.LZMAFile}
+
 
 class LimitError(LogscanError):
     """The archive is past a limit, so no more of it is read."""
@@ -107,8 +110,8 @@ def spill(chunks: Iterable[bytes], scratch: Path, limit: int = MAX_LOG_BYTES) ->
 
 def decompress(path: Path, packing: str, scratch: Path, allowance: Allowance) -> Path:
     with path.open("rb") as stream:
-        if packing in ("bzip2", "xz"):
-            chunks = chunks_of([partial(bz2.BZ2File if packing == "bzip2" else lzma.LZMAFile, stream)])
+        if packing in _SLOW_READERS:
+            chunks = chunks_of([partial(_SLOW_READERS[packing], stream)])
         else:
             chunks = inflate(stream, MAX_ARCHIVE_BYTES)
         inner = spill(chunks, scratch, allowance.limit)

@@ -1,5 +1,6 @@
 """Finds the documents in local files, folders, archives and standard input."""
 
+import io
 import logging
 import os
 import re
@@ -49,7 +50,7 @@ Found = Iterator[Document | Unreadable]
 def documents(paths: Sequence[str | os.PathLike[str]], scratch: Path) -> Found:
     """Every document at these paths; "-" is standard input. What must be unpacked goes under `scratch`."""
     scratch.mkdir(parents=True, exist_ok=True)
-    for name in dict.fromkeys(map(os.fspath, paths)):
+    for name in dict.fromkeys(os.fspath(path) for path in paths):
         found = _in_folder(name, scratch) if name != "-" and os.path.isdir(name) else _in_file(name, scratch)
         if (first := next(found, None)) is None:
             yield Unreadable(name, "it holds no logs or tables")
@@ -65,7 +66,7 @@ def _in_file(name: str, scratch: Path, parts: Sequence[str] = ()) -> Found:
         elif os.path.isfile(name):
             path = Path(name)
         else:  # a pipe, which cannot be read twice, or a job's steps
-            path = spill(chunks_of((partial(open, part, "rb") for part in parts or [name]), b"\n"), scratch)
+            path = spill(chunks_of((partial(io.FileIO, part) for part in parts or [name]), b"\n"), scratch)
         yield from _unpacked(name, path, scratch, Allowance(path.stat().st_size))
     except _FAILURES as error:
         yield _unreadable(name, error)

@@ -203,6 +203,13 @@ def test_no_line_is_left_out_silently(line):
     assert parsed.warnings[0].startswith(f"line 4: {line!r}")
 
 
+@pytest.mark.parametrize("cell", ["1,214", "1.214"])
+def test_between_semicolons_an_unclear_number_is_a_decimal_with_a_warning(cell):
+    parsed = read(f"model;time;speedup\nm;{T1};{cell}\n")
+    assert parsed.rows["value"].to_list() == [1.214]
+    assert "--decimal" in parsed.warnings[0]
+
+
 def test_a_legacy_encoding_is_read_with_a_warning():
     parsed = read(CLEAN.replace("hf_T5", "café").encode("cp1252"))
     assert parsed.rows["model"][1] == "café"

@@ -17,7 +17,7 @@ from .lines import DECORATION, as_typed, decode, numbered, tidy
 from .options import TableOptions
 from .pasted import looks_pasted, pasted_grid
 from .rows import rows_of
-from .typed_files import PARQUET, first_record, json_grid, parquet_grid
+from .typed_files import PARQUET, exported_json_grid, is_json_table, json_grid, parquet_grid
 
 __all__ = ["ParsedTable", "TableOptions", "is_table", "parse_table"]
 
@@ -42,7 +42,7 @@ def is_table(head: bytes, options: TableOptions) -> bool:
     text = decode(head, [])
     lines = _first_lines(text)
     return bool(
-        first_record(text, options)
+        is_json_table(text, options)
         or confirmed_header(lines, options)
         or looks_pasted(lines)
         or doubtful_header(lines, options)
@@ -59,9 +59,11 @@ def parse_table(data: bytes, options: TableOptions) -> ParsedTable:
 def _grids(data: bytes, options: TableOptions, warnings: list[str]) -> list[Grid]:
     if data.startswith(PARQUET):
         return [parquet_grid(data)]
+    if grid := exported_json_grid(data):
+        return [grid]
     text = decode(data, warnings)
-    if record := first_record(text, options):
-        return [json_grid(text, record)]
+    if is_json_table(text, options):
+        return [json_grid(text)]
     text = tidy(text)
     lines = _first_lines(text)
     header = confirmed_header(lines, options)

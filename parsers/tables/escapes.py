@@ -12,13 +12,14 @@ _UNPRINTABLE = [
 ]
 # "##[" is a command to GitHub's runner.
 _ESCAPES = {chr(code): f"\\u{code:04x}" for code in _UNPRINTABLE} | {"\\u": "\\u005cu", "##[": "#\\u0023["}
-_REVERSED = {escape: text for text, escape in _ESCAPES.items()}
+_REVERSED = {escape: text for text, escape in _ESCAPES.items()} | {"\\u0020": " "}
 # A formula, a workflow command or an empty string; or one of those behind quotes, so that it reverses.
 _NEEDS_QUOTE = r"'*(?:\s*(?:[=+\-@]|::)|$)"
 
 
 def escaped(text: pl.Expr) -> pl.Expr:
-    text = text.str.replace_many(_ESCAPES)
+    # Spaces at the ends are spelt out, so that those which an editor adds can be dropped.
+    text = text.str.replace_many(_ESCAPES).str.replace_all("^ | $", "\\u0020")
     return pl.when(text.str.contains("^" + _NEEDS_QUOTE)).then("'" + text).otherwise(text)
 
 

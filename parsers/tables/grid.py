@@ -40,7 +40,7 @@ class Grid:
 
     def column(self, position: int) -> pl.DataFrame:
         """One column as `line` and `cell`."""
-        return self.cells.select("line", cell=str(position))
+        return pl.DataFrame({"line": self.cells["line"], "cell": self.cells[str(position)]})
 
     def sample(self, position: int) -> list[str]:
         cells = self.cells[str(position)]

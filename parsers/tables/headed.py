@@ -20,7 +20,7 @@ _HAS_ANCHOR = re.compile(_ANCHOR)
 _PLACING = {"time", "job_time", "run_time", "job_id", "url"}
 # Spares most of a log's lines the work of being split.
 _PLACING_WORD = re.compile(r"(?i)time|date|epoch|ed.?at|job|url|link|log")
-_SUMMARY = r"(?i)^\W*(?:(?:grand |sub)?totals?|sum|(?:geo)?mean|average|avg|median|min|max|std\w*|count)(?:\W*$|[ :(])"
+_SUMMARY = r"(?i)^\W*(?:(?:grand )?total|sum|(?:geo)?mean|average|avg|median|min|max|std\w*)(?:\W*$|[ :(])"
 _LINK = r"^\[(.*)\]\((\S+)\)$"
 _MAX_HEADER_CHARS = 20_000
 _MAX_HEADERS_TRIED = 2000

@@ -79,12 +79,17 @@ def _with_values(cells: pl.DataFrame, mark: str) -> pl.DataFrame:
 
 def _with_inferred_mark(cells: pl.DataFrame, separator: str | None, warnings: list[str]) -> pl.DataFrame:
     """Reads a cell such as 1,234 by the cells that can be read one way only, if its series agrees."""
-    has_point, has_comma = cells.select((_POINT & ~_COMMA).any(), (_COMMA & ~_POINT).any()).row(0)
-    cells = _with_values(cells, "comma" if has_comma else "point")
+    with_comma = _TWO_WAYS & _DIGITS.str.contains(",")
+    has_point, has_comma, any_with_comma = cells.select(
+        (_POINT & ~_COMMA).any(), (_COMMA & ~_POINT).any(), with_comma.any().alias("unclear")
+    ).row(0)
+    # Spreadsheets separate with semicolons where the comma is the decimal mark.
+    is_comma = has_comma or (separator == ";" and any_with_comma and not has_point)
+    cells = _with_values(cells, "comma" if is_comma else "point")
     if not cells.select(_TWO_WAYS.any()).item():
         return cells
     typical = pl.when(~_TWO_WAYS).then(_VALUE.abs()).median().over("model", "metric")
-    as_thousands = _TWO_WAYS & _DIGITS.str.contains("." if has_comma else ",", literal=True)
+    as_thousands = _TWO_WAYS & ~with_comma if is_comma else with_comma
     if has_point and has_comma:
         refuse(cells, _TWO_WAYS, "can be read two ways, as the table uses both decimal marks. Use one.")
     elif has_point or has_comma:
@@ -93,10 +98,15 @@ def _with_inferred_mark(cells: pl.DataFrame, separator: str | None, warnings: li
         warn(cells, as_thousands & typical.is_null(), problem, warnings)
     else:
         refuse(cells, as_thousands, _ASK)
-        if separator == ";":  # which comes from places that write a thousand as 1.000
+        if separator == ";":
             refuse(cells, _TWO_WAYS & (_VALUE.abs() * _HALFWAY < typical), _ASK)
-            problem = "is read with a decimal point. If that is wrong, pass --decimal comma."
-            warn(cells, _TWO_WAYS, problem, warnings)
+            other = "point" if is_comma else "comma"
+            warn(
+                cells,
+                _TWO_WAYS,
+                f"is read as a decimal. If it is thousands, pass --decimal {other}.",
+                warnings,
+            )
     return cells
 
 

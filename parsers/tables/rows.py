@@ -43,13 +43,16 @@ def _exported(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.Data
     fields = {}
     for position, name in enumerate(map(words, grid.headers)):
         cells = grid.column(position)
+        if not (cells["cell"].count() if grid.separator is None else (cells["cell"] != "").any()):
+            continue  # most columns of most exports
         if grid.separator:
-            cells = cells.with_columns(cell=pl.when(CELL != "").then(unescaped(CELL)))
+            cell = CELL.str.strip_chars(" ")
+            cells = cells.with_columns(cell=pl.when(cell != "").then(unescaped(cell)))
         if name == "job_id":
             refuse(cells, CELL.str.contains(jobs.ROUNDED), jobs.ROUNDED_ID)
         if name in ROWS:
             fields[name] = typed(name, cells, options, warnings)
-    rows = _complete(pl.DataFrame(fields))
+    rows = _complete(pl.DataFrame(fields, height=grid.cells.height))
     cells = rows.select("model", "metric", line=grid.cells["line"], cell=pl.col("value").cast(pl.String))
     rows = rows.with_columns(_values(cells, grid, options, warnings)["value"])
     incomplete = rows.select(~_HAS_RESULT | pl.col("metric").is_null()).to_series()

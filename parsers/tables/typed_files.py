@@ -4,43 +4,54 @@ import io
 import json
 import re
 from contextlib import suppress
+from typing import Any
 
 import polars as pl
 
 from ...errors import LogscanError
-from ...records import TIME
+from ...records import ROWS, TIME
 from .grid import Grid
-from .headers import field_named, is_export, names_a_metric
+from .headers import field_named, names_a_metric
 from .options import TableOptions
 
 PARQUET = b"PAR1"
 MAX_PARQUET_ROWS = 50_000_000  # its size says nothing about how far it expands
 
-_FIRST_OBJECT = re.compile(r"\s*(\[)?\s*(?=\{)")
+_FIRST_OBJECT = re.compile(r"\s*(?:\[\s*)?(?=\{)")
 
 
-def first_record(text: str, options: TableOptions) -> dict[str, object] | None:
-    """The first object of a JSON array or of JSON Lines, if it is a row of results."""
+def is_json_table(text: str, options: TableOptions) -> bool:
+    """Whether the first object of a JSON array, or of JSON Lines, is a row of results."""
     if not (start := _FIRST_OBJECT.match(text)):
-        return None
+        return False
     try:
         record: dict[str, object] = json.JSONDecoder().raw_decode(text, start.end())[0]
     except (ValueError, RecursionError):
-        return None
+        return False
     plain = [name for name, value in record.items() if not isinstance(value, dict | list)]
     mapped = {name: field_named(field) for field, name in options.columns.items()}
     roles = {mapped.get(name) or field_named(name) or (names_a_metric(name) and "value") for name in plain}
-    return record if {"time", "value"} <= roles and ("model" in roles or options.model) else None
+    return {"time", "value"} <= roles and bool("model" in roles or options.model)
 
 
-def json_grid(text: str, first: dict[str, object]) -> Grid:
-    is_array = text.lstrip().startswith("[")
-    if is_export(first):  # which can be large, and has every key in every row
+def exported_json_grid(data: bytes) -> Grid | None:
+    """An export as it was written, one object a line, which Polars reads in far less time and memory."""
+    first = data[: data.find(b"\n", 2)]
+    if (
+        first.startswith(b"[\n{")
+        and data.endswith(b"}\n]\n")
+        and all(f'"{name}":'.encode() in first for name in ROWS)
+    ):
         with suppress(pl.exceptions.PolarsError):
-            read = pl.read_json if is_array else pl.read_ndjson
-            return _grid(read(io.BytesIO(text.encode()), schema=dict.fromkeys(first, pl.String)))
+            objects = data[2:-2].replace(b"},\n", b"}\n")
+            return _grid(pl.read_ndjson(objects, schema=dict.fromkeys(ROWS, pl.String)))
+    return None
+
+
+def json_grid(text: str) -> Grid:
+    is_array = text.lstrip().startswith("[")
     decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
-    records = []
+    records: list[Any] = []
     for offset, part in enumerate([text] if is_array else text.split("\n")):
         try:
             records += decode(part) if is_array else [decode(part)] if part.strip() else []
@@ -51,7 +62,7 @@ def json_grid(text: str, first: dict[str, object]) -> Grid:
     if odd := [number for number, record in enumerate(records, 1) if not isinstance(record, dict)]:
         raise LogscanError(f"item {odd[0]} is not a JSON object like the first. Remove it.")
     names = dict.fromkeys(name for record in records for name in record)
-    cells = {_text(name): [_text(record.get(name)) for record in records] for name in names}
+    cells = {_text(name) or "": [_text(record.get(name)) for record in records] for name in names}
     return _grid(pl.DataFrame(cells, dict.fromkeys(cells, pl.String)))
 
 

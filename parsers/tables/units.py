@@ -22,17 +22,18 @@ _SECONDS = {
     "h hr hour hours": 3600,
 }
 _BYTES = {"B bytes": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
+_QUANTITIES: dict[str, tuple[Direction | None, dict[str, float]]] = {
+    "time": ("lower", _SECONDS),
+    "memory": ("lower", _BYTES),
+    "bandwidth": ("higher", {f"{name.split()[0]}/s": size for name, size in _BYTES.items()}),
+    "flops": ("higher", {"GFLOP/s gflops": 1e9, "TFLOP/s tflops": 1e12}),
+    "ratio": (None, {"x × ratio": 1}),
+    "percent": (None, {"% percent pct": 1}),
+    "count": (None, {"count": 1}),
+}
 _UNITS = {
     spelling.lower(): Unit(spellings.split()[0], quantity, size, direction)
-    for quantity, direction, sizes in (
-        ("time", "lower", _SECONDS),
-        ("memory", "lower", _BYTES),
-        ("bandwidth", "higher", {f"{name.split()[0]}/s": size for name, size in _BYTES.items()}),
-        ("flops", "higher", {"GFLOP/s gflops": 1e9, "TFLOP/s tflops": 1e12}),
-        ("ratio", None, {"x × ratio": 1}),
-        ("percent", None, {"% percent pct": 1}),
-        ("count", None, {"count": 1}),
-    )
+    for quantity, (direction, sizes) in _QUANTITIES.items()
     for spellings, size in sizes.items()
     for spelling in spellings.split()
 }
