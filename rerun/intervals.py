@@ -1,6 +1,7 @@
 """Same, different, or run more: a sequential t-test on the logarithms of per-process values. No I/O."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, variance
@@ -28,7 +29,7 @@ class Comparison:
     low_pct: float
     high_pct: float
     suspected_pct: float
-    more_replicates: int | None  # about how many more would settle it; None where no number would
+    more_replicates: int | None  # about how many more would settle an inconclusive one, if any number would
 
     def includes(self, change_pct: float) -> bool:
         return self.low_pct <= change_pct <= self.high_pct
@@ -75,7 +76,11 @@ def compare_samples(
     moved = towards >= min(abs(suspected) / 2, math.log1p(least_pct / 100))
     gap = towards if moved else abs(suspected) - towards
     n = len(after)
-    enough = next((m for m in range(max(n, FEWEST_REPLICATES), _FURTHEST_FORECAST) if margin(m) < gap), None)
-    verdict: Verdict = "inconclusive" if enough != n else "confirmed" if moved else "not-reproduced"
+    verdict: Verdict = "confirmed" if moved else "not-reproduced"
+    more = None
+    if n < FEWEST_REPLICATES or margin(n) >= gap:
+        verdict = "inconclusive"
+        enough = bisect_left(range(_FURTHEST_FORECAST), True, lo=n + 1, key=lambda m: margin(m) < gap)
+        more = enough - n if enough < _FURTHEST_FORECAST else None
     estimate, low, high = (100 * math.expm1(min(change + k * margin(n), 50)) for k in (0, -1, 1))
-    return Comparison(verdict, estimate, low, high, suspected_pct, enough and enough - n)
+    return Comparison(verdict, estimate, low, high, suspected_pct, more)

@@ -28,9 +28,9 @@ SEED = 1337
 
 def load(request: dict[str, Any]) -> models.Factory:
     """Does the imports, and leaves the GPU alone: another replicate may be about to use it."""
+    factory: models.Factory = getattr(models, request["loader"])(**request["arguments"])
     if request["plan"]["backend"] != "none":
         load_compiler(request["plan"])
-    factory: models.Factory = getattr(models, request["loader"])(**request["arguments"])
     return factory
 
 
