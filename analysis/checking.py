@@ -83,7 +83,7 @@ def check_job(
         if related := _related(one.key, past.get(i), kin):
             known.setdefault(one.key.model, []).extend(related)
         result = _unjudged(one, past.get(i), kin)
-        if result.value is None or _fails(one):
+        if result.value is None or _fails(result.status):
             result = _judge_status(result, related)
         elif i in past and result.n >= _RUNS_TO_FAIL:
             gates[i] = Gate.of(replace(past[i], direction=one.direction or past[i].direction))
@@ -103,7 +103,7 @@ def check_job(
         for one, record in absent.items()
         if record and not record[-1] and not _in_another_shard(one.key, results.job, history, peers)
     }
-    judged = [*zip(checked, run, strict=True), *_absences(run, lost)]
+    judged = [*zip(checked, run, strict=True), *_absences(checked, lost)]
     decided = (_decide(result, one, results.job) for result, one in judged)
     return sorted(decided, key=lambda r: (get_args(Verdict).index(r.verdict), -abs(r.change_pct or 0)))
 
@@ -115,8 +115,7 @@ def _by_model(series: Sequence[Series]) -> dict[str, list[Series]]:
     return found
 
 
-def _fails(one: Series) -> bool:
-    status = one.points["status"][0]
+def _fails(status: str | None) -> bool:
     return status is not None and not is_passing(status)
 
 
@@ -160,10 +159,10 @@ def _related(key: SeriesKey, past: Series | None, kin: Sequence[Series]) -> list
 def _judge_status(result: CheckResult, related: Sequence[Series]) -> CheckResult:
     trouble = failure_record(related, result.metric)
     result = replace(result, n=len(trouble))
-    if is_passing(result.status or ""):
-        return replace(result, verdict="improvement" if trouble and trouble[-1] else "pass")
     if not trouble:
-        return replace(result, note="it failed, and no earlier run says whether it ever passed")
+        return result
+    if not _fails(result.status):
+        return replace(result, verdict="improvement" if trouble[-1] else "pass")
     verdict: Verdict = "failing" if is_new(trouble) else "already-failing" if trouble[-1] else "flaky"
     return replace(result, verdict=verdict, note=f"failed in {sum(trouble)} of {len(trouble)} earlier runs")
 
@@ -222,22 +221,19 @@ def _in_another_shard(key: SeriesKey, job: Job, history: Sequence[Series], peers
 
 
 def _absences(
-    run: Sequence[Series], lost: Mapping[Series, list[bool]]
+    checked: Sequence[CheckResult], lost: Mapping[Series, list[bool]]
 ) -> Iterator[tuple[CheckResult, Series]]:
     """`lost` holds the series that the job's last peer had and the job lacks, with their absence records."""
-    metrics, by_model = {one.key.metric for one in run}, _by_model(run)
+    metrics = {r.metric for r in checked}
     for one, record in lost.items():
         key = one.key
-        siblings = [other for other in by_model.get(key.model, ()) if _ran_together(other.key, key)]
+        siblings = [r for r in checked if r.model == key.model and _ran_together(r.series, key)]
         # Another result already speaks for it: the failure that stopped it, or one that fits several series.
-        explained = any(
-            other.key.metric == key.metric or (other.key.metric == "run_status" and _fails(other))
-            for other in siblings
-        )
+        explained = any(r.verdict == "failing" or r.metric == key.metric for r in siblings)
         if explained or key.metric == "run_status" or is_counter(key.metric):
             continue
         # A log can be a shorter form of those before it, with fewer metrics for every model.
-        shorter = siblings and key.metric not in metrics and not any(map(_fails, siblings))
+        shorter = siblings and key.metric not in metrics and not any(_fails(r.status) for r in siblings)
         result = CheckResult(
             model=key.model,
             metric=key.metric,

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import geometric_mean
 from typing import Literal, get_args
 
 import numpy as np
@@ -120,13 +121,15 @@ def _geomeans(results: Sequence[Contrast]) -> list[Geomean]:
     shared = defaultdict(list)
     for r in results:
         if r.before and r.after and min(r.before, r.after) > 0 and r.verdict != "muted":
-            low, high = r.interval_pct or (math.nan, math.nan)
-            shared[r.metric, r.series.unit].append((r.before, r.after, 100 + low, 100 + high))
+            doubt = (r.interval_pct[1] - r.interval_pct[0]) / 2 if r.interval_pct else math.nan
+            shared[r.metric, r.series.unit].append((r.before, r.after, doubt))
     found = []
-    for (metric, _), rows in sorted(shared.items(), key=lambda item: item[0][0]):
-        before, after, low, high = np.exp(np.log(np.maximum(rows, 1e-300)).mean(axis=0)).tolist()
-        interval = None if math.isnan(low) else (low - 100, high - 100)
-        found.append(Geomean(metric, len(rows), before, after, 100 * (after / before - 1), interval))
+    for (metric, _), rows in shared.items():
+        befores, afters, doubts = np.array(rows).T
+        before, after = geometric_mean(befores), geometric_mean(afters)
+        change, doubt = 100 * (after / before - 1), after / before * float(np.mean(doubts * befores / afters))
+        interval = None if math.isnan(doubt) else (change - doubt, change + doubt)
+        found.append(Geomean(metric, len(rows), before, after, change, interval))
     return found
 
 

@@ -1,7 +1,7 @@
 """What check prints."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..analysis.baseline import ENOUGH_RUNS
 from ..analysis.checking import CheckResult
@@ -9,14 +9,14 @@ from .labels import labels
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
 from .wording import count, number, percent
 
-_PASSES_SHOWN = 30
+# Results that ask nothing of the reader are listed only up to a screenful.
+_ROUTINE = ("insufficient", "already-failing", "muted", "pass")
+_ROUTINE_SHOWN = 20
 _TONES: dict[str, Tone] = {"pass": "good", "improvement": "good", "muted": "dim", "accepted": "dim"}
 
 
 def check_view(results: Sequence[CheckResult]) -> View:
     named = list(zip(labels([r.series for r in results]), results, strict=True))
-    passes = sum(r.verdict == "pass" for r in results)
-    unshown = max(passes - _PASSES_SHOWN, 0)
     tally = ", ".join(f"{n:,} {verdict}" for verdict, n in Counter(r.verdict for r in results).items())
     blocks: list[Block] = [
         Heading(_headline(results)),
@@ -24,11 +24,15 @@ def check_view(results: Sequence[CheckResult]) -> View:
     ]
     if thin := thin_history(results):
         blocks.append(Paragraph(Span(thin, "warn")))
-    rows = [_row(label, result) for label, result in named[: len(named) - unshown]]
-    blocks.append(Table(["series", "verdict", "value", "baseline", "limit", "change (95%)", "runs"], rows))
+    routine = [i for i, r in enumerate(results) if r.verdict in _ROUTINE]
+    unshown = set(routine[_ROUTINE_SHOWN:])
+    shown = [pair for i, pair in enumerate(named) if i not in unshown]
+    blocks += _tables(shown)
     if unshown:
-        blocks.append(Paragraph(Span(f"{unshown:,} more passed. --format csv lists them.", "dim")))
-    if notes := _notes(named):
+        blocks.append(
+            Paragraph(Span(f"{len(unshown):,} more with no finding: --format csv lists all.", "dim"))
+        )
+    if notes := _notes([(label, r) for label, r in named if r.value is not None]):
         blocks += [Heading("Notes"), *map(Paragraph, notes)]
     return View(results, blocks)
 
@@ -48,32 +52,49 @@ def thin_history(results: Sequence[CheckResult]) -> str | None:
     if not thin:
         return None
     return (
-        f"{thin:,} of {count(len(results), 'result')} could not be judged: that takes {ENOUGH_RUNS} earlier "
-        "runs. Fetch or import more history."
+        f"{thin:,} of {count(len(results), 'result')} could not be judged. A number needs {ENOUGH_RUNS} "
+        "earlier runs: fetch or import more history."
     )
 
 
-def _row(label: str, r: CheckResult) -> list[Cell]:
-    return [
-        f"{label} {r.metric}",
-        Span(r.verdict, "bad" if r.finding else _TONES.get(r.verdict, "warn")),
-        r.status or number(r.value),
-        number(r.baseline),
-        number(r.limit),
-        _change(r),
-        f"{r.n:,}",
-    ]
+def _tables(named: Sequence[tuple[str, CheckResult]]) -> list[Table]:
+    """One table of numbers and one of statuses and absences. That with the worst result comes first."""
+    tables: dict[bool, list[dict[str, Cell]]] = {}
+    for label, r in named:
+        row: dict[str, Cell] = {
+            "series": f"{label} {r.metric}",
+            "verdict": Span(r.verdict, "bad" if r.finding else _TONES.get(r.verdict, "warn")),
+        }
+        if r.value is None:
+            row |= {"status": r.status, "note": "; ".join(_remarks(r))}
+        else:
+            row |= {
+                "value": number(r.value),
+                "baseline": number(r.baseline),
+                "limit": number(r.limit),
+                "change": change_in_words(r.change_pct, r.interval_pct),
+                "runs": f"{r.n:,}",
+            }
+        tables.setdefault(r.value is None, []).append(row)
+    return [filled_columns(rows) for rows in tables.values()]
 
 
-def _change(r: CheckResult) -> str:
-    if r.change_pct is None or r.interval_pct is None:
-        return "-"
-    return f"{percent(r.change_pct, signed=True)}±{percent(r.interval_pct[1] - r.change_pct)}"
+def filled_columns(rows: Sequence[Mapping[str, Cell]]) -> Table:
+    """A table of the columns that some row fills."""
+    columns = [name for name in rows[0] if any(row[name] for row in rows)]
+    return Table(columns, [[row[name] for name in columns] for row in rows])
+
+
+def change_in_words(pct: float | None, interval: tuple[float, float] | None) -> str:
+    """With half of its interval, if it has one: "-5.1%±0.85%"."""
+    if pct is None:
+        return ""
+    return percent(pct, signed=bool(pct)) + (f"±{percent(interval[1] - pct)}" if interval else "")
 
 
 def _remarks(r: CheckResult) -> list[str]:
     switch = r.variant_change and f"compared across a change of settings, {r.variant_change}"
-    return [remark for remark in (switch, r.note) if remark]
+    return [remark for remark in (switch, r.value is not None and r.status, r.note) if remark]
 
 
 def _notes(named: Sequence[tuple[str, CheckResult]]) -> list[str]:
@@ -91,8 +112,8 @@ def _notes(named: Sequence[tuple[str, CheckResult]]) -> list[str]:
 def in_words(r: CheckResult) -> str:
     """One result as a sentence."""
     if r.baseline is None:
-        what = r.status or ""
+        what = r.status if r.value is None else number(r.value)
     else:
         what = f"{number(r.value)} against a median of {number(r.baseline)} over {count(r.n, 'run')}"
-        what += f", {_change(r)}" if r.change_pct is not None else ""
+        what += f", {change_in_words(r.change_pct, r.interval_pct)}" if r.change_pct is not None else ""
     return "; ".join(filter(None, [what, *_remarks(r)])) + "."

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from ..analysis.comparison import Absence, Comparison, Geomean
 from ..analysis.contrast import FINDINGS, UNMEASURED_PCT, Contrast
+from .checks import change_in_words, filled_columns
 from .data import plain
 from .labels import labels
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
-from .wording import count, number, percent
+from .wording import count, number
 
 _TONES: dict[str, Tone] = {"improvement": "good", "fixed": "good", "changed": "warn"}
 
@@ -57,16 +58,13 @@ def _caveats(results: Sequence[Contrast]) -> Iterator[Block]:
             "named, but may be chance: repeat it before you act."
         )
         yield Paragraph(Span(text, "warn"))
-    if any(r.noise == "history" for r in results):
+    if sources := {r.noise for r in results if r.interval_pct}:
+        borrowed = ", with the noise of the stored history" if "history" in sources else ""
         yield Paragraph(
-            "The sides have too few runs to show their noise, so intervals use the stored history's."
+            f"± gives a 95% interval{borrowed}. A verdict needs more, to allow for the number of series."
         )
     for switch, n in Counter(r.variant_change for r in results if r.variant_change).items():
         yield Paragraph(Span(f"The settings differ for {n:,} series: {switch}.", "warn"))
-
-
-def _interval(interval: tuple[float, float] | None) -> str:
-    return " to ".join(percent(end, signed=True) for end in interval) if interval else "-"
 
 
 def _metric(named: Sequence[tuple[str, Contrast]], means: Sequence[Geomean]) -> Iterator[Block]:
@@ -78,21 +76,18 @@ def _metric(named: Sequence[tuple[str, Contrast]], means: Sequence[Geomean]) -> 
             "model": label,
             "before": (r.status_before if r.before is None else number(r.before)),
             "after": (r.status_after if r.after is None else number(r.after)),
-            "change": None if r.change_pct is None else percent(r.change_pct, signed=True),
-            "95% interval": r.interval_pct and _interval(r.interval_pct),
+            "change": change_in_words(r.change_pct, r.interval_pct),
             "latency_ms": r.latency_ms and " -> ".join(number(ms, 4) for ms in r.latency_ms),
             "verdict": Span(r.verdict, "bad" if r.verdict in FINDINGS else _TONES.get(r.verdict, "dim")),
             "note": r.note,
         }
         for label, r in named
     ]
-    columns = [name for name in rows[0] if any(row[name] for row in rows)]
-    yield Table(columns, [[row[name] for name in columns] for row in rows])
+    yield filled_columns(rows)
     for mean in means:
-        interval = f" ({_interval(mean.interval_pct)})" if mean.interval_pct else ""
         yield Paragraph(
             f"Geometric mean of the {mean.n:,} on both sides: {number(mean.before)} -> {number(mean.after)}, "
-            f"{percent(mean.change_pct, signed=True)}{interval}."
+            f"{change_in_words(mean.change_pct, mean.interval_pct)}."
         )
 
 

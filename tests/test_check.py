@@ -155,6 +155,24 @@ def test_a_model_that_began_to_fail_is_one_finding():
     assert (finding.model, finding.status, finding.verdict) == ("b", "ERROR", "failing")
 
 
+def test_an_old_failure_does_not_excuse_a_lost_result():
+    store_history(THREE)
+    store_history({"b": ["ERROR"] * 20}, metric="run_status")
+    assert [
+        (r.metric, r.verdict) for r in check(harness_log(HEALTHY | {"b": "ERROR"})) if r.model == "b"
+    ] == [
+        ("speedup", "missing"),
+        ("run_status", "already-failing"),
+    ]
+
+
+def test_a_model_that_moved_to_another_shard_is_not_missed():
+    store_history({"a": noisy(21), "b": noisy(21), "c": noisy(20)})
+    assert verdicts("1020") == {"c": "missing"}
+    store_history({"c": [1.2], "x": [1.2]}, first=21, commit=commit(1020))
+    assert verdicts("1020") == {}
+
+
 def test_only_a_new_failure_is_a_finding():
     ok, bad = "pass", "fail_accuracy"
     statuses = {
