@@ -1,5 +1,6 @@
 """`stats`, `flaky` and `changes`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -33,6 +34,9 @@ def stats(
         float | None,
         typer.Option("--threshold", metavar="X", help="A floor or ceiling: how often do runs fail it?"),
     ] = None,
+    plot: Annotated[
+        Path | None, typer.Option("--plot", metavar="FILE.svg", help="Also write one series' chart.")
+    ] = None,
     where: WhereOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
@@ -60,6 +64,14 @@ def stats(
         store=store,
         config=config,
     )
+    if plot:
+        from ..reports import svg
+        from ..store.durable import write_atomically
+
+        drawn = next((one for one in found if one.threshold is not None), found[0])
+        write_atomically(plot.expanduser(), svg.plot(drawn))
+        others = f", one of {len(found):,} series (--metric and --where choose)" if found[1:] else ""
+        tell(f"Wrote the chart of {drawn.model} {drawn.metric} to {plot}{others}.")
     emit(stats_view(found), format)
 
 
