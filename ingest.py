@@ -161,7 +161,11 @@ def fetch_one(downloader: "Downloader", rules: Rules, fingerprint: str, job: Job
 
 def _receipt_of(job: Job, digest: str) -> Receipt:
     return Receipt(
-        digest=digest, origin="fetched", name=job.job_id or "", job=job, stored_at=datetime.now(UTC)
+        digest=digest,
+        origin="fetched",
+        name=job.job_id or job.url or "",
+        job=job,
+        stored_at=datetime.now(UTC),
     )
 
 

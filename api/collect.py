@@ -84,12 +84,9 @@ def _listed_in(path: PathLike, repo: str | None, service: str | None) -> list[Jo
         raise LogscanError(f"cannot read {path}: {error.strerror}") from None
     encoding = "utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     try:
-        jobs = jobs_in_text(raw.decode(encoding, "replace"), repo, service)
+        return jobs_in_text(raw.decode(encoding, "replace"), repo, service)
     except LogscanError as error:
         raise LogscanError(f"{path}: {error}") from None
-    if not jobs:
-        raise LogscanError(f"{path} holds no job ids or log URLs.")
-    return jobs
 
 
 def import_files(

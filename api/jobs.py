@@ -1,14 +1,15 @@
 """Finds the job that a user names, wherever it is: in a file, in the store, or at its service."""
 
 import os
-from functools import partial
+from contextlib import closing
 
 from ..errors import IncompleteError, LogscanError
-from ..ingest import fetch_jobs, fetch_one, read_files, threads
+from ..ingest import fetch_one, read_files
 from ..parsers.tables import TableOptions
 from ..records import Job, JobResults, Progress, has_own_id, no_progress
 from ..store.entries import named_jobs, results_of
 from ..store.history import History
+from ..store.writer import writing
 from ..tally import Gap
 from .workspace import Workspace
 
@@ -39,27 +40,21 @@ def load_job(
         job = job_from_reference(reference)
     except LogscanError as error:
         raise LogscanError(f"no file and no stored job is named {reference}, and {error}") from None
-    name = f"{job.repo}#{job.job_id}"
-    if stored := history.results(name):
+    if stored := history.results(f"{job.repo or '-'}#{job.job_id}"):
         return [stored]
+    rules = ws.refresh() if keep else ws.rules()
+    progress("Downloading", 0, 1)
+    with closing(Downloader()) as downloader:
+        got = fetch_one(downloader, rules, rules.fingerprint, job)
+    progress("Downloading", 1, 1)
+    if isinstance(got, Gap):
+        failure = IncompleteError if got.retry else LogscanError
+        raise failure(f"job {got.job_id} is not in the store, and its log cannot be fetched: {got.reason}")
     if keep:
-        with threads(1) as pool:
-            fresh = partial(History, ws.store, ws.config)
-            gaps = fetch_jobs(ws.store, fresh, ws.refresh(), [job], pool, 1, progress).gaps
-        if stored := fresh().results(name):
-            return [stored]
-        raise _unavailable(gaps[0])
-    rules = ws.rules()
-    outcome = fetch_one(Downloader(), rules, rules.fingerprint, job)
-    if isinstance(outcome, Gap):
-        raise _unavailable(outcome)
-    assert isinstance(outcome.reading.content, list)
-    return named_jobs(outcome.reading.content, outcome.reading.digest, outcome.receipt.job, fetched=True)
-
-
-def _unavailable(gap: Gap) -> LogscanError:
-    error = IncompleteError if gap.retry else LogscanError
-    return error(f"job {gap.job_id} is not in the store, and its log cannot be fetched: {gap.reason}")
+        with writing(ws.store, rules.fingerprint) as writer:
+            writer.add(got.receipt, got.reading, got.content)
+    assert isinstance(got.reading.content, list)
+    return named_jobs(got.reading.content, got.reading.digest, got.receipt.job, fetched=True)
 
 
 def _from_files(ws: Workspace, history: History, path: str, model: str | None) -> list[JobResults]:

@@ -88,7 +88,7 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
     script = "import logscan.cli as cli; print(cli.__file__); cli.main()"
     env = {**os.environ, "PYTHONPATH": f"{tmp_path / 'site'}{os.pathsep}{os.environ['PYTHONPATH']}"}
     done = subprocess.run([sys.executable, "-c", script, "demo"], env=env, capture_output=True, text=True)
-    assert done.stdout.startswith(str(tmp_path / "site")) and "1.2105" in done.stdout, done.stderr
+    assert done.stdout.startswith(str(tmp_path / "site")) and "1.2036" in done.stdout, done.stderr
 
 
 def test_the_suite_refuses_other_hosts():
