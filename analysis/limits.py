@@ -77,6 +77,8 @@ def _stretch(shares: list[np.ndarray], rate: float) -> float:
     for oldest_first in shares:
         own = oldest_first[::-1][:jobs]
         worst[: len(own)] = np.maximum(worst[: len(own)], own)
+    if worst.max() <= 1:  # the normal margins have held so far
+        return 1.0
     return max(min(upper_bound(worst, rate), upper_bound(worst, rate, MOST_INCIDENTS)), 1.0)
 
 

@@ -42,13 +42,10 @@ def threshold(
         raise LogscanError(f"--current must be a number, not {current}.")
     found: list[Advice] = []
     for kin in Workspace(store, config).history().by_model(model, metric=metric, last=last, where=where):
-        gated = [
-            one
-            for one in kin
-            if one.points["value"].count()
-            and (model or not one.muted)
-            and (metric or not is_counter(one.key.metric))
-        ]
+        gated = [s for s in kin if s.points["value"].count() and (metric or not is_counter(s.key.metric))]
+        if not model and any(one.muted for one in gated):
+            log.info("Muted series are left out. Name a model to see its own.")
+            gated = [one for one in gated if not one.muted]
         meant = _metric_nearest(gated, current)
         found += [advise(one, rate, current if one.key.metric == meant else None) for one in gated]
     if not found:

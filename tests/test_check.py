@@ -1,10 +1,12 @@
 import json
+import re
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from fake_ci import pointed_at
+from fake_ci import pointed_at, smoke_jobs
 from gate_runs import commit, decide, harness_log, noisy, series, store_history
 from stored import JOBS, contents, pasted, write, write_logs
 
@@ -236,6 +238,23 @@ def test_a_file_of_several_runs_is_refused():
     store_history(THREE)
     with pytest.raises(LogscanError, match="20 runs"):
         check("history.csv")
+
+
+def test_the_documented_workflow_fetches_main_and_gates_a_pull_request(monkeypatch):
+    page = (Path(__file__).parent.parent / "docs/ci.md").read_text()
+    fetch = re.search(r"logscan fetch --repo.*?\]", page, re.DOTALL)[0]
+    gate = re.search(r"run: (logscan check .*)", page)[1]
+    ci = PyTorchCI([])
+    ci.workflow = "benchmark.yml"
+    for job, speedup in zip(smoke_jobs(10), noisy(10), strict=True):
+        ci.add(replace(job, speedup=speedup))["name"] = "benchmark"
+    monkeypatch.setenv("GITHUB_REPOSITORY", ci.repo)
+    with pointed_at(ci, monkeypatch):
+        subprocess.run(["bash", "-e", "-c", fetch], check=True)
+    for speedup, code in ((1.2, 0), (1.1, 1)):
+        harness_log({"hf_Bert": speedup}, "benchmark.log")
+        done = subprocess.run(["bash", "-c", gate], capture_output=True, text=True)
+        assert (done.returncode, "insufficient" in done.stdout) == (code, False)
 
 
 ACTIONS = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"}
