@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from isal import isal_zlib
 
@@ -106,7 +106,10 @@ def import_paths(
 
 
 def read_files(
-    paths: Sequence[str | os.PathLike[str]], patterns: Sequence[Pattern], options: TableOptions
+    paths: Sequence[str | os.PathLike[str]],
+    patterns: Sequence[Pattern],
+    options: TableOptions,
+    kind: Literal["log"] | None = None,
 ) -> Iterator[tuple[Document, Reading]]:
     """Reads without storing. A file that cannot be read is an error."""
     with TemporaryDirectory() as scratch:
@@ -115,7 +118,7 @@ def read_files(
                 if isinstance(document, Unreadable):
                     raise LogscanError(document.reason)
                 with document.path.open("rb") as stream:
-                    reading = read(stream, patterns, options)
+                    reading = read(stream, patterns, options, kind=kind, numbered=bool(document.job.job_id))
             except LogscanError as error:
                 raise LogscanError(f"{document.name}: {error}") from None
             for warning in reading.warnings:
@@ -183,14 +186,15 @@ def _import_one(
     try:
         # What is archived is what was parsed, even if the file is still growing.
         with source, draft.open("w+b") as archived:
+            parse = partial(
+                read, patterns=rules.patterns, options=options, numbered=bool(document.job.job_id)
+            )
             if compression_of(source.peek(4)):
                 shutil.copyfileobj(source, archived, 1 << 20)
-                reading = read(archived, rules.patterns, options)
+                reading = parse(archived)
             else:
                 packer = isal_zlib.compressobj(1, wbits=31)
-                reading = read(
-                    source, rules.patterns, options, copy=lambda c: archived.write(packer.compress(c))
-                )
+                reading = parse(source, copy=lambda chunk: archived.write(packer.compress(chunk)))
                 archived.write(packer.flush())
     except RunawayPatternError as error:
         raise LogscanError(f"{document.name}: {error}") from None

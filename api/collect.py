@@ -146,7 +146,7 @@ def parse(
     patterns = settings.patterns if pattern is None else (_pattern_to_try(pattern, settings, options),)
     check_patterns(patterns)
     frames = [ROWS.to_frame().with_columns(file=pl.lit(None, pl.String))]
-    for document, reading in read_files(paths, patterns, options):
+    for document, reading in read_files(paths, patterns, options, "log" if pattern else None):
         rows = reading.content
         if isinstance(rows, list):
             rows = rows_of(named_jobs(rows, reading.digest, document.job, fetched=False))

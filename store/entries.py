@@ -17,10 +17,6 @@ _measurement_row = attrgetter(*MEASUREMENTS)
 _REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowercase()).otherwise("repo")
 
 
-def made_up_id(digest: str) -> str:
-    return f"log-{digest[:16]}"
-
-
 def named_jobs(found: Sequence[JobResults], digest: str, told: Job, *, fetched: bool) -> list[JobResults]:
     """A log's jobs, each with an id, and with what the service or the file's name `told`."""
     own = next((results for results in found if not results.part), JobResults(Job(), []))
@@ -29,7 +25,8 @@ def named_jobs(found: Sequence[JobResults], digest: str, told: Job, *, fetched: 
         job = replace(told, test_config=own.job.test_config or told.test_config).filled_from(own.job)
     else:
         job = replace(own.job, job_id=told.job_id or own.job.job_id).filled_from(told)
-    job = replace(job, job_id=job.job_id or made_up_id(digest))
+    first = min((m.time for m in own.measurements if m.time), default=None)
+    job = job.filled_from(Job(job_id=f"log-{digest[:16]}", time=first))
     inherited = Job(service=job.service, repo=job.repo, test_config=job.test_config, url=job.url)
     parts = [
         JobResults(

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import IO, Literal
 
 import polars as pl
@@ -15,6 +16,7 @@ from ..parsers.tables import TableOptions, is_table, parse_table
 from ..records import JobResults
 
 _HEAD_BYTES = 64 << 10
+_LONGEST_JOB = timedelta(hours=6)  # GitHub's limit on its own runners
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,13 @@ def read(
     options: TableOptions,
     *,
     kind: Literal["log", "table"] | None = None,
+    numbered: bool = False,
     copy: Callable[[bytes], object] | None = None,
 ) -> Reading:
-    """`kind` is detected unless given. `copy` is handed each inflated chunk."""
+    """`kind` is detected unless given; `numbered` says that the file is named like a job's log.
+
+    `copy` is handed each inflated chunk.
+    """
     hasher = xxhash.xxh3_128()
 
     def hashed() -> Iterator[bytes]:
@@ -50,10 +56,22 @@ def read(
     first = next(rest, b"")
     chunks = itertools.chain([first], rest)
     if kind == "table" or (kind is None and is_table(first[:_HEAD_BYTES], options)):
-        table = parse_table(b"".join(chunks), options)
+        data = b"".join(chunks)
+        table = parse_table(data, options)
+        # A log cut down to its result lines looks just like pasted rows.
+        if numbered and options.metric is None and _could_be_one_job(table.rows):
+            parsed = parse_log([data], patterns=patterns, model=options.model)
+            if sum(len(results.measurements) for results in parsed.jobs) >= table.rows.height:
+                return Reading(hasher.hexdigest(), parsed.jobs, parsed.warnings)
         return Reading(hasher.hexdigest(), table.rows, table.warnings)
     parsed = parse_log(chunks, patterns=patterns, model=options.model)
     return Reading(hasher.hexdigest(), parsed.jobs, parsed.warnings)
+
+
+def _could_be_one_job(rows: pl.DataFrame) -> bool:
+    time = pl.col("time")
+    in_order = (time.diff() >= timedelta(0)).all() & (time.max() - time.min() <= _LONGEST_JOB)
+    return bool(rows.select(pl.col("job_id").is_null().all() & in_order).item())
 
 
 def digest_of(stream: IO[bytes]) -> str:

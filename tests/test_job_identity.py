@@ -49,6 +49,12 @@ def test_the_same_runs_pasted_with_and_without_links_are_counted_once():
     assert (again.jobs, again.new_jobs) == (3, 1)
 
 
+def test_result_lines_in_a_numbered_file_are_that_job_unless_they_span_many_runs():
+    one = import_files(write("11101705329.log", pasted(JOBS[:1], urls=False)))
+    assert (one.logs, series()[0].points["job_id"].to_list()) == (1, ["11101705329"])
+    assert import_files(write("94088.txt", pasted(JOBS[1:65], urls=False))).jobs == 64
+
+
 def test_a_job_known_by_id_gains_its_run_time_without_a_second_download(cli):
     with PyTorchCI(JOBS[:1], jobs_per_run=1) as ci:
         cli("fetch", JOBS[0].job_id, env=ci.environment)
