@@ -1,0 +1,205 @@
+"""`bisect`: finds the commit or environment behind a change."""
+
+import hashlib
+import logging
+import math
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Unpack
+
+from filelock import FileLock, Timeout
+
+from ..errors import IncompleteError, LogscanError
+from ..metrics import describe_metric
+from ..records import Progress, no_progress
+from ..reports import markdown
+from ..reports.bisection import bisection_view
+from ..reports.data import to_json
+from ..rerun.bisect_bench import Bench, Journal
+from ..rerun.bisect_builds import Checkouts, Environments
+from ..rerun.bisect_git import Candidate, commits_between, find_repository
+from ..rerun.bisect_results import Bisection, all_tried, change_over, culprit_of
+from ..rerun.bisect_search import DEFAULT_BUDGET, FIRST_LOOK, SMALLEST_BUDGET, Outcome, Search
+from ..rerun.bisect_wording import cautions, explain
+from ..rerun.settings import Settings, combine
+from ..rerun.sides import Side, make_side
+from ..rerun.subjects import CiPoint
+from ..rerun.verdicts import DEFAULT_CHANGE_PCT, Question, judge_sides
+from ..store.durable import write_atomically
+from .subjects import find_subject
+from .workspace import PathLike, Workspace
+
+log = logging.getLogger(__name__)
+
+
+def bisect(
+    target: str | int | PathLike,
+    *,
+    good: str | None = None,
+    bad: str | None = None,
+    repo: PathLike | None = None,
+    build: str | None = None,
+    keep_builds: bool = False,
+    environments: Sequence[PathLike] = (),
+    model: str | None = None,
+    metric: str | None = None,
+    change: float | None = None,
+    max_replicates: int | None = None,
+    max_builds: int | None = None,
+    timeout: float | None = None,
+    build_timeout: float | None = None,
+    restart: bool = False,
+    output: PathLike | None = None,
+    report: PathLike | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+    progress: Progress = no_progress,
+    **settings: Unpack[Settings],
+) -> Bisection:
+    """Searches the commits from `good` to `bad`, or `environments`: interpreters, oldest first.
+
+    `change` is the smallest change worth finding, in percent. The same call resumes a stopped search.
+    """
+    tolerance_pct = DEFAULT_CHANGE_PCT if change is None else abs(change)
+    budget = DEFAULT_BUDGET if max_replicates is None else max_replicates
+    _check(budget, [tolerance_pct, max_builds, timeout, build_timeout], [output, report])
+    if environments and (good or bad or repo or build or settings.get("python")):
+        raise LogscanError("give a range of commits with one --python at most, or only a list of --python.")
+    ws = Workspace(store, config)
+    subject = find_subject(ws, str(target), model, metric, combine(settings), progress)
+    side = make_side(subject, ws.config, settings, timeout_s=timeout)
+    if environments:
+        root, pythons = None, [make_side(subject, ws.config, {"python": p}).python for p in environments]
+        candidates = [Candidate(str(python)) for python in pythons]
+        if len(set(candidates)) < max(len(candidates), 2):
+            raise LogscanError("a list of environments needs two interpreters at least, each named once.")
+    else:
+        root = find_repository(Path(repo or ".").expanduser())
+        candidates = commits_between(root, *_ends(good, bad, subject.point))
+        if not (build or side.plan.command or side.plan.factory):
+            raise LogscanError(
+                f"{subject.model} would run on the installed torch at every commit. Say how to build one: "
+                "--build 'python setup.py develop'."
+            )
+
+    with _search_folder(ws, candidates, side, build, keep_builds, restart) as folder:
+        builder: Checkouts | Environments = Environments()
+        if root:
+            builder = Checkouts(
+                repo=root,
+                ends=(candidates[0], candidates[-1]),
+                folder=folder,
+                command=build,
+                interleaves=keep_builds or not build,
+                timeout_s=build_timeout,
+                max_builds=max_builds,
+                python=os.path.expanduser(settings.get("python") or ""),
+            )
+        bench = Bench(candidates, side, builder, Journal(folder / "journal.json"), progress)
+        if kept := len(bench.journal.replicates()):
+            log.info("Resuming with the %d replicates of an earlier run. --restart discards them.", kept)
+        search, outcome, stopped = _run(bench, tolerance_pct, budget)
+        result = Bisection(
+            target_repo=str(root) if root else None,
+            start=candidates[0].name,
+            end=candidates[-1].name,
+            result=[culprit_of(step, bench) for step in sorted(search.steps, key=lambda step: step.first)],
+            verdict=outcome,
+            reason=explain(outcome, search, bench, stopped),
+            kind=_kind(search, bench, ws),
+            model=subject.model,
+            metric=bench.metric,
+            judged_metric=bench.judged,
+            change=search.ends and change_over(search.ends, bench),
+            likely_range=search.lead and (candidates[search.lead[0]].name, candidates[search.lead[1]].name),
+            candidates=len(candidates),
+            tried=all_tried(bench),
+            cautions=list(cautions(outcome, search, bench)),
+            ci=subject.point,
+            plan=side.plan,
+            json_file=Path(output or folder / "bisection.json").absolute(),
+            report_file=Path(report or folder / "report.md").absolute(),
+        )
+        write_atomically(result.json_file, to_json(result).encode())
+        write_atomically(result.report_file, markdown.render(bisection_view(result).blocks).encode())
+        if outcome == "range":  # the next run gives the builds in the way another chance
+            bench.journal.forget_failures(search.steps)
+        if outcome != "inconclusive" and isinstance(builder, Checkouts):
+            shutil.rmtree(builder.clones, ignore_errors=True)
+    return result
+
+
+def _check(budget: int, amounts: Sequence[float | None], files: Sequence[PathLike | None]) -> None:
+    if budget < SMALLEST_BUDGET:
+        raise LogscanError(f"--max-replicates must be {SMALLEST_BUDGET} at least, to confirm a culprit.")
+    if not all(amount is None or 0 < amount < math.inf for amount in amounts):
+        raise LogscanError("--change, --max-builds, --timeout and --build-timeout must be above 0.")
+    for path in map(Path, filter(None, files)):
+        if path.is_dir() or not path.absolute().parent.is_dir():
+            raise LogscanError(f"cannot write {path}. Name a file in a folder that exists.")
+
+
+def _ends(good: str | None, bad: str | None, point: CiPoint | None) -> tuple[str, str]:
+    old = good or (point.previous_commit if point else None)
+    if not old:
+        raise LogscanError(
+            ("the store has no earlier job at the usual level with a known commit. " if point else "")
+            + "Name the older end with --good COMMIT, or list environments by giving --python for each."
+        )
+    return old, bad or (point.commit if point else None) or "HEAD"
+
+
+@contextmanager
+def _search_folder(
+    ws: Workspace, candidates: Sequence[Candidate], side: Side, build: str | None, keep: bool, restart: bool
+) -> Iterator[Path]:
+    """Named after everything that decides what is measured, and held by one process at a time."""
+    # A side's repr leaves out its variables and patterns, and the budgets may change between runs.
+    what = [c.name for c in candidates], side, sorted(side.env.items()), side.patterns, build, keep
+    folder = ws.store.root / "bisections" / hashlib.sha256(ascii(what).encode()).hexdigest()[:12]
+    with ws.store.locked():
+        folder.parent.mkdir(exist_ok=True)
+    try:
+        held = FileLock(folder.with_suffix(".lock")).acquire(timeout=0)
+    except Timeout:
+        raise LogscanError(f"another logscan is running this search, in {folder}. Wait for it.") from None
+    with held:
+        if restart and folder.exists():
+            shutil.rmtree(folder)
+        folder.mkdir(exist_ok=True)
+        yield folder
+
+
+def _run(bench: Bench, tolerance_pct: float, budget: int) -> tuple[Search, Outcome, str | None]:
+    """The search, how it ended, and what stopped it early."""
+    size = len(bench.candidates)
+    search = Search(bench, size, tolerance_pct, budget)
+    try:
+        ends = bench.replicates("ends", (0, size - 1), FIRST_LOOK)
+        bench.judged = bench.metric
+        if bench.metric == "speedup":
+            # As in `reproduce`, the steadier compiled latency is judged unless eager clearly moved.
+            bench.judged = judge_sides(Question("speedup", "higher"), ends[0], ends[1]).metric
+        outcome = search.run()
+        if outcome == "no-change" and bench.judged != bench.metric:
+            bench.judged, search = bench.metric, Search(bench, size, tolerance_pct, budget)
+            outcome = search.run()
+    except IncompleteError as error:
+        return search, "inconclusive", str(error)
+    return search, outcome, None
+
+
+def _kind(search: Search, bench: Bench, ws: Workspace) -> str | None:
+    if not (search.ends and search.ends_differ):
+        return None
+    metric = str(bench.judged)
+    known = ws.config.metrics.get(metric) or describe_metric(metric)
+    direction = known.direction or bench.journal.replicates()[0].directions.get(metric)
+    if not direction:
+        return "change"
+    return (
+        "regression" if (search.ends.comparison.change_pct < 0) == (direction == "higher") else "improvement"
+    )

@@ -1,0 +1,174 @@
+"""A search's findings, in the shape of TorchBench's bisection JSON with more keys beside its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median, median_low
+from typing import Any
+
+from .bisect_bench import Bench, is_tally
+from .bisect_git import Candidate
+from .bisect_search import Outcome, Stretch
+from .plans import Plan
+from .sides import Replicate
+from .subjects import CiPoint
+
+_METRICS = ("latency_ms", "speedup", "compile_time_s", "gpu_peak_mem_gb", "cpu_peak_mem_gb")
+_TORCHBENCH_NAMES = {
+    "latency_ms": "latencies",
+    "gpu_peak_mem_gb": "gpu_peak_mem",
+    "cpu_peak_mem_gb": "cpu_peak_mem",
+}
+_PRECISIONS = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "amp": "amp"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    """Medians of the judged metric. The percentages are of geometric means, and None for a tally."""
+
+    before: float | str
+    after: float | str
+    change_pct: float | None
+    low_pct: float | None
+    high_pct: float | None
+    replicates: int  # a side
+
+
+@dataclass(frozen=True, kw_only=True)
+class Digest:
+    name: str
+    environ: dict[str, str]
+    metrics: dict[str, float | str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Culprit:
+    """A confirmed step: commit2 made it, or one of the skipped ones between the two."""
+
+    commit1: str
+    commit1_time: str | None
+    commit1_digest: Digest
+    commit2: str
+    commit2_time: str | None
+    commit2_digest: Digest
+    change: Change
+    skipped: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tried:
+    position: int  # 0 is the older end
+    name: str
+    subject: str | None
+    value: float | str | None  # the median of the judged metric
+    replicates: int
+    skipped: str | None  # why
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bisection:
+    target_repo: str | None  # None for a list of environments
+    start: str
+    end: str
+    result: list[Culprit]
+    verdict: Outcome
+    reason: str
+    kind: str | None  # regression, improvement or change, where the ends differ
+    model: str
+    metric: str | None
+    judged_metric: str | None
+    change: Change | None  # between the ends
+    likely_range: tuple[str, str] | None  # where an unfinished search points; not confirmed
+    candidates: int
+    tried: list[Tried]
+    cautions: list[str]
+    ci: CiPoint | None
+    plan: Plan
+    json_file: Path
+    report_file: Path
+
+
+def change_over(stretch: Stretch, bench: Bench) -> Change:
+    metric, found = str(bench.judged), stretch.comparison
+    before, after = _replicates(stretch, bench)
+    relative = not is_tally(metric)
+    return Change(
+        before=_typical(before, metric),
+        after=_typical(after, metric),
+        change_pct=found.change_pct if relative else None,
+        low_pct=found.low_pct if relative else None,
+        high_pct=found.high_pct if relative else None,
+        replicates=stretch.replicates,
+    )
+
+
+def culprit_of(step: Stretch, bench: Bench) -> Culprit:
+    old, *between, new = bench.candidates[step.first : step.last + 1]
+    before, after = _replicates(step, bench)
+    return Culprit(
+        commit1=old.name,
+        commit1_time=_git_time(old),
+        commit1_digest=_digest(old, before, bench),
+        commit2=new.name,
+        commit2_time=_git_time(new),
+        commit2_digest=_digest(new, after, bench),
+        change=change_over(step, bench),
+        skipped=[candidate.name for candidate in between],
+    )
+
+
+def all_tried(bench: Bench) -> list[Tried]:
+    journal = bench.journal
+    positions = {position for (_, position), some in journal.batches.items() if some} | set(journal.failures)
+    return [
+        Tried(
+            position=position,
+            name=bench.candidates[position].name,
+            subject=bench.candidates[position].subject,
+            value=_typical(journal.replicates(position), bench.judged or str(bench.metric)),
+            replicates=len(journal.replicates(position)),
+            skipped=journal.failures.get(position),
+        )
+        for position in sorted(positions)
+    ]
+
+
+def _replicates(stretch: Stretch, bench: Bench) -> list[list[Replicate]]:
+    return bench.replicates(stretch.batch, (stretch.first, stretch.last), stretch.replicates)
+
+
+def _typical(replicates: Sequence[Replicate], metric: str) -> Any:
+    values = [value for replicate in replicates if (value := replicate.value(metric)) is not None]
+    if not values:
+        return None
+    return median_low(values) if isinstance(values[0], str) else median(values)
+
+
+def _git_time(candidate: Candidate) -> str | None:
+    return f"{candidate.time:%Y-%m-%d %H:%M:%S %z}" if candidate.time else None
+
+
+def _digest(candidate: Candidate, replicates: Sequence[Replicate], bench: Bench) -> Digest:
+    facts, plan = replicates[0].environment, bench.side.plan
+    environ = {
+        "pytorch_git_version": facts.get("torch_commit"),
+        "pytorch_version": facts.get("torch"),
+        "device": facts.get("device"),
+        "git_commit_hash": candidate.name,
+    }
+    medians = {m: _typical(replicates, m) for m in (str(bench.metric), *(replicates[0].printed or _METRICS))}
+    return Digest(
+        name="logscan",
+        environ={name: value for name, value in environ.items() if value},
+        metrics={_key(plan, metric): value for metric, value in medians.items() if value is not None},
+    )
+
+
+def _key(plan: Plan, metric: str) -> str:
+    """As TorchBench's test_bench spells it. None stands for what a user's command leaves unsaid."""
+    arguments = ["--torchdynamo", plan.backend] if plan.backend not in (None, "none") else []
+    arguments += ["--precision", _PRECISIONS[plan.dtype]] if plan.dtype else []
+    return (
+        f"model={plan.model}, test={plan.mode}, device={plan.device}, bs={plan.batch_size}, "
+        f"extra_args={arguments}, metric={_TORCHBENCH_NAMES.get(metric, metric)}"
+    )

@@ -1,0 +1,58 @@
+"""Why a search ended as it did, and what its reader should beware of."""
+
+from collections.abc import Iterator
+
+from .bisect_bench import Bench
+from .bisect_search import Outcome, Search
+
+
+def explain(outcome: Outcome, search: Search, bench: Bench, stopped: str | None) -> str:
+    noun = "commit" if bench.candidates[0].time else "environment"
+    names = " and ".join(bench.candidates[step.last].label for step in search.steps)
+    if stopped:
+        return f"{stopped} Run the same command to go on."
+    if outcome == "found":
+        return f"Fresh replicates confirm that the change came with {names}."
+    if outcome == "partial":
+        return (
+            f"Fresh replicates confirm a step at {names}, but the ends differ by more. "
+            f"No other {noun} was found to carry a third of the change."
+        )
+    if outcome == "range":
+        return (
+            f"Fresh replicates confirm the step, but {noun}s that could not be built or run hide which one "
+            "made it. The same command tries them again."
+        )
+    if outcome == "gradual":
+        return f"The ends differ, twice over, but the change is spread out: no one {noun} carries most of it."
+    if outcome == "no-change":
+        return "The ends do not differ, so there is nothing to bisect. To look closer, lower --change."
+    remedy = "Raise --max-replicates: what was measured is kept."
+    if not search.total:
+        return f"The budget ended before it was clear whether the ends differ. {remedy}"
+    if not search.ends_differ:
+        return (
+            "The ends differed at first, but not when measured again: that was noise or the machine's drift."
+        )
+    drift = "" if bench.interleaves else " If the machine's speed wanders, --keep-builds is the cure."
+    return f"The budget ended before any step was confirmed. {remedy}{drift}"
+
+
+def cautions(outcome: Outcome, search: Search, bench: Bench) -> Iterator[str]:
+    yield from dict.fromkeys(warning for r in bench.journal.replicates() for warning in r.warnings)
+    if bench.judged not in (None, bench.metric):
+        yield f"eager latency showed no clear change, so the steadier {bench.judged} was judged."
+    if outcome == "no-change" and bench.candidates[0].time and bench.interleaves:
+        yield (
+            "each commit ran from its own clone. If the benchmark uses an installed copy of the project, "
+            "both ends ran that copy: install each with --build, and without --keep-builds."
+        )
+    for step in search.steps:
+        culprit = bench.candidates[step.last]
+        if len(culprit.parents) > 1:
+            ours = bench.candidates[step.last - 1]
+            theirs = next(parent for parent in culprit.parents if parent != ours.name)[:10]
+            yield (
+                f"{culprit.label} is a merge. To search what it brought in, give "
+                f"--good $(git merge-base {ours.label} {theirs}) --bad {theirs}."
+            )
