@@ -43,7 +43,8 @@ def write_corpus(folder, logs, size, one_file):
             file.write(gzip.compress(b"copy %d\n" % number) + body)
         written += length
         if written >= size:
-            return written
+            break
+    return written
 
 
 def measure(command):

@@ -1,4 +1,4 @@
-"""Cuts a stream of any size into blocks of whole UTF-8 lines."""
+"""Cuts a stream of any size into blocks of whole UTF-8 lines, without NULs."""
 
 import codecs
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     rest = b""
     gitlab = skipping = False
     for piece, last in _pieces(_as_utf8(iter(chunks))):
-        data = b"".join([rest, *piece] if rest else piece)
+        data = b"".join([rest, *piece] if rest else piece).replace(b"\0", b"")
         if skipping:
             if (end := data.find(b"\n")) < 0:
                 continue

@@ -67,7 +67,7 @@ def unwrap_all(raw: list[bytes]) -> list[bytes]:
 
 def _without_controls(raw: bytes) -> bytes:
     # `gh` spells the escape character as ^[.
-    return _ESCAPE.sub(b"", raw.replace(b"\0", b"").replace(_BOM, b"").replace(b"^[[", b"\x1b["))
+    return _ESCAPE.sub(b"", raw.replace(_BOM, b"").replace(b"^[[", b"\x1b["))
 
 
 def is_gitlab(head: bytes) -> bool:

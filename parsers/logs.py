@@ -13,7 +13,7 @@ from .formats import FORMATS
 from .patterns import UserPatterns
 from .rules import Format, Rules
 from .scan import Scan
-from .sieve import Block
+from .sieve import Block, Mask
 
 _MAX_WARNINGS = 20
 _LARGE_BUFFER_BYTES = 30 << 20
@@ -72,23 +72,24 @@ class _LogReader:
             limit = f"the limit of {MAX_LINE_BYTES >> 20} MiB"
             self.warnings.append(f"line {self._next_number}: skipped, since it is longer than {limit}")
         block = Block(data, self._next_number)
-        rows = self._rules.sieve.candidates(block, self._patterns.search if self._patterns else None)
-        unread = self._follow(block, 0)
+        search = self._patterns.search if self._patterns else None
+        rows, searched = self._rules.sieve.candidates(block, search)
+        unread = self._follow(block, 0, searched)
         for row, lines in block.unwrap_each(rows):
             if row >= unread:
-                self._read_lines(lines)
+                self._read_lines(lines, searched.item(row))
                 if self._scan.follower:
-                    unread = self._follow(block, row + 1)
+                    unread = self._follow(block, row + 1, searched)
         self._next_number += len(block) - (not data.endswith(b"\n"))
 
-    def _follow(self, block: Block, row: int) -> int:
+    def _follow(self, block: Block, row: int, searched: Mask) -> int:
         """Reads every line while a format asks for them all. Returns the first row left unread."""
         while self._scan.follower and row < len(block):
-            self._read_lines(block.unwrap(row))
+            self._read_lines(block.unwrap(row), searched.item(row))
             row += 1
         return row
 
-    def _read_lines(self, lines: Iterable[Line]) -> None:
+    def _read_lines(self, lines: Iterable[Line], for_patterns: bool) -> None:
         for line in lines:
             if line.job and line.job != self._name:
                 self._name = line.job
@@ -99,7 +100,7 @@ class _LogReader:
                 continue
             if not taken:
                 self._rules.apply(line, self._formats)
-            if self._patterns:
+            if for_patterns and self._patterns:
                 self._patterns.apply(line, scan)
 
     def finish(self) -> list[JobResults]:

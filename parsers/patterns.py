@@ -5,9 +5,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
 import polars as pl
-import regex
 
 from ..config import Pattern
 from ..errors import LogscanError
@@ -16,9 +16,12 @@ from .harness_flags import read_batch_size
 from .runs import Fields
 from .scan import Scan
 
-# A pattern may take this long on one line, and on a whole log this long plus a little for each line.
+if TYPE_CHECKING:
+    import regex
+
+# A pattern may take this long on one line. On a whole log, each character tried adds a little.
 TIME_LIMIT_S = 2.0
-_ALLOWANCE_S = 0.0005
+_ALLOWANCE_S = 10e-6
 
 _TEXT_FIELDS = ("device", "mode", "suite", "backend", "dtype", "input_shape", "dynamic", "tag", "extra_args")
 _GROUPS = ("value", "status", "model", "metric", "batch_size", "cudagraphs", *_TEXT_FIELDS)
@@ -54,6 +57,8 @@ def check_patterns(patterns: Sequence[Pattern]) -> None:
 
 @cache
 def _compile(pattern: Pattern) -> "regex.Pattern[str]":
+    import regex  # which has time limits; most runs have no pattern, and need not load it
+
     where = f"pattern {pattern.name!r}"
     try:
         compiled = regex.compile(pattern.regex)
@@ -92,7 +97,7 @@ class _Matcher:
             found = list(self.compiled.finditer(line.text, timeout=TIME_LIMIT_S))
         except (TimeoutError, MemoryError):
             raise RunawayPatternError(self.pattern.name, line.number) from None
-        self.time_left += _ALLOWANCE_S - (time.thread_time() - start)
+        self.time_left += _ALLOWANCE_S * (len(line.text) + 1) - (time.thread_time() - start)
         if self.time_left < 0:
             raise RunawayPatternError(self.pattern.name, line.number)
         return [{name: text.strip() for name, text in match.groupdict().items() if text} for match in found]

@@ -99,7 +99,7 @@ def measure(line: Line, model: str | None, metric: str, result: float | str, fie
         direction=direction,
         line=line.number,
         time=line.time,
-        text=line.text[:MAX_TEXT],
+        text=sys.intern(line.text[:MAX_TEXT]),
         **fields,
     )
     if isinstance(result, str) or not math.isfinite(result):

@@ -141,27 +141,32 @@ class Sieve:
         self._starts = _Clues(starts)
         self._ends = _Clues(ends, at_end=True)
 
-    def candidates(self, block: Block, search: Search | None) -> Rows:
-        """The rows, in order, that a clue or the search points to."""
+    def candidates(self, block: Block, search: Search | None) -> tuple[Rows, Mask]:
+        """The rows, in order, that a clue or the search points to, and a mask of the search's."""
         found = self._starts.match(block.heads) | self._ends.match(block.tails)
-        if search:
-            found[search(block.data)] = True
+        searched = _marked(block, search)
         rows = np.flatnonzero(block.unusual & ~block.echoed)
         if rows.size:
-            found[rows] = self._after_cleaning(block.texts(rows), search)
+            cleaned = _Text(b"\n".join([*unwrap_all(block.texts(rows)), b""]))
+            found[rows], searched[rows] = self._match_cleaned(cleaned), _marked(cleaned, search)
+        found |= searched
         rows = np.flatnonzero(found)
         # GitHub's groups matter only for what they hold, and most hold nothing of interest.
         heads = block.heads[rows]
         empty = np.flatnonzero(_hold(heads[:-1], b"##[group") & _hold(heads[1:], b"##[endgr"))
         found[rows[empty]] = found[rows[empty + 1]] = False
-        return np.flatnonzero(found)
+        return np.flatnonzero(found), searched
 
-    def _after_cleaning(self, raw: list[bytes], search: Search | None) -> Mask:
-        text = _Text(b"\n".join([*unwrap_all(raw), b""]))
+    def _match_cleaned(self, text: _Text) -> Mask:
         found = self._starts.match(text.windows[text.starts])
         found |= self._ends.match(text.windows[text.ends - WINDOW])
         # A line that a progress bar redraws has several starts and ends.
         found[text.control_rows[text.controls == _CR]] = True
-        if search:
-            found[search(text.data)] = True
         return found
+
+
+def _marked(text: _Text, search: Search | None) -> Mask:
+    marks = np.zeros(len(text), np.bool_)
+    if search:
+        marks[search(text.data)] = True
+    return marks

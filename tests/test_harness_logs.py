@@ -41,6 +41,7 @@ def test_a_command_states_only_what_it_says():
         [header("a/b-1.5"), "1.100x -> 1.200x [1.091x]"],
         [header("a/b-1.5", "[WARNING] this will pass"), "1.200x p=0.01"],
         [header("a/b-1.5"), "running benchmark: 100%| 30/30 [00:00<00:00, 41.46it/s]1.200x"],
+        [header("died") + header("a/b-1.5", "1.200x p=0.00")],
         ["loading model: 0it [00:02, ?it/s]" + header("a/b-1.5"), "1.200x"],
         [header("a/b-1.5"), *["  triton_mm_2 0.0630 ms 100.0%"] * 2000, "1.200x", "1.300x"],
     ],

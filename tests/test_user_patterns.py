@@ -1,6 +1,7 @@
 """Users' own formats."""
 
 import pickle
+from itertools import count
 
 import pytest
 from parsed import measurements, parse, rows, stamped
@@ -73,3 +74,14 @@ def test_a_runaway_pattern_is_stopped_and_named(cli, tmp_path):
 
 def test_the_runaway_error_can_come_back_from_another_process():
     assert pickle.loads(pickle.dumps(RunawayPatternError("slow", 1))).name == "slow"
+
+
+def test_a_pattern_is_not_tried_on_long_lines_that_it_cannot_match():
+    log = f"Running with {'word ' * 100_000}\nit took 5"
+    assert rows(log, patterns=pattern(r".*.* took (?P<value>\d+)")) == [(None, "mine", 5)]
+
+
+def test_a_pattern_that_is_slow_on_many_lines_is_stopped(monkeypatch):
+    monkeypatch.setattr("logscan.parsers.patterns.time.thread_time", count(step=0.1).__next__)
+    with pytest.raises(RunawayPatternError, match="'mine' was stopped at line 21"):
+        parse("1\n" * 100, patterns=pattern(r"(?P<value>\d)"))

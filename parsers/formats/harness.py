@@ -28,7 +28,7 @@ _STATUS = "|".join(STATUSES)
 _SPEEDUP = r"(?:(\d+\.\d+) ms, (\d+\.\d+) ms, |\d+\.\d+x -> )?(\d+\.\d+)x(?: p=\S+| SAME| \[\d+\.\d+x\])?"
 _RESULT = re.compile(rf"{_SPEEDUP}|({_STATUS})")
 _GLUED_STATUS = re.compile(r"[\d\])](PASS|FAIL|TIMEOUT)$")
-_TAG = re.compile(r"([\w.+=:-]+)(?: {2,}|$)|([\w.+=-]{26,}) ")
+_TAG = re.compile(r"([\w.+=-]+)(?: {2,}|$)|([\w.+=-]{26,}) ")
 _CRASHES = ("Run failed with return code", "Segmentation fault", "Killed", "Aborted", "##[error]Process")
 
 
@@ -48,9 +48,9 @@ class Harness(Format):
     _batch_size: int | None = None
     _settings: tuple[str, ...] = ()
     _settings_line = 0
-    _warm_up_of: Run | None = None
+    _cold_run: Run | None = None
 
-    @rule(r"\++ ((?:TORCHINDUCTOR|TORCHDYNAMO)_\w+=\S+)", starts=["+ TORCH"])
+    @rule(r"\++ ((?:TORCHINDUCTOR|TORCHDYNAMO)_\w+=\S+)", starts=["+ TORCHI", "+ TORCHD"])
     def setting(self, line: Line, assignment: str) -> None:
         """The shell traces each assignment before a command on a line of its own."""
         self._settings = (*self._settings_before(line)[-20:], assignment)
@@ -69,7 +69,7 @@ class Harness(Format):
         self.scan.commands[text] = None
         if run.output:
             self.scan.runs_by_output[run.output] = run
-        self._model = self._batch_size = self._warm_up_of = None
+        self._model = self._batch_size = self._cold_run = None
         self._settings = ()
         if run.only:
             self.scan.models.add(run.only)
@@ -79,18 +79,19 @@ class Harness(Format):
     @rule(r"Performing (cold|warm)-start run for \S+", starts=["Performing"])
     def start(self, line: Line, kind: str) -> None:
         """With --warm-start-latency, a single timed step fills the caches first."""
-        self._warm_up_of = None
+        self._cold_run = None
         if kind == "cold":
             fields = self.scan.run.fields
             args = f"{fields.get('extra_args') or ''} --repeat=1".strip()
-            self._warm_up_of = replace(self.scan.run, fields=fields | {"extra_args": args}, compile_args=args)
+            self._cold_run = replace(self.scan.run, fields=fields | {"extra_args": args}, compile_args=args)
 
     @rule(r"batch size: ([1-9]\d{0,11})", starts=["batch size"])
     def batch_size(self, line: Line, size: str) -> None:
         self._batch_size = int(size)
 
+    # A header can land on a progress bar, or on the header of a model that died without a word.
     @rule(
-        rf"(?:loading model: .*\])?({DEVICE}) +(train|eval) +(\w[\w./-]*+)(?: ++(.*))?",
+        rf"(?:loading model: .*\]|{DEVICE} +(?:train|eval) .* )?({DEVICE}) +(train|eval) +(\w[\w./-]*+)(?: ++(.*))?",
         starts=["loading model", *(device + after for device in DEVICES for after in " :")],
     )
     def header(self, line: Line, device: str, mode: str, name: str, rest: str | None) -> None:
@@ -101,7 +102,7 @@ class Harness(Format):
             stated["tag"], rest = tag[1] or tag[2], rest[tag.end() :]
         if self._batch_size:
             stated["batch_size"], self._batch_size = self._batch_size, None
-        run = self._warm_up_of or self.scan.run
+        run = self._cold_run or self.scan.run
         self.scan.models.add(name)
         printing = Printing(Printer.HARNESS, line.number, run if run.covers(name, stated) else NO_RUN)
         self._model = _Model(name, stated, printing)
@@ -123,12 +124,8 @@ class Harness(Format):
         if status:
             self._status(line, status)
         elif self._model and self._model.stated:
-            timings = (
-                [reading("latency_ms", compiled), reading("eager_latency_ms", eager)]
-                if eager and compiled
-                else []
-            )
-            self._conclude(line, reading("speedup", speedup), *timings)
+            numbers = {"speedup": speedup, "latency_ms": compiled, "eager_latency_ms": eager}
+            self._conclude(line, *(reading(metric, text) for metric, text in numbers.items() if text))
 
     def _status(self, line: Line, status: str) -> None:
         model = self._model

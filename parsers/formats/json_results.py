@@ -38,7 +38,7 @@ class JsonResults(Format):
     @rule(
         rf"(?:[\w ]++: *+| *+(?:```(?:json)?+ *+)?)({_OPENING})",
         starts=["{", "[{", "[ {"],
-        ends=[": {", "  {", "["],
+        ends=[": {", "  {", "[", "}}", "}]"],
     )
     def opening(self, line: Line, text: str) -> None:
         self._close()
