@@ -91,7 +91,8 @@ class Harness(Format):
 
     # A header can land on a progress bar, or on the header of a model that died without a word.
     @rule(
-        rf"(?:loading model: .*\]|{DEVICE} +(?:train|eval) .* )?({DEVICE}) +(train|eval) +(\w[\w./-]*+)(?: ++(.*))?",
+        rf"(?:loading model: .*\]|{DEVICE} +(?:train|eval) .* )?"
+        rf"({DEVICE}) +(train|eval) +(\w[\w./-]*+)(?: ++(.*))?",
         starts=["loading model", *(device + after for device in DEVICES for after in " :")],
     )
     def header(self, line: Line, device: str, mode: str, name: str, rest: str | None) -> None:
