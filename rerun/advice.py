@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from .catalogue import MODELS
 from .trials import Trial
 from .verdicts import Judgement
 
@@ -63,7 +62,7 @@ def _bracket(trial: Trial) -> tuple[str, list[str]]:
         re.fullmatch(r"[0-9a-f]{7,40}", commit or "") for commit in commits.values()
     ):
         return f"{purpose} With those in the environments before/ and after/:", []
-    library = MODELS[plan.model].library if plan.model in MODELS and not plan.factory else None
+    library = plan.library
     version = job.packages.get(library or "", "")
     extra = [library + (f"=={version}" if re.fullmatch(r"[\d.]+", version) else "")] if library else []
     installs = [

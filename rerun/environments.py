@@ -1,12 +1,11 @@
 """How two runs differ: this machine from CI's, or the baseline from the suspect. No I/O."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from statistics import median_low
 from typing import Any
 
 from ..analysis.environment import Difference
-from .catalogue import MODELS
 from .plans import SETTINGS, Plan
 from .settings import shown_value
 from .sides import Replicate, Side
@@ -19,7 +18,7 @@ _INCIDENTAL_COUNTERS = ("cache", "autotune", "triton_bundler", "async_compile", 
 def differences_from_ci(point: CiPoint, as_in_ci: Plan, plan: Plan, local: Replicate) -> list[Difference]:
     """CI's side is None where its log does not say, which leaves the two not known to match."""
     job, here = point.job, local.environment
-    library = MODELS[plan.model].library if plan.model in MODELS and not plan.factory else None
+    library = plan.library
     device = job.gpu if as_in_ci.device != "cpu" else None
     same_build = job.commit is not None and job.commit == here.get("torch_commit")
     required = {"device": device, "torch": here.get("torch") if same_build else job.packages.get("torch")}
@@ -32,7 +31,10 @@ def differences_from_ci(point: CiPoint, as_in_ci: Plan, plan: Plan, local: Repli
         for name, value in facts.items()
         if value is None or value != here.get(name)
     ]
-    return found + _differences(_settings(as_in_ci), _settings(plan))
+    return found + [
+        replace(d, before=f"{d.before} (assumed)") if as_in_ci.sources.get(d.field) == "assumed" else d
+        for d in _differences(_settings(as_in_ci), _settings(plan))
+    ]
 
 
 def differences_between(

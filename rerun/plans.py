@@ -73,6 +73,12 @@ class Plan:
     harness_switches: tuple[str, ...] = ()
 
     @property
+    def library(self) -> str | None:
+        """The package that defines a built-in model."""
+        built_in = self.model in MODELS and not (self.factory or self.command)
+        return MODELS[self.model].library if built_in else None
+
+    @property
     def cold(self) -> bool:
         """Whether each replicate starts from an empty compile cache."""
         return FIELD_OF_METRIC.get(self.metric or "") == "compile_time_s"
@@ -116,6 +122,8 @@ def make_plan(subject: Subject, config: Config, given: Mapping[str, Any]) -> Pla
         not_honoured.append("--optimizer")
     metric = subject.metric or (own.metric if own else None) or "latency_ms"
     _check_metric(metric, values, bool(script))
+    if metric == "frame_compile_time_s" and not script:
+        notes.append("The whole compile time stands in for frame_compile_time_s.")
     return Plan(
         job_id=job_id,
         model=subject.model,

@@ -24,14 +24,11 @@ _BYTES_PER_WAITING_WORKER = 2 << 30
 Turns = Generator[tuple[int, Replicate], None, None]
 
 
-def measure_one(side: Side) -> Replicate:
-    """One fresh process. Raises RunError where it fails, and LogscanError for bad usage."""
-    [(_, replicate)] = measure([side], 1)
-    return replicate
-
-
 def measure(sides: Sequence[Side], count: int, executor: Executor | None = None) -> Turns:
-    """Up to `count` replicates of each side, interleaved. Closing the generator ends every process."""
+    """Up to `count` replicates of each side, interleaved. Closing the generator ends every process.
+
+    Raises RunError where a replicate fails, and LogscanError for bad usage.
+    """
     # AB, BA, AB...: whatever favours going first then favours both sides alike.
     rounds = [list(enumerate(sides))[:: -1 if n % 2 else 1] for n in range(count)]
     if executor is None:

@@ -4,18 +4,18 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import pairwise
-from statistics import fmean, median
+from statistics import median
 from typing import Any
 
-from ..analysis.distributions import normal_isf
+from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
+from ..analysis.flakiness import assess
 from ..metrics import is_passing
 from ..records import Job, Measurement, Series, SeriesKey
 
-# As in `stats`: a point this many robust deviations from its level is suspicious.
-SUSPICIOUS_DEVIATIONS = 3.5
 _NEIGHBOURS = 15
 _FEWEST_NEIGHBOURS = 3
+
+Row = dict[str, Any]  # of records.POINTS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,54 +53,67 @@ def locate(job: Job, repeats: Sequence[Measurement], history: Sequence[Series]) 
     first = repeats[0]
     values = [m.value for m in repeats if m.value is not None]
     failure = next((m.status for m in repeats if m.status and not is_passing(m.status)), None)
-    value = median(values) if values else None
-    time = job.run_time or job.time or first.time
-    key = SeriesKey.of(job, first)
-    fitting = [series.points for series in history if series.key.fits(key)]
-    holding = [points for points in fitting if job.job_id in points["job_id"]] or fitting
-    rows = holding[0].to_dicts() if len(holding) == 1 else []
-    ids = [row["job_id"] for row in rows]
-    if job.job_id in ids:
-        earlier = rows[: ids.index(job.job_id)]
-    else:
-        earlier = [row for row in rows if not (time and row["time"] and row["time"] > time)]
-
-    def numbers(some: list[dict[str, Any]]) -> list[float]:
-        return [row["value"] for row in some if (row["value"] or 0) > 0 and row["job_id"] != job.job_id]
-
-    neighbours = numbers(earlier)[-_NEIGHBOURS:]
-    if len(neighbours) < _FEWEST_NEIGHBOURS:
-        neighbours = numbers(rows)[:_NEIGHBOURS]
     point = CiPoint(
-        value=value, status=failure or first.status, time=time, commit=job.commit, job=job, measurement=first
+        value=median(values) if values else None,
+        status=failure or first.status,
+        time=job.run_time or job.time or first.time,
+        commit=job.commit,
+        job=job,
+        measurement=first,
     )
-    if value is None or value <= 0 or len(neighbours) < _FEWEST_NEIGHBOURS:
-        passing = [row for row in earlier if row["status"] and is_passing(row["status"])]
-        return replace(_after(point, passing), suspicious=bool(failure), badness=math.inf if failure else 0)
-    level, noise = median(neighbours), _noise(numbers(rows))
-    deviations = math.log(value / level) / noise
-    usual = [row for row in earlier if (row["value"] or 0) > 0]
-    usual = [row for row in usual if abs(math.log(row["value"] / level)) <= SUSPICIOUS_DEVIATIONS * noise]
+    fitting = [series for series in history if series.key.fits(SeriesKey.of(job, first))]
+    holding = [series for series in fitting if job.job_id in series.points["job_id"]] or fitting
+    series = holding[0] if len(holding) == 1 else None
+    earlier, later = _around(point, series.points.to_dicts() if series else [])
+    if series and point.value and point.value > 0:
+        return _beside_level(point, point.value, series, earlier, later)
+    passing = [row for row in earlier if row["status"] is None or is_passing(row["status"])]
+    # A model that has always failed is no news.
+    broke = failure is not None and bool(passing or not earlier)
+    return replace(_after(point, passing), suspicious=broke, badness=math.inf if broke else 0)
+
+
+def _around(point: CiPoint, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    ids = [row["job_id"] for row in rows]
+    if point.job.job_id in ids:
+        at = ids.index(point.job.job_id)
+        return rows[:at], rows[at + 1 :]
+    at = sum(not (point.time and row["time"] and row["time"] > point.time) for row in rows)
+    return rows[:at], rows[at:]
+
+
+def _beside_level(
+    point: CiPoint, value: float, series: Series, earlier: list[Row], later: list[Row]
+) -> CiPoint:
+    """The level is that of the jobs before, so that the first points after a lasting shift stand out too."""
+    earlier, later = ([row for row in rows if (row["value"] or 0) > 0] for rows in (earlier, later))
+    nearest = (
+        earlier[-_NEIGHBOURS:] if len(earlier) >= _FEWEST_NEIGHBOURS else (earlier + later)[:_NEIGHBOURS]
+    )
+    found = assess(series)
+    if len(nearest) < _FEWEST_NEIGHBOURS or not found.fit or found.fit.noise_pct is None:
+        return _after(point, earlier)
+    neighbours = [row["value"] for row in nearest]
+    level, noise = median(neighbours), max(found.fit.noise_pct / 100, 1e-9)
+    at = found.points["job_id"].index_of(point.job.job_id)
+    if at is not None and found.fit.outliers[at] and found.fit.level[at] > 0:
+        level = float(found.fit.level[at])  # a spike, measured as `stats` lists it
+    deviations = (value / level - 1) / noise
+    usual = [row for row in earlier if abs(row["value"] / level - 1) <= SUSPICIOUS_DEVIATIONS * noise]
     return replace(
         _after(point, usual),
         level=level,
         change_pct=100 * (value / level - 1),
         suspicious=abs(deviations) > SUSPICIOUS_DEVIATIONS,
         neighbours=neighbours,
-        badness={"higher": -deviations, "lower": deviations, None: abs(deviations)}[first.direction],
+        badness={"higher": -deviations, "lower": deviations, None: abs(deviations)}[series.direction],
     )
 
 
-def _after(point: CiPoint, usual: list[dict[str, Any]]) -> CiPoint:
+def _after(point: CiPoint, usual: list[Row]) -> CiPoint:
     if not usual:
         return point
     return replace(point, previous_time=usual[-1]["time"], previous_commit=usual[-1]["commit"])
-
-
-def _noise(values: Sequence[float]) -> float:
-    """The relative deviation, from successive differences so that steps do not count."""
-    steps = [abs(math.log(b / a)) for a, b in pairwise(values)]
-    return (median(steps) or fmean(steps) or 1e-9) / (math.sqrt(2) * normal_isf(0.25))
 
 
 def most_suspicious(points: Sequence[CiPoint], can_run: Callable[[Measurement], bool]) -> CiPoint:

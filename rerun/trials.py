@@ -115,7 +115,7 @@ class Trial:
         )
 
     def _unlike_ci(self) -> Sequence[str]:
-        plan = self.suspect.plan
+        plan = self.as_in_ci
         differing = [d.field for d in self.differences_from_ci() if d.field not in ("driver", "python")]
         assumed = [name for name in ("mode", "dtype", "backend") if plan.sources.get(name) == "assumed"]
-        return [*differing, *assumed, *["flags"] * bool(plan.not_honoured)]
+        return list(dict.fromkeys([*differing, *assumed, *(["flags"] if plan.not_honoured else [])]))

@@ -58,8 +58,7 @@ class WorkerRun(Process):
     def _explain(self, kind: str, message: str) -> LogscanError:
         model = self.side.plan.model
         if kind == "no-module":
-            library = MODELS[model].library if model in MODELS else None
-            packages = dict.fromkeys(filter(None, [message, library]))
+            packages = dict.fromkeys(filter(None, [message, self.side.plan.library]))
             install = shlex.join([self.python, "-m", "pip", "install", *packages])
             return BrokenInstallError(
                 f"{model} needs {message}, which {self.python} cannot import. "
