@@ -58,7 +58,7 @@ class Process:
                 )
         except OSError as error:
             raise LogscanError(
-                f"cannot start {arguments[0]}: {error.filename}: {error.strerror}. Check the path."
+                f"cannot start {self.side.plan.model}: {error.filename}: {error.strerror}. Check the path."
             ) from None
 
     @property
