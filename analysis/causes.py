@@ -7,7 +7,7 @@ from statistics import fmean, median
 import numpy as np
 
 from .distributions import beta_cdf
-from .environment import MACHINE_FIELDS, Context
+from .environment import Context
 from .levels import MATERIAL_SHARE
 
 # A factor must explain this share of the variance, at this significance over all the fields tried.
@@ -70,13 +70,13 @@ def blame(context: Context, values: list[float], before: slice, after: slice) ->
     """
     gap = fmean(values[after]) - fmean(values[before])
     same_runners = False
-    for name in (name for name in MACHINE_FIELDS if name in context and gap):
-        members = _members(context[name])
+    for name, machines in context.items() if gap else ():
+        members = _members(machines)
         moved = _shift_within(members, values, after.start)
         if moved is None:
             continue
         usual = {value: median(values[i] for i in at) for value, at in members.items()}
-        old, new = ([usual[v] for v in context[name][side] if v is not None] for side in (before, after))
+        old, new = ([usual[v] for v in machines[side] if v is not None] for side in (before, after))
         if old and new and abs(moved / gap) < 1 / 3 and (fmean(new) - fmean(old)) / gap > 2 / 3:
             return name, False
         same_runners = name == "runner" and moved / gap > 2 / 3

@@ -13,7 +13,7 @@ from ..metrics import Direction
 from ..records import Series, SeriesKey
 from .baseline import begins_at
 from .causes import blame
-from .environment import Difference, context_of, differences_at
+from .environment import MACHINE_FIELDS, Difference, context_of, differences_at, machines_of
 from .fitting import readings
 from .levels import median
 from .shifts import Shape, Shift
@@ -92,7 +92,7 @@ def describe_shifts(
     changes = []
     for k, shift in enumerate(shifts):
         drift = shift.shape == "drift"
-        around = points[shift.earliest - 1 : shift.latest + 1]
+        around = points.slice(shift.earliest - 1, shift.latest - shift.earliest + 2)
         runs = list(map(Run, *(around[name].to_list() for name in Run._fields)))
         last_before, first_after = runs[shift.index - shift.earliest : shift.index - shift.earliest + 2]
         reached = runs[-1] if drift else first_after
@@ -162,17 +162,17 @@ def _environment(
     points: pl.DataFrame, values: np.ndarray, shift: Shift
 ) -> tuple[list[Difference], str | None, bool]:
     before, after = _sides(shift, NEARBY)
-    start = max(before.stop - 2 * NEARBY, 0)
-    wide = slice(start, after.start + 2 * NEARBY)
-    context = context_of(points[wide])
-    near = {name: column[before.start - start : after.stop - start] for name, column in context.items()}
+    near = context_of(points.slice(before.start, after.stop - before.start))
     doubt = (shift.earliest, shift.latest) if shift.shape == "step" else (before.stop, after.start)
     found = differences_at(near, max(doubt[0] - before.start, 0), doubt[1] - before.start)
     if "variant" in points:
         old, new = points["variant"].gather([shift.earliest - 1, shift.latest])
         found = [Difference("variant", old, new), *found] if old != new else found
+    if not any(name in near for name in MACHINE_FIELDS):
+        return found, None, False
+    start, stop = max(before.stop - 2 * NEARBY, 0), after.start + 2 * NEARBY
     sides = (slice(side.start - start, side.stop - start) for side in (before, after))
-    return found, *(blame(context, values[wide].tolist(), *sides) if context else (None, False))
+    return found, *blame(machines_of(points.slice(start, stop - start)), values[start:stop].tolist(), *sides)
 
 
 def _latencies(

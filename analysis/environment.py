@@ -3,9 +3,10 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import polars as pl
 
@@ -13,8 +14,11 @@ MACHINE_FIELDS = ("gpu", "driver", "runner_type", "runner")
 # A value that comes up no more often than this on the other side is a stray.
 STRAY_SHARE = 0.1
 # A flag with the words that follow it.
-_FLAG = re.compile(r"(?<!\S)(--?[A-Za-z][\w-]*)(?:=|\s+(?!--?[A-Za-z])|)(.*?)(?=\s+--?[A-Za-z]|\s*$)")
+_FLAG = re.compile(
+    r"(?<!\S)(--[A-Za-z][\w-]*|-[A-Za-z])(?:=|\s+(?!--?[A-Za-z])|)(.*?)(?=\s+--?[A-Za-z]|\s*$)"
+)
 _ABSENT = ""
+_Reader = Callable[[str], Mapping[str, str]]
 
 # For each field, its value in each run; None where the run does not say.
 Context = dict[str, list[str | None]]
@@ -34,15 +38,19 @@ def differences(before: pl.DataFrame, after: pl.DataFrame) -> list[Difference]:
 
 def context_of(points: pl.DataFrame) -> Context:
     """The fields that take more than one value among these points."""
-    stated = {name: points[name] for name in (*MACHINE_FIELDS, "packages", "command")}
-    context = {
-        name: column.to_list()
-        for name, column in stated.items()
-        if column.null_count() < len(column) and column.min() != column.max()
-    }
-    packages, commands = context.pop("packages", []), context.pop("command", [])
-    versions = _varying([_packages(text) if text else None for text in packages], partial=True)
-    return versions | _varying([_flags(text) if text else None for text in commands]) | context
+    software = _columns(points, ("packages", "command"))
+    versions = _varying(software.get("packages", []), _packages, partial=True)
+    return versions | _varying(software.get("command", []), _flags) | machines_of(points)
+
+
+def machines_of(points: pl.DataFrame) -> Context:
+    return _columns(points, MACHINE_FIELDS)
+
+
+def _columns(points: pl.DataFrame, names: Sequence[str]) -> Context:
+    columns = map(points.get_column, names)
+    stated = {column.name: column.to_list() for column in columns if column.null_count() < len(column)}
+    return {name: values for name, values in stated.items() if len({*values} - {None}) > 1}
 
 
 def differences_at(context: Context, end_of_before: int, start_of_after: int) -> list[Difference]:
@@ -73,15 +81,21 @@ def _named(own: Counter[str], other: Counter[str], several: bool) -> str | None:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
 
 
-def _varying(runs: Sequence[Mapping[str, str] | None], *, partial: bool = False) -> Context:
+def _varying(texts: Sequence[str | None], read: _Reader, *, partial: bool = False) -> Context:
     """With `partial`, a run that lists far fewer names than the others says nothing of the rest."""
-    listed = list({id(run): run for run in runs if run is not None}.values())
-    names = {name for run in listed[1:] for name, _ in run.items() ^ listed[0].items()}
-    full = 0.8 * max(map(len, listed), default=0) if partial else 0
+    runs = [read(text) if text else None for text in texts]
+    names = {name for pair in pairwise(filter(None, texts)) for name in _changed(*pair, read)}
+    full = 0.8 * max((len(run) for run in runs if run), default=0) if partial else 0
     return {
         name: [None if run is None else run.get(name, _ABSENT if len(run) >= full else None) for run in runs]
         for name in sorted(names)
     }
+
+
+# Many series share the same jobs, and a job lists hundreds of packages.
+@lru_cache(maxsize=1024)
+def _changed(old: str, new: str, read: _Reader) -> frozenset[str]:
+    return frozenset(name for name, _ in read(old).items() ^ read(new).items())
 
 
 @lru_cache(maxsize=1024)

@@ -13,15 +13,18 @@ from .shifts import Shift
 # Iglewicz and Hoaglin's (1993) limit for a robust z-score.
 SUSPICIOUS_DEVIATIONS = 3.5
 MAD_TO_DEVIATION = 1.4826
+# Values are held within this and its inverse, so that no square of a ratio overflows.
+LARGEST = 1e60
 # With fewer points the noise is unknown, so no point can be called far from it.
 MIN_POINTS_FOR_NOISE = 5
-# Ashman's D for the best split in two is 2.7 for normal noise and 3.5 for uniform; small samples give more.
-MODE_SEPARATION = 3.5
-MODE_SEPARATION_SLACK = 5
+# Two modes are this many deviations apart. Splitting normal noise in two gives 2.7 and uniform noise 3.5;
+# a small group can be tight by luck, so the limit rises by the slack over its size.
+MODE_SEPARATION = 3.6
+MODE_SEPARATION_SLACK = 9
 # An empty stretch between two groups also parts them, if evenly spread values would leave one this rarely.
-VALLEY_CHANCE = 1e-4
+VALLEY_CHANCE = 1e-6
 MIN_MODE_SHARE = 0.1
-MIN_MODE_POINTS = 4
+MIN_MODE_POINTS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +56,8 @@ def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
         return points, np.array([is_passing(status or "") for status in points["status"]], dtype=float), True
     if column.has_nulls():
         points = points.filter(column.is_not_null())
-    return points, points["value"].to_numpy(), False
+    values = np.minimum(np.maximum(points["value"].to_numpy(), -LARGEST), LARGEST)
+    return points, np.where(np.abs(values) > 1 / LARGEST, values, 0), False
 
 
 def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:
@@ -145,8 +149,8 @@ def _two_modes(residuals: np.ndarray, rounding: float, smallest_gap: float) -> t
     if not least <= cut <= n - least:
         return None
     low, high = ordered[:cut], ordered[cut:]
-    gap, spread = high.mean() - low.mean(), max(math.sqrt((low.var() + high.var()) / 2), rounding)
-    apart = gap > (MODE_SEPARATION + MODE_SEPARATION_SLACK / math.sqrt(n)) * spread
+    gap, spread = high.mean() - low.mean(), max(low.std(), high.std(), rounding)
+    apart = gap > (MODE_SEPARATION + MODE_SEPARATION_SLACK / min(cut, n - cut)) * spread
     valley = max(high[0] - low[-1] - 3 * rounding, 0) / (ordered[-1] - ordered[0] or 1)
     parted = apart or n * (1 - valley) ** n < VALLEY_CHANCE
     return (median(low), median(high)) if parted and gap > smallest_gap else None

@@ -78,15 +78,16 @@ def describe(
     side: Literal["floor", "ceiling"] | None = None
     if fit and threshold is not None:
         side = "floor" if is_floor(series, values, threshold) else "ceiling"
-    quantiles = np.percentile(values, PERCENTILES).tolist() if fit else [None] * len(PERCENTILES)
+    column = found.points["value"]
+    low, *quantiles, high = (column.quantile(p / 100, "linear") for p in (0, *PERCENTILES, 100))
     return SeriesStats(
         model=series.key.model,
         metric=series.key.metric,
         unit=series.key.unit,
         direction=series.direction,
         n=n,
-        min=float(values.min()) if fit else None,
-        max=float(values.max()) if fit else None,
+        min=low,
+        max=high,
         mean=float(values[0] + (values - values[0]).mean()) if fit else None,
         std=float((values - values[0]).std(ddof=1)) if fit and n > 1 else None,
         percentiles={f"p{p}": value for p, value in zip(PERCENTILES, quantiles, strict=True)},

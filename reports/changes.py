@@ -58,9 +58,10 @@ def in_a_sentence(change: Change) -> Span:
     where = f"at run {change.index + 1} ({run})"
     if change.shape == "drift":
         where = f"drifting over runs {change.index} to {change.index_range[1] + 1}"
+    kind = "" if change.kind == "change" else f"{change.kind}, "
     notes = [_status(change), *(f"{d.field} {_from_to(d)}" for d in change.differences[:3])]
     notes += [f"due to the {change.cause}"] * bool(change.cause)
-    text = "; ".join(filter(None, [f"{change.kind}, {size_of(change)}, {where}", *notes]))
+    text = "; ".join(filter(None, [f"{kind}{size_of(change)}, {where}", *notes]))
     return Span(text, None if change.accepted else _TONES[change.kind], change.compare_url)
 
 
@@ -113,11 +114,10 @@ def _whereabouts(change: Change) -> Iterator[tuple[str, Cell]]:
         yield "jobs", f"{change.job_before} to {change.job_after}"
     yield "compare", Span(change.compare_url, url=change.compare_url) if change.compare_url else None
     first, last = (index + 1 for index in change.index_range)
-    total = f"run {change.index + 1}"
     if change.shape == "drift":
         yield "position", f"a drift over runs {first - 1} to {last}, with no one commit to blame"
     elif first != last:
-        yield "position", f"likeliest at {total}, but could be any of runs {first} to {last}"
+        yield "position", f"likeliest at run {change.index + 1}, but could be any of runs {first} to {last}"
 
 
 def _surroundings(lead: Change, changes: list[Change]) -> Iterator[tuple[str, Cell]]:
@@ -135,7 +135,7 @@ def _surroundings(lead: Change, changes: list[Change]) -> Iterator[tuple[str, Ce
     elif any(difference.field in MACHINE_FIELDS for difference in lead.differences):
         yield "machine", "it changed at the same time. Run both commits on one machine to tell which it was"
     elif lead.same_runners:
-        yield "machine", "not the choice of runner: the same runners show it"
+        yield "runner", "not the cause: the same runners show both levels"
 
 
 def _from_to(difference: Difference) -> str:
