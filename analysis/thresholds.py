@@ -25,6 +25,7 @@ from .tails import is_observable, rate_at_most, upper_bound
 # A regression counts as caught when this share of its runs fail the gate.
 POWER = 0.9
 _NEWEST_RUNS = 1000
+_ABSURD = 1e100
 # With fewer runs the tail rests on too few gaps, and Student's bound backs it up.
 _RUNS_FOR_A_TAIL = 20
 _BACKTEST_WARM_UP = 10
@@ -109,10 +110,12 @@ def advise(series: Series, rate: float, current: float | None = None) -> Advice:
         return replace(known, note=f"Nothing says which way is better for {series.key.metric}. {hint}")
     if len(baseline.sample) < 2:
         return replace(known, note="One run says nothing about noise. Fetch or import more.")
+    if abs(values[largest := int(np.abs(values).argmax())]) > _ABSURD:
+        culprit = f"Job {runs[largest].job_id} has a value too large to be a measurement."
+        return replace(known, note=f"{culprit} List it under [[excluded]] in logscan.toml.")
 
-    rule = _Rule(
-        worse_sign(series.direction), rate, whole=series.key.unit == "count" and not np.any(values % 1)
-    )
+    whole = series.key.unit == "count" and not np.any(values % 1)
+    rule = _Rule(worse_sign(series.direction), rate, whole)
     threshold = rule.threshold(baseline)
     tested, failures = _backtest(rule, values, accepted)
     return replace(
@@ -215,9 +218,9 @@ def _caveat(rule: _Rule, baseline: Baseline, runs: tuple[PastRun, ...]) -> str |
     wild = [
         run.job_id for run, ok in zip(runs, usual, strict=True) if not ok and rule.failures(run.value, calm)
     ]
-    if wild and rule.worse * (rule.threshold(baseline) - calm) > abs(calm - baseline.level) / 2:
-        return (
-            f"Without {' and '.join(wild)}, far from the other runs, the gate would be {calm:.12g}. "
-            "If a run was broken, list it under [[excluded]] in logscan.toml."
-        )
-    return None
+    if not wild or rule.worse * (rule.threshold(baseline) - calm) <= abs(calm - baseline.level) / 2:
+        return None
+    advice = "If a run was broken, list it under [[excluded]] in logscan.toml."
+    if wild[-1] == runs[-1].job_id:
+        advice = "The newest run may be the start of a regression: settle that first."
+    return f"Without {' and '.join(wild)}, far from the other runs, the gate would be {calm:.12g}. {advice}"

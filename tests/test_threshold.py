@@ -77,6 +77,7 @@ def test_a_wild_run_that_sets_the_gate_is_named():
     values = noisy(60)
     values[17] = 0.9
     assert advise(series(values), 0.01).note.startswith("Without 17,")
+    assert "start of a regression" in advise(series(values[:18]), 0.01).note
 
 
 def test_a_steady_count_is_gated_at_its_value():
@@ -96,6 +97,7 @@ def test_thin_data_is_marked_and_one_run_gives_no_number():
     few = advise(series(noisy(4)), 0.01, current=1.0)
     assert few.extrapolated and few.threshold < min(noisy(4)) and few.current.verdict == "insufficient"
     assert advise(series([1.2]), 0.01).threshold is None
+    assert "Job 20 " in advise(series([*noisy(20), 1.7e308], "lower"), 0.01).note
     assert "direction" in advise(series(noisy(30), direction=None), 0.01).note
 
 
