@@ -108,11 +108,12 @@ def _with_commands(
     variants: Sequence[Series], store: PathLike | None, config: PathLike | None
 ) -> list[Series]:
     """Each point gains its own variant's `reproduce` command, for the job JOB, and keeps it when joined."""
-    commands = (pl.lit(reproduce_command(one, variants, store, config)("JOB")) for one in variants)
-    return [
-        replace(one, points=one.points.with_columns(reproduce=command))
-        for one, command in zip(variants, commands, strict=True)
-    ]
+
+    def column(one: Series) -> pl.Series:
+        command = reproduce_command(one, variants, store, config)("JOB")
+        return pl.Series("reproduce", [command]).new_from_index(0, one.points.height)
+
+    return [replace(one, points=one.points.hstack([column(one)])) for one in variants]
 
 
 def _reruns_by_model(ws: Workspace) -> Mapping[str, list[Judged]]:

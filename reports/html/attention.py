@@ -97,8 +97,9 @@ def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding 
     if point is None or any(at >= stats.n - MIN_AT_END for at in accepted_positions(series, series.points)):
         return None
     if point.value is None:
-        # A failure that has lasted is a change, and is listed or accepted as one.
-        lasting = stats.changes and stats.changes[-1].kind == "regression"
+        # A failure that has lasted is listed or accepted as a change, or was always there.
+        always = len(stats.suspicious) == stats.n > MIN_AT_END
+        lasting = always or (stats.changes and stats.changes[-1].kind == "regression")
         return None if lasting else Finding(position, str(point.status), job=point.job_id)
     if point.fails or kind_of(point.deviations or 0, stats.direction) == "regression":
         return Finding(position, number(point.value), _why(point, stats), point.job_id)

@@ -1,6 +1,7 @@
 // A series' chart, with its histogram along the right edge. Its points answer to pointer and keyboard.
 
 const FEWEST_IN_VIEW = 10;
+const NARROWEST = 260;
 const LETTER_WIDTH = 7;
 
 const isMarked = (point) => point.suspicious || point.failed || point.change || point.reruns.length > 0;
@@ -85,6 +86,11 @@ class Chart {
     return reading(point.value ?? point.status, this.series.unit);
   }
 
+  /** Halfway between a run and the one before it. */
+  before(at) {
+    return (this.x(this.series.runs[at - 1]) + this.x(this.series.runs[at])) / 2;
+  }
+
   ring(point) {
     return svg("circle", { cx: this.x(point), cy: this.axis.of(point), r: 8.5 });
   }
@@ -99,21 +105,21 @@ class Chart {
 
   draw() {
     const { series, inView } = this;
-    const width = this.node.clientWidth;
+    const width = Math.max(this.node.clientWidth, NARROWEST);
     const narrow = width < 560;
-    const height = !series.band ? 200 : narrow ? 290 : 360;
+    const height = !series.band ? 200 : narrow ? 290 : 330;
     [this.top, this.bottom] = [22, height - 26];
     const measured = inView.filter((point) => Number.isInteger(point.run));
     const runs = measured.length ? measured : series.runs;
     this.axis = (series.band ? valueAxis : statusAxis)(series, runs, [this.bottom, this.top]);
     this.left = 10 + LETTER_WIDTH * Math.max(2, ...this.axis.ticks.map(([, label]) => label.length));
-    this.right = width - (narrow ? 58 : 120);
+    this.right = width - (narrow ? 70 : 120);
     const range = [inView[0][this.along], inView.at(-1)[this.along]];
     const place = scale(range, [this.left + 12, this.right - 12]);
     this.x = (point) => place(point[this.along]);
     this.cursor = svg("g", { class: "cursor" }, this.ring(this.selected));
     this.hovered = svg("g", { class: "hovered" });
-    const plot = { x: this.left, y: 0, width: this.right - this.left, height };
+    const plot = { x: this.left, y: 0, width: this.right - this.left, height: this.bottom };
     const drawing = svg(
       "svg",
       { width, height, "aria-hidden": true },
@@ -150,9 +156,17 @@ class Chart {
   }
 
   drawBand() {
-    const { band, runs } = this.series;
+    const { band, runs, changes } = this.series;
     if (!band) return null;
-    const edge = (side) => band.map(([at, level, half]) => `${this.x(runs[at])},${this.axis.y(level + side * half)}`);
+    // A step is upright, halfway between the runs on its two sides.
+    const steps = new Set(changes.filter((change) => change.shape === "step").map((change) => change.index));
+    const places = (at) => [
+      ...(steps.has(at) ? [this.before(at)] : []),
+      this.x(runs[at]),
+      ...(steps.has(at + 1) ? [this.before(at + 1)] : []),
+    ];
+    const edge = (side) =>
+      band.flatMap(([at, level, half]) => places(at).map((x) => `${x},${this.axis.y(level + side * half)}`));
     return [
       svg("polygon", { class: "band", points: [...edge(1), ...edge(-1).reverse()].join(" ") }),
       svg("polyline", { class: "level", points: edge(0).join(" ") }),
@@ -161,10 +175,9 @@ class Chart {
 
   drawChanges() {
     const { top, bottom } = this;
-    const { runs, changes } = this.series;
     let labelledTo = -Infinity;
-    return changes.map(({ index, range, kind, size }) => {
-      const [from, x, to] = [range[0], index, range[1]].map((at) => (this.x(runs[at - 1]) + this.x(runs[at])) / 2);
+    return this.series.changes.map(({ index, range, kind, size }) => {
+      const [from, x, to] = [range[0], index, range[1]].map((at) => this.before(at));
       const half = (size.length * LETTER_WIDTH) / 2 + 4;
       const middle = Math.min(Math.max(x, this.left + half), this.right - half);
       const fits = x > this.left && x < this.right && middle - half > labelledTo;
@@ -202,16 +215,31 @@ class Chart {
     const [first, last] = [this.inView[0].position, this.inView.at(-1).position];
     const marks = (kind, points, shape) => {
       const shown = points.filter((point) => point.position >= first && point.position <= last);
-      const d = shown.map((point) => `M${this.x(point).toFixed(1)} ${this.axis.of(point).toFixed(1)}${shape}`);
+      const d = shown.map(
+        (point) => `M${this.x(point).toFixed(1)} ${this.axis.of(point).toFixed(1)}${shape}`,
+      );
       return d.length > 0 && svg("path", { class: kind, d: d.join("") });
     };
     const crowded = this.inView.length > (this.right - this.left) / 3 ? "crowded" : "";
     const those = (test) => this.inView.filter(test);
     return [
       this.groups.toReversed().map(({ colour, points }) => marks(`dots ${crowded} ${colour}`, points, "h0")),
-      marks("suspicious", those((point) => point.suspicious), "m-5.5 0a5.5 5.5 0 1 0 11 0a5.5 5.5 0 1 0-11 0"),
-      this.series.band && marks("failed", those((point) => point.failed), "m-4-4l8 8m0-8l-8 8"),
-      marks("rerun", those((point) => point.reruns.length), "m15-5l5 5l-5 5l-5-5z"),
+      marks(
+        "suspicious",
+        those((point) => point.suspicious),
+        "m-5.5 0a5.5 5.5 0 1 0 11 0a5.5 5.5 0 1 0-11 0",
+      ),
+      this.series.band &&
+        marks(
+          "failed",
+          those((point) => point.failed),
+          "m-4-4l8 8m0-8l-8 8",
+        ),
+      marks(
+        "rerun",
+        those((point) => point.reruns.length),
+        "m15-5l5 5l-5 5l-5-5z",
+      ),
     ];
   }
 
@@ -221,13 +249,19 @@ class Chart {
     const tallest = bins.reduce((a, b) => (b.runs > a.runs ? b : a));
     const room = width - x - 4 - LETTER_WIDTH * number(tallest.runs).length;
     const bar = ({ name, middle, height, runs }) => {
-      const box = { x, y: middle - height / 2, width: Math.max((room * runs) / tallest.runs, 1), height: height - 1 };
+      const box = {
+        x,
+        y: middle - height / 2,
+        width: Math.max((room * runs) / tallest.runs, 1),
+        height: height - 1,
+      };
       return [
         svg("rect", box, svg("title", {}, `${name}: ${count(runs, "run")}`)),
-        (height > 12 || middle === tallest.middle) && svg("text", { x: x + box.width + 3, y: middle + 3.5 }, number(runs)),
+        (height > 12 || middle === tallest.middle) &&
+          svg("text", { x: x + box.width + 3, y: middle + 3.5 }, number(runs)),
       ];
     };
-    const caption = svg("text", { x, y: this.bottom + 19 }, width - x > 80 ? "histogram" : "runs");
+    const caption = svg("text", { x, y: this.bottom + 19 }, "histogram");
     return svg("g", { class: "histogram" }, bins.filter((bin) => bin.runs).map(bar), caption);
   }
 }

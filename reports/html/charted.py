@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...analysis.changes import Change
 from ...analysis.fitting import MIN_POINTS_FOR_NOISE, SUSPICIOUS_DEVIATIONS, Fit
 from ...analysis.stats import SeriesStats
 from ...metrics import is_passing
@@ -46,6 +47,7 @@ def table_row(one: Charted) -> dict[str, Any]:
         "n": stats.n,
         "time": time,
         "latest": status if value is None else value,
+        "failing": status is not None and not is_passing(status),
         "unit": stats.unit if stats.detail.fit else None,
         "noise": stats.flakiness.noise_pct,
         "verdict": stats.verdict,
@@ -56,7 +58,7 @@ def table_row(one: Charted) -> dict[str, Any]:
         and {
             "pct": change.change_pct,
             "text": size_of(change) if change.change_pct is None else percent(change.change_pct, signed=True),
-            "kind": change.kind if change.accepted is None else "accepted",
+            "kind": _standing(change),
         },
         "spark": _sparkline(stats.detail.values),
     }
@@ -80,16 +82,20 @@ def chart_details(one: Charted) -> dict[str, Any]:
             {
                 "index": change.index,
                 "range": change.index_range,
-                "kind": change.kind if change.accepted is None else "accepted",
+                "shape": change.shape,
+                "kind": _standing(change),
                 "size": percent(change.change_pct, signed=True),
                 "sentence": plain(in_a_sentence(change)),
             }
             for change in stats.changes
         ],
         "suspicious": [(point.index, _why(point, stats) if fit else "") for point in stats.suspicious],
-        "commands": one.series.points["reproduce"].rle().to_list(),
         "reruns": plain(beside_points(one.reruns, one.series)),
     }
+
+
+def _standing(change: Change) -> str:
+    return "accepted" if change.accepted is not None else "muted" if change.muted is not None else change.kind
 
 
 def _name_in_links(series: Series) -> str:

@@ -15,7 +15,6 @@ from .page import compact_json, page, write_index, write_pack
 # Enough points for series to share their jobs, and few enough to open in a blink.
 _PACK_POINTS = 40_000
 _OF_JOB = ["job_id", "commit", "branch", "url", "runner", "runner_type", "gpu", "variant"]
-_LONGEST_LINE = 400
 
 
 class Tally(NamedTuple):
@@ -35,7 +34,7 @@ def write_report(file: IO[bytes], charted: Iterable[Charted], gaps: Gaps, scope:
                 attention.add(len(rows), one.series, one.stats)
                 gaps.add(len(rows), one.series)
                 rows.append({**table_row(one), "pack": number, "place": place})
-            write_pack(file, [compact_json(list(map(chart_details, pack))), *_points_and_jobs(pack)])
+            write_pack(file, [compact_json(list(map(chart_details, pack))), *_tables(pack)])
         events, flaky, missing = attention.events(), attention.flakiest(), gaps.found()
         index = {
             "scope": scope,
@@ -65,26 +64,27 @@ def _packs(charted: Iterable[Charted]) -> Iterator[list[Charted]]:
         yield pack
 
 
-def _points_and_jobs(pack: Sequence[Charted]) -> list[str]:
-    """Two JSON objects of columns. A point names its job by position, as a step from the point before."""
+def _tables(pack: Sequence[Charted]) -> list[str]:
+    """Three JSON objects of columns: points, jobs, and runs of equal commands.
+
+    A point names its job by position, as a step from the point before.
+    """
     points = pl.concat([one.series.points for one in pack], how="diagonal", rechunk=True)
     context = [name for name in _OF_JOB if name in points]
     points = points.with_columns(job=pl.struct(context).hash(), time=pl.col("time").dt.epoch("s"))
     jobs = points.unique("job", keep="first", maintain_order=True).with_row_index("position")
-    text = pl.col("text")
-    points = points.join(
-        jobs.select("job", "position", began="time"), on="job", maintain_order="left"
-    ).select(
+    points = points.join(jobs.select("job", "position", began="time"), on="job", maintain_order="left")
+    commands = points["reproduce"].rle().struct.unnest()
+    points = points.select(
         "value",
         "status",
         "line",
         step=pl.col("position").diff().fill_null(0),
         after=pl.col("time") - pl.col("began").fill_null(0),
-        text=pl.when(text.str.len_chars() > _LONGEST_LINE)
-        .then(text.str.head(_LONGEST_LINE) + "…")
-        .otherwise(text),
+        # A job's lines resemble each other, and compress several times better side by side.
+        textByJob=pl.col("text").sort_by("position", maintain_order=True),
     )
-    return [_columns(points), _columns(jobs.select("time", *context))]
+    return [_columns(points), _columns(jobs.select("time", *context)), _columns(commands)]
 
 
 def _columns(frame: pl.DataFrame) -> str:

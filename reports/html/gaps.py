@@ -49,7 +49,8 @@ class Gaps:
         self._silent: dict[tuple[int, int], list[int]] = defaultdict(list)
 
     def add(self, position: int, series: Series) -> None:
-        times = np.unique(series.points["time"].drop_nulls().to_physical().to_numpy())
+        moments = series.points["time"].to_physical()
+        times = (moments.drop_nulls() if moments.has_nulls() else moments).to_numpy()
         source = SeriesKey("", "", None, *series.key[3:6])
         self._starts[source] = min(self._starts.get(source, np.inf), times[0] if len(times) else -np.inf)
         if series.muted is not None or len(times) < _FEWEST_POINTS:

@@ -1,8 +1,14 @@
 // What the report opens on: regressions by event, the flakiest series, and gaps in the data.
 
 function showOverview(parent, table) {
-  const newest = index.series.map((series) => series.time ?? "").sort().at(-1);
-  const about = [count(index.series.length, "series", "series"), newest && `newest run ${minute(newest)} UTC`];
+  const newest = index.series
+    .map((series) => series.time ?? "")
+    .sort()
+    .at(-1);
+  const about = [
+    count(index.series.length, "series", "series"),
+    newest && `newest run ${minute(newest)} UTC`,
+  ];
   const toSearch = html("button", { class: "plain", onclick: () => table.search.focus() }, "Find a series");
   fill(
     parent,
@@ -32,6 +38,12 @@ function card(tone, title, ...children) {
   return html("li", { class: `card edged-${tone}` }, title && html("h3", {}, title), children);
 }
 
+/** Too little data is never good news. */
+function nothingFound(text) {
+  const judged = index.series.some((series) => series.verdict !== "insufficient");
+  return html("p", { class: "dim" }, judged ? text : "Too few runs to tell.");
+}
+
 function regressions() {
   const { events, newest, leftOut } = index;
   const event = ({ title, when, undone, facts, findings }) => {
@@ -39,24 +51,30 @@ function regressions() {
     const heading = [title, html("span", { class: "dim" }, aside)];
     return card(undone ? "dim" : "bad", heading, showFirst(4, findings, finding), factList(facts));
   };
-  const young = newest.length > 0 && card("warn", "The newest run looks wrong", showFirst(4, newest, finding));
+  const young =
+    newest.length > 0 && card("warn", "The newest run looks wrong", showFirst(4, newest, finding));
   return section(
     "Regressions",
-    events.length > 0 && showFirst(3, events, event),
+    events.length ? showFirst(3, events, event) : nothingFound("No lasting regression to act on."),
     young && html("ul", {}, young),
-    html("p", { class: "dim" }, !events.length && "No lasting regression to act on. ", leftOut && `Not listed: ${leftOut}.`),
+    leftOut && html("p", { class: "dim" }, `Not listed: ${leftOut}.`),
   );
 }
 
 function flakiest() {
   const list = html("ul", {}, card("warn", null, showFirst(5, index.flaky, finding)));
-  return section("Flakiest series", index.flaky.length ? list : html("p", { class: "dim" }, "None found flaky."));
+  return section("Flakiest series", index.flaky.length ? list : nothingFound("No series is flaky."));
 }
 
 function gaps() {
-  const job = ([id, about]) => html("li", { class: "marked" }, cell(id), html("span", { class: "dim" }, about));
+  const job = ([id, about]) =>
+    html("li", { class: "marked" }, cell(id), html("span", { class: "dim" }, about));
   const gap = ({ title, series, jobs }) =>
-    card("dim", title, jobs.length ? showFirst(3, jobs, job) : showFirst(3, series, (at) => finding({ series: at })));
-  const none = html("p", { class: "dim" }, "No job without results, stopped series or long silence found.");
+    card(
+      "dim",
+      title,
+      jobs.length ? showFirst(3, jobs, job) : showFirst(3, series, (at) => finding({ series: at })),
+    );
+  const none = nothingFound("No job without results, stopped series or long silence found.");
   return section("Gaps in the data", index.gaps.length ? showFirst(3, index.gaps, gap) : none);
 }

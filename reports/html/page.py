@@ -13,6 +13,7 @@ from isal import igzip
 
 from ..data import plain
 
+_STYLES = ("page.css", "series.css", "narrow.css")
 _SCRIPTS = (
     "text.js",
     "points.js",
@@ -28,7 +29,7 @@ _SCRIPTS = (
 @contextmanager
 def page(file: IO[bytes]) -> Iterator[None]:
     """Writes the page around the data that is written meanwhile."""
-    style, script = _read("page.css"), "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
+    style, script = "\n".join(map(_read, _STYLES)), "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
     policy = (
         f"default-src 'none'; script-src {_source(script)}; style-src {_source(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"

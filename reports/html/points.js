@@ -6,9 +6,15 @@ async function inflatePack(position) {
   const encoded = document.querySelectorAll(".pack")[position].textContent;
   const packed = new Blob([Uint8Array.from(atob(encoded), (byte) => byte.charCodeAt(0))]);
   const text = await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).text();
-  const [details, points, jobs] = text.split("\n").map((line) => JSON.parse(line));
+  const [details, { textByJob, ...points }, jobs, commands] = text
+    .split("\n")
+    .map((line) => JSON.parse(line));
   let job = 0;
   points.job = points.step.map((step) => (job += step));
+  points.command = commands.value.flatMap((command, n) => Array(commands.len[n]).fill(command));
+  points.text = Array(points.job.length);
+  const byJob = [...points.job.keys()].sort((a, b) => points.job[a] - points.job[b]);
+  textByJob?.forEach((line, n) => (points.text[byJob[n]] = line));
   return { details, points, jobs };
 }
 
@@ -20,13 +26,12 @@ async function loadSeries(series) {
   const pack = await inflatePack(series.pack);
   const details = pack.details[series.place];
   const first = pack.details.slice(0, series.place).reduce((sum, other) => sum + other.length, 0);
-  const commands = details.commands.flatMap(({ len, value }) => Array(len).fill(value));
   const runs = [];
-  const points = commands.map((command, position) => {
+  const points = Array.from({ length: details.length }, (_, position) => {
     const own = rowOf(pack.points, first + position);
     const job = rowOf(pack.jobs, own.job);
     const time = own.after == null ? null : 1000 * (own.after + (job.time ?? 0));
-    const point = { ...job, ...own, position, command, time, reruns: [] };
+    const point = { ...job, ...own, position, time, reruns: [] };
     point.failed = details.failures.includes(point.status);
     // A job that printed a status in place of a number has no run of its own, and sits between two.
     point.run = !details.band || point.value != null ? runs.push(point) : runs.length + 0.5;
@@ -44,5 +49,7 @@ function shellWord(text) {
 
 function reproduceCommand({ command, job_id }) {
   const job = shellWord(job_id);
-  return job.startsWith("-") ? `${command.replace(" JOB", "")} -- ${job}` : command.replace("JOB", () => job);
+  // An id that begins with a dash must not be read as an option.
+  if (job_id.startsWith("-")) return `${command.replace(" JOB", "")} -- ${job}`;
+  return command.replace("JOB", () => job);
 }

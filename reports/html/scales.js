@@ -1,7 +1,9 @@
 // From values, times and runners to positions, ticks and colours.
 
 const DAY = 86_400_000;
-const TIME_STEPS = [1 / 1440, 1 / 288, 1 / 96, 1 / 24, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 7, 14].map((d) => d * DAY);
+const TIME_STEPS = [1 / 1440, 1 / 288, 1 / 96, 1 / 24, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 7, 14].map(
+  (d) => d * DAY,
+);
 const MONTH_STEPS = [1, 2, 3, 6, 12, 24, 60, 120, 1200];
 const COLOURS = 6;
 const COLOUR_FIELDS = { runner: "runner", runner_type: "runner type", gpu: "GPU", variant: "variant" };
@@ -27,8 +29,13 @@ function numberTicks(range, most, finest = 0) {
   const decimals = Math.max(-Math.floor(Math.log10(step) + 1e-9), 0);
   const label = (value) =>
     decimals > 8 || Math.abs(value) >= 1e7
-      ? Number(value.toPrecision(12)).toExponential().replace(/^0e.*|\+/, (part) => (part === "+" ? "" : "0"))
-      : (value || 0).toLocaleString("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
+      ? Number(value.toPrecision(12))
+          .toExponential()
+          .replace(/e\+0$|\+/, "")
+      : (value || 0).toLocaleString("en-US", {
+          minimumFractionDigits: decimals,
+          maximumFractionDigits: decimals,
+        });
   return multiples(step, range).map((value) => [value, label(value)]);
 }
 
@@ -37,7 +44,8 @@ function timeTicks(range, most) {
   const date = (time, parts) => new Date(time).toLocaleDateString("en-US", { timeZone: "UTC", ...parts });
   const step = TIME_STEPS.find((step) => step >= rough);
   if (step) {
-    const label = (time) => (time % DAY ? minute(time).slice(-5) : date(time, { month: "short", day: "numeric" }));
+    const label = (time) =>
+      time % DAY ? minute(time).slice(-5) : date(time, { month: "short", day: "numeric" });
     return multiples(step, range).map((time) => [time, label(time)]);
   }
   const months = range.map((time) => new Date(time).getUTCFullYear() * 12 + new Date(time).getUTCMonth());
@@ -51,8 +59,15 @@ function timeTicks(range, most) {
 function valueAxis(series, runs, [bottom, top]) {
   const values = runs.map((run) => run.value);
   const [least, most] = extent(values);
-  const inView = series.band.filter(([at]) => at + 1 >= runs[0].run && at + 1 <= runs.at(-1).run);
-  let [low, high] = extent([least, most, ...inView.flatMap(([, level, half]) => [level - half, level + half])]);
+  const corners = series.band.slice(
+    series.band.findLastIndex(([at]) => at < runs[0].run),
+    series.band.findIndex(([at]) => at + 1 >= runs.at(-1).run) + 1,
+  );
+  let [low, high] = extent([
+    least,
+    most,
+    ...corners.flatMap(([, level, half]) => [level - half, level + half]),
+  ]);
   const span = Math.max(high - low, Math.abs(high) / 1000) || 1;
   // A threshold far from every run would flatten them, so it is then only named at the edge.
   const gate = series.threshold?.value;
@@ -114,6 +129,8 @@ function colourGroups(points, field) {
   const own = named.slice(0, COLOURS).sort((a, b) => a.name.localeCompare(b.name));
   const rest = groups.filter((group) => !own.includes(group));
   const name = named.length > COLOURS ? count(rest.length, "other") : "not stated";
-  const grey = rest.length ? [{ name, colour: "colour-rest", points: rest.flatMap((group) => group.points) }] : [];
+  const grey = rest.length
+    ? [{ name, colour: "colour-rest", points: rest.flatMap((group) => group.points) }]
+    : [];
   return [...own.map((group, n) => ({ ...group, colour: `colour-${n}` })), ...grey];
 }

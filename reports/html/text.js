@@ -76,8 +76,9 @@ function showFirst(shown, items, draw, parent = html("ul")) {
 function number(value, digits = 5) {
   const size = Math.abs(value);
   if (size >= 1e15 || (size && size < 1e-5)) return Number(value.toPrecision(digits)).toExponential();
-  const precision = size >= 10 ** (digits - 1) ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits };
-  return (value || 0).toLocaleString("en-US", precision);
+  const precision =
+    size >= 10 ** (digits - 1) ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits };
+  return (value || 0).toLocaleString("en-US", { ...precision, useGrouping: "min2" });
 }
 
 const count = (n, noun, plural = noun + "s") => `${number(n)} ${n === 1 ? noun : plural}`;
@@ -94,8 +95,15 @@ function address(series, job) {
   return "#" + new URLSearchParams(job ? { series: series.id, job } : { series: series.id });
 }
 
-function seriesName(series) {
-  // Long names are paths, and read best when they break at their joints.
-  const model = series.model.split(/(?<=::|\/)/).map((part) => [part, html("wbr")]);
-  return [model, " ", html("span", { class: "dim" }, series.metric, series.label && ` · ${series.label}`)];
+/** A test's id leads with its own name, and its file follows in small print. */
+function seriesName({ model, metric, label }) {
+  const [, file, name] = model.match(/^(?:(.+?)::(?=.))?(.*)$/s);
+  const breakable = (text) => text.split(/(?<=[_/])/).map((part) => [part, html("wbr")]);
+  const aside = [label, file].filter(Boolean).join(" · ");
+  return [
+    breakable(name),
+    " ",
+    html("span", { class: "dim" }, metric),
+    aside && [" ", html("small", {}, breakable(aside))],
+  ];
 }

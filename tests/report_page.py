@@ -1,0 +1,82 @@
+"""The report in headless Chromium, and synthetic histories to put in it."""
+
+import csv
+import os
+import random
+import shutil
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+START = datetime(2025, 3, 1, tzinfo=UTC)
+
+
+@contextmanager
+def chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+@contextmanager
+def opened(browser, path, *, width=1280, **options):
+    """The page, which must end with no console error, no dialog, and no request but for itself."""
+    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options)
+    url, trouble = Path(path).resolve().as_uri(), []
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(str(error)))
+    page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda request: request.url.split("#")[0] == url or trouble.append(request.url))
+    try:
+        page.goto(url)
+        yield page
+    finally:
+        page.close()
+        assert trouble == []
+
+
+def open_series(page, words):
+    if page.locator("#series").is_visible():
+        page.keyboard.press("Escape")
+    page.get_by_label("Search series").fill(words)
+    page.keyboard.press("Enter")
+    page.locator("#series:visible .chart:focus").wait_for()
+
+
+def part(page, title):
+    return page.locator("section:visible", has=page.get_by_role("heading", name=title, level=2))
+
+
+def noisy(level, n=40, noise=0.004, seed=0):
+    pick = random.Random(seed)
+    return [round(level * pick.gauss(1, noise), 4) for _ in range(n)]
+
+
+def runs(model, results, *, metric="speedup", first=0, hours=6, **columns):
+    """A row for each result, in jobs that count up from 1000 + `first`."""
+    return [
+        {
+            "model": model,
+            "metric": metric,
+            "status" if isinstance(result, str) else "value": result,
+            "time": (START + timedelta(hours=hours * n)).isoformat(),
+            "job_id": 1000 + n,
+            "commit": f"{n:03}abcdef0",
+            "runner": f"runner-{n % 3}",
+            **columns,
+        }
+        for n, result in enumerate(results, first)
+    ]
+
+
+def write_table(path, rows):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list({name: None for row in rows for name in row}))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
