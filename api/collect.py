@@ -26,6 +26,9 @@ log = logging.getLogger(__name__)
 
 # Enough to keep a large cluster busy, and few enough that finished logs fit in memory.
 _CLUSTER_TASKS = 256
+PARSED = pl.Schema(
+    {name: t for name, t in ROWS.items() if name not in ("packages", "commands")} | {"file": pl.String()}
+)
 
 
 def fetch(
@@ -145,7 +148,7 @@ def parse(
     settings = Workspace(config=config).config
     patterns = settings.patterns if pattern is None else (_pattern_to_try(pattern, settings, options),)
     check_patterns(patterns)
-    frames = [ROWS.to_frame().with_columns(file=pl.lit(None, pl.String))]
+    frames = [PARSED.to_frame()]
     for document, reading in read_files(paths, patterns, options, "log" if pattern else None):
         rows = reading.content
         if isinstance(rows, list):
@@ -155,8 +158,8 @@ def parse(
                 "the pattern matches no line" if pattern else "no results in a format that logscan knows"
             )
             log.warning("%s: %s", document.name, nothing)
-        frames.append(rows.with_columns(file=pl.lit(name_of(document))))
-    return pl.concat(frames).drop("packages", "commands")
+        frames.append(rows.with_columns(file=pl.lit(name_of(document))).select(PARSED.names()))
+    return pl.concat(frames)
 
 
 def _pattern_to_try(text: str, config: Config, options: TableOptions) -> Pattern:

@@ -12,16 +12,20 @@ from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
 
-_SERIES = {
-    **{name: {**JOBS, **MEASUREMENTS}[name] for name in SeriesKey._fields},
-    "direction": pl.String(),
-    "n": pl.Int64(),
-    "first": TIME,
-    "last": TIME,
-    "latest_value": pl.Float64(),
-    "latest_status": pl.String(),
-    "muted": pl.String(),
-}
+SERIES = pl.Schema(
+    {
+        **{name: {**JOBS, **MEASUREMENTS}[name] for name in SeriesKey._fields},
+        "direction": pl.String(),
+        "n": pl.Int64(),
+        "first": TIME,
+        "last": TIME,
+        "latest_value": pl.Float64(),
+        "latest_status": pl.String(),
+        "muted": pl.String(),
+    }
+)
+_OF_JOBS = {name: dtype for name, dtype in JOBS.items() if name not in ("packages", "commands")}
+LISTED_JOBS = pl.Schema({**_OF_JOBS, "measurements": pl.UInt32(), "excluded": pl.String()})
 
 
 def list(
@@ -50,13 +54,13 @@ def list(
         if model or metric or where:
             raise
         log.info("Nothing to list: %s", error)
-    return pl.DataFrame(rows, schema=_SERIES, orient="row")
+    return pl.DataFrame(rows, schema=SERIES, orient="row")
 
 
 def _jobs(
     ws: Workspace, history: History, model: str | None, metric: str | None, where: Mapping[str, str] | None
 ) -> pl.DataFrame:
-    jobs = history.jobs().drop("packages", "commands")
+    jobs = history.jobs().select(*_OF_JOBS)
     if model or metric or where:
         ids = pl.concat(rows["job_id"].unique() for rows in history.rows(model, metric=metric, where=where))
         jobs = jobs.filter(pl.col("job_id").is_in(ids.implode()))

@@ -121,7 +121,7 @@ def prune(
     ws = _existing(store, config)
     removal = pruning.plan(ws.store, names or (), parse_time(before) if before else None, pattern or ())
     emit(removal_view(removal), format)
-    if not (removal.jobs.height or removal.reruns or removal.patterns):
+    if not (removal.jobs or removal.reruns or removal.patterns):
         return
     if not yes:
         tell("The store may hold the only copy. Remove these for good? [y/N]")

@@ -48,11 +48,12 @@ def verification_view(result: Verification) -> View:
 
 def removal_view(removal: Removal) -> View:
     rows: list[list[Cell]] = [
-        [job["job_id"], job["repo"], minute(job["time"]), job["origin"], f"{job['measurements']:,}"]
-        for job in removal.jobs.iter_rows(named=True)
+        [job.job_id, job.repo, minute(job.time), job.origin, f"{job.measurements:,}"] for job in removal.jobs
     ]
     blocks: list[Block] = [Table(["job", "repository", "time", "copy", "results"], rows)] if rows else []
     named = [("re-runs", ", ".join(removal.reruns)), ("patterns", ", ".join(removal.patterns))]
     if others := [pair for pair in named if pair[1]]:
         blocks.append(Facts(others))
-    return View(removal, blocks or [Paragraph("Nothing matches.")], rows=removal.jobs.to_dicts())
+    return View(
+        removal, blocks or [Paragraph("Nothing matches.")], rows=[job._asdict() for job in removal.jobs]
+    )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,9 +18,18 @@ from .reruns import rerun_paths
 from .segments import Segment
 
 
+class DoomedCopy(NamedTuple):
+    job_id: str
+    repo: str | None
+    time: datetime | None
+    origin: str
+    digest: str
+    measurements: int
+
+
 @dataclass(frozen=True)
 class Removal:
-    jobs: pl.DataFrame  # a row for each copy: job_id, repo, time, origin, digest and measurements
+    jobs: list[DoomedCopy]
     reruns: list[str]
     patterns: list[str]
     entries: pl.DataFrame = field(repr=False)
@@ -43,7 +53,7 @@ def plan(store: Store, names: Sequence[str], before: datetime | None, patterns: 
     entries = entries.filter(pl.any_horizontal(pl.lit(False), *chosen)).sort(
         "time", "job_id", nulls_last=True
     )
-    jobs = entries.select("job_id", "repo", "time", "origin", "digest", "measurements")
+    jobs = [DoomedCopy(*row) for row in entries.select(DoomedCopy._fields).iter_rows()]
     return Removal(jobs, sorted(held_reruns & set(names)), list(patterns), entries)
 
 

@@ -1,0 +1,167 @@
+"""Writes the command reference and the JSON Schemas of the commands' output, from the code.
+
+Run it after changing a flag or a result's type. A test fails while the files are out of date.
+"""
+
+import json
+import types
+import typing
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from datetime import datetime
+from pathlib import Path
+
+import polars as pl
+import typer.main
+
+import logscan
+from logscan.analysis.changes import Change
+from logscan.api import collect, inventory
+from logscan.cli import app
+from logscan.store.health import StoreInfo, Verification
+from logscan.store.pruning import Removal
+
+ROOT = Path(__file__).parent.parent
+SCALARS = {str: "string", int: "integer", bool: "boolean", types.NoneType: "null"}
+
+
+def returned_by(command):
+    return typing.get_type_hints(getattr(logscan, command))["return"]
+
+
+def outputs():
+    """The type of each command's JSON. A Polars schema stands for a list of its rows."""
+    typed = ("fetch", "show", "stats", "flaky", "threshold", "check", "compare", "bisect", "demo")
+    rerun, plan = typing.get_args(returned_by("reproduce"))
+    return {
+        **{command: returned_by(command) for command in typed},
+        "import": returned_by("import_files"),
+        "parse": collect.PARSED,
+        "list": inventory.SERIES,
+        "list-jobs": inventory.LISTED_JOBS,
+        "changes": list[Change],
+        "reproduce": rerun,
+        "reproduce-plan": plan,
+        "store-info": StoreInfo,
+        "store-verify": Verification,
+        "store-prune": Removal,
+    }
+
+
+def record(properties):
+    # Keys may be added in a later release, so others are allowed.
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def either(choices):
+    if all(choice.keys() <= {"type", "format"} and "type" in choice for choice in choices):
+        names = [c["type"] if isinstance(c["type"], list) else [c["type"]] for c in choices]
+        merged = {key: value for choice in choices for key, value in choice.items()}
+        return merged | {"type": list(dict.fromkeys(name for each in names for name in each))}
+    return {"anyOf": choices}
+
+
+def schema_of(hint, named):
+    """`named` collects the classes, which are referred to and not repeated."""
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if isinstance(hint, pl.Schema):
+        columns = {name: schema_of(dtype.to_python() | None, named) for name, dtype in hint.items()}
+        return {"type": "array", "items": record(columns)}
+    if hint in (typing.Any, object):
+        return {}
+    if hint in SCALARS:
+        return {"type": SCALARS[hint]}
+    if hint is float:
+        return {"type": ["number", "null"]}  # JSON has no infinity
+    if hint in (datetime, Path):
+        return {"type": "string"} | ({"format": "date-time"} if hint is datetime else {})
+    if origin is typing.Literal:
+        return {"enum": list(args)}
+    if origin in (typing.Union, types.UnionType):
+        return either([schema_of(arg, named) for arg in args])
+    if origin in (dict, Mapping):
+        return {"type": "object", "additionalProperties": schema_of(args[1], named)}
+    if origin is tuple and args[-1] is not Ellipsis:
+        return {"type": "array", "prefixItems": [schema_of(arg, named) for arg in args]}
+    if origin in (list, tuple, Sequence):
+        return {"type": "array", "items": schema_of(args[0], named)}
+    if hint.__name__ not in named:
+        hints = typing.get_type_hints(hint)
+        shown = [field.name for field in fields(hint) if field.repr] if is_dataclass(hint) else hints
+        named[hint.__name__] = record({name: schema_of(hints[name], named) for name in shown})
+    return {"$ref": f"#/$defs/{hint.__name__}"}
+
+
+def as_json(value, indent=""):
+    """JSON with every part that fits on one line."""
+    flat = json.dumps(value)
+    if len(indent + flat) <= 110 or not isinstance(value, dict):
+        return flat
+    inner = indent + "  "
+    items = (f"{inner}{json.dumps(key)}: {as_json(item, inner)}" for key, item in value.items())
+    return "{\n" + ",\n".join(items) + f"\n{indent}}}"
+
+
+def schema_file(name, hint):
+    named = {}
+    body = schema_of(hint, named)
+    if "$ref" in body:
+        body = named.pop(body["$ref"].rpartition("/")[2])
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"logscan {name}"}
+    return as_json(header | body | ({"$defs": named} if named else {})) + "\n"
+
+
+def commands(group=None, path="logscan"):
+    """Each command's words, and the command."""
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{path} {name}")
+        else:
+            yield f"{path} {name}", command
+
+
+def reference():
+    sections = []
+    for words, command in commands():
+        context = command.context_class(command, info_name=words, terminal_width=100, help_option_names=[])
+        sections.append(f"## {words.removeprefix('logscan ')}\n\n```text\n{command.get_help(context)}\n```\n")
+    return "\n".join([INTRODUCTION, *sections])
+
+
+INTRODUCTION = """# Commands
+
+`python docs/generate.py` writes this page from the commands' own help.
+
+Results go to stdout; progress and warnings go to stderr. `--format json` follows the schemas in
+[`schemas/output/`](../schemas/output), to which a later release may add keys. Job ids are strings, times are UTC,
+and rates are fractions. `logscan --install-completion` sets up completion, which offers stored model names.
+
+| Exit code | Means |
+|---|---|
+| 0 | Done |
+| 1 | A finding: from `check`, from `store verify`, or under `--exit-code` |
+| 2 | Bad usage or input |
+| 3 | Incomplete, and a retry may get more. What was got is kept |
+
+`reproduce --exit-code` follows `git bisect run` instead: see [Reproduce](reproduce.md).
+
+| Variable | Sets |
+|---|---|
+| `LOGSCAN_STORE` | The store's folder |
+| `NO_COLOR`, `COLUMNS` | Plain output, and its width |
+| Tokens, service URLs, time-outs | See [Fetching](fetching.md) |
+"""
+
+
+def generated():
+    """Each file's path, and what it should hold."""
+    files = {
+        ROOT / "schemas/output" / f"{name}.json": schema_file(name, hint) for name, hint in outputs().items()
+    }
+    return files | {ROOT / "docs/commands.md": reference()}
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
