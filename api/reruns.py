@@ -88,7 +88,7 @@ def reproduce(
         other = _stored_baseline(ws, baseline, suspect)
     elif baseline is not None:
         other = Baseline(side=make_side(subject, ws.config, settings, baseline, timeout_s=timeout))
-        if other.side.plan.command and other.side.plan.not_honoured != suspect.plan.not_honoured:
+        if suspect.plan.command and combine(baseline).keys() - {"python", "folder", "env"}:
             raise LogscanError("a command's baseline can differ only in python, folder and env.NAME.")
     if plan:
         return suspect.plan

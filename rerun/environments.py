@@ -20,7 +20,7 @@ def differences_from_ci(point: CiPoint, as_in_ci: Plan, plan: Plan, local: Repli
     job, here = point.job, local.environment
     library = plan.library
     device = job.gpu if as_in_ci.device != "cpu" else None
-    same_build = job.commit is not None and job.commit == here.get("torch_commit")
+    same_build = "torch_commit" in here and (job.commit or "").startswith(here["torch_commit"])
     required = {"device": device, "torch": here.get("torch") if same_build else job.packages.get("torch")}
     if library:
         required[library] = job.packages.get(library)

@@ -91,10 +91,14 @@ def make_plan(subject: Subject, config: Config, given: Mapping[str, Any]) -> Pla
     suite = measurement.suite if measurement else None
     script = find_script(given["harness"], subject.model, suite) if "harness" in given else None
     if own and own.command and not script:
-        unused = [f"--{name.replace('_', '-')}" for name in (*SETTINGS, "inductor") if given.get(name)]
-        metric = subject.metric or own.metric
+        unused = (name for name in (*SETTINGS, "inductor") if name in given and name != "device")
         return Plan(
-            job_id=job_id, model=subject.model, metric=metric, command=own.command, not_honoured=(*unused,)
+            job_id=job_id,
+            model=subject.model,
+            metric=subject.metric or own.metric,
+            device=given.get("device"),
+            command=own.command,
+            not_honoured=tuple(f"--{name.replace('_', '-')}" for name in unused),
         )
     if not (own or script or subject.model in MODELS):
         raise unknown_model(subject.model, config)

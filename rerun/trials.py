@@ -17,7 +17,15 @@ from .plans import Plan
 from .replicates import measure
 from .sides import Replicate, Side
 from .subjects import CiPoint
-from .verdicts import DEFAULT_CHANGE_PCT, Judgement, Question, judge_accuracy, judge_against_ci, judge_sides
+from .verdicts import (
+    DEFAULT_CHANGE_PCT,
+    Judgement,
+    Question,
+    judge_accuracy,
+    judge_against_ci,
+    judge_against_stored,
+    judge_sides,
+)
 
 log = logging.getLogger(__name__)
 
@@ -77,13 +85,7 @@ class Trial:
         if not self.replicates:
             return Judgement("inconclusive", "No replicate of the suspect finished.")
         if self.baseline and self.baseline.stored_as:
-            then, now = (
-                side[0].environment.get("device") for side in (self.baseline.replicates, self.replicates)
-            )
-            if then != now:
-                reason = f"The stored baseline ran on {then}, and this run on {now}."
-                return Judgement("not-comparable", reason, final=True)
-            return judge_sides(self._question(), self.baseline.replicates, self.replicates, "stored")
+            return judge_against_stored(self._question(), self.baseline.replicates, self.replicates)
         if self.baseline:
             return judge_sides(self._question(), self.baseline.replicates, self.replicates)
         if self.point:

@@ -64,6 +64,21 @@ def judge_sides(
     return replace(judgement, reason=judgement.reason + aside)
 
 
+def judge_against_stored(
+    question: Question, baseline: Sequence[Replicate], suspect: Sequence[Replicate]
+) -> Judgement:
+    then, now = (side[0].environment.get("device") for side in (baseline, suspect))
+    if then != now:
+        reason = f"The stored baseline ran on {then}, and this run on {now}."
+        return Judgement("not-comparable", reason, final=True)
+    if len(baseline) < FEWEST_REPLICATES:
+        reason = (
+            f"The stored baseline is too small. Run it again with --replicates {FEWEST_REPLICATES} or more."
+        )
+        return Judgement("inconclusive", reason, final=True)
+    return judge_sides(question, baseline, suspect, "stored")
+
+
 def judge_against_ci(
     question: Question, point: CiPoint, local: Sequence[Replicate], unlike: Sequence[str]
 ) -> Judgement:

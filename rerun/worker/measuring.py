@@ -138,7 +138,7 @@ def _environment(device: str) -> dict[str, str]:
         "device": torch.cuda.get_device_name() if device == "cuda" else f"CPU ({processor})",
         "python": platform.python_version(),
         "cuda": torch.version.cuda if device == "cuda" else None,
-        "torch_commit": torch.version.git_version,
+        "torch_commit": re.sub("^Unknown$", "", torch.version.git_version or "")[:12],
         **{name: getattr(sys.modules.get(name), "__version__", None) for name in libraries},
     }
     return {name: str(value) for name, value in facts.items() if value}
