@@ -261,7 +261,7 @@ class Chart {
           svg("text", { x: x + box.width + 3, y: middle + 3.5 }, number(runs)),
       ];
     };
-    const caption = svg("text", { x, y: this.bottom + 19 }, "histogram");
+    const caption = svg("text", { x, y: this.top - 9 }, "histogram");
     return svg("g", { class: "histogram" }, bins.filter((bin) => bin.runs).map(bar), caption);
   }
 }

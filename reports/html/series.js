@@ -110,6 +110,7 @@ function legendItems(series, groups) {
       ),
       text,
     );
+  const inDoubt = series.changes.some(({ range }) => range[0] < range[1]);
   const any = (test) => series.points.some(test);
   const group = ({ name, colour, points }) =>
     item(
@@ -127,7 +128,7 @@ function legendItems(series, groups) {
       "M0 2h16v10H0z",
       "noise band",
     ),
-    item(series.changes.length > 0, "shift", "M8 0v14", "change"),
+    item(series.changes.length > 0, "shift", "M8 0v14", "change", inDoubt && ", shaded where it may lie"),
     item(series.threshold, "threshold", "M0 7h16", series.threshold?.label),
     item(
       any((point) => point.suspicious),
@@ -157,7 +158,8 @@ function pointDetails(series, point) {
       ],
       ["commit", point.commit && html("code", {}, point.commit)],
       ["branch", point.branch],
-      ["runner", joined(point.runner, point.runner_type, point.gpu)],
+      ["runner", joined(point.runner, point.runner_type)],
+      ["GPU", point.gpu],
       ["variant", point.variant],
     ]),
     point.text && [

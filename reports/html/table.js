@@ -75,7 +75,7 @@ class SeriesTable {
     this.searchable = all.map((series) => [series, words(series).join(" ").toLowerCase()]);
     this.search = html("input", {
       type: "search",
-      placeholder: "Search model, metric, setting or verdict",
+      placeholder: "Model, metric or verdict",
       "aria-label": "Search series",
       oninput: () => this.draw(),
       onkeydown: (event) => event.key === "Enter" && this.body.querySelector("a")?.click(),

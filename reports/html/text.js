@@ -98,12 +98,12 @@ function address(series, job) {
 /** A test's id leads with its own name, and its file follows in small print. */
 function seriesName({ model, metric, label }) {
   const [, file, name] = model.match(/^(?:(.+?)::(?=.))?(.*)$/s);
-  const breakable = (text) => text.split(/(?<=[_/])/).map((part) => [part, html("wbr")]);
+  const breakable = (text, joints) => text.split(joints).map((part) => [part, html("wbr")]);
   const aside = [label, file].filter(Boolean).join(" · ");
   return [
-    breakable(name),
+    breakable(name, /(?<=[_/])/),
     " ",
     html("span", { class: "dim" }, metric),
-    aside && [" ", html("small", {}, breakable(aside))],
+    aside && [" ", html("small", {}, breakable(aside, /(?<=\/)/))],
   ];
 }

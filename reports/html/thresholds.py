@@ -6,7 +6,7 @@ import numpy as np
 
 from ...analysis.baseline import accepted_positions, baseline_of, worse_sign
 from ...analysis.stats import SeriesStats
-from ...analysis.thresholds import _NEWEST_RUNS, _Rule
+from ...analysis.thresholds import _ABSURD, _NEWEST_RUNS, _Rule
 from ...records import Series
 from ..wording import count
 
@@ -29,7 +29,7 @@ def threshold_of(stats: SeriesStats, newest_variant: Series) -> Threshold | None
     # The steps of `advise` without its backtest, which segments each series twenty times more.
     points = newest_variant.points.drop_nulls("value").tail(_NEWEST_RUNS)
     values = points["value"].to_numpy()
-    if len(values) < 2:
+    if len(values) < 2 or np.abs(values).max() > _ABSURD:
         return None
     baseline = baseline_of(values, accepted_positions(newest_variant, points))
     whole = stats.unit == "count" and not np.any(values % 1)
@@ -38,5 +38,6 @@ def threshold_of(stats: SeriesStats, newest_variant: Series) -> Threshold | None
         rule.threshold(baseline),
         "advised ceiling" if rule.worse > 0 else "advised floor",
         stats.n - baseline.runs,
-        f"for {_FALSE_ALARM_RATE:.0%} false alarms, from the newest {count(baseline.runs, 'run')}",
+        f"for {_FALSE_ALARM_RATE:.0%} false alarms, from the newest {count(baseline.runs, 'run')}. "
+        "`logscan threshold` gives its backtest and caveats",
     )
