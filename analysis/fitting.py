@@ -1,6 +1,7 @@
 """A series as a level that shifts, plus noise."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,7 +47,7 @@ class Fit:
 
     @property
     def outliers(self) -> np.ndarray:
-        return np.abs(self.deviations) > SUSPICIOUS_DEVIATIONS
+        return np.asarray(np.abs(self.deviations) > SUSPICIOUS_DEVIATIONS)
 
 
 def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
@@ -70,33 +71,46 @@ def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:
     if len(values) < MIN_POINTS_FOR_NOISE:
         return Fit(level, np.zeros(len(values)), np.zeros(len(values)), levelled, None, [])
     rounding = _rounding(values) / size[-1]
-    pooled = max(robust_deviation(residuals), rounding)
-    modes = []
-    if centres := _two_modes(residuals, rounding, MATERIAL_SHARE if proportional else 0):
-        upper = residuals > sum(centres) / 2
-        shares = 1 - float(upper.mean()), float(upper.mean())
-        modes = [Mode(float(level[-1] + c * size[-1]), s) for c, s in zip(centres, shares, strict=True)]
-        pooled = float(np.clip(residuals, *centres).std())
-        residuals = residuals - np.where(upper, centres[1], centres[0])
-        stretches = [upper, ~upper]
-    local = np.full(len(values), max(robust_deviation(residuals), rounding) if modes else pooled)
-    for part in stretches if len(stretches) > 1 else ():
-        if len(residuals[part]) >= MIN_POINTS_FOR_NOISE:
-            local[part] = np.maximum(local[part], robust_deviation(residuals[part]))
+    upper = _upper_mode(residuals, rounding, MATERIAL_SHARE if proportional else 0)
+    if upper is None:
+        modes = []
+        spread, noise = _noise(residuals, stretches, rounding)
+        band = noise
+    else:
+        groups = [~upper, upper]
+        low, high = (median(residuals[group]) for group in groups)
+        modes = [
+            Mode(float(level[-1] + c * size[-1]), float(g.mean()))
+            for c, g in zip((low, high), groups, strict=True)
+        ]
+        spread = float(residuals.clip(low, high).std())
+        residuals = residuals - np.where(upper, high, low)
+        band, noise = np.full(len(values), spread), _noise(residuals, groups, rounding)[1]
     with np.errstate(divide="ignore", invalid="ignore"):
-        deviations = np.where(residuals == 0, 0, residuals / local)
-    noise_pct = 100 * pooled if proportional else 100 * pooled / abs(level[-1]) if level[-1] else None
-    return Fit(
-        level, (pooled if modes else local) * size, deviations, levelled, noise_pct if pooled else 0.0, modes
-    )
+        deviations = np.where(residuals == 0, 0, residuals / noise)
+    present = abs(float(level[-1] / size[-1]))
+    noise_pct = 100 * spread / present if present else None if spread else 0.0
+    return Fit(level, band * size, deviations, levelled, noise_pct, modes)
+
+
+def _noise(
+    residuals: np.ndarray, parts: Sequence[slice | np.ndarray], least: float
+) -> tuple[float, np.ndarray]:
+    """The noise of the whole, and for each point that or its own part's, whichever is more."""
+    pooled = max(robust_deviation(residuals), least)
+    noise = np.full(len(residuals), pooled)
+    for part in parts:
+        if MIN_POINTS_FOR_NOISE <= len(residuals[part]) < len(residuals):
+            noise[part] = max(pooled, robust_deviation(residuals[part]))
+    return pooled, noise
 
 
 def robust_deviation(residuals: np.ndarray) -> float:
     """The deviation of the points that are not outliers, starting from the median absolute deviation."""
     sizes = np.sort(np.abs(residuals))
     n = len(sizes)
-    # Where most values are equal, the others are the noise if they are common, and outliers if rare.
-    deviation = MAD_TO_DEVIATION * float(sizes[n // 2]) or float(sizes[int(0.8 * (n - 1))])
+    # What one point in five does is the series' habit, even where all the others are equal.
+    deviation = max(MAD_TO_DEVIATION * float(sizes[n // 2]), float(sizes[int(0.8 * (n - 1))]) / 2)
     squares = (sizes * sizes).cumsum()
     for _ in range(4):
         # The wider limit keeps an estimate that began too low from confirming itself.
@@ -105,7 +119,7 @@ def robust_deviation(residuals: np.ndarray) -> float:
     return deviation
 
 
-def _level(values: np.ndarray, shifts: list[Shift]) -> tuple[np.ndarray, list[slice | np.ndarray]]:
+def _level(values: np.ndarray, shifts: list[Shift]) -> tuple[np.ndarray, list[slice]]:
     """The median between steps, or a drift's ramp, and the stretches between steps."""
     level = np.empty(len(values))
     cuts = [shift.index for shift in shifts if shift.shape == "step"]
@@ -118,7 +132,7 @@ def _level(values: np.ndarray, shifts: list[Shift]) -> tuple[np.ndarray, list[sl
         bends = [drift.index - 1, drift.latest], [drift.before, drift.after]
         level[start : drift.stop] = np.interp(np.arange(start, drift.stop), *bends)
         done = drift.latest
-    return level, list(parts)
+    return level, parts
 
 
 def _rounding(values: np.ndarray) -> float:
@@ -135,8 +149,8 @@ def _rounding(values: np.ndarray) -> float:
     return size * 1e-6
 
 
-def _two_modes(residuals: np.ndarray, rounding: float, smallest_gap: float) -> tuple[float, float] | None:
-    """The centres of two well-separated clusters, if the residuals form them."""
+def _upper_mode(residuals: np.ndarray, rounding: float, smallest_gap: float) -> np.ndarray | None:
+    """Which points are in the upper of two well-separated groups, if the residuals form two."""
     n = len(residuals)
     least = max(MIN_MODE_POINTS, math.ceil(MIN_MODE_SHARE * n))
     if n < 3 * least:
@@ -144,13 +158,25 @@ def _two_modes(residuals: np.ndarray, rounding: float, smallest_gap: float) -> t
     ordered = np.sort(residuals)
     spikes = max(least // 3, 1)
     ordered = np.clip(ordered, ordered[spikes], ordered[-spikes - 1])
+    cut = _at_valley(ordered, least, rounding) or _between_clusters(ordered, least, rounding)
+    if not cut or median(ordered[cut:]) - median(ordered[:cut]) <= smallest_gap:
+        return None
+    return np.asarray(residuals > ordered[cut - 1])
+
+
+def _at_valley(ordered: np.ndarray, least: int, rounding: float) -> int | None:
+    """The split at an empty stretch too wide for chance. It finds groups of any shape."""
+    n = len(ordered)
+    gaps = np.diff(ordered[least - 1 : n - least + 1])
+    share = max(gaps.max() - 3 * rounding, 0) / (ordered[-1] - ordered[0] or 1)
+    return least + int(gaps.argmax()) if n * (1 - share) ** n < VALLEY_CHANCE else None
+
+
+def _between_clusters(ordered: np.ndarray, least: int, rounding: float) -> int | None:
+    """The split that explains most variance, if its groups are far apart. It finds groups that touch."""
+    n = len(ordered)
     sums, sizes = (ordered - ordered.mean()).cumsum()[:-1], np.arange(1, n)
     cut = 1 + int((sums**2 / (sizes * (n - sizes))).argmax())
-    if not least <= cut <= n - least:
-        return None
-    low, high = ordered[:cut], ordered[cut:]
-    gap, spread = high.mean() - low.mean(), max(low.std(), high.std(), rounding)
-    apart = gap > (MODE_SEPARATION + MODE_SEPARATION_SLACK / min(cut, n - cut)) * spread
-    valley = max(high[0] - low[-1] - 3 * rounding, 0) / (ordered[-1] - ordered[0] or 1)
-    parted = apart or n * (1 - valley) ** n < VALLEY_CHANCE
-    return (median(low), median(high)) if parted and gap > smallest_gap else None
+    low, high, smaller = ordered[:cut], ordered[cut:], min(cut, n - cut)
+    needed = (MODE_SEPARATION + MODE_SEPARATION_SLACK / smaller) * max(low.std(), high.std(), rounding)
+    return cut if smaller >= least and high.mean() - low.mean() > needed else None

@@ -1,6 +1,7 @@
 """How much a series varies for no lasting reason."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,9 @@ from ..records import Series, SeriesKey
 from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit, readings
 from .shifts import Shift, measure_shifts
 from .verdicts import NOISY_PCT, Verdict, verdict_of_statuses, verdict_of_values
+
+MIN_UPSET_SERIES = 4
+UPSET_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +49,7 @@ class FlakySeries:
     verdict: Verdict
     flakiness: Flakiness
     series: SeriesKey
+    outlier_jobs: Sequence[str] = ()
 
 
 def assess(series: Series, threshold: float | None = None) -> Assessment:
@@ -75,7 +80,17 @@ def is_floor(series: Series, values: np.ndarray, threshold: float) -> bool:
 
 def flakiness_of(series: Series, label: str) -> FlakySeries:
     found = assess(series)
-    return FlakySeries(*series.key[:2], label, len(found.values), found.verdict, found.flakiness, series.key)
+    jobs = found.points["job_id"].gather(found.fit.outliers.nonzero()[0]).to_list() if found.fit else []
+    return FlakySeries(
+        *series.key[:2], label, len(found.values), found.verdict, found.flakiness, series.key, jobs
+    )
+
+
+def upsetting_jobs(ranked: Sequence[FlakySeries]) -> list[tuple[str, int]]:
+    """Jobs that are outliers in many series at once, each with how many: the job was odd, not the series."""
+    upset = Counter(job for series in ranked for job in series.outlier_jobs)
+    many = max(MIN_UPSET_SERIES, UPSET_SHARE * len(ranked))
+    return [(job, n) for job, n in upset.most_common() if n >= many]
 
 
 def flakiest_first(series: FlakySeries) -> tuple[float, ...]:

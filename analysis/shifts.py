@@ -1,8 +1,9 @@
 """The size and shape of each shift. Steps in one direction that a ramp fits better are one drift."""
 
 import math
+from dataclasses import dataclass
 from itertools import groupby, pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +22,8 @@ STEP_COST = 9
 _FROM, _TO = np.array(np.triu_indices(25, 1)) / 24
 
 
-class Shift(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Shift:
     shape: Shape
     index: int  # the first point that has moved
     earliest: int  # where else a step could be; for a drift, its first and last points
@@ -56,7 +58,7 @@ def measure_shifts(values: np.ndarray) -> list[Shift]:
 
 def _without_spikes(values: np.ndarray, level: Level) -> np.ndarray:
     reach = 2.5 * math.sqrt(level.variance)
-    return np.minimum(np.maximum(values[level.start : level.stop], level.mean - reach), level.mean + reach)
+    return values[level.start : level.stop].clip(level.mean - reach, level.mean + reach)
 
 
 def _step(values: np.ndarray, before: Level, after: Level) -> Shift:

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Literal
 
 import numpy as np
+import polars as pl
 
 from ..metrics import METRICS, Direction, is_counter
 from ..records import Series, SeriesKey
@@ -80,6 +81,7 @@ def describe(
         side = "floor" if is_floor(series, values, threshold) else "ceiling"
     column = found.points["value"]
     low, *quantiles, high = (column.quantile(p / 100, "linear") for p in (0, *PERCENTILES, 100))
+    mean, std = found.points.select(mean=pl.mean("value"), std=pl.std("value")).row(0)
     return SeriesStats(
         model=series.key.model,
         metric=series.key.metric,
@@ -88,8 +90,8 @@ def describe(
         n=n,
         min=low,
         max=high,
-        mean=float(values[0] + (values - values[0]).mean()) if fit else None,
-        std=float((values - values[0]).std(ddof=1)) if fit and n > 1 else None,
+        mean=mean,
+        std=std,
         percentiles={f"p{p}": value for p, value in zip(PERCENTILES, quantiles, strict=True)},
         verdict=found.verdict,
         flakiness=found.flakiness,

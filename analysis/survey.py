@@ -56,7 +56,9 @@ def survey(
     models: Iterable[list[Series]], *, metric: str | None, only_regressions: bool, include_decided: bool
 ) -> Survey:
     """`models` gives each model's series in turn. With `metric`, the others only supply latencies."""
-    found, hints, searched, too_short = [], [], 0, 0
+    found: list[Change] = []
+    hints: list[Hint] = []
+    searched = too_short = 0
     for of_model in map(join_replaced_variants, models):
         for series, label in zip(of_model, labels(of_model), strict=True):
             if metric not in (None, series.key.metric):

@@ -21,7 +21,7 @@ from .output import emit, tell
 app = typer.Typer()
 
 TopOption = Annotated[
-    int, typer.Option("--top", min=1, metavar="N", help="Show this many. JSON and CSV always hold all.")
+    int, typer.Option("--top", min=1, metavar="N", help="Cut each list at N. JSON and CSV hold all.")
 ]
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..analysis.flakiness import FlakySeries
+from ..analysis.flakiness import FlakySeries, upsetting_jobs
 from ..analysis.verdicts import Verdict
 from .changes import series_name
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
@@ -45,6 +45,10 @@ def flaky_view(ranked: Sequence[FlakySeries], top: int) -> View:
         blocks.append(
             Paragraph(f"{len(ranked) - top:,} more. See them with --top {len(ranked)} or --format csv.")
         )
+    if jobs := upsetting_jobs(ranked)[:top]:
+        blocks.append(Heading("Jobs that are outliers in many series"))
+        blocks.append(Table(["job", "series"], [[job, f"{n:,}"] for job, n in jobs]))
+        blocks.append(Paragraph("If their machine was at fault, list them as [[excluded]] in logscan.toml."))
     return View(ranked, blocks)
 
 

@@ -60,7 +60,7 @@ def _page(stats: SeriesStats) -> Iterator[Block]:
     yield Heading(f"{stats.model} {stats.metric}" + (f" ({aside})" if aside else ""))
     yield Facts(list(_facts(stats)))
     values, fit = stats.detail.values, stats.detail.fit
-    if fit and stats.n >= _FEWEST_TO_CHART and stats.min != stats.max:
+    if _is_charted(stats):
         names = ["min", *stats.percentiles, "max"]
         yield Table(names, [list(map(number, [stats.min, *stats.percentiles.values(), stats.max]))])
         yield Verbatim(charts.histogram(values))
@@ -70,6 +70,11 @@ def _page(stats: SeriesStats) -> Iterator[Block]:
     elif stats.detail.passed is not None and not fit and stats.flakiness.flip_rate:
         yield Verbatim(f"{charts.outcomes(stats.detail.passed)}\nnewest run last, x a failure")
     yield from _suspicious(stats)
+
+
+def _is_charted(stats: SeriesStats) -> bool:
+    values = stats.detail.values
+    return bool(stats.detail.fit and stats.n >= _FEWEST_TO_CHART and values.min() != values.max())
 
 
 def _facts(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
@@ -139,7 +144,7 @@ def _factor(factor: Factor) -> str:
 def _suspicious(stats: SeriesStats) -> Iterator[Block]:
     points = stats.suspicious[:_MOST_SUSPICIOUS]
     if not points:
-        if stats.detail.fit and stats.n >= _FEWEST_TO_CHART and stats.min != stats.max:
+        if _is_charted(stats):
             yield Paragraph(f"No run is over {SUSPICIOUS_DEVIATIONS} robust deviations from its level.")
         return
     yield Heading(count(len(stats.suspicious), "suspicious run" if stats.detail.fit else "failed run"))

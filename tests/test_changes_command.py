@@ -140,6 +140,12 @@ def test_a_swap_of_all_runners_is_a_difference_but_no_proof(rng):
     assert change_in(stepped(rng, -0.1), runner=[f"i-{i}" for i in range(60)]).differences == []
 
 
+def test_runners_that_take_turns_are_the_cause_of_each_change(rng):
+    slow = np.arange(90) // 15 % 2 == 1
+    found = describe(series_of(quiet(rng, 90) - 0.1 * slow, runner=np.where(slow, "b", "a")), str)
+    assert [change.cause for change in found.changes] == ["runner"] * 5
+
+
 def test_two_single_runs_differ_in_machine_packages_and_flags():
     old = points_of(
         [1], gpu=["A100"], packages=[{"a": "1", "b": "1"}], command=["run.py --amp -n 5 --only m"]

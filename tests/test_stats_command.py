@@ -4,7 +4,7 @@ import shlex
 
 import numpy as np
 import pytest
-from gate_runs import commit, decide
+from gate_runs import commit, decide, store_history
 from stored import JOBS, pasted, write
 from trend_shapes import after, quiet, runners, store_points
 
@@ -123,6 +123,13 @@ def test_flaky_ranks_flipping_checks_then_noise_and_not_lasting_changes(cli, mix
     ]
     assert "5 more" in cli("flaky", "--top", 2).stdout
     assert "1 commit both passed and failed" in " ".join(cli("stats", "split").stdout.split())
+
+
+def test_a_job_that_upsets_many_series_is_named(cli, rng):
+    store_history({f"m{i}": (quiet(rng, 30) - 0.3 * (np.arange(30) == 7)).tolist() for i in range(5)})
+    assert ["1007", "5"] in map(str.split, cli("flaky").stdout.splitlines())
+    decide("excluded", job="1007")
+    assert "1007" not in cli("flaky").stdout
 
 
 def test_a_muted_series_is_not_ranked_and_stats_says_why(cli, mixed_store):
