@@ -1,5 +1,6 @@
 """The `logscan` command: registers the subcommands, and turns errors into messages and exit codes."""
 
+import io
 import logging
 import os
 import sys
@@ -44,6 +45,8 @@ def main() -> None:
     library = logging.getLogger("logscan")
     library.addHandler(Messages())
     library.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a terminal without Unicode
     try:
         app(prog_name="logscan")
     except LogscanError as error:

@@ -24,7 +24,7 @@ app = typer.Typer()
 @app.command()
 def fetch(
     references: Annotated[
-        list[str] | None, typer.Argument(metavar="[URL|JOB_ID]...", help="Job ids, log URLs or job pages.")
+        list[str] | None, typer.Argument(metavar="URL|JOB_ID", help="Job ids, log URLs or job pages.")
     ] = None,
     query: Annotated[
         str | None, typer.Option(metavar="Q", help="last-N, or a query named in logscan.toml.")
@@ -91,7 +91,7 @@ def fetch(
 @app.command("import")
 def import_files(
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Logs, tables, folders or archives; - is stdin.")
+        list[str], typer.Argument(metavar="PATH", help="Logs, tables, folders or archives; - is stdin.")
     ],
     metric: TableMetricOption = None,
     model: TableModelOption = None,
@@ -139,7 +139,7 @@ def import_files(
 
 @app.command()
 def parse(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Logs or tables; - is stdin.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="Logs or tables; - is stdin.")],
     pattern: Annotated[
         str | None,
         typer.Option(metavar="NAME|REGEX", help="Show only what this pattern matches, with the lines."),

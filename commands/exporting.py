@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .options import ConfigOption, MetricOption, OptionalModelArgument, StoreOption, WhereOption
-from .output import tell
+from .output import tell, until_the_reader_leaves
 
 app = typer.Typer()
 
@@ -38,8 +38,9 @@ def export(
     from ..api.workspace import conditions
     from ..reports.wording import count
 
-    done = exporting.export(
-        output, model, metric=metric, where=conditions(where), format=format, store=store, config=config
-    )
-    if output != "-":
-        tell(f"Wrote {count(done.measurements, 'measurement')} to {output}.")
+    with until_the_reader_leaves():
+        done = exporting.export(
+            output, model, metric=metric, where=conditions(where), format=format, store=store, config=config
+        )
+        if output != "-":
+            tell(f"Wrote {count(done.measurements, 'measurement')} to {output}.")

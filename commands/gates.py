@@ -17,7 +17,7 @@ from .options import (
     StoreOption,
     WhereOption,
 )
-from .output import emit, tell
+from .output import emit, tell, until_the_reader_leaves
 
 if TYPE_CHECKING:
     from ..reports.view import View
@@ -110,7 +110,8 @@ def check(
         tell(f"warning: {warning}")
     if os.environ.get("GITHUB_ACTIONS") == "true":
         # The runner reads commands from both streams, so those formats that are piped stay clean.
-        (sys.stdout if format is Format.table else sys.stderr).write(github.annotations(found))
+        with until_the_reader_leaves():
+            (sys.stdout if format is Format.table else sys.stderr).write(github.annotations(found))
     raise typer.Exit(int(any(result.finding for result in found)))
 
 
@@ -131,7 +132,7 @@ def compare(
     ],
     after: Annotated[
         str | None,
-        typer.Argument(metavar="[B]", help="The proposal. Leave it out if A is a bisection's JSON."),
+        typer.Argument(metavar="B", help="The proposal. Leave it out if A is a bisection's JSON."),
     ] = None,
     metric: MetricOption = None,
     where: WhereOption = None,

@@ -27,7 +27,12 @@ def _stored_models(ctx: typer.Context, incomplete: str) -> list[str]:
     return [name for name in inert if name.startswith(incomplete)]
 
 
-FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print results.")]
+FormatOption = Annotated[
+    Format,
+    typer.Option(
+        "--format", metavar="table|json|csv|markdown", case_sensitive=False, help="How to print results."
+    ),
+]
 StoreOption = Annotated[
     Path | None,
     typer.Option("--store", metavar="DIR", help="The store. Default: $LOGSCAN_STORE, else your data folder."),
@@ -40,7 +45,7 @@ ModelArgument = Annotated[
 ]
 OptionalModelArgument = Annotated[
     str | None,
-    typer.Argument(metavar="[MODEL]", help="A model's name. Default: all.", autocompletion=_stored_models),
+    typer.Argument(metavar="MODEL", help="A model's name. Default: all.", autocompletion=_stored_models),
 ]
 MetricOption = Annotated[str | None, typer.Option("--metric", metavar="NAME", help="Only this metric.")]
 LastOption = Annotated[

@@ -1,6 +1,7 @@
 """Results to stdout; warnings and progress to stderr."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,15 +18,25 @@ if TYPE_CHECKING:
 def emit(view: "View", format: Format) -> None:
     from ..reports import data, markdown, terminal
 
-    if format is Format.json:
-        sys.stdout.write(data.to_json(view.data))
-    elif format is Format.csv:
-        sys.stdout.write(data.to_csv(view.data if view.rows is None else view.rows))
-    elif format is Format.markdown:
-        sys.stdout.write(markdown.render(view.blocks))
-    else:
-        terminal.write(view.blocks, sys.stdout)
-    sys.stdout.flush()
+    with until_the_reader_leaves():
+        if format is Format.json:
+            sys.stdout.write(data.to_json(view.data))
+        elif format is Format.csv:
+            sys.stdout.write(data.to_csv(view.data if view.rows is None else view.rows))
+        elif format is Format.markdown:
+            sys.stdout.write(markdown.render(view.blocks))
+        else:
+            terminal.write(view.blocks, sys.stdout)
+
+
+@contextmanager
+def until_the_reader_leaves() -> Iterator[None]:
+    """A closed pipe, as after `| head`, ends the output but leaves the exit code to the command."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def tell(message: str) -> None:

@@ -94,7 +94,7 @@ def rebuild(
 def prune(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ID]...", help="Jobs, re-runs, or the digest of one copy of a job."),
+        typer.Argument(metavar="ID", help="Jobs, re-runs, or the digest of one copy of a job."),
     ] = None,
     before: Annotated[str | None, typer.Option(metavar="TIME", help="Every job older than this.")] = None,
     pattern: Annotated[

@@ -3,6 +3,7 @@
 Run it after changing a flag or a result's type. A test fails while the files are out of date.
 """
 
+import inspect
 import json
 import types
 import typing
@@ -10,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from datetime import datetime
 from pathlib import Path
+from textwrap import dedent
 
 import polars as pl
 import typer.main
@@ -120,21 +122,44 @@ def commands(group=None, path="logscan"):
             yield f"{path} {name}", command
 
 
+def parameter_row(parameter):
+    value = "" if getattr(parameter, "is_flag", False) else parameter.metavar or parameter.name.upper()
+    flags = [*parameter.opts, *parameter.secondary_opts] if parameter.opts[0].startswith("-") else []
+    name = " ".join(filter(None, [", ".join(flags), value]))
+    name += "..." * (parameter.multiple or parameter.nargs == -1)
+    default = f" Default: {parameter.default}." if parameter.default else ""
+    cells = f"`{name}`", f"{parameter.help}{default}{' Required.' * parameter.required}"
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
 def reference():
-    sections = []
+    """Not Typer's own rendering, which changes between its releases."""
+    sections, shared = [], {}
     for words, command in commands():
-        context = command.context_class(command, info_name=words, terminal_width=100, help_option_names=[])
-        sections.append(f"## {words.removeprefix('logscan ')}\n\n```text\n{command.get_help(context)}\n```\n")
-    return "\n".join([INTRODUCTION, *sections])
+        about, _, examples = inspect.cleandoc(command.help).partition("\b\nExample:\n")
+        rows, common = [], []
+        for parameter in (p for p in command.params if not p.hidden):
+            row = parameter_row(parameter)
+            if parameter.name in SHARED and shared.setdefault(parameter.name, row) == row:
+                common.append(f"`{parameter.opts[0]}`")
+            else:
+                rows.append(row)
+        parts = [f"## {words.removeprefix('logscan ')}", about.strip(), f"```sh\n{dedent(examples)}\n```"]
+        parts += ["\n".join([TABLE, *rows])] * bool(rows) + [f"Also {', '.join(common)}."] * bool(common)
+        sections.append("\n\n".join(parts))
+    return "\n\n".join([INTRODUCTION, "\n".join([TABLE, *shared.values()]), *sections]) + "\n"
 
 
+SHARED = ("store", "config", "format", "where")
+TABLE = "| Argument | Meaning |\n|---|---|"
 INTRODUCTION = """# Commands
 
 `python docs/generate.py` writes this page from the commands' own help.
 
 Results go to stdout; progress and warnings go to stderr. `--format json` follows the schemas in
-[`schemas/output/`](../schemas/output), to which a later release may add keys. Job ids are strings, times are UTC,
-and rates are fractions. `logscan --install-completion` sets up completion, which offers stored model names.
+[`schemas/output/`](../schemas/output), to which a later release may add keys. Job ids are strings,
+times are UTC, and rates are fractions. `logscan --install-completion` sets up completion, which
+offers stored model names.
 
 | Exit code | Means |
 |---|---|
@@ -150,7 +175,8 @@ and rates are fractions. `logscan --install-completion` sets up completion, whic
 | `LOGSCAN_STORE` | The store's folder |
 | `NO_COLOR`, `COLUMNS` | Plain output, and its width |
 | Tokens, service URLs, time-outs | See [Fetching](fetching.md) |
-"""
+
+Most commands share these options:"""
 
 
 def generated():
