@@ -193,7 +193,8 @@ def _assume(subject: Subject, own: UserModel | None, stated: Mapping[str, Any]) 
     """The smoke test's settings, unless the job is known to be of another kind."""
     point = subject.point
     command = read_command((point.measurement.command if point else None) or "")
-    smoke = not own and not command.suite and (not point or point.measurement.metric == "speedup")
+    bare = not point or (point.measurement.metric == "speedup" and not point.measurement.backend)
+    smoke = bare and not own and not command.suite
     gpu = stated.get("device", "cuda") == "cuda"
     mode = stated.get("mode", "train" if smoke else "eval")
     batch_size = None

@@ -68,9 +68,9 @@ def locate(job: Job, repeats: Sequence[Measurement], history: Sequence[Series]) 
     if series and point.value and point.value > 0:
         return _beside_level(point, point.value, series, earlier, later)
     passing = [row for row in earlier if row["status"] is None or is_passing(row["status"])]
-    # A model that has always failed is no news.
-    broke = failure is not None and bool(passing or not earlier)
-    return replace(_after(point, passing), suspicious=broke, badness=math.inf if broke else 0)
+    # Every sweep has models that always fail, so a failure stands out only after a pass.
+    broke = bool(failure and passing)
+    return replace(_after(point, passing), suspicious=broke, badness=math.inf if failure else 0)
 
 
 def _around(point: CiPoint, rows: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -117,13 +117,14 @@ def _after(point: CiPoint, usual: list[Row]) -> CiPoint:
 
 
 def most_suspicious(points: Sequence[CiPoint], can_run: Callable[[Measurement], bool]) -> CiPoint:
-    """Where none stands out: one that can run here, a speedup before other metrics, the lowest first."""
+    """Where none stands out: one that can run here, failed accuracy, then the lowest speedup."""
 
     def rank(point: CiPoint) -> tuple[float, ...]:
         metric = point.measurement.metric
         return (
             max(point.badness, 1e-9) if point.suspicious else 0,
             can_run(point.measurement),
+            metric == "accuracy" and point.badness > 0,
             metric == "speedup",
             metric == "latency_ms",
             metric == "accuracy",

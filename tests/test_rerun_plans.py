@@ -124,6 +124,11 @@ def test_a_job_with_many_models_gives_its_most_suspicious_point(cli):
         reproduce("12", plan=True, model="hf_T5")
 
 
+def test_a_model_that_never_ran_does_not_hide_the_others():
+    result = "cuda train moco\nTIMEOUT\ncuda train resnet50 1.500x\ncuda train alexnet 1.100x"
+    assert plan_of("--training --inductor", result).model == "alexnet"
+
+
 def test_a_given_mode_chooses_among_a_jobs_runs_of_one_model():
     second = "+ python benchmarks/dynamo/torchbench.py --performance --inference --bfloat16 --inductor"
     result = f"cuda train hf_Bert 1.200x\n{second}\ncuda eval  hf_Bert 2.000x"
