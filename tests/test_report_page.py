@@ -174,6 +174,7 @@ def test_odd_series_draw(cli, browser):
         "constant": [7] * 12,
         "zeros": [0] * 12,
         "signed": [-1.5, 2, 0.25, -3, 1, 0] * 3,
+        "sentinel": [*noisy(2, 20), sys.float_info.max, 2],
         "huge": noisy(4e18),
         "tiny": [value * 1e-12 for value in noisy(4)],
     }

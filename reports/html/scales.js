@@ -12,6 +12,9 @@ function extent(values) {
   return values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [Infinity, -Infinity]);
 }
 
+/** A sentinel such as the largest float would overflow the arithmetic of an axis. */
+const drawable = (value) => Math.min(Math.max(value, -1e300), 1e300);
+
 function scale([low, high], [from, to]) {
   return (value) => (low === high ? (from + to) / 2 : from + ((value - low) / (high - low)) * (to - from));
 }
@@ -57,7 +60,7 @@ function timeTicks(range, most) {
 
 /** The vertical axis of a series of numbers, with the histogram's bins along it. */
 function valueAxis(series, runs, [bottom, top]) {
-  const values = runs.map((run) => run.value);
+  const values = runs.map((run) => drawable(run.value));
   const [least, most] = extent(values);
   const corners = series.band.slice(
     series.band.findLastIndex(([at]) => at < runs[0].run),
@@ -66,7 +69,7 @@ function valueAxis(series, runs, [bottom, top]) {
   let [low, high] = extent([
     least,
     most,
-    ...corners.flatMap(([, level, half]) => [level - half, level + half]),
+    ...corners.flatMap(([, level, half]) => [level - half, level + half].map(drawable)),
   ]);
   const span = Math.max(high - low, Math.abs(high) / 1000) || 1;
   // A threshold far from every run would flatten them, so it is then only named at the edge.
@@ -74,7 +77,8 @@ function valueAxis(series, runs, [bottom, top]) {
   if (gate > low - 3 * span && gate < high + 3 * span) [low, high] = extent([low, high, gate]);
   const margin = Math.max(high - low, span) * (high - low < span ? 0.5 : 0.07);
   const range = [low - margin, high + margin];
-  const y = scale(range, [bottom, top]);
+  const place = scale(range, [bottom, top]);
+  const y = (value) => place(drawable(value));
   const fewest = Math.ceil((24 * (most - least)) / (range[1] - range[0]));
   const n = Math.max(Math.min(fewest, Math.ceil(2 * Math.sqrt(runs.length))), 1);
   const width = (most - least) / n;
