@@ -12,11 +12,13 @@ from ..records import JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
 
 MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
 _ORIGINS = pl.Enum(["fetched", "file", "table"])
+_OF_ENTRY = ["entry", "job", "rank", "made_up", "copies", *SOURCE_FIELDS]
+_OF_JOB = [*JOBS, "stored_at"]
 
 
 class Resolved(NamedTuple):
-    entries: pl.DataFrame  # entry, job, rank (lower is better), made_up, copies, and the source fields
-    jobs: pl.DataFrame  # job, the JOBS columns, origin and stored_at
+    entries: pl.DataFrame
+    jobs: pl.DataFrame  # `job` is each one's position here
 
 
 def real_ids(index: pl.DataFrame) -> pl.DataFrame:
@@ -32,34 +34,42 @@ def real_ids(index: pl.DataFrame) -> pl.DataFrame:
 
 
 def resolve(entries: pl.DataFrame) -> Resolved:
-    """Groups entries into jobs, and ranks them: a download, then a local log, then a table's row."""
-    entries = (
-        entries.sort(
-            MADE_UP,
-            pl.col("origin").cast(_ORIGINS),
-            pl.col("run_time").is_null(),
-            # The first content stays in force, and the newest flags for reading it.
-            pl.col("stored_at").min().over("digest"),
-            "stored_at",
-            "entry",
-            descending=[False, False, False, False, True, False],
-        )
-        .with_row_index("rank")
-        .with_columns(job="rank", made_up=MADE_UP, copies=pl.lit(1, pl.UInt32))
-    )
-    shared = pl.col("job_id").is_duplicated()
-    single, several = entries.filter(~shared), entries.filter(shared)
-    columns = [*JOBS, "origin", "stored_at"]
-    if several.height:
-        key = ["job_id", "service", "repo"]
-        several = several.with_columns(_only_stated(name, "job_id") for name in key[1:])
-        several = several.with_columns(job=pl.min("rank").over(key), copies=pl.len().over(key))
-        several = several.with_columns(pl.coalesce("test_config", _first("test_config").over("job")))
-    merged = several.group_by("job").agg(map(_first, columns))
+    """Groups entries into jobs."""
+    entries = entries.with_row_index("job").with_columns(made_up=MADE_UP, copies=pl.lit(1, pl.UInt32))
+    entries = entries.with_columns(rank=_rank(entries))
+    if entries["job_id"].n_unique() == entries.height:
+        return Resolved(entries.select(_OF_ENTRY), entries.select("job", *_OF_JOB))
+    shared = entries["job_id"].is_duplicated()
+    single, several = entries.filter(~shared), entries.filter(shared).sort("rank")
+    key = ["job_id", "service", "repo"]
+    several = several.with_columns(_only_stated(name, "job_id") for name in key[1:])
+    several = several.with_columns(job=pl.first("job").over(key), copies=pl.len().over(key))
+    several = several.with_columns(pl.coalesce("test_config", _first("test_config").over("job")))
+    jobs = pl.concat([single.select("job", *_OF_JOB), several.group_by("job").agg(map(_first, _OF_JOB))])
+    renumbered = pl.col("job").rank("dense") - 1
     return Resolved(
-        pl.concat([single, several]).select("entry", "job", "rank", "made_up", "copies", *SOURCE_FIELDS),
-        pl.concat([single.select("job", *columns), merged]),
+        pl.concat([single, several]).select(_OF_ENTRY).with_columns(renumbered),
+        jobs.sort("job").with_columns(renumbered),
     )
+
+
+def _rank(entries: pl.DataFrame) -> pl.Expr:
+    """Lowest for a job with its own id; then a download, a local log, a table; then one with its run's time.
+
+    After that the first content stays in force, read with the newest flags. It is all packed into one
+    number, since sorting by six columns would take longer than the rest of a query.
+    """
+    receipts = entries.group_by("receipt").agg(pl.first("digest", "stored_at"))
+    first_stored = pl.min("stored_at").over("digest")
+    in_order = receipts.sort(first_stored, "stored_at", "receipt", descending=[False, True, False])["receipt"]
+    parts = {
+        62: pl.col("made_up"),
+        60: pl.col("origin").cast(_ORIGINS).to_physical(),
+        59: pl.col("run_time").is_null(),
+        32: pl.col("receipt").replace_strict(in_order, range(len(in_order)), return_dtype=pl.UInt32),
+        0: pl.col("job"),
+    }
+    return pl.sum_horizontal(part.cast(pl.Int64) * 2**shift for shift, part in parts.items())
 
 
 def _first(name: str) -> pl.Expr:

@@ -165,8 +165,13 @@ class History:
 
     def _resolve(self, index: pl.DataFrame) -> Resolved:
         everything = index.height == self._index.height
-        entries = self._snapshot.read("jobs", everything or _among("entry", index)).drop("job_id")
-        return resolve(entries.join(index.select("entry", "job_id"), on="entry"))
+        entries = self._snapshot.read("jobs", everything or _among("entry", index))
+        renamed = index.filter(pl.col("job_id") != pl.col("stored_id"))
+        if renamed.height:
+            entries = entries.with_columns(
+                pl.col("job_id").replace(dict(renamed["stored_id", "job_id"].rows()))
+            )
+        return resolve(entries)
 
     def _one(self, reference: str) -> pl.DataFrame:
         """The job with this id. Where repositories share an id, `REPO#ID` chooses."""
@@ -186,7 +191,9 @@ class History:
             rows = rows.with_columns(text=pl.lit(None, pl.String))
         # The other entries of these jobs may know more about them.
         ours = self._index.filter(_among("entry", rows))
-        entries, jobs = self._resolve(self._index.filter(_among("job_id", ours)))
+        if ours.height < self._index.height:
+            ours = self._index.filter(_among("job_id", ours))
+        entries, jobs = self._resolve(ours)
         return rows.join(entries, on="entry", maintain_order="left"), jobs
 
     def _rows(self, where: pl.Expr, *, text: bool) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -34,11 +34,15 @@ def series_of(
     numbers = {hashed: number[series_key[key]] for key, hashed in stated.items() if series_key[key] in number}
     series = pl.col("key").replace_strict(numbers, default=None, return_dtype=pl.UInt32).alias("series")
     points = _one_point_a_job(rows.select(series, "job", *_OF_MEASUREMENT).drop_nulls("series"))
-    points = _in_time_order(points, jobs.filter(conditions.row_meets(where, conditions.OF_JOBS)))
+    if where.keys() & conditions.OF_JOBS:
+        points = points.join(
+            jobs.filter(conditions.row_meets(where, conditions.OF_JOBS)), on="job", how="semi"
+        )
+    points = _in_time_order(points, jobs)
 
     found, end = [], 0
     runs = points["series"].rle().struct.unnest()
-    points = points.select(POINTS.names()).rechunk()
+    points = points.select(POINTS.names())
     for length, n in runs.iter_rows():
         end += length
         length = min(length, last or length)
@@ -84,16 +88,16 @@ def _one_point_a_job(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _in_time_order(points: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
+    # Gathering from several chunks would copy a job's list of packages for each of its points.
+    jobs = jobs.rechunk()
     # Where times tie or are missing, job ids count upward, and files were given in order.
-    jobs = jobs.with_columns(
-        turn=pl.struct(pl.col("job_id").cast(pl.UInt64, strict=False), "stored_at").rank("dense")
-    ).rename({"time": "job_time"})
-    order = points.join(jobs.select("job", "run_time", "job_time", "turn"), on="job").with_columns(
+    number = pl.col("job_id").cast(pl.UInt64, strict=False)
+    clocks = jobs.select("run_time", "stored_at", number=number, job_time="time")[points["job"]]
+    points = points.hstack(clocks).with_columns(
         logged=pl.coalesce("time", "job_time"), time=pl.coalesce("run_time", "time", "job_time")
     )
-    order = order.sort("series", "time", "logged", "turn", "line", "job", nulls_last=True)
-    context = jobs.select("job", *(name for name in POINTS if name not in _OF_MEASUREMENT))
-    return order.join(context, on="job", maintain_order="left")
+    points = points.sort("series", "time", "logged", "number", "stored_at", "line", "job", nulls_last=True)
+    return points.hstack(jobs.select(name for name in POINTS if name not in _OF_MEASUREMENT)[points["job"]])
 
 
 def _decided(key: SeriesKey, direction: Direction | None, points: pl.DataFrame, config: Config) -> Series:
