@@ -64,7 +64,7 @@ class Plan:
     optimizer: str | None = None
     rounds: int | None = None
     inductor: Mapping[str, Any] = field(default_factory=dict)
-    sources: Mapping[str, str] = field(default_factory=dict)  # given, recovered, configured or assumed
+    sources: Mapping[str, str] = field(default_factory=dict)  # given, recovered, assumed and so on
     not_honoured: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     factory: str | None = None
@@ -119,7 +119,7 @@ def make_plan(subject: Subject, config: Config, given: Mapping[str, Any]) -> Pla
     values = _assume(subject, own, values) | values
     sources = {name: stated[name][1] if name in stated else "assumed" for name in SETTINGS}
     inductor = {**recovered.get("inductor", {}), **given.get("inductor", {})}
-    notes = _reconcile(values, inductor, given)
+    notes = _reconcile(values, sources, inductor)
     if subject.model in MODELS and not (own or script):
         notes.append(f"Unlike TorchBench's {subject.model}: {MODELS[subject.model].difference}.")
     if script and "optimizer" in given:
@@ -217,15 +217,15 @@ def _assume(subject: Subject, own: UserModel | None, stated: Mapping[str, Any]) 
     }
 
 
-def _reconcile(values: dict[str, Any], inductor: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:
+def _reconcile(values: dict[str, Any], sources: dict[str, str], inductor: Mapping[str, Any]) -> list[str]:
     """Turns off what the other settings rule out, and says so where it was asked for."""
     notes = []
     if values["mode"] == "eval":
         values["optimizer"] = None
-    if (values["device"], values["backend"]) != ("cuda", "inductor"):
-        values["cudagraphs"] = False
-        if given.get("cudagraphs"):
+    if values["cudagraphs"] and (values["device"], values["backend"]) != ("cuda", "inductor"):
+        if sources["cudagraphs"] == "given":
             notes.append("CUDA graphs are off: they need the inductor backend on a GPU.")
+        values["cudagraphs"], sources["cudagraphs"] = False, "implied"
     if values["dynamic"] == "batch" and values["batch_size"] == 1:
         notes.append("A batch of 1 is always compiled as static.")
     if inductor and values["backend"] != "inductor":
