@@ -113,15 +113,15 @@ def bisect(
             model=subject.model,
             metric=bench.metric,
             judged_metric=bench.judged,
-            change=search.ends and change_over(search.ends, bench),
+            change=change_over(search.ends, bench) if search.ends else None,
             likely_range=search.lead and (candidates[search.lead[0]].name, candidates[search.lead[1]].name),
             candidates=len(candidates),
             tried=all_tried(bench),
             cautions=list(cautions(outcome, search, bench)),
             ci=subject.point,
             plan=side.plan,
-            json_file=Path(output or folder / "bisection.json").absolute(),
-            report_file=Path(report or folder / "report.md").absolute(),
+            json_file=Path(output or folder / "bisection.json"),
+            report_file=Path(report or folder / "report.md"),
         )
         write_atomically(result.json_file, to_json(result).encode())
         write_atomically(result.report_file, markdown.render(bisection_view(result).blocks).encode())
@@ -138,7 +138,7 @@ def _check(budget: int, amounts: Sequence[float | None], files: Sequence[PathLik
     if not all(amount is None or 0 < amount < math.inf for amount in amounts):
         raise LogscanError("--change, --max-builds, --timeout and --build-timeout must be above 0.")
     for path in map(Path, filter(None, files)):
-        if path.is_dir() or not path.absolute().parent.is_dir():
+        if path.is_dir() or not path.parent.is_dir():
             raise LogscanError(f"cannot write {path}. Name a file in a folder that exists.")
 
 

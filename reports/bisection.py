@@ -35,7 +35,7 @@ def _summary(found: Bisection) -> Iterator[tuple[str, Cell]]:
         count(found.candidates - 1, "commit") if found.target_repo else count(found.candidates, "environment")
     )
     yield "range", f"{_short(found.start, found)} to {_short(found.end, found)} ({size})"
-    yield "ends", found.change and _change(found.change)
+    yield "ends", _change(found.change) if found.change else None
     if found.kind:
         unknown = ": the metric has no better direction" if found.kind == "change" else ""
         yield "kind", Span(found.kind + unknown, _KIND_TONES.get(found.kind))
@@ -54,9 +54,9 @@ def _culprit(culprit: Culprit, found: Bisection) -> Iterator[tuple[str, Cell]]:
         "treatment": (culprit.commit2, culprit.commit2_time, culprit.commit2_digest.environ),
     }
     for side, (name, time, environ) in sides.items():
-        torch = "pytorch_version" in environ and f"torch {environ['pytorch_version']}"
-        yield side, name
-        yield f"{side} is", ", ".join(filter(None, [subjects[name], time, torch])) or None
+        torch = f"torch {environ['pytorch_version']}" if "pytorch_version" in environ else None
+        details = ", ".join(filter(None, [subjects[name], time, torch]))
+        yield side, f"{name} ({details})" if details else name
     if culprit.skipped:
         yield "one of", ", ".join(_short(name, found) for name in (*culprit.skipped, culprit.commit2))
     yield str(found.judged_metric), _change(culprit.change)

@@ -75,7 +75,7 @@ class Search:
         self.lead: tuple[int, int] | None = None  # where an unfinished search points
         self._bench = bench
         self._last = size - 1
-        self._tolerance_pct = tolerance_pct
+        self.tolerance_pct = tolerance_pct
         self._budget = budget
         self._looks = [FIRST_LOOK]
         while self._looks[-1] < budget:
@@ -87,14 +87,14 @@ class Search:
 
     def run(self) -> Outcome:
         for count in self._looks:
-            self.ends = self._compare("ends", 0, self._last, count, self._tolerance_pct)
+            self.ends = self._compare("ends", 0, self._last, count, self.tolerance_pct)
             found = self.ends.comparison
             if not found.includes(0):
                 self.ends_differ, self.total = True, _log(found.change_pct)
                 self._follow(0, self._last)
                 return self._conclude()
             # One look can miss a change that is small but plain, and the user has reason to expect one.
-            if count > FIRST_LOOK and max(-found.low_pct, found.high_pct) < self._tolerance_pct:
+            if count > FIRST_LOOK and max(-found.low_pct, found.high_pct) < self.tolerance_pct:
                 return "no-change"
         return "inconclusive"
 

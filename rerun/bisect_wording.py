@@ -26,7 +26,10 @@ def explain(outcome: Outcome, search: Search, bench: Bench, stopped: str | None)
     if outcome == "gradual":
         return f"The ends differ, twice over, but the change is spread out: no one {noun} carries most of it."
     if outcome == "no-change":
-        return "The ends do not differ, so there is nothing to bisect. To look closer, lower --change."
+        return (
+            f"The ends show no difference, and one of {search.tolerance_pct:g}% is ruled out, so there is "
+            "nothing to bisect. To look closer, lower --change."
+        )
     remedy = "Raise --max-replicates: what was measured is kept."
     if not search.total:
         return f"The budget ended before it was clear whether the ends differ. {remedy}"
@@ -42,10 +45,10 @@ def cautions(outcome: Outcome, search: Search, bench: Bench) -> Iterator[str]:
     yield from dict.fromkeys(warning for r in bench.journal.replicates() for warning in r.warnings)
     if bench.judged not in (None, bench.metric):
         yield f"eager latency showed no clear change, so the steadier {bench.judged} was judged."
-    if outcome == "no-change" and bench.candidates[0].time and bench.interleaves:
+    if outcome == "no-change" and bench.candidates[0].time:
         yield (
-            "each commit ran from its own clone. If the benchmark uses an installed copy of the project, "
-            "both ends ran that copy: install each with --build, and without --keep-builds."
+            "the commits ran from a private clone. If the benchmark reads your working copy or an installed "
+            "one, both ends ran that: use relative paths, or a --build that installs and no --keep-builds."
         )
     for step in search.steps:
         culprit = bench.candidates[step.last]

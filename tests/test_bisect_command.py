@@ -267,3 +267,22 @@ def test_a_count_that_starts_at_zero_can_be_bisected(cli):
 def test_bad_usage_says_what_to_do(cli, arguments, said):
     commit_all([100, 120])
     assert said in cli("bisect", *arguments.split(), code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("metric", "before", "after", "judged"),
+    [
+        ("speedup", "1.500,20.0", "1.200,25.0", "latency_ms"),
+        ("speedup", "1.500,20.0", "1.200,20.0", "speedup"),
+        ("accuracy", "pass", "fail_accuracy", "accuracy"),
+    ],
+)
+def test_speedup_and_accuracy_are_judged_on_what_moved(cli, metric, before, after, judged):
+    columns = "speedup,abs_latency" if metric == "speedup" else "accuracy"
+    rows = [f"dev,name,batch_size,{columns}\ncuda,hf_Bert,4,{row}" for row in (before, after)]
+    commits = commit_all([rows[0], rows[1], rows[1]])
+    configure("cat source")
+    found = cli.json("bisect", "toy", "--good", commits[0], "--metric", metric)
+    assert (found["judged_metric"], found["kind"]) == (judged, "regression")
+    assert found["result"][0]["commit2"] == commits[1]
+    assert metric in {row["metric"] for row in cli.json("parse", found["json_file"])}
