@@ -1,5 +1,6 @@
 """The `logscan` command: registers the subcommands, and turns errors into messages and exit codes."""
 
+import gc
 import io
 import logging
 import os
@@ -42,6 +43,8 @@ def _root(
 
 
 def main() -> None:
+    # Most objects here are modules and rows, which live to the end; the default looks at them too often.
+    gc.set_threshold(100_000)
     library = logging.getLogger("logscan")
     library.addHandler(Messages())
     library.setLevel(logging.INFO)

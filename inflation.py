@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO
 
 from isal import isal_zlib
@@ -35,6 +36,15 @@ def inflate(stream: IO[bytes], limit: int = MAX_LOG_BYTES) -> Iterator[bytes]:
         if size > limit:
             raise LogscanError(f"it expands past the limit of {limit:,} bytes for one log; split it")
         yield chunk
+
+
+def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes of some chunks, and all the chunks still."""
+    taken, head = [], b""
+    while len(head) < size and (chunk := next(chunks, None)) is not None:
+        taken.append(chunk)
+        head += chunk[: size - len(head)]
+    return head, chain(taken, chunks)
 
 
 def _plain(stream: IO[bytes]) -> Iterator[bytes]:

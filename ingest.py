@@ -7,14 +7,15 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from concurrent.futures import Executor, Future
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from isal import isal_zlib
 
@@ -23,6 +24,7 @@ from .errors import LogscanError
 from .inflation import compression_of
 from .parsers.patterns import RunawayPatternError
 from .parsers.tables import TableOptions
+from .pools import CAN_FORK, cores, forks, threads
 from .records import Job, Progress
 from .scrapers.files import Document, Unreadable, documents
 from .store.archive import Receipt, find_content
@@ -30,7 +32,7 @@ from .store.derivation import read_archived
 from .store.folder import Store
 from .store.history import History
 from .store.parsing_rules import Rules
-from .store.reading import Reading, read
+from .store.reading import Kind, MayBeTableError, Reading, read
 from .store.writer import Writer, writing
 from .tally import Collected, Gap, tally
 
@@ -39,7 +41,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_WORTH_FORKING = 16  # files
 _Item = TypeVar("_Item")
+_Outcome = TypeVar("_Outcome")
 
 
 @dataclass(frozen=True)
@@ -80,9 +84,10 @@ def fetch_jobs(
                 kept.append(entry)
         missing = [job for key, job in wanted.items() if key not in held]
         task = partial(fetch_one, downloader, rules, rules.fingerprint)
-        gaps = _run(
-            executor, task, missing, writer, at_once, lambda n: progress("Downloading", n, len(missing))
+        outcomes = (
+            outcome for _, outcome in _as_done(executor, task, missing, at_once, writer.commit_if_due)
         )
+        gaps = _store(outcomes, writer, lambda n: progress("Downloading", n, len(missing)))
     return tally(history, writer.committed, kept, gaps)
 
 
@@ -95,13 +100,19 @@ def import_paths(
     progress: Progress,
 ) -> Collected:
     """Stores every log and table at these paths."""
-    # One thread more than there are cores covers the time that the others wait on the disk.
-    workers = min((os.cpu_count() or 1) + 1, 16)
-    with writing(store, rules.fingerprint) as writer, threads(workers) as pool:
+    with writing(store, rules.fingerprint) as writer:
         # Stamped in the order given: it decides between two contents under one id.
         found = ((document, datetime.now(UTC)) for document in documents(paths, writer.drafts / "unpacked"))
-        task = partial(_import_one, rules, options, writer.drafts)
-        gaps = _run(pool, task, found, writer, 4 * workers, lambda n: progress("Importing", n, None))
+        first = list(itertools.islice(found, _WORTH_FORKING))
+        # Users' patterns are searched for with Polars.
+        forked = CAN_FORK and len(first) == _WORTH_FORKING and not rules.patterns
+        workers = min(cores(), 16)
+        here = partial(_import_one, rules, options, writer.drafts)
+        with forks(workers) if forked else threads(workers) as pool:
+            task = partial(here, kind="plain log" if forked else None)
+            outcomes = _as_done(pool, task, itertools.chain(first, found), 4 * workers, writer.commit_if_due)
+            finished = (here(item) if outcome is None else outcome for item, outcome in outcomes)
+            gaps = _store(finished, writer, lambda n: progress("Importing", n, None))
     return tally(history, writer.committed, [], gaps)
 
 
@@ -109,7 +120,7 @@ def read_files(
     paths: Sequence[str | os.PathLike[str]],
     patterns: Sequence[Pattern],
     options: TableOptions,
-    kind: Literal["log"] | None = None,
+    kind: Kind | None = None,
 ) -> Iterator[tuple[Document, Reading]]:
     """Reads without storing. A file that cannot be read is an error."""
     with TemporaryDirectory() as scratch:
@@ -129,16 +140,6 @@ def read_files(
 def name_of(document: Document) -> str:
     """A file's name need not be valid UTF-8, and what is stored must be."""
     return document.name.encode(errors="backslashreplace").decode()
-
-
-@contextmanager
-def threads(workers: int) -> Iterator[Executor]:
-    """A pool that does not hold up Ctrl-C by finishing its queue."""
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def fetch_one(downloader: "Downloader", rules: Rules, fingerprint: str, job: Job) -> Arrival | Gap:
@@ -173,8 +174,13 @@ def _receipt_of(job: Job, digest: str) -> Receipt:
 
 
 def _import_one(
-    rules: Rules, options: TableOptions, drafts: Path, found: tuple[Document | Unreadable, datetime]
-) -> Arrival | Gap:
+    rules: Rules,
+    options: TableOptions,
+    drafts: Path,
+    found: tuple[Document | Unreadable, datetime],
+    kind: Kind | None = None,
+) -> Arrival | Gap | None:
+    """None if `kind` is "plain log" and this may be a table."""
     document, stored_at = found
     if isinstance(document, Unreadable):
         return Gap(None, document.reason, file=document.name)
@@ -187,7 +193,7 @@ def _import_one(
         # What is archived is what was parsed, even if the file is still growing.
         with source, draft.open("w+b") as archived:
             parse = partial(
-                read, patterns=rules.patterns, options=options, numbered=bool(document.job.job_id)
+                read, patterns=rules.patterns, options=options, kind=kind, numbered=bool(document.job.job_id)
             )
             if compression_of(source.peek(4)):
                 shutil.copyfileobj(source, archived, 1 << 20)
@@ -196,6 +202,9 @@ def _import_one(
                 packer = isal_zlib.compressobj(1, wbits=31)
                 reading = parse(source, copy=lambda chunk: archived.write(packer.compress(chunk)))
                 archived.write(packer.flush())
+    except MayBeTableError:
+        draft.unlink()
+        return None
     except RunawayPatternError as error:
         raise LogscanError(f"{document.name}: {error}") from None
     except LogscanError as error:
@@ -213,33 +222,41 @@ def _import_one(
     return Arrival(receipt, reading, draft)
 
 
-def _run(
+def _as_done(
     executor: Executor,
-    task: Callable[[_Item], Arrival | Gap],
+    task: Callable[[_Item], _Outcome],
     items: Iterable[_Item],
-    writer: Writer,
     at_once: int,
-    report: Callable[[int], None],
-) -> list[Gap]:
-    """Keeps `at_once` tasks in flight, which bounds memory, and hands what they bring to the writer."""
-    gaps: list[Gap] = []
+    meanwhile: Callable[[], None],
+) -> Iterator[tuple[_Item, _Outcome]]:
+    """Keeps `at_once` tasks in flight, which bounds memory."""
     waiting = iter(items)
-    running: set[Future[Arrival | Gap]] = set()
-    done = 0
+    running: dict[Future[_Outcome], _Item] = {}
+    finished: SimpleQueue[Future[_Outcome]] = SimpleQueue()
     while True:
-        running |= {executor.submit(task, item) for item in itertools.islice(waiting, at_once - len(running))}
-        report(done)
+        for item in itertools.islice(waiting, at_once - len(running)):
+            future = executor.submit(task, item)
+            running[future] = item
+            future.add_done_callback(finished.put)
         if not running:
-            return gaps
-        finished, running = wait(running, timeout=1, return_when=FIRST_COMPLETED)
-        # A task that raised comes last, so that the others' work is kept.
-        for future in sorted(finished, key=lambda future: future.exception() is not None):
-            outcome = future.result()
-            if isinstance(outcome, Gap):
-                gaps.append(outcome)
-                continue
+            return
+        with suppress(Empty):
+            future = finished.get(timeout=1)
+            yield running.pop(future), future.result()
+        meanwhile()
+
+
+def _store(
+    outcomes: Iterable[Arrival | Gap | None], writer: Writer, report: Callable[[int], None]
+) -> list[Gap]:
+    gaps = []
+    report(0)
+    for done, outcome in enumerate(outcomes, 1):
+        if isinstance(outcome, Gap):
+            gaps.append(outcome)
+        elif outcome:
             for warning in outcome.reading.warnings:
                 log.warning("%s: %s", outcome.receipt.name, warning)
             writer.add(outcome.receipt, outcome.reading, outcome.content)
-        done += len(finished)
-        writer.commit_if_due()
+        report(done)
+    return gaps

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -67,7 +68,7 @@ class Job:
         return replace(self, **{name: value for name, value in gaps.items() if value is not None})
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class Measurement:
     """One value or status that a job printed. Exactly one of the two is set; values are finite."""
 
@@ -92,6 +93,13 @@ class Measurement:
     line: int | None = None  # from 1, counting line feeds only
     time: datetime | None = None
     text: str | None = None  # the source line without its envelope
+
+    def __reduce__(self) -> tuple[type["Measurement"], tuple[object, ...]]:
+        # Several times faster than the default, and every row crosses between processes.
+        return Measurement, measurement_row(self)
+
+
+measurement_row = attrgetter(*(f.name for f in fields(Measurement)))
 
 
 @dataclass(slots=True)

@@ -12,10 +12,11 @@ import polars as pl
 
 from ..config import Config, Pattern, Query
 from ..errors import LogscanError
-from ..ingest import fetch_jobs, import_paths, name_of, read_files, threads
+from ..ingest import fetch_jobs, import_paths, name_of, read_files
 from ..metrics import Direction
 from ..parsers.patterns import check_patterns
 from ..parsers.tables import TableOptions
+from ..pools import threads
 from ..records import ROWS, Job, Progress, no_progress
 from ..store.entries import named_jobs, rows_of
 from ..store.history import History

@@ -2,8 +2,8 @@
 
 import codecs
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
+from ..inflation import peek
 from .envelope import is_continued, is_gitlab, join_continued
 
 BLOCK_BYTES = 2 << 20
@@ -66,11 +66,8 @@ def _pieces(chunks: Iterator[bytes]) -> Iterator[tuple[list[bytes | memoryview],
 
 
 def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    head = b""
-    while len(head) < _HEAD_BYTES and (chunk := next(chunks, None)) is not None:
-        head += chunk
-    whole = chain([head], chunks)
-    if encoding := _utf16_order(head[:_HEAD_BYTES]):
+    head, whole = peek(chunks, _HEAD_BYTES)
+    if encoding := _utf16_order(head):
         decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
         return (decoder.decode(chunk).encode() for chunk in whole)
     return whole

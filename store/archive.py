@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, Literal
 import xxhash
 
 from ..errors import LogscanError
-from ..records import Job
+from ..records import JOBS, Job
 from ..times import iso
 
 Origin = Literal["fetched", "file", "table"]
@@ -37,7 +37,10 @@ class Receipt:
         return xxhash.xxh3_64_hexdigest(json.dumps([*facts, self.options], sort_keys=True).encode())
 
     def to_json(self) -> bytes:
-        return json.dumps(asdict(self), default=iso, indent=1).encode()
+        facts = {f.name: getattr(self, f.name) for f in fields(self)}
+        return json.dumps(
+            facts | {"job": {name: getattr(self.job, name) for name in JOBS}}, default=iso
+        ).encode()
 
 
 def receipt_path(archive: Path, digest: str, receipt_id: str) -> Path:

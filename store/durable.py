@@ -2,12 +2,15 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from ..errors import WriteError
+
+_MANY = 200
 
 
 @contextmanager
@@ -45,3 +48,18 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_all(paths: Sequence[Path]) -> None:
+    """The same for many on one disk. Linux can flush a whole file system for the price of a few files."""
+    if sys.platform == "linux" and len(paths) > _MANY:
+        import ctypes
+
+        descriptor = os.open(paths[0], os.O_RDONLY)
+        try:
+            if ctypes.CDLL(None).syncfs(descriptor) == 0:
+                return
+        finally:
+            os.close(descriptor)
+    for path in paths:
+        sync(path)

@@ -7,12 +7,20 @@ from operator import attrgetter
 import polars as pl
 import xxhash
 
-from ..records import JOB_COLUMN_IN_ROWS, MEASUREMENTS, ROWS, Job, JobResults, Measurement, SeriesKey
+from ..records import (
+    JOB_COLUMN_IN_ROWS,
+    MEASUREMENTS,
+    ROWS,
+    Job,
+    JobResults,
+    Measurement,
+    SeriesKey,
+    measurement_row,
+)
 from .archive import Receipt
 from .reading import Reading
 from .segments import SCHEMAS, Tables
 
-_measurement_row = attrgetter(*MEASUREMENTS)
 # GitHub takes a repository's name in any letter case.
 _REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowercase()).otherwise("repo")
 
@@ -45,7 +53,7 @@ def named_jobs(found: Sequence[JobResults], digest: str, told: Job, *, fetched: 
 
 def rows_of(results: Iterable[JobResults]) -> pl.DataFrame:
     """Jobs and their measurements as ROWS."""
-    rows = [(*_measurement_row(m), *job) for r in results for job in [r.job.to_row()] for m in r.measurements]
+    rows = [(*measurement_row(m), *job) for r in results for job in [r.job.to_row()] for m in r.measurements]
     return pl.DataFrame(rows, schema=ROWS, orient="row")
 
 
@@ -60,7 +68,8 @@ def results_of(rows: pl.DataFrame, digest: str) -> list[JobResults]:
 
 
 def tables_of(arrivals: Iterable[tuple[Receipt, Reading]]) -> Tables:
-    parts, jobs, measurements = [], [], []
+    parts, jobs = [], []
+    measurements: list[Measurement] = []
     for receipt, reading in arrivals:
         if isinstance(reading.content, pl.DataFrame):
             parts.append(_table_entries(receipt, reading.content))
@@ -70,12 +79,14 @@ def tables_of(arrivals: Iterable[tuple[Receipt, Reading]]) -> Tables:
             if results.job.job_id not in receipt.pruned:
                 entry = _entry(receipt, results.job.job_id, results.part)
                 jobs.append((entry, *results.job.to_row(), *_stamp(receipt), len(results.measurements)))
-                measurements += [(entry, *_measurement_row(m)) for m in results.measurements]
-    frames = (
-        pl.DataFrame(rows, schema, orient="row")
-        for rows, schema in zip((jobs, measurements), SCHEMAS.values(), strict=True)
-    )
-    tables = Tables.concat([Tables(*frames), *parts])
+                measurements += results.measurements
+    of_logs = pl.DataFrame(jobs, SCHEMAS["jobs"], orient="row")
+    owners = of_logs.select(pl.col("entry").repeat_by("measurements").explode().drop_nulls())
+    # A column at a time: tuples for every row at once would double the memory that a dense log takes.
+    columns = [
+        pl.Series(name, list(map(attrgetter(name), measurements)), t) for name, t in MEASUREMENTS.items()
+    ]
+    tables = Tables.concat([Tables(of_logs, owners.hstack(columns)), *parts])
     return tables._replace(jobs=tables.jobs.with_columns(repo=_REPO))
 
 

@@ -1,6 +1,5 @@
 """Reads one file in a single pass: inflates it, hashes it and parses it, as a log or as a table."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -10,13 +9,20 @@ import polars as pl
 import xxhash
 
 from ..config import Pattern
-from ..inflation import inflate
+from ..inflation import inflate, peek
 from ..parsers.logs import parse_log
-from ..parsers.tables import TableOptions, is_table, parse_table
+from ..parsers.tables import TableOptions, is_table, may_be_table, parse_table
 from ..records import JobResults
 
 _HEAD_BYTES = 64 << 10
 _LONGEST_JOB = timedelta(hours=6)  # GitHub's limit on its own runners
+
+# A "plain log" is one that can be told from a table without Polars, which a forked process must not call.
+Kind = Literal["log", "plain log", "table"]
+
+
+class MayBeTableError(Exception):
+    """What was to be read as a plain log is not one."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ def read(
     patterns: Sequence[Pattern],
     options: TableOptions,
     *,
-    kind: Literal["log", "table"] | None = None,
+    kind: Kind | None = None,
     numbered: bool = False,
     copy: Callable[[bytes], object] | None = None,
 ) -> Reading:
@@ -52,10 +58,10 @@ def read(
                 copy(chunk)
             yield chunk
 
-    rest = hashed()
-    first = next(rest, b"")
-    chunks = itertools.chain([first], rest)
-    if kind == "table" or (kind is None and is_table(first[:_HEAD_BYTES], options)):
+    head, chunks = peek(hashed(), _HEAD_BYTES)
+    if kind == "plain log" and may_be_table(head, options):
+        raise MayBeTableError
+    if kind == "table" or (kind is None and is_table(head, options)):
         data = b"".join(chunks)
         table = parse_table(data, options)
         # A log cut down to its result lines looks just like pasted rows.

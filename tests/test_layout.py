@@ -15,7 +15,18 @@ ROOT = Path(__file__).parent.parent
 NOT_INSTALLED = ("tests", "benchmarks", "docs", "build", "dist")
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "metrics", "times", "inflation", "job_urls", "records", "config", "cluster", "scrapers"),
+    *(
+        "errors",
+        "metrics",
+        "times",
+        "inflation",
+        "job_urls",
+        "records",
+        "config",
+        "pools",
+        "cluster",
+        "scrapers",
+    ),
     *("parsers", "store", "tally", "ingest", "analysis", "rerun", "reports", "fixtures", "api", "commands"),
     *("cli", "__main__", "__init__"),
 ]

@@ -4,6 +4,7 @@ Each form becomes a Grid of text cells, and rows.py gives those their meaning.
 """
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse, islice
 
@@ -11,7 +12,7 @@ import polars as pl
 
 from ...errors import LogscanError
 from .grid import Grid
-from .headed import confirmed_header, doubtful_header, headed_grids
+from .headed import confirmed_header, doubtful_header, has_likely_header, headed_grids
 from .headers import is_export
 from .lines import DECORATION, as_typed, decode, numbered, tidy
 from .options import TableOptions
@@ -19,12 +20,13 @@ from .pasted import looks_pasted, pasted_grid
 from .rows import rows_of
 from .typed_files import PARQUET, exported_json_grid, is_json_table, json_grid, parquet_grid
 
-__all__ = ["ParsedTable", "TableOptions", "is_table", "parse_table"]
+__all__ = ["ParsedTable", "TableOptions", "is_table", "may_be_table", "parse_table"]
 
 _HEAD_CHARS = 64 << 10
 _HEAD_LINES = 300
 _DECORATION = re.compile(DECORATION)
-_ACTIONS_LOG = re.compile(rb"(?:\xef\xbb\xbf)?[\d-]{10}T[\d:.]+Z ")  # the hot path
+# A line that only GitHub's, GitLab's or Buildkite's runner writes. This is the hot path.
+_CI_LOG = re.compile(rb"\n(?:[\d-]{10}T[\d:.]+Z (?:##\[|0\d[OE][ +])|\x1b_bk;t=)")
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,26 @@ class ParsedTable:
 
 def is_table(head: bytes, options: TableOptions) -> bool:
     """Whether content that starts like this is a table of results rather than a log."""
+    return _looks_like_table(head, options, confirmed_header)
+
+
+def may_be_table(head: bytes, options: TableOptions) -> bool:
+    """A first look, which needs no Polars. Where it says no, so does is_table."""
+    return _looks_like_table(head, options, has_likely_header)
+
+
+def _looks_like_table(
+    head: bytes, options: TableOptions, find_header: Callable[[Sequence[str], TableOptions], object]
+) -> bool:
     if head.startswith(PARQUET):
         return True
-    if _ACTIONS_LOG.match(head) and b"Z ##[" in head:
+    if _CI_LOG.search(head):
         return False
     text = decode(head, [])
     lines = _first_lines(text)
     return bool(
         is_json_table(text, options)
-        or confirmed_header(lines, options)
+        or find_header(lines, options)
         or looks_pasted(lines)
         or doubtful_header(lines, options)
     )

@@ -19,7 +19,7 @@ _ANCHOR = rf"{DATE}|\d{{5}}"
 _HAS_ANCHOR = re.compile(_ANCHOR)
 _PLACING = {"time", "job_time", "run_time", "job_id", "url"}
 # Spares most of a log's lines the work of being split.
-_PLACING_WORD = re.compile(r"(?i)time|date|epoch|ed.?at|job|url|link|log")
+_PLACING_WORD = re.compile(r"time|date|epoch|ed.?at|job|url|link|log")
 _SUMMARY = r"(?i)^\W*(?:(?:grand )?total|sum|(?:geo)?mean|average|avg|median|min|max|std\w*)(?:\W*$|[ :(])"
 _LINK = r"^\[(.*)\]\((\S+)\)$"
 _MAX_HEADER_CHARS = 20_000
@@ -56,7 +56,7 @@ def header_in(text: str, options: TableOptions) -> Header | None:
 
 def _placing_header(text: str, options: TableOptions) -> Header | None:
     """The line as a header, if it has a column that places rows in time or in a job."""
-    header = header_in(text, options) if options.columns or _PLACING_WORD.search(text) else None
+    header = header_in(text, options) if options.columns or _PLACING_WORD.search(text.lower()) else None
     return header if header and _PLACING & set(_roles(header, options)) else None
 
 
@@ -72,6 +72,10 @@ def _is_placed(rows: pl.DataFrame, header: Header, options: TableOptions) -> pl.
                 .fill_null(False)
             )
     return placed
+
+
+def has_likely_header(lines: Sequence[str], options: TableOptions) -> bool:
+    return any(_placing_header(text, options) for text in lines)
 
 
 def confirmed_header(lines: Sequence[str], options: TableOptions) -> Header | None:

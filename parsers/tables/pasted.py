@@ -24,10 +24,16 @@ _NO_NUMBER = r"^(?i:nan|n/a)$|" + STATUS
 # The form that programs print, which needs no search for where each part ends.
 _PLAIN_ROW = r"^(?:https?://\S+ )?\d{4}-\d\d-\d\dT[\d:.]+Z [A-Za-z][\w./-]* +\d+(?:\.\d+)?$"
 _MAX_ROW_CHARS = 1000
+# Spares most of a log's lines the search for a row.
+_NUMBER_AT_END = re.compile(
+    r"""[\s,;|"`][-+]?\d[\d.,eE+-]*+ ?[A-Za-zµ×%/]{0,10}[\s,;|"`]*+(?:<br ?/?>)?$|[\s\d]{20}"""
+)
 
 
 def looks_pasted(lines: Sequence[str]) -> bool:
     """Whether these first lines are pasted rows. A log can have the same, among other stamped lines."""
+    if not any(re.match(_ROW, line[:_MAX_ROW_CHARS]) for line in lines if _NUMBER_AT_END.search(line[-40:])):
+        return False
     dated = (
         line[:_MAX_ROW_CHARS] for line in lines if re.search(r"\d[-/. ]\w+,?[-/. ]\d|\d, \d|\d{10}", line)
     )
