@@ -159,7 +159,7 @@ def _search_folder(
     """Named after everything that decides what is measured, and held by one process at a time."""
     # A side's repr leaves out its variables and patterns, and the budgets may change between runs.
     what = [c.name for c in candidates], side, sorted(side.env.items()), side.patterns, build, keep
-    folder = ws.store.root / "bisections" / hashlib.sha256(ascii(what).encode()).hexdigest()[:12]
+    folder = ws.store.bisections / hashlib.sha256(ascii(what).encode()).hexdigest()[:12]
     with ws.store.locked():
         folder.parent.mkdir(exist_ok=True)
     try:

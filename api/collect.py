@@ -150,7 +150,7 @@ def parse(
     patterns = settings.patterns if pattern is None else (_pattern_to_try(pattern, settings, options),)
     check_patterns(patterns)
     frames = [PARSED.to_frame()]
-    for document, reading in read_files(paths, patterns, options, "log" if pattern else None):
+    for document, reading in read_files(paths, patterns, options, "patterns only" if pattern else None):
         rows = reading.content
         if isinstance(rows, list):
             rows = rows_of(named_jobs(rows, reading.digest, document.job, fetched=False))

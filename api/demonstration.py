@@ -3,17 +3,15 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..analysis.stats import SeriesStats
 from ..errors import IncompleteError, LogscanError
 from ..fixtures.server import PyTorchCI
 from ..fixtures.smoke_logs import published_jobs
 from ..records import Progress, no_progress
+from ..reports.demonstration import Demonstration
 from ..rerun.plans import Plan
-from ..tally import Collected
 from .collect import fetch
 from .reruns import reproduce
 from .trends import stats
@@ -25,15 +23,6 @@ NOTE = (
 )
 THRESHOLD = 1.2  # the floor that was chosen from these runs
 _SERVICE_VARIABLES = ("GH_", "GITHUB_", "BUILDKITE_", "GITLAB_", "LOGSCAN_")
-
-
-@dataclass(frozen=True)
-class Demonstration:
-    note: str
-    fetch: Collected
-    stats: list[SeriesStats]
-    plan: Plan
-    store: str | None  # where it was kept, if it was
 
 
 def demo(*, store: PathLike | None = None, progress: Progress = no_progress) -> Demonstration:

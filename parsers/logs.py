@@ -26,10 +26,14 @@ class ParsedLog:
 
 
 def parse_log(
-    chunks: Iterable[bytes], *, patterns: Sequence[Pattern] = (), model: str | None = None
+    chunks: Iterable[bytes],
+    *,
+    patterns: Sequence[Pattern] = (),
+    model: str | None = None,
+    formats: tuple[type[Format], ...] = FORMATS,
 ) -> ParsedLog:
     """Reads inflated content, given in chunks of any size. `model` names what the text does not."""
-    reader = _LogReader(patterns)
+    reader = _LogReader(patterns, formats)
     for data in blocks(chunks):
         reader.read(data)
     jobs = reader.finish()
@@ -44,17 +48,18 @@ def parse_log(
 
 
 @cache
-def _built_in_rules() -> Rules:
+def _rules_of(formats: tuple[type[Format], ...]) -> Rules:
     # Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every
     # block's memory back to the system, and faulting it in again takes longer than sieving it.
     bytes(_LARGE_BUFFER_BYTES)
-    return Rules(FORMATS)
+    return Rules(formats)
 
 
 class _LogReader:
-    def __init__(self, patterns: Sequence[Pattern]) -> None:
+    def __init__(self, patterns: Sequence[Pattern], kinds: tuple[type[Format], ...]) -> None:
         self.warnings: list[str] = []
-        self._rules = _built_in_rules()
+        self._kinds = kinds
+        self._rules = _rules_of(kinds)
         self._patterns = UserPatterns(patterns) if patterns else None
         self._jobs: dict[bytes | None, tuple[Scan, list[Format]]] = {}
         self._name: bytes | None = None
@@ -64,7 +69,7 @@ class _LogReader:
     def _job(self, name: bytes | None) -> tuple[Scan, list[Format]]:
         if name not in self._jobs:
             scan = Scan(self.warnings)
-            self._jobs[name] = scan, [kind(scan) for kind in FORMATS]
+            self._jobs[name] = scan, [kind(scan) for kind in self._kinds]
         return self._jobs[name]
 
     def read(self, data: bytes) -> None:

@@ -31,10 +31,11 @@ class _Text:
     def __init__(self, data: bytes) -> None:
         # The padding lets a window be read at any line's start or end.
         last_feed = b"" if data.endswith(b"\n") else b"\n"
-        self.data = b"".join((b" " * WINDOW, data, last_feed, b" " * (_STAMP_WIDTH + WINDOW)))
+        padding = 6 * WINDOW - (len(data) + len(last_feed)) % WINDOW
+        self.data = b"".join((b" " * WINDOW, data, last_feed, b" " * padding))
         self.bytes = np.frombuffer(self.data, np.uint8)
         self.windows: Windows = np.ndarray(len(self.data) - WINDOW + 1, "<u8", self.data, strides=(1,))
-        offsets = (self.bytes < _SPACE).nonzero()[0]
+        offsets = _sparse_offsets(self.bytes < _SPACE)
         found = self.bytes.take(offsets)
         self.ends = offsets.compress(found == _LF)
         self.starts = np.concatenate(([WINDOW], self.ends[:-1] + 1))
@@ -94,6 +95,14 @@ class Block(_Text):
                 yield row, [Line(first + row, data[text:end].rstrip().decode("utf-8", "replace"), stamp)]
 
 
+def _sparse_offsets(marks: Mask) -> Rows:
+    """Where the marks are. Passing over eight at a time is faster when few are set."""
+    words = marks.view(np.uint64)
+    marked = (words != 0).nonzero()[0]
+    within = words.take(marked).view(np.bool_).nonzero()[0]
+    return marked.take(within >> 3) * 8 + (within & 7)
+
+
 def _hold(windows: Windows, template: bytes) -> Mask:
     """Whether each window holds the template's bytes, where "?" stands for any."""
     mask, wanted = _as_integers(template)
@@ -126,13 +135,19 @@ class _Clues:
                 else:
                     self._tables[pair, high, low] |= bit
         self._tables |= free[:, None, None]
+        self._order = sorted(range(WINDOW // 2), reverse=at_end)
 
     def match(self, windows: Windows) -> Mask:
         pairs = windows.view("<u2").reshape(-1, WINDOW // 2).T
-        bits = self._tables[0].take(pairs[0])
-        for table, pair in zip(self._tables[1:], pairs[1:], strict=True):
-            bits &= table.take(pair)
+        # The outermost pair rules out most lines, and the other tables need not be visited for those.
+        first, *others = self._order
+        bits = self._tables[first].take(pairs[first])
         found: Mask = bits != 0
+        rows = found.nonzero()[0]
+        bits = bits.take(rows)
+        for pair in others:
+            bits &= self._tables[pair].take(pairs[pair][rows])
+        found[rows] = bits != 0
         return found
 
 

@@ -33,10 +33,12 @@ def summary_view(collected: Collected) -> View:
 
 def parsed_view(rows: pl.DataFrame, *, with_text: bool) -> View:
     blocks: list[Block] = []
-    files = rows.partition_by("file", as_dict=True)
-    for (file,), of_file in files.items():
-        blocks += [Heading(str(file))] * (len(files) > 1)
-        blocks.append(measurement_table(of_file, with_text=with_text))
+    # A log can hold several jobs, as a bisection does. A table's rows each say their own.
+    part = pl.when(pl.col("job_id").str.contains(r"\.\d+$")).then(pl.coalesce("commit", "job_name", "job_id"))
+    groups = rows.with_columns(part=part).partition_by("file", "part", as_dict=True)
+    for names, group in groups.items():
+        blocks += [Heading(" ".join(filter(None, names)))] * (len(groups) > 1)
+        blocks.append(measurement_table(group, with_text=with_text))
     return View(rows, blocks or [Paragraph("No results.")])
 
 

@@ -1,18 +1,27 @@
 """What `demo` says: each step as its own command would print it."""
 
 import shlex
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
+from ..analysis.stats import SeriesStats
+from ..rerun.plans import Plan
+from ..tally import Collected
 from .collected import summary_view
 from .reruns import plan_view
 from .stats import stats_view
 from .view import Paragraph, Span, Verbatim, View
 
-if TYPE_CHECKING:
-    from ..api.demonstration import Demonstration
+
+@dataclass(frozen=True)
+class Demonstration:
+    note: str
+    fetch: Collected
+    stats: list[SeriesStats]
+    plan: Plan
+    store: str | None  # where it was kept, if it was
 
 
-def demo_view(demo: "Demonstration") -> View:
+def demo_view(demo: Demonstration) -> View:
     series = demo.stats[0]
     if demo.store is None:
         advice, command = (

@@ -15,6 +15,7 @@ def info_view(info: StoreInfo) -> View:
         ("archive", f"{size['archive']} in {count(info.logs, 'file')}"),
         ("tables", f"{size['tables']} in {count(info.segments, 'segment')}"),
         ("re-runs", f"{size['reruns']} in {count(info.reruns, 'record')}"),
+        ("bisections", size["bisections"] if info.bytes["bisections"] else None),
         ("cache", size["cache"]),
         ("total", size["total"]),
         ("patterns", ", ".join(info.patterns) or None),

@@ -28,6 +28,7 @@ class Store:
         self.archive = self.root / "archive"
         self.tables = self.root / "tables"
         self.reruns = self.root / "reruns"
+        self.bisections = self.root / "bisections"
         self.cache = self.root / "cache"
         self._drafts = self.root / "drafts"
 

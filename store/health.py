@@ -53,7 +53,8 @@ def describe(store: Store) -> StoreInfo:
     manifest, history = store.manifest(), History(store, Config())
     entries = history.entries()
     sizes = {
-        folder.name: _size(folder) for folder in (store.archive, store.tables, store.reruns, store.cache)
+        folder.name: _size(folder)
+        for folder in (store.archive, store.tables, store.reruns, store.bisections, store.cache)
     }
     return StoreInfo(
         path=store.root,

@@ -10,6 +10,7 @@ import xxhash
 
 from ..config import Pattern
 from ..inflation import inflate, peek
+from ..parsers.formats import FORMATS, FRAMING
 from ..parsers.logs import parse_log
 from ..parsers.tables import TableOptions, is_table, may_be_table, parse_table
 from ..records import JobResults
@@ -18,7 +19,7 @@ _HEAD_BYTES = 64 << 10
 _LONGEST_JOB = timedelta(hours=6)  # GitHub's limit on its own runners
 
 # A "plain log" is one that can be told from a table without Polars, which a forked process must not call.
-Kind = Literal["log", "plain log", "table"]
+Kind = Literal["log", "plain log", "patterns only", "table"]
 
 
 class MayBeTableError(Exception):
@@ -70,7 +71,8 @@ def read(
             if sum(len(results.measurements) for results in parsed.jobs) >= table.rows.height:
                 return Reading(hasher.hexdigest(), parsed.jobs, parsed.warnings)
         return Reading(hasher.hexdigest(), table.rows, table.warnings)
-    parsed = parse_log(chunks, patterns=patterns, model=options.model)
+    formats = FRAMING if kind == "patterns only" else FORMATS
+    parsed = parse_log(chunks, patterns=patterns, model=options.model, formats=formats)
     return Reading(hasher.hexdigest(), parsed.jobs, parsed.warnings)
 
 

@@ -6,6 +6,7 @@ FAULT_ROUNDS=240 runs the full count; the default is a quick share of it.
 import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -107,3 +108,17 @@ def test_a_read_only_store_can_be_read_and_refuses_writes_clearly(store):
     stale = run_with_fault(store, "denied", 0, "list")
     assert stale.returncode == 0 and "hf_Bert" in stale.stdout and "older parsers" in stale.stderr
     assert contents(store) == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_import_leaves_no_worker_and_a_whole_store(store, stop):
+    write_logs(JOBS[:30])
+    # The import blocks on this pipe, with its workers started.
+    os.mkfifo("last.log")
+    importing = subprocess.Popen(["logscan", "import", "logs", "last.log"], stderr=subprocess.PIPE)
+    with open("last.log", "w"):
+        importing.send_signal(stop)
+        # The workers share stderr, so it ends only when they all have.
+        assert importing.communicate(timeout=60)[1].strip() == b""
+    assert_whole(store)
+    assert bool(all_rows()) or stop == signal.SIGKILL

@@ -167,3 +167,13 @@ def test_a_folder_that_is_something_else_is_left_alone(cli, store):
 def test_reading_an_empty_store_creates_nothing_and_says_what_to_run(cli, store):
     assert "logscan fetch" in cli("list").stderr
     assert not store.exists()
+
+
+def test_many_files_import_in_processes_as_they_do_one_by_one(cli, tmp_path):
+    paths = [*write_logs(JOBS[:20]), write("logs/t.txt", pasted(JOBS[20:23])), Path("logs/cut.gz")]
+    paths[-1].write_bytes(gzip.compress(paths[0].read_bytes())[:-20])
+    summary = cli.json("import", "logs", code=2)
+    assert (summary["with_results"], [gap["file"] for gap in summary["gaps"]]) == (23, ["logs/cut.gz"])
+    for path in paths:
+        import_files(path, store=tmp_path / "single")
+    assert all_rows() == all_rows(tmp_path / "single")

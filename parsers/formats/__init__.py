@@ -16,9 +16,10 @@ from .smoke import Smoke
 from .steps import Steps
 from .tritonbench import Tritonbench
 
+# These give no results: they tell a job's context, and what it merely quotes.
+FRAMING: tuple[type[Format], ...] = (Steps, Context)
 FORMATS: tuple[type[Format], ...] = (
-    Steps,
-    Context,
+    *FRAMING,
     Harness,
     HarnessCsv,
     Comparison,

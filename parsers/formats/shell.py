@@ -12,4 +12,5 @@ def python_command(script: str) -> str:
     launcher = r"(?:(?:taskset|numactl|timeout|time|env|\w+=\S*+) (?:[^\s'\"]++ ){0,20}?)?"
     python = r"(?:[\w./-]*/)?(?:python[\d.]*+|torchrun)"
     # Looking for the script first rejects other commands sooner.
-    return rf"(?=.*\.py){PROMPT}?({launcher}{python} (?:\S++ ){{0,20}}?(?:\S*[/\\])?(?:{script})(?: .*)?)"
+    arguments = rf"(?:\S++ ){{0,20}}?(?:\S*[/\\])?(?:{script})(?: .*)?"
+    return rf"(?=.*(?:{script})){PROMPT}?({launcher}{python} {arguments})"

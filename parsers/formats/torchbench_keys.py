@@ -39,11 +39,8 @@ def read_key(key: str) -> tuple[str | None, str, Fields]:
         model, mode, device, batch, arguments, metric = found.groups()
         # A default batch size is not stated, so it would fit the series of any other.
         fields = read_arguments(arguments + (f" --bs {batch}" if batch != "None" else ""))
-        return (
-            model,
-            metric_of(metric),
-            fields | {"mode": mode, "device": device, "batch_size": read_batch_size(batch)},
-        )
+        stated = {name: text for name, text in {"mode": mode, "device": device}.items() if text != "None"}
+        return model, metric_of(metric), fields | stated | {"batch_size": read_batch_size(batch)}
     if found := _DASHED.fullmatch(key):
         return found[1], metric_of(found[4]), {"mode": found[2], "backend": found[3]}
     return None, key, {}
