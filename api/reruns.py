@@ -4,49 +4,25 @@ import logging
 import math
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Unpack
 
-from ..analysis.environment import Difference
 from ..cluster import cluster_executor
 from ..errors import IncompleteError, LogscanError
 from ..records import Progress, no_progress
 from ..reports.data import plain
-from ..rerun.advice import Step, next_steps
-from ..rerun.intervals import Comparison, Verdict
+from ..rerun.advice import next_steps
 from ..rerun.plans import Plan, make_plan
+from ..rerun.results import Rerun
 from ..rerun.settings import Settings, as_flags, combine
 from ..rerun.sides import Replicate, Side, make_side
-from ..rerun.subjects import CiPoint, Subject
+from ..rerun.subjects import Subject
 from ..rerun.trials import DEFAULT_BUDGET, Baseline, Trial
 from ..store.reruns import load_reruns, save_rerun
 from .subjects import find_subject
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rerun:
-    id: str | None  # in the store; None if it could not be written
-    job_id: str | None
-    model: str
-    metric: str | None
-    verdict: Verdict
-    reason: str
-    kind: str | None  # regression, improvement or change, where one is clear
-    judged_metric: str | None
-    comparison: Comparison | None
-    device_name: str | None
-    ci: CiPoint | None
-    plan: Plan
-    python: str | None
-    differences: list[Difference]  # CI's job before, this run after
-    replicates: list[Replicate]
-    baseline: Baseline | None
-    side_differences: list[Difference]  # the baseline before, the suspect after
-    stopped: str | None  # why it ended early
-    next_steps: list[Step]
 
 
 class Interrupted(KeyboardInterrupt):

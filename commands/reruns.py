@@ -109,6 +109,7 @@ def reproduce(
     """
     from ..api import reruns as api
     from ..reports.reruns import plan_view, rerun_view
+    from ..rerun.results import Rerun
 
     try:
         with shared.interruptible(), progress_bar() as progress:
@@ -133,7 +134,7 @@ def reproduce(
             emit(rerun_view(interrupt.rerun), format)
         tell("interrupted. Finished replicates, if any, are stored.")
         raise typer.Exit(_INTERRUPTED) from None
-    if not isinstance(result, api.Rerun):
+    if not isinstance(result, Rerun):
         emit(plan_view(result), format)
         return
     emit(rerun_view(result), format)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from operator import attrgetter
 
 from ..config import Pattern
@@ -47,12 +46,16 @@ def parse_log(
     return ParsedLog(jobs, warnings)
 
 
-@cache
+_RULES: dict[tuple[type[Format], ...], Rules] = {}
+
+
 def _rules_of(formats: tuple[type[Format], ...]) -> Rules:
-    # Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every
-    # block's memory back to the system, and faulting it in again takes longer than sieving it.
-    bytes(_LARGE_BUFFER_BYTES)
-    return Rules(formats)
+    if formats not in _RULES:
+        # Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every
+        # block's memory back to the system, and faulting it in again takes longer than sieving it.
+        bytes(_LARGE_BUFFER_BYTES)
+        _RULES[formats] = Rules(formats)
+    return _RULES[formats]
 
 
 class _LogReader:

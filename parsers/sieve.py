@@ -100,7 +100,8 @@ def _sparse_offsets(marks: Mask) -> Rows:
     words = marks.view(np.uint64)
     marked = (words != 0).nonzero()[0]
     within = words.take(marked).view(np.bool_).nonzero()[0]
-    return marked.take(within >> 3) * 8 + (within & 7)
+    offsets: Rows = marked.take(within >> 3) * 8 + (within & 7)
+    return offsets
 
 
 def _hold(windows: Windows, template: bytes) -> Mask:

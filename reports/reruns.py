@@ -3,16 +3,14 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..analysis.environment import Difference
 from ..rerun.plans import SETTINGS, Plan
+from ..rerun.results import Rerun
 from ..rerun.sides import Replicate
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import count, number, percent
-
-if TYPE_CHECKING:
-    from ..api.reruns import Rerun
 
 _TONES: dict[str, Tone] = {"confirmed": "bad", "not-reproduced": "good"}
 _COLUMNS = {
@@ -55,7 +53,7 @@ def _plan_blocks(plan: Plan) -> Iterator[Block]:
     )
 
 
-def rerun_view(rerun: "Rerun") -> View:
+def rerun_view(rerun: Rerun) -> View:
     sides = {"suspect" if rerun.baseline else "local": rerun.replicates}
     if rerun.baseline:
         sides = {"baseline": rerun.baseline.replicates, **sides}
@@ -77,7 +75,7 @@ def rerun_view(rerun: "Rerun") -> View:
     return View(rerun, blocks, rows)
 
 
-def _replicates_table(sides: dict[str, list[Replicate]], rerun: "Rerun") -> Table:
+def _replicates_table(sides: dict[str, list[Replicate]], rerun: Rerun) -> Table:
     everything = [r for replicates in sides.values() for r in replicates]
     shown = {name: label for name, label in _COLUMNS.items() if any(getattr(r, name) for r in everything)}
     metric = rerun.metric or ""
@@ -99,7 +97,7 @@ def _differences_table(columns: list[str], differences: Sequence[Difference], ab
     return Table(columns, [[d.field, d.before or absent, d.after or "-"] for d in differences])
 
 
-def _findings(rerun: "Rerun", sides: dict[str, list[Replicate]]) -> Iterator[tuple[str, Cell]]:
+def _findings(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[tuple[str, Cell]]:
     if (ci := rerun.ci) and (ci.value is not None or ci.status):
         usual = (
             f", {percent(ci.change_pct, signed=True)} from its usual {number(ci.level)}" if ci.level else ""
@@ -126,7 +124,7 @@ def _findings(rerun: "Rerun", sides: dict[str, list[Replicate]]) -> Iterator[tup
     yield "", rerun.reason
 
 
-def _cautions(rerun: "Rerun", sides: dict[str, list[Replicate]]) -> Iterator[str]:
+def _cautions(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[str]:
     yield from dict.fromkeys(w for replicates in sides.values() for r in replicates for w in r.warnings)
     if rerun.baseline and rerun.baseline.stored_as:
         yield f"the baseline {rerun.baseline.stored_as} ran earlier, so the machine's drift counts as change."

@@ -154,7 +154,7 @@ def _explain(found: Comparison, kind: str | None, design: Design) -> str:
         beside = "in line with" if found.includes(found.suspected_pct) else f"{size} than"
         return f"The {kind} is real, and {beside} {suspected}."
     if found.verdict == "not-reproduced":
-        other = f" There is a real {kind} of {found.change_pct:+.3g}%." if kind else ""
+        other = f" There is a real {kind}: {found.change_pct:+.3g}%." if kind else ""
         return f"The interval excludes {suspected}.{other}"
     unclear = f"The interval cannot tell {suspected} from no change."
     if found.more_replicates:

@@ -3,6 +3,7 @@
 import json
 import re
 import runpy
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -88,6 +89,7 @@ def test_real_output_follows_the_schemas(cli):
     (log,) = write_logs([replace(JOBS[70], speedup=1.0)])
     write("bench.sh", 'echo "cpu  eval  toy  ${1:-1}.500x"')
     write("logscan.toml", '[models.toy]\ncommand = "sh bench.sh"\nmetric = "speedup"\n')
+    Path("other").symlink_to(sys.executable)
     with PyTorchCI(jobs, jobs_per_run=1) as ci:
         del ci.bucket_logs[jobs[30].job_id], ci.github_logs[jobs[30].job_id]
         outputs = {"fetch": cli.json("fetch", "--query", "last-65", env=ci.environment)}
@@ -106,13 +108,7 @@ def test_real_output_follows_the_schemas(cli):
             "compare": ["compare", oldest, newest],
             "reproduce-plan": ["reproduce", newest, "--plan"],
             "reproduce": ["reproduce", "toy", "--device", "cpu", "--baseline", "same", "--replicates", "3"],
-            "bisect": [
-                "bisect",
-                "toy",
-                "--device",
-                "cpu",
-                *["--python", "python"] * 2,
-            ],
+            "bisect": ["bisect", "toy", "--device", "cpu", "--python", sys.executable, "--python", "./other"],
             "import": ["import", log, "absent"],
             "store-info": ["store", "info"],
             "store-verify": ["store", "verify"],
