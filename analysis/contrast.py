@@ -12,6 +12,7 @@ from ..metrics import Direction, is_passing
 from ..records import Series, SeriesKey
 from .baseline import ENOUGH_RUNS, begins_at, least_noise, worse_sign
 from .distributions import t_isf
+from .fitting import numbers
 from .levels import Level, margin
 from .limits import Gate, margins
 from .pairing import describe_switch
@@ -122,7 +123,7 @@ def _contrast(pair: Pair, yardstick: _Yardstick | None, rate: float) -> Contrast
         runs_after=new.points.height,
         variant_change=describe_switch(old.key, new.key),
     )
-    a, b = (one.points["value"].drop_nulls().to_numpy() for one in (old, new))
+    a, b = (numbers(one.points) for one in (old, new))
     result = (
         _of_values(result, a, b, yardstick, rate) if len(a) and len(b) else _of_statuses(result, old, new)
     )

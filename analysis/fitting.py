@@ -15,7 +15,7 @@ from .shifts import Shift
 SUSPICIOUS_DEVIATIONS = 3.5
 MAD_TO_DEVIATION = 1.4826
 # Values are held within this and its inverse, so that no square of a ratio overflows.
-LARGEST = 1e60
+LARGEST = 1e30
 # With fewer points the noise is unknown, so no point can be called far from it.
 MIN_POINTS_FOR_NOISE = 5
 # Two modes are this many deviations apart. Splitting normal noise in two gives 2.7 and uniform noise 3.5;
@@ -57,8 +57,13 @@ def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
         return points, np.array([is_passing(status or "") for status in points["status"]], dtype=float), True
     if column.has_nulls():
         points = points.filter(column.is_not_null())
-    values = np.minimum(np.maximum(points["value"].to_numpy(), -LARGEST), LARGEST)
-    return points, np.where(np.abs(values) > 1 / LARGEST, values, 0), False
+    return points, numbers(points), False
+
+
+def numbers(points: pl.DataFrame) -> np.ndarray:
+    """The values of the points that have one, safe to compute with."""
+    values = np.minimum(np.maximum(points["value"].drop_nulls().to_numpy(), -LARGEST), LARGEST)
+    return np.where(np.abs(values) > 1 / LARGEST, values, 0)
 
 
 def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:
@@ -168,7 +173,10 @@ def _at_valley(ordered: np.ndarray, least: int, rounding: float) -> int | None:
     """The split at an empty stretch too wide for chance. It finds groups of any shape."""
     n = len(ordered)
     gaps = np.diff(ordered[least - 1 : n - least + 1])
-    share = max(gaps.max() - 3 * rounding, 0) / (ordered[-1] - ordered[0] or 1)
+    # Counts leave the same gap between every two neighbouring values.
+    ticks = np.diff(np.unique(ordered))
+    usual = max(3 * rounding, ticks.min() if len(ticks) > 1 else 0)
+    share = max(gaps.max() - usual, 0) / (ordered[-1] - ordered[0] or 1)
     return least + int(gaps.argmax()) if n * (1 - share) ** n < VALLEY_CHANCE else None
 
 

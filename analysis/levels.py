@@ -53,6 +53,12 @@ def median(values: np.ndarray) -> float:
     return float(ordered[(n - 1) // 2] + ordered[n // 2]) / 2
 
 
+def as_shares(values: np.ndarray) -> np.ndarray:
+    """The values on a scale where a difference is a share of the level."""
+    shares: np.ndarray = np.log(values) if values.min() > 0 else values / (np.abs(values).mean() or 1)
+    return shares
+
+
 def jitter(values: np.ndarray) -> float:
     """The usual move from one point to the next: a measure of noise that shifts do not disturb."""
     moves = np.abs(values[1:] - values[:-1])

@@ -6,7 +6,7 @@ those must stretch, which allows for heavy tails and for models that move togeth
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ from .baseline import (
     noise_of,
     worse_sign,
 )
+from .fitting import numbers
 from .tails import upper_bound
 
 _RECENT_RUNS = 100
@@ -39,7 +40,7 @@ class Gate:
     def of(cls, series: Series) -> "Gate":
         """From the newest runs of a series that has several values."""
         points = series.points.drop_nulls("value").tail(_RECENT_RUNS)
-        baseline = baseline_of(points["value"].to_numpy(), accepted_positions(series, points))
+        baseline = baseline_of(numbers(points), accepted_positions(series, points))
         worse = worse_sign(series.direction) if series.direction else None
         return cls(baseline, noise_of(baseline), worse, family=(series.key.unit, series.direction))
 
@@ -60,11 +61,23 @@ class Margins:
 def margins(gates: Sequence[Gate], rate: float) -> list[Margins]:
     """Margins that a healthy job crosses, anywhere, with probability `rate`, shared evenly (Bonferroni)."""
     unusual = [gate.noise.reach(rate / len(gates)) for gate in gates]
-    shares = defaultdict(list)
+    families = defaultdict(list)
     for gate, margin in zip(gates, unusual, strict=True):
-        shares[gate.family].append(_past_distances(gate) / margin)
-    stretch = {family: _stretch(kin, rate * len(kin) / len(gates)) for family, kin in shares.items()}
-    return [Margins(m, m * stretch[gate.family]) for gate, m in zip(gates, unusual, strict=True)]
+        families[gate.family].append(_past_distances(gate) / margin)
+    stretches = {family: _stretches(kin, rate * len(kin) / len(gates)) for family, kin in families.items()}
+    return [Margins(m, m * next(stretches[gate.family])) for gate, m in zip(gates, unusual, strict=True)]
+
+
+def _stretches(shares: list[np.ndarray], rate: float) -> Iterator[float]:
+    """For each series, how far its margin stretches. `shares` holds its past runs, as shares of the margin.
+
+    Many series that have strayed just once show that any may (Good 1953). Without that sign, the trouble
+    is taken to stay where it has been, and the series that never strayed keep their margins.
+    """
+    strays = [int((own > 1).sum()) for own in shares]
+    anywhere = strays.count(1) > math.sqrt(len(shares) / 2)  # over 1 of 5, 3 of 20, 5 of 50
+    stretch = _stretch(shares, rate)
+    return (stretch if anywhere or strayed else 1.0 for strayed in strays)
 
 
 def _stretch(shares: list[np.ndarray], rate: float) -> float:
@@ -77,7 +90,7 @@ def _stretch(shares: list[np.ndarray], rate: float) -> float:
     for oldest_first in shares:
         own = oldest_first[::-1][:jobs]
         worst[: len(own)] = np.maximum(worst[: len(own)], own)
-    if worst.max() <= 1:  # the normal margins have held so far
+    if (worst > 1).sum() <= 1:  # the normal margins have held, but for one accident
         return 1.0
     return max(min(upper_bound(worst, rate), upper_bound(worst, rate, MOST_INCIDENTS)), 1.0)
 

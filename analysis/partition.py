@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .levels import autocorrelation, median
+from .levels import median
 
 # Distances are in units of UNIT * sqrt(noise), so that a shift must matter beside both noise and level.
 UNIT = 0.3
@@ -15,8 +15,10 @@ UNIT = 0.3
 KNEE = 3.0
 # What a cut costs, in units times points.
 PENALTY = 12.0
+# In a shorter series levels are brief too, so the cost falls in proportion, until the unit is the noise.
+LONG = 200
 # Unless neighbours are alike by this many standard errors, runs of odd points are chance.
-MIN_CLUMPING = 5
+MIN_CLUMPING = 4
 # A long series is fitted in overlapping blocks, which keeps time and memory linear.
 BLOCK = 800
 OVERLAP = 100
@@ -33,12 +35,22 @@ def partition(values: np.ndarray, noise: float) -> list[int]:
     return cuts
 
 
+def _clumping(values: np.ndarray) -> float:
+    """How alike neighbours are, in standard errors: Fisher's z of von Neumann's (1941) ratio."""
+    moves, centred = values[1:] - values[:-1], values - values.sum() / len(values)
+    if not (squares := float(centred @ centred)):
+        return 0
+    correlation = 1 - float(moves @ moves) / (2 * squares)
+    return math.atanh(min(correlation, 0.999)) * math.sqrt(len(values))
+
+
 def _fit_block(values: np.ndarray, noise: float) -> list[int]:
     n = len(values)
     unit = max(UNIT * math.sqrt(noise), noise)
     scaled = KNEE * np.arcsinh((values - median(values)) / (unit * KNEE))
-    if autocorrelation(scaled - scaled.sum() / n) * math.sqrt(n) < MIN_CLUMPING:
+    if _clumping(scaled) < MIN_CLUMPING:
         return []
+    penalty = PENALTY * max(min(n / LONG, 1), noise / unit)
     ordered = np.sort(scaled)
     levels = np.concatenate([ordered[n // 16 :: n // 8], ordered[2] + GRID * (ordered[-3] - ordered[2])])
     loss = np.zeros((len(levels), n + 1))
@@ -46,7 +58,7 @@ def _fit_block(values: np.ndarray, noise: float) -> list[int]:
     # best[t] is the cheapest fit of the first t points. Each round allows it one more cut.
     best, previous = loss.min(axis=0), np.inf
     while (best < previous - 1e-6).any():
-        opening = best + PENALTY - loss
+        opening = best + penalty - loss
         opening[:, 0] = 0
         total = np.minimum.accumulate(opening, axis=1) + loss
         best, previous = total.min(axis=0), best

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from .levels import Level, jitter, levels_between, locate, separation, smallest_material
+from .levels import Level, as_shares, jitter, levels_between, locate, separation, smallest_material
 from .partition import partition
 from .scanning import MIN_AT_END, MIN_INSIDE, MIN_POINTS, scan
+from .spikes import without_spikes
 
 # Neighbouring levels must differ by this many standard errors.
 MIN_SEPARATION = 3
@@ -15,11 +16,11 @@ MIN_SEPARATION = 3
 
 def find_shifts(values: np.ndarray) -> list[int]:
     """The 0-based position of the first point after each lasting shift. A drift gives a staircase."""
-    if len(values) < MIN_POINTS or values.min() == values.max():
+    if len(values) < MIN_POINTS:
         return []
-    # From here on, a difference is a share of the level.
-    values = np.log(values) if values.min() > 0 else values / np.abs(values).mean()
-    noise = jitter(values)
+    values = as_shares(without_spikes(values))
+    if not (noise := jitter(values)):
+        return []
     cuts = _refine(values, partition(values, noise), noise)
     levels = _prune(values, levels_between(values, cuts), noise) if cuts else []
     return [level.start for level in levels[1:]]

@@ -8,12 +8,17 @@ from typing import Literal
 import numpy as np
 
 from .distributions import t_isf
-from .levels import Level, autocorrelation, inflation, levels_between, locate, margin
+from .levels import MATERIAL_SHARE, Level, autocorrelation, inflation, levels_between, locate, margin
+from .scanning import MIN_POINTS, SHORT
 from .segmentation import find_shifts
+from .spikes import without_spikes
 
 Shape = Literal["step", "drift"]
 
+# A ramp spans at least this many points, or else the whole of a shorter series.
 MIN_DRIFT_POINTS = 15
+# A ramp in which no step was found must rise by this many margins.
+PLAIN_SLOPE = 2
 # What each freedom costs a fit, as a likelihood ratio: a ramp's bend, the first step, each further step.
 BEND_COST = 4
 FIRST_STEP_COST = 3
@@ -37,10 +42,15 @@ class Shift:
 
 def measure_shifts(values: np.ndarray) -> list[Shift]:
     """Every lasting shift, oldest first."""
-    if not (cuts := find_shifts(values)):
+    cuts = find_shifts(values)
+    if not cuts and not MIN_POINTS <= len(values) <= SHORT:
         return []
+    given, values = values, without_spikes(values)
     levels = levels_between(values, cuts)
-    calm = np.concatenate([_without_spikes(values, level) for level in levels])
+    calm = np.concatenate([_pulled_in(values, level) for level in levels])
+    if not cuts:
+        drift = _drift(calm, levels)
+        return [drift] if drift and _is_plain(drift) else []
     steps = list(pairwise(levels))
     pending = [list(run) for _, run in groupby(steps, key=lambda step: step[1].mean > step[0].mean)]
     shifts = []
@@ -51,19 +61,31 @@ def measure_shifts(values: np.ndarray) -> list[Shift]:
             shifts.append(drift)
             continue
         k = max(range(len(run)), key=lambda i: abs(run[i][1].mean - run[i][0].mean))
-        shifts.append(_step(values, *run[k]))
+        shifts.append(_step(values, given != values, *run[k]))
         pending += run[:k], run[k + 1 :]
     return sorted(shifts, key=lambda shift: shift.index)
 
 
-def _without_spikes(values: np.ndarray, level: Level) -> np.ndarray:
+def _is_plain(drift: Shift) -> bool:
+    """A short ramp has no two halves that stand apart, so it must show by its slope alone."""
+    rise = abs(drift.after - drift.before)
+    return rise > max(PLAIN_SLOPE * drift.margin, MATERIAL_SHARE * abs(drift.before))
+
+
+def _pulled_in(values: np.ndarray, level: Level) -> np.ndarray:
     reach = 2.5 * math.sqrt(level.variance)
     return values[level.start : level.stop].clip(level.mean - reach, level.mean + reach)
 
 
-def _step(values: np.ndarray, before: Level, after: Level) -> Shift:
+def _step(values: np.ndarray, spikes: np.ndarray, before: Level, after: Level) -> Shift:
     earliest, _, latest = locate(values, before, after)
-    where = after.start, min(earliest, after.start), max(latest, after.start)
+    earliest, latest = min(earliest, after.start), max(latest, after.start)
+    # A spike beside the step could belong to either level.
+    while earliest > before.start + 1 and spikes[earliest - 1]:
+        earliest -= 1
+    while latest < after.stop - 1 and spikes[latest]:
+        latest += 1
+    where = after.start, earliest, latest
     return Shift("step", *where, before.start, after.stop, before.mean, after.mean, margin(before, after))
 
 
@@ -71,14 +93,13 @@ def _drift(values: np.ndarray, stairs: list[Level]) -> Shift | None:
     """The flat, sloping, flat line through these levels, if it fits better than their steps."""
     start, stop = stairs[0].start, stairs[-1].stop
     n, mean = stop - start, float(values[start:stop].mean())
-    if n <= MIN_DRIFT_POINTS:
+    centred, shortest = values[start:stop] - mean, min(MIN_DRIFT_POINTS, len(values) - 1)
+    if n <= shortest or not (total := float(centred @ centred)):
         return None
-    centred = values[start:stop] - mean
-    total = float(centred @ centred)
     sums = np.add.reduceat(centred, [level.start - start for level in stairs])
     left_by_steps = total - float((sums**2 / [level.size for level in stairs]).sum())
     # A step at an uncertain position looks like a short ramp, so one step gives way only to a long one.
-    foot, top, explained = _ramps(centred, max(MIN_DRIFT_POINTS, n // 2 if len(stairs) == 2 else 0))
+    foot, top, explained = _ramps(centred, max(shortest, n // 2 if len(stairs) <= 2 else 0))
     costs = np.maximum(total - explained, 1e-12 * total) * np.exp(
         BEND_COST / n * (1.0 * (foot > 0) + (top < n - 1))
     )

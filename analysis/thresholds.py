@@ -20,12 +20,12 @@ from .baseline import (
     noise_of,
     worse_sign,
 )
+from .fitting import LARGEST, numbers
 from .tails import is_observable, rate_at_most, upper_bound
 
 # A regression counts as caught when this share of its runs fail the gate.
 POWER = 0.9
 _NEWEST_RUNS = 1000
-_ABSURD = 1e100
 # With fewer runs the tail rests on too few gaps, and Student's bound backs it up.
 _RUNS_FOR_A_TAIL = 20
 _BACKTEST_WARM_UP = 10
@@ -90,7 +90,7 @@ class Advice:
 def advise(series: Series, rate: float, current: float | None = None) -> Advice:
     """Needs a series with at least one value."""
     points = series.points.drop_nulls("value").tail(_NEWEST_RUNS)
-    values, accepted = points["value"].to_numpy(), accepted_positions(series, points)
+    values, accepted = numbers(points), accepted_positions(series, points)
     baseline = baseline_of(values, accepted)
     runs = _runs(points)
     known = Advice(
@@ -110,12 +110,11 @@ def advise(series: Series, rate: float, current: float | None = None) -> Advice:
         return replace(known, note=f"Nothing says which way is better for {series.key.metric}. {hint}")
     if len(baseline.sample) < 2:
         return replace(known, note="One run says nothing about noise. Fetch or import more.")
-    if abs(values[largest := int(np.abs(values).argmax())]) > _ABSURD:
+    if abs(values[largest := int(np.abs(values).argmax())]) == LARGEST:
         culprit = f"Job {runs[largest].job_id} has a value too large to be a measurement."
         return replace(known, note=f"{culprit} List it under [[excluded]] in logscan.toml.")
 
-    whole = series.key.unit == "count" and not np.any(values % 1)
-    rule = _Rule(worse_sign(series.direction), rate, whole)
+    rule = _rule_for(series.key, series.direction, values, rate)
     threshold = rule.threshold(baseline)
     tested, failures = _backtest(rule, values, accepted)
     return replace(
@@ -133,6 +132,22 @@ def advise(series: Series, rate: float, current: float | None = None) -> Advice:
         current=None if current is None else _judge(rule, baseline, current),
         note=_caveat(rule, baseline, known.runs),
     )
+
+
+def advised_gate(series: Series, rate: float) -> tuple[float, int] | None:
+    """The threshold of `advise` and its number of runs, without the backtest that takes most of the time."""
+    points = series.points.drop_nulls("value").tail(_NEWEST_RUNS)
+    values = numbers(points)
+    if series.direction is None or len(values) < 2 or np.abs(values).max() == LARGEST:
+        return None
+    baseline = baseline_of(values, accepted_positions(series, points))
+    if len(baseline.sample) < 2:
+        return None
+    return _rule_for(series.key, series.direction, values, rate).threshold(baseline), baseline.runs
+
+
+def _rule_for(key: SeriesKey, direction: Direction, values: np.ndarray, rate: float) -> "_Rule":
+    return _Rule(worse_sign(direction), rate, whole=key.unit == "count" and not np.any(values % 1))
 
 
 def _runs(points: pl.DataFrame) -> tuple[PastRun, ...]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..records import VARIANT_FIELDS, Series
+from ..records import VARIANT_FIELDS, Series, SeriesKey
 
 
 def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
@@ -43,29 +43,32 @@ def _precedes(old: Series, new: Series) -> bool:
 
 def _nearest(one: Series, others: list[Series]) -> Series | None:
     """The variant that differs in the fewest fields, or None on a tie."""
-    distances = [len(differing_fields([one, other])) for other in others]
+    distances = [len(differing_fields([one.key, other.key])) for other in others]
     nearest = [other for other, d in zip(others, distances, strict=True) if d == min(distances)]
     return nearest[0] if len(nearest) == 1 else None
 
 
-def differing_fields(series: Sequence[Series]) -> list[str]:
-    """The fields of the key that tell these series apart."""
-    columns = zip(*(one.key for one in series), strict=True)
-    return [name for name, values in zip(series[0].key._fields, columns, strict=True) if len(set(values)) > 1]
+def differing_fields(keys: Sequence[SeriesKey]) -> list[str]:
+    """The fields that tell these keys apart."""
+    return [name for name, *values in zip(SeriesKey._fields, *keys, strict=True) if len(set(values)) > 1]
 
 
 def labels(series: Sequence[Series]) -> list[str]:
-    """For each of one model's series, the words that tell it from the others of its metric."""
-    of_metric = defaultdict(list)
-    for one in series:
-        of_metric[one.key.metric].append(one)
-    fields = {metric: differing_fields(alike) if alike[1:] else [] for metric, alike in of_metric.items()}
-    return [one.key.describe(fields[one.key.metric]) for one in series]
+    return key_labels([one.key for one in series])
+
+
+def key_labels(keys: Sequence[SeriesKey]) -> list[str]:
+    """For each key, the words that tell it from the others of its model and metric."""
+    kin = defaultdict(list)
+    for key in keys:
+        kin[key.model, key.metric].append(key)
+    fields = {name: differing_fields(alike) if alike[1:] else [] for name, alike in kin.items()}
+    return [key.describe(fields[key.model, key.metric]) for key in keys]
 
 
 def _join(chain: list[Series]) -> Series:
     if len(chain) == 1:
         return chain[0]
-    names = differing_fields(chain)
+    names = differing_fields([one.key for one in chain])
     parts = (one.points.with_columns(variant=pl.lit(one.key.describe(names) or "default")) for one in chain)
     return replace(chain[-1], points=pl.concat(parts))

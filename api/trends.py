@@ -102,12 +102,10 @@ def reproduce_command(
     key = series.key
 
     def command(job_id: str) -> str:
-        options: dict[str, object] = {"model": key.model}
-        if key.metric != "speedup":
-            from ..rerun.plans import FIELD_OF_METRIC
-
-            options["metric"] = key.metric if key.metric in FIELD_OF_METRIC else None
-        for name in differing_fields([other for other in siblings if other.key.metric == key.metric]):
+        # A metric that reproduce cannot measure is named too, so that it says so and measures no other.
+        metric = None if key.metric in ("speedup", "run_status") else key.metric
+        options: dict[str, object] = {"model": key.model, "metric": metric}
+        for name in differing_fields([other.key for other in siblings if other.key.metric == key.metric]):
             value = getattr(key, name)
             if name in ("batch_size", "backend") or value in CHOICES.get(name, ()):
                 options[name] = None if value == "" else value

@@ -10,6 +10,7 @@ from ..analysis.environment import MACHINE_FIELDS, Difference
 from ..analysis.scanning import MIN_AT_END, MIN_POINTS
 from ..analysis.survey import Hint, Survey
 from ..rerun.settings import as_flags
+from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import count, minute, number, percent
 
@@ -63,10 +64,6 @@ def in_a_sentence(change: Change) -> Span:
     notes += [f"due to the {change.cause}"] * bool(change.cause)
     text = "; ".join(filter(None, [f"{kind}{size_of(change)}, {where}", *notes]))
     return Span(text, None if change.accepted else _TONES[change.kind], change.compare_url)
-
-
-def series_name(model: str, label: str) -> str:
-    return f"{model} ({label})" if label else model
 
 
 def _summary(found: Survey, events: int, only_regressions: bool) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ..analysis.baseline import ENOUGH_RUNS
 from ..analysis.checking import CheckResult
-from .labels import labels
+from .names import series_names
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
 from .wording import count, number, percent
 
@@ -16,7 +16,7 @@ _TONES: dict[str, Tone] = {"pass": "good", "improvement": "good", "muted": "dim"
 
 
 def check_view(results: Sequence[CheckResult]) -> View:
-    named = list(zip(labels([r.series for r in results]), results, strict=True))
+    named = list(zip(series_names([r.series for r in results]), results, strict=True))
     tally = ", ".join(f"{n:,} {verdict}" for verdict, n in Counter(r.verdict for r in results).items())
     blocks: list[Block] = [
         Heading(_headline(results)),

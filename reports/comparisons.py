@@ -7,7 +7,7 @@ from ..analysis.comparison import Absence, Comparison, Geomean
 from ..analysis.contrast import FINDINGS, UNMEASURED_PCT, Contrast
 from .checks import change_in_words, filled_columns
 from .data import plain
-from .labels import labels
+from .names import series_names
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
 from .wording import count, number
 
@@ -18,7 +18,7 @@ def comparison_view(c: Comparison) -> View:
     before, after = (f"{side.name} ({count(side.runs, 'run')})" for side in (c.before, c.after))
     blocks: list[Block] = [Heading(f"{before} -> {after}"), Paragraph(_summary(c)), *_caveats(c.results)]
     by_metric = defaultdict(list)
-    for label, result in zip(labels([r.series for r in c.results]), c.results, strict=True):
+    for label, result in zip(series_names([r.series for r in c.results]), c.results, strict=True):
         by_metric[result.metric].append((label, result))
     for metric, named in by_metric.items():
         blocks += _metric(named, [mean for mean in c.geomeans if mean.metric == metric and mean.n > 1])
@@ -93,7 +93,7 @@ def _metric(named: Sequence[tuple[str, Contrast]], means: Sequence[Geomean]) -> 
 
 def _absences(absent: Sequence[Absence]) -> Table:
     by_label = defaultdict(list)
-    for label, a in zip(labels([a.series for a in absent]), absent, strict=True):
+    for label, a in zip(series_names([a.series for a in absent]), absent, strict=True):
         remark = "muted" if a.muted else a.status
         by_label[label].append(f"{a.metric} ({remark})" if remark else a.metric)
     return Table(["model", "metrics"], [[label, ", ".join(metrics)] for label, metrics in by_label.items()])

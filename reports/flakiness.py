@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..analysis.flakiness import FlakySeries, upsetting_jobs
 from ..analysis.verdicts import Verdict
-from .changes import series_name
+from .names import series_name
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
 from .wording import count, percent
 

@@ -6,7 +6,7 @@ from ..analysis.checking import CheckResult
 from . import markdown
 from .checks import in_words, thin_history
 from .escaping import printable
-from .labels import labels
+from .names import series_names
 from .view import Block
 
 # GitHub drops a larger summary whole, and shows no more annotations of one level for a step.
@@ -30,7 +30,7 @@ def annotations(results: Sequence[CheckResult]) -> str:
     warnings: list[tuple[str, str]] = []
     if thin := thin_history(results):
         warnings.append(("insufficient history", thin))
-    for result, label in zip(results, labels([r.series for r in results]), strict=True):
+    for result, label in zip(results, series_names([r.series for r in results]), strict=True):
         if result.finding or result.verdict in ("suspect", "unreported"):
             message = f"{label} {result.metric}: {in_words(result)}"
             (errors if result.finding else warnings).append((f"{result.verdict} in {label}", message))

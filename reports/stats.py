@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from ..analysis.causes import Factor, Group
 from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
 from ..analysis.stats import SeriesStats, Suspicious
+from ..analysis.variants import key_labels
 from ..analysis.verdicts import MIN_POINTS_FOR_VERDICT
 from . import charts
 from .changes import in_a_sentence
 from .flakiness import VERDICT_TONES, share
-from .labels import labels
+from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import count, minute, number, percent
 
@@ -181,13 +182,13 @@ def _why(point: Suspicious, stats: SeriesStats) -> str:
 def _overview(found: Sequence[SeriesStats]) -> Table:
     rows: list[list[Cell]] = [
         [
-            one.metric + label.removeprefix(one.model),
+            series_name(one.metric, label),
             f"{one.n:,}",
             number(one.percentiles["p50"]),
             percent(one.flakiness.noise_pct),
             Span(one.verdict + ", muted" * bool(one.muted), VERDICT_TONES[one.verdict]),
             f"{len(one.suspicious):,}",
         ]
-        for one, label in zip(found, labels([one.series for one in found]), strict=True)
+        for one, label in zip(found, key_labels([one.series for one in found]), strict=True)
     ]
     return Table(["metric", "runs", "median", "noise", "verdict", "suspicious"], rows)

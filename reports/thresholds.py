@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ..analysis.thresholds import POWER, Advice, CurrentGate, PastRun
 from .data import plain
-from .labels import labels
+from .names import series_names
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, View
 from .wording import count, minute, number, percent
 
@@ -14,7 +14,7 @@ _RUNS_LISTED = 200
 
 
 def advice_view(advice: Sequence[Advice], *, with_runs: bool = False) -> View:
-    named = list(zip(labels([one.series for one in advice]), advice, strict=True))
+    named = list(zip(series_names([one.series for one in advice]), advice, strict=True))
     blocks: list[Block] = []
     if len(advice) > _IN_FULL and len({one.model for one in advice}) > 1:
         blocks += _overview(named)

@@ -28,7 +28,7 @@ def test_the_chart_has_every_run_the_change_and_the_threshold(cli):
     )
     done = cli("stats", "net", "--threshold", 60, "--plot", "chart.svg")
     assert "net latency_ms" in done.stdout and "one of 2 series" in done.stderr
-    assert {"net latency_ms (ms, lower is better)", "ceiling 60", "+10.0%"} <= set(words())
+    assert {"net latency_ms (ms, lower is better)", "ceiling 60", "+10.1%"} <= set(words())
     (ring,) = drawn("circle")
     assert len(dots()) == 40
     assert (float(ring.get("cx")), float(ring.get("cy"))) == dots()[10] == min(dots(), key=lambda dot: dot[1])

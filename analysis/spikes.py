@@ -1,0 +1,36 @@
+"""Sets lone wild points aside, since in a short series one of them can outweigh a plain step."""
+
+import numpy as np
+
+from .levels import as_shares, jitter, median
+
+# A spike lies this many usual moves outside the levels on its two sides.
+FAR = 4
+# More spikes than this are the series' habit, which ranks and trimmed means allow for.
+MOST_SPIKES = 5
+# So are repeated visits, in over this share of runs, to a level that it holds elsewhere: it has two modes.
+MOST_VISITS = 0.05
+
+
+def without_spikes(values: np.ndarray) -> np.ndarray:
+    """The values, with each spike of one or two points moved to the nearer of the levels beside it."""
+    # The level on each side is the median of three points; at the ends of the series, of five.
+    inner = _middle(values[1:-3], values[2:-2], values[3:-1])
+    levels = np.concatenate([[median(values[:5])] * 4, inner, [median(values[-5:])] * 4])
+    calm = _middle(levels[:-4], values, levels[4:])
+    shares, calm_shares = as_shares(np.stack([values, calm]))
+    reach = FAR * jitter(shares)
+    spikes = (np.abs(shares - calm_shares) > reach).nonzero()[0]
+    if not 0 < len(spikes) <= MOST_SPIKES:
+        return values
+    visits = np.abs(shares[spikes, None] - calm_shares).min(axis=1) < reach / 2
+    if visits.sum() > max(MOST_VISITS * len(values), 1):
+        spikes = spikes[~visits]
+    values = values.copy()
+    values[spikes] = calm[spikes]
+    return values
+
+
+def _middle(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    middle: np.ndarray = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    return middle
