@@ -17,6 +17,8 @@ KNEE = 3.0
 PENALTY = 12.0
 # In a shorter series levels are brief too, so the cost falls in proportion, until the unit is the noise.
 LONG = 200
+# Cheap cuts also slice a wandering level, which shows in residuals alike by this many standard errors.
+WANDERING = 1.5
 # Unless neighbours are alike by this many standard errors, runs of odd points are chance.
 MIN_CLUMPING = 4
 # A long series is fitted in overlapping blocks, which keeps time and memory linear.
@@ -45,13 +47,21 @@ def _clumping(values: np.ndarray) -> float:
 
 
 def _fit_block(values: np.ndarray, noise: float) -> list[int]:
-    n = len(values)
     unit = max(UNIT * math.sqrt(noise), noise)
     scaled = KNEE * np.arcsinh((values - median(values)) / (unit * KNEE))
     if _clumping(scaled) < MIN_CLUMPING:
         return []
-    penalty = PENALTY * max(min(n / LONG, 1), noise / unit)
-    ordered = np.sort(scaled)
+    penalty = PENALTY * max(min(len(values) / LONG, 1), noise / unit)
+    cuts = _cheapest_cuts(scaled, penalty)
+    if cuts and penalty < PENALTY:
+        residuals = np.concatenate([part - part.mean() for part in np.split(scaled, cuts)])
+        if _clumping(residuals) > WANDERING:
+            return _cheapest_cuts(scaled, PENALTY)
+    return cuts
+
+
+def _cheapest_cuts(scaled: np.ndarray, penalty: float) -> list[int]:
+    n, ordered = len(scaled), np.sort(scaled)
     levels = np.concatenate([ordered[n // 16 :: n // 8], ordered[2] + GRID * (ordered[-3] - ordered[2])])
     loss = np.zeros((len(levels), n + 1))
     np.abs(scaled - levels[:, None]).cumsum(axis=1, out=loss[:, 1:])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from trend_shapes import VERDICTS, after, quiet, series_of
+from trend_shapes import VERDICTS, after, quiet, series_of, wandering
 
 from logscan.analysis.fitting import fit
 from logscan.analysis.flakiness import assess
@@ -79,6 +79,22 @@ def test_series_without_noise_shift_where_they_differ_materially(values, cuts):
 def test_a_large_step_does_not_hide_a_small_one(rng):
     values = quiet(rng, 120, 0.01) * (1 + 0.05 * after(120, 25)) * (1 - 0.9 * after(120, 50))
     assert find_shifts(values) == [25, 50]
+
+
+def test_a_spike_does_not_hide_a_step_in_a_short_series(rng):
+    values = quiet(rng, 30, 0.01) * (1 + 0.33 * after(30, 20))
+    values[7] *= 5
+    assert find_shifts(values) == [20]
+
+
+def test_brief_levels_in_a_short_series_are_found(rng):
+    levels = np.repeat([1, 0.95, 1.02, 0.93], 8)
+    assert sum(len(find_shifts(levels * quiet(rng, 32, 0.01))) == 3 for _ in range(100)) >= 90
+
+
+@pytest.mark.parametrize(("correlation", "most"), [(0.5, 6), (0.8, 40)])
+def test_a_wandering_level_is_seldom_sliced_into_steps(rng, correlation, most):
+    assert sum(bool(find_shifts(wandering(rng, 65, correlation))) for _ in range(200)) <= most
 
 
 def test_a_ramp_is_one_drift_and_a_staircase_is_steps(rng):
