@@ -5,11 +5,6 @@ from functools import lru_cache
 from statistics import NormalDist
 
 
-def normal_sf(z: float) -> float:
-    """P(Z > z)."""
-    return 0.5 * math.erfc(z / math.sqrt(2))
-
-
 def normal_isf(p: float) -> float:
     """The z with P(Z > z) = p."""
     return -NormalDist().inv_cdf(p)

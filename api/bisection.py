@@ -13,17 +13,16 @@ from typing import Unpack
 from filelock import FileLock, Timeout
 
 from ..errors import IncompleteError, LogscanError
-from ..metrics import describe_metric
 from ..records import Progress, no_progress
 from ..reports import markdown
 from ..reports.bisection import bisection_view
 from ..reports.data import to_json
-from ..rerun.bisect_bench import Bench, Journal
-from ..rerun.bisect_builds import Checkouts, Environments
-from ..rerun.bisect_git import Candidate, commits_between, find_repository
-from ..rerun.bisect_results import Bisection, all_tried, change_over, culprit_of
-from ..rerun.bisect_search import DEFAULT_BUDGET, FIRST_LOOK, SMALLEST_BUDGET, Outcome, Search
-from ..rerun.bisect_wording import cautions, explain
+from ..rerun.bisection.bench import Bench, Journal
+from ..rerun.bisection.builds import Checkouts, Environments
+from ..rerun.bisection.git import Candidate, commits_between, find_repository
+from ..rerun.bisection.results import Bisection, all_tried, change_over, culprit_of
+from ..rerun.bisection.search import DEFAULT_BUDGET, FIRST_LOOK, SMALLEST_BUDGET, Outcome, Search
+from ..rerun.bisection.wording import cautions, explain
 from ..rerun.settings import Settings, combine
 from ..rerun.sides import Side, make_side
 from ..rerun.subjects import CiPoint
@@ -195,9 +194,7 @@ def _run(bench: Bench, tolerance_pct: float, budget: int) -> tuple[Search, Outco
 def _kind(search: Search, bench: Bench, ws: Workspace) -> str | None:
     if not (search.ends and search.ends_differ):
         return None
-    metric = str(bench.judged)
-    known = ws.config.metrics.get(metric) or describe_metric(metric)
-    direction = known.direction or bench.journal.replicates()[0].directions.get(metric)
+    direction = bench.journal.replicates()[0].direction(str(bench.judged), ws.config)
     if not direction:
         return "change"
     return (

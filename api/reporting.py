@@ -27,7 +27,7 @@ from ..store.durable import replacing
 from ..store.history import NothingFoundError
 from ..store.reruns import load_reruns
 from . import inventory
-from .trends import _gated_metric, _with_parts, reproduce_command
+from .trends import gated_metric, reproduce_command, with_parts
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def report(
         raise NothingFoundError(history.why_nothing())
     gated = None
     if threshold is not None:
-        gated = _gated_metric(
+        gated = gated_metric(
             sorted(history.series(model, metric=metric, last=last, where=where), key=most_informative_first),
             threshold,
         )
@@ -76,7 +76,7 @@ def report(
 
     def charted() -> Iterator[Charted]:
         done = 0
-        models = history.by_model(model, metric=_with_parts(metric), last=last, where=where, detail=True)
+        models = history.by_model(model, metric=with_parts(metric), last=last, where=where, detail=True)
         for variants in models:
             newest = {one.key: one for one in variants}
             joined = join_replaced_variants(_with_commands(variants, store, config))

@@ -37,11 +37,11 @@ def stats(
     if threshold is not None and not math.isfinite(threshold):
         raise LogscanError(f"--threshold must be a finite number, not {threshold}.")
     history = Workspace(store, config).history()
-    siblings = history.series(model, metric=_with_parts(metric), last=last, where=where)
+    siblings = history.series(model, metric=with_parts(metric), last=last, where=where)
     chosen = sorted((one for one in siblings if metric in (None, one.key.metric)), key=most_informative_first)
     if not chosen:
         raise NothingFoundError(history.why_nothing(model, metric, where))
-    gated = None if threshold is None else _gated_metric(chosen, threshold)
+    gated = None if threshold is None else gated_metric(chosen, threshold)
     return [
         describe(
             series,
@@ -88,7 +88,7 @@ def changes(
 ) -> Survey:
     """Lasting shifts, the worst event first. `all` keeps those that are accepted or muted."""
     history = Workspace(store, config).history()
-    models = history.by_model(model, metric=_with_parts(metric), last=last, where=where)
+    models = history.by_model(model, metric=with_parts(metric), last=last, where=where)
     found = survey(models, metric=metric, only_regressions=regressions, include_decided=all)
     if metric in PARTS_OF and not (found.searched or found.too_short):
         next(history.by_model(model, metric=metric, where=where))  # raises if there is no such metric
@@ -110,17 +110,20 @@ def reproduce_command(
             if name in ("batch_size", "backend") or value in CHOICES.get(name, ()):
                 options[name] = None if value == "" else value
         options |= {"store": store and os.fspath(store), "config": config and os.fspath(config)}
-        return shlex.join(["logscan", "reproduce", job_id, *as_flags(options)])
+        flags = as_flags(options)
+        # A table's job id may look like a flag.
+        words = [*flags, "--", job_id] if job_id.startswith("-") else [job_id, *flags]
+        return shlex.join(["logscan", "reproduce", *words])
 
     return command
 
 
-def _with_parts(metric: str | None) -> str | None:
+def with_parts(metric: str | None) -> str | None:
     """The metric to read: every one, if this one is a ratio of others."""
     return None if metric in PARTS_OF else metric
 
 
-def _gated_metric(series: Sequence[Series], threshold: float) -> str:
+def gated_metric(series: Sequence[Series], threshold: float) -> str:
     """The one metric that a threshold is meant for."""
     medians = [(one.key.metric, one.points["value"].median()) for one in series]
     numeric = [(metric, median) for metric, median in medians if isinstance(median, float)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..rerun.bisect_results import Bisection, Change, Culprit, Tried
+from ..rerun.bisection.results import Bisection, Change, Culprit, Tried
 from .data import plain
 from .reruns import plan_view
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, View

@@ -74,10 +74,10 @@ def _summary(found: Survey, events: int, only_regressions: bool) -> str:
         what = "regression" if only_regressions else "change"
         lasting = f"A shift counts once it has held for {MIN_AT_END} runs; `logscan check` judges a new one."
         return f"No {'other ' * bool(found.set_aside)}lasting {what} in {series}. {lasting}"
-    return f"{_kinds(found.changes)} in {count(events, 'event')}, from {series}."
+    return f"{count_kinds(found.changes)} in {count(events, 'event')}, from {series}."
 
 
-def _kinds(changes: Sequence[Change]) -> str:
+def count_kinds(changes: Sequence[Change]) -> str:
     tally = Counter(change.kind for change in changes)
     return ", ".join(
         count(tally[kind], kind) for kind in ("regression", "change", "improvement") if tally[kind]
@@ -88,10 +88,10 @@ def _event(changes: list[Change], most: int) -> Iterator[Block]:
     # The member whose position is surest speaks for the event.
     lead = min(changes, key=lambda change: change.index_range[1] - change.index_range[0])
     when = f", {'drifting from ' * (lead.shape == 'drift')}{minute(lead.time)}" if lead.time else ""
-    yield Heading(f"Event {lead.event}{when}: {_kinds(changes)}")
-    yield Facts([*_whereabouts(lead), *_surroundings(lead, changes)])
+    yield Heading(f"Event {lead.event}{when}: {count_kinds(changes)}")
+    yield Facts([*whereabouts_of(lead), *surroundings_of(lead, changes)])
     shown = changes[:most]
-    notes = [_note(change) for change in shown]
+    notes = [note_on(change) for change in shown]
     columns = ["model", "metric", "change", "± 95%", "before", "after", *["note"] * any(notes)]
     yield Table(
         columns, [[*_row(change), note][: len(columns)] for change, note in zip(shown, notes, strict=True)]
@@ -100,7 +100,7 @@ def _event(changes: list[Change], most: int) -> Iterator[Block]:
         yield Paragraph(Span(f"and {len(changes) - most:,} more series (--format csv lists all)", "dim"))
 
 
-def _whereabouts(change: Change) -> Iterator[tuple[str, Cell]]:
+def whereabouts_of(change: Change) -> Iterator[tuple[str, Cell]]:
     old, new = (commit[:10] if commit else None for commit in change.commit_range)
     if old and new:
         yield (
@@ -117,7 +117,7 @@ def _whereabouts(change: Change) -> Iterator[tuple[str, Cell]]:
         yield "position", f"likeliest at run {change.index + 1}, but could be any of runs {first} to {last}"
 
 
-def _surroundings(lead: Change, changes: list[Change]) -> Iterator[tuple[str, Cell]]:
+def surroundings_of(lead: Change, changes: list[Change]) -> Iterator[tuple[str, Cell]]:
     """Code or machine: what else differs, and what the runners show."""
     # A flag can differ for one series alone, so each difference says how many share it.
     seen = Counter(difference for change in changes for difference in change.differences)
@@ -155,7 +155,7 @@ def _status(change: Change) -> str:
     return "since undone" if change.reverted else ""
 
 
-def _note(change: Change) -> str:
+def note_on(change: Change) -> str:
     times = (
         f"{_PART_NAMES[part.metric]} {number(part.before, 4)} → {number(part.after, 4)} ms"
         for part in change.latencies

@@ -59,7 +59,7 @@ def _page(stats: SeriesStats) -> Iterator[Block]:
     ]
     aside = ", ".join(str(word) for word in about if word)
     yield Heading(f"{stats.model} {stats.metric}" + (f" ({aside})" if aside else ""))
-    yield Facts(list(_facts(stats)))
+    yield Facts(list(facts_of(stats)))
     values, fit = stats.detail.values, stats.detail.fit
     if _is_charted(stats):
         names = ["min", *stats.percentiles, "max"]
@@ -78,7 +78,7 @@ def _is_charted(stats: SeriesStats) -> bool:
     return bool(stats.detail.fit and stats.n >= _FEWEST_TO_CHART and values.min() != values.max())
 
 
-def _facts(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
+def facts_of(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
     flakiness, times = stats.flakiness, stats.detail.points["time"].drop_nulls()
     yield "series", stats.series.describe() or None
     yield "muted", stats.muted
@@ -154,7 +154,7 @@ def _suspicious(stats: SeriesStats) -> Iterator[Block]:
             Span(p.job_id, url=p.url),
             minute(p.time),
             p.status if p.value is None else number(p.value),
-            _why(p, stats),
+            why_suspicious(p, stats),
         ]
         for p in points
     ]
@@ -165,7 +165,7 @@ def _suspicious(stats: SeriesStats) -> Iterator[Block]:
         yield Paragraph(f"{len(stats.suspicious) - len(points):,} more are in --format json.")
 
 
-def _why(point: Suspicious, stats: SeriesStats) -> str:
+def why_suspicious(point: Suspicious, stats: SeriesStats) -> str:
     reasons = [f"fails the {stats.threshold_side}"] * point.fails
     if point.value is not None and point.deviations and abs(point.deviations) > SUSPICIOUS_DEVIATIONS:
         size = (

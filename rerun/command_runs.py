@@ -17,7 +17,7 @@ class CommandRun(Process):
         plan, table = self.side.plan, self.scratch / "results.csv"
         command = plan.command or [self.python, *harness_arguments(plan, table)]
         what = f"the {'command' if plan.command else 'harness'} for {plan.model}"
-        self.start(["sh", "-c", command] if isinstance(command, str) else command)
+        self.start_tethered(["sh", "-c", command] if isinstance(command, str) else command)
         if self.wait():
             raise self.failure(what)
         with self.output.open("a+b") as output:

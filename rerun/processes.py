@@ -14,6 +14,8 @@ from ..errors import IncompleteError, LogscanError
 from .sides import Side
 
 _POLL_S = 0.02
+# Runs its arguments, and ends their whole group when stdin closes: logscan is gone, perhaps by kill -9.
+_TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-'
 
 
 class RunError(IncompleteError):
@@ -37,7 +39,11 @@ class Process:
         self.output = self.scratch / "output.log"
         self._child: subprocess.Popen[bytes] | None = None
 
-    def start(self, arguments: Sequence[str], stdin: int = subprocess.DEVNULL) -> None:
+    def start_tethered(self, arguments: Sequence[str], prelude: str = "") -> None:
+        """For a program that does not watch its stdin as the worker does. The shell runs `prelude` first."""
+        self.start(["sh", "-c", f"{prelude} {_TETHER}", "sh", *arguments])
+
+    def start(self, arguments: Sequence[str]) -> None:
         env = dict(os.environ)
         if os.sep in (self.side.python or ""):
             env["PATH"] = os.path.dirname(self.python) + os.pathsep + env.get("PATH", os.defpath)
@@ -49,7 +55,7 @@ class Process:
             with self.output.open("wb") as output:
                 self._child = subprocess.Popen(
                     arguments,
-                    stdin=stdin,
+                    stdin=subprocess.PIPE,
                     stdout=output,
                     stderr=subprocess.STDOUT,
                     env=env,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..config import Config, Pattern
-from ..metrics import Direction
+from ..metrics import Direction, describe_metric
 from .plans import FIELD_OF_METRIC, Plan, make_plan
 from .settings import Settings, combine
 from .subjects import Subject
@@ -63,6 +63,10 @@ class Replicate:
     @property
     def latency_ms(self) -> float | None:
         return self.compiled_ms or self.eager_ms
+
+    def direction(self, metric: str, config: Config) -> Direction | None:
+        known = config.metrics.get(metric) or describe_metric(metric)
+        return known.direction or self.directions.get(metric)
 
     def value(self, metric: str) -> Any:
         """A number, a status for accuracy, or None where it was not measured."""

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from ..analysis.environment import Difference
 from ..config import Config
-from ..metrics import describe_metric
 from ..records import Progress
 from .environments import differences_between, differences_from_ci
 from .intervals import count_looks
@@ -96,8 +95,7 @@ class Trial:
 
     def _question(self) -> Question:
         metric = str(self.metric)
-        known = self.config.metrics.get(metric) or describe_metric(metric)
-        direction = known.direction or self.replicates[0].directions.get(metric)
+        direction = self.replicates[0].direction(metric, self.config)
         looks = 1 if self.fixed else count_looks(self.budget)
         if self.change_pct or not (self.point and self.point.suspicious):
             return Question(metric, direction, self.change_pct, math.inf, looks)

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
@@ -29,7 +28,7 @@ class WorkerRun(Process):
         if not plan.factory:
             request |= {"loader": MODELS[plan.model].loader, "arguments": MODELS[plan.model].arguments}
         (self.scratch / "request.json").write_text(json.dumps(request))
-        self.start([self.python, str(WORKER), str(self.scratch)], stdin=subprocess.PIPE)
+        self.start([self.python, str(WORKER), str(self.scratch)])
 
     def wait_until_idle(self) -> None:
         if self.wait(until=(self.scratch / "ready").exists) is not None:

@@ -4,7 +4,7 @@ import math
 import random
 from collections import defaultdict
 
-from logscan.rerun.bisect_search import BrokenCandidateError, Search
+from logscan.rerun.bisection.search import BrokenCandidateError, Search
 
 NOISE = 0.02
 

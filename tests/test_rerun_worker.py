@@ -123,11 +123,14 @@ def test_no_torch_gives_the_install_command_for_that_interpreter(cli):
     cli("reproduce", "hf_Bert", "--python", "absent/python", "--exit-code", code=128)
 
 
-def test_a_worker_does_not_outlive_a_parent_killed_outright():
+@pytest.mark.parametrize("kind", ["factory", "command"])
+def test_a_replicate_does_not_outlive_a_parent_killed_outright(kind):
     define_factory(
         "stuck", "def build(): print(os.getpid(), file=open('pid', 'w'), flush=True); time.sleep(600)"
     )
-    command = ["logscan", "reproduce", "stuck", *EAGER, "--replicates", "1"]
+    if kind == "command":
+        Path("logscan.toml").write_text("[models.stuck]\ncommand = 'sleep 600 & echo $! > pid; wait'\n")
+    command = ["logscan", "reproduce", "stuck", *(EAGER if kind == "factory" else ()), "--replicates", "1"]
     with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(Path.cwd())}) as logscan:
         worker = written_pid("pid")
         logscan.send_signal(signal.SIGKILL)

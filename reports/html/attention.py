@@ -13,8 +13,8 @@ from ...analysis.stats import SeriesStats
 from ...analysis.verdicts import NOISY_PCT
 from ...metrics import is_counter, is_passing
 from ...records import Series, SeriesKey
-from ..changes import _kinds, _note, _surroundings, _whereabouts, size_of
-from ..stats import _why
+from ..changes import count_kinds, note_on, size_of, surroundings_of, whereabouts_of
+from ..stats import why_suspicious
 from ..wording import count, minute, number, percent
 
 
@@ -71,10 +71,10 @@ class Attention:
     def _event(self, changes: list[Change]) -> dict[str, Any]:
         lead = min(changes, key=lambda change: change.index_range[1] - change.index_range[0])
         return {
-            "title": _kinds(changes),
+            "title": count_kinds(changes),
             "when": lead.time and f"{'drifting from ' * (lead.shape == 'drift')}{minute(lead.time)}",
             "undone": all(change.reverted for change in changes),
-            "facts": [fact for fact in (*_whereabouts(lead), *_surroundings(lead, changes)) if fact[1]],
+            "facts": [fact for fact in (*whereabouts_of(lead), *surroundings_of(lead, changes)) if fact[1]],
             "findings": [
                 Finding(self._positions[change.series], size_of(change), _levels(change), change.job_after)
                 for change in changes
@@ -85,7 +85,7 @@ class Attention:
 def _levels(change: Change) -> str:
     if change.of_statuses:
         return "since undone" * change.reverted
-    return "; ".join(filter(None, [f"{number(change.before)} → {number(change.after)}", _note(change)]))
+    return "; ".join(filter(None, [f"{number(change.before)} → {number(change.after)}", note_on(change)]))
 
 
 def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding | None:
@@ -102,7 +102,7 @@ def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding 
         lasting = always or (stats.changes and stats.changes[-1].kind == "regression")
         return None if lasting else Finding(position, str(point.status), job=point.job_id)
     if point.fails or kind_of(point.deviations or 0, stats.direction) == "regression":
-        return Finding(position, number(point.value), _why(point, stats), point.job_id)
+        return Finding(position, number(point.value), why_suspicious(point, stats), point.job_id)
     return None
 
 

@@ -15,7 +15,7 @@ from ...records import Series
 from ..changes import in_a_sentence, size_of
 from ..data import plain
 from ..flakiness import VERDICT_TONES
-from ..stats import _facts, _why
+from ..stats import facts_of, why_suspicious
 from ..wording import number, percent
 from .judged import Judged, beside_points
 from .thresholds import Threshold
@@ -67,7 +67,7 @@ def table_row(one: Charted) -> dict[str, Any]:
 def chart_details(one: Charted) -> dict[str, Any]:
     """Positions count the points that have a number, or for statuses all of them."""
     stats, fit = one.stats, one.stats.detail.fit
-    facts = [fact for fact in _facts(stats) if fact[1] and fact[0] not in ("series", "change", "")]
+    facts = [fact for fact in facts_of(stats) if fact[1] and fact[0] not in ("series", "change", "")]
     if fit and stats.n >= MIN_POINTS_FOR_NOISE and stats.min != stats.max:
         spread = {"min": stats.min, **stats.percentiles, "max": stats.max}
         facts.append(("spread", ", ".join(f"{name}\xa0{number(value)}" for name, value in spread.items())))
@@ -89,7 +89,9 @@ def chart_details(one: Charted) -> dict[str, Any]:
             }
             for change in stats.changes
         ],
-        "suspicious": [(point.index, _why(point, stats) if fit else "") for point in stats.suspicious],
+        "suspicious": [
+            (point.index, why_suspicious(point, stats) if fit else "") for point in stats.suspicious
+        ],
         "reruns": plain(beside_points(one.reruns, one.series)),
     }
 

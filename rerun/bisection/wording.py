@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .bisect_bench import Bench
-from .bisect_search import Outcome, Search
+from .bench import Bench
+from .search import Outcome, Search
 
 
 def explain(outcome: Outcome, search: Search, bench: Bench, stopped: str | None) -> str:

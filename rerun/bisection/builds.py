@@ -5,22 +5,18 @@ import math
 import os
 import shlex
 import shutil
-import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..errors import IncompleteError
-from .bisect_git import Candidate, holds_file, repository_variables
-from .processes import Process, RunError
-from .sides import Side
+from ...errors import IncompleteError
+from ..processes import Process, RunError
+from ..sides import Side
+from .git import Candidate, holds_file, repository_variables
 
 log = logging.getLogger(__name__)
-
-# Runs its arguments, and ends their whole group when stdin closes: logscan is gone, perhaps by kill -9.
-_TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-'
 
 
 class BuildError(RunError):
@@ -93,10 +89,10 @@ class Checkouts:
         side: Side,
         timeout_s: float | None = None,
     ) -> None:
-        script = f"unset {shlex.join(repository_variables())}; {_TETHER}"
+        prelude = f"unset {shlex.join(repository_variables())};"
         deadline = time.monotonic() + (timeout_s or math.inf)
         with closing(Process(replace(side, folder=str(folder), timeout_s=math.inf))) as process:
-            process.start(["sh", "-c", script, "sh", *arguments], stdin=subprocess.PIPE)
+            process.start_tethered(arguments, prelude)
             status = process.wait(until=lambda: time.monotonic() > deadline)
             if status != 0:
                 output = shutil.copyfile(process.output, self.folder / f"{commit.label}.log")

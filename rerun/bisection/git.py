@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
-from ..errors import LogscanError
+from ...errors import LogscanError
 
 
 @dataclass(frozen=True)

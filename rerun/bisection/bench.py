@@ -8,16 +8,16 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from ..errors import IncompleteError, LogscanError, WriteError
-from ..metrics import is_counter, is_passing
-from ..records import Progress
-from ..store.durable import write_atomically
-from .bisect_builds import BuildError, Checkouts, Environments
-from .bisect_git import Candidate
-from .bisect_search import BrokenCandidateError, Stretch
-from .processes import RunError
-from .replicates import measure
-from .sides import Replicate, Side
+from ...errors import IncompleteError, LogscanError, WriteError
+from ...metrics import is_counter, is_passing
+from ...records import Progress
+from ...store.durable import write_atomically
+from ..processes import RunError
+from ..replicates import measure
+from ..sides import Replicate, Side
+from .builds import BuildError, Checkouts, Environments
+from .git import Candidate
+from .search import BrokenCandidateError, Stretch
 
 log = logging.getLogger(__name__)
 

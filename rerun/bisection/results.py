@@ -6,12 +6,12 @@ from pathlib import Path
 from statistics import median, median_low
 from typing import Any
 
-from .bisect_bench import Bench, is_tally
-from .bisect_git import Candidate
-from .bisect_search import Outcome, Stretch
-from .plans import Plan
-from .sides import Replicate
-from .subjects import CiPoint
+from ..plans import Plan
+from ..sides import Replicate
+from ..subjects import CiPoint
+from .bench import Bench, is_tally
+from .git import Candidate
+from .search import Outcome, Stretch
 
 _METRICS = ("latency_ms", "speedup", "compile_time_s", "gpu_peak_mem_gb", "cpu_peak_mem_gb")
 _TORCHBENCH_NAMES = {
