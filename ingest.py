@@ -27,11 +27,12 @@ from .parsers.tables import TableOptions
 from .pools import CAN_FORK, cores, forks, threads
 from .records import Job, Progress
 from .scrapers.files import Document, Unreadable, documents
-from .store.archive import Receipt, find_content
+from .store.archive import Receipt, find_content, receipt_path
 from .store.derivation import read_archived
 from .store.folder import Store
 from .store.history import History
 from .store.parsing_rules import Rules
+from .store.pruning import replace_earlier_readings
 from .store.reading import Kind, MayBeTableError, Reading, read
 from .store.writer import Writer, writing
 from .tally import Collected, Gap, tally
@@ -77,11 +78,19 @@ def fetch_jobs(
         for key in wanted.keys() & held.keys():
             job, entry = wanted[key], held[key]
             # A job first fetched by its id lacks what a listing knows, such as its place in time.
-            if job.run_time and not entry["run_time"]:
-                receipt = _receipt_of(job, entry["digest"])
-                writer.add(receipt, read_archived(store, receipt, rules), None)
-            else:
+            knows_more = job.run_time and not entry["run_time"]
+            if not knows_more and receipt_path(store.archive, entry["digest"], entry["receipt"]).exists():
                 kept.append(entry)
+                continue
+            receipt = _receipt_of(job, entry["digest"])
+            try:
+                reading = read_archived(store, receipt, rules)
+            except RunawayPatternError:
+                raise
+            except LogscanError:
+                del held[key]  # the archived log is damaged, so it is downloaded again
+            else:
+                writer.add(receipt, reading, None)
         missing = [job for key, job in wanted.items() if key not in held]
         task = partial(fetch_one, downloader, rules, rules.fingerprint)
         outcomes = (
@@ -113,6 +122,7 @@ def import_paths(
             outcomes = _as_done(pool, task, itertools.chain(first, found), 4 * workers, writer.commit_if_due)
             finished = (here(item) if outcome is None else outcome for item, outcome in outcomes)
             gaps = _store(finished, writer, lambda n: progress("Importing", n, None))
+    replace_earlier_readings(store, writer.tables)
     return tally(history, writer.committed, [], gaps)
 
 

@@ -80,14 +80,16 @@ def rebuild(
       logscan store rebuild
     """
     from ..reports.upkeep import info_view
+    from ..reports.wording import count
     from ..store import derivation, health
 
     ws = _existing(store, config)
     with progress_bar() as progress:
         unreadable = derivation.rebuild(ws.store, ws.config, progress)
     emit(info_view(health.describe(ws.store)), format)
+    health.warn_of_strays(ws.store)
     if unreadable:
-        tell(f"warning: {len(unreadable):,} archived files are unreadable: see `logscan store verify`.")
+        tell(f"warning: {count(len(unreadable), 'unreadable archived file')}: see `logscan store verify`.")
 
 
 @group.command()

@@ -11,7 +11,10 @@ def info_view(info: StoreInfo) -> View:
     facts: list[tuple[str, Cell]] = [
         ("store", str(info.path)),
         ("format", str(info.format)),
-        ("holds", f"{count(info.jobs, 'job')}, {count(info.measurements, 'measurement')}"),
+        (
+            "holds",
+            f"{count(info.jobs, 'job')}, {count(info.measurements, 'measurement')} in all their copies",
+        ),
         ("archive", f"{size['archive']} in {count(info.logs, 'file')}"),
         ("tables", f"{size['tables']} in {count(info.segments, 'segment')}"),
         ("re-runs", f"{size['reruns']} in {count(info.reruns, 'record')}"),

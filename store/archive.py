@@ -74,3 +74,10 @@ def content_path(archive: Path, digest: str, suffix: str) -> Path:
 def find_content(archive: Path, digest: str) -> Path | None:
     paths = (content_path(archive, digest, suffix) for suffix in SUFFIXES.values())
     return next(filter(Path.exists, paths), None)
+
+
+def without_receipts(archive: Path) -> list[Path]:
+    """Archived files that nothing can be derived from, since what they are is no longer known."""
+    contents = [path for path in archive.glob("??/[0-9a-f]*") if path.suffix in SUFFIXES.values()]
+    known = {path.name.split(".")[0] for path in receipt_paths(archive)}
+    return sorted(path for path in contents if path.stem not in known)

@@ -11,6 +11,7 @@ import polars as pl
 from ..records import JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
 
 MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
+SECOND = pl.col("time").dt.truncate("1s")
 _ORIGINS = pl.Enum(["fetched", "file", "table"])
 _OF_ENTRY = ["entry", "job", "rank", "made_up", "copies", *SOURCE_FIELDS]
 _OF_JOB = [*JOBS, "stored_at"]
@@ -90,9 +91,13 @@ def superseded(rows: pl.DataFrame) -> pl.DataFrame:
 
 def repeated(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows with no job id, by `row` number, that another job has too, with that job as `job_right`."""
-    same = ["model", "metric", "time", "value", "status"]
+    same = ["model", "metric", "second", "value", "status"]
+    rows = rows.with_columns(second=SECOND)
     alike = rows.filter(pl.col("time").is_not_null(), pl.struct(same).hash().is_duplicated())
-    return _outranked(alike.filter("made_up"), alike, same)
+    # Spreadsheets and people drop the fraction of a second.
+    ours, theirs, whole = pl.col("time"), pl.col("time_right"), pl.col("second")
+    pairs = _outranked(alike.filter("made_up"), alike, same)
+    return pairs.filter((ours == theirs) | (ours == whole) | (theirs == whole))
 
 
 def without_duplicates(rows: pl.DataFrame) -> pl.DataFrame:
@@ -113,7 +118,7 @@ def twin_jobs(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _outranked(rows: pl.DataFrame, rivals: pl.DataFrame, on: list[str]) -> pl.DataFrame:
     identity = [name for name in SeriesKey._fields if name not in on]
-    columns = list(dict.fromkeys([*on, *identity, "job", "rank", "value", "status"]))
+    columns = list(dict.fromkeys([*on, *identity, "job", "rank", "time", "value", "status"]))
     # A comparison with an unstated field is null, and counts as agreement.
     fits = [(pl.col(name) == pl.col(f"{name}_right")).fill_null(True) for name in identity]
     return (

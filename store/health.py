@@ -1,7 +1,8 @@
 """How large the store is, and whether it is whole. Nothing here writes."""
 
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,15 +10,25 @@ from pathlib import Path
 from ..config import Config
 from ..errors import LogscanError
 from ..records import Progress
-from .archive import SUFFIXES, content_path, find_content, read_receipt, receipt_path, receipt_paths
+from .archive import (
+    SUFFIXES,
+    content_path,
+    find_content,
+    read_receipt,
+    receipt_path,
+    receipt_paths,
+    without_receipts,
+)
 from .folder import FORMAT, Store
 from .history import History
 from .reading import digest_of
 from .reruns import read_rerun, rerun_paths
 from .segments import DamagedTablesError, Manifest
 
+log = logging.getLogger(__name__)
+
 _REBUILD = "run `logscan store rebuild`"
-_REPLACE = "restore it from a backup, or delete it and fetch or import it again"
+_REPLACE = "restore it from a backup, or move it out of the store and fetch or import the job again"
 
 
 @dataclass(frozen=True)
@@ -102,7 +113,15 @@ def verify(store: Store, progress: Progress) -> Verification:
             read_rerun(path)
         except LogscanError as error:
             damage.append(Damage(path, str(error), "restore it from a backup, or delete it", []))
+    warn_of_strays(store, ids)
     return Verification(len(ids), len(manifest.segments), damage, 0 if damage else len(on_disk - in_tables))
+
+
+def warn_of_strays(store: Store, digests_in_use: Container[str] = ()) -> None:
+    """A stopped write can leave one too, so they are not damage."""
+    for path in without_receipts(store.archive):
+        if path.stem not in digests_in_use:
+            log.warning("%s has no receipt, so it gives no rows. Fetch its job again, or import it.", path)
 
 
 def _check_tables(store: Store) -> tuple[Manifest, list[Damage], list[tuple[str, str, str]]]:

@@ -12,7 +12,16 @@ from ..errors import LogscanError
 from ..records import JOB_COLUMN_IN_ROWS, JOBS, MEASUREMENTS, ROWS, Job, JobResults, Measurement, Series
 from . import conditions
 from .conditions import Conditions
-from .duplicates import MADE_UP, Resolved, real_ids, resolve, superseded, twin_jobs, without_duplicates
+from .duplicates import (
+    MADE_UP,
+    SECOND,
+    Resolved,
+    real_ids,
+    resolve,
+    superseded,
+    twin_jobs,
+    without_duplicates,
+)
 from .folder import Store
 from .points import series_of
 
@@ -138,7 +147,8 @@ class History:
         if not unnamed.height or self._index["digest"].n_unique() == 1:
             return {}
         theirs = self._snapshot.read("measurements", _among("entry", unnamed), ["model", "time"])
-        alike = _among("model", theirs.unique("model")) & _among("time", theirs.unique("time"))
+        seconds = theirs.select(SECOND.unique())["time"].implode()
+        alike = _among("model", theirs.unique("model")) & SECOND.is_in(seconds)
         rows, jobs = self._with_entries(_among("entry", unnamed) | alike, text=False)
         names = dict(jobs.select("job", "job_id").iter_rows())
         asked = set(unnamed["job_id"])

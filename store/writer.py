@@ -33,6 +33,7 @@ class Writer:
     def __init__(self, store: Store, parsers: str, drafts: Path) -> None:
         self.drafts = drafts
         self.committed: list[pl.DataFrame] = []  # each entry handed in; `new` is false if it was held already
+        self.tables: list[Receipt] = []  # of the tables handed in
         self._store = store
         self._parsers = parsers
         self._batch: list[tuple[Receipt, Reading]] = []
@@ -56,6 +57,8 @@ class Writer:
             moves.insert(0, (draft, content_path(self._store.archive, receipt.digest, suffix)))
         self._moves += moves
         self._batch.append((receipt, reading))
+        if reading.is_table:
+            self.tables.append(receipt)
 
     def commit_if_due(self) -> None:
         if time.monotonic() > self._due:

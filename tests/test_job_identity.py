@@ -133,6 +133,31 @@ def test_importing_a_table_again_with_a_direction_corrects_it():
     assert [(s.direction, s.points.height) for s in series("m")] == [("higher", 1)]
 
 
+def test_importing_a_table_again_with_other_flags_replaces_its_rows(cli):
+    table = write("t.csv", "time,model,value\n01/02/2024,m,3\n")
+    for order, unit in [("dmy", "ms"), ("mdy", "s"), ("dmy", "ms")]:
+        import_files(table, metric="latency_ms", date_order=order, unit=unit)
+        assert series("m")[0].points["value"].to_list() == [3 if unit == "ms" else 3000]
+    cli("store", "rebuild")
+    assert [point["time"].month for point in series("m")[0].points.to_dicts()] == [2]
+
+
+def test_importing_another_column_of_a_table_keeps_the_first(caplog):
+    table = write("t.csv", "time,model,speedup,latency_ms\n2024-01-01,m,3,4\n")
+    import_files(table, metric="speedup")
+    import_files(table, metric="latency_ms")
+    assert len(series("m")) == 2
+    assert "kept too" in caplog.text
+
+
+def test_a_row_whose_time_lost_its_fraction_is_still_a_duplicate():
+    import_files(*write_logs(JOBS[:1]))
+    cut = import_files(write("t.txt", f"{JOBS[0].stamp[:19]}Z hf_Bert {JOBS[0].speedup}\n"))
+    assert (cut.new_jobs, series()[0].points.height) == (0, 1)
+    import_files(write("u.txt", "2024-01-01T00:00:00.25Z m 1.5\n2024-01-01T00:00:00.75Z m 1.5\n"))
+    assert series("m")[0].points.height == 2
+
+
 def test_decisions_and_conditions_shape_the_series():
     import_files(*write_logs(JOBS[:6]))
     write(

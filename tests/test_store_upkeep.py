@@ -11,6 +11,7 @@ from stored import JOBS, all_rows, contents, pasted, write, write_logs
 
 from logscan.api.collect import import_files
 from logscan.api.workspace import Workspace
+from logscan.fixtures.server import PyTorchCI
 from logscan.store import parsing_rules
 from logscan.store.folder import Store
 from logscan.store.reruns import load_reruns, save_rerun
@@ -126,6 +127,35 @@ def test_prune_shows_first_and_removes_only_what_was_named(cli, filled):
 
     cli("store", "prune", "--before", "2024-01-01", load_reruns(Store())[0]["id"], "--yes")
     assert not [*filled.glob("archive/*/*"), *filled.glob("reruns/*")]
+
+
+def test_prune_removes_every_copy_of_a_job_or_none(cli):
+    cli("import", *write_logs(JOBS[:2]), write("bare.txt", pasted(JOBS[:2], urls=False)))
+    cli("import", write("early.csv", f"job_id,time,model,speedup\n{JOBS[1].job_id},2020-01-01,m,2\n"))
+    assert cli.json("store", "prune", "--before", "2021-01-01", "--yes")["jobs"] == []
+    cli("store", "prune", JOBS[0].job_id, "--yes")
+    assert {row["job_id"] for row in all_rows()} == {str(JOBS[1].job_id)}
+
+
+def test_a_lost_receipt_is_never_passed_over_and_a_fetch_restores_it(cli, store):
+    with PyTorchCI(JOBS[:1], jobs_per_run=1) as ci:
+        cli("fetch", "--query", "last-1", env=ci.environment)
+        next(store.glob("archive/*/*.json")).unlink()
+        cli("fetch", "--query", "last-1", env=ci.environment)
+        assert len(ci.bucket.requests) == 1
+    cli("store", "verify")
+    next(store.glob("archive/*/*.json")).unlink()
+    shutil.rmtree(store / "tables")
+    assert "has no receipt" in cli("store", "rebuild").stderr
+    assert "has no receipt" in cli("store", "verify").stderr
+
+
+def test_a_listing_mends_a_damaged_log_that_was_fetched_by_id(cli, store):
+    with PyTorchCI(JOBS[:1], jobs_per_run=1) as ci:
+        cli("fetch", JOBS[0].job_id, env=ci.environment)
+        flip_a_byte(next(store.glob("archive/*/*.gz")))
+        cli("fetch", "--query", "last-1", env=ci.environment)
+    cli("store", "verify")
 
 
 def test_small_segments_are_merged_as_the_store_grows(store):
