@@ -24,6 +24,8 @@ _NO_NUMBER = r"^(?i:nan|n/a)$|" + STATUS
 # The form that programs print, which needs no search for where each part ends.
 _PLAIN_ROW = r"^(?:https?://\S+ )?\d{4}-\d\d-\d\dT[\d:.]+Z [A-Za-z][\w./-]* +\d+(?:\.\d+)?$"
 _MAX_ROW_CHARS = 1000
+# More stamped sentences than this are a program's output, however many `step 12` lines surround them.
+_MAX_DATED_NOTES = 2
 # Spares most of a log's lines the search for a row.
 _NUMBER_AT_END = re.compile(
     r"""[\s,;|"`][-+]?\d[\d.,eE+-]*+ ?[A-Za-zµ×%/]{0,10}[\s,;|"`]*+(?:<br ?/?>)?$|[\s\d]{20}"""
@@ -57,6 +59,9 @@ def looks_pasted(lines: Sequence[str]) -> bool:
     from_ci = all(stamp.endswith("Z") for stamp in stamps)
     # A long history, unlike one job's log, has few models, and one stray line in it is a slip to report.
     strays = len(rows) // 10 if 2 * len(models) < len(rows) else 0
+    sentences = sum(len(start.string[start.end() :].split()) > 3 for start in logged)
+    if sentences > _MAX_DATED_NOTES:
+        return False
     return len(logged) <= strays and (from_ci or len(lines) <= 2 * len(rows) + MAX_PROSE_LINES)
 
 
