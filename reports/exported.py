@@ -1,13 +1,15 @@
 """Writes ROWS as CSV, JSON or Parquet, a batch at a time, in forms that `import` reads back exactly."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
 import polars as pl
 
+from ..errors import WriteError
 from ..parsers.tables.escapes import escaped
 from ..records import TIME
 
@@ -36,11 +38,24 @@ def write_parquet(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
         parts = []
         for index, rows in enumerate(batches):
             parts.append(Path(scratch, f"{index}.parquet"))
-            rows.write_parquet(parts[-1], compression="lz4")
+            with _writing_to(scratch):
+                rows.write_parquet(parts[-1], compression="lz4")
         whole = Path(scratch, "whole.parquet")
-        pl.scan_parquet(parts, glob=False).sink_parquet(whole)
+        with _writing_to(scratch):
+            pl.scan_parquet(parts, glob=False).sink_parquet(whole)
         with whole.open("rb") as finished:
             shutil.copyfileobj(finished, file)
+
+
+@contextmanager
+def _writing_to(scratch: str) -> Iterator[None]:
+    """Polars reports a full disk as an error of its own."""
+    try:
+        yield
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise WriteError(
+            f"cannot write a draft in {Path(scratch).parent}: {error}. Make room, or set TMPDIR."
+        ) from None
 
 
 def _sliced(batches: Iterable[pl.DataFrame]) -> Iterable[pl.DataFrame]:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -140,3 +141,13 @@ def test_a_failed_export_leaves_the_old_file(cli, filled, arguments, message):
     assert message in cli("export", *arguments, code=2).stderr
     assert Path("old.csv").read_text() == "kept"
     assert not list(Path().glob(".*.tmp"))
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_a_full_disk_is_an_error_and_leaves_no_file(cli, format):
+    Path("t.csv").write_text(TABLE)
+    cli("import", "t.csv")
+    command = f"ulimit -f 1; logscan export -o out.{format}"
+    done = subprocess.run(["sh", "-c", command], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr[:19]) == (2, "error: cannot write")
+    assert not Path(f"out.{format}").exists()
