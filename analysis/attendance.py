@@ -51,8 +51,11 @@ def is_new(trouble: Sequence[bool]) -> bool:
     It is not if the last run had it, or if it comes and goes. One past spell among enough runs is forgiven.
     """
     recent = trouble[-_RECENT_RUNS:]
-    spells = sum(now and not was for was, now in zip([False, *recent], recent, strict=False))
-    return bool(recent) and not recent[-1] and spells <= (len(recent) >= ENOUGH_RUNS)
+    return bool(recent) and not recent[-1] and count_spells(recent) <= (len(recent) >= ENOUGH_RUNS)
+
+
+def count_spells(trouble: Sequence[bool]) -> int:
+    return sum(now and not was for was, now in zip([False, *trouble], trouble, strict=False))
 
 
 def _jobs(series: Series) -> list[str]:

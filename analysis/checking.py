@@ -13,6 +13,7 @@ from ..records import VARIANT_FIELDS, Job, JobResults, Series, SeriesKey
 from .attendance import absence_record, before, failure_record, is_new, like_runs
 from .baseline import ENOUGH_RUNS, begins_at
 from .limits import Gate, Margins, margins
+from .misgivings import is_last_digit, noisy_machine_field
 from .pairing import clashes, describe_switch, pair_up
 from .variants import join_replaced_variants
 
@@ -89,11 +90,14 @@ def check_job(
             gates[i] = Gate.of(replace(past[i], direction=one.direction or past[i].direction))
         checked.append(result)
 
+    lines = {(m.model, m.metric, m.value): m.text for m in results.measurements}
     # Results that cannot raise an alarm take no share of the rate from those that can.
     for armed in (True, False):
         group = [i for i in gates if armed == bool(gates[i].worse and not run[i].muted)]
         for i, found in zip(group, margins([gates[i] for i in group], rate), strict=True):
-            checked[i] = _judge_value(checked[i], gates[i], found)
+            result = _judge_value(checked[i], gates[i], found)
+            line = lines.get((result.model, result.metric, result.value))
+            checked[i] = _with_misgivings(result, gates[i], past[i], line)
 
     peers = like_runs(known, len(_by_model(run)), earlier, namesakes)
     matched = {one.key for one in past.values()}
@@ -210,6 +214,22 @@ def _judge_value(result: CheckResult, gate: Gate, margin: Margins) -> CheckResul
         return result
     change, doubt = (100 * x / abs(baseline.level) for x in (value - baseline.level, noise.reach(0.025)))
     return replace(result, change_pct=change, interval_pct=(change - doubt, change + doubt))
+
+
+def _with_misgivings(result: CheckResult, gate: Gate, past: Series, line: str | None) -> CheckResult:
+    value, baseline = result.value, gate.baseline
+    assert value is not None
+    if result.series.unit == "count":
+        return result
+    if result.verdict in ("regression", "improvement") and is_last_digit(value, line, baseline):
+        note = "one step of the last printed digit, which rounding alone can cause; print more digits"
+        return replace(result, verdict="suspect" if result.verdict == "regression" else "pass", note=note)
+    if result.verdict == "improvement" and value <= 0 < baseline.sample.min():
+        return replace(result, verdict="suspect", note="too good to be true; see that the benchmark ran")
+    on_the_bad_side = result.verdict == "pass" and gate.distance(value) > gate.noise.deviation
+    if on_the_bad_side and (field := noisy_machine_field(past.points, baseline)):
+        return replace(result, note=f"the {field} makes much of the noise; --where {field}=... is sharper")
+    return result
 
 
 def _in_another_shard(key: SeriesKey, job: Job, history: Sequence[Series], peers: Sequence[str]) -> bool:

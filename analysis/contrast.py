@@ -10,6 +10,7 @@ import polars as pl
 
 from ..metrics import Direction, is_passing
 from ..records import Series, SeriesKey
+from .attendance import count_spells, failure_record
 from .baseline import ENOUGH_RUNS, begins_at, least_noise, worse_sign
 from .distributions import t_isf
 from .fitting import numbers
@@ -21,6 +22,8 @@ from .pairing import describe_switch
 _FALSE_ALARM_RATE = 0.05
 # With no measure of noise, a difference is given a name only from this size up.
 UNMEASURED_PCT = 5.0
+# A check that comes and goes has changed only if its record makes the new side rarer than this.
+_FLUKE = 0.01
 _RUNS_FOR_OWN_NOISE = 5
 _RUNS_FOR_ANY_NOISE = 4
 
@@ -124,9 +127,7 @@ def _contrast(pair: Pair, yardstick: _Yardstick | None, rate: float) -> Contrast
         variant_change=describe_switch(old.key, new.key),
     )
     a, b = (numbers(one.points) for one in (old, new))
-    result = (
-        _of_values(result, a, b, yardstick, rate) if len(a) and len(b) else _of_statuses(result, old, new)
-    )
+    result = _of_values(result, a, b, yardstick, rate) if len(a) and len(b) else _of_statuses(result, pair)
     if new.muted:
         return replace(result, verdict="muted", note=new.muted)
     if result.verdict in FINDINGS and (reason := _accepted_between(*pair)):
@@ -146,7 +147,8 @@ def _accepted_between(old: Series, new: Series, past: Series | None) -> str | No
     return next((change.reason for change in since if any(begins_at(change, *run) for run in runs)), None)
 
 
-def _of_statuses(result: Contrast, old: Series, new: Series) -> Contrast:
+def _of_statuses(result: Contrast, pair: Pair) -> Contrast:
+    old, new, past = pair
     failed = [len(_failures(one)) for one in (old, new)]
     runs = result.runs_before, result.runs_after
     shares = failed[0] / runs[0], failed[1] / runs[1]
@@ -157,6 +159,12 @@ def _of_statuses(result: Contrast, old: Series, new: Series) -> Contrast:
         verdict = "failing"
     elif shares[1] == 0 and shares[0] >= 0.5:
         verdict = "fixed"
+    record = failure_record([past], result.metric) if past else []
+    if verdict in ("failing", "fixed") and count_spells(record) > 1:
+        usual = sum(record) / len(record)
+        chance = usual ** failed[1] if verdict == "failing" else (1 - usual) ** runs[1]
+        if chance > _FLUKE:
+            return replace(result, note=f"flaky: it failed {sum(record)} of {len(record)} other runs")
     counted = f"failed {failed[0]} of {runs[0]} runs, then {failed[1]} of {runs[1]}"
     return replace(result, verdict=verdict, note=counted if max(runs) > 1 and any(failed) else None)
 

@@ -93,6 +93,8 @@ def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:
         band, noise = np.full(len(values), spread), _noise(residuals, groups, rounding)[1]
     with np.errstate(divide="ignore", invalid="ignore"):
         deviations = np.where(residuals == 0, 0, residuals / noise)
+    if values.min() == values.max():
+        spread = 0
     present = abs(float(level[-1] / size[-1]))
     noise_pct = 100 * spread / present if present else None if spread else 0.0
     return Fit(level, band * size, deviations, levelled, noise_pct, modes)

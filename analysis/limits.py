@@ -74,10 +74,22 @@ def _stretches(shares: list[np.ndarray], rate: float) -> Iterator[float]:
     Many series that have strayed just once show that any may (Good 1953). Without that sign, the trouble
     is taken to stay where it has been, and the series that never strayed keep their margins.
     """
+    # A third bad run in a row is no accident.
+    persists = [bool((own[-2:] > 1).all()) for own in shares]
+    shares = [_accidents(own) for own in shares]
     strays = [int((own > 1).sum()) for own in shares]
-    anywhere = strays.count(1) > math.sqrt(len(shares) / 2)  # over 1 of 5, 3 of 20, 5 of 50
+    anywhere = strays.count(1) > max(math.sqrt(len(shares) / 5), 1)  # over 2 of 20, 3 of 50
     stretch = _stretch(shares, rate)
-    return (stretch if anywhere or strayed else 1.0 for strayed in strays)
+    for strayed, lasting in zip(strays, persists, strict=True):
+        yield stretch if (anywhere or strayed) and not lasting else 1.0
+
+
+def _accidents(shares: np.ndarray) -> np.ndarray:
+    """The shares, with bad runs in a row counted once, and not at all if they may be a regression's start."""
+    bad = shares > 1
+    repeated = bad & np.append(False, bad[:-1])
+    ongoing = np.logical_and.accumulate(bad[::-1])[::-1]
+    return np.where(repeated | ongoing, 0, shares)
 
 
 def _stretch(shares: list[np.ndarray], rate: float) -> float:

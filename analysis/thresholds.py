@@ -21,6 +21,8 @@ from .baseline import (
     worse_sign,
 )
 from .fitting import LARGEST, numbers
+from .misgivings import noisy_machine_field
+from .shifts import Shift, measure_shifts
 from .tails import is_observable, rate_at_most, upper_bound
 
 # A regression counts as caught when this share of its runs fail the gate.
@@ -78,6 +80,7 @@ class Advice:
     median: float
     n: int  # runs in the current regime
     earlier_runs: int  # runs before it
+    drifting: bool = False  # the regime is only the newest part of a drift, so the gate will go stale
     backtest_runs: int = 0
     backtest_failures: int = 0
     backtest: tuple[BacktestFailure, ...] = ()
@@ -116,21 +119,27 @@ def advise(series: Series, rate: float, current: float | None = None) -> Advice:
 
     rule = _rule_for(series.key, series.direction, values, rate)
     threshold = rule.threshold(baseline)
+    drift = _ongoing_drift(values, accepted)
+    caveats = (
+        _drift_caveat(rule, drift),
+        _caveat(rule, baseline, known.runs),
+        _machine_caveat(points, baseline),
+    )
+    own = baseline.sample[-baseline.runs :]
     tested, failures = _backtest(rule, values, accepted)
     return replace(
         known,
         kind="ceiling" if rule.worse > 0 else "floor",
         threshold=threshold,
-        false_alarm_rate_at_most=rate_at_most(
-            rule.failures(baseline.sample, threshold), len(baseline.sample)
-        ),
+        false_alarm_rate_at_most=rate_at_most(rule.failures(own, threshold), len(own)),
+        drifting=drift is not None,
         extrapolated=baseline.borrows or not is_observable(rate, baseline.runs),
         detectable_pct=rule.detectable_pct(baseline, threshold),
         backtest_runs=tested,
         backtest_failures=len(failures),
         backtest=tuple(BacktestFailure(runs[at], gate, lasting) for at, gate, lasting in failures),
         current=None if current is None else _judge(rule, baseline, current),
-        note=_caveat(rule, baseline, known.runs),
+        note=" ".join(filter(None, caveats)) or None,
     )
 
 
@@ -225,9 +234,40 @@ def _judge(rule: _Rule, baseline: Baseline, current: float) -> CurrentGate:
     return gate("too-loose" if needed > _TOO_LOOSE * advised else "sound")
 
 
+def _ongoing_drift(values: np.ndarray, accepted: list[int]) -> Shift | None:
+    """The newest change since the last accepted one, if it is a drift that has not plainly ended."""
+    values = values[max(accepted, default=0) :]
+    shifts = measure_shifts(values)
+    if shifts and shifts[-1].shape == "drift" and len(values) - shifts[-1].latest <= _RUNS_FOR_A_TAIL:
+        return shifts[-1]
+    return None
+
+
+def _drift_caveat(rule: _Rule, drift: Shift | None) -> str | None:
+    if drift is None:
+        return None
+    worsening = rule.worse * (drift.after - drift.before) > 0
+    fate = "fail far more often than stated" if worsening else "catch less than stated"
+    return (
+        f"The series has drifted from {drift.before:.4g} to {drift.after:.4g} over "
+        f"{drift.latest - drift.index + 1} runs. If that goes on, this gate will soon {fate}."
+    )
+
+
+def _machine_caveat(points: pl.DataFrame, baseline: Baseline) -> str | None:
+    field = noisy_machine_field(points, baseline)
+    return (
+        field and f"The {field} makes much of the noise: --where {field}=... gives a tighter gate for each."
+    )
+
+
 def _caveat(rule: _Rule, baseline: Baseline, runs: tuple[PastRun, ...]) -> str | None:
     if baseline.borrows:
         return "The current regime is short, so its noise is borrowed from the runs before it."
+    if np.ptp(baseline.sample) == 0 and not rule.whole:
+        return (
+            "Every run printed the same value. If rounding hides the noise, one step of the last digit fails."
+        )
     usual = noise_of(baseline).usual
     calm = rule.threshold(replace(baseline, sample=baseline.sample[usual], runs=int(usual.sum())))
     wild = [

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from ..analysis.thresholds import Advice, advise
 from ..errors import LogscanError
 from ..metrics import is_counter
 from ..records import JobResults, Series
+from .decisions import warn_of_idle_decisions
 from .jobs import load_job
 from .sides import Sides, is_local, series_of_jobs
 from .workspace import PathLike, Workspace
@@ -41,7 +41,10 @@ def threshold(
     if current is not None and not math.isfinite(current):
         raise LogscanError(f"--current must be a number, not {current}.")
     found: list[Advice] = []
-    for kin in Workspace(store, config).history().by_model(model, metric=metric, last=last, where=where):
+    ws = Workspace(store, config)
+    history = ws.history()
+    warn_of_idle_decisions(ws.config, history)
+    for kin in history.by_model(model, metric=metric, last=last, where=where):
         gated = [s for s in kin if s.points["value"].count() and (metric or not is_counter(s.key.metric))]
         if not model and any(one.muted for one in gated):
             log.info("Muted series are left out. Name a model to see its own.")
@@ -72,7 +75,7 @@ def _metric_nearest(series: Sequence[Series], value: float | None) -> str | None
 
 
 def check(
-    job: PathLike,
+    job: PathLike | int,
     *,
     model: str | None = None,
     metric: str | None = None,
@@ -85,7 +88,7 @@ def check(
 
     `false_alarm_rate` is for the whole job. `where` limits the baseline. `model` names nameless results.
     """
-    rate, reference, ws = _fraction(false_alarm_rate), os.fspath(job), Workspace(store, config)
+    rate, reference, ws = _fraction(false_alarm_rate), str(job), Workspace(store, config)
     results = _one_run(load_job(ws, reference, model=model), reference)
     history = ws.history()
     run = [one for one in series_of_jobs(ws, [results], metric, where or {}) if one.key.model]
@@ -126,8 +129,8 @@ def _why_nothing(results: JobResults, reference: str) -> str:
 
 
 def compare(
-    before: PathLike,
-    after: PathLike | None = None,
+    before: PathLike | int,
+    after: PathLike | int | None = None,
     *,
     metric: str | None = None,
     where: Mapping[str, str] | None = None,
@@ -140,9 +143,9 @@ def compare(
     """
     sides = Sides(Workspace(store, config), metric, where or {})
     if after is None:
-        old, new = sides.read_both(os.fspath(before))
+        old, new = sides.read_both(str(before))
     else:
-        old, new = sides.read(os.fspath(before)), sides.read(os.fspath(after))
+        old, new = sides.read(str(before)), sides.read(str(after))
     return compare_sides(old, new, sides.others(old, new))
 
 

@@ -15,6 +15,7 @@ from ..errors import LogscanError
 from ..records import Series
 from ..rerun.settings import CHOICES, as_flags
 from ..store.history import NothingFoundError
+from .decisions import warn_of_idle_decisions
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -87,7 +88,9 @@ def changes(
     config: PathLike | None = None,
 ) -> Survey:
     """Lasting shifts, the worst event first. `all` keeps those that are accepted or muted."""
-    history = Workspace(store, config).history()
+    ws = Workspace(store, config)
+    history = ws.history()
+    warn_of_idle_decisions(ws.config, history)
     models = history.by_model(model, metric=with_parts(metric), last=last, where=where)
     found = survey(models, metric=metric, only_regressions=regressions, include_decided=all)
     if metric in PARTS_OF and not (found.searched or found.too_short):

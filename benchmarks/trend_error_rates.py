@@ -102,6 +102,9 @@ report(
         "6 deviations for 6 of 100 runs, then back": lambda rng: found(
             step(rng, 100, 30, 6) - 0.06 * after(100, 36), 30, 36
         ),
+        "5 deviations for 10 of 30 runs, then back": lambda rng: found(
+            step(rng, 30, 10, 5) - 0.05 * after(30, 20), 10, 20
+        ),
     },
 )
 report(

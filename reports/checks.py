@@ -41,6 +41,8 @@ def _headline(results: Sequence[CheckResult]) -> str:
     if findings := sum(r.finding for r in results):
         return f"Check failed: {count(findings, 'finding')}"
     verdicts = {r.verdict for r in results}
+    if suspects := sum(r.verdict == "suspect" for r in results):
+        return f"No findings, but {count(suspects, 'suspect result')}"
     if "insufficient" not in verdicts:
         return "No findings"
     judged = verdicts - {"insufficient", "muted"}

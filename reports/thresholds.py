@@ -40,7 +40,7 @@ def _overview(named: Sequence[tuple[str, Advice]]) -> Iterator[Block]:
     rows: list[list[Cell]] = [
         [
             f"{label} {one.metric}",
-            one.kind or "-",
+            (one.kind or "-") + ", drifting" * one.drifting,
             _exact(one.threshold) + "*" * (one.extrapolated and one.threshold is not None),
             number(one.median),
             percent(one.detectable_pct),
@@ -92,9 +92,8 @@ def _in_full(label: str, a: Advice) -> Iterator[Block]:
 def _basis(a: Advice) -> str:
     values = [run.value for run in a.runs]
     first = a.runs[0]
-    since = (
-        f" since the change at {(first.commit or '')[:10] or 'job ' + first.job_id}" if a.earlier_runs else ""
-    )
+    since = f" since the change at {(first.commit or '')[:10] or 'job ' + first.job_id}"
+    since = " at the end of a drift" if a.drifting else since if a.earlier_runs else ""
     left_out = f"; {count(a.earlier_runs, 'earlier run')} left out" if a.earlier_runs else ""
     return (
         f"{count(a.n, 'run')}{since}, median {number(a.median)}, "

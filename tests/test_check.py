@@ -12,7 +12,7 @@ from stored import JOBS, contents, pasted, write, write_logs
 
 from logscan.analysis.checking import check_job
 from logscan.api.collect import import_files
-from logscan.api.gates import check
+from logscan.api.gates import check, threshold
 from logscan.errors import LogscanError
 from logscan.fixtures.server import PyTorchCI
 from logscan.records import Job, JobResults
@@ -70,6 +70,37 @@ def test_past_spikes_and_steps_do_not_hide_a_regression():
         ("spiked", "regression"),
         ("stepped", "regression"),
     }
+
+
+def test_a_regression_under_way_blinds_neither_its_own_series_nor_others():
+    calm = noisy(42, seed=3)
+    calm[9] = 1.178
+    store_history({"falling": [*noisy(40), 1.1, 1.1], "calm": calm, "other": noisy(42, seed=4)})
+    assert verdicts(harness_log({"falling": 1.1, "calm": 1.08, "other": 1.2})) == {
+        "falling": "regression",
+        "calm": "regression",
+    }
+
+
+def test_one_step_of_the_last_printed_digit_is_only_suspect(cli):
+    store_history({"a": [1.2] * 20})
+    assert "1 suspect result" in cli("check", write("new.log", "cuda train a 1.1x\n")).stdout
+    assert verdicts(write("new.log", "cuda train a 1.0x\n")) == {"a": "regression"}
+    assert verdicts(harness_log({"a": 1.1})) == {"a": "regression"}
+
+
+def test_a_latency_of_zero_is_no_improvement():
+    store_history({"a": [*noisy(20), 0.0]}, metric="latency_ms")
+    assert verdicts(1020) == {"a": "suspect"}
+
+
+def test_a_runner_that_blunts_the_gate_is_named():
+    store_history({"a": noisy(20)}, step=2, runner="fast")
+    store_history({"a": noisy(20, level=1.1, seed=1)}, first=1, step=2, runner="slow")
+    (result,) = check(harness_log({"a": 1.08}))
+    assert result.verdict == "pass"
+    assert "--where runner=" in result.note
+    assert "--where runner=" in threshold("a")[0].note
 
 
 def test_a_slower_runner_that_comes_up_often_is_no_regression():

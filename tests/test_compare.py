@@ -136,3 +136,10 @@ def test_a_prefix_of_several_commits_is_refused():
     store_history({"a": [1.0]}, first=1, commit="abcd2222")
     with pytest.raises(LogscanError, match="several commits"):
         compare("abcd", "abcd2")
+
+
+def test_a_check_that_comes_and_goes_has_not_begun_to_fail():
+    flaky = ["pass", "pass", "pass", "fail_accuracy"] * 6
+    store_history({"flaky": flaky, "steady": ["pass"] * 23 + ["fail_accuracy"]}, metric="accuracy")
+    found = {r.model: r.verdict for r in compare(1022, 1023).results}
+    assert found == {"flaky": "inconclusive", "steady": "failing"}

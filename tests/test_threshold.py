@@ -135,3 +135,26 @@ def test_a_rate_is_a_fraction_or_a_percentage():
     for bad in ("5", "0", "-0.1", "nan", "often"):
         with pytest.raises(LogscanError, match=r"0\.01 or 1%"):
             threshold(false_alarm_rate=bad)
+
+
+def test_a_gate_on_a_drift_is_said_to_go_stale():
+    advice = advise(series(np.array(noisy(70)) * np.linspace(1, 0.9, 70)), 0.01)
+    assert advice.drifting
+    assert "fail far more often" in advice.note
+    assert not advise(series(noisy(70)), 0.01).drifting
+
+
+def test_borrowed_runs_do_not_narrow_the_bound_on_the_rate():
+    advice = advise(series(noisy(40) + noisy(4, level=1.5)), 0.01)
+    assert (advice.n, advice.false_alarm_rate_at_most) == (4, rate_at_most(0, 4))
+
+
+def test_a_decision_that_matches_nothing_is_named(cli):
+    store_history({"nanogpt": noisy(20)})
+    for section, keys in (("muted", {"model": "nanogtp"}), ("excluded", {"job": "10005"})):
+        decide(section, **keys)
+        assert f"{section} {' '.join(*keys.items())}" in cli("threshold").stderr
+    decide("accepted", commit="abcdef1")
+    assert "accepted commit abcdef1" in cli("changes").stderr
+    decide("excluded", job="1005")
+    assert cli("changes").stderr == ""

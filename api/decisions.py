@@ -1,0 +1,28 @@
+"""Warns of decisions in logscan.toml that match nothing stored, as a misspelt one would."""
+
+import logging
+
+from ..analysis.baseline import same_commit
+from ..config import Config
+from ..store.history import History
+
+log = logging.getLogger(__name__)
+
+
+def warn_of_idle_decisions(config: Config, history: History) -> None:
+    sections = {"accepted": config.accepted, "excluded": config.excluded, "muted": config.muted}
+    if not any(sections.values()) or not (models := history.models()):
+        return
+    jobs = history.jobs() if config.accepted or config.excluded else None
+    idle = []
+    for section, decisions in sections.items():
+        for one in decisions:
+            if not any(one.covers(model, one.metric) for model in models):
+                idle.append(f"{section} model {one.model}")
+            elif one.commit and jobs is not None:
+                if not any(same_commit(one.commit, held) for held in jobs["commit"].drop_nulls().unique()):
+                    idle.append(f"{section} commit {one.commit}")
+            elif one.job and jobs is not None and one.job not in jobs["job_id"]:
+                idle.append(f"{section} job {one.job}")
+    if idle:
+        log.warning("these decisions in %s match nothing in the store: %s.", config.path, "; ".join(idle))
