@@ -174,3 +174,10 @@ def test_an_overlong_line_is_skipped_and_named_in_bounded_memory():
     assert parsed.warnings == ["line 2: skipped, since it is longer than the limit of 16 MiB"]
     assert [(m.value, m.line) for m in parsed.jobs[0].measurements] == [(1.5, 3)]
     assert peak < 100e6
+
+
+def test_logs_joined_into_one_file_are_reported_once():
+    log = stamped("Current runner version: '2.301.1'\nhf_Bert 1.2122")
+    assert parse(log).warnings == []
+    (warning,) = parse(log * 3).warnings
+    assert warning.startswith("line 3: another job's log starts here")

@@ -19,6 +19,7 @@ _WHEEL = r"(torch\w*)-(\d[\w.+]*)-\S+\.whl"
 
 
 class Context(Format):
+    _runner_starts = 0
     _git_log_line = 0
     _checked_out: str | None = None
 
@@ -33,6 +34,12 @@ class Context(Format):
     @rule(r"Current runner version: .*", starts=["Current runner"])
     def github_start(self, line: Line) -> None:
         self._start(line, "github")
+        self._runner_starts += 1
+        if self._runner_starts == 2:
+            self.scan.warnings.append(
+                f"line {line.number}: another job's log starts here, but a file counts as one job, "
+                "and its repeats as one point. Give each log as a file of its own."
+            )
 
     @rule(r"Running with gitlab-runner .*", starts=["Running with"])
     def gitlab_start(self, line: Line) -> None:
