@@ -202,7 +202,12 @@ class GitHub(Service):
         except ServerError:
             # A big run's pages time out inside GitHub on every try; smaller pages do not.
             records, total = self._list_jobs(path, 30, retry_5xx=True)
-        if run.finished and len(records) >= total and all(record.conclusion for record in records):
+        if run.finished and len(records) < total:
+            log.warning(
+                f"GitHub listed only {len(records):,} of the {total:,} jobs of run {run.number}, "
+                "so one may be missing. The next fetch asks again."
+            )
+        elif run.finished and all(record.conclusion for record in records):
             entry.save(records)
         return records
 

@@ -197,6 +197,8 @@ class _Scan:
 
     def conclude(self) -> Listing:
         incomplete = f"the list of jobs is incomplete: {self.problems[-1]}" if self.problems else None
+        if incomplete and "command again" not in incomplete:  # a rate limit says when
+            incomplete = f"{incomplete.rstrip('.')}. Run the same command again for the rest."
         if not self.jobs:
             if incomplete is None:
                 raise LogscanError(self._no_match())

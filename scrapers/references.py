@@ -35,7 +35,7 @@ def job_from_reference(text: str, repo: str | None = None, service: str | None =
     """`repo` and `service` place a bare id; a URL speaks for itself."""
     text = text.strip()
     if re.fullmatch(r"[0-9]{1,20}", text):
-        return _job_with_id(text, *checked_source(service, repo))
+        return _job_with_id(str(int(text)), *checked_source(service, repo))
     shown = without_secrets(text)
     if origin(text) is None:
         raise LogscanError(
@@ -124,7 +124,9 @@ def _references(line: str, cells: list[str], id_column: int | None) -> list[str]
     if known := [url for url in urls if job_at(url)]:
         return known
     if id_column is not None:
-        return [cell for cell in cells[id_column : id_column + 1] if cell.isdecimal()]
+        # A column with an empty cell comes out of pandas as floats.
+        numbers = (cell.removesuffix(".0") for cell in cells[id_column : id_column + 1])
+        return [number for number in numbers if number.isdecimal()]
     if re.fullmatch(r"https?://\S+", line):
         return [line]
     if mirrored := [url for url in urls if re.search(r"/log/[0-9]{8,20}$", url)]:

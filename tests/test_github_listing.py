@@ -55,6 +55,12 @@ def test_failed_jobs_count_but_cancelled_and_running_ones_do_not(ci, store):
     assert ids(listing(store, "last-2").jobs) == ids(NEWEST[2:4])
 
 
+def test_a_list_of_jobs_that_is_shorter_than_its_count_is_reported(ci, store, caplog):
+    intercept(ci.api, f"/{NEWEST[0].run_id}/jobs", json_response({"total_count": 65, "jobs": []}))
+    listing(store, "last-2")
+    assert f"only 0 of the 65 jobs of run {NEWEST[0].run_id}" in caplog.text
+
+
 def test_a_job_that_finishes_later_is_found_then(ci, store):
     ci.runs[NEWEST[0].run_id]["status"] = "in_progress"
     smoke_of(ci, NEWEST[0]).update(status="in_progress", conclusion=None)
