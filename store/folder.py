@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import shutil
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,10 @@ from .durable import write_atomically
 from .segments import Manifest, Snapshot
 
 log = logging.getLogger(__name__)
+
+# Importing Polars makes the system resume a read after Ctrl-C, so a command that waits at a prompt or on
+# a pipe could not be stopped. This restores Python's setting; every command that waits loads this module.
+signal.siginterrupt(signal.SIGINT, True)
 
 FORMAT = 1
 MARKER = "logscan-store.json"

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,7 @@ def test_a_stopped_import_leaves_no_worker_and_a_whole_store(store, stop):
     os.mkfifo("last.log")
     importing = subprocess.Popen(["logscan", "import", "logs", "last.log"], stderr=subprocess.PIPE)
     with open("last.log", "w"):
+        time.sleep(0.5)  # until it is inside the read
         importing.send_signal(stop)
         # The workers share stderr, so it ends only when they all have.
         assert importing.communicate(timeout=60)[1].strip() == b""
