@@ -29,6 +29,7 @@ from .records import Job, Progress
 from .scrapers.files import Document, Unreadable, documents
 from .store.archive import Receipt, find_content, receipt_path
 from .store.derivation import read_archived
+from .store.entries import id_from_content
 from .store.folder import Store
 from .store.history import History
 from .store.parsing_rules import Rules
@@ -96,8 +97,8 @@ def fetch_jobs(
         outcomes = (
             outcome for _, outcome in _as_done(executor, task, missing, at_once, writer.commit_if_due)
         )
-        gaps = _store(outcomes, writer, lambda n: progress("Downloading", n, len(missing)))
-    return tally(history, writer.committed, kept, gaps)
+        gaps, _ = _store(outcomes, writer, lambda n: progress("Downloading", n, len(missing)))
+    return tally(history, writer.committed, kept, gaps, {})
 
 
 def import_paths(
@@ -121,9 +122,9 @@ def import_paths(
             task = partial(here, kind="plain log" if forked else None)
             outcomes = _as_done(pool, task, itertools.chain(first, found), 4 * workers, writer.commit_if_due)
             finished = (here(item) if outcome is None else outcome for item, outcome in outcomes)
-            gaps = _store(finished, writer, lambda n: progress("Importing", n, None))
+            gaps, files = _store(finished, writer, lambda n: progress("Importing", n, None))
     replace_earlier_readings(store, writer.tables)
-    return tally(history, writer.committed, [], gaps)
+    return tally(history, writer.committed, [], gaps, files)
 
 
 def read_files(
@@ -258,8 +259,9 @@ def _as_done(
 
 def _store(
     outcomes: Iterable[Arrival | Gap | None], writer: Writer, report: Callable[[int], None]
-) -> list[Gap]:
-    gaps = []
+) -> tuple[list[Gap], dict[str, str]]:
+    """The failures, and each file's name by the id that its content would give it."""
+    gaps, files = [], {}
     report(0)
     for done, outcome in enumerate(outcomes, 1):
         if isinstance(outcome, Gap):
@@ -268,5 +270,6 @@ def _store(
             for warning in outcome.reading.warnings:
                 log.warning("%s: %s", outcome.receipt.name, warning)
             writer.add(outcome.receipt, outcome.reading, outcome.content)
+            files[id_from_content(outcome.receipt.digest)] = outcome.receipt.name
         report(done)
-    return gaps
+    return gaps, files

@@ -1,12 +1,13 @@
 """The account that a fetch or an import gives of itself."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from .store.duplicates import MADE_UP
 from .store.history import History
 
 log = logging.getLogger(__name__)
@@ -51,6 +52,7 @@ def tally(
     committed: Sequence[pl.DataFrame],
     kept: Sequence[dict[str, Any]],
     failures: Sequence[Gap],
+    files: Mapping[str, str],
 ) -> Collected:
     """`committed` is the Writer's record, and `kept` holds the entries that needed no writing."""
     handed = (
@@ -67,6 +69,15 @@ def tally(
         new=pl.col("entry").is_in(handed.filter("new")["entry"].implode()),
     )
     conflicts = _conflicts(stored, entries)
+    unplaced = entries.filter(
+        "new", MADE_UP, pl.col("measurements") > 0, pl.col("time").is_null(), origin="file"
+    )
+    if unplaced.height > 1:
+        log.warning(
+            "%d logs have no time stamps and no job id, so they are taken in the order given, or of their "
+            "names. If that is not the order of the runs, name each by its run's number, as in 1041.log.",
+            unplaced.height,
+        )
     if twins:
         entries = entries.with_columns(pl.col("job_id").replace(twins)).with_columns(
             pl.coalesce(name, pl.col(name).max().over("job_id")) for name in ("service", "repo")
@@ -89,7 +100,7 @@ def tally(
         measurements=int(jobs["measurements"].sum()),
         gaps=[
             *sorted(failures, key=lambda gap: (gap.file or "", gap.job_id or "")),
-            *(Gap(job_id, NO_RESULTS) for job_id in empty["job_id"]),
+            *(Gap(job_id, NO_RESULTS, file=files.get(job_id)) for job_id in empty["job_id"]),
         ],
         new_jobs=int(jobs["new"].sum()),
         conflicts=conflicts,

@@ -1,8 +1,9 @@
 """Getting results in: fetch, import and parse."""
 
 import logging
+import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -94,7 +95,7 @@ def _listed_in(path: PathLike, repo: str | None, service: str | None) -> list[Jo
 
 
 def import_files(
-    *paths: PathLike,
+    *paths: PathLike | Iterable[PathLike],
     metric: str | None = None,
     model: str | None = None,
     unit: str | None = None,
@@ -118,11 +119,11 @@ def import_files(
     )
     ws = Workspace(store, config)
     history = partial(History, ws.store, ws.config)
-    return import_paths(ws.store, history, ws.refresh(progress), paths, options, progress)
+    return import_paths(ws.store, history, ws.refresh(progress), _flat(paths), options, progress)
 
 
 def parse(
-    *paths: PathLike,
+    *paths: PathLike | Iterable[PathLike],
     pattern: str | None = None,
     metric: str | None = None,
     model: str | None = None,
@@ -150,17 +151,21 @@ def parse(
     patterns = settings.patterns if pattern is None else (_pattern_to_try(pattern, settings, options),)
     check_patterns(patterns)
     frames = [PARSED.to_frame()]
-    for document, reading in read_files(paths, patterns, options, "patterns only" if pattern else None):
+    for document, reading in read_files(
+        _flat(paths), patterns, options, "patterns only" if pattern else None
+    ):
         rows = reading.content
         if isinstance(rows, list):
             rows = rows_of(named_jobs(rows, reading.digest, document.job, fetched=False))
         if not rows.height:
-            nothing = (
-                "the pattern matches no line" if pattern else "no results in a format that logscan knows"
-            )
-            log.warning("%s: %s", document.name, nothing)
+            unknown = "no results in a format that logscan knows. Try a pattern of your own with --pattern"
+            log.warning("%s: %s", document.name, "the pattern matches no line" if pattern else unknown)
         frames.append(rows.with_columns(file=pl.lit(name_of(document))).select(PARSED.names()))
     return pl.concat(frames)
+
+
+def _flat(given: Iterable[PathLike | Iterable[PathLike]]) -> list[PathLike]:
+    return [path for one in given for path in ([one] if isinstance(one, str | os.PathLike) else one)]
 
 
 def _pattern_to_try(text: str, config: Config, options: TableOptions) -> Pattern:

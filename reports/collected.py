@@ -5,7 +5,7 @@ from collections import defaultdict
 import polars as pl
 
 from ..records import SeriesKey
-from ..tally import Collected, Gap
+from ..tally import NO_RESULTS, Collected, Gap
 from .view import Block, Heading, Paragraph, Span, Table, View
 from .wording import count, number
 
@@ -28,6 +28,10 @@ def summary_view(collected: Collected) -> View:
         if gaps[_MOST_NAMED:]:
             names += f" and {len(gaps) - _MOST_NAMED:,} more (--format json lists them)"
         blocks.append(Paragraph(Span(f"{names}: {reason}", "warn")))
+    if NO_RESULTS in by_reason and not collected.with_results:
+        blocks.append(
+            Paragraph("The logs are kept. A pattern for their format in logscan.toml will read them.")
+        )
     return View(collected, blocks)
 
 

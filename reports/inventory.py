@@ -82,7 +82,10 @@ def job_view(job: StoredJob) -> View:
         ]
         blocks += [Heading("Local re-runs"), Table(["id", "model", "metric", "verdict"], reruns)]
     title = "Archived copies (where they disagree, the first counts)" if job.copies[1:] else "Archived copy"
-    blocks += [Heading(title), Facts([(copy.origin, str(copy.path or "missing")) for copy in job.copies])]
+    copies = [
+        (c.origin, f"{c.path or 'missing'}" + (f", from {c.name}" if c.name else "")) for c in job.copies
+    ]
+    blocks += [Heading(title), Facts(copies)]
     return View(job, blocks, rows=[{"job_id": job.job_id, **row} for row in rows])
 
 

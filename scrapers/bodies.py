@@ -11,7 +11,7 @@ _HEAD_BYTES = 4096
 _WEB_PAGE = re.compile(rb"(<!--.*?-->\s*)*<(!doctype html|html|head|body)\b", re.IGNORECASE | re.DOTALL)
 # GitHub's JSON, the XML of S3 and Azure, and a gateway's one line. Each must be the whole body.
 _ERROR = re.compile(
-    rb"""\{\s*"(message|errors?|documentation_url|status|\$id)"\s*:.*\}
+    rb"""\{\s*"(message|errors?|documentation_url|status|count|\$id)"\s*:.*\}
     | (<\?xml[^>]*>\s*)?<Error\b.*
     | (\d{3}:?\ )?(
         not\ found | forbidden | unauthorized | access\ denied | bad\ (gateway|credentials|request)

@@ -50,13 +50,20 @@ Found = Iterator[Document | Unreadable]
 def documents(paths: Sequence[str | os.PathLike[str]], scratch: Path) -> Found:
     """Every document at these paths; "-" is standard input. What must be unpacked goes under `scratch`."""
     scratch.mkdir(parents=True, exist_ok=True)
-    for name in dict.fromkeys(os.fspath(path) for path in paths):
+    names = list(dict.fromkeys(os.fspath(path) for path in paths))
+    # A shell's wildcard puts run-10 before run-2.
+    for name in _by_number(names) if names == sorted(names) else names:
         found = _in_folder(name, scratch) if name != "-" and os.path.isdir(name) else _in_file(name, scratch)
         if (first := next(found, None)) is None:
             yield Unreadable(name, "it holds no logs or tables")
         else:
             yield first
             yield from found
+
+
+def _by_number(names: Sequence[str]) -> list[str]:
+    """The order of logs that have neither times nor ids."""
+    return sorted(names, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(30), name), name))
 
 
 def _in_file(name: str, scratch: Path, parts: Sequence[str] = ()) -> Found:
@@ -85,14 +92,14 @@ def _in_folder(top: str, scratch: Path) -> Found:
     seen = {os.path.realpath(top), os.path.realpath(scratch)}
     for folder, subfolders, files in os.walk(top, onerror=errors.append, followlinks=True):
         wanted = []
-        for subfolder in sorted(subfolders):
+        for subfolder in _by_number(subfolders):
             real = os.path.realpath(os.path.join(folder, subfolder))
             marked = any(os.path.exists(os.path.join(real, mark)) for mark in (STORE_MARKER, "pyvenv.cfg"))
             if not (marked or real in seen or _CLUTTER.search(subfolder)):
                 seen.add(real)
                 wanted.append(subfolder)
         subfolders[:] = wanted
-        paths = (os.path.join(folder, file) for file in sorted(files) if not _CLUTTER.search(file))
+        paths = (os.path.join(folder, file) for file in _by_number(files) if not _CLUTTER.search(file))
         # A pipe or a socket would block; a broken link is reported.
         names += [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]
     yield from (_unreadable(error.filename, error) for error in errors)
@@ -111,7 +118,7 @@ def _unpacked(name: str, path: Path, scratch: Path, allowance: Allowance, layers
         yield from _unpacked(name, inner, scratch, allowance, layers + 1)
     else:
         with archives.members_of(path, packing, allowance) as members:
-            names = [member for member in members if not _CLUTTER.search(member)]
+            names = _by_number([member for member in members if not _CLUTTER.search(member)])
             for member, parts in _worth_reading(name, names).items():
                 try:
                     inner = spill(chunks_of((members[part] for part in parts), b"\n"), scratch)

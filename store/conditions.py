@@ -14,6 +14,8 @@ Conditions = Mapping[str, str]
 
 
 def check(where: Conditions) -> None:
+    if not isinstance(where, Mapping):
+        raise LogscanError(f"where takes a dict, such as {{'branch': 'main'}}, not {where!r}.")
     for name in where:
         if name not in OF_SERIES + OF_JOBS:
             raise LogscanError(f"--where knows no field {name!r}. Fields: {', '.join(OF_SERIES + OF_JOBS)}.")

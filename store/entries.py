@@ -25,6 +25,10 @@ from .segments import SCHEMAS, Tables
 _REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowercase()).otherwise("repo")
 
 
+def id_from_content(digest: str) -> str:
+    return f"log-{digest[:16]}"
+
+
 def named_jobs(found: Sequence[JobResults], digest: str, told: Job, *, fetched: bool) -> list[JobResults]:
     """A log's jobs, each with an id, and with what the service or the file's name `told`."""
     own = next((results for results in found if not results.part), JobResults(Job(), []))
@@ -34,7 +38,7 @@ def named_jobs(found: Sequence[JobResults], digest: str, told: Job, *, fetched: 
     else:
         job = replace(own.job, job_id=told.job_id or own.job.job_id).filled_from(told)
     first = min((m.time for m in own.measurements if m.time), default=None)
-    job = job.filled_from(Job(job_id=f"log-{digest[:16]}", time=first))
+    job = job.filled_from(Job(job_id=id_from_content(digest), time=first))
     inherited = Job(service=job.service, repo=job.repo, test_config=job.test_config, url=job.url)
     parts = [
         JobResults(

@@ -10,7 +10,7 @@ import polars as pl
 from ..config import Config
 from ..errors import LogscanError
 from ..records import Job, Measurement
-from .archive import find_content
+from .archive import find_content, read_receipt, receipt_path
 from .folder import Store
 from .history import History
 from .reruns import load_reruns
@@ -22,6 +22,7 @@ class Copy:
 
     origin: str  # fetched, file or table
     digest: str
+    name: str | None  # of the file as it was imported
     path: Path | None  # None if the archive has lost it
     stored_at: datetime
 
@@ -43,15 +44,23 @@ def stored_job(store: Store, history: History, config: Config, job_id: str) -> S
     job = results.job
     entries = history.entries([job.job_id or ""]).filter(pl.col("repo").eq_missing(job.repo))
     files = entries.unique("digest", keep="first", maintain_order=True).select(
-        "origin", "digest", "stored_at"
+        "origin", "digest", "receipt", "stored_at"
     )
     return StoredJob(
         **asdict(job),
         measurements=results.measurements,
         copies=[
-            Copy(origin, digest, find_content(store.archive, digest), at)
-            for origin, digest, at in files.rows()
+            Copy(origin, digest, _name(store, digest, receipt), find_content(store.archive, digest), at)
+            for origin, digest, receipt, at in files.rows()
         ],
         excluded=next((decision.reason for decision in config.excluded if decision.job == job.job_id), None),
         reruns=[record for record in load_reruns(store) if record.get("job_id") == job.job_id],
     )
+
+
+def _name(store: Store, digest: str, receipt_id: str) -> str | None:
+    try:
+        receipt = read_receipt(receipt_path(store.archive, digest, receipt_id))
+    except (LogscanError, OSError):
+        return None
+    return None if receipt.origin == "fetched" else receipt.name

@@ -160,3 +160,21 @@ def test_the_published_tables_import_as_they_are(cli, samples):
     assert [series["n"] for series in cli.json("stats", "hf_Bert")] == [96]
     both_suites = cli.json("stats", "benchmarks/common/common_ops_test.py::test_chunk")
     assert sorted(series["n"] for series in both_suites) == [38, 57]
+
+
+@pytest.mark.parametrize("given", [["logs"], ["logs/run-10.log", "logs/run-2.log", "logs/run-9.log"]])
+def test_logs_without_times_follow_the_numbers_in_their_names(cli, given):
+    Path("logs").mkdir()
+    for n in (2, 9, 10):
+        Path(f"logs/run-{n}.log").write_text(f"cuda train m {n}.000x\n")
+    assert "3 logs have no time stamps" in cli("import", *given).stderr
+    newest = cli.json("list", "--jobs")[-1]["job_id"]
+    assert cli.json("stats", "m", "--last", 1)[0]["max"] == 10
+    assert cli.json("show", newest)["copies"][0]["name"] == "logs/run-10.log"
+
+
+def test_a_log_without_results_is_named_by_its_file(cli):
+    Path("build.log").write_text("nothing to see\n")
+    printed = cli("import", "build.log", code=None).stdout
+    assert "build.log: its log holds no results" in printed
+    assert "A pattern" in printed

@@ -83,6 +83,8 @@ SAME_TABLE = {
     "aligned by tabs": CLEAN.replace(",", "\t\t").replace("Z\t\t", "Z\t"),
     "printed by pandas": f"     model{'time':>22}  speedup\n"
     f"0  hf_Bert  {T1}   1.2122\n1    hf_T5  {T2}    1.214\n",
+    "R, with row numbers": f"{'model':>9}{'time':>{len(T1) + 1}} speedup\n"
+    f"1 hf_Bert {T1}  1.2122\n2   hf_T5 {T2}   1.214\n",
     "quoted in a reply": "> " + CLEAN.replace("\n", "\n> "),
     "no-break spaces": PASTED.replace(" ", "\xa0"),
     "json": json.dumps(

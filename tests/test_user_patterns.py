@@ -85,3 +85,11 @@ def test_a_pattern_that_is_slow_on_many_lines_is_stopped(monkeypatch):
     monkeypatch.setattr("logscan.parsers.patterns.time.thread_time", count(step=0.1).__next__)
     with pytest.raises(RunawayPatternError, match="'mine' was stopped at line 21"):
         parse("1\n" * 100, patterns=pattern(r"(?P<value>\d)"))
+
+
+def test_only_a_pattern_for_numbers_needs_a_unit_and_a_direction(cli, tmp_path):
+    config = tmp_path / "logscan.toml"
+    config.write_text("[patterns.verify]\nregex = '(?P<model>db): (?P<status>.+)'\n")
+    assert cli.json("parse", "-", stdin="db: OK\n")[0]["status"] == "OK"
+    config.write_text("[patterns.verify]\nregex = '(?P<model>db): (?P<value>.+)'\n")
+    assert "needs a unit and a direction" in cli("parse", "-", stdin="db: 1\n", code=2).stderr

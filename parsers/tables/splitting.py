@@ -138,8 +138,11 @@ def _aligned(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Tries wide gaps, then the header's positions, which find the empty cells, then any gap."""
     count = len(header.names)
     fits = pl.col("cells").list.len() == count
-    lines = lines.with_columns(cells=TEXT.str.extract_all(_PHRASE))
-    rest = lines.filter(~fits).with_columns(cells=TEXT.str.extract_all(_WORD))
+    # pandas and R number their rows, to the left of the first name.
+    indent = min(len(header.text) - len(header.text.lstrip(" ")), 20)
+    body = TEXT.str.replace(rf"^\d{{1,{indent - 1}}} +", "") if indent > 1 else TEXT
+    lines = lines.with_columns(cells=body.str.extract_all(_PHRASE))
+    rest = lines.filter(~fits).with_columns(cells=body.str.extract_all(_WORD))
     # Under wide gaps, a name with a space beside an empty cell has the right number of words by chance.
     settled = fits & (pl.lit(header.separator == " ") | ~TEXT.str.contains(r"\s\s"))
     misfits = rest.filter(~settled)
