@@ -42,6 +42,14 @@ def _root(
     """
 
 
+def _drop_other_commands(word: str) -> None:
+    """Typer builds every command's options on each start, which takes longer than most commands do."""
+    for group in app.registered_groups:
+        commands = group.typer_instance.registered_commands if group.typer_instance else []
+        if any(word == (command.name or getattr(command.callback, "__name__", "")) for command in commands):
+            app.registered_groups = [group]
+
+
 def main() -> None:
     # Most objects here are modules and rows, which live to the end; the default looks at them too often.
     gc.set_threshold(100_000)
@@ -50,6 +58,7 @@ def main() -> None:
     library.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal without Unicode
+    _drop_other_commands("".join(sys.argv[1:2]))
     try:
         app(prog_name="logscan")
     except LogscanError as error:
@@ -60,3 +69,5 @@ def main() -> None:
             f"error: {os.fsdecode(error.filename) + ': ' if error.filename else ''}{error.strerror or error}"
         )
         sys.exit(2)
+    finally:
+        gc.freeze()  # spares the search for cycles at exit

@@ -54,7 +54,7 @@ def factors(context: Context, levelled: np.ndarray) -> list[Factor]:
             context
         ):
             continue
-        groups = [Group(v or None, len(at), float(np.median(levelled[at]))) for v, at in members.items()]
+        groups = [Group(v or None, len(at), median(levelled[at].tolist())) for v, at in members.items()]
         groups.sort(key=lambda group: group.median)
         if groups[-1].median - groups[0].median > MATERIAL_SHARE / 2 * abs(groups[0].median):
             found.append(Factor(name, explained, groups))

@@ -176,7 +176,8 @@ def _at_valley(ordered: np.ndarray, least: int, rounding: float) -> int | None:
     n = len(ordered)
     gaps = np.diff(ordered[least - 1 : n - least + 1])
     # Counts leave the same gap between every two neighbouring values.
-    ticks = np.diff(np.unique(ordered))
+    ticks = np.diff(ordered)
+    ticks = ticks[ticks > 0]
     usual = max(3 * rounding, ticks.min() if len(ticks) > 1 else 0)
     share = max(gaps.max() - usual, 0) / (ordered[-1] - ordered[0] or 1)
     return least + int(gaps.argmax()) if n * (1 - share) ** n < VALLEY_CHANCE else None
