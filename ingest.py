@@ -7,15 +7,14 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future
-from contextlib import closing, suppress
+from concurrent.futures import Executor
+from contextlib import closing
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from isal import isal_zlib
 
@@ -24,9 +23,9 @@ from .errors import LogscanError
 from .inflation import compression_of
 from .parsers.patterns import RunawayPatternError
 from .parsers.tables import TableOptions
-from .pools import CAN_FORK, cores, forks, threads
+from .pools import CAN_FORK, as_done, cores, each, forks, in_batches, threads
 from .records import Job, Progress
-from .scrapers.files import Document, Unreadable, documents
+from .scrapers.files import Document, Unreadable, documents, size_of
 from .store.archive import Receipt, find_content, receipt_path
 from .store.derivation import read_archived
 from .store.entries import id_from_content
@@ -44,8 +43,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _WORTH_FORKING = 16  # files
-_Item = TypeVar("_Item")
-_Outcome = TypeVar("_Outcome")
 
 
 @dataclass(frozen=True)
@@ -94,9 +91,7 @@ def fetch_jobs(
                 writer.add(receipt, reading, None)
         missing = [job for key, job in wanted.items() if key not in held]
         task = partial(fetch_one, downloader, rules, rules.fingerprint)
-        outcomes = (
-            outcome for _, outcome in _as_done(executor, task, missing, at_once, writer.commit_if_due)
-        )
+        outcomes = (outcome for _, outcome in as_done(executor, task, missing, at_once, writer.commit_if_due))
         gaps, _ = _store(outcomes, writer, lambda n: progress("Downloading", n, len(missing)))
     return tally(history, writer.committed, kept, gaps, {})
 
@@ -119,9 +114,11 @@ def import_paths(
         workers = min(cores(), 16)
         here = partial(_import_one, rules, options, writer.drafts)
         with forks(workers) if forked else threads(workers) as pool:
-            task = partial(here, kind="plain log" if forked else None)
-            outcomes = _as_done(pool, task, itertools.chain(first, found), 4 * workers, writer.commit_if_due)
-            finished = (here(item) if outcome is None else outcome for item, outcome in outcomes)
+            task = partial(each, partial(here, kind="plain log" if forked else None))
+            batches = in_batches(itertools.chain(first, found), lambda item: size_of(item[0]))
+            done = as_done(pool, task, batches, 2 * workers, writer.commit_if_due)
+            pairs = (pair for batch, outcomes in done for pair in zip(batch, outcomes, strict=True))
+            finished = (here(item) if outcome is None else outcome for item, outcome in pairs)
             gaps, files = _store(finished, writer, lambda n: progress("Importing", n, None))
     replace_earlier_readings(store, writer.tables)
     return tally(history, writer.committed, [], gaps, files)
@@ -231,30 +228,6 @@ def _import_one(
         stored_at=stored_at,
     )
     return Arrival(receipt, reading, draft)
-
-
-def _as_done(
-    executor: Executor,
-    task: Callable[[_Item], _Outcome],
-    items: Iterable[_Item],
-    at_once: int,
-    meanwhile: Callable[[], None],
-) -> Iterator[tuple[_Item, _Outcome]]:
-    """Keeps `at_once` tasks in flight, which bounds memory."""
-    waiting = iter(items)
-    running: dict[Future[_Outcome], _Item] = {}
-    finished: SimpleQueue[Future[_Outcome]] = SimpleQueue()
-    while True:
-        for item in itertools.islice(waiting, at_once - len(running)):
-            future = executor.submit(task, item)
-            running[future] = item
-            future.add_done_callback(finished.put)
-        if not running:
-            return
-        with suppress(Empty):
-            future = finished.get(timeout=1)
-            yield running.pop(future), future.result()
-        meanwhile()
 
 
 def _store(

@@ -48,7 +48,7 @@ def describe_metric(name: str) -> Metric:
     if is_counter(name):
         # More firings of a compiler pass are neither good nor bad in themselves.
         return Metric("count", None)
-    return METRICS.get(name, Metric(None, None))
+    return METRICS.get(name) or Metric(None, None)
 
 
 def is_passing(status: str) -> bool:

@@ -1,20 +1,27 @@
-"""This machine's executors. Neither holds up Ctrl-C by finishing its queue."""
+"""This machine's executors, and how work is fed to one. None holds up Ctrl-C by finishing its queue."""
 
 import gc
+import itertools
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 from .errors import IncompleteError
 
 # Elsewhere a new process starts from nothing, and importing would cost it more than it saves.
 CAN_FORK = sys.platform == "linux"
+_BATCH_BYTES = 3 << 20
+_BATCH_ITEMS = 32
+_Item = TypeVar("_Item")
+_Outcome = TypeVar("_Outcome")
 
 
 def cores() -> int:
@@ -61,3 +68,44 @@ def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
+
+
+def as_done(
+    executor: Executor,
+    task: Callable[[_Item], _Outcome],
+    items: Iterable[_Item],
+    at_once: int,
+    meanwhile: Callable[[], None],
+) -> Iterator[tuple[_Item, _Outcome]]:
+    """Keeps `at_once` tasks in flight, which bounds memory."""
+    waiting = iter(items)
+    running: dict[Future[_Outcome], _Item] = {}
+    finished: SimpleQueue[Future[_Outcome]] = SimpleQueue()
+    while True:
+        for item in itertools.islice(waiting, at_once - len(running)):
+            future = executor.submit(task, item)
+            running[future] = item
+            future.add_done_callback(finished.put)
+        if not running:
+            return
+        with suppress(Empty):
+            future = finished.get(timeout=1)
+            yield running.pop(future), future.result()
+        meanwhile()
+
+
+def in_batches(items: Iterable[_Item], size_of: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+    """Handing over a task costs a quarter of what a small log takes to read, so they go several at a time."""
+    batch, size = [], 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if size >= _BATCH_BYTES or len(batch) == _BATCH_ITEMS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def each(task: Callable[[_Item], _Outcome], batch: list[_Item]) -> list[_Outcome]:
+    return [task(item) for item in batch]

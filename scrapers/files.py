@@ -61,6 +61,13 @@ def documents(paths: Sequence[str | os.PathLike[str]], scratch: Path) -> Found:
             yield from found
 
 
+def size_of(document: Document | Unreadable) -> int:
+    try:
+        return document.path.stat().st_size if isinstance(document, Document) else 0
+    except OSError:
+        return 0  # whoever reads it reports why
+
+
 def _by_number(names: Sequence[str]) -> list[str]:
     """The order of logs that have neither times nor ids."""
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(30), name), name))
