@@ -97,10 +97,11 @@ def as_done(
 def in_batches(items: Iterable[_Item], size_of: Callable[[_Item], int]) -> Iterator[list[_Item]]:
     """Handing over a task costs a quarter of what a small log takes to read, so they go several at a time."""
     batch, size = [], 0
-    for item in items:
+    for seen, item in enumerate(items):
         batch.append(item)
         size += size_of(item)
-        if size >= _BATCH_BYTES or len(batch) == _BATCH_ITEMS:
+        # The first batches are small, so that a few files still reach every worker.
+        if size >= _BATCH_BYTES or len(batch) >= min(seen // 4, _BATCH_ITEMS):
             yield batch
             batch, size = [], 0
     if batch:
