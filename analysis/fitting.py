@@ -62,7 +62,10 @@ def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
 
 def numbers(points: pl.DataFrame) -> np.ndarray:
     """The values of the points that have one, safe to compute with."""
-    values = np.minimum(np.maximum(points["value"].drop_nulls().to_numpy(), -LARGEST), LARGEST)
+    column = points["value"]
+    # drop_nulls starts a query, which costs a fifth of a search for changes.
+    values = (column.drop_nulls() if column.has_nulls() else column).to_numpy()
+    values = np.minimum(np.maximum(values, -LARGEST), LARGEST)
     return np.where(np.abs(values) > 1 / LARGEST, values, 0)
 
 
