@@ -19,6 +19,8 @@ from .flakiness import Assessment, Flakiness, assess, is_floor
 from .verdicts import MIN_POINTS_FOR_VERDICT, Verdict
 
 PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
+# A factor worth naming shows in so many runs, and reading every run's packages is slow.
+_FACTOR_RUNS = 300
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -99,7 +101,7 @@ def describe(
         threshold_side=side,
         statuses=dict(Counter(series.points["status"].drop_nulls().to_list()).most_common()),
         modes=fit.modes if fit else [],
-        factors=factors(context_of(found.points), fit.levelled)
+        factors=factors(context_of(found.points.tail(_FACTOR_RUNS)), fit.levelled[-_FACTOR_RUNS:])
         if fit and n >= MIN_POINTS_FOR_VERDICT
         else [],
         changes=describe_shifts(series, found.shifts, siblings=siblings),
@@ -125,7 +127,8 @@ def _suspicious(series: Series, found: Assessment, command_for: Callable[[str], 
         away = fit.deviations[positions]
         good = away > 0 if series.direction == "higher" else (away < 0) & (series.direction == "lower")
         positions = positions[np.lexsort((-np.abs(away), good, ~fails[positions]))]
-    rows = found.points[positions].select("job_id", "value", "status", "time", "commit", "url").to_dicts()
+    names = "job_id", "value", "status", "time", "commit", "url"
+    rows = found.points[:, names][positions].to_dicts() if len(positions) else []
     return [
         Suspicious(
             **row,
