@@ -2,10 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterable
 
 from ..config import load_config
-from ..errors import LogscanError, WriteError
+from ..errors import WriteError
 from ..records import Progress, no_progress
 from ..store.folder import Store
 from ..store.history import History
@@ -42,14 +41,3 @@ class Workspace:
             except WriteError as error:
                 log.warning("these rows come from older parsers or patterns: %s", error)
         return History(self.store, self.config)
-
-
-def conditions(pairs: Iterable[str] | None) -> dict[str, str]:
-    """Reads repeated `FIELD=VALUE` flags."""
-    found = {}
-    for pair in pairs or ():
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise LogscanError(f"cannot read {pair!r}. Write FIELD=VALUE.")
-        found[name.strip().lower().replace("-", "_")] = value.strip()
-    return found

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import IncompleteError, LogscanError
-from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption
+from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption, read_pairs
 from .output import emit, progress_bar
 from .table_options import (
     ColumnOption,
@@ -112,7 +112,6 @@ def import_files(
       logscan import history.csv --metric latency_ms --column time=started
     """
     from ..api import collect
-    from ..api.workspace import conditions
     from ..reports.collected import summary_view
 
     with progress_bar() as progress:
@@ -122,7 +121,7 @@ def import_files(
             model=model,
             unit=unit,
             direction=direction,
-            columns=conditions(column),
+            columns=read_pairs(column),
             date_order=date_order,
             decimal=decimal,
             store=store,
@@ -163,7 +162,6 @@ def parse(
       logscan parse job.log --pattern '(?P<model>\\S+) took (?P<value>\\S+) s'
     """
     from ..api import collect
-    from ..api.workspace import conditions
     from ..reports.collected import parsed_view
 
     rows = collect.parse(
@@ -173,7 +171,7 @@ def parse(
         model=model,
         unit=unit,
         direction=direction,
-        columns=conditions(column),
+        columns=read_pairs(column),
         date_order=date_order,
         decimal=decimal,
         config=config,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .options import ConfigOption, MetricOption, OptionalModelArgument, StoreOption, WhereOption
+from .options import ConfigOption, MetricOption, OptionalModelArgument, StoreOption, WhereOption, read_pairs
 from .output import tell, until_the_reader_leaves
 
 app = typer.Typer()
@@ -35,12 +35,11 @@ def export(
       logscan export hf_Bert --where branch=main -o hf_Bert.csv
     """
     from ..api import exporting
-    from ..api.workspace import conditions
     from ..reports.wording import count
 
     with until_the_reader_leaves():
         done = exporting.export(
-            output, model, metric=metric, where=conditions(where), format=format, store=store, config=config
+            output, model, metric=metric, where=read_pairs(where), format=format, store=store, config=config
         )
         if output != "-":
             tell(f"Wrote {count(done.measurements, 'measurement')} to {output}.")

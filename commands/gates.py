@@ -16,6 +16,7 @@ from .options import (
     OptionalModelArgument,
     StoreOption,
     WhereOption,
+    read_pairs,
 )
 from .output import emit, tell, until_the_reader_leaves
 
@@ -51,7 +52,6 @@ def threshold(
       logscan threshold hf_Bert --false-alarm-rate 5% --format markdown
     """
     from ..api import gates
-    from ..api.workspace import conditions
     from ..reports.thresholds import advice_view
 
     found = gates.threshold(
@@ -60,7 +60,7 @@ def threshold(
         current=current,
         false_alarm_rate=false_alarm_rate,
         last=last,
-        where=conditions(where),
+        where=read_pairs(where),
         store=store,
         config=config,
     )
@@ -89,7 +89,6 @@ def check(
       logscan check 11101705328
     """
     from ..api import gates
-    from ..api.workspace import conditions
     from ..reports import github
     from ..reports.checks import check_view, thin_history
 
@@ -98,7 +97,7 @@ def check(
         model=model,
         metric=metric,
         false_alarm_rate=false_alarm_rate,
-        where=conditions(where),
+        where=read_pairs(where),
         store=store,
         config=config,
     )
@@ -150,9 +149,8 @@ def compare(
       logscan compare ..2023-02-03 2023-02-04..
     """
     from ..api import gates
-    from ..api.workspace import conditions
     from ..reports.comparisons import comparison_view
 
-    found = gates.compare(before, after, metric=metric, where=conditions(where), store=store, config=config)
+    found = gates.compare(before, after, metric=metric, where=read_pairs(where), store=store, config=config)
     emit(comparison_view(found), format)
     raise typer.Exit(int(exit_code and found.finding))

@@ -12,6 +12,7 @@ from .options import (
     OptionalModelArgument,
     StoreOption,
     WhereOption,
+    read_pairs,
 )
 from .output import emit
 
@@ -36,11 +37,10 @@ def list_stored(
       logscan list hf_Bert --jobs
     """
     from ..api import inventory
-    from ..api.workspace import conditions
     from ..reports.inventory import jobs_view, series_view
 
     found = inventory.list(
-        model, jobs=jobs, metric=metric, where=conditions(where), store=store, config=config
+        model, jobs=jobs, metric=metric, where=read_pairs(where), store=store, config=config
     )
     emit(jobs_view(found) if jobs else series_view(found), format)
 

@@ -1,10 +1,13 @@
 """Options that several commands share. Importing this must stay cheap: --help pays for it."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from ..errors import LogscanError
 
 
 class Format(StrEnum):
@@ -14,8 +17,18 @@ class Format(StrEnum):
     markdown = "markdown"
 
 
+def read_pairs(pairs: Iterable[str] | None) -> dict[str, str]:
+    """Reads repeated `FIELD=VALUE` flags."""
+    found = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise LogscanError(f"cannot read {pair!r}. Write FIELD=VALUE.")
+        found[name.strip().lower().replace("-", "_")] = value.strip()
+    return found
+
+
 def _stored_models(ctx: typer.Context, incomplete: str) -> list[str]:
-    from ..errors import LogscanError
     from ..store.folder import Store
 
     try:

@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from .options import ConfigOption, LastOption, MetricOption, OptionalModelArgument, StoreOption, WhereOption
+from .options import (
+    ConfigOption,
+    LastOption,
+    MetricOption,
+    OptionalModelArgument,
+    StoreOption,
+    WhereOption,
+    read_pairs,
+)
 from .output import progress_bar, tell
 
 app = typer.Typer()
@@ -38,7 +46,6 @@ def report(
       logscan report hf_Bert --metric speedup --threshold 1.2 -o hf_Bert.html
     """
     from ..api import reporting
-    from ..api.workspace import conditions
     from ..reports.wording import count
 
     with progress_bar() as progress:
@@ -48,7 +55,7 @@ def report(
             metric=metric,
             last=last,
             threshold=threshold,
-            where=conditions(where),
+            where=read_pairs(where),
             store=store,
             config=config,
             progress=progress,

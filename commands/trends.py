@@ -15,6 +15,7 @@ from .options import (
     OptionalModelArgument,
     StoreOption,
     WhereOption,
+    read_pairs,
 )
 from .output import emit, tell
 
@@ -52,7 +53,6 @@ def stats(
       logscan stats hf_Bert --metric speedup --last 65 --threshold 1.2
     """
     from ..api import trends as api
-    from ..api.workspace import conditions
     from ..reports.stats import stats_view
 
     found = api.stats(
@@ -60,7 +60,7 @@ def stats(
         metric=metric,
         last=last,
         threshold=threshold,
-        where=conditions(where),
+        where=read_pairs(where),
         store=store,
         config=config,
     )
@@ -97,10 +97,9 @@ def flaky(
       logscan flaky --metric accuracy --last 50
     """
     from ..api import trends as api
-    from ..api.workspace import conditions
     from ..reports.flakiness import flaky_view
 
-    ranked = api.flaky(model, metric=metric, last=last, where=conditions(where), store=store, config=config)
+    ranked = api.flaky(model, metric=metric, last=last, where=read_pairs(where), store=store, config=config)
     emit(flaky_view(ranked, top), format)
 
 
@@ -130,14 +129,13 @@ def changes(
       logscan changes hf_Bert --last 200 --regressions --exit-code
     """
     from ..api import trends as api
-    from ..api.workspace import conditions
     from ..reports.changes import changes_view, omissions
 
     found = api.changes(
         model,
         metric=metric,
         last=last,
-        where=conditions(where),
+        where=read_pairs(where),
         regressions=regressions,
         all=all,
         store=store,
