@@ -187,6 +187,9 @@ def _schema(names: Iterable[str], **others: pl.DataType) -> pl.Schema:
     return pl.Schema({name: others.get(name, pl.String()) for name in names})
 
 
+# What tells one job from another: ids are unique only within a repository.
+JOB_KEY = ("job_id", "service", "repo")
+
 # `packages` is a JSON object and `commands` a JSON array, so that every column fits a CSV cell.
 JOBS = _schema((f.name for f in fields(Job)), run_time=TIME, time=TIME)
 MEASUREMENTS = _schema(

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from .records import JOB_KEY
 from .store.duplicates import MADE_UP
 from .store.history import History
 
@@ -83,7 +84,7 @@ def tally(
             pl.coalesce(name, pl.col(name).max().over("job_id")) for name in ("service", "repo")
         )
     jobs = (
-        entries.group_by("job_id", "service", "repo", maintain_order=True)
+        entries.group_by(JOB_KEY, maintain_order=True)
         .agg(
             pl.col("ours").any(),
             new=pl.col("new").all(),
@@ -109,12 +110,11 @@ def tally(
 
 
 def _conflicts(history: History, entries: pl.DataFrame) -> list[Conflict]:
-    job = ["job_id", "service", "repo"]
-    shared = entries.filter(pl.col("digest").n_unique().over(job) > 1, pl.col("ours").any().over(job))
+    shared = entries.filter(pl.col("digest").n_unique().over(JOB_KEY) > 1, pl.col("ours").any().over(JOB_KEY))
     if not shared.height:
         return []
     logs = shared.filter(pl.col("origin") != "table")
-    two_logs = logs.filter(pl.col("digest").n_unique().over(job) > 1, pl.col("ours").any().over(job))
+    two_logs = logs.filter(pl.col("digest").n_unique().over(JOB_KEY) > 1, pl.col("ours").any().over(JOB_KEY))
     reasons = dict.fromkeys(two_logs["job_id"], "the store holds another log with this id")
     disputed = history.contradicted(shared["job_id"].unique().to_list()).join(shared, on="entry")
     for job_id, model, metric in disputed.select("job_id", "model", "metric").iter_rows():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from ..records import JOBS, MEASUREMENTS, TIME, SeriesKey
+from ..records import JOB_KEY, JOBS, MEASUREMENTS, TIME, SeriesKey
 from ..store.history import History, NothingFoundError
 from ..store.stored_job import StoredJob, stored_job
 from .workspace import PathLike, Workspace
@@ -66,10 +66,10 @@ def _jobs(
         jobs = jobs.filter(pl.col("job_id").is_in(ids.implode()))
     elif not jobs.height:
         log.info("Nothing to list: %s", history.why_nothing())
-    counts = history.entries().group_by("job_id", "service", "repo").agg(pl.max("measurements"))
+    counts = history.entries().group_by(JOB_KEY).agg(pl.max("measurements"))
     reasons = {decision.job: decision.reason for decision in ws.config.excluded}
     excluded = pl.Series("excluded", [reasons.get(job_id) for job_id in jobs["job_id"]], pl.String)
-    counted = jobs.join(counts, on=["job_id", "service", "repo"], nulls_equal=True, maintain_order="left")
+    counted = jobs.join(counts, on=JOB_KEY, nulls_equal=True, maintain_order="left")
     return counted.with_columns(excluded)
 
 

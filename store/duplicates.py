@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ..records import JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
+from ..records import JOB_KEY, JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
 
 MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
 SECOND = pl.col("time").dt.truncate("1s")
@@ -42,9 +42,8 @@ def resolve(entries: pl.DataFrame) -> Resolved:
         return Resolved(entries.select(_OF_ENTRY), entries.select("job", *_OF_JOB))
     shared = entries["job_id"].is_duplicated()
     single, several = entries.filter(~shared), entries.filter(shared).sort("rank")
-    key = ["job_id", "service", "repo"]
-    several = several.with_columns(_only_stated(name, "job_id") for name in key[1:])
-    several = several.with_columns(job=pl.first("job").over(key), copies=pl.len().over(key))
+    several = several.with_columns(_only_stated(name, "job_id") for name in JOB_KEY[1:])
+    several = several.with_columns(job=pl.first("job").over(JOB_KEY), copies=pl.len().over(JOB_KEY))
     several = several.with_columns(pl.coalesce("test_config", _first("test_config").over("job")))
     jobs = pl.concat([single.select("job", *_OF_JOB), several.group_by("job").agg(map(_first, _OF_JOB))])
     renumbered = pl.col("job").rank("dense") - 1

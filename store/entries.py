@@ -9,6 +9,7 @@ import xxhash
 
 from ..records import (
     JOB_COLUMN_IN_ROWS,
+    JOB_KEY,
     MEASUREMENTS,
     ROWS,
     Job,
@@ -64,7 +65,7 @@ def rows_of(results: Iterable[JobResults]) -> pl.DataFrame:
 def results_of(rows: pl.DataFrame, digest: str) -> list[JobResults]:
     """A table's ROWS as jobs and their measurements."""
     found = []
-    for of_job in _with_job_ids(rows, digest).partition_by("job_id", "service", "repo"):
+    for of_job in _with_job_ids(rows, digest).partition_by(JOB_KEY):
         first = of_job.row(0, named=True)
         job = Job.from_row({name: first[column] for name, column in JOB_COLUMN_IN_ROWS.items()})
         found.append(JobResults(job, [Measurement(**row) for row in of_job[MEASUREMENTS.names()].to_dicts()]))
@@ -104,7 +105,7 @@ def _entry(receipt: Receipt, *names: str | None) -> int:
 
 def _table_entries(receipt: Receipt, rows: pl.DataFrame) -> Tables:
     rows = _with_job_ids(rows, receipt.digest).filter(~pl.col("job_id").is_in(list(receipt.pruned)))
-    key = ["job_id", "service", "repo", "test_config"]
+    key = [*JOB_KEY, "test_config"]
     context = (
         pl.col(column).first(ignore_nulls=True).alias(name)
         for name, column in JOB_COLUMN_IN_ROWS.items()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..config import Config
 from ..errors import LogscanError
-from ..records import Progress
+from ..records import JOB_KEY, Progress
 from .archive import (
     SUFFIXES,
     content_path,
@@ -70,7 +70,7 @@ def describe(store: Store) -> StoreInfo:
     return StoreInfo(
         path=store.root,
         format=FORMAT,
-        jobs=entries.n_unique(["job_id", "service", "repo"]) - len(history.twins()),
+        jobs=entries.n_unique(JOB_KEY) - len(history.twins()),
         measurements=int(entries["measurements"].cast(int).sum()),
         logs=entries["digest"].n_unique(),
         reruns=len(rerun_paths(store)),

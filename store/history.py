@@ -9,7 +9,17 @@ import polars as pl
 
 from ..config import Config
 from ..errors import LogscanError
-from ..records import JOB_COLUMN_IN_ROWS, JOBS, MEASUREMENTS, ROWS, Job, JobResults, Measurement, Series
+from ..records import (
+    JOB_COLUMN_IN_ROWS,
+    JOB_KEY,
+    JOBS,
+    MEASUREMENTS,
+    ROWS,
+    Job,
+    JobResults,
+    Measurement,
+    Series,
+)
 from . import conditions
 from .conditions import Conditions
 from .duplicates import (
@@ -120,8 +130,7 @@ class History:
         if not found.height:
             return None
         rows, jobs = self._rows(self._of_jobs([found["job_id"][0]]), text=True)
-        key = ["job_id", "service", "repo"]
-        ours = jobs.join(found, on=key, how="semi", nulls_equal=True)
+        ours = jobs.join(found, on=JOB_KEY, how="semi", nulls_equal=True)
         rows = rows.join(ours, on="job", how="semi").sort("rank", "line", "row").select(MEASUREMENTS.names())
         return JobResults(
             Job.from_row(found.row(0, named=True)), [Measurement(**row) for row in rows.to_dicts()]

@@ -11,6 +11,7 @@ import polars as pl
 
 from ..config import Config
 from ..errors import LogscanError
+from ..records import JOB_KEY
 from .archive import SUFFIXES, Receipt, content_path, read_receipt, receipt_path, receipt_paths
 from .durable import write_atomically
 from .folder import Store
@@ -19,8 +20,6 @@ from .reruns import rerun_paths
 from .segments import Segment
 
 log = logging.getLogger(__name__)
-
-_JOB = ["job_id", "service", "repo"]
 
 
 class DoomedCopy(NamedTuple):
@@ -44,7 +43,7 @@ def plan(store: Store, names: Sequence[str], before: datetime | None, patterns: 
     """`names` are job ids, re-run ids, or the digests of single copies."""
     history = History(store, Config())
     # Copies of a job may disagree about its time, and must go or stay together.
-    times = (pl.col(name).first(ignore_nulls=True).over(_JOB) for name in ("run_time", "time"))
+    times = (pl.col(name).first(ignore_nulls=True).over(JOB_KEY) for name in ("run_time", "time"))
     entries = history.entries().with_columns(time=pl.coalesce(*times))
     held_reruns = {path.stem for path in rerun_paths(store)}
     chosen = [pl.col("time") < before] if before else []
