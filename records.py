@@ -168,6 +168,9 @@ class Acceptance:
     commit: str | None = None
     job: str | None = None
 
+    def begins_at(self, job_id: str | None, commit: str | None) -> bool:
+        return same_commit(self.commit, commit) if self.commit and commit else self.job == job_id
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Series:
@@ -221,6 +224,11 @@ MADE_UP_ID = r"^(log|row)-[0-9a-f]{16}"
 def has_own_id(job_id: str) -> bool:
     """Whether a CI service or the user gave this id."""
     return re.match(MADE_UP_ID, job_id) is None
+
+
+def same_commit(a: str, b: str) -> bool:
+    """Either hash may be the shortened one."""
+    return a.lower().startswith(b.lower()) or b.lower().startswith(a.lower())
 
 
 def config_of(job_name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..metrics import Direction
-from ..records import Acceptance, Series
+from ..records import Series
 from .distributions import t_isf
 from .levels import median
 from .segmentation import find_shifts
@@ -44,19 +44,10 @@ def worse_sign(direction: Direction | None) -> int:
     return -1 if direction == "higher" else 1
 
 
-def same_commit(a: str, b: str) -> bool:
-    """Either hash may be the shortened one."""
-    return a.lower().startswith(b.lower()) or b.lower().startswith(a.lower())
-
-
-def begins_at(change: Acceptance, job_id: str | None, commit: str | None) -> bool:
-    return same_commit(change.commit, commit) if change.commit and commit else change.job == job_id
-
-
 def accepted_positions(series: Series, points: pl.DataFrame) -> list[int]:
     """Where, among these points, each of the series' accepted changes begins."""
     runs = points.select("job_id", "commit").rows() if series.accepted else []
-    firsts = (next((at for at, run in enumerate(runs) if begins_at(c, *run)), None) for c in series.accepted)
+    firsts = (next((at for at, run in enumerate(runs) if c.begins_at(*run)), None) for c in series.accepted)
     return sorted(at for at in firsts if at is not None)
 
 

@@ -11,7 +11,6 @@ import polars as pl
 
 from ..metrics import Direction
 from ..records import Series, SeriesKey
-from .baseline import begins_at
 from .causes import blame
 from .environment import MACHINE_FIELDS, Difference, context_of, differences_at, machines_of
 from .fitting import readings
@@ -141,7 +140,7 @@ def describe_shifts(
 
 def _accepted(series: Series, runs: list[Run]) -> str | None:
     """The position can move as points arrive, so an acceptance may name any run that could be the first."""
-    named = (c for c in series.accepted if any(begins_at(c, run.job_id, run.commit) for run in runs))
+    named = (c for c in series.accepted if any(c.begins_at(run.job_id, run.commit) for run in runs))
     return next((acceptance.reason for acceptance in named), None)
 
 

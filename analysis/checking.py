@@ -11,7 +11,7 @@ import polars as pl
 from ..metrics import is_counter, is_passing
 from ..records import VARIANT_FIELDS, Job, JobResults, Series, SeriesKey
 from .attendance import absence_record, before, failure_record, is_new, like_runs
-from .baseline import ENOUGH_RUNS, begins_at
+from .baseline import ENOUGH_RUNS
 from .limits import Gate, Margins, margins
 from .misgivings import is_last_digit, noisy_machine_field
 from .pairing import clashes, describe_switch, pair_up
@@ -269,7 +269,7 @@ def _decide(result: CheckResult, series: Series, job: Job) -> CheckResult:
     """Applies the decisions in logscan.toml."""
     if series.muted:
         return replace(result, verdict="muted", note=series.muted)
-    reasons = [change.reason for change in series.accepted if begins_at(change, job.job_id, job.commit)]
+    reasons = [change.reason for change in series.accepted if change.begins_at(job.job_id, job.commit)]
     if reasons and result.verdict in (*FINDINGS, "suspect"):
         return replace(result, verdict="accepted", note=reasons[0])
     return replace(result, finding=result.verdict in FINDINGS)

@@ -11,7 +11,7 @@ import polars as pl
 from ..metrics import Direction, is_passing
 from ..records import Series, SeriesKey
 from .attendance import count_spells, failure_record
-from .baseline import ENOUGH_RUNS, begins_at, least_noise, worse_sign
+from .baseline import ENOUGH_RUNS, least_noise, worse_sign
 from .distributions import t_isf
 from .fitting import numbers
 from .levels import Level, margin
@@ -143,8 +143,8 @@ def _accepted_between(old: Series, new: Series, past: Series | None) -> str | No
     if past and first and last:
         runs += past.points.filter(pl.col("time").is_between(first, last)).select(columns).rows()
     earliest = old.points.select(columns).row(0)
-    since = (change for change in new.accepted if not begins_at(change, *earliest))
-    return next((change.reason for change in since if any(begins_at(change, *run) for run in runs)), None)
+    since = (change for change in new.accepted if not change.begins_at(*earliest))
+    return next((change.reason for change in since if any(change.begins_at(*run) for run in runs)), None)
 
 
 def _of_statuses(result: Contrast, pair: Pair) -> Contrast:

@@ -2,8 +2,8 @@
 
 import logging
 
-from ..analysis.baseline import same_commit
 from ..config import Config
+from ..records import same_commit
 from ..store.history import History
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,9 @@ from functools import cached_property
 
 import polars as pl
 
-from ..analysis.baseline import same_commit
 from ..analysis.comparison import Side
 from ..errors import LogscanError
-from ..records import JOBS, JobResults, Series
+from ..records import JOBS, JobResults, Series, same_commit
 from ..store import conditions
 from ..store.entries import rows_of
 from ..store.points import series_of
