@@ -1,13 +1,13 @@
 """What check prints."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ..analysis.baseline import ENOUGH_RUNS
 from ..analysis.checking import CheckResult
 from .names import series_names
-from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
-from .wording import count, number, percent
+from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View, filled_columns
+from .wording import change_in_words, count, number
 
 # Results that ask nothing of the reader are listed only up to a screenful.
 _ROUTINE = ("insufficient", "already-failing", "muted", "pass")
@@ -79,19 +79,6 @@ def _tables(named: Sequence[tuple[str, CheckResult]]) -> list[Table]:
             }
         tables.setdefault(r.value is None, []).append(row)
     return [filled_columns(rows) for rows in tables.values()]
-
-
-def filled_columns(rows: Sequence[Mapping[str, Cell]]) -> Table:
-    """A table of the columns that some row fills."""
-    columns = [name for name in rows[0] if any(row[name] for row in rows)]
-    return Table(columns, [[row[name] for name in columns] for row in rows])
-
-
-def change_in_words(pct: float | None, interval: tuple[float, float] | None) -> str:
-    """With half of its interval, if it has one: "-5.1%±0.85%"."""
-    if pct is None:
-        return ""
-    return percent(pct, signed=bool(pct)) + (f"±{percent(interval[1] - pct)}" if interval else "")
 
 
 def _remarks(r: CheckResult) -> list[str]:

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from ..analysis.comparison import Absence, Comparison, Geomean
 from ..analysis.contrast import FINDINGS, UNMEASURED_PCT, Contrast
-from .checks import change_in_words, filled_columns
 from .data import plain
 from .names import series_names
-from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
-from .wording import count, number
+from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View, filled_columns
+from .wording import change_in_words, count, number
 
 _TONES: dict[str, Tone] = {"improvement": "good", "fixed": "good", "changed": "warn"}
 

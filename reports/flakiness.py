@@ -7,7 +7,7 @@ from ..analysis.flakiness import FlakySeries, upsetting_jobs
 from ..analysis.verdicts import Verdict
 from .names import series_name
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
-from .wording import count, percent
+from .wording import count, percent, share
 
 VERDICT_TONES: dict[Verdict, Tone] = {
     "noisy": "bad",
@@ -50,10 +50,6 @@ def flaky_view(ranked: Sequence[FlakySeries], top: int) -> View:
         blocks.append(Table(["job", "series"], [[job, f"{n:,}"] for job, n in jobs]))
         blocks.append(Paragraph("If their machine was at fault, list them as [[excluded]] in logscan.toml."))
     return View(ranked, blocks)
-
-
-def share(rate: float | None) -> str:
-    return percent(None if rate is None else 100 * rate)
 
 
 def _name(series: FlakySeries) -> list[Cell]:

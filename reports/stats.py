@@ -10,10 +10,10 @@ from ..analysis.variants import key_labels
 from ..analysis.verdicts import MIN_POINTS_FOR_VERDICT
 from . import charts
 from .changes import in_a_sentence
-from .flakiness import VERDICT_TONES, share
+from .flakiness import VERDICT_TONES
 from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
-from .wording import count, minute, number, percent
+from .wording import count, minute, number, percent, share
 
 _MOST_IN_FULL = 4
 _MOST_SUSPICIOUS = 10

@@ -59,3 +59,9 @@ class View:
     data: Any  # for JSON: dataclasses, named tuples, dicts, lists, times and frames
     blocks: Sequence[Block]  # for the terminal and Markdown
     rows: Sequence[Mapping[str, Any]] | None = None  # for CSV, where flattening `data` will not do
+
+
+def filled_columns(rows: Sequence[Mapping[str, Cell]]) -> Table:
+    """A table of the columns that some row fills."""
+    columns = [name for name in rows[0] if any(row[name] for row in rows)]
+    return Table(columns, [[row[name] for name in columns] for row in rows])

@@ -18,6 +18,17 @@ def percent(value: float | None, *, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}.{2 if 0 < abs(value) < 1 else 1}f}%"
 
 
+def share(rate: float | None) -> str:
+    return percent(None if rate is None else 100 * rate)
+
+
+def change_in_words(pct: float | None, interval: tuple[float, float] | None) -> str:
+    """With half of its interval, if it has one: "-5.1%±0.85%"."""
+    if pct is None:
+        return ""
+    return percent(pct, signed=bool(pct)) + (f"±{percent(interval[1] - pct)}" if interval else "")
+
+
 def count(n: int, noun: str, plural: str | None = None) -> str:
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
