@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .changes import Change, Run
 
-_WORST_KIND_FIRST = ("regression", "change", "improvement")
+WORST_KIND_FIRST = ("regression", "change", "improvement")
 
 
 def number_events(changes: Sequence[Change]) -> list[Change]:
@@ -29,4 +29,4 @@ def _place(change: Change, run: Run) -> Hashable:
 
 def _severity(change: Change) -> tuple[int, bool, float]:
     size = math.inf if change.change_pct is None else abs(change.change_pct)
-    return _WORST_KIND_FIRST.index(change.kind), change.reverted, -size
+    return WORST_KIND_FIRST.index(change.kind), change.reverted, -size

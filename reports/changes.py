@@ -7,6 +7,7 @@ from itertools import groupby
 
 from ..analysis.changes import Change
 from ..analysis.environment import MACHINE_FIELDS, Difference
+from ..analysis.events import WORST_KIND_FIRST
 from ..analysis.scanning import MIN_AT_END, MIN_POINTS
 from ..analysis.survey import Hint, Survey
 from ..rerun.settings import as_flags
@@ -79,15 +80,12 @@ def _summary(found: Survey, events: int, only_regressions: bool) -> str:
 
 def count_kinds(changes: Sequence[Change]) -> str:
     tally = Counter(change.kind for change in changes)
-    return ", ".join(
-        count(tally[kind], kind) for kind in ("regression", "change", "improvement") if tally[kind]
-    )
+    return ", ".join(count(tally[kind], kind) for kind in WORST_KIND_FIRST if tally[kind])
 
 
 def _event(changes: list[Change], most: int) -> Iterator[Block]:
-    # The member whose position is surest speaks for the event.
-    lead = min(changes, key=lambda change: change.index_range[1] - change.index_range[0])
-    when = f", {'drifting from ' * (lead.shape == 'drift')}{minute(lead.time)}" if lead.time else ""
+    lead = lead_of(changes)
+    when = f", {time_of(lead)}" if lead.time else ""
     yield Heading(f"Event {lead.event}{when}: {count_kinds(changes)}")
     yield Facts([*whereabouts_of(lead), *surroundings_of(lead, changes)])
     shown = changes[:most]
@@ -98,6 +96,15 @@ def _event(changes: list[Change], most: int) -> Iterator[Block]:
     )
     if changes[most:]:
         yield Paragraph(Span(f"and {len(changes) - most:,} more series (--format csv lists all)", "dim"))
+
+
+def lead_of(event: Sequence[Change]) -> Change:
+    """The member whose position is surest speaks for the event."""
+    return min(event, key=lambda change: change.index_range[1] - change.index_range[0])
+
+
+def time_of(change: Change) -> str:
+    return "drifting from " * (change.shape == "drift") + minute(change.time)
 
 
 def whereabouts_of(change: Change) -> Iterator[tuple[str, Cell]]:

@@ -13,9 +13,9 @@ from ...analysis.stats import SeriesStats
 from ...analysis.verdicts import NOISY_PCT
 from ...metrics import is_counter, is_passing
 from ...records import Series, SeriesKey
-from ..changes import count_kinds, note_on, size_of, surroundings_of, whereabouts_of
+from ..changes import count_kinds, lead_of, note_on, size_of, surroundings_of, time_of, whereabouts_of
 from ..stats import why_suspicious
-from ..wording import count, minute, number, percent
+from ..wording import count, number, percent
 
 
 class Finding(NamedTuple):
@@ -69,10 +69,10 @@ class Attention:
         return ", ".join(count(n, *nouns) for nouns, n in self._left_out.items())
 
     def _event(self, changes: list[Change]) -> dict[str, Any]:
-        lead = min(changes, key=lambda change: change.index_range[1] - change.index_range[0])
+        lead = lead_of(changes)
         return {
             "title": count_kinds(changes),
-            "when": lead.time and f"{'drifting from ' * (lead.shape == 'drift')}{minute(lead.time)}",
+            "when": lead.time and time_of(lead),
             "undone": all(change.reverted for change in changes),
             "facts": [fact for fact in (*whereabouts_of(lead), *surroundings_of(lead, changes)) if fact[1]],
             "findings": [
