@@ -11,7 +11,7 @@ from os import PathLike
 from typing import Any
 
 from ..times import iso
-from .escaping import printable, spreadsheet_text
+from .escaping import inert_json, printable, spreadsheet_text
 
 
 def plain(value: Any) -> Any:
@@ -36,8 +36,7 @@ def plain(value: Any) -> Any:
 
 
 def to_json(value: Any) -> str:
-    # "##[" would be a command to GitHub's runner; the escape reads back as the same text.
-    return json.dumps(plain(value), indent=2).replace("##[", "#\\u0023[") + "\n"
+    return inert_json(json.dumps(plain(value), indent=2)) + "\n"
 
 
 def to_csv(value: Any) -> str:

@@ -23,6 +23,11 @@ def no_workflow_command(text: str) -> str:
     return _WORKFLOW_COMMAND.sub(r"\g<0>\\", text)
 
 
+def inert_json(text: str) -> str:
+    """JSON with no command to GitHub's runner in it. The escape reads back as the same text."""
+    return text.replace("##[", "#\\u0023[")
+
+
 def markdown_text(text: str) -> str:
     text = _MARKDOWN.sub(r"\\\g<0>", printable(text))
     return _AUTOLINK.sub("&#8203;", text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))

@@ -12,6 +12,7 @@ import polars as pl
 from ..errors import WriteError
 from ..parsers.tables.escapes import escaped
 from ..records import TIME
+from .escaping import inert_json
 
 _TIMES_AS_TEXT = pl.col(TIME).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
 _SLICE_ROWS = 50_000  # bounds the text that is held at once
@@ -27,8 +28,7 @@ def write_json(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     """An array with one object a line."""
     for index, rows in enumerate(_sliced(batches)):
         objects = rows.with_columns(_TIMES_AS_TEXT).write_ndjson().rstrip("\n").replace("\n", ",\n")
-        # "##[" would be a command to GitHub's runner; the escape reads back as the same text.
-        file.write(((",\n" if index else "[\n") + objects.replace("##[", "#\\u0023[")).encode())
+        file.write(((",\n" if index else "[\n") + inert_json(objects)).encode())
     file.write(b"\n]\n")
 
 
