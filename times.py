@@ -14,18 +14,23 @@ def parse_time(text: str | datetime, *, end: bool = False) -> datetime:
     With `end`, a bare date means its last instant, so that `--until` includes that day.
     """
     if isinstance(text, datetime):
-        return text.astimezone(UTC) if text.tzinfo else text.replace(tzinfo=UTC)
+        return as_utc(text)
     text = text.strip()
     try:
         if age := re.fullmatch(r"(\d+)([hdw])", text):
             return datetime.now(UTC) - int(age[1]) * _AGE_UNITS[age[2]]
-        moment = parse_time(datetime.fromisoformat(text))
+        moment = as_utc(datetime.fromisoformat(text))
         whole_day = end and len(text) <= len("2023-02-03")
         return moment + timedelta(days=1, microseconds=-1) if whole_day else moment
     except (ValueError, OverflowError):
         raise LogscanError(
             f"cannot read {text!r} as a time. Write 2023-02-03, 2023-02-03T23:05:00Z, or an age such as 14d."
         ) from None
+
+
+def as_utc(moment: datetime) -> datetime:
+    """A time that names no zone is taken to be in UTC."""
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def iso(moment: datetime) -> str:

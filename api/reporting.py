@@ -1,7 +1,6 @@
 """`report`: the stored history as one offline page."""
 
 import logging
-import math
 import shlex
 import sys
 from collections import defaultdict
@@ -14,7 +13,6 @@ import polars as pl
 
 from ..analysis.stats import describe, most_informative_first
 from ..analysis.variants import join_replaced_variants, labels
-from ..errors import LogscanError
 from ..records import Progress, Series, no_progress
 from ..reports.html.charted import Charted
 from ..reports.html.contents import write_report
@@ -27,7 +25,7 @@ from ..store.durable import replacing
 from ..store.history import NothingFoundError
 from ..store.reruns import load_reruns
 from . import inventory
-from .trends import gated_metric, reproduce_command, with_parts
+from .trends import check_threshold, gated_metric, reproduce_command, with_parts
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -60,8 +58,7 @@ def report(
 
     `threshold` is drawn on the metric that it is meant for, and the advised threshold on the others.
     """
-    if threshold is not None and not math.isfinite(threshold):
-        raise LogscanError(f"--threshold must be a finite number, not {threshold}.")
+    check_threshold(threshold)
     ws = Workspace(store, config)
     history = ws.history()
     if not history.models():

@@ -35,8 +35,7 @@ def stats(
     config: PathLike | None = None,
 ) -> list[SeriesStats]:
     """The distribution, verdict and suspicious points of each of a model's series, the most telling first."""
-    if threshold is not None and not math.isfinite(threshold):
-        raise LogscanError(f"--threshold must be a finite number, not {threshold}.")
+    check_threshold(threshold)
     history = Workspace(store, config).history()
     siblings = history.series(model, metric=with_parts(metric), last=last, where=where)
     chosen = sorted((one for one in siblings if metric in (None, one.key.metric)), key=most_informative_first)
@@ -124,6 +123,11 @@ def reproduce_command(
 def with_parts(metric: str | None) -> str | None:
     """The metric to read: every one, if this one is a ratio of others."""
     return None if metric in PARTS_OF else metric
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not math.isfinite(threshold):
+        raise LogscanError(f"--threshold must be a finite number, not {threshold}.")
 
 
 def gated_metric(series: Sequence[Series], threshold: float) -> str:

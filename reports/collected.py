@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import polars as pl
 
-from ..records import SeriesKey
+from ..records import VARIANT_FIELDS, SeriesKey
 from ..tally import NO_RESULTS, Collected, Gap
 from .view import Block, Heading, Paragraph, Span, Table, View
 from .wording import count, number
@@ -48,7 +48,7 @@ def parsed_view(rows: pl.DataFrame, *, with_text: bool) -> View:
 
 def measurement_table(rows: pl.DataFrame, *, with_text: bool) -> Table:
     """Shows the settings that tell the rows apart, and the device and mode."""
-    varying = [name for name in SeriesKey._fields[8:] if rows[name].drop_nulls().n_unique() > 1]
+    varying = [name for name in VARIANT_FIELDS if rows[name].drop_nulls().n_unique() > 1]
     table = []
     for row in rows.iter_rows(named=True):
         key = SeriesKey(*(row.get(name) for name in SeriesKey._fields))  # type: ignore[arg-type]

@@ -1,9 +1,10 @@
 """Checked readers for the fields of a service's JSON. They raise on a value of the wrong kind."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
+from ..times import as_utc
 from .endpoints import origin, without_secrets
 
 
@@ -34,7 +35,7 @@ def time(value: str) -> datetime:
     moment = datetime.fromisoformat(value)
     if not 1970 <= moment.year < 9999:
         raise ValueError("not a time")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return as_utc(moment)
 
 
 def optional_time(value: str | None) -> datetime | None:

@@ -8,7 +8,7 @@ from ...errors import LogscanError
 from ...metrics import METRICS
 from .dates import TIME_LIKE
 from .grid import Grid, quoted
-from .headers import field_named, key, known_spelling, metric_in, names_a_metric, rank, words
+from .headers import PLACING, field_named, key, known_spelling, metric_in, names_a_metric, rank, words
 from .numbers import NUMBER_LIKE
 from .options import TableOptions
 from .units import unit_in_name
@@ -36,7 +36,7 @@ def assign(grid: Grid, options: TableOptions, warnings: list[str]) -> Columns:
     measures = _measures(grid, fields, options, warnings)
     if "model" not in fields and not options.model:
         raise _missing(grid, "the model", "--column model=HEADER, or --model NAME")
-    if not fields.keys() & {"time", "job_time", "run_time", "job_id", "url"}:
+    if not fields.keys() & PLACING:
         raise _missing(grid, "the time", "--column time=HEADER")
     if not measures:
         raise _missing(grid, "values", "--column value=HEADER")

@@ -8,7 +8,7 @@ import polars as pl
 from ...job_urls import job_at
 from .dates import DATE, TIME_LIKE
 from .grid import Grid, refuse, warn
-from .headers import field_named, is_export, key, names_a_metric
+from .headers import PLACING, field_named, is_export, key, names_a_metric
 from .lines import DECORATION, MAX_PROSE_LINES, TEXT
 from .numbers import NUMBER_LIKE
 from .options import TableOptions
@@ -17,7 +17,6 @@ from .splitting import GAPS, SEPARATORS, Header, can_split, split_header, split_
 # What a row has and a header has not: a date, a Unix time or a job's id.
 _ANCHOR = rf"{DATE}|\d{{5}}"
 _HAS_ANCHOR = re.compile(_ANCHOR)
-_PLACING = {"time", "job_time", "run_time", "job_id", "url"}
 # Spares most of a log's lines the work of being split.
 _PLACING_WORD = re.compile(r"time|date|epoch|ed.?at|job|url|link|log")
 _SUMMARY = r"(?i)^\W*(?:(?:grand )?total|sum|(?:geo)?mean|average|avg|median|min|max|std\w*)(?:\W*$|[ :(])"
@@ -57,14 +56,14 @@ def header_in(text: str, options: TableOptions) -> Header | None:
 def _placing_header(text: str, options: TableOptions) -> Header | None:
     """The line as a header, if it has a column that places rows in time or in a job."""
     header = header_in(text, options) if options.columns or _PLACING_WORD.search(text.lower()) else None
-    return header if header and _PLACING & set(_roles(header, options)) else None
+    return header if header and PLACING & set(_roles(header, options)) else None
 
 
 def _is_placed(rows: pl.DataFrame, header: Header, options: TableOptions) -> pl.Series:
     """Whether each row has a time, a job id or a URL where the header says so."""
     placed = pl.repeat(False, rows.height, eager=True)
     for position, role in enumerate(_roles(header, options)):
-        if role in _PLACING and not placed.all():
+        if role in PLACING and not placed.all():
             placed |= (
                 rows[str(position)]
                 .str.strip_chars()
@@ -97,7 +96,7 @@ def doubtful_header(lines: Sequence[str], options: TableOptions) -> Header | Non
         header = header_in(text, options)
         if header and header.separator not in (GAPS, " "):
             roles = set(_roles(header, options))
-            is_harness = "dev" in header.names and not roles & _PLACING
+            is_harness = "dev" in header.names and not roles & PLACING
             return None if is_harness or not roles & {"model", "time"} else header
         for separator in (
             SEPARATORS[:4] if len(text) < _MAX_HEADER_CHARS and not _HAS_ANCHOR.search(text) else ()

@@ -26,6 +26,8 @@ _ALIASES = {
 # These describe a log, so only an export has them.
 FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands")]
 
+# A table needs one of these, to place its rows in time or in a job.
+PLACING = {"time", "job_time", "run_time", "job_id", "url"}
 _TIME_HEADER = re.compile(r"(?:\w+_)?(?:timestamp|epoch_(?:s|ms|us|ns)|(?:date|time|timestamp)_(?:utc|gmt))")
 _WITH_UNIT = re.compile(r"(.*?\S)\s*(?:[(\[]\s*(?:in )?([^()\[\]]+?)\s*[)\]]| in (\S+))")
 _MEASURED = re.compile(r"latency|throughput|speedup|duration|elapsed|memory|loss|score|time$")

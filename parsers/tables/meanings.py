@@ -3,7 +3,7 @@
 import polars as pl
 
 from ...errors import LogscanError
-from ...metrics import STATUS, describe_metric
+from ...metrics import STATUS, describe_metric, is_counter
 from .grid import first_of, quoted, refuse
 from .headers import known_spelling
 from .options import TableOptions
@@ -84,7 +84,7 @@ def _warn_of_unknowns(decided: pl.DataFrame, warnings: list[str]) -> None:
     names = decided.filter(pl.col("direction").is_null())["metric"].unique(maintain_order=True).to_list()
     if "value" in names:
         warnings.append("the table names no metric, so its values are called 'value'. Pass --metric NAME.")
-    if names := [name for name in names if not name.startswith("counter.")]:
+    if names := [name for name in names if not is_counter(name)]:
         listed = ", ".join(map(quoted, names[:5])) + (f" and {len(names) - 5:,} more" if names[5:] else "")
         warnings.append(
             f"the table does not say which way is better for {listed}. "
