@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from .changes import Change, Run
+from .changes import Change, Kind, Run
 
-WORST_KIND_FIRST = ("regression", "change", "improvement")
+WORST_KIND_FIRST: tuple[Kind, ...] = ("regression", "change", "improvement")
 
 
 def number_events(changes: Sequence[Change]) -> list[Change]:
