@@ -29,7 +29,7 @@ class BrokenInstallError(RunError):
 
 
 class Process:
-    """Starts at `start`. `close` ends its whole group and removes its scratch folder."""
+    """Starts at `start`. `close` ends all that it started and removes its scratch folder."""
 
     def __init__(self, side: Side) -> None:
         self.side = side
@@ -103,8 +103,22 @@ class Process:
 
     def close(self) -> None:
         if self._child is not None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._child.pid, signal.SIGKILL)
+            for group in _groups_under(self._child.pid):
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(group, signal.SIGKILL)
             self._child.communicate()
             self._child = None
         self._scratch.cleanup()
+
+
+def _groups_under(leader: int) -> set[int]:
+    """The leader's group and, on Linux, those split off from it, as by `timeout`, ninja or torchrun."""
+    processes = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, ValueError):
+            parent, group, session = map(int, (entry / "stat").read_bytes().rpartition(b")")[2].split()[1:4])
+            processes[int(entry.name)] = parent, group, session
+    ours = {pid for pid, (_, _, session) in processes.items() if session == leader}
+    while more := {pid for pid, (parent, _, _) in processes.items() if parent in ours} - ours:
+        ours |= more
+    return {leader, *(processes[pid][1] for pid in ours)}
