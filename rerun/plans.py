@@ -194,7 +194,8 @@ def _assume(subject: Subject, own: UserModel | None, stated: Mapping[str, Any]) 
     point = subject.point
     command = read_command((point.measurement.command if point else None) or "")
     bare = not point or (point.measurement.metric == "speedup" and not point.measurement.backend)
-    smoke = bare and not own and not command.suite
+    # The smoke test trains, so a job that says `eval` is of another kind.
+    smoke = bare and not own and not command.suite and not (point and point.measurement.mode == "eval")
     gpu = stated.get("device", "cuda") == "cuda"
     mode = stated.get("mode", "train" if smoke else "eval")
     batch_size = None

@@ -174,3 +174,9 @@ def test_a_users_model_takes_its_settings_from_the_configuration():
 def test_bad_options_are_refused_before_anything_runs(options, message):
     with pytest.raises(LogscanError, match=message):
         reproduce("hf_Bert", plan=True, **options)
+
+
+def test_an_inference_sweep_is_not_taken_for_the_smoke_test(cli, store):
+    Path("sweep.log").write_text("cuda eval  alexnet                             1.250x\n")
+    plan = cli.json("reproduce", "sweep.log", "--plan")
+    assert (plan["mode"], plan["dtype"], plan["batch_size"]) == ("eval", "float32", 128)
