@@ -64,6 +64,13 @@ def reproduce(
         other = _stored_baseline(ws, baseline, suspect)
     elif baseline is not None:
         other = Baseline(side=make_side(subject, ws.config, settings, baseline, timeout_s=timeout))
+        if baseline.get("folder") and not (
+            suspect.plan.command or suspect.plan.factory or suspect.plan.harness
+        ):
+            raise LogscanError(
+                f"{subject.model} is built in, so it is the same in every folder. "
+                "To compare two torch builds, give --baseline python=PATH."
+            )
         if suspect.plan.command and combine(baseline).keys() - {"python", "folder", "env"}:
             raise LogscanError("a command's baseline can differ only in python, folder and env.NAME.")
     if plan:

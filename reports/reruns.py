@@ -128,6 +128,8 @@ def _cautions(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[str]:
     yield from dict.fromkeys(w for replicates in sides.values() for r in replicates for w in r.warnings)
     if rerun.baseline and rerun.baseline.stored_as:
         yield f"the baseline {rerun.baseline.stored_as} ran earlier, so the machine's drift counts as change."
+    elif rerun.baseline and not rerun.side_differences:
+        yield "the baseline's settings are the suspect's, so this run shows only the noise."
     differing = {d.field.partition(".")[0] for d in rerun.side_differences}
     if (
         "inductor" in differing

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from .settings import shown_value
 from .trials import Trial
 from .verdicts import Judgement
 
@@ -31,7 +32,8 @@ def next_steps(trial: Trial, judgement: Judgement, run_id: str, words: Sequence[
             return []
         # A longer run is looked at more often, which widens its interval a little.
         budget = max(round(1.25 * (len(trial.replicates) + more)), trial.budget + 1)
-        return [Step(f"To settle it, run the same command with --max-replicates {budget}.", ())]
+        instead = " in place of --replicates" if trial.fixed else ""
+        return [Step(f"To settle it, run the same command with --max-replicates {budget}{instead}.", ())]
     steps = [
         Step(
             "To judge a change of your own on this machine, make it and use this run as the baseline:",
@@ -42,6 +44,8 @@ def next_steps(trial: Trial, judgement: Judgement, run_id: str, words: Sequence[
         purpose, installs = _bracket(trial)
         compare = command("--python", "after/bin/python", "--baseline", "python=before/bin/python")
         steps.insert(0, Step(purpose, (*installs, compare)))
+    if hidden := [name for name, value in trial.suspect.env.items() if shown_value(name, value) != value]:
+        steps.append(Step(f"Before you run that, put back the value of {', '.join(hidden)}.", ()))
     return steps
 
 

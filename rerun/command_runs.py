@@ -1,15 +1,24 @@
 """A replicate from a user's command or PyTorch's harness, whose output the parsers read."""
 
+import re
+import shlex
+import shutil
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from statistics import median
 
+from ..errors import LogscanError
 from ..metrics import is_passing
 from ..parsers.logs import parse_log
-from ..records import Measurement
+from ..records import SOURCE_FIELDS, Measurement, SeriesKey
 from .harness import harness_arguments
 from .processes import Process, RunError
 from .sides import Replicate
+from .verdicts import DEFAULT_CHANGE_PCT
+
+_VARIANT_FIELDS = [name for name in SeriesKey._fields if name not in (*SOURCE_FIELDS, "model", "metric")]
 
 
 class CommandRun(Process):
@@ -17,7 +26,8 @@ class CommandRun(Process):
         plan, table = self.side.plan, self.scratch / "results.csv"
         command = plan.command or [self.python, *harness_arguments(plan, table)]
         what = f"the {'command' if plan.command else 'harness'} for {plan.model}"
-        self.start_tethered(["sh", "-c", command] if isinstance(command, str) else command)
+        prelude = self._lead_with_interpreter() if plan.command and self.side.python else ""
+        self.start_tethered(["sh", "-c", command] if isinstance(command, str) else command, prelude)
         if self.wait():
             raise self.failure(what)
         with self.output.open("a+b") as output:
@@ -27,7 +37,7 @@ class CommandRun(Process):
             jobs = parse_log(chunks, patterns=self.side.patterns, model=plan.model).jobs
         found = [m for results in jobs for m in results.measurements]
         models = {m.model for m in found}
-        replicate = self._replicate([m for m in found if m.model == plan.model or len(models) == 1])
+        replicate = self._replicate([m for m in found if m.model == plan.model or len(models) == 1], what)
         if replicate.value(plan.metric) is None if plan.metric else not replicate.printed:
             seen = ", ".join(sorted({f"{m.model} {m.status or m.metric}" for m in found})[:10]) or "nothing"
             raise RunError(
@@ -36,12 +46,36 @@ class CommandRun(Process):
             )
         return replicate
 
-    def _replicate(self, measurements: list[Measurement]) -> Replicate:
+    def _lead_with_interpreter(self) -> str:
+        """Shell text that makes `python` the side's own. Else PATH would quietly supply another."""
+        chosen = shutil.which(self.python)
+        if not chosen:
+            raise LogscanError(f"cannot run the interpreter {self.python}. Check the path.")
+        python, aliases = Path(chosen).absolute(), self.scratch / "bin"
+        aliases.mkdir()
+        for usual in map(python.with_name, ("python", "python3")):
+            if not (usual.exists() and usual.samefile(python)):
+                # Not a link, through which a virtual environment's interpreter would lose its packages.
+                (aliases / usual.name).write_text(f'#!/bin/sh\nexec {shlex.quote(str(python))} "$@"\n')
+                (aliases / usual.name).chmod(0o755)
+        return f'PATH={shlex.quote(f"{aliases}:{python.parent}")}:"$PATH";'
+
+    def _replicate(self, measurements: list[Measurement], what: str) -> Replicate:
         repeats = defaultdict(list)
         for m in measurements:
             if m.value is not None:
-                repeats[m.metric].append(m.value)
-        printed = {metric: median(values) for metric, values in repeats.items()}
+                repeats[m.metric].append(m)
+        judged = self.side.plan.metric or next(iter(repeats), "")
+        if mixed := _variants(repeats.get(judged, [])):
+            raise LogscanError(
+                f"{what} printed {judged} for more than one {' and '.join(mixed)}, which cannot be pooled. "
+                "Make it print only the one to judge, with its own options or `| grep`."
+            )
+        printed = {
+            metric: median(m.value or 0.0 for m in some)
+            for metric, some in repeats.items()
+            if not _variants(some)
+        }
         statuses = [m.status for m in measurements if m.metric == "accuracy" and m.status]
         speedup = printed.get("speedup")
         compiled_ms = printed.get("latency_ms") if speedup else None
@@ -53,5 +87,29 @@ class CommandRun(Process):
             accuracy=min(statuses, key=is_passing, default=None),
             printed=printed,
             directions={m.metric: m.direction for m in measurements},
+            warnings=tuple(_coarseness(repeats.get(judged, [])[:1])),
             pid=self.child.pid,
         )
+
+
+def _variants(repeats: Sequence[Measurement]) -> list[str]:
+    """The settings in which one metric's values differ, each with what was printed."""
+    stated = {name: {getattr(m, name) for m in repeats} - {None} for name in _VARIANT_FIELDS}
+    return [
+        f"{name} ({', '.join(sorted(map(str, values))[:5])})"
+        for name, values in stated.items()
+        if len(values) > 1
+    ]
+
+
+def _coarseness(measurements: Sequence[Measurement]) -> Iterator[str]:
+    """Rounded timings agree from process to process, which the interval would take for certainty."""
+    for m in measurements:
+        if m.unit in ("s", "ms", "us", "ns", "x"):
+            numbers = re.findall(r"\d+(?:\.\d+)?", m.text or "")
+            digits = [int(text.replace(".", "")) for text in numbers if float(text) == m.value]
+            if digits and max(digits) < 100 / DEFAULT_CHANGE_PCT:
+                yield (
+                    f"{m.metric} is printed in steps of over {DEFAULT_CHANGE_PCT:g}%, and the interval "
+                    "does not allow for that rounding. Print more digits."
+                )

@@ -50,12 +50,20 @@ def differences_between(
             "interpreter": side.python,
             "folder": side.folder,
             "harness": side.plan.harness,
-            **{f"env.{name}": shown_value(name, value) for name, value in side.env.items()},
+            "factory": side.plan.factory,
+            "command": side.plan.command,
+            **{f"env.{name}": value for name, value in side.env.items()},
             **(replicates[0].environment if both_ran else {}),
             **{f"counter.{n}": median_low(r.counters.get(n, 0) for r in replicates) for n in telling},
         }
 
-    return _differences(facts(baseline, before), facts(suspect, after))
+    def shown(name: str, value: str | None) -> str | None:
+        return value and shown_value(name, value) if name.startswith("env.") else value
+
+    return [
+        Difference(d.field, shown(d.field, d.before), shown(d.field, d.after))
+        for d in _differences(facts(baseline, before), facts(suspect, after))
+    ]
 
 
 def _settings(plan: Plan) -> dict[str, Any]:

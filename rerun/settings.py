@@ -38,6 +38,8 @@ CHOICES: dict[str, tuple[Any, ...]] = {
 }
 _COUNTS = ("batch_size", "rounds")
 _GROUPS = ("inductor", "env")
+# MAX_TOKENS, TOKENIZERS_PARALLELISM and FUSION_PASSES are settings.
+_SECRET_NAME = re.compile("TOKEN(?!S$|IZ)|SECRET|KEY|PASS(?!ES)|AUTH|CREDENTIAL", re.IGNORECASE)
 
 
 def combine(*layers: Settings) -> dict[str, Any]:
@@ -86,9 +88,7 @@ def _typed(text: str) -> Any:
 
 def shown_value(variable: str, value: str) -> str:
     """An environment variable's value, unless it may be a secret."""
-    secret = re.search("TOKEN|SECRET|KEY|PASS|AUTH|CREDENTIAL", variable.upper()) or re.search(
-        "://.*@", value
-    )
+    secret = _SECRET_NAME.search(variable) or re.search("://.*@", value)
     return "HIDDEN" if secret else value
 
 

@@ -20,6 +20,7 @@ from .verdicts import (
     DEFAULT_CHANGE_PCT,
     Judgement,
     Question,
+    is_check,
     judge_accuracy,
     judge_against_ci,
     judge_against_stored,
@@ -89,7 +90,7 @@ class Trial:
             return judge_sides(self._question(), self.baseline.replicates, self.replicates)
         if self.point:
             return judge_against_ci(self._question(), self.point, self.replicates, self._unlike_ci())
-        if self.metric == "accuracy":
+        if is_check(self.metric, self.replicates):
             return judge_accuracy(self.replicates)
         return Judgement("not-comparable", "There is no job and no baseline to compare with.", final=True)
 

@@ -44,7 +44,7 @@ def judge_sides(
     """A local baseline against a local suspect."""
     if min(len(baseline), len(suspect)) < FEWEST_REPLICATES:
         return _too_few(min(len(baseline), len(suspect)))
-    if question.metric == "accuracy":
+    if is_check(question.metric, suspect):
         if not all(is_passing(status) for status in _values(baseline, "accuracy")):
             return Judgement("not-comparable", "The baseline fails the accuracy check too.", final=True)
         return judge_accuracy(suspect)
@@ -83,7 +83,7 @@ def judge_against_ci(
     question: Question, point: CiPoint, local: Sequence[Replicate], unlike: Sequence[str]
 ) -> Judgement:
     """Local numbers against CI's. `unlike` names what is not known to be the same in both places."""
-    if question.metric == "accuracy":
+    if is_check(question.metric, local):
         # A local failure needs no baseline: it is this machine's compiled code against its eager code.
         judgement = judge_accuracy(local)
         if judgement.verdict != "not-reproduced" or not unlike:
@@ -102,6 +102,11 @@ def judge_against_ci(
         reason = "The local numbers match neither CI's usual level nor the suspected one: the hosts differ."
         return replace(judgement, verdict="not-comparable", reason=reason, kind=None)
     return judgement
+
+
+def is_check(metric: str | None, replicates: Sequence[Replicate]) -> bool:
+    """Whether the metric passes or fails. A command's `accuracy` can be a score instead."""
+    return metric == "accuracy" and not any(metric in replicate.printed for replicate in replicates)
 
 
 def _values(replicates: Sequence[Replicate], metric: str) -> list[Any]:
@@ -143,7 +148,9 @@ def _judge(question: Question, before: Sequence[float], after: Sequence[float], 
     if not found.includes(0):
         worse = (found.change_pct < 0) == (question.direction == "higher")
         kind = "change" if not question.direction else "regression" if worse else "improvement"
-    final = found.verdict != "inconclusive"
+    # A large move the other way rules out the suspected one early, but is worth settling too.
+    open_opposite = not kind and found.change_pct / found.suspected_pct < -1
+    final = found.verdict != "inconclusive" and not open_opposite
     return Judgement(found.verdict, _explain(found, kind, design), question.metric, found, kind, final)
 
 

@@ -79,6 +79,61 @@ def test_a_commands_first_metric_is_judged_in_its_patterns_direction(cli):
     assert (result["metric"], result["verdict"], result["kind"]) == ("rate", "confirmed", "regression")
 
 
+def test_a_commands_variants_are_never_pooled(cli):
+    define("both", command="echo cuda train both 1.100x; echo cuda eval both 3.000x")
+    assert "more than one mode (eval, train)" in cli("reproduce", "both", code=2).stderr
+
+
+def test_a_commands_python_is_the_sides_own_or_an_error(cli):
+    define("script", command="python", metric="latency_ms")
+    for name, latency in {"python3.8": 100, "python3.9": 110}.items():
+        Path(name).write_text(f"#!/bin/sh\nLATENCY={latency} sh bench.sh\n")
+        Path(name).chmod(0o755)
+    run = "reproduce", "script", "--python", "./python3.9", "--baseline"
+    assert cli.json(*run, "python=./python3.8")["verdict"] == "confirmed"
+    assert "cannot run the interpreter" in cli(*run, "python=typo/bin/python", code=2).stderr
+
+
+def test_an_accuracy_that_is_a_score_is_judged_as_a_number(cli):
+    define("scored", command="echo top1 $SCORE")
+    with Path("logscan.toml").open("a") as file:
+        file.write("[patterns.accuracy]\nregex = 'top1 (?P<value>\\S+)'\nunit = '%'\ndirection = 'higher'\n")
+    result = cli.json("reproduce", "scored", "--env", "SCORE=81", "--baseline", "env.SCORE=90")
+    assert (result["verdict"], result["comparison"]["change_pct"]) == ("confirmed", pytest.approx(-10))
+
+
+@pytest.mark.parametrize(("latency", "warned"), [("5", True), ("0.02", True), ("5.00", False)])
+def test_coarsely_rounded_timings_are_warned_of(cli, latency, warned):
+    assert ("Print more digits" in cli("reproduce", "bench", *sides(latency, latency)).stderr) == warned
+
+
+def test_a_large_opposite_change_is_settled_too(cli):
+    result = cli.json("reproduce", "bench", *sides("100", "89.5 90 91.5"))
+    assert (result["verdict"], result["kind"]) == ("not-reproduced", "improvement")
+
+
+def test_a_baseline_that_changes_nothing_is_said_to(cli):
+    run = "reproduce", "bench", "--env", "LATENCY=100", "--env", "API_KEY=a", "--baseline"
+    assert "only the noise" in " ".join(cli(*run, "env.LATENCY=100").stdout.split())
+    assert [d["field"] for d in cli.json(*run, "env.API_KEY=b")["side_differences"]] == ["env.API_KEY"]
+    assert "is built in" in cli("reproduce", "hf_Bert", "--baseline", "folder=old", "--plan", code=2).stderr
+
+
+def test_advice_keeps_plain_variables_and_names_hidden_ones(cli):
+    variables = "--env", "LATENCY=100", "--env", "MAX_TOKENS=8", "--env", "HF_TOKEN=hush"
+    again, reminder = cli.json("reproduce", "bench", *variables, "--replicates", 1)["next_steps"]
+    assert "MAX_TOKENS=8" in again["commands"][0]
+    assert reminder["purpose"].endswith("the value of HF_TOKEN.")
+
+
+@pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="needs Linux")
+@pytest.mark.parametrize("wrapper", ["timeout 600", "setsid"])
+def test_a_hang_leaves_no_process_in_a_group_of_its_own(cli, wrapper):
+    define("wrapped", command=f"{wrapper} sh bench.sh; true")
+    cli("reproduce", "wrapped", "--env", "LATENCY=hang", "--timeout", 2, code=3)
+    wait_for(lambda: has_ended(written_pid("sleeper")), 10)
+
+
 def test_the_change_in_ci_is_the_one_looked_for(cli):
     job = write_history("gate", last=1.1)[-1]
     cli("import", "logs")

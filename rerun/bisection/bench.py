@@ -15,6 +15,7 @@ from ...store.durable import write_atomically
 from ..processes import RunError
 from ..replicates import measure
 from ..sides import Replicate, Side
+from ..verdicts import is_check
 from .builds import BuildError, Checkouts, Environments
 from .git import Candidate
 from .search import BrokenCandidateError, Stretch
@@ -25,9 +26,9 @@ log = logging.getLogger(__name__)
 _TRIES = 3
 
 
-def is_tally(metric: str) -> bool:
+def is_tally(metric: str, replicate: Replicate) -> bool:
     """Whether a metric counts events and is often zero, so that its change has no percentage."""
-    return metric in ("accuracy", "graph_breaks") or is_counter(metric)
+    return is_check(metric, [replicate]) or metric == "graph_breaks" or is_counter(metric)
 
 
 def level(replicate: Replicate, metric: str) -> float:
@@ -35,9 +36,9 @@ def level(replicate: Replicate, metric: str) -> float:
     value = replicate.value(metric)
     if isinstance(value, str):
         value = is_passing(value)
-    if value is None or value + is_tally(metric) <= 0:
+    if value is None or value + is_tally(metric, replicate) <= 0:
         raise RunError(f"a relative change needs a positive {metric}, and the benchmark gave {value}.")
-    return float(value + is_tally(metric))
+    return float(value + is_tally(metric, replicate))
 
 
 class Journal:

@@ -91,7 +91,7 @@ class Bisection:
 def change_over(stretch: Stretch, bench: Bench) -> Change:
     metric, found = str(bench.judged), stretch.comparison
     before, after = _replicates(stretch, bench)
-    relative = not is_tally(metric)
+    relative = not is_tally(metric, before[0])
     return Change(
         before=_typical(before, metric),
         after=_typical(after, metric),

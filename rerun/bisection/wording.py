@@ -47,8 +47,9 @@ def cautions(outcome: Outcome, search: Search, bench: Bench) -> Iterator[str]:
         yield f"eager latency showed no clear change, so the steadier {bench.judged} was judged."
     if outcome == "no-change" and bench.candidates[0].time:
         yield (
-            "the commits ran from a private clone. If the benchmark reads your working copy or an installed "
-            "one, both ends ran that: use relative paths, or a --build that installs and no --keep-builds."
+            "the commits ran from a private clone, without your uncommitted changes. If the benchmark reads "
+            "your working copy or an installed one, both ends ran that: use relative paths, or a --build "
+            "that installs and no --keep-builds."
         )
     for step in search.steps:
         culprit = bench.candidates[step.last]
