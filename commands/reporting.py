@@ -13,7 +13,7 @@ from .options import (
     WhereOption,
     read_pairs,
 )
-from .output import progress_bar, tell
+from .output import progress_bar, tell, until_the_reader_leaves
 
 app = typer.Typer()
 
@@ -48,7 +48,7 @@ def report(
     from ..api import reporting
     from ..reports.wording import count
 
-    with progress_bar() as progress:
+    with until_the_reader_leaves(), progress_bar() as progress:
         done = reporting.report(
             output,
             model,

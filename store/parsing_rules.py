@@ -11,6 +11,7 @@ from ..config import Config, Pattern
 from .segments import Manifest
 
 _PACKAGE = Path(__file__).parent.parent
+_ALSO_SHAPE_ROWS = ("metrics.py", "records.py", "store/entries.py", "store/reading.py")
 
 
 @dataclass(frozen=True)
@@ -46,4 +47,4 @@ class Rules:
 def _parser_source() -> bytes:
     """The code itself stands for the parsers' version, so nobody has to remember to raise a number."""
     files = [*sorted((_PACKAGE / "parsers").glob("*.py")), *sorted((_PACKAGE / "parsers").glob("*/*.py"))]
-    return b"".join(file.read_bytes() for file in (*files, _PACKAGE / "metrics.py"))
+    return b"".join(file.read_bytes() for file in (*files, *(_PACKAGE / name for name in _ALSO_SHAPE_ROWS)))

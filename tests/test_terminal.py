@@ -112,7 +112,13 @@ def test_colour_needs_a_terminal_and_obeys_no_color(cli, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "args", [["list", "--jobs"], ["stats", "m", "--format", "json"], ["export", "-o", "-", "--format", "csv"]]
+    "args",
+    [
+        ["report", "-o", "-"],
+        ["list", "--jobs"],
+        ["stats", "m", "--format", "json"],
+        ["export", "-o", "-", "--format", "csv"],
+    ],
 )
 def test_a_closed_pipe_ends_quietly_and_is_no_finding(args):
     fill(["m"])
