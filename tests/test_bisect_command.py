@@ -219,6 +219,15 @@ def test_an_uncommitted_benchmark_runs_against_each_commit_and_a_rare_crash_is_r
     assert not any(tried["skipped"] for tried in found["tried"])
 
 
+def test_a_quick_benchmark_never_runs_the_last_commits_bytecode(cli, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    commits = commit_all([100, 100, 120, 120])
+    configure("python3 -S -c 'import level'")
+    build = "echo \"print('took $(cat source) ms')\" > level.py && touch -t 202001010000 level.py"
+    found = cli.json("bisect", "toy", "--good", commits[0], "--build", build)
+    assert (found["verdict"], found["result"][0]["commit2"]) == ("found", commits[2])
+
+
 def test_a_merge_is_named_with_the_way_into_it(cli):
     commits = commit_all([100, 100, 120])
     as_someone = "-c", "user.name=T", "-c", "user.email=t@example.invalid"

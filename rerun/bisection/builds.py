@@ -18,6 +18,9 @@ from .git import Candidate, holds_file, repository_variables
 
 log = logging.getLogger(__name__)
 
+# A commit that is replaced this soon may share its files' modification second with the next.
+_QUICK_S = 10
+
 
 class BuildError(RunError):
     """A commit could not be checked out or built."""
@@ -46,6 +49,7 @@ class Checkouts:
     python: str | None  # as typed, since a relative path may be one that the build makes
     ready: Candidate | None = field(default=None, init=False)
     builds: int = field(default=0, init=False)
+    built_at: float = field(default=-math.inf, init=False)
 
     @property
     def clones(self) -> Path:
@@ -57,7 +61,7 @@ class Checkouts:
         if commit != self.ready and not kept.exists():
             self.ready = None
             self._build(commit, clone, side)
-            self.ready = commit
+            self.ready, self.built_at = commit, time.monotonic()
             if self.interleaves:
                 kept.touch()
         return self._moved_into(clone, side)
@@ -76,6 +80,9 @@ class Checkouts:
             draft.rename(clone)
         for left_by_a_kill in (clone / ".git").glob("*.lock"):
             left_by_a_kill.unlink()
+        if not self.interleaves and time.monotonic() - self.built_at < _QUICK_S:
+            # Python would reuse the last commit's bytecode for a file of the same size and second.
+            self._run("git clean", commit, ["git", "clean", "-qfx", "--", "*.pyc"], clone, side)
         self._run("git checkout", commit, ["git", "checkout", "-qf", "--detach", commit.name], clone, side)
         if self.command:
             self._run("the build", commit, ["sh", "-c", self.command], clone, side, self.timeout_s)
