@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..rerun.bisection.results import Bisection, Change, Culprit, Tried
 from .data import plain
 from .reruns import plan_view
-from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, View
+from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import count, number, percent
 
 _KIND_TONES: dict[str | None, Tone] = {"regression": "bad", "improvement": "good"}
@@ -24,7 +24,9 @@ def bisection_view(found: Bisection) -> View:
             Facts(list(_culprit(culprit, found))),
         ]
     blocks += [Heading("Measured"), _tried_table(found), *plan_view(found.plan).blocks[1:]]
-    blocks += [Paragraph(Span(f"Caution: {text}", "warn")) for text in found.cautions]
+    for caution in found.cautions:
+        text, *to_paste = caution.split("\n", 1)  # prose is wrapped, which would break a command
+        blocks += [Paragraph(Span(f"Caution: {text}", "warn")), *map(Verbatim, to_paste)]
     return View(found, blocks, [{**plain(tried), "verdict": found.verdict} for tried in found.tried])
 
 

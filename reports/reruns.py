@@ -121,7 +121,7 @@ def _findings(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[tuple
     yield "stored as", rerun.id
     yield from (("caution", Span(text, "warn")) for text in _cautions(rerun, sides))
     yield "verdict", Span(rerun.verdict, _TONES.get(rerun.verdict, "warn"))
-    yield "", rerun.reason
+    yield "reason", rerun.reason
 
 
 def _cautions(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[str]:

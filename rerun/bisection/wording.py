@@ -57,6 +57,6 @@ def cautions(outcome: Outcome, search: Search, bench: Bench) -> Iterator[str]:
             ours = bench.candidates[step.last - 1]
             theirs = next(parent for parent in culprit.parents if parent != ours.name)[:10]
             yield (
-                f"{culprit.label} is a merge. To search what it brought in, give "
-                f"--good $(git merge-base {ours.label} {theirs}) --bad {theirs}."
+                f"{culprit.label} is a merge. To search what it brought in, give:\n"
+                f"--good $(git merge-base {ours.label} {theirs}) --bad {theirs}"
             )
