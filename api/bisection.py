@@ -12,6 +12,7 @@ from typing import Unpack
 
 from filelock import FileLock, Timeout
 
+from ..analysis.changes import kind_of
 from ..errors import IncompleteError, LogscanError
 from ..records import Progress, no_progress
 from ..reports import markdown
@@ -195,8 +196,4 @@ def _kind(search: Search, bench: Bench, ws: Workspace) -> str | None:
     if not (search.ends and search.ends_differ):
         return None
     direction = bench.journal.replicates()[0].direction(str(bench.judged), ws.config)
-    if not direction:
-        return "change"
-    return (
-        "regression" if (search.ends.comparison.change_pct < 0) == (direction == "higher") else "improvement"
-    )
+    return kind_of(search.ends.comparison.change_pct, direction)

@@ -18,7 +18,11 @@ def _block(block: Block) -> str:
         return _cell(block.text)
     if isinstance(block, Facts):
         stated = ((label, value) for label, value in block.pairs if value is not None)
-        return "\n".join(f"- **{markdown_text(label)}:** {_cell(value)}" for label, value in stated)
+        # A value with no label continues the one above.
+        return "\n".join(
+            f"- **{markdown_text(label)}:** {_cell(value)}" if label else f"  - {_cell(value)}"
+            for label, value in stated
+        )
     if isinstance(block, Table):
         rule = "|" + "---|" * len(block.columns)
         return "\n".join([_row(block.columns), rule, *map(_row, block.rows)])

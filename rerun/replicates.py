@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
+from ..pools import cores
 from .command_runs import CommandRun
 from .gpus import Gpu, inspect_gpu
 from .sides import Replicate, Side
@@ -71,9 +72,8 @@ def _run_of(side: Side) -> CommandRun | WorkerRun:
 
 
 def _group_size() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return max(min(cores, memory // 2 // _BYTES_PER_WAITING_WORKER, _MOST_WAITING), 1)
+    return max(min(cores(), memory // 2 // _BYTES_PER_WAITING_WORKER, _MOST_WAITING), 1)
 
 
 def _on_gpu(replicate: Replicate, gpu: Gpu | None) -> Replicate:

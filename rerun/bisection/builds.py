@@ -29,7 +29,6 @@ class BuildError(RunError):
 class Environments:
     interleaves = True
     ready: Candidate | None = None
-    builds = 0
 
     def prepare(self, candidate: Candidate, side: Side) -> Side:
         return replace(side, python=candidate.name)

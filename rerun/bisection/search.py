@@ -134,7 +134,7 @@ class Search:
         return [abs(_log(pct)) for pct in (stretch.comparison.low_pct, stretch.comparison.high_pct)]
 
     def _split(self, first: int, last: int) -> list[_Half]:
-        """The two halves, the one that moves more first. None if nothing between can be measured."""
+        """The two halves, the one that moves more first. Empty if nothing between can be measured."""
         while (middle := self._middle(first, last)) is not None:
             try:
                 return self._weigh(first, middle, last)
