@@ -35,6 +35,11 @@ class Baseline:
     sample: np.ndarray  # the regime's values, after any earlier ones moved to its level
 
     @property
+    def own(self) -> np.ndarray:
+        """The sample without what is borrowed."""
+        return self.sample[-self.runs :]
+
+    @property
     def borrows(self) -> bool:
         return len(self.sample) > self.runs
 

@@ -159,8 +159,8 @@ def _of_statuses(result: Contrast, pair: Pair) -> Contrast:
         verdict = "failing"
     elif shares[1] == 0 and shares[0] >= 0.5:
         verdict = "fixed"
-    record = failure_record([past], result.metric) if past else []
-    if verdict in ("failing", "fixed") and count_spells(record) > 1:
+    record = failure_record([past], result.metric) if past and verdict in ("failing", "fixed") else []
+    if count_spells(record) > 1:
         usual = sum(record) / len(record)
         chance = usual ** failed[1] if verdict == "failing" else (1 - usual) ** runs[1]
         if chance > _FLUKE:

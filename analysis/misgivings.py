@@ -32,5 +32,5 @@ def noisy_machine_field(points: pl.DataFrame, baseline: Baseline) -> str | None:
         return None
     machines = machines_of(points.drop_nulls("value").tail(baseline.runs))
     selectable = {name: values for name, values in machines.items() if name in _SELECTABLE}
-    found = factors(selectable, baseline.sample[-baseline.runs :]) if selectable else []
+    found = factors(selectable, baseline.own) if selectable else []
     return found[0].field if found else None

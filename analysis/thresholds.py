@@ -30,6 +30,7 @@ POWER = 0.9
 _NEWEST_RUNS = 1000
 # With fewer runs the tail rests on too few gaps, and Student's bound backs it up.
 _RUNS_FOR_A_TAIL = 20
+_RUNS_TO_END_A_DRIFT = 20
 _BACKTEST_WARM_UP = 10
 _BACKTEST_RUNS = 100
 _BACKTEST_STRIDE = 5
@@ -125,13 +126,12 @@ def advise(series: Series, rate: float, current: float | None = None) -> Advice:
         _caveat(rule, baseline, known.runs),
         _machine_caveat(points, baseline),
     )
-    own = baseline.sample[-baseline.runs :]
     tested, failures = _backtest(rule, values, accepted)
     return replace(
         known,
         kind="ceiling" if rule.worse > 0 else "floor",
         threshold=threshold,
-        false_alarm_rate_at_most=rate_at_most(rule.failures(own, threshold), len(own)),
+        false_alarm_rate_at_most=rate_at_most(rule.failures(baseline.own, threshold), baseline.runs),
         drifting=drift is not None,
         extrapolated=baseline.borrows or not is_observable(rate, baseline.runs),
         detectable_pct=rule.detectable_pct(baseline, threshold),
@@ -220,7 +220,7 @@ def _backtest(
 
 
 def _judge(rule: _Rule, baseline: Baseline, current: float) -> CurrentGate:
-    failures = rule.failures(baseline.sample[-baseline.runs :], current)
+    failures = rule.failures(baseline.own, current)
     detectable = rule.detectable_pct(baseline, current)
     gate = partial(CurrentGate, current, failures=failures, detectable_pct=detectable)
     if len(baseline.sample) < ENOUGH_RUNS:
@@ -238,7 +238,7 @@ def _ongoing_drift(values: np.ndarray, accepted: list[int]) -> Shift | None:
     """The newest change since the last accepted one, if it is a drift that has not plainly ended."""
     values = values[max(accepted, default=0) :]
     shifts = measure_shifts(values)
-    if shifts and shifts[-1].shape == "drift" and len(values) - shifts[-1].latest <= _RUNS_FOR_A_TAIL:
+    if shifts and shifts[-1].shape == "drift" and len(values) - shifts[-1].latest <= _RUNS_TO_END_A_DRIFT:
         return shifts[-1]
     return None
 

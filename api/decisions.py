@@ -13,16 +13,19 @@ def warn_of_idle_decisions(config: Config, history: History) -> None:
     sections = {"accepted": config.accepted, "excluded": config.excluded, "muted": config.muted}
     if not any(sections.values()) or not (models := history.models()):
         return
-    jobs = history.jobs() if config.accepted or config.excluded else None
+    job_ids: set[str] = set()
+    commits: set[str] = set()
+    if config.accepted or config.excluded:
+        jobs = history.jobs()
+        job_ids, commits = set(jobs["job_id"]), set(jobs["commit"].drop_nulls())
     idle = []
     for section, decisions in sections.items():
         for one in decisions:
             if not any(one.covers(model, one.metric) for model in models):
                 idle.append(f"{section} model {one.model}")
-            elif one.commit and jobs is not None:
-                if not any(same_commit(one.commit, held) for held in jobs["commit"].drop_nulls().unique()):
-                    idle.append(f"{section} commit {one.commit}")
-            elif one.job and jobs is not None and one.job not in jobs["job_id"]:
+            elif one.commit and not any(same_commit(one.commit, held) for held in commits):
+                idle.append(f"{section} commit {one.commit}")
+            elif one.job and one.job not in job_ids:
                 idle.append(f"{section} job {one.job}")
     if idle:
         log.warning("these decisions in %s match nothing in the store: %s.", config.path, "; ".join(idle))

@@ -1,7 +1,7 @@
 """A side is everything that a replicate runs with; a replicate is what one fresh process measured."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,3 +73,8 @@ class Replicate:
         if metric in self.printed:
             return self.printed[metric]
         return getattr(self, FIELD_OF_METRIC[metric]) if metric in FIELD_OF_METRIC else None
+
+
+def metric_of(plan: Plan, replicates: Iterable[Replicate]) -> str | None:
+    """The plan's metric or, where it names none, the first that a command printed."""
+    return plan.metric or next((metric for replicate in replicates for metric in replicate.printed), None)

@@ -14,7 +14,7 @@ from .environments import differences_between, differences_from_ci
 from .intervals import count_looks
 from .plans import Plan
 from .replicates import measure
-from .sides import Replicate, Side
+from .sides import Replicate, Side, metric_of
 from .subjects import CiPoint
 from .verdicts import (
     DEFAULT_CHANGE_PCT,
@@ -79,7 +79,7 @@ class Trial:
 
     @property
     def metric(self) -> str | None:
-        return self.suspect.plan.metric or next((m for r in self.replicates for m in r.printed), None)
+        return metric_of(self.suspect.plan, self.replicates)
 
     def judge(self) -> Judgement:
         if not self.replicates:

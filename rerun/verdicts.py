@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..analysis.changes import kind_of
 from ..metrics import Direction, is_passing
 from .intervals import FEWEST_REPLICATES, Comparison, Design, Verdict, compare_samples
 from .sides import Replicate
@@ -144,10 +145,7 @@ def _judge(question: Question, before: Sequence[float], after: Sequence[float], 
 
     falling = question.direction == "higher" if question.direction else compare(1).change_pct < 0
     found = compare(question.suspected_pct or (-DEFAULT_CHANGE_PCT if falling else DEFAULT_CHANGE_PCT))
-    kind = None
-    if not found.includes(0):
-        worse = (found.change_pct < 0) == (question.direction == "higher")
-        kind = "change" if not question.direction else "regression" if worse else "improvement"
+    kind = None if found.includes(0) else kind_of(found.change_pct, question.direction)
     # A large move the other way rules out the suspected one early, but is worth settling too.
     open_opposite = not kind and found.change_pct / found.suspected_pct < -1
     final = found.verdict != "inconclusive" and not open_opposite

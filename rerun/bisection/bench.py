@@ -14,7 +14,7 @@ from ...records import Progress
 from ...store.durable import write_atomically
 from ..processes import RunError
 from ..replicates import measure
-from ..sides import Replicate, Side
+from ..sides import Replicate, Side, metric_of
 from ..verdicts import is_check
 from .builds import BuildError, Checkouts, Environments
 from .git import Candidate
@@ -90,7 +90,7 @@ class Bench:
 
     @property
     def metric(self) -> str | None:
-        return self.side.plan.metric or next((m for r in self.journal.replicates() for m in r.printed), None)
+        return metric_of(self.side.plan, self.journal.replicates())
 
     def levels(
         self, batch: str, positions: Sequence[int], count: int, on_trial: int | None = None
