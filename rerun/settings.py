@@ -38,8 +38,9 @@ CHOICES: dict[str, tuple[Any, ...]] = {
 }
 _COUNTS = ("batch_size", "rounds")
 _GROUPS = ("inductor", "env")
-# MAX_TOKENS, TOKENIZERS_PARALLELISM and FUSION_PASSES are settings.
-_SECRET_NAME = re.compile("TOKEN(?!S$|IZ)|SECRET|KEY|PASS(?!ES)|AUTH|CREDENTIAL", re.IGNORECASE)
+_SECRET_NAME = re.compile("TOKEN|SECRET|KEY|PASS|AUTH|CREDENTIAL")
+# Parts of names that only look like a secret's: MAX_NEW_TOKENS, TOKENIZERS_PARALLELISM, FUSION_PASSES.
+_HARMLESS = re.compile("(?:MAX|MIN|NUM)_(?:[A-Z]+_)?TOKENS|TOKENIZ|PASSES")
 
 
 def combine(*layers: Settings) -> dict[str, Any]:
@@ -88,7 +89,7 @@ def _typed(text: str) -> Any:
 
 def shown_value(variable: str, value: str) -> str:
     """An environment variable's value, unless it may be a secret."""
-    secret = _SECRET_NAME.search(variable) or re.search("://.*@", value)
+    secret = _SECRET_NAME.search(_HARMLESS.sub("", variable.upper())) or re.search("://.*@", value)
     return "HIDDEN" if secret else value
 
 

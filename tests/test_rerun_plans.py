@@ -10,6 +10,7 @@ from logscan.errors import LogscanError
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import published_jobs
 from logscan.rerun.catalogue import MODELS
+from logscan.rerun.settings import shown_value
 
 SMOKE = {
     "model": "hf_Bert",
@@ -180,3 +181,8 @@ def test_an_inference_sweep_is_not_taken_for_the_smoke_test(cli, store):
     Path("sweep.log").write_text("cuda eval  alexnet                             1.250x\n")
     plan = cli.json("reproduce", "sweep.log", "--plan")
     assert (plan["mode"], plan["dtype"], plan["batch_size"]) == ("eval", "float32", 128)
+
+
+def test_a_list_of_tokens_is_a_secret_but_a_count_of_them_is_not():
+    names = "API_TOKENS", "hf_tokens", "TOKENIZER_KEY", "MAX_NEW_TOKENS", "TOKENIZERS_PARALLELISM"
+    assert [shown_value(name, "8") for name in names] == ["HIDDEN", "HIDDEN", "HIDDEN", "8", "8"]
