@@ -30,7 +30,7 @@ from ..rerun.subjects import CiPoint
 from ..rerun.verdicts import DEFAULT_CHANGE_PCT, Question, judge_sides
 from ..store.durable import write_atomically
 from .subjects import find_subject
-from .workspace import PathLike, Workspace
+from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def bisect(
     if environments and (good or bad or repo or build or settings.get("python")):
         raise LogscanError("give a range of commits with one --python at most, or only a list of --python.")
     ws = Workspace(store, config)
-    subject = find_subject(ws, str(target), model, metric, combine(settings), progress)
+    subject = find_subject(ws, reference_to(target), model, metric, combine(settings), progress)
     side = make_side(subject, ws.config, settings, timeout_s=timeout)
     if environments:
         root, pythons = None, [make_side(subject, ws.config, {"python": p}).python for p in environments]

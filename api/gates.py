@@ -17,7 +17,7 @@ from ..records import JobResults, Series
 from .decisions import warn_of_idle_decisions
 from .jobs import load_job
 from .sides import Sides, is_local, series_of_jobs
-from .workspace import PathLike, Workspace
+from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ def check(
 
     `false_alarm_rate` is for the whole job. `where` limits the baseline. `model` names nameless results.
     """
-    rate, reference, ws = _fraction(false_alarm_rate), str(job), Workspace(store, config)
+    rate, reference, ws = _fraction(false_alarm_rate), reference_to(job), Workspace(store, config)
     results = _one_run(load_job(ws, reference, model=model), reference)
     history = ws.history()
     run = [one for one in series_of_jobs(ws, [results], metric, where or {}) if one.key.model]
@@ -143,9 +143,9 @@ def compare(
     """
     sides = Sides(Workspace(store, config), metric, where or {})
     if after is None:
-        old, new = sides.read_both(str(before))
+        old, new = sides.read_both(reference_to(before))
     else:
-        old, new = sides.read(str(before)), sides.read(str(after))
+        old, new = sides.read(reference_to(before)), sides.read(reference_to(after))
     return compare_sides(old, new, sides.others(old, new))
 
 

@@ -20,7 +20,7 @@ from ..rerun.subjects import Subject
 from ..rerun.trials import DEFAULT_BUDGET, Baseline, Trial
 from ..store.reruns import load_reruns, save_rerun
 from .subjects import find_subject
-from .workspace import PathLike, Workspace
+from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def reproduce(
     _check(change, replicates, max_replicates, timeout)
     ws = Workspace(store, config)
     given = combine(settings)
-    subject = find_subject(ws, str(target), model, metric, given, progress)
+    subject = find_subject(ws, reference_to(target), model, metric, given, progress)
     suspect = make_side(subject, ws.config, settings, timeout_s=timeout)
     other = None
     if isinstance(baseline, str):
@@ -88,7 +88,7 @@ def reproduce(
         budget=replicates or max_replicates or DEFAULT_BUDGET,
         fixed=replicates is not None,
     )
-    words = _command_words(str(target), subject, {**given, "store": store, "config": config})
+    words = _command_words(reference_to(target), subject, {**given, "store": store, "config": config})
     gpu = given.get("device", suspect.plan.device) != "cpu"
     try:
         with cluster_executor(scheduler, gpu=gpu) if scheduler else nullcontext() as executor:

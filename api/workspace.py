@@ -15,6 +15,11 @@ log = logging.getLogger(__name__)
 PathLike = str | os.PathLike[str]
 
 
+def reference_to(target: PathLike | int) -> str:
+    """A job's id or a path as text. `str` alone misspells paths other than pathlib's."""
+    return os.fspath(target) if isinstance(target, os.PathLike) else str(target)
+
+
 class Workspace:
     def __init__(self, store: PathLike | None = None, config: PathLike | None = None) -> None:
         self.store = Store(store)

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 from dataclasses import replace
@@ -325,3 +326,10 @@ def test_an_unwritable_summary_does_not_change_the_verdict(cli):
     store_history(THREE)
     done = cli("check", harness_log(HEALTHY), env={"GITHUB_STEP_SUMMARY": "no/such/folder.md"})
     assert "cannot write the step summary" in done.stderr
+
+
+def test_any_kind_of_path_names_a_log():
+    store_history(THREE)
+    name = harness_log(HEALTHY)
+    (entry,) = [entry for entry in os.scandir() if entry.name == name]
+    assert verdicts(entry) == {}
