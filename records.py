@@ -2,11 +2,12 @@
 
 In every identity field, None means "not stated" and "" means "known to be absent". A row that
 leaves a field unstated can join a series that states it; a row with tag "" never joins tag "int8".
+Params are no such field: they always match exactly.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from operator import attrgetter
@@ -15,6 +16,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .metrics import Direction
+from .params import NO_PARAMS, Params
+from .units import factor
 
 # Called with what is being done, how many are done, and the total where it is known.
 Progress = Callable[[str, int, int | None], None]
@@ -46,6 +49,9 @@ class Job:
     driver: str | None = None
     packages: Mapping[str, str] = field(default_factory=dict)
     commands: tuple[str, ...] = ()  # benchmark commands, as text; never run
+    commit_time: datetime | None = None  # when its commit was made, which orders the commits
+    # Whatever else it states of the machine or the build: a Docker image, a ROCm version, a CPU.
+    context: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Job":
@@ -53,18 +59,22 @@ class Job:
         stated = {name: row[name] for name in JOBS}
         stated["packages"] = json.loads(row["packages"] or "{}")
         stated["commands"] = tuple(json.loads(row["commands"] or "[]"))
+        stated["context"] = json.loads(row["context"] or "{}")
         return cls(**stated)
 
     def to_row(self) -> tuple[object, ...]:
         as_json = {
             "packages": json.dumps(dict(self.packages), sort_keys=True) if self.packages else None,
             "commands": json.dumps(self.commands) if self.commands else None,
+            "context": Params(self.context).json,
         }
         return tuple(as_json[name] if name in as_json else getattr(self, name) for name in JOBS)
 
     def filled_from(self, other: "Job") -> "Job":
         """This job, with what it leaves unstated taken from `other`."""
         gaps = {f.name: getattr(other, f.name) for f in fields(self) if not getattr(self, f.name)}
+        if self.context and other.context:
+            gaps["context"] = {**other.context, **self.context}
         return replace(self, **{name: value for name, value in gaps.items() if value is not None})
 
 
@@ -93,13 +103,28 @@ class Measurement:
     line: int | None = None  # from 1, counting line feeds only
     time: datetime | None = None
     text: str | None = None  # the source line without its envelope
+    params: Params = NO_PARAMS
+    samples: Sequence[float] | None = None  # the repetitions behind the value, in its unit
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> "Measurement":
+        """From a row that has the MEASUREMENTS columns."""
+        stated = {name: row[name] for name in MEASUREMENTS}
+        stated["params"] = Params.from_json(row["params"])
+        return cls(**stated)
+
+    def to_row(self) -> tuple[object, ...]:
+        return _as_row(self)
 
     def __reduce__(self) -> tuple[type["Measurement"], tuple[object, ...]]:
         # Several times faster than the default, and every row crosses between processes.
-        return Measurement, measurement_row(self)
+        return Measurement, _as_arguments(self)
 
 
-measurement_row = attrgetter(*(f.name for f in fields(Measurement)))
+_as_arguments = attrgetter(*(f.name for f in fields(Measurement)))
+# Where a Measurement keeps each column of MEASUREMENTS.
+MEASUREMENT_ATTRIBUTES = {f.name: f.name for f in fields(Measurement)} | {"params": "params.json"}
+_as_row = attrgetter(*MEASUREMENT_ATTRIBUTES.values())
 
 
 @dataclass(slots=True)
@@ -131,6 +156,17 @@ class SeriesKey(NamedTuple):
     dynamic: str | None = None
     tag: str | None = None
     extra_args: str | None = None
+    params: Params = NO_PARAMS
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> "SeriesKey":
+        """From a row of a frame. A column that it lacks is not stated."""
+        params = row.get("params")
+        named = {name: row.get(name) for name in cls._fields[:-1]}
+        return cls(**named, params=Params(params) if isinstance(params, dict) else Params.from_json(params))  # type: ignore[arg-type]
+
+    def to_row(self) -> tuple[object, ...]:
+        return *self[:-1], self.params.json
 
     @classmethod
     def of(cls, job: Job, measurement: Measurement) -> "SeriesKey":
@@ -141,18 +177,20 @@ class SeriesKey(NamedTuple):
         return all(a is None or b is None or a == b for a, b in zip(self, other, strict=True))
 
     def describe(self, only: Iterable[str] | None = None) -> str:
-        """The stated fields beyond model and metric, in words: "cuda train float16 batch 16"."""
+        """The stated fields beyond model and metric, in words: "cuda train batch 16 size=64"."""
         names = self._fields[3:] if only is None else only
         return " ".join(word for name in names if (word := _in_words(name, getattr(self, name))))
 
 
 SOURCE_FIELDS = SeriesKey._fields[3:6]
-VARIANT_FIELDS = SeriesKey._fields[8:]
+VARIANT_FIELDS = SeriesKey._fields[8:-1]
 
 
 def _in_words(name: str, value: object) -> str:
     if value is None or value == "":
         return ""
+    if isinstance(value, Params):
+        return value.describe()
     if name == "cudagraphs":
         return "cudagraphs" if value else "no-cudagraphs"
     if name == "dynamic":
@@ -182,6 +220,14 @@ class Series:
     muted: str | None = None  # the user's reason
     accepted: tuple[Acceptance, ...] = ()
 
+    def in_unit(self, unit: str | None) -> "Series":
+        """This series in another unit, or as it is if its own does not convert to that."""
+        scale = factor(self.key.unit, unit)
+        if scale is None or unit == self.key.unit:
+            return self
+        points = self.points.with_columns(pl.col("value", "samples") * scale)
+        return replace(self, key=self.key._replace(unit=unit), points=points)
+
 
 TIME = pl.Datetime("us", "UTC")
 
@@ -193,8 +239,8 @@ def _schema(names: Iterable[str], **others: pl.DataType) -> pl.Schema:
 # What tells one job from another: ids are unique only within a repository.
 JOB_KEY = ("job_id", "service", "repo")
 
-# `packages` is a JSON object and `commands` a JSON array, so that every column fits a CSV cell.
-JOBS = _schema((f.name for f in fields(Job)), run_time=TIME, time=TIME)
+# `packages`, `context` and `params` are JSON objects and `commands` a JSON array, or null if empty.
+JOBS = _schema((f.name for f in fields(Job)), run_time=TIME, time=TIME, commit_time=TIME)
 MEASUREMENTS = _schema(
     (f.name for f in fields(Measurement)),
     value=pl.Float64(),
@@ -202,6 +248,7 @@ MEASUREMENTS = _schema(
     cudagraphs=pl.Boolean(),
     line=pl.Int64(),
     time=TIME,
+    samples=pl.List(pl.Float64),
 )
 # Measurements beside their jobs: what a table holds, and what `export` writes.
 JOB_COLUMN_IN_ROWS = {name: f"job_{name}" if name in ("time", "name") else name for name in JOBS}
@@ -212,7 +259,7 @@ POINTS = pl.Schema(
         name: ROWS[name]
         for name in (
             *("job_id", "value", "status", "time", "commit", "branch", "url", "runner", "runner_type"),
-            *("gpu", "driver", "command", "line", "text", "packages"),
+            *("gpu", "driver", "command", "line", "text", "packages", "samples", "context", "commit_time"),
         )
     }
 )

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from ..metrics import is_passing
+from .changepoints.shifts import Shift
 from .levels import MATERIAL_SHARE, median
-from .shifts import Shift
 
 # Iglewicz and Hoaglin's (1993) limit for a robust z-score.
 SUSPICIOUS_DEVIATIONS = 3.5

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from ..records import Series, SeriesKey
+from .changepoints.shifts import Shift, measure_shifts
 from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit, readings
-from .shifts import Shift, measure_shifts
 from .verdicts import NOISY_PCT, Verdict, verdict_of_statuses, verdict_of_values
 
 MIN_UPSET_SERIES = 4

@@ -12,7 +12,7 @@ import polars as pl
 from ..metrics import METRICS, Direction, is_counter
 from ..records import Series, SeriesKey
 from .causes import Factor, factors
-from .changes import Change, describe_shifts
+from .changepoints.changes import Change, describe_shifts
 from .environment import context_of
 from .fitting import Mode
 from .flakiness import Assessment, Flakiness, assess, is_floor

@@ -16,7 +16,7 @@ def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
     """
     families = defaultdict(list)
     for one in series:
-        families[one.key[: -len(VARIANT_FIELDS)]].append(one)
+        families[one.key[: -len(VARIANT_FIELDS) - 1], one.key.params].append(one)
     return [_join(chain) for family in families.values() for chain in _chains(family)]
 
 
@@ -58,12 +58,12 @@ def labels(series: Sequence[Series]) -> list[str]:
 
 
 def key_labels(keys: Sequence[SeriesKey]) -> list[str]:
-    """For each key, the words that tell it from the others of its model and metric."""
+    """For each key, its params, and the settings that tell it from others of its model and metric."""
     kin = defaultdict(list)
     for key in keys:
         kin[key.model, key.metric].append(key)
     fields = {name: differing_fields(alike) if alike[1:] else [] for name, alike in kin.items()}
-    return [key.describe(fields[key.model, key.metric]) for key in keys]
+    return [key.describe(dict.fromkeys([*fields[key.model, key.metric], "params"])) for key in keys]
 
 
 def _join(chain: list[Series]) -> Series:

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from .changepoints.shifts import Shift
 from .fitting import Fit
-from .shifts import Shift
 
 Verdict = Literal["stable", "noisy", "bimodal", "stepped", "drifting", "insufficient"]
 

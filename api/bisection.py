@@ -12,7 +12,7 @@ from typing import Unpack
 
 from filelock import FileLock, Timeout
 
-from ..analysis.changes import kind_of
+from ..analysis.changepoints.changes import kind_of
 from ..errors import IncompleteError, LogscanError
 from ..records import Progress, no_progress
 from ..reports import markdown
@@ -24,12 +24,12 @@ from ..rerun.bisection.git import Candidate, commits_between, find_repository
 from ..rerun.bisection.results import Bisection, all_tried, change_over, culprit_of
 from ..rerun.bisection.search import DEFAULT_BUDGET, FIRST_LOOK, SMALLEST_BUDGET, Outcome, Search
 from ..rerun.bisection.wording import cautions, explain
+from ..rerun.run_config import Side, make_side
 from ..rerun.settings import Settings, combine
-from ..rerun.sides import Side, make_side
-from ..rerun.subjects import CiPoint
+from ..rerun.target import CiPoint
 from ..rerun.verdicts import DEFAULT_CHANGE_PCT, Question, judge_sides
 from ..store.durable import write_atomically
-from .subjects import find_subject
+from .target import find_subject
 from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)

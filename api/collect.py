@@ -13,15 +13,16 @@ import polars as pl
 
 from ..config import Config, Pattern, Query
 from ..errors import LogscanError
-from ..ingest import fetch_jobs, import_paths, name_of, read_files
+from ..executors.local import threads
+from ..ingest.pipeline import fetch_jobs, import_paths, name_of, read_files
+from ..ingest.summary import Collected
 from ..metrics import Direction
+from ..params import with_maps
 from ..parsers.patterns import check_patterns
 from ..parsers.tables import TableOptions
-from ..pools import threads
 from ..records import ROWS, Job, Progress, no_progress
 from ..store.entries import named_jobs, rows_of
 from ..store.history import History
-from ..tally import Collected
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,7 @@ def fetch(
     progress: Progress = no_progress,
 ) -> Collected:
     """Finds jobs by id, URL or query, downloads their logs, and stores them with what they hold."""
-    from ..cluster import cluster_executor
+    from ..executors.cluster import cluster_executor
     from ..scrapers.queries import find_jobs, resolve_query
     from ..scrapers.references import job_from_reference
 
@@ -161,7 +162,7 @@ def parse(
             unknown = "no results in a format that logscan knows. Try a pattern of your own with --pattern"
             log.warning("%s: %s", document.name, "the pattern matches no line" if pattern else unknown)
         frames.append(rows.with_columns(file=pl.lit(name_of(document))).select(PARSED.names()))
-    return pl.concat(frames)
+    return with_maps(pl.concat(frames))
 
 
 def _flat(given: Iterable[PathLike | Iterable[PathLike]]) -> list[PathLike]:

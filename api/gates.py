@@ -8,15 +8,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from ..analysis.checking import CheckResult, check_job
-from ..analysis.comparison import Comparison, compare_sides
-from ..analysis.thresholds import Advice, advise
+from ..analysis.gates.check import CheckResult, check_job
+from ..analysis.gates.comparison import Comparison, compare_sides
+from ..analysis.gates.thresholds import Advice, advise
 from ..errors import LogscanError
 from ..metrics import is_counter
 from ..records import JobResults, Series
+from .compare_inputs import Sides, is_local, series_of_jobs
 from .decisions import warn_of_idle_decisions
 from .jobs import load_job
-from .sides import Sides, is_local, series_of_jobs
 from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from ..params import with_maps
 from ..records import JOB_KEY, JOBS, MEASUREMENTS, TIME, SeriesKey
 from ..store.history import History, NothingFoundError
 from ..store.stored_job import StoredJob, stored_job
@@ -49,12 +50,14 @@ def list(
                 points = series.points
                 span = points["time"].min(), points["time"].max()
                 latest = points["value"][-1], points["status"][-1]
-                rows.append((*series.key, series.direction, points.height, *span, *latest, series.muted))
+                rows.append(
+                    (*series.key.to_row(), series.direction, points.height, *span, *latest, series.muted)
+                )
     except NothingFoundError as error:
         if model or metric or where:
             raise
         log.info("Nothing to list: %s", error)
-    return pl.DataFrame(rows, schema=SERIES, orient="row")
+    return with_maps(pl.DataFrame(rows, schema=SERIES, orient="row"))
 
 
 def _jobs(
@@ -70,7 +73,7 @@ def _jobs(
     reasons = {decision.job: decision.reason for decision in ws.config.excluded}
     excluded = pl.Series("excluded", [reasons.get(job_id) for job_id in jobs["job_id"]], pl.String)
     counted = jobs.join(counts, on=JOB_KEY, nulls_equal=True, maintain_order="left")
-    return counted.with_columns(excluded)
+    return with_maps(counted.with_columns(excluded))
 
 
 def show(job_id: str, *, store: PathLike | None = None, config: PathLike | None = None) -> StoredJob:

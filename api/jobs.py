@@ -4,13 +4,13 @@ import os
 from contextlib import closing
 
 from ..errors import IncompleteError, LogscanError
-from ..ingest import fetch_one, read_files
+from ..ingest.pipeline import fetch_one, read_files
+from ..ingest.summary import Gap
 from ..parsers.tables import TableOptions
 from ..records import Job, JobResults, Progress, has_own_id, no_progress
 from ..store.entries import named_jobs, results_of
 from ..store.history import History
 from ..store.writer import writing
-from ..tally import Gap
 from .workspace import Workspace
 
 

@@ -7,19 +7,19 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Unpack
 
-from ..cluster import cluster_executor
 from ..errors import IncompleteError, LogscanError
+from ..executors.cluster import cluster_executor
 from ..records import Progress, no_progress
 from ..reports.data import plain
 from ..rerun.advice import next_steps
 from ..rerun.plans import Plan, make_plan
 from ..rerun.results import Rerun
+from ..rerun.run_config import Replicate, Side, make_side
 from ..rerun.settings import Settings, as_flags, combine
-from ..rerun.sides import Replicate, Side, make_side
-from ..rerun.subjects import Subject
+from ..rerun.target import Subject
 from ..rerun.trials import DEFAULT_BUDGET, Baseline, Trial
 from ..store.reruns import load_reruns, save_rerun
-from .subjects import find_subject
+from .target import find_subject
 from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,10 @@ import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
-from ..analysis.changes import PARTS_OF
+from ..analysis.changepoints.changes import PARTS_OF
+from ..analysis.changepoints.search import Survey, survey
 from ..analysis.flakiness import FlakySeries, flakiest_first, flakiness_of
 from ..analysis.stats import SeriesStats, describe, most_informative_first
-from ..analysis.survey import Survey, survey
 from ..analysis.variants import differing_fields, labels
 from ..errors import LogscanError
 from ..records import Series

@@ -17,9 +17,10 @@ from pathlib import Path
 import numpy as np
 
 import logscan
-from logscan.analysis import levels, partition
-from logscan.analysis.shifts import measure_shifts
-from logscan.analysis.survey import survey
+from logscan.analysis import levels
+from logscan.analysis.changepoints import partition
+from logscan.analysis.changepoints.search import survey
+from logscan.analysis.changepoints.shifts import measure_shifts
 from logscan.api.workspace import Workspace
 
 MARGIN = 5

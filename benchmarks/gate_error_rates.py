@@ -11,9 +11,9 @@ import argparse
 import numpy as np
 import polars as pl
 
-from logscan.analysis.checking import check_job
-from logscan.analysis.comparison import Side, compare_sides
-from logscan.analysis.thresholds import advise
+from logscan.analysis.gates.check import check_job
+from logscan.analysis.gates.comparison import Side, compare_sides
+from logscan.analysis.gates.thresholds import advise
 from logscan.records import POINTS, Job, JobResults, Series, SeriesKey
 
 MODELS = 50

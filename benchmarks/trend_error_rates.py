@@ -8,8 +8,8 @@ import numpy as np
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from trend_shapes import VERDICTS, after, quiet, runners, series_of, versions, wandering
 
+from logscan.analysis.changepoints.shifts import measure_shifts
 from logscan.analysis.fitting import fit
-from logscan.analysis.shifts import measure_shifts
 from logscan.analysis.stats import describe
 from logscan.analysis.verdicts import verdict_of_values
 

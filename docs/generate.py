@@ -17,9 +17,10 @@ import polars as pl
 import typer.main
 
 import logscan
-from logscan.analysis.changes import Change
+from logscan.analysis.changepoints.changes import Change
 from logscan.api import collect, inventory
 from logscan.cli import app
+from logscan.params import MAP, Params, with_maps
 from logscan.store.health import StoreInfo, Verification
 from logscan.store.pruning import Removal
 
@@ -38,9 +39,9 @@ def outputs():
     return {
         **{command: returned_by(command) for command in typed},
         "import": returned_by("import_files"),
-        "parse": collect.PARSED,
-        "list": inventory.SERIES,
-        "list-jobs": inventory.LISTED_JOBS,
+        "parse": with_maps(collect.PARSED.to_frame()).schema,
+        "list": with_maps(inventory.SERIES.to_frame()).schema,
+        "list-jobs": with_maps(inventory.LISTED_JOBS.to_frame()).schema,
         "changes": list[Change],
         "reproduce": rerun,
         "reproduce-plan": plan,
@@ -63,11 +64,18 @@ def either(choices):
     return {"anyOf": choices}
 
 
+def python_type(dtype):
+    if isinstance(dtype, pl.List):
+        return list[dtype.inner.to_python()] | None
+    return Params if dtype == MAP else dtype.to_python() | None
+
+
 def schema_of(hint, named):
     """`named` collects the classes, which are referred to and not repeated."""
+    hint = dict[str, str] if hint is Params else hint
     origin, args = typing.get_origin(hint), typing.get_args(hint)
     if isinstance(hint, pl.Schema):
-        columns = {name: schema_of(dtype.to_python() | None, named) for name, dtype in hint.items()}
+        columns = {name: schema_of(python_type(dtype), named) for name, dtype in hint.items()}
         return {"type": "array", "items": record(columns)}
     if hint in (typing.Any, object):
         return {}

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterable, Iterator
 
-from ..inflation import peek
+from ..decompress import peek
 from .envelope import is_continued, is_gitlab, join_continued
 
 BLOCK_BYTES = 2 << 20

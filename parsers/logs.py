@@ -10,9 +10,9 @@ from .blocks import MAX_LINE_BYTES, TOO_LONG, blocks
 from .envelope import Line
 from .formats import FORMATS
 from .patterns import UserPatterns
+from .prefilter import Block, Mask
 from .rules import Format, Rules
 from .scan import Scan
-from .sieve import Block, Mask
 
 _MAX_WARNINGS = 20
 _LARGE_BUFFER_BYTES = 30 << 20

@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from .envelope import Line
+from .prefilter import WINDOW, Sieve
 from .scan import Scan
-from .sieve import WINDOW, Sieve
 
 NAME = r"[A-Za-z][\w./-]*+"
 NUMBER = r"-?\d++(?:\.\d++)?+(?:e[+-]?\d++)?+"

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
-from ..analysis.changes import Change
+from ..analysis.changepoints.changes import Change
+from ..analysis.changepoints.events import WORST_KIND_FIRST
+from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
+from ..analysis.changepoints.search import Hint, Survey
 from ..analysis.environment import MACHINE_FIELDS, Difference
-from ..analysis.events import WORST_KIND_FIRST
-from ..analysis.scanning import MIN_AT_END, MIN_POINTS
-from ..analysis.survey import Hint, Survey
 from ..rerun.settings import as_flags
 from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..analysis.baseline import ENOUGH_RUNS
-from ..analysis.checking import CheckResult
+from ..analysis.gates.baseline import ENOUGH_RUNS
+from ..analysis.gates.check import CheckResult
 from .names import series_names
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View, filled_columns
 from .wording import change_in_words, count, number

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import polars as pl
 
+from ..ingest.summary import NO_RESULTS, Collected, Gap
 from ..records import VARIANT_FIELDS, SeriesKey
-from ..tally import NO_RESULTS, Collected, Gap
 from .view import Block, Heading, Paragraph, Span, Table, View
 from .wording import count, number
 
@@ -51,9 +51,9 @@ def measurement_table(rows: pl.DataFrame, *, with_text: bool) -> Table:
     varying = [name for name in VARIANT_FIELDS if rows[name].drop_nulls().n_unique() > 1]
     table = []
     for row in rows.iter_rows(named=True):
-        key = SeriesKey(*(row.get(name) for name in SeriesKey._fields))  # type: ignore[arg-type]
+        key = SeriesKey.from_row(row)
         unit = None if row["value"] is None else row["unit"]
-        last = row["text"] if with_text else key.describe(["device", "mode", *varying])
+        last = row["text"] if with_text else key.describe(["device", "mode", *varying, "params"])
         result = row["status"] if row["value"] is None else number(row["value"], 7)
         table.append([row["model"] or "-", row["metric"], result, unit, str(row["line"] or "-"), last])
     return Table(["model", "metric", "result", "unit", "line", "text" if with_text else "settings"], table)

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ..analysis.comparison import Absence, Comparison, Geomean
-from ..analysis.contrast import FINDINGS, UNMEASURED_PCT, Contrast
+from ..analysis.gates.compare_series import FINDINGS, UNMEASURED_PCT, Contrast
+from ..analysis.gates.comparison import Absence, Comparison, Geomean
 from .data import plain
 from .names import series_names
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View, filled_columns

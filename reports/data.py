@@ -54,7 +54,9 @@ def to_csv(value: Any) -> str:
 
 def _flatten(item: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in item.items():
-        if isinstance(value, dict):
+        if name in ("params", "context") and isinstance(value, dict):  # open names stay in one column
+            value = json.dumps(value)
+        elif isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{name}.")
             continue
         cell = json.dumps(value) if isinstance(value, list | bool) else value

@@ -4,8 +4,8 @@ import shlex
 from dataclasses import dataclass
 
 from ..analysis.stats import SeriesStats
+from ..ingest.summary import Collected
 from ..rerun.plans import Plan
-from ..tally import Collected
 from .collected import summary_view
 from .reruns import plan_view
 from .stats import stats_view

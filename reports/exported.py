@@ -10,24 +10,32 @@ from typing import IO
 import polars as pl
 
 from ..errors import WriteError
+from ..params import with_maps
 from ..parsers.tables.escapes import escaped
 from ..records import TIME
 from .escaping import inert_json
 
 _TIMES_AS_TEXT = pl.col(TIME).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+_SAMPLES_AS_TEXT = pl.format("[{}]", pl.col("samples").cast(pl.List(pl.String)).list.join(",")).alias(
+    "samples"
+)
 _SLICE_ROWS = 50_000  # bounds the text that is held at once
 
 
 def write_csv(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     for index, rows in enumerate(_sliced(batches)):
-        rows = rows.with_columns(escaped(pl.col(pl.String)).name.keep(), _TIMES_AS_TEXT)
+        rows = rows.with_columns(_SAMPLES_AS_TEXT).with_columns(
+            escaped(pl.col(pl.String)).name.keep(), _TIMES_AS_TEXT
+        )
         file.write(rows.write_csv(include_header=index == 0).encode())
 
 
 def write_json(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
     """An array with one object a line."""
     for index, rows in enumerate(_sliced(batches)):
-        objects = rows.with_columns(_TIMES_AS_TEXT).write_ndjson().rstrip("\n").replace("\n", ",\n")
+        objects = (
+            with_maps(rows).with_columns(_TIMES_AS_TEXT).write_ndjson().rstrip("\n").replace("\n", ",\n")
+        )
         file.write(((",\n" if index else "[\n") + inert_json(objects)).encode())
     file.write(b"\n]\n")
 
@@ -39,7 +47,7 @@ def write_parquet(batches: Iterable[pl.DataFrame], file: IO[bytes]) -> None:
         for index, rows in enumerate(batches):
             parts.append(Path(scratch, f"{index}.parquet"))
             with _writing_to(scratch):
-                rows.write_parquet(parts[-1], compression="lz4")
+                with_maps(rows).write_parquet(parts[-1], compression="lz4")
         whole = Path(scratch, "whole.parquet")
         with _writing_to(scratch):
             pl.scan_parquet(parts, glob=False).sink_parquet(whole)

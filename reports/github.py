@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..analysis.checking import CheckResult
+from ..analysis.gates.check import CheckResult
 from . import markdown
 from .checks import in_words, thin_history
 from .escaping import printable

@@ -4,9 +4,11 @@ from dataclasses import asdict
 
 import polars as pl
 
+from ..params import Params
 from ..records import MEASUREMENTS, SeriesKey
 from ..store.stored_job import StoredJob
 from .collected import measurement_table
+from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import count, minute, number
 
@@ -16,10 +18,10 @@ _MAIN_PACKAGES = ("torch", "triton", "pytorch-triton", "transformers", "timm", "
 def series_view(series: pl.DataFrame) -> View:
     """One table for each source and variant, so that a row need not repeat them."""
     blocks: list[Block] = []
-    for settings, group in series.partition_by(SeriesKey._fields[3:], as_dict=True).items():
+    for settings, group in series.partition_by(SeriesKey._fields[3:-1], as_dict=True).items():
         rows: list[list[Cell]] = [
             [
-                row["model"],
+                series_name(row["model"], Params(row["params"]).describe()),
                 Span(f"{row['metric']} (muted)", "dim") if row["muted"] else row["metric"],
                 f"{row['n']:,}",
                 row["latest_status"] or number(row["latest_value"]),
@@ -65,12 +67,14 @@ def job_view(job: StoredJob) -> View:
         ("runner", _joined(job.runner, job.runner_type)),
         ("gpu", _joined(job.gpu, job.driver and f"driver {job.driver}")),
         ("packages", _joined(*packages)),
+        *job.context.items(),
         *(("command", command) for command in job.commands),
     ]
     blocks: list[Block] = [Heading(f"Job {job.job_id}"), Facts(facts)]
     rows = [asdict(measurement) for measurement in job.measurements]
     if rows:
-        blocks.append(measurement_table(pl.DataFrame(rows, schema=MEASUREMENTS), with_text=False))
+        frame = pl.DataFrame([m.to_row() for m in job.measurements], MEASUREMENTS, orient="row")
+        blocks.append(measurement_table(frame, with_text=False))
     else:
         blocks.append(Paragraph("Its log holds no results that logscan can read."))
     if lines := {m.line or 0: m.text for m in job.measurements if m.text}:

@@ -8,7 +8,7 @@ from typing import Any
 from ..analysis.environment import Difference
 from ..rerun.plans import SETTINGS, Plan
 from ..rerun.results import Rerun
-from ..rerun.sides import Replicate
+from ..rerun.run_config import Replicate
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import count, number, percent
 

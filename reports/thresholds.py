@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..analysis.thresholds import POWER, Advice, CurrentGate, PastRun
+from ..analysis.gates.thresholds import POWER, Advice, CurrentGate, PastRun
 from .data import plain
 from .names import series_names
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, View

@@ -3,12 +3,20 @@
 import math
 from datetime import datetime
 
+from ..units import fitting_unit
+
 
 def number(value: float | None, digits: int = 5) -> str:
     """At least `digits` significant digits, and never an exponent for a large value."""
     if value is None or not math.isfinite(value):
         return "-"
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+
+
+def amount(value: float | None, unit: str | None, digits: int = 5) -> str:
+    """A value in a unit that suits it: "1.23 µs", not "0.00123 ms"."""
+    shown, scale = fitting_unit(value, unit)
+    return f"{number(value and value * scale, digits)} {shown or ''}".rstrip() if value is not None else "-"
 
 
 def percent(value: float | None, *, signed: bool = False) -> str:

@@ -15,7 +15,7 @@ from ..parsers.logs import parse_log
 from ..records import SOURCE_FIELDS, Measurement, SeriesKey
 from .harness import harness_arguments
 from .processes import Process, RunError
-from .sides import Replicate
+from .run_config import Replicate
 from .verdicts import DEFAULT_CHANGE_PCT
 
 _VARIANT_FIELDS = [name for name in SeriesKey._fields if name not in (*SOURCE_FIELDS, "model", "metric")]

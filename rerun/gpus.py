@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from .sides import Side
+from .run_config import Side
 
 _BUSY_PCT = 10
 

@@ -16,7 +16,7 @@ from ..records import Measurement
 from .catalogue import KEPT_SGD, MODELS
 from .harness import PASSED_SWITCHES, SPECIAL_BACKENDS, find_script
 from .settings import CHOICES
-from .subjects import Subject
+from .target import Subject
 
 # The metrics that the worker measures, and the fields of a replicate that hold them.
 FIELD_OF_METRIC = {

@@ -12,10 +12,10 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from ..pools import cores
+from ..executors.local import cores
 from .command_runs import CommandRun
 from .gpus import Gpu, inspect_gpu
-from .sides import Replicate, Side
+from .run_config import Replicate, Side
 from .worker_runs import WorkerRun
 
 _MOST_WAITING = 10

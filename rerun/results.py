@@ -6,8 +6,8 @@ from ..analysis.environment import Difference
 from .advice import Step
 from .intervals import Comparison, Verdict
 from .plans import Plan
-from .sides import Replicate
-from .subjects import CiPoint
+from .run_config import Replicate
+from .target import CiPoint
 from .trials import Baseline
 
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from ..analysis.environment import Difference
 from ..config import Config
 from ..records import Progress
-from .environments import differences_between, differences_from_ci
+from .differences import differences_between, differences_from_ci
 from .intervals import count_looks
 from .plans import Plan
 from .replicates import measure
-from .sides import Replicate, Side, metric_of
-from .subjects import CiPoint
+from .run_config import Replicate, Side, metric_of
+from .target import CiPoint
 from .verdicts import (
     DEFAULT_CHANGE_PCT,
     Judgement,

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..analysis.changes import kind_of
+from ..analysis.changepoints.changes import kind_of
 from ..metrics import Direction, is_passing
 from .intervals import FEWEST_REPLICATES, Comparison, Design, Verdict, compare_samples
-from .sides import Replicate
-from .subjects import CiPoint
+from .run_config import Replicate
+from .target import CiPoint
 
 # The regression that is looked for where neither the user nor CI names a change.
 DEFAULT_CHANGE_PCT = 3.0

@@ -14,7 +14,7 @@ from jsonschema import ValidationError, validate
 from ..errors import LogscanError
 from .catalogue import MODELS
 from .processes import BrokenInstallError, Process, RunError
-from .sides import Replicate
+from .run_config import Replicate
 
 WORKER = Path(__file__).parent / "worker" / "launch.py"
 SCHEMA = Path(__file__).parent.parent / "schemas" / "worker-result.json"

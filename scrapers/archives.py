@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from ..decompress import CHUNK_BYTES, MAX_LOG_BYTES, DamagedError, compression_of, inflate
 from ..errors import LogscanError
-from ..inflation import CHUNK_BYTES, MAX_LOG_BYTES, DamagedError, compression_of, inflate
 
 MAX_ARCHIVE_BYTES = 32 << 30
 MAX_MEMBERS = 100_000

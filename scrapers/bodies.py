@@ -3,8 +3,8 @@
 import re
 from typing import IO
 
+from ..decompress import DamagedError, inflate
 from ..errors import LogscanError
-from ..inflation import DamagedError, inflate
 from .client import TransientError
 
 _HEAD_BYTES = 4096

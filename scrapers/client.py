@@ -22,8 +22,8 @@ import requests
 import urllib3
 
 from .. import __version__
+from ..decompress import inflate
 from ..errors import IncompleteError, LogscanError
-from ..inflation import inflate
 from .endpoints import Endpoint, origin
 from .limits import UNSTATED_WAIT_S, quota_left, wait_after_refusal, wait_for_quota
 from .transport import Transport

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import xxhash
 
 from ..errors import LogscanError
-from ..records import JOBS, Job
+from ..records import JOBS, TIME, Job
 from ..times import iso
 
 Origin = Literal["fetched", "file", "table"]
@@ -54,7 +54,11 @@ def receipt_paths(archive: Path, digest: str | None = None) -> Iterator[Path]:
 def read_receipt(path: Path) -> Receipt:
     try:
         data = json.loads(path.read_bytes())
-        times = {k: datetime.fromisoformat(data["job"][k]) for k in ("time", "run_time") if data["job"][k]}
+        times = {
+            k: datetime.fromisoformat(data["job"][k])
+            for k, t in JOBS.items()
+            if t == TIME and data["job"].get(k)
+        }
         job = Job(**data["job"] | times | {"commands": tuple(data["job"]["commands"])})
         stored_at = datetime.fromisoformat(data["stored_at"])
         receipt = Receipt(**data | {"job": job, "stored_at": stored_at, "pruned": tuple(data["pruned"])})

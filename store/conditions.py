@@ -7,7 +7,7 @@ import polars as pl
 from ..errors import LogscanError
 from ..records import SeriesKey
 
-OF_SERIES = SeriesKey._fields[2:]
+OF_SERIES = SeriesKey._fields[2:-1]
 OF_JOBS = ("branch", "runner", "runner_type", "gpu")
 
 Conditions = Mapping[str, str]

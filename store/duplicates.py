@@ -85,12 +85,12 @@ def _only_stated(name: str, group: str) -> pl.Expr:
 def superseded(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows, by `row` number, that a better entry of their job also has, with that entry's values."""
     shared = rows.filter(pl.col("copies") > 1)
-    return _outranked(shared, shared, ["job", "model", "metric"])
+    return _outranked(shared, shared, ["job", "model", "metric", "params"])
 
 
 def repeated(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows with no job id, by `row` number, that another job has too, with that job as `job_right`."""
-    same = ["model", "metric", "second", "value", "status"]
+    same = ["model", "metric", "params", "second", "value", "status"]
     rows = rows.with_columns(second=SECOND)
     alike = rows.filter(pl.col("time").is_not_null(), pl.struct(same).hash().is_duplicated())
     # Spreadsheets and people drop the fraction of a second.

@@ -10,13 +10,13 @@ import xxhash
 from ..records import (
     JOB_COLUMN_IN_ROWS,
     JOB_KEY,
+    MEASUREMENT_ATTRIBUTES,
     MEASUREMENTS,
     ROWS,
     Job,
     JobResults,
     Measurement,
     SeriesKey,
-    measurement_row,
 )
 from .archive import Receipt
 from .reading import Reading
@@ -58,7 +58,7 @@ def named_jobs(found: Sequence[JobResults], digest: str, told: Job, *, fetched: 
 
 def rows_of(results: Iterable[JobResults]) -> pl.DataFrame:
     """Jobs and their measurements as ROWS."""
-    rows = [(*measurement_row(m), *job) for r in results for job in [r.job.to_row()] for m in r.measurements]
+    rows = [(*m.to_row(), *job) for r in results for job in [r.job.to_row()] for m in r.measurements]
     return pl.DataFrame(rows, schema=ROWS, orient="row")
 
 
@@ -68,7 +68,7 @@ def results_of(rows: pl.DataFrame, digest: str) -> list[JobResults]:
     for of_job in _with_job_ids(rows, digest).partition_by(JOB_KEY):
         first = of_job.row(0, named=True)
         job = Job.from_row({name: first[column] for name, column in JOB_COLUMN_IN_ROWS.items()})
-        found.append(JobResults(job, [Measurement(**row) for row in of_job[MEASUREMENTS.names()].to_dicts()]))
+        found.append(JobResults(job, list(map(Measurement.from_row, of_job.to_dicts()))))
     return found
 
 
@@ -89,7 +89,8 @@ def tables_of(arrivals: Iterable[tuple[Receipt, Reading]]) -> Tables:
     owners = of_logs.select(pl.col("entry").repeat_by("measurements").explode().drop_nulls())
     # A column at a time: tuples for every row at once would double the memory that a dense log takes.
     columns = [
-        pl.Series(name, list(map(attrgetter(name), measurements)), t) for name, t in MEASUREMENTS.items()
+        pl.Series(name, list(map(attrgetter(MEASUREMENT_ATTRIBUTES[name]), measurements)), t)
+        for name, t in MEASUREMENTS.items()
     ]
     tables = Tables.concat([Tables(of_logs, owners.hstack(columns)), *parts])
     return tables._replace(jobs=tables.jobs.with_columns(repo=_REPO))

@@ -133,7 +133,7 @@ class History:
         ours = jobs.join(found, on=JOB_KEY, how="semi", nulls_equal=True)
         rows = rows.join(ours, on="job", how="semi").sort("rank", "line", "row").select(MEASUREMENTS.names())
         return JobResults(
-            Job.from_row(found.row(0, named=True)), [Measurement(**row) for row in rows.to_dicts()]
+            Job.from_row(found.row(0, named=True)), list(map(Measurement.from_row, rows.to_dicts()))
         )
 
     def id_of_content(self, digest: str) -> str | None:

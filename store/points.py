@@ -12,7 +12,7 @@ from .identity import settle
 
 log = logging.getLogger(__name__)
 
-_OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text"]
+_OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text", "samples"]
 
 
 def series_of(
@@ -20,8 +20,8 @@ def series_of(
 ) -> list[Series]:
     """Series in the order of their keys. `rows` are free of duplicates, and `jobs` is Resolved.jobs."""
     rows = _without_excluded(rows, jobs, config).with_columns(key=pl.struct(SeriesKey._fields).hash())
-    distinct = rows.unique("key", keep="first").select("key", "direction", *SeriesKey._fields).rows()
-    stated = {SeriesKey(*row[2:]): row[0] for row in distinct}
+    distinct = rows.unique("key", keep="first").select("key", "direction", *SeriesKey._fields).to_dicts()
+    stated = {SeriesKey.from_row(row): row["key"] for row in distinct}
     series_key, ambiguous = settle(stated)
     for key in ambiguous:
         log.warning(
@@ -30,7 +30,9 @@ def series_of(
         )
     keys = sorted({key for key in series_key.values() if conditions.key_meets(key, where)}, key=_in_order)
     number = {key: n for n, key in enumerate(keys)}
-    directions = {series_key[SeriesKey(*row[2:])]: row[1] for row in distinct if row[1]}
+    directions = {
+        series_key[SeriesKey.from_row(row)]: row["direction"] for row in distinct if row["direction"]
+    }
     numbers = {hashed: number[series_key[key]] for key, hashed in stated.items() if series_key[key] in number}
     series = pl.col("key").replace_strict(numbers, default=None, return_dtype=pl.UInt32).alias("series")
     points = _one_point_a_job(rows.select(series, "job", *_OF_MEASUREMENT).drop_nulls("series"))
@@ -52,8 +54,9 @@ def series_of(
 
 def _in_order(key: SeriesKey) -> list[str]:
     return [
-        "" if value is None else f"{value:020}" if isinstance(value, int) else f" {value}" for value in key
-    ]
+        "" if value is None else f"{value:020}" if isinstance(value, int) else f" {value}"
+        for value in key[:-1]
+    ] + [key.params.order()]
 
 
 def _without_excluded(rows: pl.DataFrame, jobs: pl.DataFrame, config: Config) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import polars as pl
 import xxhash
 
 from ..config import Pattern
-from ..inflation import inflate, peek
+from ..decompress import inflate, peek
 from ..parsers.formats import FORMATS, FRAMING
 from ..parsers.logs import parse_log
 from ..parsers.tables import TableOptions, is_table, may_be_table, parse_table

@@ -106,7 +106,7 @@ class Segment:
 
     def read(self, folder: Path) -> Tables:
         with self.open(folder, "jobs") as jobs, self.open(folder, "measurements") as measurements:
-            return Tables(pl.read_parquet(jobs), pl.read_parquet(measurements))
+            return Tables(_scan([jobs], "jobs").collect(), _scan([measurements], "measurements").collect())
 
 
 @dataclass(frozen=True)
@@ -170,14 +170,21 @@ class Snapshot:
         return [model for model in self.rows_by_model() if model is not None]
 
     def _scan(self, table: str) -> pl.LazyFrame:
-        files = self._files[table]
-        return pl.scan_parquet(files, schema=SCHEMAS[table]) if files else SCHEMAS[table].to_frame().lazy()
+        return _scan(self._files[table], table)
 
     def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         try:
             return query.collect()
         except (pl.exceptions.ComputeError, pl.exceptions.PanicException, OSError) as error:
             raise DamagedTablesError(self._folder, f"cannot be read ({error})") from None
+
+
+def _scan(files: list[IO[bytes]], table: str) -> pl.LazyFrame:
+    """A column that was added after a file was written is null in it."""
+    schema = SCHEMAS[table]
+    if not files:
+        return schema.to_frame().lazy()
+    return pl.scan_parquet(files, schema=schema, missing_columns="insert", extra_columns="ignore")
 
 
 def _close(files: dict[str, list[IO[bytes]]]) -> None:

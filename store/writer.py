@@ -12,8 +12,8 @@ from pathlib import Path
 
 import polars as pl
 
+from ..decompress import compression_of
 from ..errors import LogscanError
-from ..inflation import compression_of
 from .archive import SUFFIXES, Receipt, content_path, read_receipt, receipt_path
 from .durable import sync_all
 from .entries import tables_of

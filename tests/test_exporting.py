@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from logscan.params import Params
 from logscan.parsers.tables import TableOptions, is_table, parse_table
 from logscan.records import ROWS, TIME
 from logscan.reports.exported import WRITERS
@@ -58,6 +59,11 @@ BY_NAME = {
     "direction": st.sampled_from([None, "higher", "lower"]),
     "packages": st.sampled_from([None, '{"torch": "2.0"}']),
     "commands": st.sampled_from([None, '["python a.py"]']),
+    "params": st.dictionaries(st.sampled_from(AWKWARD), st.sampled_from(AWKWARD)).map(
+        lambda d: Params(d).json
+    ),
+    "context": st.sampled_from([None, '{"rocm":"7.1"}']),
+    "samples": st.none() | st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=3),
 }
 results = st.builds(dict, value=st.floats(allow_nan=False, allow_infinity=False)) | st.builds(
     dict, status=st.sampled_from(AWKWARD)

@@ -13,6 +13,7 @@ from logscan.api.collect import fetch, import_files
 from logscan.api.workspace import Workspace
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import smoke_log
+from logscan.params import NO_PARAMS
 from logscan.records import SeriesKey
 from logscan.store.identity import settle
 
@@ -190,7 +191,18 @@ maybe = st.sampled_from([None, "a", "b"])
 
 
 @given(
-    st.lists(st.builds(SeriesKey, st.just("m"), st.just("x"), repo=maybe, mode=maybe, dtype=maybe, tag=maybe))
+    st.lists(
+        st.builds(
+            SeriesKey,
+            st.just("m"),
+            st.just("x"),
+            params=st.just(NO_PARAMS),
+            repo=maybe,
+            mode=maybe,
+            dtype=maybe,
+            tag=maybe,
+        )
+    )
 )
 def test_keys_that_contradict_each_other_are_never_pooled(keys):
     joined, ambiguous = settle(keys)

@@ -15,20 +15,9 @@ ROOT = Path(__file__).parent.parent
 NOT_INSTALLED = ("tests", "benchmarks", "docs", "build", "dist")
 # Each may import only those before it.
 LAYERS = [
-    *(
-        "errors",
-        "metrics",
-        "times",
-        "inflation",
-        "job_urls",
-        "records",
-        "config",
-        "pools",
-        "cluster",
-        "scrapers",
-    ),
-    *("parsers", "store", "tally", "ingest", "analysis", "rerun", "reports", "fixtures", "api", "commands"),
-    *("cli", "__main__", "__init__"),
+    *("errors", "metrics", "units", "params", "times", "decompress", "job_urls", "records", "config"),
+    *("executors", "scrapers", "parsers", "store", "ingest", "analysis", "rerun", "reports", "publish"),
+    *("fixtures", "api", "commands", "cli", "__main__", "__init__"),
 ]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from logscan.inflation import inflate
+from logscan.decompress import inflate
 from logscan.scrapers import archives
 from logscan.scrapers.files import Document, documents
 from logscan.store.folder import MARKER

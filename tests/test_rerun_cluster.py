@@ -8,8 +8,8 @@ from rerun_support import define, define_factory
 
 from logscan.config import load_config
 from logscan.rerun.replicates import measure
-from logscan.rerun.sides import make_side
-from logscan.rerun.subjects import Subject
+from logscan.rerun.run_config import make_side
+from logscan.rerun.target import Subject
 
 LINEAR = "def build(): return torch.nn.Linear(4, 4), torch.ones(4)"
 # Notes the Dask worker that started it.

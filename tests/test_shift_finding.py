@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from trend_shapes import VERDICTS, after, quiet, series_of, wandering
 
+from logscan.analysis.changepoints.segmentation import find_shifts
+from logscan.analysis.changepoints.shifts import measure_shifts
 from logscan.analysis.fitting import fit
 from logscan.analysis.flakiness import assess
-from logscan.analysis.segmentation import find_shifts
-from logscan.analysis.shifts import measure_shifts
 from logscan.analysis.stats import describe
 from logscan.fixtures.smoke_logs import published_jobs
 from logscan.reports import terminal

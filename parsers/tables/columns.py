@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from ...errors import LogscanError
 from ...metrics import METRICS
+from ...units import unit_in_name
 from .dates import TIME_LIKE
 from .grid import Grid, quoted
 from .headers import PLACING, field_named, key, known_spelling, metric_in, names_a_metric, rank, words
 from .numbers import NUMBER_LIKE
 from .options import TableOptions
-from .units import unit_in_name
 
 _COUNTERS = re.compile(r"|(?:\w+_)?(?:id|index|idx|no|number|run|row|build|attempt|repeat|pr)|n|unnamed_\d+")
 _CLOCK = r"^\d{1,2}:\d\d"

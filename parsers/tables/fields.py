@@ -4,6 +4,7 @@ import json
 
 import polars as pl
 
+from ...params import Params
 from ...records import ROWS, TIME
 from .dates import read_times
 from .grid import CELL, refuse
@@ -26,7 +27,7 @@ _SPELLINGS: dict[str, dict[str, str]] = {
     "service": {},
     "conclusion": {},
 }
-_JSON = {"packages": dict, "commands": list}
+_JSON = {"packages": dict, "commands": list, "params": dict, "context": dict}
 
 
 def typed(name: str, cells: pl.DataFrame, options: TableOptions, warnings: list[str]) -> pl.Series:
@@ -42,9 +43,19 @@ def typed(name: str, cells: pl.DataFrame, options: TableOptions, warnings: list[
         allowed = " or ".join(dict.fromkeys(choices.values()))
         refuse(cells, CELL.is_not_null() & chosen.is_null(), f"cannot be read as {name}. Write {allowed}.")
         return chosen == "true" if ROWS[name] == pl.Boolean else chosen
+    if name == "samples":
+        try:
+            return cells["cell"].str.json_decode(ROWS[name])
+        except pl.exceptions.PolarsError:
+            refuse(
+                cells, CELL.is_not_null(), "or a later cell is not a JSON array of numbers. Empty the cell."
+            )
     if name in _JSON:
         bad = [cell for cell in cells["cell"].drop_nulls().unique() if not _holds_text(cell, _JSON[name])]
         refuse(cells, CELL.is_in(bad), f"is not the JSON that `export` writes for {name}. Empty the cell.")
+    if name in ("params", "context"):
+        distinct = cells["cell"].drop_nulls().unique()
+        return cells["cell"].replace({text: Params.from_json(text).json for text in distinct})
     if name == "commit":
         refuse(
             cells, CELL.str.contains(ROUNDED), f"is a commit that a spreadsheet has rounded. {ROUNDED_FIX}"

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ...metrics import METRICS
 from ...records import ROWS
-from .units import unit_in_name, unit_named
+from ...units import unit_in_name, unit_named
 
 # Other names for the columns of ROWS, the likeliest first.
 _ALIASES = {
@@ -24,8 +24,9 @@ _ALIASES = {
     "batch_size": "batch",
 }
 # These describe a log, so only an export has them.
-FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands")]
+FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands", "samples")]
 
+_FEWEST_EXPORTED = 31  # of the 36 columns of the first release
 # A table needs one of these, to place its rows in time or in a job.
 PLACING = {"time", "job_time", "run_time", "job_id", "url"}
 _TIME_HEADER = re.compile(r"(?:\w+_)?(?:timestamp|epoch_(?:s|ms|us|ns)|(?:date|time|timestamp)_(?:utc|gmt))")
@@ -79,7 +80,7 @@ def metric_in(header: str) -> tuple[str, str | None]:
         return known_spelling(words(header)), None
     name = known_spelling(words(name))
     with_unit = known_spelling(words(f"{name} {unit.name.partition('/')[0]}"))
-    needs_unit = unit.quantity in ("time", "memory") and name != "value" and not unit_in_name(name)
+    needs_unit = unit.dimension in ("time", "memory") and name != "value" and not unit_in_name(name)
     return (with_unit if needs_unit else name), unit.name
 
 
@@ -90,4 +91,4 @@ def names_a_metric(header: str) -> bool:
 
 def is_export(headers: Iterable[str]) -> bool:
     """Whether these are the columns that `export` writes, give or take a few."""
-    return len(set(map(words, headers)) & set(ROWS)) >= len(ROWS) - 5
+    return len(set(map(words, headers)) & set(ROWS)) >= _FEWEST_EXPORTED

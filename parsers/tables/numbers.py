@@ -3,8 +3,8 @@
 import polars as pl
 
 from ... import metrics
+from ...units import unit_named
 from .grid import BLANKS, CELL, refuse, warn
-from .units import unit_named
 
 NUMBER_LIKE = r"^[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s*[A-Za-zµμ%×/]{0,12}(?:\s*\(?(?:±|\+/?-).*)?$"
 STATUS = (

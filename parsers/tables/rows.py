@@ -11,7 +11,7 @@ from .escapes import unescaped, without_quote
 from .fields import respelt, typed
 from .grid import BLANKS, CELL, Grid, refuse, warn
 from .headers import is_export, words
-from .meanings import with_meanings
+from .metric_columns import with_meanings
 from .numbers import read_values
 from .options import TableOptions
 
@@ -136,7 +136,7 @@ def _once_each(rows: pl.DataFrame, warnings: list[str]) -> pl.DataFrame:
         "model",
         "metric",
     }
-    telling |= {"unit", "value", "status", "device", "mode", *VARIANT_FIELDS}
+    telling |= {"unit", "value", "status", "device", "mode", "params", *VARIANT_FIELDS}
     columns = [name for name in rows.columns if name in telling and rows[name].count()]
     is_first = (
         rows.select(pl.struct(columns).is_first_distinct()).to_series()

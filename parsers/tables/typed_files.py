@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from ...errors import LogscanError
+from ...params import MAP
 from ...records import ROWS, TIME
 from .grid import Grid
 from .headers import field_named, names_a_metric
@@ -44,7 +45,9 @@ def exported_json_grid(data: bytes) -> Grid | None:
     ):
         with suppress(pl.exceptions.PolarsError):
             objects = data[2:-2].replace(b"},\n", b"}\n")
-            return _grid(pl.read_ndjson(objects, schema=dict.fromkeys(ROWS, pl.String)))
+            nested = {"params": MAP, "context": MAP, "samples": ROWS["samples"]}
+            frame = pl.read_ndjson(objects, schema=dict.fromkeys(ROWS, pl.String) | nested)
+            return _grid(frame.select(map(_as_text, frame)))
     return None
 
 
@@ -69,6 +72,8 @@ def json_grid(text: str) -> Grid:
 def _text(value: object) -> str | None:
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # JSON can spell half a character
+    if isinstance(value, list):  # its numbers were read as text
+        return f"[{','.join(map(str, value))}]"
     return None if value is None else json.dumps(value)
 
 
@@ -78,12 +83,19 @@ def parquet_grid(data: bytes) -> Grid:
         if source.select(pl.len()).collect().item() > MAX_PARQUET_ROWS:
             raise LogscanError(f"it holds more than the limit of {MAX_PARQUET_ROWS:,} rows. Split it.")
         frame = source.collect()
-        return _grid(frame.select(_as_text(column) for column in frame if not column.dtype.is_nested()))
+        return _grid(frame.select(_as_text(column) for column in frame if _is_readable(column)))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise LogscanError(f"its Parquet data is damaged or cut off ({error}). Export it again.") from None
 
 
+def _is_readable(column: pl.Series) -> bool:
+    return column.dtype in (MAP, ROWS["samples"]) or not column.dtype.is_nested()
+
+
 def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        as_json = column.alias("x").to_frame().to_struct(column.name).struct.json_encode()
+        return as_json.str.slice(len('{"x":')).str.head(-1).replace("null", None)
     if column.dtype == pl.Datetime:
         return column.cast(TIME).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
     return column.cast(pl.String)

@@ -4,11 +4,11 @@ from collections import Counter
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ...analysis.baseline import accepted_positions
-from ...analysis.changes import Change, kind_of
-from ...analysis.events import number_events
+from ...analysis.changepoints.changes import Change, kind_of
+from ...analysis.changepoints.events import number_events
+from ...analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ...analysis.flakiness import FlakySeries, flakiest_first
-from ...analysis.scanning import MIN_AT_END, MIN_POINTS
+from ...analysis.gates.baseline import accepted_positions
 from ...analysis.stats import SeriesStats
 from ...analysis.verdicts import NOISY_PCT
 from ...metrics import is_counter, is_passing

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...analysis.changes import Change
+from ...analysis.changepoints.changes import Change
 from ...analysis.fitting import MIN_POINTS_FOR_NOISE, SUSPICIOUS_DEVIATIONS, Fit
 from ...analysis.stats import SeriesStats
 from ...metrics import is_passing

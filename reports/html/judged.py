@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from ...records import Series
-from ...rerun.sides import Replicate
+from ...rerun.run_config import Replicate
 from ..wording import count, number
 
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from ...analysis.gates.thresholds import advised_gate
 from ...analysis.stats import SeriesStats
-from ...analysis.thresholds import advised_gate
 from ...records import Series
 from ..wording import count
 

@@ -14,7 +14,7 @@ from ...records import Progress
 from ...store.durable import write_atomically
 from ..processes import RunError
 from ..replicates import measure
-from ..sides import Replicate, Side, metric_of
+from ..run_config import Replicate, Side, metric_of
 from ..verdicts import is_check
 from .builds import BuildError, Checkouts, Environments
 from .git import Candidate

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...errors import IncompleteError
 from ..processes import Process, RunError
-from ..sides import Side
+from ..run_config import Side
 from .git import Candidate, holds_file, repository_variables
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from statistics import median, median_low
 from typing import Any
 
 from ..plans import Plan
-from ..sides import Replicate
-from ..subjects import CiPoint
+from ..run_config import Replicate
+from ..target import CiPoint
 from .bench import Bench, is_tally
 from .git import Candidate
 from .search import Outcome, Stretch

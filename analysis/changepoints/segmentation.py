@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from .levels import Level, as_shares, jitter, levels_between, locate, separation, smallest_material
+from ..levels import Level, as_shares, jitter, levels_between, locate, separation, smallest_material
 from .partition import partition
-from .scanning import MIN_AT_END, MIN_INSIDE, MIN_POINTS, scan
+from .rank_test import MIN_AT_END, MIN_INSIDE, MIN_POINTS, scan
 from .spikes import without_spikes
 
 # Neighbouring levels must differ by this many standard errors.

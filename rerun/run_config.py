@@ -9,7 +9,7 @@ from ..config import Config, Pattern
 from ..metrics import Direction, describe_metric
 from .plans import FIELD_OF_METRIC, Plan, make_plan
 from .settings import Settings, combine
-from .subjects import Subject
+from .target import Subject
 
 DEFAULT_TIMEOUT_S = 1800.0
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .levels import median
+from ..levels import median
 
 # Distances are in units of UNIT * sqrt(noise), so that a shift must matter beside both noise and level.
 UNIT = 0.3

@@ -4,10 +4,10 @@ import polars as pl
 
 from ...errors import LogscanError
 from ...metrics import STATUS, describe_metric, is_counter
+from ...units import Unit, unit_in_name, unit_named
 from .grid import first_of, quoted, refuse
 from .headers import known_spelling
 from .options import TableOptions
-from .units import Unit, unit_in_name, unit_named
 
 _STATED = ["metric", "unit", "direction", "suffix", "is_number"]
 _MEANINGS = {"metric": pl.String, "unit": pl.String, "direction": pl.String, "factor": pl.Float64}
@@ -57,7 +57,7 @@ def _meaning(
     if known == STATUS and not is_number:
         return metric, *STATUS, 1
     target = unit_in_name(metric) or given or written
-    if source and target and source.quantity != target.quantity:
+    if source and target and source.dimension != target.dimension:
         if not known.unit and not (given and written):  # a name only hints at a unit
             target = source
         else:
@@ -77,7 +77,7 @@ def _meaning(
 def _metric_for(unit: Unit | None) -> str:
     if unit and unit.direction == "higher":
         return "throughput"
-    return {"time": "duration", "memory": "memory"}.get(unit.quantity, "value") if unit else "value"
+    return {"time": "duration", "memory": "memory"}.get(unit.dimension, "value") if unit else "value"
 
 
 def _warn_of_unknowns(decided: pl.DataFrame, warnings: list[str]) -> None:

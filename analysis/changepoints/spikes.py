@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .levels import as_shares, jitter, median
+from ..levels import as_shares, jitter, median
 
 # A spike lies this many usual moves outside the levels on its two sides.
 FAR = 4

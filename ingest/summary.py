@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from .records import JOB_KEY
-from .store.duplicates import MADE_UP
-from .store.history import History
+from ..records import JOB_KEY
+from ..store.duplicates import MADE_UP
+from ..store.history import History
 
 log = logging.getLogger(__name__)
 

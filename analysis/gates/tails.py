@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .distributions import beta_cdf
+from ..distributions import beta_cdf
 
 # Past the worst run the tail is taken to thin out exponentially, but this much more slowly than the runs
 # show: real tails are often heavier than that.

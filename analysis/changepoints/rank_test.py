@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .levels import Level, autocorrelation, jitter, separation, smallest_material
+from ..levels import Level, autocorrelation, jitter, separation, smallest_material
 
 MIN_POINTS = 8
 # A shift has lasted once this many points follow it.

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ..records import Series
+from ...records import Series
+from ..fitting import readings
+from ..variants import join_replaced_variants, labels
 from .changes import Change, Kind, describe_shifts, kind_of
 from .events import number_events
-from .fitting import readings
-from .scanning import MIN_POINTS
+from .rank_test import MIN_POINTS
 from .shifts import measure_shifts
-from .variants import join_replaced_variants, labels
 
 
 @dataclass(frozen=True, slots=True)

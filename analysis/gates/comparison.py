@@ -10,10 +10,10 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 
-from ..metrics import is_counter
-from ..records import SOURCE_FIELDS, VARIANT_FIELDS, Series, SeriesKey
-from .contrast import FINDINGS, Contrast, Pair, Verdict, contrasts, status_of
-from .environment import Difference, differences
+from ...metrics import is_counter
+from ...records import SOURCE_FIELDS, VARIANT_FIELDS, Series, SeriesKey
+from ..environment import Difference, differences
+from .compare_series import FINDINGS, Contrast, Pair, Verdict, contrasts, status_of
 from .pairing import pair_up
 
 

@@ -18,27 +18,27 @@ from typing import TYPE_CHECKING
 
 from isal import isal_zlib
 
-from .config import Pattern
-from .errors import LogscanError
-from .inflation import compression_of
-from .parsers.patterns import RunawayPatternError
-from .parsers.tables import TableOptions
-from .pools import CAN_FORK, as_done, cores, each, forks, in_batches, threads
-from .records import Job, Progress
-from .scrapers.files import Document, Unreadable, documents, size_of
-from .store.archive import Receipt, find_content, receipt_path
-from .store.derivation import read_archived
-from .store.entries import id_from_content
-from .store.folder import Store
-from .store.history import History
-from .store.parsing_rules import Rules
-from .store.pruning import replace_earlier_readings
-from .store.reading import Kind, MayBeTableError, Reading, read
-from .store.writer import Writer, writing
-from .tally import Collected, Gap, tally
+from ..config import Pattern
+from ..decompress import compression_of
+from ..errors import LogscanError
+from ..executors.local import CAN_FORK, as_done, cores, each, forks, in_batches, threads
+from ..parsers.patterns import RunawayPatternError
+from ..parsers.tables import TableOptions
+from ..records import Job, Progress
+from ..scrapers.files import Document, Unreadable, documents, size_of
+from ..store.archive import Receipt, find_content, receipt_path
+from ..store.derivation import read_archived
+from ..store.entries import id_from_content
+from ..store.folder import Store
+from ..store.history import History
+from ..store.parsing_rules import Rules
+from ..store.pruning import replace_earlier_readings
+from ..store.reading import Kind, MayBeTableError, Reading, read
+from ..store.writer import Writer, writing
+from .summary import Collected, Gap, tally
 
 if TYPE_CHECKING:
-    from .scrapers.download import Downloader
+    from ..scrapers.download import Downloader
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def fetch_jobs(
     progress: Progress,
 ) -> Collected:
     """Stores the logs of these jobs, downloading only those that the archive lacks."""
-    from .scrapers.download import Downloader
+    from ..scrapers.download import Downloader
 
     wanted = {(job.service, (job.repo or "").lower(), job.job_id): job for job in jobs}
     entries = history().entries([job.job_id or "" for job in jobs]).filter(origin="fetched")
@@ -152,7 +152,7 @@ def name_of(document: Document) -> str:
 
 def fetch_one(downloader: "Downloader", rules: Rules, fingerprint: str, job: Job) -> Arrival | Gap:
     """Downloads and parses one log. It may run on another machine, so it touches no store."""
-    from .scrapers.download import NoLogError
+    from ..scrapers.download import NoLogError
 
     if rules.fingerprint != fingerprint:
         raise LogscanError("a worker has another version of logscan. Install this one on every worker.")

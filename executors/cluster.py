@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from typing import Any
 
-from .errors import IncompleteError, LogscanError
+from ..errors import IncompleteError, LogscanError
 
 _WAIT_S = 10
 # A task that raises is tried again elsewhere. Dask itself re-runs the tasks of a worker that dies.

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import polars as pl
 
-from ..analysis.comparison import Side
+from ..analysis.gates.comparison import Side
 from ..errors import LogscanError
 from ..records import JOBS, JobResults, Series, same_commit
 from ..store import conditions

@@ -8,14 +8,14 @@ from typing import Literal, get_args
 
 import polars as pl
 
-from ..metrics import is_counter, is_passing
-from ..records import VARIANT_FIELDS, Job, JobResults, Series, SeriesKey
-from .attendance import absence_record, before, failure_record, is_new, like_runs
+from ...metrics import is_counter, is_passing
+from ...records import VARIANT_FIELDS, Job, JobResults, Series, SeriesKey
+from ..variants import join_replaced_variants
 from .baseline import ENOUGH_RUNS
+from .caveats import is_last_digit, noisy_machine_field
 from .limits import Gate, Margins, margins
-from .misgivings import is_last_digit, noisy_machine_field
 from .pairing import clashes, describe_switch, pair_up
-from .variants import join_replaced_variants
+from .prior_runs import absence_record, before, failure_record, is_new, like_runs
 
 # A large drop shows against these few runs, though it takes ENOUGH_RUNS to say that there is none.
 _RUNS_TO_FAIL = 5

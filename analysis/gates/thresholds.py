@@ -9,8 +9,10 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from ..metrics import Direction
-from ..records import Series, SeriesKey
+from ...metrics import Direction
+from ...records import Series, SeriesKey
+from ..changepoints.shifts import Shift, measure_shifts
+from ..fitting import LARGEST, numbers
 from .baseline import (
     ENOUGH_RUNS,
     Baseline,
@@ -20,9 +22,7 @@ from .baseline import (
     noise_of,
     worse_sign,
 )
-from .fitting import LARGEST, numbers
-from .misgivings import noisy_machine_field
-from .shifts import Shift, measure_shifts
+from .caveats import noisy_machine_field
 from .tails import is_observable, rate_at_most, upper_bound
 
 # A regression counts as caught when this share of its runs fail the gate.

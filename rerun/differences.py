@@ -7,9 +7,9 @@ from typing import Any
 
 from ..analysis.environment import Difference
 from .plans import SETTINGS, Plan
+from .run_config import Replicate, Side
 from .settings import shown_value
-from .sides import Replicate, Side
-from .subjects import CiPoint
+from .target import CiPoint
 
 # Counters that follow the state of the compile cache, not what the compiler made of the model.
 _INCIDENTAL_COUNTERS = ("cache", "autotune", "triton_bundler", "async_compile", "bench")

@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from ..metrics import Direction, is_passing
-from ..records import Series, SeriesKey
-from .attendance import count_spells, failure_record
+from ...metrics import Direction, is_passing
+from ...records import Series, SeriesKey
+from ..distributions import t_isf
+from ..fitting import numbers
+from ..levels import Level, margin
 from .baseline import ENOUGH_RUNS, least_noise, worse_sign
-from .distributions import t_isf
-from .fitting import numbers
-from .levels import Level, margin
 from .limits import Gate, margins
 from .pairing import describe_switch
+from .prior_runs import count_spells, failure_record
 
 # The chance that any series of a comparison gets a verdict from noise alone.
 _FALSE_ALARM_RATE = 0.05

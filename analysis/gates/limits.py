@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..records import Series
+from ...records import Series
+from ..fitting import numbers
 from .baseline import (
     MOST_INCIDENTS,
     Baseline,
@@ -22,7 +23,6 @@ from .baseline import (
     noise_of,
     worse_sign,
 )
-from .fitting import numbers
 from .tails import upper_bound
 
 _RECENT_RUNS = 100

@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from .distributions import t_isf
-from .levels import MATERIAL_SHARE, Level, autocorrelation, inflation, levels_between, locate, margin
-from .scanning import MIN_POINTS, SHORT
+from ..distributions import t_isf
+from ..levels import MATERIAL_SHARE, Level, autocorrelation, inflation, levels_between, locate, margin
+from .rank_test import MIN_POINTS, SHORT
 from .segmentation import find_shifts
 from .spikes import without_spikes
 

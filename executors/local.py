@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from .errors import IncompleteError
+from ..errors import IncompleteError
 
 # Elsewhere a new process starts from nothing, and importing would cost it more than it saves.
 CAN_FORK = sys.platform == "linux"

@@ -8,8 +8,8 @@ from itertools import dropwhile
 
 import polars as pl
 
-from ..metrics import is_passing
-from ..records import JobResults, Measurement, Series
+from ...metrics import is_passing
+from ...records import JobResults, Measurement, Series
 from .baseline import ENOUGH_RUNS, accepted_positions
 
 _RECENT_RUNS = 30

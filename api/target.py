@@ -11,7 +11,7 @@ from ..errors import LogscanError
 from ..records import JobResults, Measurement, Progress, Series, SeriesKey, has_own_id
 from ..rerun.catalogue import MODELS
 from ..rerun.plans import FIELD_OF_METRIC, unknown_model
-from ..rerun.subjects import Subject, locate, most_suspicious
+from ..rerun.target import Subject, locate, most_suspicious
 from .jobs import load_job
 from .workspace import Workspace
 

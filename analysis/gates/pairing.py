@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from ..records import SeriesKey
+from ...records import SeriesKey
 
 
 def clashes(a: SeriesKey, b: SeriesKey) -> list[str]:
@@ -24,10 +24,10 @@ def pair_up(ours: Sequence[SeriesKey], theirs: Sequence[SeriesKey], free: Collec
     """
     by_name = defaultdict(list)
     for j, key in enumerate(theirs):
-        by_name[key.model, key.metric].append(j)
+        by_name[key.model, key.metric, key.params].append(j)
     rounds = defaultdict(list)
     for i, key in enumerate(ours):
-        for j in by_name.get((key.model, key.metric), ()):
+        for j in by_name.get((key.model, key.metric, key.params), ()):
             differing = clashes(key, theirs[j])
             if all(name in free for name in differing):
                 rounds[len(differing), key != theirs[j]].append((i, j))

@@ -5,10 +5,10 @@ import re
 import numpy as np
 import polars as pl
 
+from ..causes import factors
+from ..environment import machines_of
+from ..verdicts import MIN_POINTS_FOR_VERDICT
 from .baseline import Baseline
-from .causes import factors
-from .environment import machines_of
-from .verdicts import MIN_POINTS_FOR_VERDICT
 
 _DECIMAL = re.compile(r"(?<![\w.])-?\d+\.(\d+)(?!\.?\d|[eE][-+]?\d)")
 _MOST_DECIMALS = 15

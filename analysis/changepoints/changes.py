@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from ..metrics import Direction
-from ..records import Series, SeriesKey
-from .causes import blame
-from .environment import MACHINE_FIELDS, Difference, context_of, differences_at, machines_of
-from .fitting import readings
-from .levels import median
+from ...metrics import Direction
+from ...records import Series, SeriesKey
+from ..causes import blame
+from ..environment import MACHINE_FIELDS, Difference, context_of, differences_at, machines_of
+from ..fitting import readings
+from ..levels import median
 from .shifts import Shape, Shift
 
 Kind = Literal["regression", "improvement", "change"]

@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from ..metrics import Direction
-from ..records import Series
-from .distributions import t_isf
-from .levels import median
-from .segmentation import find_shifts
+from ...metrics import Direction
+from ...records import Series
+from ..changepoints.segmentation import find_shifts
+from ..distributions import t_isf
+from ..levels import median
 
 # Fewer runs than this do not show what is normal.
 ENOUGH_RUNS = 8

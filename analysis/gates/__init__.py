@@ -1,0 +1,1 @@
+"""Judging new results: `check`, `compare` and `threshold`."""

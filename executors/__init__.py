@@ -1,0 +1,1 @@
+"""Executors: threads, forked processes and Dask."""

@@ -1,0 +1,1 @@
+"""The one pipeline behind fetch, import and rebuild, and its summary."""

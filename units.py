@@ -1,0 +1,162 @@
+"""Units: their spellings, which way is better, how they convert, and which suits a value."""
+
+import math
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from .metrics import Direction, describe_metric
+
+
+class Unit(NamedTuple):
+    name: str
+    dimension: str  # units of one dimension convert
+    size: float = 1
+    direction: Direction | None = None
+
+
+_SECONDS = {
+    "ps psec picosecond picoseconds": 1e-12,
+    "ns nsec nanosecond nanoseconds": 1e-9,
+    "us µs μs usec usecs microsecond microseconds": 1e-6,
+    "ms msec msecs millis millisecond milliseconds": 1e-3,
+    "s sec secs second seconds": 1,
+    "min mins minute minutes": 60,
+    "h hr hour hours": 3600,
+}
+_BYTES = {
+    "B byte bytes": 1,
+    **{f"{prefix}B": 1000**power for power, prefix in enumerate("kMGTP", 1)},
+    **{f"{prefix}iB": 1024**power for power, prefix in enumerate("KMGTP", 1)},
+}
+_FLOPS = {"FLOP/s flops": 1} | {
+    f"{prefix}FLOP/s {prefix}flops": 1000**power for power, prefix in enumerate("kMGTP", 1)
+}
+_DIMENSIONS: dict[str, tuple[Direction | None, dict[str, float]]] = {
+    "time": ("lower", _SECONDS),
+    "memory": ("lower", _BYTES),
+    "flops": ("higher", _FLOPS),
+    "ratio": (None, {"x × ratio": 1}),
+    "percent": (None, {"% percent pct": 1}),
+    "count": (None, {"count": 1}),
+}
+_UNITS = {
+    spelling.lower(): Unit(spellings.split()[0], dimension, size, direction)
+    for dimension, (direction, sizes) in _DIMENSIONS.items()
+    for spellings, size in sizes.items()
+    for spelling in spellings.split()
+}
+# What rates count. Spellings of one thing convert; tokens and requests do not.
+_THINGS = {
+    spelling: spellings.split()[0]
+    for spellings in (
+        "ops op operations it iter iters iteration iterations",
+        "tok token tokens t",
+        "req request requests query queries",
+        "samples sample",
+        "items item elem elems elements",
+        "images image img imgs",
+        "frames frame",
+        "steps step",
+    )
+    for spelling in spellings.split()
+}
+_RATES = {"ops": "ops/s", "hz": "ops/s", "qps": "req/s", "rps": "req/s", "fps": "frames/s", "tps": "tps/s"}
+_PREFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+# The units that values are shown in, smallest first.
+_LADDERS = [
+    ("ps", "ns", "µs", "ms", "s"),
+    ("B", "kB", "MB", "GB", "TB"),
+    ("B", "KiB", "MiB", "GiB", "TiB"),
+    ("B/s", "kB/s", "MB/s", "GB/s", "TB/s"),
+    ("B/s", "KiB/s", "MiB/s", "GiB/s", "TiB/s"),
+    ("FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s", "PFLOP/s"),
+]
+
+
+@lru_cache(maxsize=4096)
+def unit_named(text: str) -> Unit | None:
+    """The unit, if it is one that logscan can recognise."""
+    if unit := _simple(text):
+        return unit
+    spelt = _RATES.get(text.lower()) or re.sub(r"(?i)\s*/\s*|[ _]per[ _]", "/", text)
+    amount, _, per = spelt.partition("/")
+    above, below = _simple(amount), _simple(per)
+    if below and below.dimension == "time":
+        if above and above.dimension == "memory":
+            return Unit(f"{above.name}/{below.name}", "bandwidth", above.size / below.size, "higher")
+        thing, size = _counted(amount)
+        return Unit(text, f"{thing}/s", size / below.size, "higher")
+    if above and per and not below:  # ms/iter, B/op
+        return above._replace(name=text)
+    return Unit(text, "allocations", 1, "lower") if spelt.lower() in ("allocs", "allocs/op") else None
+
+
+def _simple(text: str) -> Unit | None:
+    if bits := re.fullmatch("([kKMGT]?)bits?|([kKMGT])b", text):
+        return Unit(text, "memory", _PREFIXES.get(bits[1] or bits[2], 1) / 8, "lower")
+    return _UNITS.get(text.lower())
+
+
+def _counted(amount: str) -> tuple[str, float]:
+    """What a rate counts, and how many at a time: "Kops" gives ops and 1000."""
+    if thing := _THINGS.get(amount.lower()):
+        return thing, 1
+    if (size := _PREFIXES.get(amount[:1])) and (thing := _THINGS.get(amount[1:].strip().lower())):
+        return thing, size
+    return amount.lower(), 1
+
+
+def dimension_of(unit: str | None) -> str | None:
+    """What two units share if one converts to the other. An unknown unit is a dimension of its own."""
+    known = unit_named(unit) if unit else None
+    return known.dimension if known else unit and f"unit {unit}"
+
+
+def factor(source: str | None, target: str | None) -> float | None:
+    """What to multiply a value in `source` by to have it in `target`; None if they do not convert."""
+    if source == target:
+        return 1.0
+    old, new = unit_named(source or ""), unit_named(target or "")
+    if not (old and new and old.dimension == new.dimension):
+        return None
+    return float(f"{old.size / new.size:.15g}")  # 1e-6 / 1e-9 is not quite 1000
+
+
+def convert(value: float, source: str | None, target: str | None) -> float | None:
+    scale = factor(source, target)
+    return None if scale is None else value if scale == 1 else float(f"{value * scale:.15g}")
+
+
+def fitting_unit(value: float | None, unit: str | None) -> tuple[str | None, float]:
+    """The unit to show such a value in, and the factor into it: 0.00123 ms gives µs and 1000.
+
+    A value that reads well keeps its unit, so that it matches the log.
+    """
+    known = unit_named(unit) if unit else None
+    if not (known and value and math.isfinite(value)) or 0.1 <= abs(value) < 100_000:
+        return unit, 1.0
+    base, per = known.name, ""
+    if known.dimension in ("time", "memory") and (parts := re.fullmatch(r"(\w+)(/.+)", known.name)):
+        base, per = parts.groups()
+    base = (unit_named(base) or known).name.replace("us", "µs")
+    ladder = next((ladder for ladder in _LADDERS if base in ladder), ())
+    scales = [(name + per, factor(base, name) or 1.0) for name in ladder]
+    return next(
+        (one for one in reversed(scales) if abs(value) * one[1] >= 1), scales[0] if scales else (unit, 1.0)
+    )
+
+
+def unit_in_name(metric: str) -> Unit | None:
+    """The unit of a known metric, or the one that a name such as ttft_ms ends with."""
+    if known := describe_metric(metric).unit:
+        return unit_named(known)
+    if rate := re.search(r"([^\W_]+)(?:_per_|/)(?:s|sec|second)$", metric.lower()):
+        return unit_named(f"{rate[1]}/s")
+    stem, _, last = metric.lower().rpartition("_")
+    # tokens_s is a rate, latency_min a minimum, and tokens_ps a rate again.
+    unclear = last in ("min", "h", "b", "x") or (
+        last in ("s", "sec", "ps") and not re.search("time|latency|duration", stem)
+    )
+    unit = _UNITS.get(last) if stem and not unclear and not stem.endswith("_per") else None
+    return unit if unit and unit.dimension in ("time", "memory") else None
