@@ -12,15 +12,19 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from .api.bisection import bisect
+    from .api.changes import changes
+    from .api.check import check
     from .api.collect import fetch, import_files, parse
+    from .api.compare import compare
     from .api.demonstration import demo
     from .api.exporting import export
-    from .api.gates import check, compare, threshold
+    from .api.flaky import flaky
     from .api.inventory import list as list
     from .api.inventory import show
     from .api.reporting import report
     from .api.reruns import reproduce
-    from .api.trends import changes, flaky, stats
+    from .api.stats import stats
+    from .api.threshold import threshold
 
 # `list` is left out, so that `from logscan import *` does not hide the built-in.
 __all__ = [
@@ -46,14 +50,18 @@ __all__ = [
 # Loaded on first use, since `logscan --help` imports this file too.
 _MODULES = {
     "bisection": ("bisect",),
+    "changes": ("changes",),
+    "check": ("check",),
     "collect": ("fetch", "import_files", "parse"),
+    "compare": ("compare",),
     "demonstration": ("demo",),
     "exporting": ("export",),
-    "gates": ("check", "compare", "threshold"),
+    "flaky": ("flaky",),
     "inventory": ("list", "show"),
     "reporting": ("report",),
     "reruns": ("reproduce",),
-    "trends": ("changes", "flaky", "stats"),
+    "stats": ("stats",),
+    "threshold": ("threshold",),
 }
 
 

@@ -10,13 +10,31 @@ from typing import Annotated
 import typer
 
 from . import __version__
-from .commands import bisection, collect, demo, exporting, gates, inventory, reporting, reruns, trends, upkeep
+from .commands import (
+    bisection,
+    changes,
+    check,
+    collect,
+    compare,
+    demo,
+    exporting,
+    flaky,
+    inventory,
+    reporting,
+    reruns,
+    stats,
+    threshold,
+    upkeep,
+)
 from .commands.output import Messages, tell
 from .errors import LogscanError
 
 # Plain help: Rich's would take longer to import than the rest of the command line.
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for group in (collect, inventory, trends, gates, reruns, bisection, reporting, exporting, upkeep, demo):
+for group in (
+    *(collect, inventory, stats, flaky, changes, threshold, check, compare),
+    *(reruns, bisection, reporting, exporting, upkeep, demo),
+):
     app.add_typer(group.app)
 
 

@@ -14,7 +14,7 @@ from ..reports.demonstration import Demonstration
 from ..rerun.plans import Plan
 from .collect import fetch
 from .reruns import reproduce
-from .trends import stats
+from .stats import stats
 from .workspace import PathLike
 
 NOTE = (

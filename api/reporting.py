@@ -25,7 +25,8 @@ from ..store.durable import replacing
 from ..store.history import NothingFoundError
 from ..store.reruns import load_reruns
 from . import inventory
-from .trends import check_threshold, gated_metric, reproduce_command, with_parts
+from .changes import with_parts
+from .stats import check_threshold, gated_metric, reproduce_command
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)

@@ -64,6 +64,12 @@ MetricOption = Annotated[str | None, typer.Option("--metric", metavar="NAME", he
 LastOption = Annotated[
     int | None, typer.Option("--last", min=1, metavar="N", help="Only the newest N points of each series.")
 ]
+RateOption = Annotated[
+    str, typer.Option("--false-alarm-rate", metavar="R", help="How often healthy runs may fail: 0.01 or 1%.")
+]
+TopOption = Annotated[
+    int, typer.Option("--top", min=1, metavar="N", help="Cut each list at N. JSON and CSV hold all.")
+]
 WhereOption = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="FIELD=VALUE", help="Only rows like this: mode=train, branch=main."),

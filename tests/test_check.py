@@ -11,9 +11,9 @@ from fake_ci import pointed_at, smoke_jobs
 from gate_runs import commit, decide, harness_log, noisy, series, store_history
 from stored import JOBS, contents, pasted, write, write_logs
 
+from logscan import check, threshold
 from logscan.analysis.gates.check import check_job
 from logscan.api.collect import import_files
-from logscan.api.gates import check, threshold
 from logscan.errors import LogscanError
 from logscan.fixtures.server import PyTorchCI
 from logscan.records import Job, JobResults

@@ -3,8 +3,8 @@ import pytest
 from gate_runs import commit, decide, harness_log, noisy, series, store_history
 from stored import write
 
+from logscan import compare
 from logscan.analysis.gates.comparison import Side, compare_sides
-from logscan.api.gates import compare
 from logscan.errors import LogscanError
 
 

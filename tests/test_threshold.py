@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stored import JOBS, pasted, write
 
+from logscan import threshold
 from logscan.analysis.gates.tails import rate_at_most, upper_bound
 from logscan.analysis.gates.thresholds import advise
-from logscan.api.gates import threshold
 from logscan.errors import LogscanError
 
 NOISES = {

@@ -1,4 +1,4 @@
-"""`stats`, `flaky` and `changes`: what the stored history says."""
+"""`stats`: the distribution and noise of a model's series."""
 
 import logging
 import math
@@ -6,16 +6,13 @@ import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
-from ..analysis.changepoints.changes import PARTS_OF
-from ..analysis.changepoints.search import Survey, survey
-from ..analysis.flakiness import FlakySeries, flakiest_first, flakiness_of
 from ..analysis.stats import SeriesStats, describe, most_informative_first
-from ..analysis.variants import differing_fields, labels
+from ..analysis.variants import differing_fields
 from ..errors import LogscanError
 from ..records import Series
 from ..rerun.settings import CHOICES, as_flags
 from ..store.history import NothingFoundError
-from .decisions import warn_of_idle_decisions
+from .changes import with_parts
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -53,50 +50,6 @@ def stats(
     ]
 
 
-def flaky(
-    model: str | None = None,
-    *,
-    metric: str | None = None,
-    last: int | None = None,
-    where: Mapping[str, str] | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-) -> list[FlakySeries]:
-    """Every series that is not muted, the flakiest first."""
-    ranked, muted = [], 0
-    for of_model in Workspace(store, config).history().by_model(model, metric=metric, last=last, where=where):
-        for series, label in zip(of_model, labels(of_model), strict=True):
-            if series.muted is None:
-                ranked.append(flakiness_of(series, label))
-            else:
-                muted += 1
-    if muted:
-        log.info("Left out: %d muted series.", muted)
-    return sorted(ranked, key=flakiest_first)
-
-
-def changes(
-    model: str | None = None,
-    *,
-    metric: str | None = None,
-    last: int | None = None,
-    where: Mapping[str, str] | None = None,
-    regressions: bool = False,
-    all: bool = False,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-) -> Survey:
-    """Lasting shifts, the worst event first. `all` keeps those that are accepted or muted."""
-    ws = Workspace(store, config)
-    history = ws.history()
-    warn_of_idle_decisions(ws.config, history)
-    models = history.by_model(model, metric=with_parts(metric), last=last, where=where)
-    found = survey(models, metric=metric, only_regressions=regressions, include_decided=all)
-    if metric in PARTS_OF and not (found.searched or found.too_short):
-        next(history.by_model(model, metric=metric, where=where))  # raises if there is no such metric
-    return found
-
-
 def reproduce_command(
     series: Series, siblings: Sequence[Series], store: PathLike | None, config: PathLike | None
 ) -> Callable[[str], str]:
@@ -118,11 +71,6 @@ def reproduce_command(
         return shlex.join(["logscan", "reproduce", *words])
 
     return command
-
-
-def with_parts(metric: str | None) -> str | None:
-    """The metric to read: every one, if this one is a ratio of others."""
-    return None if metric in PARTS_OF else metric
 
 
 def check_threshold(threshold: float | None) -> None:

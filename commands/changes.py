@@ -1,0 +1,66 @@
+"""`changes`."""
+
+from typing import Annotated
+
+import typer
+
+from .options import (
+    ConfigOption,
+    Format,
+    FormatOption,
+    LastOption,
+    MetricOption,
+    OptionalModelArgument,
+    StoreOption,
+    TopOption,
+    WhereOption,
+    read_pairs,
+)
+from .output import emit, tell
+
+app = typer.Typer()
+
+
+@app.command()
+def changes(
+    model: OptionalModelArgument = None,
+    metric: MetricOption = None,
+    last: LastOption = None,
+    where: WhereOption = None,
+    regressions: Annotated[bool, typer.Option("--regressions", help="List only regressions.")] = False,
+    all: Annotated[bool, typer.Option("--all", help="Also list accepted and muted changes.")] = False,
+    top: TopOption = 15,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help="Exit with 1 on a regression that is not accepted or muted.")
+    ] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Find lasting shifts, and what else changed with them.
+
+    Series that moved at the same commits form one event, and the worst event comes first.
+
+    \b
+    Example:
+      logscan changes
+      logscan changes hf_Bert --last 200 --regressions --exit-code
+    """
+    from ..api import changes as api
+    from ..reports.changes import changes_view, omissions
+
+    found = api.changes(
+        model,
+        metric=metric,
+        last=last,
+        where=read_pairs(where),
+        regressions=regressions,
+        all=all,
+        store=store,
+        config=config,
+    )
+    emit(changes_view(found, top, regressions, {"store": store, "config": config}), format)
+    if format in (Format.json, Format.csv) and (left_out := omissions(found)):
+        tell(left_out)
+    if exit_code and found.regressed:
+        raise typer.Exit(1)

@@ -1,0 +1,81 @@
+"""`check`."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import (
+    ConfigOption,
+    Format,
+    FormatOption,
+    MetricOption,
+    RateOption,
+    StoreOption,
+    WhereOption,
+    read_pairs,
+)
+from .output import emit, tell, until_the_reader_leaves
+
+if TYPE_CHECKING:
+    from ..reports.view import View
+
+app = typer.Typer()
+
+
+@app.command()
+def check(
+    job: Annotated[str, typer.Argument(metavar="LOG|JOB_ID", help="A log, - for stdin, a job id or a URL.")],
+    false_alarm_rate: RateOption = "0.01",
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="For results that name no model.")] = None,
+    metric: MetricOption = None,
+    where: WhereOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Gate a new run against its history.
+
+    Exits with 1 if a model regressed, began to fail or went missing. The false-alarm rate is for the whole
+    job. Stores nothing. Under GitHub Actions it also writes the step summary and annotations.
+
+    \b
+    Example:
+      logscan check benchmark.log --where branch=main
+      logscan check 11101705328
+    """
+    from ..api import check as api
+    from ..reports import github
+    from ..reports.checks import check_view, thin_history
+
+    found = api.check(
+        job,
+        model=model,
+        metric=metric,
+        false_alarm_rate=false_alarm_rate,
+        where=read_pairs(where),
+        store=store,
+        config=config,
+    )
+    view = check_view(found)
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        _append_summary(view, path)
+    emit(view, format)
+    if format is not Format.table and (warning := thin_history(found)):
+        tell(f"warning: {warning}")
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        # The runner reads commands from both streams, so those formats that are piped stay clean.
+        with until_the_reader_leaves():
+            (sys.stdout if format is Format.table else sys.stderr).write(github.annotations(found))
+    raise typer.Exit(int(any(result.finding for result in found)))
+
+
+def _append_summary(view: "View", path: str) -> None:
+    from ..reports import github
+
+    try:
+        with open(path, "ab") as summary:
+            summary.write(github.step_summary(view.blocks, used=os.path.getsize(path)))
+    except OSError as error:
+        tell(f"warning: cannot write the step summary to {path}: {error.strerror}")

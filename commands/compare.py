@@ -1,0 +1,54 @@
+"""`compare`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import (
+    ConfigOption,
+    ExitCodeOption,
+    Format,
+    FormatOption,
+    MetricOption,
+    StoreOption,
+    WhereOption,
+    read_pairs,
+)
+from .output import emit
+
+if TYPE_CHECKING:
+    pass
+
+app = typer.Typer()
+
+
+@app.command()
+def compare(
+    before: Annotated[
+        str, typer.Argument(metavar="A", help="The baseline: a log, a job id, a commit, or times FROM..TO.")
+    ],
+    after: Annotated[
+        str | None,
+        typer.Argument(metavar="B", help="The proposal. Leave it out if A is a bisection's JSON."),
+    ] = None,
+    metric: MetricOption = None,
+    where: WhereOption = None,
+    exit_code: ExitCodeOption = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Compare two logs, jobs, commits or time ranges.
+
+    \b
+    Example:
+      logscan compare main.log proposal.log
+      logscan compare c4dd752d97 533395e204
+      logscan compare ..2023-02-03 2023-02-04..
+    """
+    from ..api import compare as api
+    from ..reports.comparisons import comparison_view
+
+    found = api.compare(before, after, metric=metric, where=read_pairs(where), store=store, config=config)
+    emit(comparison_view(found), format)
+    raise typer.Exit(int(exit_code and found.finding))

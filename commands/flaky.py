@@ -1,0 +1,47 @@
+"""`flaky`."""
+
+import typer
+
+from .options import (
+    ConfigOption,
+    Format,
+    FormatOption,
+    LastOption,
+    MetricOption,
+    OptionalModelArgument,
+    StoreOption,
+    TopOption,
+    WhereOption,
+    read_pairs,
+)
+from .output import emit
+
+app = typer.Typer()
+
+
+@app.command()
+def flaky(
+    model: OptionalModelArgument = None,
+    metric: MetricOption = None,
+    last: LastOption = None,
+    where: WhereOption = None,
+    top: TopOption = 30,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Rank every series by flakiness.
+
+    Checks that flip between pass and fail come first, then numbers by their noise, with lasting changes
+    taken out.
+
+    \b
+    Example:
+      logscan flaky
+      logscan flaky --metric accuracy --last 50
+    """
+    from ..api import flaky as api
+    from ..reports.flakiness import flaky_view
+
+    ranked = api.flaky(model, metric=metric, last=last, where=read_pairs(where), store=store, config=config)
+    emit(flaky_view(ranked, top), format)
