@@ -27,6 +27,7 @@ from .commands import (
     upkeep,
 )
 from .commands.output import Messages, tell
+from .commands.repeated_flags import CheckedCommand
 from .errors import LogscanError
 
 # Plain help: Rich's would take longer to import than the rest of the command line.
@@ -36,6 +37,8 @@ for group in (
     *(reruns, bisection, reporting, exporting, upkeep, demo),
 ):
     app.add_typer(group.app)
+    for command in group.app.registered_commands:
+        command.cls = CheckedCommand
 
 
 def _print_version(asked: bool) -> None:

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -101,7 +101,7 @@ def import_files(
     model: str | None = None,
     unit: str | None = None,
     direction: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
     store: PathLike | None = None,
@@ -130,7 +130,7 @@ def parse(
     model: str | None = None,
     unit: str | None = None,
     direction: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
     config: PathLike | None = None,

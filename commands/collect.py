@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import IncompleteError, LogscanError
-from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption, read_pairs
+from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption
 from .output import emit, progress_bar
 from .table_options import (
     ColumnOption,
@@ -16,6 +16,7 @@ from .table_options import (
     TableMetricOption,
     TableModelOption,
     UnitOption,
+    read_columns,
 )
 
 app = typer.Typer()
@@ -121,7 +122,7 @@ def import_files(
             model=model,
             unit=unit,
             direction=direction,
-            columns=read_pairs(column),
+            columns=read_columns(column),
             date_order=date_order,
             decimal=decimal,
             store=store,
@@ -171,7 +172,7 @@ def parse(
         model=model,
         unit=unit,
         direction=direction,
-        columns=read_pairs(column),
+        columns=read_columns(column),
         date_order=date_order,
         decimal=decimal,
         config=config,

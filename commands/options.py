@@ -1,6 +1,6 @@
 """Options that several commands share. Importing this must stay cheap: --help pays for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -17,14 +17,24 @@ class Format(StrEnum):
     markdown = "markdown"
 
 
-def read_pairs(pairs: Iterable[str] | None) -> dict[str, str]:
-    """Reads repeated `FIELD=VALUE` flags."""
-    found = {}
+def split_pairs(pairs: Iterable[str] | None) -> Iterator[tuple[str, str]]:
+    """Reads `NAME=VALUE` flags. A field can be spelt `Batch-Size`; a param's name stays as typed."""
+    from ..records import ROWS
+
     for pair in pairs or ():
-        name, equals, value = pair.partition("=")
-        if not equals:
+        name, equals, value = map(str.strip, pair.partition("="))
+        if not (name and equals):
             raise LogscanError(f"cannot read {pair!r}. Write FIELD=VALUE.")
-        found[name.strip().lower().replace("-", "_")] = value.strip()
+        field = name.lower().replace("-", "_")
+        yield field if field in ROWS else name, value
+
+
+def read_pairs(pairs: Iterable[str] | None) -> dict[str, str]:
+    """Reads repeated `NAME=VALUE` flags, of which each name has one value."""
+    found: dict[str, str] = {}
+    for name, value in split_pairs(pairs):
+        if found.setdefault(name, value) != value:
+            raise LogscanError(f"{name} is given twice, as {found[name]!r} and {value!r}. Keep one.")
     return found
 
 

@@ -1,8 +1,20 @@
 """The flags that say how to read a table. Importing this must stay cheap: --help pays for it."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
+
+from .options import split_pairs
+
+
+def read_columns(pairs: Iterable[str] | None) -> dict[str, str | list[str]]:
+    """Reads repeated `--column FIELD=HEADER` flags. A field that is given again gets a list."""
+    found: dict[str, list[str]] = {}
+    for name, header in split_pairs(pairs):
+        found.setdefault(name, []).append(header)
+    return {name: headers if headers[1:] else headers[0] for name, headers in found.items()}
+
 
 TableMetricOption = Annotated[
     str | None,
@@ -19,7 +31,11 @@ DirectionOption = Annotated[
 ]
 ColumnOption = Annotated[
     list[str] | None,
-    typer.Option("--column", metavar="FIELD=HEADER", help="Read a field from this column: time=started."),
+    typer.Option(
+        "--column",
+        metavar="FIELD=HEADER",
+        help="Read a field from this column: time=started, param=threads. Can be repeated.",
+    ),
 ]
 DateOrderOption = Annotated[
     str | None, typer.Option("--date-order", metavar="dmy|mdy", help="How to read a date like 01/02/2024.")

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from ...errors import LogscanError
 from ...metrics import METRICS
 from ...units import unit_in_name
+from ..cells import quoted
 from .dates import TIME_LIKE
-from .grid import Grid, quoted
+from .grid import Grid
 from .headers import PLACING, field_named, key, known_spelling, metric_in, names_a_metric, rank, words
 from .numbers import NUMBER_LIKE
 from .options import TableOptions
@@ -65,10 +66,10 @@ def _mostly(grid: Grid, position: int, pattern: str) -> bool:
 def _fields(grid: Grid, options: TableOptions) -> dict[str, int]:
     keys = [key(header) for header in grid.headers]
     fields = {}
-    for name, header in options.columns.items():
+    for name, header in options.mapped():
         if key(header) not in keys:
             raise LogscanError(f"--column {name}={header}: there is no such column. {_listing(grid)}")
-        fields[field_named(name) or name] = keys.index(key(header))
+        fields[name] = keys.index(key(header))
 
     claims: dict[str, list[int]] = {}
     for position, header in sorted(enumerate(grid.headers), key=lambda item: rank(item[1])):

@@ -6,8 +6,8 @@ import polars as pl
 
 from ...params import Params
 from ...records import ROWS, TIME
+from ..cells import CELL, refuse
 from .dates import read_times
-from .grid import CELL, refuse
 from .jobs import ROUNDED, ROUNDED_FIX
 from .numbers import whole_numbers
 from .options import TableOptions

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from ...job_urls import job_at
+from ..cells import refuse, warn
 from .dates import DATE, TIME_LIKE
-from .grid import Grid, refuse, warn
+from .grid import Grid
 from .headers import PLACING, field_named, is_export, key, names_a_metric
 from .lines import DECORATION, MAX_PROSE_LINES, TEXT
 from .numbers import NUMBER_LIKE
@@ -26,7 +27,7 @@ _MAX_HEADERS_TRIED = 2000
 
 
 def _roles(header: Header, options: TableOptions) -> list[str | None]:
-    mapped = {key(name): field_named(field) for field, name in options.columns.items()}
+    mapped = {key(name): field for field, name in options.mapped()}
     if options.metric:
         mapped.setdefault(key(options.metric), "value")
     return [

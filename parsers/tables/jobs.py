@@ -3,7 +3,7 @@
 import polars as pl
 
 from ...job_urls import BUCKET_REPO, NUMBERED_LOG, url_shapes
-from .grid import CELL, refuse
+from ..cells import CELL, refuse
 
 ROUNDED = r"^\d(?:[.,]\d+)?[eE]\+\d+$"
 ROUNDED_FIX = "Import the original file, or have the spreadsheet keep the column as text."

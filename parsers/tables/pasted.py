@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ..cells import refuse, warn
 from .dates import CLOCK, DATE
-from .grid import Grid, refuse, warn
+from .grid import Grid
 from .lines import DECORATION, MAX_PROSE_LINES, TEXT
 from .numbers import STATUS
 

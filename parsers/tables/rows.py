@@ -5,11 +5,12 @@ from dataclasses import replace
 import polars as pl
 
 from ...records import ROWS, VARIANT_FIELDS
+from ..cells import CELL, refuse, warn
 from . import jobs
 from .columns import Columns, assign
 from .escapes import unescaped, without_quote
 from .fields import respelt, typed
-from .grid import BLANKS, CELL, Grid, refuse, warn
+from .grid import BLANKS, Grid
 from .headers import is_export, words
 from .metric_columns import with_meanings
 from .numbers import read_values

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from ...errors import LogscanError
+from ..cells import first_of
 from .dates import CLOCK, DATE
-from .grid import first_of
 from .lines import TEXT
 
 GAPS = "  "  # aligned text whose cells may hold single spaces

@@ -30,7 +30,7 @@ def is_json_table(text: str, options: TableOptions) -> bool:
     except (ValueError, RecursionError):
         return False
     plain = [name for name, value in record.items() if not isinstance(value, dict | list)]
-    mapped = {name: field_named(field) for field, name in options.columns.items()}
+    mapped = {name: field for field, name in options.mapped()}
     roles = {mapped.get(name) or field_named(name) or (names_a_metric(name) and "value") for name in plain}
     return {"time", "value"} <= roles and bool("model" in roles or options.model)
 

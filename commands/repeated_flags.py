@@ -1,0 +1,35 @@
+"""Flags that take one value but were given several. The parser alone would silently keep the last."""
+
+from collections import Counter
+from copy import copy
+from typing import Any
+
+from typer.core import TyperCommand, TyperOption
+
+from ..errors import LogscanError
+from .output import tell
+
+# Dropping a value of these would lose or misread results. The others are often overridden on purpose.
+_REFUSED = ("--metric", "--model", "--unit", "--direction", "--date-order", "--decimal")
+
+
+class CheckedCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        counts = Counter(word.partition("=")[0] for word in args if word.startswith("-"))
+        single = (p for p in self.params if isinstance(p, TyperOption) and not (p.multiple or p.is_flag))
+        for option in single if not ctx.resilient_parsing else ():
+            if sum(counts[name] for name in option.opts) > 1:
+                self._check(option, ctx, args)
+        return super().parse_args(ctx, args)
+
+    def _check(self, option: TyperOption, ctx: Any, args: list[str]) -> None:
+        parser, repeatable = self.make_parser(ctx), copy(option)
+        repeatable.multiple = True
+        repeatable.add_to_parser(parser, ctx)
+        values = parser.parse_args(list(args))[0].get(option.name or "", [])
+        if len(set(values)) > 1:
+            flag = max(option.opts, key=len)
+            problem = f"{flag} takes one value, but was given {' and '.join(map(repr, values))}."
+            if flag in _REFUSED:
+                raise LogscanError(f"{problem} Keep one.")
+            tell(f"warning: {problem} The last is used.")

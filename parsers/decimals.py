@@ -1,0 +1,138 @@
+"""Which of point and comma is the decimal mark: the one rule for tables, patterns and formats.
+
+A number such as 12,408 can be read two ways. The numbers of its file that can be read one way only
+(0,113 or 1,234.5) settle it. Where there are none, a point is a decimal mark and a comma is refused.
+"""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import polars as pl
+
+from ..errors import LogscanError
+from .cells import quoted, refuse, warn
+
+Mark = Literal["point", "comma"]
+
+_WITH_POINT = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
+_WITH_COMMA = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
+_SPACED_THOUSANDS = r"(\d)[\s'’](\d{3})\b"
+_ASK = "can be read with a decimal mark or a thousands mark. Pass --decimal point or --decimal comma."
+_HALFWAY = 1000**0.5  # between a number's two readings
+
+_DIGITS, _VALUE = pl.col("digits"), pl.col("value")
+# Whether a cell is a number when its decimal mark is a point, and when it is a comma.
+_POINT, _COMMA = pl.col("point"), pl.col("comma")
+_TWO_WAYS = _POINT & _COMMA & _DIGITS.str.contains("[.,]")
+
+
+def decimal_mark(numbers: Iterable[str]) -> Mark | None:
+    """The mark that these numbers show. None if they show neither, or both."""
+    marks = {next(iter(found)) for text in numbers if len(found := _readings(text)) == 1}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def read_number(text: str, mark: str | None = None) -> float | None:
+    """None if the text is no finite number. `mark` settles one that can be read two ways."""
+    readings = _readings(text)
+    if len(set(readings.values())) > 1 and mark is None and "," in text:
+        raise LogscanError(f"{quoted(text)} {_ASK}")
+    return readings.get("comma" if mark == "comma" else "point", next(iter(readings.values()), None))
+
+
+def _readings(text: str) -> dict[Mark, float]:
+    digits = text.strip().replace("−", "-")
+    for _ in range(2):  # matches cannot overlap
+        digits = re.sub(_SPACED_THOUSANDS, r"\1\2", digits)
+    if not re.match(r"[-+]?[.,]?[0-9]", digits):
+        return {}
+    found: dict[Mark, float] = {}
+    if re.match(_WITH_POINT, digits):
+        found["point"] = float(digits.replace(",", ""))
+    if re.match(_WITH_COMMA, digits):
+        found["comma"] = float(digits.replace(".", "").replace(",", "."))
+    return {mark: value for mark, value in found.items() if math.isfinite(value)}
+
+
+def without_spaces(text: pl.Expr) -> pl.Expr:
+    """Text without the spaces and apostrophes that group thousands, and with a plain minus sign."""
+    text = text.str.replace("−", "-", literal=True)
+    return text.str.replace_all(_SPACED_THOUSANDS, "$1$2").str.replace_all(_SPACED_THOUSANDS, "$1$2")
+
+
+def read_numbers(
+    cells: pl.DataFrame,
+    decimal: str | None,
+    warnings: list[str],
+    *,
+    hints: Iterable[str] = (),
+    semicolons: bool = False,
+) -> pl.Series:
+    """The number in each `cell`, or null. Beside it stand `line`, and `model` and `metric` if known.
+
+    A column `digits` is read in place of `cell`, where that holds more than the number. `hints` are
+    other numbers of the file, looked at only if the cells show no mark. `semicolons` says that those
+    separate the cells, as in spreadsheets whose decimal mark is the comma.
+    """
+    plain = cells["digits" if "digits" in cells else "cell"]
+    values = plain.cast(pl.Float64, strict=False).alias("value")
+    all_plain = values.null_count() == plain.null_count() and values.is_finite().all()
+    if all_plain and decimal != "comma" and not semicolons:
+        return values
+    cells = cells.with_columns(digits=without_spaces(pl.lit(plain)))
+    cells = cells.with_columns(
+        point=_DIGITS.str.contains(_WITH_POINT), comma=_DIGITS.str.contains(_WITH_COMMA)
+    )
+    if not decimal:
+        return _with_inferred_mark(cells, hints, semicolons, warnings)["value"]
+    problem = f"is not a number with a decimal {decimal}. Check --decimal."
+    refuse(cells, _POINT.ne(_COMMA) & ~pl.col(decimal), problem)
+    return _with_values(cells, decimal)["value"]
+
+
+def _with_values(cells: pl.DataFrame, mark: str) -> pl.DataFrame:
+    """`mark` settles the cells that can be read two ways."""
+    value = (
+        pl.when(_POINT if mark == "point" else _POINT & ~_COMMA)
+        .then(_DIGITS.str.replace_all(",", "", literal=True))
+        .when(_COMMA)
+        .then(_DIGITS.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True))
+    ).cast(pl.Float64, strict=False)
+    return cells.with_columns(value=pl.when(value.is_finite()).then(value))
+
+
+def _with_inferred_mark(
+    cells: pl.DataFrame, hints: Iterable[str], semicolons: bool, warnings: list[str]
+) -> pl.DataFrame:
+    """Reads a cell such as 1,234 by the cells that can be read one way only, if its series agrees."""
+    with_comma = _TWO_WAYS & _DIGITS.str.contains(",")
+    has_point, has_comma, unclear = cells.select(
+        (_POINT & ~_COMMA).any(), (_COMMA & ~_POINT).any(), with_comma.any().alias("unclear")
+    ).row(0)
+    if unclear and not (has_point or has_comma):
+        hinted = decimal_mark(hints)
+        has_point, has_comma = hinted == "point", hinted == "comma"
+    is_comma = has_comma or (semicolons and unclear and not has_point)
+    cells = _with_values(cells, "comma" if is_comma else "point")
+    if not cells.select(_TWO_WAYS.any()).item():
+        return cells
+    typical = pl.when(~_TWO_WAYS).then(_VALUE.abs()).median()
+    if series := [name for name in ("model", "metric") if name in cells]:
+        typical = typical.over(series)
+    as_thousands = _TWO_WAYS & ~with_comma if is_comma else with_comma
+    if has_point and has_comma:
+        refuse(cells, _TWO_WAYS, "can be read two ways, as the file uses both decimal marks. Use one.")
+    elif has_point or has_comma:
+        refuse(cells, as_thousands & (_VALUE.abs() > _HALFWAY * typical), _ASK)
+        problem = "is read as thousands, because other numbers use the other decimal mark."
+        warn(cells, as_thousands & typical.is_null(), problem, warnings)
+    else:
+        refuse(cells, as_thousands, _ASK)
+        if semicolons:
+            refuse(cells, _TWO_WAYS & (_VALUE.abs() * _HALFWAY < typical), _ASK)
+            other = "point" if is_comma else "comma"
+            problem = f"is read as a decimal. If it is thousands, pass --decimal {other}."
+            warn(cells, _TWO_WAYS, problem, warnings)
+    return cells
