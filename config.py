@@ -70,10 +70,10 @@ class Decision:
     job: str | None = None
 
     def covers(self, model: str, metric: str) -> bool:
-        return _matches(model, self.model) and _matches(metric, self.metric)
+        return matches(model, self.model) and matches(metric, self.metric)
 
 
-def _matches(name: str, wanted: str) -> bool:
+def matches(name: str, wanted: str) -> bool:
     # Brackets are common in benchmark names, so only * and ? are special.
     return fnmatchcase(name, wanted.replace("[", "[[]"))
 
@@ -88,6 +88,11 @@ class Config:
     accepted: tuple[Decision, ...] = ()
     excluded: tuple[Decision, ...] = ()
     muted: tuple[Decision, ...] = ()
+
+    def definition(self, model: str) -> UserModel | None:
+        """The entry of that name in [models], else the longest wildcard that matches it."""
+        wildcards = (name for name in self.models if matches(model, name))
+        return self.models.get(model) or self.models.get(max(wildcards, key=len, default=model))
 
 
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:

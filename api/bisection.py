@@ -5,7 +5,7 @@ import logging
 import math
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Unpack
@@ -29,7 +29,7 @@ from ..rerun.settings import Settings, combine
 from ..rerun.target import CiPoint
 from ..rerun.verdicts import DEFAULT_CHANGE_PCT, Question, judge_sides
 from ..store.durable import write_atomically
-from .target import find_subject
+from .target import find_subjects
 from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,7 @@ def bisect(
     environments: Sequence[PathLike] = (),
     model: str | None = None,
     metric: str | None = None,
+    where: Mapping[str, str] | None = None,
     change: float | None = None,
     max_replicates: int | None = None,
     max_builds: int | None = None,
@@ -69,7 +70,13 @@ def bisect(
     if environments and (good or bad or repo or build or settings.get("python")):
         raise LogscanError("give a range of commits with one --python at most, or only a list of --python.")
     ws = Workspace(store, config)
-    subject = find_subject(ws, reference_to(target), model, metric, combine(settings), progress)
+    subject, *others = find_subjects(
+        ws, reference_to(target), [model] if model else [], metric, where or {}, combine(settings), progress
+    )[0]
+    if others:
+        raise LogscanError(
+            f"bisect follows one benchmark, not {len(others) + 1}. Choose it with --model and --where."
+        )
     side = make_side(subject, ws.config, settings, timeout_s=timeout)
     if environments:
         root, pythons = None, [make_side(subject, ws.config, {"python": p}).python for p in environments]
@@ -158,7 +165,15 @@ def _search_folder(
 ) -> Iterator[Path]:
     """Named after everything that decides what is measured, and held by one process at a time."""
     # A side's repr leaves out its variables and patterns, and the budgets may change between runs.
-    what = [c.name for c in candidates], side, sorted(side.env.items()), side.patterns, build, keep
+    what: tuple[object, ...] = (
+        [c.name for c in candidates],
+        side,
+        sorted(side.env.items()),
+        side.patterns,
+        build,
+        keep,
+    )
+    what += (side.selection,) if side.plan.command and side.selection else ()
     folder = ws.store.bisections / hashlib.sha256(ascii(what).encode()).hexdigest()[:12]
     with ws.store.locked():
         folder.parent.mkdir(exist_ok=True)

@@ -4,9 +4,10 @@ import logging
 import shlex
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -26,7 +27,8 @@ from ..store.history import NothingFoundError
 from ..store.reruns import load_reruns
 from . import inventory
 from .changes import with_parts
-from .stats import check_threshold, gated_metric, reproduce_command
+from .rerun_command import rerun_command
+from .stats import check_threshold, gated_metric
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -72,12 +74,14 @@ def report(
         )
     reruns = _reruns_by_model(ws)
 
+    command = partial(rerun_command, ws, job="JOB", where=where, store=store, config=config)
+
     def charted() -> Iterator[Charted]:
         done = 0
         models = history.by_model(model, metric=with_parts(metric), last=last, where=where, detail=True)
         for variants in models:
             newest = {one.key: one for one in variants}
-            joined = join_replaced_variants(_with_commands(variants, store, config))
+            joined = join_replaced_variants(_with_commands(variants, command))
             named = zip(joined, labels(joined), strict=True)
             for series, label in sorted(named, key=lambda pair: most_informative_first(pair[0])):
                 if metric in (None, series.key.metric):
@@ -102,14 +106,12 @@ def report(
     return Report(path, *tally)
 
 
-def _with_commands(
-    variants: Sequence[Series], store: PathLike | None, config: PathLike | None
-) -> list[Series]:
+def _with_commands(variants: Sequence[Series], command: Callable[..., str]) -> list[Series]:
     """Each point gains its own variant's `reproduce` command, for the job JOB, and keeps it when joined."""
 
     def column(one: Series) -> pl.Series:
-        command = reproduce_command(one, variants, store, config)("JOB")
-        return pl.Series("reproduce", [command]).new_from_index(0, one.points.height)
+        text = command(one.key, siblings=variants)
+        return pl.Series("reproduce", [text]).new_from_index(0, one.points.height)
 
     return [replace(one, points=one.points.hstack([column(one)])) for one in variants]
 

@@ -19,7 +19,7 @@ from ..rerun.settings import Settings, as_flags, combine
 from ..rerun.target import Subject
 from ..rerun.trials import DEFAULT_BUDGET, Baseline, Trial
 from ..store.reruns import load_reruns, save_rerun
-from .target import find_subject
+from .target import find_subjects
 from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ def reproduce(
     plan: bool = False,
     model: str | None = None,
     metric: str | None = None,
+    where: Mapping[str, str] | None = None,
     baseline: Settings | str | None = None,
     change: float | None = None,
     replicates: int | None = None,
@@ -57,7 +58,9 @@ def reproduce(
     _check(change, replicates, max_replicates, timeout)
     ws = Workspace(store, config)
     given = combine(settings)
-    subject = find_subject(ws, reference_to(target), model, metric, given, progress)
+    (subject, *_), _ = find_subjects(
+        ws, reference_to(target), [model] if model else [], metric, where or {}, given, progress
+    )
     suspect = make_side(subject, ws.config, settings, timeout_s=timeout)
     other = None
     if isinstance(baseline, str):
@@ -89,6 +92,7 @@ def reproduce(
         fixed=replicates is not None,
     )
     words = _command_words(reference_to(target), subject, {**given, "store": store, "config": config})
+    words += [word for pair in (where or {}).items() for word in as_flags({"where": "=".join(pair)})]
     gpu = given.get("device", suspect.plan.device) != "cpu"
     try:
         with cluster_executor(scheduler, gpu=gpu) if scheduler else nullcontext() as executor:

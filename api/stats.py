@@ -2,17 +2,15 @@
 
 import logging
 import math
-import os
-import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from ..analysis.stats import SeriesStats, describe, most_informative_first
-from ..analysis.variants import differing_fields
 from ..errors import LogscanError
 from ..records import Series
-from ..rerun.settings import CHOICES, as_flags
 from ..store.history import NothingFoundError
 from .changes import with_parts
+from .rerun_command import rerun_command
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -33,7 +31,8 @@ def stats(
 ) -> list[SeriesStats]:
     """The distribution, verdict and suspicious points of each of a model's series, the most telling first."""
     check_threshold(threshold)
-    history = Workspace(store, config).history()
+    ws = Workspace(store, config)
+    history = ws.history()
     siblings = history.series(model, metric=with_parts(metric), last=last, where=where)
     chosen = sorted((one for one in siblings if metric in (None, one.key.metric)), key=most_informative_first)
     if not chosen:
@@ -42,35 +41,14 @@ def stats(
     return [
         describe(
             series,
-            reproduce_command(series, siblings, store, config),
+            partial(
+                rerun_command, ws, series.key, siblings=siblings, where=where, store=store, config=config
+            ),
             threshold=threshold if series.key.metric == gated else None,
             siblings=siblings,
         )
         for series in chosen
     ]
-
-
-def reproduce_command(
-    series: Series, siblings: Sequence[Series], store: PathLike | None, config: PathLike | None
-) -> Callable[[str], str]:
-    """Gives, for a job's id, the command that re-runs its point of this series."""
-    key = series.key
-
-    def command(job_id: str) -> str:
-        # A metric that reproduce cannot measure is named too, so that it says so and measures no other.
-        metric = None if key.metric in ("speedup", "run_status") else key.metric
-        options: dict[str, object] = {"model": key.model, "metric": metric}
-        for name in differing_fields([other.key for other in siblings if other.key.metric == key.metric]):
-            value = getattr(key, name)
-            if name in ("batch_size", "backend") or value in CHOICES.get(name, ()):
-                options[name] = None if value == "" else value
-        options |= {"store": store and os.fspath(store), "config": config and os.fspath(config)}
-        flags = as_flags(options)
-        # A table's job id may look like a flag.
-        words = [*flags, "--", job_id] if job_id.startswith("-") else [job_id, *flags]
-        return shlex.join(["logscan", "reproduce", *words])
-
-    return command
 
 
 def check_threshold(threshold: float | None) -> None:

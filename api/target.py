@@ -1,84 +1,184 @@
-"""Finds what `reproduce` or `bisect` is asked about: a model by name, or a point of a CI job."""
+"""Finds what `reproduce` or `bisect` is asked about: models by name, or points of a CI job."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from ..config import matches
 from ..errors import LogscanError
-from ..records import JobResults, Measurement, Progress, Series, SeriesKey, has_own_id
+from ..params import Params
+from ..records import Job, JobResults, Measurement, Progress, Series, SeriesKey, has_own_id
 from ..rerun.catalogue import MODELS
-from ..rerun.plans import FIELD_OF_METRIC, unknown_model
-from ..rerun.target import Subject, locate, most_suspicious
+from ..rerun.plans import FIELD_OF_METRIC, SETTINGS, unknown_model
+from ..rerun.target import STANDS_FOR, CiPoint, Subject, locate, metric_to_run, most_suspicious
 from .jobs import load_job
 from .workspace import Workspace
 
-# A job that failed these has no number, but its benchmark can still be run.
-_STANDS_FOR = {"run_status": "speedup", "accuracy_check": "accuracy", "memory_check": "compression_ratio"}
+_Results = dict[tuple[int, SeriesKey], list[Measurement]]  # by the job's position in its file
 
 
-def find_subject(
+def find_subjects(
     ws: Workspace,
-    target: str,
-    model: str | None,
+    target: str | None,
+    models: Sequence[str],
     metric: str | None,
+    where: Mapping[str, str],
     given: Mapping[str, Any],
     progress: Progress,
-) -> Subject:
-    """`given` holds the user's settings, which choose among a job's runs of one model."""
-    named = target in MODELS or target in ws.config.models
-    if named or not _is_job(ws, target):
-        if not (named or "harness" in given):
-            hint = "no stored job or file has that name either"
-            raise LogscanError(f"{unknown_model(target, ws.config)}\n({hint}.)")
-        if model not in (None, target):
-            raise LogscanError(f"{target} is a model already. --model chooses among the models of a job.")
-        return Subject(target, metric)
-    return _subject_of_job(ws, load_job(ws, target, keep=True, progress=progress), model, metric, given)
+) -> tuple[list[Subject], bool]:
+    """The benchmarks to run, and whether several were asked for, by a wildcard or a list.
+
+    `given` holds the user's settings, which choose among a job's runs of one model.
+    """
+    if target is None or not _is_job(ws, target):
+        if target is not None and set(models) - {target}:
+            raise LogscanError(f"{target} is a model already. To run several, give --model for each.")
+        return _named(ws, [target] if target else models, metric, where, given)
+    nameless = models[0] if len(models) == 1 and not _is_wildcard(models[0]) else None
+    jobs = load_job(ws, target, keep=True, model=nameless, progress=progress)
+    name = f"job {jobs[0].job.job_id}" if jobs else "that file"
+    results = _results(jobs, nameless)
+    held = list(dict.fromkeys(key.model for _, key in results))
+    if not held:
+        raise LogscanError(
+            f"{name} printed no results with a model's name. If its lines name none, add --model NAME. "
+            "To run a model anyway: logscan reproduce MODEL."
+        )
+    for model in models:
+        if not _expand(model, held):
+            raise LogscanError(f"{name} has no results for {model}. It has: {_some(sorted(held))}.")
+    chosen = {found for model in models for found in _expand(model, held)} or set(held)
+    results = _meeting({at: rows for at, rows in results.items() if at[1].model in chosen}, jobs, where, name)
+    several = len(set(models)) > 1 or any(model not in held for model in models)
+    points = _points(ws, jobs, results, metric, given, several)
+    if not several:
+        _check_runnable(ws, points, given, name)
+    return [_subject(ws, point, metric, given) for point in points[: None if several else 1]], several
 
 
 def _is_job(ws: Workspace, target: str) -> bool:
+    if target in MODELS or target in ws.config.models:
+        return False
     return bool(
-        re.search(r"^[\d-]+$|^[0-9a-f-]{36}$|://|#", target)
+        re.search(r"^[\d-]+$|^[0-9a-f-]{36}$|://|#[\w-]+$", target)
         or os.path.exists(target)
         or not has_own_id(target)
         or ws.history().job(target)
     )
 
 
-def _subject_of_job(
-    ws: Workspace, jobs: list[JobResults], model: str | None, metric: str | None, given: Mapping[str, Any]
-) -> Subject:
-    def is_command(name: str) -> bool:
-        return name in ws.config.models and ws.config.models[name].command is not None
+def _is_wildcard(name: str) -> bool:
+    return "*" in name or "?" in name
 
-    def can_run(measurement: Measurement) -> bool:
-        return "harness" in given or measurement.model in MODELS or measurement.model in ws.config.models
 
-    repeats: dict[tuple[int, SeriesKey], list[Measurement]] = defaultdict(list)
+def _expand(wanted: str, names: Sequence[str]) -> list[str]:
+    return [wanted] if wanted in names else [name for name in names if matches(name, wanted)]
+
+
+def _some(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def _can_run(ws: Workspace, model: str, given: Mapping[str, Any]) -> bool:
+    return "harness" in given or model in MODELS or ws.config.definition(model) is not None
+
+
+def _named(
+    ws: Workspace,
+    names: Sequence[str],
+    metric: str | None,
+    where: Mapping[str, str],
+    given: Mapping[str, Any],
+) -> tuple[list[Subject], bool]:
+    """Models without a job. `where` then gives the params of a user's command."""
+    if not names:
+        raise LogscanError("name a job or a model, as in `logscan reproduce hf_Bert`.")
+    found: list[str] = []
+    for name in names:
+        if _is_wildcard(name):
+            known = [*(n for n in ws.config.models if not _is_wildcard(n)), *MODELS, *ws.history().models()]
+            some = [model for model in _expand(name, known) if _can_run(ws, model, given)]
+        else:
+            some = [name] if _can_run(ws, name, given) else []
+        if not some:
+            hint = "no stored job or file has that name either"
+            raise LogscanError(f"{unknown_model(name, ws.config)}\n({hint}.)")
+        found += some
+    for model in found if where else ():
+        if not ((own := ws.config.definition(model)) and own.command):
+            options = [f"--{name.replace('_', '-')} {where[name]}" for name in where if name in SETTINGS]
+            raise LogscanError(
+                f"--where chooses among the results of a job or a command, and {model} is neither. "
+                f"Name a job{', or give ' + ' '.join(options) if options else ''}."
+            )
+    subjects = [Subject(model, metric, selection=Params(where)) for model in dict.fromkeys(found)]
+    return subjects, len(set(names)) > 1 or names[0] not in found
+
+
+def _results(jobs: Sequence[JobResults], nameless: str | None) -> _Results:
+    repeats: _Results = defaultdict(list)
     for n, results in enumerate(jobs):
         for m in results.measurements:
+            m.model = m.model or nameless
             if m.model:
                 repeats[n, SeriesKey.of(results.job, m)].append(m)
-    name = f"job {jobs[0].job.job_id}" if jobs else "that file"
-    keys = [(n, key) for n, key in repeats if model in (None, key.model)]
-    if not keys:
-        held = ", ".join(sorted({key.model for _, key in repeats}))
+    return repeats
+
+
+def _meeting(results: _Results, jobs: Sequence[JobResults], where: Mapping[str, str], name: str) -> _Results:
+    """A row that leaves a setting unstated may be in the series that states it, so it comes second."""
+    kept: _Results = {}
+    for lenient in (False, True):
+        exact = {(key.model, key.metric) for _, key in kept}
+        kept |= {
+            (n, key): rows
+            for (n, key), rows in results.items()
+            if (key.model, key.metric) not in exact and _meets(jobs[n].job, key, where, lenient)
+        }
+    if not kept:
+        held = sorted({key.describe(SeriesKey._fields[6:]) or "no settings" for _, key in results})
         raise LogscanError(
-            f"{name} has no results for {model}. It has: {held}."
-            if held
-            else f"{name} printed no benchmark results. To run a model anyway: logscan reproduce MODEL."
+            f"no result of {name} meets --where {' and '.join(map('='.join, where.items()))}. "
+            f"It has: {_some(held, 10)}."
         )
+    return kept
+
+
+def _meets(job: Job, key: SeriesKey, where: Mapping[str, str], lenient: bool) -> bool:
+    facts = {
+        **job.context,
+        **{n: getattr(job, n) for n in ("branch", "runner", "runner_type", "gpu", "driver")},
+    }
+    facts |= {
+        **key.params,
+        **{n: v for n, v in zip(key._fields[2:-1], key[2:-1], strict=True) if v is not None},
+    }
+    stated = {name.lower().replace("-", "_"): str(v).lower() for name, v in facts.items() if v is not None}
+    return all(
+        stated.get(name, wanted.lower() if lenient and name in key._fields else "") == wanted.lower()
+        for name, wanted in where.items()
+    )
+
+
+def _points(
+    ws: Workspace,
+    jobs: Sequence[JobResults],
+    results: _Results,
+    metric: str | None,
+    given: Mapping[str, Any],
+    several: bool,
+) -> list[CiPoint]:
+    """The most suspicious first. For `several`: one for each model and params, in the job's order."""
 
     def fitness(key: SeriesKey) -> tuple[int, ...]:
-        measurable = key.metric in FIELD_OF_METRIC or key.metric in _STANDS_FOR or is_command(key.model)
+        own = ws.config.definition(key.model)
+        measurable = key.metric in FIELD_OF_METRIC or key.metric in STANDS_FOR or bool(own and own.command)
         alike = sum(given.get(name, ...) == value for name, value in key._asdict().items())
         return key.metric == metric, measurable, alike
 
-    best = max(fitness(key) for _, key in keys)
-    keys = [(n, key) for n, key in keys if fitness(key) == best]
     history = ws.history()
     stored = set(history.models())
 
@@ -86,16 +186,39 @@ def _subject_of_job(
     def series_of(model: str) -> list[Series]:
         return history.series(model) if model in stored else []
 
-    points = [locate(jobs[n].job, repeats[n, key], series_of(key.model)) for n, key in keys]
-    point = most_suspicious(points, can_run)
-    chosen = point.measurement
-    assert chosen.model is not None
-    if not can_run(chosen) and (
-        others := sorted({str(p.measurement.model) for p in points if can_run(p.measurement)})
-    ):
-        hint = f"It is the most suspicious of {name}; --model can choose {', '.join(others)}"
-        raise LogscanError(f"{unknown_model(chosen.model, ws.config)}\n({hint}.)")
-    wanted = _STANDS_FOR.get(metric or chosen.metric, metric or chosen.metric)
+    def ranked(some: Sequence[tuple[int, SeriesKey]]) -> list[CiPoint]:
+        best = max(fitness(key) for _, key in some)
+        points = [
+            locate(jobs[n].job, results[n, key], series_of(key.model))
+            for n, key in some
+            if fitness(key) == best
+        ]
+        return most_suspicious(points, lambda m: _can_run(ws, str(m.model), given))
+
+    overall = ranked(list(results))
+    if not several:
+        return overall
+    metric = metric or overall[0].measurement.metric  # a mean over the suite needs one metric
+    cases = defaultdict(list)
+    for n, key in results:
+        cases[key.model, key.params].append((n, key))
+    return [ranked(some)[0] for some in cases.values()]
+
+
+def _check_runnable(ws: Workspace, points: Sequence[CiPoint], given: Mapping[str, Any], name: str) -> None:
+    models = list(dict.fromkeys(str(point.measurement.model) for point in points))
+    others = sorted(model for model in models if _can_run(ws, model, given))
+    if others and models[0] not in others:
+        hint = f"It is the most suspicious of {name}; --model can choose {_some(others)}"
+        raise LogscanError(f"{unknown_model(models[0], ws.config)}\n({hint}.)")
+
+
+def _subject(ws: Workspace, point: CiPoint, metric: str | None, given: Mapping[str, Any]) -> Subject:
+    row = point.measurement
+    assert row.model is not None
+    wanted = metric_to_run(row.model, metric or row.metric, ws.config)
     if metric is None and given.get("backend") == "none" and wanted == "speedup":
         wanted = "latency_ms"
-    return Subject(chosen.model, wanted, point if wanted == chosen.metric else point.without_value())
+    settings = {name: getattr(row, name) for name in SeriesKey._fields[6:-1]}
+    point = point if wanted == row.metric else point.without_value()
+    return Subject(row.model, wanted, point, Params(settings) | row.params)

@@ -7,7 +7,7 @@ import typer
 
 from ..errors import IncompleteError
 from . import rerun_options as shared
-from .options import ConfigOption, ExitCodeOption, Format, FormatOption, StoreOption
+from .options import ConfigOption, ExitCodeOption, Format, FormatOption, StoreOption, WhereOption, read_pairs
 from .output import emit, progress_bar, tell
 
 app = typer.Typer()
@@ -47,6 +47,7 @@ def bisect(
     ] = None,
     model: shared.ModelOption = None,
     metric: shared.JudgedMetricOption = None,
+    where: WhereOption = None,
     change: Annotated[
         float | None,
         typer.Option("--change", metavar="PCT", help="The least change to rule out. Default: 3."),
@@ -115,6 +116,7 @@ def bisect(
                 environments=pythons,
                 model=model,
                 metric=metric,
+                where=read_pairs(where),
                 change=change,
                 max_replicates=max_replicates,
                 max_builds=max_builds,

@@ -8,7 +8,7 @@ from typer.core import TyperCommand
 
 from ..errors import IncompleteError, LogscanError
 from . import rerun_options as shared
-from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption
+from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption, WhereOption, read_pairs
 from .output import emit, progress_bar, tell
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ def reproduce(
     plan: Annotated[bool, typer.Option("--plan", help="Print what would run. Needs no torch.")] = False,
     model: shared.ModelOption = None,
     metric: shared.JudgedMetricOption = None,
+    where: WhereOption = None,
     baseline: Annotated[
         list[str] | None,
         typer.Option(
@@ -118,6 +119,7 @@ def reproduce(
                 plan=plan,
                 model=model,
                 metric=metric,
+                where=read_pairs(where),
                 baseline=_read_baseline(baseline),
                 change=change,
                 replicates=replicates,

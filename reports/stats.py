@@ -160,7 +160,7 @@ def _suspicious(stats: SeriesStats) -> Iterator[Block]:
     ]
     columns = ["job", "time", "value", "why"] if stats.detail.fit else ["job", "time", "status"]
     yield Table(columns, [row[: len(columns)] for row in rows])
-    yield Verbatim("\n".join(point.command for point in points))
+    yield Verbatim("\n".join(dict.fromkeys(point.command for point in points)))
     if stats.suspicious[_MOST_SUSPICIOUS:]:
         yield Paragraph(f"{len(stats.suspicious) - len(points):,} more are in --format json.")
 

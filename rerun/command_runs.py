@@ -11,9 +11,11 @@ from statistics import median
 
 from ..errors import LogscanError
 from ..metrics import is_passing
+from ..params import Params
 from ..parsers.logs import parse_log
 from ..records import SOURCE_FIELDS, Measurement, SeriesKey
 from .harness import harness_arguments
+from .placeholders import expand
 from .processes import Process, RunError
 from .run_config import Replicate
 from .verdicts import DEFAULT_CHANGE_PCT
@@ -24,10 +26,11 @@ _VARIANT_FIELDS = [name for name in SeriesKey._fields if name not in (*SOURCE_FI
 class CommandRun(Process):
     def measure(self) -> Replicate:
         plan, table = self.side.plan, self.scratch / "results.csv"
-        command = plan.command or [self.python, *harness_arguments(plan, table)]
+        own = plan.command and expand(plan.command, plan.model, self.side.selection)
+        command = own or [self.python, *harness_arguments(plan, table)]
         what = f"the {'command' if plan.command else 'harness'} for {plan.model}"
         prelude = self._lead_with_interpreter() if plan.command and self.side.python else ""
-        self.start_tethered(["sh", "-c", command] if isinstance(command, str) else command, prelude)
+        self.start_tethered(command, prelude)
         if self.wait():
             raise self.failure(what)
         with self.output.open("a+b") as output:
@@ -36,10 +39,22 @@ class CommandRun(Process):
             chunks = iter(partial(output.read, 1 << 20), b"")
             jobs = parse_log(chunks, patterns=self.side.patterns, model=plan.model).jobs
         found = [m for results in jobs for m in results.measurements]
-        models = {m.model for m in found}
-        replicate = self._replicate([m for m in found if m.model == plan.model or len(models) == 1], what)
+        # An entry's name need not be the one that its command prints, unless the entry is a wildcard.
+        any_name = len({m.model for m in found}) == 1 and not (plan.command and self.side.by_wildcard)
+        ours = [m for m in found if any_name or m.model == plan.model]
+        replicate = self._replicate(_selected(ours, self.side.selection) if plan.command else ours, what)
         if replicate.value(plan.metric) is None if plan.metric else not replicate.printed:
-            seen = ", ".join(sorted({f"{m.model} {m.status or m.metric}" for m in found})[:10]) or "nothing"
+            seen = (
+                ", ".join(
+                    sorted(
+                        {
+                            " ".join(filter(None, [m.model, m.params.describe(), m.status or m.metric]))
+                            for m in found
+                        }
+                    )[:10]
+                )
+                or "nothing"
+            )
             raise RunError(
                 f"{what} printed no {plan.metric or 'number'} for it; the parsers read: {seen}. "
                 "Give another --metric, or add a pattern to logscan.toml and try it with `logscan parse -`."
@@ -69,7 +84,7 @@ class CommandRun(Process):
         if mixed := _variants(repeats.get(judged, [])):
             raise LogscanError(
                 f"{what} printed {judged} for more than one {' and '.join(mixed)}, which cannot be pooled. "
-                "Make it print only the one to judge, with its own options or `| grep`."
+                "Choose one with --where NAME=VALUE."
             )
         printed = {
             metric: median(m.value or 0.0 for m in some)
@@ -92,11 +107,36 @@ class CommandRun(Process):
         )
 
 
+def plain_name(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def equal(value: str, wanted: str | None) -> bool:
+    return value.lower() == str(wanted).lower()
+
+
+def _selected(rows: Sequence[Measurement], wanted: Params) -> list[Measurement]:
+    """Of each metric, the rows that agree best with `wanted`. Another value of a param is another case."""
+    asked = {plain_name(name): value for name, value in wanted.items()}
+
+    def agreement(m: Measurement) -> tuple[int, int]:
+        stated = Params({name: getattr(m, name) for name in _VARIANT_FIELDS if name != "params"}) | m.params
+        same = sum(equal(value, asked.get(plain_name(name))) for name, value in stated.items())
+        # With nothing asked for, several cases are an error, not a choice.
+        return (same, -len(stated)) if same else (0, 0)
+
+    rows = [m for m in rows if all(equal(v, asked.get(plain_name(n), v)) for n, v in m.params.items())]
+    best: dict[str, tuple[int, int]] = {}
+    for m in rows:
+        best[m.metric] = max(agreement(m), best.get(m.metric, (0, 0)))
+    return [m for m in rows if agreement(m) == best[m.metric]]
+
+
 def _variants(repeats: Sequence[Measurement]) -> list[str]:
     """The settings in which one metric's values differ, each with what was printed."""
     stated = {name: {getattr(m, name) for m in repeats} - {None} for name in _VARIANT_FIELDS}
     return [
-        f"{name} ({', '.join(sorted(map(str, values))[:5])})"
+        f"{name} ({', '.join(sorted(v.describe() if isinstance(v, Params) else str(v) for v in values)[:5])})"
         for name, values in stated.items()
         if len(values) > 1
     ]

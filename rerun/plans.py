@@ -85,7 +85,7 @@ class Plan:
 
 
 def make_plan(subject: Subject, config: Config, given: Mapping[str, Any]) -> Plan:
-    own = config.models.get(subject.model)
+    own = config.definition(subject.model)
     measurement = subject.point.measurement if subject.point else None
     job_id = subject.point.job.job_id if subject.point else None
     suite = measurement.suite if measurement else None

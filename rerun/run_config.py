@@ -7,6 +7,7 @@ from typing import Any
 
 from ..config import Config, Pattern
 from ..metrics import Direction, describe_metric
+from ..params import NO_PARAMS, Params
 from .plans import FIELD_OF_METRIC, Plan, make_plan
 from .settings import Settings, combine
 from .target import Subject
@@ -24,6 +25,8 @@ class Side:
     folder: str | None = None  # the working folder; a factory's file is relative to it
     timeout_s: float = field(default=DEFAULT_TIMEOUT_S, repr=False)
     patterns: tuple[Pattern, ...] = field(default=(), repr=False)  # to read a command's output
+    selection: Params = field(default=NO_PARAMS, repr=False)  # picks one of the cases that a command prints
+    by_wildcard: bool = field(default=False, repr=False)  # its command serves other models too
 
 
 def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: float | None = None) -> Side:
@@ -40,6 +43,8 @@ def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: 
         folder=os.path.abspath(os.path.expanduser(folder)) if folder else None,
         timeout_s=timeout_s or DEFAULT_TIMEOUT_S,
         patterns=config.patterns,
+        selection=subject.selection,
+        by_wildcard=subject.model not in config.models,
     )
 
 

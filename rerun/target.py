@@ -9,9 +9,13 @@ from typing import Any
 
 from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
 from ..analysis.flakiness import assess
+from ..config import Config
 from ..metrics import is_passing
+from ..params import NO_PARAMS, Params
 from ..records import Job, Measurement, Series, SeriesKey
 
+# A job that failed these has no number, but its benchmark can still be run.
+STANDS_FOR = {"run_status": "speedup", "accuracy_check": "accuracy", "memory_check": "compression_ratio"}
 _NEIGHBOURS = 15
 _FEWEST_NEIGHBOURS = 3
 
@@ -46,6 +50,13 @@ class Subject:
     model: str
     metric: str | None
     point: CiPoint | None = None
+    selection: Params = NO_PARAMS  # the settings and params that pick it from a command's output
+
+
+def metric_to_run(model: str, metric: str, config: Config) -> str | None:
+    """What to measure for a job's metric. None leaves it to a user's command."""
+    own = config.definition(model)
+    return None if own and own.command and metric == "run_status" else STANDS_FOR.get(metric, metric)
 
 
 def locate(job: Job, repeats: Sequence[Measurement], history: Sequence[Series]) -> CiPoint:
@@ -116,8 +127,8 @@ def _after(point: CiPoint, usual: list[Row]) -> CiPoint:
     return replace(point, previous_time=usual[-1]["time"], previous_commit=usual[-1]["commit"])
 
 
-def most_suspicious(points: Sequence[CiPoint], can_run: Callable[[Measurement], bool]) -> CiPoint:
-    """Where none stands out: one that can run here, failed accuracy, then the lowest speedup."""
+def most_suspicious(points: Sequence[CiPoint], can_run: Callable[[Measurement], bool]) -> list[CiPoint]:
+    """Sorted. Where none stands out: one that can run here, failed accuracy, then the lowest speedup."""
 
     def rank(point: CiPoint) -> tuple[float, ...]:
         metric = point.measurement.metric
@@ -132,4 +143,4 @@ def most_suspicious(points: Sequence[CiPoint], can_run: Callable[[Measurement], 
             -(point.value or 0) if metric == "speedup" else 0,
         )
 
-    return max(points, key=rank)
+    return sorted(points, key=rank, reverse=True)

@@ -254,6 +254,7 @@ def test_text_from_logs_stays_text(cli, browser):
     model, job = f"{markup} $(id) 'q' $& ${{script}}", "--python=it's $(id)"
     rows = runs(model, noisy(2, 20) + noisy(1, 20), url="javascript:alert(1)", runner=markup, tag=markup)
     rows[-1] |= {"job_id": job, "commit": markup + "\u202e"}
+    Path("logscan.toml").write_text('[models."*"]\ncommand = "true"')
     cli("import", write_table("history.csv", rows))
     cli("report", "-o", "report.html")
     source = Path("report.html").read_text()
@@ -263,7 +264,7 @@ def test_text_from_logs_stays_text(cli, browser):
         expect(page.locator("#series h1")).to_contain_text(model)
         expect(page.locator("#point")).to_contain_text(markup + "\\u202e")
         words = shlex.split(page.locator(".command").text_content())
-        assert words == ["logscan", "reproduce", "--model", model, "--", job]
+        assert words == ["logscan", "reproduce", "--model", model, "--metric", rows[0]["metric"], "--", job]
         assert page.locator("img").count() == 0
         assert all(
             href.startswith("#")

@@ -43,7 +43,7 @@ def test_the_command_names_the_metric_and_the_setting_of_its_series(cli, rng):
     inference, training = cli.json("stats", "hf_Bert")
     assert (inference["n"], training["n"]) == (30, 20)
     command = inference["suspicious"][0]["command"]
-    assert command == "logscan reproduce 1029 --model hf_Bert --metric latency_ms --mode eval"
+    assert command == "logscan reproduce 1029 --model hf_Bert --metric latency_ms --where mode=eval"
 
 
 @pytest.mark.parametrize(("metric", "fail_rate"), [("speedup", 0.2), ("latency_ms", 0.7)])

@@ -48,6 +48,7 @@ function shellWord(text) {
 }
 
 function reproduceCommand({ command, job_id }) {
+  if (command.startsWith("#")) return command; // says how to add a way to run it
   const job = shellWord(job_id);
   // An id that begins with a dash must not be read as an option.
   if (job_id.startsWith("-")) return `${command.replace(" JOB", "")} -- ${job}`;

@@ -1,0 +1,92 @@
+"""The command to paste to re-run a point. Every output that offers one gets it here."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from ..errors import LogscanError
+from ..records import SOURCE_FIELDS, Job, Measurement, Series, SeriesKey
+from ..rerun.catalogue import MODELS
+from ..rerun.plans import FIELD_OF_METRIC, Plan, make_plan
+from ..rerun.settings import as_flags
+from ..rerun.target import CiPoint, Subject, metric_to_run
+from .workspace import PathLike, Workspace
+
+_SETTINGS = [name for name in SeriesKey._fields[3:-1] if name not in SOURCE_FIELDS]
+
+
+def rerun_command(
+    ws: Workspace,
+    key: SeriesKey,
+    job: str,
+    siblings: Sequence[Series],
+    *,
+    where: Mapping[str, str] | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+    verb: Literal["reproduce", "bisect"] = "reproduce",
+) -> str:
+    """The command for a job's point of a series. Where nothing can run it, a shell comment says what to add.
+
+    `job` is an id, or the path of a file that is not stored. `siblings` are the model's series, and `where`
+    is what they were selected by. `store` and `config` are as the user gave them. A built-in model gets
+    `reproduce` even if `bisect` is asked for, since only the user knows how to build torch.
+    """
+    plan = _plan(ws, key)
+    if plan is None:
+        what = f"its {ascii(key.metric)[1:-1]}" if key.model in MODELS else "it"
+        entry = f"[models.{json.dumps(key.model)}]"
+        return f'# To re-run {what}, add to logscan.toml: {entry} command = "..."'
+    kin = [one for one in siblings if one.key.model == key.model]
+    others = [one.key for one in kin if one.key.metric == key.metric and one.key != key]
+    # A job's speedup is the default, unless another of its metrics could be chosen.
+    rivals = any(one.key.metric in FIELD_OF_METRIC and one.key.metric != "speedup" for one in kin)
+    implied = key.metric in ("speedup", "run_status") and not (rivals or plan.command)
+    flags = as_flags({"model": key.model, "metric": None if implied else key.metric})
+    for name, value in _selection(key, others, where or {}).items():
+        flags += as_flags({"where": f"{name}={value}"})
+    flags += as_flags({"store": store and os.fspath(store), "config": config and os.fspath(config)})
+    if any(one.key.repo != key.repo and job in one.points["job_id"] for one in kin):
+        job = f"{key.repo or '-'}#{job}"
+    # A table's job id may look like a flag.
+    words = [*flags, "--", job] if job.startswith("-") else [job, *flags]
+    return shlex.join(["logscan", verb if plan.command or plan.factory else "reproduce", *words])
+
+
+def is_command(text: str) -> bool:
+    """Whether `rerun_command` gave a command, not advice."""
+    return not text.startswith("#")
+
+
+def _plan(ws: Workspace, key: SeriesKey) -> Plan | None:
+    row = Measurement(key.model, key.metric, **{name: getattr(key, name) for name in _SETTINGS})
+    row.params = key.params
+    point = CiPoint(value=None, status=None, time=None, commit=None, job=Job(), measurement=row)
+    if not (key.model in MODELS or key.suite or ws.config.definition(key.model)):
+        return None
+    try:
+        return make_plan(
+            Subject(key.model, metric_to_run(key.model, key.metric, ws.config), point), ws.config, {}
+        )
+    except LogscanError:
+        return None
+
+
+def _selection(key: SeriesKey, others: Sequence[SeriesKey], where: Mapping[str, str]) -> dict[str, str]:
+    """What tells this series from the others of a job. An empty value selects the one that lacks the name."""
+    chosen = {
+        name: value
+        for name in _SETTINGS
+        if any(getattr(other, name) != getattr(key, name) for other in others)
+        for value in [getattr(key, name)]
+    }
+    names = {name for other in others for name in other.params if other.params[name] != key.params.get(name)}
+    names |= {name for name in key.params for other in others if name not in other.params}
+    chosen |= {name: key.params.get(name) for name in sorted(names)}
+    texts = {
+        name: str(v).lower() if isinstance(v, bool) else "" if v is None else str(v)
+        for name, v in chosen.items()
+    }
+    return {**where, **texts}
