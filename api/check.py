@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Unpack
 
 import polars as pl
 
 from ..analysis.gates.check import CheckResult, check_job
 from ..errors import LogscanError
+from ..ingest.options import InputFlags, InputOptions, lists_input_flags
 from ..records import JobResults
 from .compare_inputs import is_local, series_of_jobs
 from .jobs import load_job
@@ -14,6 +16,7 @@ from .rates import read_rate
 from .workspace import PathLike, Workspace, reference_to
 
 
+@lists_input_flags
 def check(
     job: PathLike | int,
     *,
@@ -23,20 +26,26 @@ def check(
     where: Mapping[str, str] | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
+    **flags: Unpack[InputFlags],
 ) -> list[CheckResult]:
     """Judges a log, or a job by its id or URL, against its history, worst first. Stores nothing.
 
     `false_alarm_rate` is for the whole job. `where` limits the baseline. `model` names nameless results.
     """
     rate, reference, ws = read_rate(false_alarm_rate), reference_to(job), Workspace(store, config)
-    results = _one_run(load_job(ws, reference, model=model), reference)
+    options = InputOptions.of(flags, metric=metric, model=model)
+    results = _one_run(load_job(ws, reference, options=options), reference)
     history = ws.history()
     run = [one for one in series_of_jobs(ws, [results], metric, where or {}) if one.key.model]
     stored = history.job(str(results.job.job_id))
     ours = stored.filled_from(results.job) if stored else results.job
-    # A local log that the store does not hold is the newest run, whatever its clock said.
+    # A local log that the store does not hold is the newest run, whatever its clock said, but for --time.
     logged = min((m.time for m in results.measurements if m.time), default=None)
-    start = (ours.run_time or logged or ours.time) if stored or not is_local(reference) else None
+    start = (
+        (ours.run_time or logged or ours.time)
+        if stored or options.facts.time or not is_local(reference)
+        else None
+    )
     namesakes = history.jobs().filter(pl.col("name") == ours.name)["job_id"].to_list() if ours.name else []
     # A log with no results is judged only to name the models that its job used to have.
     series = history.series(metric=metric, where=where) if run or namesakes else []

@@ -3,25 +3,27 @@
 import logging
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Unpack, cast
 
 import polars as pl
 
 from ..config import Config, Pattern, Query
 from ..errors import LogscanError
 from ..executors.local import threads
-from ..ingest.pipeline import fetch_jobs, import_paths, name_of, read_files
+from ..ingest.entries import rows_in
+from ..ingest.options import InputFlags, InputOptions, lists_input_flags
+from ..ingest.pipeline import fetch_jobs, import_paths, read_files, tables_of_file
+from ..ingest.run_facts import rows_with_facts
 from ..ingest.summary import Collected
 from ..metrics import Direction
 from ..params import with_maps
 from ..parsers.patterns import check_patterns
 from ..parsers.tables import TableOptions
 from ..records import ROWS, Job, Progress, no_progress
-from ..store.entries import named_jobs, rows_of
 from ..store.history import History
 from .workspace import PathLike, Workspace
 
@@ -95,73 +97,49 @@ def _listed_in(path: PathLike, repo: str | None, service: str | None) -> list[Jo
         raise LogscanError(f"{path}: {error}") from None
 
 
+@lists_input_flags
 def import_files(
     *paths: PathLike | Iterable[PathLike],
     metric: str | None = None,
     model: str | None = None,
-    unit: str | None = None,
-    direction: str | None = None,
-    columns: Mapping[str, str | Sequence[str]] | None = None,
-    date_order: str | None = None,
-    decimal: str | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
     progress: Progress = no_progress,
+    **flags: Unpack[InputFlags],
 ) -> Collected:
     """Stores local logs, folders, archives and tables. A file that cannot be read becomes a gap."""
-    options = TableOptions(
-        metric=metric,
-        model=model,
-        unit=unit,
-        direction=direction,
-        columns=dict(columns or {}),
-        date_order=date_order,
-        decimal=decimal,
-    )
+    options = InputOptions.of(flags, metric=metric, model=model)
     ws = Workspace(store, config)
     history = partial(History, ws.store, ws.config)
     return import_paths(ws.store, history, ws.refresh(progress), _flat(paths), options, progress)
 
 
+@lists_input_flags
 def parse(
     *paths: PathLike | Iterable[PathLike],
     pattern: str | None = None,
     metric: str | None = None,
     model: str | None = None,
-    unit: str | None = None,
-    direction: str | None = None,
-    columns: Mapping[str, str | Sequence[str]] | None = None,
-    date_order: str | None = None,
-    decimal: str | None = None,
     config: PathLike | None = None,
+    **flags: Unpack[InputFlags],
 ) -> pl.DataFrame:
     """What these files hold, a row for each measurement. Nothing is stored.
 
     With `pattern`, the name of one in logscan.toml or a regex, only what that pattern matches.
     """
-    options = TableOptions(
-        metric=metric,
-        model=model,
-        unit=unit,
-        direction=direction,
-        columns=dict(columns or {}),
-        date_order=date_order,
-        decimal=decimal,
-    )
+    options = InputOptions.of(flags, metric=metric, model=model)
     settings = Workspace(config=config).config
-    patterns = settings.patterns if pattern is None else (_pattern_to_try(pattern, settings, options),)
+    patterns = settings.patterns if pattern is None else (_pattern_to_try(pattern, settings, options.table),)
     check_patterns(patterns)
     frames = [PARSED.to_frame()]
-    for document, reading in read_files(
-        _flat(paths), patterns, options, "patterns only" if pattern else None
-    ):
-        rows = reading.content
-        if isinstance(rows, list):
-            rows = rows_of(named_jobs(rows, reading.digest, document.job, fetched=False))
+    for receipt, reading in read_files(_flat(paths), patterns, options, "patterns only" if pattern else None):
+        rows = rows_in(tables_of_file(receipt, reading))
+        if isinstance(reading.content, pl.DataFrame):
+            rows = rows_with_facts(reading.content, receipt.facts)  # with no made-up ids
         if not rows.height:
             unknown = "no results in a format that logscan knows. Try a pattern of your own with --pattern"
-            log.warning("%s: %s", document.name, "the pattern matches no line" if pattern else unknown)
-        frames.append(rows.with_columns(file=pl.lit(name_of(document))).select(PARSED.names()))
+            log.warning("%s: %s", receipt.name, "the pattern matches no line" if pattern else unknown)
+        frames.append(rows.with_columns(file=pl.lit(receipt.name)).select(PARSED.names()))
     return with_maps(pl.concat(frames))
 
 

@@ -2,15 +2,16 @@
 
 import os
 from contextlib import closing
+from dataclasses import replace
 
 from ..errors import IncompleteError, LogscanError
-from ..ingest.pipeline import fetch_one, read_files
+from ..ingest.entries import results_in, tables_of
+from ..ingest.options import InputOptions
+from ..ingest.pipeline import fetch_one, read_files, tables_of_file
 from ..ingest.summary import Gap
-from ..parsers.tables import TableOptions
+from ..ingest.writing import writing
 from ..records import Job, JobResults, Progress, has_own_id, no_progress
-from ..store.entries import named_jobs, results_of
 from ..store.history import History
-from ..store.writer import writing
 from .workspace import Workspace
 
 
@@ -19,15 +20,18 @@ def load_job(
     reference: str,
     *,
     keep: bool = False,
-    model: str | None = None,
+    options: InputOptions | None = None,
     progress: Progress = no_progress,
 ) -> list[JobResults]:
-    """A local log, a stored job, or one to download, which is stored only with `keep`."""
+    """A local log, a stored job, or one to download, which is stored only with `keep`.
+
+    `options` apply to local files alone.
+    """
     history = ws.history()
     if reference == "-" or (
         os.path.exists(reference) and not (os.path.isdir(reference) and history.job(reference))
     ):
-        return _from_files(ws, history, reference, model)
+        return _from_files(ws, history, reference, options or InputOptions())
     if stored := history.results(reference):
         return [stored]
     if not has_own_id(reference):
@@ -53,16 +57,14 @@ def load_job(
     if keep:
         with writing(ws.store, rules.fingerprint) as writer:
             writer.add(got.receipt, got.reading, got.content)
-    assert isinstance(got.reading.content, list)
-    return named_jobs(got.reading.content, got.reading.digest, got.receipt.job, fetched=True)
+    return results_in(tables_of([(got.receipt, got.reading)]))
 
 
-def _from_files(ws: Workspace, history: History, path: str, model: str | None) -> list[JobResults]:
+def _from_files(ws: Workspace, history: History, path: str, options: InputOptions) -> list[JobResults]:
     jobs = []
-    for document, reading in read_files([path], ws.rules().patterns, TableOptions(model=model)):
-        if isinstance(reading.content, list):
-            told = Job(job_id=document.job.job_id or history.id_of_content(reading.digest))
-            jobs += named_jobs(reading.content, reading.digest, told, fetched=False)
-        else:
-            jobs += results_of(reading.content, reading.digest)
+    for receipt, reading in read_files([path], ws.rules().patterns, options):
+        # A file that the store holds is that job, and no part of its own baseline.
+        if not (receipt.job.job_id or options.facts.commit or options.facts.time):
+            receipt = replace(receipt, job=Job(job_id=history.id_of_content(reading.digest)))
+        jobs += results_in(tables_of_file(receipt, reading))
     return jobs

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..config import matches
 from ..errors import LogscanError
+from ..ingest.options import InputOptions
 from ..params import Params
 from ..records import Job, JobResults, Measurement, Progress, Series, SeriesKey, has_own_id
 from ..rerun.catalogue import MODELS
@@ -38,7 +39,7 @@ def find_subjects(
             raise LogscanError(f"{target} is a model already. To run several, give --model for each.")
         return _named(ws, [target] if target else models, metric, where, given)
     nameless = models[0] if len(models) == 1 and not _is_wildcard(models[0]) else None
-    jobs = load_job(ws, target, keep=True, model=nameless, progress=progress)
+    jobs = load_job(ws, target, keep=True, options=InputOptions.of({}, model=nameless), progress=progress)
     name = f"job {jobs[0].job.job_id}" if jobs else "that file"
     results = _results(jobs, nameless)
     held = list(dict.fromkeys(key.model for _, key in results))

@@ -5,10 +5,10 @@ import os
 
 from ..config import load_config
 from ..errors import WriteError
+from ..ingest.parsing_rules import Rules
 from ..records import Progress, no_progress
 from ..store.folder import Store
 from ..store.history import History
-from ..store.parsing_rules import Rules
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Workspace:
         manifest = self.store.manifest()
         rules = Rules.wanted(manifest, self.config)
         if not rules.reflected_in(manifest):
-            from ..store.derivation import refresh
+            from ..ingest.rebuilding import refresh
 
             refresh(self.store, rules, progress)
         return rules

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .input_options import with_input_flags
 from .options import (
     ConfigOption,
     Format,
@@ -19,18 +20,22 @@ from .options import (
 from .output import emit, tell, until_the_reader_leaves
 
 if TYPE_CHECKING:
+    from ..ingest.options import InputFlags
     from ..reports.view import View
 
 app = typer.Typer()
 
 
 @app.command()
+@with_input_flags
 def check(
     job: Annotated[str, typer.Argument(metavar="LOG|JOB_ID", help="A log, - for stdin, a job id or a URL.")],
     false_alarm_rate: RateOption = "0.01",
     model: Annotated[str | None, typer.Option(metavar="NAME", help="For results that name no model.")] = None,
     metric: MetricOption = None,
     where: WhereOption = None,
+    *,
+    flags: "InputFlags",
     store: StoreOption = None,
     config: ConfigOption = None,
     format: FormatOption = Format.table,
@@ -57,6 +62,7 @@ def check(
         where=read_pairs(where),
         store=store,
         config=config,
+        **flags,
     )
     view = check_view(found)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):

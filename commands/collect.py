@@ -1,23 +1,21 @@
 """fetch, import and parse."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..errors import IncompleteError, LogscanError
+from .input_options import with_input_flags
 from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption
 from .output import emit, progress_bar
 from .table_options import (
-    ColumnOption,
-    DateOrderOption,
-    DecimalOption,
-    DirectionOption,
     TableMetricOption,
     TableModelOption,
-    UnitOption,
-    read_columns,
 )
+
+if TYPE_CHECKING:
+    from ..ingest.options import InputFlags
 
 app = typer.Typer()
 
@@ -90,17 +88,15 @@ def fetch(
 
 
 @app.command("import")
+@with_input_flags
 def import_files(
     paths: Annotated[
         list[str], typer.Argument(metavar="PATH", help="Logs, tables, folders or archives; - is stdin.")
     ],
     metric: TableMetricOption = None,
     model: TableModelOption = None,
-    unit: UnitOption = None,
-    direction: DirectionOption = None,
-    column: ColumnOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
+    *,
+    flags: "InputFlags",
     store: StoreOption = None,
     config: ConfigOption = None,
     format: FormatOption = Format.table,
@@ -120,11 +116,7 @@ def import_files(
             *paths,
             metric=metric,
             model=model,
-            unit=unit,
-            direction=direction,
-            columns=read_columns(column),
-            date_order=date_order,
-            decimal=decimal,
+            **flags,
             store=store,
             config=config,
             progress=progress,
@@ -138,6 +130,7 @@ def import_files(
 
 
 @app.command()
+@with_input_flags
 def parse(
     files: Annotated[list[str], typer.Argument(metavar="FILE", help="Logs or tables; - is stdin.")],
     pattern: Annotated[
@@ -146,11 +139,8 @@ def parse(
     ] = None,
     metric: TableMetricOption = None,
     model: TableModelOption = None,
-    unit: UnitOption = None,
-    direction: DirectionOption = None,
-    column: ColumnOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
+    *,
+    flags: "InputFlags",
     store: Annotated[Path | None, typer.Option(hidden=True)] = None,
     config: ConfigOption = None,
     format: FormatOption = Format.table,
@@ -170,11 +160,7 @@ def parse(
         pattern=pattern,
         metric=metric,
         model=model,
-        unit=unit,
-        direction=direction,
-        columns=read_columns(column),
-        date_order=date_order,
-        decimal=decimal,
+        **flags,
         config=config,
     )
     emit(parsed_view(rows, with_text=pattern is not None), format)

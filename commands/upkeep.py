@@ -79,13 +79,14 @@ def rebuild(
     Example:
       logscan store rebuild
     """
+    from ..ingest import rebuilding
     from ..reports.upkeep import info_view
     from ..reports.wording import count
-    from ..store import derivation, health
+    from ..store import health
 
     ws = _existing(store, config)
     with progress_bar() as progress:
-        unreadable = derivation.rebuild(ws.store, ws.config, progress)
+        unreadable = rebuilding.rebuild(ws.store, ws.config, progress)
     emit(info_view(health.describe(ws.store)), format)
     health.warn_of_strays(ws.store)
     if unreadable:

@@ -27,15 +27,18 @@ from ..parsers.tables import TableOptions
 from ..records import Job, Progress
 from ..scrapers.files import Document, Unreadable, documents, size_of
 from ..store.archive import Receipt, find_content, receipt_path
-from ..store.derivation import read_archived
-from ..store.entries import id_from_content
 from ..store.folder import Store
 from ..store.history import History
-from ..store.parsing_rules import Rules
 from ..store.pruning import replace_earlier_readings
-from ..store.reading import Kind, MayBeTableError, Reading, read
-from ..store.writer import Writer, writing
+from ..store.segments import Tables
+from .entries import tables_of
+from .options import InputOptions
+from .parsing_rules import Rules
+from .reading import Kind, MayBeTableError, Reading, read
+from .rebuilding import read_archived
+from .run_facts import warn_of_unused
 from .summary import Collected, Gap, tally
+from .writing import Writer, writing
 
 if TYPE_CHECKING:
     from ..scrapers.download import Downloader
@@ -101,7 +104,7 @@ def import_paths(
     history: Callable[[], History],
     rules: Rules,
     paths: Sequence[str | os.PathLike[str]],
-    options: TableOptions,
+    options: InputOptions,
     progress: Progress,
 ) -> Collected:
     """Stores every log and table at these paths."""
@@ -127,9 +130,9 @@ def import_paths(
 def read_files(
     paths: Sequence[str | os.PathLike[str]],
     patterns: Sequence[Pattern],
-    options: TableOptions,
+    options: InputOptions,
     kind: Kind | None = None,
-) -> Iterator[tuple[Document, Reading]]:
+) -> Iterator[tuple[Receipt, Reading]]:
     """Reads without storing. A file that cannot be read is an error."""
     with TemporaryDirectory() as scratch:
         for document in documents(paths, Path(scratch)):
@@ -137,12 +140,14 @@ def read_files(
                 if isinstance(document, Unreadable):
                     raise LogscanError(document.reason)
                 with document.path.open("rb") as stream:
-                    reading = read(stream, patterns, options, kind=kind, numbered=bool(document.job.job_id))
+                    reading = read(
+                        stream, patterns, options.table, kind=kind, numbered=bool(document.job.job_id)
+                    )
             except LogscanError as error:
                 raise LogscanError(f"{document.name}: {error}") from None
             for warning in reading.warnings:
                 log.warning("%s: %s", document.name, warning)
-            yield document, reading
+            yield _local_receipt(document, reading, options, datetime.now(UTC)), reading
 
 
 def name_of(document: Document) -> str:
@@ -183,7 +188,7 @@ def _receipt_of(job: Job, digest: str) -> Receipt:
 
 def _import_one(
     rules: Rules,
-    options: TableOptions,
+    options: InputOptions,
     drafts: Path,
     found: tuple[Document | Unreadable, datetime],
     kind: Kind | None = None,
@@ -201,7 +206,11 @@ def _import_one(
         # What is archived is what was parsed, even if the file is still growing.
         with source, draft.open("w+b") as archived:
             parse = partial(
-                read, patterns=rules.patterns, options=options, kind=kind, numbered=bool(document.job.job_id)
+                read,
+                patterns=rules.patterns,
+                options=options.table,
+                kind=kind,
+                numbered=bool(document.job.job_id),
             )
             if compression_of(source.peek(4)):
                 shutil.copyfileobj(source, archived, 1 << 20)
@@ -218,16 +227,29 @@ def _import_one(
     except LogscanError as error:
         draft.unlink()
         return Gap(document.job.job_id, str(error), file=document.name)
-    flags = asdict(options) if reading.is_table else {"model": options.model}
-    receipt = Receipt(
+    return Arrival(_local_receipt(document, reading, options, stored_at), reading, draft)
+
+
+def _local_receipt(
+    document: Document, reading: Reading, options: InputOptions, stored_at: datetime
+) -> Receipt:
+    flags = asdict(options.table) if reading.is_table else {"model": options.table.model}
+    return Receipt(
         digest=reading.digest,
         origin="table" if reading.is_table else "file",
         name=name_of(document),
         job=Job() if reading.is_table else document.job,
         options={name: value for name, value in flags.items() if value},
+        facts=options.facts,
         stored_at=stored_at,
     )
-    return Arrival(receipt, reading, draft)
+
+
+def tables_of_file(receipt: Receipt, reading: Reading) -> Tables:
+    tables = tables_of([(receipt, reading)])
+    if any(receipt.facts):
+        warn_of_unused(receipt.name, receipt.facts, *tables)
+    return tables
 
 
 def _store(
@@ -243,6 +265,6 @@ def _store(
             for warning in outcome.reading.warnings:
                 log.warning("%s: %s", outcome.receipt.name, warning)
             writer.add(outcome.receipt, outcome.reading, outcome.content)
-            files[id_from_content(outcome.receipt.digest)] = outcome.receipt.name
+            files[f"log-{outcome.receipt.digest[:16]}"] = outcome.receipt.name
         report(done)
     return gaps, files

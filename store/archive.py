@@ -6,16 +6,27 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import IO, Any, Literal, NamedTuple
 
 import xxhash
 
+from ..decompress import inflate
 from ..errors import LogscanError
+from ..params import NO_PARAMS, Params
 from ..records import JOBS, TIME, Job
 from ..times import iso
 
-Origin = Literal["fetched", "file", "table"]
+Origin = Literal["fetched", "artifact", "file", "table"]
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst"}
+
+
+class RunFacts(NamedTuple):
+    """What the user says of a local file's run. The file's own word comes first."""
+
+    commit: str | None = None
+    branch: str | None = None
+    time: datetime | None = None
+    params: Params = NO_PARAMS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,21 +37,30 @@ class Receipt:
     origin: Origin
     name: str
     job: Job  # what the service or the file's name told
-    options: Mapping[str, Any] = field(default_factory=dict)  # import's flags
+    options: Mapping[str, Any] = field(default_factory=dict)  # import's flags on how to read it
+    facts: RunFacts = field(default_factory=RunFacts)
+    artifact: str | None = None  # the service's key for the artifact that held it
     stored_at: datetime
     pruned: tuple[str, ...] = ()  # jobs of this file that the user removed
 
     @cached_property
     def id(self) -> str:
         """The same whenever the same content arrives with the same facts."""
-        facts = [self.digest, self.origin, self.job.job_id, self.job.service, self.job.repo, self.job.run_id]
-        return xxhash.xxh3_64_hexdigest(json.dumps([*facts, self.options], sort_keys=True).encode())
+        job = self.job
+        known: list[object] = [self.digest, self.origin, job.job_id, job.service, job.repo, job.run_id]
+        known.append(self.options)
+        # Only where they are set, so that format 1's receipts keep their ids.
+        known += [self.facts] * any(self.facts) + [self.artifact, self.name] * bool(self.artifact)
+        return xxhash.xxh3_64_hexdigest(json.dumps(known, sort_keys=True, default=_plain).encode())
 
     def to_json(self) -> bytes:
-        facts = {f.name: getattr(self, f.name) for f in fields(self)}
-        return json.dumps(
-            facts | {"job": {name: getattr(self.job, name) for name in JOBS}}, default=iso
-        ).encode()
+        data = {f.name: getattr(self, f.name) for f in fields(self)}
+        job = {name: getattr(self.job, name) for name in JOBS}
+        return json.dumps(data | {"job": job, "facts": self.facts._asdict()}, default=_plain).encode()
+
+
+def _plain(value: datetime | Mapping[str, str]) -> object:
+    return iso(value) if isinstance(value, datetime) else dict(value)
 
 
 def receipt_path(archive: Path, digest: str, receipt_id: str) -> Path:
@@ -53,22 +73,36 @@ def receipt_paths(archive: Path, digest: str | None = None) -> Iterator[Path]:
 
 def read_receipt(path: Path) -> Receipt:
     try:
-        data = json.loads(path.read_bytes())
-        times = {
-            k: datetime.fromisoformat(data["job"][k])
-            for k, t in JOBS.items()
-            if t == TIME and data["job"].get(k)
-        }
-        job = Job(**data["job"] | times | {"commands": tuple(data["job"]["commands"])})
-        stored_at = datetime.fromisoformat(data["stored_at"])
-        receipt = Receipt(**data | {"job": job, "stored_at": stored_at, "pruned": tuple(data["pruned"])})
+        receipt = _receipt_from(json.loads(path.read_bytes()))
         if path.name != f"{receipt.digest}.{receipt.id}.json":
             raise ValueError
     except FileNotFoundError:
         raise LogscanError("its receipt is missing") from None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise LogscanError("its receipt is damaged") from None
     return receipt
+
+
+def _receipt_from(data: dict[str, Any]) -> Receipt:
+    job, facts = data["job"], data.get("facts", {})
+    times = {name: _time(job.get(name)) for name, kind in JOBS.items() if kind == TIME}
+    data["job"] = Job(**job | times | {"commands": tuple(job["commands"])})
+    data["facts"] = RunFacts(
+        **facts | {"time": _time(facts.get("time")), "params": Params(facts.get("params", {}))}
+    )
+    data["stored_at"], data["pruned"] = datetime.fromisoformat(data["stored_at"]), tuple(data["pruned"])
+    return Receipt(**data)
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
+
+
+def digest_of(stream: IO[bytes]) -> str:
+    hasher = xxhash.xxh3_128()
+    for chunk in inflate(stream):
+        hasher.update(chunk)
+    return hasher.hexdigest()
 
 
 def content_path(archive: Path, digest: str, suffix: str) -> Path:

@@ -13,6 +13,7 @@ from ..records import JOB_KEY, Progress
 from .archive import (
     SUFFIXES,
     content_path,
+    digest_of,
     find_content,
     read_receipt,
     receipt_path,
@@ -21,7 +22,6 @@ from .archive import (
 )
 from .folder import FORMAT, Store
 from .history import History
-from .reading import digest_of
 from .reruns import read_rerun, rerun_paths
 from .segments import DamagedTablesError, Manifest
 

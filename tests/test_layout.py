@@ -66,6 +66,7 @@ def test_each_layer_keeps_to_its_job():
         if path.parts[0] in ("parsers", "analysis"):
             assert not outside & {"requests", "socket", "subprocess", "rich", "typer"}, path
             assert not own & {"scrapers", "store", "ingest"}, path
+        assert path.parts[0] != "store" or "parsers" not in own, path
 
 
 def test_help_loads_no_heavy_library():

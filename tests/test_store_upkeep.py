@@ -12,7 +12,7 @@ from stored import JOBS, all_rows, contents, pasted, write, write_logs
 from logscan.api.collect import import_files
 from logscan.api.workspace import Workspace
 from logscan.fixtures.server import PyTorchCI
-from logscan.store import parsing_rules
+from logscan.ingest import parsing_rules
 from logscan.store.folder import Store
 from logscan.store.reruns import load_reruns, save_rerun
 

@@ -8,10 +8,10 @@ from typing import Any
 import xxhash
 
 from ..config import Config, Pattern
-from .segments import Manifest
+from ..store.segments import Manifest
 
 _PACKAGE = Path(__file__).parent.parent
-_ALSO_SHAPE_ROWS = ("metrics.py", "records.py", "store/entries.py", "store/reading.py")
+_ALSO_SHAPE_ROWS = ("metrics.py", "records.py", "ingest/entries.py", "ingest/reading.py")
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ from ..errors import LogscanError
 from ..parsers.patterns import RunawayPatternError, check_patterns
 from ..parsers.tables import TableOptions
 from ..records import Progress, no_progress
-from .archive import Receipt, find_content, read_receipt, receipt_path, receipt_paths
+from ..store.archive import Receipt, find_content, read_receipt, receipt_path, receipt_paths
+from ..store.folder import Store
+from ..store.segments import DamagedTablesError, Manifest, Segment, Tables
+from ..store.writer import append
 from .entries import tables_of
-from .folder import Store
 from .parsing_rules import Rules
 from .reading import Reading, read
-from .segments import DamagedTablesError, Manifest, Segment, Tables
-from .writer import append
 
 log = logging.getLogger(__name__)
 

@@ -80,10 +80,3 @@ def _could_be_one_job(rows: pl.DataFrame) -> bool:
     time = pl.col("time")
     in_order = (time.diff() >= timedelta(0)).all() & (time.max() - time.min() <= _LONGEST_JOB)
     return bool(rows.select(pl.col("job_id").is_null().all() & in_order).item())
-
-
-def digest_of(stream: IO[bytes]) -> str:
-    hasher = xxhash.xxh3_128()
-    for chunk in inflate(stream):
-        hasher.update(chunk)
-    return hasher.hexdigest()
