@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import date
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -79,6 +79,15 @@ def matches(name: str, wanted: str) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Renames:
+    """Each old name with today's."""
+
+    model: Mapping[str, str] = field(default_factory=dict)
+    metric: Mapping[str, str] = field(default_factory=dict)
+    job_name: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Config:
     path: Path | None = None
     queries: Mapping[str, Query] = field(default_factory=dict)
@@ -88,6 +97,7 @@ class Config:
     accepted: tuple[Decision, ...] = ()
     excluded: tuple[Decision, ...] = ()
     muted: tuple[Decision, ...] = ()
+    renamed: Renames = Renames()
 
     def definition(self, model: str) -> UserModel | None:
         """The entry of that name in [models], else the longest wildcard that matches it."""
@@ -118,7 +128,26 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
         accepted=decisions("accepted"),
         excluded=decisions("excluded"),
         muted=decisions("muted"),
+        renamed=Renames(
+            **{f.name: _newest_names(data.get("renamed", []), f.name, file) for f in fields(Renames)}
+        ),
     )
+
+
+def _newest_names(entries: list[dict[str, str]], kind: str, file: Path) -> dict[str, str]:
+    """Follows each name through all its renames."""
+    steps: dict[str, str] = {}
+    for entry in entries:
+        if kind in entry and steps.setdefault(entry[kind], entry["to"]) != entry["to"]:
+            raise LogscanError(f"{file}: renamed: {entry[kind]!r} is given two new names. Remove one.")
+    newest = {}
+    for old, new in steps.items():
+        for _ in steps:
+            new = steps.get(new, new)
+        if new in steps:
+            raise LogscanError(f"{file}: renamed: {old!r} leads to a circle of renames. Keep only the last.")
+        newest[old] = new
+    return newest
 
 
 def _read(file: Path) -> dict[str, Any]:

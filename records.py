@@ -182,6 +182,8 @@ class SeriesKey(NamedTuple):
         return " ".join(word for name in names if (word := _in_words(name, getattr(self, name))))
 
 
+# The param that tells apart results of one name by their order in a job, from 1.
+POSITION = "position"
 SOURCE_FIELDS = SeriesKey._fields[3:6]
 VARIANT_FIELDS = SeriesKey._fields[8:-1]
 
@@ -212,7 +214,7 @@ class Acceptance:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Series:
-    """Comparable measurements, one point a job, oldest first. Excluded jobs are already left out."""
+    """Comparable measurements, one point a job, in commit order. Excluded jobs are already left out."""
 
     key: SeriesKey
     direction: Direction | None  # None where nobody said which way is better
@@ -253,7 +255,7 @@ MEASUREMENTS = _schema(
 # Measurements beside their jobs: what a table holds, and what `export` writes.
 JOB_COLUMN_IN_ROWS = {name: f"job_{name}" if name in ("time", "name") else name for name in JOBS}
 ROWS = pl.Schema({**MEASUREMENTS, **{JOB_COLUMN_IN_ROWS[name]: dtype for name, dtype in JOBS.items()}})
-# `time` is the time that orders the point. `text` and `packages` are null unless they were asked for.
+# `time` is when the point's run began. `text` and `packages` are null unless they were asked for.
 POINTS = pl.Schema(
     {
         name: ROWS[name]

@@ -28,6 +28,16 @@ def parse_time(text: str | datetime, *, end: bool = False) -> datetime:
         ) from None
 
 
+def parse_span(
+    since: str | datetime | None, until: str | datetime | None
+) -> tuple[datetime | None, datetime | None]:
+    """The two ends of a range, both of which count. Either may be left open."""
+    start, end = parse_time(since) if since else None, parse_time(until, end=True) if until else None
+    if start and end and start > end:
+        raise LogscanError(f"the range {since}..{until} ends before it starts. Give the earlier time first.")
+    return start, end
+
+
 def as_utc(moment: datetime) -> datetime:
     """A time that names no zone is taken to be in UTC."""
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

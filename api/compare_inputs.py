@@ -13,8 +13,10 @@ from ..analysis.gates.comparison import Side
 from ..errors import LogscanError
 from ..records import JOBS, JobResults, Series, same_commit
 from ..store import conditions
+from ..store.commit_order import commit_places
 from ..store.entries import rows_of
-from ..store.points import series_of
+from ..store.points import Rows, Selection, series_of
+from ..store.renames import with_new_names
 from ..times import parse_time
 from .jobs import load_job
 from .workspace import Workspace
@@ -27,9 +29,16 @@ def is_local(reference: str) -> bool:
 
 
 def series_of_jobs(
-    ws: Workspace, jobs: Sequence[JobResults], metric: str | None, where: Mapping[str, str]
+    ws: Workspace,
+    jobs: Sequence[JobResults],
+    metric: str | None,
+    where: Mapping[str, str],
+    like: Sequence[Series] = (),
 ) -> list[Series]:
-    """Results that name no model get the model "". `where` passes a series that does not state its field."""
+    """Results that name no model get the model "". `where` passes a series that does not state its field.
+
+    A series that `like` has too gets its unit, and is split by position if that one is.
+    """
     parts = [
         rows_of([one]).with_columns(job=pl.lit(n, pl.UInt32))
         for n, one in enumerate(jobs)
@@ -37,7 +46,7 @@ def series_of_jobs(
     ]
     if not parts:
         return []
-    rows = pl.concat(parts).with_columns(pl.col("model").fill_null(""))
+    rows = with_new_names(pl.concat(parts), ws.config.renamed).with_columns(pl.col("model").fill_null(""))
     context = pl.DataFrame([one.job.to_row() for one in jobs], JOBS, orient="row").with_row_index("job")
     for decision in ws.config.excluded:
         if decision.job in context["job_id"]:
@@ -46,13 +55,17 @@ def series_of_jobs(
                 decision.job,
                 decision.reason,
             )
-    found = series_of(rows, context.with_columns(stored_at="job"), replace(ws.config, excluded=()), {}, None)
-
-    def wanted(one: Series) -> bool:
-        stated = {name: value for name, value in where.items() if getattr(one.key, name, None) is not None}
-        return metric in (None, one.key.metric) and conditions.key_meets(one.key, stated)
-
-    return list(filter(wanted, found))
+    found = series_of(
+        Rows(rows, context.with_columns(stored_at="job"), commit_places(context, None)),
+        replace(ws.config, excluded=()),
+        Selection(),
+        [one.key for one in like],
+    )
+    return [
+        one
+        for one in found
+        if metric in (None, one.key.metric) and conditions.key_meets(one.key, where, unstated=True)
+    ]
 
 
 class Sides:

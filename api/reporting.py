@@ -21,7 +21,7 @@ from ..reports.html.gaps import Gaps
 from ..reports.html.judged import Judged, read_judged
 from ..reports.html.thresholds import threshold_of
 from ..rerun.settings import as_flags
-from ..store.conditions import OF_JOBS, row_meets
+from ..store.conditions import OF_JOBS, rows_meet
 from ..store.durable import replacing
 from ..store.history import NothingFoundError
 from ..store.reruns import load_reruns
@@ -94,7 +94,8 @@ def report(
         if not done:
             raise NothingFoundError(history.why_nothing(model, metric, where))
 
-    jobs = inventory.list(jobs=True, store=store, config=config).filter(row_meets(where or {}, OF_JOBS))
+    jobs = inventory.list(jobs=True, store=store, config=config)
+    jobs = jobs.filter(rows_meet(jobs, {name: v for name, v in (where or {}).items() if name in OF_JOBS}))
     gaps = Gaps(jobs, narrowed=bool(model or metric or where), recent=last is not None)
     scope = [model] if model else []
     scope += as_flags({"metric": metric, "last": last, "threshold": threshold})

@@ -64,11 +64,13 @@ ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Default: the nearest logscan.toml, if any.")
 ]
 ModelArgument = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A model's name.", autocompletion=_stored_models)
+    str, typer.Argument(metavar="MODEL", help="A model's name; takes * and ?.", autocompletion=_stored_models)
 ]
 OptionalModelArgument = Annotated[
     str | None,
-    typer.Argument(metavar="MODEL", help="A model's name. Default: all.", autocompletion=_stored_models),
+    typer.Argument(
+        metavar="MODEL", help="A model's name; takes * and ?. Default: all.", autocompletion=_stored_models
+    ),
 ]
 MetricOption = Annotated[str | None, typer.Option("--metric", metavar="NAME", help="Only this metric.")]
 LastOption = Annotated[
@@ -80,9 +82,16 @@ RateOption = Annotated[
 TopOption = Annotated[
     int, typer.Option("--top", min=1, metavar="N", help="Cut each list at N. JSON and CSV hold all.")
 ]
+SinceOption = Annotated[
+    str | None,
+    typer.Option("--since", metavar="TIME", help="Only runs from then on: a date, or an age as 14d."),
+]
+UntilOption = Annotated[str | None, typer.Option("--until", metavar="TIME", help="Only runs up to then.")]
 WhereOption = Annotated[
     list[str] | None,
-    typer.Option("--where", metavar="FIELD=VALUE", help="Only rows like this: mode=train, branch=main."),
+    typer.Option(
+        "--where", metavar="FIELD=VALUE", help="By a setting, param or context: mode=train, branch=main."
+    ),
 ]
 ExitCodeOption = Annotated[bool, typer.Option("--exit-code", help="Exit with 1 if there is a finding.")]
 SchedulerOption = Annotated[

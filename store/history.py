@@ -1,13 +1,15 @@
 """The store as commands read it: jobs, rows and series, each job counted once."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
+from datetime import datetime
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 
 import polars as pl
 
-from ..config import Config
+from ..config import Config, matches
 from ..errors import LogscanError
 from ..records import (
     JOB_COLUMN_IN_ROWS,
@@ -21,6 +23,7 @@ from ..records import (
     Series,
 )
 from . import conditions
+from .commit_order import commit_places
 from .conditions import Conditions
 from .duplicates import (
     MADE_UP,
@@ -33,7 +36,9 @@ from .duplicates import (
     without_duplicates,
 )
 from .folder import Store
-from .points import series_of
+from .nothing_found import no_such, why_unselected
+from .points import Rows, Selection, series_of
+from .renames import with_new_names
 
 # Whole-store commands read this many rows at a time, which bounds their memory.
 _BATCH_ROWS = 600_000
@@ -51,7 +56,14 @@ class History:
         self._config = config
 
     def models(self) -> list[str]:
-        return self._snapshot.models()
+        return [model for model in self._rows_by_model if model is not None]
+
+    def models_named(self, model: str) -> list[str]:
+        """The model of this name or, if there is none, those that it matches with * and ?."""
+        model = self._config.renamed.model.get(model, model)
+        if not {"*", "?"} & set(model) or model in self._rows_by_model:
+            return [model]
+        return [name for name in self.models() if matches(name, model)]
 
     def series(
         self,
@@ -60,9 +72,13 @@ class History:
         metric: str | None = None,
         last: int | None = None,
         where: Conditions | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
         detail: bool = False,
     ) -> list[Series]:
-        models = self.by_model(model, metric=metric, last=last, where=where, detail=detail)
+        models = self.by_model(
+            model, metric=metric, last=last, where=where, since=since, until=until, detail=detail
+        )
         return [series for found in models for series in found]
 
     def by_model(
@@ -72,22 +88,26 @@ class History:
         metric: str | None = None,
         last: int | None = None,
         where: Conditions | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
         detail: bool = False,
     ) -> Iterator[list[Series]]:
         """Each model's series in turn. Raises, saying what the store does hold, if there are none."""
-        conditions.check(where or {})
-        if last is not None and last < 1:
-            raise LogscanError(f"--last must be at least 1, not {last}.")
+        selection = Selection.of(where, last, since, until)
         empty = True
         for batch in self._batches(model, metric):
-            rows, jobs = self._rows(batch & _MODEL.is_not_null(), text=detail)
-            found = series_of(rows, jobs, self._config, where or {}, last) if rows.height else []
-            del rows
+            rows, jobs = self._with_entries(batch & _MODEL.is_not_null(), text=detail)
+            if not rows.height:
+                continue
+            kept = without_duplicates(rows)
+            duplicates = rows.join(kept, on="row", how="anti") if kept.height < rows.height else None
+            found = series_of(Rows(kept, jobs, self.commits, duplicates), self._config, selection)
+            del rows, kept
             for _, of_model in groupby(found, key=lambda series: series.key.model):
                 empty = False
                 yield list(of_model)
         if empty:
-            raise NothingFoundError(self.why_nothing(model, metric, where))
+            raise NothingFoundError(self.why_nothing(model, metric, where, since, until))
 
     def rows(
         self,
@@ -95,25 +115,37 @@ class History:
         *,
         metric: str | None = None,
         where: Conditions | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
         job_ids: Iterable[str] | None = None,
     ) -> Iterator[pl.DataFrame]:
         """ROWS, in batches. Excluded jobs are among them: leaving a job out of statistics loses nothing."""
-        conditions.check(where or {})
+        selection = Selection.of(where, None, since, until)
         if job_ids is None:
             batches = self._batches(model, metric)
         else:
-            batches = [self._narrowed(self._of_jobs(list(job_ids)), model, metric)]
+            models = None if model is None else self.models_named(model)
+            batches = [self._of_jobs(list(job_ids)) & self._named(models, metric)]
+        when = pl.coalesce("run_time", "time", "job_time")
         empty = True
         for batch in batches:
             rows, jobs = self._rows(batch, text=True)
             context = jobs.rename(JOB_COLUMN_IN_ROWS).drop("service", "repo", "test_config")
-            rows = rows.join(context, on="job").filter(conditions.row_meets(where or {}))
+            rows = rows.join(context, on="job").filter(selection.holds(when))
+            rows = rows.filter(conditions.rows_meet(rows, selection.where))
             if rows.height:
                 empty = False
-                order = ["model", pl.coalesce("run_time", "time", "job_time"), "stored_at", "line", "row"]
-                yield rows.sort(order, nulls_last=True).select(ROWS.names())
+                yield rows.sort("model", when, "stored_at", "line", "row", nulls_last=True).select(
+                    ROWS.names()
+                )
         if empty and job_ids is None:
-            raise NothingFoundError(self.why_nothing(model, metric, where))
+            raise NothingFoundError(self.why_nothing(model, metric, where, since, until))
+
+    @cached_property
+    def commits(self) -> pl.DataFrame:
+        """Each stored commit's place in their order. A clone is looked for at logscan.toml, else here."""
+        jobs = self._snapshot.read("jobs", columns=["commit", "commit_time", "run_time", "time"])
+        return commit_places(jobs, self._config.path.parent if self._config.path else Path.cwd())
 
     def jobs(self) -> pl.DataFrame:
         """Every job, oldest first."""
@@ -190,7 +222,7 @@ class History:
             entries = entries.with_columns(
                 pl.col("job_id").replace(dict(renamed["stored_id", "job_id"].rows()))
             )
-        return resolve(entries)
+        return resolve(with_new_names(entries, self._config.renamed))
 
     def _one(self, reference: str) -> pl.DataFrame:
         """The job with this id. Where repositories share an id, `REPO#ID` chooses."""
@@ -206,6 +238,7 @@ class History:
     def _with_entries(self, where: pl.Expr, *, text: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
         columns = [name for name in ("entry", *MEASUREMENTS) if text or name != "text"]
         rows = self._snapshot.read("measurements", where, columns).with_row_index("row")
+        rows = with_new_names(rows, self._config.renamed)
         if not text:
             rows = rows.with_columns(text=pl.lit(None, pl.String))
         # The other entries of these jobs may know more about them.
@@ -219,69 +252,72 @@ class History:
         rows, jobs = self._with_entries(where, text=text)
         return without_duplicates(rows), jobs
 
+    @cached_property
+    def _rows_by_model(self) -> dict[str | None, int]:
+        """In the order of today's names."""
+        counts: Counter[str | None] = Counter()
+        for model, rows in self._snapshot.rows_by_model().items():
+            counts[model and self._config.renamed.model.get(model, model)] += rows
+        return dict(sorted(counts.items(), key=lambda item: item[0] or ""))
+
     def _batches(self, model: str | None, metric: str | None) -> list[pl.Expr]:
-        if model is not None:
-            return [self._narrowed(pl.lit(True), model, metric)]
-        counts = self._snapshot.rows_by_model()
-        batches = [_MODEL.is_null()] if counts.pop(None, 0) else []
-        groups: list[list[str | None]] = []
+        names = self.models() if model is None else self.models_named(model)
+        groups = [names] if len(names) == 1 else []
         size = _BATCH_ROWS
-        for name, rows in counts.items():
-            if size + rows > _BATCH_ROWS:
+        for name in names if len(names) > 1 else ():
+            if size + self._rows_by_model[name] > _BATCH_ROWS:
                 groups.append([])
                 size = 0
             groups[-1].append(name)
-            size += rows
-        batches += [_MODEL.is_between(pl.lit(names[0]), pl.lit(names[-1])) for names in groups]
-        return [self._narrowed(batch, None, metric) for batch in batches]
+            size += self._rows_by_model[name]
+        nameless = model is None and None in self._rows_by_model
+        batches = [_MODEL.is_null() & self._named(None, metric)] if nameless else []
+        return batches + [self._named(group, metric) for group in groups]
 
-    @staticmethod
-    def _narrowed(rows: pl.Expr, model: str | None, metric: str | None) -> pl.Expr:
-        for column, wanted in (("model", model), ("metric", metric)):
+    def _named(self, models: list[str] | None, metric: str | None) -> pl.Expr:
+        """The stored rows of these models and this metric, under today's names or old ones."""
+        renamed, rows = self._config.renamed, pl.lit(True)
+        metrics = None if metric is None else [renamed.metric.get(metric, metric)]
+        for column, wanted, renames in (
+            ("model", models, renamed.model),
+            ("metric", metrics, renamed.metric),
+        ):
             if wanted is not None:
-                rows &= pl.col(column) == wanted
+                names = sorted({*wanted, *(old for old, new in renames.items() if new in wanted)})
+                rows &= pl.col(column).is_in(pl.Series(names, dtype=pl.String).implode())
+                if names:  # a range lets Parquet skip groups of rows
+                    rows &= pl.col(column).is_between(pl.lit(names[0]), pl.lit(names[-1]))
         return rows
 
     def why_nothing(
-        self, model: str | None = None, metric: str | None = None, where: Conditions | None = None
+        self,
+        model: str | None = None,
+        metric: str | None = None,
+        where: Conditions | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
     ) -> str:
-        models = self.models()
         if not self._index.height:
             return (
                 f"the store {self._root} is empty. Fill it with `logscan fetch --query last-65` or "
                 "`logscan import PATH`, or try `logscan demo`."
             )
-        if not models:
+        if not self.models():
             return (
                 "no job in the store has a result with a model's name. See `logscan list`, then add a "
                 "pattern for your format to logscan.toml, or import with --model."
             )
-        if model is not None and model not in models:
-            return f"the store has no model {model!r}.{_nearest(model, models)} It holds: {_some(models)}."
-        held = self._snapshot.read("measurements", self._narrowed(pl.lit(True), model, None), ["metric"])
-        metrics = held["metric"].unique().sort().to_list()
+        models = None if model is None else self.models_named(model)
+        if model is not None and not set(models or ()) & set(self.models()):
+            return no_such("the store", "model", model, self.models())
+        held = self._snapshot.read("measurements", self._named(models, None), ["metric", "params"]).unique()
+        metrics = with_new_names(held, self._config.renamed)["metric"].unique().sort().to_list()
         if metric is not None and metric not in metrics:
-            owner = model or "the store"
-            return f"{owner} has no metric {metric!r}.{_nearest(metric, metrics)} It has: {_some(metrics)}."
-        if where:
-            return (
-                f"no result meets --where {' and '.join(map('='.join, where.items()))}. See `logscan list`."
-            )
-        return f"every job with such results is excluded in {self._config.path}."
+            return no_such(model or "the store", "metric", metric, metrics)
+        jobs = self._snapshot.read("jobs", columns=["context", "run_time", "time"])
+        reason = why_unselected(held["params"], jobs, where or {}, since, until)
+        return reason or f"every job with such results is excluded in {self._config.path}."
 
 
 def _among(column: str, frame: pl.DataFrame) -> pl.Expr:
     return pl.col(column).is_in(frame[column].implode())
-
-
-def _nearest(wanted: str, names: list[str]) -> str:
-    by_lower = {name.lower(): name for name in names}
-    holding = [name for name in by_lower if wanted.lower() in name]
-    close = dict.fromkeys([*holding[:3], *get_close_matches(wanted.lower(), by_lower, n=3, cutoff=0.4)])
-    return f" Nearest: {', '.join(by_lower[name] for name in list(close)[:3])}." if close else ""
-
-
-def _some(names: list[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (
-        f" and {len(names) - most:,} more (`logscan list`)" if names[most:] else ""
-    )

@@ -1,62 +1,143 @@
 """Turns rows into series: one point a job, in order, with the user's decisions applied."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 
 import polars as pl
 
 from ..config import Config
-from ..metrics import Direction, is_passing
-from ..records import POINTS, Acceptance, Series, SeriesKey
+from ..errors import LogscanError
+from ..metrics import Direction
+from ..records import POINTS, POSITION, Acceptance, Series, SeriesKey
+from ..times import parse_span
 from . import conditions
-from .identity import settle
+from .common_unit import in_common_units
+from .identity import Assignment, StoredEvidence, assign_series
+from .repetitions import as_one_point, is_repeated, series_to_split
 
 log = logging.getLogger(__name__)
 
 _OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text", "samples"]
+_KEY = pl.struct(SeriesKey._fields).hash().alias("key")
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """Which points to keep. What belongs to a series is decided on all of them."""
+
+    where: conditions.Conditions = field(default_factory=dict)
+    last: int | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    @classmethod
+    def of(
+        cls,
+        where: conditions.Conditions | None = None,
+        last: int | None = None,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
+    ) -> "Selection":
+        """From flags as users give them."""
+        conditions.check(where or {})
+        if last is not None and last < 1:
+            raise LogscanError(f"--last must be at least 1, not {last}.")
+        return cls(where or {}, last, *parse_span(since, until))
+
+    def holds(self, time: pl.Expr) -> pl.Expr:
+        """Whether a time lies in the range. With a range, a missing time does not."""
+        return (time >= self.since if self.since else pl.lit(True)) & (
+            time <= self.until if self.until else True
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    rows: pl.DataFrame  # measurements with their `job` and its source, free of duplicates
+    jobs: pl.DataFrame  # JOBS and `stored_at`; `job` is each one's position here
+    commits: pl.DataFrame  # from commit_places
+    duplicates: pl.DataFrame | None = None  # the rows that were dropped as such
 
 
 def series_of(
-    rows: pl.DataFrame, jobs: pl.DataFrame, config: Config, where: conditions.Conditions, last: int | None
+    found: Rows, config: Config, selection: Selection, like: Sequence[SeriesKey] = ()
 ) -> list[Series]:
-    """Series in the order of their keys. `rows` are free of duplicates, and `jobs` is Resolved.jobs."""
-    rows = _without_excluded(rows, jobs, config).with_columns(key=pl.struct(SeriesKey._fields).hash())
-    distinct = rows.unique("key", keep="first").select("key", "direction", *SeriesKey._fields).to_dicts()
-    stated = {SeriesKey.from_row(row): row["key"] for row in distinct}
-    series_key, ambiguous = settle(stated)
-    for key in ambiguous:
-        log.warning(
-            "some %s %s rows do not state their settings and fit several series, so they stay apart.",
-            *key[:2],
-        )
-    keys = sorted({key for key in series_key.values() if conditions.key_meets(key, where)}, key=_in_order)
-    number = {key: n for n, key in enumerate(keys)}
-    directions = {
-        series_key[SeriesKey.from_row(row)]: row["direction"] for row in distinct if row["direction"]
-    }
-    numbers = {hashed: number[series_key[key]] for key, hashed in stated.items() if series_key[key] in number}
-    series = pl.col("key").replace_strict(numbers, default=None, return_dtype=pl.UInt32).alias("series")
-    points = _one_point_a_job(rows.select(series, "job", *_OF_MEASUREMENT).drop_nulls("series"))
-    if where.keys() & conditions.OF_JOBS:
-        points = points.join(
-            jobs.filter(conditions.row_meets(where, conditions.OF_JOBS)), on="job", how="semi"
-        )
-    points = _in_time_order(points, jobs)
+    """Series in the order of their keys. Those that `like` has too get its units and positions."""
+    jobs = found.jobs.rechunk()  # gathering from chunks would copy a job's packages for each of its points
+    rows = _without_excluded(found.rows, jobs, config)
+    clocks = jobs.select("run_time", job_time="time")[rows["job"]]
+    rows = rows.with_columns(when=pl.coalesce(clocks["run_time"], "time", clocks["job_time"]))
+    rows = in_common_units(rows, config, like).with_columns(_KEY)
+    keys, directions, rows = _numbered(rows, found.duplicates)
+    points = _one_point_a_job(rows.select("series", "job", "when", *_OF_MEASUREMENT), keys, directions, like)
+    points = _in_commit_order(_selected(points, keys, jobs, selection), jobs, found.commits)
 
-    found, end = [], 0
+    series, end = [], 0
     runs = points["series"].rle().struct.unnest()
     points = points.select(POINTS.names())
     for length, n in runs.iter_rows():
         end += length
-        length = min(length, last or length)
-        found.append(_decided(keys[n], directions.get(keys[n]), points.slice(end - length, length), config))
-    return found
+        length = min(length, selection.last or length)
+        series.append(_decided(keys[n], directions[n], points.slice(end - length, length), config))
+    return sorted(series, key=lambda one: _in_order(one.key))
+
+
+def _numbered(
+    rows: pl.DataFrame, duplicates: pl.DataFrame | None
+) -> tuple[list[SeriesKey], list[Direction | None], pl.DataFrame]:
+    """Each series' key and direction, and the rows with their number in those lists as `series`."""
+    distinct = rows.unique("key", keep="first").select("key", "direction", *SeriesKey._fields).to_dicts()
+    stated = [(SeriesKey.from_row(row), row["key"], row["direction"]) for row in distinct]
+    hashes = {key: hashed for key, hashed, _ in stated}
+    overruled = rows.clear() if duplicates is None else duplicates.with_columns(_KEY)
+    assigned = assign_series(hashes, StoredEvidence(hashes, rows, overruled))
+    _explain(assigned)
+    number = {key: n for n, key in enumerate(dict.fromkeys(assigned.series.values()))}
+    numbers = {hashed: number[assigned.series[key]] for key, hashed, _ in stated}
+    directions = {numbers[hashed]: direction for _, hashed, direction in stated if direction}
+    series = pl.col("key").replace_strict(numbers, return_dtype=pl.UInt32)
+    return list(number), list(map(directions.get, number.values())), rows.with_columns(series=series)
+
+
+def _explain(assigned: Assignment) -> None:
+    """No row joins a series, or stays apart from one that it fits, without a word."""
+    state = "To choose, import them with a column for each setting."
+    if joined := [key for key in assigned.joined if key != assigned.series[key]]:
+        key = min(joined, key=_in_order)
+        log.info(
+            "%s: rows that leave settings unstated join the series '%s', since %s.",
+            _some(joined),
+            assigned.series[key].describe() or assigned.series[key].unit,
+            assigned.joined[key],
+        )
+    if assigned.unproven:
+        other = assigned.unproven[min(assigned.unproven, key=_in_order)]
+        log.warning(
+            "%s: rows that leave settings unstated stay apart from the series '%s', since they share no job "
+            "with it and their values are far from its own. %s",
+            _some(list(assigned.unproven)),
+            other.describe() or other.unit,
+            state,
+        )
+    if assigned.ambiguous:
+        log.warning(
+            "%s: rows that leave settings unstated fit several series, so they stay apart. %s",
+            _some(assigned.ambiguous),
+            state,
+        )
+
+
+def _some(keys: Sequence[SeriesKey]) -> str:
+    first, others = min(keys, key=_in_order), len({(k.model, k.metric, k.params) for k in keys}) - 1
+    name = " ".join(filter(None, (first.model, first.metric, first.params.describe())))
+    return f"{name} (and {others:,} more)" if others else name
 
 
 def _in_order(key: SeriesKey) -> list[str]:
-    return [
-        "" if value is None else f"{value:020}" if isinstance(value, int) else f" {value}"
-        for value in key[:-1]
-    ] + [key.params.order()]
+    fields = ("" if v is None else f"{v:020}" if isinstance(v, int) else f" {v}" for v in key[:-1])
+    return [*fields, key.params.order()]
 
 
 def _without_excluded(rows: pl.DataFrame, jobs: pl.DataFrame, config: Config) -> pl.DataFrame:
@@ -68,38 +149,65 @@ def _without_excluded(rows: pl.DataFrame, jobs: pl.DataFrame, config: Config) ->
     return rows
 
 
-def _one_point_a_job(rows: pl.DataFrame) -> pl.DataFrame:
-    """Repeats become their median, and a failure among them stands for them all."""
-    repeated = rows.select(
-        (pl.col("series").cast(pl.UInt64) * 2**32 + pl.col("job")).is_duplicated()
-    ).to_series()
-    if not repeated.any():
+def _one_point_a_job(
+    rows: pl.DataFrame, keys: list[SeriesKey], directions: list[Direction | None], like: Sequence[SeriesKey]
+) -> pl.DataFrame:
+    """Results that are no repetitions get a series for each position, which is added to the two lists."""
+    repeats = is_repeated(rows)
+    if not repeats.any():
         return rows
-    failures = [status for status in rows["status"].drop_nulls().unique() if not is_passing(status)]
-    status = pl.col("status")
-    merged = (
-        rows.filter(repeated)
-        .sort("line")
-        .group_by("series", "job")
-        .agg(
-            pl.median("value"),
-            pl.coalesce(status.filter(status.is_in(failures)).first(), status.first(ignore_nulls=True)),
-            pl.col(_OF_MEASUREMENT[2:]).first(),
+    repeated = rows.filter(repeats).sort("line", maintain_order=True)
+    split = _as_before(series_to_split(repeated), set(repeated["series"].unique()), keys, like)
+    if split:
+        log.warning(
+            "%s: results of this name differ too much within a job to be repetitions, so they are kept apart "
+            "by position. To name them, print or capture what differs as a param.",
+            _some([keys[n] for n in split]),
         )
-    )
-    return pl.concat([rows.filter(~repeated), merged])
+        is_split = pl.col("series").is_in(split)
+        apart = repeated.filter(is_split).with_columns(n=pl.int_range(1, pl.len() + 1).over("series", "job"))
+        places = apart.select("series", "n").unique().with_row_index("new", len(keys))
+        for _, series, n in places.iter_rows():
+            keys.append(keys[series]._replace(params=keys[series].params | {POSITION: n}))
+            directions.append(directions[series])
+        apart = apart.join(places, on=["series", "n"]).with_columns(series="new").select(rows.columns)
+        repeated = pl.concat([repeated.filter(~is_split), apart])
+    return pl.concat([rows.filter(~repeats), as_one_point(repeated)])
 
 
-def _in_time_order(points: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
-    # Gathering from several chunks would copy a job's list of packages for each of its points.
-    jobs = jobs.rechunk()
+def _as_before(
+    split: set[int], repeated: set[int], keys: list[SeriesKey], like: Sequence[SeriesKey]
+) -> set[int]:
+    """A long history tells better than one new run whether results are repetitions."""
+    known = {(key.model, key.metric, key.params) for key in like}
+    names = {n: (keys[n].model, keys[n].metric, keys[n].params) for n in repeated}
+    apart = {n for n, (*name, params) in names.items() if (*name, params | {POSITION: 1}) in known}
+    return apart | {n for n in split if names[n] not in known}
+
+
+def _selected(
+    points: pl.DataFrame, keys: list[SeriesKey], jobs: pl.DataFrame, selection: Selection
+) -> pl.DataFrame:
+    if selection.since or selection.until:
+        points = points.filter(selection.holds(pl.col("when")))
+    for name, wanted in selection.where.items():
+        stated = [conditions.stated_by(key, name) for key in keys]
+        of_key = pl.Series([conditions.equal(v, wanted) if v else None for v in stated], dtype=pl.Boolean)
+        of_job = conditions.rows_meet(jobs, {name: wanted})
+        points = points.filter(of_key.gather(points["series"]).fill_null(of_job.gather(points["job"])))
+    return points
+
+
+def _in_commit_order(points: pl.DataFrame, jobs: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
     # Where times tie or are missing, job ids count upward, and files were given in order.
     number = pl.col("job_id").cast(pl.UInt64, strict=False)
-    clocks = jobs.select("run_time", "stored_at", number=number, job_time="time")[points["job"]]
-    points = points.hstack(clocks).with_columns(
-        logged=pl.coalesce("time", "job_time"), time=pl.coalesce("run_time", "time", "job_time")
+    clocks = jobs.select("commit", "stored_at", number=number, job_time="time")
+    clocks = clocks.join(commits, on="commit", how="left", maintain_order="left").drop("commit")
+    points = points.hstack(clocks[points["job"]]).with_columns(
+        pl.coalesce("place", "when"), logged=pl.coalesce("time", "job_time"), time="when"
     )
-    points = points.sort("series", "time", "logged", "number", "stored_at", "line", "job", nulls_last=True)
+    order = "series", "place", "first_run", "time", "logged", "number", "stored_at", "line", "job"
+    points = points.sort(order, nulls_last=True)
     return points.hstack(jobs.select(name for name in POINTS if name not in _OF_MEASUREMENT)[points["job"]])
 
 

@@ -15,7 +15,7 @@ from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import smoke_log
 from logscan.params import NO_PARAMS
 from logscan.records import SeriesKey
-from logscan.store.identity import settle
+from logscan.store.identity import assign_series
 
 
 def series(model="hf_Bert", store=None, **options):
@@ -205,7 +205,9 @@ maybe = st.sampled_from([None, "a", "b"])
     )
 )
 def test_keys_that_contradict_each_other_are_never_pooled(keys):
-    joined, ambiguous = settle(keys)
-    assert joined == settle(reversed(keys))[0]
+    joined, _, ambiguous, _ = assign_series(keys, lambda a, b: "their values fit")
+    assert joined == assign_series(reversed(keys), lambda a, b: "their values fit").series
+    unproven = assign_series(keys, lambda a, b: None).series
+    assert all((key.mode, key.dtype, key.tag) == (to.mode, to.dtype, to.tag) for key, to in unproven.items())
     assert all(a.fits(b) for a in keys for b in keys if joined[a] == joined[b])
     assert all(joined[key] == key for key in ambiguous)

@@ -1,0 +1,77 @@
+"""The order of commits: from a local clone, else from their times, else from when each was first run."""
+
+import subprocess
+from pathlib import Path
+
+import polars as pl
+
+from ..records import TIME
+
+_MOST_COMMITS = 50_000  # of a clone; listing them takes about half a second
+_GIT_TIMEOUT_S = 10
+# A commit is known by git's short hash, however much of it a job states. "HEAD" or "v2" names none.
+COMMIT = pl.col("commit").str.extract(r"^([0-9a-fA-F]{7})[0-9a-fA-F]*$").str.to_lowercase()
+
+
+def commit_places(jobs: pl.DataFrame, folder: Path | None) -> pl.DataFrame:
+    """For each `commit` as these jobs spell it, the time that sorts it: `place`, then `first_run`.
+
+    `folder` may lie in a clone of the repository.
+    """
+    runs = jobs.filter(COMMIT.is_not_null()).group_by("commit")
+    commits = runs.agg(pl.min("commit_time"), first_run=pl.coalesce("run_time", "time").min())
+    commits = commits.with_columns(whole=_longest_spelling(commits["commit"]))
+    commits = commits.with_columns(pl.min("commit_time", "first_run").over("whole"))
+    if folder and commits["whole"].n_unique() > 1 and (clone := _clone_times(folder)).height:
+        known = commits.with_columns(short=COMMIT).join(clone, on="short")
+        known = known.filter(pl.col("hash").str.starts_with(pl.col("whole"))).unique("commit")
+        commits = commits.join(known.select("commit", "in_clone"), on="commit", how="left")
+        commits = commits.with_columns(commit_time=pl.coalesce("in_clone", "commit_time"))
+    return commits.select("commit", "first_run", place=pl.coalesce("commit_time", "first_run"))
+
+
+def _longest_spelling(commits: pl.Series) -> pl.Series:
+    """A shortened hash stands for the longest one that it begins."""
+    lower = commits.str.to_lowercase()
+    if lower.str.len_bytes().n_unique() <= 1:
+        return lower
+    longest, following = {}, ""
+    for commit in lower.sort(descending=True):
+        following = longest[commit] = following if following.startswith(commit) else commit
+    return lower.replace(longest)
+
+
+def _clone_times(folder: Path) -> pl.DataFrame:
+    """Each commit's time, moved just enough that no commit sorts before its parent."""
+    listed = ""
+    if any((parent / ".git").exists() for parent in (folder, *folder.parents)):
+        # Naming no commit keeps a partial clone from fetching those that it lacks.
+        command = ["git", "rev-list", "--timestamp", "--parents", f"--max-count={_MOST_COMMITS}"]
+        try:
+            done = subprocess.run(
+                [*command, "HEAD", "--branches", "--remotes", "--"],
+                cwd=folder,
+                capture_output=True,
+                text=True,
+                timeout=_GIT_TIMEOUT_S,
+            )
+            listed = done.stdout if done.returncode == 0 else ""
+        except (OSError, subprocess.TimeoutExpired):
+            pass
+    times = _after_parents({words[1]: words for words in map(str.split, listed.splitlines())})
+    clone = pl.DataFrame([list(times), list(times.values())], {"hash": pl.String, "in_clone": pl.Int64})
+    return clone.with_columns(pl.col("in_clone").cast(TIME), short=pl.col("hash").str.head(7))
+
+
+def _after_parents(commits: dict[str, list[str]]) -> dict[str, int]:
+    """Microseconds for each commit, from its line of `git rev-list`: seconds, hash and parents."""
+    times: dict[str, int] = {}
+    pending = list(commits)  # the oldest is last, so its parents are seldom pending
+    while pending:
+        seconds, commit, *parents = commits[pending[-1]]
+        if waiting := [parent for parent in parents if parent in commits and parent not in times]:
+            pending += waiting
+            continue
+        times[commit] = max([int(seconds) * 10**6, *(times[p] + 1 for p in parents if p in times)])
+        pending.pop()
+    return times

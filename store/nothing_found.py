@@ -1,0 +1,53 @@
+"""Says why a query found nothing, and what the store does hold."""
+
+from datetime import datetime
+from difflib import get_close_matches
+
+import polars as pl
+
+from ..params import Params
+from . import conditions
+
+
+def no_such(owner: str, kind: str, wanted: str, names: list[str]) -> str:
+    return f"{owner} has no {kind} {wanted!r}.{_nearest(wanted, names)} It has: {_some(names)}."
+
+
+def why_unselected(
+    params: pl.Series,
+    jobs: pl.DataFrame,
+    where: conditions.Conditions,
+    since: str | datetime | None,
+    until: str | datetime | None,
+) -> str | None:
+    """None if nothing was asked for. `jobs` has `context`, `run_time` and `time`."""
+    texts = pl.concat([params, jobs["context"]]).unique()
+    held = sorted({name for text in texts for name in Params.from_json(text)})
+    if unknown := conditions.unknown_names(where, held):
+        fields = [*conditions.OF_SERIES, *conditions.OF_JOBS]
+        return (
+            f"--where knows no field {unknown[0]!r}.{_nearest(unknown[0], fields + held, cutoff=0.7)} "
+            f"Fields: {', '.join(fields)}." + (f" Params and context: {_some(held, 30)}." if held else "")
+        )
+    flags = [f"--where {name}={value}" for name, value in where.items()]
+    flags += [f"--{name} {value}" for name, value in (("since", since), ("until", until)) if value]
+    if not flags:
+        return None
+    times = jobs.select(pl.coalesce("run_time", "time").drop_nulls().sort()).to_series()
+    span = ""
+    if since or until:
+        span = f" The jobs are from {times[0]:%F} to {times[-1]:%F}." if len(times) else " No job has a time."
+    return f"no result meets {' and '.join(flags)}.{span} See `logscan list`."
+
+
+def _nearest(wanted: str, names: list[str], cutoff: float = 0.4) -> str:
+    by_lower = {name.lower(): name for name in names}
+    holding = [name for name in by_lower if wanted.lower() in name]
+    close = dict.fromkeys([*holding[:3], *get_close_matches(wanted.lower(), by_lower, n=3, cutoff=cutoff)])
+    return f" Nearest: {', '.join(by_lower[name] for name in list(close)[:3])}." if close else ""
+
+
+def _some(names: list[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more (`logscan list`)" if names[most:] else ""
+    )

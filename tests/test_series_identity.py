@@ -1,0 +1,172 @@
+"""Which rows make a series, in which unit and order, and how a series is selected. All data is synthetic."""
+
+import logging
+import os
+import subprocess
+
+import numpy as np
+import pytest
+from stored import write
+
+import logscan
+from logscan.api.workspace import Workspace
+from logscan.store.repetitions import differ_by_position
+
+PATTERN = """
+[patterns.latency]
+regex = '^(?P<model>\\w+) took (?P<value>[0-9.]+)'
+unit = "ms"
+direction = "lower"
+"""
+
+
+def series(model=None, **selection):
+    return Workspace().history().series(model, **selection)
+
+
+def values(one):
+    return one.points["value"].to_list()
+
+
+def import_table(header, rows, name="t.csv"):
+    lines = (",".join(map(str, row)) for row in rows)
+    logscan.import_files(write(name, "\n".join([header, *lines]) + "\n"))
+
+
+def day(n):
+    return f"2024-01-{n + 1:02}"
+
+
+def write_runs(runs, first=100):
+    write("logscan.toml", PATTERN)
+    return [write(f"{first + n}.log", "".join(f"load took {v}\n" for v in run)) for n, run in enumerate(runs)]
+
+
+def test_a_change_of_unit_stays_one_series_in_its_first_unit():
+    rows = [(day(n), "sort", "cost", *((900, "us") if n < 10 else (1.35, "ms"))) for n in range(20)]
+    import_table("time,model,metric,value,unit", rows)
+    (found,) = series()
+    assert (found.key.unit, values(found)) == ("us", [900] * 10 + [1350] * 10)
+    assert [round(change.change_pct) for change in logscan.changes()] == [50]
+    write("logscan.toml", '[metrics.cost]\ndirection = "lower"\nunit = "s"')
+    assert values(series()[0])[::10] == [0.0009, 0.00135]
+
+
+def test_units_of_different_dimensions_stay_apart():
+    import_table("time,model,metric,value,unit", [(day(0), "m", "x", 1, "ms"), (day(1), "m", "x", 1, "MB")])
+    assert {one.key.unit for one in series()} == {"ms", "MB"}
+
+
+def test_repetitions_are_one_point_with_samples():
+    logscan.import_files(write_runs([[10.2, 10.0, 10.1], [90, 10.1, 10.3, 10.2]]))
+    (found,) = series()
+    assert values(found) == [10.1, 10.25]
+    assert found.points["samples"].to_list() == [[10.2, 10.0, 10.1], [90, 10.1, 10.3, 10.2]]
+
+
+def test_results_that_differ_job_after_job_stay_apart_and_are_gated_apart(caplog):
+    noise = np.random.default_rng(0).normal(1, 0.005, (12, 3))
+    logscan.import_files(write_runs(noise * [20, 26, 33]))
+    assert [(one.key.params, round(values(one)[0])) for one in series()] == [
+        ({"position": "1"}, 20),
+        ({"position": "2"}, 26),
+        ({"position": "3"}, 33),
+    ]
+    assert "kept apart by position" in caplog.text
+    (new,) = write_runs([[20, 26, 50]], first=200)
+    assert [r.series.params for r in logscan.check(new) if r.verdict == "regression"] == [{"position": "3"}]
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 6, 30])
+@pytest.mark.parametrize("positions", [2, 5, 50])
+def test_noisy_repetitions_are_seldom_split_and_far_benchmarks_always(jobs, positions):
+    rng = np.random.default_rng(jobs * positions)
+    draws = rng.normal(0, 0.08, (200, jobs, positions))
+    assert np.mean([differ_by_position(logs) for logs in draws]) <= 0.02
+    if jobs > 2 or positions < 50:
+        assert all(differ_by_position(logs + np.linspace(0, 3, positions)) for logs in draws)
+
+
+@pytest.mark.parametrize(("value", "count", "said"), [(1.15, 1, "their values fit"), (2.4, 2, "stay apart")])
+def test_rows_join_a_series_only_on_evidence_and_say_so(caplog, value, count, said):
+    caplog.set_level(logging.INFO)
+    import_table("time,model,speedup", [(day(n), "m", 1.21) for n in range(9)])
+    logscan.import_files(write("7.log", f"cuda eval  m      {value}x p=0.00\n"))
+    assert len(series()) == count
+    assert said in caplog.text
+
+
+def test_a_shared_job_says_which_of_several_series_rows_belong_to():
+    rows = [(1, day(0), "m", "train", 1.2), (2, day(0), "m", "eval", 1.3)]
+    import_table("job_id,time,model,mode,speedup", rows)
+    import_table("job_id,time,model,speedup", [(1, day(0), "m", 1.2), (3, day(1), "m", 9)], "u.csv")
+    assert {one.key.mode: values(one) for one in series()} == {"eval": [1.3], "train": [1.2, 9]}
+
+
+def test_a_rerun_of_an_old_commit_keeps_that_commits_place():
+    commits = ["a" * 40, "b" * 40, "c" * 40, "a" * 8]
+    import_table("time,commit,model,latency_ms", [(day(n), c, "m", n + 1) for n, c in enumerate(commits)])
+    assert values(series()[0]) == [1, 4, 2, 3]
+
+
+def test_points_follow_the_times_of_their_commits():
+    rows = [(day(9 + n), day(5 - n), c * 40, "m", n + 1) for n, c in enumerate("abc")]
+    import_table("time,commit_time,commit,model,latency_ms", rows)
+    assert values(series()[0]) == [3, 2, 1]
+
+
+def test_points_follow_a_local_clone_even_where_its_clocks_disagree():
+    def git(*args, date="2024-01-01T00:00:00Z"):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        env = {**os.environ, "GIT_COMMITTER_DATE": date}
+        return subprocess.check_output(["git", *identity, *args], env=env, text=True).strip()
+
+    git("init", "-q")
+    commits = []
+    for n in (3, 3, 1, 2):
+        git("commit", "-q", "--allow-empty", "-m", "step", date=f"{day(n)}T00:00:00Z")
+        commits.append(git("rev-parse", "--short=10", "HEAD"))
+    rows = [(day(9 + n), commits[k], "m", k + 1) for n, k in enumerate((2, 0, 3, 1))]
+    import_table("time,commit,model,latency_ms", rows)
+    assert values(series()[0]) == [1, 2, 3, 4]
+
+
+def test_a_renamed_benchmark_and_job_keep_their_history():
+    names = [("a", "old"), ("b", "old"), ("z", "new"), ("k", "new")]
+    import_table(
+        "time,model,test_config,latency_ms", [(day(n), *name, n + 1) for n, name in enumerate(names)]
+    )
+    renames = [("model", "a", "b"), ("model", "b", "z"), ("job_name", "old", "new")]
+    write("logscan.toml", "".join(f'[[renamed]]\n{k} = "{old}"\nto = "{new}"\n' for k, old, new in renames))
+    assert [(one.key.model, values(one)) for one in series()] == [("k", [4]), ("z", [1, 2, 3])]
+    assert values(series("z")[0]) == values(series("a")[0]) == [1, 2, 3]
+    write("logscan.toml", '[[renamed]]\nmodel = "a"\nto = "b"\n[[renamed]]\nmodel = "b"\nto = "a"\n')
+    with pytest.raises(logscan.LogscanError, match="circle"):
+        series()
+
+
+def test_selecting_by_wildcard_param_context_and_time():
+    rows = [
+        (
+            day(n),
+            model,
+            f'"{{""Max-Load"": ""{load}""}}"',
+            f'"{{""rocm"": ""7.{1 if n < 2 else 10}""}}"',
+            n + 1,
+        )
+        for n in range(4)
+        for model in ("llama[8b]", "llama*", "qwen")
+        for load in (8, 64)
+    ]
+    import_table("time,model,params,context,latency_ms", rows)
+    assert {one.key.model for one in series("llama*")} == {"llama*"}
+    assert {one.key.model for one in series("llama[?b]")} == {"llama[8b]"}
+    assert [one.key.params["Max-Load"] for one in series("q*")] == ["8", "64"]
+    (found,) = series("qwen", where={"max_load": "64.0", "rocm": "7.1"})
+    assert (found.key.params, values(found)) == ({"Max-Load": "64"}, [1, 2])
+    assert values(series("qwen", since=day(1), until=day(2))[0]) == [2, 3]
+    assert logscan.export("x.csv", "q*", where={"max-load": "8", "rocm": "7.10"}).measurements == 2
+    with pytest.raises(logscan.LogscanError, match=r"no field 'rocn'\. Nearest: rocm"):
+        series(where={"rocn": "7"})
+    with pytest.raises(logscan.LogscanError, match="jobs are from 2024-01-01 to 2024-01-04"):
+        series(since="14d")
