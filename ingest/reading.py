@@ -10,8 +10,8 @@ import xxhash
 
 from ..config import Pattern
 from ..decompress import inflate, peek
-from ..parsers.formats import FORMATS, FRAMING
-from ..parsers.logs import parse_log
+from ..parsers.logs import ParsedLog, parse_log
+from ..parsers.registry import FRAMING
 from ..parsers.tables import TableOptions, is_table, may_be_table, parse_table
 from ..records import JobResults
 
@@ -69,11 +69,15 @@ def read(
         if numbered and options.metric is None and _could_be_one_job(table.rows):
             parsed = parse_log([data], patterns=patterns, model=options.model)
             if sum(len(results.measurements) for results in parsed.jobs) >= table.rows.height:
-                return Reading(hasher.hexdigest(), parsed.jobs, parsed.warnings)
+                return Reading(hasher.hexdigest(), _results(parsed), parsed.warnings)
         return Reading(hasher.hexdigest(), table.rows, table.warnings)
-    formats = FRAMING if kind == "patterns only" else FORMATS
+    formats = FRAMING if kind == "patterns only" else None
     parsed = parse_log(chunks, patterns=patterns, model=options.model, formats=formats)
-    return Reading(hasher.hexdigest(), parsed.jobs, parsed.warnings)
+    return Reading(hasher.hexdigest(), _results(parsed), parsed.warnings)
+
+
+def _results(parsed: ParsedLog) -> list[JobResults]:
+    return [JobResults(one.job, one.measurements, one.part) for one in parsed.jobs]
 
 
 def _could_be_one_job(rows: pl.DataFrame) -> bool:

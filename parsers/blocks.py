@@ -19,7 +19,7 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Each block ends at a line feed or, in a very long line, a carriage return; the last, anywhere."""
     rest = b""
     gitlab = skipping = False
-    for piece, last in _pieces(_as_utf8(iter(chunks))):
+    for piece, last in _pieces(as_utf8(iter(chunks))):
         data = b"".join([rest, *piece] if rest else piece).replace(b"\0", b"")
         if skipping:
             if (end := data.find(b"\n")) < 0:
@@ -65,7 +65,7 @@ def _pieces(chunks: Iterator[bytes]) -> Iterator[tuple[list[bytes | memoryview],
     yield held, True
 
 
-def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     head, whole = peek(chunks, _HEAD_BYTES)
     if encoding := _utf16_order(head):
         decoder = codecs.getincrementaldecoder(encoding)(errors="replace")

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from .prefixes import rank_in
+
 # GitHub colours a step's script this way when it shows it, before it runs it.
 ECHO = b"\x1b[36;1m"
 _BOM = b"\xef\xbb\xbf"
@@ -30,6 +32,13 @@ class Line:
     stamp: bytes | None = None  # ISO 8601, or Buildkite's milliseconds since 1970
     job: bytes | None = None  # the name that `gh run view --log` puts first
     echoed: bool = False
+    prefix: str = ""  # a launcher's or logger's, which came before the text
+    is_cut: bool = False  # the file ends within it
+
+    @property
+    def rank(self) -> int | None:
+        """The rank or worker that its prefix names."""
+        return rank_in(self.prefix)
 
     @property
     def time(self) -> datetime | None:

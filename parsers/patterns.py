@@ -1,20 +1,23 @@
 """Users' formats: a regex whose named groups fill a measurement."""
 
+import json
 import re
 import time
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-import polars as pl
+import xxhash
 
 from ..config import Pattern
 from ..errors import LogscanError
 from .envelope import Line
-from .harness_flags import read_batch_size
-from .runs import Fields
-from .scan import Scan
+from .literals import required_literals
+from .pytorch.harness_flags import read_batch_size
+from .scan import Fields, Scan
+from .search import TextSearch
 
 if TYPE_CHECKING:
     import regex
@@ -30,12 +33,6 @@ _NUMBER = re.compile(
 )
 # These lines hold a command that is about to print the same text.
 _SCRIPT = re.compile(r"(?:\++|\$) (?:echo|printf) |##\[group\]Run ")
-# An escape or a set, which stay as they are; or an anchor or a simple lookaround.
-_POSITIONAL = re.compile(
-    r"(\\[^AZ]|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\])|\\[AZ]|[\^$]|\(\?<?[=!](?:\\.|[^()])*+\)"
-)
-# Rust reads these differently, and without complaint.
-_PYTHON_ONLY = re.compile(r"\\[<>]|&&|--\]|~~|\[[^\]]*(?:\[[^:]|--)|\(\?[a-z]*x")
 
 
 class RunawayPatternError(LogscanError):
@@ -48,6 +45,12 @@ class RunawayPatternError(LogscanError):
             f"pattern {self.name!r} was stopped at line {self.line} by the time limit. "
             "Nested or overlapping repeats, such as (a+)+ or .*.*, are the usual cause; simplify the regex."
         )
+
+
+def pattern_version(pattern: Pattern) -> str:
+    """Changes when the pattern would give other rows."""
+    stated = {name: value for name, value in asdict(pattern).items() if value}
+    return xxhash.xxh3_64_hexdigest(json.dumps(stated, sort_keys=True).encode())
 
 
 def check_patterns(patterns: Sequence[Pattern]) -> None:
@@ -74,15 +77,22 @@ def _compile(pattern: Pattern) -> "regex.Pattern[str]":
     return compiled
 
 
-@cache
-def _for_bulk_search(source: str) -> str:
-    """A regex for Polars that matches at least the same lines, in their envelopes. "" matches all."""
-    loose = _POSITIONAL.sub(lambda found: found[1] or "(?:)", source)
+def _fixed_texts(source: str) -> tuple[str, ...]:
+    """Texts of which every match holds one; empty if none are known."""
+    # The regex module gives these a meaning that the standard parser does not see.
+    if re.search(r"\[\[|\[:|\{[^}]*[a-z<]|\(\?V", source):
+        return ()
     try:
-        pl.Series([""]).str.contains(loose)
-    except pl.exceptions.PolarsError:
-        return ""
-    return "" if _PYTHON_ONLY.search(source) else loose
+        with warnings.catch_warnings(action="error"):
+            return required_literals(source)
+    except (re.error, Warning):
+        return ()
+
+
+@cache
+def _search_for(patterns: tuple[Pattern, ...]) -> TextSearch:
+    texts = [_fixed_texts(pattern.regex) for pattern in patterns]
+    return TextSearch([text for some in texts for text in some] if all(texts) else ["\n"])
 
 
 @dataclass(slots=True)
@@ -108,16 +118,7 @@ class UserPatterns:
 
     def __init__(self, patterns: Sequence[Pattern]) -> None:
         self._matchers = [_Matcher(pattern, _compile(pattern)) for pattern in patterns]
-        self._searches = [_for_bulk_search(pattern.regex) for pattern in patterns]
-
-    def search(self, data: bytes) -> list[int]:
-        """The positions of the lines that a pattern may match. Polars' regexes take linear time."""
-        text = pl.Series("text", [data.decode(errors="replace")])
-        present = [pl.col("text").str.contains(s) for s in self._searches if text.str.contains(s).item()]
-        if not present:
-            return []
-        lines = text.str.split("\n").explode().head(-1).to_frame()
-        return lines.select(pl.any_horizontal(present).arg_true()).to_series().to_list()
+        self.search = _search_for(tuple(patterns))
 
     def apply(self, line: Line, scan: Scan) -> None:
         if _SCRIPT.match(line.text):

@@ -5,19 +5,18 @@ bytes of every line with all clues at once, through tables of bit masks, much as
 does. Lines with anything unusual around their text are cleaned together first.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .envelope import ECHO, Line, unwrap, unwrap_all
+from .search import TextSearch
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Windows = NDArray[np.uint64]
-# Given lines that each end in a line feed, the positions of those that may hold something.
-Search = Callable[[bytes], list[int]]
 
 WINDOW = 8
 _STAMP = b"2023-02-03T23:05:19.5738026Z "
@@ -53,6 +52,7 @@ class Block(_Text):
     def __init__(self, data: bytes, first_number: int) -> None:
         super().__init__(data.replace(b"\r\n", b"\n") if b"\r" in data else data)
         self._first_number = first_number
+        self._cut_row = -1 if data[-1:].isspace() else len(self) - 1
         stamped = self.ends - self.starts >= _STAMP_WIDTH
         for mark in b"TZ ":
             stamped &= self.bytes[_STAMP.index(mark) :].take(self.starts) == mark
@@ -63,6 +63,7 @@ class Block(_Text):
         # Other stamps start with a digit too, and a byte order mark with EF.
         self.unusual: Mask = (~stamped & (first - ord("0") < 10)) | (first == 0xEF) | (last == _TAB)
         self.unusual[self.control_rows[(self.controls != _TAB) | ~stamped[self.control_rows]]] = True
+        self.unusual[-1] |= self._cut_row >= 0
         self.echoed = stamped & _hold(self.heads, ECHO)
         self.echoed[self.control_rows[self.controls == _CR]] = False
         self._look_past_spaces(((last == _SPACE) & has_text).nonzero()[0])
@@ -81,7 +82,9 @@ class Block(_Text):
         return [data[a:b] for a, b in zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)]
 
     def unwrap(self, row: int) -> list[Line]:
-        return unwrap(self.data[self.starts.item(row) : self.ends.item(row)], self._first_number + row)
+        lines = unwrap(self.data[self.starts.item(row) : self.ends.item(row)], self._first_number + row)
+        lines[-1].is_cut = row == self._cut_row
+        return lines
 
     def unwrap_each(self, rows: Rows) -> Iterator[tuple[int, list[Line]]]:
         """The same for many rows, and faster for plain ones."""
@@ -89,7 +92,7 @@ class Block(_Text):
         columns = rows, self.starts[rows], self._texts[rows], self.ends[rows], self.unusual[rows]
         for row, start, text, end, unusual in zip(*(column.tolist() for column in columns), strict=True):
             if unusual:
-                yield row, unwrap(data[start:end], first + row)
+                yield row, self.unwrap(row)
             else:
                 stamp = data[start : text - 1] or None
                 yield row, [Line(first + row, data[text:end].rstrip().decode("utf-8", "replace"), stamp)]
@@ -152,26 +155,28 @@ class _Clues:
         return found
 
 
-class Sieve:
-    def __init__(self, starts: Iterable[bytes], ends: Iterable[bytes]) -> None:
+class Prefilter:
+    def __init__(self, starts: Iterable[bytes], ends: Iterable[bytes], search: TextSearch) -> None:
+        self._search = search
         self._starts = _Clues(starts)
         self._ends = _Clues(ends, at_end=True)
 
-    def candidates(self, block: Block, search: Search | None) -> tuple[Rows, Mask]:
+    def candidates(self, block: Block, search: TextSearch | None) -> tuple[Rows, Mask, Mask]:
         """The rows, in order, that a clue or the search points to, and a mask of the search's."""
         found = self._starts.match(block.heads) | self._ends.match(block.tails)
-        searched = _marked(block, search)
+        has_text, searched = _marked(block, self._search), _marked(block, search)
         rows = np.flatnonzero(block.unusual & ~block.echoed)
         if rows.size:
             cleaned = _Text(b"\n".join([*unwrap_all(block.texts(rows)), b""]))
             found[rows], searched[rows] = self._match_cleaned(cleaned), _marked(cleaned, search)
-        found |= searched
+            has_text[rows] = _marked(cleaned, self._search)
+        found |= searched | has_text
         rows = np.flatnonzero(found)
         # GitHub's groups matter only for what they hold, and most hold nothing of interest.
         heads = block.heads[rows]
         empty = np.flatnonzero(_hold(heads[:-1], b"##[group") & _hold(heads[1:], b"##[endgr"))
         found[rows[empty]] = found[rows[empty + 1]] = False
-        return np.flatnonzero(found), searched
+        return np.flatnonzero(found), has_text, searched
 
     def _match_cleaned(self, text: _Text) -> Mask:
         found = self._starts.match(text.windows[text.starts])
@@ -181,8 +186,9 @@ class Sieve:
         return found
 
 
-def _marked(text: _Text, search: Search | None) -> Mask:
+def _marked(text: _Text, search: TextSearch | None) -> Mask:
     marks = np.zeros(len(text), np.bool_)
     if search:
-        marks[search(text.data)] = True
+        ends = [end - 1 for _, end in search.find(text.data)]
+        marks[np.minimum(text.ends.searchsorted(ends), len(text) - 1)] = True
     return marks

@@ -1,91 +1,171 @@
-"""The interface of a format, and the choice of the rule that gets a line."""
+"""The decorators that say which lines or JSON documents a format's methods are called with.
 
+A line is matched whole, without its time stamp, colours and trailing spaces. Within a format, the first
+rule that matches gets the line, and its method is called with the Line and the regex's groups.
+"""
+
+import inspect
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
-from .envelope import Line
-from .prefilter import WINDOW, Sieve
-from .scan import Scan
+from .literals import can_end_with, can_hold, can_match_a_line, can_start_with, required_literals
 
 NAME = r"[A-Za-z][\w./-]*+"
-NUMBER = r"-?\d++(?:\.\d++)?+(?:e[+-]?\d++)?+"
+NUMBER = r"-?\d++(?:\.\d++)?+(?:[eE][+-]?\d++)?+"
 # A table or a document has ended once this many lines in a row do not belong to it.
-PATIENCE = 50
+REACH = 50
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 
 
-class Format:
-    """Reads one kind of output in one job, through the methods marked with `rule`."""
-
-    def __init__(self, scan: Scan) -> None:
-        self.scan = scan
-
-    def finish(self) -> None:
-        """Called at the log's end, for what is still held back."""
+class RuleError(TypeError):
+    """A rule can never fire, or its method cannot take what it would be given."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Rule:
-    regex: re.Pattern[str]
-    starts: tuple[bytes, ...]
-    ends: tuple[bytes, ...]
+@dataclass(frozen=True, slots=True, eq=False)
+class Rule:
+    method: Callable[..., None]
+    regex: re.Pattern[str] | None = None  # None for a JSON document's rule
+    keys: frozenset[str] = frozenset()
+    has: tuple[str, ...] = ()
+    starts: tuple[str, ...] = ()
+    ends: tuple[str, ...] = ()
+    is_dense: bool = False
+
+    @property
+    def opens(self) -> bool:
+        return bool(self.regex and (self.has or self.starts or self.ends))
 
 
-def rule(regex: str, *, starts: Iterable[str] = (), ends: Iterable[str] = ()) -> Callable[[_Method], _Method]:
-    """Has a Format's method called with each line that the regex matches whole, and with its groups.
+def opening(
+    regex: str, *, has: str | Iterable[str] = (), starts: Iterable[str] = (), ends: Iterable[str] = ()
+) -> Callable[[_Method], _Method]:
+    """A line that may come anywhere. It opens the format, so that its `@rule`s are tried on what follows.
 
-    Only lines that start with one of `starts` or end with one of `ends` are tried. These clues count
-    for eight characters, and a digit in them stands for any. Of several rules, the first gets the line.
+    Logs are searched for the longest fixed text in the regex, or for `has`: choose text that is rare in
+    other output. The line may follow a rank's, worker's or logger's prefix, which becomes `line.prefix`.
+
+    A line with no such text can name what it `starts` or `ends` with instead. These count for eight
+    characters, a digit in them stands for any, and no prefix is allowed.
     """
 
     def mark(method: _Method) -> _Method:
-        method.__dict__["rule"] = _Rule(
-            re.compile(regex, re.ASCII),
-            tuple(_as_clue(text[:WINDOW]) for text in starts),
-            tuple(_as_clue(text[-WINDOW:]) for text in ends),
-        )
-        return method
+        made = replace(_line_rule(method, regex), has=_texts(has), starts=_texts(starts), ends=_texts(ends))
+        return _attach(method, _with_marks(made))
 
     return mark
 
 
-def _as_clue(text: str) -> bytes:
-    return text.encode().translate(_DIGITS_AS_ZEROS)
+def rule(regex: str) -> Callable[[_Method], _Method]:
+    """A line that counts only while the format is open. It may have the same prefix as the opening line."""
+    return lambda method: _attach(method, _line_rule(method, regex))
 
 
-class _Handler(NamedTuple):
-    rule: _Rule
-    format: int
-    method: Callable[..., None]
+def dense(regex: str, *, has: str | Iterable[str] = ()) -> Callable[[_Method], _Method]:
+    """An `@opening` for lines that can come by the million, which are matched in columns.
+
+    The method is called once, before `finish`, with a Polars frame of all the matching lines in order:
+    `line`, `time`, `text`, and a column for each named group. It hands its results to `add_frame`.
+    Polars runs the regex too, so it can have no lookaround, backreference or atomic group.
+    """
+
+    def mark(method: _Method) -> _Method:
+        compiled = _compiled(method, regex)
+        if re.search(r"\(\?(?:<?[=!]|>|P=|\()|(?<!\\)\\[1-9]", regex):
+            raise _error(method, "Polars has no lookaround, backreference or atomic group")
+        if taken := compiled.groupindex.keys() & {"line", "time", "text"}:
+            raise _error(method, f"its group {taken.pop()!r} needs another name")
+        _check_arguments(method, 0, "a frame")
+        return _attach(method, _with_marks(Rule(method, compiled, has=_texts(has), is_dense=True)))
+
+    return mark
 
 
-class Rules:
-    """The rules of several formats."""
+def document(*keys: str, has: str | Iterable[str] = ()) -> Callable[[_Method], _Method]:
+    """A JSON object with all these keys: a file, an item of an array, a line, or printed in a log.
 
-    def __init__(self, formats: Sequence[type[Format]]) -> None:
-        self._handlers = [
-            _Handler(method.rule, index, method)
-            for index, kind in enumerate(formats)
-            for method in vars(kind).values()
-            if hasattr(method, "rule")
-        ]
-        self.sieve = Sieve(
-            starts=(clue for handler in self._handlers for clue in handler.rule.starts),
-            ends=(clue for handler in self._handlers for clue in handler.rule.ends),
-        )
-        self._handlers_for = lru_cache(maxsize=8192)(self._with_clue)
+    Put the most telling key first, or give `has`: only JSON with that text is decoded, and if it is cut off
+    the warning names this format. So does a missing key or a wrong type, and the object then gives no rows.
+    """
 
-    def _with_clue(self, edges: bytes) -> list[_Handler]:
-        return [h for h in self._handlers if edges.startswith(h.rule.starts) or edges.endswith(h.rule.ends)]
+    def mark(method: _Method) -> _Method:
+        if not keys:
+            raise _error(method, "it names no key")
+        _check_arguments(method, 1, "the line and the object")
+        return _attach(method, Rule(method, keys=frozenset(keys), has=_texts(has) or (f'"{keys[0]}"',)))
 
-    def apply(self, line: Line, formats: Sequence[Format]) -> None:
-        text = line.text
-        for rule, index, method in self._handlers_for(_as_clue(f"{text[:WINDOW]}\n{text[-WINDOW:]}")):
-            if match := rule.regex.fullmatch(text):
-                method(formats[index], line, *match.groups())
-                return
+    return mark
+
+
+def rules_of(kind: type) -> tuple[Rule, ...]:
+    """A class's rules, inherited ones too, in the order of their definition."""
+    methods: dict[str, Any] = {}
+    for base in reversed(kind.__mro__):
+        methods |= vars(base)
+    rules = [one for method in methods.values() if inspect.isfunction(method) for one in _rules(method)]
+    seen: dict[object, Rule] = {}
+    for one in rules:
+        if one.regex and not any(other.opens for other in rules) and hasattr(kind, "name"):
+            raise _error(one.method, f"{kind.__name__} has no @opening")
+        earlier = seen.setdefault((one.regex, one.keys, one.has, one.starts, one.ends), one)
+        if earlier is not one:
+            raise _error(one.method, f"{earlier.method.__name__} takes all that it matches")
+    return tuple(rules)
+
+
+def _with_marks(made: Rule) -> Rule:
+    """An opening rule whose lines are sure to be found."""
+    assert made.regex
+    regex = made.regex.pattern
+    checks = (made.has, can_hold), (made.starts, can_start_with), (made.ends, can_end_with)
+    if made.opens and not any(check(regex, text) for texts, check in checks for text in texts):
+        first = (*made.has, *made.starts, *made.ends)[0]
+        raise _error(made.method, f"no line that its regex matches has {first!r} there")
+    if not made.opens:
+        made = replace(made, has=required_literals(regex))
+    if not made.opens:
+        raise _error(made.method, "its regex has no fixed text to search for. Give has=, starts= or ends=")
+    return made
+
+
+def _line_rule(method: Callable[..., None], regex: str) -> Rule:
+    compiled = _compiled(method, regex)
+    _check_arguments(method, compiled.groups, f"the line and its regex's {compiled.groups} groups")
+    return Rule(method, compiled)
+
+
+def _compiled(method: Callable[..., None], regex: str) -> re.Pattern[str]:
+    try:
+        compiled = re.compile(regex, re.ASCII)
+    except re.error as error:
+        raise _error(method, f"its regex is not valid: {error}") from None
+    if not can_match_a_line(regex):
+        raise _error(method, "lines come without line breaks, colours and trailing spaces")
+    return compiled
+
+
+def _check_arguments(method: Callable[..., None], count: int, what: str) -> None:
+    try:
+        inspect.signature(method).bind(*range(2 + count))
+    except TypeError:
+        raise _error(method, f"its method must take {what}") from None
+
+
+def _rules(method: Callable[..., None]) -> list[Rule]:
+    rules: list[Rule] = method.__dict__.get("rules", [])
+    return rules
+
+
+def _attach(method: _Method, made: Rule) -> _Method:
+    method.__dict__["rules"] = [made, *_rules(method)]
+    return method
+
+
+def _texts(given: str | Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _error(method: Callable[..., None], reason: str) -> RuleError:
+    return RuleError(f"the rule {method.__qualname__} can never fire: {reason}.")

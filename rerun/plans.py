@@ -11,7 +11,13 @@ from typing import Any
 
 from ..config import Config, UserModel
 from ..errors import LogscanError
-from ..parsers.harness_flags import CONTEXT_FLAGS, SETTING_FLAGS, base_name, read_batch_size, read_command
+from ..parsers.pytorch.harness_flags import (
+    CONTEXT_FLAGS,
+    SETTING_FLAGS,
+    base_name,
+    read_batch_size,
+    read_command,
+)
 from ..records import Measurement
 from .catalogue import KEPT_SGD, MODELS
 from .harness import PASSED_SWITCHES, SPECIAL_BACKENDS, find_script

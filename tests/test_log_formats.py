@@ -141,7 +141,9 @@ def test_json_in_a_log_keeps_its_lines_after_other_json():
 @pytest.mark.parametrize("indent", [None, 2])
 def test_json_that_is_cut_off_is_reported(indent):
     parsed = parse("text\n" + json.dumps(digest("a", 1.5), indent=indent)[:-12])
-    assert parsed.warnings == ["line 2: skipped the JSON that starts here, since it is cut off or not valid"]
+    assert parsed.warnings == [
+        "line 2: this looks like torchbench-json, but cannot be read: its JSON is cut off or not valid"
+    ]
 
 
 def test_a_userbenchmarks_arguments_tell_series_apart():

@@ -1,14 +1,16 @@
 """GitHub shows a step's script, inputs and environment before it runs. What they quote is not a result."""
 
 from ..envelope import Line
-from ..rules import Format, rule
+from ..format import Format, opening
 
 
 class Steps(Format):
+    name, version = "github-steps", 1
+
     _title = ""
     _stamp = b""
 
-    @rule(r"##\[group\]Run (.*)", starts=["##[group]"])
+    @opening(r"##\[group\]Run (.*)", starts=["##[group]"])
     def step(self, line: Line, title: str) -> None:
         if line.stamp:
             self._title, self._stamp = title, line.stamp
@@ -35,6 +37,6 @@ class Steps(Format):
         is_older = line.stamp is None or line.stamp[:minute] < self._stamp[:minute]
         return is_older and not line.text.startswith("##[")
 
-    @rule(r"##\[endgroup\]", starts=["##[endgroup]"])
+    @opening(r"##\[endgroup\]", starts=["##[endgroup]"])
     def step_starts(self, line: Line) -> None:
         self.scan.is_quoted = None

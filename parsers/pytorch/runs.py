@@ -3,12 +3,9 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
+from ..scan import Fields
 from .harness_flags import CACHE_FLAGS, CONTEXT_FLAGS, SETTING_FLAGS, Flag, base_name, read_command
-
-# Keyword arguments for a Measurement: its device, mode, variant and command.
-Fields = dict[str, Any]
 
 ACCURACY_FLAG = "--accuracy"
 # These differ between accuracy and performance runs of one model, and both kinds print them.

@@ -1,11 +1,13 @@
 """`defaults-abs_latency-x1000: 51622`: a column of the harness's CSV, scaled to a whole number."""
 
 from ..envelope import Line
-from ..rules import NUMBER, Format, rule
+from ..format import NUMBER, Format, opening
 from .harness_csv import COLUMNS
 
 
 class ScaledMetrics(Format):
-    @rule(rf"defaults-(\w+)-x(10{{0,9}}): *({NUMBER})", starts=["defaults-"])
+    name, version = "dynamo-scaled", 1
+
+    @opening(rf"defaults-(\w+)-x(10{{0,9}}): *({NUMBER})", starts=["defaults-"])
     def metric(self, line: Line, column: str, scale: str, number: str) -> None:
         self.scan.add(line, None, COLUMNS.get(column, column), float(number) / int(scale), {})

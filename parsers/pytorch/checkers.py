@@ -5,14 +5,14 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from ..envelope import Line
-from ..harness_flags import split_words
-from ..reprints import Printer, Printing
-from ..rules import NAME, NUMBER, Format, rule
-from ..runs import ACCURACY_FLAG, NO_RUN, Run
-from ..scan import Reading, Scan, reading
+from ..format import NAME, NUMBER, opening
+from .dedupe import Printer, Printing
 from .harness import STATUSES
+from .harness_flags import split_words
+from .runs import ACCURACY_FLAG, NO_RUN, Run
 from .shell import COMMAND_STARTS, python_command
 from .smoke import NAME_WIDTH
+from .state import HarnessFormat, Reading, reading
 
 _ACCURACY, _GRAPH_BREAKS = "accuracy_check", "graph_breaks_check"
 # Each verdict, and the checker that it gives away.
@@ -34,30 +34,31 @@ class _Report:
     rows: dict[str, tuple[Line, str]] = field(default_factory=dict)
 
 
-class Checkers(Format):
-    def __init__(self, scan: Scan) -> None:
-        super().__init__(scan)
+class Checkers(HarnessFormat):
+    name, version = "dynamo-checkers", 1
+
+    def start(self) -> None:
         self._announced: deque[_Report] = deque(maxlen=2)  # commands whose rows have not come yet
         self._report: _Report | None = None
         self._latest = NO_RUN  # the harness's latest command at the last checker or row
         self._memory_model: tuple[Line, str] | None = None
         self._memory_run: Run | None = None
 
-    @rule(python_command(r"check_(?:accuracy|graph_breaks)\.py"), starts=COMMAND_STARTS)
+    @opening(python_command(r"check_(?:accuracy|graph_breaks)\.py"), starts=COMMAND_STARTS)
     def command(self, line: Line, text: str) -> None:
         self._forget_if_stale()
         self.finish()
         metric = _ACCURACY if "check_accuracy.py" in text else _GRAPH_BREAKS
-        printing = Printing(Printer.CHECKER, line.number, self.scan.run_that_wrote(split_words(text)))
+        printing = Printing(Printer.CHECKER, line.number, self.harness.run_that_wrote(split_words(text)))
         self._announced.append(_Report(metric, printing))
 
     def _forget_if_stale(self) -> None:
-        if self._latest is not self.scan.run:
+        if self._latest is not self.harness.run:
             self.finish()
             self._announced.clear()
-            self._latest = self.scan.run
+            self._latest = self.harness.run
 
-    @rule(
+    @opening(
         rf"({NAME})( ++)({'|'.join(_VERDICTS)})(?::|:? ++((?:accuracy|graph_breaks|expected)=.*))?",
         ends=[
             *(verdict + colon for verdict in _VERDICTS for colon in ("", ":")),
@@ -68,7 +69,7 @@ class Checkers(Format):
         self._forget_if_stale()
         padded = len(name + gap) - max(len(name), NAME_WIDTH) in (1, 2)
         commanded = self._announced or (self._report and self._report.metric)
-        if not (padded or detail or name in self.scan.models or (commanded and len(gap) > 1)):
+        if not (padded or detail or name in self.harness.models or (commanded and len(gap) > 1)):
             return
         found = _DETAIL.match(detail or "")
         shown = f"{found[1] or found[3]}_check" if found else _VERDICTS[verdict]
@@ -78,13 +79,13 @@ class Checkers(Format):
         self._report.rows[name] = line, verdict
         if found:
             got: Reading = ("accuracy", found[2], 0) if found[1] else reading("graph_breaks", found[4])
-            self.scan.add_reprint(line, name, [got], {}, self._report.printing, ACCURACY_FLAG)
+            self.harness.add_reprint(line, name, [got], {}, self._report.printing, ACCURACY_FLAG)
 
     def _next_report(self, line: Line) -> _Report:
         self.finish()
         if self._announced:
             return self._announced.popleft()
-        return _Report(None, Printing(Printer.CHECKER, line.number, self.scan.run))
+        return _Report(None, Printing(Printer.CHECKER, line.number, self.harness.run))
 
     def finish(self) -> None:
         if report := self._report:
@@ -95,19 +96,19 @@ class Checkers(Format):
     def _add_verdict(self, line: Line, name: str, metric: str, verdict: str, run: Run) -> None:
         self.scan.add(line, name, metric, verdict, run.fields if run.covers(name, {}) else {})
 
-    @rule(python_command(r"check_memory_compression_ratio\.py"), starts=COMMAND_STARTS)
+    @opening(python_command(r"check_memory_compression_ratio\.py"), starts=COMMAND_STARTS)
     def memory_command(self, line: Line, text: str) -> None:
-        self._memory_run = self.scan.run_that_wrote(split_words(text))
+        self._memory_run = self.harness.run_that_wrote(split_words(text))
 
-    @rule(rf" *+({NAME}) ++:", ends=[" :"])
+    @opening(rf" *+({NAME}) ++:", ends=[" :"])
     def memory_model(self, line: Line, name: str) -> None:
         self._memory_model = line, name
 
-    @rule(rf" *+actual_memory_compression=({NUMBER}),", ends=["0.00,"])
+    @opening(rf" *+actual_memory_compression=({NUMBER}),", ends=["0.00,"])
     def memory_ratio(self, line: Line, ratio: str) -> None:
         if self._memory_model and line.number - self._memory_model[0].number <= _MEMORY_REACH:
-            printing = Printing(Printer.CHECKER, line.number, self._memory_run or self.scan.run)
-            self.scan.add_reprint(
+            printing = Printing(Printer.CHECKER, line.number, self._memory_run or self.harness.run)
+            self.harness.add_reprint(
                 line, self._memory_model[1], [reading("compression_ratio", ratio)], {}, printing
             )
             self.scan.follower = self._memory_verdict
@@ -118,7 +119,7 @@ class Checkers(Format):
         verdict = line.text.strip()
         found = verdict in ("PASS", "FAIL")
         if found:
-            self._add_verdict(line, name, "memory_check", verdict, self._memory_run or self.scan.run)
+            self._add_verdict(line, name, "memory_check", verdict, self._memory_run or self.harness.run)
         if found or line.number - first.number > 2 * _MEMORY_REACH:
             self.scan.follower = self._memory_model = None
         return found

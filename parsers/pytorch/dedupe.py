@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from ..records import Measurement
-from .runs import NO_RUN, Fields, Run
+from ...records import Measurement
+from ..scan import Fields
+from .runs import NO_RUN, Run
 
 # How many of a model's results wait for a reprint. This bounds time and memory on any log.
 _REMEMBERED = 200

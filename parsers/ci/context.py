@@ -3,7 +3,7 @@
 import re
 
 from ..envelope import Line
-from ..rules import Format, rule
+from ..format import Format, opening
 
 _VARIABLES = {
     "SHA1": "commit",
@@ -19,6 +19,8 @@ _WHEEL = r"(torch\w*)-(\d[\w.+]*)-\S+\.whl"
 
 
 class Context(Format):
+    name, version = "ci-context", 1
+
     _runner_starts = 0
     _git_log_line = 0
     _checked_out: str | None = None
@@ -31,7 +33,7 @@ class Context(Format):
         self._state("service", service)
         self._state("time", line.time)
 
-    @rule(r"Current runner version: .*", starts=["Current runner"])
+    @opening(r"Current runner version: .*", starts=["Current runner"])
     def github_start(self, line: Line) -> None:
         self._start(line, "github")
         self._runner_starts += 1
@@ -41,31 +43,31 @@ class Context(Format):
                 "and its repeats as one point. Give each log as a file of its own."
             )
 
-    @rule(r"Running with gitlab-runner .*", starts=["Running with"])
+    @opening(r"Running with gitlab-runner .*", starts=["Running with"])
     def gitlab_start(self, line: Line) -> None:
         self._start(line, "gitlab")
 
-    @rule(r"~~~ (?:Bootstrapping|Preparing|Running) .*", starts=["~~~ "])
+    @opening(r"~~~ (?:Bootstrapping|Preparing|Running) .*", starts=["~~~ "])
     def buildkite_start(self, line: Line) -> None:
         self._start(line, "buildkite")
 
-    @rule(r"Runner name: '(.+)'", starts=["Runner name"])
+    @opening(r"Runner name: '(.+)'", starts=["Runner name"])
     def runner(self, line: Line, name: str) -> None:
         self._start(line, "github")
         self._state("runner", name)
 
-    @rule(r"Complete job name: (.+)", starts=["Complete job"])
+    @opening(r"Complete job name: (.+)", starts=["Complete job"])
     def job_name(self, line: Line, name: str) -> None:
         self._start(line, "github")
         self._state("name", name)
         if sharded := _SHARDED_JOB.search(name):
             self._state("runner_type", sharded[1])
 
-    @rule(r"instance-type: ([\w.-]+)", starts=["instance-type"])
+    @opening(r"instance-type: ([\w.-]+)", starts=["instance-type"])
     def instance_type(self, line: Line, name: str) -> None:
         self._state("runner_type", name)
 
-    @rule(
+    @opening(
         rf"  ({'|'.join(_VARIABLES)}): (\S.*)|({'|'.join(_VARIABLES)})=(\S+)",
         starts=[*(f"  {name}:" for name in _VARIABLES), "SHA1=", "BRANCH=", "TEST_CONFIG="],
     )
@@ -77,11 +79,18 @@ class Context(Format):
         if name.startswith("GITHUB_"):
             self._state("service", "github")
 
-    @rule(r"  JOB_ID: (\d{1,19})", starts=["  JOB_ID"])
+    @opening(
+        r"(?:  )?(BUILD_ENVIRONMENT|PR_NUMBER)(?:: |=)([\w.+-]+)",
+        starts=["  BUILD_ENV", "BUILD_ENV", "  PR_NUMBER", "PR_NUMBER"],
+    )
+    def build(self, line: Line, name: str, value: str) -> None:
+        self.state(context={"pull_request" if name == "PR_NUMBER" else "build_environment": value})
+
+    @opening(r"  JOB_ID: (\d{1,19})", starts=["  JOB_ID"])
     def job_id(self, line: Line, job_id: str) -> None:
         self._state("job_id", job_id)
 
-    @rule(r"\[command\].* log -1 --format='?%H'?", ends=["%H'", "=%H"])
+    @opening(r"\[command\].* log -1 --format='?%H'?", ends=["%H'", "=%H"])
     def git_log(self, line: Line) -> None:
         if not self._checked_out:
             self._git_log_line = line.number
@@ -99,15 +108,17 @@ class Context(Format):
         # SHA1 comes first: it names the commit under test, whatever else was checked out.
         self._state("commit", self._checked_out)
 
-    @rule(r"\| NVIDIA-SMI \S+ +Driver Version: ([\d.]+) .*", starts=["| NVIDIA-SMI"])
+    @opening(r"\| NVIDIA-SMI \S+ +Driver Version: ([\d.]+) .*", starts=["| NVIDIA-SMI"])
     def driver(self, line: Line, version: str) -> None:
         self._state("driver", version)
 
-    @rule(r"\| {2,3}\d{1,2}  (\w[^|]{0,40}?) ++(?:On|Off|TCC|WDDM) *+\| +[0-9A-Fa-f]+:.*", starts=["|   0  "])
+    @opening(
+        r"\| {2,3}\d{1,2}  (\w[^|]{0,40}?) ++(?:On|Off|TCC|WDDM) *+\| +[0-9A-Fa-f]+:.*", starts=["|   0  "]
+    )
     def gpu_row(self, line: Line, name: str) -> None:
         self._state("gpu", name)
 
-    @rule(
+    @opening(
         r"(?:NVIDIA|Tesla) (?:[A-Z]+\d+[\w-]*+|GeForce|RTX)(?: [A-Z0-9]\w*+){0,3}",
         starts=["NVIDIA ", "Tesla "],
     )
@@ -116,20 +127,20 @@ class Context(Format):
         if line.text.startswith(self.scan.facts.get("gpu", "").rstrip(".")):
             self.scan.facts["gpu"] = line.text
 
-    @rule(r"Successfully installed (.+)", starts=["Successfully installed"])
+    @opening(r"Successfully installed (.+)", starts=["Successfully installed"])
     def installed(self, line: Line, packages: str) -> None:
         for package in packages.split():
             name, _, version = package.rpartition("-")
             if name and version[:1].isdigit():
                 self.scan.add_package(name, version)
 
-    @rule(
+    @opening(
         rf"(?:Processing \S*|  inflating: |\++ echo )dist/{_WHEEL}.*", starts=["Processing "], ends=[".whl"]
     )
     def wheel(self, line: Line, name: str, version: str) -> None:
         self.scan.add_package(name, version)
 
-    @rule(
+    @opening(
         r"Requirement already satisfied: (torch\w*|triton|transformers|timm)[ <>=!~].*\(([\w.+]+)\)",
         starts=["Requirement"],
     )

@@ -4,8 +4,9 @@ import re
 from decimal import Decimal
 
 from ..envelope import Line
-from ..rules import PATIENCE, Format, rule
-from .torchbench_keys import read_test_name
+from ..format import Format, opening
+from ..pytorch.torchbench_keys import read_test_name
+from ..rules import REACH
 
 _MILLISECONDS = {"s": Decimal(1000), "ms": Decimal(1), "us": Decimal("1e-3"), "ns": Decimal("1e-6")}
 # With several tests, each cell gains its ratio to the best, as in "(1.05)" or "(>1000.0)".
@@ -14,8 +15,10 @@ _CELL = re.compile(r"[\d,]{1,30}(?:\.\d{1,30})?|\d+;\d+", re.ASCII)
 _SAVED_RUN = re.compile(r"\(\d{4}_.*\)$")
 
 
-class PytestBenchmark(Format):
-    @rule(r"Name \(time in (s|ms|us|ns)\) +(.+)", starts=["Name (time"])
+class PytestTable(Format):
+    name, version = "pytest-benchmark-table", 1
+
+    @opening(r"Name \(time in (s|ms|us|ns)\) +(.+)", starts=["Name (time"])
     def header(self, line: Line, unit: str, titles: str) -> None:
         self._columns = re.sub(r"\(\w+/s\)", "", titles).split()
         self._statistic = next((name for name in ("Median", "Mean") if name in self._columns), None)
@@ -29,7 +32,7 @@ class PytestBenchmark(Format):
     def _row(self, line: Line) -> bool:
         name, *cells = _RATIO.sub("", line.text).rsplit(maxsplit=len(self._columns)) or [""]
         if len(cells) != len(self._columns) or not all(map(_CELL.fullmatch, cells)):
-            if (self._has_rows and line.text.startswith("-----")) or line.number - self._last_line > PATIENCE:
+            if (self._has_rows and line.text.startswith("-----")) or line.number - self._last_line > REACH:
                 self.scan.follower = None
             return False
         self._last_line, self._has_rows = line.number, True

@@ -3,7 +3,7 @@
 import re
 
 from ..envelope import Line
-from ..rules import Format, rule
+from ..format import Format, opening
 
 # Programs print other Counters too. One of these keys marks Inductor's.
 _INDUCTOR_KEY = re.compile(
@@ -13,7 +13,9 @@ _INDUCTOR_KEY = re.compile(
 
 
 class Counters(Format):
-    @rule(r"(.*?)Counter\(\{((?:'[^']++': \d++(?:, )?)++)\}\)", ends=["0})"])
+    name, version = "inductor-counters", 1
+
+    @opening(r"(.*?)Counter\(\{((?:'[^']++': \d++(?:, )?)++)\}\)", ends=["0})"])
     def counter(self, line: Line, before: str, items: str) -> None:
         is_code = re.search(r"Counter|[Aa]ssert|[=!]= *$|^[+#] ", before)
         if _INDUCTOR_KEY.search(items) and not is_code:

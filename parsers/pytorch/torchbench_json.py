@@ -3,39 +3,75 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from operator import attrgetter
 from statistics import median
 from typing import Any
 
 from ...records import Job, JobResults, Measurement
 from ..envelope import Line
-from ..harness_flags import read_batch_size
-from ..runs import dtype_of
+from ..format import Format, document
 from ..scan import MAX_TEXT, measure
+from .harness_flags import read_batch_size
+from .runs import dtype_of
 from .torchbench_keys import metric_of, read_arguments, read_key, read_test_name
 
 # Gives the line of a key's next occurrence.
 Locate = Callable[[str], Line]
 
 
-def read_document(document: Any, locate: Locate) -> Iterator[JobResults]:
-    """Nothing for JSON of any other kind. A bisection's digests come as parts, named by their commits."""
-    if isinstance(document, dict) and isinstance(document.get("result"), list):
-        document = document["result"]
-    for item in document if isinstance(document, list) else [document]:
-        if not isinstance(item, dict):
-            continue
-        if "commit1_digest" in item:
-            yield from filter(None, (_digest(item, side, locate) for side in ("commit1", "commit2")))
-        elif isinstance(item.get("metrics"), dict) and isinstance(item.get("environ"), dict):
-            yield _userbenchmark(item, locate)
-        elif {"name", "test", "device", "results"} <= item.keys():
-            yield JobResults(Job(), list(_sweep_entry(item, locate)))
+_identity = attrgetter("model", "metric", "value", "status", "device", "mode", "backend", "extra_args")
 
 
-def _userbenchmark(document: dict[str, Any], locate: Locate) -> JobResults:
-    environ, suite = _mapping(document.get("environ")), _text(document.get("name"))
+class TorchbenchJson(Format):
+    name, version = "torchbench-json", 1
+
+    def start(self) -> None:
+        self._found: list[JobResults] = []
+
+    @document("environ", "metrics")
+    def userbenchmark(self, line: Line, record: dict[str, Any]) -> None:
+        if isinstance(record["metrics"], dict) and isinstance(record["environ"], dict):
+            self._found.append(_userbenchmark(record, self.line_of))
+
+    @document("result", has='"commit1_digest"')
+    def bisection(self, line: Line, record: dict[str, Any]) -> None:
+        for pair in record["result"]:
+            self.pair(line, pair)
+
+    @document("commit1_digest")
+    def pair(self, line: Line, record: dict[str, Any]) -> None:
+        self._found += filter(None, (_digest(record, side, self.line_of) for side in ("commit1", "commit2")))
+
+    @document("test", "name", "device", "results")
+    def sweep(self, line: Line, record: dict[str, Any]) -> None:
+        self._found.append(JobResults(Job(), list(_sweep_entry(record, self.line_of))))
+
+    def finish(self) -> None:
+        """Results of one commit are the job's own. Those of several commits, or a bisection's, are parts."""
+        self.scan.recognised |= bool(self._found)
+        commits = {results.job.commit for results in self._found if results.job.commit and not results.part}
+        for results in self._found:
+            name = results.part or (results.job.commit if len(commits) > 1 else None)
+            if not name:
+                self._adopt(results)
+                continue
+            part = self.scan.part(name, results.job)
+            # A commit that ends one pair of a bisection and starts the next was measured once.
+            seen = set(map(_identity, part.rows))
+            part.rows += (m for m in results.measurements if _identity(m) not in seen)
+
+    def _adopt(self, results: JobResults) -> None:
+        self.scan.own.rows += results.measurements
+        self.scan.packages |= results.job.packages
+        self.scan.facts |= {
+            name: value for name in ("commit", "gpu") if (value := getattr(results.job, name))
+        }
+
+
+def _userbenchmark(record: dict[str, Any], locate: Locate) -> JobResults:
+    environ, suite = _mapping(record.get("environ")), _text(record.get("name"))
     measurements = []
-    for key, value in _mapping(document.get("metrics")).items():
+    for key, value in _mapping(record.get("metrics")).items():
         model, metric, fields = read_key(_text(key) or "?")
         fields = {"suite": suite, "device": "cpu" if suite == "cpu" else None} | fields
         line = locate(key)
@@ -68,7 +104,7 @@ def _digest(pair: dict[str, Any], side: str, locate: Locate) -> JobResults | Non
 def _pytest_digest(digest: dict[str, Any], locate: Locate) -> Iterator[Measurement]:
     """The older bisector's digest maps each test's name to seconds."""
     for name, seconds in digest.items():
-        if (test := read_test_name(_text(name) or "")) and isinstance(seconds, float):
+        if (test := read_test_name(_text(name) or "")) and _is_number(seconds):
             yield measure(locate(name), test[0], "latency_ms", seconds * 1000, test[1])
 
 
@@ -93,9 +129,13 @@ def _sweep_entry(entry: dict[str, Any], locate: Locate) -> Iterator[Measurement]
 
 def _result(value: Any) -> float | str | None:
     """A number, the median of a list of them, or an error's text."""
-    if isinstance(value, list) and value and all(isinstance(item, float) for item in value):
+    if isinstance(value, list) and value and all(_is_number(item) for item in value):
         return float(median(value))
-    return value if isinstance(value, float) else _text(value)
+    return float(value) if _is_number(value) else _text(value)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
 
 
 def _text(value: Any) -> str | None:

@@ -2,10 +2,10 @@
 
 from ...records import Measurement
 from ..envelope import Line
-from ..harness_flags import read_batch_size, read_flags, split_words
-from ..rules import NUMBER, Format, rule
-from ..runs import Fields, dtype_of, extra_args
-from ..scan import Scan
+from ..format import NUMBER, Format, opening
+from ..scan import Fields
+from .harness_flags import read_batch_size, read_flags, split_words
+from .runs import dtype_of, extra_args
 from .shell import COMMAND_STARTS, python_command
 
 _LABELS = {
@@ -23,8 +23,9 @@ _IN_HEADER = ("-d", "--device", "-t", "--test", "-m", "--mode", "--bs", "--preci
 
 
 class RunPy(Format):
-    def __init__(self, scan: Scan) -> None:
-        super().__init__(scan)
+    name, version = "torchbench-run", 1
+
+    def start(self) -> None:
         self._command: list[str] = []
         self._command_fields: Fields = {}
         self._model: str | None = None
@@ -32,7 +33,7 @@ class RunPy(Format):
         self._printed: set[str] = set()
         self._per_batch: dict[str, Measurement] = {}
 
-    @rule(python_command(r"run\.py"), starts=COMMAND_STARTS)
+    @opening(python_command(r"run\.py"), starts=COMMAND_STARTS)
     def command(self, line: Line, text: str) -> None:
         self._model, self._command, self._per_batch = None, split_words(text), {}
         flags = read_flags(self._command)
@@ -42,7 +43,7 @@ class RunPy(Format):
             "extra_args": extra_args(flags, _IN_HEADER),
         }
 
-    @rule(
+    @opening(
         r"Running (train|eval) method from (\S+) on (\w+) in (?:dynamo )?(.{1,60}?) mode"
         r"(?: with input batch size (\w+))?(?: and precision (\w+))?\.?",
         starts=["Running train", "Running eval"],
@@ -70,7 +71,9 @@ class RunPy(Format):
             "dtype": dtype_of(precision) or self._fields.get("dtype"),
         }
 
-    @rule(rf"({'|'.join(_LABELS)})( per batch)?: *+({NUMBER}) (?:milliseconds|ms|GB|seconds)", starts=_LABELS)
+    @opening(
+        rf"({'|'.join(_LABELS)})( per batch)?: *+({NUMBER}) (?:milliseconds|ms|GB|seconds)", starts=_LABELS
+    )
     def value(self, line: Line, label: str, per_batch: str | None, number: str) -> None:
         metric = _LABELS[label]
         # Where both are printed, the whole step's time replaces the time per batch.
@@ -84,7 +87,7 @@ class RunPy(Format):
         elif (measurement := self._add(line, metric, float(number))) and per_batch:
             self._per_batch[metric] = measurement
 
-    @rule(r"Accuracy: ++([A-Za-z]\w*)", starts=["Accuracy:"])
+    @opening(r"Accuracy: ++([A-Za-z]\w*)", starts=["Accuracy:"])
     def accuracy(self, line: Line, status: str) -> None:
         self._add(line, "accuracy", status)
 

@@ -1,11 +1,13 @@
 """Instruction counts from PyTorch's pr_time_benchmarks."""
 
 from ..envelope import Line
-from ..rules import Format, rule
+from ..format import Format, opening
 
 
 class InstructionCounts(Format):
-    @rule(
+    name, version = "pr-time-benchmarks", 1
+
+    @opening(
         r"(?:PASS|REGRESSION|WIN): benchmark \('([^']+)', '(\w+)'\) \w+, actual result (\d+)(?: .*)?",
         starts=["PASS: benchmark", "REGRESSION: ", "WIN: benchmark"],
     )

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 
 from ..envelope import Line
-from ..harness_flags import split_words
-from ..reprints import Printer, Printing, rounding_of
-from ..rules import NAME, NUMBER, Format, rule
-from ..runs import Run
-from ..scan import Reading, Scan, reading
+from ..format import NAME, NUMBER, opening
+from .dedupe import Printer, Printing, rounding_of
 from .harness_csv import PLACEHOLDER
+from .harness_flags import split_words
+from .runs import Run
 from .shell import COMMAND_STARTS, PROMPT, python_command
+from .state import HarnessFormat, Reading, reading
 
 NAME_WIDTH = 34
 # The checker drops trailing zeros from a value that has at least four decimals.
@@ -44,9 +44,10 @@ class _Row:
     after_checker: bool
 
 
-class Smoke(Format):
-    def __init__(self, scan: Scan) -> None:
-        super().__init__(scan)
+class Smoke(HarnessFormat):
+    name, version = "dynamo-smoke-test", 1
+
+    def start(self) -> None:
         self._checker: Printing | None = None
         self._latest: Run | None = None  # the harness's latest command when the checker ran
         self._vouches_until = 0
@@ -55,19 +56,19 @@ class Smoke(Format):
         self._is_package_list = False
         self._column = self._last_line = 0
 
-    @rule(python_command(r"check_(?:hf_bert_)?perf_csv\.py"), starts=COMMAND_STARTS)
+    @opening(python_command(r"check_(?:hf_bert_)?perf_csv\.py"), starts=COMMAND_STARTS)
     def command(self, line: Line, text: str) -> None:
         self.finish()
-        self._latest = self.scan.run
-        self._checker = Printing(Printer.CHECKER, line.number, self.scan.run_that_wrote(split_words(text)))
+        self._latest = self.harness.run
+        self._checker = Printing(Printer.CHECKER, line.number, self.harness.run_that_wrote(split_words(text)))
         self._vouches_until = 0 if "hf_bert_perf" in text else line.number + _CHECKER_REACH
 
     def _printing(self) -> Printing:
-        if self._checker and self._latest is self.scan.run:
+        if self._checker and self._latest is self.harness.run:
             return self._checker
-        return Printing(Printer.CHECKER, 0, self.scan.run)
+        return Printing(Printer.CHECKER, 0, self.harness.run)
 
-    @rule(
+    @opening(
         rf"({NAME}) +({_FIELD_NAMES}{NUMBER}(?:x|s| ms/iter)(?:, {_FIELD_NAMES}.*| \(eager=.*)?)",
         ends=["0x", " ms/iter", "0.000s", " GB)"],
     )
@@ -84,9 +85,9 @@ class Smoke(Format):
 
     def _add(self, line: Line, name: str, readings: list[Reading], printing: Printing) -> None:
         failed = readings and readings[0][:2] == ("speedup", 0)
-        self.scan.add_reprint(line, name, [PLACEHOLDER] if failed else readings, {}, printing, "")
+        self.harness.add_reprint(line, name, [PLACEHOLDER] if failed else readings, {}, printing, "")
 
-    @rule(
+    @opening(
         rf"{PROMPT}.*(?:pip3?|conda) (?:list|freeze).*",
         starts=[*COMMAND_STARTS, "+ pip", "+ conda ", "+ uv "],
     )
@@ -94,17 +95,17 @@ class Smoke(Format):
         self.finish()
         self._vouches_until = 0
 
-    @rule(r"(Package +)Version(?: .*)?", starts=["Package "])
+    @opening(r"(Package +)Version(?: .*)?", starts=["Package "])
     def list_header(self, line: Line, first_column: str) -> None:
         self._extend(line, len(first_column))
         self._is_package_list = True
 
-    @rule(rf"({NAME}) ++(\d++\.\d++)", ends=_DECIMAL_ENDS)
+    @opening(rf"({NAME}) ++(\d++\.\d++)", ends=_DECIMAL_ENDS)
     def bare(self, line: Line, name: str, number: str) -> None:
         self._extend(line, len(line.text) - len(number))
         self._rows.append(_Row(line, name, number, self._printing(), line.number <= self._vouches_until))
 
-    @rule(
+    @opening(
         rf"(({NAME}) ++)(\d++(?:\.\d++)*+(?:\.?[a-z+][\w.+]*+)?)(?: +(?:/|[A-Z]:\\).*)?",
         starts=["torch", "triton", "pytorch"],
         ends=[*_DECIMAL_ENDS, "post0", "dev0", "rc0"],
@@ -135,12 +136,12 @@ class Smoke(Format):
 
     def _is_result(self, row: _Row) -> bool:
         """The shape alone proves nothing, so the name, the digits or the command must vouch for it."""
-        known = row.name in self.scan.models or bool(_SMOKE_TEST_MODEL.fullmatch(row.name))
+        known = row.name in self.harness.models or bool(_SMOKE_TEST_MODEL.fullmatch(row.name))
         whole, _, decimals = row.number.partition(".")
         unlike_a_version = len(decimals) >= 3 and len(whole) < len("2024")
         if self._is_package_list:
             return known and unlike_a_version
         padded = row.line.text == f"{row.name:{NAME_WIDTH}} {row.number}"
         # A checker prints only what the harness ran, so it vouches for strangers only in an excerpt.
-        vouched = row.after_checker and not self.scan.models
+        vouched = row.after_checker and not self.harness.models
         return known or (padded and (unlike_a_version or vouched or bool(_SUITE_MODEL.fullmatch(row.name))))

@@ -2,8 +2,9 @@
 
 import re
 
-from ..harness_flags import read_batch_size, read_flags
-from ..runs import Fields, dtype_of, extra_args
+from ..scan import Fields
+from .harness_flags import read_batch_size, read_flags
+from .runs import dtype_of, extra_args
 
 _METRICS = {
     "latency": "latency_ms",

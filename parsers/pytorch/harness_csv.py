@@ -4,13 +4,15 @@ import csv
 import re
 
 from ..envelope import Line
-from ..harness_flags import read_batch_size, split_words
-from ..reprints import Printer, Printing
-from ..rules import NUMBER, PATIENCE, Format, rule
-from ..runs import ACCURACY_FLAG, Fields, Run
-from ..scan import Reading, reading
+from ..format import NUMBER, opening
+from ..rules import REACH
+from ..scan import Fields
+from .dedupe import Printer, Printing
 from .harness import DEVICE, DEVICES
+from .harness_flags import read_batch_size, split_words
+from .runs import ACCURACY_FLAG, Run
 from .shell import PROMPT
+from .state import HarnessFormat, Reading, reading
 
 COLUMNS = {
     "speedup": "speedup",
@@ -27,30 +29,34 @@ _SEPARATORS = ",;\t"
 _NUMBER = re.compile(NUMBER, re.ASCII | re.IGNORECASE)
 
 
-class HarnessCsv(Format):
+class HarnessCsv(HarnessFormat):
+    name, version = "dynamo-csv", 1
+
     _header: tuple[str, ...] = ()
     _separator = ","
     _last_line = 0
     _printing: Printing
     _shown: Run | None = None
 
-    @rule(rf"{PROMPT}cat (.*\.csv.*)", starts=["+ cat ", "$ cat "])
+    @opening(rf"{PROMPT}cat (.*\.csv.*)", starts=["+ cat ", "$ cat "])
     def cat(self, line: Line, arguments: str) -> None:
-        self._shown = self.scan.run_that_wrote(split_words(arguments))
+        self._shown = self.harness.run_that_wrote(split_words(arguments))
 
-    @rule(rf'(?i:"?dev"?([{_SEPARATORS}]) ?"?name"?[{_SEPARATORS}].*)', starts=["dev", "Dev", "DEV", '"dev"'])
+    @opening(
+        rf'(?i:"?dev"?([{_SEPARATORS}]) ?"?name"?[{_SEPARATORS}].*)', starts=["dev", "Dev", "DEV", '"dev"']
+    )
     def header(self, line: Line, separator: str) -> None:
         self._separator, self._last_line = separator, line.number
         self._header = tuple(name.lower() for name in self._cells(line))
-        self._printing = Printing(Printer.CSV, line.number, self._shown or self.scan.run)
+        self._printing = Printing(Printer.CSV, line.number, self._shown or self.harness.run)
         self._shown = None
 
-    @rule(
+    @opening(
         rf'"?{DEVICE}"?[{_SEPARATORS}].*',
         starts=[*(device + after for device in DEVICES for after in _SEPARATORS), '"cuda"', '"cpu"', '"xpu"'],
     )
     def row(self, line: Line) -> None:
-        if not {"speedup", "accuracy"}.intersection(self._header) or line.number - self._last_line > PATIENCE:
+        if not {"speedup", "accuracy"}.intersection(self._header) or line.number - self._last_line > REACH:
             return
         self._last_line = line.number
         cells = self._cells(line)
@@ -68,9 +74,9 @@ class HarnessCsv(Format):
         if row.get("batch_size", "").startswith(("[", "(")):
             stated["input_shape"] = row["batch_size"]
         stated = {name: value for name, value in stated.items() if value is not None}
-        self.scan.models.add(row["name"])
+        self.harness.models.add(row["name"])
         kind = ACCURACY_FLAG if "accuracy" in row else ""
-        self.scan.add_reprint(line, row["name"], readings, stated, self._printing, kind)
+        self.harness.add_reprint(line, row["name"], readings, stated, self._printing, kind)
 
     def _cells(self, line: Line) -> list[str]:
         try:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from ...records import Measurement
 from ..envelope import Line
-from ..reprints import Printer, Printing
-from ..rules import NUMBER, Format, rule
-from ..runs import ACCURACY_FLAG, COMPILE_METRICS, NO_RUN, Fields, Run, harness_run
-from ..scan import Reading, reading
+from ..format import NUMBER, opening
+from ..scan import Fields
+from .dedupe import Printer, Printing
+from .runs import ACCURACY_FLAG, COMPILE_METRICS, NO_RUN, Run, harness_run
 from .shell import COMMAND_STARTS, python_command
+from .state import HarnessFormat, Reading, reading
 
 DEVICES = ("cuda", "cpu", "xpu", "mps", "hpu", "xla", "mtia", "npu")
 DEVICE = rf"(?:{'|'.join(DEVICES)})(?::\d+)?"
@@ -43,14 +44,16 @@ class _Model:
     maybe_gone: bool = False  # another model has begun to load since the header
 
 
-class Harness(Format):
+class Harness(HarnessFormat):
+    name, version = "dynamo-harness", 1
+
     _model: _Model | None = None
     _batch_size: int | None = None
     _settings: tuple[str, ...] = ()
     _settings_line = 0
     _cold_run: Run | None = None
 
-    @rule(r"\++ ((?:TORCHINDUCTOR|TORCHDYNAMO)_\w+=\S+)", starts=["+ TORCHI", "+ TORCHD"])
+    @opening(r"\++ ((?:TORCHINDUCTOR|TORCHDYNAMO)_\w+=\S+)", starts=["+ TORCHI", "+ TORCHD"])
     def setting(self, line: Line, assignment: str) -> None:
         """The shell traces each assignment before a command on a line of its own."""
         self._settings = (*self._settings_before(line)[-20:], assignment)
@@ -59,38 +62,40 @@ class Harness(Format):
     def _settings_before(self, line: Line) -> tuple[str, ...]:
         return self._settings if line.number - self._settings_line <= 2 else ()
 
-    @rule(
+    @opening(
         python_command(r"(?:torchbench|huggingface|timm_models)\.py|run_benchmark\.py dynamo"),
         starts=COMMAND_STARTS,
     )
     def command(self, line: Line, text: str) -> None:
         text = " ".join((*self._settings_before(line), text))
-        self.scan.run = run = harness_run(text)
+        self.harness.run = run = harness_run(text)
         self.scan.commands[text] = None
         if run.output:
-            self.scan.runs_by_output[run.output] = run
+            self.harness.runs_by_output[run.output] = run
         self._model = self._batch_size = self._cold_run = None
         self._settings = ()
         if run.only:
-            self.scan.models.add(run.only)
+            self.harness.models.add(run.only)
             # It may fail before it prints a header.
             self._model = _Model(run.only, {}, Printing(Printer.HARNESS, line.number, run))
 
-    @rule(r"Performing (cold|warm)-start run for \S+", starts=["Performing"])
-    def start(self, line: Line, kind: str) -> None:
+    @opening(r"Performing (cold|warm)-start run for \S+", starts=["Performing"])
+    def cache_state(self, line: Line, kind: str) -> None:
         """With --warm-start-latency, a single timed step fills the caches first."""
         self._cold_run = None
         if kind == "cold":
-            fields = self.scan.run.fields
+            fields = self.harness.run.fields
             args = f"{fields.get('extra_args') or ''} --repeat=1".strip()
-            self._cold_run = replace(self.scan.run, fields=fields | {"extra_args": args}, compile_args=args)
+            self._cold_run = replace(
+                self.harness.run, fields=fields | {"extra_args": args}, compile_args=args
+            )
 
-    @rule(r"batch size: ([1-9]\d{0,11})", starts=["batch size"])
+    @opening(r"batch size: ([1-9]\d{0,11})", starts=["batch size"])
     def batch_size(self, line: Line, size: str) -> None:
         self._batch_size = int(size)
 
     # A header can land on a progress bar, or on the header of a model that died without a word.
-    @rule(
+    @opening(
         rf"(?:loading model: .*\]|{DEVICE} +(?:train|eval) .* )?"
         rf"({DEVICE}) +(train|eval) +(\w[\w./-]*+)(?: ++(.*))?",
         starts=["loading model", *(device + after for device in DEVICES for after in " :")],
@@ -103,8 +108,8 @@ class Harness(Format):
             stated["tag"], rest = tag[1] or tag[2], rest[tag.end() :]
         if self._batch_size:
             stated["batch_size"], self._batch_size = self._batch_size, None
-        run = self._cold_run or self.scan.run
-        self.scan.models.add(name)
+        run = self._cold_run or self.harness.run
+        self.harness.models.add(name)
         printing = Printing(Printer.HARNESS, line.number, run if run.covers(name, stated) else NO_RUN)
         self._model = _Model(name, stated, printing)
         if result := _RESULT.fullmatch(rest):
@@ -115,7 +120,7 @@ class Harness(Format):
             self.warm_up_failure(line)
 
     # A result can land on the end of a progress bar or a debugger's prompt.
-    @rule(
+    @opening(
         rf"(?:.*(?:it/s\]|s/it\]|\(Pdb\) ))?(?:{_RESULT.pattern})",
         ends=["0x", "0x]", "p=0.00", "p=nan", "x SAME", *STATUSES],
     )
@@ -141,51 +146,51 @@ class Harness(Format):
         if not (failed_run and status.lower().startswith("pass")):
             self._conclude(line, ("run_status" if failed_run else "accuracy", status, 0))
 
-    @rule(r"(?:.*[: ])?Backend \w+ failed in warmup\(\)", ends=["warmup()"])
+    @opening(r"(?:.*[: ])?Backend \w+ failed in warmup\(\)", ends=["warmup()"])
     def warm_up_failure(self, line: Line) -> None:
         self._conclude(line, ("run_status", "warmup_failed", 0))
 
-    @rule(r".*WARNING:(?:root|common|__main__):(\S++) failed to load", ends=[" to load"])
+    @opening(r".*WARNING:(?:root|common|__main__):(\S++) failed to load", ends=[" to load"])
     def load_failure(self, line: Line, name: str) -> None:
-        run = self.scan.run if self.scan.run.covers(name, {}) else NO_RUN
+        run = self.harness.run if self.harness.run.covers(name, {}) else NO_RUN
         self._model = _Model(name, {}, Printing(Printer.HARNESS, line.number, run))
         self._conclude(line, ("run_status", "failed_to_load", 0))
         self._model = None
 
-    @rule(r"loading model: 0it \[00:00, .*", ends=["?it/s]"])
+    @opening(r"loading model: 0it \[00:00, .*", ends=["?it/s]"])
     def loading(self, line: Line) -> None:
         if self._model and self._model.has_traceback:
             self._model = None
         elif self._model:
             self._model.maybe_gone = True
 
-    @rule(r"Traceback \(most recent call last\):", starts=["Traceback"])
+    @opening(r"Traceback \(most recent call last\):", starts=["Traceback"])
     def traceback(self, line: Line) -> None:
         """This alone is no end: fail_to_run follows a traceback."""
         if self._model and self._model.stated:
             self._model.has_traceback = True
 
-    @rule(rf"(?:{'|'.join(map(re.escape, _CRASHES))})(?:[: ].*)?", starts=_CRASHES)
+    @opening(rf"(?:{'|'.join(map(re.escape, _CRASHES))})(?:[: ].*)?", starts=_CRASHES)
     def crash(self, line: Line) -> None:
         self._model = None
 
-    @rule(r"TIMING:.* entire_frame_compile:(\d+(?:\.\d+)?(?:e-\d+)?).*", starts=["TIMING: "])
+    @opening(r"TIMING:.* entire_frame_compile:(\d+(?:\.\d+)?(?:e-\d+)?).*", starts=["TIMING: "])
     def timing(self, line: Line, seconds: str) -> None:
         self._add(line, reading("frame_compile_time_s", seconds))
 
-    @rule(
+    @opening(
         r"Dynamo produced \d+ graph\S* covering \d+ ops with (\d+) graph breaks.*", starts=["Dynamo produced"]
     )
     def graph_breaks(self, line: Line, count: str) -> None:
         self._add(line, reading("graph_breaks", count))
 
-    @rule(
+    @opening(
         rf"Compilation time(?: \(from dynamo_timed\))?: ({NUMBER})(?: seconds)?", starts=["Compilation time"]
     )
     def compile_time(self, line: Line, seconds: str) -> None:
         self._add(line, reading("compile_time_s", seconds))
 
-    @rule(
+    @opening(
         rf"memory: eager: ({NUMBER}) GB, dynamo: ({NUMBER}) GB, ratio: ({NUMBER})", starts=["memory: eager"]
     )
     def memory(self, line: Line, eager: str, compiled: str, ratio: str) -> None:
@@ -211,7 +216,7 @@ class Harness(Format):
         run = model.printing.run
         measurement = self.scan.add(line, model.name, metric, value, run.fields_for(metric, model.stated))
         model.printed[metric] = measurement
-        self.scan.reprints.remember(measurement, rounding, model.printing)
+        self.harness.reprints.remember(measurement, rounding, model.printing)
         # Without the command, only the result tells an accuracy run from a performance run.
         if run is NO_RUN and model.printed.keys() & {"accuracy", "speedup"}:
             for name in COMPILE_METRICS.intersection(model.printed):

@@ -4,9 +4,11 @@ import re
 from itertools import pairwise
 
 from ..envelope import Line
-from ..harness_flags import read_flags, split_words
-from ..rules import NUMBER, PATIENCE, Format, rule
-from ..runs import Fields, dtype_of, extra_args
+from ..format import NUMBER, Format, opening
+from ..rules import REACH
+from ..scan import Fields
+from .harness_flags import read_flags, split_words
+from .runs import dtype_of, extra_args
 from .shell import COMMAND_STARTS, python_command
 
 _METRICS = {"latency": "latency_ms", "tflops": "tflops", "gbps": "gbps", "speedup": "speedup"}
@@ -23,10 +25,12 @@ _VALUE = re.compile(rf"({NUMBER})(?: \(.{{1,2}}[\d.]+%\))?", re.ASCII)
 
 
 class Tritonbench(Format):
+    name, version = "tritonbench", 1
+
     _operator: str | None = None
     _fields: Fields | None = None
 
-    @rule(python_command(r"run(?:_benchmark)?\.py(?= (?:.* )?--op[ =])"), starts=COMMAND_STARTS)
+    @opening(python_command(r"run(?:_benchmark)?\.py(?= (?:.* )?--op[ =])"), starts=COMMAND_STARTS)
     def command(self, line: Line, text: str) -> None:
         flags = read_flags(split_words(text))
         given = dict(flags)
@@ -43,7 +47,7 @@ class Tritonbench(Format):
         self.scan.commands[text] = None
         self.scan.follower = None
 
-    @rule(
+    @opening(
         rf".*\S  ++[\w.-]+-(?:{'|'.join(_METRICS)})(?:  .*)?",
         ends=[*(f"-{m}" for m in _METRICS), *_OTHER_ENDS],
     )
@@ -59,7 +63,7 @@ class Tritonbench(Format):
             self._spans = [dashes.span() for dashes in re.finditer("-+", line.text)]
         if taken:
             self._last_line = line.number
-        elif line.number - self._last_line > PATIENCE:
+        elif line.number - self._last_line > REACH:
             self.scan.follower = None
         return taken
 

@@ -1,0 +1,57 @@
+"""Rows in columns, for formats and patterns whose lines can come by the million."""
+
+import re
+from collections.abc import Mapping
+
+import polars as pl
+
+from ..metrics import describe_metric
+from ..records import MEASUREMENTS, TIME
+from ..units import unit_named
+from .envelope import Line
+from .scan import MAX_TEXT
+
+
+class DenseLines:
+    """The lines that one regex has matched."""
+
+    def __init__(self, regex: re.Pattern[str]) -> None:
+        self._groups = list(regex.groupindex)
+        self._rows: list[tuple[object, ...]] = []
+
+    def add(self, line: Line, match: re.Match[str]) -> None:
+        self._rows.append((line.number, line.time, line.text, *map(match.group, self._groups)))
+
+    def frame(self) -> pl.DataFrame:
+        schema = {"line": pl.Int64(), "time": TIME} | dict.fromkeys(["text", *self._groups], pl.String())
+        return pl.DataFrame(self._rows, schema, orient="row")
+
+
+def completed(rows: pl.DataFrame, suite: str | None) -> pl.DataFrame:
+    """As MEASUREMENTS, with the defaults that single rows get. One with no value or status is dropped."""
+    defaults = {"suite": suite}
+    rows = rows.select(
+        (pl.col(name) if name in rows.columns else pl.lit(defaults.get(name))).cast(dtype).alias(name)
+        for name, dtype in MEASUREMENTS.items()
+    )
+    value = pl.col("value")
+    not_finite = pl.when(~value.is_finite()).then(value.cast(pl.String).str.to_lowercase())
+    metrics = {name: describe_metric(name) for name in rows["metric"].drop_nulls().unique()}
+    rows = rows.filter(value.is_not_null() | pl.col("status").is_not_null()).with_columns(
+        value=pl.when(value.is_finite() & pl.col("status").is_null()).then(value),
+        status=pl.coalesce("status", not_finite),
+        text=pl.col("text").str.head(MAX_TEXT),
+        unit=pl.coalesce("unit", _looked_up("metric", {name: m.unit for name, m in metrics.items()})),
+    )
+    units = {
+        name: unit.direction for name in rows["unit"].drop_nulls().unique() if (unit := unit_named(name))
+    }
+    of_metric = _looked_up("metric", {name: m.direction for name, m in metrics.items()})
+    return rows.with_columns(direction=pl.coalesce("direction", of_metric, _looked_up("unit", units)))
+
+
+def _looked_up(column: str, table: Mapping[str, str | None]) -> pl.Expr:
+    known = {key: text for key, text in table.items() if text}
+    if not known:
+        return pl.lit(None, pl.String)
+    return pl.col(column).replace_strict(known, default=None, return_dtype=pl.String)

@@ -1,0 +1,105 @@
+"""The way in: decides whether a file is a known format's JSON, a log or a table, and reads it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import chain
+from typing import Literal
+
+import polars as pl
+
+from ..config import Pattern
+from ..decompress import peek
+from .blocks import as_utf8
+from .documents import json_start
+from .logs import ParsedLog, parse_json, parse_log
+from .registry import FRAMING
+from .results import ParsedJob
+from .tables import TableOptions, is_table, parse_table
+
+Kind = Literal["log", "patterns only", "table"]
+
+_HEAD_BYTES = 64 << 10
+_MAX_JSON_BYTES = 256 << 20
+_LONGEST_JOB = timedelta(hours=6)  # GitHub's limit on its own runners
+_NO_OPTIONS = TableOptions()
+
+
+@dataclass(frozen=True)
+class ParsedFile:
+    jobs: list[ParsedJob]  # empty for a table
+    table: pl.DataFrame | None  # ROWS
+    warnings: list[str]
+
+
+def parse_file(
+    chunks: Iterable[bytes],
+    patterns: Sequence[Pattern] = (),
+    options: TableOptions = _NO_OPTIONS,
+    *,
+    name: str = "",
+    kind: Kind | None = None,
+    numbered: bool = False,
+) -> ParsedFile:
+    """Reads all of a file's inflated content. Known formats are tried before generic tables.
+
+    `kind` is detected unless given; `numbered` says that the file is named like a job's log.
+    """
+
+    def as_log(chunks: Iterable[bytes]) -> ParsedLog:
+        formats = FRAMING if kind == "patterns only" else None
+        return parse_log(chunks, patterns=patterns, model=options.model, formats=formats, name=name)
+
+    def as_file(log: ParsedLog) -> ParsedFile:
+        return ParsedFile(log.jobs, None, log.warnings)
+
+    head, rest = peek(iter(chunks), _HEAD_BYTES)
+    # Naming columns says that the file is a table.
+    may_be_known = kind in (None, "log") and not options.columns
+    if may_be_known and json_start(_decoded([head])) is not None:
+        taken, rest = _take(rest, _MAX_JSON_BYTES)
+        if taken is not None:
+            text = _decoded(taken)
+            start = json_start(text) or 0
+            log = parse_json(text, start, model=options.model, name=name)
+            if log.recognised and not log.warnings and not patterns:
+                return as_file(log)
+            # Lines can still be read of JSON that is damaged, or that other text follows.
+            if (by_lines := as_log(taken)).recognised:
+                return as_file(max(by_lines, log, key=lambda one: sum(job.count for job in one.jobs)))
+            if log.recognised:
+                return as_file(log)
+    if kind is None and is_table(head, options):
+        if may_be_known and as_log([head]).recognised:
+            return as_file(as_log(rest))
+        kind = "table"
+    if kind != "table":
+        return as_file(as_log(rest))
+    data = b"".join(rest)
+    table = parse_table(data, options)
+    # A log cut down to its result lines looks just like pasted rows.
+    if numbered and options.metric is None and _could_be_one_job(table.rows):
+        log = as_log([data])
+        if sum(job.count for job in log.jobs) >= table.rows.height:
+            return as_file(log)
+    return ParsedFile([], table.rows, table.warnings)
+
+
+def _decoded(chunks: Iterable[bytes]) -> str:
+    return b"".join(as_utf8(iter(chunks))).decode(errors="replace")
+
+
+def _take(chunks: Iterator[bytes], limit: int) -> tuple[list[bytes] | None, Iterator[bytes]]:
+    """All the chunks, or None if they pass the limit; and all the chunks still."""
+    taken, size = [], 0
+    for chunk in chunks:
+        taken.append(chunk)
+        if (size := size + len(chunk)) > limit:
+            return None, chain(taken, chunks)
+    return taken, iter(taken)
+
+
+def _could_be_one_job(rows: pl.DataFrame) -> bool:
+    time = pl.col("time")
+    in_order = (time.diff() >= timedelta(0)).all() & (time.max() - time.min() <= _LONGEST_JOB)
+    return bool(rows.select(pl.col("job_id").is_null().all() & in_order).item())

@@ -1,0 +1,170 @@
+"""What a format is written with: the base class here, and the decorators of rules.py.
+
+    class Widgets(Format):
+        name, version = "widgets", 1
+
+        @opening(r"=+ Widgets, size (\\d+) =+")
+        def header(self, line, size):
+            self.size = size
+
+        @rule(rf"(\\w+) took ({NUMBER}) (ms|s)")
+        def row(self, line, name, time, unit):
+            self.add(line, name, "time", float(time), unit=unit, params={"size": self.size})
+
+        @document("widget_times", "size")
+        def saved(self, line, record):
+            for name, times in record["widget_times"].items():
+                params = {"size": record["size"]}
+                self.add(self.line_of(name), name, "time", samples=times, unit="s", params=params)
+
+List the class in its family's `__init__.py`, or name it in the entry point group `logscan.formats`.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from statistics import median
+from typing import Any, ClassVar
+
+import polars as pl
+
+from ..metrics import Direction
+from ..params import Params
+from ..records import Job, Measurement
+from ..units import convert, unit_named
+from .columns import completed
+from .envelope import Line
+from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
+from .scan import Scan, measure
+
+__all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
+
+
+class UnreadableError(Exception):
+    """Raised by a rule with the reason, to warn that "this looks like NAME, but cannot be read: REASON"."""
+
+
+class Format:
+    """Reads one tool's output in one job. It is made when one of its rules first matches."""
+
+    name: ClassVar[str]  # in messages; also the `suite` of its rows, unless they state one
+    version: ClassVar[int]  # raise it when the same file would give other rows
+    reach: ClassVar[int] = REACH  # it closes after this many lines in a row that match no rule
+    before_tables: ClassVar[bool] = True  # a file that it reads is not read as a generic table
+    rules: ClassVar[tuple[Rule, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls.rules = rules_of(cls)
+
+    def __init__(self, scan: Scan) -> None:
+        self.scan = scan
+        self.start()
+
+    def start(self) -> None:
+        """Called first, to set up state."""
+
+    def closed(self) -> None:
+        """Called when the format closes: by `close`, past its reach, or at the file's end."""
+
+    def finish(self) -> None:
+        """Called last, for what is still held back."""
+
+    def close(self) -> None:
+        """Stops trying the `@rule`s until the next opening line."""
+        if self.scan.open.pop(self, None):
+            self.closed()
+
+    def add(
+        self,
+        line: Line,
+        model: str | None,
+        metric: str,
+        result: float | str | None = None,
+        *,
+        unit: str | None = None,
+        direction: Direction | None = None,
+        params: Mapping[str, object] | None = None,
+        samples: Sequence[float] | None = None,
+        **settings: Any,
+    ) -> Measurement:
+        """Adds a value, or a status if `result` is text. Without a result, the samples' median is the value.
+
+        The direction defaults to the unit's. `settings` are fields of Measurement, such as device or dtype.
+        """
+        finite = [float(sample) for sample in samples if math.isfinite(sample)] if samples else None
+        if result is None:
+            if not samples:
+                raise UnreadableError(f"{model or metric} has no value")
+            result = median(finite) if finite else math.nan
+        row = measure(line, model, metric, result, {"suite": self.name} | settings)
+        row.unit = unit or row.unit
+        known = unit_named(row.unit) if row.unit else None
+        row.direction = direction or row.direction or (known.direction if known else None)
+        row.params = params if isinstance(params, Params) else Params(params or ())
+        row.samples = finite if finite and len(finite) > 1 and row.value is not None else None
+        self.scan.keep(row)
+        self.scan.recognised |= self.before_tables
+        return row
+
+    def fail(self, line: Line, model: str | None, status: str, **described: Any) -> Measurement:
+        """Says that a benchmark gave no number: "failed", "skipped". Takes `add`'s params and settings."""
+        return self.add(line, model, "run_status", status, **described)
+
+    def sample(self, line: Line, model: str | None, metric: str, value: float, **described: Any) -> None:
+        """Adds one repetition or step. Those described alike, in any unit, become one measurement."""
+        unit = described.get("unit")
+        alike = described | {"params": Params(described.get("params") or ()), "unit": None}
+        key = (self.name, id(self.scan.target), model, metric, *sorted(alike.items()))
+        row = self.scan.sampled.get(key)
+        if not math.isfinite(value):
+            return
+        if row and (converted := convert(value, unit or row[0].unit, row[0].unit)) is not None:
+            row[1].append(converted)
+        else:
+            self.scan.sampled[key] = self.add(line, model, metric, value, **described), [value]
+
+    def add_frame(self, rows: pl.DataFrame) -> None:
+        """`add` for a `@dense` rule: takes the columns that are named after fields of Measurement.
+
+        Keep the `line`, `time` and `text` that the rule was given. `params.params_column` makes `params`.
+        """
+        self.scan.keep_frame(completed(rows, self.name))
+        self.scan.recognised |= self.before_tables and not rows.is_empty()
+
+    def state(self, *, context: Mapping[str, object] | None = None, **facts: Any) -> None:
+        """States fields of the Job: commit, time, gpu, packages, context. What the CI says comes first."""
+        target = self.scan.target
+        stated = Job(**facts, context=dict(Params(context or ())))
+        packages = {**stated.packages, **target.job.packages}
+        target.job = target.job.filled_from(stated)
+        if packages:
+            target.job = Job(packages=packages).filled_from(target.job)
+
+    @contextmanager
+    def other_job(self, part: str, job: Job) -> Iterator[None]:
+        """Within this, rows and facts go to another job of the file, which `part` tells from the rest."""
+        before, self.scan.target = self.scan.target, self.scan.part(part, job)
+        try:
+            yield
+        finally:
+            self.scan.target = before
+
+    def warn(self, line: Line, message: str) -> None:
+        self.scan.warn(line, f"{self.name}: {message}")
+
+    def cannot_read(self, line: Line, reason: str) -> None:
+        self.scan.warn(line, f"this looks like {self.name}, but cannot be read: {reason}")
+        self.scan.recognised |= self.before_tables
+
+    def line_before(self, line: Line) -> Line | None:
+        """The line before the one that a rule is being called with, whether or not it matched anything."""
+        return self.scan.line_before(line)
+
+    def line_of(self, text: str) -> Line:
+        """In a `@document` rule: the next line that holds this JSON string, as a key or a value."""
+        return self.scan.line_of(text)
+
+    @property
+    def file_name(self) -> str:
+        """The file's name without its folder; "" for a fetched log."""
+        return self.scan.file_name
