@@ -33,6 +33,8 @@ class Query:
     last: int | None = None
     since: str | None = None
     until: str | None = None
+    event: str | None = None  # what started the run
+    artifacts: str | None = None  # a glob for the artifacts to read as well as the logs
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,6 +44,7 @@ def fetch(
     repo: str | None = None,
     workflow: str | None = None,
     branch: str | None = None,
+    event: str | None = None,
     job: str | None = None,
     last: int | None = None,
     since: str | None = None,
@@ -56,13 +57,16 @@ def fetch(
 ) -> Collected:
     """Finds jobs by id, URL or query, downloads their logs, and stores them with what they hold."""
     from ..executors.cluster import cluster_executor
-    from ..scrapers.queries import find_jobs, resolve_query
+    from ..scrapers.listing import find_jobs
+    from ..scrapers.queries import resolve_query
     from ..scrapers.references import job_from_reference
 
     ws = Workspace(store, config)
     jobs = [job_from_reference(str(reference), repo, service) for reference in references]
     jobs += _listed_in(from_file, repo, service) if from_file is not None else []
-    filters = Query(workflow=workflow, branch=branch, job=job, last=last, since=since, until=until)
+    filters = Query(
+        workflow=workflow, branch=branch, event=event, job=job, last=last, since=since, until=until
+    )
     search = None
     if query is not None or filters != Query() or (repo and not jobs):
         search = resolve_query(query, ws.config, replace(filters, service=service, repo=repo))

@@ -26,15 +26,18 @@ def fetch(
         list[str] | None, typer.Argument(metavar="URL|JOB_ID", help="Job ids, log URLs or job pages.")
     ] = None,
     query: Annotated[
-        str | None, typer.Option(metavar="Q", help="last-N, or a query named in logscan.toml.")
+        str | None, typer.Option(metavar="Q", help="last-N, a preset, or a query in logscan.toml.")
     ] = None,
     from_file: Annotated[
         Path | None, typer.Option("--from", metavar="FILE", help="A list or pasted table of ids or URLs.")
     ] = None,
-    service: Annotated[str | None, typer.Option(metavar="NAME", help="github, buildkite or gitlab.")] = None,
+    service: Annotated[
+        str | None, typer.Option(metavar="NAME", help="github, buildkite, gitlab, gitea or forgejo.")
+    ] = None,
     repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Default: pytorch/pytorch.")] = None,
     workflow: Annotated[str | None, typer.Option(metavar="FILE", help="A workflow's file name.")] = None,
     branch: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs on this branch.")] = None,
+    event: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs that this started.")] = None,
     job: Annotated[str | None, typer.Option(metavar="TEXT", help="Only jobs whose name holds this.")] = None,
     last: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the newest N runs.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="A date, a time or an age: 14d.")] = None,
@@ -65,6 +68,7 @@ def fetch(
             repo=repo,
             workflow=workflow,
             branch=branch,
+            event=event,
             job=job,
             last=last,
             since=since,

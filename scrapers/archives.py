@@ -43,7 +43,7 @@ class LimitError(LogscanError):
         super().__init__(f"{excess}. If you trust it, unpack it yourself and import the folder")
 
 
-class Allowance:
+class ExpansionBudget:
     """What one file may still expand to, over all the archives inside it."""
 
     def __init__(self, size: int) -> None:
@@ -108,25 +108,25 @@ def spill(chunks: Iterable[bytes], scratch: Path, limit: int = MAX_LOG_BYTES) ->
     return Path(name)
 
 
-def decompress(path: Path, packing: str, scratch: Path, allowance: Allowance) -> Path:
+def decompress(path: Path, packing: str, scratch: Path, budget: ExpansionBudget) -> Path:
     with path.open("rb") as stream:
         if packing in _SLOW_READERS:
             chunks = chunks_of([partial(_SLOW_READERS[packing], stream)])
         else:
             chunks = inflate(stream, MAX_ARCHIVE_BYTES)
-        inner = spill(chunks, scratch, allowance.limit)
+        inner = spill(chunks, scratch, budget.limit)
     if packing_of(inner) != "tar":  # a tar's members are counted when it is listed
-        allowance.spend(inner.stat().st_size)
+        budget.spend(inner.stat().st_size)
     return inner
 
 
 @contextmanager
-def members_of(path: Path, packing: str, allowance: Allowance) -> Iterator[dict[str, Opener]]:
+def members_of(path: Path, packing: str, budget: ExpansionBudget) -> Iterator[dict[str, Opener]]:
     """An archive's regular files by name. Both readers stop at the size that is declared and counted here."""
     members: dict[str, Opener] = {}
 
     def add(name: str, size: int, opener: Opener) -> None:
-        allowance.spend(size, members=1)
+        budget.spend(size, members=1)
         if size > MAX_LOG_BYTES:
             raise LimitError(f"{name} expands past the limit of {MAX_LOG_BYTES:,} bytes for one log")
         name = name.replace("\\", "/").removeprefix("./")

@@ -1,34 +1,41 @@
 """Buildkite: builds, which hold their jobs, and where a job's log is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ..records import Job, config_of
+from ..services import BUILDKITE
 from . import fields
+from .artifacts import Artifact, matches
+from .ci_api import EARLIEST, LATEST, MAX_LIST_PAGES, Attempt, CiApi, CiRun, RunFilter, branch_of_job
 from .client import RefusedError
-from .service import EARLIEST, LATEST, MAX_LIST_PAGES, Attempt, Run, Search, Service
 
 _CONCLUSIONS = {"passed": "success", "failed": "failure", "canceled": "cancelled"}
 _OTHER_ENDS = ("timed_out", "skipped", "broken", "expired")
+# The branches on which GitHub's, Mergify's, Graphite's and Trunk's merge queues try pull requests.
+_MERGE_QUEUES = ("gh-readonly-queue/", "mergify/merge-queue/", "gtmq_", "trunk-merge/")
 
 
-class Buildkite(Service):
-    def runs(self, search: Search) -> Iterator[Run]:
+class BuildkiteApi(CiApi):
+    def runs(self, wanted: RunFilter) -> Iterator[CiRun]:
         # A build can hold hundreds of jobs, so pages are kept short.
         params = {"per_page": "30", "include_retried_jobs": "true", "exclude_pipeline": "true"}
-        if search.branch:
-            params["branch"] = search.branch
-        if search.since != EARLIEST:
-            params["created_from"] = f"{search.since:%Y-%m-%dT%H:%M:%SZ}"
-        if search.until != LATEST:
+        if wanted.branch:
+            params["branch"] = wanted.branch
+        if wanted.since != EARLIEST:
+            params["created_from"] = f"{wanted.since:%Y-%m-%dT%H:%M:%SZ}"
+        if wanted.until != LATEST:
             # This bound is exclusive.
-            params["created_to"] = f"{search.until + timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"
+            params["created_to"] = f"{wanted.until + timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"
         seen = set()
         for page in self.client.pages(
-            _builds(search.repo),
+            BUILDKITE.builds_path(wanted.repo),
             params,
-            lambda data: [_read_build(build, search.repo) for build in fields.items(data)],
+            lambda data: [self._read_build(build, wanted.repo) for build in fields.items(data)],
             limit=MAX_LIST_PAGES,
         ):
             for run in sorted(page, key=lambda run: run.created, reverse=True):
@@ -36,50 +43,88 @@ class Buildkite(Service):
                     seen.add(run.run_id)
                     yield run
 
+    def run_of(self, job: Job, cache: Path) -> CiRun:
+        return self._build_of(job)
+
     def describe(self, job: Job) -> Job:
-        path = f"{_builds(job.repo)}/{job.run_id}?include_retried_jobs=true"
-        run = self.client.json(path, lambda build: _read_build(build, job.repo))
-        for attempt in run.attempts():
+        for attempt in self._build_of(job).attempts():
             if attempt.job.job_id == job.job_id:
                 return attempt.job
         raise RefusedError(f"Buildkite's build {job.run_id} has no such job", 404)
 
     def log_path(self, job: Job) -> str:
-        return f"{_builds(job.repo)}/{job.run_id}/jobs/{job.job_id}/log.txt"
+        return f"{BUILDKITE.builds_path(job.repo)}/{job.run_id}/jobs/{job.job_id}/log.txt"
 
+    def _build_of(self, job: Job) -> CiRun:
+        path = f"{BUILDKITE.builds_path(job.repo)}/{job.run_id}?include_retried_jobs=true"
+        return self.client.json(path, lambda build: self._read_build(build, job.repo))
 
-def _builds(repo: str | None) -> str:
-    organization, _, pipeline = (repo or "").partition("/")
-    return f"/organizations/{organization}/pipelines/{pipeline}/builds"
-
-
-def _read_build(build: Any, repo: str | None) -> Run:
-    number, created = fields.identifier(build["number"]), fields.time(build["created_at"])
-    branch = fields.text(build.get("branch"))
-
-    def read(item: Any) -> Attempt:
-        name = fields.text(item.get("name")) or fields.text(item.get("step_key")) or ""
-        job = Job(
-            job_id=fields.identifier(item["id"]),
+    def _read_build(self, build: Any, repo: str | None) -> CiRun:
+        number, created = fields.identifier(build["number"]), fields.time(build["created_at"])
+        branch = fields.text(build.get("branch"))
+        in_merge_queue = bool(build.get("merge_queue")) or (branch or "").startswith(_MERGE_QUEUES)
+        is_pull_request = bool(build.get("pull_request")) or in_merge_queue
+        shared = Job(
             service="buildkite",
             repo=repo,
-            test_config=config_of(name),
-            url=fields.link(item.get("web_url")),
-            name=name,
             run_id=number,
             run_time=created,
-            time=fields.optional_time(item.get("started_at")),
             commit=fields.text(build.get("commit")),
-            branch=branch,
-            conclusion=_conclusion(item),
-            runner=fields.text((item.get("agent") or {}).get("name")),
-            runner_type=fields.text(",".join(item.get("agent_query_rules") or ())),
+            branch=branch_of_job(branch, is_pull_request),
         )
-        return Attempt(int(item.get("retries_count") or 0), job)
+        items = [item for item in fields.items(build["jobs"]) if item.get("type") == "script"]
+        attempts = [_read_job(item, shared) for item in items]
+        return CiRun(
+            run_id=number,
+            created=created,
+            branch=branch,
+            event=fields.text(build.get("source")),
+            is_pull_request=is_pull_request,
+            attempts=attempts.copy,
+            artifacts=self._artifacts,
+        )
 
-    attempts = [read(item) for item in fields.items(build["jobs"]) if item.get("type") == "script"]
-    proposed = bool(build.get("pull_request"))
-    return Run(run_id=number, created=created, branch=branch, proposed=proposed, attempts=attempts.copy)
+    def _artifacts(self, glob: str, jobs: Sequence[Job]) -> list[Artifact]:
+        """By job, since a whole build can have thousands."""
+        found: list[Artifact] = []
+        for job in jobs:
+            path = f"{BUILDKITE.builds_path(job.repo)}/{job.run_id}/jobs/{job.job_id}/artifacts"
+            for page in self.client.pages(
+                path, {"per_page": 100}, partial(_read_files, job, path), limit=100
+            ):
+                found += (artifact for artifact in page if matches(artifact.name, glob))
+        return found
+
+
+def _read_files(job: Job, path: str, data: Any) -> list[Artifact]:
+    return [
+        Artifact(
+            job=job,
+            name=fields.text(item.get("path")) or fields.text(item["filename"]) or "",
+            key=fields.identifier(item["id"]),
+            path=f"{path}/{item['id']}/download",
+            expired=item.get("state") in ("expired", "deleted"),
+            size=int(item["file_size"]) if item.get("file_size") else None,
+        )
+        for item in fields.items(data)
+    ]
+
+
+def _read_job(item: Any, build: Job) -> Attempt:
+    name = fields.text(item.get("name")) or fields.text(item.get("step_key")) or ""
+    job = replace(
+        build,
+        job_id=fields.identifier(item["id"]),
+        test_config=config_of(name),
+        url=fields.link(item.get("web_url")),
+        name=name,
+        time=fields.optional_time(item.get("started_at")),
+        conclusion=_conclusion(item),
+        runner=fields.text((item.get("agent") or {}).get("name")),
+        runner_type=fields.text(",".join(item.get("agent_query_rules") or ())),
+    )
+    shard = item.get("parallel_group_index")
+    return Attempt(int(item.get("retries_count") or 0), job, None if shard is None else int(shard))
 
 
 def _conclusion(item: Any) -> str | None:

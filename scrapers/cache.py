@@ -12,10 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_VERSION = 1  # of the entries' shapes
+_VERSION = 2  # of the entries' shapes
 
 
-class Entry:
+class CacheEntry:
     def __init__(self, folder: Path, *key: object) -> None:
         # Hashed, so that no name from a server becomes a path.
         name = hashlib.sha256(ascii((_VERSION, key)).encode()).hexdigest()[:32]

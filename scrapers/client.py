@@ -4,6 +4,7 @@ Messages are written here from scratch, because the libraries' own quote URLs, w
 """
 
 import http.client
+import io
 import json
 import logging
 import math
@@ -12,7 +13,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
@@ -24,8 +25,10 @@ import urllib3
 from .. import __version__
 from ..decompress import inflate
 from ..errors import IncompleteError, LogscanError
-from .endpoints import Endpoint, origin
-from .limits import UNSTATED_WAIT_S, quota_left, wait_after_refusal, wait_for_quota
+from ..services.urls import origin
+from .endpoints import Endpoint
+from .rate_limits import UNSTATED_WAIT_S, quota_left, wait_after_refusal, wait_for_quota
+from .server_time import ServerTime
 from .transport import Transport
 
 T = TypeVar("T")
@@ -34,8 +37,9 @@ TRIES = 4
 MAX_REDIRECTS = 5
 MAX_JSON_BYTES = 64 << 20
 MAX_DOWNLOAD_BYTES = 512 << 20
-PATIENCE_S = 75  # with a rate limit: enough for one that is counted by the minute
+LONGEST_WAIT_S = 75  # for a rate limit: enough for one that is counted by the minute
 _BYTES_IN_MEMORY = 8 << 20  # of one body, which may never end
+_READS = ("GET", "HEAD")
 _MAX_WAITS = 5  # for one request
 _FAILURES_OF_A_DEAD_SERVER = 3  # requests in a row that used up their tries
 
@@ -61,6 +65,10 @@ class _StalledError(TransientError):
     """A failure that takes long to show, so that repeating it is costly."""
 
 
+class _NotSentError(TransientError):
+    """No connection was made, so the server saw nothing."""
+
+
 class RefusedError(LogscanError):
     """The service answered with an error that a retry will not change."""
 
@@ -77,6 +85,10 @@ class ServerError(TransientError):
     """A 5xx."""
 
 
+class UnknownOutcomeError(IncompleteError):
+    """A write failed in a way that leaves open whether it took effect."""
+
+
 class Client:
     """Talks to one endpoint, from any number of threads."""
 
@@ -90,6 +102,8 @@ class Client:
         self._limited_since = math.inf  # the first refusal since the last success
         self._stopped_until, self._why_stopped = 0.0, ""
         self._failures = 0
+        budget = endpoint.server_seconds_per_minute
+        self._server_time = ServerTime(budget) if budget else None
 
     def close(self) -> None:
         """Ends every wait and download at once."""
@@ -107,36 +121,83 @@ class Client:
         *,
         limit: int,
         retry_5xx: bool = True,
+        keep_path: bool = False,
     ) -> Iterator[T]:
-        """Follows Link headers. `read` converts a page's JSON, and fails on any other shape."""
+        """Follows Link headers. `read` converts a page's JSON, and fails on any other shape.
+
+        With `keep_path` only a link's query is used, for servers that do not know their own address.
+        """
         url: str | None = f"{self.endpoint.url}{path}?{urlencode(params, doseq=True)}"
         seen: set[str] = set()
         page = previous = None
         while url:
             if url in seen or len(seen) == limit or (page is not None and page == previous):
-                raise IncompleteError(f"{self.endpoint.name}'s list had not ended after {len(seen):,} pages")
+                raise self._endless(len(seen), limit)
             seen.add(url)
             previous = page
             page, url = self._page(url, read, retry_5xx)
+            if url and keep_path:
+                url = f"{self.endpoint.url}{path}?{urlsplit(url).query}"
             yield page
 
-    def download(self, url: str, into: IO[bytes], check: Callable[[IO[bytes]], None]) -> Mapping[str, str]:
+    def numbered_pages(
+        self, path: str, params: Mapping[str, object], read: Callable[[Any], list[T]], *, limit: int
+    ) -> Iterator[list[T]]:
+        """Asks for page after page until one is empty, as Gitea needs. A server may cut the pages' size."""
+        for number in range(1, limit + 1):
+            if not (page := self.json(f"{path}?{urlencode({**params, 'limit': 50, 'page': number})}", read)):
+                return
+            yield page
+        raise self._endless(limit, limit)
+
+    def _endless(self, pages: int, limit: int) -> IncompleteError:
+        why = f"is longer than the limit of {limit:,} pages" if pages == limit else "repeats itself"
+        return IncompleteError(f"{self.endpoint.name}'s list had not ended after {pages:,} pages: it {why}")
+
+    def write(self, method: str, path: str, message: object, read: Callable[[Any], T] | None) -> T | None:
+        """Sends JSON once; again only after a rate limit, which refuses it whole. `read` converts the answer.
+
+        Raises UnknownOutcomeError where the server may have acted, and TransientError where it cannot have.
+        """
+
+        def attempt() -> T | None:
+            with SpooledTemporaryFile(_BYTES_IN_MEMORY) as body:
+                try:
+                    self._request(method, self.endpoint.url + path, body, MAX_JSON_BYTES, message)
+                except _NotSentError:
+                    raise
+                except TransientError as error:
+                    raise UnknownOutcomeError(str(error)) from None
+                try:
+                    return read(_decode(body)) if read else None
+                except _UNEXPECTED_JSON:
+                    raise UnknownOutcomeError(f"{self.endpoint.name} sent an unexpected answer") from None
+
+        return self._with_retries(attempt, retry_5xx=False)
+
+    def download(
+        self, url: str, into: IO[bytes], check: Callable[[IO[bytes]], None], limit: int | None = None
+    ) -> Mapping[str, str]:
         """Writes a body as received, once it has passed `check`, and returns its headers."""
 
         def attempt() -> Mapping[str, str]:
             with SpooledTemporaryFile(_BYTES_IN_MEMORY) as body:
-                response = self._get(url, body, MAX_DOWNLOAD_BYTES)
+                response = self._request("GET", url, body, limit or MAX_DOWNLOAD_BYTES)
                 check(body)
                 body.seek(0)
                 shutil.copyfileobj(body, into, 1 << 20)
             return response.headers
 
-        return self._persist(attempt, retry_5xx=True)
+        return self._with_retries(attempt, retry_5xx=True)
+
+    def head(self, url: str) -> Mapping[str, str]:
+        """The headers that a download would have."""
+        return self._with_retries(lambda: self._request("HEAD", url, io.BytesIO(), 0).headers, retry_5xx=True)
 
     def _page(self, url: str, read: Callable[[Any], T], retry_5xx: bool) -> tuple[T, str | None]:
         def attempt() -> tuple[T, str | None]:
             with SpooledTemporaryFile(_BYTES_IN_MEMORY) as body:
-                response = self._get(url, body, MAX_JSON_BYTES)
+                response = self._request("GET", url, body, MAX_JSON_BYTES)
                 try:
                     following = response.links.get("next", {}).get("url")
                     return read(_decode(body)), following and urljoin(response.url, following)
@@ -145,9 +206,9 @@ class Client:
                     sent = "a web page instead of JSON" if page else "something other than the expected JSON"
                     raise TransientError(f"{self.endpoint.name} at {_host(url)} sent {sent}") from None
 
-        return self._persist(attempt, retry_5xx)
+        return self._with_retries(attempt, retry_5xx)
 
-    def _persist(self, attempt: Callable[[], T], retry_5xx: bool) -> T:
+    def _with_retries(self, attempt: Callable[[], T], retry_5xx: bool) -> T:
         timeout = self.endpoint.timeout
         tries = TRIES if self._failures < _FAILURES_OF_A_DEAD_SERVER else 1
         failed = limited = 0
@@ -156,7 +217,7 @@ class Client:
             try:
                 # Requests that were refused together must not all come back together.
                 with self._one_at_a_time if limited else nullcontext():
-                    self._await_turn(out_of_patience=limited > _MAX_WAITS)
+                    self._wait_for_rate_limit(refused_too_often=limited > _MAX_WAITS)
                     started = time.monotonic()
                     result = attempt()
             except _RateLimitedError:
@@ -189,25 +250,25 @@ class Client:
     def _stop(self, why: str, seconds: float) -> None:
         self._why_stopped, self._stopped_until = why, time.monotonic() + seconds
 
-    def _await_turn(self, *, out_of_patience: bool) -> None:
-        """Sits out a short rate limit, and gives up on a long one."""
+    def _wait_for_rate_limit(self, *, refused_too_often: bool) -> None:
+        """Waits out a short rate limit, and gives up on a long one."""
         while True:
             now = time.monotonic()
             wait = self._limited_until - now
-            too_long = wait > 0 and self._limited_until - min(self._limited_since, now) > PATIENCE_S
-            if (too_long or out_of_patience) and now >= self._stopped_until:
+            too_long = wait > 0 and self._limited_until - min(self._limited_since, now) > LONGEST_WAIT_S
+            if (too_long or refused_too_often) and now >= self._stopped_until:
                 wait = max(wait, UNSTATED_WAIT_S)
-                self._stop(self._come_back(wait), wait)
+                self._stop(self._when_to_retry(wait), wait)
             if now < self._stopped_until:
                 raise IncompleteError(self._why_stopped)
             if wait > 5:
-                log.info(f"Waiting up to {PATIENCE_S} s for {self.endpoint.name}'s rate limit.")
+                log.info(f"Waiting up to {LONGEST_WAIT_S} s for {self.endpoint.name}'s rate limit.")
             if self._closed.wait(max(wait, 0)):
                 raise IncompleteError("the fetch was interrupted")
             if wait <= 0:  # else another thread may have been told to wait longer meanwhile
                 return
 
-    def _come_back(self, wait: float) -> str:
+    def _when_to_retry(self, wait: float) -> str:
         when = datetime.now(UTC) + timedelta(seconds=wait)
         advice = "" if self.endpoint.token else self.endpoint.token_advice
         return (
@@ -216,26 +277,37 @@ class Client:
             + (advice and f"; for a higher limit, {advice}")
         )
 
-    def _get(self, url: str, into: IO[bytes], limit: int) -> requests.Response:
+    def _request(
+        self, method: str, url: str, into: IO[bytes], limit: int, message: object = None
+    ) -> requests.Response:
         home = origin(self.endpoint.url)
         trusted = True
         for _ in range(MAX_REDIRECTS + 1):
             if (here := origin(url)) is None or (home and home[0] == "https" and here[0] == "http"):
                 raise TransientError(f"{self.endpoint.name} pointed to an unsafe or malformed address")
             trusted = trusted and here == home
-            response = self._exchange(url, trusted, into, limit)
+            if method not in _READS and not trusted:
+                raise RefusedError(
+                    f"{self.endpoint.name} pointed to another server, which gets no write", 307
+                )
+            response = self._exchange(method, url, message, trusted, into, limit)
             if not response.is_redirect:
-                self._judge(response, into, trusted)
+                self._raise_for_status(method, response, into, trusted)
                 return response
-            # A renamed repository moves for good, within the API. Any other redirect leads to storage.
-            trusted = trusted and response.is_permanent_redirect
+            if method in _READS:
+                # A renamed repository moves for good, within the API. Any other redirect leads to storage.
+                trusted = trusted and response.is_permanent_redirect
+            elif response.status_code not in (301, 307, 308):
+                raise RefusedError(f"{self.endpoint.name} answered with a redirect", response.status_code)
             try:
                 url = urljoin(url, response.headers["location"])
             except ValueError:
                 url = ""
         raise TransientError(f"{self.endpoint.name} redirects in a loop")
 
-    def _exchange(self, url: str, trusted: bool, into: IO[bytes], limit: int) -> requests.Response:
+    def _exchange(
+        self, method: str, url: str, message: object, trusted: bool, into: IO[bytes], limit: int
+    ) -> requests.Response:
         headers = {"User-Agent": f"logscan/{__version__}", "Accept-Encoding": "gzip"}
         if trusted:
             headers |= {**self.endpoint.headers, **self.endpoint.credentials}
@@ -243,7 +315,8 @@ class Client:
         into.seek(0)
         into.truncate()
         try:
-            response = self._transport.get(url, headers, self.endpoint.timeout)
+            with self._within_server_time() if trusted else nullcontext():
+                response = self._transport.request(method, url, headers, message, self.endpoint.timeout)
         except (*_NETWORK_ERRORS, OSError, ValueError) as error:
             raise _explain(error, where) from None
         with response:
@@ -251,7 +324,7 @@ class Client:
                 self.quota = quota_left(response.headers)
                 if (wait := wait_for_quota(response.headers)) is not None:
                     self._hold(wait)
-            if response.status_code != 200:
+            if response.status_code >= 300:
                 limit = 1 << 20
             try:
                 while chunk := response.raw.read1(1 << 20, decode_content=False):
@@ -264,16 +337,35 @@ class Client:
                 raise _explain(error, where) from None
         return response
 
+    @contextmanager
+    def _within_server_time(self) -> Iterator[None]:
+        if self._server_time is None:
+            yield
+            return
+        while not self._server_time.try_start():
+            log.info(f"Slowing down to stay within {self.endpoint.name}'s limit on server time.")
+            if self._closed.wait(0.5):
+                raise IncompleteError("the fetch was interrupted")
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._server_time.finish(time.monotonic() - started)
+
     def _hold(self, seconds: float) -> None:
         self._limited_until = max(self._limited_until, time.monotonic() + seconds)
 
-    def _judge(self, response: requests.Response, body: IO[bytes], trusted: bool) -> None:
-        if (status := response.status_code) == 200:
+    def _raise_for_status(
+        self, method: str, response: requests.Response, body: IO[bytes], trusted: bool
+    ) -> None:
+        status = response.status_code
+        if status == 200 or (method not in _READS and 200 < status < 300):
             return
         message = self._message_in(body) if trusted else ""
         if (wait := wait_after_refusal(status, response.headers, message)) is not None:
             self._hold(max(wait, 1))
-            raise _RateLimitedError
+            if method in _READS or status < 500:  # a write may have got through before a 503
+                raise _RateLimitedError
         who = self.endpoint.name if trusted else f"{self.endpoint.name}'s storage"
         answered = f"{who} answered {status}" + (message and f" ({message})")
         if status >= 500:
@@ -284,7 +376,10 @@ class Client:
         raise RefusedError(answered, status)
 
     def _message_in(self, body: IO[bytes]) -> str:
-        """What a JSON error says, without anything secret that it may repeat."""
+        """What an error says, without anything secret that it may repeat."""
+        body.seek(0)
+        if code := re.fullmatch(rb"[a-z]+(_[a-z]+){1,6}", body.read(80)):  # Slack's, such as no_service
+            return code[0].decode()
         with suppress(*_UNEXPECTED_JSON):
             message = str(_decode(body)["message"])
             if self.endpoint.token:
@@ -302,6 +397,9 @@ def _host(url: str) -> str:
 
 
 def _explain(error: BaseException, where: str) -> TransientError:
+    reasons = [getattr(cause, "reason", None) for cause in error.args]
+    if any(isinstance(reason, urllib3.exceptions.NewConnectionError) for reason in reasons):
+        return _NotSentError(f"{where} cannot be reached")
     if isinstance(error, requests.Timeout | urllib3.exceptions.ReadTimeoutError):
         return _StalledError(f"{where} timed out (LOGSCAN_TIMEOUT allows longer)")
     if isinstance(error, requests.exceptions.SSLError):

@@ -1,21 +1,27 @@
-"""From a job to its log's bytes: which sources are asked, in what order, and why there is none."""
+"""Downloads logs and artifacts: which sources are asked, in what order, and why there is none."""
 
 import functools
-import os
+import io
+import re
 import threading
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 
 from ..errors import IncompleteError, LogscanError
 from ..records import Job, has_own_id
-from .bodies import NotALogError, check_log
-from .client import Client, RefusedError
-from .endpoints import Endpoint, endpoint_of, origin, url_variable, web_host
-from .references import LinkedLog, bucket_key, is_in_bucket
-from .sources import SERVICES
+from ..services import BUILDKITE, GITHUB, SERVICES
+from ..services.pytorch import ARTIFACT_BUCKET, LOG_BUCKET
+from ..services.urls import origin
+from .apis import APIS
+from .artifacts import Artifact
+from .client import MAX_DOWNLOAD_BYTES, Client, RefusedError
+from .endpoints import Endpoint, endpoint_of
+from .log_check import NotALogError, check_artifact, check_log
+from .references import LinkedLog
 
 # A log appears a little after its job ends. The end is not recorded, so this counts from the start.
 _STILL_ARRIVING = timedelta(hours=1)
@@ -33,6 +39,10 @@ class NoLogError(LogscanError):
         return self.reason
 
 
+class _UnfinishedError(NoLogError):
+    """No other source may be asked, since it would give a part of the log."""
+
+
 class Downloader:
     """Reads URLs and tokens from the environment when it is made. Thread-safe.
 
@@ -41,9 +51,11 @@ class Downloader:
 
     def __init__(self) -> None:
         self._identity = uuid.uuid4().hex
-        self._endpoints = {name: endpoint_of(name) for name in ("bucket", *SERVICES)}
-        self._own_bucket = bool(os.environ.get(url_variable("bucket")))
-        self._public_github = web_host("github") == "github.com"
+        servers = {"bucket": LOG_BUCKET, "artifact bucket": ARTIFACT_BUCKET, **SERVICES}
+        self._endpoints = {name: endpoint_of(server) for name, server in servers.items()}
+        self._own_bucket = bool(LOG_BUCKET.configured_url())
+        self._public_github = GITHUB.web_url().lower() == f"https://{GITHUB.public_host}"
+        self._buildkite_pages = BUILDKITE.web_url()
         self._connections = _connections(self._identity)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -67,19 +79,49 @@ class Downloader:
         for route in routes:
             try:
                 return route(job, into)
+            except _UnfinishedError:
+                raise
             except NoLogError as error:
                 failures.append(error)
-            except IncompleteError as error:
-                failures.append(NoLogError(str(error), retry=True))
             except NotALogError as error:
                 failures.append(NoLogError(str(error), retry=False))
+            except IncompleteError as error:
+                failures.append(NoLogError(str(error), retry=True))
         raise NoLogError("; ".join(f.reason for f in failures), retry=any(f.retry for f in failures))
+
+    def download_artifact(self, artifact: Artifact, into: IO[bytes]) -> None:
+        """Writes the artifact as received, often a zip. Raises NoLogError, whose reason names it."""
+        endpoint = self._endpoints["artifact bucket" if artifact.in_bucket else artifact.job.service or ""]
+
+        def missing(why: str, *, retry: bool = False) -> NoLogError:
+            return NoLogError(f"the artifact {artifact.name} {why}", retry)
+
+        if artifact.expired:
+            raise missing(f"has expired on {endpoint.name}")
+        if (artifact.size or 0) > MAX_DOWNLOAD_BYTES:
+            raise missing(f"is larger than the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB for a download")
+        if endpoint.token is None and artifact.job.service == GITHUB.name and not artifact.in_bucket:
+            raise missing(f"needs a token: {endpoint.token_advice}")
+        check = functools.partial(check_artifact, name=artifact.name, source=endpoint.name)
+        try:
+            self._connections.client(endpoint).download(endpoint.url + artifact.path, into, check)
+        except RefusedError as error:
+            if error.status == 410:
+                raise missing(f"has expired on {endpoint.name} (410)") from None
+            if error.status == 404 or artifact.in_bucket:
+                why = f"is not in {endpoint.name} ({error.status}): expired, deleted or never uploaded"
+                raise missing(why, retry=_is_recent(artifact.job)) from None
+            raise missing(f"was refused: {error}: {endpoint.token_advice}", retry=True) from None
+        except IncompleteError as error:
+            raise missing(f"could not be downloaded: {error}", retry=True) from None
 
     def _routes(self, job: Job) -> list[Callable[[Job, IO[bytes]], Job]]:
         """The bucket has no rate limit, but is PyTorch's: it is not told others' names needlessly."""
-        if job.service != "github":
+        if job.service == BUILDKITE.name:
+            return [self._from_service] if job.conclusion else [self._from_service, self._from_public_build]
+        if job.service != GITHUB.name:
             return [self._from_service]
-        if (job.repo or "").startswith("pytorch/") or is_in_bucket(job.url or ""):
+        if (job.repo or "").startswith("pytorch/") or LOG_BUCKET.holds(job.url or ""):
             return [self._from_bucket, self._from_service]
         if self._endpoints["github"].token:
             return [self._from_service, self._from_bucket] if self._own_bucket else [self._from_service]
@@ -99,7 +141,7 @@ class Downloader:
 
     def _from_bucket(self, job: Job, into: IO[bytes]) -> Job:
         endpoint = self._endpoints["bucket"]
-        url = endpoint.url + bucket_key(job.repo, job.job_id)
+        url = endpoint.url + LOG_BUCKET.log_path(job.repo, job.job_id)
         try:
             headers = _download(self._connections.client(endpoint), url, into)
         except RefusedError as error:
@@ -107,11 +149,26 @@ class Downloader:
             raise NoLogError(f"not in the log bucket ({error.status})", retry=_is_recent(job)) from None
         return job.filled_from(Job(conclusion=headers.get("x-amz-meta-conclusion")))
 
+    def _from_public_build(self, job: Job, into: IO[bytes]) -> Job:
+        """Buildkite gives outsiders no token. A public pipeline's log needs only its page's cookie."""
+        site = replace(self._endpoints["bucket"], name="Buildkite's web site", url=self._buildkite_pages)
+        client = self._connections.client(site)
+        try:
+            page = client.download(f"{site.url}/{job.repo}/builds/{job.run_id}", io.BytesIO(), lambda _: None)
+            # Several cookies come joined by commas.
+            cookies = re.findall(r"(?:^|,\s*)([\w.-]+=[^;,\s]*)", page.get("set-cookie", ""))
+            with closing(Client(replace(site, headers={"Cookie": "; ".join(cookies)}))) as session:
+                path = f"{BUILDKITE.builds_path(job.repo)}/{job.run_id}/jobs/{job.job_id}/download"
+                _download(session, site.url + path, into)
+        except RefusedError as error:
+            raise NoLogError(f"the build is not public ({error.status})", retry=False) from None
+        return job
+
     def _from_service(self, job: Job, into: IO[bytes]) -> Job:
         endpoint = self._endpoints[job.service or ""]
-        if endpoint.token is None:
+        if endpoint.token is None and job.service != "gitea":  # which shows public logs to anyone
             raise NoLogError(f"{endpoint.name} needs a token for logs: {endpoint.token_advice}", retry=False)
-        service = SERVICES[job.service or ""](self._connections.client(endpoint))
+        service = APIS[job.service or ""](self._connections.client(endpoint))
         if job.conclusion is None:
             try:
                 job = service.describe(job).filled_from(job)
@@ -119,7 +176,7 @@ class Downloader:
                 pass  # a token may be allowed logs and nothing else
             else:
                 if job.conclusion is None:
-                    raise NoLogError(
+                    raise _UnfinishedError(
                         "the job is still running or queued, so its log is not whole", retry=True
                     )
         try:

@@ -1,11 +1,11 @@
 """Checked readers for the fields of a service's JSON. They raise on a value of the wrong kind."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
+from ..services.urls import origin, without_secrets
 from ..times import as_utc
-from .endpoints import origin, without_secrets
 
 
 def items(value: object) -> list[Any]:
@@ -39,4 +39,14 @@ def time(value: str) -> datetime:
 
 
 def optional_time(value: str | None) -> datetime | None:
-    return time(value) if value else None
+    # Gitea and Forgejo write a time that has not come as the start of 1970 or of year 1.
+    return time(value) if value and not value.startswith(("0001-", "1969-", "1970-")) else None
+
+
+def optional_epoch(value: str | None) -> float | None:
+    moment = optional_time(value)
+    return moment.timestamp() if moment else None
+
+
+def from_epoch(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

@@ -15,12 +15,12 @@ from ..errors import LogscanError
 from ..job_urls import id_in_file_name
 from ..records import Job
 from . import archives
-from .archives import Allowance, LimitError, chunks_of, spill
+from .archives import ExpansionBudget, LimitError, chunks_of, spill
 from .run_logs import without_double_counting
 
 STORE_MARKER = "logscan-store.json"
 
-_CLUTTER = re.compile(r"(?:^|/)(?:\.[^/.][^/]*|__MACOSX|__pycache__|node_modules|logscan\.toml)(?:/|$)")
+_IGNORED = re.compile(r"(?:^|/)(?:\.[^/.][^/]*|__MACOSX|__pycache__|node_modules|logscan\.toml)(?:/|$)")
 _NOT_RESULTS = re.compile(
     r"\.(?:png|jpe?g|gif|svg|pdf|mp4|so|dll|exe|o|a|pyc|whl|pt|pth|ckpt|safetensors|onnx|npy|npz|pkl)$", re.I
 )
@@ -81,7 +81,7 @@ def _in_file(name: str, scratch: Path, parts: Sequence[str] = ()) -> Found:
             path = Path(name)
         else:  # a pipe, which cannot be read twice, or a job's steps
             path = spill(chunks_of((partial(io.FileIO, part) for part in parts or [name]), b"\n"), scratch)
-        yield from _unpacked(name, path, scratch, Allowance(path.stat().st_size))
+        yield from _unpacked(name, path, scratch, ExpansionBudget(path.stat().st_size))
     except _FAILURES as error:
         yield _unreadable(name, error)
 
@@ -102,11 +102,11 @@ def _in_folder(top: str, scratch: Path) -> Found:
         for subfolder in _by_number(subfolders):
             real = os.path.realpath(os.path.join(folder, subfolder))
             marked = any(os.path.exists(os.path.join(real, mark)) for mark in (STORE_MARKER, "pyvenv.cfg"))
-            if not (marked or real in seen or _CLUTTER.search(subfolder)):
+            if not (marked or real in seen or _IGNORED.search(subfolder)):
                 seen.add(real)
                 wanted.append(subfolder)
         subfolders[:] = wanted
-        paths = (os.path.join(folder, file) for file in _by_number(files) if not _CLUTTER.search(file))
+        paths = (os.path.join(folder, file) for file in _by_number(files) if not _IGNORED.search(file))
         # A pipe or a socket would block; a broken link is reported.
         names += [path for path in paths if os.path.isfile(path) or not os.path.exists(path)]
     yield from (_unreadable(error.filename, error) for error in errors)
@@ -114,22 +114,22 @@ def _in_folder(top: str, scratch: Path) -> Found:
         yield from _in_file(name, scratch, parts)
 
 
-def _unpacked(name: str, path: Path, scratch: Path, allowance: Allowance, layers: int = 0) -> Found:
+def _unpacked(name: str, path: Path, scratch: Path, budget: ExpansionBudget, layers: int = 0) -> Found:
     packing = archives.packing_of(path)
     if packing is None:
         yield Document(name, path, Job(job_id=id_in_file_name(name)))
     elif layers == archives.MAX_LAYERS:
         raise LimitError(f"it is packed more than the limit of {archives.MAX_LAYERS} layers deep")
     elif packing not in ("zip", "tar"):
-        inner = archives.decompress(path, packing, scratch, allowance)
-        yield from _unpacked(name, inner, scratch, allowance, layers + 1)
+        inner = archives.decompress(path, packing, scratch, budget)
+        yield from _unpacked(name, inner, scratch, budget, layers + 1)
     else:
-        with archives.members_of(path, packing, allowance) as members:
-            names = _by_number([member for member in members if not _CLUTTER.search(member)])
+        with archives.members_of(path, packing, budget) as members:
+            names = _by_number([member for member in members if not _IGNORED.search(member)])
             for member, parts in _worth_reading(name, names).items():
                 try:
                     inner = spill(chunks_of((members[part] for part in parts), b"\n"), scratch)
-                    yield from _unpacked(f"{name}/{member}", inner, scratch, allowance, layers + 1)
+                    yield from _unpacked(f"{name}/{member}", inner, scratch, budget, layers + 1)
                 except LimitError:
                     raise
                 except _FAILURES as error:

@@ -1,18 +1,21 @@
 """Jobs as people name them: ids, raw log URLs and job pages, alone or in pasted text."""
 
+import csv
 import hashlib
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..errors import LogscanError
-from ..job_urls import BUCKET, BUCKET_REPO, JobAddress, id_in_file_name, job_at
+from ..job_urls import JobAddress, id_in_file_name, job_at
 from ..records import Job
-from .endpoints import base_url, origin, url_variable, web_host, without_secrets
-from .sources import checked_source
+from ..services import SERVICES, service_named
+from ..services.pytorch import LOG_BUCKET
+from ..services.urls import origin, without_secrets
 
-_PUBLIC_HOSTS = {"github": "github.com", "buildkite": "buildkite.com", "gitlab": "gitlab.com"}
 _URL = re.compile(r"""https?://[^\s<>"'`|,;()\[\]]+""")
 # Among other words, only a long number that is no part of a time, a decimal or a hash is an id.
 _LONG_NUMBER = re.compile(r"(?<![\w.:+-])[0-9]{8,20}(?![\w-]|\.[0-9])")
@@ -35,7 +38,7 @@ def job_from_reference(text: str, repo: str | None = None, service: str | None =
     """`repo` and `service` place a bare id; a URL speaks for itself."""
     text = text.strip()
     if re.fullmatch(r"[0-9]{1,20}", text):
-        return _job_with_id(str(int(text)), *checked_source(service, repo))
+        return _job_with_id(str(int(text)), repo, service)
     shown = without_secrets(text)
     if origin(text) is None:
         raise LogscanError(
@@ -46,61 +49,57 @@ def job_from_reference(text: str, repo: str | None = None, service: str | None =
     path = urlsplit(text).path
     if re.search(r"/actions/runs/[0-9]+/jobs/", path):
         raise LogscanError(
-            f"{shown} is an old kind of link, without the job's id. Open it and copy the new URL."
+            f"{shown} is a link without the job's id. On GitHub, open it and copy the new URL; "
+            "on Gitea, fetch by query."
         )
-    if re.search(r"/actions/runs/|/-/pipelines/", path) or urlsplit(text).hostname in _PUBLIC_HOSTS.values():
+    is_public = any(urlsplit(text).hostname == known.public_host for known in SERVICES.values())
+    if is_public or re.search(r"/actions/runs/|/-/pipelines/", path):
         raise LogscanError(f"{shown} is not one job's page. Open the job and copy its URL, or use --query.")
     number = _LONG_NUMBER.fullmatch(id_in_file_name(path) or "")
     stand_in = f"log-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
     return LinkedLog(job_id=number[0] if number else stand_in, url=shown, link=text)
 
 
-def is_in_bucket(url: str) -> bool:
-    return url.startswith((f"{BUCKET}/log/", f"{base_url('bucket')}/log/"))
-
-
-def bucket_key(repo: str | None, job_id: str | None) -> str:
-    return f"/log/{job_id}" if repo == BUCKET_REPO else f"/log/{repo}/{job_id}"
-
-
-def _job_with_id(job_id: str, service: str, repo: str) -> Job:
-    if service == "buildkite":
-        raise LogscanError(
-            "Buildkite finds a job only within its build. Give the job's URL instead of an id."
-        )
-    if service == "gitlab":
-        url = f"{base_url(service).removesuffix('/api/v4')}/{repo}/-/jobs/{job_id}"
-    elif repo == BUCKET_REPO:
-        url = BUCKET + bucket_key(repo, job_id)
-    else:
-        url = f"https://{web_host(service)}/{repo}/runs/{job_id}"
-    return Job(job_id=job_id, service=service, repo=repo, url=url)
+def _job_with_id(job_id: str, repo: str | None, service_name: str | None) -> Job:
+    service = service_named(service_name)
+    repo = service.checked_repo(repo)
+    return Job(job_id=job_id, service=service.name, repo=repo, url=service.job_url(repo, job_id))
 
 
 def _job_at_address(address: JobAddress, url: str) -> Job:
-    service, repo = checked_source(address.service, address.repo)
+    service = SERVICES[address.service]
+    repo = service.checked_repo(address.repo)
     shown, host = without_secrets(url), urlsplit(url).hostname or ""
-    own_hosts = (_PUBLIC_HOSTS[service], urlsplit(f"//{web_host(service)}").hostname)
     if host.startswith("ossci-raw-job-status."):
-        shown = BUCKET + bucket_key(repo, address.job_id)
-    elif not is_in_bucket(shown) and re.sub(r"^(api|www)\.", "", host) not in own_hosts:
+        shown = LOG_BUCKET.default_url + LOG_BUCKET.log_path(repo, address.job_id)
+    elif not LOG_BUCKET.holds(shown) and not service.is_own_host(host):
         # The same id on the configured host would be someone else's job.
-        raise LogscanError(f"{shown} is on another {service} host. Set {url_variable(service)} to its API.")
+        raise LogscanError(
+            f"{shown} is on another {service.name} host. Set {service.url_variable} to its API."
+        )
+    elif job_at(shown) is None:  # the id was in the query, which is not kept
+        shown = (
+            shown.partition("#")[0]
+            + f"?{'jid' if service.name == 'buildkite' else 'check_run_id'}={address.job_id}"
+        )
     run = re.search(r"/(?:actions/runs|builds)/([0-9]+)", url)
-    return Job(job_id=address.job_id, service=service, repo=repo, url=shown, run_id=run[1] if run else None)
+    run_id = run[1] if run else None
+    return Job(job_id=address.job_id, service=service.name, repo=repo, url=shown, run_id=run_id)
 
 
 def jobs_in_text(text: str, repo: str | None = None, service: str | None = None) -> list[Job]:
     """The jobs in a list or a pasted table, each once, in their order."""
     jobs: dict[tuple[str | None, ...], Job] = {}
-    column = None
-    for number, line in enumerate(text.lstrip("\ufeff").splitlines(), 1):
-        line = re.sub(r"(^|\s)#(\s.*|\D.*|$)", "", line).strip()
-        cells = _cells(line)
-        if not jobs and (named := [n for n, cell in enumerate(cells) if _ID_COLUMN.fullmatch(cell)]):
-            column = named[0]
+    header = None
+    lines = enumerate(re.split(r"\r\n?|\n", text.lstrip("\ufeff")), 1)
+    for number, line in lines:
+        if header:
+            line = _whole_row(line, header.separator, (following for _, following in lines))
+        elif not jobs and (header := _header_in(_without_comment(line))):
             continue
-        references = _references(line, cells, column)
+        id_cell = header and "".join(_cells(line, header.separator)[header.column :][:1])
+        line = _without_comment(line)
+        references = _references(line, _without_comment(id_cell) if id_cell else id_cell) if line else []
         if not references and re.search(r"[0-9]", line):
             log.warning(f"line {number} names no job, and is left out: {without_secrets(line)[:60]}")
         for reference in references:
@@ -114,19 +113,54 @@ def jobs_in_text(text: str, repo: str | None = None, service: str | None = None)
     return list(jobs.values())
 
 
-def _cells(line: str) -> list[str]:
-    separator = next((mark for mark in "|\t,;" if mark in line), None)
-    return [cell.strip(" \"'`*") for cell in line.strip("|").split(separator)]
+class _IdColumn(NamedTuple):
+    separator: str | None  # None is any white space
+    column: int
 
 
-def _references(line: str, cells: list[str], id_column: int | None) -> list[str]:
+def _without_comment(line: str) -> str:
+    return re.sub(r"(^|\s)#(\s.*|\D.*|$)", "", line).strip()
+
+
+def _header_in(line: str) -> _IdColumn | None:
+    """The header's separator holds for every row, whatever other marks their cells have."""
+    for separator in [*(mark for mark in "|\t,;" if mark in line), None]:
+        for column, cell in enumerate(_cells(line, separator)):
+            if _ID_COLUMN.fullmatch(cell):
+                return _IdColumn(separator, column)
+    return None
+
+
+def _whole_row(line: str, separator: str | None, following: Iterator[str]) -> str:
+    """A quoted cell may go on for several lines."""
+    if separator in ("\t", ",", ";"):
+        open_cell = re.compile(rf'(?:(?:"(?:[^"]|"")*+"|(?!"))[^{separator}]*+{separator})*+"(?:[^"]|"")*+')
+        while open_cell.fullmatch(line):
+            if (more := next(following, None)) is None:
+                raise LogscanError("a quoted cell is never closed, so the rows after it cannot be read.")
+            line += f" {more}"
+    return line
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    if separator is None or separator == "|":
+        cells = line.strip().strip("|").split(separator)
+    else:
+        try:
+            cells = next(csv.reader([line], delimiter=separator), [])
+        except csv.Error:  # a cell too long for the csv module
+            cells = line.split(separator)
+    return [cell.strip(" \t\"'`*") for cell in cells]
+
+
+def _references(line: str, id_cell: str | None) -> list[str]:
     urls = [url.rstrip(".:") for url in _URL.findall(line)]
     if known := [url for url in urls if job_at(url)]:
         return known
-    if id_column is not None:
+    if id_cell is not None:
         # A column with an empty cell comes out of pandas as floats.
-        numbers = (cell.removesuffix(".0") for cell in cells[id_column : id_column + 1])
-        return [number for number in numbers if number.isdecimal()]
+        number = id_cell.removesuffix(".0")
+        return [number] if number.isdecimal() else []
     if re.fullmatch(r"https?://\S+", line):
         return [line]
     if mirrored := [url for url in urls if re.search(r"/log/[0-9]{8,20}$", url)]:

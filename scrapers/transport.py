@@ -1,4 +1,4 @@
-"""One GET over a reused connection, ended by the clock however the server behaves.
+"""One request over a reused connection, ended by the clock however the server behaves.
 
 A socket's time-out restarts with every byte, so on its own it never ends a slow drip. This module
 uses requests' adapter without a Session, which leaves out .netrc, cookies and automatic redirects.
@@ -70,10 +70,12 @@ class Transport(HTTPAdapter):
         pool.ConnectionCls = _paced(type(pool).ConnectionCls)
         return pool
 
-    def get(self, url: str, headers: Mapping[str, str], timeout: float) -> requests.Response:
-        """The response, with its body still to be read."""
+    def request(
+        self, method: str, url: str, headers: Mapping[str, str], body: object, timeout: float
+    ) -> requests.Response:
+        """Sends `body` as JSON, unless it is None. Returns the response, with its body still to be read."""
         return self.send(
-            requests.Request("GET", url, headers=dict(headers)).prepare(),
+            requests.Request(method, url, headers=dict(headers), json=body).prepare(),
             stream=True,
             timeout=timeout,
             verify=os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE") or True,

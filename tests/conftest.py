@@ -14,7 +14,14 @@ TESTS = Path(__file__).parent
 GUARD = TESTS / "guard"
 # Port 9 (discard) is closed, so a test that forgets to name its server fails at once.
 NOWHERE = "http://127.0.0.1:9"
-SERVICE_URLS = ("GITHUB_API_URL", "LOGSCAN_LOG_URL", "LOGSCAN_BUILDKITE_URL", "LOGSCAN_GITLAB_URL")
+SERVICE_URLS = (
+    "GITHUB_API_URL",
+    "LOGSCAN_LOG_URL",
+    "LOGSCAN_BUILDKITE_URL",
+    "LOGSCAN_GITLAB_URL",
+    "LOGSCAN_GITEA_URL",
+    "LOGSCAN_ARTIFACT_URL",
+)
 
 runpy.run_path(str(GUARD / "sitecustomize.py"))
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -25,9 +32,9 @@ settings.load_profile("seeded")
 def sealed_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("GH_", "GITHUB_", "GITLAB_", "BUILDKITE_", "LOGSCAN_")) or (
-                name.lower().endswith("_proxy")
-            ):
+            if name.startswith(
+                ("GH_", "GITHUB_", "GITLAB_", "BUILDKITE_", "GITEA_", "FORGEJO_", "CI_", "LOGSCAN_")
+            ) or (name.lower().endswith("_proxy")):
                 patch.delenv(name)
         for name in SERVICE_URLS:
             patch.setenv(name, NOWHERE)
@@ -72,6 +79,22 @@ class Command:
 @pytest.fixture(scope="session")
 def cli():
     return Command()
+
+
+@pytest.fixture(scope="session")
+def gitea_server(sealed_environment):
+    from real_gitea import running_gitea
+
+    with running_gitea() as server:
+        yield server
+
+
+@pytest.fixture
+def gitea(gitea_server, monkeypatch):
+    """A new repository on a real Gitea, at which logscan is pointed."""
+    for name, value in gitea_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return gitea_server.new_repo()
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,8 @@ from logscan.fixtures.loopback import Loopback, Response, json_response
 from logscan.fixtures.server import TOKEN, paged
 from logscan.fixtures.smoke_logs import SmokeJob
 from logscan.records import no_progress
-from logscan.scrapers.queries import find_jobs, resolve_query
+from logscan.scrapers.listing import find_jobs
+from logscan.scrapers.queries import resolve_query
 from logscan.times import iso
 
 START = datetime(2024, 1, 1, tzinfo=UTC)

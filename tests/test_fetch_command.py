@@ -11,7 +11,7 @@ from fake_ci import FAULTS, intercept, pointed_at, ration, smoke_jobs
 from logscan.fixtures.loopback import json_response
 from logscan.fixtures.server import TOKEN, PyTorchCI
 from logscan.fixtures.smoke_logs import JOB_NAME, SmokeJob, published_jobs
-from logscan.job_urls import BUCKET
+from logscan.services.pytorch import LOG_BUCKET
 
 LAST_65 = published_jobs()[:65]
 
@@ -64,7 +64,9 @@ def test_the_last_65_give_the_published_figures_however_often_they_arrive(ci, cl
     assert len(ci.api.requests) - requests == 2 + 2  # the lists of runs, and the unfinished run's jobs
 
     table = tmp_path / "pasted.txt"
-    table.write_text("".join(f"{BUCKET}/log/{j.job_id} {j.stamp} hf_Bert {j.speedup}\n" for j in LAST_65))
+    table.write_text(
+        "".join(f"{LOG_BUCKET.default_url}/log/{j.job_id} {j.stamp} hf_Bert {j.speedup}\n" for j in LAST_65)
+    )
     cli("import", table)
     assert_published_figures(cli)
 
@@ -104,7 +106,9 @@ def test_ids_urls_and_lists_need_no_token(ci, cli, monkeypatch):
     monkeypatch.delenv("GH_TOKEN")
     a, b, c, d = (job.job_id for job in LAST_65[:4])
     page = f"https://github.com/pytorch/pytorch/actions/runs/1/job/{c}"
-    summary = cli.json("fetch", a, f"{BUCKET}/log/{b}", page, "--from", "-", stdin=f"{a}\n{d}\n")
+    summary = cli.json(
+        "fetch", a, f"{LOG_BUCKET.default_url}/log/{b}", page, "--from", "-", stdin=f"{a}\n{d}\n"
+    )
     assert (summary["jobs"], summary["with_results"], ci.api.requests) == (4, 4, [])
 
 

@@ -12,8 +12,7 @@ from logscan.errors import LogscanError
 from logscan.fixtures.loopback import Response, json_response
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import CONFIG, JOB_NAME
-from logscan.scrapers import queries
-from logscan.scrapers.queries import PRESET, resolve_query
+from logscan.scrapers.queries import SMOKE_TEST, resolve_query
 
 JOBS = smoke_jobs(12)
 NEWEST = JOBS[::-1]
@@ -186,7 +185,7 @@ def test_a_wrong_branch_is_told_the_right_one(ci, store):
 
 
 def test_the_search_for_a_job_that_never_ran_ends(ci, store, monkeypatch):
-    monkeypatch.setattr(queries, "MAX_MISSES", 4)
+    monkeypatch.setattr("logscan.scrapers.listing.MAX_MISSES", 4)
     with pytest.raises(LogscanError, match=r"(?s)in the 4 runs.*--since"):
         listing(store, "last-1", job="absent")
 
@@ -228,10 +227,10 @@ NAMED = Config(queries={"own": Query(repo="pytorch/pytorch", workflow="nightly.y
 @pytest.mark.parametrize(
     ("name", "flags", "expected"),
     [
-        ("last-65", {}, PRESET),
-        (None, {"repo": "PyTorch/PyTorch"}, PRESET),
-        (None, {"since": "7d"}, Query(**{**vars(PRESET), "last": None, "since": "7d"})),
-        ("last-9", {"workflow": "w.yml"}, Query(**{**vars(PRESET), "last": 9, "workflow": "w.yml"})),
+        ("last-65", {}, SMOKE_TEST),
+        (None, {"repo": "PyTorch/PyTorch"}, SMOKE_TEST),
+        (None, {"since": "7d"}, Query(**{**vars(SMOKE_TEST), "last": None, "since": "7d"})),
+        ("last-9", {"workflow": "w.yml"}, Query(**{**vars(SMOKE_TEST), "last": 9, "workflow": "w.yml"})),
         ("last-9", {"repo": "a/b"}, Query(service="github", repo="a/b", last=9)),
         ("own", {"last": 2}, Query(service="github", repo="pytorch/pytorch", workflow="nightly.yml", last=2)),
     ],

@@ -15,7 +15,7 @@ from logscan.fixtures.loopback import Response, json_response
 from logscan.fixtures.server import TOKEN, PyTorchCI
 from logscan.scrapers import client
 from logscan.scrapers.download import Downloader, NoLogError
-from logscan.scrapers.limits import wait_after_refusal
+from logscan.scrapers.rate_limits import wait_after_refusal
 from logscan.scrapers.references import job_from_reference
 
 JOBS = smoke_jobs(3)

@@ -15,7 +15,18 @@ ROOT = Path(__file__).parent.parent
 NOT_INSTALLED = ("tests", "benchmarks", "docs", "build", "dist")
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "metrics", "units", "params", "times", "decompress", "job_urls", "records", "config"),
+    *(
+        "errors",
+        "metrics",
+        "units",
+        "params",
+        "times",
+        "decompress",
+        "services",
+        "job_urls",
+        "records",
+        "config",
+    ),
     *("executors", "scrapers", "parsers", "store", "ingest", "analysis", "rerun", "reports", "publish"),
     *("fixtures", "api", "commands", "cli", "__main__", "__init__"),
 ]

@@ -5,10 +5,13 @@ from fake_ci import ids
 from hypothesis import given
 from hypothesis import strategies as st
 
+import logscan
 from logscan.errors import LogscanError
-from logscan.job_urls import BUCKET
+from logscan.job_urls import job_at
 from logscan.scrapers.references import job_from_reference, jobs_in_text
+from logscan.services.pytorch import LOG_BUCKET
 
+BUCKET = LOG_BUCKET.default_url
 UUID = "0190046e-e199-453b-a302-a21a4d649d31"
 
 
@@ -23,12 +26,40 @@ UUID = "0190046e-e199-453b-a302-a21a4d649d31"
         ("https://api.github.com/repos/a/b/actions/jobs/123/logs", ("github", "a/b", "123")),
         ("https://gitlab.com/a/b/c/-/jobs/123/raw", ("gitlab", "a/b/c", "123")),
         (f"https://buildkite.com/a/b/builds/9/steps/canvas?jid={UUID}", ("buildkite", "a/b", UUID)),
+        (
+            f"https://buildkite.com/organizations/a/pipelines/b/builds/9/jobs/{UUID}/download",
+            ("buildkite", "a/b", UUID),
+        ),
+        (
+            f"https://api.buildkite.com/v2/organizations/a/pipelines/b/builds/9/jobs/{UUID}/log.txt",
+            ("buildkite", "a/b", UUID),
+        ),
+        ("https://github.com/a/b/pull/7/checks?sha=0f&check_run_id=123#step:4:5", ("github", "a/b", "123")),
+        ("https://github.com/a/b/commit/0f1e2d3c/checks/123/logs", ("github", "a/b", "123")),
+        ("https://gitea.com/api/v1/repos/a/b/actions/jobs/123/logs", ("gitea", "a/b", "123")),
     ],
 )
 def test_a_reference_names_its_job(text, expected):
     job = job_from_reference(text)
     assert (job.service, job.repo, job.job_id) == expected
     assert "secret" not in job.url
+    assert job_at(job.url) == expected
+
+
+def test_a_table_reads_the_same_addresses(tmp_path):
+    urls = [
+        f"https://buildkite.com/organizations/a/pipelines/b/builds/9/jobs/{UUID}/download",
+        "https://github.com/c/d/pull/7/checks?check_run_id=123",
+    ]
+    (tmp_path / "t.csv").write_text(
+        "model,time,latency_ms,url\n" + "".join(f"m,2024-01-01,1,{u}\n" for u in urls)
+    )
+    assert logscan.parse("t.csv").select("repo", "job_id").rows() == [("a/b", UUID), ("c/d", "123")]
+
+
+def test_a_gitlab_under_a_path_keeps_it_out_of_the_project(monkeypatch):
+    monkeypatch.setenv("LOGSCAN_GITLAB_URL", "https://git.example/tools/gitlab/")
+    assert job_from_reference("https://git.example/tools/gitlab/a/b/-/jobs/5").repo == "a/b"
 
 
 def test_flags_place_an_id_but_not_a_url():
@@ -59,6 +90,9 @@ def test_what_is_no_job_is_explained(text, advice):
     [
         "\ufeff# the two slow ones, 2023\r\n11101705328\r\n\r\n11101331469  # again\r\n11101705328",
         "11101705328, 11101331469",
+        "job_id,note\n11101705328,slow run\tmore\n11101331469,a | b",
+        'note,job_id\n"a, b #c\n12345678,",11101705328\nsee #note 5" disk,11101331469',
+        "note\tjob id\n\t11101705328\na,b\t11101331469",
         "011101705328\n11101705328\n11101331469",
         "job_id,value\n11101705328.0,1.2\n11101331469.0,1.2",
         f"{BUCKET}/log/11101705328 2023-02-03T23:05:19.5738026Z hf_Bert 1.2\nSee {BUCKET}/log/11101331469.",

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ...job_urls import BUCKET_REPO, NUMBERED_LOG, url_shapes
+from ...job_urls import NUMBERED_LOG, repo_column, url_patterns
 from ..cells import CELL, refuse
 
 ROUNDED = r"^\d(?:[.,]\d+)?[eE]\+\d+$"
@@ -33,10 +33,10 @@ def _from_urls(cells: pl.DataFrame) -> pl.DataFrame:
     distinct = cells.select(CELL.drop_nulls().unique())
     found = [distinct.filter(~_IS_URL).with_columns(job_id=CELL.str.extract(NUMBERED_LOG))]
     rest = distinct.filter(_IS_URL).with_columns(url=CELL.str.replace(_SIGNATURE, ""))
-    for service, shape in url_shapes():
-        rest = rest.with_columns(CELL.str.extract_groups(shape).struct.unnest())
+    for service, pattern in url_patterns():
+        rest = rest.with_columns(CELL.str.extract_groups(pattern).struct.unnest())
         known = rest.filter(pl.col("job_id").is_not_null())
-        found.append(known.with_columns(pl.col("repo").fill_null(BUCKET_REPO), service=pl.lit(service)))
+        found.append(known.with_columns(repo_column(service), service=pl.lit(service)))
         rest = rest.filter(pl.col("job_id").is_null())
     jobs = pl.concat([*found, rest], how="diagonal")
     return cells.join(jobs, on="cell", how="left", maintain_order="left").select(

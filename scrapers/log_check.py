@@ -1,6 +1,7 @@
-"""Tells a log from the other things that arrive with status 200."""
+"""Tells a log or an artifact from the other things that arrive with status 200."""
 
 import re
+import zipfile
 from typing import IO
 
 from ..decompress import DamagedError, inflate
@@ -45,3 +46,13 @@ def check_log(body: IO[bytes], source: str) -> None:
         raise NotALogError(f"{source} holds an empty log")
     if size == len(head) and _ERROR.fullmatch(text):
         raise NotALogError(f"{source} holds an error message in the log's place")
+
+
+def check_artifact(body: IO[bytes], name: str, source: str) -> None:
+    """Raises for a cut-off zip or a gateway's page, which a retry may mend."""
+    body.seek(0)
+    head = body.read(_HEAD_BYTES)
+    if head.startswith(b"PK\x03\x04") and not zipfile.is_zipfile(body):
+        raise TransientError(f"{source} sent a cut-off zip")
+    if _WEB_PAGE.match(head.strip()) and not name.lower().endswith((".html", ".htm")):
+        raise TransientError(f"{source} sent a web page instead")

@@ -1,0 +1,89 @@
+"""From jobs to their artifacts, with a word on each that is missing or could not be tied to its job."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from ..errors import IncompleteError
+from ..records import Job, Progress
+from ..services import SERVICES
+from .apis import APIS
+from .artifacts import Artifact
+from .ci_api import CiApi, CiRun
+from .client import Client, RefusedError
+from .endpoints import endpoint_of
+
+log = logging.getLogger(__name__)
+
+
+def find_artifacts(
+    jobs: Sequence[Job], glob: str, cache: Path, progress: Progress
+) -> tuple[list[Artifact], str | None]:
+    """For jobs known only by their addresses. Also returns why the list is incomplete, if it is."""
+    apis: dict[str, CiApi] = {}
+    runs: dict[tuple[object, ...], CiRun] = {}
+    described: dict[tuple[object, ...], list[Job]] = defaultdict(list)
+    problem = None
+    with ThreadPoolExecutor(4) as pool, ExitStack() as clients:
+        for job in jobs:
+            if job.service is None:
+                log.warning(f"{job.url} is of no known service, so it has no artifacts.")
+                continue
+            if job.service not in apis:
+                client = clients.enter_context(closing(Client(endpoint_of(SERVICES[job.service]))))
+                apis[job.service] = APIS[job.service](client)
+            try:
+                run = apis[job.service].run_of(job, cache)
+                # On GitLab a run is then only this one job.
+                key = job.service, job.repo, run.run_id, job.service == "gitlab" and job.job_id
+                attempts = runs.setdefault(key, run).attempts()
+                described[key] += (a.job for a in attempts if a.job.job_id == job.job_id)
+            except (IncompleteError, RefusedError) as error:
+                problem = f"the artifacts of job {job.job_id} could not be listed: {error}"
+        found, incomplete = list_artifacts(
+            [(runs[key], described[key]) for key in runs], glob, pool, progress
+        )
+    return found, problem or incomplete
+
+
+def list_artifacts(
+    runs: Sequence[tuple[CiRun, Sequence[Job]]], glob: str, pool: Executor, progress: Progress
+) -> tuple[list[Artifact], str | None]:
+    """The artifacts of these jobs of these runs, and why the list is incomplete, if it is."""
+    found: list[Artifact] = []
+    of_other_jobs: list[Artifact] = []
+    runs_without: list[str] = []
+    problem = None
+    answers = [pool.submit(run.artifacts, glob, jobs) for run, jobs in runs]
+    for done, ((run, jobs), answer) in enumerate(zip(runs, answers, strict=True), 1):
+        progress("Listing artifacts", done, len(runs))
+        try:
+            artifacts = answer.result()
+        except (IncompleteError, RefusedError) as error:
+            problem = f"the artifacts of run {run.run_id} could not be listed: {error}"
+            if isinstance(error, RefusedError) and jobs:
+                problem += f". To get access, {SERVICES[jobs[0].service or ''].token_advice}"
+            continue
+        ids = {job.job_id for job in jobs}
+        if wanted := [artifact for artifact in artifacts if artifact.job.job_id in ids or not artifact.tied]:
+            found += wanted
+        else:
+            runs_without.append(run.run_id)
+            of_other_jobs += artifacts
+    if runs_without:
+        other = next(iter(of_other_jobs), None)
+        log.warning(
+            f"in {len(runs_without):,} of {len(runs):,} runs, such as {runs_without[0]}, "
+            f"the jobs have no artifact that matches {glob!r}."
+            + (f" {other.name} is from the job {other.job.name!r}, which was not asked for." if other else "")
+        )
+    if untied := [artifact for artifact in found if not artifact.tied]:
+        log.warning(
+            f"could not tell which job uploaded {len(untied):,} of {len(found):,} artifacts, such as "
+            f"{untied[0].name} of run {untied[0].job.run_id}. Each is stored as a job of its own. "
+            "Put the matrix's values or the job's id in the artifact's name."
+        )
+    return found, problem and f"{problem.rstrip('.')}. Run the same command again for the rest."

@@ -1,0 +1,45 @@
+"""PyTorch's public buckets, which hold its GitHub jobs' logs and artifacts and need no token."""
+
+import re
+
+from .base import END, JOB_ID, REPO, Server
+
+PYTORCH_REPO = "pytorch/pytorch"
+
+
+class LogBucket(Server):
+    title = "the log bucket"
+    url_variable = "LOGSCAN_LOG_URL"
+    default_url = "https://ossci-raw-job-status.s3.amazonaws.com"
+
+    def log_url_pattern(self) -> str:
+        """The group `repo` is empty for pytorch/pytorch."""
+        buckets = r"https?://ossci-raw-job-status\.s3[\w.-]*\.amazonaws\.com"
+        if mirror := self.configured_url():
+            buckets += "|" + re.escape(mirror)
+        return rf"^(?:{buckets})/log/(?:{REPO}/)?{JOB_ID}{END}"
+
+    def log_path(self, repo: str | None, job_id: str | None) -> str:
+        return f"/log/{job_id}" if repo == PYTORCH_REPO else f"/log/{repo}/{job_id}"
+
+    def holds(self, url: str) -> bool:
+        return url.startswith((f"{self.default_url}/log/", f"{self.url()}/log/"))
+
+
+class ArtifactBucket(Server):
+    title = "PyTorch's artifact bucket"
+    url_variable = "LOGSCAN_ARTIFACT_URL"
+    default_url = "https://gha-artifacts.s3.amazonaws.com"
+
+    def file_names(self, job_name: str, job_id: str) -> list[str]:
+        """The archives of results that a test job uploads. Built from its name, so nothing is listed."""
+        test = re.search(r"([\w-]+) \(([\w.-]+), (\d+), (\d+), ([\w.-]+)[,)]", job_name, re.ASCII)
+        if test is None:
+            return []
+        return [f"{kind}-{'-'.join(test.groups())}_{job_id}.zip" for kind in ("test-reports", "test-jsons")]
+
+    def file_path(self, run_id: str, attempt: int, name: str) -> str:
+        return f"/{PYTORCH_REPO}/{run_id}/{attempt}/artifact/{name}"
+
+
+LOG_BUCKET, ARTIFACT_BUCKET = LogBucket(), ArtifactBucket()

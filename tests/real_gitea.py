@@ -1,0 +1,194 @@
+"""A real Gitea on loopback, and a runner that makes real jobs with logs on it.
+
+The server starts once for each test process. Each test makes its own repository, which takes a moment.
+"""
+
+import base64
+import itertools
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+import requests
+
+from logscan.times import iso
+
+WORKFLOW = "on: [push, pull_request]\njobs:\n  bench:\n    runs-on: cpu\n    steps:\n      - run: ./bench\n"
+_SETTINGS = """\
+RUN_USER = {user}
+WORK_PATH = {home}
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+ROOT_URL = http://127.0.0.1:{port}/
+OFFLINE_MODE = true
+DISABLE_SSH = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 30000
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2_v1
+[cron.update_checker]
+ENABLED = false
+[queue]
+TYPE = channel
+BATCH_LENGTH = 1
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[log]
+LEVEL = Warn
+"""
+_SUCCESS, _FAILURE = 1, 2  # the runner protocol's results
+
+
+def _session(token):
+    session = requests.Session()
+    session.trust_env = False
+    session.headers["Authorization"] = f"token {token}"
+    return session
+
+
+def _wait_for(get, what):
+    deadline = time.monotonic() + 180
+    while not (found := get()):
+        assert time.monotonic() < deadline, f"Gitea never gave {what}"
+        time.sleep(0.05)
+    return found
+
+
+class GiteaServer:
+    """Has two users: "bot", whose token logscan gets, and "person"."""
+
+    def __init__(self, url, tokens):
+        self.url, self.tokens = url, tokens
+        self._sessions = {user: _session(token) for user, token in tokens.items()}
+        self._numbers = itertools.count(1)
+
+    @property
+    def environment(self):
+        return {"LOGSCAN_GITEA_URL": self.url, "GITEA_TOKEN": self.tokens["bot"]}
+
+    def api(self, method, path, body=None, *, user="bot"):
+        response = self._sessions[user].request(method, f"{self.url}/api/v1{path}", json=body, timeout=120)
+        assert response.ok, f"{method} {path}: {response.status_code} {response.text}"
+        return response.json() if response.content else None
+
+    def new_repo(self):
+        return GiteaRepo(self, f"project-{next(self._numbers)}")
+
+
+class GiteaRepo:
+    """A repository on whose every push and pull request bench.yml runs, once `run` has added it."""
+
+    def __init__(self, server, name):
+        self.server, self.name = server, f"bot/{name}"
+        # Gitea lists runs only to the owner.
+        server.api("POST", "/user/repos", {"name": name, "auto_init": True, "default_branch": "main"})
+        self.api("PUT", "/collaborators/person", {"permission": "write"})
+        self._files = itertools.count()
+        self._runner = {}
+        self._has_workflow = False
+
+    def api(self, method, path, body=None, *, user="bot"):
+        return self.server.api(method, f"/repos/{self.name}{path}", body, user=user)
+
+    def commit(self, message="Change something", *, path=None, content="", new_branch=None):
+        """Adds a file to main, or to a new branch from it. Returns the commit's hash."""
+        body = {"message": message, "content": base64.b64encode(content.encode()).decode()}
+        path = path or f"file-{next(self._files)}"
+        return self.api("POST", f"/contents/{path}", body | {"new_branch": new_branch})["commit"]["sha"]
+
+    def pull_request(self, branch="feature"):
+        """Opens one from a new branch, and returns its number. With the workflow there, two jobs wait."""
+        self.commit(new_branch=branch)
+        return self.api("POST", "/pulls", {"title": "Try it", "head": branch, "base": "main"})["number"]
+
+    def run(self, log, *, message="Change something", passed=True):
+        """Pushes a commit to main, and runs its job, which prints `log`. Returns the commit's hash."""
+        if self._has_workflow:
+            commit = self.commit(message)
+        else:
+            commit = self.commit(message, path=".gitea/workflows/bench.yml", content=WORKFLOW)
+            self._has_workflow = True
+        self.finish_job(log, passed=passed)
+        return commit
+
+    def finish_job(self, log, *, passed=True):
+        """Takes the oldest waiting job as a runner would, and has it print `log`."""
+        if not self._runner:
+            token = self.api("POST", "/actions/runners/registration-token")["token"]
+            runner = self._call("Register", name="runner-1", token=token, labels=["cpu"])["runner"]
+            self._runner = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
+        task = _wait_for(lambda: self._call("FetchTask").get("task"), "a job to run")
+        now = iso(datetime.now(UTC))
+        rows = [{"time": now, "content": line} for line in log.splitlines()]
+        self._call("UpdateLog", taskId=task["id"], index=0, rows=rows, noMore=True)
+        result = _SUCCESS if passed else _FAILURE
+        self._call("UpdateTask", state={"id": task["id"], "result": result, "stoppedAt": now})
+
+    def _call(self, procedure, **message):
+        url = f"{self.server.url}/api/actions/runner.v1.RunnerService/{procedure}"
+        with requests.Session() as session:
+            session.trust_env = False
+            response = session.post(url, json=message, headers=self._runner, timeout=120)
+        assert response.ok, f"{procedure}: {response.status_code} {response.text}"
+        return response.json()
+
+
+@contextmanager
+def running_gitea():
+    """Skips the test where there is no Gitea. Gitea refuses to run as root, so root runs it as nobody."""
+    if (program := shutil.which("gitea")) is None:
+        pytest.skip("gitea is not on PATH. `.ci/run` installs it from conda-forge")
+    account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
+    with tempfile.TemporaryDirectory(prefix="gitea-") as home, socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+        unused.close()
+        settings = Path(home, "app.ini")
+        settings.write_text(_SETTINGS.format(user=account.pw_name, home=home, port=port))
+        options = {"cwd": home, "env": {"HOME": home, "USER": account.pw_name, "PATH": os.environ["PATH"]}}
+        if os.geteuid() == 0:
+            options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
+            for path in (home, settings):
+                os.chown(path, account.pw_uid, account.pw_gid)
+        command = [os.path.realpath(program), "--config", settings]
+
+        def gitea(*args):
+            done = subprocess.run([*command, *args], capture_output=True, text=True, **options)
+            assert done.returncode == 0, done.stdout + done.stderr
+            return done.stdout
+
+        gitea("migrate")
+        tokens = {}
+        for user in ("person", "bot"):
+            created = gitea(
+                *("admin", "user", "create", "--username", user, "--email", f"{user}@example.invalid"),
+                *("--random-password", "--must-change-password=false", "--access-token"),
+                *("--access-token-scopes", "all"),
+            )
+            tokens[user] = next(line for line in created.splitlines() if "token" in line).split()[-1]
+        with Path(home, "output").open("w") as output:
+            process = subprocess.Popen([*command, "web"], stdout=output, stderr=output, **options)
+
+        def is_listening():
+            assert process.poll() is None, Path(home, "output").read_text()
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        try:
+            _wait_for(is_listening, "an answer")
+            yield GiteaServer(f"http://127.0.0.1:{port}", tokens)
+        finally:
+            process.kill()
+            process.wait()
