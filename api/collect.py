@@ -138,8 +138,8 @@ def parse(
     frames = [PARSED.to_frame()]
     for receipt, reading in read_files(_flat(paths), patterns, options, "patterns only" if pattern else None):
         rows = rows_in(tables_of_file(receipt, reading))
-        if isinstance(reading.content, pl.DataFrame):
-            rows = rows_with_facts(reading.content, receipt.facts)  # with no made-up ids
+        if reading.parsed.table is not None:
+            rows = rows_with_facts(reading.parsed.table, receipt.facts)  # with no made-up ids
         if not rows.height:
             unknown = "no results in a format that logscan knows. Try a pattern of your own with --pattern"
             log.warning("%s: %s", receipt.name, "the pattern matches no line" if pattern else unknown)

@@ -11,13 +11,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from ..errors import IncompleteError
 
-# Elsewhere a new process starts from nothing, and importing would cost it more than it saves.
-CAN_FORK = sys.platform == "linux"
+# Importing Polars starts these, and a copy of the process does without them.
+_IDLE_THREADS = {"jemalloc_bg_thd", "polars-ooc-clea"}
 _BATCH_BYTES = 3 << 20
 _BATCH_ITEMS = 32
 _Item = TypeVar("_Item")
@@ -26,6 +27,21 @@ _Outcome = TypeVar("_Outcome")
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def can_fork() -> bool:
+    """Whether a copy of this process could use Polars. It would hang if Polars had started its threads.
+
+    Only on Linux: elsewhere a new process starts from nothing, which costs more than it saves.
+    """
+    if sys.platform != "linux":
+        return False
+    try:
+        names = {path.read_text().strip() for path in Path("/proc/self/task").glob("*/comm")}
+    except OSError:
+        return False
+    # Python's and NumPy's threads have the process's own name.
+    return len(names - _IDLE_THREADS) == 1
 
 
 @contextmanager
@@ -39,10 +55,7 @@ def threads(workers: int) -> Iterator[Executor]:
 
 @contextmanager
 def forks(workers: int) -> Iterator[Executor]:
-    """Copies of this process, for work that Python's lock would serialise.
-
-    Their tasks must not call Polars, whose threads a copy lacks.
-    """
+    """Copies of this process, for work that Python's lock would serialise. Ask `can_fork` first."""
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), initializer=_settle_in)
     try:
         with warnings.catch_warnings():

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from operator import attrgetter
 
 import polars as pl
 import xxhash
 
 from ..params import Params
+from ..parsers.results import ParsedJob, to_frame
 from ..records import (
     JOB_COLUMN_IN_ROWS,
     JOB_KEY,
-    MEASUREMENT_ATTRIBUTES,
-    MEASUREMENTS,
     ROWS,
     Job,
     JobResults,
@@ -32,12 +30,12 @@ _REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowerc
 def tables_of(files: Iterable[tuple[Receipt, Reading]]) -> Tables:
     """Many files at once, since making a frame costs more than reading a small log."""
     parts = []
-    logs: dict[Params, list[tuple[Receipt, JobResults]]] = {}
+    logs: dict[Params, list[tuple[Receipt, ParsedJob]]] = {}
     for receipt, reading in files:
-        if isinstance(reading.content, pl.DataFrame):
-            parts.append(_table_entries(receipt, reading.content))
+        if reading.parsed.table is not None:
+            parts.append(_table_entries(receipt, reading.parsed.table))
         else:
-            named = _named_jobs(reading.content, receipt)
+            named = _named_jobs(reading.parsed.jobs, receipt)
             kept = ((receipt, results) for results in named if results.job.job_id not in receipt.pruned)
             logs.setdefault(receipt.facts.params, []).extend(kept)
     tables = Tables.concat([*(_log_entries(jobs, params) for params, jobs in logs.items()), *parts])
@@ -62,16 +60,16 @@ def results_in(tables: Tables) -> list[JobResults]:
     return list(found.values())
 
 
-def _named_jobs(found: Sequence[JobResults], receipt: Receipt) -> list[JobResults]:
+def _named_jobs(found: Sequence[ParsedJob], receipt: Receipt) -> list[ParsedJob]:
     """A log's jobs, each with an id, and with what the service, the file's name or the user told."""
     told, fetched = receipt.job, receipt.origin == "fetched"
-    own = next((results for results in found if not results.part), JobResults(Job(), []))
+    own = next((results for results in found if not results.part), ParsedJob(Job()))
     if fetched:
         # A local copy of the log has no service to ask, and must land in the same series.
         job = replace(told, test_config=own.job.test_config or told.test_config).filled_from(own.job)
     else:
         job = replace(own.job, job_id=told.job_id or own.job.job_id).filled_from(told)
-    job = job.filled_from(Job(time=min((m.time for m in own.measurements if m.time), default=None)))
+    job = job.filled_from(Job(time=own.first_time))
     others = [results for results in found if results.part]
     job = job.filled_from(Job(job_id=_id_from_content(receipt, [job, *(part.job for part in others)])))
     inherited = Job(service=job.service, repo=job.repo, test_config=job.test_config, url=job.url)
@@ -79,7 +77,7 @@ def _named_jobs(found: Sequence[JobResults], receipt: Receipt) -> list[JobResult
         replace(part, job=part.job.filled_from(replace(inherited, job_id=f"{job.job_id}.{n}")))
         for n, part in enumerate(others, 1)
     ]
-    named = parts if parts and not own.measurements and not fetched else [replace(own, job=job), *parts]
+    named = parts if parts and not own.count and not fetched else [replace(own, job=job), *parts]
     return (
         [replace(one, job=job_with_facts(one.job, receipt.facts)) for one in named]
         if any(receipt.facts)
@@ -96,24 +94,19 @@ def _id_from_content(receipt: Receipt, jobs: Iterable[Job]) -> str:
     return f"log-{receipt.digest[:16]}"
 
 
-def _log_entries(jobs: Sequence[tuple[Receipt, JobResults]], params: Params) -> Tables:
+def _log_entries(jobs: Sequence[tuple[Receipt, ParsedJob]], params: Params) -> Tables:
     rows = [
         (
             _entry(receipt, one.job.job_id, one.part),
             *one.job.to_row(),
             *_stamp(receipt),
-            len(one.measurements),
+            one.count,
         )
         for receipt, one in jobs
     ]
     entries = pl.DataFrame(rows, SCHEMAS["jobs"], orient="row")
     owners = entries.select(pl.col("entry").repeat_by("measurements").explode().drop_nulls())
-    measurements = [m for _, one in jobs for m in one.measurements]
-    columns = [
-        pl.Series(name, list(map(attrgetter(MEASUREMENT_ATTRIBUTES[name]), measurements)), t)
-        for name, t in MEASUREMENTS.items()
-    ]
-    return Tables(entries, with_params(owners.hstack(columns), params))
+    return Tables(entries, with_params(owners.hstack(to_frame([one for _, one in jobs])), params))
 
 
 def _stamp(receipt: Receipt) -> tuple[object, ...]:

@@ -21,8 +21,10 @@ from isal import isal_zlib
 from ..config import Pattern
 from ..decompress import compression_of
 from ..errors import LogscanError
-from ..executors.local import CAN_FORK, as_done, cores, each, forks, in_batches, threads
+from ..executors.local import as_done, can_fork, cores, each, forks, in_batches, threads
+from ..parsers.files import Kind
 from ..parsers.patterns import RunawayPatternError
+from ..parsers.registry import prepare
 from ..parsers.tables import TableOptions
 from ..records import Job, Progress
 from ..scrapers.files import Document, Unreadable, documents, size_of
@@ -34,7 +36,7 @@ from ..store.segments import Tables
 from .entries import tables_of
 from .options import InputOptions
 from .parsing_rules import Rules
-from .reading import Kind, MayBeTableError, Reading, read
+from .reading import Reading, read
 from .rebuilding import read_archived
 from .run_facts import warn_of_unused
 from .summary import Collected, Gap, tally
@@ -112,12 +114,12 @@ def import_paths(
         # Stamped in the order given: it decides between two contents under one id.
         found = ((document, datetime.now(UTC)) for document in documents(paths, writer.drafts / "unpacked"))
         first = list(itertools.islice(found, _WORTH_FORKING))
-        # Users' patterns are searched for with Polars.
-        forked = CAN_FORK and len(first) == _WORTH_FORKING and not rules.patterns
+        prepare()
+        forked = len(first) == _WORTH_FORKING and can_fork()
         workers = min(cores(), 16)
         here = partial(_import_one, rules, options, writer.drafts)
         with forks(workers) if forked else threads(workers) as pool:
-            task = partial(each, partial(here, kind="plain log" if forked else None))
+            task = partial(each, here)
             batches = in_batches(itertools.chain(first, found), lambda item: size_of(item[0]))
             done = as_done(pool, task, batches, 2 * workers, writer.commit_if_due)
             pairs = (pair for batch, outcomes in done for pair in zip(batch, outcomes, strict=True))
@@ -141,11 +143,16 @@ def read_files(
                     raise LogscanError(document.reason)
                 with document.path.open("rb") as stream:
                     reading = read(
-                        stream, patterns, options.table, kind=kind, numbered=bool(document.job.job_id)
+                        stream,
+                        patterns,
+                        options.table,
+                        name=name_of(document),
+                        kind=kind,
+                        numbered=bool(document.job.job_id),
                     )
             except LogscanError as error:
                 raise LogscanError(f"{document.name}: {error}") from None
-            for warning in reading.warnings:
+            for warning in reading.parsed.warnings:
                 log.warning("%s: %s", document.name, warning)
             yield _local_receipt(document, reading, options, datetime.now(UTC)), reading
 
@@ -164,7 +171,7 @@ def fetch_one(downloader: "Downloader", rules: Rules, fingerprint: str, job: Job
     raw = io.BytesIO()
     try:
         job = downloader.download(job, raw)
-        reading = read(raw, rules.patterns, TableOptions(), kind="log")
+        reading = read(raw, rules.patterns, TableOptions(), name="", kind="log")
     except RunawayPatternError:
         raise
     except NoLogError as error:
@@ -209,6 +216,7 @@ def _import_one(
                 read,
                 patterns=rules.patterns,
                 options=options.table,
+                name=name_of(document),
                 kind=kind,
                 numbered=bool(document.job.job_id),
             )
@@ -219,9 +227,6 @@ def _import_one(
                 packer = isal_zlib.compressobj(1, wbits=31)
                 reading = parse(source, copy=lambda chunk: archived.write(packer.compress(chunk)))
                 archived.write(packer.flush())
-    except MayBeTableError:
-        draft.unlink()
-        return None
     except RunawayPatternError as error:
         raise LogscanError(f"{document.name}: {error}") from None
     except LogscanError as error:
@@ -262,7 +267,7 @@ def _store(
         if isinstance(outcome, Gap):
             gaps.append(outcome)
         elif outcome:
-            for warning in outcome.reading.warnings:
+            for warning in outcome.reading.parsed.warnings:
                 log.warning("%s: %s", outcome.receipt.name, warning)
             writer.add(outcome.receipt, outcome.reading, outcome.content)
             files[f"log-{outcome.receipt.digest[:16]}"] = outcome.receipt.name

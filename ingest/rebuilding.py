@@ -33,7 +33,13 @@ def read_archived(store: Store, receipt: Receipt, rules: Rules) -> Reading:
         raise LogscanError("it is missing from the archive")
     with path.open("rb") as stream:
         options = TableOptions(**receipt.options)
-        reading = read(stream, rules.patterns, options, kind="table" if receipt.origin == "table" else "log")
+        reading = read(
+            stream,
+            rules.patterns,
+            options,
+            name=receipt.name,
+            kind="table" if receipt.origin == "table" else "log",
+        )
     if reading.digest != receipt.digest:
         raise LogscanError("its content has changed")
     return reading
