@@ -13,7 +13,11 @@ _BOM = b"\xef\xbb\xbf"
 _STAMP = rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,9})?Z"
 _GITLAB_STREAM = rb" [0-9a-f]{2}[OE]"
 # A stamp, perhaps after `grep -n`'s line number or the job and step of `gh run view --log`.
-_PREFIX = rb"(?:|\d+[:-]|([^\t\n]*+)\t[^\t\n]*+\t)(%s)(?:%s[ +]| |(?![^\r\n]))" % (_STAMP, _GITLAB_STREAM)
+# Jenkins and Buildkite's downloads put it in brackets.
+_PREFIX = rb"(?:|\d+[:-]|([^\t\n]*+)\t[^\t\n]*+\t)\[?(%s)\]?(?:%s[ +]| |(?![^\r\n]))" % (
+    _STAMP,
+    _GITLAB_STREAM,
+)
 _LINE_PREFIX = re.compile(_PREFIX)
 _EVERY_PREFIX = re.compile(b"\n" + _PREFIX)
 # Control sequences, Buildkite's stamps, links and titles, and character set switches.

@@ -21,8 +21,10 @@ List the class in its family's `__init__.py`, or name it in the entry point grou
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 from statistics import median
 from typing import Any, ClassVar
 
@@ -30,7 +32,7 @@ import polars as pl
 
 from ..metrics import Direction
 from ..params import Params
-from ..records import Job, Measurement
+from ..records import POSITION, VARIANT_FIELDS, Job, Measurement
 from ..units import convert, unit_named
 from .columns import completed
 from .envelope import Line
@@ -38,6 +40,8 @@ from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, ru
 from .scan import Scan, measure
 
 __all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
+
+_identity = attrgetter("model", "metric", "device", "mode", "suite", *VARIANT_FIELDS, "params")
 
 
 class UnreadableError(Exception):
@@ -51,6 +55,7 @@ class Format:
     version: ClassVar[int]  # raise it when the same file would give other rows
     reach: ClassVar[int] = REACH  # it closes after this many lines in a row that match no rule
     before_tables: ClassVar[bool] = True  # a file that it reads is not read as a generic table
+    yields_to_patterns: ClassVar[bool] = True  # a result that a user's pattern also reads is left to that
     rules: ClassVar[tuple[Rule, ...]] = ()
 
     def __init_subclass__(cls) -> None:
@@ -130,6 +135,22 @@ class Format:
         """
         self.scan.keep_frame(completed(rows, self.name))
         self.scan.recognised |= self.before_tables and not rows.is_empty()
+
+    def keep_apart(self, rows: Iterable[Measurement], remedy: str) -> None:
+        """For rows that cannot be repetitions, such as one table's: numbers those that share a name."""
+        alike: defaultdict[object, list[Measurement]] = defaultdict(list)
+        for row in rows:
+            alike[_identity(row)].append(row)
+        shared = [same for same in alike.values() if len(same) > 1]
+        for same in shared:
+            for position, row in enumerate(same, 1):
+                row.params |= {POSITION: position}
+        for model, same in {same[0].model: same for same in shared}.items():
+            self.warn(
+                Line(same[1].line or 1, ""),
+                f"{len(same)} results have the same name, {model!r}, and are kept apart by their position. "
+                f"{remedy} to give each its own name.",
+            )
 
     def state(self, *, context: Mapping[str, object] | None = None, **facts: Any) -> None:
         """States fields of the Job: commit, time, gpu, packages, context. What the CI says comes first."""

@@ -62,6 +62,7 @@ class Block(_Text):
         first, last = self.bytes.take(self._texts), self.bytes.take(self.ends - 1)
         # Other stamps start with a digit too, and a byte order mark with EF.
         self.unusual: Mask = (~stamped & (first - ord("0") < 10)) | (first == 0xEF) | (last == _TAB)
+        self.unusual |= (first == ord("[")) & (self.bytes.take(self._texts + 11) == ord("T"))
         self.unusual[self.control_rows[(self.controls != _TAB) | ~stamped[self.control_rows]]] = True
         self.unusual[-1] |= self._cut_row >= 0
         self.echoed = stamped & _hold(self.heads, ECHO)

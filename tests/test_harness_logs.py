@@ -258,3 +258,14 @@ def test_the_comparison_table_gives_two_series():
         ("a", "unbacked", 2.5),
         ("b", "unbacked", 3),
     ]
+
+
+def test_a_status_with_a_suffix_is_a_status():
+    log = "cuda eval  a  int8\npass-sqnr-39.5\ncuda eval  b  fail_accuracy-sqnr-error\ntimeout-minutes\n"
+    assert rows(log) == [("a", "accuracy", "pass-sqnr-39.5"), ("b", "accuracy", "fail_accuracy-sqnr-error")]
+
+
+def test_a_header_without_a_result_is_reported_unless_the_csv_has_it():
+    log = "cuda eval  a\nodd_status\ncuda eval  b\ncuda eval  c\npass\ncuda eval  a\npass\n"
+    [warning] = parse(log + "dev,name,batch_size,accuracy\ncuda,b,4,fail_to_run\n").warnings
+    assert warning.startswith("line 1: no result could be read after the header of a. ")

@@ -48,6 +48,8 @@ ENVELOPES = {
     "crlf": each("{stamp} {line}\r\n"),
     "gh": each("test (a, 1)\tUNKNOWN STEP\t{stamp} {line}\n"),
     "buildkite": each("\x1b_bk;t=1714978800000\x07{line}\r\r\n"),
+    "jenkins": each("[2024-05-06T07:00:00.123Z] {line}\n"),
+    "buildkite download": each("[2024-05-06T07:00:00Z] {line}\r\n"),
     "gitlab": each("2024-05-06T07:00:00.123456Z 01O {line}\n"),
     "colours": each("{stamp} \x1b[1;32m{line}\x1b[0m\x1b[K\n"),
     "nul": each("\0{line}\0\n"),

@@ -25,11 +25,15 @@ _ACCURACY = (
 _ACCURACY_OR_RUN = ("eager_fail_to_run", "model_fail_to_load", "warmup_failed", "timeout", "infra_error")
 _RUN = ("ERROR", "TIMEOUT")
 STATUSES = (*_ACCURACY, *_ACCURACY_OR_RUN, *_RUN)
-_STATUS = "|".join(STATUSES)
+# Some versions add a detail, as in pass-sqnr-39.586.
+_DETAILED = tuple(status for status in _ACCURACY if status.islower())
+_STATUS = "|".join((*STATUSES, *(rf"{status}-[\w.+=-]++" for status in _DETAILED)))
 _SPEEDUP = r"(?:(\d+\.\d+) ms, (\d+\.\d+) ms, |\d+\.\d+x -> )?(\d+\.\d+)x(?: p=\S+| SAME| \[\d+\.\d+x\])?"
 _RESULT = re.compile(rf"{_SPEEDUP}|({_STATUS})")
 _GLUED_STATUS = re.compile(r"[\d\])](PASS|FAIL|TIMEOUT)$")
 _TAG = re.compile(r"([\w.+=-]+)(?: {2,}|$)|([\w.+=-]{26,}) ")
+_OUTCOMES = ("speedup", "accuracy", "run_status", "accuracy_check")
+_NAMES_SHOWN = 10
 _CRASHES = ("Run failed with return code", "Segmentation fault", "Killed", "Aborted", "##[error]Process")
 
 
@@ -52,6 +56,28 @@ class Harness(HarnessFormat):
     _settings: tuple[str, ...] = ()
     _settings_line = 0
     _cold_run: Run | None = None
+
+    def start(self) -> None:
+        self._waiting: dict[int, str] = {}  # the models without a result, by their headers' lines
+        self._result_lines: set[int] = set()
+
+    def finish(self) -> None:
+        """Reports each header that got no result, here or in a CSV or a checker's rows further down."""
+        last_said = {
+            row.model: row.line or 0
+            for row in (self.scan.own.rows if self._waiting else ())
+            if row.metric in _OUTCOMES and row.line not in self._result_lines
+        }
+        unread = {number: name for number, name in self._waiting.items() if last_said.get(name, 0) < number}
+        if unread:
+            names = list(dict.fromkeys(unread.values()))
+            listed = ", ".join(names[:_NAMES_SHOWN])
+            listed += f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+            self.scan.warn(
+                Line(min(unread), ""),
+                f"no result could be read after the header of {listed}. "
+                "The run crashed, the log is cut off, or the result has a form that logscan does not know.",
+            )
 
     @opening(r"\++ ((?:TORCHINDUCTOR|TORCHDYNAMO)_\w+=\S+)", starts=["+ TORCHI", "+ TORCHD"])
     def setting(self, line: Line, assignment: str) -> None:
@@ -112,6 +138,7 @@ class Harness(HarnessFormat):
         self.harness.models.add(name)
         printing = Printing(Printer.HARNESS, line.number, run if run.covers(name, stated) else NO_RUN)
         self._model = _Model(name, stated, printing)
+        self._waiting[line.number] = name
         if result := _RESULT.fullmatch(rest):
             self.result(line, *result.groups())
         elif glued := _GLUED_STATUS.search(rest):
@@ -122,6 +149,7 @@ class Harness(HarnessFormat):
     # A result can land on the end of a progress bar or a debugger's prompt.
     @opening(
         rf"(?:.*(?:it/s\]|s/it\]|\(Pdb\) ))?(?:{_RESULT.pattern})",
+        starts=[f"{status}-" for status in _DETAILED],
         ends=["0x", "0x]", "p=0.00", "p=nan", "x SAME", *STATUSES],
     )
     def result(
@@ -137,7 +165,7 @@ class Harness(HarnessFormat):
         model = self._model
         if model is None:
             return
-        if status in _ACCURACY:
+        if status.partition("-")[0] in _ACCURACY:
             if not model.stated:
                 return
         elif model.maybe_gone and model.printing.run.only is None:
@@ -203,6 +231,8 @@ class Harness(HarnessFormat):
         model = self._model
         if model and not model.has_result:
             model.has_result = True
+            self._waiting.pop(model.printing.line, None)
+            self._result_lines.add(line.number)
             for result in readings:
                 self._record(line, model, result)
 
