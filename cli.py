@@ -1,94 +1,46 @@
-"""The `logscan` command: registers the subcommands, and turns errors into messages and exit codes."""
+"""The `logscan` command's entry point. It imports little, so that even an early Ctrl-C ends it quietly."""
 
 import gc
-import io
-import logging
 import os
+import signal
 import sys
-from typing import Annotated
+from contextlib import suppress
 
-import typer
-
-from . import __version__
-from .commands import (
-    bisection,
-    changes,
-    check,
-    collect,
-    compare,
-    demo,
-    exporting,
-    flaky,
-    inventory,
-    reporting,
-    reruns,
-    stats,
-    threshold,
-    upkeep,
-)
-from .commands.output import Messages, tell
-from .commands.repeated_flags import CheckedCommand
-from .errors import LogscanError
-
-# Plain help: Rich's would take longer to import than the rest of the command line.
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for group in (
-    *(collect, inventory, stats, flaky, changes, threshold, check, compare),
-    *(reruns, bisection, reporting, exporting, upkeep, demo),
-):
-    app.add_typer(group.app)
-    for command in group.app.registered_commands:
-        command.cls = CheckedCommand
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"logscan {__version__}")
-        raise typer.Exit
-
-
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Benchmark history from CI logs.
-
-    \b
-    Example:
-      logscan demo
-      logscan fetch --query last-65
-      logscan stats hf_Bert
-    """
-
-
-def _drop_other_commands(word: str) -> None:
-    """Typer builds every command's options on each start, which takes longer than most commands do."""
-    for group in app.registered_groups:
-        commands = group.typer_instance.registered_commands if group.typer_instance else []
-        if any(word == (command.name or getattr(command.callback, "__name__", "")) for command in commands):
-            app.registered_groups = [group]
+_INTERRUPTED = 128 + signal.SIGINT
 
 
 def main() -> None:
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
     # Most objects here are modules and rows, which live to the end; the default looks at them too often.
     gc.set_threshold(100_000)
-    library = logging.getLogger("logscan")
-    library.addHandler(Messages())
-    library.setLevel(logging.INFO)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # for a terminal without Unicode
-    _drop_other_commands("".join(sys.argv[1:2]))
     try:
-        app(prog_name="logscan")
-    except LogscanError as error:
-        tell(f"error: {error}")
-        sys.exit(error.exit_code)
-    except OSError as error:
-        tell(
-            f"error: {os.fsdecode(error.filename) + ': ' if error.filename else ''}{error.strerror or error}"
-        )
-        sys.exit(2)
+        from .commands.app import run
+
+        run()
+    except SystemExit as stop:
+        if interrupted or stop.code == _INTERRUPTED:
+            _exit_now(stop.code if isinstance(stop.code, int) else _INTERRUPTED)
+        raise
+    except BaseException:
+        # An extension module that is stopped as it loads raises an error of its own.
+        if interrupted:
+            _exit_now(_INTERRUPTED)
+        raise
     finally:
         gc.freeze()  # spares the search for cycles at exit
+
+
+def _exit_now(code: int) -> None:
+    """The command has cleaned up. A usual exit would also wait for a thread that is parsing a large log."""
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(code)

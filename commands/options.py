@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import LogscanError
+from .remedies import remember
 
 
 class Format(StrEnum):
@@ -58,10 +59,18 @@ FormatOption = Annotated[
 ]
 StoreOption = Annotated[
     Path | None,
-    typer.Option("--store", metavar="DIR", help="The store. Default: $LOGSCAN_STORE, else your data folder."),
+    typer.Option(
+        "--store",
+        metavar="DIR",
+        callback=remember,
+        help="The store. Default: $LOGSCAN_STORE, else your data folder.",
+    ),
 ]
 ConfigOption = Annotated[
-    Path | None, typer.Option("--config", metavar="FILE", help="Default: the nearest logscan.toml, if any.")
+    Path | None,
+    typer.Option(
+        "--config", metavar="FILE", callback=remember, help="Default: the nearest logscan.toml, if any."
+    ),
 ]
 ModelArgument = Annotated[
     str, typer.Argument(metavar="MODEL", help="A model's name; takes * and ?.", autocompletion=_stored_models)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..reports.escaping import printable
 from .options import Format
+from .remedies import block_with_flags, with_flags
 
 if TYPE_CHECKING:
     from ..records import Progress
@@ -18,15 +19,16 @@ if TYPE_CHECKING:
 def emit(view: "View", format: Format) -> None:
     from ..reports import data, markdown, terminal
 
+    blocks = list(map(block_with_flags, view.blocks))
     with until_the_reader_leaves():
         if format is Format.json:
             sys.stdout.write(data.to_json(view.data))
         elif format is Format.csv:
             sys.stdout.write(data.to_csv(view.data if view.rows is None else view.rows))
         elif format is Format.markdown:
-            sys.stdout.write(markdown.render(view.blocks))
+            sys.stdout.write(markdown.render(blocks))
         else:
-            terminal.write(view.blocks, sys.stdout)
+            terminal.write(blocks, sys.stdout)
 
 
 @contextmanager
@@ -41,7 +43,7 @@ def until_the_reader_leaves() -> Iterator[None]:
 
 def tell(message: str) -> None:
     """Writes a message for the person at the terminal."""
-    print(printable(message, lines=True), file=sys.stderr, flush=True)
+    print(printable(with_flags(message), lines=True), file=sys.stderr, flush=True)
 
 
 class Messages(logging.Handler):

@@ -81,7 +81,7 @@ def test_each_layer_keeps_to_its_job():
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys, logscan.cli; print(*sorted(sys.modules))"
+    script = "import sys, logscan.cli, logscan.commands.app; print(*sorted(sys.modules))"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"polars", "numpy", "requests", "jsonschema", "torch"} & set(loaded.split())
 
