@@ -172,6 +172,11 @@ class SeriesKey(NamedTuple):
     def of(cls, job: Job, measurement: Measurement) -> "SeriesKey":
         return cls(*(getattr(job if name in SOURCE_FIELDS else measurement, name) for name in cls._fields))
 
+    def order(self) -> list[str]:
+        """A sort key, in which numbers count upward."""
+        stated = ("" if v is None else f"{v:020}" if isinstance(v, int) else f" {v}" for v in self[:-1])
+        return [*stated, self.params.order()]
+
     def fits(self, other: "SeriesKey") -> bool:
         """Whether the two agree in every field that both state."""
         return all(a is None or b is None or a == b for a, b in zip(self, other, strict=True))

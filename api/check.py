@@ -36,7 +36,7 @@ def check(
     options = InputOptions.of(flags, metric=metric, model=model)
     results = _one_run(load_job(ws, reference, options=options), reference)
     history = ws.history()
-    run = [one for one in series_of_jobs(ws, [results], metric, where or {}) if one.key.model]
+    named = any(m.model for m in results.measurements)
     stored = history.job(str(results.job.job_id))
     ours = stored.filled_from(results.job) if stored else results.job
     # A local log that the store does not hold is the newest run, whatever its clock said, but for --time.
@@ -48,7 +48,8 @@ def check(
     )
     namesakes = history.jobs().filter(pl.col("name") == ours.name)["job_id"].to_list() if ours.name else []
     # A log with no results is judged only to name the models that its job used to have.
-    series = history.series(metric=metric, where=where) if run or namesakes else []
+    series = history.series(metric=metric, where=where) if named or namesakes else []
+    run = [one for one in series_of_jobs(ws, [results], metric, where or {}, series) if one.key.model]
     checked = check_job(replace(results, job=ours), run, series, rate, start=start, namesakes=namesakes)
     if not run and not any(result.finding for result in checked):
         raise LogscanError(_why_nothing(results, reference))

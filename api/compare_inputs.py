@@ -4,20 +4,19 @@ import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from ..analysis.gates.comparison import Side
 from ..errors import LogscanError
+from ..ingest.options import InputOptions
 from ..records import JOBS, JobResults, Series, same_commit
 from ..store import conditions
 from ..store.commit_order import commit_places
 from ..store.entries import rows_of
 from ..store.points import Rows, Selection, series_of
 from ..store.renames import with_new_names
-from ..times import parse_time
 from .jobs import load_job
 from .workspace import Workspace
 
@@ -34,6 +33,8 @@ def series_of_jobs(
     metric: str | None,
     where: Mapping[str, str],
     like: Sequence[Series] = (),
+    *,
+    explain: bool = True,
 ) -> list[Series]:
     """Results that name no model get the model "". `where` passes a series that does not state its field.
 
@@ -60,12 +61,22 @@ def series_of_jobs(
         replace(ws.config, excluded=()),
         Selection(),
         [one.key for one in like],
+        explain=explain,
     )
     return [
         one
         for one in found
         if metric in (None, one.key.metric) and conditions.key_meets(one.key, where, unstated=True)
     ]
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a side is made of: some jobs, or the stored points that meet a condition."""
+
+    name: str
+    jobs: Sequence[JobResults] = ()
+    points: pl.Expr | None = None
 
 
 class Sides:
@@ -78,60 +89,67 @@ class Sides:
         self._metric = metric
         self._where = where
 
-    def read(self, reference: str) -> Side:
-        if is_local(reference) or self._history.job(reference):
-            found = self._of_jobs(load_job(self._ws, reference))
-        elif ".." in reference and "/" not in reference:
-            found = self._stored_where(_within(reference))
-        elif commits := self._commits(reference):
-            found = self._stored_where(pl.col("commit").is_in(commits))
-        elif re.fullmatch(r"(?!\d+$)[0-9a-fA-F]{4,40}", reference):
-            raise LogscanError(
-                f"no file, stored job or stored commit is named {reference}. See `logscan list --jobs`."
-            )
-        else:
-            found = self._of_jobs(load_job(self._ws, reference))
-        return self._side(reference, found)
+    def find(self, reference: str, options: InputOptions) -> Source:
+        if not is_local(reference) and not self._history.job(reference):
+            if ".." in reference and "/" not in reference:
+                first, _, last = reference.partition("..")
+                span = Selection.of(since=first, until=last).holds(pl.col("time"))
+                return Source(reference, points=span & pl.col("time").is_not_null())
+            if commits := self._commits(reference):
+                return Source(reference, points=pl.col("commit").is_in(commits))
+            if re.fullmatch(r"(?!\d+$)[0-9a-fA-F]{4,40}", reference):
+                raise LogscanError(
+                    f"no file, stored job or stored commit is named {reference}. See `logscan list --jobs`."
+                )
+        return Source(reference, load_job(self._ws, reference, options=options))
 
-    def read_both(self, reference: str) -> list[Side]:
+    def find_both(self, reference: str, options: InputOptions) -> list[Source]:
         """The two runs of one file, as a bisection's JSON has them, each with its name."""
-        jobs = (
-            [one for one in load_job(self._ws, reference) if one.measurements] if is_local(reference) else []
-        )
+        found = load_job(self._ws, reference, options=options) if is_local(reference) else []
+        jobs = [one for one in found if one.measurements]
         if len(jobs) != 2:
-            commits = ", ".join(dict.fromkeys(one.job.commit[:10] for one in jobs if one.job.commit))
+            commits = ", ".join(
+                list(dict.fromkeys(one.job.commit[:10] for one in jobs if one.job.commit))[-8:]
+            )
             raise LogscanError(
                 f"{reference} is not a file of exactly two runs. Name both sides: `logscan compare A B`."
                 + (f" Once the file is imported, its commits can be sides: {commits}." if commits else "")
             )
-        names = [(one.job.commit or "")[:10] or str(one.job.job_id) for one in jobs]
-        return [self._side(name, self._of_jobs([one])) for name, one in zip(names, jobs, strict=True)]
+        return [Source((one.job.commit or "")[:10] or str(one.job.job_id), [one]) for one in jobs]
 
-    def others(self, *sides: Side) -> list[Series]:
-        """The stored history of the sides' models, without the sides' own runs."""
-        series = [one for side in sides for one in side.series]
-        models = {one.key.model for one in series}
-        ours = pl.concat(one.points["job_id"] for one in series).unique()
-        if len(ours) < sum(side.runs for side in sides):
+    def read(self, before: Source, after: Source) -> tuple[Side, Side, list[Series]]:
+        """The two sides, and the stored history of their models without the sides' own runs."""
+        jobs = [*before.jobs, *after.jobs]
+        if before.points is None and after.points is None:
+            models = sorted({m.model for one in jobs for m in one.measurements if m.model})
+            try:
+                stored = self._history.series(models, metric=self._metric, where=self._where)
+            except LogscanError:  # two logs can be compared with nothing in the store
+                stored = []
+        else:
+            stored = self._history.series(metric=self._metric, where=self._where)
+        # Both sides get the same units and positions, which two runs tell better than one.
+        like = [*series_of_jobs(self._ws, jobs, self._metric, {}, stored, explain=False), *stored]
+        old, new = (self._side(source, stored, like) for source in (before, after))
+        self._check_names(jobs, old, new, stored)
+        ours = pl.concat(one.points["job_id"] for one in (*old.series, *new.series)).unique()
+        if len(ours) < old.runs + new.runs:
             log.warning("the two sides share runs, which hides part of any difference.")
-        try:
-            stored = [one for one in self._stored if one.key.model in models]
-        except LogscanError:  # two logs can be compared with nothing in the store
-            return []
-        return [
-            replace(one, points=one.points.remove(pl.col("job_id").is_in(ours.implode()))) for one in stored
-        ]
+        is_ours = pl.col("job_id").is_in(ours.implode())
+        names = {one.key[:2] for one in old.series}
+        return old, new, [replace(s, points=s.points.remove(is_ours)) for s in stored if s.key[:2] in names]
 
-    @cached_property
-    def _stored(self) -> list[Series]:
-        return self._history.series(metric=self._metric, where=self._where)
-
-    def _stored_where(self, wanted: pl.Expr) -> list[Series]:
-        narrowed = (replace(one, points=one.points.filter(wanted)) for one in self._stored)
-        return [one for one in narrowed if one.points.height]
-
-    def _of_jobs(self, jobs: Sequence[JobResults]) -> list[Series]:
-        return series_of_jobs(self._ws, jobs, self._metric, self._where)
+    def _check_names(
+        self, jobs: Sequence[JobResults], old: Side, new: Side, stored: Sequence[Series]
+    ) -> None:
+        """A misspelt name in --where would otherwise select everything."""
+        held = {name for one in (*old.series, *new.series) for name in one.key.params}
+        held |= {name for one in jobs for name in one.job.context}
+        if not stored and (unknown := conditions.unknown_names(self._where, held)):
+            raise LogscanError(
+                f"--where knows no field {unknown[0]!r}. These runs' params and context are: "
+                f"{', '.join(sorted(held)) or 'none'}."
+            )
 
     def _commits(self, prefix: str) -> list[str]:
         """The stored spellings of the one commit that begins so."""
@@ -144,22 +162,16 @@ class Sides:
             raise LogscanError(f"{prefix} begins several commits: {some}. Give more of it.")
         return found
 
-    def _side(self, reference: str, found: list[Series]) -> Side:
+    def _side(self, source: Source, stored: Sequence[Series], like: Sequence[Series]) -> Side:
+        if source.points is None:
+            found = series_of_jobs(self._ws, source.jobs, self._metric, self._where, like)
+        else:
+            narrowed = (replace(one, points=one.points.filter(source.points)) for one in stored)
+            found = [one for one in narrowed if one.points.height]
         if not found:
-            narrowed = " that meet --metric and --where" if self._metric or self._where else ""
+            selected = " that meet --metric and --where" if self._metric or self._where else ""
             raise LogscanError(
-                f"{reference} has no results{narrowed}. See what the store holds with `logscan list --jobs`, "
-                "and what a log holds with `logscan parse`."
+                f"{source.name} has no results{selected}. See what the store holds with "
+                "`logscan list --jobs`, and what a log holds with `logscan parse`."
             )
-        return Side.of(reference, found)
-
-
-def _within(span: str) -> pl.Expr:
-    """Reads FROM..TO. Both ends count, and either may be left out."""
-    first, _, last = span.partition("..")
-    start = parse_time(first) if first else None
-    end = parse_time(last, end=True) if last else None
-    if start and end and start > end:
-        raise LogscanError(f"the range {span} ends before it starts. Write FROM..TO, the earlier time first.")
-    time = pl.col("time")
-    return (time >= start if start else time.is_not_null()) & (time <= end if end else time.is_not_null())
+        return Side.of(source.name, found)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +28,8 @@ def export(
     *,
     metric: str | None = None,
     where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
     format: str | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
@@ -44,7 +47,7 @@ def export(
     sizes = []
 
     def batches() -> Iterator[pl.DataFrame]:
-        for rows in history.rows(model, metric=metric, where=where):
+        for rows in history.rows(model, metric=metric, where=where, since=since, until=until):
             sizes.append(rows.height)
             yield rows
 

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from functools import partial
 
 from ..analysis.stats import SeriesStats, describe, most_informative_first
@@ -20,35 +21,40 @@ _PLAUSIBLE_FACTOR = 2
 
 
 def stats(
-    model: str,
+    model: str | None = None,
     *,
     metric: str | None = None,
     last: int | None = None,
     threshold: float | None = None,
     where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
 ) -> list[SeriesStats]:
-    """The distribution, verdict and suspicious points of each of a model's series, the most telling first."""
+    """The distribution, verdict and suspicious points of each series, a model's most telling first."""
     check_threshold(threshold)
     ws = Workspace(store, config)
     history = ws.history()
-    siblings = history.series(model, metric=with_parts(metric), last=last, where=where)
-    chosen = sorted((one for one in siblings if metric in (None, one.key.metric)), key=most_informative_first)
-    if not chosen:
-        raise NothingFoundError(history.why_nothing(model, metric, where))
-    gated = None if threshold is None else gated_metric(chosen, threshold)
-    return [
-        describe(
-            series,
-            partial(
-                rerun_command, ws, series.key, siblings=siblings, where=where, store=store, config=config
-            ),
-            threshold=threshold if series.key.metric == gated else None,
-            siblings=siblings,
-        )
-        for series in chosen
-    ]
+    command = partial(rerun_command, ws, where=where, store=store, config=config)
+    found = []
+    for siblings in history.by_model(
+        model, metric=with_parts(metric), last=last, where=where, since=since, until=until
+    ):
+        chosen = sorted((s for s in siblings if metric in (None, s.key.metric)), key=most_informative_first)
+        gated = gated_metric(chosen, threshold) if chosen and threshold is not None else None
+        found += [
+            describe(
+                series,
+                partial(command, series.key, siblings=siblings),
+                threshold=threshold if series.key.metric == gated else None,
+                siblings=siblings,
+            )
+            for series in chosen
+        ]
+    if not found:
+        raise NothingFoundError(history.why_nothing(model, metric, where, since, until))
+    return found
 
 
 def check_threshold(threshold: float | None) -> None:

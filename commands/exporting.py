@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from .options import ConfigOption, MetricOption, OptionalModelArgument, StoreOption, WhereOption, read_pairs
+from .options import (
+    ConfigOption,
+    MetricOption,
+    OptionalModelArgument,
+    SinceOption,
+    StoreOption,
+    UntilOption,
+    WhereOption,
+    read_pairs,
+)
 from .output import tell, until_the_reader_leaves
 
 app = typer.Typer()
@@ -18,6 +27,8 @@ def export(
     model: OptionalModelArgument = None,
     metric: MetricOption = None,
     where: WhereOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     format: Annotated[
         str | None,
         typer.Option("--format", metavar="csv|json|parquet", help="Default: from FILE's extension."),
@@ -39,7 +50,15 @@ def export(
 
     with until_the_reader_leaves():
         done = exporting.export(
-            output, model, metric=metric, where=read_pairs(where), format=format, store=store, config=config
+            output,
+            model,
+            metric=metric,
+            where=read_pairs(where),
+            since=since,
+            until=until,
+            format=format,
+            store=store,
+            config=config,
         )
         if output != "-":
             tell(f"Wrote {count(done.measurements, 'measurement')} to {output}.")

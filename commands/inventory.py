@@ -10,7 +10,9 @@ from .options import (
     FormatOption,
     MetricOption,
     OptionalModelArgument,
+    SinceOption,
     StoreOption,
+    UntilOption,
     WhereOption,
     read_pairs,
 )
@@ -25,6 +27,8 @@ def list_stored(
     jobs: Annotated[bool, typer.Option("--jobs", help="List jobs instead of series.")] = False,
     metric: MetricOption = None,
     where: WhereOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
     format: FormatOption = Format.table,
@@ -40,7 +44,14 @@ def list_stored(
     from ..reports.inventory import jobs_view, series_view
 
     found = inventory.list(
-        model, jobs=jobs, metric=metric, where=read_pairs(where), store=store, config=config
+        model,
+        jobs=jobs,
+        metric=metric,
+        where=read_pairs(where),
+        since=since,
+        until=until,
+        store=store,
+        config=config,
     )
     emit(jobs_view(found) if jobs else series_view(found), format)
 

@@ -11,8 +11,10 @@ from .options import (
     FormatOption,
     LastOption,
     MetricOption,
-    ModelArgument,
+    OptionalModelArgument,
+    SinceOption,
     StoreOption,
+    UntilOption,
     WhereOption,
     read_pairs,
 )
@@ -23,7 +25,7 @@ app = typer.Typer()
 
 @app.command()
 def stats(
-    model: ModelArgument,
+    model: OptionalModelArgument = None,
     metric: MetricOption = None,
     last: LastOption = None,
     threshold: Annotated[
@@ -34,16 +36,19 @@ def stats(
         Path | None, typer.Option("--plot", metavar="FILE.svg", help="Also write one series' chart.")
     ] = None,
     where: WhereOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Show a model's distribution, noise and suspicious runs.
+    """Show a model's distribution, noise and suspicious runs, or sum up the store.
 
     Each series gets a verdict: stable, noisy, bimodal, stepped, drifting or insufficient.
 
     \b
     Example:
+      logscan stats
       logscan stats hf_Bert
       logscan stats hf_Bert --metric speedup --last 65 --threshold 1.2
     """
@@ -56,6 +61,8 @@ def stats(
         last=last,
         threshold=threshold,
         where=read_pairs(where),
+        since=since,
+        until=until,
         store=store,
         config=config,
     )
@@ -67,4 +74,4 @@ def stats(
         write_atomically(plot.expanduser(), svg.plot(drawn))
         others = f", one of {len(found):,} series (--metric and --where choose)" if found[1:] else ""
         tell(f"Wrote the chart of {drawn.model} {drawn.metric} to {plot}{others}.")
-    emit(stats_view(found), format)
+    emit(stats_view(found, {"store": store, "config": config}), format)

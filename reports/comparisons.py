@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ..analysis.gates.compare_series import FINDINGS, UNMEASURED_PCT, Contrast
+from ..analysis.gates.compare_series import FINDINGS, UNMEASURED_PCT, WITHIN_RUNS, Contrast
 from ..analysis.gates.comparison import Absence, Comparison, Geomean
 from .data import plain
 from .names import series_names
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View, filled_columns
-from .wording import change_in_words, count, number
+from .wording import amount, change_in_words, count, number
 
 _TONES: dict[str, Tone] = {"improvement": "good", "fixed": "good", "changed": "warn"}
 
@@ -57,10 +57,16 @@ def _caveats(results: Sequence[Contrast]) -> Iterator[Block]:
             "named, but may be chance: repeat it before you act."
         )
         yield Paragraph(Span(text, "warn"))
+    if any(r.noise == "samples" for r in results):
+        text = (
+            "The intervals rest on each run's own repetitions. They tell these two runs apart, and say "
+            "nothing of the noise between jobs: repeat both before you act on a small change."
+        )
+        yield Paragraph(Span(text, "warn"))
     if sources := {r.noise for r in results if r.interval_pct}:
         borrowed = ", with the noise of the stored history" if "history" in sources else ""
         yield Paragraph(
-            f"± gives a 95% interval{borrowed}. A verdict needs more, to allow for the number of series."
+            f"Intervals are 95%{borrowed}. A verdict needs more, to allow for the number of series."
         )
     for switch, n in Counter(r.variant_change for r in results if r.variant_change).items():
         yield Paragraph(Span(f"The settings differ for {n:,} series: {switch}.", "warn"))
@@ -73,19 +79,20 @@ def _metric(named: Sequence[tuple[str, Contrast]], means: Sequence[Geomean]) -> 
     rows: list[dict[str, Cell]] = [
         {
             "model": label,
-            "before": (r.status_before if r.before is None else number(r.before)),
-            "after": (r.status_after if r.after is None else number(r.after)),
+            "before": (r.status_before if r.before is None else amount(r.before, r.series.unit)),
+            "after": (r.status_after if r.after is None else amount(r.after, r.series.unit, like=r.before)),
             "change": change_in_words(r.change_pct, r.interval_pct),
             "latency_ms": r.latency_ms and " -> ".join(number(ms, 4) for ms in r.latency_ms),
             "verdict": Span(r.verdict, "bad" if r.verdict in FINDINGS else _TONES.get(r.verdict, "dim")),
-            "note": r.note,
+            "note": None if r.note == WITHIN_RUNS else r.note,
         }
         for label, r in named
     ]
     yield filled_columns(rows)
     for mean in means:
         yield Paragraph(
-            f"Geometric mean of the {mean.n:,} on both sides: {number(mean.before)} -> {number(mean.after)}, "
+            f"Geometric mean of the {mean.n:,} on both sides: {amount(mean.before, mean.unit)} -> "
+            f"{amount(mean.after, mean.unit, like=mean.before)}, "
             f"{change_in_words(mean.change_pct, mean.interval_pct)}."
         )
 

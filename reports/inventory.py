@@ -10,7 +10,7 @@ from ..store.stored_job import StoredJob
 from .collected import measurement_table
 from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
-from .wording import count, minute, number
+from .wording import amount, count, minute
 
 _MAIN_PACKAGES = ("torch", "triton", "pytorch-triton", "transformers", "timm", "torchvision", "vllm")
 
@@ -24,7 +24,7 @@ def series_view(series: pl.DataFrame) -> View:
                 series_name(row["model"], Params(row["params"]).describe()),
                 Span(f"{row['metric']} (muted)", "dim") if row["muted"] else row["metric"],
                 f"{row['n']:,}",
-                row["latest_status"] or number(row["latest_value"]),
+                row["latest_status"] or amount(row["latest_value"], row["unit"]),
                 f"{row['last']:%Y-%m-%d}" if row["last"] else "-",
             ]
             for row in group.iter_rows(named=True)

@@ -1,34 +1,39 @@
 """What `stats` says."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..analysis.causes import Factor, Group
 from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
 from ..analysis.stats import SeriesStats, Suspicious
-from ..analysis.variants import key_labels
 from ..analysis.verdicts import MIN_POINTS_FOR_VERDICT
+from ..units import fitting_unit
 from . import charts
 from .changes import in_a_sentence
 from .flakiness import VERDICT_TONES
-from .names import series_name
+from .stats_summary import overview, summary
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import count, minute, number, percent, share
 
 _MOST_IN_FULL = 4
+_MOST_PAGES = 8
 _MOST_SUSPICIOUS = 10
 _MOST_LISTED = 5
 _FEWEST_TO_CHART = 5
 
 
-def stats_view(found: Sequence[SeriesStats]) -> View:
-    """Among many series, those of the leading metric get a page each, and the others a line."""
+def stats_view(found: Sequence[SeriesStats], flags: Mapping[str, object] | None = None) -> View:
+    """A few series get a page each, and many a line. `flags` go into the command that shows one in full."""
+    if len({one.model for one in found}) > 1:
+        return View(found, list(summary(found, flags or {})))
     leading = next((one.metric for one in found if one.threshold is not None), found[0].metric)
     in_full = [one for one in found if len(found) <= _MOST_IN_FULL or one.metric == leading]
+    if len(in_full) > _MOST_PAGES:
+        return View(found, list(summary(found, flags or {})))
     blocks = [block for one in in_full for block in _page(one)]
     if len(in_full) < len(found):
         blocks.append(Heading("Other series (--metric shows one in full)"))
-        blocks.append(_overview([one for one in found if one.metric != leading]))
+        blocks += overview([one for one in found if one.metric != leading], with_model=False)
     return View(found, blocks)
 
 
@@ -53,17 +58,19 @@ def explain_verdict(stats: SeriesStats) -> str:
 
 
 def _page(stats: SeriesStats) -> Iterator[Block]:
+    unit, scale = _unit_shown(stats)
     about = [
-        stats.unit if stats.detail.fit else None,
+        unit if stats.detail.fit else None,
         stats.direction and stats.detail.fit and f"{stats.direction} is better",
     ]
     aside = ", ".join(str(word) for word in about if word)
     yield Heading(f"{stats.model} {stats.metric}" + (f" ({aside})" if aside else ""))
     yield Facts(list(facts_of(stats)))
-    values, fit = stats.detail.values, stats.detail.fit
+    values, fit = stats.detail.values * scale, stats.detail.fit
     if _is_charted(stats):
         names = ["min", *stats.percentiles, "max"]
-        yield Table(names, [list(map(number, [stats.min, *stats.percentiles.values(), stats.max]))])
+        figures = stats.min, *stats.percentiles.values(), stats.max
+        yield Table(names, [[number(figure and figure * scale) for figure in figures]])
         yield Verbatim(charts.histogram(values))
         marked, cuts = [point.index for point in stats.suspicious], [change.index for change in stats.changes]
         legend = ["oldest run first", *["! suspicious"] * bool(marked), *["^ change"] * bool(cuts)]
@@ -71,6 +78,17 @@ def _page(stats: SeriesStats) -> Iterator[Block]:
     elif stats.detail.passed is not None and not fit and stats.flakiness.flip_rate:
         yield Verbatim(f"{charts.outcomes(stats.detail.passed)}\nnewest run last, x a failure")
     yield from _suspicious(stats)
+
+
+def _unit_shown(stats: SeriesStats) -> tuple[str | None, float]:
+    """A threshold is given in the series' own unit, so the page then keeps to that."""
+    return fitting_unit(stats.percentiles["p50"] if stats.threshold is None else None, stats.unit)
+
+
+def _value(stats: SeriesStats, value: float | None, digits: int = 5) -> str:
+    """With its unit only where that is not the series' own."""
+    unit, scale = _unit_shown(stats)
+    return number(value and value * scale, digits) + ("" if scale == 1 else f" {unit}")
 
 
 def _is_charted(stats: SeriesStats) -> bool:
@@ -83,7 +101,7 @@ def facts_of(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
     yield "series", stats.series.describe() or None
     yield "muted", stats.muted
     yield "verdict", Span(f"{stats.verdict}: {explain_verdict(stats)}", VERDICT_TONES[stats.verdict])
-    span = " to ".join(dict.fromkeys(map(minute, times.gather([0, -1])))) if len(times) else ""
+    span = " to ".join(dict.fromkeys(map(minute, times.sort().gather([0, -1])))) if len(times) else ""
     yield "runs", f"{stats.n:,}" + (f", {span} UTC" if span else "")
     statuses = ", ".join(f"{n:,} {status}" for status, n in stats.statuses.items())
     yield "also printed" if stats.detail.fit else "statuses", statuses or None
@@ -105,7 +123,7 @@ def facts_of(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
 def _numbers(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
     values = stats.detail.values
     if stats.n < _FEWEST_TO_CHART:
-        yield "values", ", ".join(map(number, values))
+        yield "values", ", ".join(_value(stats, value) for value in values)
         if values[0] and values[0] != values[-1]:
             rise = 100 * (values[-1] - values[0]) / abs(values[0])
             word = stats.direction and (
@@ -116,25 +134,25 @@ def _numbers(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
                 f"{percent(rise, signed=True)}{word or ''}, from single runs: noise is not ruled out",
             )
     if stats.min == stats.max:
-        yield "value", f"always {number(stats.min)}" if stats.n >= _FEWEST_TO_CHART else None
+        yield "value", f"always {_value(stats, stats.min)}" if stats.n >= _FEWEST_TO_CHART else None
         return
-    yield "mean", f"{number(stats.mean)}, deviation {number(stats.std, 4)}"
+    yield "mean", f"{_value(stats, stats.mean)}, deviation {_value(stats, stats.std, 4)}"
     if (noise := stats.flakiness.noise_pct) is not None:
         yield "noise", f"{percent(noise)} (robust{', with changes taken out' * bool(stats.changes)})"
     if stats.modes:
         yield (
             "modes",
-            " and ".join(f"{number(mode.level)} ({mode.share:.0%} of runs)" for mode in stats.modes),
+            " and ".join(f"{_value(stats, mode.level)} ({mode.share:.0%} of runs)" for mode in stats.modes),
         )
     for factor in stats.factors[:3]:
-        yield "goes with", _factor(factor)
+        yield "goes with", _factor(factor, stats)
     if stats.modes and not stats.factors:
         yield "goes with", "no runner, GPU, driver, package or flag that these runs record"
 
 
-def _factor(factor: Factor) -> str:
+def _factor(factor: Factor, stats: SeriesStats) -> str:
     def in_words(group: Group) -> str:
-        return f"{group.value or 'absent'} {number(group.median)} ({count(group.n, 'run')})"
+        return f"{group.value or 'absent'} {_value(stats, group.median)} ({count(group.n, 'run')})"
 
     groups = list(map(in_words, factor.groups))
     if groups[_MOST_LISTED:]:
@@ -153,7 +171,7 @@ def _suspicious(stats: SeriesStats) -> Iterator[Block]:
         [
             Span(p.job_id, url=p.url),
             minute(p.time),
-            p.status if p.value is None else number(p.value),
+            p.status if p.value is None else _value(stats, p.value),
             why_suspicious(p, stats),
         ]
         for p in points
@@ -177,18 +195,3 @@ def why_suspicious(point: Suspicious, stats: SeriesStats) -> str:
             f"{size}, {abs(point.deviations):.1f} deviations" if math.isfinite(point.deviations) else size
         )
     return "; ".join(reasons)
-
-
-def _overview(found: Sequence[SeriesStats]) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            series_name(one.metric, label),
-            f"{one.n:,}",
-            number(one.percentiles["p50"]),
-            percent(one.flakiness.noise_pct),
-            Span(one.verdict + ", muted" * bool(one.muted), VERDICT_TONES[one.verdict]),
-            f"{len(one.suspicious):,}",
-        ]
-        for one, label in zip(found, key_labels([one.series for one in found]), strict=True)
-    ]
-    return Table(["metric", "runs", "median", "noise", "verdict", "suspicious"], rows)

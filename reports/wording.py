@@ -5,6 +5,8 @@ from datetime import datetime
 
 from ..units import fitting_unit
 
+_LOPSIDED = 0.2  # the share by which the two halves of an interval may differ and still be shown as ±
+
 
 def number(value: float | None, digits: int = 5) -> str:
     """At least `digits` significant digits, and never an exponent for a large value."""
@@ -13,10 +15,12 @@ def number(value: float | None, digits: int = 5) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
-def amount(value: float | None, unit: str | None, digits: int = 5) -> str:
-    """A value in a unit that suits it: "1.23 µs", not "0.00123 ms"."""
-    shown, scale = fitting_unit(value, unit)
-    return f"{number(value and value * scale, digits)} {shown or ''}".rstrip() if value is not None else "-"
+def amount(value: float | None, unit: str | None, digits: int = 5, *, like: float | None = None) -> str:
+    """A value in a unit that suits it, or that suits `like`: "1.23 µs", not "0.00123 ms"."""
+    if value is None or not math.isfinite(value):
+        return "-"
+    shown, scale = fitting_unit(like or value, unit)
+    return number(value * scale, digits) + ("" if shown in (None, "x", "count", "status") else f" {shown}")
 
 
 def percent(value: float | None, *, signed: bool = False) -> str:
@@ -31,10 +35,16 @@ def share(rate: float | None) -> str:
 
 
 def change_in_words(pct: float | None, interval: tuple[float, float] | None) -> str:
-    """With half of its interval, if it has one: "-5.1%±0.85%"."""
+    """With its interval, if it has one: "-5.1%±0.85%", or both ends where they are lopsided."""
     if pct is None:
         return ""
-    return percent(pct, signed=bool(pct)) + (f"±{percent(interval[1] - pct)}" if interval else "")
+    change = percent(pct, signed=bool(pct))
+    if not interval:
+        return change
+    below, above = pct - interval[0], interval[1] - pct
+    if abs(above - below) <= _LOPSIDED * max(above, below):
+        return f"{change}±{percent(max(above, below))}"
+    return f"{change} ({percent(interval[0], signed=True)} to {percent(interval[1], signed=True)})"
 
 
 def count(n: int, noun: str, plural: str | None = None) -> str:

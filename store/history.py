@@ -58,8 +58,11 @@ class History:
     def models(self) -> list[str]:
         return [model for model in self._rows_by_model if model is not None]
 
-    def models_named(self, model: str) -> list[str]:
-        """The model of this name or, if there is none, those that it matches with * and ?."""
+    def models_named(self, model: str | Sequence[str]) -> list[str]:
+        """The model of this name, else those that it matches with * and ?. Several names are exact."""
+        if not isinstance(model, str):
+            wanted = {self._config.renamed.model.get(name, name) for name in model}
+            return [name for name in self.models() if name in wanted]
         model = self._config.renamed.model.get(model, model)
         if not {"*", "?"} & set(model) or model in self._rows_by_model:
             return [model]
@@ -67,7 +70,7 @@ class History:
 
     def series(
         self,
-        model: str | None = None,
+        model: str | Sequence[str] | None = None,
         *,
         metric: str | None = None,
         last: int | None = None,
@@ -83,7 +86,7 @@ class History:
 
     def by_model(
         self,
-        model: str | None = None,
+        model: str | Sequence[str] | None = None,
         *,
         metric: str | None = None,
         last: int | None = None,
@@ -260,7 +263,7 @@ class History:
             counts[model and self._config.renamed.model.get(model, model)] += rows
         return dict(sorted(counts.items(), key=lambda item: item[0] or ""))
 
-    def _batches(self, model: str | None, metric: str | None) -> list[pl.Expr]:
+    def _batches(self, model: str | Sequence[str] | None, metric: str | None) -> list[pl.Expr]:
         names = self.models() if model is None else self.models_named(model)
         groups = [names] if len(names) == 1 else []
         size = _BATCH_ROWS
@@ -291,7 +294,7 @@ class History:
 
     def why_nothing(
         self,
-        model: str | None = None,
+        model: str | Sequence[str] | None = None,
         metric: str | None = None,
         where: Conditions | None = None,
         since: str | datetime | None = None,
@@ -308,6 +311,7 @@ class History:
                 "pattern for your format to logscan.toml, or import with --model."
             )
         models = None if model is None else self.models_named(model)
+        model = model if model is None or isinstance(model, str) else ", ".join(model[:3])
         if model is not None and not set(models or ()) & set(self.models()):
             return no_such("the store", "model", model, self.models())
         held = self._snapshot.read("measurements", self._named(models, None), ["metric", "params"]).unique()

@@ -1,6 +1,5 @@
 """Turns rows into series: one point a job, in order, with the user's decisions applied."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,9 +14,8 @@ from ..times import parse_span
 from . import conditions
 from .common_unit import in_common_units
 from .identity import Assignment, StoredEvidence, assign_series
+from .identity_messages import explain_identity
 from .repetitions import as_one_point, is_repeated, series_to_split
-
-log = logging.getLogger(__name__)
 
 _OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text", "samples"]
 _KEY = pl.struct(SeriesKey._fields).hash().alias("key")
@@ -62,7 +60,7 @@ class Rows:
 
 
 def series_of(
-    found: Rows, config: Config, selection: Selection, like: Sequence[SeriesKey] = ()
+    found: Rows, config: Config, selection: Selection, like: Sequence[SeriesKey] = (), *, explain: bool = True
 ) -> list[Series]:
     """Series in the order of their keys. Those that `like` has too get its units and positions."""
     jobs = found.jobs.rechunk()  # gathering from chunks would copy a job's packages for each of its points
@@ -70,8 +68,11 @@ def series_of(
     clocks = jobs.select("run_time", job_time="time")[rows["job"]]
     rows = rows.with_columns(when=pl.coalesce(clocks["run_time"], "time", clocks["job_time"]))
     rows = in_common_units(rows, config, like).with_columns(_KEY)
-    keys, directions, rows = _numbered(rows, found.duplicates)
+    assigned, keys, directions, rows = _numbered(rows, found.duplicates)
+    whole = len(keys)
     points = _one_point_a_job(rows.select("series", "job", "when", *_OF_MEASUREMENT), keys, directions, like)
+    if explain:
+        explain_identity(assigned, keys[whole:])
     points = _in_commit_order(_selected(points, keys, jobs, selection), jobs, found.commits)
 
     series, end = [], 0
@@ -81,63 +82,28 @@ def series_of(
         end += length
         length = min(length, selection.last or length)
         series.append(_decided(keys[n], directions[n], points.slice(end - length, length), config))
-    return sorted(series, key=lambda one: _in_order(one.key))
+    return sorted(series, key=lambda one: one.key.order())
 
 
 def _numbered(
     rows: pl.DataFrame, duplicates: pl.DataFrame | None
-) -> tuple[list[SeriesKey], list[Direction | None], pl.DataFrame]:
+) -> tuple[Assignment, list[SeriesKey], list[Direction | None], pl.DataFrame]:
     """Each series' key and direction, and the rows with their number in those lists as `series`."""
     distinct = rows.unique("key", keep="first").select("key", "direction", *SeriesKey._fields).to_dicts()
     stated = [(SeriesKey.from_row(row), row["key"], row["direction"]) for row in distinct]
     hashes = {key: hashed for key, hashed, _ in stated}
     overruled = rows.clear() if duplicates is None else duplicates.with_columns(_KEY)
     assigned = assign_series(hashes, StoredEvidence(hashes, rows, overruled))
-    _explain(assigned)
     number = {key: n for n, key in enumerate(dict.fromkeys(assigned.series.values()))}
     numbers = {hashed: number[assigned.series[key]] for key, hashed, _ in stated}
     directions = {numbers[hashed]: direction for _, hashed, direction in stated if direction}
     series = pl.col("key").replace_strict(numbers, return_dtype=pl.UInt32)
-    return list(number), list(map(directions.get, number.values())), rows.with_columns(series=series)
-
-
-def _explain(assigned: Assignment) -> None:
-    """No row joins a series, or stays apart from one that it fits, without a word."""
-    state = "To choose, import them with a column for each setting."
-    if joined := [key for key in assigned.joined if key != assigned.series[key]]:
-        key = min(joined, key=_in_order)
-        log.info(
-            "%s: rows that leave settings unstated join the series '%s', since %s.",
-            _some(joined),
-            assigned.series[key].describe() or assigned.series[key].unit,
-            assigned.joined[key],
-        )
-    if assigned.unproven:
-        other = assigned.unproven[min(assigned.unproven, key=_in_order)]
-        log.warning(
-            "%s: rows that leave settings unstated stay apart from the series '%s', since they share no job "
-            "with it and their values are far from its own. %s",
-            _some(list(assigned.unproven)),
-            other.describe() or other.unit,
-            state,
-        )
-    if assigned.ambiguous:
-        log.warning(
-            "%s: rows that leave settings unstated fit several series, so they stay apart. %s",
-            _some(assigned.ambiguous),
-            state,
-        )
-
-
-def _some(keys: Sequence[SeriesKey]) -> str:
-    first, others = min(keys, key=_in_order), len({(k.model, k.metric, k.params) for k in keys}) - 1
-    name = " ".join(filter(None, (first.model, first.metric, first.params.describe())))
-    return f"{name} (and {others:,} more)" if others else name
-
-
-def _in_order(key: SeriesKey) -> list[str]:
-    fields = ("" if v is None else f"{v:020}" if isinstance(v, int) else f" {v}" for v in key[:-1])
-    return [*fields, key.params.order()]
+    return (
+        assigned,
+        list(number),
+        list(map(directions.get, number.values())),
+        rows.with_columns(series=series),
+    )
 
 
 def _without_excluded(rows: pl.DataFrame, jobs: pl.DataFrame, config: Config) -> pl.DataFrame:
@@ -159,11 +125,6 @@ def _one_point_a_job(
     repeated = rows.filter(repeats).sort("line", maintain_order=True)
     split = _as_before(series_to_split(repeated), set(repeated["series"].unique()), keys, like)
     if split:
-        log.warning(
-            "%s: results of this name differ too much within a job to be repetitions, so they are kept apart "
-            "by position. To name them, print or capture what differs as a param.",
-            _some([keys[n] for n in split]),
-        )
         is_split = pl.col("series").is_in(split)
         apart = repeated.filter(is_split).with_columns(n=pl.int_range(1, pl.len() + 1).over("series", "job"))
         places = apart.select("series", "n").unique().with_row_index("new", len(keys))

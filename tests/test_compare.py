@@ -1,9 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 from gate_runs import commit, decide, harness_log, noisy, series, store_history
 from stored import write
 
-from logscan import compare
+from logscan import compare, import_files
 from logscan.analysis.gates.comparison import Side, compare_sides
 from logscan.errors import LogscanError
 
@@ -15,7 +17,7 @@ def verdicts(comparison):
 def test_a_bisection_reads_as_an_improvement_from_its_file_and_by_its_commits(cli, samples):
     path = samples / "logs/excerpts/bisection_latency.json"
     from_file = cli("compare", path).stdout
-    assert "maml_omniglot  1.2102  1.0247  -15.3%  improvement" in from_file
+    assert "maml_omniglot  1.2102 ms  1.0247 ms  -15.3%  improvement" in from_file
     assert "One run a side" in from_file and "2.5.0a0+git533395e" in from_file
     cli("import", path)
     assert cli("compare", "c4dd752d97", "533395e204", "--exit-code").stdout == from_file
@@ -93,7 +95,51 @@ def test_counters_that_differ_are_listed_without_a_verdict():
 def test_sides_with_other_settings_pair_up_and_name_them():
     old = harness_log({"a": 1.2}, "old.log", "--training --float16")
     [result] = compare(old, harness_log({"a": 1.5}, flags="--training --amp")).results
-    assert (result.verdict, result.variant_change) == ("improvement", "float16 -> amp")
+    assert (result.verdict, result.variant_change) == ("changed", "float16 -> amp")
+    slower = compare("new.log", old)
+    assert (slower.finding, slower.results[0].note) == (False, "worse with amp -> float16")
+
+
+def repeated(name, level, noise, n=5, seed=0):
+    write(
+        "logscan.toml",
+        "[patterns.took]\nregex = '(?P<model>\\w+) took (?P<value>\\S+)'\ndirection = 'lower'\nunit = 'ms'",
+    )
+    values = level * np.random.default_rng([seed, int(level)]).normal(1, noise, n)
+    return write(name, "".join(f"load took {value:.4f}\n" for value in values))
+
+
+def test_samples_settle_a_shift_within_two_runs_and_say_what_they_cannot(cli):
+    for seed in range(5):
+        found = compare(repeated("a.log", 100, 0.005, seed=seed), repeated("b.log", 104.5, 0.005, seed=seed))
+        assert [(r.verdict, r.noise) for r in found.results] == [("regression", "samples")]
+    assert "nothing of the noise between jobs" in " ".join(cli("compare", "a.log", "b.log").stdout.split())
+    assert verdicts(compare(repeated("a.log", 100, 0.2), repeated("b.log", 108, 0.2))) == {
+        "load": "inconclusive"
+    }
+    assert not compare(repeated("a.log", 100, 0.001, 99), repeated("b.log", 101, 0.001, 99)).finding
+
+
+def test_history_outweighs_samples():
+    levels = np.random.default_rng(0).normal(100, 10, 20)
+    import_files(repeated(f"{n}.log", level, 0.005) for n, level in enumerate(levels))
+    (result,) = compare(repeated("a.log", 100, 0.005), repeated("b.log", 105, 0.005)).results
+    assert (result.verdict, result.noise) == ("inconclusive", "history") and "samples differ" in result.note
+
+
+def test_sides_in_different_units_are_compared_and_shown_in_a_fitting_one(cli):
+    header = "time,model,metric,value,unit\n"
+    write("a.csv", header + "2024-01-01,sort,cost,0.0009,ms\n2024-01-01,scan,cost,2,s\n")
+    write("b.csv", header + "2024-01-02,sort,cost,1.35,us\n2024-01-02,scan,cost,3000,ms\n")
+    found = compare("a.csv", "b.csv")
+    assert [round(r.change_pct) for r in (*found.results, *found.geomeans)] == [50, 50, 50]
+    assert re.search(r"900 ns +1,?350 ns", cli("compare", "a.csv", "b.csv").stdout)
+
+
+def test_no_interval_of_a_positive_metric_passes_minus_100_percent():
+    before, after = ([series(np.array(values), model="m")] for values in ([1.0, 90.0], [0.1, 9.0]))
+    (result,) = compare_sides(Side.of("a", before), Side.of("b", after), []).results
+    assert -100 < result.interval_pct[0] < result.change_pct < result.interval_pct[1]
 
 
 def test_statuses_are_compared():

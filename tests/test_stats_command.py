@@ -136,3 +136,19 @@ def test_a_muted_series_is_not_ranked_and_stats_says_why(cli, mixed_store):
     decide("muted", model="loud")
     assert "loud" not in cli("flaky").stdout
     assert "as agreed" in cli("stats", "loud").stdout
+
+
+def test_with_no_model_the_store_is_summed_up_and_the_printed_command_shows_the_worst(cli):
+    rows = [
+        f'2024-01-{day:02},{model},"{{""size"": ""{size}""}}",{0.00123 * (1 + day % 3 / 500) * slower}\n'
+        for day in range(1, 29)
+        for model in ("pack", "sort")
+        for size in (8, 64)
+        for slower in [2 if (model, size) == ("sort", 64) and day > 20 else 1]
+    ]
+    cli("import", write("t.csv", "time,model,params,latency_ms\n" + "".join(rows)), "--store", "s")
+    printed = cli("stats", "--store", "s", env={"COLUMNS": "120"}).stdout
+    assert "4 series of 2 models" in printed and "1.23" in printed and "µs" in printed
+    page = cli(*shlex.split(printed.splitlines()[-1])[1:]).stdout
+    assert "sort latency_ms (µs" in page and "size=64" in page and "size=8" not in page
+    assert [one["n"] for one in cli.json("stats", "p*", "--since", "2024-01-21", "--store", "s")] == [8, 8]

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from ...metrics import Direction, is_passing
-from ...records import Series, SeriesKey
-from ..distributions import t_isf
+from ...records import VARIANT_FIELDS, Series, SeriesKey
 from ..fitting import numbers
-from ..levels import Level, margin
-from .baseline import ENOUGH_RUNS, least_noise, worse_sign
+from ..levels import Level
+from .baseline import ENOUGH_RUNS
+from .difference import RUNS_FOR_OWN_NOISE, BorrowedNoise, NoiseSource, Uncertainty, between_runs, within_runs
 from .limits import Gate, margins
 from .pairing import describe_switch
 from .prior_runs import count_spells, failure_record
@@ -24,8 +24,9 @@ _FALSE_ALARM_RATE = 0.05
 UNMEASURED_PCT = 5.0
 # A check that comes and goes has changed only if its record makes the new side rarer than this.
 _FLUKE = 0.01
-_RUNS_FOR_OWN_NOISE = 5
-_RUNS_FOR_ANY_NOISE = 4
+# Many samples make the slightest difference between two machines significant.
+_LEAST_BY_SAMPLES = 0.02
+WITHIN_RUNS = "within these runs; says nothing of noise between jobs"
 
 # Worst first.
 Verdict = Literal[
@@ -50,7 +51,7 @@ class Contrast:
     runs_after: int
     change_pct: float | None = None
     interval_pct: tuple[float, float] | None = None  # 95%
-    noise: Literal["runs", "history", "unknown"] | None = None  # what the interval rests on
+    noise: Literal["runs", "history", "samples", "unknown"] | None = None  # what the interval rests on
     verdict: Verdict = "inconclusive"
     latency_ms: tuple[float, float] | None = None  # before and after, beside a speedup
     variant_change: str | None
@@ -63,33 +64,23 @@ class Pair(NamedTuple):
     past: Series | None  # the stored history, without the sides' runs
 
 
-class _Yardstick(NamedTuple):
-    """Noise that was measured on many runs, for a side that has too few."""
-
-    gate: Gate
-    stray: float  # how far one run gets by chance, for the tails that these series have shown
-    source: Literal["runs", "history"]
-
-
-class _Doubt(NamedTuple):
-    margin: float  # half the 95% interval of the difference
-    df: int
-    source: Literal["runs", "history"]
-    stray: float = 0  # how far one stray run could move the difference
-
-
 def contrasts(pairs: Sequence[Pair]) -> list[Contrast]:
+    borrowed = _borrowed_noise(pairs)
+    rate = _FALSE_ALARM_RATE / max(sum(_runs(pair.new) > 0 for pair in pairs), 1)
+    return [_contrast(pair, borrowed.get(i), rate) for i, pair in enumerate(pairs)]
+
+
+def _borrowed_noise(pairs: Sequence[Pair]) -> dict[int, BorrowedNoise]:
     noisy = {i: one for i, pair in enumerate(pairs) if (one := _noise_source(pair))}
     gates = [replace(Gate.of(one), worse=None) for one in noisy.values()]
-    # Either side may hold the stray run.
-    yardsticks = {
-        i: _Yardstick(gate, found.rare, "history" if noisy[i] is pairs[i].past else "runs")
-        for i, gate, found in zip(noisy, gates, margins(gates, _FALSE_ALARM_RATE / 2), strict=True)
-    }
-    tests = sum(_runs(pair.new) > 0 for pair in pairs)
-    return [
-        _contrast(pair, yardsticks.get(i), _FALSE_ALARM_RATE / max(tests, 1)) for i, pair in enumerate(pairs)
-    ]
+    borrowed = {}
+    # Either side may hold the outlier.
+    for i, gate, found in zip(noisy, gates, margins(gates, _FALSE_ALARM_RATE / 2), strict=True):
+        level = abs(gate.baseline.level) or 1
+        source: NoiseSource = "history" if noisy[i] is pairs[i].past else "runs"
+        outlier = found.rare / level
+        borrowed[i] = BorrowedNoise(gate.noise.deviation / level, gate.noise.df, outlier, source)
+    return borrowed
 
 
 def _runs(one: Series) -> int:
@@ -98,7 +89,7 @@ def _runs(one: Series) -> int:
 
 def _noise_source(pair: Pair) -> Series | None:
     shorter, longer = sorted((pair.old, pair.new), key=_runs)
-    if not 0 < _runs(shorter) < _RUNS_FOR_OWN_NOISE:
+    if not 0 < _runs(shorter) < RUNS_FOR_OWN_NOISE:
         return None
     return next((one for one in (longer, pair.past) if one and _runs(one) >= ENOUGH_RUNS), None)
 
@@ -113,7 +104,7 @@ def status_of(one: Series) -> str | None:
     return statuses[-1] if statuses else None
 
 
-def _contrast(pair: Pair, yardstick: _Yardstick | None, rate: float) -> Contrast:
+def _contrast(pair: Pair, borrowed: BorrowedNoise | None, rate: float) -> Contrast:
     old, new, _ = pair
     result = Contrast(
         model=new.key.model,
@@ -126,8 +117,12 @@ def _contrast(pair: Pair, yardstick: _Yardstick | None, rate: float) -> Contrast
         runs_after=new.points.height,
         variant_change=describe_switch(old.key, new.key),
     )
-    a, b = (numbers(one.points) for one in (old, new))
-    result = _of_values(result, a, b, yardstick, rate) if len(a) and len(b) else _of_statuses(result, pair)
+    if _runs(old) and _runs(new):
+        result = _of_values(result, pair, borrowed, rate)
+    # A run can print a number and fail too, as when some of its repetitions or requests do.
+    of_statuses = _of_statuses(result, pair)
+    if result.noise is None or of_statuses.verdict == "failing":
+        result = of_statuses
     if new.muted:
         return replace(result, verdict="muted", note=new.muted)
     if result.verdict in FINDINGS and (reason := _accepted_between(*pair)):
@@ -169,50 +164,49 @@ def _of_statuses(result: Contrast, pair: Pair) -> Contrast:
     return replace(result, verdict=verdict, note=counted if max(runs) > 1 and any(failed) else None)
 
 
-def _of_values(
-    result: Contrast, a: np.ndarray, b: np.ndarray, yardstick: _Yardstick | None, rate: float
-) -> Contrast:
-    old, new = Level.of(a, 0, len(a)), Level.of(b, 0, len(b))
-    shift = new.mean - old.mean
-    change = 100 * shift / abs(old.mean) if old.mean else None
-    result = replace(result, before=old.mean, after=new.mean, change_pct=change, noise="unknown")
-    if doubt := _doubt(a, b, old, new, yardstick):
-        clear = abs(shift) > max(
-            doubt.margin * t_isf(rate / 2, doubt.df) / t_isf(0.025, doubt.df), doubt.stray
-        )
-        result = replace(result, noise=doubt.source)
-        if change is not None:
-            half = 100 * doubt.margin / abs(old.mean)
-            result = replace(result, interval_pct=(change - half, change + half))
-    else:
-        clear = change is None or abs(change) >= UNMEASURED_PCT
-    if not shift:
+def _of_values(result: Contrast, pair: Pair, borrowed: BorrowedNoise | None, rate: float) -> Contrast:
+    a, b = numbers(pair.old.points), numbers(pair.new.points)
+    before, after = (Level.of(side, 0, len(side)).mean for side in (a, b))
+    change = 100 * (after - before) / abs(before) if before else None
+    result = replace(result, before=before, after=after, change_pct=change, noise="unknown")
+    of_samples = within_runs(_samples(pair.old), _samples(pair.new))
+    known = between_runs(a, b, borrowed) or of_samples
+    positive = min(a.min(), b.min()) > 0
+    size = abs(math.log(after / before) if positive else math.inf if change is None else change / 100)
+    if known:
+        interval = None if change is None else _interval(change, known.margin, positive)
+        result = replace(result, noise=known.source, interval_pct=interval)
+    if before == after:
         return replace(result, verdict="same", change_pct=0.0)
+    settled = of_samples is not None and _settles(of_samples, size, rate)
+    if known is None:
+        clear = change is None or abs(change) >= UNMEASURED_PCT
+    elif known is of_samples:
+        clear = settled
+        result = replace(result, note=WITHIN_RUNS if clear else None)
+    elif not (clear := size > known.limit(rate)) and settled:
+        result = replace(result, note="the samples differ, but by no more than jobs often do")
     if not clear:
         return result
     if result.direction is None:
         return replace(result, verdict="changed")
-    return replace(
-        result, verdict="regression" if worse_sign(result.direction) * shift > 0 else "improvement"
-    )
+    worse = (after > before) == (result.direction == "lower")
+    if switch := describe_switch(pair.old.key, pair.new.key, VARIANT_FIELDS):
+        return replace(result, verdict="changed", note=f"{'worse' if worse else 'better'} with {switch}")
+    return replace(result, verdict="regression" if worse else "improvement")
 
 
-def _doubt(
-    a: np.ndarray, b: np.ndarray, old: Level, new: Level, yardstick: _Yardstick | None
-) -> _Doubt | None:
-    least, runs = least_noise(old.mean), len(a) + len(b)
-    weight = math.sqrt(1 / len(a) + 1 / len(b))
-    if min(len(a), len(b)) >= _RUNS_FOR_OWN_NOISE:
-        # The trimmed means keep three fifths of the runs.
-        return _Doubt(max(margin(old, new), 2 * least * weight), round(0.6 * runs) - 1, "runs")
-    if yardstick:
-        gate, stray, source = yardstick
-        # Noise grows with the level.
-        scale = max(abs(old.mean), abs(new.mean)) / abs(gate.baseline.level) if gate.baseline.level else 1
-        half = t_isf(0.025, gate.noise.df) * gate.noise.deviation * weight
-        return _Doubt(scale * half, gate.noise.df, source, scale * stray / min(len(a), len(b)))
-    if runs < _RUNS_FOR_ANY_NOISE:
-        return None
-    # A few runs cannot show their own noise, so the sides share one.
-    deviation = max(math.sqrt((len(a) * a.var() + len(b) * b.var()) / (runs - 2)), least)
-    return _Doubt(t_isf(0.025, runs - 2) * deviation * weight, runs - 2, "runs")
+def _samples(one: Series) -> np.ndarray:
+    return one.points["samples"].explode().drop_nulls().to_numpy()
+
+
+def _settles(samples: Uncertainty, size: float, rate: float) -> bool:
+    """Samples must not hide what would be named without them, if their interval clears that size too."""
+    return size > max(samples.limit(rate), _LEAST_BY_SAMPLES) or size - samples.margin > UNMEASURED_PCT / 100
+
+
+def _interval(change_pct: float, margin: float, positive: bool) -> tuple[float, float]:
+    if not positive:
+        return change_pct - 100 * margin, change_pct + 100 * margin
+    ratio, spread = 1 + change_pct / 100, math.exp(min(margin, 20))
+    return 100 * (ratio / spread - 1), 100 * (ratio * spread - 1)

@@ -12,6 +12,7 @@ import polars as pl
 
 from ...metrics import is_counter
 from ...records import SOURCE_FIELDS, VARIANT_FIELDS, Series, SeriesKey
+from ...units import dimension_of, factor
 from ..environment import Difference, differences
 from .compare_series import FINDINGS, Contrast, Pair, Verdict, contrasts, status_of
 from .pairing import pair_up
@@ -25,6 +26,7 @@ class Geomean:
     after: float
     change_pct: float
     interval_pct: tuple[float, float] | None  # as wide as if all series moved together
+    unit: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,7 @@ def compare_sides(before: Side, after: Side, history: Sequence[Series]) -> Compa
     """`history` supplies the noise where the sides have too few runs, and must not hold their runs."""
     old, new = ([one for one in side.series if not is_counter(one.key.metric)] for side in (before, after))
     old_keys = [one.key for one in old]
+    new = _in_units_of(new, old_keys)
     pairs = pair_up([one.key for one in new], old_keys, (*SOURCE_FIELDS, *VARIANT_FIELDS))
     pasts = pair_up(old_keys, [one.key for one in history], ())
     results = contrasts(
@@ -94,6 +97,14 @@ def compare_sides(before: Side, after: Side, history: Sequence[Series]) -> Compa
         counters=_counters(before.series, after.series),
         environment=differences(_jobs(before.series), _jobs(after.series)),
     )
+
+
+def _in_units_of(series: Sequence[Series], others: Sequence[SeriesKey]) -> list[Series]:
+    def name(key: SeriesKey) -> tuple[object, ...]:
+        return key.model, key.metric, key.params, dimension_of(key.unit)
+
+    units = {name(key): key.unit for key in others}
+    return [one.in_unit(units.get(name(one.key), one.key.unit)) for one in series]
 
 
 def _jobs(side: Sequence[Series]) -> pl.DataFrame:
@@ -119,17 +130,22 @@ def _with_latency(results: Sequence[Contrast]) -> Iterator[Contrast]:
 
 def _geomeans(results: Sequence[Contrast]) -> list[Geomean]:
     shared = defaultdict(list)
+    units: dict[tuple[str, str | None], str | None] = {}
     for r in results:
         if r.before and r.after and min(r.before, r.after) > 0 and r.verdict != "muted":
-            doubt = (r.interval_pct[1] - r.interval_pct[0]) / 2 if r.interval_pct else math.nan
-            shared[r.metric, r.series.unit].append((r.before, r.after, doubt))
+            name = r.metric, dimension_of(r.series.unit)
+            scale = factor(r.series.unit, units.setdefault(name, r.series.unit)) or 1
+            margin = (
+                math.log((1 + r.interval_pct[1] / 100) * r.before / r.after) if r.interval_pct else math.nan
+            )
+            shared[name].append((scale * r.before, scale * r.after, margin))
     found = []
-    for (metric, _), rows in shared.items():
-        befores, afters, doubts = np.array(rows).T
+    for name, rows in shared.items():
+        befores, afters, margins = np.array(rows).T
         before, after = geometric_mean(befores), geometric_mean(afters)
-        change, doubt = 100 * (after / before - 1), after / before * float(np.mean(doubts * befores / afters))
-        interval = None if math.isnan(doubt) else (change - doubt, change + doubt)
-        found.append(Geomean(metric, len(rows), before, after, change, interval))
+        ratio, spread = after / before, math.exp(margins.mean())
+        interval = None if math.isnan(spread) else (100 * (ratio / spread - 1), 100 * (ratio * spread - 1))
+        found.append(Geomean(name[0], len(rows), before, after, 100 * (ratio - 1), interval, units[name]))
     return found
 
 

@@ -11,9 +11,11 @@ def clashes(a: SeriesKey, b: SeriesKey) -> list[str]:
     return [name for name, x, y in zip(a._fields, a, b, strict=True) if None not in (x, y) and x != y]
 
 
-def describe_switch(before: SeriesKey, after: SeriesKey) -> str | None:
+def describe_switch(
+    before: SeriesKey, after: SeriesKey, among: Collection[str] = SeriesKey._fields
+) -> str | None:
     """The settings that differ, in words: "float16 -> amp"."""
-    names = clashes(before, after)
+    names = [name for name in clashes(before, after) if name in among]
     return " -> ".join(key.describe(names) or "default" for key in (before, after)) if names else None
 
 
