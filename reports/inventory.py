@@ -12,13 +12,17 @@ from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import amount, count, minute
 
+_MOST_LISTED = 200
+_SEE_THE_REST = "Narrow the list with MODEL, --metric, --where or --since, or use --format csv."
 _MAIN_PACKAGES = ("torch", "triton", "pytorch-triton", "transformers", "timm", "torchvision", "vllm")
 
 
 def series_view(series: pl.DataFrame) -> View:
     """One table for each source and variant, so that a row need not repeat them."""
     blocks: list[Block] = []
-    for settings, group in series.partition_by(SeriesKey._fields[3:-1], as_dict=True).items():
+    for settings, group in (
+        series.head(_MOST_LISTED).partition_by(SeriesKey._fields[3:-1], as_dict=True).items()
+    ):
         rows: list[list[Cell]] = [
             [
                 series_name(row["model"], Params(row["params"]).describe()),
@@ -34,6 +38,8 @@ def series_view(series: pl.DataFrame) -> View:
     if blocks:
         models = count(series["model"].n_unique(), "model")
         blocks.append(Paragraph(f"{count(series.height, 'series', 'series')} of {models}."))
+    if series.height > _MOST_LISTED:
+        blocks.append(Paragraph(f"The first {_MOST_LISTED} are shown. {_SEE_THE_REST}"))
     return View(series, blocks)
 
 
@@ -46,10 +52,11 @@ def jobs_view(jobs: pl.DataFrame) -> View:
             Span("excluded", "dim") if job["excluded"] else job["conclusion"],
             f"{job['measurements']:,}",
         ]
-        for job in jobs.iter_rows(named=True)
+        for job in jobs.tail(_MOST_LISTED).iter_rows(named=True)
     ]
     table = Table(["job", "time", "commit", "conclusion", "results"], rows)
-    return View(jobs, [table, Paragraph(count(jobs.height, "job") + ".")] if rows else [])
+    cut = f" The newest {_MOST_LISTED} are shown. {_SEE_THE_REST}" if jobs.height > _MOST_LISTED else ""
+    return View(jobs, [table, Paragraph(f"{count(jobs.height, 'job')}.{cut}")] if rows else [])
 
 
 def job_view(job: StoredJob) -> View:

@@ -1,5 +1,6 @@
 """What `stats` says of many series: a line each, those that need a look first."""
 
+import math
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,27 +37,32 @@ def overview(found: Sequence[SeriesStats], *, with_model: bool) -> Iterator[Bloc
 
 def _line(one: SeriesStats, label: str, with_model: bool) -> dict[str, Cell]:
     median, latest = one.percentiles["p50"], one.detail.points.row(-1, named=True) if one.n else {}
+    noise = one.flakiness.noise_pct
     return {
         "model": series_name(one.model, label) if with_model else None,
         "metric": one.metric if with_model else series_name(one.metric, label),
         "runs": f"{one.n:,}",
-        "median": amount(median, one.unit),
+        "median": None if median is None else amount(median, one.unit),
         "latest": latest.get("status") or amount(latest.get("value"), one.unit, like=median),
-        "noise": percent(one.flakiness.noise_pct),
+        "noise": None if noise is None else percent(noise),
         "verdict": Span(one.verdict + ", muted" * bool(one.muted), VERDICT_TONES[one.verdict]),
-        "suspicious": f"{len(one.suspicious):,}",
+        "suspicious": f"{len(one.suspicious):,}" if one.suspicious else None,
     }
 
 
-def _needs_a_look(one: SeriesStats) -> tuple[bool, float, float, bool]:
-    """Failures first, then the largest change or outlier."""
-    moves = [abs(change.change_pct or 0) for change in one.changes]
-    moves += [100 * abs(p.value / p.level - 1) for p in one.suspicious if p.value is not None and p.level]
+def _needs_a_look(one: SeriesStats) -> tuple[object, ...]:
+    """Failures first, then the largest lasting change for the worse, then the most suspicious runs."""
+    worse = [c.change_pct for c in one.changes if c.kind != "improvement" and c.change_pct is not None]
+    # A rate that halves is as bad as a time that doubles.
+    worst = max((abs(math.log(max(1 + pct / 100, 1e-9))) for pct in worse), default=0)
+    failing = one.flakiness.fail_rate or 0
     return (
         bool(one.muted),
-        -(one.flakiness.fail_rate or 0),
-        -max(moves, default=0),
+        -failing,
+        -worst,
         one.verdict == "insufficient",
+        -len(one.suspicious),
+        not one.mean,
     )
 
 

@@ -75,7 +75,7 @@ def store_points(model, values, metric="speedup", **columns):
     named = {"model": model, "metric": metric, **describe_metric(metric)._asdict()}
     fixed = {name: pl.lit(value, ROWS[name]) for name, value in {**named, **columns}.items()}
     points = points_of(values, **of_points).with_columns(**fixed)
-    points.match_to_schema(ROWS, missing_columns="insert").write_csv("points.csv")
+    points.match_to_schema(ROWS, missing_columns="insert").drop("samples").write_csv("points.csv")
     import_files("points.csv")
 
 
