@@ -17,17 +17,23 @@ class Unit(NamedTuple):
 
 _SECONDS = {
     "ps psec picosecond picoseconds": 1e-12,
-    "ns nsec nanosecond nanoseconds": 1e-9,
-    "us µs μs usec usecs microsecond microseconds": 1e-6,
+    "ns nsec nsecs nanos nanosecond nanoseconds": 1e-9,
+    "us µs μs usec usecs µsec μsec micros microsecond microseconds": 1e-6,
     "ms msec msecs millis millisecond milliseconds": 1e-3,
     "s sec secs second seconds": 1,
     "min mins minute minutes": 60,
-    "h hr hour hours": 3600,
+    "h hr hrs hour hours": 3600,
 }
 _BYTES = {
     "B byte bytes": 1,
-    **{f"{prefix}B": 1000**power for power, prefix in enumerate("kMGTP", 1)},
-    **{f"{prefix}iB": 1024**power for power, prefix in enumerate("KMGTP", 1)},
+    **{
+        f"{prefix}B {prefix}byte {prefix}bytes {word}byte {word}bytes": base**power
+        for base, prefixes, words in (
+            (1000, "k M G T P", "kilo mega giga tera peta"),
+            (1024, "Ki Mi Gi Ti Pi", "kibi mebi gibi tebi pebi"),
+        )
+        for power, (prefix, word) in enumerate(zip(prefixes.split(), words.split(), strict=True), 1)
+    },
 }
 _FLOPS = {"FLOP/s flops": 1} | {
     f"{prefix}FLOP/s {prefix}flops": 1000**power for power, prefix in enumerate("kMGTP", 1)
@@ -36,6 +42,10 @@ _DIMENSIONS: dict[str, tuple[Direction | None, dict[str, float]]] = {
     "time": ("lower", _SECONDS),
     "memory": ("lower", _BYTES),
     "flops": ("higher", _FLOPS),
+    "energy": ("lower", {"J joule joules": 1, "kJ": 1e3, "Wh": 3600, "kWh": 3.6e6}),
+    "cycles": ("lower", {"cycles cycle": 1}),
+    "instructions": ("lower", {"instructions instruction insns": 1}),
+    "allocations": ("lower", {"allocs alloc allocations": 1}),
     "ratio": (None, {"x × ratio": 1}),
     "percent": (None, {"% percent pct": 1}),
     "count": (None, {"count": 1}),
@@ -50,19 +60,22 @@ _UNITS = {
 _THINGS = {
     spelling: spellings.split()[0]
     for spellings in (
-        "ops op operations it iter iters iteration iterations",
-        "tok token tokens t",
-        "req request requests query queries",
+        "ops op operation operations it iter iters iteration iterations call calls count 1",
+        "tok toks token tokens t",
+        "req reqs request requests query queries",
         "samples sample",
-        "items item elem elems elements",
+        "items item elem elems element elements",
         "images image img imgs",
         "frames frame",
         "steps step",
+        "rows row",
+        "msgs msg message messages",
+        "flop",
     )
     for spelling in spellings.split()
 }
 _RATES = {"ops": "ops/s", "hz": "ops/s", "qps": "req/s", "rps": "req/s", "fps": "frames/s", "tps": "tps/s"}
-_PREFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_PREFIXES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
 # The units that values are shown in, smallest first.
 _LADDERS = [
     ("ps", "ns", "µs", "ms", "s"),
@@ -79,32 +92,52 @@ def unit_named(text: str) -> Unit | None:
     """The unit, if it is one that logscan can recognise."""
     if unit := _simple(text):
         return unit
-    spelt = _RATES.get(text.lower()) or re.sub(r"(?i)\s*/\s*|[ _]per[ _]", "/", text)
-    amount, _, per = spelt.partition("/")
+    amount, _, per = _with_slashes(text).partition("/")
+    per, _, each = per.partition("/")  # tokens/s/GPU
     above, below = _simple(amount), _simple(per)
     if below and below.dimension == "time":
-        if above and above.dimension == "memory":
-            return Unit(f"{above.name}/{below.name}", "bandwidth", above.size / below.size, "higher")
-        thing, size = _counted(amount)
-        return Unit(text, f"{thing}/s", size / below.size, "higher")
-    if above and per and not below:  # ms/iter, B/op
-        return above._replace(name=text)
-    return Unit(text, "allocations", 1, "lower") if spelt.lower() in ("allocs", "allocs/op") else None
+        if above and above.dimension == "time":
+            return None  # a load, or a speed beside real time
+        dimension, size = _rate_of(amount)
+        name = f"{above.name}/{below.name}" if above and dimension == "bandwidth" and not each else text
+        return Unit(name, f"{dimension}/{each.lower()}" if each else dimension, size / below.size, "higher")
+    if not (above and per) or each:
+        return None
+    if below or re.search(r"\d", per) or above.dimension == "flops":  # ns/B, ms/1k tokens, GFLOPS/W
+        return Unit(text, f"{above.dimension}/{per}", above.size, above.direction)
+    return above._replace(name=text)  # ms/iter, B/op
 
 
 def _simple(text: str) -> Unit | None:
-    if bits := re.fullmatch("([kKMGT]?)bits?|([kKMGT])b", text):
-        return Unit(text, "memory", _PREFIXES.get(bits[1] or bits[2], 1) / 8, "lower")
+    if re.fullmatch("[kKMGT]b", text):  # bits to some, and bytes to others
+        return Unit(text, f"unit {text}", 1, "lower")
+    if bits := re.fullmatch("([kKMGT]?)bits?", text):
+        return Unit(text, "memory", _PREFIXES.get(bits[1], 1) / 8, "lower")
     return _UNITS.get(text.lower())
 
 
-def _counted(amount: str) -> tuple[str, float]:
-    """What a rate counts, and how many at a time: "Kops" gives ops and 1000."""
-    if thing := _THINGS.get(amount.lower()):
-        return thing, 1
-    if (size := _PREFIXES.get(amount[:1])) and (thing := _THINGS.get(amount[1:].strip().lower())):
-        return thing, size
-    return amount.lower(), 1
+def _with_slashes(text: str) -> str:
+    """Spells "Mops" as Mops/s, "Gbps" as Gbit/s and "items per second" as items/second."""
+    if found := re.fullmatch(r"([kKMGT])b(?:ps|/s(?:ec)?)", text):
+        return f"{found[1]}bit/s"
+    if re.fullmatch("[kKMGT]i?Bps", text):
+        return f"{text[:-2]}/s"
+    if text[:1] in _PREFIXES and text[1:].lower() in ("ops", "hz", "qps"):
+        return text[0] + _RATES[text[1:].lower()]
+    return _RATES.get(text.lower()) or re.sub(r"(?i)\s*/\s*|[ _]per[ _]", "/", text)
+
+
+def _rate_of(amount: str) -> tuple[str, float]:
+    """The dimension and size of so much a second: "Kops" gives ops/s and 1000."""
+    if (unit := _simple(amount)) and unit.dimension == "memory":
+        return "bandwidth", unit.size
+    thing, size = _THINGS.get(amount.lower() or "ops"), 1.0
+    if not thing and amount[0] in _PREFIXES:
+        rest = amount[1:].strip().lower()
+        # "M widgets" has a prefix, and "Messages" has none.
+        if thing := _THINGS.get(rest or "ops") or (rest if amount[1] == " " else None):
+            size = _PREFIXES[amount[0]]
+    return "flops" if thing == "flop" else f"{thing or amount.lower()}/s", size
 
 
 def dimension_of(unit: str | None) -> str | None:
@@ -125,7 +158,10 @@ def factor(source: str | None, target: str | None) -> float | None:
 
 def convert(value: float, source: str | None, target: str | None) -> float | None:
     scale = factor(source, target)
-    return None if scale is None else value if scale == 1 else float(f"{value * scale:.15g}")
+    if scale is None or scale == 1:
+        return None if scale is None else value
+    # Dividing by 60 is exact, and multiplying by its inverse is not.
+    return float(f"{value * scale if scale > 1 else value / (factor(target, source) or 1):.15g}")
 
 
 def fitting_unit(value: float | None, unit: str | None) -> tuple[str | None, float]:
@@ -139,7 +175,8 @@ def fitting_unit(value: float | None, unit: str | None) -> tuple[str | None, flo
     base, per = known.name, ""
     if known.dimension in ("time", "memory") and (parts := re.fullmatch(r"(\w+)(/.+)", known.name)):
         base, per = parts.groups()
-    base = (unit_named(base) or known).name.replace("us", "µs")
+    base = (unit_named(base) or known).name
+    base = "µs" if base == "us" else base
     ladder = next((ladder for ladder in _LADDERS if base in ladder), ())
     scales = [(name + per, factor(base, name) or 1.0) for name in ladder]
     return next(

@@ -157,3 +157,19 @@ def test_a_full_disk_is_an_error_and_leaves_no_file(cli, format):
     done = subprocess.run(["sh", "-c", command], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr[:19]) == (2, "error: cannot write")
     assert not Path(f"out.{format}").exists()
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_an_export_of_the_first_release_reads_back_exactly(format):
+    added = ["params", "samples", "commit_time", "context"]
+    rows = pl.DataFrame([{"model": text, "metric": "m", "value": 0.1, "tag": ""} for text in AWKWARD], ROWS)
+    data = written(format, rows)
+    if format == "csv":
+        data = pl.read_csv(data, infer_schema=False).drop(added).write_csv().encode()
+    elif format == "json":
+        data = re.sub(f',"(?:{"|".join(added)})":(?:null|{{}})'.encode(), b"", data)
+    else:
+        pl.read_parquet(data).drop(added).write_parquet(file := io.BytesIO())
+        data = file.getvalue()
+    assert b"samples" not in data
+    assert_frame_equal(parse_table(data, TableOptions()).rows, rows, check_exact=True)

@@ -57,6 +57,7 @@ SAME_TABLE = {
     "blank rows": CLEAN.replace("\n", ",,\n\n,,,,\n"),
     "title": "Model speedup over time,,\nExported 2023-03-01\n\n" + CLEAN,
     "prose and totals": f"See below, thanks.\n```csv\n{CLEAN}Mean,,1.2131\n```\nMade on 2023-03-01, 2 rows\n",
+    "long prose": "Some words.\n" * 400 + CLEAN,
     "pasted twice": CLEAN + CLEAN,
     "two tables": f"model,time,speedup\nhf_Bert,{T1},1.2122\n\nSpeedup;Name;Date\n1,2140;hf_T5;{T2}\n",
     "an index column": f",model,time,speedup\n0,hf_Bert,{T1},1.2122\n1,hf_T5,{T2},1.214\n",
@@ -189,7 +190,6 @@ def test_numbers_are_read_with_either_mark(written, flags, values):
         (PASTED + f"{T1} hf_Bert 1.2 1.3\n", r"line 3: .* is not a row like"),
         (f"what,when,reading\nm,{T1},1\n", r"'what', 'when', 'reading'. Pass --column model=HEADER"),
         (f"date,hf_Bert,hf_T5\n{T1},1.2,1.3\n", r"no column holds the model"),
-        ("model,speedup\nm,1.5\n", r"no column holds the time.*--column time=HEADER"),
         (f"model,time,value,value\nm,{T1},1,2\n", r"two columns are headed 'value'"),
     ],
 )
@@ -288,13 +288,13 @@ def test_an_unknown_direction_is_not_guessed():
 
 
 def test_each_metric_column_gives_a_row_and_other_columns_are_named():
-    parsed = read(of_values("1.5\t20\t8", "OOM\t\t8", header="speedup\tlatency_ms\tthreads"))
+    parsed = read(of_values("1.5\t20\t8", "OOM\t\t8", header="speedup\tlatency_ms\tstddev"))
     assert parsed.rows.select("metric", "value", "status", "line").rows() == [
         ("speedup", 1.5, None, 2),
         ("latency_ms", 20, None, 2),
         ("speedup", None, "OOM", 3),
     ]
-    assert "columns not read: 'threads'" in parsed.warnings[0]
+    assert "columns not read: 'stddev'" in parsed.warnings[0]
 
 
 def test_a_failed_run_keeps_its_number_but_not_its_placeholder():

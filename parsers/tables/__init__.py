@@ -24,6 +24,7 @@ __all__ = ["ParsedTable", "TableOptions", "is_table", "may_be_table", "parse_tab
 
 _HEAD_CHARS = 64 << 10
 _HEAD_LINES = 300
+_DECIMAL = re.compile(r"\d[.,:]\d")
 _DECORATION = re.compile(DECORATION)
 # A line that only GitHub's, GitLab's or Buildkite's runner writes. This is the hot path.
 _CI_LOG = re.compile(rb"\n(?:[\d-]{10}T[\d:.]+Z (?:##\[|0\d[OE][ +])|\x1b_bk;t=)")
@@ -90,4 +91,8 @@ def _grids(data: bytes, options: TableOptions, warnings: list[str]) -> list[Grid
 
 def _first_lines(text: str) -> list[str]:
     lines = as_typed(tidy(text[:_HEAD_CHARS])).split("\n")
-    return list(islice(filterfalse(_DECORATION.match, lines), _HEAD_LINES))
+    filled = filterfalse(_DECORATION.match, lines)
+    first = list(islice(filled, _HEAD_LINES))
+    # A header may follow any amount of prose. A log, which has numbers, is spared the search.
+    is_prose = len(first) == _HEAD_LINES and sum(map(bool, map(_DECIMAL.search, first))) < _HEAD_LINES / 20
+    return first + list(filled) if is_prose else first

@@ -44,12 +44,7 @@ def typed(name: str, cells: pl.DataFrame, options: TableOptions, warnings: list[
         refuse(cells, CELL.is_not_null() & chosen.is_null(), f"cannot be read as {name}. Write {allowed}.")
         return chosen == "true" if ROWS[name] == pl.Boolean else chosen
     if name == "samples":
-        try:
-            return cells["cell"].str.json_decode(ROWS[name])
-        except pl.exceptions.PolarsError:
-            refuse(
-                cells, CELL.is_not_null(), "or a later cell is not a JSON array of numbers. Empty the cell."
-            )
+        return _samples(cells)
     if name in _JSON:
         bad = [cell for cell in cells["cell"].drop_nulls().unique() if not _holds_text(cell, _JSON[name])]
         refuse(cells, CELL.is_in(bad), f"is not the JSON that `export` writes for {name}. Empty the cell.")
@@ -61,6 +56,19 @@ def typed(name: str, cells: pl.DataFrame, options: TableOptions, warnings: list[
             cells, CELL.str.contains(ROUNDED), f"is a commit that a spreadsheet has rounded. {ROUNDED_FIX}"
         )
     return cells["cell"]
+
+
+def _samples(cells: pl.DataFrame) -> pl.Series:
+    """Reads [1.5, 2], 1.5;2 and 1.5 2. Between spaces or semicolons, a comma is a decimal mark."""
+    text = CELL.str.strip_chars("[]() ")
+    commas_are_decimal = text.str.contains(r"\d[ ;|]+[-\d]") & ~text.str.contains(r"\.|, ")
+    text = pl.when(commas_are_decimal).then(text.str.replace_all(",", ".", literal=True)).otherwise(text)
+    samples = text.str.extract_all(r"[^\s,;|]+").cast(ROWS["samples"], strict=False)
+    cells = cells.with_columns(samples=pl.when(text != "").then(samples))
+    is_finite = pl.element().is_finite().fill_null(False)
+    bad = ~pl.col("samples").list.eval(is_finite).list.all()
+    refuse(cells, bad, "is not a list of numbers such as [1.5, 1.6]. Correct the cell, or empty it.")
+    return cells["samples"]
 
 
 def respelt(name: str, cells: pl.Series) -> pl.Series:

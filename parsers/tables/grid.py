@@ -1,13 +1,15 @@
 """A table as text cells, whatever it was written in."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
 # How people and programs write "nothing here".
 _BLANKS = ("", "-", "--", "–", "—", "?", "n/a", "na", "#n/a", "nan", "NaN", "null", "nil", "<na>", "NaT")
 BLANKS = sorted({*_BLANKS, *map(str.upper, _BLANKS)})
+_SAMPLED = 50
 
 
 @dataclass(frozen=True)
@@ -15,11 +17,28 @@ class Grid:
     headers: Sequence[str]
     cells: pl.DataFrame  # `line`, `text`, and a String column for each header, named by its position
     separator: str | None  # None for JSON and Parquet, whose numbers and text need no guessing
+    _samples: dict[int, list[str]] = field(default_factory=dict, init=False)
 
     def column(self, position: int) -> pl.DataFrame:
         """One column as `line` and `cell`."""
         return pl.DataFrame({"line": self.cells["line"], "cell": self.cells[str(position)]})
 
+    def filled(self, position: int) -> pl.Series:
+        """One column, with null for each way of writing "nothing here"."""
+        cell = pl.col(str(position))
+        return self.cells.select(pl.when(~cell.is_in(BLANKS)).then(cell)).to_series()
+
     def sample(self, position: int) -> list[str]:
-        cells = self.cells[str(position)]
-        return cells.filter(~cells.is_in(BLANKS)).head(50).to_list()
+        """A column's first cells that are not blank."""
+        if position not in self._samples:
+            cells = self.cells[str(position)]
+            first = [cell for cell in cells.head(_SAMPLED).to_list() if cell and cell not in BLANKS]
+            is_sparse = len(first) < _SAMPLED < len(cells)
+            found = self.filled(position).drop_nulls().head(_SAMPLED).to_list() if is_sparse else first
+            self._samples[position] = found
+        return self._samples[position]
+
+    def mostly(self, position: int, pattern: str) -> bool:
+        """Whether at least half of a column's sample matches."""
+        sample, search = self.sample(position), re.compile(pattern).search
+        return 2 * sum(bool(search(cell)) for cell in sample) >= max(len(sample), 1)

@@ -11,7 +11,7 @@ from .dates import DATE, TIME_LIKE
 from .grid import Grid
 from .headers import PLACING, field_named, is_export, key, names_a_metric
 from .lines import DECORATION, MAX_PROSE_LINES, TEXT
-from .numbers import NUMBER_LIKE
+from .numbers import NUMBER_LIKE, STATUS
 from .options import TableOptions
 from .splitting import GAPS, SEPARATORS, Header, can_split, split_header, split_rows, with_whole_records
 
@@ -21,7 +21,11 @@ _HAS_ANCHOR = re.compile(_ANCHOR)
 # Spares most of a log's lines the work of being split.
 _PLACING_WORD = re.compile(r"time|date|epoch|ed.?at|job|url|link|log")
 _SUMMARY = r"(?i)^\W*(?:(?:grand )?total|sum|(?:geo)?mean|average|avg|median|min|max|std\w*)(?:\W*$|[ :(])"
+# Without a time to tell rows by, "sum" and "max" can be benchmarks.
+_TOTAL = r"(?i)^\W*(?:(?:grand )?total|(?:geo)?mean|average)\W*$"
+_NUMBER_CELL = r"(?:^|[\s,;|])[-+]?[\d.]+(?:$|[\s,;|])"
 _LINK = r"^\[(.*)\]\((\S+)\)$"
+_IS_NUMBER = re.compile(NUMBER_LIKE)
 _MAX_HEADER_CHARS = 20_000
 _MAX_HEADERS_TRIED = 2000
 
@@ -91,8 +95,32 @@ def confirmed_header(lines: Sequence[str], options: TableOptions) -> Header | No
     return None
 
 
+def _is_regular(header: Header, below: Sequence[str]) -> bool:
+    """Whether the lines under a header have its number of cells, with a number among them."""
+    rows = (split_header(row[:_MAX_HEADER_CHARS], header.separator).names for row in below)
+    fitting = [len(row) == len(header.names) and any(map(_IS_NUMBER.match, row)) for row in rows]
+    return bool(fitting) and 5 * sum(fitting) >= 4 * len(fitting)
+
+
+def _one_run_header(lines: Sequence[str], options: TableOptions) -> Header | None:
+    """The first line as the header of a table that has no time, and may name no metric that is known."""
+    text = lines[0] if lines else ""
+    if len(text) > _MAX_HEADER_CHARS or _HAS_ANCHOR.search(text):
+        return None
+    for separator in (one for one in SEPARATORS[:4] if can_split(text, one)):
+        header = split_header(text, separator)
+        roles = set(_roles(header, options))
+        names_model = "model" in roles or (options.model and "value" in roles)
+        is_header = len(header.names) > 1 and not any(map(_IS_NUMBER.match, header.names))
+        if names_model and is_header and "dev" not in header.names and _is_regular(header, lines[1:21]):
+            return header
+    return None
+
+
 def doubtful_header(lines: Sequence[str], options: TableOptions) -> Header | None:
-    """The header of what is clearly meant as a table, so that the user hears what it lacks."""
+    """The header of a table with no time, or of one that lacks more, so that the user hears what."""
+    if header := _one_run_header(lines, options):
+        return header
     for index, text in enumerate(lines[:5]):
         header = header_in(text, options)
         if header and header.separator not in (GAPS, " "):
@@ -130,8 +158,9 @@ def headed_grids(
         lines.filter(~TEXT.str.contains(_ANCHOR))["text"].unique(maintain_order=True).head(_MAX_HEADERS_TRIED)
     )
     headers = {first.text: first}
-    for text in others:
-        if header := _placing_header(text, options):
+    is_timed = PLACING & set(_roles(first, options))
+    for text in others if is_timed else others.filter(~others.str.contains(_NUMBER_CELL)):
+        if header := _placing_header(text, options) if is_timed else header_in(text, options):
             headers.setdefault(text, header)
     is_header = TEXT.is_in(list(headers))
     above_it = pl.when(is_header).then(TEXT).forward_fill().fill_null(first.text)
@@ -144,27 +173,32 @@ def headed_grids(
 
 def _grid(lines: pl.DataFrame, header: Header, options: TableOptions, warnings: list[str]) -> Grid:
     rows = split_rows(lines, header)
-    exported = is_export(header.names)
+    exported, roles = is_export(header.names), _roles(header, options)
     commented = rows["text"].str.contains(r"^\s*(?:#|//)") & (not exported)
     is_row = (_is_placed(rows, header, options) | exported) & rows["fits"] & ~commented
     if not is_row.all():
         cells = pl.exclude("line", "text", "fits").str.strip_chars()
-        measured = pl.any_horizontal(cells.str.contains(NUMBER_LIKE)) & (pl.sum_horizontal(cells != "") > 1)
+        is_result = cells.str.contains(rf"{NUMBER_LIKE}|{STATUS}|^\[[-\d]")
+        measured = pl.any_horizontal(is_result) & (pl.sum_horizontal(cells != "") > 1)
         is_summary = pl.any_horizontal(cells.str.contains(_SUMMARY))
+        like_a_row = TEXT.str.contains(_ANCHOR) & TEXT.str.contains(r"\d[.,]\d|\d:\d\d")
+        if not PLACING & set(roles) or ("time" in roles and not is_row.any()):
+            is_total = pl.col("0").str.contains(_TOTAL)
+            is_summary = is_total & is_total.cum_min(reverse=True) & (roles[0] in ("model", None))
+            like_a_row = TEXT.str.contains(_NUMBER_CELL)
         is_row |= (
             rows.select(measured & ~is_summary & pl.col("fits")).to_series().fill_null(False) & ~commented
         )
         others = rows.with_columns(cell="text").filter(~is_row)
         refuse(
             others.filter(~commented.filter(~is_row)),
-            TEXT.str.contains(_ANCHOR) & TEXT.str.contains(r"\d[.,]\d|\d:\d\d") & (~pl.col("fits")),
+            like_a_row & ~pl.col("fits"),
             f"does not have the header's {len(header.names)} cells. "
             "Put quotes around a cell that holds the separator, or correct the line.",
         )
         warn(others, pl.lit(True), "is not a row of the table, and is left out.", warnings)
     rows = rows.filter(is_row).drop("fits")
     if header.separator == "|":
-        roles = _roles(header, options)
         rows = rows.with_columns(_without_link(rows[str(i)], role) for i, role in enumerate(roles))
     return Grid(header.names, rows, header.separator)
 

@@ -17,6 +17,8 @@ _ALIASES = {
     "direction": "better",
     "url": "logurl job_url link log_link log",
     "commit": "sha commit_sha commit_hash commit_id git_sha git_commit head_sha revision",
+    "commit_time": "commit_date committed_at commit_timestamp",
+    "params": "parameters",
     "repo": "repository",
     "runner": "runner_name machine host hostname",
     "device": "dev",
@@ -24,16 +26,17 @@ _ALIASES = {
     "batch_size": "batch",
 }
 # These describe a log, so only an export has them.
-FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands", "samples")]
+FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands")]
 
 _FEWEST_EXPORTED = 31  # of the 36 columns of the first release
-# A table needs one of these, to place its rows in time or in a job.
-PLACING = {"time", "job_time", "run_time", "job_id", "url"}
+# These place rows in time or in a job. A table with none is one run.
+PLACING = {"time", "job_time", "run_time", "commit_time", "job_id", "url"}
 _TIME_HEADER = re.compile(r"(?:\w+_)?(?:timestamp|epoch_(?:s|ms|us|ns)|(?:date|time|timestamp)_(?:utc|gmt))")
 _WITH_UNIT = re.compile(r"(.*?\S)\s*(?:[(\[]\s*(?:in )?([^()\[\]]+?)\s*[)\]]| in (\S+))")
 _MEASURED = re.compile(r"latency|throughput|speedup|duration|elapsed|memory|loss|score|time$")
 
 
+@lru_cache(maxsize=4096)
 def words(header: str) -> str:
     """A header as an identifier: "Job ID" gives job_id."""
     return re.sub(r"[\W_]+", "_", header.lower().replace("/", " per ")).strip("_")
@@ -45,6 +48,7 @@ def key(header: str) -> str:
 
 
 _FIELD_OF = {key(alias): name for name in FIELDS for alias in (name, *_ALIASES.get(name, "").split())}
+_RANKS = {name: rank for rank, name in enumerate(_FIELD_OF)}
 _METRIC_OF = {key(name): name for name in METRICS}
 
 
@@ -60,7 +64,7 @@ def field_named(header: str) -> str | None:
 
 def rank(header: str) -> int:
     """Of two headers for one field, the one with the lower rank gets it."""
-    return [*_FIELD_OF, key(header)].index(key(header))
+    return _RANKS.get(key(header), len(_RANKS))
 
 
 def _split(header: str) -> tuple[str, str | None]:
@@ -72,6 +76,7 @@ def known_spelling(metric: str) -> str:
     return _METRIC_OF.get(key(metric), metric)
 
 
+@lru_cache(maxsize=4096)
 def metric_in(header: str) -> tuple[str, str | None]:
     """The metric and unit that a header states: "Latency (ms)" gives latency_ms and ms."""
     name, stated = _split(header)

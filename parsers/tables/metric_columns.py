@@ -43,6 +43,9 @@ def with_meanings(rows: pl.DataFrame, options: TableOptions, warnings: list[str]
         rows = rows.with_columns(
             value=pl.when(factor == 1).then(value).otherwise((value * factor).round_sig_figs(15))
         )
+        if "samples" in rows:
+            rounded = (pl.col("samples") * factor).list.eval(pl.element().round_sig_figs(15))
+            rows = rows.with_columns(samples=pl.when(factor == 1).then("samples").otherwise(rounded))
         refuse(rows, ~value.is_finite(), "is too large to convert. Correct the cell.")
     return rows.with_columns(metric="new_metric", unit="new_unit", direction="new_direction")
 

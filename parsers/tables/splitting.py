@@ -101,7 +101,9 @@ def with_whole_records(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
             if (record.count('"') - first.count('"')) % 2:
                 break
         if not pl.Series([record]).str.contains(rf"^{cell}(?:{separator}{cell})*$").item():
-            problem = "opens a quote that is not closed. Close it, or remove it."
+            is_long = start + _MAX_LINES_IN_CELL < len(texts)
+            within = f" within the limit of {_MAX_LINES_IN_CELL:,} lines in a cell" * is_long
+            problem = f"opens a quote that is not closed{within}. Close it, or shorten the cell."
             raise LogscanError(first_of(lines[start].rename({"text": "cell"}), problem))
         texts[start] = record
     return lines.with_columns(text=pl.Series(texts, dtype=pl.String)).drop_nulls("text")

@@ -12,13 +12,15 @@ from ...errors import LogscanError
 from ...params import MAP
 from ...records import ROWS, TIME
 from .grid import Grid
-from .headers import field_named, names_a_metric
+from .headers import field_named, is_export, key, names_a_metric
 from .options import TableOptions
 
 PARQUET = b"PAR1"
 MAX_PARQUET_ROWS = 50_000_000  # its size says nothing about how far it expands
 
+_NESTED = {"params": MAP, "context": MAP, "samples": ROWS["samples"]}
 _FIRST_OBJECT = re.compile(r"\s*(?:\[\s*)?(?=\{)")
+_OTHER_LINE = re.compile(r"\n[^{\r\n]")
 
 
 def is_json_table(text: str, options: TableOptions) -> bool:
@@ -30,24 +32,28 @@ def is_json_table(text: str, options: TableOptions) -> bool:
     except (ValueError, RecursionError):
         return False
     plain = [name for name, value in record.items() if not isinstance(value, dict | list)]
-    mapped = {name: field for field, name in options.mapped()}
-    roles = {mapped.get(name) or field_named(name) or (names_a_metric(name) and "value") for name in plain}
-    return {"time", "value"} <= roles and bool("model" in roles or options.model)
+    mapped = {key(name): field for field, name in options.mapped()}
+    if options.metric:
+        mapped.setdefault(key(options.metric), "value")
+    roles = {
+        mapped.get(key(name)) or field_named(name) or (names_a_metric(name) and "value") for name in plain
+    }
+    roles |= {"value"} if isinstance(record.get("samples"), list) else set()
+    # Programs log in JSON too, among other lines.
+    only_records = "[" in start[0] or not _OTHER_LINE.search(text, start.end(), 1 << 16)
+    is_one_run = only_records and all(name in plain or field_named(name) in _NESTED for name in record)
+    return bool("value" in roles and ("time" in roles or is_one_run) and ("model" in roles or options.model))
 
 
 def exported_json_grid(data: bytes) -> Grid | None:
     """An export as it was written, one object a line, which Polars reads in far less time and memory."""
-    first = data[: data.find(b"\n", 2)]
-    if (
-        first.startswith(b"[\n{")
-        and data.endswith(b"}\n]\n")
-        and all(f'"{name}":'.encode() in first for name in ROWS)
-    ):
-        with suppress(pl.exceptions.PolarsError):
-            objects = data[2:-2].replace(b"},\n", b"}\n")
-            nested = {"params": MAP, "context": MAP, "samples": ROWS["samples"]}
-            frame = pl.read_ndjson(objects, schema=dict.fromkeys(ROWS, pl.String) | nested)
-            return _grid(frame.select(map(_as_text, frame)))
+    if data.startswith(b"[\n{") and data.endswith(b"}\n]\n"):
+        with suppress(pl.exceptions.PolarsError, ValueError, RecursionError):
+            names = json.loads(data[2 : data.find(b"\n", 2)].rstrip(b","))
+            if is_export(names):
+                schema = {name: _NESTED.get(name, pl.String()) for name in names}
+                frame = pl.read_ndjson(data[2:-2].replace(b"},\n", b"}\n"), schema=schema)
+                return _grid(frame.select(map(_as_text, frame)))
     return None
 
 
@@ -89,7 +95,7 @@ def parquet_grid(data: bytes) -> Grid:
 
 
 def _is_readable(column: pl.Series) -> bool:
-    return column.dtype in (MAP, ROWS["samples"]) or not column.dtype.is_nested()
+    return field_named(column.name) in _NESTED or not column.dtype.is_nested()
 
 
 def _as_text(column: pl.Series) -> pl.Series:

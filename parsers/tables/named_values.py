@@ -1,0 +1,94 @@
+"""A table's columns as the `params` and `context` of its rows."""
+
+import ast
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import polars as pl
+
+from ...params import Params, params_column
+from ..cells import CELL, refuse
+from .grid import Grid
+from .headers import words
+
+# A cell that holds several: {"size": 64, "dim": 2} or size=64, dim=2.
+HOLDS_PAIRS = r"^(?:\{|[A-Za-z_][\w.-]* ?=)"
+
+_NEXT_PAIR = re.compile(r"[\s,;&]+(?=[A-Za-z_][\w.-]* ?=)")
+_MOST_SHOWN = 5  # of the values that one job gives for one name
+
+
+def params_of(grid: Grid, positions: Sequence[int]) -> pl.Series:
+    """Each row's `Params.json`, with values spelt as they were before a spreadsheet or pandas saved them."""
+
+    def respelt(cell: pl.Expr) -> pl.Expr:
+        if grid.separator == ";":
+            cell = cell.str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
+        cell = cell.str.replace(r"^(-?\d+)\.0{1,2}$", "$1")
+        return pl.when(cell.str.contains("^(?i:true|false)$")).then(cell.str.to_lowercase()).otherwise(cell)
+
+    cells = _by_name(grid, positions)
+    return _as_json(cells, grid.cells.height, {name: respelt(pl.nth(i)) for i, name in enumerate(cells)})
+
+
+def context_of(grid: Grid, positions: Sequence[int], runs: pl.Series) -> pl.Series:
+    """Each row's job's context. A job that used several images, say, names them all."""
+    cells = _by_name(grid, positions)
+    of_run = (pl.nth(i).drop_nulls().unique().sort().head(_MOST_SHOWN) for i in range(len(cells)))
+    joined = (values.str.join(", ").over(pl.lit(runs)) for values in of_run)
+    return _as_json(cells, grid.cells.height, dict(zip(cells, joined, strict=True)))
+
+
+def _as_json(cells: dict[str, pl.Series], height: int, values: dict[str, pl.Expr]) -> pl.Series:
+    if not cells:
+        return pl.repeat(None, height, dtype=pl.String, eager=True)
+    frame = pl.DataFrame({str(i): column for i, column in enumerate(cells.values())})
+    frame = frame.select(value.alias(str(i)) for i, value in enumerate(values.values()))
+    # Encoded once for each distinct combination, of which there are few.
+    distinct = frame.unique().with_columns(json=params_column({n: pl.nth(i) for i, n in enumerate(cells)}))
+    return frame.join(distinct, on=frame.columns, how="left", nulls_equal=True, maintain_order="left")["json"]
+
+
+def _by_name(grid: Grid, positions: Sequence[int]) -> dict[str, pl.Series]:
+    names = [words(grid.headers[position]) for position in positions]
+    found: dict[str, pl.Series] = {}
+    for position, name in zip(positions, names, strict=True):
+        cells = grid.filled(position)
+        if name in ("params", "context", "parameters") and grid.mostly(position, HOLDS_PAIRS):
+            columns = _unpacked(grid, position)
+        else:  # N and n can be two params
+            columns = {name if name and names.count(name) == 1 else grid.headers[position]: cells}
+        for name, cells in columns.items():
+            if name in found:
+                problem = f"is a second value for {name}. Remove one of the two."
+                refuse(grid.column(position), (found[name] != cells).fill_null(False), problem)
+                cells = cells.fill_null(found[name])
+            found[name] = cells
+    return found
+
+
+def _unpacked(grid: Grid, position: int) -> dict[str, pl.Series]:
+    cells = grid.filled(position)
+    read = {cell: _pairs_in(cell) for cell in cells.drop_nulls().unique()}
+    bad = [cell for cell, pairs in read.items() if pairs is None]
+    refuse(grid.column(position), CELL.is_in(bad), 'is not like {"size": 64} or size=64. Correct the cell.')
+    good = {cell: pairs for cell, pairs in read.items() if pairs}
+    return {
+        name: cells.replace_strict(
+            {cell: pairs.get(name) for cell, pairs in good.items()}, default=None, return_dtype=pl.String
+        )
+        for name in dict.fromkeys(name for pairs in good.values() for name in pairs)
+    }
+
+
+def _pairs_in(cell: str) -> Params | None:
+    if not cell.startswith("{"):
+        pairs = [pair.partition("=") for pair in _NEXT_PAIR.split(cell)]
+        return Params((name.strip(), value.strip()) for name, _, value in pairs) if pairs[0][1] else None
+    # pandas writes a column of dicts as Python prints them.
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return Params((str(name), value) for name, value in dict(read(cell)).items())
+    return None

@@ -1,0 +1,245 @@
+"""Which columns become params, context and samples, and tables of one run. All data is synthetic."""
+
+import io
+import json
+import random
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import logscan
+from logscan.errors import LogscanError
+from logscan.parsers.tables import TableOptions, is_table, parse_table
+
+
+def read(table, **flags):
+    data, options = table.encode() if isinstance(table, str) else table, TableOptions(**flags)
+    assert is_table(data, options)
+    return parse_table(data, options)
+
+
+def column(table, name, **flags):
+    cells = read(table, **flags).rows[name].to_list()
+    return [json.loads(cell or "{}") for cell in cells] if name in ("params", "context") else cells
+
+
+def history(header, rows_of_day, days=8):
+    """A table whose runs are a day apart. `rows_of_day` gives the cells after time and commit."""
+    rows = (f"2026-03-{d:02}T12:00:00Z,c{d}ffee0,{row}" for d in range(1, days + 1) for row in rows_of_day(d))
+    return "\n".join([f"time,commit,{header}", *rows])
+
+
+def test_flags_name_several_params_and_context_columns():
+    table = "model,N,n,Image Tag,noise,value\nm,64.0,TRUE,a,1,5\nm,8,,a,2,6\n"
+    columns = {"param": ["N", "n"], "context": "image tag", "ignore": "noise"}
+    parsed = read(table, columns=columns, metric="speedup")
+    assert parsed.rows["params"].to_list() == ['{"N":"64","n":"true"}', '{"N":"8"}']
+    assert parsed.rows["context"].to_list() == ['{"image_tag":"a"}'] * 2
+    assert parsed.warnings == []
+
+
+def test_several_columns_can_be_the_values():
+    table = "model,p50,p90,p99\nm,1,2,3\n"
+    assert column(table, "metric", columns={"value": ["p50", "p99"]}) == ["p50", "p99"]
+
+
+def test_what_tells_rows_apart_is_a_param_and_what_describes_a_run_is_context():
+    def rows(day):
+        for size in (64, 1234):
+            measured = f"m,{size},{day + size / 7},0.0{day}{size}"
+            yield f"{measured},7.{day // 5},img:{day},{'ab'[day // 5]},someone,fix {day}"
+
+    table = history("model,size,latency_ms,stddev,rocm,docker,pool,author,message", rows)
+    assert column(table, "params") == [{"size": "64"}, {"size": "1234"}] * 8
+    assert column(table, "context")[-1] == {"rocm": "7.1", "docker": "img:8", "pool": "b"}
+    params, context, unread = read(table).warnings
+    assert "params" in params and "'size'" in params and "'pool'" in context
+    assert "not read: 'stddev', 'author', 'message'" in unread
+
+
+@pytest.mark.parametrize("name", ["docker", "pool"])
+def test_one_rerun_on_another_machine_splits_nothing(name):
+    table = history(f"model,{name},speedup", lambda d: [f"m,v{d // 4},1.{d}", *[f"m,v1,1.{d}5"] * (d == 3)])
+    assert read(table).rows["params"].null_count() == 9
+
+
+def test_a_sweep_that_was_added_lately_is_a_param():
+    table = history("model,algo,speedup", lambda d: [f"m,lz4,1.{d}", *[f"m,zstd,2.{d}"] * (d == 8)])
+    assert column(table, "params")[-3:] == [{"algo": "lz4"}, {"algo": "lz4"}, {"algo": "zstd"}]
+
+
+@pytest.mark.parametrize("days", [1, 5])
+def test_a_sweep_whose_rows_have_their_own_times_is_a_param(days):
+    rows = (f"m,2026-03-0{d + 1}T12:0{n}:00Z,{10**n},1.{d}{n}" for d in range(days) for n in range(3))
+    found = column("\n".join(["model,time,size,speedup", *rows]), "params")
+    assert found == [{"size": size} for size in ("1", "10", "100")] * days
+
+
+def test_one_change_in_a_busy_history_is_context():
+    rows = (f"m,2026-03-01T12:{n:02}:00Z,{'ab'[n // 20]},1.{n}" for n in range(40))
+    assert column("\n".join(["model,time,pool,speedup", *rows]), "context")[19:21] == [
+        {"pool": "a"},
+        {"pool": "b"},
+    ]
+
+
+def test_a_well_known_param_is_one_even_with_one_value():
+    assert column("model,Concurrency,speedup\nm,8,1.5\n", "params") == [{"concurrency": "8"}]
+
+
+def test_round_numbers_beside_an_unknown_metric_are_params():
+    rows = read("name,M,K,bleu\nm,256,64,0.312\nm,512,128,0.377\n").rows
+    assert rows.select("metric", "params").rows()[1] == ("bleu", '{"k":"128","m":"512"}')
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("index", "hnsw ivf"),
+        ("iter", "100 1000"),
+        ("size_bytes", "1024 4096"),
+        ("loss", "mse mae"),
+        ("id", "a b"),
+    ],
+)
+def test_a_misleading_header_does_not_hide_a_param(header, cells):
+    table = f"model,{header},latency_ms\n" + "".join(f"m,{cell},1.{len(cell)}1\n" for cell in cells.split())
+    assert column(table, "params") == [{header: cell} for cell in cells.split()]
+
+
+def test_a_job_names_every_image_that_it_used():
+    assert column("model,docker,speedup\na,y,1\nb,x,2\n", "context") == [{"docker": "x, y"}] * 2
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ['{"size": 64.0, "fast": true}', "size=64 fast=true", "fast=true, size=64", "{'size': 64, 'fast': True}"],
+)
+def test_one_cell_can_hold_the_params_or_the_context(cell):
+    table = f"model\tparams\tcontext\tspeedup\nm\t{cell}\t{cell}\t1\nn\t\t\t1\n"
+    assert column(table, "params") == [{"size": "64", "fast": "true"}, {}]
+    assert column(table, "context")[0] == {"size": "64", "fast": "true"}
+
+
+def test_json_and_parquet_hold_params_and_samples_as_they_are():
+    records = [{"name": "m", "params": {"size": 64}, "samples": [1, 2, 6], "unit": "ms"}]
+    file = io.BytesIO()
+    pl.DataFrame(records).write_parquet(file)
+    for table in (json.dumps(records), file.getvalue()):
+        found = read(table).rows.select("metric", "value", "samples", "params").rows()
+        assert found == [("duration", 2, [1, 2, 6], '{"size":"64"}')]
+
+
+@pytest.mark.parametrize("cell", ["[1.5, 2, 4]", "1.5 2 4", "1,5;2;4", "1.5,2,4"])
+def test_samples_are_converted_with_their_value(cell):
+    rows = read(f"model\tlatency_ms\tunit\tsamples\nm\t2\ts\t{cell}\n").rows
+    assert rows.select("value", "samples").rows() == [(2000, [1500, 2000, 4000])]
+
+
+def test_headers_that_only_look_like_fields_are_not_misread():
+    rows = read("model,params,context,samples,speedup\nm,7B,4096,100,1.5\nm,70B,8192,100,1.2\n").rows
+    assert rows.select("params", "samples").row(0) == ('{"context":"4096","params":"7B"}', None)
+
+
+def test_a_commit_time_is_kept_and_stands_in_for_the_time():
+    both = read("model,date,commit_date,speedup\nm,2026-03-02,2026-03-01,1\n").rows
+    alone = read("model,commit_time,speedup\nm,2026-03-01,1\n").rows
+    assert [(rows["time"][0].day, rows["commit_time"][0].day) for rows in (both, alone)] == [(2, 1), (1, 1)]
+
+
+def test_numbered_repetitions_become_samples():
+    table = history(
+        "model,trial,cycles,speedup", lambda d: [f"m,{n},{9000 + n},{v}" for n, v in enumerate((1, 1, 4))]
+    )
+    assert read(table).rows.select("value", "samples", "params").rows() == [(1, [1, 1, 4], None)] * 8
+
+
+def test_other_repetitions_are_rows_of_one_job():
+    rows = read("model,speedup\nm,1.5\nm,1.5\nm,1.6\nn,2\n").rows
+    assert (rows["value"].to_list(), rows["job_id"].n_unique(), rows["job_id"].null_count()) == (
+        [1.5, 1.5, 1.6, 2],
+        1,
+        0,
+    )
+    assert read(history("model,speedup", lambda d: ["m,1.5", "m,1.6"])).rows["job_id"].n_unique() == 8
+
+
+def test_two_runs_of_one_day_are_no_repetitions():
+    rows = (f"m,2026-03-0{1 + n // 2},{100 + n},1.{n}" for n in range(8))
+    found = read("\n".join(["model,date,run,speedup", *rows])).rows
+    assert (found.height, found["job_id"].count()) == (8, 0)
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "expected"),
+    [
+        ("name,speedup\nsum,1.5\nmax,OOM\nmean,2\nb,3\nTotal,6.5\n", {}, [1.5, None, 2, 3]),
+        ("benchmark;bleu\na;0,5\n", {}, [0.5]),
+        ("name,time\na,1.5\nsum,12\n", {}, [1.5, 12]),
+        ("threads,throughput\n1,10\n8,70\n", {"model": "m"}, [10, 70]),
+        ("| Name | Time (ms) |\n|-|-|\n| a | 1.5 |\n", {}, [1.5]),
+        ("name,speedup\na,1.5\n\nspeedup,unit,name\n2,x,b\n", {}, [1.5, 2]),
+        ('{"name": "a", "latency_ms": 2}\n{"name": "b", "latency_ms": 3}\n', {}, [2, 3]),
+    ],
+)
+def test_a_table_of_one_run_needs_no_time(table, flags, expected):
+    rows = read(table, **flags).rows
+    assert (rows["value"].to_list(), rows["time"].count()) == (expected, 0)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("model,when,speedup\nm,2026-03-01,1\n", "--column time=HEADER"),
+        ("model,build,speedup\nm,101,1\nm,102,1.1\n", "--column job_id=HEADER"),
+        ("model,speedup\nm,1\nn,1,25\n", "line 3: .* the header's 2 cells"),
+        ("model,speedup,samples\nm,1,[1 x]\n", r"line 2: '\[1 x\]' is not a list of numbers"),
+        ("model,speedup,params\nm,1,a=1\nn,1,{a\n", "line 3: '{a' is not like"),
+        ("model,speedup,params,threads\nm,1,threads=1,2\n", "second value for threads"),
+        ('model,speedup,note\nm,1,"' + "x\n" * 1002 + '"\n', "limit of 1,000 lines"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_what_is_unclear_is_refused(table, message):
+    with pytest.raises(LogscanError, match=message):
+        read(table)
+
+
+def test_no_two_cases_of_a_sweep_are_ever_merged():
+    rng = random.Random(0)
+    axes = {"size": [10, 4096, 12345], "algo": ["lz4", "zstd", ""], "lr": [0.1, 0.25], "threads": [1, 8]}
+    for _ in range(25):
+        names, days = rng.sample(list(axes), 2), rng.choice([1, 2, 6])
+        cases = [f"m,{a},{b}" for a in axes[names[0]] for b in axes[names[1]]]
+
+        def rows(day, cases=cases):
+            for case in rng.sample(cases, len(cases)):
+                yield f"{case},{rng.uniform(1, 9):.4f},{rng.uniform(1, 9):.4f},7.{day // 3}"
+
+        found = read(history(f"model,{','.join(names)},wobble,latency_ms,rocm", rows, days)).rows
+        assert found["params"].value_counts()["count"].to_list() == [days] * len(cases), names
+        assert "wobble" not in "".join(found["params"].drop_nulls())
+
+
+def test_a_change_of_unit_stays_one_metric():
+    rows = read(history("name,value,unit", lambda d: ["sort,900,us" if d < 5 else "sort,1.35,ms"])).rows
+    assert rows.select("model", "metric", "direction").unique().rows() == [("sort", "duration", "lower")]
+
+
+def test_a_sweep_is_imported_as_its_series(cli):
+    Path("t.csv").write_text(
+        history("model,a,b,rocm,speedup", lambda d: [f"m,x,y,7,1.{d}", f"m,z,y,7,2.{d}"])
+    )
+    cli("import", "t.csv", "--column", "param=a", "--column", "param=b")
+    rows = cli.json("export", "-o", "-")
+    assert {(row["params"]["a"], row["params"]["b"], row["context"]["rocm"]) for row in rows} == {
+        ("x", "y", "7"),
+        ("z", "y", "7"),
+    }
+
+
+def test_real_serving_nightlies_keep_their_series(samples):
+    rows = logscan.parse(samples / "histories/serving/atom.csv.gz")
+    assert not any(rows["params"].to_list())
+    assert {name for context in rows["context"].to_list() for name in context} == {"rocm", "docker"}
