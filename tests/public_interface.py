@@ -10,7 +10,7 @@ from pathlib import Path
 import typer.main
 
 import logscan
-from logscan.cli import app
+from logscan.commands.app import app
 
 
 def command_line(command, path="logscan"):
