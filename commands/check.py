@@ -2,10 +2,12 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .comment_options import CommentKeyOption, CommentOption, comment_target, post_comment
 from .input_options import with_input_flags
 from .options import (
     ConfigOption,
@@ -21,7 +23,7 @@ from .output import emit, tell, until_the_reader_leaves
 
 if TYPE_CHECKING:
     from ..ingest.options import InputFlags
-    from ..reports.view import View
+    from ..reports.view import Block
 
 app = typer.Typer()
 
@@ -34,6 +36,8 @@ def check(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="For results that name no model.")] = None,
     metric: MetricOption = None,
     where: WhereOption = None,
+    comment: CommentOption = None,
+    comment_key: CommentKeyOption = None,
     *,
     flags: "InputFlags",
     store: StoreOption = None,
@@ -53,7 +57,9 @@ def check(
     from ..api import check as api
     from ..reports import github
     from ..reports.checks import check_view, thin_history
+    from ..reports.view import Paragraph
 
+    pull_request = comment_target(comment)
     found = api.check(
         job,
         model=model,
@@ -66,8 +72,12 @@ def check(
     )
     view = check_view(found)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        _append_summary(view, path)
+        _append_summary(view.blocks, path)
     emit(view, format)
+    if pull_request and (failure := post_comment(pull_request, view.blocks, comment_key)):
+        tell(f"warning: {failure}" + (" The report is in the step summary instead." if path else ""))
+        if path:
+            _append_summary([Paragraph(f"This report is here instead of in a comment: {failure}")], path)
     if format is not Format.table and (warning := thin_history(found)):
         tell(f"warning: {warning}")
     if os.environ.get("GITHUB_ACTIONS") == "true":
@@ -77,11 +87,11 @@ def check(
     raise typer.Exit(int(any(result.finding for result in found)))
 
 
-def _append_summary(view: "View", path: str) -> None:
+def _append_summary(blocks: "Sequence[Block]", path: str) -> None:
     from ..reports import github
 
     try:
         with open(path, "ab") as summary:
-            summary.write(github.step_summary(view.blocks, used=os.path.getsize(path)))
+            summary.write(github.step_summary(blocks, used=os.path.getsize(path)))
     except OSError as error:
         tell(f"warning: cannot write the step summary to {path}: {error.strerror}")

@@ -7,6 +7,7 @@ from typing import Any
 from typer.core import TyperCommand, TyperOption
 
 from ..errors import LogscanError
+from .comment_options import with_comment_value
 from .output import tell
 
 # Dropping a value of these would lose or misread results. The others are often overridden on purpose.
@@ -15,6 +16,7 @@ _REFUSED = ("--metric", "--model", "--unit", "--direction", "--date-order", "--d
 
 class CheckedCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = with_comment_value(args) if any(p.name == "comment" for p in self.params) else args
         counts = Counter(word.partition("=")[0] for word in args if word.startswith("-"))
         single = (p for p in self.params if isinstance(p, TyperOption) and not (p.multiple or p.is_flag))
         for option in single if not ctx.resilient_parsing else ():

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, overload
 from urllib.parse import urlencode, urljoin, urlsplit
 
 import requests
@@ -88,6 +88,10 @@ class ServerError(TransientError):
 class UnknownOutcomeError(IncompleteError):
     """A write failed in a way that leaves open whether it took effect."""
 
+    def __init__(self, message: str, answered: bool) -> None:
+        super().__init__(message)
+        self.answered = answered  # with an error, so the server is no longer at work on it
+
 
 class Client:
     """Talks to one endpoint, from any number of threads."""
@@ -154,6 +158,10 @@ class Client:
         why = f"is longer than the limit of {limit:,} pages" if pages == limit else "repeats itself"
         return IncompleteError(f"{self.endpoint.name}'s list had not ended after {pages:,} pages: it {why}")
 
+    @overload
+    def write(self, method: str, path: str, message: object, read: Callable[[Any], T]) -> T: ...
+    @overload
+    def write(self, method: str, path: str, message: object, read: None) -> None: ...
     def write(self, method: str, path: str, message: object, read: Callable[[Any], T] | None) -> T | None:
         """Sends JSON once; again only after a rate limit, which refuses it whole. `read` converts the answer.
 
@@ -167,11 +175,13 @@ class Client:
                 except _NotSentError:
                     raise
                 except TransientError as error:
-                    raise UnknownOutcomeError(str(error)) from None
+                    raise UnknownOutcomeError(str(error), isinstance(error, ServerError)) from None
                 try:
                     return read(_decode(body)) if read else None
                 except _UNEXPECTED_JSON:
-                    raise UnknownOutcomeError(f"{self.endpoint.name} sent an unexpected answer") from None
+                    raise UnknownOutcomeError(
+                        f"{self.endpoint.name} sent an unexpected answer", False
+                    ) from None
 
         return self._with_retries(attempt, retry_5xx=False)
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from .base import END, HOST, JOB_ID, REPO, Service, first_token, is_token
 from .pytorch import LOG_BUCKET, PYTORCH_REPO
 
-_ENTERPRISE_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+ENTERPRISE_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 
 
 class GitHub(Service):
@@ -29,7 +29,7 @@ class GitHub(Service):
         """An Enterprise server's own variables come first, as in `gh`, and go to no other server."""
         host = urlsplit(self.web_url()).netloc.lower()
         enterprise = host != self.public_host and not host.endswith(".ghe.com")
-        variables = (*(_ENTERPRISE_TOKENS if enterprise else ()), *self.token_variables)
+        variables = (*(ENTERPRISE_TOKENS if enterprise else ()), *self.token_variables)
         return first_token(*variables) or _login_of_gh(host)
 
     def web_url(self) -> str:

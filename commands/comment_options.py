@@ -1,0 +1,75 @@
+"""`check --comment`, whose pull request may be left out."""
+
+import logging
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..errors import LogscanError
+
+if TYPE_CHECKING:
+    from ..publish.targets import PullRequest
+    from ..reports.view import Block
+
+CommentOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="[OWNER/REPO#N]",
+        help="Keep one comment up to date on this pull request, or on the CI job's own.",
+    ),
+]
+CommentKeyOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Each key has a comment of its own. Default: the CI job's name."),
+]
+
+_PULL_REQUEST = re.compile(
+    r"\S*[#!][0-9]*|https?://\S+/(pulls?|merge_requests)/[0-9]+(/files|/diffs)?/?([?#].*)?|"
+)
+
+log = logging.getLogger(__name__)
+
+
+def with_comment_value(args: list[str]) -> list[str]:
+    """Gives a bare --comment an empty value, since the parser has no flags whose value is optional."""
+    last = args.index("--") if "--" in args else len(args)
+    return [
+        "--comment="
+        if word == "--comment"
+        and n < last
+        and (n + 1 == len(args) or not _PULL_REQUEST.fullmatch(args[n + 1]))
+        else word
+        for n, word in enumerate(args)
+    ]
+
+
+def comment_target(comment: str | None) -> "PullRequest | None":
+    """Checked before the work, so that a mistyped name is a usage error."""
+    if comment is None:
+        return None
+    from ..publish.targets import pull_request_named, pull_request_of_job
+
+    if comment:
+        return pull_request_named(comment)
+    if (target := pull_request_of_job()) is None:
+        log.info(
+            "No comment is posted, since this is no pull request's job. Name one: --comment OWNER/REPO#N."
+        )
+    return target
+
+
+def post_comment(target: "PullRequest", blocks: "Sequence[Block]", key: str | None) -> str | None:
+    """Returns why it failed, if it did. No failure may change the verdict."""
+    from ..publish.comments import keep_comment
+    from ..publish.targets import job_footer, name_of_job
+
+    try:
+        with target.repository.connect() as forge:
+            key = name_of_job() if key is None else key
+            post = keep_comment(forge, target.number, [*blocks, *job_footer(key)], key)
+    except LogscanError as error:
+        return f"cannot comment on {target}: {str(error).rstrip('.')}."
+    log.info(f"The comment on {target} is up to date: {post.url}")
+    return None
