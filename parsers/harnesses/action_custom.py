@@ -1,0 +1,33 @@
+"""The JSON that github-action-benchmark takes from any tool: a list of names, units and values."""
+
+import re
+from typing import Any
+
+from ...metrics import Direction
+from ..format import Line, document
+from .action_entries import CUSTOM_SUITE, bench_of, plain_entry
+from .cases import BenchmarkTool
+
+# An object with any other key, such as a time or a commit, is a row of a table.
+_KEYS = {"name", "unit", "value", "range", "extra", "biggerIsBetter"}
+_BETTER = re.compile(r"(?:(bigger|higher|larger|more)|smaller|lower|less)[\W_]?is[\W_]?better", re.IGNORECASE)
+
+
+class ActionCustom(BenchmarkTool):
+    name, version = "github-action-benchmark-custom", 1
+
+    @document("unit", "name", "value")
+    def result(self, line: Line, record: dict[str, Any]) -> None:
+        if record.keys() <= _KEYS:
+            bench = bench_of(self.line_of(record["name"]), record)
+            direction = _direction(record.get("biggerIsBetter"), bench.name, bench.extra, self.file_name)
+            entry = plain_entry(bench, CUSTOM_SUITE, direction)
+            self.report(entry.line, entry.case, entry.metric, entry.result, **entry.described)
+
+
+def _direction(is_bigger_better: object, *texts: str) -> Direction | None:
+    """The action is told this in the workflow, so the file seldom says. Then the unit decides."""
+    if isinstance(is_bigger_better, bool):
+        return "higher" if is_bigger_better else "lower"
+    said = next(filter(None, map(_BETTER.search, texts)), None)
+    return None if not said else "higher" if said[1] else "lower"

@@ -1,0 +1,148 @@
+"""Undoes what github-action-benchmark does to each tool's names and units."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ...metrics import Direction
+from ...params import Params
+from ..format import NUMBER, Line, UnreadableError
+from . import cargo, catch2, dotnet, go, google, jmh, pytest_json
+from .cases import Case, metric_for
+
+CUSTOM_SUITE = "custom"
+_DIRECTIONS: dict[str | None, Direction] = {
+    "customBiggerIsBetter": "higher",
+    "customSmallerIsBetter": "lower",
+}
+_GO_NAME = re.compile(r"(\S+)(?: \((\S+)\))?( - \S+)?")
+
+
+class Bench(NamedTuple):
+    """A result as the action stores it."""
+
+    line: Line
+    name: str
+    value: float
+    unit: str
+    extra: str
+    group: str | None
+
+    def noted(self, regex: str) -> str | None:
+        found = re.search(regex, self.extra)
+        return found[1] if found else None
+
+
+class Entry(NamedTuple):
+    line: Line
+    case: Case
+    metric: str
+    result: float | str
+    described: dict[str, Any]  # its suite, unit and direction
+
+
+def entries_of(tool: str | None, records: Sequence[dict[str, Any]], lines: Sequence[Line]) -> Iterator[Entry]:
+    """One run's results."""
+    benches = [bench_of(line, record) for line, record in zip(lines, records, strict=True)]
+    # The action's first versions and some of its forks do not name the tool.
+    tool = tool or next((_TOOLS_BY_UNIT.get(bench.unit) for bench in benches), None)
+    if tool in _READERS:
+        return _READERS[tool](benches)
+    suite = CUSTOM_SUITE if not tool or tool in _DIRECTIONS else tool
+    return (plain_entry(bench, suite, _DIRECTIONS.get(tool)) for bench in benches)
+
+
+def bench_of(line: Line, record: dict[str, Any]) -> Bench:
+    # The action takes a number in quotes too. Anything else becomes a status, and costs no other result.
+    value = float(text) if re.fullmatch(NUMBER, text := str(record["value"]).strip()) else math.nan
+    unit, extra = str(record["unit"] or ""), str(record.get("extra") or "")
+    return Bench(line, str(record["name"]), value, unit, extra, record.get("group"))
+
+
+def plain_entry(bench: Bench, suite: str, direction: Direction | None) -> Entry:
+    described = {"suite": suite, "unit": bench.unit or None, "direction": direction}
+    return Entry(bench.line, Case(bench.name), metric_for(bench.unit), bench.value, described)
+
+
+def _cargo(benches: list[Bench]) -> Iterator[Entry]:
+    for bench in benches:
+        metric, unit, direction = cargo.describe(bench.unit)
+        described = {"suite": cargo.CargoBench.name, "unit": unit, "direction": direction}
+        yield Entry(bench.line, Case(bench.name), metric, bench.value, described)
+
+
+def _go(benches: list[Bench]) -> Iterator[Entry]:
+    """A line with several metrics is stored whole, or as one result a metric, or both, by the action's version."""
+    names, is_split = [], False
+    for bench in benches:
+        found, procs = _GO_NAME.fullmatch(bench.name), bench.noted(r"(\d+) procs")
+        name, package, metric = found.groups() if found else (bench.name, None, None)
+        names.append((package, f"{name}-{procs}" if procs else name))
+        is_split |= bool(metric)
+    cases = go.cases_named(tuple(names))
+    for bench, key in zip(benches, names, strict=True):
+        words = [str(bench.value), *bench.unit.split()]
+        if len(words) == 2 or not is_split:
+            for value, unit in zip(words[::2], words[1::2], strict=False):
+                described = {"suite": go.Go.name, "unit": unit}
+                yield Entry(bench.line, cases[key], go.METRICS.get(unit, unit), float(value), described)
+
+
+def _google(benches: list[Bench]) -> Iterator[Entry]:
+    entries = []
+    for bench in benches:
+        unit = bench.unit.removesuffix("/iter")
+        figures = [google.Figure("time", bench.value, unit)]
+        if cpu := bench.noted(rf"cpu: ({NUMBER})"):
+            figures.append(google.Figure("cpu_time", float(cpu), unit))
+        iterations = bench.noted(r"iterations: (\d+)")
+        if iterations == "0" and not bench.value:  # all that is left of an error
+            figures = [google.Figure("run_status", "failed")]
+        entries.append(google.Entry(bench.line, bench.name, int(iterations) if iterations else None, figures))
+    google.mark_aggregates(entries)
+    for case, entry in google.results_of(entries):
+        for figure in entry.figures:
+            described = {"suite": google.GoogleBenchmark.name, "unit": figure.unit}
+            yield Entry(entry.line, case, figure.metric, figure.result, described)
+
+
+def _pytest(benches: list[Bench]) -> Iterator[Entry]:
+    """The action keeps only the rate, which is the inverse of the mean."""
+    named = pytest_json.cases_of([(bench.name, bench.group) for bench in benches])
+    for bench, (case, settings) in zip(benches, named, strict=True):
+        if bench.unit != "iter/sec":
+            raise UnreadableError(f"pytest's {bench.name} is in {bench.unit}, not iter/sec")
+        yield Entry(bench.line, case, "latency_ms", 1000 / bench.value if bench.value else math.nan, settings)
+        yield Entry(bench.line, case, "throughput", bench.value, settings | {"unit": bench.unit})
+
+
+def _jmh(benches: list[Bench]) -> Iterator[Entry]:
+    for bench in benches:
+        name, _, params = bench.name.removesuffix(" )").partition(" ( ")
+        case = jmh.case_of(name, Params(json.loads(params or "{}")), int(bench.noted(r"threads: (\d+)") or 1))
+        yield Entry(
+            bench.line, case, metric_for(bench.unit), bench.value, {"suite": jmh.Jmh.name, "unit": bench.unit}
+        )
+
+
+def _catch2(benches: list[Bench]) -> Iterator[Entry]:
+    return (plain_entry(bench, catch2.Catch2.name, None) for bench in benches)
+
+
+def _dotnet(benches: list[Bench]) -> Iterator[Entry]:
+    for bench in benches:
+        yield plain_entry(bench, dotnet.BenchmarkDotNet.name, None)._replace(case=dotnet.case_of(bench.name))
+
+
+_READERS: dict[str | None, Callable[[list[Bench]], Iterator[Entry]]] = {
+    "cargo": _cargo,
+    "go": _go,
+    "googlecpp": _google,
+    "pytest": _pytest,
+    "jmh": _jmh,
+    "catch2": _catch2,
+    "benchmarkdotnet": _dotnet,
+}
+_TOOLS_BY_UNIT = {"ns/iter": "cargo", "ns/op": "go", "iter/sec": "pytest", "ops/sec": "benchmarkjs"}

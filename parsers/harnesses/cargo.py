@@ -1,0 +1,105 @@
+"""`cargo bench`: Criterion's report, and libtest's lines, which Criterion can print too. They share series."""
+
+import re
+
+from ...metrics import Direction
+from ..format import NUMBER, Line, opening
+from ..prefixes import prefix_ends
+from .cases import BenchmarkTool, Case, metric_for
+
+# The lower bound, the estimate and the upper bound.
+_INTERVAL = rf"\[ *{NUMBER} +\S+ +({NUMBER}) +(\S+) +{NUMBER} +\S+\]"
+_BENCH = r"bench: +([\d,]+(?:\.\d+)?) (\S+/\w+) \(\+/- [\d,.]+\)(?: = (\d+) MB/s)?"
+_NAME_COLUMN = 24
+_NOT_A_NAME = re.compile(r"$|Benchmarking |Warning: |Gnuplot not found")
+
+
+class CargoBench(BenchmarkTool):
+    name, version = "cargo-bench", 1
+
+    def start(self) -> None:
+        super().start()
+        self._target: str | None = None
+        self._running: str | None = None  # Criterion's benchmark that has no result yet
+        self._timed: Case | None = None
+        # libtest's failures are those of ordinary tests, unless the same run measures something.
+        self._failures: list[tuple[Line, Case]] = []
+        self._measures = False
+
+    def _case(self, name: str) -> Case:
+        return Case(name).qualified(target=self._target)
+
+    @opening(r" *Running .*[/\\]deps[/\\](\w+)-[0-9a-f]{16}(?:\.exe)?\W.*", has=("/deps/", "\\deps\\"))
+    @opening(r" *Running \S*[/\\]deps[/\\](\w+)-[0-9a-f]{16}", has="/deps/")
+    def executable(self, line: Line, target: str) -> None:
+        self._target, self._running = target, None
+
+    @opening(r"Benchmarking (.+): Warming up for .*", has=": Warming up for ")
+    def warming_up(self, line: Line, name: str) -> None:
+        self._running = name
+
+    @opening(rf"(.*)time: +{_INTERVAL}", has="time:   [")
+    def estimate(self, line: Line, head: str, value: str, unit: str) -> None:
+        # A prefix shows by pushing the name out of its column.
+        start = next((at for at in prefix_ends(line.text) if len(head) - at == _NAME_COLUMN), 0)
+        name = head[start:].strip()
+        if not name:  # a long name has the line before to itself
+            before = self.line_before(line)
+            name = before.text[start:].strip() if before else ""
+            name = self._running or "" if _NOT_A_NAME.match(name) else name
+        self._timed = self._case(name) if name else None
+        if name == self._running or not self._running:
+            self._running = None
+        if self._timed:
+            self.report(line, self._timed, metric_for(unit), float(value), unit=unit, direction="lower")
+        else:
+            self.cannot_read(line, "the line that names this result is missing")
+
+    @opening(rf" *thrpt: +{_INTERVAL}", has="thrpt:  [")
+    def throughput(self, line: Line, value: str, unit: str) -> None:
+        if self._timed:
+            self.report(line, self._timed, "throughput", float(value), unit=unit)
+        self._timed = None
+
+    @opening(r"thread '.*' .*panicked at .*", has="panicked at ")
+    def panicked(self, line: Line) -> None:
+        if self._running and "thread 'main'" in line.text:
+            self.report_failure(line, self._case(self._running))
+            self._running = None
+
+    @opening(r"running \d+ tests?", starts=["running 0"])
+    def libtest_starts(self, line: Line) -> None:
+        self._failures, self._measures, self._running = [], False, None
+
+    @opening(rf" *(?:test (.+?) +\.\.\. )?{_BENCH}", has=" (+/- ")
+    def measured(self, line: Line, name: str | None, value: str, unit: str, rate: str | None) -> None:
+        if not name:  # something was printed between the name and the result
+            before = self.line_before(line)
+            if not (named := re.search(r"\btest (.+?) +\.\.\.", before.text if before else "")):
+                self.cannot_read(line, "other output parts this result from its name")
+                return
+            name = named[1]
+        self.bench_failed(line)
+        case = self._case(name)
+        metric, unit, direction = describe(unit)
+        self.report(line, case, metric, float(value.replace(",", "")), unit=unit, direction=direction)
+        if rate:
+            self.report(line, case, "throughput", float(rate), unit="MB/s")
+
+    @opening(r"test (\S+) +\.\.\. FAILED", has=" ... ")
+    def failed(self, line: Line, name: str) -> None:
+        self._failures.append((line, self._case(name)))
+        if self._measures:
+            self.bench_failed(line)
+
+    @opening(r"error: bench failed.*", has=" bench failed")
+    def bench_failed(self, line: Line) -> None:
+        for at, case in self._failures:
+            self.report_failure(at, case)
+        self._failures, self._measures = [], True
+
+
+def describe(unit: str) -> tuple[str, str, Direction | None]:
+    """The metric, unit and direction of a libtest result. Whatever an iteration uses up, less is better."""
+    amount = unit.removesuffix("/iter")
+    return metric_for(amount), amount, "lower" if amount != unit else None

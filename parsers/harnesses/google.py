@@ -1,0 +1,202 @@
+"""Google Benchmark's console table and JSON. Every repetition is a row; aggregates are not benchmarks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import PureWindowsPath
+from typing import Any, NamedTuple
+
+from ...metrics import Direction
+from ...units import unit_in_name
+from ..format import NUMBER, Line, document, opening, rule
+from .cases import BenchmarkTool, Case, case_of_path, text_of, time_of
+
+_TIME = rf"({NUMBER}) (ns|us|ms|s|%)"
+_COUNTER = rf"({NUMBER})(?:([kKMGTPEmunpf])(i?))?(/s|s|%)?"
+_SCALES = dict(zip("fpnum_kMGTPE", range(-5, 7), strict=True)) | {"K": 1}
+_RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
+_USUAL_AGGREGATES = ("mean", "median", "stddev", "cv")
+# An aggregate shows its number of repetitions where a benchmark shows its iterations.
+_USUAL_REPETITIONS = 100
+_NOT_COUNTERS = frozenset(
+    (
+        *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
+        *("iterations", "real_time", "cpu_time"),
+    )
+)
+
+
+class Figure(NamedTuple):
+    metric: str
+    result: float | str
+    unit: str | None = None
+    direction: Direction | None = None
+
+
+@dataclass(slots=True)
+class Entry:
+    """A row of the table, or an item of the JSON."""
+
+    line: Line
+    name: str
+    iterations: int | None
+    figures: list[Figure]
+    aggregate: str | None = None  # the end of its name, if it is one
+
+
+class GoogleBenchmark(BenchmarkTool):
+    name, version = "google-benchmark", 1
+    reach = 1000  # benchmarks may log between the rows
+
+    def start(self) -> None:
+        super().start()
+        self._entries: list[Entry] = []
+        self._columns: list[str] = []
+        self._executable: str | None = None
+        self._date: tuple[int, datetime | None] = 0, None
+
+    @opening(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d\d:\d\d)", ends=["0+00:00", "0-00:00"])
+    def date(self, line: Line, stamp: str) -> None:
+        self._date = line.number, time_of(stamp)
+        if not self._entries:
+            self.close()
+
+    @opening(r"Run on \((\d+) X [\d.]+ MHz CPU ?s?\)", has="Run on (")
+    def machine(self, line: Line, cpus: str) -> None:
+        self.closed()
+        before = self.line_before(line)
+        running = re.search(r"Running (.+)", before.text) if before else None
+        self._executable = running[1] if running else None
+        self.state(
+            time=self._date[1] if line.number - self._date[0] <= 2 else None, context={"cpu_count": cpus}
+        )
+
+    @opening(r"( *)Benchmark +Time +CPU +Iterations(.*)", has=" Iterations")
+    def header(self, line: Line, indent: str, counters: str) -> None:
+        self._columns = _column_names(counters.removesuffix(" UserCounters..."))
+
+    @rule(rf" *(\S.*?) +{_TIME} +{_TIME} +(\d+)( .*)?")
+    def row(self, line: Line, name: str, real: str, unit: str, cpu: str, cpu_unit: str, *rest: str) -> None:
+        iterations, counters = rest
+        figures = [Figure("time", float(real), unit), Figure("cpu_time", float(cpu), cpu_unit)]
+        figures = [] if unit == "%" else [*figures, *self._counters(line, counters or "")]
+        self._entries.append(Entry(line, name, int(iterations), figures))
+
+    @rule(r" *(\S.*?) +(ERROR OCCURRED|SKIPPED): '.*")
+    def stopped(self, line: Line, name: str, words: str) -> None:
+        status = "skipped" if words == "SKIPPED" else "failed"
+        self._entries.append(Entry(line, name, None, [Figure("run_status", status)]))
+
+    def _counters(self, line: Line, text: str) -> Iterator[Figure]:
+        # Versions before 1.5 print these two without their names.
+        text = re.sub(r" +([\d.]+[kMGT]?)B/s", r" bytes_per_second=\1/s", text)
+        text = re.sub(r" +([\d.]+[kMGT]?) items/s", r" items_per_second=\1/s", text)
+        if not self._columns:
+            for name, *number in re.findall(rf" ([^=\s\d][^=]*)={_COUNTER}(?!\S)", text):
+                yield _counter(name, *number)
+            return
+        cells = [re.fullmatch(_COUNTER, cell) for cell in text.split()]
+        numbers = cells[: cells.index(None)] if None in cells else cells
+        if len(numbers) >= len(self._columns):
+            yield from (
+                _counter(name, *cell.groups())
+                for name, cell in zip(self._columns, numbers, strict=False)
+                if cell
+            )
+
+    def closed(self) -> None:
+        entries, self._entries = self._entries, []
+        self._report(entries, mark_aggregates(entries), self._executable, from_json=False)
+
+    @document("benchmarks", "context", has=('"num_cpus"', '"cpu_time"'))
+    def saved(self, line: Line, record: dict[str, Any]) -> None:
+        items = [item for item in record["benchmarks"] if not item.keys() & {"big_o", "rms"}]
+        entries = [_entry(self.line_of(item["name"]), item) for item in items]
+        unclear = None if all("run_type" in item for item in items) else mark_aggregates(entries)
+        context = record["context"]
+        self._report(entries, unclear, text_of(context, "executable"), from_json=True)
+        self.state(
+            time=time_of(context.get("date")),
+            runner=text_of(context, "host_name"),
+            context={"cpu_count": context.get("num_cpus")},
+        )
+
+    def _report(
+        self, entries: list[Entry], unclear: Entry | None, executable: str | None, from_json: bool
+    ) -> None:
+        if unclear:
+            self.warn(
+                unclear.line, f"skipped {unclear.name}, which may be the first of some cut-off aggregates"
+            )
+        program = PureWindowsPath(executable).name if executable else None
+        for case, entry in results_of([entry for entry in entries if entry is not unclear]):
+            for metric, result, unit, direction in entry.figures:
+                described = {"unit": unit, "direction": direction, "from_json": from_json}
+                self.report(entry.line, case.qualified(executable=program), metric, result, **described)
+
+
+def mark_aggregates(entries: Sequence[Entry]) -> Entry | None:
+    """Tells aggregates from benchmarks with names such as rolling_mean. Returns a last one that may be either."""
+    base, count = None, None
+    for index, entry in enumerate(entries):
+        stem, _, ending = entry.name.rpartition("_")
+        if base and entry.name.startswith(f"{base}_") and entry.iterations in (count, 0):
+            entry.aggregate = entry.name[len(base) + 1 :]
+            continue
+        base = None
+        if ending != "mean":
+            continue
+        after = entries[index + 1] if index + 1 < len(entries) else None
+        follows_repetitions = index > 1 and entries[index - 1].name == entries[index - 2].name == stem
+        starts_aggregates = after and after.name in (f"{stem}_{name}" for name in _USUAL_AGGREGATES[1:])
+        if follows_repetitions or (after and starts_aggregates and after.iterations in (entry.iterations, 0)):
+            entry.aggregate, base, count = ending, stem, entry.iterations
+        elif not after and 1 < (entry.iterations or 0) <= _USUAL_REPETITIONS:
+            return entry
+    return None
+
+
+def results_of(entries: Sequence[Entry]) -> Iterator[tuple[Case, Entry]]:
+    """The repetitions. Where only aggregates were kept, their median, or else their mean."""
+    names = [
+        entry.name.removesuffix(f"_{entry.aggregate}") if entry.aggregate else entry.name for entry in entries
+    ]
+    kinds = {(name, entry.aggregate) for name, entry in zip(names, entries, strict=True)}
+    for name, entry in zip(names, entries, strict=True):
+        best = next((kind for kind in (None, "median", "mean") if (name, kind) in kinds), None)
+        if entry.aggregate == best:
+            yield case_of_path(name, ":"), entry
+
+
+def _entry(line: Line, item: dict[str, Any]) -> Entry:
+    if item.get("error_occurred") or item.get("skipped"):
+        status = "failed" if item.get("error_occurred") else "skipped"
+        return Entry(line, item["name"], None, [Figure("run_status", status)])
+    unit = item.get("time_unit", "ns")
+    figures = [
+        Figure("time", float(item["real_time"]), unit),
+        Figure("cpu_time", float(item["cpu_time"]), unit),
+    ]
+    for name, value in item.items():
+        if name not in _NOT_COUNTERS and type(value) in (int, float):
+            figures.append(Figure(name, value, _unit_of(name)))
+    return Entry(line, item["name"], item.get("iterations"), figures, item.get("aggregate_name"))
+
+
+def _counter(name: str, number: str, prefix: str | None, binary: str | None, kind: str | None) -> Figure:
+    # Before 1.8.3, bytes_per_second was scaled by 1024 without saying so.
+    step = 1024.0 if binary or name == "bytes_per_second" else 1000.0
+    value = float(f"{float(number) * step ** _SCALES[prefix or '_']:.12g}")
+    return Figure(name, value, _unit_of(name), "higher" if kind == "/s" else "lower" if kind == "s" else None)
+
+
+def _unit_of(counter: str) -> str | None:
+    """From the name alone, since the JSON does not say which counters are rates."""
+    known = unit_in_name(counter)
+    return _RATES.get(counter) or (known.name if known else None)
+
+
+def _column_names(header: str) -> list[str]:
+    """The names over tabular counters. Each is padded to 10 characters, and may hold spaces."""
+    return [name.strip() for name in re.findall(r" (.{9}\S+)", header)]

@@ -1,0 +1,66 @@
+"""hyperfine's report and JSON. A command's time is its mean, the one figure that both hold."""
+
+import re
+from typing import Any
+
+from ...params import Params
+from ..format import NUMBER, Line, document, opening
+from .cases import BenchmarkTool, Case, numbers_in
+
+# Follows a command, for the parameters that it does not use itself.
+_UNUSED = re.compile(r"(.+) \(([\w-]+ = [^()]*)\)")
+# With --ignore-failure the time is kept, but it may be that of a crash.
+_IGNORED_FAILURE = "nonzero_exit"
+
+
+class Hyperfine(BenchmarkTool):
+    name, version = "hyperfine", 1
+
+    def start(self) -> None:
+        super().start()
+        self._case: Case | None = None
+        self._is_timed = False
+
+    @opening(r" *Benchmark #?\d+: (.+)", has="Benchmark ")
+    def command(self, line: Line, command: str) -> None:
+        self._case, self._is_timed = Case(command), False
+        if unused := _UNUSED.fullmatch(command):
+            pairs = (pair.partition(" = ") for pair in re.split(r", (?=[\w-]+ = )", unused[2]))
+            self._case = Case(unused[1], qualifiers=Params({name: value for name, _, value in pairs}))
+
+    @opening(rf" *Time \((?:mean|abs) [^)]*\): +({NUMBER}) (\S{{0,2}}s) .*", has="Time (")
+    def time(self, line: Line, value: str, unit: str) -> None:
+        if not self._case or self._is_timed:
+            self.cannot_read(line, "the line that names the command is missing")
+            return
+        self._is_timed = True
+        self.report(line, self._case, "time", float(value), unit=unit if unit.isascii() else "µs")
+
+    @opening(
+        r"Error: .*(?:terminated with (?:a )?non-zero exit code|terminated by a signal).*", has=" terminated "
+    )
+    def failed(self, line: Line) -> None:
+        if self._case and not self._is_timed:
+            self.report_failure(line, self._case)
+            self._case = None
+
+    @opening(r" *Warning: Ignoring non-zero exit code\.", has="Ignoring non-zero")
+    def ignored_failure(self, line: Line) -> None:
+        if self._case:
+            self.report_failure(line, self._case, _IGNORED_FAILURE)
+
+    @document("results", has=('"stddev"', '"exit_codes"'))
+    def saved(self, line: Line, record: dict[str, Any]) -> None:
+        results = record["results"]
+        if not (
+            isinstance(results, list)
+            and all(isinstance(r, dict) and {"command", "mean"} <= r.keys() for r in results)
+        ):
+            return
+        for result in results:
+            line = self.line_of(result["command"])
+            case = Case(result["command"], qualifiers=Params(result.get("parameters") or ()))
+            samples = numbers_in(result.get("times"))
+            self.report(line, case, "time", float(result["mean"]), unit="s", samples=samples, from_json=True)
+            if any(code != 0 for code in result.get("exit_codes", ())):
+                self.report_failure(line, case, _IGNORED_FAILURE, from_json=True)

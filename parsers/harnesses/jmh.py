@@ -1,0 +1,192 @@
+"""JMH's console output, its result table and its JSON. A benchmark is `Class.method`, as in the table."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...params import Params
+from ..format import Line, UnreadableError, document, opening, rule
+from .cases import BenchmarkTool, Case, metric_for, numbers_in
+
+# Java prints the locale's decimal mark, and never groups thousands here.
+_SCORE = r"\d+[.,]\d+"
+_ROW = re.compile(
+    rf" *(\S+)(.*?) +(thrpt|avgt|sample|ss) +(?:\d+ +)?(-?{_SCORE}|NaN|[^\d\s]+ (?:0|10\S*))"
+    rf"(?: +(?:[^\d\s]+ *)?(?:{_SCORE}|NaN))? +(\S+)"
+)
+_WHOLE_UNIT = re.compile(r".+/op|ops/(?:[num]?s|min|hr|day)")
+_MODES = {"Throughput": "thrpt", "Average": "avgt", "Sampling": "sample", "Single": "ss"}
+
+
+@dataclass(slots=True)
+class _Trial:
+    """What JMH prints of one benchmark while it runs."""
+
+    name: str
+    mode: str
+    threads: int
+    params: dict[str, str] = field(default_factory=dict)
+    samples: list[float] = field(default_factory=list)
+    result: tuple[Line, float, str] | None = None
+    has_failed: bool = False
+
+    @property
+    def case(self) -> Case:
+        return case_of(self.name, self.params, self.threads, self.mode)
+
+
+class Jmh(BenchmarkTool):
+    name, version = "jmh", 1
+
+    def start(self) -> None:
+        super().start()
+        self._trials: list[_Trial] = []  # those that no table has shown yet
+        self._mode, self._threads = "", 1
+        self._columns: dict[str, int] | None = None  # where each param's column ends
+        self._row_threads = 1
+
+    @opening(r" *# VM version: JDK ([^,]+), .*", has="# VM version: ")
+    def java(self, line: Line, version: str) -> None:
+        self.state(context={"jdk": version})
+
+    @opening(r" *# Threads: (\d+) thread.*", has="# Threads: ")
+    def threads(self, line: Line, count: str) -> None:
+        self._threads = int(count)
+
+    @opening(r" *# Benchmark mode: (\w+)\W.*", has="# Benchmark mode: ")
+    def mode(self, line: Line, word: str) -> None:
+        self._mode = _MODES.get(word, word)
+
+    @opening(r" *# Benchmark: (\S+\.\S+)", has="# Benchmark: ")
+    def benchmark(self, line: Line, name: str) -> None:
+        self._columns = None
+        self._trials.append(_Trial(name, self._mode, self._threads))
+
+    @rule(r" *# Parameters: \((.*)\)")
+    def parameters(self, line: Line, text: str) -> None:
+        if self._trials:
+            pairs = (pair.partition(" = ") for pair in re.split(r", (?=\w+ = )", text))
+            self._trials[-1].params = {name: value for name, _, value in pairs}
+
+    @rule(rf" *Iteration +\d+: +({_SCORE}) .*(?:/op|ops/\w+)")
+    def iteration(self, line: Line, score: str) -> None:
+        if self._trials and not line.is_cut:
+            self._trials[-1].samples.append(_number(score))
+
+    @rule(r" *# (?:Warmup Iteration|Fork).*(?<!<failure>)")
+    def progress(self, line: Line) -> None:
+        """Keeps the format open."""
+
+    @opening(r".*<(?:failure>|forked VM failed with exit code \d+>)", has=("<failure>", "<forked VM failed"))
+    def failure(self, line: Line) -> None:
+        if self._trials and not self._trials[-1].has_failed:
+            self._trials[-1].has_failed = True
+            self.report_failure(line, self._trials[-1].case)
+
+    @rule(rf" +(?:mean = +)?({_SCORE}) (?:\S+\(99[.,]9%\) \S+ )?(\S+/op|ops/\w+)(?: \[Average\])?")
+    def result(self, line: Line, score: str, unit: str) -> None:
+        if self._trials and not self._trials[-1].result:
+            self._trials[-1].result = line, _number(score), unit
+
+    @opening(
+        r" *Benchmark +(?:\(\S+\) +)*Mode +(?:Cnt|Samples) +Score +(?:Score e|E)rror +Units", has="  Units"
+    )
+    def header(self, line: Line) -> None:
+        self._columns = {found[1]: found.end() for found in re.finditer(r"\((\S+)\)", line.text)}
+
+    @rule(r" *\S+ .*\b(?:thrpt|avgt|sample|ss) .*")
+    def row(self, line: Line) -> None:
+        found = _ROW.fullmatch(line.text)
+        if self._columns is None or not found:
+            return
+        name, cells, mode, score, unit = found.groups()
+        if line.is_cut and not _WHOLE_UNIT.fullmatch(unit):
+            raise UnreadableError("its last line may be cut off")
+        name, _, label = name.partition(":")
+        params = self._params(cells, found.end(1))
+        trial = None if label else self._take_trial(case_of(name, params, 1, mode))
+        if not label:
+            self._row_threads = trial.threads if trial else 1
+        case, value = case_of(name, params, self._row_threads, mode), _number(score)
+        if not math.isnan(value):
+            self._score(line, case, label, value, unit, trial.samples if trial else ())
+        elif not label:
+            self.warn(line, f"skipped {name}, whose score is too small to print. Use a smaller unit (-tu)")
+
+    def _params(self, cells: str, start: int) -> dict[str, str]:
+        columns = self._columns or {}
+        values = re.split(r" {2,}", cells.strip()) if cells.strip() else []
+        if len(values) != len(columns):
+            values = cells.split()
+        if len(values) != len(columns):  # some are empty, or hold spaces
+            ends = [end - start for end in columns.values()]
+            values = [cells[left:right].strip() for left, right in zip([0, *ends], ends, strict=False)]
+        return {name: value for name, value in zip(columns, values, strict=True) if value != "N/A"}
+
+    def _take_trial(self, shown: Case) -> _Trial | None:
+        for index, trial in enumerate(self._trials):
+            case = case_of(trial.name, trial.params, 1, trial.mode)
+            if case[:2] == shown[:2] and trial.mode == shown.qualifiers["benchmark_mode"]:
+                return self._trials.pop(index)
+        return None
+
+    @document("primaryMetric", "benchmark")
+    def saved(self, line: Line, record: dict[str, Any]) -> None:
+        line = self.line_of(record["benchmark"])
+        case = case_of(
+            record["benchmark"], record.get("params") or {}, record.get("threads", 1), record["mode"]
+        )
+        for label, metric in {"": record["primaryMetric"], **record.get("secondaryMetrics", {})}.items():
+            samples = [value for fork in metric.get("rawData", ()) for value in numbers_in(fork)]
+            score = float(metric["score"])
+            if not (label and math.isnan(score)):
+                self._score(line, case, label, score, metric["scoreUnit"], samples, from_json=True)
+        self.state(context={"jdk": record.get("jdkVersion")})
+
+    def _score(
+        self,
+        line: Line,
+        case: Case,
+        label: str,
+        value: float,
+        unit: str,
+        samples: Sequence[float],
+        from_json: bool = False,
+    ) -> None:
+        # Before 1.37, labels were spelt `·gc.count` and `method·p0.99`.
+        metric = re.sub(r".*[·?\ufffd]", "", label) or metric_for(unit)
+        is_total = metric in (
+            "gc.count",
+            "gc.time",
+        )  # summed over the iterations, so those are no samples of it
+        row = self.report(
+            line, case, metric, value, unit=unit, samples=() if is_total else samples, from_json=from_json
+        )
+        if metric.startswith("gc.") and not metric.endswith(".norm"):
+            row.direction = None  # faster code allocates more in a second
+
+    def finish(self) -> None:
+        # The run was stopped before its table.
+        for trial in self._trials:
+            if trial.result:
+                line, value, unit = trial.result
+                self._score(line, trial.case, "", value, unit, trial.samples)
+        super().finish()
+
+
+def case_of(name: str, params: Mapping[str, str], threads: int, mode: str | None = None) -> Case:
+    parts = name.split(".")
+    start = next((at for at, part in enumerate(parts[:-2]) if part != part.lower()), max(len(parts) - 2, 0))
+    stated = {"threads": threads if threads > 1 else None, **params}
+    # Throughput has a metric of its own, but the other modes all give a time.
+    qualifiers = {"package": ".".join(parts[:start]), "benchmark_mode": mode}
+    return Case(".".join(parts[start:]), Params(stated), Params(qualifiers))
+
+
+def _number(score: str) -> float:
+    """NaN for a score such as ≈ 10⁻⁴, which gives only an order of magnitude."""
+    if " " in score:
+        return 0.0 if score.endswith(" 0") else math.nan
+    return float(score.replace(",", "."))

@@ -1,0 +1,77 @@
+"""pyperf's and pyperformance's result lines, and their JSON. The value is the mean."""
+
+import re
+from statistics import fmean
+from typing import Any
+
+from ..format import NUMBER, Line, document, opening
+from .cases import BenchmarkTool, Case, metric_for, text_of, time_of
+
+# pyperf's kB and MB were always powers of 1024.
+_UNITS = {"second": "s", "sec": "s", "byte": "B", "bytes": "B", "kB": "KiB", "MB": "MiB", "integer": "count"}
+_UNIT = r"(?:sec|[num]s|bytes?|kB|MB|KiB|MiB)"
+
+
+class Pyperf(BenchmarkTool):
+    name, version = "pyperf", 1
+
+    def start(self) -> None:
+        super().start()
+        self._printed: set[tuple[str, str]] = set()
+
+    @opening(
+        rf" *(?:(\S.*): )?Mean \+- std dev:( +)({NUMBER}) ({_UNIT}) \+- {NUMBER} {_UNIT}",
+        has="Mean +- std dev:",
+    )
+    def result(self, line: Line, name: str | None, padding: str, value: str, unit: str) -> None:
+        before = self.line_before(line)
+        previous = before.text if before else ""
+        unit = _UNITS.get(unit, unit)
+        if title := re.search(r"### (.+) ###$", previous):
+            if (title[1], value) in self._printed:  # pyperformance ends by printing them all again
+                return
+            name = title[1]
+        elif not name and (len(padding) > 1 or "pyperf show" in previous):
+            # `pyperf stats` and `pyperf show` leave out the name, whatever it is.
+            self.add(line, None, metric_for(unit), float(value), unit=unit)
+            return
+        case = Case(name or "timeit")
+        self._printed.add((case.model, value))
+        self.report(line, case, metric_for(unit), float(value), unit=unit)
+
+    @document("benchmarks", has=('"runs"', '"perf_version"'))
+    def saved(self, line: Line, record: dict[str, Any]) -> None:
+        benchmarks = record["benchmarks"]
+        if not (
+            isinstance(benchmarks, list) and all(isinstance(b, dict) and "runs" in b for b in benchmarks)
+        ):
+            return
+        for benchmark in benchmarks:
+            runs = benchmark["runs"]
+            # Each fact is stored once, at the highest level where it is the same.
+            metadata = (
+                record.get("metadata", {}) | benchmark.get("metadata", {}) | runs[0].get("metadata", {})
+            )
+            if values := [value for run in runs for value in run.get("values", run.get("samples", ()))]:
+                unit = _UNITS[metadata.get("unit", "second")]
+                line, case = self.line_of(metadata["name"]), Case(metadata["name"])
+                self.report(
+                    line, case, metric_for(unit), fmean(values), unit=unit, samples=values, from_json=True
+                )
+            self._state_job(metadata)
+
+    def _state_job(self, metadata: dict[str, Any]) -> None:
+        names = {
+            "cpu": "cpu_model_name",
+            "cpu_count": "cpu_count",
+            "os": "platform",
+            "python": "python_version",
+        }
+        self.state(
+            time=time_of(metadata.get("date")),
+            runner=text_of(metadata, "hostname"),
+            commit=text_of(metadata, "commit_id"),
+            commit_time=time_of(metadata.get("commit_date")),
+            branch=text_of(metadata, "commit_branch"),
+            context={name: metadata.get(key) for name, key in names.items()},
+        )
