@@ -74,7 +74,7 @@ def _cargo(benches: list[Bench]) -> Iterator[Entry]:
 
 
 def _go(benches: list[Bench]) -> Iterator[Entry]:
-    """A line with several metrics is stored whole, or as one result a metric, or both, by the action's version."""
+    """By the action's version, a line with several metrics is stored whole, split by metric, or both."""
     names, is_split = [], False
     for bench in benches:
         found, procs = _GO_NAME.fullmatch(bench.name), bench.noted(r"(\d+) procs")

@@ -1,4 +1,4 @@
-"""github-action-benchmark's history, data.js. Each run is a job, in the series that its tool's own output gives."""
+"""github-action-benchmark's history, data.js. Its runs are jobs, in the series of their tool's output."""
 
 import re
 import shlex
@@ -78,7 +78,7 @@ def _job(run: dict[str, Any], repo: str | None) -> Job:
 
 
 def without_authors(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """A history without its commits' authors, committers and messages, on the same lines. Other files pass as they are."""
+    """Blanks a history's authors, committers and commit messages, keeping its line numbers."""
     head, chunks = peek(chunks, 100)
     if not _START.match(head):
         return chunks

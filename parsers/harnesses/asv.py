@@ -167,7 +167,7 @@ def _case(name: str, values: list[str], environment: str, machine: str | None = 
 
 
 def _kind(name: str) -> tuple[str, str | None]:
-    """The metric and unit, which a benchmark's name decides. A track_ benchmark's unit is not in its results."""
+    """The name decides the metric and unit. Results do not hold a track_ benchmark's unit."""
     word = re.match(r"[a-z]+(?=_)|Timeraw|Time|PeakMem|Mem", name.rpartition(".")[2])
     return _KINDS.get(word[0].lower() if word else "", ("value", None))
 

@@ -1,4 +1,4 @@
-"""`cargo bench`: Criterion's report, and libtest's lines, which Criterion can print too. They share series."""
+"""`cargo bench`: Criterion's report, and libtest's lines, which Criterion can print too."""
 
 import re
 

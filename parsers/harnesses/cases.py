@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ...params import NO_PARAMS, Params
@@ -75,9 +75,14 @@ def _tell_apart(reported: Iterable[tuple[Case, Measurement]]) -> None:
             values = {qualifiers.get(name, "") for qualifiers, _ in group}
             if len(values) > 1:
                 # JMH's table shortens the part that packages share, so that part cannot name them.
-                shared = len(commonprefix([value.split(".") for value in values])) if name == "package" else 0
+                shared = _shared_parts(values) if name == "package" else 0
                 for qualifiers, row in group:
                     row.params |= {name: ".".join(qualifiers.get(name, "").split(".")[shared:])}
+
+
+def _shared_parts(packages: Iterable[str]) -> int:
+    columns = zip(*(package.split(".") for package in packages), strict=False)
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, columns)))
 
 
 def _rounded_copies(printed: Iterable[Measurement], saved: Iterable[Measurement]) -> Iterable[Measurement]:

@@ -1,4 +1,4 @@
-"""BenchmarkDotNet's console output, summary table and JSON. A benchmark is `Type.Method`; its value, the mean."""
+"""BenchmarkDotNet's console output, summary table and JSON. The value is the mean."""
 
 import html
 import re

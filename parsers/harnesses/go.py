@@ -97,8 +97,8 @@ class Go(Format):
     def finish(self) -> None:
         for line, package, name, status in self._statuses:
             # Go adds the suffix only if the first trial run passed.
-            base, _, procs = name.rpartition("-")
-            has_suffix = procs in self._procs or (procs.isdigit() and "/" not in name)
+            base, _, ending = name.rpartition("-")
+            has_suffix = ending in self._procs or (ending.isdigit() and "/" not in name)
             case = case_of_path(base if has_suffix else name, "=", _RESERVED)
             self.fail(line, case.model, status, params=case.params | {"pkg": package})
         if self._procs or "goos" in self._header:

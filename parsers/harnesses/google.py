@@ -132,12 +132,12 @@ class GoogleBenchmark(BenchmarkTool):
         program = PureWindowsPath(executable).name if executable else None
         for case, entry in results_of([entry for entry in entries if entry is not unclear]):
             for metric, result, unit, direction in entry.figures:
-                described = {"unit": unit, "direction": direction, "from_json": from_json}
+                described: dict[str, Any] = {"unit": unit, "direction": direction, "from_json": from_json}
                 self.report(entry.line, case.qualified(executable=program), metric, result, **described)
 
 
 def mark_aggregates(entries: Sequence[Entry]) -> Entry | None:
-    """Tells aggregates from benchmarks with names such as rolling_mean. Returns a last one that may be either."""
+    """Tells aggregates from benchmarks such as rolling_mean. Returns the last entry if it may be either."""
     base, count = None, None
     for index, entry in enumerate(entries):
         stem, _, ending = entry.name.rpartition("_")
