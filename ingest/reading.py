@@ -8,6 +8,7 @@ import xxhash
 from ..config import Pattern
 from ..decompress import inflate
 from ..parsers.files import Kind, ParsedFile, parse_file
+from ..parsers.harnesses.action_history import without_authors
 from ..parsers.tables import TableOptions
 
 
@@ -37,12 +38,12 @@ def read(
 ) -> Reading:
     """`kind` is detected unless given; `numbered` says that the file is named like a job's log.
 
-    `copy` is handed each inflated chunk.
+    `copy` is handed each inflated chunk for the archive, which is to hold no commit authors' details.
     """
     hasher = xxhash.xxh3_128()
 
     def hashed() -> Iterator[bytes]:
-        for chunk in inflate(stream):
+        for chunk in without_authors(inflate(stream)) if copy else inflate(stream):
             hasher.update(chunk)
             if copy:
                 copy(chunk)

@@ -13,6 +13,7 @@ from ..records import POINTS, POSITION, Acceptance, Series, SeriesKey
 from ..times import parse_span
 from . import conditions
 from .common_unit import in_common_units
+from .continuation import continued
 from .identity import Assignment, StoredEvidence, assign_series
 from .identity_messages import explain_identity
 from .repetitions import as_one_point, is_repeated, series_to_split
@@ -67,7 +68,7 @@ def series_of(
     rows = _without_excluded(found.rows, jobs, config)
     clocks = jobs.select("run_time", job_time="time")[rows["job"]]
     rows = rows.with_columns(when=pl.coalesce(clocks["run_time"], "time", clocks["job_time"]))
-    rows = in_common_units(rows, config, like).with_columns(_KEY)
+    rows = in_common_units(continued(rows, like, explain=explain), config, like).with_columns(_KEY)
     assigned, keys, directions, rows = _numbered(rows, found.duplicates)
     whole = len(keys)
     points = _one_point_a_job(rows.select("series", "job", "when", *_OF_MEASUREMENT), keys, directions, like)

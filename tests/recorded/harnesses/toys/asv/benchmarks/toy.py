@@ -7,7 +7,7 @@ def time_slowed():
 
 class Sized:
     params = ([64, 4096], ["list", "a tuple"])
-    param_names = ["size", "kind"]
+    param_names = ("size", "kind")
 
     def setup(self, size, kind):
         if (size, kind) == (64, "a tuple"):
