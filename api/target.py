@@ -13,7 +13,7 @@ from ..ingest.options import InputOptions
 from ..params import Params
 from ..records import Job, JobResults, Measurement, Progress, Series, SeriesKey, has_own_id
 from ..rerun.catalogue import MODELS
-from ..rerun.plans import FIELD_OF_METRIC, SETTINGS, unknown_model
+from ..rerun.plans import FIELD_OF_METRIC, SETTINGS, can_plan, unknown_model
 from ..rerun.target import STANDS_FOR, CiPoint, Subject, locate, metric_to_run, most_suspicious
 from .jobs import load_job
 from .workspace import Workspace
@@ -103,7 +103,7 @@ def _named(
             known = [*(n for n in ws.config.models if not _is_wildcard(n)), *MODELS, *ws.history().models()]
             some = [model for model in _expand(name, known) if _can_run(ws, model, given)]
         else:
-            some = [name] if _can_run(ws, name, given) else []
+            some = [name] if "harness" in given or can_plan(name, ws.config) else []
         if not some:
             hint = "no stored job or file has that name either"
             raise LogscanError(f"{unknown_model(name, ws.config)}\n({hint}.)")
@@ -209,7 +209,7 @@ def _points(
 def _check_runnable(ws: Workspace, points: Sequence[CiPoint], given: Mapping[str, Any], name: str) -> None:
     models = list(dict.fromkeys(str(point.measurement.model) for point in points))
     others = sorted(model for model in models if _can_run(ws, model, given))
-    if others and models[0] not in others:
+    if others and not (models[0] in others or can_plan(models[0], ws.config, points[0].measurement)):
         hint = f"It is the most suspicious of {name}; --model can choose {_some(others)}"
         raise LogscanError(f"{unknown_model(models[0], ws.config)}\n({hint}.)")
 

@@ -46,11 +46,17 @@ def _plan_blocks(plan: Plan) -> Iterator[Block]:
             ("inductor", ", ".join(f"{name}={value}" for name, value in plan.inductor.items()) or None),
             ("factory", plan.factory),
             ("command", command),
-            ("harness", plan.harness and " ".join([plan.harness, *plan.harness_switches])),
+            ("harness", _harness(plan) if plan.needs_harness else None),
+            *(("needs", need) for need in plan.needs),
             ("not honoured", Span(", ".join(plan.not_honoured), "warn") if plan.not_honoured else None),
+            ("no effect", ", ".join(flag.split()[0] for flag in plan.ignored) or None),
             *(("note", note) for note in plan.notes),
         ]
     )
+
+
+def _harness(plan: Plan) -> str:
+    return " ".join([plan.harness or f"benchmarks/dynamo/{plan.suite}.py", *plan.harness_switches])
 
 
 def rerun_view(rerun: Rerun) -> View:

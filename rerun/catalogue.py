@@ -1,36 +1,56 @@
-"""The built-in models: TorchBench's shapes and batch sizes, with random weights and no downloads."""
+"""The built-in models: the shapes and batch sizes of PyTorch's benchmark suites, with random weights."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Definition:
     loader: str  # a function of worker/models.py
     arguments: Mapping[str, Any]
-    batch: tuple[int, int]  # TorchBench's defaults for training and evaluation
-    smoke_batch: int | None  # from the smoke test's --batch-size-file
-    difference: str  # from TorchBench
+    suite: str = "torchbench"
     library: str | None = None
+    train_batch: int
+    eval_batch: int
+    a100_eval_batch: int | None = None  # TorchBench has its own sizes for inference on this one card
+    smoke_batch: int | None = None  # from the smoke test's --batch-size-file
+    difference: str | None = None  # from the suite's own model
+
+
+_PRETRAINED = "the weights are random, not pretrained"
+
+
+def _batches(train: int, eval: int, a100: int | None = None, smoke: int | None = None) -> dict[str, Any]:
+    return {"train_batch": train, "eval_batch": eval, "a100_eval_batch": a100, "smoke_batch": smoke}
 
 
 def _transformers(
-    head: str, tokens: tuple[int, int], batch: tuple[int, int], smoke_batch: int | None, **config: Any
+    head: str, tokens: tuple[int, int, int], batches: dict[str, Any], **config: Any
 ) -> Definition:
-    arguments = {"head": head, "config": config, "tokens": {"train": tokens[0], "eval": tokens[1]}}
-    difference = "no labels are passed; since March 2024 TorchBench also computes a loss that it discards"
-    return Definition("transformers_model", arguments, batch, smoke_batch, difference, "transformers")
+    """`tokens` are the sequence lengths for training, inference, and inference on the CPU."""
+    lengths = dict(zip(("train", "eval", "cpu_eval"), tokens, strict=True))
+    arguments = {"head": head, "config": config, "tokens": lengths}
+    return Definition(loader="transformers_model", arguments=arguments, library="transformers", **batches)
 
 
-def _vision(library: str, name: str, batch: tuple[int, int], smoke_batch: int | None) -> Definition:
-    difference = "the weights are random, not pretrained"
-    return Definition(f"{library}_model", {"name": name}, batch, smoke_batch, difference, library)
+def _hugging_face(head: str, tokens: int, batch: int, **config: Any) -> Definition:
+    definition = _transformers(head, (tokens, tokens, tokens), _batches(batch, batch), **config)
+    return replace(definition, suite="huggingface")
 
 
-def _own(name: str, batch: int, smoke_batch: int | None, inputs: str) -> Definition:
-    difference = f"written from the published shapes, with random {inputs}"
-    return Definition("own_model", {"name": name}, (batch, batch), smoke_batch, difference)
+def _vision(library: str, name: str, batches: dict[str, Any]) -> Definition:
+    return Definition(
+        loader=f"{library}_model",
+        arguments={"name": name},
+        library=library,
+        difference=_PRETRAINED,
+        **batches,
+    )
+
+
+def _own(name: str, batches: dict[str, Any], **more: Any) -> Definition:
+    return Definition(loader="own_model", arguments={"name": name}, **batches, **more)
 
 
 _ALBERT_BASE = {"hidden_size": 768, "num_attention_heads": 12, "intermediate_size": 3072}
@@ -39,37 +59,73 @@ _BART_BASE = {"d_model": 768, "attention_dropout": 0.1, "activation_dropout": 0.
     for half in ("encoder", "decoder")
     for name, value in {"layers": 6, "attention_heads": 12, "ffn_dim": 3072}.items()
 }
+_LONGFORMER_BASE = {
+    "vocab_size": 50_265,
+    "max_position_embeddings": 4098,
+    "type_vocab_size": 1,
+    "layer_norm_eps": 1e-5,
+}
+# The batch sizes for training, inference, inference on an A100, and the smoke test.
 _TORCHVISION = {
-    "alexnet": ((128, 128), 1024),
-    "densenet121": ((256, 64), 64),
-    "mnasnet1_0": ((32, 32), 256),
-    "mobilenet_v2": ((96, 16), 128),
-    "mobilenet_v3_large": ((32, 32), 256),
-    "resnet18": ((16, 8), 512),
-    "resnet50": ((32, 32), 128),
-    "resnet152": ((32, 32), None),
-    "resnext50_32x4d": ((8, 8), 128),
-    "shufflenet_v2_x1_0": ((128, 64), 512),
-    "squeezenet1_1": ((32, 16), 512),
-    "vgg16": ((64, 4), 128),
+    "alexnet": (128, 128, 1024, 1024),
+    "densenet121": (4, 64, 64, 64),  # the harness lowers TorchBench's 256 for training
+    "mnasnet1_0": (32, 32, 128, 256),
+    "mobilenet_v2": (96, 16, 128, 128),
+    "mobilenet_v3_large": (32, 32, 128, 256),
+    "resnet18": (16, 8, 256, 512),
+    "resnet50": (32, 32, 64, 128),
+    "resnet152": (32, 32, 64, None),
+    "resnext50_32x4d": (8, 8, 64, 128),
+    "shufflenet_v2_x1_0": (128, 64, 128, 512),
+    "squeezenet1_1": (32, 16, 256, 512),
+    "vgg16": (64, 4, 8, 128),
 }
 
 MODELS = {
-    "hf_Bert": _transformers("BertForMaskedLM", (512, 512), (4, 1), 16),
-    "hf_GPT2": _transformers("GPT2LMHeadModel", (512, 1024), (4, 1), 16),
-    "hf_Albert": _transformers("AlbertForMaskedLM", (512, 512), (8, 1), 32, **_ALBERT_BASE),
-    "hf_T5": _transformers("T5ForConditionalGeneration", (1024, 2048), (8, 1), 4),
-    "hf_DistilBert": _transformers("DistilBertForMaskedLM", (512, 512), (8, 1), None),
-    "hf_Bart": _transformers("BartForConditionalGeneration", (512, 512), (4, 1), 16, **_BART_BASE),
-    "BERT_pytorch": _own("bert_pytorch", 16, 128, "tokens in place of short padded sentences"),
-    "nanogpt": _own("nanogpt", 1, None, "tokens"),
-    "maml_omniglot": _own("maml_omniglot", 5, None, "images in place of an Omniglot support set"),
-    "timm_vision_transformer": _vision("timm", "vit_small_patch16_224", (32, 32), 256),
-    **{name: _vision("torchvision", name, *sizes) for name, sizes in _TORCHVISION.items()},
+    "hf_Bert": _transformers("BertForMaskedLM", (512, 512, 512), _batches(4, 1, 8, 16)),
+    "hf_GPT2": _transformers("GPT2LMHeadModel", (512, 1024, 256), _batches(4, 1, 16, 16)),
+    "hf_Albert": _transformers("AlbertForMaskedLM", (512, 512, 512), _batches(8, 1, 16, 32), **_ALBERT_BASE),
+    "hf_T5": _transformers(
+        "T5ForConditionalGeneration", (1024, 2048, 512), _batches(8, 1, 4, 4), decoder_start_token_id=0
+    ),
+    "hf_DistilBert": _transformers("DistilBertForMaskedLM", (512, 512, 512), _batches(8, 1, 16)),
+    "hf_Bart": _transformers(
+        "BartForConditionalGeneration", (512, 512, 512), _batches(4, 1, 8, 16), **_BART_BASE
+    ),
+    "BERT_pytorch": _own("bert_pytorch", _batches(16, 16, 32, 128)),
+    "nanogpt": _own("nanogpt", _batches(1, 1)),
+    "maml_omniglot": _own(
+        "maml_omniglot", _batches(5, 5), difference="the images are random, not Omniglot's"
+    ),
+    "timm_vision_transformer": _vision("timm", "vit_small_patch16_224", _batches(32, 32, 128, 256)),
+    **{name: _vision("torchvision", name, _batches(*sizes)) for name, sizes in _TORCHVISION.items()},
+    "AllenaiLongformerBase": _hugging_face("LongformerForMaskedLM", 1024, 4, **_LONGFORMER_BASE),
+    "DistilBertForMaskedLM": _hugging_face("DistilBertForMaskedLM", 128, 128),
+    "DistillGPT2": _hugging_face("GPT2LMHeadModel", 512, 16, n_layer=6),
+    "GoogleFnet": _hugging_face("FNetForMaskedLM", 512, 16),
+    "YituTechConvBert": _hugging_face("ConvBertForMaskedLM", 512, 16, pad_token_id=0),
 }
 
-# When the harness moved to Adam, these kept SGD, with its step left out of the compiled graph.
-KEPT_SGD = frozenset(
-    {"BERT_pytorch", "hf_T5", "timm_vision_transformer", "alexnet", "densenet121", "mobilenet_v2"}
-    | {"resnet18", "shufflenet_v2_x1_0", "squeezenet1_1", "vgg16"}
+# The models that have been run beside the real harness, and how. docs/reproduce.md has the figures.
+COMPARED_WITH_HARNESS: dict[str, str] = {}
+
+# TorchBench's other models, which need code, data or weights of their own.
+HARNESS_ONLY = frozenset(
+    """
+    Background_Matting LearningToPaint Super_SloMo basic_gnn_edgecnn basic_gnn_gcn basic_gnn_gin
+    basic_gnn_sage cm3leon_generate dcgan demucs detectron2_fasterrcnn_r_101_c4
+    detectron2_fasterrcnn_r_101_dc5 detectron2_fasterrcnn_r_101_fpn detectron2_fasterrcnn_r_50_c4
+    detectron2_fasterrcnn_r_50_dc5 detectron2_fasterrcnn_r_50_fpn detectron2_fcos_r_50_fpn
+    detectron2_maskrcnn_r_101_c4 detectron2_maskrcnn_r_101_fpn detectron2_maskrcnn_r_50_c4
+    detectron2_maskrcnn_r_50_fpn dlrm doctr_det_predictor doctr_reco_predictor drq fastNLP_Bert
+    functorch_dp_cifar10 functorch_maml_omniglot hf_Bert_large hf_BigBird hf_GPT2_large hf_Longformer
+    hf_Reformer hf_Roberta_base hf_T5_base hf_T5_generate hf_T5_large hf_Whisper hf_distil_whisper
+    lennard_jones llama llama_v2_7b_16h llava maml microbench_unbacked_tolist_sum
+    mobilenet_v2_quantized_qat moco modded_nanogpt moondream nvidia_deeprecommender opacus_cifar10
+    phlippe_densenet phlippe_resnet pyhpc_equation_of_state pyhpc_isoneutral_mixing
+    pyhpc_turbulent_kinetic_energy pytorch_CycleGAN_and_pix2pix pytorch_stargan pytorch_unet
+    resnet50_quantized_qat sam sam_fast soft_actor_critic speech_transformer stable_diffusion_text_encoder
+    stable_diffusion_unet timm_efficientdet timm_efficientnet timm_nfnet timm_regnet timm_resnest
+    timm_vision_transformer_large timm_vovnet torch_multimodal_clip tts_angular vision_maskrcnn yolov3
+    """.split()  # noqa: SIM905
 )

@@ -1,4 +1,4 @@
-"""A replicate from a user's command or PyTorch's harness, whose output the parsers read."""
+"""A replicate from a command whose output the parsers read."""
 
 import re
 import shlex
@@ -14,7 +14,6 @@ from ..metrics import is_passing
 from ..params import Params
 from ..parsers.logs import parse_log
 from ..records import SOURCE_FIELDS, Measurement, SeriesKey
-from .harness import harness_arguments
 from .placeholders import expand
 from .processes import Process, RunError
 from .run_config import Replicate
@@ -24,13 +23,23 @@ _VARIANT_FIELDS = [name for name in SeriesKey._fields if name not in (*SOURCE_FI
 
 
 class CommandRun(Process):
+    what = "command"
+
+    @property
+    def table(self) -> Path:
+        """Where the harness writes its CSV, which is read after the output."""
+        return self.scratch / "results.csv"
+
+    def start_command(self) -> None:
+        plan = self.side.plan
+        assert plan.command is not None
+        prelude = self._lead_with_interpreter() if self.side.python else ""
+        self.start_tethered(expand(plan.command, plan.model, self.side.selection), prelude)
+
     def measure(self) -> Replicate:
-        plan, table = self.side.plan, self.scratch / "results.csv"
-        own = plan.command and expand(plan.command, plan.model, self.side.selection)
-        command = own or [self.python, *harness_arguments(plan, table)]
-        what = f"the {'command' if plan.command else 'harness'} for {plan.model}"
-        prelude = self._lead_with_interpreter() if plan.command and self.side.python else ""
-        self.start_tethered(command, prelude)
+        plan, table = self.side.plan, self.table
+        what = f"the {self.what} for {plan.model}"
+        self.start_command()
         if self.wait():
             raise self.failure(what)
         with self.output.open("a+b") as output:

@@ -1,27 +1,18 @@
-"""What would run: each setting given by the user, recovered from the job, or assumed. No torch needed.
+"""What would run: each setting given by the user, recovered from the job, or assumed. No torch needed."""
 
-Nothing from a log is run. A recovered value is a number, or one of a list of known words.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Any
 
-from ..config import Config, UserModel
+from ..config import Config
 from ..errors import LogscanError
-from ..parsers.pytorch.harness_flags import (
-    CONTEXT_FLAGS,
-    SETTING_FLAGS,
-    base_name,
-    read_batch_size,
-    read_command,
-)
 from ..records import Measurement
-from .catalogue import KEPT_SGD, MODELS
-from .harness import PASSED_SWITCHES, SPECIAL_BACKENDS, find_script
-from .settings import CHOICES
+from .catalogue import COMPARED_WITH_HARNESS, HARNESS_ONLY, MODELS
+from .harness import SUITES, find_script, harness_libraries, harness_needs
+from .harness_rules import FLOAT32_ONLY, HarnessRules
+from .recovery import Recovered, recover
+from .settings import SETTINGS as SETTINGS
 from .target import Subject
 
 # The metrics that the worker measures, and the fields of a replicate that hold them.
@@ -37,20 +28,6 @@ FIELD_OF_METRIC = {
     "compression_ratio": "compression_ratio",
     "accuracy": "accuracy",
 }
-SETTINGS = (
-    "device",
-    "mode",
-    "dtype",
-    "batch_size",
-    "backend",
-    "cudagraphs",
-    "dynamic",
-    "optimizer",
-    "rounds",
-)
-_BACKENDS = ("inductor", "eager", "aot_eager", "aot_eager_decomp_partition", "cudagraphs")
-_SMOKE_BATCH_FILE = "torchbench_models_list.txt"
-_ADAM_SINCE = datetime(2023, 12, 19, tzinfo=UTC)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,12 +48,19 @@ class Plan:
     rounds: int | None = None
     inductor: Mapping[str, Any] = field(default_factory=dict)
     sources: Mapping[str, str] = field(default_factory=dict)  # given, recovered, assumed and so on
-    not_honoured: tuple[str, ...] = ()
+    not_honoured: tuple[str, ...] = ()  # dropped flags that may change the result
+    ignored: tuple[str, ...] = ()  # dropped flags that cannot
     notes: tuple[str, ...] = ()
     factory: str | None = None
     command: str | list[str] | None = None
+    suite: str | None = None  # of PyTorch's harness; None for a user's model
+    definition: Mapping[str, Any] | None = None  # of a built-in model, as the worker builds it
+    libraries: tuple[str, ...] = ()  # the packages that the model needs beside torch
+    needs_harness: bool = False
+    needs: tuple[str, ...] = ()  # what the harness needs, while no checkout is named
     harness: str | None = None  # the script
     harness_switches: tuple[str, ...] = ()
+    harness_batch_file: bool = False  # the harness looks the batch size up in the smoke test's file
 
     @property
     def library(self) -> str | None:
@@ -90,63 +74,84 @@ class Plan:
         return FIELD_OF_METRIC.get(self.metric or "") == "compile_time_s"
 
 
+def can_plan(model: str, config: Config, measurement: Measurement | None = None) -> bool:
+    """Whether the model has a definition, or is known to be one of the harness's."""
+    return bool(config.definition(model) or _suite(model, measurement))
+
+
+def _suite(model: str, measurement: Measurement | None) -> str | None:
+    if measurement and measurement.suite in SUITES:
+        return measurement.suite
+    return MODELS[model].suite if model in MODELS else "torchbench" if model in HARNESS_ONLY else None
+
+
 def make_plan(subject: Subject, config: Config, given: Mapping[str, Any]) -> Plan:
-    own = config.definition(subject.model)
-    measurement = subject.point.measurement if subject.point else None
-    job_id = subject.point.job.job_id if subject.point else None
-    suite = measurement.suite if measurement else None
-    script = find_script(given["harness"], subject.model, suite) if "harness" in given else None
-    if own and own.command and not script:
+    model, point = subject.model, subject.point
+    entry = config.definition(model)
+    own = None if "harness" in given else entry
+    job_id, commit = (point.job.job_id, point.commit) if point else (None, None)
+    if own and own.command:
         unused = (name for name in (*SETTINGS, "inductor") if name in given and name != "device")
         return Plan(
             job_id=job_id,
-            model=subject.model,
+            model=model,
             metric=subject.metric or own.metric,
             device=given.get("device"),
             command=own.command,
-            not_honoured=tuple(f"--{name.replace('_', '-')}" for name in unused),
+            not_honoured=tuple(map(_flag, unused)),
         )
-    if not (own or script or subject.model in MODELS):
-        raise unknown_model(subject.model, config)
+    suite = None if own else _suite(model, point.measurement if point else None)
+    if not (own or suite or "harness" in given):
+        raise unknown_model(model, config)
+    needs_harness = not own and ("harness" in given or model not in MODELS)
+    suite = suite or ("torchbench" if needs_harness else None)
+    script = find_script(given["harness"], model, str(suite)) if "harness" in given else None
 
-    recovered, not_honoured = _recover(measurement, bool(script)) if measurement else ({}, [])
-    layers = {
-        "given": given,
-        "recovered": recovered,
-        "configured": asdict(own) if own else {},
-    }
-    stated = {
-        name: (layer[name], source)
-        for source, layer in reversed(layers.items())
-        for name in SETTINGS
-        if layer.get(name) is not None
-    }
-    values = {name: value for name, (value, _) in stated.items()}
-    values = _assume(subject, own, values) | values
-    sources = {name: stated[name][1] if name in stated else "assumed" for name in SETTINGS}
-    inductor = {**recovered.get("inductor", {}), **given.get("inductor", {})}
+    metric = subject.metric or (entry.metric if entry else None) or "latency_ms"
+    job = recover(point.measurement, FIELD_OF_METRIC.get(metric), needs_harness) if point else Recovered()
+    rules = _rules(subject, job) if model in MODELS and not own else None
+    smoke = not own and _is_smoke_test(subject, job)
+    values, sources = _stated(given=given, recovered=job.settings, configured=asdict(entry) if entry else {})
+    on_gpu = values.get("device", "cuda") == "cuda"
+    batch_file = job.smoke_batch_file or (smoke and on_gpu and metric != "accuracy")
+    values = _assume(values, smoke, batch_file, rules) | values
+    inductor = {**job.inductor, **given.get("inductor", {})}
     notes = _reconcile(values, sources, inductor)
-    if subject.model in MODELS and not (own or script):
-        notes.append(f"Unlike TorchBench's {subject.model}: {MODELS[subject.model].difference}.")
-    if script and "optimizer" in given:
-        not_honoured.append("--optimizer")
-    metric = subject.metric or (own.metric if own else None) or "latency_ms"
-    _check_metric(metric, values, bool(script))
-    if metric == "frame_compile_time_s" and not script:
+    if rules and model in FLOAT32_ONLY and values["dtype"] != "float32":
+        notes.append(f"The harness runs {model} in float32, whatever type is asked for.")
+        values["dtype"], sources["dtype"] = "float32", "implied"
+    if needs_harness:
+        values["optimizer"] = None  # the harness has no flag for it
+    _check_metric(metric, values, needs_harness)
+    built_in = None if needs_harness else rules
+    if metric == "frame_compile_time_s" and not needs_harness:
         notes.append("The whole compile time stands in for frame_compile_time_s.")
+    dropped = [_flag(name) for name in SETTINGS if name in given and values[name] is None]
+    library = MODELS[model].library if rules else None
     return Plan(
         job_id=job_id,
-        model=subject.model,
+        model=model,
         metric=metric,
         **values,
         inductor=inductor,
-        sources={name: source for name, source in sources.items() if values[name] is not None},
-        not_honoured=tuple(not_honoured),
-        notes=tuple(notes),
-        factory=own.factory if own and not script else None,
+        sources={name: sources.get(name, "assumed") for name in SETTINGS if values[name] is not None},
+        not_honoured=(*job.not_honoured, *dropped),
+        ignored=tuple(job.ignored),
+        notes=(*(_caveats(built_in, values) if built_in else ()), *notes),
+        factory=own.factory if own else None,
+        suite=suite,
+        definition=built_in.definition(values, bool(inductor.get("freezing"))) if built_in else None,
+        libraries=harness_libraries(model, str(suite)) if needs_harness else (library,) if library else (),
+        needs_harness=needs_harness,
+        needs=harness_needs(model, str(suite), commit) if needs_harness and not script else (),
         harness=str(script) if script else None,
-        harness_switches=recovered.get("switches", ()),
+        harness_switches=tuple(job.switches),
+        harness_batch_file=needs_harness and batch_file and values["batch_size"] is None,
     )
+
+
+def _flag(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
 
 
 def unknown_model(name: str, config: Config) -> LogscanError:
@@ -161,67 +166,66 @@ def unknown_model(name: str, config: Config) -> LogscanError:
     )
 
 
-def _recover(measurement: Measurement, harness: bool) -> tuple[dict[str, Any], list[str]]:
-    """The settings that the job states, and its flags that cannot be honoured."""
-    command = read_command(measurement.command or "")
-    found: dict[str, Any] = {}
-    if command.suite:  # the harness's own defaults hold where no flag says otherwise
-        found = {"mode": "eval", "dtype": "float32", "cudagraphs": True, "dynamic": "none", "rounds": 30}
-    for source in (command, measurement):
-        found |= {
-            name: value for name in SETTINGS if (value := getattr(source, name, None)) not in (None, "")
-        }
-    if found.get("backend") == "eager" and not command.suite and measurement.metric != "speedup":
-        found["backend"] = "none"  # outside the harness, the word means no compiler at all
-
-    allowed = CHOICES | {"backend": (*_BACKENDS, "none", *(SPECIAL_BACKENDS if harness else ()))}
-    refused = [name for name in found if name in allowed and found[name] not in allowed[name]]
-    values = {name: found.pop(name) for name in refused}
-    left = [SPECIAL_BACKENDS.get(value) or f"--{name} {value}" for name, value in values.items()]
-    for flag, value in command.flags if command.suite else ():
-        if flag == "--repeat":
-            found["rounds"] = read_batch_size(value)
-        elif harness and flag in PASSED_SWITCHES:
-            found["switches"] = (*found.get("switches", ()), flag)
-        elif flag == "--freezing":
-            found["inductor"] = {"freezing": True}
-        elif flag == "--batch-size-file":
-            if "batch_size" not in found and base_name(value or "") != _SMOKE_BATCH_FILE:
-                left.append(f"{flag} {value}")
-        elif flag not in SETTING_FLAGS | CONTEXT_FLAGS | {"--accuracy", "--cold-start-latency"}:
-            left.append(f"{flag} {value or ''}".strip())
-    if not command.suite:
-        left += filter(None, [measurement.extra_args, measurement.input_shape, measurement.tag])
-    return found, left
+def _stated(**layers: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Each setting from the first layer that has it, and that layer's name."""
+    sources = {
+        name: source
+        for source, layer in reversed(layers.items())
+        for name in SETTINGS
+        if layer.get(name) is not None
+    }
+    return {name: layers[source][name] for name, source in sources.items()}, sources
 
 
-def _assume(subject: Subject, own: UserModel | None, stated: Mapping[str, Any]) -> dict[str, Any]:
-    """The smoke test's settings, unless the job is known to be of another kind."""
+def _rules(subject: Subject, job: Recovered) -> HarnessRules:
     point = subject.point
-    command = read_command((point.measurement.command if point else None) or "")
-    bare = not point or (point.measurement.metric == "speedup" and not point.measurement.backend)
-    # The smoke test trains, so a job that says `eval` is of another kind.
-    smoke = bare and not own and not command.suite and not (point and point.measurement.mode == "eval")
-    gpu = stated.get("device", "cuda") == "cuda"
-    mode = stated.get("mode", "train" if smoke else "eval")
-    batch_size = None
-    if (definition := MODELS.get(subject.model)) and not own:
-        from_file = (smoke and gpu) or base_name(command.batch_size_file or "") == _SMOKE_BATCH_FILE
-        batch_size = (from_file and definition.smoke_batch) or definition.batch[mode == "eval"]
-    optimizer = "sgd"
-    if point and point.time and point.time >= _ADAM_SINCE and not own:
-        optimizer = "uncompiled-sgd" if subject.model in KEPT_SGD else "adam"
+    # An accuracy run prints compile times too, and those are of its own small batch.
+    as_in_job = subject.metric is None or FIELD_OF_METRIC.get(subject.metric) == "compile_time_s"
+    return HarnessRules(
+        model=subject.model,
+        day=point.time.date() if point and point.time else None,
+        accuracy=subject.metric == "accuracy" or (as_in_job and job.accuracy),
+        ci=job.ci,
+        gpu=point.job.gpu if point else None,
+    )
+
+
+def _is_smoke_test(subject: Subject, job: Recovered) -> bool:
+    """The smoke test is assumed, unless the job is known to be of another kind. It trains."""
+    if not subject.point:
+        return True
+    row = subject.point.measurement
+    return row.metric == "speedup" and not (row.backend or job.from_harness or row.mode == "eval")
+
+
+def _assume(
+    stated: Mapping[str, Any], smoke: bool, batch_file: bool, rules: HarnessRules | None
+) -> dict[str, Any]:
+    device, mode = stated.get("device", "cuda"), stated.get("mode", "train" if smoke else "eval")
+    half = "amp" if rules and MODELS[rules.model].suite == "huggingface" else "float16"
     return {
-        "device": "cuda",
+        "device": device,
         "mode": mode,
-        "dtype": "float16" if smoke and gpu else "float32",
-        "batch_size": batch_size,
+        "dtype": half if smoke and device == "cuda" else "float32",
+        "batch_size": rules.batch_size(mode, device, batch_file) if rules else None,
         "backend": "inductor",
         "cudagraphs": True,
         "dynamic": "none",
-        "optimizer": optimizer,
+        "optimizer": rules.optimizer(device) if rules else "sgd",
         "rounds": 30,
     }
+
+
+def _caveats(rules: HarnessRules, values: Mapping[str, Any]) -> Iterator[str]:
+    model = rules.model
+    if compared := COMPARED_WITH_HARNESS.get(model):
+        yield f"The built-in {model} was compared with PyTorch's harness: {compared}."
+    else:
+        yield f"The built-in {model} was never compared with PyTorch's harness, which --harness runs."
+    if difference := MODELS[model].difference:
+        yield f"Unlike TorchBench's {model}: {difference}."
+    if values["dynamic"] == "batch" and values["batch_size"] > 1 and rules.varies_eager_batch:
+        yield "The harness times eager on a batch of a slightly different size. Here both have the same."
 
 
 def _reconcile(values: dict[str, Any], sources: dict[str, str], inductor: Mapping[str, Any]) -> list[str]:
@@ -230,7 +234,7 @@ def _reconcile(values: dict[str, Any], sources: dict[str, str], inductor: Mappin
     if values["mode"] == "eval":
         values["optimizer"] = None
     if values["cudagraphs"] and (values["device"], values["backend"]) != ("cuda", "inductor"):
-        if sources["cudagraphs"] == "given":
+        if sources.get("cudagraphs") == "given":
             notes.append("CUDA graphs are off: they need the inductor backend on a GPU.")
         values["cudagraphs"], sources["cudagraphs"] = False, "implied"
     if values["dynamic"] == "batch" and values["batch_size"] == 1:

@@ -15,6 +15,7 @@ from pathlib import Path
 from ..executors.local import cores
 from .command_runs import CommandRun
 from .gpus import Gpu, inspect_gpu
+from .harness_runs import HarnessRun
 from .run_config import Replicate, Side
 from .worker_runs import WorkerRun
 
@@ -68,7 +69,9 @@ def _take_turns(turns: Sequence[tuple[int, Side]]) -> Turns:
 
 
 def _run_of(side: Side) -> CommandRun | WorkerRun:
-    return CommandRun(side) if side.plan.command or side.plan.harness else WorkerRun(side)
+    if side.plan.needs_harness:
+        return HarnessRun(side)
+    return CommandRun(side) if side.plan.command else WorkerRun(side)
 
 
 def _group_size() -> int:

@@ -28,6 +28,18 @@ class Settings(TypedDict, total=False):
     folder: str | os.PathLike[str] | None  # where a user's factory or command is found and run
 
 
+# Those that a plan holds.
+SETTINGS = (
+    "device",
+    "mode",
+    "dtype",
+    "batch_size",
+    "backend",
+    "cudagraphs",
+    "dynamic",
+    "optimizer",
+    "rounds",
+)
 CHOICES: dict[str, tuple[Any, ...]] = {
     "mode": ("train", "eval"),
     "dtype": ("float32", "float16", "bfloat16", "amp"),

@@ -12,7 +12,6 @@ from typing import Any
 from jsonschema import ValidationError, validate
 
 from ..errors import LogscanError
-from .catalogue import MODELS
 from .processes import BrokenInstallError, Process, RunError
 from .run_config import Replicate
 
@@ -21,12 +20,9 @@ SCHEMA = Path(__file__).parent.parent / "schemas" / "worker-result.json"
 
 
 class WorkerRun(Process):
-    def prepare(self) -> None:
+    def prepare(self, profile: dict[str, Any] | None = None) -> None:
         """Starts the worker's imports. It leaves the device alone until `measure`."""
-        plan = self.side.plan
-        request = {"loader": "user_model", "arguments": {"factory": plan.factory}, "plan": asdict(plan)}
-        if not plan.factory:
-            request |= {"loader": MODELS[plan.model].loader, "arguments": MODELS[plan.model].arguments}
+        request = {"plan": asdict(self.side.plan), "profile": profile}
         (self.scratch / "request.json").write_text(json.dumps(request))
         self.start([self.python, str(WORKER), str(self.scratch)])
 
@@ -57,7 +53,7 @@ class WorkerRun(Process):
     def _explain(self, kind: str, message: str) -> LogscanError:
         model = self.side.plan.model
         if kind == "no-module":
-            packages = dict.fromkeys(filter(None, [message, self.side.plan.library]))
+            packages = dict.fromkeys([message, *self.side.plan.libraries])
             install = shlex.join([self.python, "-m", "pip", "install", *packages])
             return BrokenInstallError(
                 f"{model} needs {message}, which {self.python} cannot import. "

@@ -9,7 +9,7 @@ from logscan.api.reruns import reproduce
 from logscan.errors import LogscanError
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import published_jobs
-from logscan.rerun.catalogue import MODELS
+from logscan.rerun.catalogue import COMPARED_WITH_HARNESS, MODELS
 from logscan.rerun.settings import shown_value
 
 SMOKE = {
@@ -138,17 +138,19 @@ def test_a_given_mode_chooses_among_a_jobs_runs_of_one_model():
 
 
 def test_an_unknown_model_lists_the_ways_forward(cli):
-    job = write_history("yolov3", count=1)[0]
-    for target in ("yolov3", f"logs/{job.job_id}.log"):
+    Path("run.log").write_text(
+        "Running eval method from ranker on cuda in eager mode.\nGPU Time: 1.5 milliseconds\n"
+    )
+    for target in ("ranker", "run.log"):
         message = cli("reproduce", target, "--plan", code=2).stderr
-        assert all(way in message for way in ("yolov3", "factory", "command", "--harness", "hf_Bert"))
+        assert all(way in message for way in ("ranker", "factory", "command", "--harness", "hf_Bert"))
 
 
-def test_every_built_in_model_has_a_plan_that_states_its_difference():
+def test_every_built_in_model_has_a_plan_that_says_whether_it_was_compared():
     for model in MODELS:
         plan = reproduce(model, plan=True)
         assert plan.batch_size > 0
-        assert "Unlike TorchBench" in plan.notes[0]
+        assert ("never compared" in plan.notes[0]) == (model not in COMPARED_WITH_HARNESS)
 
 
 def test_a_users_model_takes_its_settings_from_the_configuration():

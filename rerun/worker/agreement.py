@@ -1,4 +1,4 @@
-"""Whether the compiled step computes what the eager one does."""
+"""Whether the compiled step of a user's model computes what the eager one does."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .compiling import compile_step
-from .steps import cast, make_step, tensors_in
+from .steps import cast, make_optimizer, make_step, tensors_in
 
 # As in PyTorch's harness, both are held against float64, and compiled may be this many times further off.
 ERROR_RATIO = 3
@@ -19,7 +19,6 @@ NEGLIGIBLE = 1e-4
 def check_agreement(model: Any, inputs: Any, plan: dict[str, Any]) -> str:
     """Compares outputs and, in training, gradients. Dropout is off: compiled code draws other numbers."""
     model.eval()
-    plan = {**plan, "optimizer": "none"}
     exact = _results(*cast(copy.deepcopy(model), inputs, torch.float64), {**plan, "dtype": "float64"})
     eager = _results(copy.deepcopy(model), inputs, plan)
     compiled = _results(copy.deepcopy(model), inputs, plan, compiled=True)
@@ -30,7 +29,7 @@ def check_agreement(model: Any, inputs: Any, plan: dict[str, Any]) -> str:
 
 
 def _results(model: Any, inputs: Any, plan: dict[str, Any], compiled: bool = False) -> list[Any]:
-    step = make_step(model, plan)
+    step = make_step(model, make_optimizer(model, {**plan, "optimizer": "none"}), plan)
     torch.manual_seed(0)
     results = tensors_in((compile_step(step, inputs, plan) if compiled else step)(inputs))
     gradients = [weight.grad.flatten() for weight in model.parameters() if weight.grad is not None]

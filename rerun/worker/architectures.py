@@ -1,8 +1,12 @@
-"""The TorchBench models that no library defines, written from their published shapes."""
+"""The TorchBench models that no library defines, written from their shapes and operations.
+
+An eager step pays for every operation and module call, so none is merged or left out where TorchBench has it.
+"""
 
 from __future__ import annotations
 
 import math
+import random
 from typing import Any
 
 import torch
@@ -16,7 +20,7 @@ def _split_heads(x: Any) -> Any:
 
 
 def _join_heads(x: Any) -> Any:
-    return x.transpose(1, 2).reshape(x.size(0), x.size(2), WIDTH)
+    return x.transpose(1, 2).contiguous().view(x.size(0), x.size(2), WIDTH)
 
 
 class SpelledOutNorm(nn.Module):
@@ -28,7 +32,8 @@ class SpelledOutNorm(nn.Module):
         self.shift = nn.Parameter(torch.zeros(WIDTH))
 
     def forward(self, x: Any) -> Any:
-        return self.gain * (x - x.mean(-1, keepdim=True)) / (x.std(-1, keepdim=True) + 1e-6) + self.shift
+        centre, spread = x.mean(-1, keepdim=True), x.std(-1, keepdim=True)
+        return self.gain * (x - centre) / (spread + 1e-6) + self.shift
 
 
 class EncoderLayer(nn.Module):
@@ -41,11 +46,12 @@ class EncoderLayer(nn.Module):
             nn.Linear(WIDTH, 4 * WIDTH), nn.GELU(), nn.Dropout(0.1), nn.Linear(4 * WIDTH, WIDTH)
         )
 
-    def forward(self, x: Any, padding: Any) -> Any:
+    def forward(self, x: Any, visible: Any) -> Any:
         normed = self.attention_norm(x)
         query, key, value = [_split_heads(project(normed)) for project in (self.query, self.key, self.value)]
         scores = query @ key.transpose(-2, -1) / math.sqrt(WIDTH // HEADS)
-        weights = self.drop(scores.masked_fill(padding, torch.finfo(scores.dtype).min).softmax(-1))
+        lowest = max(torch.finfo(scores.dtype).min, -1e9)
+        weights = self.drop(scores.masked_fill(visible == 0, lowest).softmax(-1))
         x = x + self.drop(self.mix(_join_heads(weights @ value)))
         return self.drop(x + self.drop(self.feed(self.feed_norm(x))))
 
@@ -61,47 +67,92 @@ class Encoder(nn.Module):
         self.layers = nn.ModuleList(EncoderLayer() for _ in range(LAYERS))
 
     def forward(self, tokens: Any, segments: Any) -> Any:
-        padding = (tokens == 0)[:, None, None, :]
+        visible = (tokens > 0).unsqueeze(1).repeat(1, tokens.size(1), 1).unsqueeze(1)
         x = self.drop(self.words(tokens) + self.positions + self.segments(segments))
         for layer in self.layers:
-            x = layer(x, padding)
+            x = layer(x, visible)
         return x
 
 
-def bert_pytorch(batch_size: int) -> tuple[Any, Any]:
-    vocabulary, shape = 20_005, (batch_size, 128)
-    return Encoder(vocabulary, shape[1]), (torch.randint(vocabulary, shape), torch.randint(1, 3, shape))
+class PretrainingHeads(nn.Module):
+    """Predicts whether the second sentence follows the first, and the word at each position."""
+
+    def __init__(self, encoder: Any, vocabulary: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.follows, self.words = nn.Linear(WIDTH, 2), nn.Linear(WIDTH, vocabulary)
+
+    def forward(self, tokens: Any, segments: Any) -> Any:
+        x = self.encoder(tokens, segments)
+        return self.follows(x[:, 0]).log_softmax(-1), self.words(x).log_softmax(-1)
+
+
+def bert_pytorch(batch_size: int, heads: bool) -> tuple[Any, Any]:
+    vocabulary, length, rng = 20_005, 128, random.Random(0)
+    # Two sentences of 1 to 3 words, with their markers. All the rest is padding.
+    rows = [[1] * rng.randint(3, 5) + [2] * rng.randint(2, 4) for _ in range(batch_size)]
+    segments = torch.tensor([row + [0] * (length - len(row)) for row in rows])
+    tokens = torch.randint(1, vocabulary, segments.shape) * (segments > 0)
+    encoder = Encoder(vocabulary, length)
+    return PretrainingHeads(encoder, vocabulary) if heads else encoder, (tokens, segments)
+
+
+class CausalAttention(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.project, self.mix = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.drop = nn.Dropout(0)
+
+    def forward(self, x: Any) -> Any:
+        query, key, value = self.project(x).split(WIDTH, 2)
+        key, query, value = _split_heads(key), _split_heads(query), _split_heads(value)
+        attended = nn.functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+        return self.drop(self.mix(_join_heads(attended)))
+
+
+class SpelledOutFeedForward(nn.Module):
+    """GELU's tanh form takes eight eager kernels this way, and one when compiled."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.widen, self.narrow = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+        self.drop = nn.Dropout(0)
+
+    def forward(self, x: Any) -> Any:
+        x = self.widen(x)
+        x = 0.5 * x * (1.0 + (math.sqrt(2 / math.pi) * (x + 0.044715 * x.pow(3.0))).tanh())
+        return self.drop(self.narrow(x))
 
 
 class DecoderLayer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.project = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 3 * WIDTH))
-        self.mix = nn.Linear(WIDTH, WIDTH)
-        self.feed = nn.Sequential(
-            nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 4 * WIDTH), nn.GELU("tanh"), nn.Linear(4 * WIDTH, WIDTH)
-        )
+        self.attention_norm, self.attention = nn.LayerNorm(WIDTH), CausalAttention()
+        self.feed_norm, self.feed = nn.LayerNorm(WIDTH), SpelledOutFeedForward()
 
     def forward(self, x: Any) -> Any:
-        query, key, value = [_split_heads(part) for part in self.project(x).split(WIDTH, -1)]
-        attended = nn.functional.scaled_dot_product_attention(query, key, value, is_causal=True)
-        x = x + self.mix(_join_heads(attended))
-        return x + self.feed(x)
+        x = x + self.attention(self.attention_norm(x))
+        return x + self.feed(self.feed_norm(x))
 
 
 class Decoder(nn.Module):
     def __init__(self, vocabulary: int) -> None:
         super().__init__()
-        self.words = nn.Embedding(vocabulary, WIDTH)
-        self.positions = nn.Embedding(1024, WIDTH)
-        self.layers = nn.Sequential(*(DecoderLayer() for _ in range(LAYERS)), nn.LayerNorm(WIDTH))
+        self.words, self.positions = nn.Embedding(vocabulary, WIDTH), nn.Embedding(1024, WIDTH)
+        self.drop = nn.Dropout(0)
+        self.layers = nn.ModuleList(DecoderLayer() for _ in range(LAYERS))
+        self.norm, self.logits = nn.LayerNorm(WIDTH), nn.Linear(WIDTH, vocabulary, bias=False)
+        self.words.weight = self.logits.weight
         for table in (self.words, self.positions):
             nn.init.normal_(table.weight, std=0.02)
 
     def forward(self, tokens: Any) -> Any:
-        x = self.words(tokens) + self.positions(torch.arange(tokens.size(1), device=tokens.device))
-        # Logits for the last position only, through the embedding's own weights.
-        return nn.functional.linear(self.layers(x)[:, -1:], self.words.weight)
+        positions = torch.arange(tokens.size(1), device=tokens.device).unsqueeze(0)
+        x = self.drop(self.words(tokens) + self.positions(positions))
+        for layer in self.layers:
+            x = layer(x)
+        # The last position only. Indexing by a list gathers, where a slice would be a view.
+        return self.logits(self.norm(x)[:, [-1], :])
 
 
 def nanogpt(batch_size: int) -> tuple[Any, Any]:
@@ -111,7 +162,9 @@ def nanogpt(batch_size: int) -> tuple[Any, Any]:
 
 def maml_omniglot(batch_size: int) -> tuple[Any, Any]:
     stages = (
-        nn.Sequential(nn.Conv2d(channels, 64, 3), nn.BatchNorm2d(64, momentum=1), nn.ReLU(), nn.MaxPool2d(2))
+        nn.Sequential(
+            nn.Conv2d(channels, 64, 3), nn.BatchNorm2d(64, momentum=1), nn.ReLU(True), nn.MaxPool2d(2)
+        )
         for channels in (1, 64, 64)
     )
     return nn.Sequential(*stages, nn.Flatten(), nn.Linear(64, 5)), torch.rand(batch_size, 1, 28, 28)

@@ -1,4 +1,4 @@
-"""The worker's entry point: `python launch.py FOLDER`, where FOLDER holds request.json."""
+"""The worker's entry point: `python launch.py FOLDER [HARNESS ARGUMENT...]`. FOLDER holds request.json."""
 
 import importlib
 import importlib.util
@@ -12,4 +12,7 @@ if __name__ == "__main__":
     spec = importlib.util.spec_from_file_location("logscan_worker", here / "__init__.py")
     assert spec is not None
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    importlib.import_module("logscan_worker.protocol").serve(Path(sys.argv[1]))
+    if sys.argv[2:]:
+        importlib.import_module("logscan_worker.harness").run_harness(Path(sys.argv[1]), sys.argv[2:])
+    else:
+        importlib.import_module("logscan_worker.protocol").serve(Path(sys.argv[1]))

@@ -1,36 +1,33 @@
-"""One replicate, by the protocol of PyTorch's Inductor smoke test."""
+"""One replicate: builds the model, then times it, checks its accuracy or profiles it."""
 
 from __future__ import annotations
 
 import contextlib
 import inspect
 import os
-import platform
-import re
-import resource
-import sys
-import time
-from pathlib import Path
-from statistics import median
 from typing import Any
 
 import torch
 
 from . import models
 from .agreement import check_agreement
-from .compiling import compile_step, counters, load_compiler
+from .compiling import counters, load_compiler
+from .environment import describe_environment, host_peak_bytes
+from .harness_accuracy import allow_half_sums_in_attention, check_like_harness
 from .protocol import Refusal
-from .steps import Step, cast, make_step, map_tensors
-
-WARM_UP_STEPS = 5
-SEED = 1337
+from .steps import SEED, cast, map_tensors
+from .timing import Timer
 
 
 def load(request: dict[str, Any]) -> models.Factory:
     """Does the imports, and leaves the GPU alone: another replicate may be about to use it."""
-    factory: models.Factory = getattr(models, request["loader"])(**request["arguments"])
-    if request["plan"]["backend"] != "none":
-        load_compiler(request["plan"])
+    plan, definition = request["plan"], request["plan"]["definition"]
+    if definition:
+        factory: models.Factory = getattr(models, definition["loader"])(**definition["arguments"])
+    else:
+        factory = models.user_model(plan["factory"])
+    if plan["backend"] != "none":
+        load_compiler(plan, profiled=request["profile"] is not None)
     return factory
 
 
@@ -39,17 +36,23 @@ def measure(factory: models.Factory, request: dict[str, Any]) -> dict[str, Any]:
     if plan["device"] == "cuda" and not torch.cuda.is_available():
         raise Refusal("no-gpu", f"torch {torch.__version__}")
     torch.backends.cuda.matmul.allow_tf32 = True
+    if plan["definition"]:
+        allow_half_sums_in_attention(True)
     torch.manual_seed(SEED)
     model, inputs = _build(factory, plan)
     with torch.set_grad_enabled(plan["mode"] == "train"):
+        if request["profile"]:
+            Timer(model, inputs, plan).profile(**request["profile"])
+            return {"profiled": True}
         if plan["metric"] == "accuracy":
-            values: dict[str, Any] = {"accuracy": check_agreement(model, inputs, plan)}
+            check = check_like_harness if plan["definition"] else check_agreement
+            values: dict[str, Any] = {"accuracy": check(model, inputs, plan)}
         else:
-            values = _time(make_step(model, plan), inputs, plan)
+            values = Timer(model, inputs, plan).measure()
     return {
-        "values": {**values, "cpu_peak_mem_gb": _host_peak_bytes() / 1e9},
+        "values": {**values, "cpu_peak_mem_gb": host_peak_bytes() / 1e9},
         "counters": {} if plan["backend"] == "none" else counters(),
-        "environment": _environment(plan["device"]),
+        "environment": describe_environment(plan["device"]),
         "pid": os.getpid(),
     }
 
@@ -73,72 +76,8 @@ def _build(factory: models.Factory, plan: dict[str, Any]) -> tuple[Any, Any]:
         raise Refusal("usage", "a factory must return (module, inputs)")
     model, inputs = built
     inputs = inputs if isinstance(inputs, (tuple, list, dict)) else (inputs,)
-    model = model.to(device).train(plan["mode"] == "train")
+    model = model.to(device).train(
+        plan["definition"]["train_mode"] if plan["definition"] else plan["mode"] == "train"
+    )
     dtype = getattr(torch, "float32" if plan["dtype"] == "amp" else plan["dtype"])
     return cast(model, map_tensors(lambda t: t.to(device), inputs), dtype)
-
-
-def _time(eager: Step, inputs: Any, plan: dict[str, Any]) -> dict[str, float | None]:
-    gpu = plan["device"] == "cuda"
-    synchronize = torch.cuda.synchronize if gpu else lambda: None
-
-    def seconds(step: Step) -> float:
-        torch.manual_seed(SEED)
-        synchronize()
-        start = time.perf_counter()
-        step(inputs)
-        synchronize()
-        return time.perf_counter() - start
-
-    def warm_up(step: Step) -> tuple[float, float | None]:
-        # A replayed CUDA graph allocates nothing, so the peak is taken here.
-        if gpu:
-            torch.cuda.empty_cache()
-            torch.cuda.reset_peak_memory_stats()
-        total = sum(seconds(step) for _ in range(WARM_UP_STEPS))
-        return total, torch.cuda.max_memory_allocated() / 1e9 if gpu else None
-
-    seconds(eager)  # loads the GPU's libraries, which would count against the compile time
-    eager_warm_up, eager_peak = warm_up(eager)
-    if plan["backend"] == "none":
-        eager_ms = 1000 * median(seconds(eager) for _ in range(plan["rounds"]))
-        return {"eager_ms": eager_ms, "gpu_peak_mem_gb": eager_peak}
-    compiled = compile_step(eager, inputs, plan)
-    compiled_warm_up, peak = warm_up(compiled)
-    rounds = [(seconds(eager), seconds(compiled)) for _ in range(plan["rounds"])]
-    eager_ms, compiled_ms = (1000 * median(side) for side in zip(*rounds))
-    return {
-        "eager_ms": eager_ms,
-        "compiled_ms": compiled_ms,
-        "speedup": eager_ms / compiled_ms,
-        "compile_time_s": compiled_warm_up - eager_warm_up,
-        "gpu_peak_mem_gb": peak,
-        "compression_ratio": eager_peak / peak if eager_peak and peak else None,
-    }
-
-
-def _field(file: str, name: str) -> str | None:
-    path = Path("/proc", file)
-    found = re.search(rf"^{name}\s*:\s*(.+)", path.read_text(), re.MULTILINE) if path.exists() else None
-    return found[1] if found else None
-
-
-def _host_peak_bytes() -> int:
-    # On Linux, getrusage would include the parent's peak from before the exec.
-    peak = _field("self/status", "VmHWM")
-    if peak:
-        return int(peak.split()[0]) * 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def _environment(device: str) -> dict[str, str]:
-    processor = _field("cpuinfo", "model name") or platform.machine()
-    libraries = ("torch", "triton", "transformers", "torchvision", "timm")
-    facts = {
-        "device": torch.cuda.get_device_name() if device == "cuda" else f"CPU ({processor})",
-        "python": platform.python_version(),
-        "cuda": torch.version.cuda if device == "cuda" else None,
-        "torch_commit": re.sub("^Unknown$", "", torch.version.git_version or "")[:12],
-        **{name: getattr(sys.modules.get(name), "__version__", None) for name in libraries},
-    }
-    return {name: str(value) for name, value in facts.items() if value}

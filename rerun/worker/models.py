@@ -9,6 +9,7 @@ import importlib
 import importlib.util
 import os
 import sys
+from functools import partial
 from typing import Any, Callable, Tuple
 
 import torch
@@ -19,16 +20,19 @@ from .protocol import Refusal
 Factory = Callable[..., Tuple[Any, Any]]
 
 
-def transformers_model(head: str, config: dict[str, Any], tokens: dict[str, int]) -> Factory:
+def transformers_model(head: str, config: dict[str, Any], tokens: int, labels: bool) -> Factory:
     import transformers
 
     model_class = getattr(transformers, head)
 
-    def build(batch_size: int, mode: str) -> tuple[Any, Any]:
+    def build(batch_size: int) -> tuple[Any, Any]:
         model = model_class(model_class.config_class(**config))
-        ids = torch.randint(model.config.vocab_size, (batch_size, tokens[mode]))
-        decoder = {"decoder_input_ids": ids} if model.config.is_encoder_decoder else {}
-        return model, {"input_ids": ids, **decoder}
+        inputs = {"input_ids": torch.randint(model.config.vocab_size, (batch_size, tokens))}
+        if labels:
+            inputs["labels"] = torch.randint_like(inputs["input_ids"], model.config.vocab_size)
+        elif model.config.is_encoder_decoder:
+            inputs["decoder_input_ids"] = inputs["input_ids"]
+        return model, inputs
 
     return build
 
@@ -36,18 +40,26 @@ def transformers_model(head: str, config: dict[str, Any], tokens: dict[str, int]
 def torchvision_model(name: str) -> Factory:
     import torchvision
 
-    return lambda batch_size: (getattr(torchvision.models, name)(), torch.randn(batch_size, 3, 224, 224))
+    return _image_classifier(getattr(torchvision.models, name))
 
 
 def timm_model(name: str) -> Factory:
     import timm
 
-    return lambda batch_size: (timm.create_model(name), torch.randn(batch_size, 3, 224, 224))
+    return _image_classifier(partial(timm.create_model, name))
 
 
-def own_model(name: str) -> Factory:
-    factory: Factory = getattr(architectures, name)
-    return factory
+def _image_classifier(create: Callable[[], Any]) -> Factory:
+    def build(batch_size: int) -> tuple[Any, Any]:
+        torch.backends.cudnn.benchmark = True  # TorchBench lets cuDNN time its algorithms for these
+        return create(), torch.randn(batch_size, 3, 224, 224)
+
+    return build
+
+
+def own_model(name: str, **options: Any) -> Factory:
+    build = getattr(architectures, name)
+    return lambda batch_size: build(batch_size, **options)
 
 
 def user_model(factory: str) -> Factory:

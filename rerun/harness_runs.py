@@ -1,0 +1,28 @@
+"""A replicate from PyTorch's own harness: the parent's side of worker/harness.py."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from .command_runs import CommandRun
+from .harness import harness_arguments, require_checkout, torchbench_root
+from .run_config import Replicate
+from .worker_runs import WORKER
+
+
+class HarnessRun(CommandRun):
+    what = "harness"
+
+    def measure(self) -> Replicate:
+        replicate = super().measure()
+        recorded = self.scratch / "environment.json"
+        return replace(replicate, environment=json.loads(recorded.read_bytes()) if recorded.exists() else {})
+
+    def start_command(self) -> None:
+        plan = self.side.plan
+        root = torchbench_root(Path(require_checkout(plan))) if plan.suite == "torchbench" else None
+        request = {"plan": asdict(plan), "torchbench": root and str(root)}
+        (self.scratch / "request.json").write_text(json.dumps(request))
+        self.start_tethered(
+            [self.python, str(WORKER), str(self.scratch), *harness_arguments(plan, self.table)]
+        )
