@@ -65,10 +65,12 @@ class CommandRun(Process):
                 or "nothing"
             )
             raise RunError(
-                f"{what} printed no {plan.metric or 'number'} for it; the parsers read: {seen}. "
-                "Give another --metric, or add a pattern to logscan.toml and try it with `logscan parse -`."
+                f"{what} printed no {plan.metric or 'number'} for it; the parsers read: {seen}.{self.remedy()}"
             )
         return replicate
+
+    def remedy(self) -> str:
+        return " Give another --metric, or add a pattern to logscan.toml and try it with `logscan parse -`."
 
     def _lead_with_interpreter(self) -> str:
         """Shell text that makes `python` the side's own. Else PATH would quietly supply another."""

@@ -1,6 +1,7 @@
 """A replicate from PyTorch's own harness: the parent's side of worker/harness.py."""
 
 import json
+import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -17,6 +18,11 @@ class HarnessRun(CommandRun):
         replicate = super().measure()
         recorded = self.scratch / "environment.json"
         return replace(replicate, environment=json.loads(recorded.read_bytes()) if recorded.exists() else {})
+
+    def remedy(self) -> str:
+        """The harness prints why a model failed to load, and exits with 0."""
+        errors = re.findall(r"(?m)^[\w.]*(?:Error|Exception): .{1,300}", self.output.read_text(errors="replace"))
+        return "".join([" Its last errors:", *(f"\n  {line}" for line in errors[-3:])]) if errors else ""
 
     def start_command(self) -> None:
         plan = self.side.plan
