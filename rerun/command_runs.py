@@ -64,9 +64,8 @@ class CommandRun(Process):
                 )
                 or "nothing"
             )
-            raise RunError(
-                f"{what} printed no {plan.metric or 'number'} for it; the parsers read: {seen}.{self.remedy()}"
-            )
+            wanted = plan.metric or "number"
+            raise RunError(f"{what} printed no {wanted} for it; the parsers read: {seen}.{self.remedy()}")
         return replicate
 
     def remedy(self) -> str:

@@ -21,7 +21,9 @@ class HarnessRun(CommandRun):
 
     def remedy(self) -> str:
         """The harness prints why a model failed to load, and exits with 0."""
-        errors = re.findall(r"(?m)^[\w.]*(?:Error|Exception): .{1,300}", self.output.read_text(errors="replace"))
+        errors = re.findall(
+            r"(?m)^[\w.]*(?:Error|Exception): .{1,300}", self.output.read_text(errors="replace")
+        )
         return "".join([" Its last errors:", *(f"\n  {line}" for line in errors[-3:])]) if errors else ""
 
     def start_command(self) -> None:

@@ -1,4 +1,4 @@
-"""Compares the graphs that a built-in model gives the compiler with those of PyTorch's harness. No GPU needed.
+"""Compares a built-in model's traced graphs with those of PyTorch's harness, on the CPU.
 
     python compare_graphs.py CHECKOUT MODEL [OPTION...]    # options of `logscan reproduce`
 

@@ -62,13 +62,13 @@ class Encoder(nn.Module):
         self.words = nn.Embedding(vocabulary, WIDTH, padding_idx=0)
         self.segments = nn.Embedding(3, WIDTH, padding_idx=0)
         angles = torch.arange(length)[:, None] / 10_000 ** (torch.arange(0, WIDTH, 2) / WIDTH)
-        self.register_buffer("positions", torch.stack([angles.sin(), angles.cos()], -1).flatten(1))
+        self.register_buffer("positions", torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[None])
         self.drop = nn.Dropout(0.1)
         self.layers = nn.ModuleList(EncoderLayer() for _ in range(LAYERS))
 
     def forward(self, tokens: Any, segments: Any) -> Any:
         visible = (tokens > 0).unsqueeze(1).repeat(1, tokens.size(1), 1).unsqueeze(1)
-        x = self.drop(self.words(tokens) + self.positions + self.segments(segments))
+        x = self.drop(self.words(tokens) + self.positions[:, : tokens.size(1)] + self.segments(segments))
         for layer in self.layers:
             x = layer(x, visible)
         return x
@@ -93,7 +93,7 @@ def bert_pytorch(batch_size: int, heads: bool) -> tuple[Any, Any]:
     rows = [[1] * rng.randint(3, 5) + [2] * rng.randint(2, 4) for _ in range(batch_size)]
     segments = torch.tensor([row + [0] * (length - len(row)) for row in rows])
     tokens = torch.randint(1, vocabulary, segments.shape) * (segments > 0)
-    encoder = Encoder(vocabulary, length)
+    encoder = Encoder(vocabulary, 512)
     return PretrainingHeads(encoder, vocabulary) if heads else encoder, (tokens, segments)
 
 
@@ -147,7 +147,7 @@ class Decoder(nn.Module):
             nn.init.normal_(table.weight, std=0.02)
 
     def forward(self, tokens: Any) -> Any:
-        positions = torch.arange(tokens.size(1), device=tokens.device).unsqueeze(0)
+        positions = torch.arange(0, tokens.size(1), device=tokens.device).unsqueeze(0)
         x = self.drop(self.words(tokens) + self.positions(positions))
         for layer in self.layers:
             x = layer(x)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 from collections.abc import Mapping
 from typing import Any, Callable
 
@@ -37,66 +38,57 @@ def cast(model: Any, inputs: Any, dtype: Any) -> tuple[Any, Any]:
 
 
 def make_step(model: Any, optimizer: Any, plan: dict[str, Any]) -> Step:
-    amp, device, definition = plan["dtype"] == "amp", plan["device"], plan["definition"]
+    amp, device = plan["dtype"] == "amp", plan["device"]
 
-    def autocast() -> Any:
-        return torch.autocast(device) if amp else contextlib.nullcontext()
-
-    def call(inputs: Any) -> Any:
-        return model(**inputs) if isinstance(inputs, dict) else model(*inputs)
-
-    def infer(inputs: Any) -> Any:
-        with autocast():
-            output = call(inputs)
-        return output if definition else getattr(output, "logits", output)
+    def forward(inputs: Any) -> Any:
+        with torch.autocast(device) if amp else contextlib.nullcontext():
+            output = model(**inputs) if isinstance(inputs, dict) else model(*inputs)
+        return output if built_in else getattr(output, "logits", output)
 
     def train(inputs: Any) -> Any:
         inputs = map_tensors(torch.clone, inputs)
         (optimizer or model).zero_grad(True)
-        output = infer(inputs)
+        output = forward(inputs)
         first, *others = [t.mean() for t in tensors_in(output) if t.requires_grad]
         sum(others, first).backward()
-        update()
+        if optimizer is not None:
+            optimizer.step()
         return output
 
-    def train_as_harness(inputs: Any) -> Any:
-        # Only the loss leaves the forward graph. Were the logits returned too, the compiler would have to
-        # write them out, and the backward graph would take a gradient for them.
-        inputs = map_tensors(torch.clone, inputs)
-        clear_gradients()
-        with autocast():
-            loss = loss_of(call(inputs))
-        loss.backward()
-        update()
-        return loss
+    built_in = plan["definition"] is not None and hasattr(torch, "compile")
+    if plan["mode"] != "train":
+        return forward
+    return _harness_training_step(model, optimizer, plan) if built_in else train
 
-    def clear_gradients() -> None:
+
+def _harness_training_step(model: Any, optimizer: Any, plan: dict[str, Any]) -> Step:
+    """Calls the same helpers of torch as the harness. Dynamo does not trace them, so they end a graph."""
+    clone_inputs = importlib.import_module("torch._dynamo.utils").clone_inputs
+    mean_of_outputs = importlib.import_module("torch._dynamo.testing").reduce_to_scalar_loss
+    amp, device, own_loss = plan["dtype"] == "amp", plan["device"], plan["definition"]["loss"] == "own"
+
+    def zero_grad() -> None:
         (optimizer or model).zero_grad(True)
 
     def update() -> None:
         if optimizer is not None:
             optimizer.step()
 
-    if plan["mode"] != "train":
-        return infer
-    if not definition:
-        return train
-    loss_of = _own_loss if definition["loss"] == "own" else _mean_output
-    if not definition["compile_zero_grad"] and plan["backend"] != "none":
-        clear_gradients = torch._dynamo.disable(clear_gradients)
-    return train_as_harness
+    clear_gradients = (
+        zero_grad if plan["definition"]["compile_zero_grad"] else torch._dynamo.disable(zero_grad)
+    )
 
+    def train(inputs: Any) -> Any:
+        inputs = clone_inputs(inputs)
+        clear_gradients()
+        with torch.autocast(device) if amp else contextlib.nullcontext():
+            output = model(**inputs) if isinstance(inputs, dict) else model(*inputs)
+            loss = output[0] if own_loss else mean_of_outputs(output)
+        loss.backward()
+        update()
+        return loss  # not the output, which the compiler need not keep
 
-def _own_loss(output: Any) -> Any:
-    return output[0]
-
-
-def _mean_output(output: Any) -> Any:
-    """TorchBench's loss. A loss that the model computed from labels is dropped, so only eager pays for it."""
-    if isinstance(output, tuple):
-        return sum(_mean_output(part) for part in output) / len(output)
-    output = getattr(output, "logits", output)
-    return output.sum() / output.numel()
+    return train
 
 
 def make_optimizer(model: Any, plan: dict[str, Any]) -> Any:
