@@ -4,7 +4,6 @@ Each form becomes a Grid of text cells, and rows.py gives those their meaning.
 """
 
 import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse, islice
 
@@ -12,7 +11,7 @@ import polars as pl
 
 from ...errors import LogscanError
 from .grid import Grid
-from .headed import confirmed_header, doubtful_header, has_likely_header, headed_grids
+from .headed import confirmed_header, doubtful_header, headed_grids
 from .headers import is_export
 from .lines import DECORATION, as_typed, decode, numbered, tidy
 from .options import TableOptions
@@ -20,7 +19,7 @@ from .pasted import looks_pasted, pasted_grid
 from .rows import rows_of
 from .typed_files import PARQUET, exported_json_grid, is_json_table, json_grid, parquet_grid
 
-__all__ = ["ParsedTable", "TableOptions", "is_table", "may_be_table", "parse_table"]
+__all__ = ["ParsedTable", "TableOptions", "is_table", "parse_table"]
 
 _HEAD_CHARS = 64 << 10
 _HEAD_LINES = 300
@@ -38,17 +37,6 @@ class ParsedTable:
 
 def is_table(head: bytes, options: TableOptions) -> bool:
     """Whether content that starts like this is a table of results rather than a log."""
-    return _looks_like_table(head, options, confirmed_header)
-
-
-def may_be_table(head: bytes, options: TableOptions) -> bool:
-    """A first look, which needs no Polars. Where it says no, so does is_table."""
-    return _looks_like_table(head, options, has_likely_header)
-
-
-def _looks_like_table(
-    head: bytes, options: TableOptions, find_header: Callable[[Sequence[str], TableOptions], object]
-) -> bool:
     if head.startswith(PARQUET):
         return True
     if _CI_LOG.search(head):
@@ -57,7 +45,7 @@ def _looks_like_table(
     lines = _first_lines(text)
     return bool(
         is_json_table(text, options)
-        or find_header(lines, options)
+        or confirmed_header(lines, options)
         or looks_pasted(lines)
         or doubtful_header(lines, options)
     )
@@ -85,7 +73,9 @@ def _grids(data: bytes, options: TableOptions, warnings: list[str]) -> list[Grid
         return [pasted_grid(numbered(as_typed(text)), options.metric or "speedup", warnings)]
     if header := header or doubtful_header(lines, options):
         text = text if is_export(header.names) and header.text in text else as_typed(text)
-        return headed_grids(numbered(text), header, options, warnings)
+        all_lines = numbered(text)
+        del text  # it can be gigabytes
+        return headed_grids(all_lines, header, options, warnings)
     raise LogscanError("it is not a table of results. A table has a header such as model,time,value.")
 
 

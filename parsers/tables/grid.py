@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -10,6 +10,7 @@ import polars as pl
 _BLANKS = ("", "-", "--", "–", "—", "?", "n/a", "na", "#n/a", "nan", "NaN", "null", "nil", "<na>", "NaT")
 BLANKS = sorted({*_BLANKS, *map(str.upper, _BLANKS)})
 _SAMPLED = 50
+_NULL = pl.Series([None], dtype=pl.String)
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,25 @@ class Grid:
         """One column as `line` and `cell`."""
         return pl.DataFrame({"line": self.cells["line"], "cell": self.cells[str(position)]})
 
+    def stripped(self) -> "Grid":
+        """Without spaces around its cells. Only the columns that have some are copied."""
+        padded = self.cells.select(pl.exclude("line", "text").str.contains(r"^\s|\s$").any()).row(
+            0, named=True
+        )
+        names = [name for name, found in padded.items() if found]
+        return (
+            replace(self, cells=self.cells.with_columns(pl.col(names).str.strip_chars())) if names else self
+        )
+
     def filled(self, position: int) -> pl.Series:
         """One column, with null for each way of writing "nothing here"."""
         cell = pl.col(str(position))
-        return self.cells.select(pl.when(~cell.is_in(BLANKS)).then(cell)).to_series()
+        is_blank = self.cells.select(cell.is_in(BLANKS)).to_series()
+        return (
+            self.cells[str(position)].zip_with(~is_blank, _NULL)
+            if is_blank.any()
+            else self.cells[str(position)]
+        )
 
     def sample(self, position: int) -> list[str]:
         """A column's first cells that are not blank."""

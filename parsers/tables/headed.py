@@ -24,6 +24,7 @@ _SUMMARY = r"(?i)^\W*(?:(?:grand )?total|sum|(?:geo)?mean|average|avg|median|min
 # Without a time to tell rows by, "sum" and "max" can be benchmarks.
 _TOTAL = r"(?i)^\W*(?:(?:grand )?total|(?:geo)?mean|average)\W*$"
 _NUMBER_CELL = r"(?:^|[\s,;|])[-+]?[\d.]+(?:$|[\s,;|])"
+_PLACE = rf"^\s*(?:{TIME_LIKE.removeprefix('^')}|\d{{5}})|https?://"
 _LINK = r"^\[(.*)\]\((\S+)\)$"
 _IS_NUMBER = re.compile(NUMBER_LIKE)
 _MAX_HEADER_CHARS = 20_000
@@ -69,23 +70,25 @@ def _is_placed(rows: pl.DataFrame, header: Header, options: TableOptions) -> pl.
     placed = pl.repeat(False, rows.height, eager=True)
     for position, role in enumerate(_roles(header, options)):
         if role in PLACING and not placed.all():
-            placed |= (
-                rows[str(position)]
-                .str.strip_chars()
-                .str.contains(rf"{TIME_LIKE}|^\d{{5}}|https?://")
-                .fill_null(False)
-            )
+            placed |= rows.select(pl.col(str(position)).str.contains(_PLACE).fill_null(False)).to_series()
     return placed
 
 
-def has_likely_header(lines: Sequence[str], options: TableOptions) -> bool:
-    return any(_placing_header(text, options) for text in lines)
+def _is_plain_row(text: str, header: Header, options: TableOptions) -> bool:
+    """A quick yes for most CSV files, which spares a small one a third of its reading time."""
+    if header.separator not in "\t;," or len(text) > _MAX_HEADER_CHARS:
+        return False
+    cells = list(zip(split_header(text, header.separator).names, _roles(header, options), strict=False))
+    placed = any(role in PLACING and re.search(_PLACE, cell) for cell, role in cells)
+    return placed and len(split_header(text, header.separator).names) <= len(header.names)
 
 
 def confirmed_header(lines: Sequence[str], options: TableOptions) -> Header | None:
     """The first header in these first lines that has rows of its kind under it."""
     for index, text in enumerate(lines):
         if header := _placing_header(text, options):
+            if index == 0 and len(lines) > 1 and _is_plain_row(lines[1], header, options):
+                return header
             below = pl.DataFrame({"text": lines[index + 1 :]}, {"text": pl.String}).with_row_index("line")
             rows = split_rows(below, header)
             placed = int((_is_placed(rows, header, options) & rows["fits"]).sum())
@@ -147,12 +150,13 @@ def headed_grids(
     lines: pl.DataFrame, first: Header, options: TableOptions, warnings: list[str]
 ) -> list[Grid]:
     """A grid for each distinct header, since one file can hold several tables."""
-    start = lines.filter(text=first.text)["line"][0]
-    above = lines.filter(pl.col("line") < start).with_columns(cell="text")
-    like_a_row = TEXT.str.contains(_ANCHOR) & TEXT.str.contains(r"\d[.,]\d+(?:$|[^.\d])")
-    warn(above, like_a_row, "is above the header, and is left out.", warnings)
+    start = (lines["text"].index_of(first.text) or 0) + 1
+    if start > 1:
+        like_a_row = TEXT.str.contains(_ANCHOR) & TEXT.str.contains(r"\d[.,]\d+(?:$|[^.\d])")
+        above = lines.head(start - 1).with_columns(cell="text")
+        warn(above, like_a_row, "is above the header, and is left out.", warnings)
 
-    lines = with_whole_records(lines.filter(pl.col("line") > start), first.separator)
+    lines = with_whole_records(lines.slice(start), first.separator)
     lines = lines.filter(~TEXT.str.contains(DECORATION))
     others = (
         lines.filter(~TEXT.str.contains(_ANCHOR))["text"].unique(maintain_order=True).head(_MAX_HEADERS_TRIED)
@@ -162,6 +166,8 @@ def headed_grids(
     for text in others if is_timed else others.filter(~others.str.contains(_NUMBER_CELL)):
         if header := _placing_header(text, options) if is_timed else header_in(text, options):
             headers.setdefault(text, header)
+    if others.is_empty():
+        return [_grid(lines, first, options, warnings)]
     is_header = TEXT.is_in(list(headers))
     above_it = pl.when(is_header).then(TEXT).forward_fill().fill_null(first.text)
     lines = lines.with_columns(header=above_it).filter(~is_header)

@@ -12,6 +12,7 @@ DECORATION = r"""^(?:[\s,;|"'=+:*_~\-\u2500-\u257f]*|\s*(?:```|~~~)[\w-]*\s*)$""
 
 MAX_PROSE_LINES = 20  # beside a few rows; with more, the file is taken for a log
 
+_PIECE_CHARS = 1 << 20
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*[mK]|[\ufeff\u200b\x00\x1a]")
 _LOOKALIKES = re.compile("[\xa0\u2000-\u200a\u202f\u3000\uff0d-\uff19\uff21-\uff3a\uff3f\uff41-\uff5a]")
 _BOMS = (
@@ -66,5 +67,12 @@ def _ordinary(lookalike: re.Match[str]) -> str:
 
 def numbered(text: str) -> pl.DataFrame:
     """`line` and `text` for every line."""
-    lines = pl.Series("text", [text]).str.split("\n").explode(empty_as_null=False)
-    return lines.to_frame().select(pl.int_range(1, pl.len() + 1, dtype=pl.Int64).alias("line"), "text")
+    # A piece at a time: splitting it all at once takes six times the text's size in memory.
+    pieces, start = [], 0
+    while start <= len(text):
+        end = text.find("\n", start + _PIECE_CHARS)
+        end = len(text) if end < 0 else end
+        pieces.append(pl.Series("text", text[start:end].split("\n"), pl.String))
+        start = end + 1
+    lines = pl.concat(pieces, rechunk=True)
+    return pl.DataFrame({"line": pl.int_range(1, len(lines) + 1, eager=True), "text": lines})

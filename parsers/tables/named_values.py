@@ -30,25 +30,25 @@ def params_of(grid: Grid, positions: Sequence[int]) -> pl.Series:
         return pl.when(cell.str.contains("^(?i:true|false)$")).then(cell.str.to_lowercase()).otherwise(cell)
 
     cells = _by_name(grid, positions)
-    return _as_json(cells, grid.cells.height, {name: respelt(pl.nth(i)) for i, name in enumerate(cells)})
+    # Encoded once for each distinct combination, of which there are few.
+    frame = _by_position(cells)
+    params = params_column({name: respelt(pl.col(str(i))) for i, name in enumerate(cells)})
+    distinct = frame.unique().with_columns(json=params)
+    return frame.join(distinct, on=frame.columns, how="left", nulls_equal=True, maintain_order="left")["json"]
 
 
 def context_of(grid: Grid, positions: Sequence[int], runs: pl.Series) -> pl.Series:
     """Each row's job's context. A job that used several images, say, names them all."""
     cells = _by_name(grid, positions)
-    of_run = (pl.nth(i).drop_nulls().unique().sort().head(_MOST_SHOWN) for i in range(len(cells)))
-    joined = (values.str.join(", ").over(pl.lit(runs)) for values in of_run)
-    return _as_json(cells, grid.cells.height, dict(zip(cells, joined, strict=True)))
+    values = pl.exclude("run").drop_nulls().unique().sort().head(_MOST_SHOWN).str.join(", ")
+    jobs = _by_position(cells).with_columns(run=runs).unique().group_by("run").agg(values)
+    context = jobs.select("run", json=params_column({name: pl.col(str(i)) for i, name in enumerate(cells)}))
+    return runs.to_frame("run").join(context, on="run", how="left", maintain_order="left")["json"]
 
 
-def _as_json(cells: dict[str, pl.Series], height: int, values: dict[str, pl.Expr]) -> pl.Series:
-    if not cells:
-        return pl.repeat(None, height, dtype=pl.String, eager=True)
-    frame = pl.DataFrame({str(i): column for i, column in enumerate(cells.values())})
-    frame = frame.select(value.alias(str(i)) for i, value in enumerate(values.values()))
-    # Encoded once for each distinct combination, of which there are few.
-    distinct = frame.unique().with_columns(json=params_column({n: pl.nth(i) for i, n in enumerate(cells)}))
-    return frame.join(distinct, on=frame.columns, how="left", nulls_equal=True, maintain_order="left")["json"]
+def _by_position(cells: dict[str, pl.Series]) -> pl.DataFrame:
+    """Polars takes some names for patterns, so the columns are numbered."""
+    return pl.DataFrame({str(i): column for i, column in enumerate(cells.values())})
 
 
 def _by_name(grid: Grid, positions: Sequence[int]) -> dict[str, pl.Series]:
@@ -75,11 +75,12 @@ def _unpacked(grid: Grid, position: int) -> dict[str, pl.Series]:
     bad = [cell for cell, pairs in read.items() if pairs is None]
     refuse(grid.column(position), CELL.is_in(bad), 'is not like {"size": 64} or size=64. Correct the cell.')
     good = {cell: pairs for cell, pairs in read.items() if pairs}
+    names = dict.fromkeys(name for pairs in good.values() for name in pairs)
     return {
         name: cells.replace_strict(
             {cell: pairs.get(name) for cell, pairs in good.items()}, default=None, return_dtype=pl.String
         )
-        for name in dict.fromkeys(name for pairs in good.values() for name in pairs)
+        for name in names or [""]
     }
 
 

@@ -1,7 +1,5 @@
 """A grid of cells as ROWS."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from ...records import ROWS
@@ -22,6 +20,8 @@ from .repetitions import SHOWN, run_key, with_repetitions
 _FAILED = r"(?i)fail|error|oom|time_?out|crash"
 _TIMES = ("time", "job_time", "run_time")
 _NULL = pl.lit(None, pl.String)
+_NULLS = {name: pl.lit(None, dtype).alias(name) for name, dtype in ROWS.items()}
+_MAY_BE_BLANK = (CELL.is_in([*BLANKS, "None"]) | CELL.str.starts_with("'")).any()
 _HAS_RESULT = pl.col("value").is_not_null() | pl.col("status").is_not_null()
 
 
@@ -37,8 +37,8 @@ def rows_of(grids: list[Grid], options: TableOptions, warnings: list[str]) -> pl
 
 
 def _complete(rows: pl.DataFrame) -> pl.DataFrame:
-    missing = (pl.lit(None, dtype).alias(name) for name, dtype in ROWS.items() if name not in rows)
-    return rows.with_columns(missing).select(ROWS.names())
+    stated = set(rows.columns)
+    return rows.select(pl.col(name) if name in stated else null for name, null in _NULLS.items())
 
 
 def _values(cells: pl.DataFrame, grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataFrame:
@@ -73,7 +73,7 @@ def _exported(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.Data
 
 
 def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataFrame:
-    grid = replace(grid, cells=grid.cells.with_columns(pl.exclude("line", "text").str.strip_chars()))
+    grid = grid.stripped()
     columns = assign(grid, options, warnings)
     described = _described(grid, columns, options, warnings)
     told = columns.params
@@ -111,14 +111,17 @@ def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataF
     return rows if alone else rows.sort("line", maintain_order=True)
 
 
+def _stated(cells: pl.DataFrame, name: str) -> pl.DataFrame:
+    """A field's cells, with null for blanks and without the quotes that guard against formulas."""
+    if not cells.select(_MAY_BE_BLANK).item():
+        return cells
+    blanks = [""] if name == "model" else BLANKS if name == "dynamic" else [*BLANKS, "None"]
+    return cells.with_columns(cell=pl.when(~CELL.is_in(blanks)).then(without_quote(CELL)))
+
+
 def _described(grid: Grid, columns: Columns, options: TableOptions, warnings: list[str]) -> pl.DataFrame:
     """Everything that a row says apart from its values."""
-    cells = {}
-    for name, position in columns.fields.items():
-        blanks = [""] if name == "model" else BLANKS if name == "dynamic" else [*BLANKS, "None"]
-        cells[name] = grid.column(position).with_columns(
-            cell=pl.when(~CELL.is_in(blanks)).then(without_quote(CELL))
-        )
+    cells = {name: _stated(grid.column(position), name) for name, position in columns.fields.items()}
     if (clock := cells.pop("clock", None)) is not None:
         joined = pl.concat_str(CELL, clock["cell"], separator=" ", ignore_nulls=True).replace("", None)
         cells["time"] = cells["time"].with_columns(cell=joined)
@@ -130,7 +133,8 @@ def _described(grid: Grid, columns: Columns, options: TableOptions, warnings: li
         respelt(name, typed(name, column, options, warnings)).alias(name) for name, column in cells.items()
     )
     rows = jobs.with_jobs(rows, cells.get("job_id"), cells.get("url"))
-    rows = rows.with_columns(pl.col("model").fill_null(pl.lit(options.model, pl.String)))
+    if options.model:
+        rows = rows.with_columns(pl.col("model").fill_null(pl.lit(options.model)))
 
     if columns.params:
         rows = rows.with_columns(params=params_of(grid, columns.params))
@@ -149,6 +153,8 @@ def _described(grid: Grid, columns: Columns, options: TableOptions, warnings: li
         return rows
     times = [pl.col(name).is_null() for name in _TIMES if name in rows]
     untimed = pl.all_horizontal(*times) if times else pl.col("line").is_not_null()
+    if rows.select(~untimed.any()).item():
+        return rows
     unplaced = untimed & pl.col("job_id").is_null() if "job_id" in rows else untimed
     refuse(lines, unplaced, "has no time. Fill the cell.")
     warn(lines, untimed, "has no time, so its place in the series is a guess. Add a time column.", warnings)

@@ -52,6 +52,13 @@ def split_header(text: str, separator: str) -> Header:
 def split_rows(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Adds a column for each of the header's names, and `fits`: whether the line's cells match them."""
     count, separator = len(header.names), header.separator
+    has_quotes = lines["text"].str.contains('"', literal=True).any()
+    if separator in "\t;," and not has_quotes:
+        names = [*map(str, range(count)), "fits"]
+        cells = lines["text"].str.splitn(separator, count + 1).struct.unnest()
+        cells.columns = names
+        fits = ~pl.col("fits").str.contains(rf"[^\s{separator}]").fill_null(False)
+        return lines.hstack(cells).select("line", "text", fits, *names[:-1])
     if separator in (GAPS, " "):
         lines = _aligned(lines, header)
     else:
@@ -61,13 +68,13 @@ def split_rows(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
             lines = lines.with_columns(
                 fits=~pl.col("cells").list.slice(count).list.join("").str.contains(r'[^\s"]')
             )
-    cells = (pl.col("cells").list.get(i, null_on_oob=True).alias(str(i)) for i in range(count))
-    lines = lines.select("line", "text", "fits", *cells)
+    columns = (pl.col("cells").list.get(i, null_on_oob=True).alias(str(i)) for i in range(count))
+    lines = lines.select("line", "text", "fits", *columns)
     cell = pl.exclude("line", "text", "fits")
     if separator == "|":
         return lines.with_columns(_without_markup(cell))
-    quoted = [str(i) for i in range(count) if lines[str(i)].str.contains('"', literal=True).any()]
-    return lines.with_columns(_without_quotes(pl.col(name)) for name in quoted)
+    quoted = lines.select(cell.str.contains('"', literal=True).any()).row(0, named=True) if has_quotes else {}
+    return lines.with_columns(_without_quotes(pl.col(name)) for name, found in quoted.items() if found)
 
 
 def _cell_pattern(separator: str) -> str:
@@ -75,8 +82,6 @@ def _cell_pattern(separator: str) -> str:
 
 
 def _separated(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
-    if not lines["text"].str.contains('"', literal=True).any():
-        return lines.with_columns(cells=TEXT.str.split(separator))
     cells = (TEXT + separator).str.extract_all(f"(?: *{_QUOTED} *|[^{separator}]*){separator}")
     return lines.with_columns(cells=cells.list.eval(pl.element().str.strip_suffix(separator)))
 
