@@ -23,7 +23,7 @@ import requests
 import urllib3
 
 from .. import __version__
-from ..decompress import inflate
+from ..decompress import DamagedError, inflate
 from ..errors import IncompleteError, LogscanError
 from ..services.urls import origin
 from .endpoints import Endpoint
@@ -83,6 +83,10 @@ class _RateLimitedError(Exception):
 
 class ServerError(TransientError):
     """A 5xx."""
+
+
+class TooLargeError(IncompleteError):
+    """A body is past its size limit, and would be on every try."""
 
 
 class UnknownOutcomeError(IncompleteError):
@@ -211,6 +215,8 @@ class Client:
                 try:
                     following = response.links.get("next", {}).get("url")
                     return read(_decode(body)), following and urljoin(response.url, following)
+                except TooLargeError:
+                    raise
                 except _UNEXPECTED_JSON:
                     page = "html" in response.headers.get("content-type", "")
                     sent = "a web page instead of JSON" if page else "something other than the expected JSON"
@@ -336,6 +342,8 @@ class Client:
                     self._hold(wait)
             if response.status_code >= 300:
                 limit = 1 << 20
+            elif method == "GET" and (response.raw.length_remaining or 0) > limit:
+                raise TooLargeError(f"{where} has a file larger than the limit of {limit >> 20} MiB")
             try:
                 while chunk := response.raw.read1(1 << 20, decode_content=False):
                     if self._closed.is_set():
@@ -399,7 +407,12 @@ class Client:
 
 
 def _decode(body: IO[bytes]) -> Any:
-    return json.loads(b"".join(inflate(body, MAX_JSON_BYTES)))
+    try:
+        return json.loads(b"".join(inflate(body, MAX_JSON_BYTES)))
+    except DamagedError:
+        raise
+    except LogscanError:
+        raise TooLargeError(f"a page of JSON expands past the limit of {MAX_JSON_BYTES >> 20} MiB") from None
 
 
 def _host(url: str) -> str:

@@ -18,7 +18,7 @@ from ..services.pytorch import ARTIFACT_BUCKET, LOG_BUCKET
 from ..services.urls import origin
 from .apis import APIS
 from .artifacts import Artifact
-from .client import MAX_DOWNLOAD_BYTES, Client, RefusedError
+from .client import MAX_DOWNLOAD_BYTES, Client, RefusedError, TooLargeError
 from .endpoints import Endpoint, endpoint_of
 from .log_check import NotALogError, check_artifact, check_log
 from .references import LinkedLog
@@ -83,7 +83,7 @@ class Downloader:
                 raise
             except NoLogError as error:
                 failures.append(error)
-            except NotALogError as error:
+            except (NotALogError, TooLargeError) as error:
                 failures.append(NoLogError(str(error), retry=False))
             except IncompleteError as error:
                 failures.append(NoLogError(str(error), retry=True))
@@ -113,7 +113,8 @@ class Downloader:
                 raise missing(why, retry=_is_recent(artifact.job)) from None
             raise missing(f"was refused: {error}: {endpoint.token_advice}", retry=True) from None
         except IncompleteError as error:
-            raise missing(f"could not be downloaded: {error}", retry=True) from None
+            retry = not isinstance(error, TooLargeError)
+            raise missing(f"could not be downloaded: {error}", retry=retry) from None
 
     def _routes(self, job: Job) -> list[Callable[[Job, IO[bytes]], Job]]:
         """The bucket has no rate limit, but is PyTorch's: it is not told others' names needlessly."""

@@ -4,10 +4,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from itertools import islice
 
 _WINDOW_S = 60.0
+_RECENT = 32  # a request is expected to take as long as the slowest of this many before it
 _SHARE_USED = 0.9  # the rest allows for requests that take longer than those before them
-_FIRST_GUESS_S = 1.0
+_LONGEST_S = 10.0  # GitHub ends a request after this
 
 
 class ServerTime:
@@ -26,9 +28,10 @@ class ServerTime:
         with self._lock:
             while self._answered and self._answered[0][0] < self._clock() - _WINDOW_S:
                 self._spent -= self._answered.popleft()[1]
-            usual = self._spent / len(self._answered) if self._answered else _FIRST_GUESS_S
+            recent = islice(reversed(self._answered), _RECENT)
+            expected = min(max((seconds for _, seconds in recent), default=_LONGEST_S), _LONGEST_S)
             idle = not self._answered and not self._under_way
-            fits = idle or self._spent + (self._under_way + 1) * usual <= self._budget
+            fits = idle or self._spent + (self._under_way + 1) * expected <= self._budget
             self._under_way += fits
             return fits
 

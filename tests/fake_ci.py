@@ -123,6 +123,7 @@ class FakeBuildkite(Loopback):
     def __init__(self, count):
         super().__init__(self._answer)
         self.environment = {"LOGSCAN_BUILDKITE_URL": self.url, "BUILDKITE_API_TOKEN": "bk-token"}
+        self.files = {}  # by job, then by path; None for one that has expired
         self.builds = [self._build(number) for number in range(count, 0, -1)]
 
     def _build(self, number):
@@ -150,6 +151,11 @@ class FakeBuildkite(Loopback):
         }
 
     def _answer(self, request):
+        if re.fullmatch(r"/acme/ci/builds/\d+", request.path):
+            return Response(body=b"<html>", headers={"Set-Cookie": "_session=abc; path=/; HttpOnly"})
+        if request.path.startswith("/organizations/acme/pipelines/ci/builds/"):
+            allowed = request.headers.get("Cookie") == "_session=abc"
+            return Response(body=f"{'hf_Bert':34} 1.25\n".encode()) if allowed else Response(403)
         if request.headers.get("Authorization") != "Bearer bk-token":
             return json_response({"message": "Authentication required"}, 401)
         route = re.fullmatch(
@@ -157,6 +163,16 @@ class FakeBuildkite(Loopback):
         )
         if route is None:
             return json_response({"message": "Not Found"}, 404)
+        if found := re.fullmatch(r"/jobs/(.+)/artifacts(?:/(\d+)/download)?", route[2] or ""):
+            files = list(self.files.get(found[1], {}).items())
+            if found[2]:
+                return Response(body=files[int(found[2])][1])
+            return json_response(
+                [
+                    {"id": n, "path": path, "state": "expired" if content is None else "finished"}
+                    for n, (path, content) in enumerate(files)
+                ]
+            )
         if route[2]:
             return Response(body=f"\x1b_bk;t=1704067200000\x07{'hf_Bert':34} 1.2{route[1]}\n".encode())
         if route[1]:
@@ -173,7 +189,8 @@ class FakeGitLab(Loopback):
     def __init__(self, count, storage):
         super().__init__(self._answer)
         self.environment = {"LOGSCAN_GITLAB_URL": self.url, "GITLAB_TOKEN": "gl-token"}
-        self.storage = storage
+        self.storage, self.linked_url = storage, self.url
+        self.archives = {}  # by job
         names = ["lint", "benchmark 1/2", "benchmark 2/2"]
         self.jobs = [
             self.job(p * 10 + n, p, name) for p in range(1, count + 1) for n, name in enumerate(names)
@@ -188,6 +205,8 @@ class FakeGitLab(Loopback):
             "status": "success",
             "created_at": created,
             "started_at": created,
+            "commit": {"committed_date": "2023-12-31T02:00:00.000+02:00"},
+            "artifacts": [{"file_type": "trace"}],
             "pipeline": {"id": pipeline, "sha": f"{pipeline:040x}"},
             "web_url": f"https://gitlab.com/acme/tools/ci/-/jobs/{job_id}",
         }
@@ -195,14 +214,20 @@ class FakeGitLab(Loopback):
     def _answer(self, request):
         if request.headers.get("PRIVATE-TOKEN") != "gl-token":
             return json_response({"message": "401 Unauthorized"}, 401)
-        route = re.fullmatch(r"/api/v4/projects/acme%2Ftools%2Fci/jobs(?:/(\d+)(/trace)?)?", request.path)
+        route = re.fullmatch(
+            r"/api/v4/projects/acme%2Ftools%2Fci/jobs(?:/(\d+)(/trace|/artifacts)?)?", request.path
+        )
         if route is None:
             return json_response({"message": "404 Project Not Found"}, 404)
+        if route[2] == "/artifacts":
+            return Response(body=self.archives[int(route[1])])
         if route[2]:
             return Response(302, headers={"Location": f"{self.storage.url}/{route[1]}?sig=secret-signature"})
         if route[1]:
             return json_response(next(job for job in self.jobs if job["id"] == int(route[1])))
         if request.query.get("sort") != "desc":
             return json_response({"error": "Keyset pagination is not yet available"}, 405)
-        page, link = paged(sorted(self.jobs, key=lambda job: -job["id"]), request, self.url + request.path)
+        page, link = paged(
+            sorted(self.jobs, key=lambda job: -job["id"]), request, self.linked_url + request.path
+        )
         return json_response(page, headers=link)

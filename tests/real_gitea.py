@@ -69,8 +69,8 @@ def _wait_for(get, what):
 class GiteaServer:
     """Has two users: "bot", whose token logscan gets, and "person"."""
 
-    def __init__(self, url, tokens):
-        self.url, self.tokens = url, tokens
+    def __init__(self, url, tokens, home):
+        self.url, self.tokens, self.home = url, tokens, home
         self._sessions = {user: _session(token) for user, token in tokens.items()}
         self._numbers = itertools.count(1)
 
@@ -95,6 +95,9 @@ class GiteaRepo:
         # Gitea lists runs only to the owner.
         server.api("POST", "/user/repos", {"name": name, "auto_init": True, "default_branch": "main"})
         self.api("PUT", "/collaborators/person", {"permission": "write"})
+        # Each hook starts Gitea's program again, and only post-receive is needed to start workflows.
+        for hook in ("pre-receive", "update"):
+            (server.home / f"data/gitea-repositories/{self.name}.git/hooks/{hook}").unlink(missing_ok=True)
         self._files = itertools.count()
         self._runner = {}
         self._has_workflow = False
@@ -188,7 +191,7 @@ def running_gitea():
 
         try:
             _wait_for(is_listening, "an answer")
-            yield GiteaServer(f"http://127.0.0.1:{port}", tokens)
+            yield GiteaServer(f"http://127.0.0.1:{port}", tokens, Path(home))
         finally:
             process.kill()
             process.wait()

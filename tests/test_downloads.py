@@ -15,6 +15,7 @@ from logscan.fixtures.server import TOKEN, PyTorchCI
 from logscan.fixtures.smoke_logs import smoke_log
 from logscan.scrapers.download import Downloader, NoLogError
 from logscan.scrapers.references import job_from_reference
+from logscan.services import GITEA, GITHUB
 
 (JOB,) = smoke_jobs(1)
 LOG = smoke_log(JOB)
@@ -205,3 +206,18 @@ def test_any_other_url_is_read_without_a_token_and_loses_its_signature(ci):
         job, content = download(f"{other.url}/build.log?sig=secret")
     assert (job.job_id, job.url, content) == (None, f"{other.url}/build.log", LOG)
     assert "Authorization" not in other.requests[0].headers
+
+
+@pytest.mark.parametrize(
+    ("url", "token"),
+    [("https://git.example/api/v3", "enterprise"), ("https://api.acme.ghe.com", "public"), ("", "public")],
+)
+def test_an_enterprise_server_gets_its_own_token_and_no_other_server_does(monkeypatch, url, token):
+    for name, value in {
+        "GITHUB_API_URL": url,
+        "GH_TOKEN": "public",
+        "GH_ENTERPRISE_TOKEN": "enterprise",
+    }.items():
+        monkeypatch.setenv(name, value)
+    assert GITHUB.token() == token
+    assert GITEA.token() is None

@@ -1,5 +1,6 @@
 """Which jobs a query finds on GitHub, and at what cost in requests."""
 
+import io
 import json
 import random
 from datetime import UTC, datetime, timedelta
@@ -12,7 +13,10 @@ from logscan.errors import LogscanError
 from logscan.fixtures.loopback import Response, json_response
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import CONFIG, JOB_NAME
+from logscan.scrapers.download import Downloader
 from logscan.scrapers.queries import SMOKE_TEST, resolve_query
+from logscan.scrapers.references import job_from_reference
+from logscan.scrapers.server_time import ServerTime
 
 JOBS = smoke_jobs(12)
 NEWEST = JOBS[::-1]
@@ -253,3 +257,47 @@ def test_flags_refine_a_query_and_the_preset_keeps_to_its_repository(name, flags
 def test_a_bad_query_is_explained(name, flags, message):
     with pytest.raises(LogscanError, match=message):
         resolve_query(name, NAMED, Query(**flags))
+
+
+def test_runs_that_may_measure_a_pull_request_count_only_where_their_event_is_named(ci, store):
+    ci.runs[NEWEST[0].run_id]["event"] = "issue_comment"
+    ci.runs[NEWEST[1].run_id]["event"] = "workflow_run"
+    assert ids(listing(store, "last-2").jobs) == ids(NEWEST[2:4])
+    (job,) = listing(store, "last-2", event="workflow_run").jobs
+    assert (job.job_id, job.branch) == (str(NEWEST[1].job_id), "main")
+    assert job.commit_time == NEWEST[1].started - timedelta(hours=2)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [{"event": "pull_request"}, {"event": "issue_comment"}, {"head_repository": {"full_name": "a/fork"}}],
+)
+def test_a_pull_requests_job_does_not_pass_for_main(ci, run):
+    ci.runs[JOBS[0].run_id].update(run)
+    ci.bucket_logs.clear()
+    job = Downloader().download(job_from_reference(str(JOBS[0].job_id)), io.BytesIO())
+    assert (job.branch, job.commit) == ("pull-request:main", JOBS[0].commit)
+
+
+@pytest.mark.parametrize("seconds", [0.5, 2, 9])
+def test_sixteen_listers_stay_within_githubs_limit_on_server_time(seconds):
+    now, under_way, answered = 0.0, [], []
+    budget = ServerTime(90, clock=lambda: now)
+    while now < 300:
+        while under_way and under_way[0] <= now:
+            answered.append(under_way.pop(0))
+            budget.finish(seconds)
+        while len(under_way) < 16 and budget.try_start():
+            under_way.append(now + seconds)
+        now += 0.25
+    per_minute = [seconds * sum(start <= end < start + 60 for end in answered) for start in answered]
+    assert 70 < max(per_minute) <= 90
+
+
+def test_the_client_waits_for_server_time(ci, store, monkeypatch):
+    answers = iter([False])
+    monkeypatch.setattr(ServerTime, "try_start", lambda self: next(answers, True))
+    monkeypatch.setattr(ServerTime, "finish", lambda self, seconds: timed.append(seconds))
+    timed = []
+    assert len(listing(store, "last-1").jobs) == 1
+    assert len(timed) == len(ci.api.requests)

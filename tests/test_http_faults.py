@@ -180,3 +180,11 @@ NOON = {"Date": "Mon, 01 Jan 2024 12:00:00 GMT"}
 )
 def test_each_services_way_of_naming_a_wait_is_read(status, headers, message, wait):
     assert wait_after_refusal(status, CaseInsensitiveDict(NOON | headers), message) == wait
+
+
+def test_a_log_that_is_stated_to_be_too_large_is_refused_at_once_and_for_good(ci, monkeypatch):
+    monkeypatch.delenv("GH_TOKEN")
+    intercept(ci.bucket, "", sending(OK + b"Content-Length: 600000000\r\n\r\n"))
+    with pytest.raises(NoLogError, match="limit of 512 MiB") as error:
+        Downloader().download(JOB, io.BytesIO())
+    assert (error.value.retry, len(ci.bucket.requests)) == (False, 1)

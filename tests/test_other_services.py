@@ -3,6 +3,7 @@
 import pytest
 from fake_ci import FakeBuildkite, FakeGitLab, ids, intercept, listing, pointed_at
 
+import logscan
 from logscan.errors import LogscanError
 from logscan.fixtures.loopback import Loopback, Response, json_response
 
@@ -96,3 +97,35 @@ def test_a_missing_token_is_named(buildkite, gitlab, store, monkeypatch, query, 
     monkeypatch.delenv(variable)
     with pytest.raises(LogscanError, match=variable):
         listing(store, **query)
+
+
+@pytest.mark.parametrize("numbered", [True, False])
+def test_buildkite_shards_of_one_name_are_not_taken_for_retries(buildkite, store, numbered):
+    for build in buildkite.builds[:2]:
+        job = build["jobs"].pop()
+        for n, (shard, retries) in enumerate([(0, 0), (1, 0), (2, 0), (1, 1)]):
+            index = {"parallel_group_index": shard} if numbered else {}
+            build["jobs"].append(job | index | {"id": f"{build['number']}-{n}", "retries_count": retries})
+    assert sorted(ids(listing(store, last=2, **BUILDKITE).jobs)) == [
+        f"{b}-{n}" for b in (69, 70) for n in range(4)
+    ]
+
+
+def test_buildkites_merge_queue_is_left_out(buildkite, store):
+    buildkite.builds[0]["branch"] = "gh-readonly-queue/main/pr-7-0f1e"
+    buildkite.builds[1]["merge_queue"] = {"base_branch": "main"}
+    assert listing(store, last=1, **BUILDKITE).jobs[0].run_id == "68"
+
+
+@pytest.mark.parametrize("token", ["", "an-outsiders"])
+def test_a_public_buildkite_log_needs_no_token(buildkite, monkeypatch, token):
+    monkeypatch.setenv("BUILDKITE_API_TOKEN", token)
+    assert logscan.fetch(buildkite.builds[0]["jobs"][-1]["web_url"]).with_results == 1
+    assert "Authorization" not in buildkite.requests[-1].headers
+
+
+def test_a_gitlab_that_does_not_know_its_address_is_paged_where_it_is(gitlab, store):
+    gitlab.linked_url = "http://127.0.0.1:9/elsewhere"
+    jobs = listing(store, last=40, **GITLAB).jobs
+    assert len(jobs) == 80
+    assert jobs[0].commit_time.isoformat() == "2023-12-31T00:00:00+00:00"

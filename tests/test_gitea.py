@@ -1,0 +1,72 @@
+"""Fetching from a real Gitea, and from a synthetic Forgejo, whose fields differ."""
+
+import polars as pl
+import pytest
+from fake_ci import listing
+
+import logscan
+from logscan.errors import LogscanError
+from logscan.fixtures.loopback import Loopback, Response, json_response
+
+
+def log_of(value):
+    return f"{'hf_Bert':34} {value:.3f}"
+
+
+def test_30_jobs_are_fetched_by_query(gitea, cli, store, monkeypatch):
+    commits = [gitea.run(log_of(1.2 + n / 1000), passed=n != 20) for n in range(30)]
+    gitea.pull_request()
+    for _ in range(2):
+        gitea.finish_job(log_of(9))
+    gitea.commit()  # whose job waits for a runner
+    query = {"service": "gitea", "repo": gitea.name, "workflow": "bench.yml", "branch": "main"}
+
+    summary = cli.json("fetch", *(f"--{name}={value}" for name, value in query.items()))
+    assert (summary["jobs"], summary["with_results"], summary["gaps"]) == (30, 30, [])
+    logscan.export("rows.parquet")
+    assert pl.read_parquet("rows.parquet").sort("value").select("commit", "value").rows() == [
+        (commit, round(1.2 + n / 1000, 3)) for n, commit in enumerate(commits)
+    ]
+
+    (proposed,) = listing(store, service="gitea", repo=gitea.name, event="pull_request").jobs
+    assert proposed.branch.startswith("pull-request:")
+    assert logscan.fetch(proposed.job_id, service="forgejo", repo=gitea.name).with_results == 1
+    with pytest.raises(LogscanError, match="--workflow"):
+        listing(store, **query | {"workflow": "other.yml"})
+    monkeypatch.setenv("GITEA_TOKEN", gitea.server.tokens["person"])
+    with pytest.raises(LogscanError, match="token of the repository's owner"):
+        listing(store, **query)
+
+
+def test_forgejos_fields_are_read_across_pages(monkeypatch, store):
+    runs = [
+        {
+            "id": n,
+            "workflow_id": "bench.yml",
+            "prettyref": "#1" if n == 70 else "main",
+            "trigger_event": "pull_request" if n == 70 else "push",
+            "commit_sha": f"{n:040x}",
+            "created": f"2024-01-01T{n // 60:02}:{n % 60:02}:00+01:00",
+        }
+        for n in range(70, 0, -1)
+    ]
+
+    def answer(request):
+        *_, number, kind = request.path.split("/")
+        if kind == "runs":
+            start = 30 * (int(request.query["page"]) - 1)
+            return json_response({"workflow_runs": runs[start : start + 30], "total_count": 70})
+        if kind == "jobs":
+            return json_response(
+                [{"id": int(number) + 100, "name": "bench", "status": "success", "runs_on": ["cpu"]}]
+            )
+        return Response(body=log_of(1.2).encode() + b"\n")
+
+    with Loopback(answer) as server:
+        monkeypatch.setenv("LOGSCAN_GITEA_URL", server.url)
+        jobs = listing(
+            store, "last-99", service="forgejo", repo="a/b", workflow="bench.yml", branch="main"
+        ).jobs
+        assert [job.job_id for job in jobs] == [str(n) for n in range(169, 100, -1)]
+        assert (jobs[0].commit, jobs[0].runner_type, jobs[0].run_time.hour) == (f"{69:040x}", "cpu", 0)
+        assert logscan.fetch(service="forgejo", repo="a/b", last=2).with_results == 2
