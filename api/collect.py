@@ -5,7 +5,6 @@ import os
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Unpack, cast
 
@@ -14,17 +13,16 @@ import polars as pl
 from ..config import Config, Pattern, Query
 from ..errors import LogscanError
 from ..executors.local import threads
-from ..ingest.entries import rows_in
+from ..ingest.entries import rows_in, tables_of_file
+from ..ingest.importing import import_paths, read_files
 from ..ingest.options import InputFlags, InputOptions, lists_input_flags
-from ..ingest.pipeline import fetch_jobs, import_paths, read_files, tables_of_file
 from ..ingest.run_facts import rows_with_facts
-from ..ingest.summary import Collected
+from ..ingest.summary import Collected, summarise
 from ..metrics import Direction
 from ..params import with_maps
 from ..parsers.patterns import check_patterns
 from ..parsers.tables import TableOptions
 from ..records import ROWS, Job, Progress, no_progress
-from ..store.history import History
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -57,6 +55,7 @@ def fetch(
 ) -> Collected:
     """Finds jobs by id, URL or query, downloads their logs, and stores them with what they hold."""
     from ..executors.cluster import cluster_executor
+    from ..ingest.fetching import fetch_jobs
     from ..scrapers.listing import find_jobs
     from ..scrapers.queries import resolve_query
     from ..scrapers.references import job_from_reference
@@ -72,19 +71,18 @@ def fetch(
         search = resolve_query(query, ws.config, replace(filters, service=service, repo=repo))
     elif not jobs:
         raise LogscanError("say what to fetch: --query last-65, job ids or URLs, or --from FILE.")
-    rules = ws.refresh(progress)
+    parsers = ws.refresh(progress)
     # Before any request: a store that cannot be written to would waste the rate limit.
     with ws.store.locked():
         pass
-    incomplete = None
+    incomplete, listed_artifacts = None, []
     with cluster_executor(scheduler) if scheduler else threads(workers) as executor:
         if search:
             listing = find_jobs(search, ws.store.cache, progress)
-            jobs, incomplete = jobs + listing.jobs, listing.incomplete
+            jobs, listed_artifacts, incomplete = jobs + listing.jobs, listing.artifacts, listing.incomplete
         at_once = _CLUSTER_TASKS if scheduler else 2 * workers
-        history = partial(History, ws.store, ws.config)
-        collected = fetch_jobs(ws.store, history, rules, jobs, executor, at_once, progress)
-    return replace(collected, incomplete=incomplete)
+        handled = fetch_jobs(ws.store, parsers, jobs, listed_artifacts, executor, at_once, progress)
+    return replace(summarise(ws.history(), handled), incomplete=incomplete)
 
 
 def _listed_in(path: PathLike, repo: str | None, service: str | None) -> list[Job]:
@@ -114,8 +112,8 @@ def import_files(
     """Stores local logs, folders, archives and tables. A file that cannot be read becomes a gap."""
     options = InputOptions.of(flags, metric=metric, model=model)
     ws = Workspace(store, config)
-    history = partial(History, ws.store, ws.config)
-    return import_paths(ws.store, history, ws.refresh(progress), _flat(paths), options, progress)
+    handled = import_paths(ws.store, ws.refresh(progress), _flat(paths), options, progress)
+    return summarise(ws.history(), handled)
 
 
 @lists_input_flags

@@ -5,11 +5,12 @@ from contextlib import closing
 from dataclasses import replace
 
 from ..errors import IncompleteError, LogscanError
-from ..ingest.entries import results_in, tables_of
+from ..ingest.entries import results_in, tables_of_file
+from ..ingest.importing import read_files
 from ..ingest.options import InputOptions
-from ..ingest.pipeline import fetch_one, read_files, tables_of_file
+from ..ingest.pipeline import open_pipeline
+from ..ingest.run_facts import name_of_run
 from ..ingest.summary import Gap
-from ..ingest.writing import writing
 from ..records import Job, JobResults, Progress, has_own_id, no_progress
 from ..store.history import History
 from .workspace import Workspace
@@ -37,6 +38,7 @@ def load_job(
     if not has_own_id(reference):
         raise LogscanError(f"the store {ws.store.root} has no job {reference}. See `logscan list --jobs`.")
 
+    from ..ingest.fetching import fetch_log
     from ..scrapers.download import Downloader
     from ..scrapers.references import job_from_reference
 
@@ -46,25 +48,25 @@ def load_job(
         raise LogscanError(f"no file and no stored job is named {reference}, and {error}") from None
     if stored := history.results(f"{job.repo or '-'}#{job.job_id}"):
         return [stored]
-    rules = ws.refresh() if keep else ws.rules()
+    parsers = ws.refresh() if keep else ws.parsers()
     progress("Downloading", 0, 1)
     with closing(Downloader()) as downloader:
-        got = fetch_one(downloader, rules, rules.fingerprint, job)
+        got = fetch_log(downloader, parsers, job)
     progress("Downloading", 1, 1)
     if isinstance(got, Gap):
         failure = IncompleteError if got.retry else LogscanError
         raise failure(f"job {got.job_id} is not in the store, and its log cannot be fetched: {got.reason}")
     if keep:
-        with writing(ws.store, rules.fingerprint) as writer:
-            writer.add(got.receipt, got.reading, got.content)
-    return results_in(tables_of([(got.receipt, got.reading)]))
+        with open_pipeline(ws.store, parsers) as pipeline:
+            pipeline.add(got)
+    return results_in(tables_of_file(got.receipt, got.reading, parsers.shared_metrics))
 
 
 def _from_files(ws: Workspace, history: History, path: str, options: InputOptions) -> list[JobResults]:
-    jobs = []
-    for receipt, reading in read_files([path], ws.rules().patterns, options):
+    jobs, parsers = [], ws.parsers()
+    for receipt, reading in read_files([path], parsers.patterns, options):
         # A file that the store holds is that job, and no part of its own baseline.
-        if not (receipt.job.job_id or options.facts.commit or options.facts.time):
+        if not receipt.job.job_id and (reading.states_its_run or not name_of_run(options.facts)):
             receipt = replace(receipt, job=Job(job_id=history.id_of_content(reading.digest)))
-        jobs += results_in(tables_of_file(receipt, reading))
+        jobs += results_in(tables_of_file(receipt, reading, parsers.shared_metrics))
     return jobs

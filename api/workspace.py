@@ -2,12 +2,14 @@
 
 import logging
 import os
+from contextlib import suppress
 
 from ..config import load_config
 from ..errors import WriteError
-from ..ingest.parsing_rules import Rules
+from ..ingest.parser_set import ParserSet, for_reading, for_writing
+from ..parsers.patterns import check_patterns
 from ..records import Progress, no_progress
-from ..store.folder import Store
+from ..store.folder import BusyError, Store
 from ..store.history import History
 
 log = logging.getLogger(__name__)
@@ -25,24 +27,43 @@ class Workspace:
         self.store = Store(store)
         self.config = load_config(config)
 
-    def rules(self) -> Rules:
-        """The parsers and patterns in force."""
-        return Rules.wanted(self.store.manifest(), self.config)
+    def parsers(self) -> ParserSet:
+        """The formats and patterns that this configuration reads with."""
+        return for_reading(self.store.manifest().patterns, self.config).own
 
-    def refresh(self, progress: Progress = no_progress) -> Rules:
-        """Derives rows again where a parser or pattern has changed since they were stored."""
+    def refresh(self, progress: Progress = no_progress) -> ParserSet:
+        """For a writer: derives rows again where a format or a pattern has changed."""
         manifest = self.store.manifest()
-        rules = Rules.wanted(manifest, self.config)
-        if not rules.reflected_in(manifest):
+        choice = for_writing(manifest.patterns, self.config)
+        if not choice.reflected_in(manifest):
             from ..ingest.rebuilding import refresh
 
-            refresh(self.store, rules, progress)
-        return rules
+            refresh(self.store, self.config, for_writing, progress)
+        check_patterns(choice.own.patterns)
+        return choice.own
 
     def history(self) -> History:
-        if self.store.manifest().segments:
-            try:
-                self.refresh()
-            except WriteError as error:
-                log.warning("these rows come from older parsers or patterns: %s", error)
-        return History(self.store, self.config)
+        try:
+            return History(self._up_to_date(), self.config)
+        except WriteError as error:
+            log.warning("these rows come from older parsers or patterns: %s", error)
+            return History(self.store, self.config)
+
+    def _up_to_date(self) -> Store:
+        """For a reader, which never waits for a writer."""
+        manifest = self.store.manifest()
+        if not manifest.segments:
+            return self.store
+        choice = for_reading(manifest.patterns, self.config)
+        if not choice.reflected_in(manifest):
+            from ..ingest.rebuilding import refresh
+
+            with suppress(BusyError):
+                refresh(self.store, self.config, for_reading, wait=False)
+            manifest = self.store.manifest()
+            choice = for_reading(manifest.patterns, self.config)
+        if manifest.derived_by(choice.own.version):
+            return self.store
+        from ..ingest.private_tables import with_private_tables
+
+        return with_private_tables(self.store, self.config, choice.own)

@@ -80,7 +80,7 @@ def build(folder, jobs, one_config):
         ).with_columns(text=pl.format("cuda,{},16,{}", "model", "value"))
         with ws.store.locked():
             tables = Tables(complete(of_jobs, "jobs"), complete(rows, "measurements"))
-            append(ws.store, tables, ws.rules().fingerprint)
+            append(ws.store, tables, ws.parsers().version)
 
 
 def measure(*args):

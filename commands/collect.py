@@ -8,7 +8,7 @@ import typer
 from ..errors import IncompleteError, LogscanError
 from .input_options import with_input_flags
 from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption
-from .output import emit, progress_bar
+from .output import emit, progress_bar, tell
 from .table_options import (
     TableMetricOption,
     TableModelOption,
@@ -83,11 +83,12 @@ def fetch(
     if collected.incomplete:
         raise IncompleteError(collected.incomplete)
     if retries := [gap for gap in collected.gaps if gap.retry]:
+        failed = len({gap.job_id for gap in retries})
         raise IncompleteError(
-            f"{len(retries):,} of {collected.jobs:,} logs could not be fetched this time "
+            f"{failed:,} of {collected.jobs:,} logs could not be fetched this time "
             f"({retries[0].reason}). What was got is kept: run the same command again for the rest."
         )
-    if not collected.logs:
+    if not (collected.logs or collected.result_files):
         raise IncompleteError("no log could be fetched.")
 
 
@@ -125,8 +126,10 @@ def import_files(
             config=config,
             progress=progress,
         )
-    if collected.jobs > collected.unread or collected.unread != 1 or format is not Format.table:
+    if collected.jobs or collected.unread != 1 or format is not Format.table:
         emit(summary_view(collected), format)
+    if not collected.measurements and (collected.jobs or not collected.unread):
+        tell("warning: no results were found, so the history has nothing new.")
     if collected.unread:
         first = collected.gaps[0]
         others = f"\n{collected.unread - 1:,} more could not be read." * (collected.unread > 1)

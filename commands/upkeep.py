@@ -1,6 +1,7 @@
 """store info, verify, rebuild and prune."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ import typer
 from ..errors import LogscanError
 from .options import ConfigOption, Format, FormatOption, StoreOption
 from .output import emit, progress_bar, tell
+from .remedies import with_flags
 
 if TYPE_CHECKING:
     from ..api.workspace import Workspace
@@ -62,7 +64,8 @@ def verify(
 
     with progress_bar() as progress:
         result = health.verify(_existing(store, config).store, progress)
-    emit(verification_view(result), format)
+    damage = [replace(one, remedy=with_flags(one.remedy)) for one in result.damage]
+    emit(verification_view(replace(result, damage=damage)), format)
     if result.damage:
         raise typer.Exit(1)
 
@@ -81,16 +84,13 @@ def rebuild(
     """
     from ..ingest import rebuilding
     from ..reports.upkeep import info_view
-    from ..reports.wording import count
     from ..store import health
 
     ws = _existing(store, config)
     with progress_bar() as progress:
-        unreadable = rebuilding.rebuild(ws.store, ws.config, progress)
+        rebuilding.rebuild(ws.store, ws.config, progress)
     emit(info_view(health.describe(ws.store)), format)
     health.warn_of_strays(ws.store)
-    if unreadable:
-        tell(f"warning: {count(len(unreadable), 'unreadable archived file')}: see `logscan store verify`.")
 
 
 @group.command()
@@ -123,12 +123,14 @@ def prune(
         raise LogscanError("name what to remove: job ids, --before TIME or --pattern NAME.")
     ws = _existing(store, config)
     removal = pruning.plan(ws.store, names or (), parse_time(before) if before else None, pattern or ())
-    emit(removal_view(removal), format)
-    if not (removal.jobs or removal.reruns or removal.patterns):
+    named, stopped = removal.jobs or removal.reruns or removal.patterns, ws.store.removal.exists()
+    if named or not stopped or format is not Format.table:
+        emit(removal_view(removal), format)
+    if not (named or stopped):
         return
-    if not yes:
+    if named and not yes:
         tell("The store may hold the only copy. Remove these for good? [y/N]")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise LogscanError("nothing was removed. Answer y, or pass --yes.")
-    pruning.remove(ws.store, removal)
-    tell("Removed.")
+    pruning.remove(ws.store, removal, names or ())
+    tell("Removed." if named else "Finished the prune that was stopped.")

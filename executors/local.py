@@ -10,7 +10,8 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TypeVar
@@ -19,6 +20,7 @@ from ..errors import IncompleteError
 
 # Importing Polars starts these, and a copy of the process does without them.
 _IDLE_THREADS = {"jemalloc_bg_thd", "polars-ooc-clea"}
+_MOST_WORKERS = 16
 _BATCH_BYTES = 3 << 20
 _BATCH_ITEMS = 32
 _Item = TypeVar("_Item")
@@ -70,6 +72,11 @@ def forks(workers: int) -> Iterator[Executor]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def workers(*, worth_forking: bool) -> AbstractContextManager[Executor]:
+    """One for each core: processes where they pay and can be had, else threads."""
+    return (forks if worth_forking and can_fork() else threads)(min(cores(), _MOST_WORKERS))
+
+
 def _settle_in() -> None:
     # The parent's objects are not this process's to free, and visiting them would copy their pages.
     gc.freeze()
@@ -107,7 +114,20 @@ def as_done(
         meanwhile()
 
 
-def in_batches(items: Iterable[_Item], size_of: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+def in_parallel(
+    executor: Executor,
+    task: Callable[[_Item], _Outcome],
+    items: Iterable[_Item],
+    size_of: Callable[[_Item], int],
+    meanwhile: Callable[[], None] = lambda: None,
+) -> Iterator[_Outcome]:
+    """The outcome for each item, as it is done."""
+    batches, at_once = _in_batches(items, size_of), 2 * min(cores(), _MOST_WORKERS)
+    for _, outcomes in as_done(executor, partial(_each, task), batches, at_once, meanwhile):
+        yield from outcomes
+
+
+def _in_batches(items: Iterable[_Item], size_of: Callable[[_Item], int]) -> Iterator[list[_Item]]:
     """Handing over a task costs a quarter of what a small log takes to read, so they go several at a time."""
     batch, size = [], 0
     for seen, item in enumerate(items):
@@ -121,5 +141,5 @@ def in_batches(items: Iterable[_Item], size_of: Callable[[_Item], int]) -> Itera
         yield batch
 
 
-def each(task: Callable[[_Item], _Outcome], batch: list[_Item]) -> list[_Outcome]:
+def _each(task: Callable[[_Item], _Outcome], batch: list[_Item]) -> list[_Outcome]:
     return [task(item) for item in batch]

@@ -1,7 +1,9 @@
 """Turns what was read from files into rows of the tables, giving every job an id."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 import polars as pl
 import xxhash
@@ -12,6 +14,7 @@ from ..records import (
     JOB_COLUMN_IN_ROWS,
     JOB_KEY,
     ROWS,
+    SOURCE_FIELDS,
     Job,
     JobResults,
     Measurement,
@@ -21,13 +24,18 @@ from ..store.archive import Receipt
 from ..store.segments import SCHEMAS, Tables
 from ..times import iso
 from .reading import Reading
-from .run_facts import job_with_facts, rows_with_facts, with_params
+from .run_facts import job_with_facts, name_of_run, rows_with_facts, warn_of_unused, with_params
 
 # GitHub takes a repository's name in any letter case.
 _REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowercase()).otherwise("repo")
 
 
-def tables_of(files: Iterable[tuple[Receipt, Reading]]) -> Tables:
+_RESULT_FILE = re.compile(r"\.jsonl?(\.gz|\.zst)?$", re.I)
+_STAMP = ("origin", "digest", "receipt", "stored_at", "artifact", "result_file")
+_LONGEST_JOB = timedelta(days=1)
+
+
+def tables_of(files: Iterable[tuple[Receipt, Reading]], shared_metrics: Sequence[str] = ()) -> Tables:
     """Many files at once, since making a frame costs more than reading a small log."""
     parts = []
     logs: dict[Params, list[tuple[Receipt, ParsedJob]]] = {}
@@ -35,11 +43,19 @@ def tables_of(files: Iterable[tuple[Receipt, Reading]]) -> Tables:
         if reading.parsed.table is not None:
             parts.append(_table_entries(receipt, reading.parsed.table))
         else:
-            named = _named_jobs(reading.parsed.jobs, receipt)
-            kept = ((receipt, results) for results in named if results.job.job_id not in receipt.pruned)
-            logs.setdefault(receipt.facts.params, []).extend(kept)
-    tables = Tables.concat([*(_log_entries(jobs, params) for params, jobs in logs.items()), *parts])
+            kept = (one for one in _named_jobs(reading, receipt) if one.job.job_id not in receipt.pruned)
+            logs.setdefault(receipt.facts.params, []).extend((receipt, one) for one in kept)
+    of_logs = [_read_once(_log_entries(jobs, params), shared_metrics) for params, jobs in logs.items()]
+    tables = Tables.concat([*of_logs, *parts])
     return tables._replace(jobs=tables.jobs.with_columns(repo=_REPO))
+
+
+def tables_of_file(receipt: Receipt, reading: Reading, shared_metrics: Sequence[str] = ()) -> Tables:
+    """For a file that is not to be stored."""
+    tables = tables_of([(receipt, reading)], shared_metrics)
+    if any(receipt.facts):
+        warn_of_unused([receipt], tables)
+    return tables
 
 
 def rows_in(tables: Tables) -> pl.DataFrame:
@@ -60,38 +76,64 @@ def results_in(tables: Tables) -> list[JobResults]:
     return list(found.values())
 
 
-def _named_jobs(found: Sequence[ParsedJob], receipt: Receipt) -> list[ParsedJob]:
+def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
     """A log's jobs, each with an id, and with what the service, the file's name or the user told."""
-    told, fetched = receipt.job, receipt.origin == "fetched"
-    own = next((results for results in found if not results.part), ParsedJob(Job()))
-    if fetched:
+    found, told = reading.parsed.jobs, receipt.job
+    own = next((one for one in found if not one.part), ParsedJob(Job()))
+    if receipt.origin == "file":
+        job = replace(own.job, job_id=told.job_id or own.job.job_id).filled_from(told)
+    else:
         # A local copy of the log has no service to ask, and must land in the same series.
         job = replace(told, test_config=own.job.test_config or told.test_config).filled_from(own.job)
-    else:
-        job = replace(own.job, job_id=told.job_id or own.job.job_id).filled_from(told)
-    job = job.filled_from(Job(time=own.first_time))
-    others = [results for results in found if results.part]
-    job = job.filled_from(Job(job_id=_id_from_content(receipt, [job, *(part.job for part in others)])))
+    of_content = _id_from_content(reading, receipt)
+    job = job.filled_from(Job(job_id=of_content, time=own.first_time))
     inherited = Job(service=job.service, repo=job.repo, test_config=job.test_config, url=job.url)
+    # A job's artifacts can hold several files, whose parts must not share numbers.
+    stem = of_content if receipt.artifact else job.job_id
     parts = [
-        replace(part, job=part.job.filled_from(replace(inherited, job_id=f"{job.job_id}.{n}")))
-        for n, part in enumerate(others, 1)
+        replace(
+            one, job=one.job.filled_from(replace(inherited, job_id=_id_in_history(one.job) or f"{stem}.{n}"))
+        )
+        for n, one in enumerate((one for one in found if one.part), 1)
     ]
-    named = parts if parts and not own.count and not fetched else [replace(own, job=job), *parts]
-    return (
-        [replace(one, job=job_with_facts(one.job, receipt.facts)) for one in named]
-        if any(receipt.facts)
-        else named
+    named = (
+        parts if parts and not own.count and receipt.origin != "fetched" else [replace(own, job=job), *parts]
     )
+    if any(receipt.facts):
+        return [replace(one, job=job_with_facts(one.job, receipt.facts)) for one in named]
+    return named
 
 
-def _id_from_content(receipt: Receipt, jobs: Iterable[Job]) -> str:
-    """Two runs can print the same bytes, as counts of instructions do. Only the user tells them apart."""
-    facts = receipt.facts
-    run = facts.commit[:7].lower() if facts.commit else facts.time and iso(facts.time)
-    if run and not any(job.time or job.commit for job in jobs):
+def _id_from_content(reading: Reading, receipt: Receipt) -> str:
+    if (run := name_of_run(receipt.facts)) and not reading.states_its_run:
         return f"log-{xxhash.xxh3_64_hexdigest((receipt.digest + run).encode())}"
     return f"log-{receipt.digest[:16]}"
+
+
+def _id_in_history(job: Job) -> str | None:
+    """A run in a project's history keeps its id as the file grows, so a later import adds only new runs."""
+    if not (job.commit and job.commit_time):
+        return None
+    facts = (
+        job.repo,
+        job.test_config,
+        job.commit,
+        job.time and iso(job.time),
+        job.runner,
+        sorted(job.context.items()),
+    )
+    return f"row-{xxhash.xxh3_64_hexdigest(ascii(facts).encode())}"
+
+
+def _read_once(tables: Tables, metrics: Sequence[str]) -> Tables:
+    """Where two patterns for one of these metrics read the same result from a line, it counts once."""
+    if not metrics:
+        return tables
+    result = pl.struct("entry", "line", "model", "metric", "params", "value", "status")
+    rows = tables.measurements.filter(result.is_first_distinct() | ~pl.col("metric").is_in(metrics))
+    counts = rows.group_by("entry").len()
+    count = pl.col("entry").replace_strict(*counts.get_columns(), default=0, return_dtype=pl.UInt32)
+    return Tables(tables.jobs.with_columns(measurements=count), rows)
 
 
 def _log_entries(jobs: Sequence[tuple[Receipt, ParsedJob]], params: Params) -> Tables:
@@ -110,7 +152,8 @@ def _log_entries(jobs: Sequence[tuple[Receipt, ParsedJob]], params: Params) -> T
 
 
 def _stamp(receipt: Receipt) -> tuple[object, ...]:
-    return receipt.origin, receipt.digest, receipt.id, receipt.stored_at
+    result_file = bool(receipt.artifact or (receipt.origin == "file" and _RESULT_FILE.search(receipt.name)))
+    return receipt.origin, receipt.digest, receipt.id, receipt.stored_at, receipt.artifact, result_file
 
 
 def _entry(receipt: Receipt, *names: str | None) -> int:
@@ -118,6 +161,7 @@ def _entry(receipt: Receipt, *names: str | None) -> int:
 
 
 def _table_entries(receipt: Receipt, rows: pl.DataFrame) -> Tables:
+    rows = _of_uploader(rows, receipt.job) if receipt.artifact else rows
     rows = _with_job_ids(rows_with_facts(rows, receipt.facts), receipt.digest)
     rows = rows.filter(~pl.col("job_id").is_in(list(receipt.pruned)))
     key = [*JOB_KEY, "test_config"]
@@ -128,10 +172,25 @@ def _table_entries(receipt: Receipt, rows: pl.DataFrame) -> Tables:
     )
     jobs = rows.group_by(key, maintain_order=True).agg(*context, measurements=pl.len(), first=pl.min("time"))
     entries = pl.Series([_entry(receipt, *names) for names in jobs.select(key).iter_rows()], dtype=pl.UInt64)
-    stamp = dict(zip(("origin", "digest", "receipt", "stored_at"), map(pl.lit, _stamp(receipt)), strict=True))
+    stamp = {
+        name: pl.lit(value, SCHEMAS["jobs"][name])
+        for name, value in zip(_STAMP, _stamp(receipt), strict=True)
+    }
     jobs = jobs.with_columns(entry=entries, time=pl.coalesce("time", "first"), **stamp)
     rows = rows.join(jobs.select("entry", *key), on=key, nulls_equal=True, maintain_order="left")
     return Tables(jobs.select(SCHEMAS["jobs"].names()), rows.select(SCHEMAS["measurements"].names()))
+
+
+def _of_uploader(rows: pl.DataFrame, job: Job) -> pl.DataFrame:
+    """A table in an artifact holds its job's results, unless it is a history of other runs."""
+    time = pl.coalesce("time", "job_time")
+    several = (pl.col("job_id", "commit").drop_nulls().n_unique() > 1, time.max() - time.min() > _LONGEST_JOB)
+    is_history = rows.select(pl.any_horizontal(several)).item()
+    return rows.with_columns(
+        pl.coalesce(pl.lit(value, ROWS[column]), column).alias(column)
+        for column, value in zip(JOB_COLUMN_IN_ROWS.values(), job.to_row(), strict=True)
+        if not is_history or column in SOURCE_FIELDS
+    )
 
 
 def _with_job_ids(rows: pl.DataFrame, digest: str) -> pl.DataFrame:

@@ -1,15 +1,23 @@
 """Reads one file in a single pass: inflates it, hashes it and parses it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import IO, NamedTuple
 
 import xxhash
 
 from ..config import Pattern
 from ..decompress import inflate
+from ..errors import LogscanError
 from ..parsers.files import Kind, ParsedFile, parse_file
 from ..parsers.harnesses.action_history import without_authors
 from ..parsers.tables import TableOptions
+from ..store.archive import Origin, Receipt, find_content
+
+# Starting processes pays for this many files, or for several of this size in all.
+WORTH_FORKING_FILES = 16
+WORTH_FORKING_BYTES = 8 << 20
+_KINDS: dict[Origin, Kind | None] = {"fetched": "log", "file": "log", "table": "table", "artifact": None}
 
 
 class Reading(NamedTuple):
@@ -24,6 +32,13 @@ class Reading(NamedTuple):
     def has_results(self) -> bool:
         table = self.parsed.table
         return any(job.count for job in self.parsed.jobs) if table is None else table.height > 0
+
+    @property
+    def states_its_run(self) -> bool:
+        """Whether it has an id, a time or a commit. Two runs can print the same bytes only if it has none."""
+        if (table := self.parsed.table) is not None:
+            return any(table[name].count() for name in ("job_id", "time", "job_time", "commit"))
+        return any(j.job.job_id or j.job.time or j.job.commit or j.first_time for j in self.parsed.jobs)
 
 
 def read(
@@ -51,3 +66,18 @@ def read(
 
     parsed = parse_file(hashed(), patterns, options, name=name, kind=kind, numbered=numbered)
     return Reading(hasher.hexdigest(), parsed)
+
+
+def read_archived(archive: Path, receipt: Receipt, patterns: Sequence[Pattern]) -> Reading:
+    """Reads a file as it was read when it arrived."""
+    path = find_content(archive, receipt.digest)
+    if path is None:
+        raise LogscanError("it is missing from the archive")
+    name = "" if receipt.origin == "fetched" else receipt.name
+    with path.open("rb") as stream:
+        reading = read(
+            stream, patterns, TableOptions(**receipt.options), name=name, kind=_KINDS[receipt.origin]
+        )
+    if reading.digest != receipt.digest:
+        raise LogscanError("its content has changed")
+    return reading

@@ -1,127 +1,113 @@
-"""Derives the tables again from the archive: after a parser or pattern changed, or after damage."""
+"""Brings the store's tables up to date: after a format or a pattern changed, or after damage."""
 
 import logging
-import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
-
-import polars as pl
 
 from ..config import Config
-from ..errors import LogscanError
-from ..parsers.patterns import RunawayPatternError, check_patterns
-from ..parsers.tables import TableOptions
+from ..parsers.patterns import check_patterns
 from ..records import Progress, no_progress
-from ..store.archive import Receipt, find_content, read_receipt, receipt_path, receipt_paths
+from ..store.archive import receipt_paths
 from ..store.folder import Store
-from ..store.segments import DamagedTablesError, Manifest, Segment, Tables
-from ..store.writer import append
-from .entries import tables_of
-from .parsing_rules import Rules
-from .reading import Reading, read
+from ..store.manifest import Manifest, SavedPatterns, load_patterns
+from ..store.segments import DamagedTablesError, Segment
+from ..store.writer import merge_small_segments
+from .deriving import Deriver, deriving
+from .parser_set import ParserChoice, ParserSet, for_rebuilding
+from .private_tables import drop_private_tables
 
 log = logging.getLogger(__name__)
 
-_FILES_AT_ONCE = 500
+
+def refresh(
+    store: Store,
+    config: Config,
+    choose: Callable[[SavedPatterns, Config], ParserChoice],
+    progress: Progress = no_progress,
+    *,
+    wait: bool = True,
+) -> None:
+    """Derives the outdated segments. Each is committed as it is done, so a stopped run resumes."""
+    check_patterns(config.patterns)
+    with deriving(store, progress) as deriver, store.locked(wait=wait):
+        manifest = store.manifest()
+        own, shared = choose(manifest.patterns, config)
+        check_patterns(shared.patterns)
+        version = shared.version
+        if outdated := [segment for segment in manifest.segments if segment.parsers != version]:
+            log.info("The formats or patterns have changed: deriving rows again from the archive.")
+        _derive_again(store, outdated, shared, deriver)
+        if own == shared:
+            drop_private_tables(store, config)
+    _warn_of_reduced(deriver)
 
 
-def read_archived(store: Store, receipt: Receipt, rules: Rules) -> Reading:
-    path = find_content(store.archive, receipt.digest)
-    if path is None:
-        raise LogscanError("it is missing from the archive")
-    with path.open("rb") as stream:
-        options = TableOptions(**receipt.options)
-        reading = read(
-            stream,
-            rules.patterns,
-            options,
-            name=receipt.name,
-            kind="table" if receipt.origin == "table" else "log",
-        )
-    if reading.digest != receipt.digest:
-        raise LogscanError("its content has changed")
-    return reading
-
-
-def refresh(store: Store, rules: Rules, progress: Progress = no_progress) -> None:
-    """Brings every segment up to `rules`. Each is committed as it is done, so a stopped run resumes."""
-    check_patterns(rules.patterns)
-    with store.locked():
-        _refresh(store, rules, progress, everything=False)
-
-
-def rebuild(store: Store, config: Config, progress: Progress = no_progress) -> list[str]:
-    """Derives all that the archive allows, and returns what it could not."""
-    with store.locked():
-        _drop_damaged(store)
-        rules = Rules.wanted(store.manifest(), config)
-        check_patterns(rules.patterns)
-        problems = _refresh(store, rules, progress, everything=True)
-        held = set(store.snapshot().read("jobs", columns=["receipt"])["receipt"])
+def rebuild(store: Store, config: Config, progress: Progress = no_progress) -> None:
+    """Derives all that the archive allows, and warns of what it could not."""
+    with deriving(store, progress) as deriver, store.locked():
+        manifest, remembered = _what_is_left(store)
+        parsers = for_rebuilding(remembered or {}, config).shared
+        check_patterns(parsers.patterns)
+        whole, held = [], set[str]()
+        for segment in manifest.segments:
+            try:
+                held.update(segment.read(store.tables).jobs["receipt"].unique())
+                whole.append(segment)
+            except DamagedTablesError:
+                continue
         absent = sorted(path for path in receipt_paths(store.archive) if path.name.split(".")[1] not in held)
-        for tables in _derive(store, absent, rules, problems, progress):
-            append(store, tables, rules.fingerprint)
-    return problems
+        # One commit, so that a stopped rebuild never leaves damaged tables looking whole.
+        added = [Segment.write(store.tables, one, parsers.version) for one in deriver.tables(absent, parsers)]
+        store.commit(Manifest((*whole, *added), remembered or {}))
+        lost = len(deriver.unreadable)
+        missing = sum(s.rows for s in manifest.segments) - sum(s.rows for s in (*whole, *added))
+        _derive_again(store, whole, parsers, deriver)
+        merge_small_segments(store)
+    if remembered is None:
+        log.warning(
+            "the patterns that the store remembered, if any, were lost with its manifest. Their results "
+            "return when you run logscan beside the logscan.toml that has them."
+        )
+    if lost:
+        log.warning(
+            "the results of unreadable archived files (%d) are lost. See `logscan store verify`.", lost
+        )
+    elif missing > 0:
+        log.warning(
+            "%s rows of the damaged tables are lost: the archive no longer gives them.", f"{missing:,}"
+        )
+    if kept := len(deriver.unreadable) - lost:
+        log.warning("unreadable archived files (%d) keep their old rows. See `logscan store verify`.", kept)
+    _warn_of_reduced(deriver)
 
 
-def _refresh(store: Store, rules: Rules, progress: Progress, *, everything: bool) -> list[str]:
-    manifest, fingerprint = store.manifest(), rules.fingerprint
-    problems: list[str] = []
-    for segment in manifest.segments:
-        if segment.parsers == fingerprint and not everything:
-            continue
-        old = segment.read(store.tables)
-        # Rows from a table depend on no log parser, and stay as they were imported.
-        logs = old.jobs.filter(pl.col("origin") != "table").select("digest", "receipt").unique()
-        fresh = replace(segment, parsers=fingerprint)
-        if logs.height:
-            if not everything:
-                log.info("The parsers or patterns have changed: deriving rows again from the archive.")
-            paths = sorted(receipt_path(store.archive, *names) for names in logs.iter_rows())
-            new = Tables.concat(list(_derive(store, paths, rules, problems, progress)))
-            # A log that cannot be read keeps the rows that it had.
-            kept = old.where(~pl.col("receipt").is_in(new.jobs["receipt"].implode()))
-            others = store.snapshot().read("jobs", columns=["entry"]).join(old.jobs, on="entry", how="anti")
-            new = new.where(~pl.col("entry").is_in(others["entry"].implode()))
-            fresh = Segment.write(store.tables, Tables.concat([kept, new]), fingerprint)
-        manifest = manifest.swap([segment], [fresh])
-        manifest.save(store.tables)
-    # Last, so that a pattern that failed is never remembered.
-    replace(manifest, patterns=rules.remembered).save(store.tables)
-    return problems
-
-
-def _derive(
-    store: Store, paths: Sequence[Path], rules: Rules, problems: list[str], progress: Progress
-) -> Iterator[Tables]:
-    def one(path: Path) -> tuple[Receipt, Reading] | None:
-        try:
-            receipt = read_receipt(path)
-            return receipt, read_archived(store, receipt, rules)
-        except RunawayPatternError:
-            raise
-        except LogscanError as error:
-            problems.append(f"{path}: {error}")
-            log.warning("cannot derive rows from the file behind %s: %s", path, error)
-            return None
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for start in range(0, len(paths), _FILES_AT_ONCE):
-            progress("Reading the archive", start, len(paths))
-            yield tables_of(filter(None, pool.map(one, paths[start : start + _FILES_AT_ONCE])))
-
-
-def _drop_damaged(store: Store) -> None:
+def _what_is_left(store: Store) -> tuple[Manifest, SavedPatterns | None]:
     try:
         manifest = store.manifest()
     except DamagedTablesError:
-        manifest = Manifest()
-    damaged = []
-    for segment in manifest.segments:
-        try:
-            segment.read(store.tables)
-        except DamagedTablesError:
-            damaged.append(segment)
-    manifest.swap(damaged, []).save(store.tables)
+        return Manifest(), load_patterns(store.patterns)
+    return manifest, manifest.patterns
+
+
+def _derive_again(store: Store, segments: Sequence[Segment], parsers: ParserSet, deriver: Deriver) -> None:
+    manifest, version = store.manifest(), parsers.version
+    for segment in segments:
+        if (segment.read_jobs(store.tables, ["origin"])["origin"] == "table").all():
+            manifest = manifest.swap([segment], [replace(segment, parsers=version)])
+        else:
+            tables = deriver.again(segment.read(store.tables), parsers)
+            manifest = manifest.swap([segment], [Segment.write(store.tables, tables, version)])
+            store.commit(manifest)
+    # Last, so that a pattern that failed is never remembered.
+    store.commit(replace(manifest, patterns=parsers.saved))
+
+
+def _warn_of_reduced(deriver: Deriver) -> None:
+    if deriver.reduced:
+        job_ids = sorted(deriver.reduced)
+        log.warning(
+            "today's formats and patterns read %s fewer measurements than before, from the jobs %s. "
+            "Their logs are still in the archive.",
+            f"{sum(deriver.reduced.values()):,}",
+            ", ".join(job_ids[:3]) + f" and {len(job_ids) - 3:,} more" * (len(job_ids) > 3),
+        )

@@ -1,16 +1,23 @@
 """Applies --commit, --branch, --time and --param to what a local file leaves unstated."""
 
 import logging
-from collections.abc import Iterable
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Sequence
 
 import polars as pl
 
 from ..params import Params
 from ..records import TIME, Job, same_commit
-from ..store.archive import RunFacts
+from ..store.archive import Receipt, RunFacts
+from ..store.segments import Tables
+from ..times import iso
 
 log = logging.getLogger(__name__)
+
+
+def name_of_run(facts: RunFacts) -> str | None:
+    """What tells apart two runs that printed the same bytes, as counts of instructions do."""
+    return facts.commit[:7].lower() if facts.commit else iso(facts.time) if facts.time else None
 
 
 def job_with_facts(job: Job, facts: RunFacts) -> Job:
@@ -38,15 +45,26 @@ def with_params(rows: pl.DataFrame, params: Params) -> pl.DataFrame:
     return rows.with_columns(pl.col("params").replace(stated, merged).fill_null(params.json))
 
 
-def warn_of_unused(name: str, facts: RunFacts, jobs: pl.DataFrame, rows: pl.DataFrame) -> None:
-    """Names each flag that the file overrules everywhere. The facts have been applied to both frames."""
-    commits: Iterable[str] = jobs["commit"].drop_nulls().unique()
-    times: Iterable[datetime] = jobs["time"]
-    params = [Params.from_json(text) for text in rows["params"].unique()]
-    unused = {
-        "--commit": facts.commit and not any(same_commit(facts.commit, commit) for commit in commits),
-        "--branch": facts.branch and facts.branch not in jobs["branch"],
-        "--time": facts.time and facts.time not in list(times),
-    } | {f"--param {key}": all(p.get(key) != value for p in params) for key, value in facts.params.items()}
-    for flag in (flag for flag, is_unused in unused.items() if is_unused and rows.height):
-        log.warning("%s: %s is not used, because the file states its own.", name, flag)
+def warn_of_unused(receipts: Sequence[Receipt], tables: Tables) -> None:
+    """Names each flag that a file overrules in all its rows. The facts have been applied to `tables`."""
+    params = tables.measurements.select("entry", "params").unique()
+    files = (
+        params.join(tables.jobs, on="entry")
+        .group_by("receipt")
+        .agg(pl.col("commit", "branch", "time", "params").drop_nulls().unique())
+    )
+    by_id, names = {receipt.id: receipt for receipt in receipts}, defaultdict(list)
+    for receipt, commits, branches, times, texts in files.iter_rows():
+        facts = by_id[receipt].facts
+        unused = {
+            "--commit": facts.commit and not any(same_commit(facts.commit, commit) for commit in commits),
+            "--branch": facts.branch and facts.branch not in branches,
+            "--time": facts.time and facts.time not in times,
+        }
+        for key, value in facts.params.items():
+            unused[f"--param {key}"] = all(Params.from_json(text).get(key) != value for text in texts)
+        for flag in filter(unused.get, unused):
+            names[flag].append(by_id[receipt].name)
+    for flag, of_flag in names.items():
+        others = f" and {len(of_flag) - 1:,} more" * (len(of_flag) > 1)
+        log.warning("%s%s: %s is not used, because the file states its own.", min(of_flag), others, flag)

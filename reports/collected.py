@@ -13,12 +13,17 @@ _MOST_NAMED = 12
 
 
 def summary_view(collected: Collected) -> View:
+    files = [count(collected.logs, "log")] + [count(collected.result_files, "result file")] * bool(
+        collected.result_files
+    )
     totals = (
-        f"{count(collected.jobs, 'job')}, {count(collected.logs, 'log')}, {collected.with_results:,} with "
+        f"{count(collected.jobs, 'job')}, {', '.join(files)}, {collected.with_results:,} with "
         f"results: {count(collected.measurements, 'measurement')}."
     )
-    if known := collected.jobs - collected.unread - collected.new_jobs:
-        totals += f" The store already had {known:,} of the jobs."
+    if collected.known_jobs:
+        totals += f" The store already had {collected.known_jobs:,} of the jobs."
+    if unreadable := sum(bool(gap.file) for gap in collected.gaps[: collected.unread]):
+        totals += f" {count(unreadable, 'file')} could not be read."
     blocks: list[Block] = [Paragraph(totals)]
     by_reason: dict[str, list[Gap]] = defaultdict(list)
     for gap in collected.gaps:

@@ -2,7 +2,7 @@
 
 from ..store.health import StoreInfo, Verification
 from ..store.pruning import Removal
-from .view import Block, Cell, Facts, Paragraph, Span, Table, View
+from .view import Block, Cell, Facts, Paragraph, Span, Table, Verbatim, View
 from .wording import count, minute
 
 
@@ -43,7 +43,12 @@ def verification_view(result: Verification) -> View:
     for damage in result.damage:
         jobs = ", ".join(damage.job_ids[:5]) + ", ..." * (len(damage.job_ids) > 5)
         pairs = [("file", str(damage.path)), ("jobs", jobs or None), ("problem", damage.problem)]
-        blocks.append(Facts([*pairs, ("remedy", damage.remedy)]))
+        # A command must not wrap.
+        blocks += (
+            [Facts(pairs), Verbatim(damage.remedy)]
+            if "`" in damage.remedy
+            else [Facts([*pairs, ("remedy", damage.remedy)])]
+        )
     if result.unfinished:
         stopped = f"A stopped write left {count(result.unfinished, 'archived file')} out of the tables."
         blocks.append(Paragraph(f"{stopped} `logscan store rebuild` adds them."))

@@ -4,16 +4,20 @@ This happens on reading. Writes then stay cheap, nothing is thrown away, and the
 matters only between two copies of equal standing.
 """
 
+import json
+from collections import ChainMap
 from typing import NamedTuple
 
 import polars as pl
 
+from ..params import Params
 from ..records import JOB_KEY, JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
+from .result_files import in_common_units, repeated_in_files
 
 MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
 SECOND = pl.col("time").dt.truncate("1s")
-_ORIGINS = pl.Enum(["fetched", "file", "table"])
-_OF_ENTRY = ["entry", "job", "rank", "made_up", "copies", *SOURCE_FIELDS]
+_ORIGINS = pl.Enum(["fetched", "artifact", "file", "table"])
+_OF_ENTRY = ["entry", "job", "rank", "made_up", "copies", "result_file", "uploaded", *SOURCE_FIELDS]
 _OF_JOB = [*JOBS, "stored_at"]
 
 
@@ -36,7 +40,12 @@ def real_ids(index: pl.DataFrame) -> pl.DataFrame:
 
 def resolve(entries: pl.DataFrame) -> Resolved:
     """Groups entries into jobs."""
-    entries = entries.with_row_index("job").with_columns(made_up=MADE_UP, copies=pl.lit(1, pl.UInt32))
+    entries = entries.with_row_index("job").with_columns(
+        pl.col("result_file").fill_null(False),
+        uploaded=pl.col("artifact").is_not_null(),
+        made_up=MADE_UP,
+        copies=pl.lit(1, pl.UInt32),
+    )
     entries = entries.with_columns(rank=_rank(entries))
     if entries["job_id"].n_unique() == entries.height:
         return Resolved(entries.select(_OF_ENTRY), entries.select("job", *_OF_JOB))
@@ -44,8 +53,10 @@ def resolve(entries: pl.DataFrame) -> Resolved:
     single, several = entries.filter(~shared), entries.filter(shared).sort("rank")
     several = several.with_columns(_only_stated(name, "job_id") for name in JOB_KEY[1:])
     several = several.with_columns(job=pl.first("job").over(JOB_KEY), copies=pl.len().over(JOB_KEY))
-    several = several.with_columns(pl.coalesce("test_config", _first("test_config").over("job")))
-    jobs = pl.concat([single.select("job", *_OF_JOB), several.group_by("job").agg(map(_first, _OF_JOB))])
+    # A log can state its job's configuration better than the job's name does, and its artifacts follow it.
+    own_config = pl.when(~pl.col("uploaded")).then("test_config")
+    several = several.with_columns(pl.coalesce(own_config, _first("test_config").over("job")))
+    jobs = pl.concat([single.select("job", *_OF_JOB), _merged(several)])
     renumbered = pl.col("job").rank("dense") - 1
     return Resolved(
         pl.concat([single, several]).select(_OF_ENTRY).with_columns(renumbered),
@@ -53,11 +64,24 @@ def resolve(entries: pl.DataFrame) -> Resolved:
     )
 
 
-def _rank(entries: pl.DataFrame) -> pl.Expr:
-    """Lowest for a job with its own id; then a download, a local log, a table; then one with its run's time.
+def _merged(entries: pl.DataFrame) -> pl.DataFrame:
+    """A row for each job, with each fact from the first of its entries that states it."""
+    contexts = pl.col("context").drop_nulls().unique(maintain_order=True)
+    jobs = entries.group_by("job").agg(*map(_first, _OF_JOB), contexts=contexts)
+    differing = jobs.filter(pl.col("contexts").list.len() > 1)
+    merged = {
+        job: Params(ChainMap(*map(json.loads, texts))).json
+        for job, texts in differing["job", "contexts"].rows()
+    }
+    context = pl.col("job").replace_strict(merged, default=pl.col("context"), return_dtype=pl.String)
+    return (jobs.with_columns(context=context) if merged else jobs).drop("contexts")
 
-    After that the first content stays in force, read with the newest flags. It is all packed into one
-    number, since sorting by six columns would take longer than the rest of a query.
+
+def _rank(entries: pl.DataFrame) -> pl.Expr:
+    """Lowest for a job with its own id; then a fetched log, an artifact, a local file, a table.
+
+    Then one with its run's time; after that the first content, read with the newest flags. It is all
+    packed into one number, since sorting by six columns would take longer than the rest of a query.
     """
     receipts = entries.group_by("receipt").agg(pl.first("digest", "stored_at"))
     first_stored = pl.min("stored_at").over("digest")
@@ -83,9 +107,10 @@ def _only_stated(name: str, group: str) -> pl.Expr:
 
 
 def superseded(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows, by `row` number, that a better entry of their job also has, with that entry's values."""
-    shared = rows.filter(pl.col("copies") > 1)
-    return _outranked(shared, shared, ["job", "model", "metric", "params"])
+    """The rows, by `row` number, that a better copy of their file also has, with that copy's values."""
+    shared = in_common_units(rows.filter(pl.col("copies") > 1, ~pl.col("uploaded")))
+    shared = shared.with_columns(value=pl.col("value") * pl.col("scale"), unit="dimension")
+    return _outranked(shared, shared, ["job", "model", "metric", "params", "result_file"])
 
 
 def repeated(rows: pl.DataFrame) -> pl.DataFrame:
@@ -103,6 +128,8 @@ def without_duplicates(rows: pl.DataFrame) -> pl.DataFrame:
     """`rows` holds measurements joined to Resolved.entries, and a `row` number."""
     if (rows["copies"] > 1).any():
         rows = rows.join(superseded(rows), on="row", how="anti", maintain_order="left")
+        if rows["result_file"].any():
+            rows = rows.join(repeated_in_files(rows), on="row", how="anti", maintain_order="left")
     if rows["made_up"].any():
         rows = rows.join(repeated(rows), on="row", how="anti", maintain_order="left")
     return rows

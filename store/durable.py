@@ -1,16 +1,28 @@
 """Writes that a crash cannot leave half done."""
 
+import errno
+import json
 import os
 import secrets
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+import xxhash
 
 from ..errors import WriteError
 
 _MANY = 200
+
+
+class DiskFullError(WriteError):
+    """Freeing some space would help."""
+
+
+def write_error(message: str, cause: OSError) -> WriteError:
+    return DiskFullError(message) if cause.errno in (errno.ENOSPC, errno.EDQUOT) else WriteError(message)
 
 
 @contextmanager
@@ -30,7 +42,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         os.replace(draft, target)
         sync(target.parent)
     except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror or error}") from None
+        raise write_error(f"cannot write {path}: {error.strerror or error}", error) from None
     finally:
         with suppress(OSError):
             draft.unlink()
@@ -39,6 +51,26 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def write_atomically(path: Path, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def write_checked(path: Path, data: dict[str, Any]) -> None:
+    """Writes a JSON object with a checksum of its content."""
+    plain = json.loads(json.dumps(data))
+    write_atomically(path, json.dumps(plain | {"checksum": _checksum(plain)}, indent=1).encode())
+
+
+def read_checked(path: Path, *, or_unchecked: bool = False) -> dict[str, Any]:
+    """Raises ValueError if the file is damaged."""
+    data = json.loads(path.read_bytes())
+    if not isinstance(data, dict):
+        raise ValueError(path)
+    if ("checksum" in data or not or_unchecked) and data.pop("checksum", None) != _checksum(data):
+        raise ValueError(path)
+    return data
+
+
+def _checksum(data: dict[str, Any]) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps(data, sort_keys=True).encode())
 
 
 def sync(path: Path) -> None:

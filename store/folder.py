@@ -1,4 +1,4 @@
-"""The store's folder: where it is, its format version, and who may write to it."""
+"""A store: its format, its committed state, and who may write to it."""
 
 import json
 import logging
@@ -11,9 +11,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import LogscanError, WriteError
-from .durable import write_atomically
-from .segments import Manifest, Snapshot
+from ..errors import LogscanError
+from .durable import write_error
+from .manifest import Manifest, save_patterns
+from .migration import FORMAT, create, migrate_from_1
+from .paths import StorePaths
+from .removal import PendingRemoval
+from .segments import DamagedTablesError, Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -21,112 +25,137 @@ log = logging.getLogger(__name__)
 # a pipe could not be stopped. This restores Python's setting; every command that waits loads this module.
 signal.siginterrupt(signal.SIGINT, True)
 
-FORMAT = 1
-MARKER = "logscan-store.json"
 _ABANDONED_AFTER_S = 24 * 3600
+# Held back so that `prune` can start on a full disk.
+_RESERVE_BYTES = 128 << 10
 
 
-class Store:
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        path = path or os.environ.get("LOGSCAN_STORE") or _default_path()
-        self.root = Path(path).expanduser().absolute()
-        self.archive = self.root / "archive"
-        self.tables = self.root / "tables"
-        self.reruns = self.root / "reruns"
-        self.bisections = self.root / "bisections"
-        self.cache = self.root / "cache"
-        self._drafts = self.root / "drafts"
+class BusyError(Exception):
+    """Another process holds the lock, and the caller chose not to wait."""
 
+
+class Store(StorePaths):
     def exists(self) -> bool:
-        """Whether there is a store here. Raises if it is one that this version must not touch."""
-        marker = self.root / MARKER
+        return self.format() is not None
+
+    def format(self) -> int | None:
+        """None if there is no store here. Raises if it is one that this version must not touch."""
         # Read before the marker, which another process may be about to write.
         occupied = self.archive.exists() or self.tables.exists()
         try:
-            version = json.loads(marker.read_bytes())["format"]
+            version: int = json.loads(self.marker.read_bytes())["format"]
             newer = version > FORMAT
         except NotADirectoryError:
             raise LogscanError(f"the store {self.root} is a file. Name a folder with --store.") from None
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            if not occupied and not marker.exists():
-                return False
+        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+            if not occupied and isinstance(error, FileNotFoundError):
+                return None
             raise LogscanError(
-                f"{self.root} has no readable {MARKER}, so it may not be a store. Name another folder "
-                f'with --store or, if it is one, write {{"format": {FORMAT}}} to that file.'
+                f"{self.root} has no readable {self.marker.name}, so it may not be a store. Name another "
+                'folder with --store or, if it is one, write {"format": 1} to that file.'
             ) from None
         if newer:
             raise LogscanError(
                 f"the store {self.root} has format {version}, and this logscan reads format {FORMAT}. "
                 "Upgrade logscan; the store was not touched."
             )
-        return True
+        return version
 
     def manifest(self) -> Manifest:
         # The first manifest is written before the first log, so its absence beside an archive is damage.
         return Manifest.load(self.tables, required=self.exists() and self.archive.exists())
 
+    def commit(self, manifest: Manifest) -> None:
+        """The caller holds the lock."""
+        save_patterns(self.patterns, manifest.patterns)
+        manifest.save(self.tables)
+
     def snapshot(self) -> Snapshot:
         """The tables as they are now. Later writes do not show in it."""
         manifest = self.manifest()
         while True:
+            # After the manifest: a removal that ends in between has also deleted files that it names.
+            removal = PendingRemoval.load(self)
             try:
-                return Snapshot(self.tables, manifest.segments)
-            except LogscanError:
+                return Snapshot(self.tables, manifest.segments, removal.entries if removal else ())
+            except DamagedTablesError:
                 # A writer may have merged the files away since the manifest was read.
                 if manifest == (manifest := self.manifest()):
                     raise
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Makes the store if need be, and keeps other writers out. The system frees a dead one's lock."""
-        from filelock import FileLock, Timeout
+    def locked(self, *, wait: bool = True) -> Iterator[None]:
+        """Keeps other writers out. First makes or migrates the store, and finishes a stopped prune."""
+        with self.lock_only(wait=wait):
+            if not self.archive.exists():
+                create(self)
+            if removal := PendingRemoval.load(self):
+                removal.finish(self)
+            self.migrate()
+            yield
+            self._keep_reserve()
 
+    @contextmanager
+    def lock_only(self, *, wait: bool = True) -> Iterator[None]:
         self.exists()
-        with self._writing():
+        with self.explaining_failure():
             self.root.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.root / "lock")
-            try:
-                lock.acquire(timeout=5)
-            except Timeout:
-                log.info("Waiting for another logscan that is writing to %s", self.root)
-                lock.acquire()
-            try:
-                if not self.exists():
-                    write_atomically(self.root / MARKER, b'{"format": %d}\n' % FORMAT)
-                if not self.archive.exists():
-                    Manifest.load(self.tables, required=False).save(self.tables)
-                    self.archive.mkdir()
+            with holding(self.root / "lock", wait=wait):
                 yield
-            finally:
-                lock.release()
+
+    def migrate(self) -> None:
+        """The caller holds the lock."""
+        if self.format() == 1:
+            migrate_from_1(self)
+
+    def _keep_reserve(self) -> None:
+        with suppress(OSError):
+            if not self.reserve.exists() or self.reserve.stat().st_size < _RESERVE_BYTES:
+                self.reserve.parent.mkdir(exist_ok=True)
+                self.reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # some file systems compress zeros
 
     @contextmanager
     def drafts(self) -> Iterator[Path]:
         """A private folder on the store's own disk, from which files can be renamed into place."""
+        drafts = self.root / "drafts"
         with self.locked():
-            self._drafts.mkdir(exist_ok=True)
-            for left in self._drafts.glob("logscan-*"):
+            drafts.mkdir(exist_ok=True)
+            for left in drafts.glob("logscan-*"):
                 with suppress(OSError):
                     if time.time() - left.stat().st_mtime > _ABANDONED_AFTER_S:
                         shutil.rmtree(left)
         with (
-            self._writing(),
-            TemporaryDirectory(prefix="logscan-", dir=self._drafts, ignore_cleanup_errors=True) as folder,
+            self.explaining_failure(),
+            TemporaryDirectory(prefix="logscan-", dir=drafts, ignore_cleanup_errors=True) as folder,
         ):
             yield Path(folder)
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def explaining_failure(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise WriteError(
+            raise write_error(
                 f"cannot write to the store {self.root}: {error.strerror or error}. What it held is "
-                "intact. Make room or grant access, or name another folder with --store."
+                "intact. Make room or grant access, or name another folder with --store.",
+                error,
             ) from None
 
 
-def _default_path() -> Path:
-    from platformdirs import user_data_path
+@contextmanager
+def holding(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """A file lock, which the system frees when its process dies."""
+    from filelock import FileLock, Timeout
 
-    return user_data_path("logscan", appauthor=False)
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=5 if wait else 0.5)
+    except Timeout:
+        if not wait:
+            raise BusyError from None
+        log.info("Waiting for another logscan that is writing to %s", path.parent)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,10 +20,14 @@ from .archive import (
     receipt_paths,
     without_receipts,
 )
-from .folder import FORMAT, Store
+from .folder import Store
 from .history import History
+from .manifest import Manifest, load_patterns
+from .migration import FORMAT
+from .removal import PendingRemoval
 from .reruns import read_rerun, rerun_paths
-from .segments import DamagedTablesError, Manifest
+from .segments import DamagedTablesError
+from .state import read_state
 
 log = logging.getLogger(__name__)
 
@@ -65,11 +69,11 @@ def describe(store: Store) -> StoreInfo:
     entries = history.entries()
     sizes = {
         folder.name: _size(folder)
-        for folder in (store.archive, store.tables, store.reruns, store.bisections, store.cache)
+        for folder in (store.archive, store.tables, store.reruns, store.bisections, store.state, store.cache)
     }
     return StoreInfo(
         path=store.root,
-        format=FORMAT,
+        format=store.format() or FORMAT,
         jobs=entries.n_unique(JOB_KEY) - len(history.twins()),
         measurements=int(entries["measurements"].cast(int).sum()),
         logs=entries["digest"].n_unique(),
@@ -94,8 +98,11 @@ def _size(folder: Path) -> int:
 def verify(store: Store, progress: Progress) -> Verification:
     """Reads every byte of the archive and the tables."""
     manifest, damage, jobs = _check_tables(store)
+    removal = PendingRemoval.load(store) or PendingRemoval()
+    removed = {receipt for _, receipt, job_ids in removal.receipts if job_ids is None}
+    jobs = [job for job in jobs if job[1] not in removed]
     in_tables = {receipt_path(store.archive, digest, receipt) for digest, receipt, _ in jobs}
-    on_disk = set(receipt_paths(store.archive))
+    on_disk = {path for path in receipt_paths(store.archive) if path.name.split(".")[1] not in removed}
     ids: dict[str, list[str]] = {path.name.split(".")[0]: [] for path in on_disk}
     for digest, _, job_id in jobs:
         ids.setdefault(digest, []).append(job_id)
@@ -108,13 +115,20 @@ def verify(store: Store, progress: Progress) -> Verification:
         for done, found in enumerate(pool.map(lambda digest: _check_log(store, digest, ids[digest]), ids)):
             progress("Verifying", done, len(ids))
             damage += found
-    for path in rerun_paths(store):
-        try:
-            read_rerun(path)
-        except LogscanError as error:
-            damage.append(Damage(path, str(error), "restore it from a backup, or delete it", []))
-    warn_of_strays(store, ids)
+    damage += _check_records(store)
+    warn_of_strays(store, {*ids, *(digest for digest, _, _ in removal.receipts)})
     return Verification(len(ids), len(manifest.segments), damage, 0 if damage else len(on_disk - in_tables))
+
+
+def _check_records(store: Store) -> Iterator[Damage]:
+    if store.format() != 1 and store.archive.exists() and load_patterns(store.patterns) is None:
+        yield Damage(store.patterns, "it is missing or damaged", _REBUILD, [])
+    for read, paths in ((read_rerun, rerun_paths(store)), (read_state, sorted(store.state.glob("*.json")))):
+        for path in paths:
+            try:
+                read(path)
+            except LogscanError as error:
+                yield Damage(path, str(error), "restore it from a backup, or delete it", [])
 
 
 def warn_of_strays(store: Store, digests_in_use: Container[str] = ()) -> None:

@@ -181,7 +181,7 @@ class History:
         index = self._index if job_ids is None else self._index.filter(self._of_jobs(job_ids))
         columns = ["entry", "origin", "digest", "receipt", "stored_at", "measurements", "run_time", "time"]
         entries = self._snapshot.read("jobs", _among("entry", index), columns)
-        resolved = self._resolve(index).entries.select("entry", "rank", "service", "repo")
+        resolved = self._resolve(index).entries.select("entry", "rank", "service", "repo", "result_file")
         named = entries.join(index.select("entry", "job_id", "stored_id"), on="entry")
         return named.join(resolved, on="entry").sort("rank")
 

@@ -1,15 +1,15 @@
-"""The Parquet tables: segments that never change, and the manifest that names the live ones."""
+"""The Parquet tables: segments that never change, and a snapshot that reads them."""
 
 import io
-import json
 import os
+import re
 import secrets
 import sys
 import weakref
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 import polars as pl
 import xxhash
@@ -28,6 +28,8 @@ SCHEMAS = {
             "digest": pl.String(),
             "receipt": pl.String(),
             "stored_at": TIME,
+            "artifact": pl.String(),
+            "result_file": pl.Boolean(),  # a file of results beside the job's log, and no copy of that log
             "measurements": pl.UInt32(),
         }
     ),
@@ -42,6 +44,12 @@ class DamagedTablesError(LogscanError):
         super().__init__(f"{path} {problem}. Run `logscan store rebuild` to derive it from the archive.")
         self.path = path
         self.problem = problem
+
+
+def among(column: str, values: Iterable[object]) -> pl.Expr:
+    """Whether a column of the jobs table has one of these values."""
+    listed = values if isinstance(values, pl.Series) else list(values)
+    return pl.col(column).is_in(pl.Series(listed, dtype=SCHEMAS["jobs"][column]).implode())
 
 
 class Tables(NamedTuple):
@@ -64,18 +72,29 @@ class Tables(NamedTuple):
             return self
         return Tables(jobs, self.measurements.join(jobs, on="entry", how="semi", maintain_order="left"))
 
+    def same_rows(self, other: "Tables") -> bool:
+        """In any order."""
+        return all(
+            a.hash_rows().sort().equals(b.hash_rows().sort()) for a, b in zip(self, other, strict=True)
+        )
+
 
 @dataclass(frozen=True)
 class Segment:
     name: str
     rows: int  # of both tables together
-    parsers: str  # a fingerprint of the parsers and patterns that derived it
+    parsers: str  # the version of the formats and patterns that derived it
     checksums: dict[str, str]
     written_ns: dict[str, int]
 
+    def __post_init__(self) -> None:
+        whole = self.checksums.keys() == self.written_ns.keys() == SCHEMAS.keys()
+        if not (whole and isinstance(self.rows, int) and re.fullmatch("[0-9a-f]{16}", self.name)):
+            raise ValueError(self.name)
+
     @classmethod
-    def write(cls, folder: Path, tables: Tables, parsers: str) -> Self:
-        name, checksums, written_ns = secrets.token_hex(8), {}, {}
+    def write(cls, folder: Path, tables: Tables, parsers: str, name: str | None = None) -> Self:
+        name, checksums, written_ns = name or secrets.token_hex(8), {}, {}
         by_model = tables.measurements.sort("model", "metric", maintain_order=True)
         for table, frame in zip(SCHEMAS, (tables.jobs, by_model), strict=True):
             content = io.BytesIO()
@@ -104,51 +123,21 @@ class Segment:
             file.seek(0)
         return file
 
+    def read_jobs(self, folder: Path, columns: Sequence[str]) -> pl.DataFrame:
+        with self.open(folder, "jobs") as jobs:
+            return _scan([jobs], "jobs").select(columns).collect()
+
     def read(self, folder: Path) -> Tables:
         with self.open(folder, "jobs") as jobs, self.open(folder, "measurements") as measurements:
             return Tables(_scan([jobs], "jobs").collect(), _scan([measurements], "measurements").collect())
 
 
-@dataclass(frozen=True)
-class Manifest:
-    """Replacing this one file is what commits a write."""
-
-    segments: tuple[Segment, ...] = ()
-    patterns: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-    @classmethod
-    def load(cls, folder: Path, *, required: bool) -> Self:
-        path = folder / "manifest.json"
-        try:
-            data = json.loads(path.read_bytes())
-            return cls(tuple(Segment(**segment) for segment in data["segments"]), data["patterns"])
-        except FileNotFoundError:
-            if required:
-                raise DamagedTablesError(path, "is missing") from None
-            return cls()
-        except (ValueError, KeyError, TypeError):
-            raise DamagedTablesError(path, "is damaged") from None
-
-    def save(self, folder: Path) -> None:
-        """Commits, then removes the files that no longer count. The caller holds the store's lock."""
-        folder.mkdir(exist_ok=True)
-        write_atomically(folder / "manifest.json", json.dumps(asdict(self), indent=1).encode())
-        live = {segment.name for segment in self.segments}
-        for table in SCHEMAS:
-            for path in (folder / table).glob("[0-9a-f]" * 16 + ".parquet"):
-                if path.stem not in live:
-                    path.unlink()
-        for draft in folder.rglob(".*.tmp"):
-            draft.unlink()
-
-    def swap(self, old: Sequence[Segment], new: Sequence[Segment]) -> "Manifest":
-        return Manifest((*(s for s in self.segments if s not in old), *new), self.patterns)
-
-
 class Snapshot:
     """Holds the segments' files open, so that a writer can delete them without disturbing a reader."""
 
-    def __init__(self, folder: Path, segments: Sequence[Segment]) -> None:
+    def __init__(self, folder: Path, segments: Sequence[Segment], removed: Sequence[int] = ()) -> None:
+        """`removed` are entries that no longer count, though the files still have them."""
+        self._removed = removed
         self._folder = folder
         self._files: dict[str, list[IO[bytes]]] = {table: [] for table in SCHEMAS}
         weakref.finalize(self, _close, self._files)
@@ -170,7 +159,8 @@ class Snapshot:
         return [model for model in self.rows_by_model() if model is not None]
 
     def _scan(self, table: str) -> pl.LazyFrame:
-        return _scan(self._files[table], table)
+        rows = _scan(self._files[table], table)
+        return rows.remove(among("entry", self._removed)) if self._removed else rows
 
     def _collect(self, query: pl.LazyFrame) -> pl.DataFrame:
         try:

@@ -20,7 +20,7 @@ from .reruns import load_reruns
 class Copy:
     """One archived file that tells of a job."""
 
-    origin: str  # fetched, file or table
+    origin: str  # fetched, artifact, file or table
     digest: str
     name: str | None  # of the file as it was imported
     path: Path | None  # None if the archive has lost it

@@ -1,12 +1,17 @@
-"""Adds files to the store, in batches that each appear whole or not at all."""
+"""Adds files and their rows to the store, and merges small segments."""
 
 import math
+import os
 from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
 
 import polars as pl
 
+from .durable import sync_all
 from .folder import Store
-from .segments import Manifest, Segment, Tables
+from .manifest import Manifest
+from .segments import Segment, Tables, among
 
 # Segments of about one size are merged in eights, so each row is rewritten only a few times.
 _FAN_IN = 8
@@ -14,20 +19,56 @@ _FAN_IN = 8
 FULL_ROWS = 500_000
 
 
-def append(store: Store, tables: Tables, parsers: str) -> pl.Expr:
-    """Commits the entries that the store lacks, and returns which those are. The caller holds the lock."""
-    entry = pl.col("entry")
-    held = store.snapshot().read("jobs", entry.is_in(tables.jobs["entry"].implode()), ["entry"])
-    new = ~entry.is_in(held["entry"].implode())
-    tables = tables.where(new)
-    if tables.jobs.height:
-        manifest = store.manifest().swap([], [Segment.write(store.tables, tables, parsers)])
-        manifest.save(store.tables)
-        while small := _next_merge(manifest):
-            merged = Tables.concat([segment.read(store.tables) for segment in small])
-            manifest = manifest.swap(small, [Segment.write(store.tables, merged, small[0].parsers)])
-            manifest.save(store.tables)
+def add_files(store: Store, moves: Sequence[tuple[Path, Path]], tables: Tables, parsers: str) -> set[str]:
+    """Moves drafts into the archive and commits their rows. Returns the receipts that were new."""
+    sync_all([draft for draft, _ in moves])
+    folders = {final.parent for _, final in moves}
+    with store.locked():
+        # The archive first: the tables never name a log that is not there.
+        for folder in folders:
+            folder.mkdir(exist_ok=True)
+        for draft, final in moves:
+            os.replace(draft, final)
+        sync_all([*folders, store.archive])
+        return append(store, tables, parsers)
+
+
+def append(store: Store, tables: Tables, parsers: str) -> set[str]:
+    """Commits the receipts that the tables lack, and returns their ids. The caller holds the lock."""
+    snapshot, manifest = store.snapshot(), store.manifest()
+    receipts = set(tables.jobs["receipt"].unique())
+    held = snapshot.read("jobs", among("receipt", receipts))
+    # Nothing else reads a table again, and a later version may read it better.
+    reread = set()
+    for (receipt,), jobs in held.filter(origin="table").group_by("receipt"):
+        old = Tables(jobs, snapshot.read("measurements", among("entry", jobs["entry"])))
+        if not old.same_rows(tables.where(pl.col("receipt") == receipt)):
+            reread.add(receipt)
+    new = receipts - set(held["receipt"].unique())
+    if new or reread:
+        manifest = _without(store, manifest, among("receipt", reread)) if reread else manifest
+        added = Segment.write(store.tables, tables.where(among("receipt", new | reread)), parsers)
+        store.commit(manifest.swap([], [added]))
+        merge_small_segments(store)
     return new
+
+
+def _without(store: Store, manifest: Manifest, unwanted: pl.Expr) -> Manifest:
+    for segment in manifest.segments:
+        if segment.read_jobs(store.tables, ["receipt"]).filter(unwanted).height:
+            rest = segment.read(store.tables).where(~unwanted)
+            kept = [Segment.write(store.tables, rest, segment.parsers)] if rest.jobs.height else []
+            manifest = manifest.swap([segment], kept)
+    return manifest
+
+
+def merge_small_segments(store: Store) -> None:
+    """The caller holds the lock."""
+    manifest = store.manifest()
+    while small := _next_merge(manifest):
+        merged = Tables.concat([segment.read(store.tables) for segment in small])
+        manifest = manifest.swap(small, [Segment.write(store.tables, merged, small[0].parsers)])
+        store.commit(manifest)
 
 
 def _next_merge(manifest: Manifest) -> list[Segment]:

@@ -122,7 +122,8 @@ def test_rows_that_fit_several_series_stay_apart_with_a_warning(cli):
 
 def test_a_rerun_of_an_old_commit_keeps_its_place(cli):
     with PyTorchCI(JOBS[1:4], jobs_per_run=1) as ci:
-        ci.add(JOBS[0], created_at="2023-01-01T00:00:00Z")
+        old = "2023-01-01T00:00:00Z"
+        ci.add(JOBS[0], created_at=old, head_commit={"timestamp": old})
         cli("fetch", "--query", "last-4", env=ci.environment)
     assert series()[0].points["job_id"].to_list() == [str(JOBS[n].job_id) for n in (0, 3, 2, 1)]
 

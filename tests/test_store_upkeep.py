@@ -12,7 +12,7 @@ from stored import JOBS, all_rows, contents, pasted, write, write_logs
 from logscan.api.collect import import_files
 from logscan.api.workspace import Workspace
 from logscan.fixtures.server import PyTorchCI
-from logscan.ingest import parsing_rules
+from logscan.parsers import registry
 from logscan.store.folder import Store
 from logscan.store.reruns import load_reruns, save_rerun
 
@@ -62,10 +62,10 @@ def test_an_upgrade_derives_rows_again_and_keeps_those_of_a_damaged_log(filled, 
     before = all_rows()
     digest = Workspace().history().entries([str(JOBS[0].job_id)])["digest"][0]
     next(filled.glob(f"archive/*/{digest}.gz")).write_bytes(b"\x1f\x8bbroken")
-    monkeypatch.setattr(parsing_rules, "_parser_source", lambda: b"a later version")
+    monkeypatch.setattr(registry, "ENGINE_VERSION", 0)
     assert all_rows() == before
     assert "cannot derive" in caplog.text
-    assert Workspace().rules().reflected_in(Store().manifest())
+    assert Store().manifest().derived_by(Workspace().parsers().version)
 
 
 def flip_a_byte(path):
@@ -180,7 +180,7 @@ def test_a_reader_keeps_its_view_while_a_writer_merges_its_files_away():
     [["list"], ["import", "logs"], ["fetch", "1"], ["store", "rebuild"], ["store", "prune", "1", "-y"]],
 )
 def test_a_newer_format_is_refused_untouched(cli, filled, args):
-    (filled / "logscan-store.json").write_text(json.dumps({"format": 2}))
+    (filled / "logscan-store.json").write_text(json.dumps({"format": 3}))
     (filled / "lock").unlink(missing_ok=True)
     before = contents(filled)
     assert "Upgrade logscan" in cli(*args, code=2).stderr

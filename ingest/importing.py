@@ -1,0 +1,146 @@
+"""Local files into the pipeline."""
+
+import itertools
+import logging
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from isal import isal_zlib
+
+from ..config import Pattern
+from ..decompress import compression_of
+from ..errors import LogscanError
+from ..executors.local import in_parallel, workers
+from ..parsers.files import Kind
+from ..parsers.patterns import RunawayPatternError
+from ..parsers.registry import prepare
+from ..records import Job, Progress
+from ..scrapers.files import Document, Unreadable, documents, size_of
+from ..store.archive import Receipt
+from ..store.folder import Store
+from .options import InputOptions
+from .parser_set import ParserSet
+from .pipeline import Arrival, open_pipeline
+from .reading import WORTH_FORKING_BYTES, WORTH_FORKING_FILES, Reading, read
+from .summary import Gap, Handled
+
+log = logging.getLogger(__name__)
+
+Paths = Sequence[str | os.PathLike[str]]
+_FOR_LOGS = ("model", "decimal")  # the other flags apply to tables alone
+
+
+def import_paths(
+    store: Store, parsers: ParserSet, paths: Paths, options: InputOptions, progress: Progress
+) -> Handled:
+    """Stores every log and table at these paths."""
+    with open_pipeline(store, parsers) as pipeline:
+        # Stamped in the order given: it decides between two contents under one id.
+        found = ((one, datetime.now(UTC)) for one in documents(paths, pipeline.drafts / "unpacked"))
+        first = list(itertools.islice(found, WORTH_FORKING_FILES))
+        large = len(first) > 1 and sum(map(_size, first)) > WORTH_FORKING_BYTES
+        task = partial(_import_one, parsers.patterns, options, pipeline.drafts)
+        prepare()
+        with workers(worth_forking=large or len(first) == WORTH_FORKING_FILES) as pool:
+            progress("Importing", 0, None)
+            outcomes = in_parallel(pool, task, itertools.chain(first, found), _size, pipeline.commit_if_due)
+            for done, outcome in enumerate(outcomes, 1):
+                if isinstance(outcome, Gap):
+                    pipeline.handled.failures.append(outcome)
+                else:
+                    pipeline.add(outcome)
+                progress("Importing", done, None)
+    return pipeline.handled
+
+
+def read_files(
+    paths: Paths, patterns: Sequence[Pattern], options: InputOptions, kind: Kind | None = None
+) -> Iterator[tuple[Receipt, Reading]]:
+    """Reads without storing. A file that cannot be read is an error."""
+    with TemporaryDirectory() as scratch:
+        for document in documents(paths, Path(scratch)):
+            try:
+                if isinstance(document, Unreadable):
+                    raise LogscanError(document.reason)
+                with document.path.open("rb") as stream:
+                    reading = _read(document, patterns, options, stream, kind=kind)
+            except LogscanError as error:
+                raise LogscanError(f"{document.name}: {error}") from None
+            for warning in reading.parsed.warnings:
+                log.warning("%s: %s", document.name, warning)
+            yield _receipt(document, reading, options, datetime.now(UTC)), reading
+
+
+def storable(name: str) -> str:
+    """A file's name need not be valid UTF-8, and what is stored must be."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _size(found: tuple[Document | Unreadable, datetime]) -> int:
+    return size_of(found[0])
+
+
+def _import_one(
+    patterns: Sequence[Pattern],
+    options: InputOptions,
+    drafts: Path,
+    found: tuple[Document | Unreadable, datetime],
+) -> Arrival | Gap:
+    document, stored_at = found
+    if isinstance(document, Unreadable):
+        return Gap(None, document.reason, file=document.name)
+    try:
+        source = document.path.open("rb")
+    except OSError as error:
+        return Gap(document.job.job_id, str(error.strerror).lower(), file=document.name)
+    draft, parse = drafts / secrets.token_hex(8), partial(_read, document, patterns, options)
+    try:
+        # What is archived is what was parsed, even if the file is still growing.
+        with source, draft.open("w+b") as archived:
+            if compression_of(source.peek(4)):
+                shutil.copyfileobj(source, archived, 1 << 20)
+                reading = parse(archived)
+            else:
+                packer = isal_zlib.compressobj(1, wbits=31)
+                reading = parse(source, copy=lambda chunk: archived.write(packer.compress(chunk)))
+                archived.write(packer.flush())
+    except RunawayPatternError as error:
+        raise LogscanError(f"{document.name}: {error}") from None
+    except LogscanError as error:
+        draft.unlink()
+        return Gap(document.job.job_id, str(error), file=document.name)
+    return Arrival(_receipt(document, reading, options, stored_at), reading, draft)
+
+
+def _read(
+    document: Document,
+    patterns: Sequence[Pattern],
+    options: InputOptions,
+    stream: IO[bytes],
+    *,
+    kind: Kind | None = None,
+    copy: Callable[[bytes], object] | None = None,
+) -> Reading:
+    name, numbered = storable(document.name), bool(document.job.job_id)
+    return read(stream, patterns, options.table, name=name, kind=kind, numbered=numbered, copy=copy)
+
+
+def _receipt(document: Document, reading: Reading, options: InputOptions, stored_at: datetime) -> Receipt:
+    flags = asdict(options.table)
+    return Receipt(
+        digest=reading.digest,
+        origin="table" if reading.is_table else "file",
+        name=storable(document.name),
+        job=Job() if reading.is_table else document.job,
+        options={name: v for name, v in flags.items() if v and (reading.is_table or name in _FOR_LOGS)},
+        facts=options.facts,
+        stored_at=stored_at,
+    )
