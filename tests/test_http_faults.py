@@ -106,7 +106,7 @@ def test_a_fast_endless_body_stops_at_the_limit_and_stays_out_of_memory(ci, monk
 def test_json_that_inflates_without_end_is_refused(ci, impatient, store, monkeypatch):
     monkeypatch.setattr(client, "MAX_JSON_BYTES", 1 << 20)
     intercept(ci.api, "", Response(body=gzip.compress(b'{"workflow_runs": []}' + b" " * (2 << 20))))
-    assert "expected JSON" in listing(store, "last-3").incomplete
+    assert "limit of 1 MiB" in listing(store, "last-3").incomplete
 
 
 def test_a_server_that_has_stopped_answering_is_left_alone(ci, monkeypatch):
