@@ -7,13 +7,13 @@ from statistics import fmean, median
 import numpy as np
 
 from .distributions import beta_cdf
-from .environment import Context
+from .environment import FieldValues
 from .levels import MATERIAL_SHARE
 
 # A factor must explain this share of the variance, at this significance over all the fields tried.
 MIN_EXPLAINED = 0.25
 SIGNIFICANCE = 0.001
-# A value that was in use for one stretch only cannot be told from whatever else happened then.
+# A value that was in use for one period only cannot be told from whatever else happened then.
 MIN_RETURNS = 3
 MIN_RUNS_A_SIDE = 3
 
@@ -34,25 +34,23 @@ class Factor:
     groups: list[Group]  # lowest first
 
 
-def factors(context: Context, levelled: np.ndarray) -> list[Factor]:
+def factors(fields: FieldValues, levelled: np.ndarray) -> list[Factor]:
     """One-way analysis of variance for each field, strongest first. `levelled` has no shifts left in it."""
-    # A lone spike would otherwise convict the runner that it fell on.
+    # A lone spike would otherwise be blamed on the runner that it fell on.
     ordered = np.sort(levelled)
-    tamed = np.clip(levelled, ordered[2], ordered[-3])
+    winsorized = np.clip(levelled, ordered[2], ordered[-3])
     found = []
-    for name, values in context.items():
+    for name, values in fields.items():
         members = _members(values)
         known = [value for value in values if value is not None]
         switches = sum(map(str.__ne__, known, known[1:]))
         k, n = len(members), len(known)
         if k < 2 or n < 2 * k or switches - (k - 1) < MIN_RETURNS:
             continue
-        within = sum(float(tamed[at].var()) * len(at) for at in members.values())
-        left = within / (float(tamed[np.concatenate(list(members.values()))].var()) * n or np.inf)
+        within = sum(float(winsorized[at].var()) * len(at) for at in members.values())
+        left = within / (float(winsorized[np.concatenate(list(members.values()))].var()) * n or np.inf)
         explained = 1 - left * (n - 1) / (n - k)
-        if explained < MIN_EXPLAINED or beta_cdf(left, (n - k) / 2, (k - 1) / 2) > SIGNIFICANCE / len(
-            context
-        ):
+        if explained < MIN_EXPLAINED or beta_cdf(left, (n - k) / 2, (k - 1) / 2) > SIGNIFICANCE / len(fields):
             continue
         groups = [Group(v or None, len(at), median(levelled[at].tolist())) for v, at in members.items()]
         groups.sort(key=lambda group: group.median)
@@ -62,7 +60,9 @@ def factors(context: Context, levelled: np.ndarray) -> list[Factor]:
     return sorted(found, key=lambda factor: (-round(factor.explained, 1), len(factor.groups)))
 
 
-def blame(context: Context, values: list[float], before: slice, after: slice) -> tuple[str | None, bool]:
+def machine_cause(
+    fields: FieldValues, values: list[float], before: slice, after: slice
+) -> tuple[str | None, bool]:
     """The machine field that a shift is due to, if any, and whether the same runners show the shift.
 
     A field is the cause when the change in its mix predicts the shift, and those of its values that were
@@ -70,7 +70,7 @@ def blame(context: Context, values: list[float], before: slice, after: slice) ->
     """
     gap = fmean(values[after]) - fmean(values[before])
     same_runners = False
-    for name, machines in context.items() if gap else ():
+    for name, machines in fields.items() if gap else ():
         members = _members(machines)
         moved = _shift_within(members, values, after.start)
         if moved is None:

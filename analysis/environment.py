@@ -1,4 +1,4 @@
-"""What differs between two sets of runs: runner, GPU, driver, package versions and flags."""
+"""What differs between two sets of runs: runner, GPU, driver, context, package versions and flags."""
 
 import json
 import re
@@ -11,8 +11,8 @@ from itertools import pairwise
 import polars as pl
 
 MACHINE_FIELDS = ("gpu", "driver", "runner_type", "runner")
-# A value that comes up no more often than this on the other side is a stray.
-STRAY_SHARE = 0.1
+# Two sets of runs differ in their machines if these overlap by no more than this share.
+MOST_OVERLAP = 0.1
 # A flag with the words that follow it.
 _FLAG = re.compile(
     r"(?<!\S)(--[A-Za-z][\w-]*|-[A-Za-z])(?:=|\s+(?!--?[A-Za-z])|)(.*?)(?=\s+--?[A-Za-z]|\s*$)"
@@ -21,12 +21,12 @@ _ABSENT = ""
 _Reader = Callable[[str], Mapping[str, str]]
 
 # For each field, its value in each run; None where the run does not say.
-Context = dict[str, list[str | None]]
+FieldValues = dict[str, list[str | None]]
 
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    field: str  # runner, runner_type, gpu, driver, a package's name, or a flag such as --amp
+    field: str  # one of MACHINE_FIELDS, a name from the context, a package, or a flag such as --amp
     before: str | None  # None: absent
     after: str | None
 
@@ -36,40 +36,47 @@ def differences(before: pl.DataFrame, after: pl.DataFrame) -> list[Difference]:
     return differences_at(context_of(pl.concat([before, after])), before.height, before.height)
 
 
-def context_of(points: pl.DataFrame) -> Context:
+def context_of(points: pl.DataFrame) -> FieldValues:
     """The fields that take more than one value among these points."""
     software = _columns(points, ("packages", "command"))
-    versions = _varying(software.get("packages", []), _packages, partial=True)
+    versions = _varying(software.get("packages", []), _mapping, partial=True)
     return versions | _varying(software.get("command", []), _flags) | machines_of(points)
 
 
-def machines_of(points: pl.DataFrame) -> Context:
-    return _columns(points, MACHINE_FIELDS)
+def machines_of(points: pl.DataFrame) -> FieldValues:
+    """The fields of the machine and of the jobs' open context that take more than one value."""
+    found = _columns(points, (*MACHINE_FIELDS, "context"))
+    contexts = [_mapping(text) if text else {} for text in found.pop("context", [])]
+    for name in dict.fromkeys(name for context in contexts for name in context):
+        values = [context.get(name) for context in contexts]
+        if len({*values} - {None}) > 1:
+            found.setdefault(name, values)
+    return found
 
 
-def _columns(points: pl.DataFrame, names: Sequence[str]) -> Context:
+def _columns(points: pl.DataFrame, names: Sequence[str]) -> FieldValues:
     columns = map(points.get_column, names)
     stated = {column.name: column.to_list() for column in columns if column.null_count() < len(column)}
     return {name: values for name, values in stated.items() if len({*values} - {None}) > 1}
 
 
-def differences_at(context: Context, end_of_before: int, start_of_after: int) -> list[Difference]:
+def differences_at(fields: FieldValues, end_of_before: int, start_of_after: int) -> list[Difference]:
     found = []
-    for name, values in context.items():
+    for name, values in fields.items():
         # The runs nearest to the boundary come first, and win ties.
         old = Counter(value for value in reversed(values[:end_of_before]) if value is not None)
         new = Counter(value for value in values[start_of_after:] if value is not None)
-        if not old or not new or _churns(old + new):
+        if not old or not new or _is_mostly_unique(old + new):
             continue
         shared = sum(min(old[value] / old.total(), new[value] / new.total()) for value in old & new)
         # Software switches at once, so any overlap means that it switched somewhere else.
-        if shared <= (STRAY_SHARE if name in MACHINE_FIELDS else 0):
+        if shared <= (MOST_OVERLAP if name in MACHINE_FIELDS else 0):
             several = name in MACHINE_FIELDS
             found.append(Difference(name, _named(old, new, several), _named(new, old, several)))
     return sorted(found, key=lambda difference: difference.field not in MACHINE_FIELDS)
 
 
-def _churns(seen: Counter[str]) -> bool:
+def _is_mostly_unique(seen: Counter[str]) -> bool:
     """Whether most runs have a value of their own, as one-use runners and builds from source do."""
     return len(seen) > max(2, seen.total() / 2)
 
@@ -81,7 +88,7 @@ def _named(own: Counter[str], other: Counter[str], several: bool) -> str | None:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
 
 
-def _varying(texts: Sequence[str | None], read: _Reader, *, partial: bool = False) -> Context:
+def _varying(texts: Sequence[str | None], read: _Reader, *, partial: bool = False) -> FieldValues:
     """With `partial`, a run that lists far fewer names than the others says nothing of the rest."""
     runs = [read(text) if text else None for text in texts]
     names = {name for pair in pairwise(filter(None, texts)) for name in _changed(*pair, read)}
@@ -99,7 +106,7 @@ def _changed(old: str, new: str, read: _Reader) -> frozenset[str]:
 
 
 @lru_cache(maxsize=1024)
-def _packages(text: str) -> Mapping[str, str]:
+def _mapping(text: str) -> Mapping[str, str]:
     """An imported table can hold anything in this column."""
     try:
         listed = json.loads(text)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..metrics import is_passing
-from .changepoints.shifts import Shift
+from .changepoints.shifts import Shift, fitted_level, segments_of
 from .levels import MATERIAL_SHARE, median
 
 # Iglewicz and Hoaglin's (1993) limit for a robust z-score.
@@ -22,7 +22,7 @@ MIN_POINTS_FOR_NOISE = 5
 # a small group can be tight by luck, so the limit rises by the slack over its size.
 MODE_SEPARATION = 3.6
 MODE_SEPARATION_SLACK = 9
-# An empty stretch between two groups also parts them, if evenly spread values would leave one this rarely.
+# A gap between two groups also parts them, if evenly spread values would leave one this rarely.
 VALLEY_CHANCE = 1e-6
 MIN_MODE_SHARE = 0.1
 MIN_MODE_POINTS = 5
@@ -70,7 +70,7 @@ def numbers(points: pl.DataFrame) -> np.ndarray:
 
 
 def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:
-    level, stretches = _level(values, shifts)
+    level, segments = fitted_level(values, shifts), segments_of(shifts, len(values))
     # Noise is taken to scale with the level, unless the level comes near zero.
     proportional = bool((level > 0).all() or (level < 0).all())
     size = np.abs(level) if proportional else np.ones(len(values))
@@ -82,7 +82,7 @@ def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:
     upper = _upper_mode(residuals, rounding, MATERIAL_SHARE if proportional else 0)
     if upper is None:
         modes = []
-        spread, noise = _noise(residuals, stretches, rounding)
+        spread, noise = _noise(residuals, segments, rounding)
         band = noise
     else:
         groups = [~upper, upper]
@@ -119,7 +119,7 @@ def robust_deviation(residuals: np.ndarray) -> float:
     """The deviation of the points that are not outliers, starting from the median absolute deviation."""
     sizes = np.sort(np.abs(residuals))
     n = len(sizes)
-    # What one point in five does is the series' habit, even where all the others are equal.
+    # What one point in five does is ordinary noise, even where all the others are equal.
     deviation = max(MAD_TO_DEVIATION * float(sizes[n // 2]), float(sizes[int(0.8 * (n - 1))]) / 2)
     squares = (sizes * sizes).cumsum()
     for _ in range(4):
@@ -127,22 +127,6 @@ def robust_deviation(residuals: np.ndarray) -> float:
         kept = int(sizes.searchsorted((SUSPICIOUS_DEVIATIONS + 0.5) * deviation, "right"))
         deviation = math.sqrt(squares[kept - 1] / max(kept - 1, 1))
     return deviation
-
-
-def _level(values: np.ndarray, shifts: list[Shift]) -> tuple[np.ndarray, list[slice]]:
-    """The median between steps, or a drift's ramp, and the stretches between steps."""
-    level = np.empty(len(values))
-    cuts = [shift.index for shift in shifts if shift.shape == "step"]
-    parts = [slice(a, b) for a, b in zip([0, *cuts], [*cuts, len(values)], strict=True)]
-    for part in parts:
-        level[part] = median(values[part])
-    done = 0
-    for drift in (shift for shift in shifts if shift.shape == "drift"):
-        start = max(drift.start, min(done, drift.index))
-        bends = [drift.index - 1, drift.latest], [drift.before, drift.after]
-        level[start : drift.stop] = np.interp(np.arange(start, drift.stop), *bends)
-        done = drift.latest
-    return level, parts
 
 
 def _rounding(values: np.ndarray) -> float:
@@ -175,7 +159,7 @@ def _upper_mode(residuals: np.ndarray, rounding: float, smallest_gap: float) -> 
 
 
 def _at_valley(ordered: np.ndarray, least: int, rounding: float) -> int | None:
-    """The split at an empty stretch too wide for chance. It finds groups of any shape."""
+    """The split at a gap too wide for chance. It finds groups of any shape."""
     n = len(ordered)
     gaps = np.diff(ordered[least - 1 : n - least + 1])
     # Counts leave the same gap between every two neighbouring values.

@@ -1,30 +1,35 @@
 """How much a series varies for no lasting reason."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from ..records import Series, SeriesKey
-from .changepoints.shifts import Shift, measure_shifts
-from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit, readings
-from .verdicts import NOISY_PCT, Verdict, verdict_of_statuses, verdict_of_values
+from .batches import Wanted, in_batches
+from .changepoints.job_noise import Observed, Searched, search_together
+from .changepoints.shifts import Shift, fitted_level, measure_shifts
+from .failures import passes_of, shifts_in_passes, with_implied_passes
+from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit, readings, robust_deviation
+from .verdicts import NOISY_PCT, Verdict, verdict_of_failures, verdict_of_statuses, verdict_of_values
 
-MIN_UPSET_SERIES = 4
-UPSET_SHARE = 0.1
+# A job is an outlier if it is one in this many series, and in this share of them.
+MIN_OUTLIER_SERIES = 4
+OUTLIER_JOB_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
 class Flakiness:
-    """Shares run from 0 to 1. A series of numbers passes or fails only against a threshold."""
+    """Shares run from 0 to 1. Numbers fail against a threshold, or else by a status in their place."""
 
     noise_pct: float | None  # one robust deviation, with shifts taken out
     outlier_rate: float | None
     fail_rate: float | None
     flip_rate: float | None  # the share of neighbouring runs in which one passed and one failed
     split_commits: int | None  # commits that both passed and failed
+    own_noise_pct: float | None = None  # without the noise that it shares with its jobs, where there is such
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,25 +57,37 @@ class FlakySeries:
     outlier_jobs: Sequence[str] = ()
 
 
-def assess(series: Series, threshold: float | None = None) -> Assessment:
+def assess(series: Series, threshold: float | None = None, searched: Searched | None = None) -> Assessment:
+    """`searched` is the series' part of a search of many, where there was one."""
     points, values, of_statuses = readings(series.points)
-    shifts = measure_shifts(values)
     if of_statuses:
         passes = values > 0
-        fail_rate, flip_rate, split = _outcomes(points, passes)
-        stray = int((passes[1:] != passes[:-1]).sum()) - len(shifts)
-        verdict = verdict_of_statuses(len(values), shifts, stray, split)
-        return Assessment(
-            points, values, shifts, None, passes, verdict, Flakiness(None, None, fail_rate, flip_rate, split)
-        )
+        shifts, outcomes = shifts_in_passes(passes), _outcomes(points, passes)
+        verdict = verdict_of_statuses(passes, shifts, outcomes[2])
+        return Assessment(points, values, shifts, None, passes, verdict, Flakiness(None, None, *outcomes))
+    shifts = searched.shifts if searched else measure_shifts(values)
     fitted = fit(values, shifts)
-    passed = None
+    outlier_rate = float(fitted.outliers.mean()) if len(values) >= MIN_POINTS_FOR_NOISE else None
+    flakiness = Flakiness(fitted.noise_pct, outlier_rate, None, None, None, _own_noise_pct(searched))
+    verdict, passed = verdict_of_values(fitted, shifts), None
+    if not (ran := passes_of(series.points)).all():
+        outcomes = _outcomes(series.points, ran)
+        verdict = verdict_of_failures(ran, shifts_in_passes(ran), outcomes[2]) or verdict
+        flakiness = _with_outcomes(flakiness, outcomes)
     if threshold is not None:
         passed = values >= threshold if is_floor(series, values, threshold) else values <= threshold
-    outcomes = (None, None, None) if passed is None else _outcomes(points, passed)
-    outlier_rate = float(fitted.outliers.mean()) if len(values) >= MIN_POINTS_FOR_NOISE else None
-    flakiness = Flakiness(fitted.noise_pct, outlier_rate, *outcomes)
-    return Assessment(points, values, shifts, fitted, passed, verdict_of_values(fitted, shifts), flakiness)
+        flakiness = _with_outcomes(flakiness, _outcomes(points, passed))
+    return Assessment(points, values, shifts, fitted, passed, verdict, flakiness)
+
+
+def _with_outcomes(flakiness: Flakiness, outcomes: tuple[float, float | None, int]) -> Flakiness:
+    return replace(flakiness, fail_rate=outcomes[0], flip_rate=outcomes[1], split_commits=outcomes[2])
+
+
+def _own_noise_pct(searched: Searched | None) -> float | None:
+    if not (searched and searched.adjusted):
+        return None
+    return 100 * robust_deviation(searched.values / fitted_level(searched.values, searched.shifts) - 1)
 
 
 def is_floor(series: Series, values: np.ndarray, threshold: float) -> bool:
@@ -78,31 +95,46 @@ def is_floor(series: Series, values: np.ndarray, threshold: float) -> bool:
     return series.direction == "higher" if series.direction else bool(threshold <= np.median(values))
 
 
-def flakiness_of(series: Series, label: str) -> FlakySeries:
-    found = assess(series)
-    jobs = found.points["job_id"].gather(found.fit.outliers.nonzero()[0]).to_list() if found.fit else []
-    return FlakySeries(
-        *series.key[:2], label, len(found.values), found.verdict, found.flakiness, series.key, jobs
-    )
+def rank_by_flakiness(models: Iterable[list[Series]], wanted: Wanted) -> tuple[list[FlakySeries], int]:
+    """The wanted series, the flakiest first, and how many were left out as muted."""
+    ranked, muted = [], 0
+    for batch in in_batches(map(with_implied_passes, models)):
+        read = {one.series: readings(one.series.points) for one in batch}
+        numeric = {one: Observed(*found[:2], one.direction) for one, found in read.items() if not found[2]}
+        searched = dict(zip(numeric, search_together(list(numeric.values())), strict=True))
+        for series, label, _ in (one for one in batch if wanted(one.series.key)):
+            if series.muted is None:
+                ranked.append(_summary(series, label, assess(series, searched=searched.get(series))))
+            else:
+                muted += 1
+    return sorted(ranked, key=flakiest_first), muted
 
 
-def upsetting_jobs(ranked: Sequence[FlakySeries]) -> list[tuple[str, int]]:
+def _summary(series: Series, label: str, found: Assessment) -> FlakySeries:
+    outliers = found.fit.outliers.nonzero()[0].tolist() if found.fit else []
+    jobs = [found.points["job_id"][at] for at in outliers]
+    runs = len(found.values) if found.flakiness.fail_rate is None else series.points.height
+    return FlakySeries(*series.key[:2], label, runs, found.verdict, found.flakiness, series.key, jobs)
+
+
+def outlier_jobs(ranked: Sequence[FlakySeries]) -> list[tuple[str, int]]:
     """Jobs that are outliers in many series at once, each with how many: the job was odd, not the series."""
-    upset = Counter(job for series in ranked for job in series.outlier_jobs)
-    many = max(MIN_UPSET_SERIES, UPSET_SHARE * len(ranked))
-    return [(job, n) for job, n in upset.most_common() if n >= many]
+    seen = Counter(job for series in ranked for job in series.outlier_jobs)
+    many = max(MIN_OUTLIER_SERIES, OUTLIER_JOB_SHARE * len(ranked))
+    return [(job, n) for job, n in seen.most_common() if n >= many]
 
 
 def flakiest_first(series: FlakySeries) -> tuple[float, ...]:
-    """A sort key: checks that flip, then numbers by their noise, with the unjudged last."""
-    measured, flaky = series.flakiness, series.verdict in ("noisy", "bimodal")
-    flips = measured.flip_rate or 0
+    """A sort key: series that flip between pass and fail, then numbers by their own noise."""
+    measured, flaky = series.flakiness, series.verdict in ("noisy", "bimodal", "flaky")
+    flips, noise = measured.flip_rate or 0, measured.own_noise_pct or measured.noise_pct or 0
     return (
         series.verdict == "insufficient",
         not measured.split_commits,
         -flips * flaky,
-        not flaky and (measured.noise_pct or 0) <= NOISY_PCT,
-        -(measured.noise_pct or 0),
+        series.verdict != "failing",
+        not flaky and noise <= NOISY_PCT,
+        -noise,
         -flips,
     )
 

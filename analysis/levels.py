@@ -1,4 +1,4 @@
-"""The level of a stretch of points, and the difference between two: Yuen's (1974) trimmed-mean test."""
+"""The level of a segment, and the difference between two: Yuen's (1974) trimmed-mean test."""
 
 import math
 from typing import NamedTuple
@@ -33,10 +33,10 @@ class Level(NamedTuple):
         kept = np.sort(part)[cut : n - cut]
         if kept[0] == kept[-1]:
             return cls(start, stop, float(kept[0]), 0.0, 0.0)
-        pulled_in = np.minimum(np.maximum(part, kept[0]), kept[-1])
-        pulled_in -= pulled_in.sum() / n
-        variance = float(pulled_in @ pulled_in) / (n - 1) * (n / len(kept)) ** 2
-        return cls(start, stop, float(kept.sum()) / len(kept), variance, autocorrelation(pulled_in))
+        winsorized = np.minimum(np.maximum(part, kept[0]), kept[-1])
+        winsorized -= winsorized.sum() / n
+        variance = float(winsorized @ winsorized) / (n - 1) * (n / len(kept)) ** 2
+        return cls(start, stop, float(kept.sum()) / len(kept), variance, autocorrelation(winsorized))
 
     @property
     def size(self) -> int:

@@ -12,7 +12,7 @@ import polars as pl
 from ..metrics import METRICS, Direction, is_counter
 from ..records import Series, SeriesKey
 from .causes import Factor, factors
-from .changepoints.changes import Change, describe_shifts
+from .changepoints.changes import Change, describe_failures, describe_shifts
 from .environment import context_of
 from .fitting import Mode
 from .flakiness import Assessment, Flakiness, assess, is_floor
@@ -59,9 +59,11 @@ class SeriesStats:
     threshold: float | None
     threshold_side: Literal["floor", "ceiling"] | None
     statuses: dict[str, int]  # for a series of numbers, what jobs printed in place of one
+    runs_without_value: int  # of a series of numbers; `n` does not count them
     modes: list[Mode]
     factors: list[Factor]
     changes: list[Change]
+    failures: list[Change]  # where a series of numbers began or ceased to fail; positions count all runs
     suspicious: list[Suspicious]  # the worst first
     muted: str | None
     series: SeriesKey
@@ -100,11 +102,13 @@ def describe(
         threshold=threshold if side else None,
         threshold_side=side,
         statuses=dict(Counter(series.points["status"].drop_nulls().to_list()).most_common()),
+        runs_without_value=series.points.height - n,
         modes=fit.modes if fit else [],
         factors=factors(context_of(found.points.tail(_FACTOR_RUNS)), fit.levelled[-_FACTOR_RUNS:])
         if fit and n >= MIN_POINTS_FOR_VERDICT
         else [],
         changes=describe_shifts(series, found.shifts, siblings=siblings),
+        failures=describe_failures(series),
         suspicious=_suspicious(series, found, command_for),
         muted=series.muted,
         series=series.key,

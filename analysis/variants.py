@@ -1,5 +1,6 @@
 """Where one variant of a benchmark replaced another, their history is read as one."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +13,7 @@ from ..records import VARIANT_FIELDS, Series, SeriesKey
 def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
     """One model's series, with each replaced variant put before its successor, under the newest key.
 
-    A joined series' points gain the column "variant", which names the fields that differ.
+    A joined series' points gain the columns "variant", which words the fields that differ, and "settings".
     """
     families = defaultdict(list)
     for one in series:
@@ -70,5 +71,18 @@ def _join(chain: list[Series]) -> Series:
     if len(chain) == 1:
         return chain[0]
     names = differing_fields([one.key for one in chain])
-    parts = (one.points.with_columns(variant=pl.lit(one.key.describe(names) or "default")) for one in chain)
+    parts = (
+        one.points.with_columns(
+            variant=pl.lit(one.key.describe(names) or "default"),
+            settings=pl.lit(json.dumps({name: getattr(one.key, name) for name in names})),
+        )
+        for one in chain
+    )
     return replace(chain[-1], points=pl.concat(parts))
+
+
+def key_at(series: Series, position: int) -> SeriesKey:
+    """The key of the variant that a point belongs to."""
+    if "settings" not in series.points.columns:
+        return series.key
+    return series.key._replace(**json.loads(series.points["settings"][position]))

@@ -1,10 +1,13 @@
 """`changes`: the change points of the stored history."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
-from ..analysis.changepoints.changes import PARTS_OF
-from ..analysis.changepoints.search import Survey, survey
+from ..analysis.changepoints.search import ChangeFilter, FoundChanges, find_changes
+from ..times import parse_span
 from .decisions import warn_of_idle_decisions
+from .rates import read_percent
+from .selection import Request
 from .workspace import PathLike, Workspace
 
 
@@ -14,22 +17,28 @@ def changes(
     metric: str | None = None,
     last: int | None = None,
     where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    min_change: float | str | None = None,
     regressions: bool = False,
     all: bool = False,
     store: PathLike | None = None,
     config: PathLike | None = None,
-) -> Survey:
-    """Lasting shifts, the worst event first. `all` keeps those that are accepted or muted."""
+) -> FoundChanges:
+    """Lasting shifts, the worst event first. `all` keeps those that are accepted or muted.
+
+    `since`, `until` and `min_change` (in percent) choose which are listed; the whole history is searched.
+    """
+    start, end = parse_span(since, until)
+    listed = ChangeFilter(
+        only_regressions=regressions,
+        include_decided=all,
+        since=start,
+        until=end,
+        min_change_pct=read_percent(min_change, "--min-change") or 0,
+    )
     ws = Workspace(store, config)
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
-    models = history.by_model(model, metric=with_parts(metric), last=last, where=where)
-    found = survey(models, metric=metric, only_regressions=regressions, include_decided=all)
-    if metric in PARTS_OF and not (found.searched or found.too_short):
-        next(history.by_model(model, metric=metric, where=where))  # raises if there is no such metric
-    return found
-
-
-def with_parts(metric: str | None) -> str | None:
-    """The metric to read: every one, if this one is a ratio of others."""
-    return None if metric in PARTS_OF else metric
+    request, places = Request(history, model, metric), dict(history.commits["commit", "place"].iter_rows())
+    return find_changes(request.read(last, where), listed, request.wants, places)

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Mapping
+from datetime import datetime
 
-from ..analysis.flakiness import FlakySeries, flakiest_first, flakiness_of
-from ..analysis.variants import labels
+from ..analysis.flakiness import FlakySeries, rank_by_flakiness
+from .selection import Request
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -16,17 +17,14 @@ def flaky(
     metric: str | None = None,
     last: int | None = None,
     where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
 ) -> list[FlakySeries]:
     """Every series that is not muted, the flakiest first."""
-    ranked, muted = [], 0
-    for of_model in Workspace(store, config).history().by_model(model, metric=metric, last=last, where=where):
-        for series, label in zip(of_model, labels(of_model), strict=True):
-            if series.muted is None:
-                ranked.append(flakiness_of(series, label))
-            else:
-                muted += 1
+    request = Request(Workspace(store, config).history(), model, metric)
+    ranked, muted = rank_by_flakiness(request.read(last, where, since, until), request.wants)
     if muted:
         log.info("Left out: %d muted series.", muted)
-    return sorted(ranked, key=flakiest_first)
+    return ranked

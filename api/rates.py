@@ -17,3 +17,16 @@ def read_rate(rate: float | str) -> float:
             "For one run in a hundred, write 0.01 or 1%."
         )
     return fraction
+
+
+def read_percent(percent: float | str | None, flag: str) -> float | None:
+    """5 and "5%" are both five percent."""
+    if percent is None:
+        return None
+    try:
+        number = float(str(percent).strip().removesuffix("%"))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise LogscanError(f"{flag} must be a percentage of 0 or more, such as 5 or 5%, not {percent}.")
+    return number

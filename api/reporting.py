@@ -12,6 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..analysis.failures import with_implied_passes
 from ..analysis.stats import describe, most_informative_first
 from ..analysis.variants import join_replaced_variants, labels
 from ..records import Progress, Series, no_progress
@@ -26,8 +27,8 @@ from ..store.durable import replacing
 from ..store.history import NothingFoundError
 from ..store.reruns import load_reruns
 from . import inventory
-from .changes import with_parts
 from .rerun_command import rerun_command
+from .selection import with_parts
 from .stats import check_threshold, gated_metric
 from .workspace import PathLike, Workspace
 
@@ -81,7 +82,7 @@ def report(
         models = history.by_model(model, metric=with_parts(metric), last=last, where=where, detail=True)
         for variants in models:
             newest = {one.key: one for one in variants}
-            joined = join_replaced_variants(_with_commands(variants, command))
+            joined = join_replaced_variants(_with_commands(with_implied_passes(variants), command))
             named = zip(joined, labels(joined), strict=True)
             for series, label in sorted(named, key=lambda pair: most_informative_first(pair[0])):
                 if metric in (None, series.key.metric):

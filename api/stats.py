@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 
+from ..analysis.failures import with_implied_passes
 from ..analysis.stats import SeriesStats, describe, most_informative_first
 from ..errors import LogscanError
 from ..records import Series
 from ..store.history import NothingFoundError
-from .changes import with_parts
 from .rerun_command import rerun_command
+from .selection import with_parts
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,8 @@ def stats(
     for siblings in history.by_model(
         model, metric=with_parts(metric), last=last, where=where, since=since, until=until
     ):
-        chosen = sorted((s for s in siblings if metric in (None, s.key.metric)), key=most_informative_first)
+        filled = with_implied_passes(siblings)
+        chosen = sorted((s for s in filled if metric in (None, s.key.metric)), key=most_informative_first)
         gated = gated_metric(chosen, threshold) if chosen and threshold is not None else None
         found += [
             describe(

@@ -19,7 +19,7 @@ import numpy as np
 import logscan
 from logscan.analysis import levels
 from logscan.analysis.changepoints import partition
-from logscan.analysis.changepoints.search import survey
+from logscan.analysis.changepoints.search import ChangeFilter, find_changes
 from logscan.analysis.changepoints.shifts import measure_shifts
 from logscan.api.workspace import Workspace
 
@@ -90,8 +90,7 @@ labels = {name: of["shao"] for name, of in json.loads((folder / "labels.json").r
 with tempfile.TemporaryDirectory() as store:
     logscan.import_files(folder / "series.csv", metric="latency_ms", store=store)
     models = list(Workspace(store).history().by_model())
-    options = {"metric": None, "only_regressions": False, "include_decided": False}
-    searching = min(cpu_seconds(lambda: survey(models, **options)) for _ in range(3))
+    searching = min(cpu_seconds(lambda: find_changes(models, ChangeFilter())) for _ in range(3))
     whole = min(cpu_seconds(lambda: logscan.changes(store=store)) for _ in range(3))
 values = {series.key.model: series.points["value"].to_numpy() for (series,) in models}
 each = 1000 / len(values)

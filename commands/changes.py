@@ -10,6 +10,7 @@ from .options import (
     FormatOption,
     LastOption,
     MetricOption,
+    MinChangeOption,
     OptionalModelArgument,
     StoreOption,
     TopOption,
@@ -27,6 +28,13 @@ def changes(
     metric: MetricOption = None,
     last: LastOption = None,
     where: WhereOption = None,
+    since: Annotated[
+        str | None, typer.Option("--since", metavar="TIME", help="List changes from then on: a date, or 14d.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option("--until", metavar="TIME", help="List changes up to then.")
+    ] = None,
+    min_change: MinChangeOption = None,
     regressions: Annotated[bool, typer.Option("--regressions", help="List only regressions.")] = False,
     all: Annotated[bool, typer.Option("--all", help="Also list accepted and muted changes.")] = False,
     top: TopOption = 15,
@@ -39,11 +47,13 @@ def changes(
 ) -> None:
     """Find lasting shifts, and what else changed with them.
 
-    Series that moved at the same commits form one event, and the worst event comes first.
+    Series that moved at the same commits form one event, and the one that affects most comes first.
+    The whole history is searched, whatever --since and --until list.
 
     \b
     Example:
       logscan changes
+      logscan changes --since 7d --min-change 5
       logscan changes hf_Bert --last 200 --regressions --exit-code
     """
     from ..api import changes as api
@@ -54,6 +64,9 @@ def changes(
         metric=metric,
         last=last,
         where=read_pairs(where),
+        since=since,
+        until=until,
+        min_change=min_change,
         regressions=regressions,
         all=all,
         store=store,

@@ -9,8 +9,10 @@ from .options import (
     LastOption,
     MetricOption,
     OptionalModelArgument,
+    SinceOption,
     StoreOption,
     TopOption,
+    UntilOption,
     WhereOption,
     read_pairs,
 )
@@ -25,6 +27,8 @@ def flaky(
     metric: MetricOption = None,
     last: LastOption = None,
     where: WhereOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     top: TopOption = 30,
     store: StoreOption = None,
     config: ConfigOption = None,
@@ -32,8 +36,8 @@ def flaky(
 ) -> None:
     """Rank every series by flakiness.
 
-    Checks that flip between pass and fail come first, then numbers by their noise, with lasting changes
-    taken out.
+    Series that flip between pass and fail come first, then numbers by their noise. Lasting changes, and
+    whole jobs being fast or slow, are taken out of it.
 
     \b
     Example:
@@ -43,5 +47,14 @@ def flaky(
     from ..api import flaky as api
     from ..reports.flakiness import flaky_view
 
-    ranked = api.flaky(model, metric=metric, last=last, where=read_pairs(where), store=store, config=config)
+    ranked = api.flaky(
+        model,
+        metric=metric,
+        last=last,
+        where=read_pairs(where),
+        since=since,
+        until=until,
+        store=store,
+        config=config,
+    )
     emit(flaky_view(ranked, top), format)

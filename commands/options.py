@@ -88,6 +88,9 @@ LastOption = Annotated[
 RateOption = Annotated[
     str, typer.Option("--false-alarm-rate", metavar="R", help="How often healthy runs may fail: 0.01 or 1%.")
 ]
+MinChangeOption = Annotated[
+    str | None, typer.Option("--min-change", metavar="PCT", help="Ignore changes under this percentage.")
+]
 TopOption = Annotated[
     int, typer.Option("--top", min=1, metavar="N", help="Cut each list at N. JSON and CSV hold all.")
 ]

@@ -3,32 +3,34 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 
 from ..analysis.changepoints.changes import Change
-from ..analysis.changepoints.events import WORST_KIND_FIRST
+from ..analysis.changepoints.events import WORST_KIND_FIRST, Event
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
-from ..analysis.changepoints.search import Hint, Survey
+from ..analysis.changepoints.search import FoundChanges, Hint
 from ..analysis.environment import MACHINE_FIELDS, Difference
 from ..rerun.settings import as_flags
 from .names import series_name
-from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
-from .wording import count, minute, number, percent
+from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View, filled_columns
+from .wording import amount, change_in_words, count, minute, number, percent
 
-_TONES: dict[str, Tone] = {"regression": "bad", "improvement": "good", "change": "warn"}
+_TONES: dict[str, Tone] = {"regression": "bad", "improvement": "good", "change": "warn", "switch": "dim"}
+_NOUNS = {"switch": ("switch of settings", "switches of settings")}
 _PART_NAMES = {"eager_latency_ms": "eager", "latency_ms": "compiled"}
 _MOST_HINTS = 10
 _MOST_DIFFERENCES = 8
 
 
-def changes_view(found: Survey, top: int, only_regressions: bool, options: Mapping[str, object]) -> View:
+def changes_view(
+    found: FoundChanges, top: int, only_regressions: bool, options: Mapping[str, object]
+) -> View:
     """`options` are the flags that a suggested command needs to find the same store."""
-    events = [list(event) for _, event in groupby(found, key=lambda change: change.event)]
+    events = found.events
     blocks: list[Block] = [
         Paragraph(" ".join(filter(None, [_summary(found, len(events), only_regressions), omissions(found)])))
     ]
     for event in events[:top]:
-        blocks += _event(event, top)
+        blocks += event_blocks(event, top)
     if events[top:]:
         rest = f"{count(len(events) - top, 'more event')}."
         blocks.append(
@@ -39,75 +41,83 @@ def changes_view(found: Survey, top: int, only_regressions: bool, options: Mappi
     return View(found.changes, blocks)
 
 
-def omissions(found: Survey) -> str:
+def omissions(found: FoundChanges) -> str:
     """What was not searched or not listed."""
     short = f"Not searched: {count(found.too_short, 'series', 'series')} with fewer than {MIN_POINTS} runs."
     decided = f"Not listed: {count(found.set_aside, 'change')}, accepted or muted (--all)."
-    return " ".join([short] * bool(found.too_short) + [decided] * bool(found.set_aside))
+    filtered = f"Not listed: {count(found.filtered, 'change')} outside --since, --until or --min-change."
+    notes = {short: found.too_short, decided: found.set_aside, filtered: found.filtered}
+    return " ".join(note for note, n in notes.items() if n)
 
 
 def size_of(change: Change) -> str:
     if change.of_statuses:
-        return f"{change.before:.0%} to {change.after:.0%} passing"
+        return f"{change.before:.0%} to {change.after:.0%} passing" + (
+            f" ({change.failure})" if change.failure else ""
+        )
     if change.change_pct is None or change.interval_pct is None:
         return f"{number(change.before)} to {number(change.after)}"
-    return f"{percent(change.change_pct, signed=True)} ±{percent(_margin(change))}"
+    return change_in_words(change.change_pct, change.interval_pct)
 
 
 def in_a_sentence(change: Change) -> Span:
     """One change, for a page that is about its series."""
-    run = change.commit_after[:10] if change.commit_after else f"job {change.job_after}"
-    where = f"at run {change.index + 1} ({run})"
+    where = f"at {_run_name(change)}"
     if change.shape == "drift":
         where = f"drifting over runs {change.index} to {change.index_range[1] + 1}"
-    kind = "" if change.kind == "change" else f"{change.kind}, "
+    kind = {"change": "", "switch": "switch of settings, "}.get(change.kind, f"{change.kind}, ")
     notes = [_status(change), *(f"{d.field} {_from_to(d)}" for d in change.differences[:3])]
     notes += [f"due to the {change.cause}"] * bool(change.cause)
     text = "; ".join(filter(None, [f"{kind}{size_of(change)}, {where}", *notes]))
     return Span(text, None if change.accepted else _TONES[change.kind], change.compare_url)
 
 
-def _summary(found: Survey, events: int, only_regressions: bool) -> str:
+def _run_name(change: Change) -> str:
+    name = change.commit_after[:10] if change.commit_after else f"job {change.job_after}"
+    return f"run {change.index + 1} ({name})"
+
+
+def _summary(found: FoundChanges, events: int, only_regressions: bool) -> str:
     if not found.searched:
         return "Too few runs to tell a change from noise." if found.too_short else "Nothing to search."
     series = count(found.searched, "series", "series")
     if not events:
         what = "regression" if only_regressions else "change"
         lasting = f"A shift counts once it has held for {MIN_AT_END} runs; `logscan check` judges a new one."
-        return f"No {'other ' * bool(found.set_aside)}lasting {what} in {series}. {lasting}"
+        return f"No {'other ' * bool(found.set_aside or found.filtered)}lasting {what} in {series}. {lasting}"
     return f"{count_kinds(found.changes)} in {count(events, 'event')}, from {series}."
 
 
 def count_kinds(changes: Sequence[Change]) -> str:
     tally = Counter(change.kind for change in changes)
-    return ", ".join(count(tally[kind], kind) for kind in WORST_KIND_FIRST if tally[kind])
-
-
-def _event(changes: list[Change], most: int) -> Iterator[Block]:
-    lead = lead_of(changes)
-    when = f", {time_of(lead)}" if lead.time else ""
-    yield Heading(f"Event {lead.event}{when}: {count_kinds(changes)}")
-    yield Facts([*whereabouts_of(lead), *surroundings_of(lead, changes)])
-    shown = changes[:most]
-    notes = [note_on(change) for change in shown]
-    columns = ["model", "metric", "change", "± 95%", "before", "after", *["note"] * any(notes)]
-    yield Table(
-        columns, [[*_row(change), note][: len(columns)] for change, note in zip(shown, notes, strict=True)]
+    return ", ".join(
+        count(tally[kind], *_NOUNS.get(kind, (kind,))) for kind in WORST_KIND_FIRST if tally[kind]
     )
+
+
+def event_title(event: Event) -> str:
+    """What happened, and to which models: "26 regressions in Qwen3.5"."""
+    models = list(dict.fromkeys(change.model for change in event.changes if change.kind == event.kind))
+    own, others = ([c for c in event.changes if (c.kind == event.kind) is same] for same in (True, False))
+    title = f"{count_kinds(own)} in {models[0] if len(models) == 1 else count(len(models), 'model')}"
+    return ", ".join(filter(None, [title + " (since undone)" * event.reverted, count_kinds(others)]))
+
+
+def event_blocks(event: Event, most: int) -> Iterator[Block]:
+    lead, changes = event.lead, event.changes
+    when = f", {time_of(lead)}" if lead.time else ""
+    yield Heading(f"Event {event.number}{when}: {event_title(event)}")
+    yield Facts([*location_of(lead), *environment_of(lead, changes)])
+    yield filled_columns([_row(change, event) for change in changes[:most]])
     if changes[most:]:
         yield Paragraph(Span(f"and {len(changes) - most:,} more series (--format csv lists all)", "dim"))
-
-
-def lead_of(event: Sequence[Change]) -> Change:
-    """The member whose position is surest speaks for the event."""
-    return min(event, key=lambda change: change.index_range[1] - change.index_range[0])
 
 
 def time_of(change: Change) -> str:
     return "drifting from " * (change.shape == "drift") + minute(change.time)
 
 
-def whereabouts_of(change: Change) -> Iterator[tuple[str, Cell]]:
+def location_of(change: Change) -> Iterator[tuple[str, Cell]]:
     old, new = (commit[:10] if commit else None for commit in change.commit_range)
     if old and new:
         yield (
@@ -121,16 +131,19 @@ def whereabouts_of(change: Change) -> Iterator[tuple[str, Cell]]:
     if change.shape == "drift":
         yield "position", f"a drift over runs {first - 1} to {last}, with no one commit to blame"
     elif first != last:
-        yield "position", f"likeliest at run {change.index + 1}, but could be any of runs {first} to {last}"
+        yield "position", f"likeliest at {_run_name(change)}, but could be any of runs {first} to {last}"
 
 
-def surroundings_of(lead: Change, changes: list[Change]) -> Iterator[tuple[str, Cell]]:
+def environment_of(lead: Change, changes: list[Change]) -> Iterator[tuple[str, Cell]]:
     """Code or machine: what else differs, and what the runners show."""
     # A flag can differ for one series alone, so each difference says how many share it.
     seen = Counter(difference for change in changes for difference in change.differences)
     for difference, n in seen.most_common(_MOST_DIFFERENCES):
         share = f" (in {n} of {len(changes)} series)" if n < len(changes) else ""
-        yield "also differs", f"{difference.field}: {_from_to(difference)}{share}"
+        if difference.field == "variant":
+            yield "settings", f"{_from_to(difference)}{share}"
+        else:
+            yield "also differs", f"{difference.field}: {_from_to(difference)}{share}"
     if len(seen) > _MOST_DIFFERENCES:
         yield "", f"and {len(seen) - _MOST_DIFFERENCES} more (--format json)"
     if lead.cause:
@@ -146,28 +159,52 @@ def _from_to(difference: Difference) -> str:
     return f"{difference.before or 'absent'} → {difference.after or 'absent'}"
 
 
-def _margin(change: Change) -> float | None:
-    return (change.interval_pct[1] - change.interval_pct[0]) / 2 if change.interval_pct else None
+def _row(change: Change, event: Event) -> dict[str, Cell]:
+    before, after = (
+        f"{x:.0%} pass" if change.of_statuses else amount(x, change.series.unit, 4)
+        for x in (change.before, change.after)
+    )
+    size = percent(change.change_pct, signed=True)
+    if change.of_statuses:
+        size = "fails" if change.after < change.before else "passes"
+    interval = change.interval_pct and " to ".join(percent(end, signed=True) for end in change.interval_pct)
+    return {
+        "series": f"{series_name(change.model, change.label)} {change.metric}",
+        "change": Span(size, _TONES[change.kind]),
+        "95% interval": interval,
+        "before": before,
+        "after": after,
+        "note": "; ".join(
+            filter(None, [note_on(change, undone=not event.reverted), _own_range(change, event)])
+        ),
+    }
 
 
-def _row(change: Change) -> list[Cell]:
-    levels = (f"{x:.0%}" if change.of_statuses else number(x) for x in (change.before, change.after))
-    size = Span(percent(change.change_pct, signed=True), _TONES[change.kind])
-    return [series_name(change.model, change.label), change.metric, size, percent(_margin(change)), *levels]
+def _own_range(change: Change, event: Event) -> str | None:
+    """For a member that skipped the event's runs, or is likelier to have moved at another."""
+    old, new = change.commit_range
+    if event.holds(change) or change.shape == "drift":
+        return None
+    return (
+        f"in {old[:10]}..{new[:10]}"
+        if old and new and old != new
+        else f"first seen in job {change.job_after}"
+    )
 
 
-def _status(change: Change) -> str:
+def _status(change: Change, undone: bool = True) -> str:
     if change.accepted or change.muted:
         return f"accepted: {change.accepted}" if change.accepted else f"muted: {change.muted}"
-    return "since undone" if change.reverted else ""
+    return "since undone" if change.reverted and undone else ""
 
 
-def note_on(change: Change) -> str:
+def note_on(change: Change, undone: bool = True) -> str:
     times = (
         f"{_PART_NAMES[part.metric]} {number(part.before, 4)} → {number(part.after, 4)} ms"
         for part in change.latencies
     )
-    return "; ".join(filter(None, ["share passing" * change.of_statuses, *times, _status(change)]))
+    machine = change.machine and f"on {change.machine}"
+    return "; ".join(filter(None, [change.failure, machine, *times, _status(change, undone)]))
 
 
 def _hints(hints: list[Hint], options: Mapping[str, object]) -> Iterator[Block]:
@@ -177,8 +214,8 @@ def _hints(hints: list[Hint], options: Mapping[str, object]) -> Iterator[Block]:
             series_name(hint.model, hint.label),
             hint.metric,
             str(hint.n),
-            number(hint.first),
-            number(hint.last),
+            amount(hint.first, hint.unit),
+            amount(hint.last, hint.unit),
             percent(hint.change_pct, signed=True),
             Span(hint.kind, _TONES[hint.kind]),
         ]

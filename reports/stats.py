@@ -44,6 +44,8 @@ def explain_verdict(stats: SeriesStats) -> str:
         if stats.n >= MIN_POINTS_FOR_VERDICT:
             return "one flip, too near an end of the series to tell a flake from a break"
         return f"{count(stats.n, 'run')}; a verdict needs {MIN_POINTS_FOR_VERDICT}"
+    if stats.verdict in ("flaky", "failing"):
+        return "runs fail now and then" if stats.verdict == "flaky" else "it began to fail, and still does"
     if stats.verdict in ("stepped", "drifting"):
         return f"{count(len(stats.changes), 'lasting change')}"
     if stats.detail.fit is None:
@@ -107,13 +109,13 @@ def facts_of(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
     yield "also printed" if stats.detail.fit else "statuses", statuses or None
     if stats.detail.fit:
         yield from _numbers(stats)
-    for change in stats.changes[-_MOST_LISTED:]:
+    for change in [*stats.changes[-_MOST_LISTED:], *stats.failures[-_MOST_LISTED:]]:
         yield "change", in_a_sentence(change)
     if stats.changes[_MOST_LISTED:]:
         yield "", f"and {len(stats.changes) - _MOST_LISTED:,} earlier (`logscan changes`)"
     if flakiness.fail_rate is not None:
-        failed = round(flakiness.fail_rate * stats.n)
-        rates = f"{failed:,} of {stats.n:,} runs fail ({share(flakiness.fail_rate)})"
+        runs = stats.n if stats.detail.passed is not None else stats.n + stats.runs_without_value
+        rates = f"{round(flakiness.fail_rate * runs):,} of {runs:,} runs fail ({share(flakiness.fail_rate)})"
         rates += f"; flip rate {share(flakiness.flip_rate)}"
         if flakiness.split_commits:
             rates += f"; {count(flakiness.split_commits, 'commit')} both passed and failed"

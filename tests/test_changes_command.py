@@ -9,6 +9,7 @@ import pytest
 from gate_runs import START, commit, decide, store_history
 from trend_shapes import after, points_of, quiet, runners, series_of, store_points, versions
 
+import logscan
 from logscan.analysis.environment import Difference, differences
 from logscan.analysis.stats import describe
 from logscan.analysis.variants import join_replaced_variants
@@ -175,3 +176,93 @@ def test_tensordict_regressed_once_and_recovered_and_its_two_bad_jobs_are_no_cha
     ]
     assert large == [("test_lock_nested", 38, True), ("test_lock_nested", 44, False)]
     assert len(found) <= 5
+
+
+def test_a_switch_of_settings_is_no_regression_but_a_later_step_is(cli, rng):
+    store_history({"m": stepped(rng, -0.1).tolist()}, backend="old")
+    store_history({"m": (0.5 * quiet(rng, 30)).tolist()}, first=60, backend="new")
+    found = logscan.changes()
+    assert [(c.kind, c.index, c.series.backend) for c in found] == [
+        ("regression", 30, "old"),
+        ("switch", 60, "new"),
+    ]
+    assert "old → new" in cli("changes", "--exit-code", "--since", "2024-02-15").stdout
+
+
+def test_since_until_and_min_change_choose_what_is_listed_from_the_whole_history(rng):
+    store_history({"early": stepped(rng, -0.3, 10).tolist(), "late": stepped(rng, -0.03, 57).tolist()})
+
+    def listed(*model, **options):
+        return [change.model for change in logscan.changes(*model, **options)]
+
+    assert listed(since="2024-02-27") == listed("l*") == ["late"]
+    assert listed(until="2024-01-11") == listed(min_change="5%") == ["early"]
+    assert logscan.changes(min_change=50).filtered == 2
+    with pytest.raises(logscan.LogscanError, match="no model 'lat'"):
+        listed("lat")
+
+
+def test_an_event_of_many_series_outranks_one_large_percentage_and_keeps_one_that_skipped_a_night(rng):
+    many = {f"m{n}": stepped(rng, -0.3, 40).tolist() for n in range(4)}
+    many["m3"][40] = None
+    store_history(many | {"alone": stepped(rng, -0.99, 20).tolist()})
+    first, second = logscan.changes().events
+    assert sorted(change.model for change in first.changes) == sorted(many)
+    assert first.lead.commit_range == (commit(1039), commit(1040))
+    assert second.lead.interval_pct[0] > -100
+
+
+def test_an_improvement_does_not_narrow_the_range_of_a_regression(rng):
+    slow = 1 - 0.3 * after(60, 30) + np.where(np.arange(60) == 29, -0.14, 0.03 * rng.standard_normal(60))
+    store_history({"slow": slow.tolist(), **{n: stepped(rng, 0.2, 29).tolist() for n in "ab"}})
+    lead = logscan.changes().events[0].lead
+    assert lead.model == "slow" and lead.index_range[0] <= lead.index <= lead.index_range[1]
+
+
+def test_noise_that_a_job_shares_hides_neither_a_small_step_nor_one_of_the_whole_job(rng):
+    machine = np.exp(0.12 * rng.standard_normal(120)) * (1 - 0.3 * after(120, 90))
+    models = {f"m{n}": machine * quiet(rng, 120, 0.01) for n in range(10)}
+    models["m0"] *= 1 - 0.05 * after(120, 40)
+    store_history({name: values.tolist() for name, values in models.items()})
+    found = logscan.changes()
+    assert [(c.model, c.index) for c in found if c.index < 80] == [("m0", 40)]
+    assert {c.model for c in found if abs(c.index - 90) <= 3} == set(models)
+    assert logscan.changes("m0")[-1].index == 40
+    assert all(one.flakiness.own_noise_pct < 3 < 8 < one.flakiness.noise_pct for one in logscan.flaky())
+
+
+@pytest.mark.parametrize("other_level", [1, 2])
+def test_a_change_on_one_of_two_gpus_is_found_across_its_renaming(rng, other_level):
+    second = np.arange(80) % 2 == 1
+    gpus = np.where(second, np.where(after(80, 60), "H100 80GB", "H100"), "A100")
+    store_points("m", quiet(rng, 80) * np.where(second, other_level * (1 - 0.1 * after(80, 60)), 1), gpu=gpus)
+    assert [(c.kind, c.index, c.machine) for c in logscan.changes()] == [("regression", 61, "gpu=H100 80GB")]
+
+
+def test_the_jobs_open_context_is_named_as_what_changed(rng):
+    context = [f'{{"docker":"nightly-{n}","rocm":"7.{int(n >= 30)}"}}' for n in range(60)]
+    assert change_in(stepped(rng, -0.1), context=context).differences == [Difference("rocm", "7.0", "7.1")]
+
+
+@pytest.mark.parametrize("as_logs_do", [False, True])
+def test_failing_now_and_then_is_flaky_and_failing_from_some_commit_on_is_a_regression(rng, as_logs_do):
+    fails = {"healthy": np.zeros(80), "sometimes": np.arange(80) % 7 == 3, "broken": after(80, 77)}
+    rows = {name: [1.0 if not f else "OOM" for f in failed] for name, failed in fails.items()}
+    if as_logs_do:
+        for metric, kind in (("speedup", float), ("run_status", str)):
+            own = {name: [v if isinstance(v, kind) else None for v in row] for name, row in rows.items()}
+            store_history(own, metric=metric)
+    else:
+        store_history(rows)
+    (change,) = logscan.changes()
+    assert (change.model, change.kind, change.failure) == ("broken", "regression", "OOM")
+    assert change.commit_range == (commit(1076), commit(1077))
+    verdicts = [(one.model, one.verdict) for one in logscan.flaky()[:2]]
+    words = ("noisy", "stepped") if as_logs_do else ("flaky", "failing")
+    assert verdicts[0] == ("sometimes", words[0]) and verdicts[1] == ("broken", words[1])
+
+
+def test_the_serving_collapse_is_the_first_event_of_its_week(samples):
+    logscan.import_files(samples / "histories/serving/atom.csv.gz")
+    lead = logscan.changes(since="2026-05-18").events[0].lead
+    assert (lead.model, lead.job_after) == ("Qwen3.5-397B-A17B-FP8 MTP3", "26114918009")

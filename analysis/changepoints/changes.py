@@ -1,8 +1,10 @@
 """Lasting shifts as a user reads them: how large, at which commits, and what else differs there."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -11,21 +13,24 @@ import polars as pl
 
 from ...metrics import Direction
 from ...records import Series, SeriesKey
-from ..causes import blame
-from ..environment import MACHINE_FIELDS, Difference, context_of, differences_at, machines_of
+from ..causes import machine_cause
+from ..environment import Difference, context_of, differences_at, machines_of
+from ..failures import is_failure, passes_of, shifts_in_passes
 from ..fitting import readings
 from ..levels import median
+from .rank_test import MIN_INSIDE
 from .shifts import Shape, Shift
 
-Kind = Literal["regression", "improvement", "change"]
+Kind = Literal["regression", "improvement", "change", "switch"]
 
 # Environments are compared over this many runs on each side, and a runner is judged on twice as many.
 NEARBY = 20
 # A ratio is shown beside the times that it is made of.
 PARTS_OF = {"speedup": ("eager_latency_ms", "latency_ms")}
+_WIDEST_LOG_MARGIN = 20
 
 
-class Run(NamedTuple):
+class RunRef(NamedTuple):
     job_id: str
     commit: str | None
     time: datetime | None
@@ -45,8 +50,9 @@ class Change:
     model: str
     metric: str
     label: str  # what tells this series from the model's others of this metric
+    machine: str | None = None  # as "gpu=A100", where it is a change in the runs on that machine alone
     index: int
-    kind: Kind  # "change" where nobody said which way is better
+    kind: Kind  # "change" where nobody said which way is better; "switch" where the settings changed too
     shape: Shape
     change_pct: float | None  # None from a level of zero; for statuses, in points of the passing share
     interval_pct: tuple[float, float] | None  # 95%
@@ -63,15 +69,17 @@ class Change:
     job_after: str
     time: datetime | None  # of the point at `index`
     reverted: bool  # a later change brought the level back
+    failure: str | None = None  # the status, such as OOM, where runs began or ceased to fail
     differences: list[Difference]
-    cause: str | None  # runner, runner_type, gpu or driver, where the data shows that it is
+    cause: str | None  # runner, gpu or another field of the machine, where the data shows that it is
     same_runners: bool  # runners that ran on both sides show the change
     latencies: list[Latency]
     accepted: str | None  # the user's reason
     muted: str | None
     series: SeriesKey
     of_statuses: bool = field(repr=False)
-    runs: list[Run] = field(repr=False)  # those that could be the first after it, the likeliest first
+    runs: list[RunRef] = field(repr=False)  # from the last surely before it to the first surely after it
+    likeliest: int = field(repr=False)  # which of `runs` is the likeliest first after it
 
 
 def kind_of(rise: float, direction: Direction | None) -> Kind:
@@ -81,64 +89,135 @@ def kind_of(rise: float, direction: Direction | None) -> Kind:
 
 
 def describe_shifts(
-    series: Series, shifts: list[Shift], label: str = "", siblings: Sequence[Series] = ()
+    series: Series,
+    shifts: list[Shift],
+    label: str = "",
+    siblings: Sequence[Series] = (),
+    values: np.ndarray | None = None,
 ) -> list[Change]:
-    """`siblings` are the model's other series, which may hold the latencies behind a ratio."""
+    """`siblings` are the model's other series, which may hold the latencies behind a ratio.
+
+    `values` are those that were searched, if they are not the series' own.
+    """
     if not shifts:
         return []
-    points, values, of_statuses = readings(series.points)
-    key = series.key
-    changes = []
-    for k, shift in enumerate(shifts):
-        drift = shift.shape == "drift"
-        around = points.slice(shift.earliest - 1, shift.latest - shift.earliest + 2)
-        runs = list(map(Run, *(around[name].to_list() for name in Run._fields)))
-        last_before, first_after = runs[shift.index - shift.earliest : shift.index - shift.earliest + 2]
-        reached = runs[-1] if drift else first_after
-        before, after = shift.before, shift.after
-        if of_statuses:
-            before, after = (float(values[side].mean()) for side in _sides(shift, len(values)))
-        base = 1 if of_statuses else abs(before)
-        size, margin = (100 * x / base if base else 0 for x in (after - before, shift.margin))
-        differences, cause, same_runners = _environment(points, values, shift)
-        changes.append(
-            Change(
-                model=key.model,
-                metric=key.metric,
-                label=label,
-                index=shift.index,
-                kind=kind_of(after - before, "higher" if of_statuses else series.direction),
-                shape=shift.shape,
-                change_pct=size if base else None,
-                interval_pct=(size - margin, size + margin) if base and not of_statuses else None,
-                before=before,
-                after=after,
-                n_before=shift.index - shift.start,
-                n_after=shift.stop - shift.index,
-                index_range=(shift.earliest, shift.latest),
-                commit_before=last_before.commit,
-                commit_after=reached.commit,
-                commit_range=(runs[0].commit, runs[-1].commit),
-                compare_url=_compare_url(key, runs[0], runs[-1]),
-                job_before=last_before.job_id,
-                job_after=reached.job_id,
-                time=first_after.time,
-                reverted=k + 1 < len(shifts) and _undone(shift, shifts[-1]),
-                differences=differences,
-                cause=cause,
-                same_runners=same_runners,
-                latencies=_latencies(key, points, shift, siblings),
-                accepted=_accepted(series, runs[1:]),
-                muted=series.muted,
-                series=key,
-                of_statuses=of_statuses,
-                runs=[reached] if drift else [first_after, *runs[1:]],
-            )
-        )
-    return changes
+    points, own, of_statuses = readings(series.points)
+    searched = _Searched(replace(series, points=points), own if values is None else values, of_statuses)
+    return [_describe(searched, shift, shifts[-1], label, siblings) for shift in shifts]
 
 
-def _accepted(series: Series, runs: list[Run]) -> str | None:
+def describe_failures(series: Series, label: str = "") -> list[Change]:
+    """Where a series of numbers began or ceased to fail. Positions count all its points."""
+    passed = passes_of(series.points)
+    if passed.all() or not series.points["value"].count():
+        return []
+    searched, shifts = _Searched(series, passed.astype(float), True), shifts_in_passes(passed)
+    return [_describe(searched, shift, shifts[-1], label, ()) for shift in shifts]
+
+
+class _Searched(NamedTuple):
+    series: Series
+    values: np.ndarray  # one for each of its points
+    of_statuses: bool
+
+
+def _describe(
+    searched: _Searched, shift: Shift, newest: Shift, label: str, siblings: Sequence[Series]
+) -> Change:
+    series, values, of_statuses = searched
+    key, points, drift = series.key, series.points, shift.shape == "drift"
+    around = points.slice(shift.earliest - 1, shift.latest - shift.earliest + 2)
+    runs = list(map(RunRef, *(around[name].to_list() for name in RunRef._fields)))
+    last_before, first_after = runs[shift.index - shift.earliest : shift.index - shift.earliest + 2]
+    reached = runs[-1] if drift else first_after
+    before, after = shift.before, shift.after
+    if of_statuses:
+        before, after = (float(values[side].mean()) for side in _sides(shift, len(values)))
+    size, interval = (100 * (after - before), None) if of_statuses else _size(shift, values)
+    differences, cause, same_runners = _environment(points, values, shift)
+    kind = kind_of(after - before, "higher" if of_statuses else series.direction)
+    if switch := _switch(points, values, shift):
+        differences.insert(0, switch)
+        # A model that crashes under its new settings is still broken.
+        kind = kind if of_statuses else "switch"
+    return Change(
+        model=key.model,
+        metric=key.metric,
+        label=label,
+        index=shift.index,
+        kind=kind,
+        shape=shift.shape,
+        change_pct=size,
+        interval_pct=interval,
+        before=before,
+        after=after,
+        n_before=shift.index - shift.start,
+        n_after=shift.stop - shift.index,
+        index_range=(shift.earliest, shift.latest),
+        commit_before=last_before.commit,
+        commit_after=reached.commit,
+        commit_range=(runs[0].commit, runs[-1].commit),
+        compare_url=_compare_url(key, runs[0], runs[-1]),
+        job_before=last_before.job_id,
+        job_after=reached.job_id,
+        time=first_after.time,
+        reverted=shift is not newest and _undone(shift, newest),
+        failure=_commonest_failure(points, shift) if of_statuses else None,
+        differences=differences,
+        cause=cause,
+        same_runners=same_runners,
+        latencies=[] if of_statuses else _latencies(key, points, shift, siblings),
+        accepted=_accepted(series, runs[1:]),
+        muted=series.muted,
+        series=key,
+        of_statuses=of_statuses,
+        runs=runs,
+        likeliest=len(runs) - 1 if drift else shift.index - shift.earliest + 1,
+    )
+
+
+def _size(shift: Shift, values: np.ndarray) -> tuple[float | None, tuple[float, float] | None]:
+    """In percent, with its interval."""
+    if not shift.before:
+        return None, None
+    size = 100 * (shift.after - shift.before) / abs(shift.before)
+    if shift.log_margin is not None:
+        ratio, spread = shift.after / shift.before, math.exp(min(shift.log_margin, _WIDEST_LOG_MARGIN))
+        return size, (100 * (ratio / spread - 1), 100 * (ratio * spread - 1))
+    margin = 100 * shift.margin / abs(shift.before)
+    return size, (max(size - margin, -100 if values.min() >= 0 else -math.inf), size + margin)
+
+
+def _commonest_failure(points: pl.DataFrame, shift: Shift) -> str | None:
+    statuses = points["status"][shift.start : shift.stop].to_list()
+    cut = shift.index - shift.start
+    failing_side = statuses[cut:] if shift.after < shift.before else statuses[:cut]
+    return next((status for status, _ in Counter(filter(is_failure, failing_side)).most_common(1)), None)
+
+
+def _switch(points: pl.DataFrame, values: np.ndarray, shift: Shift) -> Difference | None:
+    """The settings that were switched at this shift, in a series that joins several variants."""
+    if "variant" not in points.columns:
+        return None
+    variants = points["variant"].to_list()
+    first, last = shift.earliest, shift.latest
+    near = range(max(first - MIN_INSIDE + 1, 1), min(last + MIN_INSIDE, len(values)))
+    switches = [at for at in near if variants[at] != variants[at - 1]]
+
+    def explains_it(at: int) -> bool:
+        reach = MIN_INSIDE if shift.shape == "drift" else 1
+        jump = median(values[at : at + reach]) - median(values[max(at - reach, 0) : at])
+        return jump / (shift.after - shift.before or 1) > 1 / 3
+
+    # A variant too brief to be a level of its own moves a step by a few points.
+    switches = [at for at in switches if (shift.shape == "step" and first <= at <= last) or explains_it(at)]
+    if not switches:
+        return None
+    old, new = variants[switches[0] - 1], variants[switches[-1]]
+    return Difference("variant", old, new)
+
+
+def _accepted(series: Series, runs: list[RunRef]) -> str | None:
     """The position can move as points arrive, so an acceptance may name any run that could be the first."""
     named = (c for c in series.accepted if any(c.begins_at(run.job_id, run.commit) for run in runs))
     return next((acceptance.reason for acceptance in named), None)
@@ -162,16 +241,15 @@ def _environment(
 ) -> tuple[list[Difference], str | None, bool]:
     before, after = _sides(shift, NEARBY)
     near = context_of(points.slice(before.start, after.stop - before.start))
-    doubt = (shift.earliest, shift.latest) if shift.shape == "step" else (before.stop, after.start)
-    found = differences_at(near, max(doubt[0] - before.start, 0), doubt[1] - before.start)
-    if "variant" in points:
-        old, new = points["variant"].gather([shift.earliest - 1, shift.latest])
-        found = [Difference("variant", old, new), *found] if old != new else found
-    if not any(name in near for name in MACHINE_FIELDS):
+    uncertain = (shift.earliest, shift.latest) if shift.shape == "step" else (before.stop, after.start)
+    found = differences_at(near, max(uncertain[0] - before.start, 0), uncertain[1] - before.start)
+    if not near:
         return found, None, False
     start, stop = max(before.stop - 2 * NEARBY, 0), after.start + 2 * NEARBY
     sides = (slice(side.start - start, side.stop - start) for side in (before, after))
-    return found, *blame(machines_of(points.slice(start, stop - start)), values[start:stop].tolist(), *sides)
+    return found, *machine_cause(
+        machines_of(points.slice(start, stop - start)), values[start:stop].tolist(), *sides
+    )
 
 
 def _latencies(
@@ -189,7 +267,7 @@ def _latencies(
     return found
 
 
-def _compare_url(key: SeriesKey, old: Run, new: Run) -> str | None:
+def _compare_url(key: SeriesKey, old: RunRef, new: RunRef) -> str | None:
     hashes = f"{old.commit}...{new.commit}"
     if not key.repo or old.commit == new.commit or not re.fullmatch(r"[0-9a-f]{7,}\.{3}[0-9a-f]{7,}", hashes):
         return None

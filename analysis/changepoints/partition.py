@@ -19,8 +19,8 @@ PENALTY = 12.0
 LONG = 200
 # Cheap cuts also slice a wandering level, which shows in residuals alike by this many standard errors.
 WANDERING = 1.5
-# Unless neighbours are alike by this many standard errors, runs of odd points are chance.
-MIN_CLUMPING = 4
+# Unless neighbours are alike by this many standard errors, streaks of outliers are chance.
+MIN_SERIAL_CORRELATION = 4
 # A long series is fitted in overlapping blocks, which keeps time and memory linear.
 BLOCK = 800
 OVERLAP = 100
@@ -37,7 +37,7 @@ def partition(values: np.ndarray, noise: float) -> list[int]:
     return cuts
 
 
-def _clumping(values: np.ndarray) -> float:
+def _serial_correlation(values: np.ndarray) -> float:
     """How alike neighbours are, in standard errors: Fisher's z of von Neumann's (1941) ratio."""
     moves, centred = values[1:] - values[:-1], values - values.sum() / len(values)
     if not (squares := float(centred @ centred)):
@@ -49,13 +49,13 @@ def _clumping(values: np.ndarray) -> float:
 def _fit_block(values: np.ndarray, noise: float) -> list[int]:
     unit = max(UNIT * math.sqrt(noise), noise)
     scaled = KNEE * np.arcsinh((values - median(values)) / (unit * KNEE))
-    if _clumping(scaled) < MIN_CLUMPING:
+    if _serial_correlation(scaled) < MIN_SERIAL_CORRELATION:
         return []
     penalty = PENALTY * max(min(len(values) / LONG, 1), noise / unit)
     cuts = _cheapest_cuts(scaled, penalty)
     if cuts and penalty < PENALTY:
         residuals = np.concatenate([part - part.mean() for part in np.split(scaled, cuts)])
-        if _clumping(residuals) > WANDERING:
+        if _serial_correlation(residuals) > WANDERING:
             return _cheapest_cuts(scaled, PENALTY)
     return cuts
 

@@ -13,25 +13,25 @@ MIN_AT_END = 3
 MIN_INSIDE = 4
 # The likelihood ratio that a split must reach is this plus the log of the number of points.
 MIN_EVIDENCE = 9.5
-# A brief stretch in the past could be anywhere, and is over. It must stand this many standard errors
+# A brief shift in the past could be anywhere, and is over. It must stand this many standard errors
 # apart, and move the mean of the series (or of the 500 points around it) by this share.
 BRIEF = 10
 MIN_PAST_SEPARATION = 10
 MIN_PAST_WEIGHT = 0.001
 LONGEST_HISTORY = 500
-# Where points jump about this many times more than is usual, a disturbance is passing, and only a shift
-# of PLAIN such jumps counts.
-TURBULENCE = 2
-PLAIN = 5
-# Ranks cannot tell a cliff from a kerb, so in a short series a split that explains this much also counts.
+# Where points jump about this many times more than is usual, it is a burst of noise, and only a shift
+# of CLEAR_JUMPS such jumps counts.
+NOISE_BURST = 2
+CLEAR_JUMPS = 5
+# Ranks ignore the size of a step, so in a short series a split that explains this much also counts.
 SHORT = 60
 OBVIOUS_SHARE = 0.85
-# Points whose score is beyond this draw a stretch out; the others wear it down (Page 1954).
+# Points whose score is beyond this lengthen a window, and the others shorten it: a CUSUM (Page 1954).
 ALLOWANCE = 0.7
 
 
 def scan(series: np.ndarray, first: int, end: int, noise: float) -> list[int]:
-    """Within series[first:end], one cut where the level shifts, two around a stretch apart, or none."""
+    """Within series[first:end], one cut where the level shifts, two around a temporary shift, or none."""
     values, n, newest = series[first:end], end - first, end == len(series)
     if n < MIN_POINTS:
         return []
@@ -39,12 +39,12 @@ def scan(series: np.ndarray, first: int, end: int, noise: float) -> list[int]:
     if ordered[-MIN_AT_END] - ordered[MIN_AT_END - 1] <= smallest_material(noise):
         return []
     for start, stop, dependent in _candidates(values, ordered):
-        stretch, rest = values[start:stop], np.concatenate([values[:start], values[stop:]])
-        inside, outside = Level.of(stretch, 0, len(stretch)), Level.of(rest, 0, len(rest))
+        window, rest = values[start:stop], np.concatenate([values[:start], values[stop:]])
+        inside, outside = Level.of(window, 0, len(window)), Level.of(rest, 0, len(rest))
         gap, current = abs(inside.mean - outside.mean), newest and stop == n
         # The present level may be rougher than the old one: regressions often are.
-        roughness = max(jitter(rest), 0 if current else jitter(stretch))
-        if gap <= smallest_material(noise) or roughness > max(TURBULENCE * noise, gap / PLAIN):
+        roughness = max(jitter(rest), 0 if current else jitter(window))
+        if gap <= smallest_material(noise) or roughness > max(NOISE_BURST * noise, gap / CLEAR_JUMPS):
             continue
         if stop < n or start < min(BRIEF, n / 3) or (not current and n - start < BRIEF):
             weight = gap * min(inside.size, outside.size) / min(len(series), LONGEST_HISTORY)
@@ -57,10 +57,10 @@ def scan(series: np.ndarray, first: int, end: int, noise: float) -> list[int]:
 
 
 def _candidates(values: np.ndarray, ordered: np.ndarray) -> Iterator[tuple[int, int, bool]]:
-    """The stretches that shuffling would not give, likeliest first, and whether autocorrelation could."""
+    """The windows that shuffling would not give, likeliest first, and whether autocorrelation could."""
     n = len(values)
     if n <= SHORT:
-        for share, start, stop in _stretches((values - values.mean()) / values.std()):
+        for share, start, stop in _windows((values - values.mean()) / values.std()):
             if share >= OBVIOUS_SHARE:
                 yield start, stop, False
     # Logistic scores of mid-ranks. Ties shrink them, which makes rounded values err towards no change.
@@ -69,15 +69,15 @@ def _candidates(values: np.ndarray, ordered: np.ndarray) -> Iterator[tuple[int, 
     logits = logs - logs[::-1]
     scores = logits[twice_rank - 1] / math.sqrt(logits[::2] @ logits[::2] / n)
     scores -= scores.sum() / n
-    for share, start, stop in _stretches(scores):
+    for share, start, stop in _windows(scores):
         needed = MIN_EVIDENCE + math.log(n) + (2 * math.log(n / (stop - start)) if stop < n else 0)
         evidence = -n * math.log(max(1 - share, 1e-9))
         if evidence >= needed:
             yield start, stop, evidence < needed * _dependence(scores, start, stop)
 
 
-def _stretches(scores: np.ndarray) -> list[tuple[float, int, int]]:
-    """The best tail, high stretch and low stretch of standard scores, by the share of variance explained."""
+def _windows(scores: np.ndarray) -> list[tuple[float, int, int]]:
+    """The best tail, high window and low window of standard scores, by the share of variance explained."""
     n = len(scores)
     sums, position = np.zeros(n + 1), np.arange(n + 1)
     scores.cumsum(out=sums[1:])

@@ -1,15 +1,21 @@
-"""The search of many series for changes."""
+"""The search of many series for change points."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
 
 from ...records import Series
+from ..batches import Labelled, Wanted, in_batches
+from ..failures import shifts_in_passes, with_implied_passes
 from ..fitting import readings
-from ..variants import join_replaced_variants, labels
-from .changes import Change, Kind, describe_shifts, kind_of
-from .events import number_events
+from ..machines import MachineRuns, split_by_machine
+from ..variants import differing_fields, join_replaced_variants, key_at
+from .changes import Change, Kind, describe_failures, describe_shifts, kind_of
+from .events import CommitPlaces, Event, group_events
+from .job_noise import Observed, search_together
 from .rank_test import MIN_POINTS
-from .shifts import measure_shifts
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,17 +31,44 @@ class Hint:
     change_pct: float | None
     kind: Kind
     jobs: tuple[str, str]
+    unit: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChangeFilter:
+    """Which changes to list. The search always sees the whole history."""
+
+    only_regressions: bool = False
+    include_decided: bool = False  # those that are accepted or muted
+    since: datetime | None = None
+    until: datetime | None = None
+    min_change_pct: float = 0
+
+    def admits(self, change: Change) -> bool:
+        if self.only_regressions and change.kind != "regression":
+            return False
+        size = None if change.of_statuses else change.change_pct
+        return self.is_large(size) and self.overlaps(change.time, change.time)
+
+    def is_large(self, change_pct: float | None) -> bool:
+        return change_pct is None or abs(change_pct) >= self.min_change_pct
+
+    def overlaps(self, start: datetime | None, end: datetime | None) -> bool:
+        begun = self.until is None or (start is not None and start <= self.until)
+        return begun and (self.since is None or (end is not None and end >= self.since))
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class FoundChanges:
     """The changes found, the worst event first. It can be read as a list of them."""
 
     changes: list[Change]
+    events: list[Event]
     searched: int
     too_short: int
     hints: list[Hint]  # the largest first
     set_aside: int  # changes left out because they are accepted or muted
+    filtered: int  # and because of their time or size
 
     def __iter__(self) -> Iterator[Change]:
         return iter(self.changes)
@@ -52,42 +85,94 @@ class Survey:
         return any(change.kind == "regression" and not _is_decided(change) for change in self.changes)
 
 
-def survey(
-    models: Iterable[list[Series]], *, metric: str | None, only_regressions: bool, include_decided: bool
-) -> Survey:
-    """`models` gives each model's series in turn. With `metric`, the others only supply latencies."""
+def find_changes(
+    models: Iterable[list[Series]],
+    listed: ChangeFilter,
+    wanted: Wanted = lambda key: True,
+    places: CommitPlaces | None = None,
+) -> FoundChanges:
+    """`models` gives each model's series in turn. Those not `wanted` only tell what their jobs were like."""
     found: list[Change] = []
     hints: list[Hint] = []
     searched = too_short = 0
-    for of_model in map(join_replaced_variants, models):
-        for series, label in zip(of_model, labels(of_model), strict=True):
-            if metric not in (None, series.key.metric):
-                continue
-            values = readings(series.points)[1]
-            if len(values) >= MIN_POINTS:
-                searched += 1
-                found += describe_shifts(series, measure_shifts(values), label, of_model)
+    for batch in in_batches(join_replaced_variants(with_implied_passes(kin)) for kin in models):
+        found += _changes_in(batch, wanted)
+        for series, label, _ in (one for one in batch if wanted(one.series.key)):
+            if (series.points["value"].count() or series.points.height) >= MIN_POINTS:
+                searched += series.points["variant"].n_unique() if "variant" in series.points.columns else 1
             elif not series.muted:
                 too_short += 1
-                hints += filter(None, [_hint(series, label)])
-    if only_regressions:
-        found = [change for change in found if change.kind == "regression"]
-        hints = [hint for hint in hints if hint.kind == "regression"]
-    kept = [change for change in found if include_decided or not _is_decided(change)]
+                hints += filter(None, [_hint(series, label, listed)])
+    of_kind = sum(not listed.only_regressions or change.kind == "regression" for change in found)
+    found = list(filter(listed.admits, found))
+    kept = [change for change in found if listed.include_decided or not _is_decided(change)]
+    events = group_events(kept, places)
     hints.sort(key=lambda hint: -abs(hint.change_pct or 0))
-    return Survey(number_events(kept), searched, too_short, hints, len(found) - len(kept))
+    changes = [change for event in events for change in event.changes]
+    return FoundChanges(
+        changes, events, searched, too_short, hints, len(found) - len(kept), of_kind - len(found)
+    )
+
+
+def _changes_in(batch: list[Labelled], wanted: Wanted) -> Iterator[Change]:
+    owners: list[tuple[Labelled, MachineRuns | None]] = []
+    observed = []
+    for one in batch:
+        series, label, _ = one
+        points, values, of_statuses = readings(series.points)
+        if wanted(series.key):
+            yield from (_of_its_variant(change, series) for change in describe_failures(series, label))
+            if of_statuses:
+                changes = describe_shifts(series, shifts_in_passes(values > 0), label)
+                yield from (_of_its_variant(change, series) for change in changes)
+        if of_statuses:
+            continue
+        machines = split_by_machine(points, values)
+        owners += ((one, machine) for machine in machines or (None,))
+        parts = [(points[machine.positions], values[machine.positions]) for machine in machines]
+        observed += [Observed(*part, series.direction) for part in parts or [(points, values)]]
+    for (one, machine), part, (values, shifts, _) in zip(
+        owners, observed, search_together(observed), strict=True
+    ):
+        if shifts and wanted(one.series.key):
+            series = replace(one.series, points=part.points)
+            for change in describe_shifts(series, shifts, one.label, one.siblings, values):
+                named = _of_its_variant(change, series)
+                yield _on_machine(named, machine) if machine else named
+
+
+def _of_its_variant(change: Change, series: Series) -> Change:
+    """A change from before a switch of settings belongs to the series of that time."""
+    key = key_at(series, change.index)
+    if key == change.series:
+        return change
+    variant = series.points["variant"][change.index]
+    label = key.describe(dict.fromkeys([*differing_fields([key, change.series]), "params"])) or variant
+    return replace(change, series=key, label=label)
+
+
+def _on_machine(change: Change, machine: MachineRuns) -> Change:
+    """Names the machine, and counts positions in the whole series again."""
+    index, first, last = np.take(machine.positions, [change.index, *change.index_range]).tolist()
+    return replace(change, machine=machine.describe(), index=index, index_range=(first, last))
 
 
 def _is_decided(change: Change) -> bool:
     return change.accepted is not None or change.muted is not None
 
 
-def _hint(series: Series, label: str) -> Hint | None:
-    """None where the first and last points do not differ in a number."""
+def _hint(series: Series, label: str, listed: ChangeFilter) -> Hint | None:
+    """None where the first and last points do not differ in a number, or the filter leaves them out."""
     points, values, of_statuses = readings(series.points)
     first, last = float(values[0]), float(values[-1])
     if of_statuses or first == last:
         return None
     size, kind = 100 * (last - first) / abs(first) if first else None, kind_of(last - first, series.direction)
+    if "variant" in points.columns and points["variant"][0] != points["variant"][-1]:
+        kind = "switch"
+    if listed.only_regressions and kind != "regression":
+        return None
+    if not (listed.is_large(size) and listed.overlaps(points["time"][0], points["time"][-1])):
+        return None
     jobs = points["job_id"][0], points["job_id"][-1]
-    return Hint(*series.key[:2], label, len(values), first, last, size, kind, jobs)
+    return Hint(*series.key[:2], label, len(values), first, last, size, kind, jobs, series.key.unit)

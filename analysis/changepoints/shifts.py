@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from ..distributions import t_isf
-from ..levels import MATERIAL_SHARE, Level, autocorrelation, inflation, levels_between, locate, margin
+from ..levels import MATERIAL_SHARE, Level, autocorrelation, inflation, levels_between, locate, margin, median
 from .rank_test import MIN_POINTS, SHORT
 from .segmentation import find_shifts
 from .spikes import without_spikes
@@ -18,12 +18,12 @@ Shape = Literal["step", "drift"]
 # A ramp spans at least this many points, or else the whole of a shorter series.
 MIN_DRIFT_POINTS = 15
 # A ramp in which no step was found must rise by this many margins.
-PLAIN_SLOPE = 2
-# What each freedom costs a fit, as a likelihood ratio: a ramp's bend, the first step, each further step.
+MIN_SLOPE_MARGINS = 2
+# Penalties, as likelihood ratios: for a ramp's bend, for the first step, and for each further step.
 BEND_COST = 4
 FIRST_STEP_COST = 3
 STEP_COST = 9
-# A ramp is tried between every two of these shares of the stretch.
+# A ramp is tried between every two of these shares of the segment.
 _FROM, _TO = np.array(np.triu_indices(25, 1)) / 24
 
 
@@ -38,6 +38,7 @@ class Shift:
     before: float
     after: float
     margin: float  # half the 95% interval of after - before
+    log_margin: float | None = None  # and of the logarithm of their ratio, where all values are positive
 
 
 def measure_shifts(values: np.ndarray) -> list[Shift]:
@@ -47,17 +48,17 @@ def measure_shifts(values: np.ndarray) -> list[Shift]:
         return []
     given, values = values, without_spikes(values)
     levels = levels_between(values, cuts)
-    calm = np.concatenate([_pulled_in(values, level) for level in levels])
+    winsorized = np.concatenate([_winsorized(values, level) for level in levels])
     if not cuts:
-        drift = _drift(calm, levels)
-        return [drift] if drift and _is_plain(drift) else []
+        drift = _drift(winsorized, levels)
+        return [drift] if drift and _is_significant(drift) else []
     steps = list(pairwise(levels))
     pending = [list(run) for _, run in groupby(steps, key=lambda step: step[1].mean > step[0].mean)]
     shifts = []
     while pending:
         if not (run := pending.pop()):
             continue
-        if drift := _drift(calm, [run[0][0], *(after for _, after in run)]):
+        if drift := _drift(winsorized, [run[0][0], *(after for _, after in run)]):
             shifts.append(drift)
             continue
         k = max(range(len(run)), key=lambda i: abs(run[i][1].mean - run[i][0].mean))
@@ -66,13 +67,32 @@ def measure_shifts(values: np.ndarray) -> list[Shift]:
     return sorted(shifts, key=lambda shift: shift.index)
 
 
-def _is_plain(drift: Shift) -> bool:
+def segments_of(shifts: list[Shift], n: int) -> list[slice]:
+    """The points between steps."""
+    return [slice(*ends) for ends in pairwise([0, *(s.index for s in shifts if s.shape == "step"), n])]
+
+
+def fitted_level(values: np.ndarray, shifts: list[Shift]) -> np.ndarray:
+    """For each point, the median between steps, or a drift's ramp."""
+    level = np.empty(len(values))
+    for segment in segments_of(shifts, len(values)):
+        level[segment] = median(values[segment])
+    done = 0
+    for drift in (shift for shift in shifts if shift.shape == "drift"):
+        start = max(drift.start, min(done, drift.index))
+        bends = [drift.index - 1, drift.latest], [drift.before, drift.after]
+        level[start : drift.stop] = np.interp(np.arange(start, drift.stop), *bends)
+        done = drift.latest
+    return level
+
+
+def _is_significant(drift: Shift) -> bool:
     """A short ramp has no two halves that stand apart, so it must show by its slope alone."""
     rise = abs(drift.after - drift.before)
-    return rise > max(PLAIN_SLOPE * drift.margin, MATERIAL_SHARE * abs(drift.before))
+    return rise > max(MIN_SLOPE_MARGINS * drift.margin, MATERIAL_SHARE * abs(drift.before))
 
 
-def _pulled_in(values: np.ndarray, level: Level) -> np.ndarray:
+def _winsorized(values: np.ndarray, level: Level) -> np.ndarray:
     reach = 2.5 * math.sqrt(level.variance)
     return values[level.start : level.stop].clip(level.mean - reach, level.mean + reach)
 
@@ -86,25 +106,36 @@ def _step(values: np.ndarray, spikes: np.ndarray, before: Level, after: Level) -
     while latest < after.stop - 1 and spikes[latest]:
         latest += 1
     where = after.start, earliest, latest
-    return Shift("step", *where, before.start, after.stop, before.mean, after.mean, margin(before, after))
+    sizes = before.mean, after.mean, margin(before, after)
+    return Shift(
+        "step", *where, before.start, after.stop, *sizes, log_margin=_log_margin(values, before, after)
+    )
 
 
-def _drift(values: np.ndarray, stairs: list[Level]) -> Shift | None:
+def _log_margin(values: np.ndarray, before: Level, after: Level) -> float | None:
+    both = values[before.start : after.stop]
+    if both.min() <= 0:
+        return None
+    # Equal means, since a difference of logarithms is a ratio already.
+    return margin(*(side._replace(mean=1) for side in levels_between(np.log(both), [before.size])))
+
+
+def _drift(values: np.ndarray, levels: list[Level]) -> Shift | None:
     """The flat, sloping, flat line through these levels, if it fits better than their steps."""
-    start, stop = stairs[0].start, stairs[-1].stop
+    start, stop = levels[0].start, levels[-1].stop
     n, mean = stop - start, float(values[start:stop].mean())
     centred, shortest = values[start:stop] - mean, min(MIN_DRIFT_POINTS, len(values) - 1)
     if n <= shortest or not (total := float(centred @ centred)):
         return None
-    sums = np.add.reduceat(centred, [level.start - start for level in stairs])
-    left_by_steps = total - float((sums**2 / [level.size for level in stairs]).sum())
+    sums = np.add.reduceat(centred, [level.start - start for level in levels])
+    left_by_steps = total - float((sums**2 / [level.size for level in levels]).sum())
     # A step at an uncertain position looks like a short ramp, so one step gives way only to a long one.
-    foot, top, explained = _ramps(centred, max(shortest, n // 2 if len(stairs) <= 2 else 0))
+    foot, top, explained = _ramps(centred, max(shortest, n // 2 if len(levels) <= 2 else 0))
     costs = np.maximum(total - explained, 1e-12 * total) * np.exp(
         BEND_COST / n * (1.0 * (foot > 0) + (top < n - 1))
     )
     best = int(costs.argmin())
-    if costs[best] >= left_by_steps * math.exp(min((FIRST_STEP_COST + STEP_COST * (len(stairs) - 2)) / n, 9)):
+    if costs[best] >= left_by_steps * math.exp(min((FIRST_STEP_COST + STEP_COST * (len(levels) - 2)) / n, 9)):
         return None
     first, last = int(foot[best]), int(top[best])
     ramp = np.clip((np.arange(n) - first) / (last - first), 0, 1)
@@ -115,7 +146,12 @@ def _drift(values: np.ndarray, stairs: list[Level]) -> Shift | None:
     before, index = mean - rise * float(ramp.mean()), start + first + 1
     # The bends were fitted too, which about doubles the variance of the rise.
     half_width = t_isf(0.025, min(n - 4, 200)) * error * math.sqrt(2)
-    return Shift("drift", index, index, start + last, start, stop, before, before + rise, half_width)
+    after, log_margin = before + rise, None
+    if (least := float(values[start:stop].min())) > 0:
+        # A straight line through a curve can end below zero.
+        before, after = (end if end > 0 else least for end in (before, after))
+        log_margin = half_width / mean
+    return Shift("drift", index, index, start + last, start, stop, before, after, half_width, log_margin)
 
 
 def _ramps(centred: np.ndarray, narrowest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

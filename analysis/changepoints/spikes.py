@@ -1,4 +1,4 @@
-"""Sets lone wild points aside, since in a short series one of them can outweigh a plain step."""
+"""Sets isolated outliers aside, since in a short series one of them can outweigh a plain step."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from ..levels import as_shares, jitter, median
 
 # A spike lies this many usual moves outside the levels on its two sides.
 FAR = 4
-# More spikes than this are the series' habit, which ranks and trimmed means allow for.
+# More spikes than this are ordinary noise, which ranks and trimmed means allow for.
 MOST_SPIKES = 5
 # So are repeated visits, in over this share of runs, to a level that it holds elsewhere: it has two modes.
 MOST_VISITS = 0.05
@@ -17,17 +17,17 @@ def without_spikes(values: np.ndarray) -> np.ndarray:
     # The level on each side is the median of three points; at the ends of the series, of five.
     inner = _middle(values[1:-3], values[2:-2], values[3:-1])
     levels = np.concatenate([[median(values[:5])] * 4, inner, [median(values[-5:])] * 4])
-    calm = _middle(levels[:-4], values, levels[4:])
-    shares, calm_shares = as_shares(np.stack([values, calm]))
+    smoothed = _middle(levels[:-4], values, levels[4:])
+    shares, smoothed_shares = as_shares(np.stack([values, smoothed]))
     reach = FAR * jitter(shares)
-    spikes = (np.abs(shares - calm_shares) > reach).nonzero()[0]
+    spikes = (np.abs(shares - smoothed_shares) > reach).nonzero()[0]
     if not 0 < len(spikes) <= MOST_SPIKES:
         return values
-    visits = np.abs(shares[spikes, None] - calm_shares).min(axis=1) < reach / 2
+    visits = np.abs(shares[spikes, None] - smoothed_shares).min(axis=1) < reach / 2
     if visits.sum() > max(MOST_VISITS * len(values), 1):
         spikes = spikes[~visits]
     values = values.copy()
-    values[spikes] = calm[spikes]
+    values[spikes] = smoothed[spikes]
     return values
 
 

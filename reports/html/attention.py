@@ -1,11 +1,10 @@
 """What the report opens on: regressions by event, newest runs that look wrong, and flaky series."""
 
 from collections import Counter
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from ...analysis.changepoints.changes import Change, kind_of
-from ...analysis.changepoints.events import number_events
+from ...analysis.changepoints.events import Event, group_events
 from ...analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ...analysis.flakiness import FlakySeries, flakiest_first
 from ...analysis.gates.baseline import accepted_positions
@@ -13,7 +12,7 @@ from ...analysis.stats import SeriesStats
 from ...analysis.verdicts import NOISY_PCT
 from ...metrics import is_counter, is_passing
 from ...records import Series, SeriesKey
-from ..changes import count_kinds, lead_of, note_on, size_of, surroundings_of, time_of, whereabouts_of
+from ..changes import count_kinds, environment_of, location_of, note_on, size_of, time_of
 from ..stats import why_suspicious
 from ..wording import count, number, percent
 
@@ -40,11 +39,13 @@ class Attention:
             self._left_out["muted series", "muted series"] += 1
             return
         self._positions[stats.series] = position
-        for change in stats.changes:
+        for change in [*stats.changes, *stats.failures]:
             if change.accepted is not None:
                 self._left_out["accepted change", None] += 1
             elif change.kind == "improvement":
                 self._left_out["improvement", None] += 1
+            elif change.kind == "switch":
+                self._left_out["switch of settings", "switches of settings"] += 1
             elif change.kind == "change" and is_counter(change.metric):
                 self._left_out["change in a compiler counter", "changes in compiler counters"] += 1
             else:
@@ -59,8 +60,7 @@ class Attention:
 
     def events(self) -> list[dict[str, Any]]:
         """The worst first."""
-        numbered = groupby(number_events(self._changes), key=lambda change: change.event)
-        return [self._event(list(changes)) for _, changes in numbered]
+        return [self._event(event) for event in group_events(self._changes)]
 
     def flakiest(self) -> list[Finding]:
         return [finding for _, finding in sorted(self._flaky)]
@@ -68,13 +68,13 @@ class Attention:
     def left_out(self) -> str:
         return ", ".join(count(n, *nouns) for nouns, n in self._left_out.items())
 
-    def _event(self, changes: list[Change]) -> dict[str, Any]:
-        lead = lead_of(changes)
+    def _event(self, event: Event) -> dict[str, Any]:
+        lead, changes = event.lead, event.changes
         return {
             "title": count_kinds(changes),
             "when": lead.time and time_of(lead),
-            "undone": all(change.reverted for change in changes),
-            "facts": [fact for fact in (*whereabouts_of(lead), *surroundings_of(lead, changes)) if fact[1]],
+            "undone": event.reverted,
+            "facts": [fact for fact in (*location_of(lead), *environment_of(lead, changes)) if fact[1]],
             "findings": [
                 Finding(self._positions[change.series], size_of(change), _levels(change), change.job_after)
                 for change in changes
@@ -92,6 +92,8 @@ def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding 
     """A break that is too young to be a lasting change must not leave the page looking calm."""
     last = series.points.row(-1, named=True)
     if last["value"] is None and stats.detail.fit and not is_passing(last["status"]):
+        if stats.verdict == "failing":
+            return None  # it is listed as a regression
         return Finding(position, last["status"], "in place of a number", last["job_id"])
     point = next((point for point in stats.suspicious if point.index == stats.n - 1), None)
     if point is None or any(at >= stats.n - MIN_AT_END for at in accepted_positions(series, series.points)):
@@ -111,10 +113,11 @@ def _flaky(position: int, stats: SeriesStats) -> Finding | None:
     flips = round((measured.flip_rate or 0) * (stats.n - 1))
     # A step does not excuse the noise on either side of it, and a quiet series can still straddle a gate.
     noisy = (measured.noise_pct or 0) > NOISY_PCT or flips >= 2 + 2 * len(stats.changes)
-    if stats.verdict == "insufficient" or not (noisy or stats.verdict in ("noisy", "bimodal")):
+    if stats.verdict == "insufficient" or not (noisy or stats.verdict in ("noisy", "bimodal", "flaky")):
         return None
     notes = [
         stats.verdict,
+        stats.verdict == "flaky" and f"{measured.fail_rate:.0%} of runs fail",
         measured.outlier_rate and f"{measured.outlier_rate:.0%} outliers",
         stats.factors and f"goes with {stats.factors[0].field}",
         flips and stats.threshold_side and f"crosses the {stats.threshold_side} {count(flips, 'time')}",

@@ -1,7 +1,7 @@
 // The table of all series: search, sort and sparklines.
 
 const FIRST_ROWS = 100;
-const WORST_VERDICT_FIRST = ["noisy", "bimodal", "stepped", "drifting", "stable", "insufficient"];
+const WORST_VERDICT_FIRST = ["failing", "flaky", "noisy", "bimodal", "stepped", "drifting", "stable", "insufficient"];
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 // A column sorts by `key`, largest first unless it is `rising`. A phone shows only those that are `always` there.

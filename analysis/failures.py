@@ -1,0 +1,65 @@
+"""Runs that fail: when a series began to, and which runs passed where a log only prints failures."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ..metrics import is_passing
+from ..records import Series, SeriesKey
+from .changepoints.rank_test import MIN_AT_END
+from .changepoints.shifts import Shift, measure_shifts
+
+# The newest failures are a lasting change if the earlier rate of failures makes their streak this rare.
+_STREAK_CHANCE = 0.01
+
+
+def is_failure(status: str | None) -> bool:
+    return status is not None and not is_passing(status)
+
+
+def passes_of(points: pl.DataFrame) -> np.ndarray:
+    """For each point, whether it has no failing status."""
+    statuses = points["status"]
+    if statuses.null_count() == len(statuses):
+        return np.ones(len(statuses), dtype=bool)
+    return np.array([not is_failure(status) for status in statuses.to_list()], dtype=bool)
+
+
+def shifts_in_passes(passed: np.ndarray) -> list[Shift]:
+    """Lasting changes in the share of runs that pass."""
+    if passed.all() or not passed.any():
+        return []
+    n, onset = len(passed), int(np.flatnonzero(passed)[-1]) + 1
+    rate = (onset - passed.sum() + 0.5) / (onset + 1)
+    if n - onset < MIN_AT_END or rate ** (n - onset) > _STREAK_CHANCE:
+        return measure_shifts(passed.astype(float))
+    earlier = measure_shifts(passed[:onset].astype(float))
+    start = earlier[-1].index if earlier else 0
+    return [*earlier, Shift("step", onset, onset, onset, start, n, float(passed[start:onset].mean()), 0, 0)]
+
+
+def ran_together(a: SeriesKey, b: SeriesKey) -> bool:
+    """Whether two series can be metrics of one benchmark."""
+    return a._replace(metric=b.metric, unit=None).fits(b)
+
+
+def with_implied_passes(of_model: Sequence[Series]) -> list[Series]:
+    """A log states that a model ran only by its results, so `run_status` gains a pass for each such run."""
+    return [_filled(one, of_model) if one.key.metric == "run_status" else one for one in of_model]
+
+
+def _filled(failures: Series, of_model: Sequence[Series]) -> Series:
+    kin = (one for one in of_model if one.key.metric != "run_status" and ran_together(failures.key, one.key))
+    results = max((one.points for one in kin), key=len, default=None)
+    if results is None:
+        return failures
+    passes = results.remove(pl.col("job_id").is_in(failures.points["job_id"].implode())).with_columns(
+        status=pl.lit("pass"), value=pl.lit(None, pl.Float64), samples=pl.lit(None, pl.List(pl.Float64))
+    )
+    # The running maximum keeps each part in commit order.
+    order = pl.coalesce("commit_time", "time").cum_max().alias("order")
+    number = pl.col("job_id").cast(pl.UInt64, strict=False)
+    both = pl.concat(part.with_columns(order) for part in (passes, failures.points))
+    return replace(failures, points=both.sort("order", number, maintain_order=True).drop("order"))

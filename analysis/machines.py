@@ -1,0 +1,67 @@
+"""Series whose runs take turns on machines that perform differently, such as two kinds of GPU."""
+
+import math
+from collections import defaultdict
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from .environment import machines_of
+from .levels import as_shares, median
+
+# Runs are split if that cuts the mean move from one run to the next to this share.
+_QUIETER = 0.75
+_MIN_RUNS = 10
+_MIN_RUNS_A_MACHINE = 4
+# A machine that was in use for one period only cannot be told from whatever else happened then.
+_MIN_RETURNS = 3
+
+
+class MachineRuns(NamedTuple):
+    field: str  # gpu, runner_type, runner, or a name from the jobs' context
+    names: list[str]  # its values, oldest first: several if the machine was renamed or replaced
+    positions: np.ndarray
+
+    def describe(self) -> str:
+        return f"{self.field}={self.names[-1]}"
+
+
+def split_by_machine(points: pl.DataFrame, values: np.ndarray) -> list[MachineRuns]:
+    """The runs of each machine, or nothing if the series is best read as one. `values` are the points'."""
+    if len(values) < _MIN_RUNS or not (fields := machines_of(points)):
+        return []
+    shares = as_shares(values)
+    best, least = [], min(_QUIETER, 1 - 2 / math.sqrt(len(values))) * np.abs(np.diff(shares)).mean()
+    for field, names in fields.items():
+        stated = list(filter(None, names))
+        if sum(a != b for a, b in pairwise(stated)) - (len(set(stated)) - 1) < _MIN_RETURNS:
+            continue
+        machines = _with_successors(field, names, shares)
+        moves = np.concatenate([np.abs(np.diff(shares[one.positions])) for one in machines])
+        if len(machines) * _MIN_RUNS_A_MACHINE <= len(values) and moves.mean() < least:
+            # A later field, such as the runners that hold a GPU, must explain clearly more.
+            best, least = machines, _QUIETER * moves.mean()
+    return best
+
+
+def _with_successors(field: str, names: list[str | None], shares: np.ndarray) -> list[MachineRuns]:
+    """A name that first appears after another has ended continues it: of several, the nearest in level."""
+    positions = defaultdict(list)
+    for at, name in enumerate(names):
+        positions[name or ""].append(at)
+    chains: list[tuple[list[str], list[int]]] = []
+    unstated = positions.pop("", [])
+    for name, own in positions.items():
+        level = median(shares[own[:5]])
+        ended = [chain for chain in chains if chain[1][-1] < own[0]]
+        if ended:
+            chain = min(ended, key=lambda chain: abs(median(shares[chain[1][-5:]]) - level))
+            chain[0].append(name)
+            chain[1].extend(own)
+        else:
+            chains.append(([name], own))
+    # Runs that do not name their machine go to the commonest.
+    max(chains, key=lambda chain: len(chain[1]))[1].extend(unstated)
+    return [MachineRuns(field, known_as, np.sort(own)) for known_as, own in chains]

@@ -1,0 +1,47 @@
+"""Statistics of many series at once. Each row is a series, and NaN is a run that it does not have."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+
+def right_aligned(rows: Sequence[np.ndarray], width: int, fill: float = np.nan) -> np.ndarray:
+    """The last `width` entries of each row, with every row's newest in the last column."""
+    matrix = np.full((len(rows), width), fill)
+    for target, row in zip(matrix, rows, strict=True):
+        target[width - min(len(row), width) :] = row[-width:]
+    return matrix
+
+
+def counts(values: np.ndarray) -> np.ndarray:
+    found: np.ndarray = (~np.isnan(values)).sum(axis=-1)
+    return found
+
+
+def pick(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """One entry of each row."""
+    return np.take_along_axis(values, columns[..., None], axis=-1)[..., 0]
+
+
+def medians(values: np.ndarray) -> np.ndarray:
+    """As np.nanmedian along the last axis, but several times faster, and silent on an empty row."""
+    ordered, n = np.sort(values), counts(values)
+    found: np.ndarray = (pick(ordered, np.maximum(n - 1, 0) // 2) + pick(ordered, n // 2)) / 2
+    return found
+
+
+def running_medians(values: np.ndarray, width: int) -> np.ndarray:
+    """The median of the `width` points around each point. The ends take that of the nearest full window."""
+    inner = medians(sliding_window_view(values, width, axis=1))
+    first = np.minimum(values.shape[1] - counts(values), inner.shape[1] - 1)
+    windows = np.clip(np.arange(values.shape[1]) - width // 2, first[:, None], inner.shape[1] - 1)
+    return np.take_along_axis(inner, windows, axis=1)
+
+
+def group_medians(values: np.ndarray, groups: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The median and the count of each of the groups 0 to size - 1. An empty group has the median 0."""
+    ordered = np.append(values[np.lexsort((values, groups))], 0)
+    n = np.bincount(groups, minlength=size)
+    start = n.cumsum() - n
+    return np.where(n > 0, (ordered[start + (n - 1) // 2] + ordered[start + n // 2]) / 2, 0), n
