@@ -6,7 +6,9 @@ import pytest
 from public_interface import public_interface
 
 
-@pytest.mark.parametrize("release", (Path(__file__).parent / "releases").glob("*.txt"), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "release", sorted((Path(__file__).parent / "releases").glob("*.txt")), ids=lambda p: p.stem
+)
 def test_nothing_released_is_gone_and_nothing_more_is_required(release):
     released, today = set(release.read_text().splitlines()), set(public_interface())
     # An argument that now takes several values still takes one.

@@ -4,13 +4,17 @@ from ..format import Format
 from .checkers import Checkers
 from .comparison import BackedComparison
 from .counters import Counters
+from .database_records import DatabaseRecords
 from .harness import Harness
 from .harness_csv import HarnessCsv
 from .instructions import InstructionCounts
+from .operator_benchmark import OperatorBenchmark
 from .run_py import RunPy
 from .scaled_metrics import ScaledMetrics
 from .smoke import Smoke
+from .timer import TorchCompare, TorchTimer
 from .torchbench_json import TorchbenchJson
+from .triton_report import TritonReport
 from .tritonbench import Tritonbench
 
 FORMATS: tuple[type[Format], ...] = (
@@ -25,4 +29,9 @@ FORMATS: tuple[type[Format], ...] = (
     TorchbenchJson,
     Counters,
     ScaledMetrics,
+    DatabaseRecords,
+    TorchTimer,
+    TorchCompare,
+    OperatorBenchmark,
+    TritonReport,
 )

@@ -1,0 +1,154 @@
+"""PyTorch's benchmark database records, schema v3. Where a tool prints text too, they join its series."""
+
+import re
+from collections.abc import Mapping
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from typing import Any
+
+from ...metrics import METRICS, Direction
+from ...params import Params
+from ...records import Job, Measurement
+from ...units import unit_in_name, unit_named
+from ..format import Format, Line, document
+from .harness_csv import COLUMNS, PLACEHOLDER
+from .harness_settings import run_from_settings
+from .operator_benchmark import case_named
+from .runs import dtype_of
+
+_MODES = {"training": "train", "inference": "eval"}
+# `extra_info` is free-form. These names describe a run or a machine, and so do not tell cases apart.
+_NOT_PARAMS = re.compile(
+    r"(?:^|_)(?:description|device|arch|time|timestamp|date|path|dir|file|url|sha|commit|branch|version|id|"
+    r"seed|host|port|config|output|type|name|info)$|^is_dynamic$"
+)
+# vLLM and SGLang put all their arguments in `args`. These choose the case.
+_ARGUMENTS = (
+    *("tensor_parallel_size", "pipeline_parallel_size", "request_rate", "max_concurrency", "batch_size"),
+    *("input_len", "output_len", "random_input_len", "random_output_len", "dataset_name", "quantization"),
+)
+_WITH_UNIT = re.compile(r"(.+?)[ _]?\((.+)\)")
+_HIGHER = re.compile(r"throughput|per_sec|speedup|bandwidth|flops|accuracy|(?:^|_)(?:tps|qps|fps|mfu)(?:_|$)")
+_LOWER = re.compile(r"latency|time|duration|mem|size|ttft|tpot|itl|instruction_count")
+
+
+class DatabaseRecords(Format):
+    name, version = "pytorch-v3", 1
+
+    def start(self) -> None:
+        self._first_job: str | None = None
+        self._runners: list[tuple[object, str, Measurement]] = []
+        self._failed: set[object] = set()
+
+    @document("benchmark", "model", "metric", has='"benchmark_values"')
+    def record(self, line: Line, record: dict[str, Any]) -> None:
+        part = " ".join(str(record[name]) for name in ("job_id", "head_sha") if record.get(name))
+        self._first_job = part if self._first_job is None else self._first_job
+        # An export of the database holds many jobs.
+        with nullcontext() if part == self._first_job else self.other_job(part, Job()):
+            runner = (record.get("runners") or [{}])[0]
+            self._state_job(record, runner)
+            if row := self._read(line, record):
+                self._runners.append((part, str(runner.get("name") or ""), row))
+
+    def _state_job(self, record: Mapping[str, Any], runner: Mapping[str, Any]) -> None:
+        stamp = record.get("timestamp")  # in seconds or milliseconds
+        self.state(
+            commit=record.get("head_sha") or None,
+            branch=str(record.get("head_branch") or "").removeprefix("refs/heads/") or None,
+            time=datetime.fromtimestamp(stamp / 1000 if stamp > 1e11 else stamp, UTC) if stamp else None,
+            gpu=runner.get("gpu_info") or None,
+            context={
+                "runner_name": runner.get("name"),
+                "runner_kind": runner.get("type"),
+                "cpu": runner.get("cpu_info"),
+            },
+        )
+
+    def _read(self, line: Line, record: Mapping[str, Any]) -> Measurement | None:
+        benchmark, model, metric = record["benchmark"], record["model"], record["metric"]
+        extra = benchmark.get("extra_info") or {}
+        values = metric.get("benchmark_values") or metric["extra_info"]["benchmark_values"]
+        status = values[0] if isinstance(values[0], str) else None
+        described: dict[str, Any] = {"samples": None if status else list(map(float, values))}
+        if benchmark["name"] == "TorchInductor" and "performance" in extra:
+            return self._of_harness(line, record, status or described["samples"][0])
+        name, unit, direction = _metric_of(metric, str(benchmark["name"]))
+        if benchmark["name"] == "pr_time_benchmarks":
+            return self.add(line, model["name"], name, status, suite=None, **described)
+        described |= {"unit": unit, "direction": direction}
+        if "operator benchmark" in benchmark["name"].lower():
+            case, settings = case_named(model["name"], backward=benchmark.get("mode") == "training")
+            backend = "compile" if str(extra.get("use_compile")).lower() == "true" else "eager"
+            described["unit"] = "KiB" if unit == "KB" else unit
+            return self.add(
+                line, case, name.replace(" ", "_"), status, backend=backend, **settings, **described
+            )
+        return self.add(
+            line,
+            str(model["name"]),
+            name,
+            status,
+            suite=str(benchmark["name"]),
+            mode=_MODES.get(benchmark.get("mode"), benchmark.get("mode") or None),
+            dtype=dtype_of(str(benchmark.get("dtype") or "").removeprefix("torch.")),
+            backend=model.get("backend") or None,
+            device=extra.get("device") or None,
+            params=_params(extra)
+            | _params(model.get("extra_info"))
+            | {"method": (metric.get("extra_info") or {}).get("method")},
+            **described,
+        )
+
+    def _of_harness(self, line: Line, record: Mapping[str, Any], result: float | str) -> Measurement | None:
+        """As the harness's CSV gives it."""
+        run, model, column = run_from_settings(record), record["model"]["name"], record["metric"]["name"]
+        name = COLUMNS.get(column, column)
+        case = model, str(run.fields)
+        if column in ("speedup", "accuracy"):
+            self._failed.discard(case)
+            if result == 0 or (column == "speedup" and isinstance(result, str)):
+                self._failed.add(case)  # its other columns are zeros
+                name, result = PLACEHOLDER[0], result or PLACEHOLDER[1]
+        elif column not in COLUMNS or case in self._failed:
+            return None
+        return self.add(line, model, name, result, **run.fields_for(name, {}))
+
+    def finish(self) -> None:
+        """One job can drive several phones, and each is then a case."""
+        by_job: dict[object, set[str]] = {}
+        for job, runner, _ in self._runners:
+            by_job.setdefault(job, set()).add(runner)
+        for job, runner, row in self._runners:
+            if len(by_job[job]) > 1:
+                row.params |= {"runner_name": runner}
+
+
+def _metric_of(metric: Mapping[str, Any], benchmark: str) -> tuple[str, str | None, Direction | None]:
+    """The schema has no unit or direction, so the name has to tell."""
+    name = str(metric["name"])
+    if name in METRICS:
+        return name, *METRICS[name]
+    stated = metric.get("unit") or (metric.get("extra_info") or {}).get("unit")
+    if not stated and (parts := _WITH_UNIT.fullmatch(name)) and unit_named(parts[2]):
+        stated = parts[2]
+    if not stated and name == "latency" and benchmark.startswith("vLLM"):
+        stated = "s"
+    known = unit_named(stated) if stated else unit_in_name(name)
+    direction = known and known.direction
+    if not direction:
+        direction = (
+            "higher" if _HIGHER.search(name.lower()) else "lower" if _LOWER.search(name.lower()) else None
+        )
+    return name, stated if metric.get("unit") or not known else known.name, direction
+
+
+def _params(extra: Mapping[str, Any] | None) -> Params:
+    arguments = (extra or {}).get("args")
+    chosen = {name: arguments.get(name) for name in _ARGUMENTS} if isinstance(arguments, dict) else {}
+    plain = {
+        name: v
+        for name, v in (extra or {}).items()
+        if not isinstance(v, dict) and not _NOT_PARAMS.search(name)
+    }
+    return Params(chosen | plain)

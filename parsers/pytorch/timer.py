@@ -1,0 +1,106 @@
+"""torch.utils.benchmark: a printed Measurement, and Compare's table. Both give a statement's median time."""
+
+import re
+
+from ...params import Params
+from ...units import convert
+from ..format import NUMBER, Format, Line, UnreadableError, opening, rule
+
+_CELL = re.compile(rf"({NUMBER})(?: +\(! \d+%\))?")
+_ROUNDING = 0.056  # of a cell with one decimal, and of a Measurement with two
+_ENVIRONMENT = re.compile(r"  \((.*?)\)  +(.*)")
+
+
+class TorchTimer(Format):
+    name, version = "torch.utils.benchmark", 1
+
+    def start(self) -> None:
+        self._text: list[str] = []
+        self._median: tuple[Line, float, str] | None = None
+
+    @opening(
+        r".*<torch\.utils\.benchmark\.utils\.common\.Measurement object at 0x\w+>", has="common.Measurement"
+    )
+    def measurement(self, line: Line) -> None:
+        self.start()
+
+    @rule(rf" *(?:Median: )?({NUMBER}) (ns|us|ms|s)")
+    def median(self, line: Line, number: str, unit: str) -> None:
+        self._median = line, float(number), unit
+
+    @rule(r" *\d+ measurements?, \d+ runs.*, (\d+) threads?.*")
+    def counts(self, line: Line, threads: str) -> None:
+        self.close()
+        if not (self._median and self._text):
+            raise UnreadableError("a measurement has no title or no time")
+        title, description = _title_and_description(self._text)
+        at, value, unit = self._median
+        self.add(at, title, "time", value, unit=unit, params={"description": description, "threads": threads})
+
+    @rule(r"(.*)")
+    def text(self, line: Line, text: str) -> None:
+        if not self._median:
+            self._text.append(text)
+        if len(self._text) > self.reach:
+            self.close()
+
+
+def _title_and_description(lines: list[str]) -> tuple[str, str | None]:
+    """A statement of several lines is indented under "stmt:", and a setup comes last."""
+    lines = lines[: next((n for n, text in enumerate(lines) if text.startswith("setup:")), None)]
+    title, rest = lines[0], lines[1:]
+    if found := re.fullmatch(r"stmt:(?: \((.*)\))?", title):
+        statement = [text.strip() for text in rest if text.startswith("  ")]
+        title, rest = found[1] or "; ".join(statement), [text for text in rest if not text.startswith("  ")]
+    return title, " ".join(filter(None, rest)) or None
+
+
+class TorchCompare(Format):
+    name, version = "torch.utils.benchmark's Compare", 1
+    reach = 3
+
+    def start(self) -> None:
+        self._label = self._threads = ""
+        self._environment: str | None = None
+        self._columns: list[str] = []
+        self._cells: list[tuple[Line, str, float, dict[str, object]]] = []
+
+    @opening(r"\[-+ (.*) -+\]", has="--]")
+    def title(self, line: Line, label: str) -> None:
+        self.closed()
+        self._label = label.strip()
+
+    @rule(r"(\d+) threads: -*")
+    def threads(self, line: Line, count: str) -> None:
+        self._threads = count
+
+    @rule(r"Times are in \w+ \((ns|us|ms|s)\)\.")
+    def unit(self, line: Line, unit: str) -> None:
+        printed = {(row.model, row.params): row for row in self.scan.own.rows if row.suite == TorchTimer.name}
+        for at, model, value, params in self._cells:
+            # Scripts often print each Measurement, more precisely, before their table.
+            row = printed.get((model, Params(params) | {"env": None}))
+            earlier = convert(row.value, row.unit, unit) if row and row.value else None
+            if earlier is None or abs(earlier - value) > _ROUNDING + earlier / 1000:
+                self.add(at, model, "time", value, unit=unit, params=params, suite=TorchTimer.name)
+        self.start()
+        self.close()
+
+    @rule(r"(.*?  \|)(.*)")
+    def row(self, line: Line, name: str, rest: str) -> None:
+        name, cells = name[:-1].rstrip(), [cell.strip() for cell in rest.split("|")]
+        if not self._threads:
+            self._columns = cells
+            return
+        if found := _ENVIRONMENT.fullmatch(name):
+            self._environment, name = found.groups()
+        model = ": ".join(filter(None, (self._label, name.strip())))
+        for column, cell in zip(self._columns, cells, strict=False):
+            if number := _CELL.fullmatch(cell):
+                params = {"description": column, "threads": self._threads, "env": self._environment}
+                self._cells.append((line, model, float(number[1]), dict(params)))
+
+    def closed(self) -> None:
+        if self._cells:
+            self.cannot_read(self._cells[-1][0], 'its table ends before "Times are in", which gives the unit')
+        self.start()

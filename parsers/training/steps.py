@@ -1,0 +1,97 @@
+"""What training loops share: steps are samples of one point, without warm-up or other ranks' copies."""
+
+import math
+from dataclasses import dataclass, field
+from statistics import median
+from typing import ClassVar, NamedTuple
+
+from ...metrics import Metric
+from ..format import Format, Line
+
+# A leading step that is this much slower than the usual one is still warming up.
+_WARM_UP_RATIO = 1.25
+
+METRICS = {
+    "step_time": Metric("ms", "lower"),
+    "tokens_per_s": Metric("tok/s", "higher"),
+    "samples_per_s": Metric("samples/s", "higher"),
+    "tflops": Metric("TFLOP/s", "higher"),
+    "mfu": Metric("%", "higher"),
+    "memory": Metric("GiB", "lower"),
+}
+
+
+class Step(NamedTuple):
+    line: Line
+    values: dict[str, float]
+
+    @property
+    def cost(self) -> float:
+        """Its time, or something in proportion to that."""
+        return self.values.get("step_time") or 1 / (self.values.get("tokens_per_s") or math.inf)
+
+
+@dataclass
+class TrainingRun:
+    model: str
+    params: dict[str, object]
+    steps: dict[int, Step] = field(default_factory=dict)
+    latest: dict[int | None, int] = field(default_factory=dict)  # each rank's last step
+    diverged: Line | None = None  # the last step, if its loss is not a number
+
+
+class TrainingLoop(Format):
+    """A subclass sets `model` and `params` from a run's header, and calls `step`."""
+
+    first_step: ClassVar[int] = 1
+
+    def start(self) -> None:
+        self.model = self.name
+        self.params: dict[str, object] = {}
+        self.runs: list[TrainingRun] = []
+
+    def step(self, line: Line, number: int, values: dict[str, float], *, loss: str | None = None) -> None:
+        """Of the ranks that print a step, the first counts."""
+        run = self._run_of(line.rank, number)
+        run.latest[line.rank] = number
+        if number not in run.steps:
+            run.steps[number] = Step(line, {name: v for name, v in values.items() if 0 < v < math.inf})
+            run.diverged = line if loss and loss.lower().lstrip("-") in ("nan", "inf") else None
+
+    def _run_of(self, rank: int | None, number: int) -> TrainingRun:
+        run = self.runs[-1] if self.runs else None
+        # Ranks that share a prefix can lag by a step, so only a return to the start begins a run.
+        restarted = run and number <= next(iter(run.steps)) and run.latest.get(rank, number) > number + 1
+        if run is None or restarted or (run.model, run.params) != (self.model, self.params):
+            self.runs.append(run := TrainingRun(self.model, dict(self.params)))
+        return run
+
+    def finish(self) -> None:
+        for run in self.runs:
+            if run.diverged:
+                self.fail(run.diverged, run.model, "nan_loss", params=run.params)
+            else:
+                self._add_run(run)
+
+    def _add_run(self, run: TrainingRun) -> None:
+        # The first step compiles and allocates, which is worth a series of its own.
+        first = run.steps.get(self.first_step)
+        if first and (took := first.values.get("step_time")):
+            self.add(first.line, run.model, "first_step_time", took, unit="ms", params=run.params)
+        steps = _without_warm_up([step for _, step in sorted(run.steps.items()) if step is not first])
+        if first and not steps:
+            self.warn(first.line, "this run ends after its first step, which is warm-up")
+        for name, (unit, direction) in METRICS.items():
+            if having := [step for step in steps if name in step.values]:
+                samples = [step.values[name] for step in having]
+                line = having[-1].line
+                self.add(
+                    line, run.model, name, samples=samples, unit=unit, direction=direction, params=run.params
+                )
+
+
+def _without_warm_up(steps: list[Step]) -> list[Step]:
+    steps = [step for step in steps if step.values]
+    usual = median(step.cost for step in steps[len(steps) // 2 :]) if steps else 0
+    leading = range(len(steps) // 2)
+    return steps[next((n for n in leading if steps[n].cost <= _WARM_UP_RATIO * usual), len(leading)) :]

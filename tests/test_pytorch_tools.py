@@ -1,0 +1,189 @@
+"""PyTorch's database records and micro-benchmark tools.
+
+recorded/torch-timer holds what torch 2.13 printed for toy.py there. The other output is synthetic.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+from cut_off import assert_no_cut_gives_a_wrong_row
+from parsed import measurements, parse, stamped
+
+import logscan
+from logscan.records import Job, SeriesKey
+
+RECORDED = Path(__file__).parent / "recorded" / "torch-timer"
+OPERATORS = """\
+# Benchmarking PyTorch: mul
+# Mode: Eager
+# Name: mul_M8_cpu
+# Input: M: 8, device: cpu
+Forward Execution Time (us) : 2.125
+
+# Benchmarking PyTorch: mul
+# Mode: Eager
+# Name: mul_M8_cpu_bwdall
+# Input: M: 8, device: cpu
+Run: 0, Backward Execution Time (us) : 40.500
+Run: 1, Backward Execution Time (us) : 41.500
+"""
+OPERATORS_CSV = """\
+Benchmarking Framework,Benchmarking Module Name,Case Name,tag,run_backward,Execution Time
+PyTorch,mul,mul_M8_cpu,short,False,2.125
+PyTorch,mul,mul_M8_cpu_bwdall_BACKWARD,short,True,41.0
+"""
+TRITON = """\
+softmax-performance:
+        N  Triton (GB/s)  Torch native (GB/s)
+0   256.0     480.123456           700.500000
+1  1024.0    1350.250000                  NaN
+"""
+COMPARE = """\
+[------------------ attention -----------------]
+                        |  flash  |     math
+1 threads: -------------------------------------
+  (main)    (8, 128)    |   1.5   |  12.0 (! 31%)
+            (8, 1024)   |         |  95.5
+  (branch)  (8, 128)    |   1.4   |  11.0
+4 threads: -------------------------------------
+  (main)    (8, 128)    |   0.5   |   4.0
+
+Times are in milliseconds (ms).
+"""
+
+
+def keys(text):
+    return {SeriesKey.of(Job(), m): m.value or m.status for m in measurements(text)}
+
+
+def record(metric, values, benchmark="Example", extra=None, model="m", **more):
+    result = {"name": metric, "benchmark_values": values}
+    if isinstance(values[0], str):
+        result = {"name": metric, "extra_info": {"benchmark_values": values}}
+    about = {"name": benchmark, "mode": "training", "dtype": "amp", "extra_info": extra or {}}
+    named = {"name": model, "backend": "inductor", "origins": ["torchbench"]}
+    return json.dumps({"benchmark": about, "model": named, "metric": result, **more}) + "\n"
+
+
+def test_the_harnesss_records_give_the_series_of_its_log():
+    log = (
+        "+ python benchmarks/dynamo/torchbench.py --performance --training --amp --backend inductor "
+        "--device cuda --freezing --disable-cudagraphs --output out.csv\n"
+        "cuda train m        1.512x\n"
+    )
+    flags = dict.fromkeys(["performance", "training", "amp", "freezing", "disable_cudagraphs"], True)
+    extra = flags | {"accuracy": False, "backend": "inductor", "device": "cuda", "iterations": 2}
+    assert keys(record("speedup", [1.512], "TorchInductor", extra)) == keys(log)
+    failed = record("speedup", [0], "TorchInductor", extra) + record(
+        "abs_latency", [0], "TorchInductor", extra
+    )
+    assert list(keys(failed).values()) == ["placeholder_zero"]
+    accuracy = record("accuracy", ["fail_accuracy"], "TorchInductor", extra | {"accuracy": True})
+    assert list(keys(accuracy).values()) == ["fail_accuracy"]
+
+
+def test_other_records_get_units_params_samples_and_their_jobs():
+    extra = {"args": {"request_rate": 4.0, "result_dir": "/out"}, "seq_len": 128, "start_time": "noon"}
+    text = "".join(
+        record("median_ttft_ms", values, extra=extra, head_sha=commit, timestamp=1_750_000_000_000)
+        for commit, values in (("a" * 40, [30, 32, 40]), ("b" * 40, [50]))
+    )
+    first, second = parse(text).jobs
+    (row,) = first.measurements
+    assert (row.value, row.samples, row.unit, row.direction) == (32, [30, 32, 40], "ms", "lower")
+    assert row.params == {"request_rate": "4", "seq_len": "128"}
+    assert (first.job.commit, first.job.time.year, second.job.commit) == ("a" * 40, 2025, "b" * 40)
+    phones = "".join(record("load(ms)", [1], runners=[{"name": name}]) for name in ("phone A", "phone B"))
+    assert len(keys(phones)) == 2
+
+
+def test_a_record_without_values_says_what_it_looks_like():
+    (warning,) = parse(record("x", [1]).replace("[1]", "[]")).warnings
+    assert "looks like pytorch-v3" in warning
+
+
+def test_operator_benchmarks_text_csv_and_records_agree():
+    text = keys(stamped(OPERATORS))
+    assert [(key.model, key.mode, key.unit, value) for key, value in text.items()] == [
+        ("mul_M8_cpu", "eval", "us", 2.125),
+        ("mul_M8_cpu_bwdall", "train", "us", 41),
+    ]
+    assert keys(OPERATORS_CSV) == {key._replace(backend=None): value for key, value in text.items()}
+    saved = json.loads(record("latency", [41.0], "PyTorch operator benchmark", model="mul_M8_cpu_bwdall"))
+    saved["metric"]["unit"] = "us"
+    assert keys(json.dumps(saved) + "\n").items() < text.items()
+
+
+def test_compare_finds_the_slowdown_in_recorded_timer_output():
+    found = logscan.compare(RECORDED / "before.txt", RECORDED / "after.txt").results
+    products = [r for r in found if r.series.params.get("description") == "product"]
+    assert [(r.verdict, r.change_pct > 100) for r in products] == [("regression", True)] * 2
+
+
+def test_a_measurement_and_its_cell_in_the_table_are_one_result():
+    text = (RECORDED / "before.txt").read_text()
+    assert len(measurements(text)) == 5 and "y = x * 2; y.sum()" in {m.model for m in measurements(text)}
+    table = keys(text[text.index("[---") :])
+    assert len(table) == 4 and table == pytest.approx({key: keys(text)[key] for key in table}, abs=0.06)
+
+
+def test_compares_table_keeps_environments_and_threads_apart_and_needs_its_unit():
+    assert [(m.model, *m.params.values(), m.value) for m in measurements(COMPARE)] == [
+        ("attention: (8, 128)", "flash", "main", "1", 1.5),
+        ("attention: (8, 128)", "math", "main", "1", 12),
+        ("attention: (8, 1024)", "math", "main", "1", 95.5),
+        ("attention: (8, 128)", "flash", "branch", "1", 1.4),
+        ("attention: (8, 128)", "math", "branch", "1", 11),
+        ("attention: (8, 128)", "flash", "main", "4", 0.5),
+        ("attention: (8, 128)", "math", "main", "4", 4),
+    ]
+    cut = parse(COMPARE.partition("Times")[0])
+    assert not cut.jobs[0].measurements and "gives the unit" in cut.warnings[0]
+
+
+def test_triton_takes_its_unit_from_the_columns():
+    rows = measurements(stamped(TRITON))
+    assert [(m.params["N"], m.backend, m.value or m.status) for m in rows] == [
+        ("256", "Triton", 480.123456),
+        ("256", "Torch native", 700.5),
+        ("1024", "Triton", 1350.25),
+        ("1024", "Torch native", "nan"),
+    ]
+    assert {(m.model, m.unit, m.direction) for m in rows} == {("softmax-performance", "GB/s", "higher")}
+
+
+@pytest.mark.parametrize(
+    ("title", "values", "direction", "warned"),
+    [
+        ("matmul-TFLOPS", [1, 2, 4, 8], "higher", False),
+        ("matmul", [1, 1.1, 4, 16], "lower", True),
+        ("matmul", [10, 38, 60, 61], "higher", True),
+        ("matmul", [5, 5, 5, 5], None, True),
+    ],
+)
+def test_triton_says_when_it_has_to_infer_which_way_is_better(title, values, direction, warned):
+    rows = "".join(f"{n}  {4.0**n * 64:6.1f}  {value:9.6f}\n" for n, value in enumerate(values))
+    found = parse(f"{title}:\n        M     Triton\n{rows}")
+    assert [m.direction for m in found.jobs[0].measurements] == [direction] * 4
+    assert bool(found.warnings) == warned
+
+
+def test_an_ordinary_data_frame_is_no_benchmark():
+    assert measurements("First rows:\n   id     score\n0   1  0.513245\n1   2  0.721456\n") == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        OPERATORS,
+        OPERATORS_CSV,
+        TRITON,
+        COMPARE,
+        (RECORDED / "before.txt").read_text(),
+        record("t_ms", [12.5]),
+    ],
+    ids=["operators", "csv", "triton", "compare", "timer", "record"],
+)
+def test_no_cut_gives_a_number_that_was_not_printed(text):
+    assert_no_cut_gives_a_wrong_row(text)

@@ -1,0 +1,203 @@
+"""Training loops and nccl-tests. All output here is synthetic, and follows each tool's printing code."""
+
+# ruff: noqa: E501
+
+import json
+
+import pytest
+from cut_off import assert_no_cut_gives_a_wrong_row
+from parsed import measurements, parse, stamped
+
+
+def titan_step(step, tps, rank=0, loss="7.25"):
+    return (
+        f"[rank{rank}]:[titan] 2025-01-02 03:04:05,678 - root - INFO - \x1b[31mstep: {step:2}  \x1b[32mloss:  {loss}  "
+        f"grad_norm:  1.2000  memory: 40.50GiB(51.00%)  tps: {tps:,}  tflops: {tps / 20:,.2f}  mfu: 31.50%\x1b[39m\n"
+    )
+
+
+TITAN = (
+    "[rank0]:[titan] 2025-01-02 03:04:01,000 - root - INFO - Building 2-D device mesh with ['dp_shard', 'tp'], [4, 2]\n"
+    "[rank0]:[titan] 2025-01-02 03:04:02,000 - root - INFO - Building llama3 8B with TransformerModelArgs(dim=4096)\n"
+    "[rank0]:[titan] 2025-01-02 03:04:03,000 - root - INFO - Trainer is initialized with local batch size 2, "
+    "global batch size 8, gradient accumulation steps 1, sequence length 8192, total steps 6 (warmup 2)\n"
+    + "".join(
+        titan_step(step, tps + 7 * rank, rank)
+        for step, tps in enumerate([300, 2000, 6100, 6200, 6150, 6300], 1)
+        for rank in (0, 1)
+    )
+    + "[rank0]:[titan] 2025-01-02 03:04:09,000 - root - INFO - validate step:  6  loss:  7.1  memory: 9.00GiB(9.00%)  tps: 99,999\n"
+)
+
+
+def megatron_step(step, ms, batch=64):
+    return (
+        f" [2025-01-02 03:04:05] iteration {step:8}/     100 | consumed samples: {step * batch:12} | elapsed time per "
+        f"iteration (ms): {ms} | throughput per GPU (TFLOP/s/GPU): 410.5 | global batch size: {batch:5} | "
+        "lm loss: 1.08E+01 | number of skipped iterations:   0 | number of nan iterations:   0 |\n"
+    )
+
+
+MEGATRON = (
+    "------------------------ arguments ------------------------\n"
+    "  num_experts ..................................... None\n"
+    "  num_layers ...................................... 24\n"
+    "  tensor_model_parallel_size ...................... 2\n"
+    "-------------------- end of arguments ---------------------\n"
+    + "".join(megatron_step(step, ms) for step, ms in enumerate([9000.5, 810.2, 805.4, 807.1], 1))
+    + " validation loss at iteration 4 | lm loss value: 1.0E+01 | lm loss PPL: 2.0E+04 |\n"
+)
+NANOGPT = """\
+tokens per iteration will be: 16,384
+number of parameters: 10.65M
+step 0: train loss 4.2874, val loss 4.2823
+iter 0: loss 4.2654, time 21000.31ms, mfu -100.00%
+iter 10: loss 3.1462, time 14.25ms, mfu 26.14%
+iter 20: loss 2.7321, time 14.75ms, mfu 26.05%
+step 30: train loss 2.6000, val loss 2.6100
+iter 30: loss 2.6179, time 3100.42ms, mfu 23.46%
+iter 40: loss 2.5752, time 14.50ms, mfu 23.68%
+"""
+MODDED = """\
+step:0/4 val_loss:10.8258 train_time:0ms step_avg:0.02ms
+step:1/4 train_time:140ms step_avg:140.01ms
+step:2/4 train_time:200ms step_avg:100.02ms
+step:3/4 train_time:262ms step_avg:87.33ms
+step:4/4 train_time:323ms step_avg:80.75ms
+step:4/4 val_loss:9.1000 train_time:324ms step_avg:81.00ms
+peak memory allocated: 30001 MiB reserved: 41000 MiB
+"""
+TRAINER = """\
+100%|##########| 50/50 [01:05<00:00,  1.30s/it]{'train_runtime': 65.4321, 'train_samples_per_second': 24.453, 'train_loss': 1.5, 'epoch': 1.0}
+***** train metrics *****
+  epoch                    =        1.0
+  total_flos               =    39012GF
+  train_runtime            = 0:01:05.43
+  train_samples_per_second =     24.453
+***** eval metrics *****
+  eval_runtime            = 1:00:02.50
+  eval_samples_per_second =      199.6
+"""
+NCCL = """\
+# Collective test starting: all_reduce_perf
+# nThread 1 nGpus 1 minBytes 8 maxBytes 1048576 step: 2(factor) warmup iters: 5 iters: 20 agg iters: 1 validation: 1 graph: 0
+#  Rank  0 Group  0 Pid    101 on     node-a device  0 [0000:01:00] NVIDIA H100 80GB HBM3
+#  Rank  1 Group  0 Pid    102 on     node-a device  1 [0000:02:00] NVIDIA H100 80GB HBM3
+#                                                              out-of-place                       in-place
+#       size         count      type   redop    root     time   algbw   busbw #wrong     time   algbw   busbw #wrong
+#        (B)    (elements)                               (us)  (GB/s)  (GB/s)            (us)  (GB/s)  (GB/s)
+           8             2     float     sum      -1    21.35    0.00    0.00      0    20.15    0.00    0.00      0
+node-a:101:101 [0] NCCL INFO Channel 00/02 : 0 1
+     1048576        262144     float     sum      -1    41.94   25.00   25.25      0    40.33   26.00   26.25      3
+# Out of bounds values : 0 OK
+# Avg bus bandwidth    : 12.875
+"""
+
+
+def by_metric(text):
+    return {m.metric: m for m in measurements(text)}
+
+
+@pytest.mark.parametrize("wrap", [str, stamped])
+def test_torchtitan_keeps_one_ranks_steps_after_warm_up(wrap):
+    rate = by_metric(wrap(TITAN))["tokens_per_s"]
+    assert (rate.model, rate.value, rate.samples) == ("llama3 8B", 6175, [6100, 6200, 6150, 6300])
+    assert (rate.unit, rate.direction) == ("tok/s", "higher")
+    sizes = {"local_batch_size": "2", "global_batch_size": "8", "seq_len": "8192"}
+    assert rate.params == sizes | {"parallelism": "dp_shard=4,tp=2"}
+
+
+def test_two_runs_in_a_log_stay_apart_and_a_diverged_one_is_a_failure():
+    second = TITAN.replace("[4, 2]", "[8, 1]").replace("7.25", "nan")
+    rows = [m for m in measurements(TITAN + second + TITAN) if m.metric in ("tokens_per_s", "run_status")]
+    assert [(m.params["parallelism"], m.value or m.status) for m in rows] == [
+        ("dp_shard=4,tp=2", 6175),
+        ("dp_shard=8", "nan_loss"),
+        ("dp_shard=4,tp=2", 6175),
+    ]
+
+
+def test_megatron_takes_its_case_from_the_arguments_and_times_the_first_step_apart():
+    found = by_metric(MEGATRON)
+    assert (found["first_step_time"].value, found["step_time"].samples) == (9000.5, [810.2, 805.4, 807.1])
+    assert found["tflops"].params == {"layers": "24", "tp": "2", "global_batch_size": "64"}
+    ramped = measurements(MEGATRON + megatron_step(5, 1500.0, batch=128))
+    assert [(m.params["global_batch_size"], m.value) for m in ramped if m.metric == "step_time"] == [
+        ("64", 807.1),
+        ("128", 1500),
+    ]
+
+
+def test_nanogpt_leaves_out_steps_that_hold_an_evaluation():
+    took = by_metric(NANOGPT)["step_time"]
+    assert (took.samples, took.params) == (
+        [14.25, 14.75, 14.5],
+        {"parameters": "10.65M", "tokens_per_step": "16384"},
+    )
+
+
+def test_modded_nanogpt_gives_totals_only_for_a_whole_run():
+    found = by_metric(MODDED)
+    assert {name: m.value for name, m in found.items()} == {
+        "first_step_time": 140,
+        "step_time": 61,
+        "train_time": 324,
+        "step_avg": 81,
+        "peak_memory": 30001,
+    }
+    cut = by_metric("".join(MODDED.splitlines(keepends=True)[:4]))
+    assert "train_time" not in cut and cut["step_avg"].params == {"at_step": "3"}
+
+
+def test_trainer_counts_a_result_once_and_its_json_gives_the_same_series():
+    def series(text):
+        return [(m.model, m.metric, m.value, m.unit, m.direction, m.suite) for m in measurements(text)]
+
+    values = {
+        "train_runtime": 65.4321,
+        "train_samples_per_second": 24.453,
+        "eval_runtime": 3602.5,
+        "eval_samples_per_second": 199.6,
+    }
+    assert {row[1]: row[2] for row in series(TRAINER)} == values
+    assert series(TRAINER) == series(json.dumps(values | {"train_loss": 1.5}, indent=4) + "\n")
+    ranks = "".join(f"[rank{rank}]: {line}\n" for rank in (0, 1) for line in TRAINER.splitlines()[1:])
+    assert len(series(ranks)) == 4
+    quoted = "{'train_runtime': '65.43', 'train_samples_per_second': '24.45', 'epoch': '1'}\n"
+    assert [row[2] for row in series(quoted)] == [65.43, 24.45]
+
+
+def test_nccl_has_a_series_for_each_size_and_placement_and_wrong_results_are_a_failure():
+    rows = {(m.params.get("size"), m.params.get("placement"), m.metric): m for m in measurements(NCCL)}
+    assert {name: m.value or m.status for name, m in rows.items()} == {
+        ("8", "out-of-place", "time"): 21.35,
+        ("8", "in-place", "time"): 20.15,
+        ("1048576", "out-of-place", "time"): 41.94,
+        ("1048576", "out-of-place", "algbw"): 25,
+        ("1048576", "out-of-place", "busbw"): 25.25,
+        ("1048576", "in-place", "run_status"): "wrong_results",
+        (None, None, "avg_busbw"): 12.875,
+    }
+    assert {(m.model, m.params["ranks"]) for m in rows.values()} == {("all_reduce", "2")}
+    assert parse(NCCL).jobs[0].job.gpu == "NVIDIA H100 80GB HBM3"
+
+
+def test_nccl_tables_that_name_no_collective_stay_apart():
+    unnamed = NCCL.partition("\n")[2]
+    averages = [m for m in measurements(unnamed * 2) if m.metric == "avg_busbw"]
+    assert [m.params["position"] for m in averages] == ["1", "2"]
+    named = "".join(f"+ mpirun -np 2 ./build/{name}_perf -b 8\n{unnamed}" for name in ("alltoall", "reduce"))
+    assert {m.model for m in measurements(named)} == {"alltoall", "reduce"}
+
+
+def test_an_nccl_row_that_other_output_broke_up_is_reported():
+    broken = parse(NCCL.replace("   21.35", "node-a:101:101 [0] NCCL INFO Launch mode\n   21.35"))
+    assert "broken up" in broken.warnings[0]
+    assert "8" not in {m.params.get("size") for m in broken.jobs[0].measurements}
+
+
+@pytest.mark.parametrize(
+    "text", [TITAN, MEGATRON, NANOGPT, TRAINER, NCCL], ids=["titan", "megatron", "nanogpt", "trainer", "nccl"]
+)
+def test_no_cut_gives_a_number_that_was_not_printed(text):
+    assert_no_cut_gives_a_wrong_row(text)
