@@ -47,15 +47,20 @@ def fetch(
     last: int | None = None,
     since: str | None = None,
     until: str | None = None,
+    artifacts: str | None = None,
     workers: int = 16,
     scheduler: str | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
     progress: Progress = no_progress,
 ) -> Collected:
-    """Finds jobs by id, URL or query, downloads their logs, and stores them with what they hold."""
+    """Finds jobs by id, URL or query, downloads their logs, and stores them with what they hold.
+
+    `artifacts` is a glob for those of their artifacts to read as well.
+    """
     from ..executors.cluster import cluster_executor
     from ..ingest.fetching import fetch_jobs
+    from ..scrapers.artifact_listing import find_artifacts
     from ..scrapers.listing import find_jobs
     from ..scrapers.queries import resolve_query
     from ..scrapers.references import job_from_reference
@@ -68,20 +73,25 @@ def fetch(
     )
     search = None
     if query is not None or filters != Query() or (repo and not jobs):
-        search = resolve_query(query, ws.config, replace(filters, service=service, repo=repo))
+        search = resolve_query(
+            query, ws.config, replace(filters, service=service, repo=repo, artifacts=artifacts)
+        )
     elif not jobs:
         raise LogscanError("say what to fetch: --query last-65, job ids or URLs, or --from FILE.")
     parsers = ws.refresh(progress)
     # Before any request: a store that cannot be written to would waste the rate limit.
     with ws.store.locked():
         pass
-    incomplete, listed_artifacts = None, []
+    uploads, incomplete = (
+        find_artifacts(jobs, artifacts, ws.store.cache, progress) if artifacts else ([], None)
+    )
     with cluster_executor(scheduler) if scheduler else threads(workers) as executor:
         if search:
             listing = find_jobs(search, ws.store.cache, progress)
-            jobs, listed_artifacts, incomplete = jobs + listing.jobs, listing.artifacts, listing.incomplete
+            jobs, uploads = jobs + listing.jobs, uploads + listing.artifacts
+            incomplete = listing.incomplete or incomplete
         at_once = _CLUSTER_TASKS if scheduler else 2 * workers
-        handled = fetch_jobs(ws.store, parsers, jobs, listed_artifacts, executor, at_once, progress)
+        handled = fetch_jobs(ws.store, parsers, jobs, uploads, executor, at_once, progress)
     return replace(summarise(ws.history(), handled), incomplete=incomplete)
 
 

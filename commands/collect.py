@@ -42,6 +42,7 @@ def fetch(
     last: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the newest N runs.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="A date, a time or an age: 14d.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Only runs created by then.")] = None,
+    artifacts: Annotated[str | None, typer.Option(metavar="GLOB", help="Also read these artifacts.")] = None,
     workers: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="Downloads at once.")] = 16,
     scheduler: SchedulerOption = None,
     store: StoreOption = None,
@@ -54,6 +55,7 @@ def fetch(
     Example:
       logscan fetch --query last-65
       logscan fetch --repo acme/llm --workflow bench.yml --job h100 --since 30d
+      logscan fetch --repo acme/llm --workflow bench.yml --artifacts 'results-*'
       logscan fetch 11101705328
     """
     from ..api import collect
@@ -73,6 +75,7 @@ def fetch(
             last=last,
             since=since,
             until=until,
+            artifacts=artifacts,
             workers=workers,
             scheduler=scheduler,
             store=store,
@@ -85,7 +88,7 @@ def fetch(
     if retries := [gap for gap in collected.gaps if gap.retry]:
         failed = len({gap.job_id for gap in retries})
         raise IncompleteError(
-            f"{failed:,} of {collected.jobs:,} logs could not be fetched this time "
+            f"{failed:,} of {collected.jobs:,} jobs could not be fetched whole this time "
             f"({retries[0].reason}). What was got is kept: run the same command again for the rest."
         )
     if not (collected.logs or collected.result_files):

@@ -7,6 +7,7 @@ from ..envelope import Line
 from ..format import NUMBER, opening
 from ..rules import REACH
 from ..scan import Fields
+from .dashboard_files import run_named_by
 from .dedupe import Printer, Printing
 from .harness import DEVICE, DEVICES
 from .harness_flags import read_batch_size, split_words
@@ -48,7 +49,8 @@ class HarnessCsv(HarnessFormat):
     def header(self, line: Line, separator: str) -> None:
         self._separator, self._last_line = separator, line.number
         self._header = tuple(name.lower() for name in self._cells(line))
-        self._printing = Printing(Printer.CSV, line.number, self._shown or self.harness.run)
+        run = self._shown or run_named_by(self.file_name) or self.harness.run
+        self._printing = Printing(Printer.CSV, line.number, run)
         self._shown = None
 
     @opening(

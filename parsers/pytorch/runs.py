@@ -16,7 +16,11 @@ _DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 _BATCH_FLAGS = {"--batch-size", "--batch-size-file"}
 _NOT_EXTRA = (SETTING_FLAGS | CONTEXT_FLAGS) - _BATCH_FLAGS
 # The dashboard turns these on through the environment, and names its CSV after them.
-_NAMED_IN_OUTPUT = ("max_autotune", "cpp_wrapper")
+_NAMED_IN_OUTPUT = {
+    "inductor_max_autotune_": "MAX_AUTOTUNE",
+    "_freezing_autotune_": "MAX_AUTOTUNE",
+    "inductor_cpp_wrapper_": "CPP_WRAPPER",
+}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -50,9 +54,7 @@ def harness_run(text: str) -> Run:
     given = dict(command.flags)
     output = base_name(given.get("--output") or "")
     settings = set(re.findall(r"(?<!\S)(?:TORCHINDUCTOR|TORCHDYNAMO)_(?!\w*_DIR=)\w+=\S+", text))
-    settings |= {
-        f"TORCHINDUCTOR_{name.upper()}=1" for name in _NAMED_IN_OUTPUT if f"inductor_{name}_" in output
-    }
+    settings |= {f"TORCHINDUCTOR_{name}=1" for part, name in _NAMED_IN_OUTPUT.items() if part in output}
     flags = [(flag, value) for flag, value in command.flags if flag != "--batch-size-file"]
     flags += [(setting, None) for setting in settings]
     if command.batch_size_file:
