@@ -10,6 +10,7 @@ from .view import Block, Heading, Paragraph, Span, Table, View
 from .wording import count, number
 
 _MOST_NAMED = 12
+MOST_RESULTS_SHOWN = 500
 
 
 def summary_view(collected: Collected) -> View:
@@ -43,12 +44,19 @@ def summary_view(collected: Collected) -> View:
 def parsed_view(rows: pl.DataFrame, *, with_text: bool) -> View:
     blocks: list[Block] = []
     # A log can hold several jobs, as a bisection does. A table's rows each say their own.
-    part = pl.when(pl.col("job_id").str.contains(r"\.\d+$")).then(pl.coalesce("commit", "job_name", "job_id"))
-    groups = rows.with_columns(part=part).partition_by("file", "part", as_dict=True)
+    part = pl.when(pl.col("job_id").str.contains(r"\.\d+$|^row-")).then(
+        pl.coalesce("commit", "job_name", "job_id")
+    )
+    groups = rows.head(MOST_RESULTS_SHOWN).with_columns(part=part).partition_by("file", "part", as_dict=True)
     for names, group in groups.items():
         blocks += [Heading(" ".join(filter(None, names)))] * (len(groups) > 1)
         blocks.append(measurement_table(group, with_text=with_text))
-    return View(rows, blocks or [Paragraph("No results.")])
+    return View(rows, (blocks or [Paragraph("No results.")]) + results_left_out(rows.height))
+
+
+def results_left_out(total: int) -> list[Block]:
+    more = total - MOST_RESULTS_SHOWN
+    return [Paragraph(f"{count(more, 'more result')}: --format csv or json has them all.")] * (more > 0)
 
 
 def measurement_table(rows: pl.DataFrame, *, with_text: bool) -> Table:

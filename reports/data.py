@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import datetime
+from itertools import chain
 from os import PathLike
 from typing import Any
 
@@ -46,18 +47,22 @@ def to_csv(value: Any) -> str:
     if not rows:
         return ""
     out = io.StringIO()
-    writer = csv.DictWriter(out, list({name: None for row in rows for name in row}), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
+    names = list(dict.fromkeys(chain.from_iterable(rows)))
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(map(printable, names))
+    writer.writerows(map(row.get, names) for row in rows)
     return out.getvalue()
 
 
 def _flatten(item: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in item.items():
+        if value is None:
+            yield prefix + name, None
+            continue
         if name in ("params", "context") and isinstance(value, dict):  # open names stay in one column
             value = json.dumps(value)
         elif isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{name}.")
             continue
         cell = json.dumps(value) if isinstance(value, list | bool) else value
-        yield printable(prefix + name), spreadsheet_text(printable(cell)) if isinstance(cell, str) else cell
+        yield prefix + name, spreadsheet_text(printable(cell)) if isinstance(cell, str) else cell

@@ -1,13 +1,13 @@
 """What list and show print."""
 
-from dataclasses import asdict
+from operator import attrgetter
 
 import polars as pl
 
 from ..params import Params
 from ..records import MEASUREMENTS, SeriesKey
 from ..store.stored_job import StoredJob
-from .collected import measurement_table
+from .collected import MOST_RESULTS_SHOWN, measurement_table, results_left_out
 from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import amount, count, minute
@@ -78,13 +78,12 @@ def job_view(job: StoredJob) -> View:
         *(("command", command) for command in job.commands),
     ]
     blocks: list[Block] = [Heading(f"Job {job.job_id}"), Facts(facts)]
-    rows = [asdict(measurement) for measurement in job.measurements]
-    if rows:
-        frame = pl.DataFrame([m.to_row() for m in job.measurements], MEASUREMENTS, orient="row")
-        blocks.append(measurement_table(frame, with_text=False))
+    if shown := job.measurements[:MOST_RESULTS_SHOWN]:
+        frame = pl.DataFrame([m.to_row() for m in shown], MEASUREMENTS, orient="row")
+        blocks += [measurement_table(frame, with_text=False), *results_left_out(len(job.measurements))]
     else:
         blocks.append(Paragraph("Its log holds no results that logscan can read."))
-    if lines := {m.line or 0: m.text for m in job.measurements if m.text}:
+    if lines := {m.line or 0: m.text for m in shown if m.text}:
         numbered = (f"{line:>{len(str(max(lines)))}}  {text}" for line, text in lines.items())
         blocks += [Heading("Source lines"), Verbatim("\n".join(numbered))]
     if job.reruns:
@@ -92,12 +91,14 @@ def job_view(job: StoredJob) -> View:
             [str(r.get(name, "-")) for name in ("id", "model", "metric", "verdict")] for r in job.reruns
         ]
         blocks += [Heading("Local re-runs"), Table(["id", "model", "metric", "verdict"], reruns)]
-    title = "Archived copies (where they disagree, the first counts)" if job.copies[1:] else "Archived copy"
+    title = "Archived files (where copies disagree, the first counts)" if job.copies[1:] else "Archived copy"
     copies = [
         (c.origin, f"{c.path or 'missing'}" + (f", from {c.name}" if c.name else "")) for c in job.copies
     ]
     blocks += [Heading(title), Facts(copies)]
-    return View(job, blocks, rows=[{"job_id": job.job_id, **row} for row in rows])
+    names, cells = ("job_id", *MEASUREMENTS), attrgetter(*MEASUREMENTS)
+    rows = [dict(zip(names, (job.job_id, *cells(m)), strict=True)) for m in job.measurements]
+    return View(job, blocks, rows=rows)
 
 
 def _joined(*parts: str | None) -> str | None:
