@@ -39,14 +39,22 @@ class Query:
 
 @dataclass(frozen=True, kw_only=True)
 class Pattern:
-    """A user's format: a regex whose named groups fill a measurement."""
+    """A user's format: a regex whose named groups fill a measurement, or paths into JSON that do."""
 
     name: str
-    regex: str
+    regex: str = ""
     unit: str | None = None
     direction: Direction | None = None
     metric: str | None = None  # the pattern's name, unless this or a group gives one
     model: str | None = None  # for lines that name none
+    context: tuple[str, ...] = ()  # regexes whose groups apply to the rows after their latest match
+    decimal: str | None = None  # point or comma
+    json: tuple[tuple[str, str], ...] = ()  # each field with its path
+
+    def __post_init__(self) -> None:
+        # TOML and JSON give lists and tables, which cannot be hashed.
+        object.__setattr__(self, "context", tuple(self.context))
+        object.__setattr__(self, "json", tuple(sorted(dict(self.json).items())))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,8 +13,8 @@ import polars as pl
 from ..config import Pattern
 from ..errors import LogscanError
 from ..executors.local import in_parallel, workers
+from ..parsers.logs import prepare
 from ..parsers.patterns import RunawayPatternError
-from ..parsers.registry import prepare
 from ..records import Progress
 from ..store.archive import Receipt, find_content, read_receipt, receipt_path
 from ..store.folder import Store

@@ -20,8 +20,8 @@ from ..decompress import compression_of
 from ..errors import LogscanError
 from ..executors.local import in_parallel, workers
 from ..parsers.files import Kind
+from ..parsers.logs import prepare
 from ..parsers.patterns import RunawayPatternError
-from ..parsers.registry import prepare
 from ..records import Job, Progress
 from ..scrapers.files import Document, Unreadable, documents, size_of
 from ..store.archive import Receipt
@@ -48,7 +48,7 @@ def import_paths(
         first = list(itertools.islice(found, WORTH_FORKING_FILES))
         large = len(first) > 1 and sum(map(_size, first)) > WORTH_FORKING_BYTES
         task = partial(_import_one, parsers.patterns, options, pipeline.drafts)
-        prepare()
+        prepare(parsers.patterns)
         with workers(worth_forking=large or len(first) == WORTH_FORKING_FILES) as pool:
             progress("Importing", 0, None)
             outcomes = in_parallel(pool, task, itertools.chain(first, found), _size, pipeline.commit_if_due)

@@ -1,7 +1,8 @@
 """Rows in columns, for formats and patterns whose lines can come by the million."""
 
-import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -12,19 +13,22 @@ from .envelope import Line
 from .scan import MAX_TEXT
 
 
-class DenseLines:
-    """The lines that one regex has matched."""
+@dataclass(slots=True)
+class Matches:
+    """The lines that one regex has matched: some one by one, and some in columns."""
 
-    def __init__(self, regex: re.Pattern[str]) -> None:
-        self._groups = list(regex.groupindex)
-        self._rows: list[tuple[object, ...]] = []
-
-    def add(self, line: Line, match: re.Match[str]) -> None:
-        self._rows.append((line.number, line.time, line.text, *map(match.group, self._groups)))
+    groups: list[str]
+    rows: list[tuple[Line, dict[str, Any]]] = field(default_factory=list)
+    frames: list[pl.DataFrame] = field(default_factory=list)
 
     def frame(self) -> pl.DataFrame:
-        schema = {"line": pl.Int64(), "time": TIME} | dict.fromkeys(["text", *self._groups], pl.String())
-        return pl.DataFrame(self._rows, schema, orient="row")
+        """All of them in order: `line`, `time`, `text` and the groups."""
+        schema = {"line": pl.Int64(), "time": TIME} | dict.fromkeys(["text", *self.groups], pl.String())
+        rows = [
+            (line.number, line.time, line.text, *map(found.get, self.groups)) for line, found in self.rows
+        ]
+        whole = pl.concat([*self.frames, pl.DataFrame(rows, schema, orient="row")])
+        return whole if whole["line"].is_sorted() else whole.sort("line", maintain_order=True)
 
 
 def completed(rows: pl.DataFrame, suite: str | None) -> pl.DataFrame:

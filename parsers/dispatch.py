@@ -1,39 +1,32 @@
 """Gives each line, and each JSON document, to the rules that match it."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from .columns import DenseLines
+import polars as pl
+
+from .columns import Matches
+from .edges import as_edge
 from .envelope import Line
 from .format import Format, UnreadableError
-from .prefilter import WINDOW, Prefilter
+from .line_index import WINDOW
+from .prefilter import Wanted
 from .prefixes import prefix_ends
 from .rules import Rule
 from .scan import Opened, Scan
-from .search import TextSearch
 
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
-_LARGE_BUFFER_BYTES = 30 << 20
-_DECODER = json.JSONDecoder(strict=False)
-_BETWEEN_DOCUMENTS = re.compile(r"[\s,;]*+")
 # What a rule raises when the output is not shaped as it expects.
 _MISSHAPEN = (UnreadableError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
 class _Handler(NamedTuple):
-    order: tuple[int, int]
+    order: tuple[int, bool, int]
     kind: type[Format]
     rule: Rule
-
-
-def _edge(text: str) -> bytes:
-    return text.encode().translate(_DIGITS_AS_ZEROS)
 
 
 class RuleIndex:
@@ -42,59 +35,37 @@ class RuleIndex:
     def __init__(self, formats: Sequence[type[Format]]) -> None:
         self.formats = formats
         handlers = [
-            _Handler((place, index), kind, rule)
+            _Handler((place, not rule.is_dense, index), kind, rule)
             for place, kind in enumerate(formats)
             for index, rule in enumerate(kind.rules)
         ]
         self.documents = [h for h in handlers if h.rule.keys]
         self.inner: defaultdict[type[Format], list[_Handler]] = defaultdict(list)
-        by_text: defaultdict[str, list[_Handler]] = defaultdict(list)
         for handler in handlers:
-            if handler.rule.opens:
-                for text in handler.rule.has:
-                    by_text[text].append(handler)
-            elif handler.rule.regex:
+            if handler.rule.source and not handler.rule.opens:
                 self.inner[handler.kind].append(handler)
-        self.search, self._by_text = TextSearch(list(by_text)), list(by_text.values())
+        self.openings = {self._wanted_by(h): h for h in handlers if h.rule.opens}
         self._by_edge = [
-            (
-                h,
-                tuple(_edge(t)[:WINDOW] for t in h.rule.starts),
-                tuple(_edge(t)[-WINDOW:] for t in h.rule.ends),
-            )
-            for h in handlers
-            if h.rule.starts or h.rule.ends
+            (h, tuple(as_edge(t)[:WINDOW] for t in w.starts), tuple(as_edge(t)[-WINDOW:] for t in w.ends))
+            for w, h in self.openings.items()
+            if w.starts or w.ends
         ]
-        self.prefilter = Prefilter(
-            starts=(start for _, starts, _ in self._by_edge for start in starts),
-            ends=(end for _, _, ends in self._by_edge for end in ends),
-            search=self.search,
-        )
         self._with_edges = lru_cache(maxsize=8192)(self._find_by_edges)
+
+    def _wanted_by(self, handler: _Handler) -> Wanted:
+        _, kind, rule = handler
+        groups = tuple(rule.regex.groupindex.items()) if rule.is_dense else None
+        return Wanted(rule.source, rule.has, rule.starts, rule.ends, re.ASCII, True, groups, kind)
 
     def _find_by_edges(self, edges: bytes) -> list[_Handler]:
         return [h for h, starts, ends in self._by_edge if edges.startswith(starts) or edges.endswith(ends)]
 
-    def handlers_for(self, text: str, has_text: bool, opened: Iterable[Format]) -> list[_Handler]:
-        found = self._with_edges(_edge(f"{text[:WINDOW]}\n{text[-WINDOW:]}"))
-        if not (has_text or opened):
-            return found
-        more = {handler for format_ in opened for handler in self.inner[type(format_)]}
-        if has_text:
-            more.update(h for which, _ in self.search.find(text.encode()) for h in self._by_text[which])
-        return sorted(more.union(found))
-
-
-_INDEXES: dict[tuple[type[Format], ...], RuleIndex] = {}
-
-
-def index_of(formats: tuple[type[Format], ...]) -> RuleIndex:
-    if formats not in _INDEXES:
-        # Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every
-        # block's memory back to the system, and faulting it in again takes longer than searching it.
-        bytes(_LARGE_BUFFER_BYTES)
-        _INDEXES[formats] = RuleIndex(formats)
-    return _INDEXES[formats]
+    def handlers_for(self, text: str, wanted: Iterable[Wanted], opened: Iterable[Format]) -> list[_Handler]:
+        found = self._with_edges(as_edge(f"{text[:WINDOW]}\n{text[-WINDOW:]}"))
+        more = [self.openings[one] for one in wanted if one in self.openings]
+        for format_ in opened:
+            more += self.inner[type(format_)]
+        return sorted(found + more) if more else found
 
 
 class Dispatcher:
@@ -104,54 +75,65 @@ class Dispatcher:
         self.scan = scan
         self._index = index
         self._formats: dict[type[Format], Format] = {}
-        self._dense: dict[Rule, DenseLines] = {}
-        scan.read_json = self.read_json
+        self._dense: dict[Rule, Matches] = {}
 
     def _format(self, kind: type[Format]) -> Format:
         if kind not in self._formats:
             self._formats[kind] = kind(self.scan)
         return self._formats[kind]
 
-    def read_line(self, line: Line, has_text: bool) -> None:
-        """`has_text` says that it holds a fixed text of some opening rule."""
+    def read_line(self, line: Line, wanted: Iterable[Wanted]) -> None:
         opened = self.scan.open
         if opened:
             for format_ in [f for f, at in opened.items() if line.number - at.last_line > f.reach]:
                 self._guarded(format_, line, format_.close)
         served = None
-        for handler in self._index.handlers_for(line.text, has_text, opened):
-            if handler.kind is not served and self._try(handler, line):
-                served = handler.kind
+        for _, kind, rule in self._index.handlers_for(line.text, wanted, opened):
+            if kind is not served and (found := self._match(kind, rule, line.text)):
+                served = kind
+                self._call(kind, rule, line, *found)
 
-    def _try(self, handler: _Handler, line: Line) -> bool:
-        _, kind, rule = handler
-        assert rule.regex
-        text, parts, match = line.text, 0, None
-        if rule.starts or rule.ends:
-            match = rule.regex.fullmatch(text)
-        elif rule.has:
-            for parts, start in enumerate(prefix_ends(text)):  # noqa: B007
-                if match := rule.regex.fullmatch(text[start:]):
-                    break
-        elif at := self.scan.open.get(self._formats[kind]):
-            parts = at.prefix_parts
-            *_, start = islice(prefix_ends(text), parts + 1)
-            match = rule.regex.fullmatch(text[start:])
-        if not match:
-            return False
+    def _match(self, kind: type[Format], rule: Rule, text: str) -> tuple[re.Match[str], int] | None:
+        """The match, and how many parts the prefix before it has."""
+        if not rule.opens:
+            if not (at := self.scan.open.get(self._formats[kind])):
+                return None
+            if at.prefix_parts:
+                *_, start = islice(prefix_ends(text), at.prefix_parts + 1)
+                text = text[start:]
+            return (match, at.prefix_parts) if (match := rule.regex.fullmatch(text)) else None
+        if match := rule.regex.fullmatch(text):
+            return match, 0
+        if rule.has and kind.takes_prefixes:
+            for parts, start in enumerate(prefix_ends(text)):
+                if start and (match := rule.regex.fullmatch(text[start:])):
+                    return match, parts
+        return None
+
+    def _call(self, kind: type[Format], rule: Rule, line: Line, match: re.Match[str], parts: int) -> None:
         format_ = self._format(kind)
-        if match.string is not text:
-            line = replace(line, text=match.string, prefix=text[: len(text) - len(match.string)])
-        if self._index.inner[kind] or kind.closed is not Format.closed:
+        if parts:
+            prefix = line.text[: len(line.text) - len(match.string)]
+            line = Line(line.number, match.string, line.stamp, line.job, line.echoed, prefix, line.is_cut)
+        if not rule.is_dense and (self._index.inner[kind] or kind.closed is not Format.closed):
             self.scan.open[format_] = Opened(line.number, parts)
-        if line.is_cut and not (rule.starts or rule.ends) and _may_be_cut(match):
+        if line.is_cut and (line.stamp or not kind.is_pasted) and _may_be_cut(match):
             format_.warn(line, "skipped the last line, which has no line feed and so may be cut off")
-            return True
-        if rule.is_dense:
-            self._dense.setdefault(rule, DenseLines(rule.regex)).add(line, match)
+        elif rule.is_dense:
+            self._matches(rule).rows.append((line, match.groupdict()))
         else:
             self._guarded(format_, line, rule.method, format_, line, *match.groups())
-        return True
+
+    def take_frame(self, wanted: Wanted, lines: pl.DataFrame) -> None:
+        _, kind, rule = self._index.openings[wanted]
+        if lines.height:
+            self._format(kind)
+            self._matches(rule).frames.append(lines)
+
+    def _matches(self, rule: Rule) -> Matches:
+        if rule not in self._dense:
+            self._dense[rule] = Matches(list(rule.regex.groupindex))
+        return self._dense[rule]
 
     def _guarded(self, format_: Format, line: Line, call: Callable[..., None], *arguments: Any) -> bool:
         try:
@@ -161,35 +143,11 @@ class Dispatcher:
             return False
         return True
 
-    def read_json(self, text: str, line_at: Callable[[int], Line]) -> None:
-        """Reads one document or several in a row. `line_at` gives the line of an offset in the text."""
-        likely = [h for h in self._index.documents if any(mark in text for mark in h.rule.has)]
-        start = cursor = 0
+    def marked_in(self, text: str) -> list[_Handler]:
+        """The rules that may want the JSON in this text."""
+        return [h for h in self._index.documents if any(mark in text for mark in h.rule.has)]
 
-        def line_of(wanted: str) -> Line:
-            nonlocal cursor
-            spelt = json.dumps(wanted, ensure_ascii=text.isascii())
-            if (found := text.find(spelt, cursor, end)) < 0 and (found := text.find(spelt, start, end)) < 0:
-                return line_at(start)
-            cursor = found + 1
-            return line_at(found)
-
-        self.scan.line_of = line_of
-        while likely and start < len(text):
-            try:
-                value, end = _DECODER.raw_decode(text, start)
-            except (ValueError, RecursionError):
-                marks = {h.kind: sum(f'"{key}"' in text for key in h.rule.keys) for h in likely}
-                kind = max(marks, key=marks.__getitem__)
-                self._format(kind).cannot_read(line_at(start), "its JSON is cut off or not valid")
-                return
-            cursor = start
-            for record in value if isinstance(value, list) else [value]:
-                if isinstance(record, dict):
-                    self._read_record(record, line_at(start), likely)
-            start = _BETWEEN_DOCUMENTS.match(text, end).end()  # type: ignore[union-attr]
-
-    def _read_record(self, record: dict[str, Any], line: Line, likely: list[_Handler]) -> None:
+    def read_record(self, record: dict[str, Any], line: Line, likely: list[_Handler]) -> None:
         served = None
         for _, kind, rule in likely:
             if kind is not served and rule.keys <= record.keys():
@@ -198,6 +156,14 @@ class Dispatcher:
                 if not self._guarded(format_, line, rule.method, format_, line, record):
                     del scan.own.rows[rows:]
                     scan.parts = dict(islice(scan.parts.items(), parts))
+
+    def report_invalid(self, text: str, line: Line, likely: list[_Handler]) -> None:
+        """Names the format that this JSON most resembles. Within a log, one key is too little to go by."""
+        shown = [(sum(f'"{key}"' in text for key in h.rule.keys), h) for h in likely]
+        enough = [(count, h) for count, h in shown if line.number == 1 or count >= min(2, len(h.rule.keys))]
+        if enough:
+            kind = max(enough, key=lambda pair: pair[0])[1].kind
+            self._format(kind).cannot_read(line, "its JSON is cut off or not valid")
 
     def finish(self, last: Line) -> None:
         for kind in self._index.formats:

@@ -1,13 +1,15 @@
 """Finds JSON: a whole file of it, or documents printed among other text."""
 
+import json
 import re
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
+from typing import Any
 
 from .envelope import Line
-from .format import NUMBER, Format, opening
-from .rules import REACH
+from .prefixes import prefix_ends
+from .rules import NUMBER, REACH
 from .scan import MAX_TEXT
 
 MAX_DOCUMENT_BYTES = 16 << 20
@@ -15,12 +17,16 @@ MAX_DOCUMENT_BYTES = 16 << 20
 # A script such as data.js assigns its document to a name.
 _ASSIGNMENT = r"(?:(?:var|let|const) )?[\w.]++ *+= *+"
 _FILE_START = re.compile(rf'\ufeff?\s*+(?:{_ASSIGNMENT})?(?=(?:\[\s*+)?\{{\s*+")')
-_OPENING = r'(?:\[ *+)?\{(?: *+".*)?|\['
+_FIRST_LINE = re.compile(
+    rf'(?:[\w ]++: *+|{_ASSIGNMENT}|\s*+(?:```(?:json)?+ *+)?)((?:\[ *+)?\{{(?: *+".*)?|\[)', re.ASCII
+)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # A line of JSON, once NULs stand for its strings.
 _SKELETON = re.compile(
     rf"(?:[\s\0{{}}\[\]:,]++|(?:{NUMBER}|true|false|null|NaN|-?Infinity)(?= *[,}}\]]|$))++"
 )
+_BETWEEN_DOCUMENTS = re.compile(r"[\s,;]*+")
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def json_start(head: str) -> int | None:
@@ -29,70 +35,131 @@ def json_start(head: str) -> int | None:
     return found.end() if found else None
 
 
-def lines_of_file(text: str) -> Callable[[int], Line]:
-    """Gives the line at an offset. Of a very long line, its text is the part from there on."""
-    starts: list[int] = []
+class JsonText:
+    """One document or several in a row, and the lines that they came from."""
 
-    def line_at(offset: int) -> Line:
-        if not starts:
-            starts.extend([0, *(feed.end() for feed in re.finditer("\n", text)), len(text) + 1])
-        number = bisect_right(starts, offset)
-        start, end = starts[number - 1], starts[number] - 1
-        if end - start > MAX_TEXT:
-            start, end = offset, min(end, offset + 200)
-        return Line(number, text[start:end].rstrip())
+    def __init__(self, text: str, line_at: Callable[[int], Line], start: int = 0) -> None:
+        self.text, self._line_at = text, line_at
+        self._start = self._end = self._cursor = start
 
-    return line_at
+    @classmethod
+    def of_file(cls, text: str, start: int) -> "JsonText":
+        starts: list[int] = []
+
+        def line_at(offset: int) -> Line:
+            if not starts:
+                starts.extend([0, *(feed.end() for feed in re.finditer("\n", text)), len(text) + 1])
+            number = bisect_right(starts, offset)
+            first, last = starts[number - 1], starts[number] - 1
+            # Of a very long line, the part from the offset on says most.
+            first, last = (offset, min(last, offset + 200)) if last - first > MAX_TEXT else (first, last)
+            return Line(number, text[first:last].rstrip())
+
+        return cls(text, line_at, start)
+
+    @property
+    def first_line(self) -> Line:
+        """Of the document that is being read."""
+        return self._line_at(self._start)
+
+    def records(self) -> Iterator[dict[str, Any] | None]:
+        """Each object that is a document or an item of one. None, last, if the rest is not valid."""
+        while self._start < len(self.text):
+            try:
+                value, self._end = _DECODER.raw_decode(self.text, self._start)
+            except (ValueError, RecursionError):
+                yield None
+                return
+            self._cursor = self._start
+            yield from (
+                item for item in (value if isinstance(value, list) else [value]) if type(item) is dict
+            )
+            between = _BETWEEN_DOCUMENTS.match(self.text, self._end)
+            self._start = between.end() if between else self._end
+
+    def line_of(self, wanted: str) -> Line:
+        """The next line of the document that holds this string, or else the first that does."""
+        for spelt in dict.fromkeys((json.dumps(wanted), json.dumps(wanted, ensure_ascii=False))):
+            for start in (self._cursor, self._start):
+                if (found := self.text.find(spelt, start, self._end)) >= 0:
+                    self._cursor = found + 1
+                    return self._line_at(found)
+        return self.first_line
 
 
-class JsonDocuments(Format):
-    name, version = "json", 1
+class JsonFinder:
+    """Gathers the lines of a document in a log, once one of them has shown a key that is wanted."""
 
-    def start(self) -> None:
-        self._lines: list[tuple[Line, str]] = []
+    def __init__(self, read: Callable[[JsonText], object], warn: Callable[[Line, str], None]) -> None:
+        self._read, self._warn = read, warn
+        self.lines: list[tuple[Line, str]] = []  # of the document so far
         self._depth = self._size = 0
+        self._seen_until = 0
 
-    @opening(
-        rf"(?:[\w ]++: *+|{_ASSIGNMENT}| *+(?:```(?:json)?+ *+)?)({_OPENING})",
-        starts=["{", "[{", "[ {"],
-        ends=[": {", "= {", "  {", "[", "}}", "}]"],
-    )
-    def first_line(self, line: Line, text: str) -> None:
-        self.finish()
-        if not self._take(line, text):
-            self.scan.read_json(text, lambda _: line)
-        if self._lines:
-            self.scan.follower = self._follow
+    def start(self, line: Line, earlier: Iterable[Line]) -> None:
+        """`earlier` are the lines before the one with the key, latest first."""
+        if not (_as_json(line.text) or _as_first_line(line.text)):
+            return
+        lines = [line]
+        for before in earlier:
+            if before.number <= self._seen_until or lines[-1].number - before.number > REACH:
+                break
+            if _as_json(before.text) or _as_first_line(before.text):
+                lines.append(before)
+        for one in reversed(lines):
+            if not (self.lines and self.follow(one)) and (text := _as_first_line(one.text)):
+                self.close()
+                if not self._take(one, _as_json(text)):
+                    self._read(JsonText(text, lambda _, at=one: at))  # type: ignore[misc]
+        self._seen_until = line.number
 
-    def _follow(self, line: Line) -> bool:
-        last, last_text = self._lines[-1]
-        text = line.text.strip()
-        out_of_place = text.startswith(("{", "[")) and not last_text.endswith(("[", ",", ":"))
-        if (out_of_place and re.fullmatch(_OPENING, text)) or line.number - last.number > REACH:
-            self.finish()
+    def follow(self, line: Line) -> bool:
+        """Whether the line goes on with the document. Other output may come in between."""
+        last, last_text = self.lines[-1]
+        found = _as_json(line.text)
+        out_of_place = found and found[0].startswith(("{", "[")) and not last_text.endswith(("[", ",", ":"))
+        if (out_of_place and _as_first_line(line.text)) or line.number - last.number > REACH:
+            self.close()
             return False
-        return not out_of_place and self._take(line, text)
+        return not out_of_place and self._take(line, found)
 
-    def _take(self, line: Line, text: str) -> bool:
-        text = text.rstrip("`;")
-        skeleton = _STRING.sub("\0", text)
-        if not _SKELETON.fullmatch(skeleton):
+    def _take(self, line: Line, found: tuple[str, str] | None) -> bool:
+        if not found:
             return False
-        self._lines.append((line, text))
+        text, skeleton = found
+        self.lines.append((line, text))
+        self._seen_until = line.number
         self._size += len(text) + 100  # a line's own cost, so that short lines are bounded too
         self._depth += sum(map(skeleton.count, "{[")) - sum(map(skeleton.count, "}]"))
         if self._size > MAX_DOCUMENT_BYTES:
             limit = f"the limit of {MAX_DOCUMENT_BYTES >> 20} MiB"
-            self.scan.warn(self._lines[0][0], f"skipped the JSON that starts here: it is larger than {limit}")
-            self._lines = []
-        if self._depth <= 0 or not self._lines:
-            self.finish()
+            self._warn(self.lines[0][0], f"skipped the JSON that starts here, which is larger than {limit}")
+            self.lines = []
+        if self._depth <= 0 or not self.lines:
+            self.close()
         return True
 
-    def finish(self) -> None:
-        lines = self._lines
-        self.start()
-        if self.scan.follower == self._follow:
-            self.scan.follower = None
-        ends = list(accumulate(len(text) + 1 for _, text in lines))
-        self.scan.read_json("\n".join(text for _, text in lines), lambda at: lines[bisect_right(ends, at)][0])
+    def close(self) -> None:
+        lines, self.lines, self._depth, self._size = self.lines, [], 0, 0
+        if lines:
+            ends = list(accumulate(len(text) + 1 for _, text in lines))
+            self._read(
+                JsonText("\n".join(text for _, text in lines), lambda at: lines[bisect_right(ends, at)][0])
+            )
+
+
+def _as_json(line: str) -> tuple[str, str] | None:
+    """The line without any prefix, and its skeleton, if it could be part of a document."""
+    for start in prefix_ends(line):
+        text = line[start:].strip().rstrip("`;")
+        if _SKELETON.fullmatch(skeleton := _STRING.sub("\0", text)):
+            return text, skeleton
+    return None
+
+
+def _as_first_line(line: str) -> str | None:
+    if "{" in line or line.endswith("["):
+        for start in prefix_ends(line):
+            if found := _FIRST_LINE.fullmatch(line, start):
+                return found[1]
+    return None

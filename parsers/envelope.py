@@ -72,10 +72,10 @@ def unwrap(raw: bytes, number: int) -> list[Line]:
     return lines
 
 
-def unwrap_all(raw: list[bytes]) -> list[bytes]:
-    """The text of many lines at once. Carriage returns within a line stay."""
+def unwrap_all(raw: list[bytes]) -> bytes:
+    """The text of many lines at once, each with a line feed. Carriage returns within a line stay."""
     joined = _without_controls(b"\n".join([b"", *raw]))
-    return list(map(bytes.rstrip, _EVERY_PREFIX.sub(b"\n", joined).split(b"\n")[1:]))
+    return b"\n".join([*map(bytes.rstrip, _EVERY_PREFIX.sub(b"\n", joined).split(b"\n")[1:]), b""])
 
 
 def _without_controls(raw: bytes) -> bytes:

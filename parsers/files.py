@@ -12,7 +12,7 @@ from ..config import Pattern
 from ..decompress import peek
 from .blocks import as_utf8
 from .documents import json_start
-from .logs import ParsedLog, parse_json, parse_log
+from .logs import LogReader, ParsedLog
 from .registry import FRAMING
 from .results import ParsedJob
 from .tables import TableOptions, is_table, parse_table
@@ -46,33 +46,32 @@ def parse_file(
     `kind` is detected unless given; `numbered` says that the file is named like a job's log.
     """
 
+    formats = FRAMING if kind == "patterns only" else None
+
     def as_log(chunks: Iterable[bytes]) -> ParsedLog:
-        formats = FRAMING if kind == "patterns only" else None
-        return parse_log(chunks, patterns=patterns, model=options.model, formats=formats, name=name)
+        reader = LogReader(patterns, formats, name, options.model, options.decimal)
+        reader.read(chunks)
+        return reader.finish()
 
     def as_file(log: ParsedLog) -> ParsedFile:
         return ParsedFile(log.jobs, None, log.warnings)
 
     head, rest = peek(iter(chunks), _HEAD_BYTES)
     # Naming columns says that the file is a table.
-    may_be_known = kind in (None, "log") and not options.columns
-    if may_be_known and json_start(_decoded([head])) is not None:
+    may_be_known = kind != "table" and not options.columns
+    if may_be_known and (start := json_start(_decoded([head]))) is not None:
         taken, rest = _take(rest, _MAX_JSON_BYTES)
-        if taken is not None:
-            text = _decoded(taken)
-            start = json_start(text) or 0
-            log = parse_json(text, start, model=options.model, name=name)
-            if log.recognised and not log.warnings and not patterns:
+        reader = LogReader(patterns, formats, name, options.model, options.decimal)
+        # JSON that is damaged, or that other text follows, is read by lines like any log.
+        if taken and reader.read_json(_decoded(taken), start):
+            reader.read(taken if patterns else ())
+            if (log := reader.finish()).recognised:
                 return as_file(log)
-            # Lines can still be read of JSON that is damaged, or that other text follows.
-            if (by_lines := as_log(taken)).recognised:
-                return as_file(max(by_lines, log, key=lambda one: sum(job.count for job in one.jobs)))
-            if log.recognised:
-                return as_file(log)
+            may_be_known = False
     if kind is None and is_table(head, options):
-        if may_be_known and as_log([head]).recognised:
-            return as_file(as_log(rest))
-        kind = "table"
+        kind = (
+            None if may_be_known and as_log([head[: head.rfind(b"\n") + 1] or head]).recognised else "table"
+        )
     if kind != "table":
         return as_file(as_log(rest))
     data = b"".join(rest)

@@ -56,6 +56,9 @@ class Format:
     reach: ClassVar[int] = REACH  # it closes after this many lines in a row that match no rule
     before_tables: ClassVar[bool] = True  # a file that it reads is not read as a generic table
     yields_to_patterns: ClassVar[bool] = True  # a result that a user's pattern also reads is left to that
+    takes_prefixes: ClassVar[bool] = True  # its opening lines may follow a launcher's or logger's prefix
+    # It is pasted so often that a last line with neither a stamp nor a line feed is taken to be whole.
+    is_pasted: ClassVar[bool] = False
     rules: ClassVar[tuple[Rule, ...]] = ()
 
     def __init_subclass__(cls) -> None:
@@ -108,6 +111,8 @@ class Format:
         row.params = params if isinstance(params, Params) else Params(params or ())
         row.samples = finite if finite and len(finite) > 1 and row.value is not None else None
         self.scan.keep(row)
+        if not self.yields_to_patterns:
+            self.scan.firm.add(id(row))
         self.scan.recognised |= self.before_tables
         return row
 

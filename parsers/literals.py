@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
@@ -16,16 +15,18 @@ _CATEGORIES = {"DIGIT": r"\d", "NOT_DIGIT": r"\D", "SPACE": r"\s", "NOT_SPACE": 
 _Nodes = Sequence[tuple[Any, Any]]
 
 
-@lru_cache(maxsize=16)
-def _tree(regex: str) -> _Nodes:
-    """Empty, so that it tells nothing, for a regex that ignores case."""
-    tree = _parser.parse(regex)
+def parse(regex: str) -> Any:
+    return _parser.parse(regex, re.ASCII)
+
+
+def _nodes(tree: Any) -> _Nodes:
+    """Empty, so that they tell nothing, for a regex that ignores case."""
     return [] if tree.state.flags & re.IGNORECASE else list(tree)
 
 
-def required_literals(regex: str) -> tuple[str, ...]:
+def literals_in(tree: Any) -> tuple[str, ...]:
     """Texts of which every match holds one, as long as can be found. Empty if there are none."""
-    best = _best(_tree(regex))
+    best = _best(_nodes(tree))
     return tuple(sorted(best)) if min(map(len, best)) >= _SHORTEST else ()
 
 
@@ -82,29 +83,29 @@ def _spellings(nodes: _Nodes) -> set[str] | None:
     return found
 
 
-def can_match_a_line(regex: str) -> bool:
+def can_match_a_line(tree: Any) -> bool:
     """False if every match holds a line break or an escape code, or ends with a space."""
-    nodes = _tree(regex)
-    if any(all(re.search("[\r\n\x1b]", text) for text in texts) for texts in _required(nodes)):
+    nodes = _nodes(tree)
+    if any(kind.name == "LITERAL" and chr(value) in "\r\n\x1b" for kind, value in nodes):
         return False
     while nodes and (inner := _inner(*nodes[-1])):
         nodes = inner
     return not (nodes and nodes[-1][0].name == "LITERAL" and chr(nodes[-1][1]) in " \t")
 
 
-def can_start_with(regex: str, text: str) -> bool:
-    return _can_read(regex, text, {0}, 1)
+def can_start_with(tree: Any, text: str) -> bool:
+    return _can_read(tree, text, {0}, 1)
 
 
-def can_end_with(regex: str, text: str) -> bool:
-    return _can_read(regex, text[::-1], {0}, -1)
+def can_end_with(tree: Any, text: str) -> bool:
+    return _can_read(tree, text[::-1], {0}, -1)
 
 
-def can_hold(regex: str, text: str) -> bool:
-    return _can_read(regex, text, {-1, 0}, 1)
+def can_hold(tree: Any, text: str) -> bool:
+    return _can_read(tree, text, {-1, 0}, 1)
 
 
-def _can_read(regex: str, text: str, places: set[int], step: int) -> bool:
+def _can_read(tree: Any, text: str, places: set[int], step: int) -> bool:
     """Walks the tree with the set of places reached in the text, where -1 is anywhere before it."""
 
     def walk(nodes: _Nodes, places: set[int]) -> set[int]:
@@ -128,7 +129,7 @@ def _can_read(regex: str, text: str, places: set[int], step: int) -> bool:
                 places = {len(text)}  # too rare to model, so it gets the benefit of the doubt
         return places
 
-    return not _tree(regex) or len(text) in walk(_tree(regex), places)
+    return not _nodes(tree) or len(text) in walk(_nodes(tree), places)
 
 
 def _accepts(kind: Any, value: Any, char: str) -> bool:

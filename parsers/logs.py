@@ -1,23 +1,27 @@
-"""Reads a log: blocks of lines, the few candidates among them, and the rules that those match."""
+"""Reads a log: blocks of lines, the few candidates among them, and the rules and patterns for those."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+
+import polars as pl
 
 from ..config import Pattern
 from ..records import config_of
 from .blocks import MAX_LINE_BYTES, TOO_LONG, blocks
-from .dispatch import Dispatcher, index_of
-from .documents import lines_of_file
+from .dispatch import Dispatcher, RuleIndex
+from .documents import JsonFinder, JsonText
 from .envelope import Line
 from .format import Format
-from .patterns import UserPatterns
-from .prefilter import Block, Mask
+from .line_index import Block
+from .patterns import PatternReader, PatternSet
+from .prefilter import Candidates, Prefilter, Wanted
 from .registry import all_formats
 from .results import ParsedJob
 from .scan import Scan
 
 _MAX_WARNINGS = 20
+_LARGE_BUFFER_BYTES = 30 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,107 +36,173 @@ def parse_log(
     *,
     patterns: Sequence[Pattern] = (),
     model: str | None = None,
+    decimal: str | None = None,
     formats: tuple[type[Format], ...] | None = None,
     name: str = "",
 ) -> ParsedLog:
     """Reads inflated content, given in chunks of any size. `model` names what the text does not."""
-    reader = _LogReader(patterns, formats or all_formats(), name)
-    for data in blocks(chunks):
-        reader.read(data)
-    return reader.finish(model)
+    reader = LogReader(patterns, formats, name, model, decimal)
+    reader.read(chunks)
+    return reader.finish()
 
 
-def parse_json(text: str, start: int, *, model: str | None = None, name: str = "") -> ParsedLog:
-    """Reads a file that holds only JSON from `start` on."""
-    reader = _LogReader((), all_formats(), name)
-    line_at = lines_of_file(text)
-    reader.job.read_json(text[start:], lambda offset: line_at(start + offset))
-    return reader.finish(model)
+class _Grammar:
+    """All that is looked for."""
+
+    def __init__(self, formats: tuple[type[Format], ...], patterns: tuple[Pattern, ...]) -> None:
+        self.rules, self.patterns = RuleIndex(formats), PatternSet(patterns)
+        keys = [key for handler in self.rules.documents for key in handler.rule.has]
+        self.json = Wanted(None, has=tuple(dict.fromkeys([*keys, *self.patterns.json_keys])))
+        json = [self.json] if self.json.has else []
+        self.prefilter = Prefilter([*self.rules.openings, *self.patterns.wanted, *json])
 
 
-class _LogReader:
-    def __init__(self, patterns: Sequence[Pattern], formats: tuple[type[Format], ...], name: str) -> None:
+_GRAMMARS: dict[object, _Grammar] = {}
+
+
+def prepare(patterns: Sequence[Pattern] = (), formats: tuple[type[Format], ...] | None = None) -> _Grammar:
+    """Does once what every file needs. Call it before forking, so that each process does not repeat it."""
+    key = formats or all_formats(), tuple(patterns)
+    if key not in _GRAMMARS:
+        # Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every
+        # block's memory back to the system, and faulting it in again takes longer than searching it.
+        bytes(_LARGE_BUFFER_BYTES)
+        _GRAMMARS[key] = _Grammar(*key)
+    return _GRAMMARS[key]
+
+
+class _JobReader:
+    def __init__(self, grammar: _Grammar, scan: Scan) -> None:
+        self.scan = scan
+        self.formats = Dispatcher(grammar.rules, scan)
+        self.patterns = PatternReader(grammar.patterns, scan)
+        self.json = JsonFinder(self.read_json, scan.warn)
+
+    def read_json(self, source: JsonText, *, is_file: bool = False) -> bool:
+        """Returns whether it is valid, as far as anything cared to look."""
+        likely = self.formats.marked_in(source.text)
+        self.scan.line_of = source.line_of
+        for record in source.records() if likely or self.patterns.maps_json else ():
+            if record is None:
+                self.formats.report_invalid(source.text, source.first_line, likely)
+                return False
+            if not self.patterns.read_record(record, source.first_line, is_file):
+                self.formats.read_record(record, source.first_line, likely)
+        return True
+
+
+class LogReader:
+    def __init__(
+        self,
+        patterns: Sequence[Pattern],
+        formats: tuple[type[Format], ...] | None,
+        name: str,
+        model: str | None,
+        decimal: str | None,
+    ) -> None:
+        self._grammar = prepare(patterns, formats)
         self._warnings: list[str] = []
         self._file_name = name.replace("\\", "/").rpartition("/")[2]
-        self._index = index_of(formats)
-        self._patterns = UserPatterns(patterns) if patterns else None
-        self._jobs: dict[bytes | None, Dispatcher] = {}
+        self._model, self._decimal = model, decimal
+        self._jobs: dict[bytes | None, _JobReader] = {}
         self._name: bytes | None = None
-        self._block: Block | None = None
-        self._before_block: Line | None = None
+        self._job = self._job_named(None)
+        self._blocks: list[Block] = []  # the one being read, and the one before
+        self._quoted: list[int] = []  # lines of that block
         self._next_number = 1
-        self.job = self._job(None)
+        self._is_json = False
 
-    def _job(self, name: bytes | None) -> Dispatcher:
+    def _job_named(self, name: bytes | None) -> _JobReader:
         if name not in self._jobs:
-            scan = Scan(self._warnings, self._file_name)
-            scan.line_before = self._line_before
-            self._jobs[name] = Dispatcher(self._index, scan)
+            scan = Scan(self._warnings, self._file_name, self._model, self._decimal)
+            scan.line_before = lambda line: next(self._lines_before(line), None)
+            self._jobs[name] = _JobReader(self._grammar, scan)
         return self._jobs[name]
 
-    def _line_before(self, line: Line) -> Line | None:
-        row = line.number - self._next_number
-        return self._block.unwrap(row - 1)[-1] if self._block and row > 0 else self._before_block
+    def read_json(self, text: str, start: int) -> bool:
+        """Reads a file that holds only JSON from `start` on; `read` then adds only what patterns find."""
+        self._is_json = True
+        return self._job.read_json(JsonText.of_file(text, start), is_file=True)
 
-    def read(self, data: bytes) -> None:
-        if data.startswith(TOO_LONG):
-            limit = f"the limit of {MAX_LINE_BYTES >> 20} MiB"
-            self._warnings.append(f"line {self._next_number}: skipped, since it is longer than {limit}")
-        self._block = block = Block(data, self._next_number)
-        search = self._patterns.search if self._patterns else None
-        rows, has_text, searched = self._index.prefilter.candidates(block, search)
-        unread = self._follow(block, 0, has_text, searched)
-        for row, lines in block.unwrap_each(rows):
-            if row >= unread:
-                self._read_lines(lines, has_text.item(row), searched.item(row))
-                unread = self._follow(block, row + 1, has_text, searched)
-        self._before_block = block.unwrap(len(block) - 1)[-1]
-        self._next_number += len(block) - (not data.endswith(b"\n"))
+    def read(self, chunks: Iterable[bytes]) -> None:
+        for data in blocks(chunks):
+            if data.startswith(TOO_LONG):
+                limit = f"the limit of {MAX_LINE_BYTES >> 20} MiB"
+                self._warnings.append(f"line {self._next_number}: skipped, since it is longer than {limit}")
+            block = Block(data, self._next_number)
+            self._blocks = [block, *self._blocks[:1]]
+            self._read_block(block, self._grammar.prefilter.candidates(block))
+            self._next_number += len(block) - (not data.endswith(b"\n"))
 
-    def _follow(self, block: Block, row: int, has_text: Mask, searched: Mask) -> int:
-        """Reads every line while a format asks for them all. Returns the first row left unread."""
-        while (self.job.scan.follower or self.job.scan.open) and row < len(block):
-            self._read_lines(block.unwrap(row), has_text.item(row), searched.item(row))
-            row += 1
-        return row
+    def _read_block(self, block: Block, found: Candidates) -> None:
+        self._quoted.clear()
+        row, end = 0, len(block)
+        for candidate in [*sorted(found.rows), end]:
+            while row < candidate and self._needs_every_line(found):
+                for line in block.lines(row):
+                    self._read_line(line, ())
+                row += 1
+            for line in block.lines(candidate) if candidate < end else ():
+                self._read_line(line, found.rows[candidate])
+            row = candidate + 1
+        for wanted, frame in found.frames.items():
+            lines = frame.filter(~pl.col("line").is_in(self._quoted)) if self._quoted else frame
+            if wanted in self._grammar.patterns.wanted:
+                self._job.patterns.take_frame(wanted, lines)
+            elif not self._is_json:
+                self._job.formats.take_frame(wanted, lines)
 
-    def _read_lines(self, lines: Iterable[Line], has_text: bool, for_patterns: bool) -> None:
-        for line in lines:
-            if line.job and line.job != self._name:
-                self._name, self.job = line.job, self._job(line.job)
-            scan = self.job.scan
-            taken = scan.follower and scan.follower(line)
-            if line.echoed or (scan.is_quoted and scan.is_quoted(line)):
-                continue
-            if not taken:
-                self.job.read_line(line, has_text)
-            if for_patterns and self._patterns:
-                self._patterns.apply(line, scan)
+    def _needs_every_line(self, found: Candidates) -> bool:
+        scan = self._job.scan
+        return bool(scan.follower or scan.open or self._job.json.lines or (scan.is_quoted and found.frames))
 
-    def finish(self, model: str | None) -> ParsedLog:
+    def _read_line(self, line: Line, wanted: Collection[Wanted]) -> None:
+        if line.job and line.job != self._name:
+            self._name, self._job = line.job, self._job_named(line.job)
+        job = self._job
+        scan = job.scan
+        taken = self._is_json or (scan.follower and scan.follower(line))
+        if line.echoed or (scan.is_quoted and scan.is_quoted(line)):
+            self._quoted.append(line.number)
+            return
+        if not (taken or (job.json.lines and job.json.follow(line))):
+            if self._grammar.json in wanted:
+                job.json.start(line, self._lines_before(line))
+            job.formats.read_line(line, wanted)
+        if wanted and self._grammar.patterns.wanted:
+            job.patterns.read_line(line, wanted)
+
+    def _lines_before(self, line: Line) -> Iterator[Line]:
+        """Latest first, as far back as the block before this one."""
+        for block in self._blocks:
+            for row in reversed(range(min(line.number - block.first_number, len(block)))):
+                yield block.lines(row)[-1]
+
+    def finish(self) -> ParsedLog:
         own: list[ParsedJob] = []
         quoted: list[ParsedJob] = []
-        for name, dispatcher in self._jobs.items():
-            dispatcher.finish(self._before_block or Line(1, ""))
-            scan = dispatcher.scan
+        for name, job in self._jobs.items():
+            job.json.close()
+            job.formats.finish(Line(self._next_number, ""))
+            scan = job.scan
             if name:
                 scan.facts.setdefault("name", name.decode(errors="replace"))
                 scan.facts["service"] = "github"
             if "name" in scan.facts:
                 scan.facts.setdefault("test_config", config_of(scan.facts["name"]))
+            parsed = scan.finish()
+            job.patterns.finish()
             parts = [part for part in scan.parts.values() if part.count]
-            if scan.own.count or scan.facts or (not parts and len(self._jobs) == 1):
-                own.append(scan.finish())
-                own[-1].part = (name or b"").decode(errors="replace")
-            else:
-                scan.finish()
+            if parsed.count or scan.facts or (not parts and len(self._jobs) == 1):
+                parsed.part = (name or b"").decode(errors="replace")
+                own.append(parsed)
             quoted += parts
         if len(own) == 1:
             own[0].part = ""
         for parsed in own + quoted:
             parsed.rows.sort(key=attrgetter("line"))
-            for row in parsed.rows:
-                row.model = row.model or model
+            if self._model:
+                parsed.name_unnamed(self._model)
         warnings = self._warnings
         if len(warnings) > _MAX_WARNINGS:
             warnings[_MAX_WARNINGS:] = [f"and {len(warnings) - _MAX_WARNINGS:,} more warnings"]

@@ -5,16 +5,14 @@ from importlib.metadata import entry_points
 
 from ..errors import LogscanError
 from . import ci, harnesses, pytorch, serving, training
-from .dispatch import index_of
-from .documents import JsonDocuments
 from .format import Format
 
 # Raise this when a change outside any one format gives other rows for the same file.
 ENGINE_VERSION = 1
 ENTRY_POINT_GROUP = "logscan.formats"
 
-# These give no results of their own: they tell a job's context, what it merely quotes, and where JSON is.
-FRAMING: tuple[type[Format], ...] = (*ci.FORMATS, JsonDocuments)
+# These give no results of their own: they tell a job's context, and what it merely quotes.
+FRAMING = ci.FORMATS
 BUILT_IN = (*FRAMING, *pytorch.FORMATS, *serving.FORMATS, *training.FORMATS, *harnesses.FORMATS)
 
 
@@ -32,11 +30,6 @@ def all_formats() -> tuple[type[Format], ...]:
 def versions() -> dict[str, int]:
     """Rows derived under other versions than these are out of date."""
     return {"engine": ENGINE_VERSION} | {kind.name: kind.version for kind in all_formats()}
-
-
-def prepare() -> None:
-    """Does once what each forked process would otherwise repeat."""
-    index_of(all_formats())
 
 
 def _installed() -> list[type[Format]]:

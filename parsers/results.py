@@ -32,6 +32,11 @@ class ParsedJob:
         more = (Measurement.from_row(row) for frame in self.frames for row in frame.iter_rows(named=True))
         return sorted([*self.rows, *more], key=attrgetter("line")) if self.frames else self.rows
 
+    def name_unnamed(self, model: str) -> None:
+        for row in self.rows:
+            row.model = row.model or model
+        self.frames = [frame.with_columns(pl.col("model").fill_null(model)) for frame in self.frames]
+
 
 def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
     """The MEASUREMENTS of all these jobs, in order: `count` rows for each."""

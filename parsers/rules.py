@@ -8,9 +8,10 @@ import inspect
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
-from .literals import can_end_with, can_hold, can_match_a_line, can_start_with, required_literals
+from .literals import can_end_with, can_hold, can_match_a_line, can_start_with, literals_in, parse
 
 NAME = r"[A-Za-z][\w./-]*+"
 NUMBER = r"-?\d++(?:\.\d++)?+(?:[eE][+-]?\d++)?+"
@@ -24,19 +25,24 @@ class RuleError(TypeError):
     """A rule can never fire, or its method cannot take what it would be given."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Rule:
     method: Callable[..., None]
-    regex: re.Pattern[str] | None = None  # None for a JSON document's rule
+    source: str = ""  # its regex; empty for a JSON document's rule
     keys: frozenset[str] = frozenset()
     has: tuple[str, ...] = ()
     starts: tuple[str, ...] = ()
     ends: tuple[str, ...] = ()
     is_dense: bool = False
 
-    @property
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        # Not before it is needed: most rules never are, and compiling them all would slow every start.
+        return re.compile(self.source, re.ASCII)
+
+    @cached_property
     def opens(self) -> bool:
-        return bool(self.regex and (self.has or self.starts or self.ends))
+        return bool(self.source and (self.has or self.starts or self.ends))
 
 
 def opening(
@@ -48,19 +54,24 @@ def opening(
     other output. The line may follow a rank's, worker's or logger's prefix, which becomes `line.prefix`.
 
     A line with no such text can name what it `starts` or `ends` with instead. These count for eight
-    characters, a digit in them stands for any, and no prefix is allowed.
+    characters, a digit in them stands for any, and the line can have no prefix.
     """
 
     def mark(method: _Method) -> _Method:
-        made = replace(_line_rule(method, regex), has=_texts(has), starts=_texts(starts), ends=_texts(ends))
-        return _attach(method, _with_marks(made))
+        made = Rule(method, regex, has=_texts(has), starts=_texts(starts), ends=_texts(ends))
+        return _attach(method, _findable(made, _checked(method, regex)))
 
     return mark
 
 
 def rule(regex: str) -> Callable[[_Method], _Method]:
     """A line that counts only while the format is open. It may have the same prefix as the opening line."""
-    return lambda method: _attach(method, _line_rule(method, regex))
+
+    def mark(method: _Method) -> _Method:
+        _checked(method, regex)
+        return _attach(method, Rule(method, regex))
+
+    return mark
 
 
 def dense(regex: str, *, has: str | Iterable[str] = ()) -> Callable[[_Method], _Method]:
@@ -69,16 +80,17 @@ def dense(regex: str, *, has: str | Iterable[str] = ()) -> Callable[[_Method], _
     The method is called once, before `finish`, with a Polars frame of all the matching lines in order:
     `line`, `time`, `text`, and a column for each named group. It hands its results to `add_frame`.
     Polars runs the regex too, so it can have no lookaround, backreference or atomic group.
+    It gets a line before the format's `@opening`s do, and does not open the format.
     """
 
     def mark(method: _Method) -> _Method:
-        compiled = _compiled(method, regex)
+        tree = _parsed(method, regex)
         if re.search(r"\(\?(?:<?[=!]|>|P=|\()|(?<!\\)\\[1-9]", regex):
             raise _error(method, "Polars has no lookaround, backreference or atomic group")
-        if taken := compiled.groupindex.keys() & {"line", "time", "text"}:
+        if taken := tree.state.groupdict.keys() & {"line", "time", "text"}:
             raise _error(method, f"its group {taken.pop()!r} needs another name")
         _check_arguments(method, 0, "a frame")
-        return _attach(method, _with_marks(Rule(method, compiled, has=_texts(has), is_dense=True)))
+        return _attach(method, _findable(Rule(method, regex, has=_texts(has), is_dense=True), tree))
 
     return mark
 
@@ -107,43 +119,42 @@ def rules_of(kind: type) -> tuple[Rule, ...]:
     rules = [one for method in methods.values() if inspect.isfunction(method) for one in _rules(method)]
     seen: dict[object, Rule] = {}
     for one in rules:
-        if one.regex and not any(other.opens for other in rules) and hasattr(kind, "name"):
+        if one.source and not any(other.opens for other in rules) and hasattr(kind, "name"):
             raise _error(one.method, f"{kind.__name__} has no @opening")
-        earlier = seen.setdefault((one.regex, one.keys, one.has, one.starts, one.ends), one)
+        earlier = seen.setdefault((one.source, one.keys, one.has, one.starts, one.ends), one)
         if earlier is not one:
             raise _error(one.method, f"{earlier.method.__name__} takes all that it matches")
     return tuple(rules)
 
 
-def _with_marks(made: Rule) -> Rule:
+def _findable(made: Rule, tree: Any) -> Rule:
     """An opening rule whose lines are sure to be found."""
-    assert made.regex
-    regex = made.regex.pattern
     checks = (made.has, can_hold), (made.starts, can_start_with), (made.ends, can_end_with)
-    if made.opens and not any(check(regex, text) for texts, check in checks for text in texts):
+    if made.opens and not any(check(tree, text) for texts, check in checks for text in texts):
         first = (*made.has, *made.starts, *made.ends)[0]
         raise _error(made.method, f"no line that its regex matches has {first!r} there")
     if not made.opens:
-        made = replace(made, has=required_literals(regex))
+        made = replace(made, has=literals_in(tree))
     if not made.opens:
         raise _error(made.method, "its regex has no fixed text to search for. Give has=, starts= or ends=")
     return made
 
 
-def _line_rule(method: Callable[..., None], regex: str) -> Rule:
-    compiled = _compiled(method, regex)
-    _check_arguments(method, compiled.groups, f"the line and its regex's {compiled.groups} groups")
-    return Rule(method, compiled)
+def _checked(method: Callable[..., None], regex: str) -> Any:
+    tree = _parsed(method, regex)
+    groups = tree.state.groups - 1
+    _check_arguments(method, groups, f"the line and its regex's {groups} groups")
+    return tree
 
 
-def _compiled(method: Callable[..., None], regex: str) -> re.Pattern[str]:
+def _parsed(method: Callable[..., None], regex: str) -> Any:
     try:
-        compiled = re.compile(regex, re.ASCII)
+        tree = parse(regex)
     except re.error as error:
         raise _error(method, f"its regex is not valid: {error}") from None
-    if not can_match_a_line(regex):
+    if not can_match_a_line(tree):
         raise _error(method, "lines come without line breaks, colours and trailing spaces")
-    return compiled
+    return tree
 
 
 def _check_arguments(method: Callable[..., None], count: int, what: str) -> None:

@@ -32,11 +32,11 @@ class Opened:
 class Scan:
     line_before: Callable[[Line], Line | None]
     line_of: Callable[[str], Line]
-    read_json: Callable[[str, Callable[[int], Line]], None]
 
-    def __init__(self, warnings: list[str], file_name: str = "") -> None:
+    def __init__(self, warnings: list[str], file_name: str, model: str | None, decimal: str | None) -> None:
         self.warnings = warnings
         self.file_name = file_name
+        self.model, self.decimal = model, decimal  # as the user gave them
         self.facts: dict[str, Any] = {}  # keyword arguments for the Job, as the CI states them
         self.packages: dict[str, str] = {}
         self.commands: dict[str, None] = {}
@@ -44,6 +44,7 @@ class Scan:
         self.parts: dict[str, ParsedJob] = {}  # other jobs whose results this one quotes
         self.target = self.own  # where rows go
         self.sampled: dict[Hashable, tuple[Measurement, list[float]]] = {}
+        self.firm: set[int] = set()  # the ids of rows that stay even if a user's pattern reads them too
         self.open: dict[Any, Opened] = {}  # by format
         self.recognised = False  # by a format that comes before tables
         # While set, this is offered every line before the rules are, and says whether it took it.
@@ -63,18 +64,21 @@ class Scan:
     def add(
         self, line: Line, model: str | None, metric: str, result: float | str, fields: Fields
     ) -> Measurement:
-        return self.keep(measure(line, model, metric, result, fields))
+        """A row exactly as given, without the defaults of `Format.add`."""
+        row = self.keep(measure(line, model, metric, result, fields))
+        self.firm.add(id(row))
+        return row
 
     def keep(self, measurement: Measurement) -> Measurement:
         self.target.rows.append(measurement)
-        self._count(1)
+        self.count(1)
         return measurement
 
     def keep_frame(self, rows: pl.DataFrame) -> None:
         self.target.frames.append(rows)
-        self._count(rows.height)
+        self.count(rows.height)
 
-    def _count(self, more: int) -> None:
+    def count(self, more: int) -> None:
         self._kept += more
         if self._kept > MAX_MEASUREMENTS:
             raise LogscanError(f"it holds more than the limit of {MAX_MEASUREMENTS:,} results; split it")

@@ -1,56 +1,21 @@
 """The interface that formats are written with, on a made-up tool."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
-import polars as pl
 import pytest
 from parsed import measurements, parse, stamped
+from widgets import Widgets
 
-from logscan.params import params_column
-from logscan.parsers.format import NUMBER, Format, dense, document, opening, rule
+from logscan.config import Pattern
+from logscan.parsers.format import Format, dense, opening, rule
 from logscan.parsers.registry import FRAMING
 from logscan.parsers.results import to_frame
 from logscan.parsers.rules import RuleError
-from logscan.records import Job
-
-
-class Widgets(Format):
-    name, version = "widgets", 1
-
-    @opening(r"=+ Widgets, size (\d+) =+")
-    def header(self, line, size):
-        self.size = size
-
-    @rule(rf"(\w+) took ({NUMBER}) (ms|s)")
-    def row(self, line, name, time, unit):
-        self.sample(line, name, "time", float(time), unit=unit, params={"size": self.size})
-
-    @rule(r"(\w+) broke")
-    def broke(self, line, name):
-        self.fail(line, name, "failed", params={"size": self.size})
-
-    @opening(r" +spun for (\d+) s")
-    def wrapped(self, line, time):
-        self.add(line, self.line_before(line).text, "time", float(time), unit="s")
-
-    @dense(r"Gadget(?P<model>\w+)/(?P<size>\d+) (?P<value>\d+) (?P<unit>\w+)")
-    def gadgets(self, rows):
-        params = params_column({"size": pl.col("size")})
-        self.add_frame(rows.with_columns(metric=pl.lit("time"), params=params))
-
-    @document("widget_times", "size")
-    def saved(self, line, record):
-        self.state(gpu=record.get("gpu"))
-        for name, times in record["widget_times"].items():
-            params = {"size": record["size"]}
-            self.add(self.line_of(name), name, "time", samples=times, unit="ms", params=params)
-
-    @document("widget_history")
-    def history(self, line, record):
-        for commit, time in record["widget_history"].items():
-            with self.other_job(commit, Job(commit=commit)):
-                self.add(self.line_of(commit), "cut", "time", time, unit="ms")
-
 
 FORMATS = (*FRAMING, Widgets)
 TEXT = "== Widgets, size 8 ==\ncut took 2 ms\nnoise\ncut took 0.004 s\ncut took 9 ms\n"
@@ -147,3 +112,43 @@ def test_what_cannot_be_read_names_the_format_and_gives_no_rows(text, reason):
 def test_a_rule_that_can_never_fire_is_an_error_when_it_is_defined(decorator):
     with pytest.raises(RuleError, match="can never fire"):
         type("Broken", (Format,), {"name": "broken", "row": decorator(lambda self, line, number: None)})
+
+
+@pytest.mark.parametrize("crowded", [0, 2000])
+def test_a_result_that_a_users_pattern_reads_stays_the_patterns_alone(crowded, monkeypatch):
+    monkeypatch.setattr("logscan.parsers.prefilter.CROWDED", crowded)
+    mine = [
+        Pattern(name="mine", regex=r"(?P<model>cut) took (?P<value>\S+) (?P<unit>\w+)"),
+        Pattern(name="small", regex=r"(?P<model>GadgetA)/1 (?P<value>\d+)", unit="ms"),
+        Pattern(name="time", regex=r"^(?P<model>top) (?P<value>\d+)", unit="s"),
+    ]
+    log = TEXT + "sew took 2 ms\nGadgetA/1 250 ms\nGadgetA/2 250 ms\ntop 4\ntop\n  spun for 3 s\n"
+    both = measurements(log, formats=FORMATS, patterns=mine)
+    assert [m for m in both if not m.suite] == measurements(log, formats=FRAMING, patterns=mine)
+    assert [(m.model, m.params.describe()) for m in both if m.suite] == [("sew", "size=8"), ("A", "size=2")]
+
+
+def test_json_is_read_through_prefixes_and_across_blocks(monkeypatch):
+    monkeypatch.setattr("logscan.parsers.blocks.BLOCK_BYTES", 200)
+    lines = json.dumps(SAVED, indent=2).splitlines()
+    for padding in range(0, 200, 10):
+        assert read("x" * padding + "\n" + "".join(f"[rank0]: {line}\nnoise\n" for line in lines)) == [ROW]
+
+
+def test_a_format_installs_from_a_separate_package(cli, tmp_path, monkeypatch):
+    source = tmp_path / "source"
+    source.mkdir()
+    shutil.copy(Path(__file__).with_name("widgets.py"), source / "logscan_widgets.py")
+    (source / "pyproject.toml").write_text("""
+        [project]
+        name = "logscan-widgets"
+        version = "1"
+        entry-points."logscan.formats".widgets = "logscan_widgets:Widgets"
+    """)
+    build = "import setuptools.build_meta as backend; backend.build_wheel('.')"
+    subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+    (tmp_path / "1.log").write_text(TEXT)
+    shutil.unpack_archive(next(source.glob("*.whl")), tmp_path / "site", "zip")
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path / 'site'}{os.pathsep}{os.environ['PYTHONPATH']}")
+    [row] = cli.json("parse", "1.log")
+    assert (row["value"], row["unit"], row["params"], row["samples"]) == (4, "ms", {"size": "8"}, [2, 4, 9])

@@ -20,6 +20,8 @@ _WHEEL = r"(torch\w*)-(\d[\w.+]*)-\S+\.whl"
 
 class Context(Format):
     name, version = "ci-context", 1
+    is_pasted = True
+    takes_prefixes = False
 
     _runner_starts = 0
     _git_log_line = 0
@@ -69,7 +71,8 @@ class Context(Format):
 
     @opening(
         rf"  ({'|'.join(_VARIABLES)}): (\S.*)|({'|'.join(_VARIABLES)})=(\S+)",
-        starts=[*(f"  {name}:" for name in _VARIABLES), "SHA1=", "BRANCH=", "TEST_CONFIG="],
+        has=[f"  {name}: " for name in _VARIABLES],
+        starts=["SHA1=", "BRANCH=", "TEST_CONFIG="],
     )
     def variable(self, line: Line, *shown_or_dumped: str | None) -> None:
         name, value = filter(None, shown_or_dumped)
@@ -81,7 +84,7 @@ class Context(Format):
 
     @opening(
         r"(?:  )?(BUILD_ENVIRONMENT|PR_NUMBER)(?:: |=)([\w.+-]+)",
-        starts=["  BUILD_ENV", "BUILD_ENV", "  PR_NUMBER", "PR_NUMBER"],
+        has=["BUILD_ENVIRONMENT", "PR_NUMBER"],
     )
     def build(self, line: Line, name: str, value: str) -> None:
         self.state(context={"pull_request" if name == "PR_NUMBER" else "build_environment": value})
@@ -142,7 +145,7 @@ class Context(Format):
 
     @opening(
         r"Requirement already satisfied: (torch\w*|triton|transformers|timm)[ <>=!~].*\(([\w.+]+)\)",
-        starts=["Requirement"],
+        has=[f"satisfied: {name}" for name in ("torch", "triton", "transformers", "timm")],
     )
     def satisfied(self, line: Line, name: str, version: str) -> None:
         self.scan.add_package(name, version)

@@ -10,7 +10,7 @@ from .dedupe import Printer, Printing
 from .harness import STATUSES
 from .harness_flags import split_words
 from .runs import ACCURACY_FLAG, NO_RUN, Run
-from .shell import COMMAND_STARTS, python_command
+from .shell import python_command
 from .smoke import NAME_WIDTH
 from .state import HarnessFormat, Reading, reading
 
@@ -44,7 +44,10 @@ class Checkers(HarnessFormat):
         self._memory_model: tuple[Line, str] | None = None
         self._memory_run: Run | None = None
 
-    @opening(python_command(r"check_(?:accuracy|graph_breaks)\.py"), starts=COMMAND_STARTS)
+    @opening(
+        python_command(r"check_(?:accuracy|graph_breaks)\.py"),
+        has=["check_accuracy.py", "check_graph_breaks.py"],
+    )
     def command(self, line: Line, text: str) -> None:
         self._forget_if_stale()
         self.finish()
@@ -96,7 +99,7 @@ class Checkers(HarnessFormat):
     def _add_verdict(self, line: Line, name: str, metric: str, verdict: str, run: Run) -> None:
         self.scan.add(line, name, metric, verdict, run.fields if run.covers(name, {}) else {})
 
-    @opening(python_command(r"check_memory_compression_ratio\.py"), starts=COMMAND_STARTS)
+    @opening(python_command(r"check_memory_compression_ratio\.py"), has="check_memory_compression")
     def memory_command(self, line: Line, text: str) -> None:
         self._memory_run = self.harness.run_that_wrote(split_words(text))
 

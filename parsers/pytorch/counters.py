@@ -14,6 +14,7 @@ _INDUCTOR_KEY = re.compile(
 
 class Counters(Format):
     name, version = "inductor-counters", 1
+    is_pasted = True
 
     @opening(r"(.*?)Counter\(\{((?:'[^']++': \d++(?:, )?)++)\}\)", ends=["0})"])
     def counter(self, line: Line, before: str, items: str) -> None:

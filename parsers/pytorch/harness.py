@@ -10,7 +10,7 @@ from ..format import NUMBER, opening
 from ..scan import Fields
 from .dedupe import Printer, Printing
 from .runs import ACCURACY_FLAG, COMPILE_METRICS, NO_RUN, Run, harness_run
-from .shell import COMMAND_STARTS, python_command
+from .shell import python_command
 from .state import HarnessFormat, Reading, reading
 
 DEVICES = ("cuda", "cpu", "xpu", "mps", "hpu", "xla", "mtia", "npu")
@@ -90,7 +90,7 @@ class Harness(HarnessFormat):
 
     @opening(
         python_command(r"(?:torchbench|huggingface|timm_models)\.py|run_benchmark\.py dynamo"),
-        starts=COMMAND_STARTS,
+        has=["torchbench.py", "huggingface.py", "timm_models.py", "run_benchmark.py dynamo"],
     )
     def command(self, line: Line, text: str) -> None:
         text = " ".join((*self._settings_before(line), text))

@@ -6,6 +6,7 @@ from ..format import Format, opening
 
 class InstructionCounts(Format):
     name, version = "pr-time-benchmarks", 1
+    is_pasted = True
 
     @opening(
         r"(?:PASS|REGRESSION|WIN): benchmark \('([^']+)', '(\w+)'\) \w+, actual result (\d+)(?: .*)?",

@@ -6,7 +6,7 @@ from ..format import NUMBER, Format, opening
 from ..scan import Fields
 from .harness_flags import read_batch_size, read_flags, split_words
 from .runs import dtype_of, extra_args
-from .shell import COMMAND_STARTS, python_command
+from .shell import python_command
 
 _LABELS = {
     "GPU Time": "latency_ms",
@@ -24,6 +24,8 @@ _IN_HEADER = ("-d", "--device", "-t", "--test", "-m", "--mode", "--bs", "--preci
 
 class RunPy(Format):
     name, version = "torchbench-run", 1
+    is_pasted = True
+    takes_prefixes = False
 
     def start(self) -> None:
         self._command: list[str] = []
@@ -33,7 +35,7 @@ class RunPy(Format):
         self._printed: set[str] = set()
         self._per_batch: dict[str, Measurement] = {}
 
-    @opening(python_command(r"run\.py"), starts=COMMAND_STARTS)
+    @opening(python_command(r"run\.py"), has="run.py")
     def command(self, line: Line, text: str) -> None:
         self._model, self._command, self._per_batch = None, split_words(text), {}
         flags = read_flags(self._command)

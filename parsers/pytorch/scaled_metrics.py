@@ -7,6 +7,7 @@ from .harness_csv import COLUMNS
 
 class ScaledMetrics(Format):
     name, version = "dynamo-scaled", 1
+    is_pasted = True
 
     @opening(rf"defaults-(\w+)-x(10{{0,9}}): *({NUMBER})", starts=["defaults-"])
     def metric(self, line: Line, column: str, scale: str, number: str) -> None:

@@ -1,9 +1,5 @@
 """How a command looks in a log: traced by `set -x`, after a prompt, or pasted alone."""
 
-_PROGRAMS = ("python", "TORCHINDUCTOR", "TORCHDYNAMO", "CUDA_VISIBLE")
-_LAUNCHERS = ("taskset", "numactl", "timeout", "time ", "env ", "torchrun", "/opt/", "/usr/")
-_TRACED = (f"+ {program}" for program in (*_PROGRAMS, *_LAUNCHERS))
-COMMAND_STARTS = ("$ ", "(", "++ python", *_PROGRAMS, *_TRACED)
 PROMPT = r"(?:\++ |(?:\([^$]*+)?\$ )"
 
 

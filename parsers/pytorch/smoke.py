@@ -9,7 +9,7 @@ from .dedupe import Printer, Printing, rounding_of
 from .harness_csv import PLACEHOLDER
 from .harness_flags import split_words
 from .runs import Run
-from .shell import COMMAND_STARTS, PROMPT, python_command
+from .shell import PROMPT, python_command
 from .state import HarnessFormat, Reading, reading
 
 NAME_WIDTH = 34
@@ -56,7 +56,7 @@ class Smoke(HarnessFormat):
         self._is_package_list = False
         self._column = self._last_line = 0
 
-    @opening(python_command(r"check_(?:hf_bert_)?perf_csv\.py"), starts=COMMAND_STARTS)
+    @opening(python_command(r"check_(?:hf_bert_)?perf_csv\.py"), has="_perf_csv.py")
     def command(self, line: Line, text: str) -> None:
         self.finish()
         self._latest = self.harness.run
@@ -89,7 +89,7 @@ class Smoke(HarnessFormat):
 
     @opening(
         rf"{PROMPT}.*(?:pip3?|conda) (?:list|freeze).*",
-        starts=[*COMMAND_STARTS, "+ pip", "+ conda ", "+ uv "],
+        has=[f"{tool} {verb}" for tool in ("pip", "pip3", "conda") for verb in ("list", "freeze")],
     )
     def list_command(self, line: Line) -> None:
         self.finish()

@@ -62,6 +62,7 @@ class TorchbenchJson(Format):
 
     def _adopt(self, results: JobResults) -> None:
         self.scan.own.rows += results.measurements
+        self.scan.firm.update(map(id, results.measurements))
         self.scan.packages |= results.job.packages
         self.scan.facts |= {
             name: value for name in ("commit", "gpu") if (value := getattr(results.job, name))

@@ -9,7 +9,7 @@ from ..rules import REACH
 from ..scan import Fields
 from .harness_flags import read_flags, split_words
 from .runs import dtype_of, extra_args
-from .shell import COMMAND_STARTS, python_command
+from .shell import python_command
 
 _METRICS = {"latency": "latency_ms", "tflops": "tflops", "gbps": "gbps", "speedup": "speedup"}
 # Columns that are not read, but that a header can end with.
@@ -26,11 +26,15 @@ _VALUE = re.compile(rf"({NUMBER})(?: \(.{{1,2}}[\d.]+%\))?", re.ASCII)
 
 class Tritonbench(Format):
     name, version = "tritonbench", 1
+    is_pasted = True
+    takes_prefixes = False
 
     _operator: str | None = None
     _fields: Fields | None = None
 
-    @opening(python_command(r"run(?:_benchmark)?\.py(?= (?:.* )?--op[ =])"), starts=COMMAND_STARTS)
+    @opening(
+        python_command(r"run(?:_benchmark)?\.py(?= (?:.* )?--op[ =])"), has=["run.py ", "run_benchmark.py "]
+    )
     def command(self, line: Line, text: str) -> None:
         flags = read_flags(split_words(text))
         given = dict(flags)

@@ -1,0 +1,162 @@
+"""A block of a log as lines, indexed in bulk without a Python object for each."""
+
+from functools import cache, cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ..records import TIME
+from .envelope import ECHO, Line, unwrap, unwrap_all
+
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+# Eight bytes of each line, as one number.
+Windows = NDArray[np.uint64]
+
+WINDOW = 8
+_STAMP = b"2023-02-03T23:05:19.5738026Z "
+_STAMP_WIDTH = len(_STAMP)
+_T_AT = _STAMP.index(b"T")
+_LF, _CR, _TAB, _SPACE, _T, _BOM = b"\n\r\t T\xef"
+
+
+class Text:
+    """Lines by their offsets."""
+
+    def __init__(self, data: bytes) -> None:
+        # The padding lets a window be read at any line's start or end.
+        last_feed = b"" if data.endswith(b"\n") else b"\n"
+        padding = 6 * WINDOW - (len(data) + len(last_feed)) % WINDOW
+        self.data = b"".join((b" " * WINDOW, data, last_feed, b" " * padding))
+        self.bytes = np.frombuffer(self.data, np.uint8)
+        self.windows: Windows = np.ndarray(len(self.data) - WINDOW + 1, "<u8", self.data, strides=(1,))
+        offsets = _sparse_offsets(self.bytes < _SPACE)
+        found = self.bytes.take(offsets)
+        others = (found != _LF).nonzero()[0]
+        self.ends = offsets.compress(found == _LF) if others.size else offsets
+        self.starts = np.concatenate(([WINDOW], self.ends[:-1] + 1))
+        # The control characters within lines, and the row of each: the count of line feeds before it.
+        self.controls, self.control_rows = found.take(others), others - np.arange(len(others))
+        self.control_offsets = offsets.take(others)
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def whole_lines(self) -> pl.Series:
+        text = self.data[WINDOW : self.ends.item(-1)].decode(errors="replace")
+        return pl.Series("text", [text]).str.split("\n").explode()
+
+
+class Block(Text):
+    """Lines of a log. Most are plain: bare text, or text after GitHub's stamp. The rest are `wrapped`."""
+
+    def __init__(self, data: bytes, first_number: int) -> None:
+        super().__init__(data.replace(b"\r\n", b"\n") if b"\r" in data else data)
+        self.first_number = first_number
+        self._cut_row = -1 if data[-1:].isspace() else len(self) - 1
+        stamped = self.ends - self.starts >= _STAMP_WIDTH
+        for mark in b"TZ ":
+            stamped &= self.bytes[_STAMP.index(mark) :].take(self.starts) == mark
+        self._stamped, self._texts = stamped, self.starts + stamped * _STAMP_WIDTH
+        self.heads, self.tails = self.windows[self._texts], self.windows[self.ends - WINDOW]
+        first, last = self.heads.view(np.uint8)[::WINDOW], self.tails.view(np.uint8)[WINDOW - 1 :: WINDOW]
+        self.wrapped: Mask = (first == _BOM) | (last == _TAB)
+        self._mark_other_stamps((~stamped).nonzero()[0])
+        self.wrapped[self.control_rows[self.controls != _TAB]] = True
+        self.echoed = stamped & holds(self.heads, ECHO)
+        self.echoed[self.control_rows[self.controls == _CR]] = False
+        self._look_past_spaces(((last == _SPACE) & (self._texts < self.ends)).nonzero()[0])
+        if self._cut_row >= 0:
+            self.wrapped[-1] = True
+
+    def _mark_other_stamps(self, rows: Rows) -> None:
+        """A stamp may have other digits, or follow a bracket, `grep -n`'s number or `gh`'s tab."""
+        if not rows.size:
+            return
+        first = self.bytes.take(self.starts[rows])
+        likely = rows[(first - ord("0") < 10) | (first == ord("["))]
+        self.wrapped[likely] |= (self.bytes[self.starts[likely, None] + np.arange(_T_AT, 24)] == _T).any(1)
+        tabs = ((self.controls == _TAB) & ~self._stamped[self.control_rows]).nonzero()[0]
+        after = self.control_offsets[tabs] + 1
+        is_stamp = holds(self.windows[after + 3], b"?-??-??T") | (self.bytes[after] == _BOM)
+        self.wrapped[self.control_rows[tabs[is_stamp]]] = True
+
+    def _look_past_spaces(self, rows: Rows) -> None:
+        if not rows.size:
+            return
+        ends = self.ends[rows]
+        for count in (8, 8, 8, 8, 4, 2, 1):
+            ends -= count * holds(
+                self.windows[np.maximum(ends - WINDOW, 0)], (b" " * count).rjust(WINDOW, b"?")
+            )
+        self.tails[rows] = self.windows[np.maximum(ends - WINDOW, 0)]
+        self.wrapped[rows] |= self.bytes[ends - 1] <= _SPACE
+
+    @cached_property
+    def cleaned_rows(self) -> Rows:
+        return np.flatnonzero(self.wrapped & ~self.echoed)
+
+    @cached_property
+    def cleaned(self) -> Text | None:
+        """Those rows without their envelopes. Carriage returns within a line stay."""
+        rows, data = self.cleaned_rows, self.data
+        if not rows.size:
+            return None
+        raw = [data[a:b] for a, b in zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)]
+        return Text(unwrap_all(raw))
+
+    def lines(self, row: int) -> list[Line]:
+        """One row without its envelope: several lines, if it was redrawn."""
+        start, text, end = self.starts.item(row), self._texts.item(row), self.ends.item(row)
+        data, number = self.data, self.first_number + row
+        if not self.wrapped.item(row):
+            return [
+                Line(
+                    number, data[text:end].rstrip().decode("utf-8", "replace"), data[start:text][:-1] or None
+                )
+            ]
+        lines = unwrap(data[start:end], number)
+        lines[-1].is_cut = row == self._cut_row
+        return lines
+
+    def frame(self) -> pl.DataFrame:
+        """Every row's `line` and `text`, and for a plain one its `stamp`."""
+        whole = self.whole_lines()
+        stamped = pl.lit(pl.Series(self._stamped))
+        text = pl.when(stamped).then(pl.col("text").str.slice(_STAMP_WIDTH)).otherwise("text")
+        frame = whole.to_frame().select(
+            line=pl.int_range(self.first_number, self.first_number + len(self)),
+            stamp=pl.when(stamped).then(pl.col("text").str.head(_STAMP_WIDTH - 1)),
+            text=(text if self._stamped.any() else pl.col("text")).str.strip_chars_end(" \t"),
+        )
+        if self.cleaned:
+            return frame.with_columns(frame["text"].scatter(self.cleaned_rows, self.cleaned.whole_lines()))
+        return frame
+
+
+TIME_OF_STAMP = (
+    pl.col("stamp").str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="us", strict=False).cast(TIME)
+)
+
+
+def _sparse_offsets(marks: Mask) -> Rows:
+    """Where the marks are. Passing over eight at a time is faster when few are set."""
+    words = marks.view(np.uint64)
+    marked = (words != 0).nonzero()[0]
+    within = words.take(marked).view(np.bool_).nonzero()[0]
+    offsets: Rows = marked.take(within >> 3) * 8 + (within & 7)
+    return offsets
+
+
+def holds(windows: Windows, template: bytes) -> Mask:
+    """Whether each window holds the template's bytes, where "?" stands for any."""
+    mask, wanted = _as_integers(template)
+    found: Mask = windows & mask == wanted
+    return found
+
+
+@cache
+def _as_integers(template: bytes) -> tuple[np.uint64, np.uint64]:
+    mask = int.from_bytes(bytes(255 * (byte != ord("?")) for byte in template), "little")
+    return np.uint64(mask), np.uint64(int.from_bytes(template, "little") & mask)

@@ -1,0 +1,85 @@
+"""A pattern, checked and ready to be searched for."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cache
+from typing import TYPE_CHECKING
+
+import xxhash
+
+from ...config import Pattern
+from ...errors import LogscanError
+from ..literals import literals_in
+from ..polars_regex import syntax_tree
+from ..prefilter import Wanted
+from .json_paths import JsonMapping
+
+if TYPE_CHECKING:
+    import regex
+
+RESULTS = frozenset({"value", "status"})
+
+
+class RunawayPatternError(LogscanError):
+    def __init__(self, name: str, line: int) -> None:
+        super().__init__(name, line)
+        self.name, self.line = name, line
+
+    def __str__(self) -> str:
+        return (
+            f"pattern {self.name!r} was stopped at line {self.line} by the time limit. "
+            "Nested or overlapping repeats, such as (a+)+ or .*.*, are the usual cause; simplify the regex."
+        )
+
+
+def pattern_version(pattern: Pattern) -> str:
+    """Changes when the pattern would give other rows."""
+    stated = {name: value for name, value in asdict(pattern).items() if value}
+    return xxhash.xxh3_64_hexdigest(json.dumps(stated, sort_keys=True).encode())
+
+
+def check_patterns(patterns: Sequence[Pattern]) -> None:
+    PatternSet(patterns)
+
+
+def column_of(group: str) -> str:
+    """A group may have any name, that of a line's own columns too."""
+    return f"<{group}>"
+
+
+class PatternSet:
+    def __init__(self, patterns: Sequence[Pattern]) -> None:
+        self.patterns = patterns
+        self.wanted: dict[Wanted, tuple[Pattern, regex.Pattern[str]]] = {}
+        self.mappings = {pattern: JsonMapping(pattern) for pattern in patterns if pattern.json}
+        self.json_keys = [f'"{mapping.key}"' for mapping in self.mappings.values() if mapping.key]
+        for pattern in patterns:
+            if not pattern.json:
+                self._add(pattern, pattern.regex, is_context=False)
+                for source in pattern.context:
+                    self._add(pattern, source, is_context=True)
+
+    def _add(self, pattern: Pattern, source: str, *, is_context: bool) -> None:
+        where = f"pattern {pattern.name!r}: " + (f"its context {source!r}" if is_context else "its regex")
+        compiled = _compile(source, where)
+        names = compiled.groupindex.keys()
+        if is_context and (not names or names & RESULTS):
+            raise LogscanError(
+                f"{where} needs a named group, as in (?P<size>[0-9]+), but not value or status."
+            )
+        if not is_context and not names & RESULTS:
+            raise LogscanError(f"{where} needs a group named value or status, as in (?P<value>[0-9.]+).")
+        tree = syntax_tree(source)
+        groups = None if is_context else tuple((column_of(n), i) for n, i in compiled.groupindex.items())
+        self.wanted[Wanted(source, literals_in(tree) if tree else (), groups=groups)] = pattern, compiled
+
+
+@cache
+def _compile(source: str, where: str) -> "regex.Pattern[str]":
+    import regex  # which has time limits; most runs have no pattern, and need not load it
+
+    try:
+        return regex.compile(source)
+    except (regex.error, ValueError, OverflowError, RecursionError) as error:
+        raise LogscanError(f"{where} is not valid: {error}.") from None
