@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ..reports.view import Block
+from ..scrapers.http_errors import RefusedError
 from .forge import Forge, Post
 from .markers import Marker, marked_body, marker_in
 
@@ -18,6 +19,11 @@ def keep_comment(forge: Forge, pull_request: int, blocks: Sequence[Block], key: 
     def written() -> Post | None:
         return post if (post := ours()) and post.says(body) else None
 
-    if (existing := ours()) and existing.says(body):
+    try:
+        existing = ours()
+    except RefusedError as error:
+        advice = f"Check the repository and the number, or {forge.write_advice}."
+        raise RefusedError(f"{error}. {advice}", error.status) from None
+    if existing and existing.says(body):
         return existing
     return forge.write(forge.comment_request(pull_request, existing, body), written)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import LogscanError
-from ..scrapers.client import RefusedError
+from ..scrapers.http_errors import RefusedError
 from .forge import Forge, ForgeCommit, PullRequestLink
 
 # In order of trust: PyTorch's trailer, a merge on GitHub, Gitea and GitLab, and a squashed pull request.

@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 from ..errors import IncompleteError, LogscanError
-from ..scrapers.client import Client, RefusedError, UnknownOutcomeError
+from ..scrapers.client import Client
 from ..scrapers.endpoints import Endpoint
+from ..scrapers.http_errors import RefusedError, UnknownOutcomeError
 from ..services.base import setting
 
 AUTHOR_VARIABLE = "LOGSCAN_AUTHOR"

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import LogscanError
 from ..scrapers import fields
-from ..scrapers.client import RefusedError
+from ..scrapers.http_errors import RefusedError
 from ..services.base import setting
 from .forge import AUTHOR_VARIABLE, Forge, ForgeCommit, Post, WriteRequest
 

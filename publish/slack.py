@@ -8,8 +8,9 @@ from contextlib import closing
 from ..errors import LogscanError
 from ..reports.escaping import printable, web_link
 from ..reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim
-from ..scrapers.client import Client, RefusedError, UnknownOutcomeError
+from ..scrapers.client import Client
 from ..scrapers.endpoints import Endpoint, timeout_setting
+from ..scrapers.http_errors import RefusedError, UnknownOutcomeError
 from ..services.base import setting
 from ..services.urls import origin
 from .text import WEBHOOK_VARIABLE, inert, map_text, without_credentials

@@ -13,8 +13,11 @@ from ..services import SERVICES
 from .apis import APIS
 from .artifacts import Artifact
 from .ci_api import CiApi, CiRun
-from .client import Client, RefusedError
+from .client import Client
 from .endpoints import endpoint_of
+from .http_errors import RefusedError
+
+_NAMES_SHOWN = 10
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +58,7 @@ def list_artifacts(
     """The artifacts of these jobs of these runs, and why the list is incomplete, if it is."""
     found: list[Artifact] = []
     of_other_jobs: list[Artifact] = []
-    runs_without: list[str] = []
+    runs_without: list[tuple[CiRun, Sequence[Job]]] = []
     problem = None
     answers = [pool.submit(run.artifacts, glob, jobs) for run, jobs in runs]
     for done, ((run, jobs), answer) in enumerate(zip(runs, answers, strict=True), 1):
@@ -71,14 +74,18 @@ def list_artifacts(
         if wanted := [artifact for artifact in artifacts if artifact.job.job_id in ids or not artifact.tied]:
             found += wanted
         else:
-            runs_without.append(run.run_id)
+            runs_without.append((run, jobs))
             of_other_jobs += artifacts
     if runs_without:
         other = next(iter(of_other_jobs), None)
         log.warning(
-            f"in {len(runs_without):,} of {len(runs):,} runs, such as {runs_without[0]}, "
+            f"in {len(runs_without):,} of {len(runs):,} runs, such as {runs_without[0][0].run_id}, "
             f"the jobs have no artifact that matches {glob!r}."
-            + (f" {other.name} is from the job {other.job.name!r}, which was not asked for." if other else "")
+            + (
+                f" {other.name} is from the job {other.job.name!r}, which was not asked for."
+                if other
+                else _names_in(*runs_without[0])
+            )
         )
     if untied := [artifact for artifact in found if not artifact.tied]:
         log.warning(
@@ -87,3 +94,13 @@ def list_artifacts(
             "Put the matrix's values or the job's id in the artifact's name."
         )
     return found, problem and f"{problem.rstrip('.')}. Run the same command again for the rest."
+
+
+def _names_in(run: CiRun, jobs: Sequence[Job]) -> str:
+    try:
+        names = list(dict.fromkeys(artifact.name for artifact in run.artifacts("*", jobs)))
+    except (IncompleteError, RefusedError):
+        return ""
+    if not names:
+        return " That run has none at all: they may have expired."
+    return f" That run has: {', '.join(names[:_NAMES_SHOWN])}{', …' * (len(names) > _NAMES_SHOWN)}."

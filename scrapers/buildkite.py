@@ -12,7 +12,7 @@ from ..services import BUILDKITE
 from . import fields
 from .artifacts import Artifact, matches
 from .ci_api import EARLIEST, LATEST, MAX_LIST_PAGES, Attempt, CiApi, CiRun, RunFilter, branch_of_job
-from .client import RefusedError
+from .http_errors import RefusedError
 
 _CONCLUSIONS = {"passed": "success", "failed": "failure", "canceled": "cancelled"}
 _OTHER_ENDS = ("timed_out", "skipped", "broken", "expired")

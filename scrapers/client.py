@@ -1,4 +1,4 @@
-"""The one HTTP client: retries, redirects, rate limits, and where a token may go.
+"""The one HTTP client: pages, downloads, writes, redirects, and where a token may go.
 
 Messages are written here from scratch, because the libraries' own quote URLs, which may be signed.
 """
@@ -7,14 +7,12 @@ import http.client
 import io
 import json
 import logging
-import math
 import re
 import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
-from datetime import UTC, datetime, timedelta
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar, overload
 from urllib.parse import urlencode, urljoin, urlsplit
@@ -27,21 +25,30 @@ from ..decompress import DamagedError, inflate
 from ..errors import IncompleteError, LogscanError
 from ..services.urls import origin
 from .endpoints import Endpoint
-from .rate_limits import UNSTATED_WAIT_S, quota_left, wait_after_refusal, wait_for_quota
+from .http_errors import (
+    NotSentError,
+    RateLimitedError,
+    RefusedError,
+    ServerError,
+    StalledError,
+    TooLargeError,
+    TransientError,
+    UnknownOutcomeError,
+)
+from .rate_limits import quota_left, wait_after_refusal, wait_for_quota
+from .retries import Retries
 from .server_time import ServerTime
 from .transport import Transport
 
+__all__ = ["MAX_DOWNLOAD_BYTES", "Client", "RefusedError"]
+
 T = TypeVar("T")
 
-TRIES = 4
 MAX_REDIRECTS = 5
 MAX_JSON_BYTES = 64 << 20
 MAX_DOWNLOAD_BYTES = 512 << 20
-LONGEST_WAIT_S = 75  # for a rate limit: enough for one that is counted by the minute
 _BYTES_IN_MEMORY = 8 << 20  # of one body, which may never end
 _READS = ("GET", "HEAD")
-_MAX_WAITS = 5  # for one request
-_FAILURES_OF_A_DEAD_SERVER = 3  # requests in a row that used up their tries
 
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException)
 _UNEXPECTED_JSON = (
@@ -57,46 +64,6 @@ _UNEXPECTED_JSON = (
 log = logging.getLogger(__name__)
 
 
-class TransientError(IncompleteError):
-    """A failure that may pass."""
-
-
-class _StalledError(TransientError):
-    """A failure that takes long to show, so that repeating it is costly."""
-
-
-class _NotSentError(TransientError):
-    """No connection was made, so the server saw nothing."""
-
-
-class RefusedError(LogscanError):
-    """The service answered with an error that a retry will not change."""
-
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class _RateLimitedError(Exception):
-    pass
-
-
-class ServerError(TransientError):
-    """A 5xx."""
-
-
-class TooLargeError(IncompleteError):
-    """A body is past its size limit, and would be on every try."""
-
-
-class UnknownOutcomeError(IncompleteError):
-    """A write failed in a way that leaves open whether it took effect."""
-
-    def __init__(self, message: str, answered: bool) -> None:
-        super().__init__(message)
-        self.answered = answered  # with an error, so the server is no longer at work on it
-
-
 class Client:
     """Talks to one endpoint, from any number of threads."""
 
@@ -104,12 +71,8 @@ class Client:
         self.endpoint = endpoint
         self._transport = Transport()
         self._closed = threading.Event()
-        self._one_at_a_time = threading.Lock()
+        self._retries = Retries(endpoint, self._closed)
         self.quota: int | None = None  # requests left, where the service says
-        self._limited_until = 0.0  # these times are monotonic
-        self._limited_since = math.inf  # the first refusal since the last success
-        self._stopped_until, self._why_stopped = 0.0, ""
-        self._failures = 0
         budget = endpoint.server_seconds_per_minute
         self._server_time = ServerTime(budget) if budget else None
 
@@ -176,7 +139,7 @@ class Client:
             with SpooledTemporaryFile(_BYTES_IN_MEMORY) as body:
                 try:
                     self._request(method, self.endpoint.url + path, body, MAX_JSON_BYTES, message)
-                except _NotSentError:
+                except NotSentError:
                     raise
                 except TransientError as error:
                     raise UnknownOutcomeError(str(error), isinstance(error, ServerError)) from None
@@ -187,7 +150,7 @@ class Client:
                         f"{self.endpoint.name} sent an unexpected answer", False
                     ) from None
 
-        return self._with_retries(attempt, retry_5xx=False)
+        return self._retries.run(attempt, retry_5xx=False)
 
     def download(
         self, url: str, into: IO[bytes], check: Callable[[IO[bytes]], None], limit: int | None = None
@@ -202,11 +165,11 @@ class Client:
                 shutil.copyfileobj(body, into, 1 << 20)
             return response.headers
 
-        return self._with_retries(attempt, retry_5xx=True)
+        return self._retries.run(attempt, retry_5xx=True)
 
     def head(self, url: str) -> Mapping[str, str]:
         """The headers that a download would have."""
-        return self._with_retries(lambda: self._request("HEAD", url, io.BytesIO(), 0).headers, retry_5xx=True)
+        return self._retries.run(lambda: self._request("HEAD", url, io.BytesIO(), 0).headers, retry_5xx=True)
 
     def _page(self, url: str, read: Callable[[Any], T], retry_5xx: bool) -> tuple[T, str | None]:
         def attempt() -> tuple[T, str | None]:
@@ -222,76 +185,7 @@ class Client:
                     sent = "a web page instead of JSON" if page else "something other than the expected JSON"
                     raise TransientError(f"{self.endpoint.name} at {_host(url)} sent {sent}") from None
 
-        return self._with_retries(attempt, retry_5xx)
-
-    def _with_retries(self, attempt: Callable[[], T], retry_5xx: bool) -> T:
-        timeout = self.endpoint.timeout
-        tries = TRIES if self._failures < _FAILURES_OF_A_DEAD_SERVER else 1
-        failed = limited = 0
-        wasted = 0.0
-        while True:
-            try:
-                # Requests that were refused together must not all come back together.
-                with self._one_at_a_time if limited else nullcontext():
-                    self._wait_for_rate_limit(refused_too_often=limited > _MAX_WAITS)
-                    started = time.monotonic()
-                    result = attempt()
-            except _RateLimitedError:
-                limited += 1
-                self._limited_since = min(self._limited_since, time.monotonic())
-            except RefusedError:
-                self._note_answer()
-                raise
-            except TransientError as error:
-                if isinstance(error, ServerError) and not retry_5xx:
-                    raise
-                failed += 1
-                wasted += time.monotonic() - started
-                if failed == tries or wasted > 1.5 * timeout:
-                    self._note_failure(error)
-                    raise
-                self._closed.wait(timeout / 60 * 2**failed)
-            else:
-                self._note_answer()
-                return result
-
-    def _note_answer(self) -> None:
-        self._failures, self._limited_since = 0, math.inf
-
-    def _note_failure(self, error: TransientError) -> None:
-        self._failures += 1
-        if self._failures >= _FAILURES_OF_A_DEAD_SERVER and isinstance(error, _StalledError):
-            self._stop(str(error), 4 * self.endpoint.timeout)
-
-    def _stop(self, why: str, seconds: float) -> None:
-        self._why_stopped, self._stopped_until = why, time.monotonic() + seconds
-
-    def _wait_for_rate_limit(self, *, refused_too_often: bool) -> None:
-        """Waits out a short rate limit, and gives up on a long one."""
-        while True:
-            now = time.monotonic()
-            wait = self._limited_until - now
-            too_long = wait > 0 and self._limited_until - min(self._limited_since, now) > LONGEST_WAIT_S
-            if (too_long or refused_too_often) and now >= self._stopped_until:
-                wait = max(wait, UNSTATED_WAIT_S)
-                self._stop(self._when_to_retry(wait), wait)
-            if now < self._stopped_until:
-                raise IncompleteError(self._why_stopped)
-            if wait > 5:
-                log.info(f"Waiting up to {LONGEST_WAIT_S} s for {self.endpoint.name}'s rate limit.")
-            if self._closed.wait(max(wait, 0)):
-                raise IncompleteError("the fetch was interrupted")
-            if wait <= 0:  # else another thread may have been told to wait longer meanwhile
-                return
-
-    def _when_to_retry(self, wait: float) -> str:
-        when = datetime.now(UTC) + timedelta(seconds=wait)
-        advice = "" if self.endpoint.token else self.endpoint.token_advice
-        return (
-            f"{self.endpoint.name}'s rate limit is used up. Run the same command again after "
-            f"{when:%Y-%m-%d %H:%M:%S} UTC (in {math.ceil(wait / 60)} min) and it resumes"
-            + (advice and f"; for a higher limit, {advice}")
-        )
+        return self._retries.run(attempt, retry_5xx)
 
     def _request(
         self, method: str, url: str, into: IO[bytes], limit: int, message: object = None
@@ -339,7 +233,7 @@ class Client:
             if trusted:
                 self.quota = quota_left(response.headers)
                 if (wait := wait_for_quota(response.headers)) is not None:
-                    self._hold(wait)
+                    self._retries.hold(wait)
             if response.status_code >= 300:
                 limit = 1 << 20
             elif method == "GET" and (response.raw.length_remaining or 0) > limit:
@@ -349,7 +243,7 @@ class Client:
                     if self._closed.is_set():
                         raise IncompleteError("the fetch was interrupted")
                     if into.tell() + len(chunk) > limit:
-                        raise _StalledError(f"{where} sent more than the limit of {limit >> 20} MiB")
+                        raise StalledError(f"{where} sent more than the limit of {limit >> 20} MiB")
                     into.write(chunk)
             except _NETWORK_ERRORS as error:
                 raise _explain(error, where) from None
@@ -370,9 +264,6 @@ class Client:
         finally:
             self._server_time.finish(time.monotonic() - started)
 
-    def _hold(self, seconds: float) -> None:
-        self._limited_until = max(self._limited_until, time.monotonic() + seconds)
-
     def _raise_for_status(
         self, method: str, response: requests.Response, body: IO[bytes], trusted: bool
     ) -> None:
@@ -381,9 +272,9 @@ class Client:
             return
         message = self._message_in(body) if trusted else ""
         if (wait := wait_after_refusal(status, response.headers, message)) is not None:
-            self._hold(max(wait, 1))
+            self._retries.hold(max(wait, 1))
             if method in _READS or status < 500:  # a write may have got through before a 503
-                raise _RateLimitedError
+                raise RateLimitedError
         who = self.endpoint.name if trusted else f"{self.endpoint.name}'s storage"
         answered = f"{who} answered {status}" + (message and f" ({message})")
         if status >= 500:
@@ -422,9 +313,9 @@ def _host(url: str) -> str:
 def _explain(error: BaseException, where: str) -> TransientError:
     reasons = [getattr(cause, "reason", None) for cause in error.args]
     if any(isinstance(reason, urllib3.exceptions.NewConnectionError) for reason in reasons):
-        return _NotSentError(f"{where} cannot be reached")
+        return NotSentError(f"{where} cannot be reached")
     if isinstance(error, requests.Timeout | urllib3.exceptions.ReadTimeoutError):
-        return _StalledError(f"{where} timed out (LOGSCAN_TIMEOUT allows longer)")
+        return StalledError(f"{where} timed out (LOGSCAN_TIMEOUT allows longer)")
     if isinstance(error, requests.exceptions.SSLError):
         return TransientError(f"{where} failed its TLS check (REQUESTS_CA_BUNDLE names other certificates)")
     if isinstance(error, requests.exceptions.ProxyError):

@@ -18,8 +18,9 @@ from ..services.pytorch import ARTIFACT_BUCKET, LOG_BUCKET
 from ..services.urls import origin
 from .apis import APIS
 from .artifacts import Artifact
-from .client import MAX_DOWNLOAD_BYTES, Client, RefusedError, TooLargeError
+from .client import MAX_DOWNLOAD_BYTES, Client
 from .endpoints import Endpoint, endpoint_of
+from .http_errors import RefusedError, TooLargeError
 from .log_check import NotALogError, check_artifact, check_log
 from .references import LinkedLog
 

@@ -11,8 +11,8 @@ from ..records import Job, config_of
 from . import fields
 from .artifacts import Artifact
 from .ci_api import MAX_LIST_PAGES, PULL_REQUEST_EVENTS, Attempt, CiApi, CiRun, RunFilter, branch_of_job
-from .client import RefusedError
-from .run_artifacts import Candidate, read_period, read_upload, read_upload_steps, tie_to_jobs
+from .http_errors import RefusedError
+from .run_artifacts import RunJob, read_period, read_upload, read_upload_steps, tie_to_jobs
 
 _FORGEJO_CONCLUSIONS = ("success", "failure", "cancelled", "skipped")
 # Workflows cannot be filtered by the server, so a search for one that never ran must end by itself.
@@ -87,7 +87,7 @@ class GiteaApi(CiApi):
             artifacts=artifacts,
         )
 
-    def _jobs(self, run: Job) -> list[Candidate]:
+    def _jobs(self, run: Job) -> list[RunJob]:
         return self._listed(run, "jobs", partial(_read_job, run))
 
     def _listed(self, run: Job, kind: str, read: Any) -> list[Any]:
@@ -113,7 +113,7 @@ def _workflow_of(run: Any) -> str:
     return str(run.get("path") or run.get("workflow_id")).partition("@")[0].rpartition("/")[2]
 
 
-def _read_job(run: Job, item: Any) -> Candidate:
+def _read_job(run: Job, item: Any) -> RunJob:
     name, status = fields.text(item["name"]) or "", item["status"]
     conclusion = status if status in _FORGEJO_CONCLUSIONS else None
     job = replace(
@@ -130,4 +130,4 @@ def _read_job(run: Job, item: Any) -> Candidate:
         runner=fields.text(item.get("runner_name")),
         runner_type=fields.text(",".join(item.get("labels") or item.get("runs_on") or ())),
     )
-    return Candidate(job, 1, read_period(item), read_upload_steps(item))
+    return RunJob(job, 1, read_period(item), read_upload_steps(item))

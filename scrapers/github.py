@@ -16,7 +16,6 @@ from . import fields
 from .artifacts import Artifact
 from .cache import CacheEntry
 from .ci_api import LATEST, MAX_LIST_PAGES, Attempt, CiApi, CiRun, RunFilter
-from .client import RefusedError, ServerError
 from .github_records import (
     JobRecord,
     RunRecord,
@@ -26,7 +25,8 @@ from .github_records import (
     run_as_job_states_it,
     without_copies,
 )
-from .run_artifacts import Candidate, Upload, any_expired_since, read_upload, tie_to_jobs
+from .http_errors import RefusedError, ServerError
+from .run_artifacts import RunJob, Upload, any_expired_since, read_upload, tie_to_jobs
 
 SEARCH_CAP = 1000  # a filtered list stops here
 RERUN_WINDOW = timedelta(days=30)  # an older run cannot be run again
@@ -178,10 +178,10 @@ class GitHubApi(CiApi):
         key = run.number, run.attempt, run.created
 
         @functools.cache
-        def jobs() -> list[Candidate]:
+        def jobs() -> list[RunJob]:
             records = without_copies(self._jobs_of(repo, run, self._entry(cache, repo, "jobs", *key)))
             return [
-                Candidate(as_job(r, run, repo, named_event), r.attempt or 1, r.ran, r.upload_steps)
+                RunJob(as_job(r, run, repo, named_event), r.attempt or 1, r.ran, r.upload_steps)
                 for r in records
             ]
 

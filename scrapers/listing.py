@@ -18,8 +18,9 @@ from .apis import APIS
 from .artifact_listing import list_artifacts
 from .artifacts import Artifact
 from .ci_api import EARLIEST, INDIRECT_EVENTS, LATEST, PULL_REQUEST_EVENTS, Attempt, CiRun, RunFilter
-from .client import Client, RefusedError
+from .client import Client
 from .endpoints import Endpoint, endpoint_of
+from .http_errors import RefusedError
 
 LISTERS = 16  # GitHub allows 100 requests at once
 # Without --since, the search ends after this many runs in a row without the job, or of other code.

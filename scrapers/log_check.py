@@ -6,7 +6,7 @@ from typing import IO
 
 from ..decompress import DamagedError, inflate
 from ..errors import LogscanError
-from .client import TransientError
+from .http_errors import TransientError
 
 _HEAD_BYTES = 4096
 _WEB_PAGE = re.compile(rb"(<!--.*?-->\s*)*<(!doctype html|html|head|body)\b", re.IGNORECASE | re.DOTALL)

@@ -27,7 +27,7 @@ class Upload(NamedTuple):
     size: int | None
 
 
-class Candidate(NamedTuple):
+class RunJob(NamedTuple):
     """A job of the run."""
 
     job: Job
@@ -60,7 +60,7 @@ def read_upload_steps(job: Any) -> list[Period]:
 
 
 def tie_to_jobs(
-    uploads: Sequence[Upload], candidates: Sequence[Candidate], glob: str, wanted: Sequence[Job]
+    uploads: Sequence[Upload], candidates: Sequence[RunJob], glob: str, wanted: Sequence[Job]
 ) -> list[Artifact]:
     """The matching artifacts, without those of unknown job that none of the wanted jobs can have uploaded."""
     wanted_ids = {job.job_id for job in wanted}
@@ -93,7 +93,7 @@ def any_expired_since(uploads: Sequence[Upload]) -> bool:
     return any(not upload.expired and (upload.expires or float("inf")) < time.time() for upload in uploads)
 
 
-def _possible_uploaders(upload: Upload, candidates: Sequence[Candidate]) -> Sequence[Candidate]:
+def _possible_uploaders(upload: Upload, candidates: Sequence[RunJob]) -> Sequence[RunJob]:
     words = _words(upload.name)
     # A short number may be a shard or a size.
     if named := [c for c in candidates if c.job.job_id in words and len(c.job.job_id or "") >= 8]:
@@ -134,7 +134,7 @@ def _job_of_its_own(upload: Upload, jobs: Sequence[Job]) -> Job:
     return replace(own, **{name: getattr(run, name) for name in shared})
 
 
-def _in_bucket(candidate: Candidate, glob: str, uploads: Sequence[Upload]) -> Iterator[Artifact]:
+def _in_bucket(candidate: RunJob, glob: str, uploads: Sequence[Upload]) -> Iterator[Artifact]:
     """PyTorch uploads to its bucket, and only if that fails to GitHub, with the attempt in the name."""
     job = candidate.job
     on_github = {re.sub(r"-runattempt\d+", "", u.name) for u in uploads if matches(u.name, glob)}

@@ -4,6 +4,7 @@ The server starts once for each test process. Each test makes its own repository
 """
 
 import base64
+import hashlib
 import itertools
 import os
 import pwd
@@ -51,11 +52,12 @@ LEVEL = Warn
 _SUCCESS, _FAILURE = 1, 2  # the runner protocol's results
 
 
-def _session(token):
-    session = requests.Session()
-    session.trust_env = False
-    session.headers["Authorization"] = f"token {token}"
-    return session
+def _ask(method, url, **options):
+    with requests.Session() as session:
+        session.trust_env = False
+        response = session.request(method, url, timeout=120, **options)
+    assert response.ok, f"{method} {url}: {response.status_code} {response.text}"
+    return response.json() if response.content else None
 
 
 def _wait_for(get, what):
@@ -71,7 +73,6 @@ class GiteaServer:
 
     def __init__(self, url, tokens, home):
         self.url, self.tokens, self.home = url, tokens, home
-        self._sessions = {user: _session(token) for user, token in tokens.items()}
         self._numbers = itertools.count(1)
 
     @property
@@ -79,9 +80,8 @@ class GiteaServer:
         return {"LOGSCAN_GITEA_URL": self.url, "GITEA_TOKEN": self.tokens["bot"]}
 
     def api(self, method, path, body=None, *, user="bot"):
-        response = self._sessions[user].request(method, f"{self.url}/api/v1{path}", json=body, timeout=120)
-        assert response.ok, f"{method} {path}: {response.status_code} {response.text}"
-        return response.json() if response.content else None
+        headers = {"Authorization": f"token {self.tokens[user]}"}
+        return _ask(method, f"{self.url}/api/v1{path}", json=body, headers=headers)
 
     def new_repo(self):
         return GiteaRepo(self, f"project-{next(self._numbers)}")
@@ -116,36 +116,48 @@ class GiteaRepo:
         self.commit(new_branch=branch)
         return self.api("POST", "/pulls", {"title": "Try it", "head": branch, "base": "main"})["number"]
 
-    def run(self, log, *, message="Change something", passed=True):
+    def run(self, log, *, message="Change something", **outcome):
         """Pushes a commit to main, and runs its job, which prints `log`. Returns the commit's hash."""
         if self._has_workflow:
             commit = self.commit(message)
         else:
             commit = self.commit(message, path=".gitea/workflows/bench.yml", content=WORKFLOW)
             self._has_workflow = True
-        self.finish_job(log, passed=passed)
+        self.finish_job(log, **outcome)
         return commit
 
-    def finish_job(self, log, *, passed=True):
-        """Takes the oldest waiting job as a runner would, and has it print `log`."""
+    def finish_job(self, log, *, passed=True, artifacts=None):
+        """Takes the oldest waiting job as a runner would, and has it print `log` and upload zips by name."""
         if not self._runner:
             token = self.api("POST", "/actions/runners/registration-token")["token"]
             runner = self._call("Register", name="runner-1", token=token, labels=["cpu"])["runner"]
             self._runner = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}
         task = _wait_for(lambda: self._call("FetchTask").get("task"), "a job to run")
+        for name, content in (artifacts or {}).items():
+            self._upload(task["context"], name, content)
         now = iso(datetime.now(UTC))
         rows = [{"time": now, "content": line} for line in log.splitlines()]
         self._call("UpdateLog", taskId=task["id"], index=0, rows=rows, noMore=True)
         result = _SUCCESS if passed else _FAILURE
         self._call("UpdateTask", state={"id": task["id"], "result": result, "stoppedAt": now})
 
+    def _upload(self, context, name, content):
+        """As actions/upload-artifact@v4 does."""
+        service = f"{self.server.url}/twirp/github.actions.results.api.v1.ArtifactService"
+        headers = {"Authorization": f"Bearer {context['gitea_runtime_token']}"}
+        named = {
+            "workflow_run_backend_id": context["run_id"],
+            "workflow_job_run_backend_id": "1",
+            "name": name,
+        }
+        created = _ask("POST", f"{service}/CreateArtifact", json=named | {"version": 4}, headers=headers)
+        _ask("PUT", f"{created['signedUploadUrl']}&comp=block", data=content)
+        whole = {"size": len(content), "hash": f"sha256:{hashlib.sha256(content).hexdigest()}"}
+        _ask("POST", f"{service}/FinalizeArtifact", json=named | whole, headers=headers)
+
     def _call(self, procedure, **message):
         url = f"{self.server.url}/api/actions/runner.v1.RunnerService/{procedure}"
-        with requests.Session() as session:
-            session.trust_env = False
-            response = session.post(url, json=message, headers=self._runner, timeout=120)
-        assert response.ok, f"{procedure}: {response.status_code} {response.text}"
-        return response.json()
+        return _ask("POST", url, json=message, headers=self._runner)
 
 
 @contextmanager

@@ -143,6 +143,8 @@ def test_another_jobs_artifact_is_named_but_not_taken(ci, store, caplog):
     add_run(ci, JOBS[0], ("bench", 0, 4, 5), ("collect", 6, 7, 8))("results", b"", 7)
     assert listing(store, **ACME).artifacts == []
     assert "results is from the job 'collect'" in caplog.text
+    listing(store, **ACME | {"artifacts": "*.json"})
+    assert "That run has: results." in caplog.text
 
 
 def test_expired_oversized_and_damaged_artifacts_are_gaps_with_a_reason(ci, cli):
@@ -280,3 +282,12 @@ def test_each_of_the_dashboards_files_continues_the_series_of_its_command_in_the
     logscan.fetch(query="inductor-nightly")
     assert stored("metric", "value") == [("speedup", float(f"{n}.123456")) for n in range(1, 7)]
     assert len(set(stored("backend", "cudagraphs", "dynamic", "extra_args"))) == 6
+
+
+def test_a_private_repositorys_artifact_on_a_real_gitea(gitea):
+    gitea.api("PATCH", "", {"private": True})
+    commit = gitea.run(
+        "Running", artifacts={"results": zipped({"r.csv": table(3)}), "other": zipped({"r.csv": table(4)})}
+    )
+    assert logscan.fetch(service="gitea", repo=gitea.name, artifacts="results").gaps == []
+    assert stored("test_config", "commit", "value") == [("bench", commit, 3)]

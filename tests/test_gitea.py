@@ -24,7 +24,7 @@ def test_30_jobs_are_fetched_by_query(gitea, cli, store, monkeypatch):
     summary = cli.json("fetch", *(f"--{name}={value}" for name, value in query.items()))
     assert (summary["jobs"], summary["with_results"], summary["gaps"]) == (30, 30, [])
     logscan.export("rows.parquet")
-    assert pl.read_parquet("rows.parquet").sort("value").select("commit", "value").rows() == [
+    assert pl.read_parquet("rows.parquet").select("commit", "value").rows() == [
         (commit, round(1.2 + n / 1000, 3)) for n, commit in enumerate(commits)
     ]
 

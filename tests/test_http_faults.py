@@ -13,7 +13,7 @@ from requests.structures import CaseInsensitiveDict
 
 from logscan.fixtures.loopback import Response, json_response
 from logscan.fixtures.server import TOKEN, PyTorchCI
-from logscan.scrapers import client
+from logscan.scrapers import client, retries
 from logscan.scrapers.download import Downloader, NoLogError
 from logscan.scrapers.rate_limits import wait_after_refusal
 from logscan.scrapers.references import job_from_reference
@@ -49,7 +49,7 @@ def test_a_lasting_fault_in_a_download_ends(ci, impatient, fault):
     reason = reason_for_no_log()
     assert TOKEN not in reason
     assert "signature" not in reason
-    assert len(ci.storage.requests) <= client.TRIES * (client.MAX_REDIRECTS + 1)
+    assert len(ci.storage.requests) <= retries.TRIES * (client.MAX_REDIRECTS + 1)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -141,7 +141,7 @@ def test_a_long_rate_limit_stops_every_download_and_says_when_to_come_back(ci):
 
 
 def test_a_short_rate_limit_that_never_lifts_ends(ci, store, monkeypatch):
-    monkeypatch.setattr(client, "_MAX_WAITS", 1)
+    monkeypatch.setattr(retries, "_MAX_WAITS", 1)
     intercept(ci.api, "", json_response(SECONDARY, 429, {"Retry-After": "0"}))
     assert "rate limit" in listing(store, "last-3").incomplete
     assert len(ci.api.requests) == 2

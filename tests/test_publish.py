@@ -20,7 +20,7 @@ from logscan.publish.slack import MAX_LENGTH, SlackWebhook
 from logscan.publish.targets import pull_request_named, repository_named
 from logscan.publish.text import safe_markdown
 from logscan.reports.view import Facts, Heading, Paragraph, Span, Table, Verbatim
-from logscan.scrapers.client import RefusedError, UnknownOutcomeError
+from logscan.scrapers.http_errors import RefusedError, UnknownOutcomeError
 
 FIRST, SECOND = [Paragraph("first")], [Paragraph("second")]
 NAMES = ["@person", "@_team", "fixes #1", "GH-1", "!1", "/close", "\n/close", "<!channel> <img src=x> [a](b)"]
