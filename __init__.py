@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .api.collect import fetch, import_files, parse
     from .api.compare import compare
     from .api.demonstration import demo
+    from .api.environments import environments, remove_environments
     from .api.exporting import export
     from .api.flaky import flaky
     from .api.inventory import list as list
@@ -35,11 +36,13 @@ __all__ = [
     "check",
     "compare",
     "demo",
+    "environments",
     "export",
     "fetch",
     "flaky",
     "import_files",
     "parse",
+    "remove_environments",
     "report",
     "reproduce",
     "show",
@@ -55,6 +58,7 @@ _MODULES = {
     "collect": ("fetch", "import_files", "parse"),
     "compare": ("compare",),
     "demonstration": ("demo",),
+    "environments": ("environments", "remove_environments"),
     "exporting": ("export",),
     "flaky": ("flaky",),
     "inventory": ("list", "show"),

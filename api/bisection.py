@@ -5,8 +5,8 @@ import logging
 import math
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Unpack
 
@@ -19,11 +19,12 @@ from ..reports import markdown
 from ..reports.bisection import bisection_view
 from ..reports.data import to_json
 from ..rerun.bisection.bench import Bench, Journal
-from ..rerun.bisection.builds import Checkouts, Environments
+from ..rerun.bisection.builds import Builder, Checkouts, Interpreters
 from ..rerun.bisection.git import Candidate, commits_between, find_repository
 from ..rerun.bisection.results import Bisection, all_tried, change_over, culprit_of
 from ..rerun.bisection.search import DEFAULT_BUDGET, FIRST_LOOK, SMALLEST_BUDGET, Outcome, Search
 from ..rerun.bisection.wording import cautions, explain
+from ..rerun.environments.specs import is_range
 from ..rerun.run_config import Side, make_side
 from ..rerun.settings import Settings, combine
 from ..rerun.target import CiPoint
@@ -44,6 +45,10 @@ def bisect(
     build: str | None = None,
     keep_builds: bool = False,
     environments: Sequence[PathLike] = (),
+    builds: Sequence[str] = (),
+    packages: Sequence[str] = (),
+    yes: bool = False,
+    ask: Callable[[str], bool] | None = None,
     model: str | None = None,
     metric: str | None = None,
     where: Mapping[str, str] | None = None,
@@ -62,13 +67,23 @@ def bisect(
 ) -> Bisection:
     """Searches the commits from `good` to `bad`, or `environments`: interpreters, oldest first.
 
+    `torch="OLDER..NEWER"` searches torch's releases or nightlies, and `builds` a list of any, oldest first.
+    Their environments are made as `reproduce` makes them, with the same `packages`, `yes` and `ask`.
     `change` is the smallest change worth finding, in percent. The same call resumes a stopped search.
     """
     tolerance_pct = DEFAULT_CHANGE_PCT if change is None else abs(change)
     budget = DEFAULT_BUDGET if max_replicates is None else max_replicates
     _check(budget, [tolerance_pct, max_builds, timeout, build_timeout], [output, report])
-    if environments and (good or bad or repo or build or settings.get("python")):
-        raise LogscanError("give a range of commits with one --python at most, or only a list of --python.")
+    builds, good, bad = _builds(builds, settings.pop("torch", None), good, bad)
+    searches_builds = len(builds) > 1 or any(map(is_range, builds))
+    if (environments and (builds or settings.get("python"))) or (
+        (environments or searches_builds) and (good or bad or repo or build)
+    ):
+        raise LogscanError(
+            "search one of these: a range of commits, builds of --torch, or a list of --python."
+        )
+    if packages and not builds:
+        raise LogscanError("--package adds to an environment that logscan makes. Add --torch.")
     ws = Workspace(store, config)
     subject, *others = find_subjects(
         ws, reference_to(target), [model] if model else [], metric, where or {}, combine(settings), progress
@@ -78,22 +93,40 @@ def bisect(
             f"bisect follows one benchmark, not {len(others) + 1}. Choose it with --model and --where."
         )
     side = make_side(subject, ws.config, settings, timeout_s=timeout)
-    if environments:
-        root, pythons = None, [make_side(subject, ws.config, {"python": p}).python for p in environments]
-        candidates = [Candidate(str(python)) for python in pythons]
-        if len(set(candidates)) < max(len(candidates), 2):
-            raise LogscanError("a list of environments needs two interpreters at least, each named once.")
-    else:
-        root = find_repository(Path(repo or ".").expanduser())
-        candidates = commits_between(root, *_ends(good, bad, subject.point))
-        if not (build or side.plan.command or side.plan.factory):
-            raise LogscanError(
-                f"{subject.model} would run on the installed torch at every commit. Say how to build one: "
-                "--build 'python setup.py develop'."
-            )
+    root, made = None, None
+    with ExitStack() as stack:
+        if builds:
+            from .bisected_builds import TorchBuilds
+            from .rerun_setup import Installer
 
-    with _search_folder(ws, candidates, side, build, keep_builds, restart) as folder:
-        builder: Checkouts | Environments = Environments()
+            installer = Installer(sides=[side], packages=packages, yes=yes, ask=ask, stack=stack)
+            made = TorchBuilds(
+                installer,
+                builds,
+                max_builds,
+                lambda into: make_side(subject, ws.config, settings, into, timeout_s=timeout),
+            )
+        if made and searches_builds:
+            candidates = made.candidates
+        elif environments:
+            candidates = [
+                Candidate(str(make_side(subject, ws.config, {"python": p}).python)) for p in environments
+            ]
+        else:
+            root = find_repository(Path(repo or ".").expanduser())
+            candidates = commits_between(root, *_ends(good, bad, subject.point))
+            if not (build or side.plan.command or side.plan.factory):
+                raise LogscanError(
+                    f"{subject.model} would run on the installed torch at every commit. Say how to build one "
+                    "(--build 'python setup.py develop'), or search nightlies with --torch OLDER..NEWER."
+                )
+            if made:  # one torch for all the commits
+                side = made.prepare(made.candidates[0], side)
+        if len(set(candidates)) < max(len(candidates), 2):
+            raise LogscanError("a list of environments needs two at least, each named once.")
+        names = made.ids if made and searches_builds else [candidate.name for candidate in candidates]
+        folder = stack.enter_context(_search_folder(ws, names, side, build, keep_builds, restart))
+        builder: Builder = made or Interpreters()
         if root:
             builder = Checkouts(
                 repo=root,
@@ -103,7 +136,7 @@ def bisect(
                 interleaves=keep_builds or not build,
                 timeout_s=build_timeout,
                 max_builds=max_builds,
-                python=os.path.expanduser(settings.get("python") or ""),
+                python=None if made else os.path.expanduser(settings.get("python") or ""),
             )
         bench = Bench(candidates, side, builder, Journal(folder / "journal.json"), progress)
         if kept := len(bench.journal.replicates()):
@@ -149,24 +182,35 @@ def _check(budget: int, amounts: Sequence[float | None], files: Sequence[PathLik
             raise LogscanError(f"cannot write {path}. Name a file in a folder that exists.")
 
 
+def _builds(
+    listed: Sequence[str], torch: object, good: str | None, bad: str | None
+) -> tuple[list[str], str | None, str | None]:
+    """The builds that are named, and the ends that are left. --good and --bad take torch=VERSION too."""
+    builds = [*listed, *([reference_to(torch)] if isinstance(torch, str | os.PathLike) else [])]
+    ends = [end.removeprefix("torch=") for end in (good, bad) if end and end.startswith("torch=")]
+    if len(ends) == 1:
+        raise LogscanError("give both ends as builds: --good torch=OLDER --bad torch=NEWER.")
+    return ([*builds, "..".join(ends)], None, None) if ends else (builds, good, bad)
+
+
 def _ends(good: str | None, bad: str | None, point: CiPoint | None) -> tuple[str, str]:
     old = good or (point.previous_commit if point else None)
     if not old:
         raise LogscanError(
             ("the store has no earlier job at the usual level with a known commit. " if point else "")
-            + "Name the older end with --good COMMIT, or list environments by giving --python for each."
+            + "Name the older end with --good COMMIT, or search builds with --torch OLDER..NEWER."
         )
     return old, bad or (point.commit if point else None) or "HEAD"
 
 
 @contextmanager
 def _search_folder(
-    ws: Workspace, candidates: Sequence[Candidate], side: Side, build: str | None, keep: bool, restart: bool
+    ws: Workspace, names: list[str], side: Side, build: str | None, keep: bool, restart: bool
 ) -> Iterator[Path]:
     """Named after everything that decides what is measured, and held by one process at a time."""
     # A side's repr leaves out its variables and patterns, and the budgets may change between runs.
     what: tuple[object, ...] = (
-        [c.name for c in candidates],
+        names,
         side,
         sorted(side.env.items()),
         side.patterns,

@@ -9,7 +9,7 @@ from typing import Literal
 from ..errors import LogscanError
 from ..records import SOURCE_FIELDS, Job, Measurement, Series, SeriesKey
 from ..rerun.catalogue import MODELS
-from ..rerun.plans import FIELD_OF_METRIC, Plan, make_plan
+from ..rerun.plans import FIELD_OF_METRIC, Plan, can_plan, make_plan
 from ..rerun.settings import as_flags
 from ..rerun.target import CiPoint, Subject, metric_to_run
 from .workspace import PathLike, Workspace
@@ -47,6 +47,8 @@ def rerun_command(
     flags = as_flags({"model": key.model, "metric": None if implied else key.metric})
     for name, value in _selection(key, others, where or {}).items():
         flags += as_flags({"where": f"{name}={value}"})
+    if plan.needs_harness:  # its plan says what the harness needs
+        flags.append("--plan")
     flags += as_flags({"store": store and os.fspath(store), "config": config and os.fspath(config)})
     if any(one.key.repo != key.repo and job in one.points["job_id"] for one in kin):
         job = f"{key.repo or '-'}#{job}"
@@ -64,7 +66,7 @@ def _plan(ws: Workspace, key: SeriesKey) -> Plan | None:
     row = Measurement(key.model, key.metric, **{name: getattr(key, name) for name in _SETTINGS})
     row.params = key.params
     point = CiPoint(value=None, status=None, time=None, commit=None, job=Job(), measurement=row)
-    if not (key.model in MODELS or key.suite or ws.config.definition(key.model)):
+    if not (can_plan(key.model, ws.config, row)):
         return None
     try:
         return make_plan(

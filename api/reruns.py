@@ -1,157 +1,199 @@
-"""`reproduce`: re-runs a benchmark on this machine, and judges it."""
+"""`reproduce`: re-runs benchmarks on this machine, and judges them."""
 
 import logging
 import math
-from collections.abc import Mapping
-from contextlib import nullcontext
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Unpack
 
 from ..errors import IncompleteError, LogscanError
 from ..executors.cluster import cluster_executor
 from ..records import Progress, no_progress
 from ..reports.data import plain
 from ..rerun.advice import next_steps
-from ..rerun.plans import Plan, make_plan
-from ..rerun.results import Rerun
-from ..rerun.run_config import Replicate, Side, make_side
-from ..rerun.settings import Settings, as_flags, combine
-from ..rerun.target import Subject
-from ..rerun.trials import DEFAULT_BUDGET, Baseline, Trial
-from ..store.reruns import load_reruns, save_rerun
+from ..rerun.harness import require_checkout
+from ..rerun.results import Rerun, RerunPlan, plan_of
+from ..rerun.settings import Settings, combine, shown_env
+from ..rerun.suites import SkippedModel, SuiteRerun, summarise
+from ..rerun.trials import DEFAULT_BUDGET, Trial
+from ..rerun.verdicts import headline
+from ..store.reruns import save_rerun
+from .rerun_request import Request
 from .target import find_subjects
 from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)
 
+INTERRUPTED = "interrupted"
+
 
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C, after some replicates had finished. They are stored."""
 
-    def __init__(self, rerun: Rerun) -> None:
+    def __init__(self, rerun: Rerun | SuiteRerun) -> None:
         self.rerun = rerun
 
 
 def reproduce(
-    target: str | int | PathLike,
+    target: str | int | PathLike | None = None,
     *,
     plan: bool = False,
-    model: str | None = None,
+    model: str | Sequence[str] | None = None,
     metric: str | None = None,
     where: Mapping[str, str] | None = None,
     baseline: Settings | str | None = None,
+    like_ci: bool = False,
+    packages: Sequence[str] = (),
+    yes: bool = False,
+    ask: Callable[[str], bool] | None = None,
     change: float | None = None,
     replicates: int | None = None,
     max_replicates: int | None = None,
     timeout: float | None = None,
+    time_limit: float | None = None,
     scheduler: str | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
     progress: Progress = no_progress,
     **settings: Unpack[Settings],
-) -> Rerun | Plan:
+) -> Rerun | RerunPlan | SuiteRerun | list[RerunPlan]:
     """Re-runs a job or a model in fresh processes and judges it; with `plan`, says what would run.
 
+    Several models, or a wildcard, give a SuiteRerun or a list of plans.
     `baseline` is a stored re-run's id, or the settings in which a baseline differs from the suspect.
+    `torch` and `like_ci` make environments. Nothing is downloaded for them without `yes`, or an `ask` that
+    returns True for the list that it is given.
     `change` is the suspected change of the metric in percent, by default the job's own.
+    After `time_limit` seconds no more is installed or measured, and what was measured is judged.
     """
-    _check(change, replicates, max_replicates, timeout)
+    _check(change, replicates, max_replicates, timeout, time_limit)
+    deadline = time_limit and time.time() + time_limit
     ws = Workspace(store, config)
-    given = combine(settings)
-    (subject, *_), _ = find_subjects(
-        ws, reference_to(target), [model] if model else [], metric, where or {}, given, progress
+    reference = None if target is None else reference_to(target)
+    models = [model] if isinstance(model, str) else list(model or ())
+    subjects, several = find_subjects(ws, reference, models, metric, where or {}, combine(settings), progress)
+    request = Request(
+        ws=ws,
+        target=reference,
+        where=where or {},
+        settings=settings,
+        baseline=baseline,
+        like_ci=like_ci,
+        packages=[packages] if isinstance(packages, str) else packages,
+        timeout_s=timeout,
+        places={"store": store, "config": config},
     )
-    suspect = make_side(subject, ws.config, settings, timeout_s=timeout)
-    other = None
-    if isinstance(baseline, str):
-        other = _stored_baseline(ws, baseline, suspect)
-    elif baseline is not None:
-        other = Baseline(side=make_side(subject, ws.config, settings, baseline, timeout_s=timeout))
-        if baseline.get("folder") and not (
-            suspect.plan.command or suspect.plan.factory or suspect.plan.harness
-        ):
-            raise LogscanError(
-                f"{subject.model} is built in, so it is the same in every folder. "
-                "To compare two torch builds, give --baseline python=PATH."
+    pairs, skipped = request.pairs(subjects, several)
+    with ExitStack() as stack:
+        setup, pairs = request.set_up(pairs, stack, planning=plan, yes=yes, ask=ask, deadline=deadline)
+        if plan:
+            for one in skipped:
+                log.warning("%s has no plan: %s", one.model, one.reason)
+            plans = [plan_of(pair.suspect, pair.baseline, setup) for pair in pairs]
+            return plans if several else plans[0]
+        gpu = pairs[0].suspect.plan.device != "cpu"
+        executor = stack.enter_context(cluster_executor(scheduler, gpu=gpu)) if scheduler else None
+        trials = [
+            Trial(
+                suspect=pair.suspect,
+                baseline=pair.baseline,
+                point=pair.subject.point,
+                as_in_ci=pair.as_in_ci,
+                config=ws.config,
+                change_pct=change,
+                budget=replicates or max_replicates or DEFAULT_BUDGET,
+                fixed=replicates is not None,
+                models=len(pairs),
+                deadline=deadline,
+                setup=setup,
+                command=request.command(pair.subject, several),
             )
-        if suspect.plan.command and combine(baseline).keys() - {"python", "folder", "env"}:
-            raise LogscanError("a command's baseline can differ only in python, folder and env.NAME.")
-    if plan:
-        return suspect.plan
-
-    trial = Trial(
-        suspect=suspect,
-        baseline=other,
-        point=subject.point,
-        as_in_ci=make_plan(
-            replace(subject, metric=None), ws.config, {k: given[k] for k in given if k == "harness"}
-        ),
-        config=ws.config,
-        change_pct=change,
-        budget=replicates or max_replicates or DEFAULT_BUDGET,
-        fixed=replicates is not None,
-    )
-    words = _command_words(reference_to(target), subject, {**given, "store": store, "config": config})
-    words += [word for pair in (where or {}).items() for word in as_flags({"where": "=".join(pair)})]
-    gpu = given.get("device", suspect.plan.device) != "cpu"
-    try:
-        with cluster_executor(scheduler, gpu=gpu) if scheduler else nullcontext() as executor:
-            trial.run(executor, progress)
-    except (IncompleteError, KeyboardInterrupt) as error:
-        if not (trial.replicates or (other and not other.stored_as and other.replicates)):
-            raise
-        if isinstance(error, KeyboardInterrupt):
-            raise Interrupted(_conclude(ws, trial, words, "interrupted")) from None
-        return _conclude(ws, trial, words, str(error))
-    return _conclude(ws, trial, words, None)
+            for pair in pairs
+        ]
+        result: Rerun | SuiteRerun
+        if several:
+            result = _run_suite(ws, trials, skipped, executor, progress)
+        else:
+            result = _run(ws, trials[0], executor, progress)
+    if result.stopped == INTERRUPTED:
+        raise Interrupted(result)
+    return result
 
 
-def _check(change: float | None, replicates: int | None, budget: int | None, timeout: float | None) -> None:
+def _check(change: float | None, replicates: int | None, budget: int | None, *seconds: float | None) -> None:
     if change is not None and not (-100 < change < math.inf and change):
         raise LogscanError("--change is a percentage above -100, and not 0: 5 for a rise, -5 for a fall.")
     if replicates is not None and budget is not None:
         raise LogscanError(
             "give --replicates for an exact number, or --max-replicates for a budget, not both."
         )
-    if not all(number is None or number > 0 for number in (replicates, budget, timeout)):
-        raise LogscanError("--replicates, --max-replicates and --timeout must be above 0.")
+    if not all(number is None or number > 0 for number in (replicates, budget, *seconds)):
+        raise LogscanError("--replicates, --max-replicates, --timeout and --time-limit must be above 0.")
 
 
-def _stored_baseline(ws: Workspace, run_id: str, suspect: Side) -> Baseline:
-    records = {record["id"]: record for record in load_reruns(ws.store) if record.get("replicates")}
-    model, metric = suspect.plan.model, suspect.plan.metric
-    usable = [name for name, record in records.items() if record["model"] == model]
-    if run_id not in usable:
-        held = (
-            f"The newest of {model}: {', '.join(usable[-5:])}" if usable else "Run it once without --baseline"
-        )
-        raise LogscanError(f"the store has no re-run {run_id} of {model}. {held}.")
-    record = records[run_id]
+def _run(ws: Workspace, trial: Trial, executor: Executor | None, progress: Progress) -> Rerun:
+    """A failure is raised only if there is nothing to keep."""
     try:
-        side = replace(suspect, plan=Plan(**record["plan"]), python=record["python"])
-        replicates = [Replicate(**replicate) for replicate in record["replicates"]]
-    except (KeyError, TypeError):
-        raise LogscanError(f"the record of {run_id} is damaged. Run the baseline again.") from None
-    if metric and (replicates[0].value(metric) is None or suspect.plan.cold > side.plan.cold):
-        raise LogscanError(
-            f"{run_id} did not measure {metric}. Run the baseline again with --metric {metric}."
-        )
-    return Baseline(side=side, stored_as=run_id, replicates=replicates)
+        if trial.suspect.plan.needs_harness:
+            require_checkout(trial.suspect.plan)
+        trial.run(executor, progress)
+    except (IncompleteError, KeyboardInterrupt) as error:
+        other = trial.baseline
+        if not (trial.replicates or (other and not other.stored_as and other.replicates)):
+            raise
+        return _conclude(ws, trial, INTERRUPTED if isinstance(error, KeyboardInterrupt) else str(error))
+    return _conclude(ws, trial, None)
 
 
-def _command_words(target: str, subject: Subject, options: Mapping[str, Any]) -> list[str]:
-    chosen = {"model": subject.model if subject.point else None, "metric": subject.metric}
-    return ["logscan", "reproduce", target, *as_flags({**chosen, **options, "python": None})]
+def _run_suite(
+    ws: Workspace,
+    trials: Sequence[Trial],
+    skipped: list[SkippedModel],
+    executor: Executor | None,
+    progress: Progress,
+) -> SuiteRerun:
+    """One model's failure does not stop the others."""
+    reruns: list[Rerun] = []
+    errors: list[LogscanError] = []
+    stopped = None
+    for n, trial in enumerate(trials, 1):
+        name = trial.suspect.plan.model
+        if stopped == INTERRUPTED:
+            skipped.append(SkippedModel(name, INTERRUPTED))
+            continue
+        log.info("Model %d of %d: %s", n, len(trials), name)
+        try:
+            reruns.append(_run(ws, trial, executor, progress))
+            stopped = reruns[-1].stopped or stopped
+        except LogscanError as error:
+            errors.append(error)
+            skipped.append(SkippedModel(name, str(error)))
+            stopped = str(error) if isinstance(error, IncompleteError) else stopped
+        except KeyboardInterrupt:
+            if not reruns:
+                raise
+            skipped.append(SkippedModel(name, stopped := INTERRUPTED))
+    if not reruns:
+        raise errors[0]
+    return summarise(reruns, skipped, trials[0].change_pct, ws.config, stopped)
 
 
-def _conclude(ws: Workspace, trial: Trial, words: list[str], stopped: str | None) -> Rerun:
+def _conclude(ws: Workspace, trial: Trial, stopped: str | None) -> Rerun:
     judgement, plan = trial.judge(), trial.suspect.plan
+    verdict = "inconclusive" if stopped else judgement.verdict
+    unprompted = bool(trial.baseline) and not (stopped or trial.suspects_a_change)
     rerun = Rerun(
         id=None,
         job_id=plan.job_id,
         model=plan.model,
+        params=trial.suspect.params,
         metric=trial.metric,
-        verdict="inconclusive" if stopped else judgement.verdict,
+        unit=trial.unit,
+        verdict=verdict,
+        headline=headline(judgement, trial.metric) if unprompted else verdict,
         reason="The run stopped early." if stopped else judgement.reason,
         kind=None if stopped else judgement.kind,
         judged_metric=judgement.metric,
@@ -160,6 +202,9 @@ def _conclude(ws: Workspace, trial: Trial, words: list[str], stopped: str | None
         ci=trial.point,
         plan=plan,
         python=trial.suspect.python,
+        env=shown_env(trial.suspect.env),
+        folder=trial.suspect.folder,
+        setup=trial.setup,
         differences=trial.differences_from_ci(),
         replicates=trial.replicates,
         baseline=trial.baseline,
@@ -172,6 +217,4 @@ def _conclude(ws: Workspace, trial: Trial, words: list[str], stopped: str | None
     except (OSError, LogscanError) as error:
         log.warning("this re-run could not be stored: %s", error)
         return rerun
-    return replace(
-        rerun, id=run_id, next_steps=[] if stopped else next_steps(trial, judgement, run_id, words)
-    )
+    return replace(rerun, id=run_id, next_steps=[] if stopped else next_steps(trial, judgement, run_id))

@@ -4,21 +4,22 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any
 
 from ..config import matches
 from ..errors import LogscanError
 from ..ingest.options import InputOptions
 from ..params import Params
-from ..records import Job, JobResults, Measurement, Progress, Series, SeriesKey, has_own_id
+from ..records import SOURCE_FIELDS, Job, JobResults, Measurement, Progress, Series, SeriesKey, has_own_id
 from ..rerun.catalogue import MODELS
 from ..rerun.plans import FIELD_OF_METRIC, SETTINGS, can_plan, unknown_model
 from ..rerun.target import STANDS_FOR, CiPoint, Subject, locate, metric_to_run, most_suspicious
+from ..store import conditions
+from .compare_inputs import series_of_jobs
 from .jobs import load_job
 from .workspace import Workspace
 
-_Results = dict[tuple[int, SeriesKey], list[Measurement]]  # by the job's position in its file
+_Results = dict[tuple[int, SeriesKey], Measurement]  # by the job's position in its file
 
 
 def find_subjects(
@@ -34,6 +35,7 @@ def find_subjects(
 
     `given` holds the user's settings, which choose among a job's runs of one model.
     """
+    conditions.check(where)
     if target is None or not _is_job(ws, target):
         if target is not None and set(models) - {target}:
             raise LogscanError(f"{target} is a model already. To run several, give --model for each.")
@@ -41,8 +43,9 @@ def find_subjects(
     nameless = models[0] if len(models) == 1 and not _is_wildcard(models[0]) else None
     jobs = load_job(ws, target, keep=True, options=InputOptions.of({}, model=nameless), progress=progress)
     name = f"job {jobs[0].job.job_id}" if jobs else "that file"
-    results = _results(jobs, nameless)
-    held = list(dict.fromkeys(key.model for _, key in results))
+    for row in (row for results in jobs for row in results.measurements):
+        row.model = row.model or nameless
+    held = list(dict.fromkeys(one.key.model for one in _series_in(ws, jobs, ()) if one.key.model))
     if not held:
         raise LogscanError(
             f"{name} printed no results with a model's name. If its lines name none, add --model NAME. "
@@ -52,9 +55,12 @@ def find_subjects(
         if not _expand(model, held):
             raise LogscanError(f"{name} has no results for {model}. It has: {_some(sorted(held))}.")
     chosen = {found for model in models for found in _expand(model, held)} or set(held)
+    history = ws.history()
+    stored = {model: history.series(model) for model in chosen & set(history.models())}
+    results = _results(ws, jobs, [one for some in stored.values() for one in some])
     results = _meeting({at: rows for at, rows in results.items() if at[1].model in chosen}, jobs, where, name)
     several = len(set(models)) > 1 or any(model not in held for model in models)
-    points = _points(ws, jobs, results, metric, given, several)
+    points = _points(ws, jobs, results, stored, metric, given, several)
     if not several:
         _check_runnable(ws, points, given, name)
     return [_subject(ws, point, metric, given) for point in points[: None if several else 1]], several
@@ -119,14 +125,20 @@ def _named(
     return subjects, len(set(names)) > 1 or names[0] not in found
 
 
-def _results(jobs: Sequence[JobResults], nameless: str | None) -> _Results:
-    repeats: _Results = defaultdict(list)
+def _series_in(ws: Workspace, jobs: Sequence[JobResults], like: Sequence[Series]) -> list[Series]:
+    return [one for results in jobs for one in series_of_jobs(ws, [results], None, {}, like)]
+
+
+def _results(ws: Workspace, jobs: Sequence[JobResults], stored: Sequence[Series]) -> _Results:
+    """One result for each series, named and in the unit that the history has."""
+    found = {}
     for n, results in enumerate(jobs):
-        for m in results.measurements:
-            m.model = m.model or nameless
-            if m.model:
-                repeats[n, SeriesKey.of(results.job, m)].append(m)
-    return repeats
+        for one in _series_in(ws, [results], stored):
+            point, key = one.points.row(0, named=True), one.key._asdict()
+            stated = {name: point[name] for name in ("value", "status", "command", "line", "time")}
+            named = {name: value for name, value in key.items() if name not in SOURCE_FIELDS}
+            found[n, one.key] = Measurement(**named, **stated, direction=one.direction)
+    return dict(sorted(found.items(), key=lambda item: (item[0][0], item[1].line or 0)))
 
 
 def _meeting(results: _Results, jobs: Sequence[JobResults], where: Mapping[str, str], name: str) -> _Results:
@@ -149,25 +161,24 @@ def _meeting(results: _Results, jobs: Sequence[JobResults], where: Mapping[str, 
 
 
 def _meets(job: Job, key: SeriesKey, where: Mapping[str, str], lenient: bool) -> bool:
-    facts = {
-        **job.context,
-        **{n: getattr(job, n) for n in ("branch", "runner", "runner_type", "gpu", "driver")},
-    }
-    facts |= {
-        **key.params,
-        **{n: v for n, v in zip(key._fields[2:-1], key[2:-1], strict=True) if v is not None},
-    }
-    stated = {name.lower().replace("-", "_"): str(v).lower() for name, v in facts.items() if v is not None}
-    return all(
-        stated.get(name, wanted.lower() if lenient and name in key._fields else "") == wanted.lower()
-        for name, wanted in where.items()
-    )
+    facts = {**job.context, **{name: getattr(job, name) for name in conditions.OF_JOBS}}
+    of_job = {conditions.plain_name(name): value for name, value in facts.items()}
+    for name, wanted in where.items():
+        stated = conditions.stated_by(key, name)
+        if stated is None and lenient and conditions.plain_name(name) in conditions.OF_SERIES:
+            continue
+        if not conditions.equal(
+            of_job.get(conditions.plain_name(name)) if stated is None else stated, wanted
+        ):
+            return False
+    return True
 
 
 def _points(
     ws: Workspace,
     jobs: Sequence[JobResults],
     results: _Results,
+    stored: Mapping[str, Sequence[Series]],
     metric: str | None,
     given: Mapping[str, Any],
     several: bool,
@@ -180,17 +191,10 @@ def _points(
         alike = sum(given.get(name, ...) == value for name, value in key._asdict().items())
         return key.metric == metric, measurable, alike
 
-    history = ws.history()
-    stored = set(history.models())
-
-    @cache
-    def series_of(model: str) -> list[Series]:
-        return history.series(model) if model in stored else []
-
     def ranked(some: Sequence[tuple[int, SeriesKey]]) -> list[CiPoint]:
         best = max(fitness(key) for _, key in some)
         points = [
-            locate(jobs[n].job, results[n, key], series_of(key.model))
+            locate(jobs[n].job, results[n, key], stored.get(key.model, ()))
             for n, key in some
             if fitness(key) == best
         ]

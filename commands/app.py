@@ -17,6 +17,7 @@ from . import (
     collect,
     compare,
     demo,
+    environments,
     exporting,
     flaky,
     inventory,
@@ -33,11 +34,12 @@ from .repeated_flags import CheckedCommand
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for group in (
     *(collect, inventory, stats, flaky, changes, threshold, check, compare),
-    *(reruns, bisection, reporting, exporting, upkeep, demo),
+    *(reruns, bisection, environments, reporting, exporting, upkeep, demo),
 ):
     app.add_typer(group.app)
     for command in group.app.registered_commands:
-        command.cls = CheckedCommand
+        if not (command.cls and issubclass(command.cls, CheckedCommand)):
+            command.cls = CheckedCommand
 
 
 def _print_version(asked: bool) -> None:

@@ -8,7 +8,7 @@ import typer
 from ..errors import IncompleteError
 from . import rerun_options as shared
 from .options import ConfigOption, ExitCodeOption, Format, FormatOption, StoreOption, WhereOption, read_pairs
-from .output import emit, progress_bar, tell
+from .output import emit, tell
 
 app = typer.Typer()
 
@@ -45,6 +45,16 @@ def bisect(
             help="The interpreter. Repeat it, oldest first, to search environments.",
         ),
     ] = None,
+    builds: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--torch",
+            metavar="OLDER..NEWER",
+            help="Search torch's releases or nightlies. Or repeat it with single builds, oldest first.",
+        ),
+    ] = None,
+    package: shared.PackageOption = None,
+    yes: shared.YesOption = False,
     model: shared.ModelOption = None,
     metric: shared.JudgedMetricOption = None,
     where: WhereOption = None,
@@ -88,7 +98,7 @@ def bisect(
     config: ConfigOption = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Find the commit or environment behind a change.
+    """Find the commit, release or nightly behind a change.
 
     Your checkout is left as it is. Stop at any time: the same command resumes.
 
@@ -96,6 +106,7 @@ def bisect(
     Example:
       logscan bisect 11101705328 --repo ~/pytorch --build 'python setup.py develop'
       logscan bisect my_model --good v1.4 --build make --keep-builds --report signal.md
+      logscan bisect hf_Bert --torch 2.10.0..2.13.0
       logscan bisect hf_Bert --python may/bin/python --python june/bin/python --python july/bin/python
     """
     from ..api import bisection as api
@@ -105,7 +116,7 @@ def bisect(
     if len(pythons) == 1:
         settings["python"] = pythons.pop()
     try:
-        with shared.interruptible(), progress_bar() as progress:
+        with shared.interruptible(), shared.dialogue() as (progress, ask):
             found = api.bisect(
                 target,
                 good=good,
@@ -114,6 +125,10 @@ def bisect(
                 build=build,
                 keep_builds=keep_builds,
                 environments=pythons,
+                builds=builds or (),
+                packages=package or (),
+                yes=yes,
+                ask=ask,
                 model=model,
                 metric=metric,
                 where=read_pairs(where),

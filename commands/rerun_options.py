@@ -1,13 +1,17 @@
 """Options and signal handling that `reproduce` and `bisect` share. Importing this must stay cheap."""
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .output import progress_bar, tell
+
 if TYPE_CHECKING:
+    from ..records import Progress
     from ..rerun.settings import Settings
 
 
@@ -51,6 +55,11 @@ PythonOption = Annotated[
 HarnessOption = Annotated[
     str | None, _option("--harness", "PATH", "Run PyTorch's own harness, from this checkout.")
 ]
+PackageOption = Annotated[
+    list[str] | None,
+    _option("--package", "NAME[==VERSION]", "Also install this in the environments that logscan makes."),
+]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Download without asking.")]
 TimeoutOption = Annotated[
     float | None, _option("--timeout", "SECONDS", "When one process counts as hung. Default: 1800.")
 ]
@@ -64,6 +73,27 @@ def settings_of(ctx: typer.Context) -> "Settings":
     plain: Any = {name: ctx.params.get(name) for name in Settings.__annotations__}
     settings: Settings = plain | {"inductor": None, "env": None} | read_settings(grouped)
     return settings
+
+
+@contextmanager
+def dialogue() -> Iterator[tuple["Progress", Callable[[str], bool] | None]]:
+    """A progress bar and, at a terminal, a way to ask before downloading, for which the bar makes way."""
+    with ExitStack() as stack:
+        bars: list[Progress] = []
+
+        def progress(what: str, done: int, total: int | None) -> None:
+            if not bars:
+                bars.append(stack.enter_context(progress_bar()))
+            bars[0](what, done, total)
+
+        def ask(listing: str) -> bool:
+            stack.close()
+            bars.clear()
+            tell(listing)
+            print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+            return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+        yield progress, ask if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None
 
 
 @contextmanager

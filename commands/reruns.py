@@ -4,12 +4,12 @@ import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from ..errors import IncompleteError, LogscanError
 from . import rerun_options as shared
 from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption, WhereOption, read_pairs
-from .output import emit, progress_bar, tell
+from .output import emit, tell
+from .repeated_flags import CheckedCommand
 
 if TYPE_CHECKING:
     from ..rerun.settings import Settings
@@ -21,7 +21,7 @@ _GOOD, _BAD, _SKIP, _ABORT = 0, 1, 125, 128
 _INTERRUPTED = 130
 
 
-class _ServesGitBisect(TyperCommand):
+class _ServesGitBisect(CheckedCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         bisecting = "--exit-code" in args
         try:
@@ -44,9 +44,23 @@ class _ServesGitBisect(TyperCommand):
 @app.command(cls=_ServesGitBisect)
 def reproduce(
     ctx: typer.Context,
-    target: shared.TargetArgument,
-    plan: Annotated[bool, typer.Option("--plan", help="Print what would run. Needs no torch.")] = False,
-    model: shared.ModelOption = None,
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="JOB_ID|MODEL", help="A job's id, URL or log file, or a model's name or wildcard."
+        ),
+    ] = None,
+    plan: Annotated[
+        bool, typer.Option("--plan", help="Print what would run on each side. Downloads no package.")
+    ] = False,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--model",
+            metavar="NAME",
+            help="A model; repeat it or use * and ? for several. Default: the job's most suspicious.",
+        ),
+    ] = None,
     metric: shared.JudgedMetricOption = None,
     where: WhereOption = None,
     baseline: Annotated[
@@ -54,10 +68,26 @@ def reproduce(
         typer.Option(
             "--baseline",
             metavar="NAME=VALUE|RUN_ID",
-            help="Compare with a baseline that differs in this: python=PATH, dynamic=none, folder=DIR, "
+            help="Compare with a baseline that differs in this: torch=VERSION, python=PATH, folder=DIR, "
             "inductor.OPTION=VALUE, env.NAME=VALUE or any other setting. Or a stored re-run's id, or `same`.",
         ),
     ] = None,
+    torch: Annotated[
+        str | None,
+        typer.Option(
+            "--torch",
+            metavar="VERSION",
+            help="Run in an environment made with this release, nightly or wheel.",
+        ),
+    ] = None,
+    like_ci: Annotated[
+        bool,
+        typer.Option(
+            "--like-ci", help="Compare the job's build of torch with that of the last usual job before it."
+        ),
+    ] = False,
+    package: shared.PackageOption = None,
+    yes: shared.YesOption = False,
     change: Annotated[
         float | None,
         typer.Option(
@@ -85,6 +115,10 @@ def reproduce(
     python: shared.PythonOption = None,
     harness: shared.HarnessOption = None,
     timeout: shared.TimeoutOption = None,
+    time_limit: Annotated[
+        float | None,
+        typer.Option("--time-limit", metavar="SECONDS", help="Stop then, and judge what has been measured."),
+    ] = None,
     scheduler: SchedulerOption = None,
     exit_code: Annotated[
         bool,
@@ -104,16 +138,17 @@ def reproduce(
     \b
     Example:
       logscan reproduce 11101705328 --plan
-      logscan reproduce 11101705328
-      logscan reproduce 11101705328 --baseline python=before/bin/python
+      logscan reproduce 11101705328 --like-ci
+      logscan reproduce 'hf_*' --torch 2.13.0 --baseline torch=2.12.0
       logscan reproduce hf_Bert --metric compile_time_s --dynamic batch --baseline dynamic=none
     """
     from ..api import reruns as api
-    from ..reports.reruns import plan_view, rerun_view
+    from ..reports.rerun_suites import view_of
     from ..rerun.results import Rerun
+    from ..rerun.suites import SuiteRerun
 
     try:
-        with shared.interruptible(), progress_bar() as progress:
+        with shared.interruptible(), shared.dialogue() as (progress, ask):
             result = api.reproduce(
                 target,
                 plan=plan,
@@ -121,10 +156,15 @@ def reproduce(
                 metric=metric,
                 where=read_pairs(where),
                 baseline=_read_baseline(baseline),
+                like_ci=like_ci,
+                packages=package or (),
+                yes=yes,
+                ask=ask,
                 change=change,
                 replicates=replicates,
                 max_replicates=max_replicates,
                 timeout=timeout,
+                time_limit=time_limit,
                 scheduler=scheduler,
                 store=store,
                 config=config,
@@ -133,13 +173,12 @@ def reproduce(
             )
     except KeyboardInterrupt as interrupt:
         if isinstance(interrupt, api.Interrupted):
-            emit(rerun_view(interrupt.rerun), format)
+            emit(view_of(interrupt.rerun), format)
         tell("interrupted. Finished replicates, if any, are stored.")
         raise typer.Exit(_INTERRUPTED) from None
-    if not isinstance(result, Rerun):
-        emit(plan_view(result), format)
+    emit(view_of(result), format)
+    if not isinstance(result, Rerun | SuiteRerun):
         return
-    emit(rerun_view(result), format)
     if result.stopped:
         raise IncompleteError(result.stopped)
     if exit_code:

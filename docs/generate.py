@@ -35,7 +35,7 @@ def returned_by(command):
 def outputs():
     """The type of each command's JSON. A Polars schema stands for a list of its rows."""
     typed = ("fetch", "show", "stats", "flaky", "threshold", "check", "compare", "bisect", "demo")
-    rerun, plan = typing.get_args(returned_by("reproduce"))
+    rerun, plan, suite, _ = typing.get_args(returned_by("reproduce"))
     return {
         **{command: returned_by(command) for command in typed},
         "import": returned_by("import_files"),
@@ -45,6 +45,8 @@ def outputs():
         "changes": list[Change],
         "reproduce": rerun,
         "reproduce-plan": plan,
+        "reproduce-suite": suite,
+        "environments-list": returned_by("environments"),
         "store-info": StoreInfo,
         "store-verify": Verification,
         "store-prune": Removal,

@@ -2,13 +2,18 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import median
 from typing import Any
 
 from ..analysis.environment import Difference
+from ..metrics import describe_metric
+from ..params import NO_PARAMS, Params
 from ..rerun.plans import SETTINGS, Plan
-from ..rerun.results import Rerun
+from ..rerun.results import Rerun, RerunPlan
 from ..rerun.run_config import Replicate
+from .environments import setup_blocks
+from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import count, number, percent
 
@@ -24,12 +29,30 @@ _COLUMNS = {
 }
 
 
-def plan_view(plan: Plan) -> View:
-    return View(plan, [Heading(f"Plan: {_title(plan, plan.metric)}"), *_plan_blocks(plan)])
+def plan_view(plan: Plan, *, with_setup: bool = True) -> View:
+    if not isinstance(plan, RerunPlan):
+        return View(plan, [Heading(f"Plan: {_title(plan, plan.metric)}"), *_plan_blocks(plan)])
+    # The environment meets the harness's needs, but for what a model of TorchBench installs itself.
+    shown = (
+        replace(plan, needs=()) if plan.setup and plan.setup.suspect and plan.setup.suspect.harness else plan
+    )
+    blocks = [Heading(f"Plan: {_title(plan, plan.metric, plan.params)}"), *_plan_blocks(shown)]
+    if plan.side_differences:
+        blocks.append(differences_table(["differs", "baseline", "suspect"], plan.side_differences, "-"))
+    if plan.baseline and plan.baseline.stored_as:
+        blocks.append(Facts([("baseline", f"the stored run {plan.baseline.stored_as}")]))
+    elif plan.baseline and not (plan.side_differences or plan.setup):
+        blocks.append(Facts([("baseline", "the same as the suspect")]))
+    return View(plan, [*blocks, *setup_blocks(plan.setup if with_setup else None, planned=True)])
 
 
-def _title(plan: Plan, metric: str | None) -> str:
-    return f"{plan.model} {metric or ''}".strip() + (f", job {plan.job_id}" if plan.job_id else "")
+def _title(plan: Plan, metric: str | None, params: Params = NO_PARAMS) -> str:
+    name = series_name(plan.model, params.describe())
+    return f"{name} {metric or ''}".strip() + (f", job {plan.job_id}" if plan.job_id else "")
+
+
+def verdict_span(verdict: str, headline: str) -> Span:
+    return Span(headline, _TONES.get(verdict, "warn"))
 
 
 def _plan_blocks(plan: Plan) -> Iterator[Block]:
@@ -59,16 +82,23 @@ def _harness(plan: Plan) -> str:
     return " ".join([plan.harness or f"benchmarks/dynamo/{plan.suite}.py", *plan.harness_switches])
 
 
-def rerun_view(rerun: Rerun) -> View:
-    sides = {"suspect" if rerun.baseline else "local": rerun.replicates}
+def _sides(rerun: Rerun) -> dict[str, list[Replicate]]:
     if rerun.baseline:
-        sides = {"baseline": rerun.baseline.replicates, **sides}
-    blocks: list[Block] = [Heading(_title(rerun.plan, rerun.metric)), *_plan_blocks(rerun.plan)]
-    blocks.append(_replicates_table(sides, rerun))
+        return {"baseline": rerun.baseline.replicates, "suspect": rerun.replicates}
+    return {"local": rerun.replicates}
+
+
+def rerun_view(rerun: Rerun) -> View:
+    sides = _sides(rerun)
+    blocks: list[Block] = [Heading(_title(rerun.plan, rerun.metric, rerun.params)), *_plan_blocks(rerun.plan)]
+    blocks += [*setup_blocks(rerun.setup), _replicates_table(sides, rerun)]
     if rerun.differences:
-        blocks.append(_differences_table(["differs", "CI", "here"], rerun.differences, "not stated"))
-    if rerun.side_differences:
-        blocks.append(_differences_table(["differs", "baseline", "suspect"], rerun.side_differences, "-"))
+        blocks.append(differences_table(["differs", "CI", "here"], rerun.differences, "not stated"))
+    # The environments have been described, and their paths say nothing more.
+    if between := [
+        d for d in rerun.side_differences if not (rerun.setup and d.field in ("interpreter", "harness"))
+    ]:
+        blocks.append(differences_table(["differs", "baseline", "suspect"], between, "-"))
     blocks.append(Facts(list(_findings(rerun, sides))))
     for step in rerun.next_steps:
         blocks += [Paragraph(step.purpose), *([Verbatim("\n".join(step.commands))] if step.commands else [])]
@@ -87,6 +117,7 @@ def _replicates_table(sides: dict[str, list[Replicate]], rerun: Rerun) -> Table:
     metric = rerun.metric or ""
     in_a_column = any(getattr(r, name) == r.value(metric) for r in everything for name in shown)
     extra = [] if in_a_column else [metric]
+    unit = f" ({rerun.unit})" if rerun.unit and not describe_metric(metric).unit else ""
 
     def cell(value: Any) -> Cell:
         return value if isinstance(value, str) else number(value, 4)
@@ -96,10 +127,10 @@ def _replicates_table(sides: dict[str, list[Replicate]], rerun: Rerun) -> Table:
         for side, replicates in sides.items()
         for n, r in enumerate(replicates, 1)
     ]
-    return Table(["process", *shown.values(), *extra], rows)
+    return Table(["process", *shown.values(), *(name + unit for name in extra)], rows)
 
 
-def _differences_table(columns: list[str], differences: Sequence[Difference], absent: str) -> Table:
+def differences_table(columns: list[str], differences: Sequence[Difference], absent: str) -> Table:
     return Table(columns, [[d.field, d.before or absent, d.after or "-"] for d in differences])
 
 
@@ -115,7 +146,11 @@ def _findings(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[tuple
         if values:
             processes = count(len(values), "process", "processes")
             spread = f"{number(min(values), 4)} to {number(max(values), 4)}"
-            yield side, f"{number(median(values))} (median of {processes}, {spread})"
+            unit = None if describe_metric(rerun.metric or "").unit else rerun.unit  # else its name tells
+            yield (
+                side,
+                f"{number(median(values))}{f' {unit}' if unit else ''} (median of {processes}, {spread})",
+            )
     if found := rerun.comparison:
         low, high = (percent(limit, signed=True) for limit in (found.low_pct, found.high_pct))
         yield (
@@ -125,13 +160,15 @@ def _findings(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[tuple
     torch = rerun.replicates[0].environment.get("torch") if rerun.replicates else None
     yield "ran on", ", ".join(filter(None, [rerun.device_name, torch and f"torch {torch}"])) or None
     yield "stored as", rerun.id
-    yield from (("caution", Span(text, "warn")) for text in _cautions(rerun, sides))
-    yield "verdict", Span(rerun.verdict, _TONES.get(rerun.verdict, "warn"))
+    yield from (("caution", Span(text, "warn")) for text in cautions(rerun))
+    yield "verdict", verdict_span(rerun.verdict, rerun.headline)
     yield "reason", rerun.reason
 
 
-def _cautions(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[str]:
-    yield from dict.fromkeys(w for replicates in sides.values() for r in replicates for w in r.warnings)
+def cautions(rerun: Rerun) -> Iterator[str]:
+    yield from dict.fromkeys(
+        w for replicates in _sides(rerun).values() for r in replicates for w in r.warnings
+    )
     if rerun.baseline and rerun.baseline.stored_as:
         yield f"the baseline {rerun.baseline.stored_as} ran earlier, so the machine's drift counts as change."
     elif rerun.baseline and not rerun.side_differences:

@@ -13,13 +13,17 @@ from ..errors import LogscanError
 from ..metrics import is_passing
 from ..params import Params
 from ..parsers.logs import parse_log
-from ..records import SOURCE_FIELDS, Measurement, SeriesKey
+from ..records import POSITION, SOURCE_FIELDS, Measurement, SeriesKey
+from ..store.conditions import equal, plain_name
+from ..units import convert, dimension_of
 from .placeholders import expand
 from .processes import Process, RunError
 from .run_config import Replicate
 from .verdicts import DEFAULT_CHANGE_PCT
 
-_VARIANT_FIELDS = [name for name in SeriesKey._fields if name not in (*SOURCE_FIELDS, "model", "metric")]
+_VARIANT_FIELDS = [
+    name for name in SeriesKey._fields if name not in (*SOURCE_FIELDS, "model", "metric", "unit")
+]
 
 
 class CommandRun(Process):
@@ -97,7 +101,7 @@ class CommandRun(Process):
                 "Choose one with --where NAME=VALUE."
             )
         printed = {
-            metric: median(m.value or 0.0 for m in some)
+            metric: median(convert(m.value or 0.0, m.unit, some[0].unit) or 0.0 for m in some)
             for metric, some in repeats.items()
             if not _variants(some)
         }
@@ -111,18 +115,11 @@ class CommandRun(Process):
             compile_time_s=printed.get("compile_time_s"),
             accuracy=min(statuses, key=is_passing, default=None),
             printed=printed,
+            units={metric: unit for metric in printed if (unit := repeats[metric][0].unit)},
             directions={m.metric: m.direction for m in measurements},
             warnings=tuple(_coarseness(repeats.get(judged, [])[:1])),
             pid=self.child.pid,
         )
-
-
-def plain_name(name: str) -> str:
-    return name.lower().replace("-", "_")
-
-
-def equal(value: str, wanted: str | None) -> bool:
-    return value.lower() == str(wanted).lower()
 
 
 def _selected(rows: Sequence[Measurement], wanted: Params) -> list[Measurement]:
@@ -131,7 +128,7 @@ def _selected(rows: Sequence[Measurement], wanted: Params) -> list[Measurement]:
 
     def agreement(m: Measurement) -> tuple[int, int]:
         stated = Params({name: getattr(m, name) for name in _VARIANT_FIELDS if name != "params"}) | m.params
-        same = sum(equal(value, asked.get(plain_name(name))) for name, value in stated.items())
+        same = sum(equal(value, asked.get(plain_name(name), "")) for name, value in stated.items())
         # With nothing asked for, several cases are an error, not a choice.
         return (same, -len(stated)) if same else (0, 0)
 
@@ -139,12 +136,19 @@ def _selected(rows: Sequence[Measurement], wanted: Params) -> list[Measurement]:
     best: dict[str, tuple[int, int]] = {}
     for m in rows:
         best[m.metric] = max(agreement(m), best.get(m.metric, (0, 0)))
-    return [m for m in rows if agreement(m) == best[m.metric]]
+    rows = [m for m in rows if agreement(m) == best[m.metric]]
+    if asked.get(POSITION, "").isdecimal() and not any(POSITION in m.params for m in rows):
+        # The history has shown these to be different benchmarks of one name.
+        nth = slice(int(asked[POSITION]) - 1, int(asked[POSITION]))
+        return [m for metric in best for m in [one for one in rows if one.metric == metric][nth]]
+    return rows
 
 
 def _variants(repeats: Sequence[Measurement]) -> list[str]:
     """The settings in which one metric's values differ, each with what was printed."""
     stated = {name: {getattr(m, name) for m in repeats} - {None} for name in _VARIANT_FIELDS}
+    if len({dimension_of(m.unit) for m in repeats}) > 1:
+        stated["unit"] = {m.unit for m in repeats}
     return [
         f"{name} ({', '.join(sorted(v.describe() if isinstance(v, Params) else str(v) for v in values)[:5])})"
         for name, values in stated.items()

@@ -1,6 +1,7 @@
 """What nvidia-smi says of the GPU that a side would use."""
 
 import os
+import re
 import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,10 +18,32 @@ class Gpu:
     others: str | None  # what else is using it
 
 
+@dataclass(frozen=True)
+class Card:
+    name: str
+    driver: str
+    capability: tuple[int, int] | None  # CUDA's name for its architecture
+
+
+def _visible(side: Side) -> str | None:
+    chosen = {**os.environ, **side.env}.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    return chosen if chosen and side.plan.device != "cpu" else None
+
+
+def find_card(side: Side) -> Card | None:
+    """None on the CPU, or where nvidia-smi finds none."""
+    visible = _visible(side)
+    if not (visible and (cards := _query(visible, "--query-gpu=name,driver_version")) and cards[0][1:]):
+        return None
+    # Old drivers do not know this field, and fail the whole query.
+    stated = [re.fullmatch(r"(\d+)\.(\d+)", row[0]) for row in _query(visible, "--query-gpu=compute_cap")]
+    capability = (int(found[1]), int(found[2])) if stated and (found := stated[0]) else None
+    return Card(cards[0][0], cards[0][1], capability)
+
+
 def inspect_gpu(side: Side, own_pids: Collection[int]) -> Gpu | None:
     """None on the CPU, or where nvidia-smi cannot say. Call it while no replicate is running."""
-    visible = {**os.environ, **side.env}.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
-    if side.plan.device == "cpu" or not visible:
+    if not (visible := _visible(side)):
         return None
     cards = _query(visible, "--query-gpu=name,driver_version,utilization.gpu")
     if not cards or len(cards[0]) != 3:

@@ -75,6 +75,7 @@ def require_checkout(plan: "Plan") -> str:
         needs = "".join(f"\n  - {need}" for need in plan.needs)
         raise LogscanError(
             f"{plan.model} has no built-in definition, so PyTorch's harness runs it. That needs:{needs}\n"
+            "--like-ci and --torch get the packages and checkouts for you. "
             "Or define the model in logscan.toml, with a factory or a command."
         )
     return plan.harness

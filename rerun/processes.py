@@ -22,6 +22,10 @@ class RunError(IncompleteError):
     """A replicate failed: out of memory, a compile error, a crash or a hang. It says nothing of speed."""
 
 
+class OutOfTimeError(RunError):
+    """The time limit of the whole run has ended."""
+
+
 class BrokenInstallError(RunError):
     """The interpreter lacks torch or the model's library, as after a broken build."""
 
@@ -76,6 +80,8 @@ class Process:
         """The exit status, or None if `until` came true first."""
         deadline = time.monotonic() + self.side.timeout_s
         while self.child.poll() is None and not until():
+            if self.side.deadline and time.time() > self.side.deadline:
+                raise OutOfTimeError(f"the time limit ended before {self.side.plan.model} was measured.")
             if time.monotonic() > deadline:
                 raise RunError(
                     f"{self.side.plan.model} did not finish in {self.side.timeout_s:g} s and was stopped. "

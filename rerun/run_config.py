@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..config import Config, Pattern
 from ..metrics import Direction, describe_metric
 from ..params import NO_PARAMS, Params
+from ..units import convert
 from .plans import FIELD_OF_METRIC, Plan, make_plan
 from .settings import Settings, combine
 from .target import Subject
@@ -24,8 +25,10 @@ class Side:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)  # may hold secrets, so never stored
     folder: str | None = None  # the working folder; a factory's file is relative to it
     timeout_s: float = field(default=DEFAULT_TIMEOUT_S, repr=False)
+    deadline: float | None = field(default=None, repr=False)  # of the whole run, by the wall clock
     patterns: tuple[Pattern, ...] = field(default=(), repr=False)  # to read a command's output
     selection: Params = field(default=NO_PARAMS, repr=False)  # picks one of the cases that a command prints
+    params: Params = field(default=NO_PARAMS, repr=False)  # of that case
     by_wildcard: bool = field(default=False, repr=False)  # its command serves other models too
 
 
@@ -44,6 +47,7 @@ def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: 
         timeout_s=timeout_s or DEFAULT_TIMEOUT_S,
         patterns=config.patterns,
         selection=subject.selection,
+        params=subject.point.measurement.params if subject.point else subject.selection,
         by_wildcard=subject.model not in config.models,
     )
 
@@ -60,6 +64,7 @@ class Replicate:
     accuracy: str | None = None
     printed: Mapping[str, float] = field(default_factory=dict)  # by a command or the harness, by metric
     directions: Mapping[str, Direction | None] = field(default_factory=dict, repr=False)  # of those
+    units: Mapping[str, str] = field(default_factory=dict)  # of those
     counters: Mapping[str, int] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)  # device, driver and versions
     warnings: tuple[str, ...] = ()
@@ -72,6 +77,14 @@ class Replicate:
     def direction(self, metric: str, config: Config) -> Direction | None:
         known = config.metrics.get(metric) or describe_metric(metric)
         return known.direction or self.directions.get(metric)
+
+    def in_units(self, units: Mapping[str, str]) -> "Replicate":
+        """Many tools choose a unit to suit each run's numbers, so the same benchmark's can change."""
+        printed, own = dict(self.printed), dict(self.units)
+        for metric in own.keys() & units.keys():
+            if (value := convert(printed[metric], own[metric], units[metric])) is not None:
+                printed[metric], own[metric] = value, units[metric]
+        return replace(self, printed=printed, units=own)
 
     def value(self, metric: str) -> Any:
         """A number, a status for accuracy, or None where it was not measured."""

@@ -24,6 +24,7 @@ class Settings(TypedDict, total=False):
     inductor: dict[str, Any] | None  # options of torch._inductor.config
     harness: str | os.PathLike[str] | None  # a checkout of PyTorch
     python: str | os.PathLike[str] | None
+    torch: str | os.PathLike[str] | None  # a release, nightly or wheel, for which an environment is made
     env: dict[str, str] | None
     folder: str | os.PathLike[str] | None  # where a user's factory or command is found and run
 
@@ -103,6 +104,10 @@ def shown_value(variable: str, value: str) -> str:
     """An environment variable's value, unless it may be a secret."""
     secret = _SECRET_NAME.search(_HARMLESS.sub("", variable.upper())) or re.search("://.*@", value)
     return "HIDDEN" if secret else value
+
+
+def shown_env(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: shown_value(name, value) for name, value in env.items()}
 
 
 def as_flags(options: Mapping[str, Any]) -> list[str]:

@@ -35,6 +35,7 @@ class CiPoint:
     suspicious: bool = False
     previous_time: datetime | None = None  # of the last earlier job at the usual level
     previous_commit: str | None = None
+    previous_job: str | None = None
     job: Job = field(repr=False)
     measurement: Measurement = field(repr=False)
     neighbours: Sequence[float] = field(default=(), repr=False)
@@ -59,21 +60,20 @@ def metric_to_run(model: str, metric: str, config: Config) -> str | None:
     return None if own and own.command and metric == "run_status" else STANDS_FOR.get(metric, metric)
 
 
-def locate(job: Job, repeats: Sequence[Measurement], history: Sequence[Series]) -> CiPoint:
-    """Sets a job's repeats of one measurement beside the series that they belong to."""
-    first = repeats[0]
-    values = [m.value for m in repeats if m.value is not None]
-    failure = next((m.status for m in repeats if m.status and not is_passing(m.status)), None)
+def locate(job: Job, result: Measurement, history: Sequence[Series]) -> CiPoint:
+    """Sets a job's result beside the series that it belongs to."""
+    failure = result.status and not is_passing(result.status)
     point = CiPoint(
-        value=median(values) if values else None,
-        status=failure or first.status,
-        time=job.run_time or job.time or first.time,
+        value=result.value,
+        status=result.status,
+        time=job.run_time or job.time or result.time,
         commit=job.commit,
         job=job,
-        measurement=first,
+        measurement=result,
     )
-    fitting = [series for series in history if series.key.fits(SeriesKey.of(job, first))]
+    fitting = [series for series in history if series.key.fits(SeriesKey.of(job, result))]
     holding = [series for series in fitting if job.job_id in series.points["job_id"]] or fitting
+    holding = [series for series in holding if series.key == SeriesKey.of(job, result)] or holding
     series = holding[0] if len(holding) == 1 else None
     earlier, later = _around(point, series.points.to_dicts() if series else [])
     if series and point.value and point.value > 0:
@@ -122,9 +122,16 @@ def _beside_level(
 
 
 def _after(point: CiPoint, usual: list[Row]) -> CiPoint:
-    if not usual:
+    """A pull request's job is not the history of the branch that it is based on."""
+    last = next(
+        (row for row in reversed(usual) if not (row["branch"] or "").startswith(("pull/", "pull-request:"))),
+        None,
+    )
+    if last is None:
         return point
-    return replace(point, previous_time=usual[-1]["time"], previous_commit=usual[-1]["commit"])
+    return replace(
+        point, previous_time=last["time"], previous_commit=last["commit"], previous_job=last["job_id"]
+    )
 
 
 def most_suspicious(points: Sequence[CiPoint], can_run: Callable[[Measurement], bool]) -> list[CiPoint]:

@@ -2,17 +2,21 @@
 
 import logging
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..analysis.environment import Difference
 from ..config import Config
+from ..metrics import describe_metric
 from ..records import Progress
 from .differences import differences_between, differences_from_ci
+from .environments.results import Setup
 from .intervals import count_looks
 from .plans import Plan
+from .processes import OutOfTimeError
 from .replicates import measure
 from .run_config import Replicate, Side, metric_of
 from .target import CiPoint
@@ -53,22 +57,44 @@ class Trial:
     change_pct: float | None
     budget: int
     fixed: bool  # spend the whole budget, and look once
+    models: int = 1  # of a suite, among which the error rate is divided
+    deadline: float | None = None  # by the wall clock, which a cluster's workers share
+    setup: Setup | None = None
+    command: Sequence[str] = ()  # runs the suspect's side again
     replicates: list[Replicate] = field(default_factory=list)
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.deadline is not None and time.time() > self.deadline
 
     def run(self, executor: Executor | None, progress: Progress) -> None:
         sides = [(self.suspect, self.replicates)]
         if self.baseline and not self.baseline.stored_as:
             sides.insert(0, (self.baseline.side, self.baseline.replicates))
+        timed = [replace(side, deadline=self.deadline) for side, _ in sides]
+        try:
+            self._measure(timed, [replicates for _, replicates in sides], executor, progress)
+        except OutOfTimeError:
+            if not self.replicates:
+                raise
+
+    def _measure(
+        self,
+        sides: list[Side],
+        measured: list[list[Replicate]],
+        executor: Executor | None,
+        progress: Progress,
+    ) -> None:
         first = self.budget if self.fixed else min(self.budget, USUAL_REPLICATES)
         for target in sorted({first, self.budget}):
             progress("replicates", len(self.replicates), target)
             more = target - len(self.replicates)
-            with closing(measure([side for side, _ in sides], more, executor)) as turns:
+            with closing(measure(sides, more, executor)) as turns:
                 for position, replicate in turns:
-                    sides[position][1].append(replicate)
+                    measured[position].append(replicate.in_units(self._units()))
                     for warning in replicate.warnings:
                         log.warning("%s", warning)
-                    if len(sides[0][1]) == len(sides[-1][1]):
+                    if len(measured[0]) == len(measured[-1]):
                         progress("replicates", len(self.replicates), target)
                         if not self.fixed and self._has_enough(first):
                             return
@@ -80,6 +106,21 @@ class Trial:
     @property
     def metric(self) -> str | None:
         return metric_of(self.suspect.plan, self.replicates)
+
+    @property
+    def unit(self) -> str | None:
+        return self._units().get(str(self.metric)) or describe_metric(str(self.metric)).unit
+
+    def _units(self) -> Mapping[str, str]:
+        """Those of the first replicate, which takes the job's or the stored baseline's."""
+        if earlier := [*(self.baseline.replicates if self.baseline else ()), *self.replicates]:
+            return earlier[0].units
+        row = self.point.measurement if self.point else None
+        return {row.metric: row.unit} if row and row.unit else {}
+
+    @property
+    def suspects_a_change(self) -> bool:
+        return bool(self.change_pct or (self.point and self.point.suspicious))
 
     def judge(self) -> Judgement:
         if not self.replicates:
@@ -97,7 +138,7 @@ class Trial:
     def _question(self) -> Question:
         metric = str(self.metric)
         direction = self.replicates[0].direction(metric, self.config)
-        looks = 1 if self.fixed else count_looks(self.budget)
+        looks = self.models * (1 if self.fixed else count_looks(self.budget))
         if self.change_pct or not (self.point and self.point.suspicious):
             return Question(metric, direction, self.change_pct, math.inf, looks)
         # The same fault can cost much less on another machine than it does in CI.

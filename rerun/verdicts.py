@@ -149,19 +149,49 @@ def _judge(question: Question, before: Sequence[float], after: Sequence[float], 
     # A large move the other way rules out the suspected one early, but is worth settling too.
     open_opposite = not kind and found.change_pct / found.suspected_pct < -1
     final = found.verdict != "inconclusive" and not open_opposite
-    return Judgement(found.verdict, _explain(found, kind, design), question.metric, found, kind, final)
+    reason = _explain(found, kind, design, suspected=question.suspected_pct is not None)
+    return Judgement(found.verdict, reason, question.metric, found, kind, final)
 
 
-def _explain(found: Comparison, kind: str | None, design: Design) -> str:
-    suspected = f"the suspected {found.suspected_pct:+.3g}%"
+def in_asked_metric(found: Comparison, judged: str | None, asked: str | None) -> tuple[float, float, float]:
+    """The change and its interval. A speedup that was judged on the compiled latency moves inversely."""
+    if judged == asked:
+        return found.change_pct, found.low_pct, found.high_pct
+    change, low, high = (
+        100 / max(1 + pct / 100, 1e-12) - 100 for pct in (found.change_pct, found.high_pct, found.low_pct)
+    )
+    return change, low, high
+
+
+def headline(judgement: Judgement, metric: str | None) -> str:
+    """What an A/B run measured, for when nobody suspected any change."""
+    if not judgement.comparison or (judgement.verdict == "inconclusive" and not judgement.kind):
+        return judgement.verdict
+    change = in_asked_metric(judgement.comparison, judgement.metric, metric)
+    return measured_in_words(judgement.verdict, judgement.kind, str(metric), *change)
+
+
+def measured_in_words(
+    verdict: Verdict, kind: str | None, metric: str, change: float, low: float, high: float
+) -> str:
+    if not kind:
+        return f"no clear change: {metric} is within {low:+.1f}% to {high:+.1f}%"
+    size = "confirmed " if verdict == "confirmed" else "" if kind == "improvement" else "small "
+    return f"{size}{kind}: {metric} {change:+.1f}%"
+
+
+def _explain(found: Comparison, kind: str | None, design: Design, *, suspected: bool) -> str:
+    sought = f"{'the suspected' if suspected else 'a change of'} {found.suspected_pct:+.3g}%"
+    if kind and not suspected and found.verdict != "inconclusive":
+        return f"The {kind} is real: the interval excludes zero."
     if found.verdict == "confirmed":
         size = "larger" if abs(found.change_pct) > abs(found.suspected_pct) else "smaller"
         beside = "in line with" if found.includes(found.suspected_pct) else f"{size} than"
-        return f"The {kind} is real, and {beside} {suspected}."
+        return f"The {kind} is real, and {beside} {sought}."
     if found.verdict == "not-reproduced":
         other = f" There is a real {kind}: {found.change_pct:+.3g}%." if kind else ""
-        return f"The interval excludes {suspected}.{other}"
-    unclear = f"The interval cannot tell {suspected} from no change."
+        return f"The interval excludes {sought}.{other}"
+    unclear = f"The interval cannot tell {sought} from no change."
     if found.more_replicates:
         side = " a side" if design == "interleaved" else ""
         return f"{unclear} At this spread, about {found.more_replicates} more{side} would settle it."

@@ -21,6 +21,11 @@ SERVICE_URLS = (
     "LOGSCAN_GITLAB_URL",
     "LOGSCAN_GITEA_URL",
     "LOGSCAN_ARTIFACT_URL",
+    "LOGSCAN_PACKAGE_INDEX",
+    "LOGSCAN_NIGHTLY_INDEX",
+    "LOGSCAN_TORCH_INDEX",
+    "LOGSCAN_TORCH_REMOTE",
+    "LOGSCAN_TORCHBENCH_REMOTE",
 )
 
 runpy.run_path(str(GUARD / "sitecustomize.py"))
@@ -39,6 +44,7 @@ def sealed_environment(tmp_path_factory):
         for name in SERVICE_URLS:
             patch.setenv(name, NOWHERE)
         patch.setenv("LOGSCAN_STORE", str(tmp_path_factory.mktemp("default") / "store"))
+        patch.setenv("LOGSCAN_ENVIRONMENTS", str(tmp_path_factory.mktemp("environments")))
         patch.setenv("GH_CONFIG_DIR", str(tmp_path_factory.mktemp("gh")))
         patch.setenv("PYTHONPATH", str(GUARD))
         patch.setenv("COLUMNS", "80")

@@ -108,6 +108,8 @@ def test_real_output_follows_the_schemas(cli):
             "compare": ["compare", oldest, newest],
             "reproduce-plan": ["reproduce", newest, "--plan"],
             "reproduce": ["reproduce", "toy", "--device", "cpu", "--baseline", "same", "--replicates", "3"],
+            "reproduce-suite": ["reproduce", "t?y", "--baseline", "same", "--replicates", "3"],
+            "environments-list": ["environments", "list"],
             "bisect": ["bisect", "toy", "--device", "cpu", "--python", sys.executable, "--python", "./other"],
             "import": ["import", log, "absent"],
             "store-info": ["store", "info"],
@@ -118,5 +120,5 @@ def test_real_output_follows_the_schemas(cli):
     }
     assert outputs.keys() == GENERATOR["outputs"]().keys()
     for name, output in outputs.items():
-        assert output, name
+        assert output or name == "environments-list", name
         jsonschema.validate(output, json.loads((ROOT / "schemas/output" / f"{name}.json").read_text()))

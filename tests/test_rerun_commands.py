@@ -147,7 +147,7 @@ def test_the_change_in_ci_is_the_one_looked_for(cli):
 
 def test_the_harness_gets_the_recovered_flags_and_no_other_text_of_the_log(cli):
     extra = "--training --channels-last --inductor-config x=$(evil)"
-    *_, before, job = write_history("yolov3", last=1.1, edit=lambda text: text.replace("--training", extra))
+    *_, job = write_history("yolov3", last=1.1, edit=lambda text: text.replace("--training", extra))
     cli("import", "logs")
     Path("pytorch/benchmarks/dynamo").mkdir(parents=True)
     Path("pytorch/benchmarks/dynamo/torchbench.py").write_text(HARNESS)
@@ -159,9 +159,7 @@ def test_the_harness_gets_the_recovered_flags_and_no_other_text_of_the_log(cli):
     assert result["plan"]["not_honoured"] == ["--inductor-config x=$(evil)"]
     assert (result["replicates"][0]["speedup"], result["replicates"][0]["compiled_ms"]) == (1.100012, 20.5)
     assert result["verdict"] == "not-comparable"
-    good, bad, compare = result["next_steps"][0]["commands"]
-    assert (before.commit in good, job.commit in bad) == (True, True)
-    assert compare.endswith("--python after/bin/python --baseline python=before/bin/python")
+    assert result["next_steps"][0]["commands"][0].endswith("--harness pytorch --like-ci")
 
 
 def test_another_user_of_the_gpu_is_warned_of(cli):

@@ -16,7 +16,7 @@ from ..processes import RunError
 from ..replicates import measure
 from ..run_config import Replicate, Side, metric_of
 from ..verdicts import is_check
-from .builds import BuildError, Checkouts, Environments
+from .builds import Builder, BuildError
 from .git import Candidate
 from .search import BrokenCandidateError, Stretch
 
@@ -76,7 +76,7 @@ class Bench:
         self,
         candidates: Sequence[Candidate],
         side: Side,
-        builder: Checkouts | Environments,
+        builder: Builder,
         journal: Journal,
         progress: Progress,
     ) -> None:
@@ -137,6 +137,7 @@ class Bench:
         try:
             with closing(measure(list(sides.values()), rounds)) as turns:
                 for index, replicate in turns:
+                    replicate = replicate.in_units(next((r.units for r in self.journal.replicates()), {}))
                     level(replicate, self.metric or next(iter(replicate.printed)))
                     self.journal.batches[batch, positions[index]].append(replicate)
                     self.journal.save()

@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol
 
 from ...errors import IncompleteError
+from ..git import repository_variables
 from ..processes import Process, RunError
 from ..run_config import Side
-from .git import Candidate, holds_file, repository_variables
+from .git import Candidate, holds_file
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,20 @@ class BuildError(RunError):
     """A commit could not be checked out or built."""
 
 
-class Environments:
+class Builder(Protocol):
+    @property
+    def interleaves(self) -> bool:
+        """Whether several candidates can be ready at once."""
+
+    @property
+    def ready(self) -> Candidate | None:
+        """The one that costs nothing to measure next, where only one can be ready."""
+
+    def prepare(self, candidate: Candidate, side: Side) -> Side:
+        """The side that measures the candidate. Raises BuildError."""
+
+
+class Interpreters:
     interleaves = True
     ready: Candidate | None = None
 

@@ -1,18 +1,16 @@
 """Reads the user's repository. Nothing here writes to it."""
 
-import os
-import subprocess
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 
 from ...errors import LogscanError
+from ..git import run_git
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A commit, or an environment named by its interpreter."""
+    """A commit, or an environment named by its interpreter or its torch."""
 
     name: str
     time: datetime | None = None
@@ -24,27 +22,9 @@ class Candidate:
         return self.name[:10] if self.time else self.name
 
 
-@cache
-def repository_variables() -> list[str]:
-    """Set inside a hook, these would turn any git command on the user's own index and files."""
-    return _run(["git", "rev-parse", "--local-env-vars"], dict(os.environ)).stdout.split()
-
-
-def _run(arguments: list[str], env: dict[str, str]) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(arguments, env=env, capture_output=True, encoding="utf-8", errors="replace")
-    except FileNotFoundError:
-        raise LogscanError("bisecting commits needs git on the PATH.") from None
-
-
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
-    env = {name: value for name, value in os.environ.items() if name not in repository_variables()}
-    return _run(["git", "-C", str(folder), *arguments], env)
-
-
 def find_repository(folder: Path) -> Path:
     for question in ("--show-toplevel", "--absolute-git-dir"):  # a bare one has no top level
-        if not (answer := _git(folder, "rev-parse", question)).returncode:
+        if not (answer := run_git(folder, "rev-parse", question)).returncode:
             return Path(answer.stdout.removesuffix("\n"))
     raise LogscanError(
         f"cannot read a git repository at {folder}. Name one with --repo, or list environments by giving "
@@ -67,18 +47,18 @@ def commits_between(repo: Path, old: str, new: str) -> list[Candidate]:
 
 
 def holds_file(repo: Path, commit: Candidate, path: Path) -> bool:
-    return bool(_git(repo, "--literal-pathspecs", "ls-tree", commit.name, "--", str(path)).stdout)
+    return bool(run_git(repo, "--literal-pathspecs", "ls-tree", commit.name, "--", str(path)).stdout)
 
 
 def _resolve(repo: Path, name: str) -> str:
-    found = _git(repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    found = run_git(repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     if found.returncode:
         raise LogscanError(f"{repo} has no commit {name}. Fetch it, or name another repository with --repo.")
     return found.stdout.strip()
 
 
 def _describe(repo: Path, *selection: str) -> dict[str, Candidate]:
-    listing = _git(
+    listing = run_git(
         repo, "rev-list", "--encoding=UTF-8", "--format=%x00%H%x00%ct%x00%P%x00%s", *selection, "--"
     )
     if listing.returncode:

@@ -1,0 +1,1 @@
+"""Makes the virtual environments that re-runs use, from wheels alone."""

@@ -1,0 +1,26 @@
+"""Runs git in a named repository, whatever repository logscan itself was started in."""
+
+import os
+import subprocess
+from functools import cache
+from pathlib import Path
+
+from ..errors import LogscanError
+
+
+@cache
+def repository_variables() -> list[str]:
+    """Set inside a hook, these would turn any git command on the user's own index and files."""
+    return _run(["git", "rev-parse", "--local-env-vars"], dict(os.environ)).stdout.split()
+
+
+def run_git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    env = {name: value for name, value in os.environ.items() if name not in repository_variables()}
+    return _run(["git", "-C", str(folder), *arguments], env | {"GIT_TERMINAL_PROMPT": "0"})
+
+
+def _run(arguments: list[str], env: dict[str, str]) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(arguments, env=env, capture_output=True, encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        raise LogscanError("this needs git on the PATH.") from None

@@ -1,0 +1,160 @@
+"""Several models' re-runs as one: their geometric mean, and a verdict on the whole. No I/O."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, geometric_mean, median, mode
+
+from ..analysis.changepoints.changes import kind_of
+from ..config import Config
+from ..metrics import Direction
+from ..units import factor
+from .environments.results import Setup
+from .intervals import Verdict
+from .results import Rerun
+from .run_config import Replicate
+from .verdicts import DEFAULT_CHANGE_PCT, in_asked_metric, measured_in_words
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteMean:
+    """Geometric means over the models, of each one's median and of each one's change."""
+
+    models: int
+    unit: str | None
+    baseline: float | None
+    suspect: float
+    change_pct: float | None = None
+    low_pct: float | None = None
+    high_pct: float | None = None
+    kind: str | None = None  # regression, improvement or change, where the interval excludes zero
+
+
+@dataclass(frozen=True)
+class SkippedModel:
+    model: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuiteRerun:
+    job_id: str | None
+    metric: str | None  # that of the mean
+    verdict: Verdict
+    headline: str
+    reason: str
+    geometric_mean: SuiteMean | None
+    reruns: list[Rerun]
+    skipped: list[SkippedModel]
+    setup: Setup | None
+    stopped: str | None  # why a model that could have run did not finish
+
+
+def summarise(
+    reruns: list[Rerun],
+    skipped: list[SkippedModel],
+    suspected_pct: float | None,
+    config: Config,
+    stopped: str | None,
+) -> SuiteRerun:
+    metric = mode(rerun.metric for rerun in reruns)
+    first = next((r.replicates[0] for r in reruns if r.metric == metric and r.replicates), None)
+    mean = _mean(reruns, metric, first.direction(str(metric), config) if first else None)
+    verdict, reason = _judge(reruns, len(skipped), mean, suspected_pct)
+    unprompted = not suspected_pct and not any(r.ci and r.ci.suspicious for r in reruns)
+    return SuiteRerun(
+        job_id=reruns[0].job_id,
+        metric=metric,
+        verdict=verdict,
+        headline=_headline(verdict, mean, metric) if unprompted and mean else verdict,
+        reason=reason,
+        geometric_mean=mean,
+        reruns=reruns,
+        skipped=skipped,
+        setup=reruns[0].setup,
+        stopped=stopped,
+    )
+
+
+def _headline(verdict: Verdict, mean: SuiteMean, metric: str | None) -> str:
+    """The mean, unless it would hide a model's regression, or that some are unsettled."""
+    if mean.change_pct is None or mean.low_pct is None or mean.high_pct is None:
+        return verdict
+    if verdict == "not-reproduced" or (verdict == "confirmed" and mean.kind not in (None, "improvement")):
+        return measured_in_words(
+            verdict, mean.kind, f"the mean of {metric}", mean.change_pct, mean.low_pct, mean.high_pct
+        )
+    return verdict
+
+
+def median_of(replicates: Sequence[Replicate], metric: str | None) -> float | None:
+    values = [value for r in replicates if isinstance(value := r.value(metric or ""), float | int)]
+    return median(values) if values else None
+
+
+def _mean(reruns: Sequence[Rerun], metric: str | None, direction: Direction | None) -> SuiteMean | None:
+    """Over the finished models that measured this metric. Values are in the first one's unit."""
+    counted = [
+        r
+        for r in reruns
+        if r.metric == metric and not r.stopped and (median_of(r.replicates, metric) or 0) > 0
+    ]
+    if any(r.baseline for r in counted):
+        counted = [r for r in counted if r.comparison]
+    if not counted:
+        return None
+    unit = counted[0].unit
+
+    def mean_of(sides: list[tuple[Rerun, list[Replicate]]]) -> float:
+        return geometric_mean(
+            (median_of(some, metric) or 0) * (factor(r.unit, unit) or 1) for r, some in sides
+        )
+
+    suspect = mean_of([(r, r.replicates) for r in counted])
+    if not counted[0].baseline:
+        return SuiteMean(models=len(counted), unit=unit, baseline=None, suspect=suspect)
+    changes = (in_asked_metric(r.comparison, r.judged_metric, metric) for r in counted if r.comparison)
+    logs = [(math.log1p(change / 100), math.log1p(high / 100)) for change, _, high in changes]
+    # The models' errors are independent, so their margins add in squares.
+    mean, margin = fmean(log for log, _ in logs), math.hypot(*(high - log for log, high in logs)) / len(logs)
+    change, low, high = (100 * math.expm1(mean + k * margin) for k in (0, -1, 1))
+    return SuiteMean(
+        models=len(counted),
+        unit=unit,
+        baseline=mean_of([(r, r.baseline.replicates) for r in counted if r.baseline]),
+        suspect=suspect,
+        change_pct=change,
+        low_pct=low,
+        high_pct=high,
+        kind=None if low <= 0 <= high else kind_of(change, direction),
+    )
+
+
+def _judge(
+    reruns: Sequence[Rerun], skipped: int, mean: SuiteMean | None, suspected_pct: float | None
+) -> tuple[Verdict, str]:
+    """One model's confirmed change counts, however the mean dilutes it."""
+    total = len(reruns) + skipped
+
+    def named(verdict: Verdict) -> str:
+        names = [rerun.plan.model for rerun in reruns if rerun.verdict == verdict]
+        return f"{len(names)} of {total} ({', '.join(names[:5])}{', ...' * bool(names[5:])})" if names else ""
+
+    if named("confirmed"):
+        return "confirmed", f"Confirmed in {named('confirmed')}."
+    if mean and mean.kind and mean.change_pct:
+        expected = mean.change_pct * suspected_pct > 0 if suspected_pct else mean.kind != "improvement"
+        if expected and abs(mean.change_pct) >= abs(suspected_pct or DEFAULT_CHANGE_PCT) / 2:
+            return "confirmed", f"No one model is clear, but the mean's {mean.kind} is real."
+    if reruns and all(rerun.verdict == "not-comparable" for rerun in reruns):
+        return "not-comparable", reruns[0].reason
+    unsettled = skipped + sum(rerun.verdict != "not-reproduced" for rerun in reruns)
+    if unsettled:
+        return (
+            "inconclusive",
+            f"{unsettled} of {total} could not be run or settled. No other confirms a change.",
+        )
+    return (
+        "not-reproduced",
+        f"Each model rules out {'the suspected change' if suspected_pct else 'a regression'}.",
+    )
