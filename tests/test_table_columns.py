@@ -39,6 +39,19 @@ def test_flags_name_several_params_and_context_columns():
     assert parsed.warnings == []
 
 
+@pytest.mark.parametrize(
+    ("separator", "cells", "values"),
+    [
+        ("\t", ["64", "4,096", "4 097", "5.0E-01"], ["64", "4096", "4097", "0.5"]),
+        (";", ["64,0", "8", "4.096", "0,25"], ["64", "8", "4096", "0.25"]),
+        ("\t", ["128,256", "3.10", "1e5"], ["128,256", "3.10", "1e5"]),
+    ],
+)
+def test_a_param_survives_a_spreadsheet(separator, cells, values):
+    table = "\n".join(map(separator.join, [("model", "x", "speedup"), *(("m", cell, "1") for cell in cells)]))
+    assert column(table, "params", columns={"param": "x"}) == [{"x": value} for value in values]
+
+
 def test_several_columns_can_be_the_values():
     table = "model,p50,p90,p99\nm,1,2,3\n"
     assert column(table, "metric", columns={"value": ["p50", "p99"]}) == ["p50", "p99"]

@@ -22,17 +22,10 @@ _MOST_SHOWN = 5  # of the values that one job gives for one name
 
 def params_of(grid: Grid, positions: Sequence[int]) -> pl.Series:
     """Each row's `Params.json`, with values spelt as they were before a spreadsheet or pandas saved them."""
-
-    def respelt(cell: pl.Expr) -> pl.Expr:
-        if grid.separator == ";":
-            cell = cell.str.replace(r"^(-?\d+),(\d+)$", "$1.$2")
-        cell = cell.str.replace(r"^(-?\d+)\.0{1,2}$", "$1")
-        return pl.when(cell.str.contains("^(?i:true|false)$")).then(cell.str.to_lowercase()).otherwise(cell)
-
-    cells = _by_name(grid, positions)
+    cells = {name: _respelt(column, grid.separator) for name, column in _by_name(grid, positions).items()}
     # Encoded once for each distinct combination, of which there are few.
     frame = _by_position(cells)
-    params = params_column({name: respelt(pl.col(str(i))) for i, name in enumerate(cells)})
+    params = params_column({name: pl.col(str(i)) for i, name in enumerate(cells)})
     distinct = frame.unique().with_columns(json=params)
     return frame.join(distinct, on=frame.columns, how="left", nulls_equal=True, maintain_order="left")["json"]
 
@@ -44,6 +37,26 @@ def context_of(grid: Grid, positions: Sequence[int], runs: pl.Series) -> pl.Seri
     jobs = _by_position(cells).with_columns(run=runs).unique().group_by("run").agg(values)
     context = jobs.select("run", json=params_column({name: pl.col(str(i)) for i, name in enumerate(cells)}))
     return runs.to_frame("run").join(context, on="run", how="left", maintain_order="left")["json"]
+
+
+def _respelt(cells: pl.Series, separator: str | None) -> pl.Series:
+    """Undoes what saving does to a value: 64.0, 4,096, 5.0E-01, TRUE."""
+    distinct = cells.drop_nulls().unique().to_list()
+    # Beside no smaller number, 128,256 is more likely a list.
+    group = "." if separator == ";" else ","
+    marks = " \u202f'" + group * any(re.fullmatch(r"\d{1,3}", text) for text in distinct)
+    changed = {}
+    for text in distinct:
+        new = text.lower() if text.lower() in ("true", "false") else text
+        if re.fullmatch(rf"[1-9]\d{{0,2}}(?:[{marks}]\d{{3}})+", text):
+            new = re.sub(r"\D", "", text)
+        elif separator == ";" and re.fullmatch(r"-?\d+,\d+(?:[eE][-+]\d+)?", text):
+            new = text.replace(",", ".")
+        if re.fullmatch(r"-?\d+\.00?|-?\d\.\d+[eE][-+]\d\d", new):
+            new = Params({"number": float(new)})["number"]
+        if new != text:
+            changed[text] = new
+    return cells.replace(changed) if changed else cells
 
 
 def _by_position(cells: dict[str, pl.Series]) -> pl.DataFrame:

@@ -1,0 +1,162 @@
+"""llama.cpp's llama-bench: Markdown, JSON, JSON Lines and CSV."""
+
+import csv
+import re
+from collections import defaultdict
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from ...errors import LogscanError
+from ...records import Job
+from ...times import parse_time
+from ..decimals import decimal_mark, read_number
+from ..format import Line, UnreadableError, document, opening, rule
+from .llama_settings import NAMES_IN_MARKDOWN, params_of
+from .runs import BenchmarkRun, RunFormat
+
+_TEST = re.compile(r"((?:pp|tg)\d+(?:\+tg\d+)?)(?:@d(\d+))?")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
+# Before `backends`, each had a flag of its own.
+_OLD_BACKENDS = {
+    "cuda": "CUDA",
+    "opencl": "OpenCL",
+    "vulkan": "Vulkan",
+    "kompute": "Kompute",
+    "metal": "Metal",
+    "sycl": "SYCL",
+    "gpu_blas": "GPU BLAS",
+    "blas": "BLAS",
+}
+_NO_SETTING = re.compile(r"build_.*|.*_info|model_.*|test_time|.*_[nt]s|n_(?:prompt|gen|depth)|params|t/s")
+
+
+@dataclass
+class _TestResult:
+    run: BenchmarkRun
+    settings: dict[str, str]
+    build: str | None = None
+
+
+class LlamaBench(RunFormat):
+    name, version = "llama-bench", 1
+    reach = 2000  # with --verbose, each model's loading is logged between the rows
+
+    def start(self) -> None:
+        self.header: Line | None = None
+        self.columns: list[str] = []
+        self.rows = 0
+        self.results: list[_TestResult] = []
+        self.jobs: dict[str | None, Job] = {}  # by build
+
+    @opening(r"\| *model *\|.*\| *test *\| *t/s *\|", has=("t/s |", "t/s  ", "|t/s|"))
+    @opening(r"build_commit,build_number,.*,avg_ts,stddev_ts", has="avg_ts,stddev_ts")
+    def table(self, line: Line) -> None:
+        self.closed()
+        self.header, self.rows = line, 0
+        self.columns = _cells(line.text, "|" if line.text.startswith("|") else ",")
+
+    @rule(r"\|[ :|-]+\|")
+    def divider(self, line: Line) -> None:
+        """Keeps the table open."""
+
+    @rule(r"\|.*\| *(?:pp|tg) ?\d[^|]*\|[^|]+\|")
+    def markdown_row(self, line: Line) -> None:
+        self.rows += 1
+        cells = _cells(line.text, "|")
+        row = self._named(cells if len(cells) == len(self.columns) else _cells(line.text, " | "))
+        test, numbers = _TEST.fullmatch(row["test"].replace(" ", "")), _NUMBER.findall(row["t/s"])
+        if not (test and numbers and row["t/s"].startswith(numbers[0])):
+            raise UnreadableError(f"{row['test']!r} gives {row['t/s']!r}, which is not a test and its speed")
+        stated = {NAMES_IN_MARKDOWN.get(name, name): cell for name, cell in row.items()}
+        speed = read_number(numbers[0], decimal_mark(numbers) or "point")
+        self._keep(line, stated | {"test": test[1], "depth": test[2] or "0"}, speed, None)
+
+    @rule(r'"\w*","\d+",.*"')
+    def csv_row(self, line: Line) -> None:
+        self.rows += 1
+        self.saved(line, self._named(next(csv.reader([line.text]))))
+
+    @rule(r"build: (\w+) \((\d+)\)")
+    def footer(self, line: Line, commit: str, number: str) -> None:
+        for result in self.results[::-1][: self.rows]:
+            result.build = result.build or commit
+        self._note_build(commit, number, Job())
+        self.close()
+
+    @rule(r"(?:main|llama_bench): error: (.*)")
+    def error(self, line: Line, reason: str) -> None:
+        self.warn(line, f"it stopped before its last test: {reason[:200]}")
+        self.rows += 1
+
+    @document("avg_ts", "n_prompt", "n_gen")
+    def saved(self, line: Line, record: dict[str, Any]) -> None:
+        stated = {name: str(int(cell) if isinstance(cell, bool) else cell) for name, cell in record.items()}
+        old = (backend for flag, backend in _OLD_BACKENDS.items() if stated.get(flag) == "1")
+        stated.setdefault("backends", next(old, "CPU"))
+        parts = [
+            f"{kind}{n}" for kind, n in (("pp", stated["n_prompt"]), ("tg", stated["n_gen"])) if n != "0"
+        ]
+        stated |= {"test": "+".join(parts), "depth": stated.get("n_depth", "0")}
+        if size := int(record.get("model_size", 0)):
+            stated["size"] = f"{size / 2**20:.2f} MiB" if size < 2**30 else f"{size / 2**30:.2f} GiB"
+        try:
+            time = parse_time(stated["test_time"]) if "test_time" in stated else None
+        except LogscanError:
+            raise UnreadableError(f"its test_time, {stated['test_time'][:40]!r}, is not a time") from None
+        result = self._keep(
+            line, stated, float(record["avg_ts"]), list(map(float, record.get("samples_ts", ())))
+        )
+        result.build = stated.get("build_commit")
+        machine = {"cpu": cpu} if (cpu := stated.get("cpu_info")) else {}
+        facts = Job(time=time, gpu=stated.get("gpu_info") or None, context=machine)
+        self._note_build(result.build, stated.get("build_number"), facts)
+
+    def closed(self) -> None:
+        if self.header and not self.rows:
+            self.cannot_read(self.header, "no test's result follows its header")
+        self.header = None
+
+    def finish(self) -> None:
+        groups: defaultdict[object, list[_TestResult]] = defaultdict(list)
+        for result in self.results:
+            groups[result.build, result.run.model, result.run.settings["backend"], result.run.is_json].append(
+                result
+            )
+        for group in groups.values():
+            for result, params in zip(group, params_of([one.settings for one in group]), strict=True):
+                result.run.params = params
+        # A log that compares two builds holds a job for each.
+        several = len(self.jobs) > 1
+        for result in self.results:
+            job = self.jobs.get(result.build)
+            with self.other_job(f"llama.cpp {result.build}", job) if several and job else nullcontext():
+                self.report(result.run)
+        for job in () if several else self.jobs.values():
+            self.state(
+                commit=job.commit, time=job.time, gpu=job.gpu, packages=job.packages, context=job.context
+            )
+
+    def _named(self, cells: list[str]) -> dict[str, str]:
+        if len(cells) != len(self.columns):
+            raise UnreadableError(f"a row has {len(cells)} cells, and its header {len(self.columns)}")
+        return dict(zip(self.columns, cells, strict=True))
+
+    def _keep(
+        self, line: Line, stated: dict[str, str], speed: float | None, samples: list[float] | None
+    ) -> _TestResult:
+        run = BenchmarkRun(line, self.name, is_json=samples is not None, model=stated["model_type"])
+        run.settings["backend"] = stated.get("backends")
+        run.read(line, "throughput", speed, "tok/s", samples if samples and samples[1:] else None)
+        settings = {name: cell for name, cell in stated.items() if not _NO_SETTING.fullmatch(name)}
+        self.results.append(_TestResult(run, settings))
+        return self.results[-1]
+
+    def _note_build(self, commit: str | None, number: str | None, facts: Job) -> None:
+        known = commit if commit and re.fullmatch("[0-9a-f]{7,40}", commit) else None  # or "unknown"
+        job = Job(commit=known, packages={"llama.cpp": f"b{number}"} if known and number else {})
+        self.jobs[commit] = self.jobs.get(commit, job).filled_from(facts)
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in text.strip("|").split(separator)]
