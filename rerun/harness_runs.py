@@ -19,6 +19,13 @@ class HarnessRun(CommandRun):
         recorded = self.scratch / "environment.json"
         return replace(replicate, environment=json.loads(recorded.read_bytes()) if recorded.exists() else {})
 
+    def profile(self) -> Path:
+        """Runs the harness under its own profiler, and returns the trace."""
+        self.start_command("--export-profiler-trace", "--profiler-trace-name", str(self.scratch / "trace"))
+        if self.wait():
+            raise self.failure(f"the harness for {self.side.plan.model}")
+        return self.scratch / f"trace_{self.side.plan.model}.json"
+
     def remedy(self) -> str:
         """The harness prints why a model failed to load, and exits with 0."""
         errors = re.findall(
@@ -26,11 +33,11 @@ class HarnessRun(CommandRun):
         )
         return "".join([" Its last errors:", *(f"\n  {line}" for line in errors[-3:])]) if errors else ""
 
-    def start_command(self) -> None:
+    def start_command(self, *more: str) -> None:
         plan = self.side.plan
         root = torchbench_root(Path(require_checkout(plan))) if plan.suite == "torchbench" else None
         request = {"plan": asdict(plan), "torchbench": root and str(root)}
         (self.scratch / "request.json").write_text(json.dumps(request))
         self.start_tethered(
-            [self.python, str(WORKER), str(self.scratch), *harness_arguments(plan, self.table)]
+            [self.python, str(WORKER), str(self.scratch), *harness_arguments(plan, self.table), *more]
         )

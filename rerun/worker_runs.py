@@ -30,12 +30,22 @@ class WorkerRun(Process):
         if self.wait(until=(self.scratch / "ready").exists) is not None:
             self._result()
 
-    def measure(self) -> Replicate:
+    def profile(self, mark: str, eager: bool) -> Path:
+        """Runs the worker under the profiler in place of `prepare` and `measure`, and returns its trace."""
+        trace = self.scratch / "trace.json"
+        self.prepare({"trace": str(trace), "mark": mark, "eager": eager})
+        self._take_turn()
+        return trace
+
+    def _take_turn(self) -> dict[str, Any]:
         assert self.child.stdin is not None
         with suppress(BrokenPipeError):
             os.write(self.child.stdin.fileno(), b"\n")
         self.wait()
-        result = self._result()
+        return self._result()
+
+    def measure(self) -> Replicate:
+        result = self._take_turn()
         return Replicate(**result.pop("values"), **result, warnings=tuple(self._doubts(result["counters"])))
 
     def _result(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from .steps import Step, tensors_in
 _LAZY_MODULES = ("compile_fx", "fx_passes.joint_graph", "runtime.triton_heuristics", "cudagraph_trees")
 
 
-def load_compiler(plan: dict[str, Any], profiled: bool) -> None:
+def load_compiler(plan: dict[str, Any]) -> None:
     if not hasattr(torch, "compile"):
         raise Refusal("usage", f"torch {torch.__version__} has no torch.compile: give --backend none")
     backends = importlib.import_module("torch._dynamo").list_backends
@@ -24,9 +24,7 @@ def load_compiler(plan: dict[str, Any], profiled: bool) -> None:
         for name in _LAZY_MODULES:
             with contextlib.suppress(ImportError):  # they differ between versions
                 importlib.import_module(f"torch._inductor.{name}")
-        # The profiler sees Inductor's C++ kernels only if they are compiled to announce themselves.
-        visible = {"cpp.enable_kernel_profile": True} if profiled and plan["device"] == "cpu" else {}
-        _configure_inductor({"triton.cudagraphs": plan["cudagraphs"], **visible, **plan["inductor"]})
+        _configure_inductor({"triton.cudagraphs": plan["cudagraphs"], **plan["inductor"]})
     elif plan["backend"] not in ("eager", "aot_eager") and plan["backend"] not in backends(()):
         raise Refusal("usage", f"torch {torch.__version__} has no backend {plan['backend']!r}")
 

@@ -27,7 +27,7 @@ def load(request: dict[str, Any]) -> models.Factory:
     else:
         factory = models.user_model(plan["factory"])
     if plan["backend"] != "none":
-        load_compiler(plan, profiled=request["profile"] is not None)
+        load_compiler(plan)
     return factory
 
 

@@ -46,8 +46,8 @@ class Timer:
             "compression_ratio": eager_peak / peak if eager_peak and peak else None,
         }
 
-    def profile(self, trace: str, steps: int, mark: str, eager: bool) -> None:
-        """Writes a Chrome trace in which each of the steps is a span named `mark`."""
+    def profile(self, trace: str, mark: str, eager: bool) -> None:
+        """Writes a Chrome trace in which each step is a span named `mark`."""
         if eager:
             self._warm_up(self.eager)
         step = self.eager if eager else self._compile()[0]
@@ -56,7 +56,7 @@ class Timer:
             activities=[kinds.CPU, kinds.CUDA] if self.gpu else [kinds.CPU]
         ) as profiler:
             self._seconds(step)  # the profiler can miss the first kernels, so this one is not counted
-            for _ in range(steps):
+            for _ in range(self.plan["rounds"]):
                 with torch.profiler.record_function(mark):
                     step(self.inputs)
                     self._synchronize()

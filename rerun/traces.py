@@ -1,0 +1,109 @@
+"""Chrome traces from torch's profiler: the kernels of their steps, and several traces as one. No I/O."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+Event = dict[str, Any]
+
+_ON_GPU = ("kernel", "gpu_memcpy", "gpu_memset")
+_LAUNCHES = ("cuda_runtime", "cuda_driver", "runtime")
+# Inductor numbers its kernels and hashes its graphs, so one more kernel would rename all that follow.
+_SERIALS = (
+    (re.compile(r"^(?:graph_\d+_)?((?:triton|cpp)_.*?)_\d+$"), r"\1"),
+    (re.compile(r"^(## Call CompiledFxGraph) .*"), r"\1"),
+    (re.compile(r"^(Torch-Compiled Region): .*"), r"\1"),
+)
+
+
+class Usage(NamedTuple):
+    """In one step, on average."""
+
+    calls: float
+    ms: float
+
+
+def kernels_per_step(events: Sequence[Event], mark: str, gpu: bool) -> dict[str, Usage]:
+    """In the spans named `mark`: GPU kernels, or CPU operators less the time of those that they call."""
+    spans = [event for event in events if event.get("ph") == "X"]
+    steps = sorted(
+        (e["ts"], e["ts"] + e["dur"]) for e in _of_kind(spans, "user_annotation") if e["name"] == mark
+    )
+
+    def in_a_step(event: Event) -> bool:
+        at = bisect_right(steps, event["ts"], key=lambda step: step[0])
+        return at > 0 and event["ts"] <= steps[at - 1][1]
+
+    if gpu:
+        # The GPU has its own clock, so a kernel belongs to the step that launched it.
+        launched = {_correlation(e) for e in _of_kind(spans, *_LAUNCHES) if in_a_step(e)} - {None}
+        timed = [(e["name"], e["dur"]) for e in _of_kind(spans, *_ON_GPU) if _correlation(e) in launched]
+    else:
+        timed = list(_self_times([e for e in _of_kind(spans, "cpu_op") if in_a_step(e)]))
+    durations = defaultdict(list)
+    for name, microseconds in timed:
+        durations[_without_serial(name)].append(microseconds)
+    return {
+        name: Usage(len(some) / len(steps), sum(some) / 1000 / len(steps)) for name, some in durations.items()
+    }
+
+
+def _of_kind(events: Sequence[Event], *kinds: str) -> list[Event]:
+    return [event for event in events if event.get("cat", "").lower() in kinds]
+
+
+def _correlation(event: Event) -> int | None:
+    found: int | None = event.get("args", {}).get("correlation")
+    return found
+
+
+def _self_times(events: Sequence[Event]) -> Iterator[tuple[str, float]]:
+    ordered = sorted(events, key=lambda e: (str(e["tid"]), e["ts"], -e["dur"]))
+    own = [event["dur"] for event in ordered]
+    callers: list[int] = []
+    for n, event in enumerate(ordered):
+        while callers and not _encloses(ordered[callers[-1]], event):
+            callers.pop()
+        if callers:
+            own[callers[-1]] -= event["dur"]
+        callers.append(n)
+    return ((event["name"], max(time, 0)) for event, time in zip(ordered, own, strict=True))
+
+
+def _encloses(outer: Event, inner: Event) -> bool:
+    # By its middle, since rounding can put an end or a start on the wrong side.
+    return bool(outer["tid"] == inner["tid"] and inner["ts"] + inner["dur"] / 2 < outer["ts"] + outer["dur"])
+
+
+def _without_serial(name: str) -> str:
+    for pattern, kept in _SERIALS:
+        name = pattern.sub(kept, name)
+    return name
+
+
+def side_by_side(traces: Mapping[str, Sequence[Event]]) -> list[Event]:
+    """One trace in which each starts at time 0, and its processes are named after its key."""
+    merged: list[Event] = []
+    pids: dict[tuple[str, Any], int] = {}
+    flows: dict[tuple[str, Any], int] = {}
+    for side, events in traces.items():
+        timed = [e for e in events if e.get("ph") != "M" and isinstance(e.get("pid"), int)]
+        start = min((e["ts"] for e in timed), default=0)
+        on_gpu = {e["pid"] for e in _of_kind(timed, *_ON_GPU)}
+        for pid in dict.fromkeys(e["pid"] for e in timed):
+            pids[side, pid] = len(pids) + 1
+            name = f"{side} {'GPU' if pid in on_gpu else 'CPU'}"
+            merged.append({"ph": "M", "name": "process_name", "pid": pids[side, pid], "args": {"name": name}})
+        for event in (*(e for e in events if e.get("name") == "thread_name"), *timed):
+            if (side, event["pid"]) in pids:
+                moved = {
+                    **event,
+                    "pid": pids[side, event["pid"]],
+                    "ts": round(max(event["ts"] - start, 0), 3),
+                }
+                if "id" in event:  # an arrow from a launch to its kernel
+                    moved["id"] = flows.setdefault((side, event["id"]), len(flows) + 1)
+                merged.append(moved)
+    return merged
