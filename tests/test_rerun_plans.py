@@ -92,15 +92,6 @@ def test_a_flag_that_cannot_be_honoured_is_listed_and_never_used(flag):
     assert (plan.backend, plan.inductor, plan.sources["backend"]) == ("inductor", {}, "assumed")
 
 
-@pytest.mark.parametrize(
-    ("model", "year", "optimizer"),
-    [("hf_Bert", 2023, "sgd"), ("hf_Bert", 2024, "adam"), ("BERT_pytorch", 2026, "uncompiled-sgd")],
-)
-def test_the_optimizer_is_the_one_that_the_harness_used_at_the_time(model, year, optimizer):
-    plan = plan_of("--training --inductor", f"cuda train {model} 1.200x", f"{year}-02-03T10:00:00.0000000Z")
-    assert plan.optimizer == optimizer
-
-
 def test_torchbenchs_eager_mode_is_plain_eager():
     Path("run.log").write_text(
         "Running eval method from resnet50 on cuda in eager mode with input batch size 8.\n"

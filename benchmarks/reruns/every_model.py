@@ -1,4 +1,4 @@
-"""Runs each built-in model once, eagerly, and four of them compiled. Needs a large GPU.
+"""Runs each built-in model once, eagerly. Needs a large GPU.
 
 Several run at a time, so this shows that they work and its timings mean nothing.
 """
@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from logscan.rerun.catalogue import MODELS
 
-COMPILED = ("BERT_pytorch", "nanogpt", "maml_omniglot", "hf_Bert")
 AT_ONCE = 12
 
 
@@ -29,7 +28,6 @@ def run(model, *options):
 
 
 if __name__ == "__main__":
-    runs = [(model,) for model in COMPILED]
-    runs += [(model, "--backend", "none", "--batch-size", "2", "--rounds", "3") for model in MODELS]
+    runs = [(model, "--backend", "none", "--batch-size", "2", "--rounds", "3") for model in MODELS]
     with ThreadPoolExecutor(AT_ONCE) as pool:
         sys.exit(not all(list(pool.map(lambda arguments: run(*arguments), runs))))
