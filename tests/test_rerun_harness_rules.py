@@ -83,7 +83,9 @@ def test_a_model_is_built_as_it_was_on_the_day_of_the_job():
 
 def test_every_dropped_flag_is_listed():
     flags = "--training --ci --timing --tag a --threads 4 --repeat many --cold-start-latency --channels-last"
-    plan = plan_of("resnet50", flags, launcher="HF_TOKEN=abc taskset -c 0-3 ", optimizer="adam", mode="eval")
+    plan = plan_of(
+        "resnet50", flags, launcher="TORCHINDUCTOR_KEY=abc taskset -c 0-3 ", optimizer="adam", mode="eval"
+    )
     assert plan.ignored == ("--timing", "--tag a", "--cold-start-latency")
     launcher, *others = plan.not_honoured
     assert launcher.endswith("taskset -c 0-3")
