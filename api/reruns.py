@@ -15,12 +15,13 @@ from ..records import Progress, no_progress
 from ..reports.data import plain
 from ..rerun.advice import next_steps
 from ..rerun.harness import require_checkout
+from ..rerun.profiles import check_profilable
 from ..rerun.results import Rerun, RerunPlan, plan_of
 from ..rerun.settings import Settings, combine, shown_env
 from ..rerun.suites import SkippedModel, SuiteRerun, summarise
 from ..rerun.trials import DEFAULT_BUDGET, Trial
 from ..rerun.verdicts import headline
-from ..store.reruns import save_rerun
+from ..store.reruns import save_rerun, trace_path
 from .rerun_request import Request
 from .target import find_subjects
 from .workspace import PathLike, Workspace, reference_to
@@ -52,6 +53,7 @@ def reproduce(
     change: float | None = None,
     replicates: int | None = None,
     max_replicates: int | None = None,
+    profile: bool = False,
     timeout: float | None = None,
     time_limit: float | None = None,
     scheduler: str | None = None,
@@ -67,6 +69,7 @@ def reproduce(
     `torch` and `like_ci` make environments. Nothing is downloaded for them without `yes`, or an `ask` that
     returns True for the list that it is given.
     `change` is the suspected change of the metric in percent, by default the job's own.
+    `profile` adds one profiled process a side, and compares their kernels.
     After `time_limit` seconds no more is installed or measured, and what was measured is judged.
     """
     _check(change, replicates, max_replicates, timeout, time_limit)
@@ -87,6 +90,8 @@ def reproduce(
         places={"store": store, "config": config},
     )
     pairs, skipped = request.pairs(subjects, several)
+    for pair in pairs if profile else ():
+        check_profilable(pair.suspect.plan)
     with ExitStack() as stack:
         setup, pairs = request.set_up(pairs, stack, planning=plan, yes=yes, ask=ask, deadline=deadline)
         if plan:
@@ -107,6 +112,7 @@ def reproduce(
                 budget=replicates or max_replicates or DEFAULT_BUDGET,
                 fixed=replicates is not None,
                 models=len(pairs),
+                profiled=profile,
                 deadline=deadline,
                 setup=setup,
                 command=request.command(pair.subject, several),
@@ -209,12 +215,15 @@ def _conclude(ws: Workspace, trial: Trial, stopped: str | None) -> Rerun:
         replicates=trial.replicates,
         baseline=trial.baseline,
         side_differences=trial.differences_between_sides(),
+        profile=trial.profile,
         stopped=stopped,
         next_steps=[],
     )
     try:
-        run_id = save_rerun(ws.store, plain(rerun))
+        run_id = save_rerun(ws.store, plain(rerun), rerun.profile.trace_gzip if rerun.profile else None)
     except (OSError, LogscanError) as error:
         log.warning("this re-run could not be stored: %s", error)
         return rerun
+    if rerun.profile:
+        rerun = replace(rerun, profile=replace(rerun.profile, trace=str(trace_path(ws.store, run_id))))
     return replace(rerun, id=run_id, next_steps=[] if stopped else next_steps(trial, judgement, run_id))

@@ -12,7 +12,8 @@ from ..ingest.options import InputOptions
 from ..params import Params
 from ..records import SOURCE_FIELDS, Job, JobResults, Measurement, Progress, Series, SeriesKey, has_own_id
 from ..rerun.catalogue import MODELS
-from ..rerun.plans import FIELD_OF_METRIC, SETTINGS, can_plan, unknown_model
+from ..rerun.plans import FIELD_OF_METRIC, can_plan, unknown_model
+from ..rerun.settings import SETTINGS
 from ..rerun.target import STANDS_FOR, CiPoint, Subject, locate, metric_to_run, most_suspicious
 from ..store import conditions
 from .compare_inputs import series_of_jobs

@@ -101,6 +101,12 @@ def reproduce(
         int | None,
         typer.Option("--max-replicates", metavar="N", help="Stop when clear, or at this many. Default: 15."),
     ] = None,
+    profile: Annotated[
+        bool,
+        typer.Option(
+            "--profile", help="Add a profiled run a side: the kernels that differ, and a Perfetto trace."
+        ),
+    ] = False,
     device: shared.DeviceOption = None,
     mode: shared.ModeOption = None,
     dtype: shared.DtypeOption = None,
@@ -163,6 +169,7 @@ def reproduce(
                 change=change,
                 replicates=replicates,
                 max_replicates=max_replicates,
+                profile=profile,
                 timeout=timeout,
                 time_limit=time_limit,
                 scheduler=scheduler,

@@ -8,6 +8,7 @@ from ..rerun.suites import SuiteRerun, median_of
 from ..rerun.verdicts import in_asked_metric
 from .environments import setup_blocks
 from .names import series_name
+from .profiles import profile_blocks
 from .reruns import cautions, differences_table, plan_view, rerun_view, verdict_span
 from .view import Block, Cell, Facts, Heading, Span, View, filled_columns
 from .wording import amount, count, percent
@@ -37,6 +38,10 @@ def _suite_view(suite: SuiteRerun) -> View:
         and not (suite.setup and d.field in ("interpreter", "harness"))
     ]:
         blocks.append(differences_table(["differs", "baseline", "suspect"], shared, "-"))
+    for rerun in suite.reruns:
+        if rerun.profile:
+            name = series_name(rerun.model, rerun.params.describe())
+            blocks += [Heading(f"Profile of {name}"), *profile_blocks(rerun.profile)]
     return View(suite, [*blocks, Facts(list(_findings(suite)))], list(_csv_rows(suite)))
 
 

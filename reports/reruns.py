@@ -9,11 +9,13 @@ from typing import Any
 from ..analysis.environment import Difference
 from ..metrics import describe_metric
 from ..params import NO_PARAMS, Params
-from ..rerun.plans import SETTINGS, Plan
+from ..rerun.plans import Plan
 from ..rerun.results import Rerun, RerunPlan
 from ..rerun.run_config import Replicate
+from ..rerun.settings import SETTINGS
 from .environments import setup_blocks
 from .names import series_name
+from .profiles import profile_blocks
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import count, number, percent
 
@@ -99,6 +101,8 @@ def rerun_view(rerun: Rerun) -> View:
         d for d in rerun.side_differences if not (rerun.setup and d.field in ("interpreter", "harness"))
     ]:
         blocks.append(differences_table(["differs", "baseline", "suspect"], between, "-"))
+    if rerun.profile:
+        blocks += profile_blocks(rerun.profile)
     blocks.append(Facts(list(_findings(rerun, sides))))
     for step in rerun.next_steps:
         blocks += [Paragraph(step.purpose), *([Verbatim("\n".join(step.commands))] if step.commands else [])]
@@ -171,6 +175,10 @@ def cautions(rerun: Rerun) -> Iterator[str]:
     )
     if rerun.baseline and rerun.baseline.stored_as:
         yield f"the baseline {rerun.baseline.stored_as} ran earlier, so the machine's drift counts as change."
+        if rerun.plan.definition and not (
+            rerun.baseline.side.plan.definition or rerun.baseline.side.plan.harness
+        ):
+            yield f"it ran an older definition of {rerun.model}, whose numbers differ. Run it again."
     elif rerun.baseline and not rerun.side_differences:
         yield "the baseline's settings are the suspect's, so this run shows only the noise."
     differing = {d.field.partition(".")[0] for d in rerun.side_differences}

@@ -6,9 +6,9 @@ from statistics import median_low
 from typing import Any
 
 from ..analysis.environment import Difference
-from .plans import SETTINGS, Plan
+from .plans import Plan
 from .run_config import Replicate, Side
-from .settings import shown_value
+from .settings import SETTINGS, shown_value
 from .target import CiPoint
 
 # Counters that follow the state of the compile cache, not what the compiler made of the model.

@@ -12,7 +12,7 @@ from .catalogue import COMPARED_WITH_HARNESS, HARNESS_ONLY, MODELS
 from .harness import SUITES, find_script, harness_libraries, harness_needs
 from .harness_rules import FLOAT32_ONLY, HarnessRules
 from .recovery import Recovered, recover
-from .settings import SETTINGS as SETTINGS
+from .settings import SETTINGS
 from .target import Subject
 
 # The metrics that the worker measures, and the fields of a replicate that hold them.

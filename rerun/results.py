@@ -9,6 +9,7 @@ from .differences import differences_between
 from .environments.results import Setup
 from .intervals import Comparison, Verdict
 from .plans import Plan
+from .profiles import Profile
 from .run_config import Replicate, Side
 from .settings import shown_env
 from .target import CiPoint
@@ -85,5 +86,6 @@ class Rerun:
     replicates: list[Replicate]
     baseline: Baseline | None
     side_differences: list[Difference]  # the baseline before, the suspect after
+    profile: Profile | None
     stopped: str | None  # why it ended early
     next_steps: list[Step]

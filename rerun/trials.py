@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from ..analysis.environment import Difference
 from ..config import Config
+from ..errors import IncompleteError
 from ..metrics import describe_metric
 from ..records import Progress
 from .differences import differences_between, differences_from_ci
@@ -17,6 +18,7 @@ from .environments.results import Setup
 from .intervals import count_looks
 from .plans import Plan
 from .processes import OutOfTimeError
+from .profiles import Profile, profile_sides
 from .replicates import measure
 from .run_config import Replicate, Side, metric_of
 from .target import CiPoint
@@ -61,7 +63,9 @@ class Trial:
     deadline: float | None = None  # by the wall clock, which a cluster's workers share
     setup: Setup | None = None
     command: Sequence[str] = ()  # runs the suspect's side again
+    profiled: bool = False
     replicates: list[Replicate] = field(default_factory=list)
+    profile: Profile | None = None
 
     @property
     def out_of_time(self) -> bool:
@@ -77,6 +81,11 @@ class Trial:
         except OutOfTimeError:
             if not self.replicates:
                 raise
+        if self.profiled:
+            try:
+                self.profile = profile_sides(timed[-1], timed[0] if timed[1:] else None, executor)
+            except IncompleteError as error:  # the timings stand without it
+                log.warning("there is no profile: %s", error)
 
     def _measure(
         self,

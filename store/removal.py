@@ -44,7 +44,8 @@ class PendingRemoval:
         """Every step can be repeated. What frees space comes first. The caller holds the lock."""
         shutil.rmtree(paths.private_tables, ignore_errors=True)
         for name in self.reruns:
-            (paths.reruns / f"{name}.json").unlink(missing_ok=True)
+            for ending in ("trace.json.gz", "json"):
+                (paths.reruns / f"{name}.{ending}").unlink(missing_ok=True)
         for digest, receipt, job_ids in sorted(self.receipts, key=lambda one: one[2] is not None):
             _remove_from_archive(paths.archive, digest, receipt, job_ids)
         folders = {paths.reruns, *(paths.archive / digest[:2] for digest, _, _ in self.receipts)}

@@ -16,14 +16,21 @@ from .folder import Store
 log = logging.getLogger(__name__)
 
 
-def save_rerun(store: Store, record: Mapping[str, Any]) -> str:
-    """Stores a record, and returns its id."""
+def save_rerun(store: Store, record: Mapping[str, Any], trace: bytes | None = None) -> str:
+    """Stores a record, with the trace of its profile beside it, and returns its id."""
     name = f"local-{secrets.token_hex(4)}"
     stamped = {**record, "id": name, "time": iso(datetime.now(UTC))}
     with store.locked():
         store.reruns.mkdir(exist_ok=True)
+        if trace:
+            write_atomically(trace_path(store, name), trace)
+            stamped["profile"] = {**record["profile"], "trace": str(trace_path(store, name))}
         write_atomically(store.reruns / f"{name}.json", json.dumps(stamped, indent=1, default=iso).encode())
     return name
+
+
+def trace_path(store: Store, run_id: str) -> Path:
+    return (store.reruns / f"{run_id}.trace.json.gz").absolute()
 
 
 def rerun_paths(store: Store) -> list[Path]:

@@ -33,7 +33,7 @@ def span(kind, name, start, length, pid=100, tid=1, **arguments):
 
 
 def gpu_trace(start, *kernels):
-    """Two steps, each one CUDA graph of these kernels, after a launch that is no step. The GPU's clock is ahead."""
+    """Three launches of a CUDA graph, of which the first is no step. The GPU's clock is ahead."""
     events = []
     for n in range(3):
         at = start + 1000 * n
@@ -59,7 +59,7 @@ def test_a_planted_layer_is_named_first_and_the_trace_holds_both_sides(cli, stor
         "suspect CPU",
     }
     assert {processes[e["pid"]] for e in events if e["name"] == "aten::softplus"} == {"suspect CPU"}
-    cli("prune", result["id"], "--yes")
+    cli("store", "prune", result["id"], "--yes")
     assert not trace.exists()
 
 
