@@ -53,7 +53,12 @@ def comment_target(comment: str | None) -> "PullRequest | None":
 
     if comment:
         return pull_request_named(comment)
-    if (target := pull_request_of_job()) is None:
+    try:
+        target = pull_request_of_job()
+    except LogscanError as error:
+        log.warning(f"no comment is posted, since this job's pull request cannot be told: {error}")
+        return None
+    if target is None:
         log.info(
             "No comment is posted, since this is no pull request's job. Name one: --comment OWNER/REPO#N."
         )

@@ -89,7 +89,7 @@ class Forge(ABC):
 
     @abstractmethod
     def issues_by(self, author: str) -> list[Post]:
-        """Open and closed, without pull requests. It may hold other authors' too."""
+        """Open and closed. It may hold other authors' too."""
 
     @abstractmethod
     def issue_request(self, number: int | None, title: str, body: str, *, close: bool) -> WriteRequest:

@@ -103,14 +103,15 @@ def _joined(pages: Iterable[list[Post]]) -> list[Post]:
 
 
 def _read_posts(data: Any) -> list[Post]:
-    return [_read_post(item) for item in fields.items(data) if not item.get("pull_request")]
+    return [_read_post(item) for item in fields.items(data)]
 
 
 def _read_post(item: Any) -> Post:
     return Post(
         number=int(item.get("number") or item["id"]),
         author=fields.text((item.get("user") or {}).get("login")) or "",
-        body=fields.text(item.get("body")) or "",
+        # A list of issues holds pull requests too. With no body, they have no marker.
+        body="" if item.get("pull_request") else fields.text(item.get("body")) or "",
         url=fields.link(item.get("html_url")),
         title=fields.text(item.get("title")) or "",
         is_open=item.get("state") != "closed",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..errors import LogscanError
 from ..reports.view import Block
-from .text import safe_markdown
+from .text import safe_markdown, without_credentials
 
 MAX_BODY_BYTES = 65_000  # GitHub refuses more than 65,536 characters
 MAX_MARKER_BYTES = 30_000
@@ -24,6 +24,7 @@ class Marker(NamedTuple):
 
 
 def marked_body(marker: Marker, blocks: Sequence[Block]) -> str:
+    marker = marker._replace(data=json.loads(without_credentials(json.dumps(dict(marker.data)))))
     encoded = base64.b64encode(json.dumps(marker._asdict(), sort_keys=True).encode()).decode()
     if len(encoded) > MAX_MARKER_BYTES:
         raise LogscanError(f"the data to keep in a post is over the limit of {MAX_MARKER_BYTES:,} bytes.")

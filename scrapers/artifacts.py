@@ -21,5 +21,8 @@ class Artifact:
 
 def matches(path: str, glob: str) -> bool:
     """Whether the glob fits the whole path, or its end from some folder on."""
-    glob = glob.removeprefix("./").replace("**/", "*")
-    return fnmatchcase(path, glob) or fnmatchcase(path, f"*/{glob}")
+    glob = glob.removeprefix("./")
+    # Here `*` crosses folders too, so `**/` only adds that there may be no folder at all.
+    return any(
+        fnmatchcase(path, start + end) for start in ("", "*/") for end in (glob, glob.replace("**/", ""))
+    )

@@ -35,7 +35,8 @@ PRESETS = {
         branch="main",
         event="schedule",
         job="Run vLLM benchmarks",
-        artifacts="benchmark-results--*",
+        # The archive repeats each result in several forms. These files are what the dashboard reads.
+        artifacts="benchmark-results--*/*.pytorch.json",
         last=14,
     ),
 }

@@ -63,6 +63,8 @@ def tie_to_jobs(
     uploads: Sequence[Upload], candidates: Sequence[RunJob], glob: str, wanted: Sequence[Job]
 ) -> list[Artifact]:
     """The matching artifacts, without those of unknown job that none of the wanted jobs can have uploaded."""
+    # No artifact's name has a slash, so what follows one chooses among its files.
+    glob, _, members = glob.partition("/")
     wanted_ids = {job.job_id for job in wanted}
     artifacts = []
     for upload in uploads:
@@ -85,7 +87,7 @@ def tie_to_jobs(
     for candidate in candidates:
         if candidate.job.job_id in wanted_ids and candidate.job.repo == PYTORCH_REPO:
             artifacts += _in_bucket(candidate, glob, uploads)
-    return artifacts
+    return [replace(artifact, members=members or "*") for artifact in artifacts]
 
 
 def any_expired_since(uploads: Sequence[Upload]) -> bool:

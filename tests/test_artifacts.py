@@ -15,6 +15,7 @@ from fake_ci import FakeBuildkite, FakeGitLab, intercept, listing, pointed_at, s
 import logscan
 from logscan.fixtures.loopback import Loopback, Response, json_response
 from logscan.fixtures.server import PyTorchCI
+from logscan.scrapers.artifacts import matches
 from logscan.times import iso
 
 JOBS = smoke_jobs(24)
@@ -218,16 +219,38 @@ def test_the_inductor_preset_reads_pytorchs_bucket_and_its_fallback(ci, store):
     assert len(rows) == 6
 
 
-def test_the_vllm_preset_ties_each_models_results_to_its_job(ci, store):
+def test_the_vllm_preset_ties_each_models_records_to_its_job_and_keeps_rates_apart(ci):
+    def records(model, rate, value):
+        args = {
+            "model": model,
+            "request_rate": rate,
+            "tensor_parallel_size": 1,
+            "result_filename": f"{rate}.json",
+        }
+        benchmark = {"name": "vLLM benchmark", "extra_info": {"args": args}}
+        metric = {"name": "median_ttft_ms", "benchmark_values": [value], "extra_info": {}}
+        return json.dumps([{"benchmark": benchmark, "model": {"name": model}, "metric": metric}])
+
     ci.repo, ci.workflow = "pytorch/pytorch-integration-testing", "vllm-benchmark.yml"
+    intercept(ci.bucket, "", Response(body=NO_NUMBERS))
     cases = [
         (runner, model) for runner in ("h100", "b200") for model in ("facebook/opt-125m", "qwen/qwen3-8b")
     ]
     upload = add_run(ci, JOBS[0], *((f"Run vLLM benchmarks (linux.{r}, {m})", 0, 4, 5) for r, m in cases))
-    for runner, model in cases:
-        upload(f"benchmark-results--{runner.upper()}-{model.replace('/', '_')}", b"", 4)
-    artifacts = listing(store, "vllm-benchmarks").artifacts
-    assert [artifact.job.job_id for artifact in artifacts] == [f"{JOBS[0].job_id}{n}" for n in range(4)]
+    for n, (runner, model) in enumerate(cases):
+        files = {f"serving_qps_{rate}.pytorch.json": records(model, rate, 100 * n + rate) for rate in (1, 16)}
+        name = f"benchmark-results--{runner.upper()}-{model.replace('/', '_')}"
+        upload(name, zipped(files | {"benchmark_results.csv": table(1)}), 4)
+    logscan.fetch(query="vllm-benchmarks")
+    expected = [(f"{JOBS[0].job_id}{n}", 100 * n + rate) for n in range(4) for rate in (1, 16)]
+    assert stored("job_id", "value") == expected
+    assert len(logscan.list()) == 8
+
+
+def test_a_glob_fits_whole_names_at_any_depth():
+    paths = ["a.csv", "data.csv", "out/a.csv", "x/out/y/a.csv"]
+    assert [matches(path, "**/a.csv") for path in paths] == [True, False, True, True]
+    assert [matches(path, "out/**/a.csv") for path in paths] == [False, False, True, True]
 
 
 def test_buildkites_artifacts_are_single_files(monkeypatch):

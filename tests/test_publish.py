@@ -144,6 +144,20 @@ def test_issues_are_found_again_without_a_store(server):
     assert len(server.writes) == 5
 
 
+def test_pages_of_pull_requests_are_passed_over_and_no_token_is_kept_in_a_marker(monkeypatch):
+    with pointed_at(FakeGitHubForge(), monkeypatch) as server:
+        for _ in range(201):
+            server.add(
+                server.issues,
+                title="Bump",
+                body=marked_body(Marker("a", {}), FIRST),
+                pull_request={"url": "x"},
+            )
+        IssueTracker(repository_named(REPO).connect()).open("a", "Slow", FIRST, {"model": TOKEN})
+        (issue,) = IssueTracker(repository_named(REPO).connect()).issues()
+    assert (issue.post.number, issue.data) == (202, {"model": "***"})
+
+
 def test_issues_on_a_real_gitea(gitea):
     def person_closes(number):
         gitea.api("PATCH", f"/issues/{number}", {"state": "closed"}, user="person")
