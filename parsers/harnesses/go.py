@@ -19,7 +19,7 @@ METRICS = {
 _NAME = r"Benchmark[^a-z\s]\S*"
 _RESULT = r"[-+]?(?:[0-9][0-9.e+-]*|NaN|Inf) +[^0-9\s]\S*"
 _RESERVED = ("pkg", "cpu")
-# Names that end in such numbers, with no other sign of a -N suffix, are sizes or digests.
+# From here on, a number that ends only some sub-benchmarks' names is a size or a digest.
 _UNLIKELY_PROCS = 256
 _HEADER_LINES = 3
 
@@ -119,9 +119,9 @@ def identify(names: pl.DataFrame) -> pl.DataFrame:
         base=name.str.strip_suffix(("-" + procs).fill_null(""))
     )
     # With one CPU, sha-256 is all name. Other names then show that this run has no suffixes.
-    has_none = procs.is_null().all().over("pkg", "base").any().over("pkg") | (
-        (procs.n_unique() > 1) & (procs.cast(pl.Int32).max() >= _UNLIKELY_PROCS)
-    ).over("pkg")
+    has_plain_name = procs.is_null().all().over("pkg", "base").any().over("pkg")
+    is_shared = (procs.n_unique() == 1) & (pl.len() > 1)
+    has_none = has_plain_name | (~is_shared & (procs.cast(pl.Int32).max() >= _UNLIKELY_PROCS)).over("pkg")
     # A function's own name cannot hold a dash.
     is_certain = (~name.str.contains("/", literal=True)).any().over("pkg", "procs")
     is_suffix = is_certain | ~has_none

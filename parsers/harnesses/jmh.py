@@ -45,7 +45,7 @@ class Jmh(BenchmarkTool):
         self._trials: list[_Trial] = []  # those that no table has shown yet
         self._mode, self._threads = "", 1
         self._columns: dict[str, int] | None = None  # where each param's column ends
-        self._row_threads = 1
+        self._row_trial: _Trial | None = None
 
     @opening(r" *# VM version: JDK ([^,]+), .*", has="# VM version: ")
     def java(self, line: Line, version: str) -> None:
@@ -106,12 +106,14 @@ class Jmh(BenchmarkTool):
             raise UnreadableError("its last line may be cut off")
         name, _, label = name.partition(":")
         params = self._params(cells, found.end(1))
-        trial = None if label else self._take_trial(case_of(name, params, 1, mode))
+        case, value = case_of(name, params, 1, mode), _number(score)
         if not label:
-            self._row_threads = trial.threads if trial else 1
-        case, value = case_of(name, params, self._row_threads, mode), _number(score)
+            self._row_trial = self._take_trial(case)
+        # The table shortens the package, and does not show the threads.
+        trial = self._row_trial
+        case = trial.case if trial else case
         if not math.isnan(value):
-            self._score(line, case, label, value, unit, trial.samples if trial else ())
+            self._score(line, case, label, value, unit, trial.samples if trial and not label else ())
         elif not label:
             self.warn(line, f"skipped {name}, whose score is too small to print. Use a smaller unit (-tu)")
 

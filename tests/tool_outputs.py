@@ -1,0 +1,43 @@
+"""The outputs of general benchmark tools that the tests hold, and short ways to read them."""
+
+from pathlib import Path
+
+from logscan.parsers.files import parse_file
+from logscan.units import dimension_of
+
+RECORDED = Path(__file__).parent / "recorded" / "harnesses"
+SYNTHETIC = Path(__file__).parent / "synthetic" / "harnesses"
+FILES = {
+    path.name: path
+    for folder in (RECORDED, SYNTHETIC)
+    for path in sorted(folder.iterdir())
+    if path.is_file() and path.name != "README.md"
+}
+
+
+def text_of(name):
+    return FILES[name].read_text(encoding="utf-8")
+
+
+def parsed(text, name=""):
+    """`text` may be the name of a file."""
+    if text in FILES:
+        text, name = text_of(text), text
+    return parse_file([text if isinstance(text, bytes) else text.encode()], name=name)
+
+
+def rows_of(text, name=""):
+    return [row for job in parsed(text, name).jobs for row in job.measurements]
+
+
+def label(row):
+    return " ".join(filter(None, [row.model, row.params.describe(), row.metric]))
+
+
+def results(text):
+    """Each series' first value and unit, or its status."""
+    return {label(row): row.status or (row.value, row.unit) for row in reversed(rows_of(text))}
+
+
+def series(rows):
+    return {(label(row), row.suite, dimension_of(row.unit)) for row in rows}
