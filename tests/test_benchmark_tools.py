@@ -77,6 +77,8 @@ def test_a_ci_log_or_a_saved_copy_gives_the_same_rows(name):
     log = stamped(f"+ make bench\n{text}\nCleaning up\n")
     for copy in (log, text.replace("\n", "\r\n"), text.encode("utf-16"), text.encode("utf-8-sig")):
         assert figures(rows_of(copy)) == expected
+    # These count as one line, so rows may come in another order.
+    assert sorted(figures(rows_of(text.replace("\n", "\r"))), key=str) == sorted(expected, key=str)
 
 
 @pytest.mark.parametrize("name", TEXTS)
@@ -311,7 +313,8 @@ def test_hyperfine_gives_failures_and_parameters():
 def test_pyperf_leaves_out_warm_ups_reprints_and_comparisons():
     assert [len(row.samples) for row in rows_of("pyperf-after.json")] == [8, 8]
     log = (
-        "chaos: Mean +- std dev: 1.21 sec +- 0.05 sec\n\n### chaos ###\nMean +- std dev: 1.21 sec +- 0.05 sec\n"
+        "chaos: Mean +- std dev: 1.21 sec +- 0.05 sec\n\n"
+        "### chaos ###\nMean +- std dev: 1.21 sec +- 0.05 sec\n"
         "Mean +- std dev: 10.7 ms +- 0.5 ms -> 7.2 ms +- 0.3 ms: 1.49x faster\n"
         "...\nMean +- std dev: 7196.0 kB +- 8.0 kB\n"
     )

@@ -8,7 +8,6 @@ from ..format import Line, document
 from .action_entries import CUSTOM_SUITE, bench_of, plain_entry
 from .cases import BenchmarkTool
 
-# An object with any other key, such as a time or a commit, is a row of a table.
 _KEYS = {"name", "unit", "value", "range", "extra", "biggerIsBetter"}
 _BETTER = re.compile(r"(?:(bigger|higher|larger|more)|smaller|lower|less)[\W_]?is[\W_]?better", re.IGNORECASE)
 
@@ -16,13 +15,23 @@ _BETTER = re.compile(r"(?:(bigger|higher|larger|more)|smaller|lower|less)[\W_]?i
 class ActionCustom(BenchmarkTool):
     name, version = "github-action-benchmark-custom", 1
 
+    def start(self) -> None:
+        super().start()
+        self._records: list[tuple[Line, dict[str, Any]]] = []
+
     @document("unit", "name", "value")
     def result(self, line: Line, record: dict[str, Any]) -> None:
-        if record.keys() <= _KEYS:
-            bench = bench_of(self.line_of(record["name"]), record)
-            direction = _direction(record.get("biggerIsBetter"), bench.name, bench.extra, self.file_name)
-            entry = plain_entry(bench, CUSTOM_SUITE, direction)
-            self.report(entry.line, entry.case, entry.metric, entry.result, **entry.described)
+        self._records.append((self.line_of(record["name"]), record))
+
+    def finish(self) -> None:
+        # Objects that all have other keys, such as a time or a commit, are the rows of a table.
+        if any(record.keys() <= _KEYS for _, record in self._records):
+            for line, record in self._records:
+                bench = bench_of(line, record)
+                direction = _direction(record.get("biggerIsBetter"), bench.name, bench.extra, self.file_name)
+                entry = plain_entry(bench, CUSTOM_SUITE, direction)
+                self.report(line, entry.case, entry.metric, entry.result, **entry.described)
+        super().finish()
 
 
 def _direction(is_bigger_better: object, *texts: str) -> Direction | None:

@@ -57,6 +57,8 @@ def entries_of(tool: str | None, records: Sequence[dict[str, Any]], lines: Seque
 def bench_of(line: Line, record: dict[str, Any]) -> Bench:
     # The action takes a number in quotes too. Anything else becomes a status, and costs no other result.
     value = float(text) if re.fullmatch(NUMBER, text := str(record["value"]).strip()) else math.nan
+    if record["name"] in (None, ""):
+        raise UnreadableError("a result has no name")
     unit, extra = str(record["unit"] or ""), str(record.get("extra") or "")
     return Bench(line, str(record["name"]), value, unit, extra, record.get("group"))
 

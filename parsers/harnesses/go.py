@@ -1,5 +1,6 @@
 """`go test -bench`. Every line is one repetition, and gives a row for each of its metrics."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -18,6 +19,7 @@ METRICS = {
 }
 _NAME = r"Benchmark[^a-z\s]\S*"
 _RESULT = r"[-+]?(?:[0-9][0-9.e+-]*|NaN|Inf) +[^0-9\s]\S*"
+_STOPPED = rf"(?:{_NAME})?\s*--- (?:FAIL|SKIP): {_NAME}(?: \(.*\))?"
 _RESERVED = ("pkg", "cpu")
 # From here on, a number that ends only some sub-benchmarks' names is a size or a digest.
 _UNLIKELY_PROCS = 256
@@ -28,84 +30,62 @@ class Go(Format):
     name, version = "go", 1
 
     def start(self) -> None:
-        self._packages: list[tuple[int, str]] = []
-        self._interrupted: list[tuple[int, str]] = []  # names whose result the benchmark's output pushed down
-        self._statuses: list[tuple[Line, str | None, str, str]] = []
-        self._header: dict[str, str] = {}
+        self._machine: dict[str, str] = {}
         self._header_line: int | None = None
-        self._procs: set[str] = set()
 
-    @dense(
-        rf"\s*(?:(?P<name>{_NAME})\s+)?[0-9]+\s+(?P<results>{_RESULT}(?:\s+{_RESULT})*)",
-        has=("Benchmark", " ns/op"),
-    )
-    def results(self, lines: pl.DataFrame) -> None:
-        lines = self._with_packages(self._with_names(lines))
-        if "goos" not in self._header:
-            lines = lines.filter(pl.col("results").str.contains("/op|/s"))
-        names = identify(lines.select("pkg", "name").unique())
-        self._procs = set(names["procs"].drop_nulls().unique())
-        lines = lines.join(
-            names.drop("procs"), on=["pkg", "name"], how="left", nulls_equal=True, maintain_order="left"
-        )
-        self.add_frame(_by_metric(lines))
-
-    @opening(r"(goos|goarch|pkg): (\S+)", has=("goos: ", "goarch: ", "pkg: "))
-    def setting(self, line: Line, key: str, value: str) -> None:
-        self._header_line = line.number
-        if key == "pkg":
-            self._packages.append((line.number, value))
-        else:
-            self._header[key] = value
+    @opening(r"go(os|arch): (\S+)", has=("goos: ", "goarch: "))
+    def platform(self, line: Line, key: str, value: str) -> None:
+        self._machine[key], self._header_line = value, line.number
 
     @opening(r"cpu: (.+)")
     def processor(self, line: Line, cpu: str) -> None:
         if self._header_line and line.number - self._header_line <= _HEADER_LINES:
-            self._header["cpu"] = cpu
+            self._machine["cpu"] = cpu
 
-    @opening(rf"(?:{_NAME})?\s*--- (FAIL|SKIP): ({_NAME})(?: \(.*\))?", has=": Benchmark")
-    def stopped(self, line: Line, word: str, name: str) -> None:
-        # A failure is repeated for each parent.
-        if not (self._statuses and self._statuses[-1][2].startswith(f"{name}/")):
-            self._stop(line, name, "failed" if word == "FAIL" else "skipped")
-
-    @opening(rf"({_NAME})(?: *\t(.*))?", has="Benchmark")
-    def interrupted(self, line: Line, name: str, output: str | None) -> None:
-        if output and output.startswith(("panic: ", "fatal error: ")):
-            self._stop(line, name, "failed")
-        else:
-            self._interrupted.append((line.number, name))
-
-    def _stop(self, line: Line, name: str, status: str) -> None:
-        self._statuses.append((line, self._packages[-1][1] if self._packages else None, name, status))
-
-    def _with_names(self, lines: pl.DataFrame) -> pl.DataFrame:
-        if not lines["name"].has_nulls():
-            return lines
-        named = pl.DataFrame(self._interrupted, {"named_at": pl.Int64, "earlier": pl.String}, orient="row")
-        is_its_result = pl.col("named_at") > pl.col("line").shift(fill_value=0)
-        return (
-            lines.join_asof(named, left_on="line", right_on="named_at")
-            .with_columns(name=pl.coalesce("name", pl.when(is_its_result).then("earlier")))
-            .drop_nulls("name")
+    @dense(
+        rf"\s*(?:(?P<name>{_NAME})\s+)?[0-9]+\s+(?P<results>{_RESULT}(?:\s+{_RESULT})*)"
+        rf"|(?P<other>pkg: \S+|{_STOPPED}|{_NAME}(?: *\t.*)?)",
+        has=("Benchmark", " ns/op", "pkg: "),
+    )
+    def lines(self, lines: pl.DataFrame) -> None:
+        other = pl.col("other")
+        # A benchmark that prints something parts its name from its result.
+        parted = other.str.extract(rf"^({_NAME})").shift()
+        lines = lines.with_columns(
+            pkg=other.str.extract("^pkg: (.+)").forward_fill(), name=pl.coalesce("name", parted)
         )
+        results = lines.filter(other.is_null() & pl.col("name").is_not_null())
+        if not self._machine:
+            results = results.filter(pl.col("results").str.contains("/op|/s"))
+        suffixes = self._add_results(results) if results.height else set()
+        self._add_statuses(
+            lines.filter(other.str.contains(rf"^{_STOPPED}$|^\S+ *\t(?:panic|fatal error): ")), suffixes
+        )
+        if suffixes or self._machine:
+            self.state(context=self._machine | {"gomaxprocs": min(suffixes) if len(suffixes) == 1 else None})
 
-    def _with_packages(self, lines: pl.DataFrame) -> pl.DataFrame:
-        packages = pl.DataFrame(self._packages, {"line": pl.Int64, "pkg": pl.String}, orient="row")
-        return lines.join_asof(packages, on="line")
+    def _add_results(self, lines: pl.DataFrame) -> set[str]:
+        """Returns the values of GOMAXPROCS that the names end with."""
+        key = ["pkg", "name"]
+        names = identify(lines.select(key).unique())
+        lines = lines.join(names.drop("procs"), on=key, how="left", nulls_equal=True, maintain_order="left")
+        self.add_frame(_by_metric(lines))
+        return set(names["procs"].drop_nulls().unique())
 
-    def finish(self) -> None:
-        for line, package, name, status in self._statuses:
+    def _add_statuses(self, lines: pl.DataFrame, suffixes: set[str]) -> None:
+        previous = ""
+        for number, time, text, package in lines.select("line", "time", "text", "pkg").iter_rows():
+            name = re.findall(_NAME, text)[-1 if re.fullmatch(_STOPPED, text) else 0]
+            if previous.startswith(f"{name}/"):  # a failure is repeated for each parent
+                continue
+            previous = name
             # Go adds the suffix only if the first trial run passed.
             base, _, ending = name.rpartition("-")
-            has_suffix = ending in self._procs or (ending.isdigit() and "/" not in name)
+            has_suffix = ending in suffixes or (ending.isdigit() and "/" not in name)
             case = case_of_path(base if has_suffix else name, "=", _RESERVED)
+            status = "skipped" if "--- SKIP" in text else "failed"
+            line = Line(number, text, time and time.isoformat().encode())
             self.fail(line, case.model, status, params=case.params | {"pkg": package})
-        if self._procs or "goos" in self._header:
-            procs = next(iter(self._procs)) if len(self._procs) == 1 else None
-            header = self._header
-            machine = {"os": header.get("goos"), "arch": header.get("goarch"), "cpu": header.get("cpu")}
-            self.state(context=machine | {"gomaxprocs": procs})
 
 
 def identify(names: pl.DataFrame) -> pl.DataFrame:
