@@ -8,6 +8,11 @@ from logscan.api.workspace import Workspace
 from logscan.fixtures.smoke_logs import published_jobs, smoke_log
 
 JOBS = published_jobs()
+PATTERN = """[patterns.load_s]
+regex = 'loaded (?P<model>\\w+) in (?P<value>[\\d.]+) s'
+unit = "s"
+direction = "lower"
+"""
 
 
 def write_logs(jobs, folder="logs"):

@@ -15,7 +15,7 @@ import pytest
 from logscan.decompress import inflate
 from logscan.scrapers import archives
 from logscan.scrapers.files import Document, documents
-from logscan.store.folder import MARKER
+from logscan.store.folder import Store
 
 RUN = {
     "0_test (a, 1, 1).txt": b"whole a",
@@ -74,7 +74,14 @@ def test_a_log_named_by_a_number_takes_it_as_its_id(name, job_id):
 
 
 def test_a_folder_is_read_without_its_clutter():
-    clutter = [".git/HEAD", f"store/{MARKER}", "store/a.gz", "._a.log", "plot.png", "logscan.toml"]
+    clutter = [
+        ".git/HEAD",
+        f"store/{Store().marker.name}",
+        "store/a.gz",
+        "._a.log",
+        "plot.png",
+        "logscan.toml",
+    ]
     write({f"top/{name}": b"x" for name in ["a.log", "sub/1_a.txt", "sub/2_b.txt", *clutter]})
     os.symlink("..", "top/sub/loop")
     os.mkfifo("top/pipe")

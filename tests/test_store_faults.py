@@ -1,8 +1,9 @@
 """Kills, failed writes and rival writers lose nothing and duplicate nothing.
 
-FAULT_ROUNDS=240 runs the full count; the default is a quick share of it.
+FAULT_ROUNDS=1000 runs the full count; the default is a quick share of it.
 """
 
+import itertools
 import os
 import random
 import shutil
@@ -13,71 +14,128 @@ import time
 from pathlib import Path
 
 import pytest
-from stored import JOBS, all_rows, contents, pasted, write, write_logs
+from fault_server import fault_server
+from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
-from logscan.api.collect import fetch, import_files
+from logscan.api.collect import import_files
 from logscan.fixtures.server import PyTorchCI
 from logscan.records import no_progress
 from logscan.store.folder import Store
 from logscan.store.health import verify
+from logscan.store.reruns import rerun_paths, save_rerun
 
-ROUNDS = int(os.environ.get("FAULT_ROUNDS", 24))
-FAULTS = ["kill", "full", "kill", "torn", "kill", "once", "denied"]
-DRIVER = Path(__file__).with_name("faulty_logscan.py")
+ROUNDS = int(os.environ.get("FAULT_ROUNDS", 40))
+FAULTS = ["kill", "full", "crash", "torn", "kill", "once", "denied", "interrupt"]
+FORMAT_1 = Path(__file__).parent / "stores" / "format-1"
 
 
-def run_with_fault(store, fault, at, *args):
-    command = [sys.executable, DRIVER, fault, str(at), *map(str, args)]
-    env = {**os.environ, "LOGSCAN_STORE": str(store)}
-    return subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+@pytest.fixture(scope="module")
+def run():
+    with fault_server() as run:
+        yield run
 
 
 def assert_whole(store):
-    assert verify(Store(store), no_progress).damage == []
-    snapshot = Store(store).snapshot()
-    jobs, measurements = snapshot.read("jobs"), snapshot.read("measurements")
+    """Returns what the store holds. It is read as it is, with nothing derived or migrated first."""
+    store = Store(store)
+    assert verify(store, no_progress).damage == []
+    snapshot = store.snapshot()
+    jobs = snapshot.read("jobs", columns=["entry", "job_id", "measurements"])
+    rows = snapshot.read("measurements", columns=["entry", "model", "metric", "value"])
     assert jobs["entry"].is_unique().all() and jobs["job_id"].is_unique().all()
-    assert measurements.height == jobs["measurements"].sum()
+    assert rows.height == jobs["measurements"].sum()
+    held = rows.join(jobs, on="entry").select("job_id", "model", "metric", "value").rows()
+    assert len(held) == len(set(held))
+    return set(held)
 
 
-# With seven segments in the store, the next write also merges them.
-@pytest.mark.parametrize("segments", [0, 7], ids=["new store", "compaction"])
-@pytest.mark.parametrize("command", ["fetch", "import"])
-def test_a_fault_at_any_write_loses_and_duplicates_nothing(tmp_path, monkeypatch, command, segments):
-    template, new = tmp_path / "template", JOBS[:3]
-    template.mkdir()
-    for path in write_logs(JOBS[10 : 10 + segments], "old"):
+def seven_segments(template):
+    """The next write also merges them."""
+    for path in write_logs(JOBS[10:17], "old"):
         import_files(path, store=template)
-    before = all_rows(template)
-    files = [*write_logs(new[:2]), write("t.txt", pasted(new[2:]))]
-    args = ["fetch", "--query", "last-3"] if command == "fetch" else ["import", *files]
 
-    with PyTorchCI(new, jobs_per_run=1) as ci:
+
+def many_logs():
+    """Enough for workers to be forked, read by a user's pattern."""
+    write("logscan.toml", PATTERN)
+    Path("many").mkdir()
+    for n in range(16):
+        write(f"many/{1000 + n}.log", f"loaded llama in {n}.5 s\n")
+    return "many"
+
+
+def fetch_into_a_new_store(template):
+    return ["fetch", "--query", "last-3"]
+
+
+def import_with_a_merge(template):
+    seven_segments(template)
+    return ["import", *write_logs(JOBS[:2]), write("t.txt", pasted(JOBS[2:3]))]
+
+
+def import_in_parallel(template):
+    logs = many_logs()
+    import_files(*write_logs(JOBS[:1]), store=template)
+    return ["import", logs]
+
+
+def migrate(template):
+    shutil.copytree(FORMAT_1, template, dirs_exist_ok=True)
+    return ["import", write("1002.log", "bench llama-8b: 1900.5 tokens/s\n")]
+
+
+def prune(template):
+    import_files(*write_logs(JOBS[:3]), store=template)
+    import_files(write("t.txt", pasted(JOBS[3:6])), *write_logs(JOBS[6:7]), store=template)
+    rerun = save_rerun(Store(template), {"verdict": "inconclusive"})
+    return ["store", "prune", "--yes", rerun, *(JOBS[n].job_id for n in (0, 1, 4, 6))]
+
+
+SCENARIOS = [fetch_into_a_new_store, import_with_a_merge, import_in_parallel, migrate, prune]
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_fault_at_any_write_loses_and_duplicates_nothing(run, tmp_path, monkeypatch, scenario):
+    template, store = tmp_path / "template", tmp_path / "trial"
+    template.mkdir()
+    args = scenario(template)
+    before = assert_whole(template)
+    with PyTorchCI(JOBS[:3], jobs_per_run=1) as ci:
         for name, value in ci.environment.items():
             monkeypatch.setenv(name, value)
-        clean = shutil.copytree(template, tmp_path / "clean")
-        changes = int(run_with_fault(clean, "none", -1, *args).stderr.split("CHANGES ")[1])
-        after = all_rows(clean)
-        assert len(after) == len(before) + len(new)
+        clean = run(shutil.copytree(template, tmp_path / "clean"), *args)
+        after = assert_whole(tmp_path / "clean")
+        assert clean.code == 0 and after != before, clean.output
+        assert clean.workers == (scenario is import_in_parallel and sys.platform == "linux")
 
-        rng, injected = random.Random(f"{command} {segments}"), 0
-        while injected < ROUNDS // 4:
-            store = shutil.copytree(template, tmp_path / "trial")
-            fault, at = FAULTS[injected % len(FAULTS)], rng.randrange(changes)
-            done = run_with_fault(store, fault, at, *args)
-            injected += "FAULT INJECTED" in done.stderr
-            story = f"{fault} at change {at}: {done.stderr}"
+        # Each kind of fault in turn, and no change twice for one kind until all have had it.
+        rng, injected = random.Random(scenario.__name__), 0
+        places = {fault: itertools.cycle(rng.sample(range(clean.changes), clean.changes)) for fault in FAULTS}
+        while injected < ROUNDS // len(SCENARIOS):
+            shutil.copytree(template, store)
+            at = next(places[fault := FAULTS[injected % len(FAULTS)]])
+            done = run(store, *args, fault=fault, at=at)
+            injected += done.changes > at
+            story = f"{fault} at change {at}: {done.output}"
 
-            assert "Traceback" not in done.stderr and done.returncode in (0, 2, 3, -9), story
-            assert_whole(store)
-            rows = all_rows(store)
-            assert all(row in rows for row in before) and all(row in after for row in rows), story
-            assert done.returncode != 0 or rows == after, story
+            assert "Traceback" not in done.output and done.code in (0, 2, 3, 130, -9), story
+            held = assert_whole(store)
+            assert held in (before, after) if scenario is prune else before <= held <= after, story
+            assert done.code != 0 or held == after, story
+            if scenario is prune and injected % 3 == 0:
+                assert run(store, "store", "rebuild").code == 0 and assert_whole(store) == held, story
 
-            fetch(query="last-3", store=store) if command == "fetch" else import_files(*files, store=store)
-            assert all_rows(store) == after, story
-            assert_whole(store)
+            # A prune that ended has nothing left to name.
+            ended = scenario is prune and held == after and not Store(store).removal.exists()
+            again = run(store, *args)
+            assert again.code == (2 if ended else 0), story + again.output
+            assert assert_whole(store) == after and Store(store).format() == 2, story
+            assert archived(store) == archived(tmp_path / "clean"), story
             shutil.rmtree(store)
+
+
+def archived(store):
+    return {path.name for path in [*store.glob("archive/*/[0-9a-f]*"), *rerun_paths(Store(store))]}
 
 
 def test_writers_at_once_store_each_job_once_while_a_reader_sees_only_whole_writes(store):
@@ -97,17 +155,24 @@ def test_writers_at_once_store_each_job_once_while_a_reader_sees_only_whole_writ
     assert_whole(store)
 
 
-def test_a_read_only_store_can_be_read_and_refuses_writes_clearly(store):
+def test_a_read_only_store_of_format_1_reads(run, store):
+    before = contents(shutil.copytree(FORMAT_1, store))
+    listed = run(store, "list", fault="denied", at=0)
+    assert listed.code == 0 and all(name in listed.output for name in ("hf_Bert", "llama-8b", "ranker"))
+    assert contents(store) == before
+
+
+def test_a_read_only_store_can_be_read_and_refuses_writes_clearly(run, store):
     paths = write_logs(JOBS[:3])
     import_files(*paths[:2])
     before = contents(store)
-    assert "hf_Bert" in run_with_fault(store, "denied", 0, "list").stdout
-    refused = run_with_fault(store, "denied", 0, "import", paths[2])
-    assert refused.returncode == 2 and "Read-only file system" in refused.stderr
+    assert "hf_Bert" in run(store, "list", fault="denied", at=0).output
+    refused = run(store, "import", paths[2], fault="denied", at=0)
+    assert refused.code == 2 and "Read-only file system" in refused.output
 
     write("logscan.toml", "[patterns.x]\nregex = 'x=(?P<value>.)'\nunit = 's'\ndirection = 'lower'\n")
-    stale = run_with_fault(store, "denied", 0, "list")
-    assert stale.returncode == 0 and "hf_Bert" in stale.stdout and "older parsers" in stale.stderr
+    stale = run(store, "list", fault="denied", at=0)
+    assert stale.code == 0 and "hf_Bert" in stale.output and "older parsers" in stale.output
     assert contents(store) == before
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from stored import JOBS, all_rows, contents, pasted, write, write_logs
+from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
 from logscan.api.collect import import_files
 from logscan.api.workspace import Workspace
@@ -15,12 +15,6 @@ from logscan.fixtures.server import PyTorchCI
 from logscan.parsers import registry
 from logscan.store.folder import Store
 from logscan.store.reruns import load_reruns, save_rerun
-
-PATTERN = """[patterns.load_s]
-regex = 'loaded (?P<model>\\w+) in (?P<value>[\\d.]+) s'
-unit = "s"
-direction = "lower"
-"""
 
 
 @pytest.fixture
