@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from ..config import load_config
 from ..errors import WriteError
+from ..ingest.format_versions import cached_formats
 from ..ingest.parser_set import ParserSet, for_reading, for_writing
-from ..parsers.patterns import check_patterns
 from ..records import Progress, no_progress
 from ..store.folder import BusyError, Store
 from ..store.history import History
@@ -27,14 +27,20 @@ class Workspace:
         self.store = Store(store)
         self.config = load_config(config)
 
+    @property
+    def _formats(self) -> str:
+        return cached_formats(self.store)
+
     def parsers(self) -> ParserSet:
         """The formats and patterns that this configuration reads with."""
-        return for_reading(self.store.manifest().patterns, self.config).own
+        return for_reading(self._formats, self.store.manifest().patterns, self.config).own
 
     def refresh(self, progress: Progress = no_progress) -> ParserSet:
         """For a writer: derives rows again where a format or a pattern has changed."""
+        from ..parsers.patterns import check_patterns
+
         manifest = self.store.manifest()
-        choice = for_writing(manifest.patterns, self.config)
+        choice = for_writing(self._formats, manifest.patterns, self.config)
         if not choice.reflected_in(manifest):
             from ..ingest.rebuilding import refresh
 
@@ -54,14 +60,14 @@ class Workspace:
         manifest = self.store.manifest()
         if not manifest.segments:
             return self.store
-        choice = for_reading(manifest.patterns, self.config)
+        choice = for_reading(self._formats, manifest.patterns, self.config)
         if not choice.reflected_in(manifest):
             from ..ingest.rebuilding import refresh
 
             with suppress(BusyError):
                 refresh(self.store, self.config, for_reading, wait=False)
             manifest = self.store.manifest()
-            choice = for_reading(manifest.patterns, self.config)
+            choice = for_reading(self._formats, manifest.patterns, self.config)
         if manifest.derived_by(choice.own.version):
             return self.store
         from ..ingest.private_tables import with_private_tables

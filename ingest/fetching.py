@@ -19,6 +19,7 @@ from ..store.archive import Receipt, find_content, receipt_path
 from ..store.folder import Store
 from ..store.history import History
 from .artifacts import fetch_artifact, missing_artifacts, note_empty
+from .format_versions import installed_formats
 from .parser_set import ParserSet
 from .pipeline import Arrival, Pipeline, compressed, open_pipeline
 from .reading import read, read_archived
@@ -40,7 +41,7 @@ def fetch_jobs(
             *_missing_logs(store, parsers, jobs, pipeline),
             *missing_artifacts(store, parsers, artifacts, pipeline.handled),
         ]
-        task = partial(_fetch, downloader, parsers, parsers.version)
+        task = partial(_fetch, downloader, parsers)
         progress("Downloading", 0, len(missing))
         for done, (item, got) in enumerate(
             as_done(executor, task, missing, at_once, pipeline.commit_if_due), 1
@@ -69,11 +70,9 @@ def fetch_log(downloader: Downloader, parsers: ParserSet, job: Job) -> Arrival |
     return Arrival(_receipt(job, reading.digest), reading, compressed(raw.getvalue()))
 
 
-def _fetch(
-    downloader: Downloader, parsers: ParserSet, version: str, item: Job | Artifact
-) -> list[Arrival] | Gap:
+def _fetch(downloader: Downloader, parsers: ParserSet, item: Job | Artifact) -> list[Arrival] | Gap:
     """It may run on another machine, so it touches no store."""
-    if parsers.version != version:
+    if parsers.formats != installed_formats():
         raise LogscanError("a worker has another version of logscan. Install this one on every worker.")
     if isinstance(item, Artifact):
         return fetch_artifact(downloader, parsers, item)

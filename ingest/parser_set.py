@@ -6,7 +6,7 @@ defines one of them in another way, that file reads with its own, and the store'
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,8 +14,6 @@ import xxhash
 
 from ..config import Config, Pattern, load_config
 from ..errors import LogscanError
-from ..parsers.patterns import pattern_version
-from ..parsers.registry import versions
 from ..store.manifest import Manifest, SavedPattern, SavedPatterns
 
 # Raise this when entries.py gives other rows or ids for the same file.
@@ -26,6 +24,7 @@ _ENTRIES_VERSION = 1
 class ParserSet:
     """Every installed format, and these patterns."""
 
+    formats: str  # a hash of their versions
     saved: SavedPatterns
 
     @cached_property
@@ -34,7 +33,9 @@ class ParserSet:
 
     @property
     def version(self) -> str:
-        parts = [_ENTRIES_VERSION, versions(), *map(pattern_version, self.patterns)]
+        # Without empty fields, so that a field that patterns gain later changes nothing.
+        patterns = ({name: v for name, v in asdict(pattern).items() if v} for pattern in self.patterns)
+        parts = [_ENTRIES_VERSION, self.formats, *patterns]
         return xxhash.xxh3_64_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
     @property
@@ -56,21 +57,21 @@ class ParserChoice(NamedTuple):
         return self.shared.saved == manifest.patterns and current
 
 
-def for_reading(remembered: SavedPatterns, config: Config) -> ParserChoice:
-    return _choose(remembered, config, lambda saved: False)
+def for_reading(formats: str, remembered: SavedPatterns, config: Config) -> ParserChoice:
+    return _choose(formats, remembered, config, lambda saved: False)
 
 
-def for_writing(remembered: SavedPatterns, config: Config) -> ParserChoice:
+def for_writing(formats: str, remembered: SavedPatterns, config: Config) -> ParserChoice:
     """Takes over the patterns that their own file no longer has, as when a project has moved."""
-    return _choose(remembered, config, _is_abandoned)
+    return _choose(formats, remembered, config, _is_abandoned)
 
 
-def for_rebuilding(remembered: SavedPatterns, config: Config) -> ParserChoice:
-    return _choose(remembered, config, lambda saved: True)
+def for_rebuilding(formats: str, remembered: SavedPatterns, config: Config) -> ParserChoice:
+    return _choose(formats, remembered, config, lambda saved: True)
 
 
 def _choose(
-    remembered: SavedPatterns, config: Config, takes_over: Callable[[SavedPattern], bool]
+    formats: str, remembered: SavedPatterns, config: Config, takes_over: Callable[[SavedPattern], bool]
 ) -> ParserChoice:
     here = str(config.path)
     others = {name: saved for name, saved in remembered.items() if saved.config != here}
@@ -88,7 +89,7 @@ def _choose(
         if not any(_is_version_of(kept[rival].pattern, saved.pattern) for rival in rivals)
     }
     own = ours | {name: saved for name, saved in kept.items() if name not in rivals}
-    return ParserChoice(ParserSet(own), ParserSet(undisputed | kept))
+    return ParserChoice(ParserSet(formats, own), ParserSet(formats, undisputed | kept))
 
 
 def _is_version_of(a: Pattern, b: Pattern) -> bool:

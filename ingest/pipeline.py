@@ -64,6 +64,7 @@ class Pipeline:
             if receipt.id not in self.handled.receipts:
                 self.handled.receipts[receipt.id] = receipt
                 self._earlier += [(receipt, earlier)] * bool(earlier)
+                content = compressed(reading.redacted) if reading.redacted else content
                 ready.append((receipt, reading, self._moves(receipt, content)))
         self._batch += ready
 

@@ -7,10 +7,10 @@ from typing import IO, NamedTuple
 import xxhash
 
 from ..config import Pattern
-from ..decompress import inflate
+from ..decompress import inflate, peek
 from ..errors import LogscanError
 from ..parsers.files import Kind, ParsedFile, parse_file
-from ..parsers.harnesses.action_history import without_authors
+from ..parsers.harnesses.action_history import has_authors, without_authors
 from ..parsers.tables import TableOptions
 from ..store.archive import Origin, Receipt, find_content
 
@@ -23,6 +23,7 @@ _KINDS: dict[Origin, Kind | None] = {"fetched": "log", "file": "log", "table": "
 class Reading(NamedTuple):
     digest: str
     parsed: ParsedFile
+    redacted: bytes | None = None  # what to archive in place of a file that names people
 
     @property
     def is_table(self) -> bool:
@@ -50,22 +51,25 @@ def read(
     kind: Kind | None = None,
     numbered: bool = False,
     copy: Callable[[bytes], object] | None = None,
+    redact: bool = True,
 ) -> Reading:
     """`kind` is detected unless given; `numbered` says that the file is named like a job's log.
 
-    `copy` is handed each inflated chunk for the archive, which is to hold no commit authors' details.
+    `copy` is handed each inflated chunk. A file from the archive is read with `redact` off.
     """
     hasher = xxhash.xxh3_128()
+    head, chunks = peek(inflate(stream), 100)
+    redacted = without_authors(b"".join(chunks)) if redact and has_authors(head) else None
 
     def hashed() -> Iterator[bytes]:
-        for chunk in without_authors(inflate(stream)) if copy else inflate(stream):
+        for chunk in [redacted] if redacted else chunks:
             hasher.update(chunk)
             if copy:
                 copy(chunk)
             yield chunk
 
     parsed = parse_file(hashed(), patterns, options, name=name, kind=kind, numbered=numbered)
-    return Reading(hasher.hexdigest(), parsed)
+    return Reading(hasher.hexdigest(), parsed, redacted)
 
 
 def read_archived(archive: Path, receipt: Receipt, patterns: Sequence[Pattern]) -> Reading:
@@ -74,10 +78,9 @@ def read_archived(archive: Path, receipt: Receipt, patterns: Sequence[Pattern]) 
     if path is None:
         raise LogscanError("it is missing from the archive")
     name = "" if receipt.origin == "fetched" else receipt.name
+    options, kind = TableOptions(**receipt.options), _KINDS[receipt.origin]
     with path.open("rb") as stream:
-        reading = read(
-            stream, patterns, TableOptions(**receipt.options), name=name, kind=_KINDS[receipt.origin]
-        )
+        reading = read(stream, patterns, options, name=name, kind=kind, redact=False)
     if reading.digest != receipt.digest:
         raise LogscanError("its content has changed")
     return reading

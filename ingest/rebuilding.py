@@ -13,6 +13,7 @@ from ..store.manifest import Manifest, SavedPatterns, load_patterns
 from ..store.segments import DamagedTablesError, Segment
 from ..store.writer import merge_small_segments
 from .deriving import Deriver, deriving
+from .format_versions import cached_formats, installed_formats
 from .parser_set import ParserChoice, ParserSet, for_rebuilding
 from .private_tables import drop_private_tables
 
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 def refresh(
     store: Store,
     config: Config,
-    choose: Callable[[SavedPatterns, Config], ParserChoice],
+    choose: Callable[[str, SavedPatterns, Config], ParserChoice],
     progress: Progress = no_progress,
     *,
     wait: bool = True,
@@ -31,7 +32,7 @@ def refresh(
     check_patterns(config.patterns)
     with deriving(store, progress) as deriver, store.locked(wait=wait):
         manifest = store.manifest()
-        own, shared = choose(manifest.patterns, config)
+        own, shared = choose(cached_formats(store), manifest.patterns, config)
         check_patterns(shared.patterns)
         version = shared.version
         if outdated := [segment for segment in manifest.segments if segment.parsers != version]:
@@ -46,7 +47,7 @@ def rebuild(store: Store, config: Config, progress: Progress = no_progress) -> N
     """Derives all that the archive allows, and warns of what it could not."""
     with deriving(store, progress) as deriver, store.locked():
         manifest, remembered = _what_is_left(store)
-        parsers = for_rebuilding(remembered or {}, config).shared
+        parsers = for_rebuilding(installed_formats(), remembered or {}, config).shared
         check_patterns(parsers.patterns)
         whole, held = [], set[str]()
         for segment in manifest.segments:

@@ -13,6 +13,7 @@ torn        each later file can reach only a few hundred bytes
 """
 
 import errno
+import gc
 import importlib
 import json
 import mmap
@@ -70,9 +71,9 @@ def _inject(fault, at, shared):
 
     def watch(event, args):
         opens = event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR)
-        if (opens or event in ("os.rename", "os.remove", "os.mkdir")) and str(args[0]).startswith(store):
-            if event != "os.mkdir" or not os.path.isdir(args[0]):
-                change(frees_space=event == "os.remove")
+        creates = opens or (event == "os.mkdir" and not os.path.isdir(args[0]))
+        if (creates or event in ("os.rename", "os.remove")) and str(args[0]).startswith(store):
+            change(frees_space=event == "os.remove")
 
     sys.addaudithook(watch)
     # A kill loses nothing that the system has accepted, so there is no need to wait for the disk.
@@ -107,13 +108,19 @@ def _serve():
     import filelock  # noqa: F401
     import jsonschema  # noqa: F401
     import regex  # noqa: F401
+    import typer
 
     for package in ("commands", "ingest", "store", "scrapers"):
         for module in pkgutil.iter_modules(importlib.import_module(f"logscan.{package}").__path__):
             importlib.import_module(f"logscan.{package}.{module.name}")
     for module in ("api.collect", "api.inventory", "reports.inventory", "reports.upkeep", "reports.terminal"):
         importlib.import_module(f"logscan.{module}")
-    importlib.import_module("logscan.parsers.registry").prepare()
+    importlib.import_module("logscan.parsers.logs").prepare(())
+    # Typer imports more as it reads its first arguments.
+    command = typer.main.get_command(importlib.import_module("logscan.commands.app").app)
+    command.commands["import"].make_context("import", ["-"])
+    typer.main.get_command = lambda app: command
+    gc.freeze()  # or each trial would copy the pages that hold these objects
     for line in sys.stdin:
         shared = memoryview(mmap.mmap(-1, 16)).cast("q")
         reader, writer = os.pipe()

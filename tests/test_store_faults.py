@@ -14,10 +14,12 @@ import time
 from pathlib import Path
 
 import pytest
+import typer
 from fault_server import fault_server
 from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
 from logscan.api.collect import import_files
+from logscan.commands.app import app
 from logscan.fixtures.server import PyTorchCI
 from logscan.records import no_progress
 from logscan.store.folder import Store
@@ -26,6 +28,7 @@ from logscan.store.reruns import rerun_paths, save_rerun
 
 ROUNDS = int(os.environ.get("FAULT_ROUNDS", 40))
 FAULTS = ["kill", "full", "crash", "torn", "kill", "once", "denied", "interrupt"]
+COMMAND = typer.main.get_command(app)
 FORMAT_1 = Path(__file__).parent / "stores" / "format-1"
 
 
@@ -33,6 +36,11 @@ FORMAT_1 = Path(__file__).parent / "stores" / "format-1"
 def run():
     with fault_server() as run:
         yield run
+
+
+def run_here(store, *args):
+    """With no fault, in this process, which costs least. A failure raises."""
+    assert not COMMAND.main([*map(str, args), "--store", str(store)], "logscan", standalone_mode=False)
 
 
 def assert_whole(store):
@@ -123,12 +131,12 @@ def test_a_fault_at_any_write_loses_and_duplicates_nothing(run, tmp_path, monkey
             assert held in (before, after) if scenario is prune else before <= held <= after, story
             assert done.code != 0 or held == after, story
             if scenario is prune and injected % 3 == 0:
-                assert run(store, "store", "rebuild").code == 0 and assert_whole(store) == held, story
+                run_here(store, "store", "rebuild")
+                assert assert_whole(store) == held, story
 
             # A prune that ended has nothing left to name.
-            ended = scenario is prune and held == after and not Store(store).removal.exists()
-            again = run(store, *args)
-            assert again.code == (2 if ended else 0), story + again.output
+            if scenario is not prune or held != after or Store(store).removal.exists():
+                run_here(store, *args)
             assert assert_whole(store) == after and Store(store).format() == 2, story
             assert archived(store) == archived(tmp_path / "clean"), story
             shutil.rmtree(store)

@@ -57,6 +57,7 @@ def test_an_upgrade_derives_rows_again_and_keeps_those_of_a_damaged_log(filled, 
     digest = Workspace().history().entries([str(JOBS[0].job_id)])["digest"][0]
     next(filled.glob(f"archive/*/{digest}.gz")).write_bytes(b"\x1f\x8bbroken")
     monkeypatch.setattr(registry, "ENGINE_VERSION", 0)
+    shutil.rmtree(filled / "cache")  # an upgrade changes the files, and so outdates it
     assert all_rows() == before
     assert "cannot derive" in caplog.text
     assert Store().manifest().derived_by(Workspace().parsers().version)

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ...decompress import peek
 from ...records import Job, Measurement
 from ..format import Line, document
 from .action_entries import Entry, entries_of
@@ -77,11 +76,11 @@ def _job(run: dict[str, Any], repo: str | None) -> Job:
     )
 
 
-def without_authors(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def has_authors(head: bytes) -> bool:
+    """Whether a file that starts so is a history, which names the authors of commits."""
+    return _START.match(head) is not None
+
+
+def without_authors(content: bytes) -> bytes:
     """Blanks a history's authors, committers and commit messages, keeping its line numbers."""
-    head, chunks = peek(chunks, 100)
-    if not _START.match(head):
-        return chunks
-    return iter(
-        [_PERSONAL.sub(lambda found: found[1] + b" null" + b"\n" * found[0].count(b"\n"), b"".join(chunks))]
-    )
+    return _PERSONAL.sub(lambda found: found[1] + b" null" + b"\n" * found[0].count(b"\n"), content)

@@ -1,6 +1,6 @@
 """Users' formats: a regex whose named groups fill a measurement, or paths into a JSON document that do."""
 
-from .compiled import PatternSet, RunawayPatternError, check_patterns, pattern_version
+from .compiled import PatternSet, RunawayPatternError, check_patterns
 from .reader import PatternReader
 
-__all__ = ["PatternReader", "PatternSet", "RunawayPatternError", "check_patterns", "pattern_version"]
+__all__ = ["PatternReader", "PatternSet", "RunawayPatternError", "check_patterns"]

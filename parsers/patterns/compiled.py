@@ -1,12 +1,8 @@
 """A pattern, checked and ready to be searched for."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import cache
 from typing import TYPE_CHECKING
-
-import xxhash
 
 from ...config import Pattern
 from ...errors import LogscanError
@@ -31,12 +27,6 @@ class RunawayPatternError(LogscanError):
             f"pattern {self.name!r} was stopped at line {self.line} by the time limit. "
             "Nested or overlapping repeats, such as (a+)+ or .*.*, are the usual cause; simplify the regex."
         )
-
-
-def pattern_version(pattern: Pattern) -> str:
-    """Changes when the pattern would give other rows."""
-    stated = {name: value for name, value in asdict(pattern).items() if value}
-    return xxhash.xxh3_64_hexdigest(json.dumps(stated, sort_keys=True).encode())
 
 
 def check_patterns(patterns: Sequence[Pattern]) -> None:
