@@ -94,6 +94,20 @@ SGLANG_OFFLINE = (
     '{"backend": "engine", "successful_requests": 10, "total_input_tokens": 9, '
     '"output_throughput": 800.25}\n',
 )
+_BATCH = (
+    "Prefill. latency: {} s, throughput:   4096.00 token/s\n"
+    "Decode 0. Batch size: 4, latency: 0.20000 s, throughput:     20.00 token/s\n"
+    "Decode.  median latency: 0.01000 s, median throughput:    400.00 token/s\n"
+)
+SGLANG_ONE_BATCH = (
+    f"Warmup ...\n{_BATCH.format(9.5)}Benchmark ...\n{_BATCH.format(0.25)}",
+    '{"batch_size": 4, "input_len": 256, "output_len": 16, "prefill_latency": 0.25, '
+    '"prefill_throughput": 4096.0, "median_decode_latency": 0.01, "median_decode_throughput": 400.0}\n',
+)
+VLLM_0_3 = (
+    "Successful requests: 100\nBenchmark duration: 8.5 s\nTotal input tokens: 21000\n"
+    "Request throughput: 11.76 requests/s\nMedian TTFT: 180.25 ms\n"
+)
 LATENCY = (
     "Avg latency: 1.5 seconds\n50% percentile latency: 1.25 seconds\n99% percentile latency: 2.125 seconds\n",
     json.dumps(

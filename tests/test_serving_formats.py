@@ -65,6 +65,8 @@ BOTH_FORMS = {
 OUTPUTS = {
     **{f"{tool}, {n}": text for tool, forms in BOTH_FORMS.items() for n, text in enumerate(forms)},
     **{name: recorded(name) for name in ("llama-after.json", "llama.csv", "loadgen-single.txt")},
+    **{f"sglang, one batch, {n}": text for n, text in enumerate(made.SGLANG_ONE_BATCH)},
+    "vllm 0.3": made.VLLM_0_3,
     "trtexec": made.trtexec(),
     "trtexec 7": made.TRTEXEC_7,
     "training": made.training(),
@@ -133,6 +135,20 @@ def test_every_case_of_a_sweep_is_a_series():
 def test_sglang_has_lengths_as_params_and_its_measured_concurrency_is_none():
     params = {row.params.describe() for row in rows(made.sglang()[0])}
     assert params == {"dataset=random input_len=512 output_len=64 request_rate=4"}
+
+
+def test_one_batch_of_sglang_is_read_without_its_warm_up():
+    text, saved = (rows(form) for form in made.SGLANG_ONE_BATCH)
+    assert [row.value for row in text] == [row.value for row in saved] == [0.25, 4096, 0.01, 400]
+    assert all(SeriesKey.of(Job(), a).fits(SeriesKey.of(Job(), b)) for a, b in zip(text, saved, strict=True))
+
+
+def test_vllm_is_read_from_before_it_had_a_table():
+    assert results(made.VLLM_0_3) == {
+        "run_status": "pass",
+        "request_throughput": 11.76,
+        "median_ttft_ms": 180.25,
+    }
 
 
 def test_failed_requests_are_a_status():
@@ -283,6 +299,7 @@ def test_what_cannot_be_read_says_which_format_and_why(text, message):
 def test_ordinary_output_gives_no_rows():
     text = (
         "Successful requests:   100\nFailed requests:       0\nRequests per second: 52.5\n"
+        "Successful requests: 7\nMean TTFT: 12 ms\nBenchmark ...\n"
         "=== Performance summary ===\nThroughput: 12 MB/s\nTensorRT version: 10.3\nModel: x\n"
         '    print(f"Avg latency: {np.mean(latencies)} seconds")\n'
         "  vllm bench serve --model $MODEL\nNamespace(lr=0.1, num_iters=3)\n"

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from ..format import Line, UnreadableError, document, opening, rule
+from ..format import NUMBER, Line, UnreadableError, document, opening, rule
 from .arguments import NAMESPACE, Arguments, command_arguments, echoed, name_in_file, namespace_arguments
 from .runs import BenchmarkRun, RunFormat, statistic
 from .workloads import failures_in, with_workload
@@ -37,6 +37,7 @@ _UNITS = {
     **dict.fromkeys(("request_throughput", "request_goodput"), "req/s"),
     **dict.fromkeys(("input_throughput", "output_throughput", "total_token_throughput"), "tok/s"),
 }
+_SHORT_UNITS = {"requests/s": "req/s", "tokens/s": "tok/s"}
 _RENAMED = {
     "total_throughput": "total_token_throughput",
     "successful_requests": "completed",
@@ -87,7 +88,7 @@ class ServingBenchmark(RunFormat):
         self._end_table()
         self.table = BenchmarkRun(line, "vllm-serve" if kind == "Serving" else "sglang-offline")
 
-    @opening(r"Successful requests:  +(\d+)")
+    @opening(r"Successful requests: +(\d+)")
     def first_row(self, line: Line, count: str) -> None:
         if "completed" in self.fields:
             self._end_table()
@@ -105,6 +106,11 @@ class ServingBenchmark(RunFormat):
         elif name in ("max_concurrency", "burstiness"):
             self.announced[name] = value
             self.waiting = self.waiting or line
+
+    @rule(rf"([A-Z][\w ]{{2,60}}): ({NUMBER}) (ms|requests/s|tokens/s)")
+    def row_with_unit(self, line: Line, label: str, value: str, unit: str) -> None:
+        """Before vLLM 0.4 there was no table."""
+        self.row(line, f"{label} ({_SHORT_UNITS.get(unit, unit)})", value)
 
     @opening(r"Maximum request concurrency: (\S+)")
     def concurrency(self, line: Line, value: str) -> None:
@@ -157,7 +163,8 @@ class ServingBenchmark(RunFormat):
         run.model = self.arguments.get("model")
         try:
             # Other load generators count their successful requests too.
-            if printed.keys() - {"completed", "failed"} or run.line is not lines.get("completed"):
+            is_padded = ":    " in run.line.text and printed.keys() - {"completed", "failed"}
+            if run.line is not lines.get("completed") or is_padded or "total_input_tokens" in printed:
                 self._report(run, fields, lines, self.arguments)
         except (UnreadableError, ValueError) as error:
             self.cannot_read(run.line, str(error))

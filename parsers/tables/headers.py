@@ -28,7 +28,7 @@ _ALIASES = {
 # These describe a log, so only an export has them.
 FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands")]
 
-_FEWEST_EXPORTED = 31  # of the 36 columns of the first release
+_FEWEST_EXPORTED = 31  # of the first release's 39
 # These place rows in time or in a job. A table with none is one run.
 PLACING = {"time", "job_time", "run_time", "commit_time", "job_id", "url"}
 _TIME_HEADER = re.compile(r"(?:\w+_)?(?:timestamp|epoch_(?:s|ms|us|ns)|(?:date|time|timestamp)_(?:utc|gmt))")

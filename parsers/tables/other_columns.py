@@ -13,7 +13,7 @@ from ..cells import quoted
 from .columns import Columns
 from .grid import Grid
 from .hints import hint_at
-from .repetitions import run_key, series_key
+from .repetitions import hashed, run_key, series_key
 
 _SAME_SWEEP = timedelta(hours=1)  # the longest pause between the rows that one script appends
 _FAR_APART = 1.5  # as sizes are, and the readings of one counter are not
@@ -32,7 +32,7 @@ def with_roles(grid: Grid, columns: Columns, rows: pl.DataFrame, warnings: list[
     likely = [i for i in candidates if _is_likely_param(grid, i)]
     for group in (likely, *([i] for i in candidates if i not in likely and _may_be_param(grid, i))):
         found = [i for i in group if _tells_apart(grid, i, keys, likely=group is likely)]
-        keys = keys.with_columns(series=pl.struct("series", *map(pl.lit, map(grid.filled, found))).hash())
+        keys = keys.with_columns(series=hashed(pl.col("series"), *map(pl.lit, map(grid.filled, found))))
         params += found
     rest = [i for i in columns.unread if i not in params]
     context = [i for i in rest if _describes_runs(grid, i, keys["run"])]

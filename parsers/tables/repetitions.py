@@ -1,5 +1,7 @@
 """Rows that share a benchmark and a run: repetitions, or a row that was pasted twice."""
 
+from functools import reduce
+
 import polars as pl
 import xxhash
 
@@ -20,17 +22,23 @@ def _stated(rows: pl.DataFrame, names: tuple[str, ...]) -> list[str]:
     return [name for name in names if name in rows and rows[name].count()]
 
 
+def hashed(*columns: pl.Expr) -> pl.Expr:
+    """One hash of several columns. Hashing a struct would first copy all their text."""
+    hashes = (column.hash() for column in columns)
+    return reduce(lambda so_far, one: (so_far * 31 + one).hash(), hashes)
+
+
 def series_key(rows: pl.DataFrame, *others: str) -> pl.Expr:
     """A number that the rows of one series share, whatever unit each is in."""
     parts = [pl.col(name) for name in _stated(rows, (*_OF_SERIES, *others))]
     if len(units := rows["unit"].unique()) > 1:
         parts.append(pl.col("unit").replace(units, [dimension_of(unit) for unit in units]))
-    return pl.struct(parts).hash()
+    return hashed(*parts)
 
 
 def run_key(rows: pl.DataFrame, *others: str) -> pl.Expr:
     """A number that the rows of one run share: from the job's id, or else from its time and commit."""
-    described = pl.struct((pl.col("line") * 0).alias("0"), *_stated(rows, (*_OF_RUN, *others))).hash()
+    described = hashed(pl.col("line") * 0, *map(pl.col, _stated(rows, (*_OF_RUN, *others))))
     if "job_id" not in rows:
         return described
     return pl.when(pl.col("job_id").is_null()).then(described).otherwise(pl.col("job_id").hash())
@@ -42,7 +50,7 @@ def with_repetitions(rows: pl.DataFrame, warnings: list[str]) -> pl.DataFrame:
     Those without a number can also be two benchmarks of one name, which only their history shows.
     """
     keys = rows.select(run=run_key(rows, *_OF_MACHINE), series=series_key(rows))
-    groups = keys.select(group=pl.struct("run", "series").hash()).to_series()
+    groups = keys.select(group=hashed(pl.col("run"), pl.col("series"))).to_series()
     if groups.n_unique() == rows.height:
         return rows
     rows = rows.with_columns(groups, keys["run"])
