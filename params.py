@@ -93,6 +93,21 @@ def params_column(columns: Mapping[str, pl.Expr]) -> pl.Expr:
     return pl.when(joined != "").then("{" + joined + "}")
 
 
+def params_of_pairs(pairs: pl.DataFrame, height: int) -> pl.Series:
+    """`Params.json` for rows whose names differ, from their `index`, `key` and `value`, without nulls."""
+
+    def encoded(name: str) -> pl.Expr:
+        return pl.struct(_=name).struct.json_encode().str.slice(len('{"_":')).str.head(-1)
+
+    items = (
+        pairs.drop_nulls().sort("index", "key").select("index", item=encoded("key") + ":" + encoded("value"))
+    )
+    rows = items.group_by("index").agg("item")
+    return pl.repeat(None, height, dtype=pl.String, eager=True).scatter(
+        rows["index"], "{" + rows["item"].list.join(",") + "}"
+    )
+
+
 def with_maps(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame as users get it: `params` and `context` as maps, empty where there are none."""
     texts = (frame[name] for name in ("params", "context") if frame.schema.get(name) == pl.String)

@@ -55,7 +55,16 @@ class RuleIndex:
     def _wanted_by(self, handler: _Handler) -> Wanted:
         _, kind, rule = handler
         groups = tuple(rule.regex.groupindex.items()) if rule.is_dense else None
-        return Wanted(rule.source, rule.has, rule.starts, rule.ends, re.ASCII, True, groups, kind)
+        return Wanted(
+            rule.source,
+            rule.has,
+            rule.starts,
+            rule.ends,
+            whole=True,
+            prefixed=_takes_prefixes(kind, rule),
+            groups=groups,
+            rivals=kind,
+        )
 
     def _find_by_edges(self, edges: bytes) -> list[_Handler]:
         return [h for h, starts, ends in self._by_edge if edges.startswith(starts) or edges.endswith(ends)]
@@ -104,7 +113,7 @@ class Dispatcher:
             return (match, at.prefix_parts) if (match := rule.regex.fullmatch(text)) else None
         if match := rule.regex.fullmatch(text):
             return match, 0
-        if rule.has and kind.takes_prefixes:
+        if _takes_prefixes(kind, rule):
             for parts, start in enumerate(prefix_ends(text)):
                 if start and (match := rule.regex.fullmatch(text[start:])):
                     return match, parts
@@ -172,6 +181,10 @@ class Dispatcher:
                 for rule in filter(self._dense.__contains__, kind.rules):
                     self._guarded(format_, last, rule.method, format_, self._dense.pop(rule).frame())
                 self._guarded(format_, last, format_.finish)
+
+
+def _takes_prefixes(kind: type[Format], rule: Rule) -> bool:
+    return kind.takes_prefixes and not rule.starts
 
 
 def _may_be_cut(match: re.Match[str]) -> bool:

@@ -121,13 +121,13 @@ class Block(Text):
         return lines
 
     def frame(self) -> pl.DataFrame:
-        """Every row's `line` and `text`, and for a plain one its `stamp`."""
+        """Every row's `line` and `text`, and for a plain one its `stamp` to the microsecond."""
         whole = self.whole_lines()
         stamped = pl.lit(pl.Series(self._stamped))
         text = pl.when(stamped).then(pl.col("text").str.slice(_STAMP_WIDTH)).otherwise("text")
         frame = whole.to_frame().select(
             line=pl.int_range(self.first_number, self.first_number + len(self)),
-            stamp=pl.when(stamped).then(pl.col("text").str.head(_STAMP_WIDTH - 1)),
+            stamp=pl.when(stamped).then(pl.col("text").str.head(_STAMP.index(b"6Z"))),
             text=(text if self._stamped.any() else pl.col("text")).str.strip_chars_end(" \t"),
         )
         if self.cleaned:
@@ -135,8 +135,11 @@ class Block(Text):
         return frame
 
 
+# Polars reads a fixed number of digits three times as fast as any number.
 TIME_OF_STAMP = (
-    pl.col("stamp").str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="us", strict=False).cast(TIME)
+    pl.col("stamp")
+    .str.to_datetime("%Y-%m-%dT%H:%M:%S.%6f", time_unit="us", strict=False, cache=False)
+    .cast(TIME)
 )
 
 

@@ -29,11 +29,11 @@ def syntax_tree(regex: str, flags: int = 0) -> Any | None:
 
 
 @cache
-def for_polars(regex: str, flags: int = 0, *, possessive: bool = True) -> PolarsRegex | None:
-    """Without `possessive`, such repeats are taken to be there for speed alone."""
-    if (tree := syntax_tree(regex, flags)) is None:
+def for_polars(regex: str, *, is_rule: bool) -> PolarsRegex | None:
+    """A format's rule is ASCII, and its possessive repeats are there for speed alone."""
+    if (tree := syntax_tree(regex, re.ASCII if is_rule else 0)) is None:
         return None
-    writer = _Writer(bool(tree.state.flags & re.ASCII), set(tree.state.groupdict.values()), possessive)
+    writer = _Writer(bool(tree.state.flags & re.ASCII), set(tree.state.groupdict.values()), not is_rule)
     source = f"(?{'i' * bool(tree.state.flags & re.IGNORECASE)}:{writer.write(tree)})"
     try:
         pl.Series([""]).str.contains(source)

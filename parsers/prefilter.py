@@ -12,12 +12,14 @@ import numpy as np
 import polars as pl
 
 from .edges import Edges, as_edge
-from .line_index import TIME_OF_STAMP, WINDOW, Block, Mask, Text, holds
+from .line_index import TIME_OF_STAMP, WINDOW, Block, Mask, Rows, Text, holds
 from .polars_regex import for_polars
 from .search import TextSearch
 
 # With more candidates than this in a block, Polars is faster than Python.
 CROWDED = 2000
+# The same for lines that can be taken in columns, each of which costs Python more.
+_DENSE = 400
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,8 +30,8 @@ class Wanted:
     has: tuple[str, ...] = ()
     starts: tuple[str, ...] = ()
     ends: tuple[str, ...] = ()
-    flags: int = 0
     whole: bool = False  # a rule matches a whole line, and a pattern anywhere in it
+    prefixed: bool = False  # a whole line may follow a prefix
     groups: tuple[tuple[str, int], ...] | None = None  # names and numbers, if they may be taken in columns
     rivals: object = None  # of those that share this, one that takes a line in columns has it alone
 
@@ -50,6 +52,7 @@ class Prefilter:
                 by_text[text].append(one)
         self._wanted = wanted
         self._search, self._by_text = TextSearch(list(by_text)), list(by_text.values())
+        self._is_dense = [any(one.groups for one in some) for some in self._by_text]
         self._by_edge = [one for one in wanted if one.starts or one.ends]
         self._everywhere = [one for one in wanted if not (one.has or one.starts or one.ends)]
         self._starts = Edges(as_edge(text)[:WINDOW] for one in wanted for text in one.starts)
@@ -76,11 +79,12 @@ class Prefilter:
         return found
 
     def _search_sparse(self, block: Block) -> Candidates | None:
-        if self._everywhere and len(block) > CROWDED:
+        if self._everywhere and len(block) > min(CROWDED, _DENSE):
             return None
         found = Candidates()
         for text in filter(None, (block, block.cleaned)):
-            if (hits := self._search.find(text.data, CROWDED)) is None:
+            hits = self._search.find(text.data, CROWDED)
+            if hits is None or sum(self._is_dense[which] for which, _ in hits) > _DENSE:
                 return None
             rows = np.minimum(text.ends.searchsorted([end for _, end in hits]), len(text) - 1)
             rows = rows if text is block else block.cleaned_rows[rows]
@@ -118,9 +122,9 @@ class Prefilter:
         return found
 
 
-def _redrawn(text: Text) -> Mask:
+def _redrawn(text: Text) -> Rows:
     """A line that a progress bar redraws has several starts and ends."""
-    rows: Mask = text.control_rows[text.controls == ord("\r")]
+    rows: Rows = text.control_rows[text.controls == ord("\r")]
     return rows
 
 
@@ -129,10 +133,9 @@ def _may_match(wanted: Sequence[Wanted], lines: pl.DataFrame, among: Mask) -> Ma
         return among
     sources = []
     for one in wanted:
-        if not (regex := one.regex and for_polars(one.regex, one.flags, possessive=not one.whole)):
+        if not (regex := one.regex and for_polars(one.regex, is_rule=one.whole)):
             return among
-        # A line that is found by a fixed text may have a prefix.
-        sources.append(("^" * (not one.has) + regex.source + "$") if one.whole else regex.source)
+        sources.append(("^" * (not one.prefixed) + regex.source + "$") if one.whole else regex.source)
     text, found = lines.filter(among).select("text"), among.copy()
     found[among] = text.select(pl.any_horizontal(map(pl.col("text").str.contains, sources))).to_series()
     return found
@@ -141,14 +144,17 @@ def _may_match(wanted: Sequence[Wanted], lines: pl.DataFrame, among: Mask) -> Ma
 def _extract(wanted: Wanted, lines: pl.DataFrame, among: Mask) -> pl.DataFrame | None:
     if not (wanted.regex and wanted.groups and among.any()):
         return None
-    regex = for_polars(wanted.regex, wanted.flags, possessive=not wanted.whole)
+    regex = for_polars(wanted.regex, is_rule=wanted.whole)
     if not (regex and regex.is_exact):
         return None
-    text, source = pl.col("text"), f"^{regex.source}$" if wanted.whole else regex.source
-    # Python reads a line with several matches.
-    once = text.str.contains(source) if wanted.whole else text.str.count_matches(source) == 1
-    groups = (pl.col("groups").struct[f"g{number}"].alias(name) for name, number in wanted.groups)
-    matching = lines.filter(among).filter(once).with_columns(groups=text.str.extract_groups(source))
+    text, lines = pl.col("text"), lines.filter(among)
+    if not wanted.whole:
+        # Python reads a line with several matches.
+        lines = lines.filter(text.str.count_matches(regex.source) == 1)
+    source = f"^(?P<g0>{regex.source})$" if wanted.whole else f"(?P<g0>{regex.source})"
+    found = pl.col("groups").struct
+    groups = (found[f"g{number}"].alias(name) for name, number in wanted.groups)
+    matching = lines.with_columns(groups=text.str.extract_groups(source)).filter(found["g0"].is_not_null())
     return matching.select("line", TIME_OF_STAMP.alias("time"), "text", *groups)
 
 

@@ -54,7 +54,7 @@ def opening(
     other output. The line may follow a rank's, worker's or logger's prefix, which becomes `line.prefix`.
 
     A line with no such text can name what it `starts` or `ends` with instead. These count for eight
-    characters, a digit in them stands for any, and the line can have no prefix.
+    characters, a digit in them stands for any, and `starts` allows no prefix.
     """
 
     def mark(method: _Method) -> _Method:

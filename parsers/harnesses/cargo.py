@@ -86,7 +86,7 @@ class CargoBench(BenchmarkTool):
         if rate:
             self.report(line, case, "throughput", float(rate), unit="MB/s")
 
-    @opening(r"test (\S+) +\.\.\. FAILED", has=" ... ")
+    @opening(r"test (\S+) +\.\.\. FAILED", has="... FAILED")
     def failed(self, line: Line, name: str) -> None:
         self._failures.append((line, self._case(name)))
         if self._measures:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from ...params import Params, params_column
+from ...params import Params, params_column, params_of_pairs
 from ..format import Format, Line, dense, opening
 from .cases import Case, case_of_path
 
@@ -111,17 +111,25 @@ def identify(names: pl.DataFrame) -> pl.DataFrame:
     names = names.with_columns(cpu=pl.when(pl.len().over("pkg", "base") > 1).then(procs.fill_null("1")))
     names = names.with_columns(model=base, params=params_column({key: pl.col(key) for key in _RESERVED}))
     has_pairs = base.str.contains("=", literal=True)
-    paired = names.filter(has_pairs)
-    cases = [case_of_path(path, "=", _RESERVED) for path in paired["base"]]
-    params = [
-        (case.params | Params.from_json(more)).json
-        for case, more in zip(cases, paired["params"], strict=True)
-    ]
-    paired = paired.with_columns(
-        model=pl.Series([case.model for case in cases], dtype=pl.String),
-        params=pl.Series(params, dtype=pl.String),
+    paired = [_with_pairs(names.filter(has_pairs))] if names.select(has_pairs.any()).item() else []
+    return pl.concat([names.remove(has_pairs), *paired]).select("pkg", "name", "model", "params", "procs")
+
+
+def _with_pairs(names: pl.DataFrame) -> pl.DataFrame:
+    """`case_of_path` in columns, since a run can have as many names as lines."""
+    key, part = pl.col("key"), pl.col("part")
+    # The first part is the function's name, and never a pair.
+    parts = names.select(part=pl.col("base").str.split("/")).with_row_index().explode("part")
+    is_later = pl.col("index").diff() == 0
+    parts = parts.with_columns(key=pl.when(is_later).then(part.str.extract(r"^([A-Za-z_]\w*)=[^=]+$")))
+    is_pair = key.is_not_null() & ~key.is_in(_RESERVED) & pl.struct("index", "key").is_first_distinct()
+    parts = parts.with_columns(key=pl.when(is_pair).then(key))
+    models = (
+        parts.filter(key.is_null()).group_by("index", maintain_order=True).agg(part)["part"].list.join("/")
     )
-    return pl.concat([names.remove(has_pairs), paired]).select("pkg", "name", "model", "params", "procs")
+    pairs = [parts.drop_nulls("key").select("index", "key", value=part.str.slice(key.str.len_chars() + 1))]
+    pairs += (names.with_row_index().select("index", key=pl.lit(name), value=name) for name in _RESERVED)
+    return names.with_columns(model=models, params=params_of_pairs(pl.concat(pairs), names.height))
 
 
 @lru_cache(maxsize=16)
@@ -135,13 +143,11 @@ def cases_named(names: Sequence[tuple[str | None, str]]) -> dict[tuple[str | Non
 
 
 def _by_metric(lines: pl.DataFrame) -> pl.DataFrame:
-    words = pl.col("words")
-    rows = lines.select(
-        "line", "time", "text", "model", "params", words=pl.col("results").str.extract_all(r"\S+")
-    )
-    rows = rows.with_columns(
-        value=words.list.gather_every(2), unit=words.list.gather_every(2, offset=1)
-    ).drop("words")
-    return rows.explode("value", "unit").with_columns(
+    pair = pl.col("pair")
+    pairs = pl.col("results").str.extract_all(r"[^ \t]+ +[^ \t]+")
+    rows = lines.select("line", "time", "text", "model", "params", pair=pairs).explode("pair")
+    parts = pair.str.splitn(" ", 2).struct.rename_fields(["value", "unit"])
+    rows = rows.with_columns(parts).unnest("pair").with_columns(pl.col("unit").str.strip_chars_start())
+    return rows.with_columns(
         pl.col("value").cast(pl.Float64, strict=False), metric=pl.col("unit").replace(METRICS)
     )

@@ -65,7 +65,7 @@ class TorchCompare(Format):
         self._columns: list[str] = []
         self._cells: list[tuple[Line, str, float, dict[str, object]]] = []
 
-    @opening(r"\[-+ (.*) -+\]", has="--]")
+    @opening(r"\[-+ (.*) -+\]", ends=["--]"])
     def title(self, line: Line, label: str) -> None:
         self.closed()
         self._label = label.strip()
