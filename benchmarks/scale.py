@@ -84,19 +84,20 @@ def build(folder, jobs, one_config):
 
 
 def measure(*args):
-    """Wall seconds and peak megabytes of one command."""
+    """Wall seconds, CPU seconds and peak megabytes of one command."""
     start = time.perf_counter()
     process = subprocess.Popen([Path(sys.executable).with_name("logscan"), *args], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, args
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    cpu = usage.ru_utime + usage.ru_stime
+    return time.perf_counter() - start, cpu, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 def report(name, runs):
-    seconds = [run[0] for run in runs]
-    peak = max(run[1] for run in runs)
+    seconds, cpu, peaks = zip(*runs, strict=True)
     print(
-        f"{name:16} median {statistics.median(seconds):6.2f} s, worst {max(seconds):6.2f} s, {peak:5.0f} MB"
+        f"{name:16} median {statistics.median(seconds):6.2f} s, worst {max(seconds):6.2f} s, "
+        f"CPU {statistics.median(cpu):6.2f} s, {max(peaks):5.0f} MB"
     )
 
 

@@ -3,8 +3,18 @@
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from stored import all_rows, write
+
+from logscan.config import Config
+from logscan.ingest.rebuilding import rebuild
+from logscan.records import no_progress
+from logscan.store.folder import Store
+from logscan.store.health import verify
+from logscan.store.migration import FORMAT
+from logscan.store.reruns import load_reruns
+from logscan.store.segments import SCHEMAS
 
 RESULTS = [
     ("1001", "llama-8b", "throughput", 1873.8),
@@ -16,28 +26,42 @@ RESULTS = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def format_1(store):
-    shutil.copytree(Path(__file__).parent / "stores" / "format-1", store)
+@pytest.fixture(autouse=True, params=[1, 2], ids="format {}".format)
+def released(store, request):
+    """The results that the store was written with."""
+    shutil.copytree(Path(__file__).parent / "stores" / f"format-{request.param}", store)
+    return sorted(RESULTS + [("11101705328", "hf_Bert", "latency_ms", 31.25)] * (request.param > 1))
 
 
 def results():
     return [(row["job_id"], row["model"], row["metric"], row["value"]) for row in all_rows()]
 
 
-def test_every_row_is_there_before_and_after_a_rebuild(cli):
-    cli("store", "verify")
-    assert results() == RESULTS
-    cli("store", "rebuild")
-    assert results() == RESULTS
+def test_every_row_is_there_as_it_opens_and_when_it_is_derived_from_the_archive_alone(store, released):
+    assert verify(Store(), no_progress).damage == []
+    assert results() == released
+    rows = all_rows()
+    rebuild(Store(), Config())
+    shutil.rmtree(store / "tables")
+    rebuild(Store(), Config())
+    assert all_rows() == rows
+    assert verify(Store(), no_progress).damage == []
 
 
-def test_it_takes_new_jobs(cli):
+def test_it_takes_new_jobs_and_is_then_of_todays_format(cli, released):
     cli("import", write("more.csv", "job_id,time,model,latency_ms\n2004,2024-05-04,ranker,11\n"))
-    assert results() == [*RESULTS, ("2004", "ranker", "latency_ms", 11)]
+    assert results() == [*released, ("2004", "ranker", "latency_ms", 11)]
+    assert Store().format() == FORMAT
+
+
+def test_a_column_that_is_added_later_needs_no_migration(monkeypatch):
+    for table, schema in SCHEMAS.items():
+        monkeypatch.setitem(SCHEMAS, table, pl.Schema({**schema, "later": pl.Int64}))
+        assert Store().snapshot().read(table)["later"].unique().to_list() == [None]
 
 
 def test_its_rerun_serves_as_a_baseline(cli):
     write("logscan.toml", "[models.toy]\ncommand = \"echo 'cpu  eval  toy  1.200x'\"\nmetric = 'speedup'\n")
-    rerun = cli.json("reproduce", "toy", "--device", "cpu", "--baseline", "local-2617020b", "--replicates", 3)
+    baseline = load_reruns(Store())[0]["id"]
+    rerun = cli.json("reproduce", "toy", "--device", "cpu", "--baseline", baseline, "--replicates", 3)
     assert [replicate["speedup"] for replicate in rerun["baseline"]["replicates"]] == [1.5] * 3

@@ -1,8 +1,11 @@
 """Deriving again, verify, rebuild, prune, compaction and the format version."""
 
+import errno
 import gzip
 import json
+import shlex
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
@@ -13,8 +16,10 @@ from logscan.api.collect import import_files
 from logscan.api.workspace import Workspace
 from logscan.fixtures.server import PyTorchCI
 from logscan.parsers import registry
+from logscan.store import durable, pruning
 from logscan.store.folder import Store
 from logscan.store.reruns import load_reruns, save_rerun
+from logscan.store.state import load_state, save_state
 
 
 @pytest.fixture
@@ -130,6 +135,59 @@ def test_prune_removes_every_copy_of_a_job_or_none(cli):
     assert cli.json("store", "prune", "--before", "2021-01-01", "--yes")["jobs"] == []
     cli("store", "prune", JOBS[0].job_id, "--yes")
     assert {row["job_id"] for row in all_rows()} == {str(JOBS[1].job_id)}
+
+
+def test_pruned_rows_stay_out_when_their_table_is_imported_again():
+    table = write("t.csv", "model,time,latency_ms,job_id\na,2024-01-01,1,101\na,2024-01-02,2,102\n")
+    import_files(table)
+    pruning.remove(Store(), pruning.plan(Store(), ["101"], None, []))
+    for flags in ({}, {"branch": "main"}):
+        import_files(table, **flags)
+        assert [row["job_id"] for row in all_rows()] == ["102"]
+
+
+@pytest.mark.parametrize("jobs_at_once", [200, 2])
+def test_prune_frees_a_full_disk(store, monkeypatch, jobs_at_once):
+    import_files(*write_logs(JOBS[:6]))
+    capacity, replacing = sum(map(len, contents(store).values())), durable.replacing
+
+    @contextmanager
+    def on_a_full_disk(path):
+        with replacing(path) as file:
+            yield file
+            if sum(map(len, contents(store).values())) + file.tell() > capacity:
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(durable, "replacing", on_a_full_disk)
+    monkeypatch.setattr(pruning, "_JOBS_WHEN_FULL", jobs_at_once)
+    pruning.remove(Store(), pruning.plan(Store(), [str(job.job_id) for job in JOBS[:5]], None, []))
+    assert [row["job_id"] for row in all_rows()] == [str(JOBS[5].job_id)]
+    assert len(list(store.glob("archive/*/*.gz"))) == 1 and not Store().removal.exists()
+
+
+def test_a_remedy_names_the_store_and_a_rebuild_says_what_it_lost(cli):
+    import_files(*write_logs(JOBS[:2]), store="my store")
+    shutil.rmtree("my store/tables/jobs")
+    next(Path("my store").glob("archive/*/*.gz")).unlink()
+    remedy = cli("list", "--store", "my store", code=2).stderr.split("`")[1]
+    assert "(1) are lost" in cli(*shlex.split(remedy)[1:]).stderr
+    assert len(all_rows("my store")) == 1
+
+
+def test_state_outlasts_a_rebuild_and_its_damage_is_found(cli, store):
+    assert load_state(Store(), "watch") == {}
+    save_state(Store(), "watch", {"sent": [1]})
+    cli("store", "rebuild")
+    assert load_state(Store(), "watch") == {"sent": [1]}
+    write(store / "state/watch.json", (store / "state/watch.json").read_text().replace("1", "2", 1))
+    assert "watch.json" in cli("store", "verify", code=1).stdout
+
+
+def test_a_long_job_is_cut_on_the_terminal_and_whole_as_data(cli):
+    write("logscan.toml", PATTERN)
+    import_files(write("1001.log", "".join(f"loaded llama in {n}.5 s\n" for n in range(700))))
+    assert "200 more results" in cli("show", "1001").stdout
+    assert len(cli("show", "1001", "--format", "csv").stdout.splitlines()) == 701
 
 
 def test_a_lost_receipt_is_never_passed_over_and_a_fetch_restores_it(cli, store):
