@@ -83,6 +83,21 @@ class Decision:
         return matches(model, self.model) and matches(metric, self.metric)
 
 
+@dataclass(frozen=True, kw_only=True)
+class GateRule:
+    """What `check` fails on, for some series. None leaves a setting as it is."""
+
+    model: str = "*"
+    metric: str = "*"
+    min_change: float | None = None  # in percent
+    max_change: float | None = None
+    strict: bool | None = None
+    missing: str | None = None  # fail or warn
+
+    def covers(self, model: str, metric: str) -> bool:
+        return matches(model, self.model) and matches(metric, self.metric)
+
+
 def matches(name: str, wanted: str) -> bool:
     # Brackets are common in benchmark names, so only * and ? are special.
     return fnmatchcase(name, wanted.replace("[", "[[]"))
@@ -107,6 +122,7 @@ class Config:
     accepted: tuple[Decision, ...] = ()
     excluded: tuple[Decision, ...] = ()
     muted: tuple[Decision, ...] = ()
+    gates: tuple[GateRule, ...] = ()
     renamed: Renames = Renames()
 
     def definition(self, model: str) -> UserModel | None:
@@ -138,10 +154,16 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
         accepted=decisions("accepted"),
         excluded=decisions("excluded"),
         muted=decisions("muted"),
+        gates=tuple(map(_gate_rule, data.get("gates", ()))),
         renamed=Renames(
             **{f.name: _newest_names(data.get("renamed", []), f.name, file) for f in fields(Renames)}
         ),
     )
+
+
+def _gate_rule(entry: dict[str, Any]) -> GateRule:
+    sizes = {key: float(str(value).removesuffix("%")) for key, value in entry.items() if "change" in key}
+    return GateRule(**entry | sizes)
 
 
 def _newest_names(entries: list[dict[str, str]], kind: str, file: Path) -> dict[str, str]:

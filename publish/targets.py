@@ -108,6 +108,21 @@ def _number_in_workflow() -> int | None:
     return int(ref[1]) if ref else None
 
 
+def base_of_job() -> tuple[str | None, str | None, str | None]:
+    """The base commit, base branch and head branch of the pull request that this CI job runs for."""
+    with suppress(LookupError, TypeError, AttributeError):
+        pull = _event()["pull_request"]
+        return str(pull["base"]["sha"]), pull["base"].get("ref"), (pull.get("head") or {}).get("ref")
+    with suppress(LookupError, TypeError):
+        queued = _event()["merge_group"]
+        return str(queued["base_sha"]), str(queued["base_ref"]).removeprefix("refs/heads/"), None
+    # A merged-results pipeline runs on the target's tip, any other on the merge base.
+    commit = setting("CI_MERGE_REQUEST_TARGET_BRANCH_SHA") or setting("CI_MERGE_REQUEST_DIFF_BASE_SHA")
+    base = setting("GITHUB_BASE_REF") or setting("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+    head = setting("GITHUB_HEAD_REF") or setting("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME")
+    return commit or None, base or None, head or None
+
+
 def name_of_job() -> str:
     """The same on every push, so that each job of a workflow keeps a comment of its own."""
     return "/".join(filter(None, map(setting, ("GITHUB_WORKFLOW", "GITHUB_JOB", "CI_JOB_NAME"))))
