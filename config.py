@@ -163,7 +163,7 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
 
 def _gate_rule(entry: dict[str, Any]) -> GateRule:
     sizes = {key: float(str(value).removesuffix("%")) for key, value in entry.items() if "change" in key}
-    return GateRule(**entry | sizes)
+    return GateRule(**{**entry, **sizes})
 
 
 def _newest_names(entries: list[dict[str, str]], kind: str, file: Path) -> dict[str, str]:

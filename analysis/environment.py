@@ -54,6 +54,13 @@ def machines_of(points: pl.DataFrame) -> FieldValues:
     return found
 
 
+def machine_values(points: pl.DataFrame, field: str) -> list[str | None]:
+    """Each point's value of a field that `machines_of` named."""
+    if field in MACHINE_FIELDS:
+        return points[field].to_list()
+    return [_mapping(text).get(field) if text else None for text in points["context"]]
+
+
 def _columns(points: pl.DataFrame, names: Sequence[str]) -> FieldValues:
     columns = map(points.get_column, names)
     stated = {column.name: column.to_list() for column in columns if column.null_count() < len(column)}

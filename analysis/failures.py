@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,10 @@ def passes_of(points: pl.DataFrame) -> np.ndarray:
     if statuses.null_count() == len(statuses):
         return np.ones(len(statuses), dtype=bool)
     return np.array([not is_failure(status) for status in statuses.to_list()], dtype=bool)
+
+
+def count_streaks(failed: Sequence[bool]) -> int:
+    return sum(now and not was for was, now in pairwise([False, *failed]))
 
 
 def shifts_in_passes(passed: np.ndarray) -> list[Shift]:

@@ -1,28 +1,37 @@
 """`check`: judges a new run against its history."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Unpack
 
-import polars as pl
-
-from ..analysis.gates.check import CheckResult, check_job
+from ..analysis.gates.check import check_runs
+from ..analysis.gates.results import CheckResult
+from ..config import GateRule, matches
 from ..errors import LogscanError
 from ..ingest.options import InputFlags, InputOptions, lists_input_flags
-from ..records import JobResults
+from ..records import JobResults, same_commit
+from ..store.history import History
+from ..store.nothing_found import no_such
+from .baseline import choose_baseline
 from .compare_inputs import is_local, series_of_jobs
+from .decisions import warn_of_idle_gates
 from .jobs import load_job
-from .rates import read_rate
+from .rates import read_percent, read_rate
 from .workspace import PathLike, Workspace, reference_to
 
 
 @lists_input_flags
 def check(
     job: PathLike | int,
-    *,
+    *more: PathLike | int,
     model: str | None = None,
     metric: str | None = None,
     false_alarm_rate: float | str = 0.01,
+    min_change: float | str | None = None,
+    max_change: float | str | None = None,
+    strict: bool | None = None,
+    base: str | None = None,
     where: Mapping[str, str] | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
@@ -30,41 +39,77 @@ def check(
 ) -> list[CheckResult]:
     """Judges a log, or a job by its id or URL, against its history, worst first. Stores nothing.
 
-    `false_alarm_rate` is for the whole job. `where` limits the baseline. `model` names nameless results.
+    `more` are further runs of the same commit. `false_alarm_rate` is for the whole job. `min_change` and
+    `max_change` are in percent; they and `strict` override [[gates]]. `base` and `where` limit the baseline.
+    `model` chooses the results to list, and names those that name no model.
     """
-    rate, reference, ws = read_rate(false_alarm_rate), reference_to(job), Workspace(store, config)
-    options = InputOptions.of(flags, metric=metric, model=model)
-    results = _one_run(load_job(ws, reference, options=options), reference)
-    history = ws.history()
-    named = any(m.model for m in results.measurements)
-    stored = history.job(str(results.job.job_id))
-    ours = stored.filled_from(results.job) if stored else results.job
-    # A local log that the store does not hold is the newest run, whatever its clock said, but for --time.
-    logged = min((m.time for m in results.measurements if m.time), default=None)
-    start = (
-        (ours.run_time or logged or ours.time)
-        if stored or options.facts.time or not is_local(reference)
-        else None
+    rate, ws = read_rate(false_alarm_rate), Workspace(store, config)
+    given = GateRule(
+        min_change=read_percent(min_change, "--min-change"),
+        max_change=read_percent(max_change, "--max-change"),
+        strict=strict,
     )
-    namesakes = history.jobs().filter(pl.col("name") == ours.name)["job_id"].to_list() if ours.name else []
+    references = [reference_to(one) for one in (job, *more)]
+    options, history = InputOptions.of(flags, metric=metric, model=model), ws.history()
+    runs, held = _load_runs(ws, history, references, options)
+    local = all(map(is_local, references))
+    # A local log that the store does not hold is the newest run, whatever its clock said, but for --time.
+    newest = local and not (held or options.facts.time)
+    choice = choose_baseline(ws, history, runs, newest=newest, local=local, base=base, where=where or {})
     # A log with no results is judged only to name the models that its job used to have.
-    series = history.series(metric=metric, where=where) if named or namesakes else []
-    run = [one for one in series_of_jobs(ws, [results], metric, where or {}, series) if one.key.model]
-    checked = check_job(replace(results, job=ours), run, series, rate, start=start, namesakes=namesakes)
-    if not run and not any(result.finding for result in checked):
-        raise LogscanError(_why_nothing(results, reference))
-    return checked
+    named = any(m.model for m in runs[0].measurements)
+    series = history.series(metric=metric, where=where) if named or choice.namesakes else []
+    new = [one for one in series_of_jobs(ws, runs, metric, where or {}, series) if one.key.model]
+    checked = check_runs(runs, new, series, rate, choice, [*ws.config.gates, given])
+    if not new and not any(result.finding for result in checked):
+        raise LogscanError(_why_nothing(runs[0], references[0]))
+    warn_of_idle_gates(ws.config, checked, history)
+    return _of_model(checked, ws.config.renamed.model.get(model, model), references[0]) if model else checked
 
 
-def _one_run(jobs: Sequence[JobResults], reference: str) -> JobResults:
+def _load_runs(
+    ws: Workspace, history: History, references: Sequence[str], options: InputOptions
+) -> tuple[list[JobResults], bool]:
+    """The runs, each with an id of its own, and whether the store holds any."""
+    if len({os.path.realpath(one) if is_local(one) else one for one in references}) < len(references):
+        raise LogscanError("one run is named twice. Run the benchmark again, and name both logs.")
+    runs: list[JobResults] = []
+    held = False
+    for reference in references:
+        for run in _runs_in(load_job(ws, reference, options=options), reference):
+            if references[1:] and not run.measurements:
+                raise LogscanError(_why_nothing(run, reference))
+            stored = history.job(str(run.job.job_id))
+            job, held = stored.filled_from(run.job) if stored else run.job, held or stored is not None
+            if any(other.job.job_id == job.job_id for other in runs):  # two runs can print the same bytes
+                job = replace(job, job_id=f"{job.job_id}-{len(runs) + 1}")
+            runs.append(replace(run, job=job))
+    commits = [run.job.commit for run in runs if run.job.commit]
+    if other := next((commit for commit in commits if not same_commit(commit, commits[0])), None):
+        raise LogscanError(
+            f"these runs are of different commits, {commits[0][:10]} and {other[:10]}. check judges runs of "
+            "one commit; `logscan compare` compares two."
+        )
+    return runs, held
+
+
+def _runs_in(jobs: Sequence[JobResults], reference: str) -> Sequence[JobResults]:
     jobs = [one for one in jobs if one.measurements] or jobs[:1]
     if not jobs:
         raise LogscanError(f"{reference} holds no log. Name a log file, a job id or a job's URL.")
-    if len(jobs) > 1:
+    if len(jobs) > 1 and (len({one.job.commit for one in jobs}) > 1 or not jobs[0].job.commit):
         raise LogscanError(
-            f"{reference} holds {len(jobs):,} runs, and check judges one. Name one, or use compare."
+            f"{reference} holds {len(jobs):,} runs, and check judges those of one commit. Name one, "
+            "or use compare."
         )
-    return jobs[0]
+    return jobs
+
+
+def _of_model(checked: list[CheckResult], model: str, reference: str) -> list[CheckResult]:
+    chosen = [r for r in checked if r.model == model] or [r for r in checked if matches(r.model, model)]
+    if not chosen:
+        raise LogscanError(no_such(reference, "model", model, sorted({r.model for r in checked})))
+    return chosen
 
 
 def _why_nothing(results: JobResults, reference: str) -> str:

@@ -1,7 +1,9 @@
 """Warns of decisions in logscan.toml that match nothing stored, as a misspelt one would."""
 
 import logging
+from collections.abc import Sequence
 
+from ..analysis.gates.results import CheckResult
 from ..config import Config
 from ..records import same_commit
 from ..store.history import History
@@ -29,3 +31,9 @@ def warn_of_idle_decisions(config: Config, history: History) -> None:
                 idle.append(f"{section} job {one.job}")
     if idle:
         log.warning("these decisions in %s match nothing in the store: %s.", config.path, "; ".join(idle))
+
+
+def warn_of_idle_gates(config: Config, checked: Sequence[CheckResult], history: History) -> None:
+    models = {*history.models(), *(result.model for result in checked)} if config.gates else set()
+    if idle := [rule.model for rule in config.gates if not any(rule.covers(m, rule.metric) for m in models)]:
+        log.warning("these [[gates]] in %s match no model: %s.", config.path, ", ".join(idle))

@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 import polars as pl
 
-from logscan.analysis.gates.check import check_job
+from logscan.analysis.gates.check import check_runs
 from logscan.analysis.gates.comparison import Side, compare_sides
 from logscan.analysis.gates.thresholds import advise
 from logscan.records import POINTS, Job, JobResults, Series, SeriesKey
@@ -64,7 +64,7 @@ def check_rates(rng, draw, histories):
         history = [series(row, f"{n:02}") for n, row in enumerate(draw(rng, (MODELS, 30)))]
         run = [series(np.zeros(1), one.key.model, first_job=30) for one in history]
         results = sorted(
-            check_job(JobResults(Job(job_id="30"), []), run, history, 0.01), key=lambda r: r.model
+            check_runs([JobResults(Job(job_id="30"), [])], run, history, 0.01), key=lambda r: r.model
         )
         limits = np.array([[result.limit] for result in results])
         caught = (np.mean(fresh + size > limits) for size in (5, 10, 25))

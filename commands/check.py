@@ -14,6 +14,7 @@ from .options import (
     Format,
     FormatOption,
     MetricOption,
+    MinChangeOption,
     RateOption,
     StoreOption,
     WhereOption,
@@ -31,11 +32,32 @@ app = typer.Typer()
 @app.command()
 @with_input_flags
 def check(
-    job: Annotated[str, typer.Argument(metavar="LOG|JOB_ID", help="A log, - for stdin, a job id or a URL.")],
+    runs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="RUN...", help="A log, - for stdin, a job id or a URL. Several: runs of one commit."
+        ),
+    ],
     false_alarm_rate: RateOption = "0.01",
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="For results that name no model.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="List only this model, with * and ?. Also names results that name none."
+        ),
+    ] = None,
     metric: MetricOption = None,
     where: WhereOption = None,
+    min_change: MinChangeOption = None,
+    max_change: Annotated[
+        str | None, typer.Option(metavar="PCT", help="Fail on any change for the worse over this percentage.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on a result that cannot be judged.")] = False,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COMMIT", help="End the baseline at this commit. Default: the pull request's base."
+        ),
+    ] = None,
     comment: CommentOption = None,
     comment_key: CommentKeyOption = None,
     *,
@@ -44,27 +66,32 @@ def check(
     config: ConfigOption = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Gate a new run against its history.
+    """Gate a new run against the main branch's history.
 
     Exits with 1 if a model regressed, began to fail or went missing. The false-alarm rate is for the whole
     job. Stores nothing. Under GitHub Actions it also writes the step summary and annotations.
 
     \b
     Example:
-      logscan check benchmark.log --where branch=main
+      logscan check benchmark.log
+      logscan check first.log second.log --min-change 5 --max-change 50
       logscan check 11101705328
     """
     from ..api import check as api
     from ..reports import github
-    from ..reports.checks import check_view, thin_history
+    from ..reports.checks import check_view, why_unjudged
     from ..reports.view import Paragraph
 
     pull_request = comment_target(comment)
     found = api.check(
-        job,
+        *runs,
         model=model,
         metric=metric,
         false_alarm_rate=false_alarm_rate,
+        min_change=min_change,
+        max_change=max_change,
+        strict=strict or None,
+        base=base,
         where=read_pairs(where),
         store=store,
         config=config,
@@ -78,7 +105,7 @@ def check(
         tell(f"warning: {failure}" + (" The report is in the step summary instead." if path else ""))
         if path:
             _append_summary([Paragraph(f"This report is here instead of in a comment: {failure}")], path)
-    if format is not Format.table and (warning := thin_history(found)):
+    if format is not Format.table and (warning := why_unjudged(found)):
         tell(f"warning: {warning}")
     if os.environ.get("GITHUB_ACTIONS") == "true":
         # The runner reads commands from both streams, so those formats that are piped stay clean.

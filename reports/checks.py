@@ -2,64 +2,135 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import median
 
 from ..analysis.gates.baseline import ENOUGH_RUNS
-from ..analysis.gates.check import CheckResult
+from ..analysis.gates.results import CheckResult, Reason, as_slowdown
 from .names import series_names
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View, filled_columns
-from .wording import change_in_words, count, number
+from .wording import amount, change_in_words, count, percent
 
-# Results that ask nothing of the reader are listed only up to a screenful.
+# Results that ask nothing of the reader are listed only up to a screenful, and the others up to several.
 _ROUTINE = ("insufficient", "already-failing", "muted", "pass")
 _ROUTINE_SHOWN = 20
+_OTHERS_SHOWN = 100
+_NOTES_SHOWN = 12
 _TONES: dict[str, Tone] = {"pass": "good", "improvement": "good", "muted": "dim", "accepted": "dim"}
+# For each reason, its words and the remedy that holds for all results alike.
+_REASONS: dict[Reason, tuple[str, str]] = {
+    "short-history": (
+        "too little history",
+        f"A number needs {ENOUGH_RUNS} earlier runs: fetch or import more.",
+    ),
+    "new": (
+        "no history under these names",
+        "If they were renamed, say so under [[renamed]] in logscan.toml.",
+    ),
+    "ambiguous": ("the log is ambiguous", ""),
+    "renamed-job": ("no history under this job's name", ""),
+    "other-settings": ("the history has other settings", ""),
+    "other-branch": (
+        "no earlier run on the main branch",
+        "The stored runs are later, or of other branches: fetch more, or choose with --where branch=NAME.",
+    ),
+}
+
+Named = tuple[str, CheckResult]
 
 
 def check_view(results: Sequence[CheckResult]) -> View:
     named = list(zip(series_names([r.series for r in results]), results, strict=True))
     tally = ", ".join(f"{n:,} {verdict}" for verdict, n in Counter(r.verdict for r in results).items())
-    blocks: list[Block] = [
-        Heading(_headline(results)),
-        Paragraph(f"{count(len(results), 'result')}: {tally}."),
-    ]
-    if thin := thin_history(results):
-        blocks.append(Paragraph(Span(thin, "warn")))
-    routine = [i for i, r in enumerate(results) if r.verdict in _ROUTINE]
-    unshown = set(routine[_ROUTINE_SHOWN:])
-    shown = [pair for i, pair in enumerate(named) if i not in unshown]
-    blocks += _tables(shown)
+    blocks: list[Block] = [Heading(_headline(named))]
+    if sensitivity := _sensitivity(results):
+        blocks.append(Paragraph(sensitivity))
+    blocks.append(Paragraph(f"{count(len(results), 'result')}{_against(results)}: {tally}."))
+    if unjudged := why_unjudged(results):
+        blocks.append(Paragraph(Span(unjudged, "warn")))
+    routine = [i for i, r in enumerate(results) if r.verdict in _ROUTINE and not r.finding]
+    others = sorted(set(range(len(results))) - set(routine))
+    unshown = {*routine[_ROUTINE_SHOWN:], *others[_OTHERS_SHOWN:]}
+    blocks += _tables([pair for i, pair in enumerate(named) if i not in unshown])
     if unshown:
-        blocks.append(
-            Paragraph(Span(f"{len(unshown):,} more with no finding: --format csv lists all.", "dim"))
-        )
+        which = "" if any(results[i].finding for i in unshown) else " with no finding"
+        blocks.append(Paragraph(Span(f"{len(unshown):,} more{which}: --format csv lists all.", "dim")))
     if notes := _notes([(label, r) for label, r in named if r.value is not None]):
-        blocks += [Heading("Notes"), *map(Paragraph, notes)]
+        blocks += [Heading("Notes"), *map(Paragraph, notes[:_NOTES_SHOWN])]
     return View(results, blocks)
 
 
-def _headline(results: Sequence[CheckResult]) -> str:
-    if findings := sum(r.finding for r in results):
-        return f"Check failed: {count(findings, 'finding')}"
-    verdicts = {r.verdict for r in results}
-    if suspects := sum(r.verdict == "suspect" for r in results):
-        return f"No findings, but {count(suspects, 'suspect result')}"
-    if "insufficient" not in verdicts:
-        return "No findings"
-    judged = verdicts - {"insufficient", "muted"}
-    return "No findings, but not every result could be judged" if judged else "Not judged: too little history"
+def _headline(named: Sequence[Named]) -> str:
+    results = [r for _, r in named]
+    verdicts, findings = {r.verdict for r in results}, [pair for pair in named if pair[1].finding]
+    moved = _largest_move(findings or named)
+    if "insufficient" in verdicts and not verdicts - {"insufficient", "muted", "missing", "unreported"}:
+        failed = f". Check failed: {count(len(findings), 'finding')}" if findings else ""
+        return f"Not judged: {_REASONS[_reasons(results)[0]][0]}{failed}{moved}"
+    if findings:
+        return f"Check failed: {count(len(findings), 'finding')}{moved}"
+    if suspects := [pair for pair in named if pair[1].verdict == "suspect"]:
+        return f"No findings, but {count(len(suspects), 'suspect result')}{_largest_move(suspects)}"
+    for verdict, caveat in (
+        ("missing", "results are missing"),
+        ("switched", "the settings changed"),
+        ("insufficient", "not every result could be judged"),
+    ):
+        if verdict in verdicts:
+            return f"No findings, but {caveat}{moved}"
+    return f"No findings{moved}"
 
 
-def thin_history(results: Sequence[CheckResult]) -> str | None:
-    thin = sum(r.verdict == "insufficient" for r in results)
-    if not thin:
+def _largest_move(named: Sequence[Named]) -> str:
+    worse = [(label, r) for label, r in named if r.slowdown > 1 and r.direction and r.verdict != "muted"]
+    if not worse:
+        return ""
+    label, result = max(worse, key=lambda pair: pair[1].slowdown)
+    return f". Worst: {label} {result.metric} {percent(result.change_pct, signed=True)}"
+
+
+def _sensitivity(results: Sequence[CheckResult]) -> str | None:
+    """What the gate could have seen."""
+    slowdowns = [
+        as_slowdown(-r.detectable_pct if r.direction == "higher" else r.detectable_pct, r.direction)
+        for r in results
+        if r.detectable_pct is not None and r.verdict not in ("muted", "switched")
+    ]
+    if not slowdowns:
         return None
-    return (
-        f"{thin:,} of {count(len(results), 'result')} could not be judged. A number needs {ENOUGH_RUNS} "
-        "earlier runs: fetch or import more history."
-    )
+    usual, blind = median(slowdowns), sum(slowdown > 2 for slowdown in slowdowns)
+    size = f"a slowdown of {percent(100 * (usual - 1))}" if usual < 10 else "no slowdown under ten times"
+    if len(slowdowns) == 1:
+        return f"The gate would catch {size}."
+    doubling = f"; {count(blind, 'series', 'series')} cannot catch a doubling" if blind else ""
+    return f"The gate would catch {size} in the median series{doubling}."
 
 
-def _tables(named: Sequence[tuple[str, CheckResult]]) -> list[Table]:
+def _against(results: Sequence[CheckResult]) -> str:
+    runs = max(len(r.values) for r in results)
+    branches = " and ".join(sorted({r.baseline_branch for r in results if r.baseline_branch}))
+    return f" of {runs} runs" * (runs > 1) + f" against {branches}" * bool(branches)
+
+
+def _reasons(results: Sequence[CheckResult]) -> list[Reason]:
+    """The commonest first."""
+    seen = Counter(r.reason or "short-history" for r in results if r.verdict == "insufficient")
+    return [reason for reason, _ in seen.most_common()]
+
+
+def why_unjudged(results: Sequence[CheckResult]) -> str | None:
+    sentences = []
+    for reason in _reasons(results):
+        own = [r for r in results if r.verdict == "insufficient" and (r.reason or "short-history") == reason]
+        words, remedy = _REASONS[reason]
+        note = own[0].note or ""
+        remedy = remedy or f"{note[:1].upper()}{note[1:]}."
+        sentences.append(
+            f"{len(own):,} of {count(len(results), 'result')} could not be judged: {words}. {remedy}"
+        )
+    return " ".join(sentences) or None
+
+
+def _tables(named: Sequence[Named]) -> list[Table]:
     """One table of numbers and one of statuses and absences. That with the worst result comes first."""
     tables: dict[bool, list[dict[str, Cell]]] = {}
     for label, r in named:
@@ -71,38 +142,51 @@ def _tables(named: Sequence[tuple[str, CheckResult]]) -> list[Table]:
             row |= {"status": r.status, "note": "; ".join(_remarks(r))}
         else:
             row |= {
-                "value": number(r.value),
-                "baseline": number(r.baseline),
-                "limit": number(r.limit),
-                "change": change_in_words(r.change_pct, r.interval_pct),
+                "value": _amount(r.value, r),
+                "baseline": _amount(r.baseline, r),
+                "limit": _amount(r.limit, r),
+                "change": percent(r.change_pct, signed=bool(r.change_pct)),
                 "runs": f"{r.n:,}",
             }
         tables.setdefault(r.value is None, []).append(row)
     return [filled_columns(rows) for rows in tables.values()]
 
 
+def _amount(value: float | None, result: CheckResult) -> str:
+    unit = result.series.unit
+    return amount(value, None if unit in ("x", "count") else unit)
+
+
 def _remarks(r: CheckResult) -> list[str]:
-    switch = r.variant_change and f"compared across a change of settings, {r.variant_change}"
-    return [remark for remark in (switch, r.value is not None and r.status, r.note) if remark]
+    remarks = [
+        r.variant_change and f"compared across a change of settings, {r.variant_change}",
+        r.value is not None and r.status,
+        r.note if r.reason in (None, "short-history") else None,  # the others are said at the top
+        r.machine and f"compared with the runs on {r.machine}",
+        *(
+            f"{d.field} also differs, {d.before or 'absent'} → {d.after or 'absent'}"
+            for d in r.differences[:3]
+        ),
+    ]
+    return [remark for remark in remarks if remark]
 
 
-def _notes(named: Sequence[tuple[str, CheckResult]]) -> list[str]:
-    """Each remark once, after the models that it is about."""
+def _notes(named: Sequence[Named]) -> list[str]:
+    """Each remark once, after the series that it is about."""
     subjects: dict[str, dict[str, None]] = {}
     for label, result in named:
         for remark in _remarks(result):
-            subjects.setdefault(remark, {})[label] = None
+            subjects.setdefault(remark, {})[f"{label} {result.metric}"] = None
     return [
-        f"{', '.join(names) if len(names) <= 5 else count(len(names), 'model')}: {remark.rstrip('.')}."
+        f"{', '.join(names) if len(names) <= 3 else f'{len(names):,} series'}: {remark.rstrip('.')}."
         for remark, names in subjects.items()
     ]
 
 
 def in_words(r: CheckResult) -> str:
     """One result as a sentence."""
-    if r.baseline is None:
-        what = r.status if r.value is None else number(r.value)
-    else:
-        what = f"{number(r.value)} against a median of {number(r.baseline)} over {count(r.n, 'run')}"
+    what = r.status if r.value is None else _amount(r.value, r)
+    if r.baseline is not None:
+        what = f"{what} against a median of {_amount(r.baseline, r)} over {count(r.n, 'run')}"
         what += f", {change_in_words(r.change_pct, r.interval_pct)}" if r.change_pct is not None else ""
     return "; ".join(filter(None, [what, *_remarks(r)])) + "."

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ..analysis.gates.check import CheckResult
+from ..analysis.gates.results import CheckResult
 from . import markdown
-from .checks import in_words, thin_history
+from .checks import in_words, why_unjudged
 from .escaping import printable
 from .names import series_names
 from .view import Block
@@ -28,10 +28,10 @@ def step_summary(blocks: Sequence[Block], used: int) -> bytes:
 def annotations(results: Sequence[CheckResult]) -> str:
     errors: list[tuple[str, str]] = []
     warnings: list[tuple[str, str]] = []
-    if thin := thin_history(results):
-        warnings.append(("insufficient history", thin))
+    if unjudged := why_unjudged(results):
+        warnings.append(("not judged", unjudged))
     for result, label in zip(results, series_names([r.series for r in results]), strict=True):
-        if result.finding or result.verdict in ("suspect", "unreported"):
+        if result.finding or result.verdict in ("suspect", "unreported", "missing", "switched"):
             message = f"{label} {result.metric}: {in_words(result)}"
             (errors if result.finding else warnings).append((f"{result.verdict} in {label}", message))
     return _commands("error", errors) + _commands("warning", warnings)

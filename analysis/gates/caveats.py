@@ -16,14 +16,14 @@ _MOST_DECIMALS = 15
 _SELECTABLE = ("runner", "runner_type", "gpu")
 
 
-def is_last_digit(value: float, line: str | None, baseline: Baseline) -> bool:
+def is_last_digit(value: float, line: str | None, level: float, earlier: np.ndarray) -> bool:
     """Whether the value is one step of its last printed decimal from a baseline printed as coarsely."""
     decimals = [len(number[1]) for number in _DECIMAL.finditer(line or "") if float(number[0]) == value]
     if not decimals or max(decimals) > _MOST_DECIMALS:
         return False
     step = 10.0 ** -max(decimals)
-    steps = baseline.sample / step
-    return abs(value - baseline.level) < 1.001 * step and bool(np.abs(steps - steps.round()).max() < 1e-6)
+    steps = earlier / step
+    return abs(value - level) < 1.001 * step and bool(np.abs(steps - steps.round()).max() < 1e-6)
 
 
 def noisy_machine_field(points: pl.DataFrame, baseline: Baseline) -> str | None:

@@ -10,13 +10,13 @@ import polars as pl
 
 from ...metrics import Direction, is_passing
 from ...records import VARIANT_FIELDS, Series, SeriesKey
+from ..failures import count_streaks, passes_of
 from ..fitting import numbers
 from ..levels import Level
 from .baseline import ENOUGH_RUNS
-from .difference import RUNS_FOR_OWN_NOISE, BorrowedNoise, NoiseSource, Uncertainty, between_runs, within_runs
-from .limits import Gate, margins
+from .costs import Costs, predict_costs
+from .difference import RUNS_FOR_OWN_NOISE, BorrowedNoise, Uncertainty, between_runs, within_runs
 from .pairing import describe_switch
-from .prior_runs import count_spells, failure_record
 
 # The chance that any series of a comparison gets a verdict from noise alone.
 _FALSE_ALARM_RATE = 0.05
@@ -72,15 +72,19 @@ def contrasts(pairs: Sequence[Pair]) -> list[Contrast]:
 
 def _borrowed_noise(pairs: Sequence[Pair]) -> dict[int, BorrowedNoise]:
     noisy = {i: one for i, pair in enumerate(pairs) if (one := _noise_source(pair))}
-    gates = [replace(Gate.of(one), worse=None) for one in noisy.values()]
-    borrowed = {}
-    # Either side may hold the outlier.
-    for i, gate, found in zip(noisy, gates, margins(gates, _FALSE_ALARM_RATE / 2), strict=True):
-        level = abs(gate.baseline.level) or 1
-        source: NoiseSource = "history" if noisy[i] is pairs[i].past else "runs"
-        outlier = found.rare / level
-        borrowed[i] = BorrowedNoise(gate.noise.deviation / level, gate.noise.df, outlier, source)
-    return borrowed
+    if not noisy:
+        return {}
+    costs = [Costs.of(one) for one in noisy.values()]
+    prediction = predict_costs(costs, np.empty((len(costs), 0)))
+    spread = prediction.around_level
+    # Either side may hold the outlier, in either direction.
+    outliers = spread.margin(_FALSE_ALARM_RATE / 2 / len(costs), 1, prediction.level_runs)
+    return {
+        i: BorrowedNoise(deviation, n - 1, outlier, "history" if one is pairs[i].past else "runs")
+        for (i, one), deviation, n, outlier in zip(
+            noisy.items(), spread.deviation.tolist(), spread.n.tolist(), outliers.tolist(), strict=True
+        )
+    }
 
 
 def _runs(one: Series) -> int:
@@ -154,8 +158,8 @@ def _of_statuses(result: Contrast, pair: Pair) -> Contrast:
         verdict = "failing"
     elif shares[1] == 0 and shares[0] >= 0.5:
         verdict = "fixed"
-    record = failure_record([past], result.metric) if past and verdict in ("failing", "fixed") else []
-    if count_spells(record) > 1:
+    record = (~passes_of(past.points)).tolist() if past and verdict in ("failing", "fixed") else []
+    if count_streaks(record) > 1:
         usual = sum(record) / len(record)
         chance = usual ** failed[1] if verdict == "failing" else (1 - usual) ** runs[1]
         if chance > _FLUKE:

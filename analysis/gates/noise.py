@@ -30,11 +30,19 @@ class RecentRuns:
         """`values` is right-aligned, at least LEVEL_RUNS wide, and has two values or more in each row."""
         trend, local = running_medians(values, LEVEL_RUNS), running_medians(values, _STREAK_WINDOW)
         # Three runs or more at another level were a temporary shift, and say nothing of the noise.
-        shifted = np.abs(local - trend) > OUTLIER_DEVIATIONS * deviations(values - local)[:, None]
+        reach = OUTLIER_DEVIATIONS * deviations(values - local)[:, None]
+        shifted = _in_streaks(values - trend > reach) | _in_streaks(trend - values > reach)
         residuals = values - np.where(shifted, local, trend)
         # The middle one of three time scales, so that a dip which has just ended is not the level.
         scales = [medians(values[:, -runs:]) for runs in (_SHORT_TERM_RUNS, LEVEL_RUNS, _LONG_TERM_RUNS)]
         return cls(np.sort(scales, axis=0)[1], residuals, deviations(residuals))
+
+
+def _in_streaks(marked: np.ndarray) -> np.ndarray:
+    """Which of the marked points are among three or more in a row."""
+    middles = np.pad(marked[:, :-2] & marked[:, 1:-1] & marked[:, 2:], ((0, 0), (2, 2)))
+    found: np.ndarray = middles[:, :-2] | middles[:, 1:-1] | middles[:, 2:]
+    return found
 
 
 def deviations(residuals: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ Everything here is a cost: the logarithm of a time, or of a rate's inverse, so t
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,8 +19,9 @@ _SERIES_PER_SPIKY = 20
 # Margins widen by as much as past spikes exceeded normal noise, times an allowance, up to a bound.
 TAIL_ALLOWANCE = 1.4
 MOST_WIDENING = 7.0
+_RUNS_FOR_WIDENING = 20
 # Widening stops short of a doubling.
-_WIDEST_MARGIN = math.log(1.9)
+_WIDEST_MARGIN = math.log(1.85)
 # Runs of one commit share part of their error, so several need at least this factor.
 _LEAST_WIDENING_OF_SEVERAL = 1.15
 # A job's common factor is put down to its machine up to this many of its usual deviations.
@@ -40,10 +41,14 @@ class Spread:
     ceiling: np.ndarray  # far beyond the series' worst run; no margin is wider
 
     @classmethod
-    def of(cls, residuals: np.ndarray) -> "Spread":
+    def of(cls, residuals: np.ndarray, families: np.ndarray) -> "Spread":
         deviation, n, filled = deviations(residuals), counts(residuals), np.nan_to_num(residuals)
         ceiling = filled.max(axis=1) + np.maximum(math.log(2), 2 * deviation)
-        return cls(deviation, n, _widening(filled, deviation, int(n.sum())), ceiling)
+        widening = np.ones(len(n))
+        for family in np.unique(families):
+            kin = families == family
+            widening[kin] = _widening(filled[kin], deviation[kin], int(n[kin].sum()))
+        return cls(deviation, n, widening, ceiling)
 
     def normal_margin(self, rate: float, runs: np.ndarray | int, level_runs: np.ndarray) -> np.ndarray:
         """Student's prediction limit, on one side, for the mean of so many runs."""
@@ -55,7 +60,9 @@ class Spread:
         normal = self.normal_margin(rate, runs, level_runs)
         # A spike seldom comes twice in a row.
         widening = np.maximum(self.widening ** (1 / runs), np.where(runs > 1, _LEAST_WIDENING_OF_SEVERAL, 1))
-        widened = np.maximum(np.minimum(normal * widening, _WIDEST_MARGIN), normal)
+        # Student's t for a short history already allows for much the same doubt.
+        base = replace(self, n=np.maximum(self.n, _RUNS_FOR_WIDENING)).normal_margin(rate, runs, level_runs)
+        widened = np.maximum(np.minimum(base * widening, _WIDEST_MARGIN), normal)
         found: np.ndarray = np.minimum(widened, self.ceiling)
         return found
 
@@ -101,16 +108,30 @@ class Prediction:
         found: np.ndarray = self.level[:, None] + side * margin
         return found
 
+    def detectable(self, rate: float, runs: np.ndarray | int = 1) -> np.ndarray:
+        """The rise in cost of one series that crosses its limit nine times in ten."""
+        plain, adjusted = (
+            spread.margin(rate / len(self.level), runs, self.level_runs) + normal_isf(0.1) * spread.deviation
+            for spread in (self.around_level, self.around_expected)
+        )
+        found: np.ndarray = np.minimum(plain, adjusted)
+        return found
+
 
 def predict(
-    past: np.ndarray, jobs: np.ndarray, new: np.ndarray, level_runs: np.ndarray | int = LEVEL_RUNS
+    past: np.ndarray,
+    jobs: np.ndarray,
+    new: np.ndarray,
+    level_runs: np.ndarray | int = LEVEL_RUNS,
+    families: np.ndarray | None = None,
 ) -> Prediction:
     """`past` holds each series' last costs, right-aligned, and `jobs` numbers the job of each, from 0.
 
     `new` has a column for each run to judge. `level_runs` says how many runs show the present level, where
-    an accepted change leaves fewer than usual.
+    an accepted change leaves fewer than usual. Series with one number in `families` have like tails.
     """
     plain = RecentRuns.of(past)
+    families = np.zeros(len(past)) if families is None else families
     # Counts and sizes that never move would hold the median at zero.
     moves = plain.deviation > LEAST_NOISE
     factors = common_factors(plain.residuals[moves], jobs[moves], jobs.max() + 1)
@@ -128,8 +149,8 @@ def predict(
         plain.level,
         np.minimum(np.minimum(counts(past), LEVEL_RUNS), level_runs),
         expected + of_new,
-        Spread.of(plain.residuals),
-        Spread.of(adjusted.residuals - of_past),
+        Spread.of(plain.residuals, families),
+        Spread.of(adjusted.residuals - of_past, families),
     )
 
 

@@ -1,102 +1,139 @@
-"""Which of the store's runs came before a job, which were like it, and what they lead us to expect of it."""
+"""Which of the store's runs are a job's baseline: those of the main branch that came before it."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from itertools import dropwhile
 
+import numpy as np
 import polars as pl
 
-from ...metrics import is_passing
-from ...records import JobResults, Measurement, Series
-from .baseline import ENOUGH_RUNS, accepted_positions
+from ...records import TIME, JobResults, Series, SeriesKey, same_commit
 
-_RECENT_RUNS = 30
-
-
-def before(results: JobResults, history: Sequence[Series], start: datetime | None) -> list[Series]:
-    """The history without the job, its copies, and whatever came after its own points or after `start`."""
-    job_id = pl.col("job_id")
-    copies = job_id.is_in(_copies(results.measurements, history))
-    later = (job_id == results.job.job_id).cum_max()
-    if start:
-        later |= (pl.col("time") > start).fill_null(False)
-    earlier = (replace(one, points=one.points.remove(later | copies)) for one in history)
-    return [one for one in earlier if one.points.height]
+_MAIN_BRANCHES = ("main", "master", "trunk")
+_PULL_REQUEST = "pull-request:"
+_COLUMNS = ("job_id", "value", "time", "commit", "branch")
 
 
-def _copies(measurements: Sequence[Measurement], history: Sequence[Series]) -> list[str]:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BaselineChoice:
+    """What is known of where the checked runs stand in the history."""
+
+    places: Mapping[str, datetime | None] = field(default_factory=dict)  # the time that sorts each commit
+    start: datetime | None = None  # when they ran, unless they are the newest
+    base: datetime | None = None  # the place of the commit to compare with
+    base_branch: str | None = None  # a pull request's target
+    head_branch: str | None = None  # and its own
+    any_branch: bool = False  # the user chose the branch
+    namesakes: Collection[str] = ()  # the jobs that have the same name
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PriorRuns:
+    series: list[Series]
+    jobs: list[str]  # oldest first
+    branches: Mapping[tuple[object, ...], str]  # of the baseline, for each source that has several
+
+    def branch_of(self, key: SeriesKey) -> str | None:
+        return self.branches.get(_source(key))
+
+
+def prior_runs(runs: Sequence[JobResults], history: Sequence[Series], choice: BaselineChoice) -> PriorRuns:
+    """The history without the runs themselves, their copies, other branches, and whatever came later."""
+    if not history:
+        return PriorRuns([], [], {})
+    heights = [one.points.height for one in history]
+    sources = {source: n for n, source in enumerate(dict.fromkeys(_source(one.key) for one in history))}
+    points = pl.DataFrame([pl.concat([one.points[name] for one in history]) for name in _COLUMNS])
+    place = pl.col("commit").replace_strict(choice.places, default=None, return_dtype=TIME)
+    points = points.with_columns(
+        series=np.repeat(np.arange(len(history)), heights),
+        source=np.repeat([sources[_source(one.key)] for one in history], heights),
+        place=pl.coalesce(place, "time") if choice.places else "time",
+    )
+    own = pl.col("job_id").is_in([run.job.job_id for run in runs])
+    chosen = {} if choice.any_branch else _main_branches(points.remove(own), choice)
+    on_main = pl.col("branch").is_null() | ~pl.col("source").is_in(list(chosen))
+    for source, names in chosen.items():
+        on_main |= (pl.col("source") == source) & pl.col("branch").is_in(names)
+    copies = pl.col("job_id").is_in([job for run in runs for job in _copies(run, history, points)])
+    later = _is_later(runs, points.filter(on_main), choice)
+    # Where times are missing or tie, only the order tells what came after a stored run.
+    no_earlier = (pl.col("time") >= pl.col("time").filter(own).min()).fill_null(True).over("series")
+    later = later.fill_null(False) | (own.cum_max().over("series") & no_earlier & (choice.base is None))
+    kept = points.select(on_main & ~(own | copies | later)).to_series()
+
+    masks = np.split(kept.to_numpy(), np.cumsum(heights)[:-1])
+    series = [_only(one, mask) for one, mask in zip(history, masks, strict=True) if mask.any()]
+    order = points.filter(kept).with_columns(at=pl.int_range(pl.len()).over("series"))
+    order = order.group_by("job_id").agg(pl.min("place", "time"), pl.max("at"))
+    branches = {source: " and ".join(chosen[n]) for source, n in sources.items() if chosen.get(n)}
+    return PriorRuns(series, order.sort("place", "time", "at", "job_id")["job_id"].to_list(), branches)
+
+
+def _source(key: SeriesKey) -> tuple[object, ...]:
+    return key.service, key.repo, key.test_config
+
+
+def _only(series: Series, mask: np.ndarray) -> Series:
+    at = mask.nonzero()[0]
+    if len(at) == len(mask):
+        return series
+    return replace(series, points=series.points.head(len(at)) if at[-1] < len(at) else series.points[at])
+
+
+def _main_branches(points: pl.DataFrame, choice: BaselineChoice) -> dict[int, list[str]]:
+    """For each source: the pull request's target, else the main branch, else the branch with most runs."""
+    seen = defaultdict(list)
+    counted = points.drop_nulls("branch").group_by("source", "branch").agg(n=pl.n_unique("job_id"))
+    for source, branch, _ in counted.sort("n", "branch", descending=[True, False]).iter_rows():
+        seen[source].append(branch)
+
+    def choose(branches: list[str]) -> list[str]:
+        for wanted in ((choice.base_branch,), _MAIN_BRANCHES):
+            if found := [name for name in branches if name.removeprefix("refs/heads/") in wanted]:
+                return found
+        return [
+            name for name in branches if not name.startswith(_PULL_REQUEST) and name != choice.head_branch
+        ][:1]
+
+    return {source: choose(branches) for source, branches in seen.items()}
+
+
+def _is_later(runs: Sequence[JobResults], on_main: pl.DataFrame, choice: BaselineChoice) -> pl.Expr:
+    place, after_start = pl.col("place"), pl.col("time") > choice.start if choice.start else pl.lit(False)
+    if choice.base:
+        return place > choice.base
+    commit = next((run.job.commit for run in runs if run.job.commit), None)
+    stored = on_main.drop_nulls(["commit", "place"]).unique("commit").select("commit", "place").iter_rows()
+    # A re-run of an old commit is judged at that commit's place.
+    own_place = next((at for name, at in stored if commit and name and same_commit(name, commit)), None)
+    if own_place is None:
+        return after_start
+    return (
+        pl.when(pl.col("commit").is_null() | (place == own_place))
+        .then(after_start)
+        .otherwise(place > own_place)
+    )
+
+
+def _copies(run: JobResults, history: Sequence[Series], points: pl.DataFrame) -> list[str]:
     """The ids under which the same results are held, as pasted rows are: the same times and values."""
     printed = defaultdict(list)
-    for m in measurements:
+    for m in run.measurements:
         # Counts and statuses repeat from job to job, so they identify none.
         if m.time and m.value is not None and m.unit != "count":
             printed[m.model, m.metric].append((m.time, m.value))
+    if not printed:
+        return []
+    # A pasted row may have lost the fraction of its second, and some digits.
+    second, every_time = timedelta(seconds=1), [time for ours in printed.values() for time, _ in ours]
+    meanwhile = points.filter(pl.col("time").is_between(min(every_time) - second, max(every_time)))
     same: dict[str, bool] = {}
-    for one in history:
-        if ours := printed.get((one.key.model, one.key.metric)):
+    for n, job_id, time, held in meanwhile.select("series", "job_id", "time", "value").iter_rows():
+        if ours := printed.get(history[n].key[:2]):
             times, values = zip(*ours, strict=True)
-            # A pasted row may have lost the fraction of its second, and some digits.
-            meanwhile = pl.col("time").is_between(min(times) - timedelta(seconds=1), max(times))
-            roundings = {*values, *(round(value, digits) for value in values for digits in range(3, 7))}
-            for job_id, value in one.points.filter(meanwhile).select("job_id", "value").iter_rows():
-                same[job_id] = same.get(job_id, True) and value in roundings
+            if min(times) - second <= time <= max(times):
+                agrees = held in values or any(round(v, d) == held for v in values for d in range(3, 7))
+                same[job_id] = same.get(job_id, True) and agrees
     return [job_id for job_id, agrees in same.items() if agrees]
-
-
-def is_new(trouble: Sequence[bool]) -> bool:
-    """Whether trouble now would be news, given which earlier runs had it, oldest first.
-
-    It is not if the last run had it, or if it comes and goes. One past spell among enough runs is forgiven.
-    """
-    recent = trouble[-_RECENT_RUNS:]
-    return bool(recent) and not recent[-1] and count_spells(recent) <= (len(recent) >= ENOUGH_RUNS)
-
-
-def count_spells(trouble: Sequence[bool]) -> int:
-    return sum(now and not was for was, now in zip([False, *trouble], trouble, strict=False))
-
-
-def _jobs(series: Series) -> list[str]:
-    return series.points["job_id"].to_list()
-
-
-def failure_record(related: Sequence[Series], metric: str) -> list[bool]:
-    """For each run that has a point in these series, oldest first, whether `metric` failed in it."""
-    failed = {
-        run
-        for one in related
-        if one.key.metric == metric
-        for run, status in zip(_jobs(one), one.points["status"], strict=True)
-        if status and not is_passing(status)
-    }
-    return [run in failed for run in _in_order(related)]
-
-
-def _in_order(series: Sequence[Series]) -> list[str]:
-    """Every run of these series, oldest first. Without times, the longest series gives the order."""
-    times: dict[str, int] = {}
-    for one in sorted(series, key=lambda one: -one.points.height):
-        times |= zip(_jobs(one), one.points["time"].dt.epoch().fill_null(0).to_list(), strict=True)
-    return sorted(times, key=times.__getitem__)
-
-
-def like_runs(
-    known: Mapping[str, Sequence[Series]], models: int, history: Sequence[Series], namesakes: Collection[str]
-) -> list[str]:
-    """The earlier runs of the same shard and configuration, oldest first.
-
-    They hold most of the job's `models`. `known` gives those models' series, and `namesakes` the jobs
-    that share its name.
-    """
-    shared = Counter(run for kin in known.values() for run in {run for one in kin for run in _jobs(one)})
-    alike = {run for run, n in shared.items() if n > models / 2}
-    wanted = alike.intersection(namesakes) or alike or set(namesakes)
-    return [run for run in _in_order(history) if run in wanted]
-
-
-def absence_record(series: Series, peers: Sequence[str]) -> list[bool]:
-    """Whether each peer lacked this series, from its first run or its last accepted change onward."""
-    present = set(_jobs(series)[max(accepted_positions(series, series.points), default=0) :])
-    return list(dropwhile(bool, (run not in present for run in peers)))

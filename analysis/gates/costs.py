@@ -1,0 +1,87 @@
+"""Turns series into costs: a scale on which higher is worse, and a difference is a share of the level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ...records import Series
+from ..fitting import LARGEST, numbers
+from ..job_effects import job_numbers
+from ..levels import median
+from ..matrices import right_aligned
+from .baseline import accepted_positions, worse_sign
+from .noise import LEVEL_RUNS
+from .prediction import HISTORY_RUNS, Prediction, predict
+
+# Fewer zeros than this among measurements are broken runs, not the series' range.
+_BROKEN_SHARE = 0.25
+_SERIES_FOR_A_FAMILY = 5
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Costs:
+    """The newest runs of a series."""
+
+    metric: str
+    points: pl.DataFrame
+    values: np.ndarray
+    sign: int  # 1 where a higher value is worse
+    unit: float | None  # what counts as 100% in a series that reaches zero; None on a log scale
+    new_levels: Sequence[int]  # the positions of accepted changes and of switches of settings
+
+    @classmethod
+    def of(cls, series: Series) -> "Costs":
+        """Needs a series with at least one value."""
+        points = series.points
+        if points["value"].has_nulls():
+            points = points.filter(points["value"].is_not_null())
+        if points.height > HISTORY_RUNS:
+            points = points.tail(HISTORY_RUNS)
+        values, unit = numbers(points), None
+        if (least := values.min()) <= 0:
+            if least == 0 and series.key.unit != "count" and (values == 0).mean() < _BROKEN_SHARE:
+                points, values = points.filter(values > 0), values[values > 0]
+            else:
+                unit = float(np.abs(values).mean()) or 1
+        starts = accepted_positions(series, points)
+        if "variant" in points.columns:
+            starts += (np.flatnonzero(np.diff(points["variant"].rle_id().to_numpy())) + 1).tolist()
+        return cls(
+            series.key.metric, points, values, worse_sign(series.direction), unit, sorted({*starts} - {0})
+        )
+
+    def to_cost(self, values: np.ndarray) -> np.ndarray:
+        if self.unit:
+            return np.asarray(self.sign * values.clip(-LARGEST, LARGEST) / self.unit)
+        costs: np.ndarray = self.sign * np.log(np.minimum(np.maximum(values, 1 / LARGEST), LARGEST))
+        return costs
+
+    def to_value(self, cost: float) -> float:
+        value = self.sign * cost * self.unit if self.unit else np.exp(min(self.sign * cost, 700))
+        return float(f"{value:.14g}")  # a logarithm and back would blur the last digits
+
+    def levelled(self) -> np.ndarray:
+        """The costs, with those from before each new level moved to it, so that they still tell the noise."""
+        costs = self.to_cost(self.values)
+        for start, stop in zip(self.new_levels, [*self.new_levels[1:], len(costs)], strict=False):
+            costs[:start] += median(costs[start:stop][:LEVEL_RUNS]) - median(costs[:start][-LEVEL_RUNS:])
+        return costs
+
+    @property
+    def level_runs(self) -> int:
+        return len(self.values) - max(self.new_levels, default=0)
+
+
+def predict_costs(series: Sequence[Costs], new: np.ndarray) -> Prediction:
+    """For series of two runs or more. `new` has a row of costs for each."""
+    lengths = [len(one.values) for one in series]
+    width = max(*lengths, LEVEL_RUNS)
+    jobs = job_numbers(*(pl.concat([one.points[name] for one in series]) for name in ("job_id", "time")))
+    by_series = right_aligned(np.split(jobs, np.cumsum(lengths)[:-1]), width, fill=0)
+    past = right_aligned([one.levelled() for one in series], width)
+    # One metric's spikes, such as a time to first token's, say little of another's. Rare metrics are pooled.
+    _, metrics, sizes = np.unique([one.metric for one in series], return_inverse=True, return_counts=True)
+    families = np.where(sizes[metrics] >= _SERIES_FOR_A_FAMILY, metrics, -1)
+    return predict(past, by_series, new, np.array([one.level_runs for one in series]), families)

@@ -1,0 +1,97 @@
+"""Finds the stored series of each new result, or the reason why it has none."""
+
+import json
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from ...records import VARIANT_FIELDS, Series, SeriesKey
+from ..variants import differing_fields, join_replaced_variants
+from .baseline import ENOUGH_RUNS
+from .pairing import clashes, describe_switch, pair_up
+from .results import Reason
+
+
+def by_model(series: Sequence[Series]) -> dict[str, list[Series]]:
+    found = defaultdict(list)
+    for one in series:
+        found[one.key.model].append(one)
+    return found
+
+
+class Counterparts:
+    def __init__(self, run: Sequence[Series], prior: Sequence[Series], history: Sequence[Series]) -> None:
+        """`prior` is the baseline, and `history` all that is stored."""
+        self._stored = _by_name(history)
+        self.by_model = {model: join_replaced_variants(kin) for model, kin in by_model(prior).items()}
+        self.earlier = [one for kin in self.by_model.values() for one in kin]
+        self._earlier = _by_name(self.earlier)
+        pairs = pair_up([one.key for one in run], [one.key for one in self.earlier], VARIANT_FIELDS)
+        self.past = {i: self.earlier[j] for i, j in pairs.items()}
+        self._drop_false_switches(run)
+        self.matched = {one.key for one in self.past.values()}
+        # A run that goes back to earlier settings has a history of its own.
+        variants = _by_name(prior)
+        for i, one in enumerate(run):
+            if i not in self.past or clashes(one.key, self.past[i].key):
+                own = [old for old in variants.get(_name(one.key), ()) if not clashes(one.key, old.key)]
+                if len(own) == 1:
+                    self.past[i] = own[0]
+                    self.matched.add(own[0].key)
+
+    def _drop_false_switches(self, run: Sequence[Series]) -> None:
+        """A variant was replaced only if it ran up to now, beside those that stay."""
+        past = self.past
+        switched = {i for i, one in past.items() if one.key != run[i].key and clashes(run[i].key, one.key)}
+        if not switched:
+            return
+        last_runs = {one.key[:2]: one.points["job_id"][-1] for i, one in past.items() if i not in switched}
+        new_kind_of_job = len({run[i].key.model for i in past}) < len(by_model(run)) / 2
+        for i in switched:
+            if new_kind_of_job or last_runs.get(run[i].key[:2]) not in (None, past[i].points["job_id"][-1]):
+                del past[i]
+
+    def why_none(self, key: SeriesKey) -> tuple[Reason, str | None]:
+        """For a result without a counterpart: the reason, and what to do."""
+        namesakes = [one.key for one in self._earlier.get(_name(key), ())]
+        if len(fitting := [other for other in namesakes if other.fits(key)]) > 1:
+            field = differing_fields(fitting)[0]
+            choices = dict.fromkeys(shlex.quote(f"{field}={_as_text(getattr(k, field))}") for k in fitting)
+            where = " or ".join(f"--where {choice}" for choice in list(choices)[:3])
+            return "ambiguous", f"it fits {len(fitting)} series; choose one with {where}"
+        if not namesakes:
+            return ("other-branch" if _name(key) in self._stored else "new"), None
+        nearest = min(namesakes, key=lambda other: len(clashes(key, other)))
+        if "test_config" in (fields := clashes(key, nearest)):
+            old, new = (json.dumps(one.test_config, ensure_ascii=False) for one in (nearest, key))
+            remedy = f"if the job was renamed, add to logscan.toml: [[renamed]] job_name = {old}, to = {new}"
+            return "renamed-job", remedy
+        if not fields:
+            return "ambiguous", "another result of this job has the one series that it fits"
+        ours, theirs = (", ".join(f"{f}={_as_text(getattr(k, f))}" for f in fields) for k in (key, nearest))
+        return "other-settings", f"it has {ours}, and its history has {theirs}"
+
+
+def recent_switch(one: Series, past: Series) -> str | None:
+    """The change of settings, if it came with this run or so lately that the baseline spans it."""
+    if past.key != one.key and (switch := describe_switch(past.key, one.key)):
+        return switch
+    if "variant" not in past.points.columns:
+        return None
+    variants = past.points["variant"].tail(ENOUGH_RUNS).unique(maintain_order=True)
+    return " -> ".join(variants) if len(variants) > 1 else None
+
+
+def _name(key: SeriesKey) -> tuple[object, ...]:
+    return key.model, key.metric, key.params
+
+
+def _by_name(series: Sequence[Series]) -> Mapping[tuple[object, ...], list[Series]]:
+    found = defaultdict(list)
+    for one in series:
+        found[_name(one.key)].append(one)
+    return found
+
+
+def _as_text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)

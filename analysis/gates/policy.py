@@ -1,0 +1,84 @@
+"""What a team has said `check` should fail on: flags, [[gates]], and decisions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+from ...config import GateRule
+from ...errors import LogscanError
+from ...metrics import is_counter
+from ...records import Job, Series
+from .results import FINDINGS, CheckResult
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    min_change: float | None = None  # in percent
+    max_change: float | None = None
+    strict: bool = False
+    missing: str = "fail"
+
+    @classmethod
+    def of(cls, rules: Sequence[GateRule], model: str, metric: str) -> "Policy":
+        """For each setting, the last rule that covers the series and gives one."""
+        stated = {
+            field.name: value
+            for rule in rules
+            if rule.covers(model, metric)
+            for field in fields(cls)
+            if (value := getattr(rule, field.name)) is not None
+        }
+        policy = cls(**stated)
+        if policy.max_change is not None and policy.max_change < (policy.min_change or 0):
+            raise LogscanError(
+                f"for {model} {metric}, the max change of {policy.max_change:g}% is under the min change of "
+                f"{policy.min_change:g}%. See --min-change, --max-change and [[gates]] in logscan.toml."
+            )
+        return policy
+
+
+def apply_policy(result: CheckResult, policy: Policy, series: Series, jobs: Sequence[Job]) -> CheckResult:
+    """The result with its final verdict, and whether that is a finding."""
+    if series.muted:
+        return replace(result, verdict="muted", reason=None, note=series.muted)
+    if policy.min_change is not None or policy.max_change is not None:
+        result = _within_sizes(result, policy)
+    reasons = [c.reason for c in series.accepted if any(c.begins_at(job.job_id, job.commit) for job in jobs)]
+    if reasons and result.verdict in (*FINDINGS, "suspect"):
+        return replace(result, verdict="accepted", note=reasons[0])
+    if result.verdict in ("insufficient", "unreported", "changed"):
+        finding = policy.strict and not is_counter(result.metric)
+    else:
+        finding = result.verdict in FINDINGS and not (
+            result.verdict == "missing" and policy.missing == "warn"
+        )
+    return replace(result, finding=True) if finding else result
+
+
+def _within_sizes(result: CheckResult, policy: Policy) -> CheckResult:
+    if (
+        not (result.direction and result.baseline)
+        or result.change_pct is None
+        or result.verdict == "switched"
+    ):
+        return result
+    sign, least, most = -1 if result.direction == "higher" else 1, policy.min_change or 0, policy.max_change
+    # Rounding keeps 110 against 100 from being over 10%.
+    worse_pct = round(sign * result.change_pct, 9)
+
+    def bounded(pct: float | None) -> float | None:
+        return most if pct is None else max(pct if most is None else min(pct, most), least)
+
+    scale = sign * abs(result.baseline) / 100
+    limit_pct = bounded(None if result.limit is None else (result.limit - result.baseline) / scale)
+    result = replace(
+        result,
+        limit=None if limit_pct is None else result.baseline + scale * limit_pct,
+        detectable_pct=bounded(result.detectable_pct),
+    )
+    if most is not None and worse_pct > most and result.verdict not in ("regression", "failing"):
+        return replace(result, verdict="regression", reason=None, note=f"over the max change of {most:g}%")
+    if 0 < worse_pct < least and result.verdict in ("regression", "suspect"):
+        return replace(
+            result, verdict="pass", note=f"beyond the noise, but under the min change of {least:g}%"
+        )
+    return result
