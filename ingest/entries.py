@@ -10,6 +10,7 @@ import xxhash
 
 from ..params import Params
 from ..parsers.results import ParsedJob, to_frame
+from ..parsers.tables.repetitions import hashed
 from ..records import (
     JOB_COLUMN_IN_ROWS,
     JOB_KEY,
@@ -201,10 +202,12 @@ def _with_job_ids(rows: pl.DataFrame, digest: str) -> pl.DataFrame:
     if not rows["job_id"].has_nulls():
         return rows
     run = ["time", "commit", "runner", "suite", "service", "repo", "test_config"]
-    turn = pl.int_range(pl.len()).over(pl.struct(*dict.fromkeys([*run, *SeriesKey._fields])).hash())
+    turn = pl.int_range(pl.len()).over(hashed(*map(pl.col, dict.fromkeys([*run, *SeriesKey._fields]))))
+    rows = rows.with_columns(turn=turn).with_columns(run=hashed(*map(pl.col, [*run, "turn"])))
+    # Spelt out once for each run: for every row, the text would take more memory than the table.
     parts = (pl.col(name).to_physical().cast(pl.String).fill_null("") for name in run)
-    rows = rows.with_columns(run=pl.concat_str(*parts, turn, separator="\0"))
-    runs = rows.filter(pl.col("job_id").is_null())["run"].unique()
-    ids = [f"row-{xxhash.xxh3_64_hexdigest((digest + name).encode())}" for name in runs]
-    made_up = pl.col("run").replace_strict(runs, ids, default=None, return_dtype=pl.String)
-    return rows.with_columns(pl.coalesce("job_id", made_up)).drop("run")
+    runs = rows.select(*run, "turn", "run").filter(pl.col("run").is_first_distinct())
+    names = runs.select(pl.concat_str(*parts, "turn", separator="\0")).to_series()
+    ids = [f"row-{xxhash.xxh3_64_hexdigest((digest + name).encode())}" for name in names]
+    made_up = pl.col("run").replace_strict(runs["run"], ids, default=None, return_dtype=pl.String)
+    return rows.with_columns(pl.coalesce("job_id", made_up)).drop("run", "turn")

@@ -102,7 +102,7 @@ def test_a_well_known_param_is_one_even_with_one_value():
 
 
 def test_round_numbers_beside_an_unknown_metric_are_params():
-    rows = read("name,M,K,bleu\nm,256,64,0.312\nm,512,128,0.377\n").rows
+    rows = read("model,M,K,bleu\nm,256,64,0.312\nm,512,128,0.377\n").rows
     assert rows.select("metric", "params").rows()[1] == ("bleu", '{"k":"128","m":"512"}')
 
 
@@ -190,6 +190,7 @@ def test_two_runs_of_one_day_are_no_repetitions():
         ("name,speedup\nsum,1.5\nmax,OOM\nmean,2\nb,3\nTotal,6.5\n", {}, [1.5, None, 2, 3]),
         ("benchmark;bleu\na;0,5\n", {}, [0.5]),
         ("name,time\na,1.5\nsum,12\n", {}, [1.5, 12]),
+        ("name,size,time\nsort,1000,45678.5\nsort,2000,51234\n", {}, [45678.5, 51234]),
         ("threads,throughput\n1,10\n8,70\n", {"model": "m"}, [10, 70]),
         ("| Name | Time (ms) |\n|-|-|\n| a | 1.5 |\n", {}, [1.5]),
         ("name,speedup\na,1.5\n\nspeedup,unit,name\n2,x,b\n", {}, [1.5, 2]),

@@ -334,6 +334,7 @@ def test_a_bad_flag_says_what_is_allowed(flags):
         f"test\tUNKNOWN STEP\t{T1} hf_Bert      1.2122\n",
         "Benchmark      Time     CPU  Iterations\nBM_copy       12 ns   12 ns    58000000\n",
         "hf_Bert      1.2122\n",
+        "name,version\nnumpy,1.26\ntorch,2.1\n",
         f"{T1} throughput: 512.5\n",
         f"{T1} Loading the model from disk\n" * 3 + f"{T1} step 12\n" * 200,
         "2023-02-03 10:00:00 starting up\n2023-02-03 10:00:01 loss 0.5\n",

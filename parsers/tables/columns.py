@@ -127,7 +127,11 @@ def _field_of(grid: Grid, position: int) -> str | None:
 
 def _is_duration(grid: Grid, position: int) -> bool:
     is_number = grid.mostly(position, NUMBER_LIKE) and key(grid.headers[position]) == "time"
-    return is_number and not grid.mostly(position, f"{TIME_LIKE}|{_DATE_AS_NUMBER}")
+    if not is_number or grid.mostly(position, TIME_LIKE):
+        return False
+    others = (i for i in range(len(grid.headers)) if i != position and grid.mostly(i, NUMBER_LIKE))
+    has_values = any(hint_at(grid, i) in (None, "statistic") for i in others)
+    return not (has_values and all(re.search(_DATE_AS_NUMBER, cell) for cell in grid.sample(position)))
 
 
 def _fields(grid: Grid, fields: dict[str, int], taken: set[int]) -> dict[str, int]:

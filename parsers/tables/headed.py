@@ -113,7 +113,9 @@ def _one_run_header(lines: Sequence[str], options: TableOptions) -> Header | Non
     for separator in (one for one in SEPARATORS[:4] if can_split(text, one)):
         header = split_header(text, separator)
         roles = set(_roles(header, options))
-        names_model = "model" in roles or (options.model and "value" in roles)
+        # A list of packages has names and numbers too.
+        is_results = "value" in roles or options.unit or {"model", "benchmark"} & set(map(key, header.names))
+        names_model = is_results and ("model" in roles or (options.model and "value" in roles))
         is_header = len(header.names) > 1 and not any(map(_IS_NUMBER.match, header.names))
         if names_model and is_header and "dev" not in header.names and _is_regular(header, lines[1:21]):
             return header
