@@ -244,6 +244,12 @@ def test_googles_bytes_count_in_1024s_in_every_version():
     assert results(f"{header}BM_a   SKIPPED: 'no device'\n") == {"BM_a run_status": "skipped"}
 
 
+def test_googles_counters_are_skipped_if_their_names_are_unclear():
+    table = "Benchmark  Time  CPU Iterations a long counter name       hits\nBM_a  5 ns  4 ns  900  1k  2\n"
+    assert results(table) == {"BM_a time": (5, "ns"), "BM_a cpu_time": (4, "ns")}
+    assert "skipped the counters" in parsed(table).warnings[0]
+
+
 def test_namesakes_in_two_executables_stay_apart():
     google = text_of("google-1.7.txt")
     assert {"slowed executable=google-1.7 time", "slowed executable=other time"} <= set(
@@ -390,6 +396,21 @@ def test_benchmarkdotnets_jobs_stay_apart_without_their_generated_names():
         for job in ("Job-ABCDEF(Runtime=.NET 8.0)", "Short(LaunchCount=1)")
     )
     assert {row.params["job"] for row in rows_of(log)} == {"Runtime=.NET 8.0", "Short"}
+
+
+def test_a_benchmarkdotnet_param_may_be_named_like_a_setting():
+    rows = "".join(f"| A | {job} | {job} | {n} | 5.0 ns | 0.1 ns |\n" for job in ("x", "y") for n in (1, 2))
+    assert set(results(f"| Method | Job | Runtime | IterationCount | Mean | Error |\n{rows}")) == {
+        f"A IterationCount={n} job={job} time" for job in ("x", "y") for n in (1, 2)
+    }
+
+
+def test_asv_gives_one_failure_for_each_param():
+    log = text_of("asv-after.txt").replace("1/2 failed", "failed").replace("244±50ns", " failed ")
+    assert [row.params.get("param1") for row in rows_of(log) if row.model == "toy.time_one_param"] == [
+        "1",
+        "100",
+    ]
 
 
 def test_asv_reads_its_tables_of_params():

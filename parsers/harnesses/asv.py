@@ -30,6 +30,7 @@ class Asv(BenchmarkTool):
     def start(self) -> None:
         super().start()
         self._commit = self._environment = self._benchmark = ""
+        self._has_failed = False
         self._table: list[str] = []  # its first rule and the lines under it, up to the first row
         self._by_commit: defaultdict[str, list[tuple[Line, Case, str]]] = defaultdict(list)
 
@@ -37,6 +38,9 @@ class Asv(BenchmarkTool):
     def step(self, line: Line, text: str) -> None:
         self._table = [text] if self._benchmark and re.fullmatch("=[= ]+", text) else []
         if self._table:
+            if self._has_failed:  # the table says so again, for each param
+                self._by_commit[self._commit].pop()
+            self._has_failed = False
             return
         self._benchmark = ""
         if commit := re.match(r"For .* commit (?:hash )?([0-9a-f]{7,40})\b", text):
@@ -44,7 +48,7 @@ class Asv(BenchmarkTool):
         elif text.startswith("Benchmarking "):
             self._environment = text.removeprefix("Benchmarking ")
         elif result := re.fullmatch(r"(\S*[._]\S*) +(?:(ok|\d+/\d+ failed)|(\S+))", text):
-            self._benchmark = result[1]
+            self._benchmark, self._has_failed = result[1], result[3] == "failed"
             if result[3]:
                 self._keep(line, [], result[3])
 
@@ -54,12 +58,6 @@ class Asv(BenchmarkTool):
         table = self._table
         runs_across = len(table) > 1 and table[1].startswith("-- ")
         if table and len(table) < (5 if runs_across else 3):
-            if len(table) == 1:  # a benchmark that failed for all its params was just kept as one failure
-                self._by_commit[self._commit][-1:] = [
-                    kept
-                    for kept in self._by_commit[self._commit][-1:]
-                    if kept[1].model != self._benchmark or "param1" in kept[1].params
-                ]
             table.append(text)
         elif re.fullmatch("=[= ]+", text):
             self._table = []

@@ -99,8 +99,17 @@ class BenchmarkDotNet(BenchmarkTool):
             _CELL.fullmatch(row[title]) for _, row in table for title in titles[titles.index("Mean") :]
         )
         mark = decimal_mark(number[1] for number in numbers if number) or "point"
+        # A param can have the name of a job's setting, and then varies within one job.
+        jobs = {row.get("Job") for _, row in table}
+        of_job = [
+            title
+            for title in titles
+            if title in _JOB_COLUMNS and len({(row.get("Job"), row[title]) for _, row in table}) == len(jobs)
+        ]
         for line, row in table:
-            case = self._case_in_table({title: row[title] for title in titles[: titles.index("Mean")]})
+            case = self._case_in_table(
+                {title: row[title] for title in titles[: titles.index("Mean")]}, of_job
+            )
             if row["Mean"] == "NA":
                 self.report_failure(line, case)
             elif (mean := _CELL.fullmatch(row["Mean"])) and (value := read_number(mean[1], mark)) is not None:
@@ -108,13 +117,13 @@ class BenchmarkDotNet(BenchmarkTool):
                     line, case, _nanoseconds(value, mean[2]), _bytes(row.get("Allocated", ""), mark), []
                 )
 
-    def _case_in_table(self, cells: dict[str, str]) -> Case:
+    def _case_in_table(self, cells: dict[str, str], of_job: list[str]) -> Case:
         # The exported table has its type only in its file's name: Namespace.Type-report-github.md.
         exported = re.search(r"(\w+)-report[\w-]*\.md", self.file_name)
         kind = cells.pop("Type", None) or (exported[1] if exported else None)
         model = ".".join(filter(None, [kind, cells.pop("Method")]))
         namespace, _ = cells.pop("Namespace", None), cells.pop("Categories", None)
-        settings = {title: cells.pop(title) for title in list(cells) if title in _JOB_COLUMNS}
+        settings = {title: cells.pop(title) for title in of_job if title in cells}
         job = settings.pop("Job", "")
         if not job or _GENERATED_JOB.fullmatch(job):
             job = ", ".join(f"{title}={value}" for title, value in settings.items())

@@ -72,9 +72,12 @@ class GoogleBenchmark(BenchmarkTool):
             time=self._date[1] if line.number - self._date[0] <= 2 else None, context={"cpu_count": cpus}
         )
 
-    @opening(r"( *)Benchmark +Time +CPU +Iterations(.*)", has=" Iterations")
-    def header(self, line: Line, indent: str, counters: str) -> None:
-        self._columns = _column_names(counters.removesuffix(" UserCounters..."))
+    @opening(r" *Benchmark +Time +CPU +Iterations(.*)", has=" Iterations")
+    def header(self, line: Line, counters: str) -> None:
+        titles = counters.removesuffix(" UserCounters...")
+        self._columns = _column_names(titles)
+        if titles and not self._columns:
+            self.warn(line, "skipped the counters, since the header does not show where each name ends")
 
     @rule(rf" *(\S.*?) +{_TIME} +{_TIME} +(\d+)( .*)?")
     def row(self, line: Line, name: str, real: str, unit: str, cpu: str, cpu_unit: str, *rest: str) -> None:
@@ -199,4 +202,6 @@ def _unit_of(counter: str) -> str | None:
 
 def _column_names(header: str) -> list[str]:
     """The names over tabular counters. Each is padded to 10 characters, and may hold spaces."""
-    return [name.strip() for name in re.findall(r" (.{9}\S+)", header)]
+    names = [name.strip() for name in re.findall(r" (.{9}\S+)", header)]
+    is_right = "".join(f" {name:>10}" for name in names) == header and names == sorted(names)
+    return names if is_right and not any("  " in name for name in names) else []

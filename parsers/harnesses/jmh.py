@@ -39,6 +39,7 @@ class _Trial:
 
 class Jmh(BenchmarkTool):
     name, version = "jmh", 1
+    reach = 1000  # benchmarks may log between the iterations
 
     def start(self) -> None:
         super().start()
@@ -79,7 +80,7 @@ class Jmh(BenchmarkTool):
     def progress(self, line: Line) -> None:
         """Keeps the format open."""
 
-    @opening(r".*<(?:failure>|forked VM failed with exit code \d+>)", has=("<failure>", "<forked VM failed"))
+    @rule(r".*<(?:failure>|forked VM failed with exit code \d+>)")
     def failure(self, line: Line) -> None:
         if self._trials and not self._trials[-1].has_failed:
             self._trials[-1].has_failed = True
