@@ -20,7 +20,7 @@ _DIRECTIONS: dict[str | None, Direction] = {
 _GO_NAME = re.compile(r"(\S+)(?: \((\S+)\))?( - \S+)?")
 
 
-class Bench(NamedTuple):
+class StoredResult(NamedTuple):
     """A result as the action stores it."""
 
     line: Line
@@ -35,7 +35,7 @@ class Bench(NamedTuple):
         return found[1] if found else None
 
 
-class Entry(NamedTuple):
+class ImportedResult(NamedTuple):
     line: Line
     case: Case
     metric: str
@@ -43,7 +43,9 @@ class Entry(NamedTuple):
     described: dict[str, Any]  # its suite, unit and direction
 
 
-def entries_of(tool: str | None, records: Sequence[dict[str, Any]], lines: Sequence[Line]) -> Iterator[Entry]:
+def entries_of(
+    tool: str | None, records: Sequence[dict[str, Any]], lines: Sequence[Line]
+) -> Iterator[ImportedResult]:
     """One run's results."""
     benches = [bench_of(line, record) for line, record in zip(lines, records, strict=True)]
     # The action's first versions and some of its forks do not name the tool.
@@ -54,28 +56,28 @@ def entries_of(tool: str | None, records: Sequence[dict[str, Any]], lines: Seque
     return (plain_entry(bench, suite, _DIRECTIONS.get(tool)) for bench in benches)
 
 
-def bench_of(line: Line, record: dict[str, Any]) -> Bench:
+def bench_of(line: Line, record: dict[str, Any]) -> StoredResult:
     # The action takes a number in quotes too. Anything else becomes a status, and costs no other result.
     value = float(text) if re.fullmatch(NUMBER, text := str(record["value"]).strip()) else math.nan
     if record["name"] in (None, ""):
         raise UnreadableError("a result has no name")
     unit, extra = str(record["unit"] or ""), str(record.get("extra") or "")
-    return Bench(line, str(record["name"]), value, unit, extra, record.get("group"))
+    return StoredResult(line, str(record["name"]), value, unit, extra, record.get("group"))
 
 
-def plain_entry(bench: Bench, suite: str, direction: Direction | None) -> Entry:
+def plain_entry(bench: StoredResult, suite: str, direction: Direction | None) -> ImportedResult:
     described = {"suite": suite, "unit": bench.unit or None, "direction": direction}
-    return Entry(bench.line, Case(bench.name), metric_for(bench.unit), bench.value, described)
+    return ImportedResult(bench.line, Case(bench.name), metric_for(bench.unit), bench.value, described)
 
 
-def _cargo(benches: list[Bench]) -> Iterator[Entry]:
+def _cargo(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     for bench in benches:
         metric, unit, direction = cargo.describe(bench.unit)
         described = {"suite": cargo.CargoBench.name, "unit": unit, "direction": direction}
-        yield Entry(bench.line, Case(bench.name), metric, bench.value, described)
+        yield ImportedResult(bench.line, Case(bench.name), metric, bench.value, described)
 
 
-def _go(benches: list[Bench]) -> Iterator[Entry]:
+def _go(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     """By the action's version, a line with several metrics is stored whole, split by metric, or both."""
     names, is_split = [], False
     for bench in benches:
@@ -89,56 +91,62 @@ def _go(benches: list[Bench]) -> Iterator[Entry]:
         if len(words) == 2 or not is_split:
             for value, unit in zip(words[::2], words[1::2], strict=False):
                 described = {"suite": go.Go.name, "unit": unit}
-                yield Entry(bench.line, cases[key], go.METRICS.get(unit, unit), float(value), described)
+                yield ImportedResult(
+                    bench.line, cases[key], go.METRICS.get(unit, unit), float(value), described
+                )
 
 
-def _google(benches: list[Bench]) -> Iterator[Entry]:
+def _google(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     entries = []
     for bench in benches:
         unit = bench.unit.removesuffix("/iter")
-        figures = [google.Figure("time", bench.value, unit)]
+        figures = [google.Quantity("time", bench.value, unit)]
         if cpu := bench.noted(rf"cpu: ({NUMBER})"):
-            figures.append(google.Figure("cpu_time", float(cpu), unit))
+            figures.append(google.Quantity("cpu_time", float(cpu), unit))
         iterations = bench.noted(r"iterations: (\d+)")
         if iterations == "0" and not bench.value:  # all that is left of an error
-            figures = [google.Figure("run_status", "failed")]
-        entries.append(google.Entry(bench.line, bench.name, int(iterations) if iterations else None, figures))
+            figures = [google.Quantity("run_status", "failed")]
+        entries.append(
+            google.RunReport(bench.line, bench.name, int(iterations) if iterations else None, figures)
+        )
     google.mark_aggregates(entries)
     for case, entry in google.results_of(entries):
-        for figure in entry.figures:
+        for figure in entry.quantities:
             described = {"suite": google.GoogleBenchmark.name, "unit": figure.unit}
-            yield Entry(entry.line, case, figure.metric, figure.result, described)
+            yield ImportedResult(entry.line, case, figure.metric, figure.result, described)
 
 
-def _pytest(benches: list[Bench]) -> Iterator[Entry]:
+def _pytest(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     """The action keeps only the rate, which is the inverse of the mean."""
     named = pytest_json.cases_of([(bench.name, bench.group) for bench in benches])
     for bench, (case, settings) in zip(benches, named, strict=True):
         if bench.unit != "iter/sec":
             raise UnreadableError(f"pytest's {bench.name} is in {bench.unit}, not iter/sec")
-        yield Entry(bench.line, case, "latency_ms", 1000 / bench.value if bench.value else math.nan, settings)
-        yield Entry(bench.line, case, "throughput", bench.value, settings | {"unit": bench.unit})
+        yield ImportedResult(
+            bench.line, case, "latency_ms", 1000 / bench.value if bench.value else math.nan, settings
+        )
+        yield ImportedResult(bench.line, case, "throughput", bench.value, settings | {"unit": bench.unit})
 
 
-def _jmh(benches: list[Bench]) -> Iterator[Entry]:
+def _jmh(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     for bench in benches:
         name, _, params = bench.name.removesuffix(" )").partition(" ( ")
         case = jmh.case_of(name, Params(json.loads(params or "{}")), int(bench.noted(r"threads: (\d+)") or 1))
-        yield Entry(
+        yield ImportedResult(
             bench.line, case, metric_for(bench.unit), bench.value, {"suite": jmh.Jmh.name, "unit": bench.unit}
         )
 
 
-def _catch2(benches: list[Bench]) -> Iterator[Entry]:
+def _catch2(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     return (plain_entry(bench, catch2.Catch2.name, None) for bench in benches)
 
 
-def _dotnet(benches: list[Bench]) -> Iterator[Entry]:
+def _dotnet(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     for bench in benches:
         yield plain_entry(bench, dotnet.BenchmarkDotNet.name, None)._replace(case=dotnet.case_of(bench.name))
 
 
-_READERS: dict[str | None, Callable[[list[Bench]], Iterator[Entry]]] = {
+_READERS: dict[str | None, Callable[[list[StoredResult]], Iterator[ImportedResult]]] = {
     "cargo": _cargo,
     "go": _go,
     "googlecpp": _google,

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...records import Job, Measurement
 from ..format import Line, document
-from .action_entries import Entry, entries_of
+from .action_entries import ImportedResult, entries_of
 from .cases import BenchmarkTool, text_of, time_of
 
 _START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:window\.BENCHMARK_DATA\b|\{\s*"(?:lastUpdate|repoUrl)")')
@@ -55,7 +55,7 @@ class ActionHistory(BenchmarkTool):
         """In a file of one line, the text near a result could be that of a commit."""
         return Line(self.line_of(bench["name"]).number, f"{bench['name']}: {bench['value']} {bench['unit']}")
 
-    def _row(self, entry: Entry) -> Measurement:
+    def _row(self, entry: ImportedResult) -> Measurement:
         return self.report(entry.line, entry.case, entry.metric, entry.result, **entry.described)
 
 

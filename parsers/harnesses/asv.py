@@ -109,7 +109,7 @@ class Asv(BenchmarkTool):
         for name, stored in record["results"].items():
             if "result_columns" in record:
                 entry = dict(zip(record["result_columns"], stored, strict=False))
-            else:  # before asv 0.5
+            else:  # the first file format
                 entry = stored if isinstance(stored, dict) else {"result": stored}
             started.append(entry.get("started_at"))
             self._report_saved(self.line_of(name), name, entry, environment, text_of(machine, "machine"))

@@ -27,7 +27,7 @@ _NOT_COUNTERS = frozenset(
 )
 
 
-class Figure(NamedTuple):
+class Quantity(NamedTuple):
     metric: str
     result: float | str
     unit: str | None = None
@@ -35,13 +35,13 @@ class Figure(NamedTuple):
 
 
 @dataclass(slots=True)
-class Entry:
+class RunReport:
     """A row of the table, or an item of the JSON."""
 
     line: Line
     name: str
     iterations: int | None
-    figures: list[Figure]
+    quantities: list[Quantity]
     aggregate: str | None = None  # the end of its name, if it is one
 
 
@@ -51,7 +51,7 @@ class GoogleBenchmark(BenchmarkTool):
 
     def start(self) -> None:
         super().start()
-        self._entries: list[Entry] = []
+        self._entries: list[RunReport] = []
         self._columns: list[str] = []
         self._executable: str | None = None
         self._date: tuple[int, datetime | None] = 0, None
@@ -82,17 +82,17 @@ class GoogleBenchmark(BenchmarkTool):
     @rule(rf" *(\S.*?) +{_TIME} +{_TIME} +(\d+)( .*)?")
     def row(self, line: Line, name: str, real: str, unit: str, cpu: str, cpu_unit: str, *rest: str) -> None:
         iterations, counters = rest
-        figures = [Figure("time", float(real), unit), Figure("cpu_time", float(cpu), cpu_unit)]
-        figures = [] if unit == "%" else [*figures, *self._counters(line, counters or "")]
-        self._entries.append(Entry(line, name, int(iterations), figures))
+        quantities = [Quantity("time", float(real), unit), Quantity("cpu_time", float(cpu), cpu_unit)]
+        quantities = [] if unit == "%" else [*quantities, *self._counters(counters or "")]
+        self._entries.append(RunReport(line, name, int(iterations), quantities))
 
     @rule(r" *(\S.*?) +(ERROR OCCURRED|SKIPPED): '.*")
     def stopped(self, line: Line, name: str, words: str) -> None:
         status = "skipped" if words == "SKIPPED" else "failed"
-        self._entries.append(Entry(line, name, None, [Figure("run_status", status)]))
+        self._entries.append(RunReport(line, name, None, [Quantity("run_status", status)]))
 
-    def _counters(self, line: Line, text: str) -> Iterator[Figure]:
-        # Versions before 1.5 print these two without their names.
+    def _counters(self, text: str) -> Iterator[Quantity]:
+        # Older versions print these two without their names.
         text = re.sub(r" +([\d.]+[kMGT]?)B/s", r" bytes_per_second=\1/s", text)
         text = re.sub(r" +([\d.]+[kMGT]?) items/s", r" items_per_second=\1/s", text)
         if not self._columns:
@@ -126,7 +126,7 @@ class GoogleBenchmark(BenchmarkTool):
         )
 
     def _report(
-        self, entries: list[Entry], unclear: Entry | None, executable: str | None, from_json: bool
+        self, entries: list[RunReport], unclear: RunReport | None, executable: str | None, from_json: bool
     ) -> None:
         if unclear:
             self.warn(
@@ -134,12 +134,12 @@ class GoogleBenchmark(BenchmarkTool):
             )
         program = PureWindowsPath(executable).name if executable else None
         for case, entry in results_of([entry for entry in entries if entry is not unclear]):
-            for metric, result, unit, direction in entry.figures:
+            for metric, result, unit, direction in entry.quantities:
                 described: dict[str, Any] = {"unit": unit, "direction": direction, "from_json": from_json}
                 self.report(entry.line, case.qualified(executable=program), metric, result, **described)
 
 
-def mark_aggregates(entries: Sequence[Entry]) -> Entry | None:
+def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:
     """Tells aggregates from benchmarks such as rolling_mean. Returns the last entry if it may be either."""
     base, count = None, None
     for index, entry in enumerate(entries):
@@ -160,7 +160,7 @@ def mark_aggregates(entries: Sequence[Entry]) -> Entry | None:
     return None
 
 
-def results_of(entries: Sequence[Entry]) -> Iterator[tuple[Case, Entry]]:
+def results_of(entries: Sequence[RunReport]) -> Iterator[tuple[Case, RunReport]]:
     """The repetitions. Where only aggregates were kept, their median, or else their mean."""
     names = [
         entry.name.removesuffix(f"_{entry.aggregate}") if entry.aggregate else entry.name for entry in entries
@@ -172,26 +172,28 @@ def results_of(entries: Sequence[Entry]) -> Iterator[tuple[Case, Entry]]:
             yield case_of_path(name, ":"), entry
 
 
-def _entry(line: Line, item: dict[str, Any]) -> Entry:
+def _entry(line: Line, item: dict[str, Any]) -> RunReport:
     if item.get("error_occurred") or item.get("skipped"):
         status = "failed" if item.get("error_occurred") else "skipped"
-        return Entry(line, item["name"], None, [Figure("run_status", status)])
+        return RunReport(line, item["name"], None, [Quantity("run_status", status)])
     unit = item.get("time_unit", "ns")
-    figures = [
-        Figure("time", float(item["real_time"]), unit),
-        Figure("cpu_time", float(item["cpu_time"]), unit),
+    quantities = [
+        Quantity("time", float(item["real_time"]), unit),
+        Quantity("cpu_time", float(item["cpu_time"]), unit),
     ]
     for name, value in item.items():
         if name not in _NOT_COUNTERS and type(value) in (int, float):
-            figures.append(Figure(name, value, _unit_of(name)))
-    return Entry(line, item["name"], item.get("iterations"), figures, item.get("aggregate_name"))
+            quantities.append(Quantity(name, value, _unit_of(name)))
+    return RunReport(line, item["name"], item.get("iterations"), quantities, item.get("aggregate_name"))
 
 
-def _counter(name: str, number: str, prefix: str | None, binary: str | None, kind: str | None) -> Figure:
-    # Before 1.8.3, bytes_per_second was scaled by 1024 without saying so.
+def _counter(name: str, number: str, prefix: str | None, binary: str | None, kind: str | None) -> Quantity:
+    # Older versions scale bytes_per_second by 1024 without saying so.
     step = 1024.0 if binary or name == "bytes_per_second" else 1000.0
     value = float(f"{float(number) * step ** _SCALES[prefix or '_']:.12g}")
-    return Figure(name, value, _unit_of(name), "higher" if kind == "/s" else "lower" if kind == "s" else None)
+    return Quantity(
+        name, value, _unit_of(name), "higher" if kind == "/s" else "lower" if kind == "s" else None
+    )
 
 
 def _unit_of(counter: str) -> str | None:

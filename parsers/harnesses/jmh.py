@@ -21,7 +21,7 @@ _MODES = {"Throughput": "thrpt", "Average": "avgt", "Sampling": "sample", "Singl
 
 
 @dataclass(slots=True)
-class _Trial:
+class _Progress:
     """What JMH prints of one benchmark while it runs."""
 
     name: str
@@ -43,10 +43,10 @@ class Jmh(BenchmarkTool):
 
     def start(self) -> None:
         super().start()
-        self._trials: list[_Trial] = []  # those that no table has shown yet
+        self._trials: list[_Progress] = []  # those that no table has shown yet
         self._mode, self._threads = "", 1
         self._columns: dict[str, int] | None = None  # where each param's column ends
-        self._row_trial: _Trial | None = None
+        self._row_trial: _Progress | None = None
 
     @opening(r" *# VM version: JDK ([^,]+), .*", has="# VM version: ")
     def java(self, line: Line, version: str) -> None:
@@ -63,7 +63,7 @@ class Jmh(BenchmarkTool):
     @opening(r" *# Benchmark: (\S+\.\S+)", has="# Benchmark: ")
     def benchmark(self, line: Line, name: str) -> None:
         self._columns = None
-        self._trials.append(_Trial(name, self._mode, self._threads))
+        self._trials.append(_Progress(name, self._mode, self._threads))
 
     @rule(r" *# Parameters: \((.*)\)")
     def parameters(self, line: Line, text: str) -> None:
@@ -128,7 +128,7 @@ class Jmh(BenchmarkTool):
             values = [cells[left:right].strip() for left, right in zip([0, *ends], ends, strict=False)]
         return {name: value for name, value in zip(columns, values, strict=True) if value != "N/A"}
 
-    def _take_trial(self, shown: Case) -> _Trial | None:
+    def _take_trial(self, shown: Case) -> _Progress | None:
         for index, trial in enumerate(self._trials):
             case = case_of(trial.name, trial.params, 1, trial.mode)
             if case[:2] == shown[:2] and trial.mode == shown.qualifiers["benchmark_mode"]:
@@ -158,15 +158,11 @@ class Jmh(BenchmarkTool):
         samples: Sequence[float],
         from_json: bool = False,
     ) -> None:
-        # Before 1.37, labels were spelt `·gc.count` and `method·p0.99`.
+        # Older versions spell labels `·gc.count` and `method·p0.99`.
         metric = re.sub(r".*[·?\ufffd]", "", label) or metric_for(unit)
-        is_total = metric in (
-            "gc.count",
-            "gc.time",
-        )  # summed over the iterations, so those are no samples of it
-        row = self.report(
-            line, case, metric, value, unit=unit, samples=() if is_total else samples, from_json=from_json
-        )
+        if metric in ("gc.count", "gc.time"):  # sums over the iterations, which are no samples of them
+            samples = ()
+        row = self.report(line, case, metric, value, unit=unit, samples=samples, from_json=from_json)
         if metric.startswith("gc.") and not metric.endswith(".norm"):
             row.direction = None  # faster code allocates more in a second
 
