@@ -64,7 +64,9 @@ class Uv:
             ["venv", "--no-project", "--allow-existing", "--python", recipe.python.path, str(folder)]
         )
         self._check(made, recipe)
-        self._with_requirements(["pip", "install", "--python", str(folder / "bin" / "python")], recipe, wheel)
+        # Without bytecode, a new environment's first compile would be slower than a cached one's.
+        command = ["pip", "install", "--compile-bytecode", "--python", str(folder / "bin" / "python")]
+        self._with_requirements(command, recipe, wheel)
 
     def clear_cache(self) -> None:
         self._run(["cache", "clean"])
