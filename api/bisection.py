@@ -18,7 +18,7 @@ from ..records import Progress, no_progress
 from ..reports import markdown
 from ..reports.bisection import bisection_view
 from ..reports.data import to_json
-from ..rerun.bisection.bench import Bench, Journal
+from ..rerun.bisection.bench import CandidateRunner, Journal
 from ..rerun.bisection.builds import Builder, Checkouts, Interpreters
 from ..rerun.bisection.git import Candidate, commits_between, find_repository
 from ..rerun.bisection.results import Bisection, all_tried, change_over, culprit_of
@@ -80,7 +80,7 @@ def bisect(
         (environments or searches_builds) and (good or bad or repo or build)
     ):
         raise LogscanError(
-            "search one of these: a range of commits, builds of --torch, or a list of --python."
+            "give only a range of commits, only builds of --torch, or only a list of --python."
         )
     if packages and not builds:
         raise LogscanError("--package adds to an environment that logscan makes. Add --torch.")
@@ -138,7 +138,7 @@ def bisect(
                 max_builds=max_builds,
                 python=None if made else os.path.expanduser(settings.get("python") or ""),
             )
-        bench = Bench(candidates, side, builder, Journal(folder / "journal.json"), progress)
+        bench = CandidateRunner(candidates, side, builder, Journal(folder / "journal.json"), progress)
         if kept := len(bench.journal.replicates()):
             log.info("Resuming with the %d replicates of an earlier run. --restart discards them.", kept)
         search, outcome, stopped = _run(bench, tolerance_pct, budget)
@@ -232,7 +232,7 @@ def _search_folder(
         yield folder
 
 
-def _run(bench: Bench, tolerance_pct: float, budget: int) -> tuple[Search, Outcome, str | None]:
+def _run(bench: CandidateRunner, tolerance_pct: float, budget: int) -> tuple[Search, Outcome, str | None]:
     """The search, how it ended, and what stopped it early."""
     size = len(bench.candidates)
     search = Search(bench, size, tolerance_pct, budget)
@@ -251,7 +251,7 @@ def _run(bench: Bench, tolerance_pct: float, budget: int) -> tuple[Search, Outco
     return search, outcome, None
 
 
-def _kind(search: Search, bench: Bench, ws: Workspace) -> str | None:
+def _kind(search: Search, bench: CandidateRunner, ws: Workspace) -> str | None:
     if not (search.ends and search.ends_differ):
         return None
     direction = bench.journal.replicates()[0].direction(str(bench.judged), ws.config)

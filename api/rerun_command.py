@@ -6,7 +6,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from ..analysis.changepoints.changes import Change
 from ..errors import LogscanError
+from ..params import Params
 from ..records import SOURCE_FIELDS, Job, Measurement, Series, SeriesKey
 from ..rerun.catalogue import MODELS
 from ..rerun.plans import FIELD_OF_METRIC, Plan, can_plan, make_plan
@@ -45,7 +47,7 @@ def rerun_command(
     rivals = any(one.key.metric in FIELD_OF_METRIC and one.key.metric != "speedup" for one in kin)
     implied = key.metric in ("speedup", "run_status") and not (rivals or plan.command)
     flags = as_flags({"model": key.model, "metric": None if implied else key.metric})
-    for name, value in _selection(key, others, where or {}).items():
+    for name, value in {**(where or {}), **_selection(key, others)}.items():
         flags += as_flags({"where": f"{name}={value}"})
     if plan.needs_harness:  # its plan says what the harness needs
         flags.append("--plan")
@@ -62,9 +64,13 @@ def is_command(text: str) -> bool:
     return not text.startswith("#")
 
 
+def _row(key: SeriesKey) -> Measurement:
+    settings = {name: getattr(key, name) for name in _SETTINGS}
+    return Measurement(key.model, key.metric, params=key.params, **settings)
+
+
 def _plan(ws: Workspace, key: SeriesKey) -> Plan | None:
-    row = Measurement(key.model, key.metric, **{name: getattr(key, name) for name in _SETTINGS})
-    row.params = key.params
+    row = _row(key)
     point = CiPoint(value=None, status=None, time=None, commit=None, job=Job(), measurement=row)
     if not (can_plan(key.model, ws.config, row)):
         return None
@@ -76,19 +82,38 @@ def _plan(ws: Workspace, key: SeriesKey) -> Plan | None:
         return None
 
 
-def _selection(key: SeriesKey, others: Sequence[SeriesKey], where: Mapping[str, str]) -> dict[str, str]:
-    """What tells this series from the others of a job. An empty value selects the one that lacks the name."""
-    chosen = {
-        name: value
-        for name in _SETTINGS
-        if any(getattr(other, name) != getattr(key, name) for other in others)
-        for value in [getattr(key, name)]
-    }
-    names = {name for other in others for name in other.params if other.params[name] != key.params.get(name)}
-    names |= {name for name in key.params for other in others if name not in other.params}
-    chosen |= {name: key.params.get(name) for name in sorted(names)}
-    texts = {
-        name: str(v).lower() if isinstance(v, bool) else "" if v is None else str(v)
-        for name, v in chosen.items()
-    }
-    return {**where, **texts}
+def _selection(key: SeriesKey, others: Sequence[SeriesKey]) -> dict[str, str]:
+    """What tells this series from the others. An empty value, for what it lacks, is given only if needed."""
+    own, rivals = _stated(key), [_stated(other) for other in others]
+    chosen = {name: value for name, value in own.items() if any(rival.get(name) != value for rival in rivals)}
+    for rival in rivals:
+        more = rival.keys() - own.keys()
+        if more and all(rival.get(name, "") == value for name, value in chosen.items()):
+            chosen[min(more)] = ""
+    return chosen
+
+
+def _stated(key: SeriesKey) -> Params:
+    return key.params | Params({name: getattr(key, name) for name in _SETTINGS})
+
+
+def commands_for_changes(
+    changes: Sequence[Change],
+    where: Mapping[str, str] | None,
+    store: PathLike | None,
+    config: PathLike | None,
+) -> list[str]:
+    """For the first job after each change."""
+    ws, commands = Workspace(store, config), []
+    history = ws.history()
+    for change in changes:
+        runnable = can_plan(change.model, ws.config, _row(change.series))
+        siblings = history.series(change.model, where=where) if runnable else []
+        # Where one variant replaced another, the change is named after the newest.
+        holding = [one.key for one in siblings if change.job_after in one.points["job_id"]]
+        alike = (key for key in holding if (key.metric, key.params) == (change.metric, change.series.params))
+        key = change.series if change.series in holding else next(alike, change.series)
+        commands.append(
+            rerun_command(ws, key, change.job_after, siblings, where=where, store=store, config=config)
+        )
+    return commands

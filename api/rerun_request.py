@@ -13,7 +13,7 @@ from ..rerun.run_config import Replicate, Side, make_side
 from ..rerun.settings import Settings, as_flags, combine, shown_value
 from ..rerun.suites import SkippedModel
 from ..rerun.target import Subject
-from ..rerun.trials import Baseline
+from ..rerun.trials import BaselineRun
 from ..store.reruns import load_reruns
 from .workspace import Workspace
 
@@ -27,12 +27,12 @@ _OF_A_COMMAND = {"python", "torch", "folder", "env"}
 class SidePair:
     subject: Subject
     suspect: Side
-    baseline: Baseline | None
+    baseline: BaselineRun | None
     as_in_ci: Plan  # without the user's settings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class RerunRequest:
     ws: Workspace
     target: str | None
     where: Mapping[str, str]
@@ -72,7 +72,7 @@ class Request:
             other = _stored_baseline(self.ws, self.baseline, suspect)
         elif self.baseline is not None or self.like_ci:
             differences = self.baseline or {}
-            other = Baseline(side=side(differences, of_baseline))
+            other = BaselineRun(side=side(differences, of_baseline))
             if differences.get("folder") and not (plan.command or plan.factory or plan.harness):
                 raise LogscanError(
                     f"{subject.model} is built in, so it is the same in every folder. "
@@ -173,7 +173,7 @@ class Request:
         return ["logscan", "reproduce", str(self.target) if of_job else subject.model, *flags]
 
 
-def _stored_baseline(ws: Workspace, run_id: str, suspect: Side) -> Baseline:
+def _stored_baseline(ws: Workspace, run_id: str, suspect: Side) -> BaselineRun:
     records = {record["id"]: record for record in load_reruns(ws.store) if record.get("replicates")}
     model, metric = suspect.plan.model, suspect.plan.metric
     usable = [name for name, record in records.items() if record["model"] == model]
@@ -204,4 +204,4 @@ def _stored_baseline(ws: Workspace, run_id: str, suspect: Side) -> Baseline:
         raise LogscanError(
             f"{run_id} did not measure {metric}. Run the baseline again with --metric {metric}."
         )
-    return Baseline(side=side, stored_as=run_id, replicates=replicates)
+    return BaselineRun(side=side, stored_as=run_id, replicates=replicates)

@@ -20,7 +20,7 @@ from ..rerun.environments.index import Indexes
 from ..rerun.environments.install import UnusableBuildError, make
 from ..rerun.environments.like_ci import NothingKeptError
 from ..rerun.environments.machine import Machine, interpreter_at
-from ..rerun.environments.recipes import Needs, Recipe, checked_packages, logged_torch
+from ..rerun.environments.recipes import Needs, Recipe, checked_packages, logged_torch, name_of
 from ..rerun.environments.results import Download, MadeEnvironment, Setup
 from ..rerun.environments.specs import is_range
 from ..rerun.gpus import find_card
@@ -57,6 +57,15 @@ class Installer:
             torchbench=any(plan.suite == "torchbench" for plan in fetched),
             packages=checked_packages(self.packages),
         )
+
+        for command in filter(None, (plan.command for plan in plans)):
+            text = command if isinstance(command, str) else " ".join(command)
+            if not any(word in text for word in ("python", *map(name_of, self.needs.packages))):
+                log.warning(
+                    "the command `%s` uses the torch that logscan installs only if it runs `python`, or a "
+                    "program that --package adds. Any other runs with its own.",
+                    text,
+                )
 
     def machine(self, python: str | None, specs: Sequence[str | None]) -> Machine:
         card = next(filter(None, map(find_card, self.sides[:2])), None)

@@ -22,7 +22,7 @@ from ..rerun.suites import SkippedModel, SuiteRerun, summarise
 from ..rerun.trials import DEFAULT_BUDGET, Trial
 from ..rerun.verdicts import headline
 from ..store.reruns import save_rerun, trace_path
-from .rerun_request import Request
+from .rerun_request import RerunRequest
 from .target import find_subjects
 from .workspace import PathLike, Workspace, reference_to
 
@@ -78,7 +78,7 @@ def reproduce(
     reference = None if target is None else reference_to(target)
     models = [model] if isinstance(model, str) else list(model or ())
     subjects, several = find_subjects(ws, reference, models, metric, where or {}, combine(settings), progress)
-    request = Request(
+    request = RerunRequest(
         ws=ws,
         target=reference,
         where=where or {},

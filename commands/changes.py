@@ -57,6 +57,7 @@ def changes(
       logscan changes hf_Bert --last 200 --regressions --exit-code
     """
     from ..api import changes as api
+    from ..api.rerun_command import commands_for_changes
     from ..reports.changes import changes_view, omissions
 
     found = api.changes(
@@ -72,7 +73,14 @@ def changes(
         store=store,
         config=config,
     )
-    emit(changes_view(found, top, regressions, {"store": store, "config": config}), format)
+    shown = found.events[:top] if format in (Format.table, Format.markdown) else []
+    leads = {
+        event.number: event.lead for event in shown if event.lead.kind == "regression" and not event.reverted
+    }
+    reruns = dict(
+        zip(leads, commands_for_changes([*leads.values()], read_pairs(where), store, config), strict=True)
+    )
+    emit(changes_view(found, top, regressions, {"store": store, "config": config}, reruns), format)
     if format in (Format.json, Format.csv) and (left_out := omissions(found)):
         tell(left_out)
     if exit_code and found.regressed:

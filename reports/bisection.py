@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..rerun.bisection.results import Bisection, Change, Culprit, Tried
+from ..rerun.bisection.results import Bisection, Culprit, MeasuredChange, Tried
 from .data import plain
 from .reruns import plan_view
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
@@ -65,7 +65,7 @@ def _culprit(culprit: Culprit, found: Bisection) -> Iterator[tuple[str, Cell]]:
     yield "ran on", culprit.commit2_digest.environ.get("device")
 
 
-def _change(change: Change) -> str:
+def _change(change: MeasuredChange) -> str:
     values = f"{_value(change.before)} to {_value(change.after)}"
     if change.change_pct is None:
         return f"{values} ({change.replicates} replicates a side)"

@@ -22,15 +22,25 @@ _MOST_DIFFERENCES = 8
 
 
 def changes_view(
-    found: FoundChanges, top: int, only_regressions: bool, options: Mapping[str, object]
+    found: FoundChanges,
+    top: int,
+    only_regressions: bool,
+    options: Mapping[str, object],
+    reruns: Mapping[int, str],
 ) -> View:
-    """`options` are the flags that a suggested command needs to find the same store."""
+    """`options` are the flags that a suggested command needs to find the same store.
+
+    `reruns` holds the command that re-runs an event, by its number.
+    """
     events = found.events
     blocks: list[Block] = [
         Paragraph(" ".join(filter(None, [_summary(found, len(events), only_regressions), omissions(found)])))
     ]
     for event in events[:top]:
         blocks += event_blocks(event, top)
+        # Advice on how to make a series runnable is given once.
+        if (command := reruns.get(event.number)) and (command[0] != "#" or event.number == min(reruns)):
+            blocks.append(Verbatim(command))
     if events[top:]:
         rest = f"{count(len(events) - top, 'more event')}."
         blocks.append(

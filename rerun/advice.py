@@ -14,12 +14,12 @@ _NIGHTLIES_LAST = timedelta(days=60)
 
 
 @dataclass(frozen=True)
-class Step:
+class NextStep:
     purpose: str
     commands: tuple[str, ...]
 
 
-def next_steps(trial: Trial, judgement: Judgement, run_id: str) -> list[Step]:
+def next_steps(trial: Trial, judgement: Judgement, run_id: str) -> list[NextStep]:
     def command(*more: str) -> str:
         program, verb, target, *flags = trial.command
         # A table's job id may look like a flag.
@@ -33,14 +33,16 @@ def next_steps(trial: Trial, judgement: Judgement, run_id: str) -> list[Step]:
             return []
         if trial.out_of_time:
             return [
-                Step("The time limit ended it. To settle it, run it again with a longer --time-limit.", ())
+                NextStep(
+                    "The time limit ended it. To settle it, run it again with a longer --time-limit.", ()
+                )
             ]
         # A longer run is looked at more often, which widens its interval a little.
         budget = max(round(1.25 * (len(trial.replicates) + more)), trial.budget + 1)
         instead = " in place of --replicates" if trial.fixed else ""
-        return [Step(f"To settle it, run the same command with --max-replicates {budget}{instead}.", ())]
+        return [NextStep(f"To settle it, run the same command with --max-replicates {budget}{instead}.", ())]
     steps = [
-        Step(
+        NextStep(
             "To judge a change of your own on this machine, make it and use this run as the baseline:",
             (command(*python, "--baseline", run_id),),
         )
@@ -48,7 +50,7 @@ def next_steps(trial: Trial, judgement: Judgement, run_id: str) -> list[Step]:
     if trial.point and _tests_torch(trial.point, own_command=bool(trial.suspect.plan.command)):
         steps.insert(0, _like_ci(trial.point, command("--like-ci")))
     if hidden := [name for name, value in trial.suspect.env.items() if shown_value(name, value) != value]:
-        steps.append(Step(f"Before you run that, put back the value of {', '.join(hidden)}.", ()))
+        steps.append(NextStep(f"Before you run that, put back the value of {', '.join(hidden)}.", ()))
     return steps
 
 
@@ -57,10 +59,10 @@ def _tests_torch(point: CiPoint, own_command: bool) -> bool:
     return repo == PYTORCH_REPO or not (repo or own_command)
 
 
-def _like_ci(point: CiPoint, command: str) -> Step:
+def _like_ci(point: CiPoint, command: str) -> NextStep:
     purpose = "To judge the job here, compare CI's build of torch with that of the last usual job before it"
     if not point.previous_job:
-        return Step(f"{purpose}, with --like-ci. The store has no such job: fetch more first.", ())
+        return NextStep(f"{purpose}, with --like-ci. The store has no such job: fetch more first.", ())
     if point.time and datetime.now(UTC) - point.time > _NIGHTLIES_LAST:
         purpose += ". If no build that old is kept, this names the nearest releases"
-    return Step(f"{purpose}:", (command,))
+    return NextStep(f"{purpose}:", (command,))

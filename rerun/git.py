@@ -7,6 +7,9 @@ from pathlib import Path
 
 from ..errors import LogscanError
 
+# git would wait for ever for a password, or for a server that has stopped sending.
+_NEVER_HANG = {"GIT_TERMINAL_PROMPT": "0", "GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": "120"}
+
 
 @cache
 def repository_variables() -> list[str]:
@@ -16,7 +19,7 @@ def repository_variables() -> list[str]:
 
 def run_git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     env = {name: value for name, value in os.environ.items() if name not in repository_variables()}
-    return _run(["git", "-C", str(folder), *arguments], env | {"GIT_TERMINAL_PROMPT": "0"})
+    return _run(["git", "-C", str(folder), *arguments], _NEVER_HANG | env)
 
 
 def _run(arguments: list[str], env: dict[str, str]) -> subprocess.CompletedProcess[str]:

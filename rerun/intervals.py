@@ -21,7 +21,7 @@ Design = Literal["interleaved", "stored", "elsewhere"]
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class ChangeEstimate:
     """The suspect against the baseline, in percent, with an interval that holds over all the looks."""
 
     verdict: Verdict
@@ -48,7 +48,7 @@ def compare_samples(
     looks: int = 1,
     design: Design = "interleaved",
     least_pct: float = math.inf,
-) -> Comparison:
+) -> ChangeEstimate:
     """Judges whether the suspect moved by `suspected_pct`, from at least two positive values a side.
 
     An estimate that reaches half of that change, or `least_pct`, is confirmed once its interval
@@ -83,4 +83,4 @@ def compare_samples(
         enough = bisect_left(range(_FURTHEST_FORECAST), True, lo=n + 1, key=lambda m: margin(m) < gap)
         more = enough - n if enough < _FURTHEST_FORECAST else None
     estimate, low, high = (100 * math.expm1(min(change + k * margin(n), 50)) for k in (0, -1, 1))
-    return Comparison(verdict, estimate, low, high, suspected_pct, more)
+    return ChangeEstimate(verdict, estimate, low, high, suspected_pct, more)

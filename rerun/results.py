@@ -4,16 +4,16 @@ from dataclasses import dataclass, fields
 
 from ..analysis.environment import Difference
 from ..params import Params
-from .advice import Step
+from .advice import NextStep
 from .differences import differences_between
 from .environments.results import Setup
-from .intervals import Comparison, Verdict
+from .intervals import ChangeEstimate, Verdict
 from .plans import Plan
 from .profiles import Profile
 from .run_config import Replicate, Side
 from .settings import shown_env
 from .target import CiPoint
-from .trials import Baseline
+from .trials import BaselineRun
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,7 @@ class RerunPlan(Plan):
     setup: Setup | None
 
 
-def plan_of(suspect: Side, baseline: Baseline | None, setup: Setup | None) -> RerunPlan:
+def plan_of(suspect: Side, baseline: BaselineRun | None, setup: Setup | None) -> RerunPlan:
     planned = None
     if baseline:
         side = baseline.side
@@ -74,7 +74,7 @@ class Rerun:
     reason: str
     kind: str | None  # regression, improvement or change, where one is clear
     judged_metric: str | None
-    comparison: Comparison | None
+    comparison: ChangeEstimate | None
     device_name: str | None
     ci: CiPoint | None
     plan: Plan
@@ -84,8 +84,8 @@ class Rerun:
     setup: Setup | None  # the environments that were made for it
     differences: list[Difference]  # CI's job before, this run after
     replicates: list[Replicate]
-    baseline: Baseline | None
+    baseline: BaselineRun | None
     side_differences: list[Difference]  # the baseline before, the suspect after
     profile: Profile | None
     stopped: str | None  # why it ended early
-    next_steps: list[Step]
+    next_steps: list[NextStep]

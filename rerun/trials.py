@@ -41,7 +41,7 @@ USUAL_REPLICATES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Baseline:
+class BaselineRun:
     side: Side
     stored_as: str | None = None  # the id of an earlier re-run, whose replicates these are
     replicates: list[Replicate] = field(default_factory=list)
@@ -52,7 +52,7 @@ class Trial:
     """Keeps its replicates as they come, so that they outlast a failure or an interruption."""
 
     suspect: Side
-    baseline: Baseline | None
+    baseline: BaselineRun | None
     point: CiPoint | None
     as_in_ci: Plan  # the plan without the user's settings
     config: Config
@@ -137,12 +137,22 @@ class Trial:
         if self.baseline and self.baseline.stored_as:
             return judge_against_stored(self._question(), self.baseline.replicates, self.replicates)
         if self.baseline:
-            return judge_sides(self._question(), self.baseline.replicates, self.replicates)
+            return self._unless_unlike_job(
+                judge_sides(self._question(), self.baseline.replicates, self.replicates)
+            )
         if self.point:
             return judge_against_ci(self._question(), self.point, self.replicates, self._unlike_ci())
         if is_check(self.metric, self.replicates):
             return judge_accuracy(self.replicates)
         return Judgement("not-comparable", "There is no job and no baseline to compare with.", final=True)
+
+    def _unless_unlike_job(self, judgement: Judgement) -> Judgement:
+        """Running the plain model does not refute a change in its int8 variant."""
+        dropped = self.as_in_ci.not_honoured
+        if judgement.verdict == "not-reproduced" and dropped and self.point and self.point.suspicious:
+            reason = f"No such change was found, but the job's {', '.join(dropped)} could not be honoured."
+            return replace(judgement, verdict="not-comparable", reason=reason)
+        return judgement
 
     def _question(self) -> Question:
         metric = str(self.metric)

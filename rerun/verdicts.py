@@ -7,7 +7,7 @@ from typing import Any
 
 from ..analysis.changepoints.changes import kind_of
 from ..metrics import Direction, is_passing
-from .intervals import FEWEST_REPLICATES, Comparison, Design, Verdict, compare_samples
+from .intervals import FEWEST_REPLICATES, ChangeEstimate, Design, Verdict, compare_samples
 from .run_config import Replicate
 from .target import CiPoint
 
@@ -31,7 +31,7 @@ class Judgement:
     verdict: Verdict
     reason: str
     metric: str | None = None  # the one that carries the verdict
-    comparison: Comparison | None = None
+    comparison: ChangeEstimate | None = None
     kind: str | None = None  # regression, improvement or change, where the interval excludes zero
     final: bool = False  # more replicates would not change it
 
@@ -138,7 +138,7 @@ def _judge(question: Question, before: Sequence[float], after: Sequence[float], 
         reason = f"A relative change needs a positive {question.metric} from every replicate of both sides."
         return Judgement("not-comparable", reason, final=True)
 
-    def compare(suspected_pct: float) -> Comparison:
+    def compare(suspected_pct: float) -> ChangeEstimate:
         return compare_samples(
             before, after, suspected_pct, looks=question.looks, design=design, least_pct=question.least_pct
         )
@@ -153,7 +153,9 @@ def _judge(question: Question, before: Sequence[float], after: Sequence[float], 
     return Judgement(found.verdict, reason, question.metric, found, kind, final)
 
 
-def in_asked_metric(found: Comparison, judged: str | None, asked: str | None) -> tuple[float, float, float]:
+def in_asked_metric(
+    found: ChangeEstimate, judged: str | None, asked: str | None
+) -> tuple[float, float, float]:
     """The change and its interval. A speedup that was judged on the compiled latency moves inversely."""
     if judged == asked:
         return found.change_pct, found.low_pct, found.high_pct
@@ -180,7 +182,7 @@ def measured_in_words(
     return f"{size}{kind}: {metric} {change:+.1f}%"
 
 
-def _explain(found: Comparison, kind: str | None, design: Design, *, suspected: bool) -> str:
+def _explain(found: ChangeEstimate, kind: str | None, design: Design, *, suspected: bool) -> str:
     sought = f"{'the suspected' if suspected else 'a change of'} {found.suspected_pct:+.3g}%"
     if kind and not suspected and found.verdict != "inconclusive":
         return f"The {kind} is real: the interval excludes zero."

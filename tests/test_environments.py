@@ -255,6 +255,14 @@ def test_a_build_is_a_release_a_variant_a_nightly_or_a_wheel(pytorch):
         logscan.reproduce("hf_Bert", torch="2.6.0", yes=True)
 
 
+def test_a_command_that_may_not_use_the_environment_is_warned_of(caplog):
+    define("outside", command="pytest benchmarks")
+    logscan.reproduce("toy", torch="2.6.0", plan=True)
+    assert not caplog.text
+    logscan.reproduce("outside", torch="2.6.0", plan=True)
+    assert "only if it runs `python`" in caplog.text
+
+
 def test_a_package_with_no_wheel_is_never_built(pytorch):
     pytorch.files["/simple/source/source-1.0.tar.gz"] = b"not read"
     with pytest.raises(LogscanError, match="no set of wheels fits"):
@@ -294,3 +302,14 @@ def test_bisect_finds_the_release_or_nightly_and_installs_only_what_it_visits(cl
     found = cli.json("bisect", "toy", *ends, "--yes")
     assert (found["verdict"], found["result"][0]["commit2"], found["candidates"]) == ("found", culprit, 8)
     assert len(logscan.environments()) == 5
+
+
+def test_bisect_runs_every_commit_of_a_project_on_one_torch():
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    for script in (BENCH, BENCH.replace("torch.SPEEDUP", "torch.SPEEDUP / 2")):
+        Path("bench.py").write_text(script)
+        subprocess.run([*git, "add", "bench.py"], check=True)
+        subprocess.run([*git, "commit", "-qm", "A change"], check=True)
+    found = logscan.bisect("toy", good="HEAD~1", torch="2.6.0", yes=True)
+    assert (found.verdict, found.change.after) == ("found", pytest.approx(0.6, abs=0.01))

@@ -8,7 +8,9 @@ import pytest
 from rerun_support import define
 
 import logscan
+from logscan.rerun import trials
 from logscan.rerun.placeholders import expand
+from logscan.rerun.run_config import Replicate
 
 HOSTILE = "a b'c\"d $(touch ran) `touch ran` $HOME; * \\"
 
@@ -39,6 +41,24 @@ def test_each_printed_command_plans_its_own_variant(cli):
         logscan.LogscanError, match=r"no result of job 1010 meets --where tag=int4.*eval int8"
     ):
         logscan.reproduce(1010, where={"tag": "int4"}, plan=True, store="my store")
+
+
+def test_a_run_without_the_jobs_variant_does_not_refute_its_change(monkeypatch):
+    write_table([("hf_Bert", "eval,"), ("hf_Bert", "eval,int8")], "mode,tag")
+    logscan.import_files(["table.csv"])
+    steady = Replicate(compiled_ms=10.0)
+    monkeypatch.setattr(trials, "measure", lambda _, n, __: ((side, steady) for side in (0, 1) * n))
+    verdicts = [logscan.reproduce(1010, where={"tag": tag}, baseline={}).verdict for tag in ("", "int8")]
+    assert verdicts == ["not-reproduced", "not-comparable"]
+
+
+def test_changes_offers_the_first_job_after_a_regression(cli):
+    rows = (
+        f"{1000 + n},2026-01-{n + 1:02},hf_Bert,latency_ms,{10 + n % 3 / 100 + (n > 14)}" for n in range(30)
+    )
+    Path("table.csv").write_text("\n".join(["job_id,time,model,metric,value", *rows]))
+    logscan.import_files(["table.csv"])
+    assert "logscan reproduce 1015 --model hf_Bert --metric latency_ms\n" in cli("changes").stdout
 
 
 def test_a_series_that_nothing_can_run_gets_advice_in_place_of_a_command():

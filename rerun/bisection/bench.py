@@ -71,7 +71,7 @@ class Journal:
         return [r for (_, at), some in self.batches.items() if position in (None, at) for r in some]
 
 
-class Bench:
+class CandidateRunner:
     def __init__(
         self,
         candidates: Sequence[Candidate],

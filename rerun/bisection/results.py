@@ -9,7 +9,7 @@ from typing import Any
 from ..plans import Plan
 from ..run_config import Replicate
 from ..target import CiPoint
-from .bench import Bench, is_tally
+from .bench import CandidateRunner, is_tally
 from .git import Candidate
 from .search import Outcome, Stretch
 
@@ -23,7 +23,7 @@ _PRECISIONS = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "amp": 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Change:
+class MeasuredChange:
     """Medians of the judged metric. The percentages are of geometric means, and None for a tally."""
 
     before: float | str
@@ -51,7 +51,7 @@ class Culprit:
     commit2: str
     commit2_time: str | None
     commit2_digest: Digest
-    change: Change
+    change: MeasuredChange
     skipped: list[str]
 
 
@@ -77,7 +77,7 @@ class Bisection:
     model: str
     metric: str | None
     judged_metric: str | None
-    change: Change | None  # between the ends
+    change: MeasuredChange | None  # between the ends
     likely_range: tuple[str, str] | None  # where an unfinished search points; not confirmed
     candidates: int
     tried: list[Tried]
@@ -88,11 +88,11 @@ class Bisection:
     report_file: Path
 
 
-def change_over(stretch: Stretch, bench: Bench) -> Change:
+def change_over(stretch: Stretch, bench: CandidateRunner) -> MeasuredChange:
     metric, found = str(bench.judged), stretch.comparison
     before, after = _replicates(stretch, bench)
     relative = not is_tally(metric, before[0])
-    return Change(
+    return MeasuredChange(
         before=_typical(before, metric),
         after=_typical(after, metric),
         change_pct=found.change_pct if relative else None,
@@ -102,7 +102,7 @@ def change_over(stretch: Stretch, bench: Bench) -> Change:
     )
 
 
-def culprit_of(step: Stretch, bench: Bench) -> Culprit:
+def culprit_of(step: Stretch, bench: CandidateRunner) -> Culprit:
     old, *between, new = bench.candidates[step.first : step.last + 1]
     before, after = _replicates(step, bench)
     return Culprit(
@@ -117,7 +117,7 @@ def culprit_of(step: Stretch, bench: Bench) -> Culprit:
     )
 
 
-def all_tried(bench: Bench) -> list[Tried]:
+def all_tried(bench: CandidateRunner) -> list[Tried]:
     journal = bench.journal
     positions = {position for (_, position), some in journal.batches.items() if some} | set(journal.failures)
     return [
@@ -133,7 +133,7 @@ def all_tried(bench: Bench) -> list[Tried]:
     ]
 
 
-def _replicates(stretch: Stretch, bench: Bench) -> list[list[Replicate]]:
+def _replicates(stretch: Stretch, bench: CandidateRunner) -> list[list[Replicate]]:
     return bench.replicates(stretch.batch, (stretch.first, stretch.last), stretch.replicates)
 
 
@@ -148,7 +148,7 @@ def _git_time(candidate: Candidate) -> str | None:
     return f"{candidate.time:%Y-%m-%d %H:%M:%S %z}" if candidate.time else None
 
 
-def _digest(candidate: Candidate, replicates: Sequence[Replicate], bench: Bench) -> Digest:
+def _digest(candidate: Candidate, replicates: Sequence[Replicate], bench: CandidateRunner) -> Digest:
     facts, plan = replicates[0].environment, bench.side.plan
     environ = {
         "pytorch_git_version": facts.get("torch_commit"),

@@ -13,7 +13,7 @@ from statistics import fmean, median, variance
 from typing import Literal, Protocol
 
 from ...analysis.distributions import t_isf
-from ..intervals import Comparison, compare_samples
+from ..intervals import ChangeEstimate, compare_samples
 
 DEFAULT_BUDGET = 40
 # A test looks at this many replicates a side, then at twice as many, and so on: each look can cost a build.
@@ -33,7 +33,7 @@ class BrokenCandidateError(Exception):
     """The candidate on trial cannot be built or run."""
 
 
-class Bench(Protocol):
+class Measurer(Protocol):
     @property
     def interleaves(self) -> bool:
         """Whether candidates can take turns. If not, each change of candidate costs a build."""
@@ -50,7 +50,7 @@ class Stretch:
 
     first: int
     last: int
-    comparison: Comparison
+    comparison: ChangeEstimate
     batch: str
     replicates: int  # a side
 
@@ -66,7 +66,9 @@ class _Half:
 class Search:
     """What it has learnt stays readable if the bench stops it."""
 
-    def __init__(self, bench: Bench, size: int, tolerance_pct: float, budget: int = DEFAULT_BUDGET) -> None:
+    def __init__(
+        self, bench: Measurer, size: int, tolerance_pct: float, budget: int = DEFAULT_BUDGET
+    ) -> None:
         self.ends: Stretch | None = None
         self.ends_differ = False  # until a second test says otherwise
         self.steps: list[Stretch] = []  # confirmed, with nothing between but skipped candidates

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from .bench import Bench
+from .bench import CandidateRunner
 from .search import Outcome, Search
 
 
-def explain(outcome: Outcome, search: Search, bench: Bench, stopped: str | None) -> str:
+def explain(outcome: Outcome, search: Search, bench: CandidateRunner, stopped: str | None) -> str:
     noun = "commit" if bench.candidates[0].time else "environment"
     names = " and ".join(bench.candidates[step.last].label for step in search.steps)
     if stopped:
@@ -41,7 +41,7 @@ def explain(outcome: Outcome, search: Search, bench: Bench, stopped: str | None)
     return f"The budget ended before any step was confirmed. {remedy}{drift}"
 
 
-def cautions(outcome: Outcome, search: Search, bench: Bench) -> Iterator[str]:
+def cautions(outcome: Outcome, search: Search, bench: CandidateRunner) -> Iterator[str]:
     yield from dict.fromkeys(warning for r in bench.journal.replicates() for warning in r.warnings)
     if bench.judged not in (None, bench.metric):
         yield f"eager latency showed no clear change, so the steadier {bench.judged} was judged."
