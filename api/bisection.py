@@ -92,26 +92,22 @@ def bisect(
         raise LogscanError(
             f"bisect follows one benchmark, not {len(others) + 1}. Choose it with --model and --where."
         )
-    side = make_side(subject, ws.config, settings, timeout_s=timeout)
-    root, made = None, None
+
+    def side_with(more: Settings) -> Side:
+        return make_side(subject, ws.config, settings, more, timeout_s=timeout)
+
+    side, root, made = side_with({}), None, None
     with ExitStack() as stack:
         if builds:
             from .bisected_builds import TorchBuilds
             from .rerun_setup import Installer
 
             installer = Installer(sides=[side], packages=packages, yes=yes, ask=ask, stack=stack)
-            made = TorchBuilds(
-                installer,
-                builds,
-                max_builds,
-                lambda into: make_side(subject, ws.config, settings, into, timeout_s=timeout),
-            )
+            made = TorchBuilds(installer, builds, max_builds, side_with)
         if made and searches_builds:
             candidates = made.candidates
         elif environments:
-            candidates = [
-                Candidate(str(make_side(subject, ws.config, {"python": p}).python)) for p in environments
-            ]
+            candidates = [Candidate(str(side_with({"python": path}).python)) for path in environments]
         else:
             root = find_repository(Path(repo or ".").expanduser())
             candidates = commits_between(root, *_ends(good, bad, subject.point))
