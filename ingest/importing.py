@@ -3,10 +3,11 @@
 import itertools
 import logging
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from ..config import Pattern
 from ..decompress import compression_of
 from ..errors import LogscanError
 from ..executors.local import in_parallel, workers
+from ..job_urls import id_in_file_name
 from ..parsers.files import Kind
 from ..parsers.logs import prepare
 from ..parsers.patterns import RunawayPatternError
@@ -44,7 +46,7 @@ def import_paths(
     """Stores every log and table at these paths."""
     with open_pipeline(store, parsers) as pipeline:
         # Stamped in the order given: it decides between two contents under one id.
-        found = ((one, datetime.now(UTC)) for one in documents(paths, pipeline.drafts / "unpacked"))
+        found = ((one, datetime.now(UTC)) for one in _documents(paths, pipeline.drafts / "unpacked"))
         first = list(itertools.islice(found, WORTH_FORKING_FILES))
         large = len(first) > 1 and sum(map(_size, first)) > WORTH_FORKING_BYTES
         task = partial(_import_one, parsers.patterns, options, pipeline.drafts)
@@ -66,7 +68,7 @@ def read_files(
 ) -> Iterator[tuple[Receipt, Reading]]:
     """Reads without storing. A file that cannot be read is an error."""
     with TemporaryDirectory() as scratch:
-        for document in documents(paths, Path(scratch)):
+        for document in _documents(paths, Path(scratch)):
             try:
                 if isinstance(document, Unreadable):
                     raise LogscanError(document.reason)
@@ -82,6 +84,16 @@ def read_files(
 def storable(name: str) -> str:
     """A file's name need not be valid UTF-8, and what is stored must be."""
     return name.encode(errors="backslashreplace").decode()
+
+
+def _documents(paths: Paths, scratch: Path) -> Iterator[Document | Unreadable]:
+    """1041.json is a result file of job 1041 if its log lies beside it. Alone, the number may be a size."""
+    for document in documents(paths, scratch):
+        if isinstance(document, Document) and (named := re.fullmatch(r"(\d+)\.jsonl?", document.path.name)):
+            logs = (document.path.with_suffix(suffix) for suffix in (".log", ".txt", ".log.gz"))
+            if any(path.exists() and id_in_file_name(path.name) for path in logs):
+                document = replace(document, job=Job(job_id=named[1]))
+        yield document
 
 
 def _size(found: tuple[Document | Unreadable, datetime]) -> int:

@@ -1,7 +1,6 @@
 """A result that is in several files of one job is one measurement. The tables and logs here are synthetic."""
 
 import io
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -81,11 +80,12 @@ def test_a_tools_json_takes_the_place_of_its_text(cli, tool):
     assert sorted(row for row in stored if row[:2] in named) == sorted(in_json)
 
 
-def test_a_local_json_file_that_names_its_job_is_no_rival_copy_of_that_jobs_log():
-    record = {"benchmark": {"name": "b"}, "model": {"name": "m"}, "job_id": 1041, "repo": "acme/llm"}
-    record["metric"] = {"name": "latency_ms", "benchmark_values": [1.5]}
-    collected = logscan.import_files(write("1041.log", "built\n"), write("r.json", json.dumps([record])))
-    assert (collected.jobs, collected.measurements, collected.conflicts) == (1, 1, [])
+def test_a_json_file_beside_a_numbered_log_is_that_jobs_result_file():
+    for suffix in ("txt", "json"):
+        Path(f"1041.{suffix}").write_bytes((RECORDED / f"hyperfine-before.{suffix}").read_bytes())
+    collected = logscan.import_files("1041.txt", "1041.json")
+    assert (collected.jobs, collected.conflicts) == (1, [])
+    assert {row["value"] for row in all_rows()} == set(logscan.parse("1041.json")["value"])
 
 
 def test_a_rebuild_gives_the_same_rows_from_result_files(cli, store):
