@@ -13,6 +13,7 @@ from ..metrics import METRICS, Direction, is_counter
 from ..records import Series, SeriesKey
 from .causes import Factor, factors
 from .changepoints.changes import Change, describe_failures, describe_shifts
+from .changepoints.search import SeriesChanges
 from .environment import context_of
 from .fitting import Mode
 from .flakiness import Assessment, Flakiness, assess, is_floor
@@ -76,16 +77,27 @@ def describe(
     *,
     threshold: float | None = None,
     siblings: Sequence[Series] = (),
+    search: SeriesChanges | None = None,
 ) -> SeriesStats:
-    """`command_for` gives the command that re-runs a job, and `siblings` are the model's other series."""
-    found = assess(series, threshold)
+    """`command_for` gives the command that re-runs a job, and `siblings` are the model's other series.
+
+    `search` is the series' part of a search of many, where there was one.
+    """
+    found = assess(series, threshold, search and search.searched)
     values, fit, n = found.values, found.fit, len(found.values)
     side: Literal["floor", "ceiling"] | None = None
     if fit and threshold is not None:
         side = "floor" if is_floor(series, values, threshold) else "ceiling"
-    column = found.points["value"]
-    low, *quantiles, high = (column.quantile(p / 100, "linear") for p in (0, *PERCENTILES, 100))
-    mean, std = found.points.select(mean=pl.mean("value"), std=pl.std("value")).row(0)
+    mean, std, low, *quantiles, high = _distribution(found.points["value"])
+    if search:
+        changes = [change for change in search.changes if not (fit and change.of_statuses)]
+        failures = [change for change in search.changes if fit and change.of_statuses]
+    else:
+        changes, failures = (
+            describe_shifts(series, found.shifts, siblings=siblings),
+            describe_failures(series),
+        )
+    statuses = series.points["status"]
     return SeriesStats(
         model=series.key.model,
         metric=series.key.metric,
@@ -101,19 +113,34 @@ def describe(
         flakiness=found.flakiness,
         threshold=threshold if side else None,
         threshold_side=side,
-        statuses=dict(Counter(series.points["status"].drop_nulls().to_list()).most_common()),
+        statuses=dict(Counter(s for s in statuses.to_list() if s is not None).most_common()),
         runs_without_value=series.points.height - n,
         modes=fit.modes if fit else [],
         factors=factors(context_of(found.points.tail(_FACTOR_RUNS)), fit.levelled[-_FACTOR_RUNS:])
         if fit and n >= MIN_POINTS_FOR_VERDICT
         else [],
-        changes=describe_shifts(series, found.shifts, siblings=siblings),
-        failures=describe_failures(series),
+        changes=changes,
+        failures=failures,
         suspicious=_suspicious(series, found, command_for),
         muted=series.muted,
         series=series.key,
         detail=found,
     )
+
+
+def _distribution(column: pl.Series) -> list[float | None]:
+    """The mean, the deviation, the least, each of PERCENTILES and the most. A query for each is slow."""
+    shares = np.array([0, *PERCENTILES, 100]) / 100
+    if column.has_nulls():
+        return [None] * (2 + len(shares))
+    values = np.sort(column.to_numpy())
+    with np.errstate(over="ignore", invalid="ignore"):
+        quantiles = np.interp(shares * (len(values) - 1), np.arange(len(values)), values)
+        return [
+            float(values.mean()),
+            float(values.std(ddof=1)) if len(values) > 1 else None,
+            *quantiles.tolist(),
+        ]
 
 
 def most_informative_first(series: Series) -> tuple[int, bool, int]:
@@ -132,7 +159,7 @@ def _suspicious(series: Series, found: Assessment, command_for: Callable[[str], 
         good = away > 0 if series.direction == "higher" else (away < 0) & (series.direction == "lower")
         positions = positions[np.lexsort((-np.abs(away), good, ~fails[positions]))]
     names = "job_id", "value", "status", "time", "commit", "url"
-    rows = found.points[:, names][positions].to_dicts() if len(positions) else []
+    rows = [{name: found.points[name][at] for name in names} for at in positions.tolist()]
     return [
         Suspicious(
             **row,

@@ -30,6 +30,8 @@ class Request:
         where: Mapping[str, str] | None,
         since: str | datetime | None = None,
         until: str | datetime | None = None,
+        *,
+        detail: bool = False,
     ) -> Iterator[list[Series]]:
         """Each model's series in turn. Raises, saying what the store does hold, if none is wanted."""
         found = False
@@ -41,6 +43,7 @@ class Request:
                 where=where,
                 since=since,
                 until=until,
+                detail=detail,
             ):
                 found = found or any(self.wants(one.key) for one in kin)
                 yield kin

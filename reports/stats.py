@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 
 from ..analysis.causes import Factor, Group
 from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
@@ -99,11 +100,13 @@ def _is_charted(stats: SeriesStats) -> bool:
 
 
 def facts_of(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
-    flakiness, times = stats.flakiness, stats.detail.points["time"].drop_nulls()
+    flakiness, times = stats.flakiness, stats.detail.points["time"]
     yield "series", stats.series.describe() or None
     yield "muted", stats.muted
     yield "verdict", Span(f"{stats.verdict}: {explain_verdict(stats)}", VERDICT_TONES[stats.verdict])
-    span = " to ".join(dict.fromkeys(map(minute, times.sort().gather([0, -1])))) if len(times) else ""
+    span = " to ".join(
+        dict.fromkeys(minute(t) for t in (times.min(), times.max()) if isinstance(t, datetime))
+    )
     yield "runs", f"{stats.n:,}" + (f", {span} UTC" if span else "")
     statuses = ", ".join(f"{n:,} {status}" for status, n in stats.statuses.items())
     yield "also printed" if stats.detail.fit else "statuses", statuses or None

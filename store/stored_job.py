@@ -50,7 +50,7 @@ def stored_job(store: Store, history: History, config: Config, job_id: str) -> S
         **asdict(job),
         measurements=results.measurements,
         copies=[
-            Copy(origin, digest, _name(store, digest, receipt), find_content(store.archive, digest), at)
+            Copy(origin, digest, file_name(store, digest, receipt), find_content(store.archive, digest), at)
             for origin, digest, receipt, at in files.rows()
         ],
         excluded=next((decision.reason for decision in config.excluded if decision.job == job.job_id), None),
@@ -58,7 +58,7 @@ def stored_job(store: Store, history: History, config: Config, job_id: str) -> S
     )
 
 
-def _name(store: Store, digest: str, receipt_id: str) -> str | None:
+def file_name(store: Store, digest: str, receipt_id: str) -> str | None:
     try:
         receipt = read_receipt(receipt_path(store.archive, digest, receipt_id))
     except (LogscanError, OSError):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..machines import MachineRuns, split_by_machine
 from ..variants import differing_fields, join_replaced_variants, key_at
 from .changes import Change, Kind, describe_failures, describe_shifts, kind_of
 from .events import CommitPlaces, Event, group_events
-from .job_noise import Observed, search_together
+from .job_noise import Observed, Searched, search_together
 from .rank_test import MIN_POINTS
 
 
@@ -82,7 +83,7 @@ class FoundChanges:
     @property
     def regressed(self) -> bool:
         """Whether any regression is neither accepted nor muted."""
-        return any(change.kind == "regression" and not _is_decided(change) for change in self.changes)
+        return any(change.kind == "regression" and not is_decided(change) for change in self.changes)
 
 
 def find_changes(
@@ -96,7 +97,7 @@ def find_changes(
     hints: list[Hint] = []
     searched = too_short = 0
     for batch in in_batches(join_replaced_variants(with_implied_passes(kin)) for kin in models):
-        found += _changes_in(batch, wanted)
+        found += (change for one in search_batch(batch, wanted).values() for change in one.changes)
         for series, label, _ in (one for one in batch if wanted(one.series.key)):
             if (series.points["value"].count() or series.points.height) >= MIN_POINTS:
                 searched += series.points["variant"].n_unique() if "variant" in series.points.columns else 1
@@ -105,7 +106,7 @@ def find_changes(
                 hints += filter(None, [_hint(series, label, listed)])
     of_kind = sum(not listed.only_regressions or change.kind == "regression" for change in found)
     found = list(filter(listed.admits, found))
-    kept = [change for change in found if listed.include_decided or not _is_decided(change)]
+    kept = [change for change in found if listed.include_decided or not is_decided(change)]
     events = group_events(kept, places)
     hints.sort(key=lambda hint: -abs(hint.change_pct or 0))
     changes = [change for event in events for change in event.changes]
@@ -114,31 +115,38 @@ def find_changes(
     )
 
 
-def _changes_in(batch: list[Labelled], wanted: Wanted) -> Iterator[Change]:
+class SeriesChanges(NamedTuple):
+    changes: list[Change]
+    searched: Searched | None = None  # None for statuses, and where each machine's runs were searched apart
+
+
+def search_batch(batch: list[Labelled], wanted: Wanted) -> dict[Series, SeriesChanges]:
+    """The changes of each wanted series."""
+    found = {one.series: SeriesChanges([]) for one in batch if wanted(one.series.key)}
     owners: list[tuple[Labelled, MachineRuns | None]] = []
     observed = []
     for one in batch:
         series, label, _ = one
         points, values, of_statuses = readings(series.points)
         if wanted(series.key):
-            yield from (_of_its_variant(change, series) for change in describe_failures(series, label))
+            changes = describe_failures(series, label)
             if of_statuses:
-                changes = describe_shifts(series, shifts_in_passes(values > 0), label)
-                yield from (_of_its_variant(change, series) for change in changes)
+                changes += describe_shifts(series, shifts_in_passes(values > 0), label)
+            found[series].changes.extend(_of_its_variant(change, series) for change in changes)
         if of_statuses:
             continue
         machines = split_by_machine(points, values)
         owners += ((one, machine) for machine in machines or (None,))
         parts = [(points[machine.positions], values[machine.positions]) for machine in machines]
         observed += [Observed(*part, series.direction) for part in parts or [(points, values)]]
-    for (one, machine), part, (values, shifts, _) in zip(
-        owners, observed, search_together(observed), strict=True
-    ):
-        if shifts and wanted(one.series.key):
-            series = replace(one.series, points=part.points)
-            for change in describe_shifts(series, shifts, one.label, one.siblings, values):
+    for (one, machine), part, searched in zip(owners, observed, search_together(observed), strict=True):
+        if one.series in found:
+            series, changes = replace(one.series, points=part.points), found[one.series].changes
+            for change in describe_shifts(series, searched.shifts, one.label, one.siblings, searched.values):
                 named = _of_its_variant(change, series)
-                yield _on_machine(named, machine) if machine else named
+                changes.append(_on_machine(named, machine) if machine else named)
+            found[one.series] = SeriesChanges(changes, None if machine else searched)
+    return found
 
 
 def _of_its_variant(change: Change, series: Series) -> Change:
@@ -157,7 +165,7 @@ def _on_machine(change: Change, machine: MachineRuns) -> Change:
     return replace(change, machine=machine.describe(), index=index, index_range=(first, last))
 
 
-def _is_decided(change: Change) -> bool:
+def is_decided(change: Change) -> bool:
     return change.accepted is not None or change.muted is not None
 
 
