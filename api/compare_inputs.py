@@ -14,6 +14,7 @@ from ..ingest.options import InputOptions
 from ..records import JOBS, JobResults, Series, same_commit
 from ..store import conditions
 from ..store.commit_order import commit_places
+from ..store.continuation import with_stored_directions
 from ..store.entries import rows_of
 from ..store.points import Rows, Selection, series_of
 from ..store.renames import with_new_names
@@ -65,7 +66,7 @@ def series_of_jobs(
     )
     return [
         one
-        for one in found
+        for one in with_stored_directions(found, like)
         if metric in (None, one.key.metric) and conditions.key_meets(one.key, where, unstated=True)
     ]
 

@@ -1,17 +1,21 @@
-"""The one exception to exact params: output that cannot state a param continues the series that does.
+"""How new results continue an imported history, where one of the two cannot state what the other does.
 
 github-action-benchmark's history does not record a Go benchmark's package, and asv's console does not
-print the machine. Such rows join the single package or machine that has their benchmark, and no other.
+print the machine. Such rows join the single package or machine that has their benchmark: the one
+exception to exact params. The action's custom JSON does not say which way is better, but its history does.
 """
 
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
+from ..metrics import Direction
 from ..params import Params
-from ..records import SeriesKey
+from ..records import Series, SeriesKey
+from ..units import unit_named
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +51,20 @@ def continued(rows: pl.DataFrame, like: Sequence[SeriesKey], *, explain: bool) -
         table.with_columns(changes=True), on=_NAME, how="left", nulls_equal=True, maintain_order="left"
     )
     return rows.with_columns(matched.select(params=pl.when("changes").then("target").otherwise("params")))
+
+
+def overrules_unit(key: SeriesKey, direction: Direction | None) -> bool:
+    """Whether a custom result's direction was stated, since its unit would not give it: free memory in MB."""
+    unit = unit_named(key.unit or "")
+    return key.suite == "custom" and direction not in (None, unit and unit.direction)
+
+
+def with_stored_directions(series: Sequence[Series], like: Sequence[Series]) -> list[Series]:
+    def name(one: Series) -> tuple[object, ...]:
+        return one.key.suite, one.key.model, one.key.metric, one.key.params
+
+    stated = {name(one): one.direction for one in like if overrules_unit(one.key, one.direction)}
+    return [replace(one, direction=stated[name(one)]) if name(one) in stated else one for one in series]
 
 
 def _by_benchmark(

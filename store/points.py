@@ -13,7 +13,7 @@ from ..records import POINTS, POSITION, Acceptance, Series, SeriesKey
 from ..times import parse_span
 from . import conditions
 from .common_unit import in_common_units
-from .continuation import continued
+from .continuation import continued, overrules_unit
 from .identity import Assignment, StoredEvidence, assign_series
 from .identity_messages import explain_identity
 from .repetitions import as_one_point, is_repeated, series_to_split
@@ -97,6 +97,7 @@ def _numbered(
     assigned = assign_series(hashes, StoredEvidence(hashes, rows, overruled))
     number = {key: n for n, key in enumerate(dict.fromkeys(assigned.series.values()))}
     numbers = {hashed: number[assigned.series[key]] for key, hashed, _ in stated}
+    stated.sort(key=lambda one: overrules_unit(one[0], one[2]))  # the last direction counts
     directions = {numbers[hashed]: direction for _, hashed, direction in stated if direction}
     series = pl.col("key").replace_strict(numbers, return_dtype=pl.UInt32)
     return (

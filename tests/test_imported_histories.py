@@ -150,6 +150,16 @@ def test_custom_results_continue_their_history():
     assert rows_of(json.dumps(custom), "bigger-is-better.json")[0].direction == "higher"
 
 
+def test_a_history_says_which_way_is_better_for_new_custom_results(store, tmp_path):
+    runs = [run(day, "customBiggerIsBetter", [bench("free", 150 + day % 3, "MB")]) for day in range(20)]
+    (history := tmp_path / "data.js").write_text(data_js({"Benchmark": runs}))
+    (new := tmp_path / "output.json").write_text(json.dumps([bench("free", 70, "MB")]))
+    logscan.import_files([history])
+    assert [result.verdict for result in logscan.check(new)] == ["regression"]
+    logscan.import_files([new])
+    assert [(one.n, one.direction) for one in logscan.stats("free")] == [(21, "higher")]
+
+
 def test_runs_keep_their_commits_and_times():
     benches = [bench("a", 1, "ns/iter")]
     runs = [run(0, "cargo", benches), run(1, "cargo", benches, "https://github.com/toy/toy/pull/7/commits/0")]
