@@ -67,8 +67,7 @@ def _row(rerun: Rerun, metric: str | None) -> dict[str, Cell]:
     label = " ".join(
         filter(None, [rerun.params.describe(), None if rerun.metric == metric else rerun.metric])
     )
-    shown = rerun.kind if rerun.kind == "improvement" and rerun.headline != rerun.verdict else rerun.verdict
-    verdict = verdict_span(rerun.verdict, shown)
+    verdict = verdict_span(rerun.verdict, rerun.headline.partition(":")[0])  # the row has the numbers
     return {"model": series_name(rerun.model, label), **_cells(*_numbers(rerun)), "verdict": verdict}
 
 

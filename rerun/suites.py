@@ -147,7 +147,10 @@ def _judge(
         if expected and abs(mean.change_pct) >= abs(suspected_pct or DEFAULT_CHANGE_PCT) / 2:
             return "confirmed", f"No one model is clear, but the mean's {mean.kind} is real."
     if reruns and all(rerun.verdict == "not-comparable" for rerun in reruns):
-        return "not-comparable", reruns[0].reason
+        remedy = "--like-ci or --baseline" if reruns[0].job_id else "--baseline"
+        return "not-comparable", reruns[0].reason + (
+            "" if reruns[0].baseline else f" Add {remedy} for an A/B run."
+        )
     unsettled = skipped + sum(rerun.verdict != "not-reproduced" for rerun in reruns)
     if unsettled:
         return (

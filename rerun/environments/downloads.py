@@ -41,7 +41,7 @@ def _wheels(recipe: Recipe, uv: Uv, indexes: Indexes, planning: bool) -> list[Do
 
     # Where it can read neither the metadata nor a part of a wheel, uv downloads all of it to resolve.
     if build.is_archive or not (local or build.has_metadata or (file and file.in_parts and not planning)):
-        rest = ", ".join([*recipe.packages, "the dependencies"])
+        rest = "dependencies" + (f", with {', '.join(recipe.packages)}" if recipe.packages else "")
         return [*torch, Download(rest, " and ".join(dict.fromkeys(map(_host, searched))), None)]
     pins = {name: version for name, version in uv.resolve(recipe).items() if name != "torch"}
     with ThreadPoolExecutor(8) as pool:
