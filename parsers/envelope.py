@@ -72,15 +72,20 @@ def unwrap(raw: bytes, number: int) -> list[Line]:
     return lines
 
 
-def unwrap_all(raw: list[bytes]) -> bytes:
+def unwrap_all(raw: list[bytes], *, stamps: bool) -> bytes:
     """The text of many lines at once, each with a line feed. Carriage returns within a line stay."""
     joined = _without_controls(b"\n".join([b"", *raw]))
-    return b"\n".join([*map(bytes.rstrip, _EVERY_PREFIX.sub(b"\n", joined).split(b"\n")[1:]), b""])
+    lines = (_EVERY_PREFIX.sub(b"\n", joined) if stamps else joined).split(b"\n")
+    return b"\n".join([*map(bytes.rstrip, lines[1:]), b""])
 
 
 def _without_controls(raw: bytes) -> bytes:
-    # `gh` spells the escape character as ^[.
-    return _ESCAPE.sub(b"", raw.replace(_BOM, b"").replace(b"^[[", b"\x1b["))
+    # A search for one byte is many times faster than one for three.
+    if _BOM[0] in raw:
+        raw = raw.replace(_BOM, b"")
+    if b"^" in raw:  # `gh` spells the escape character as ^[
+        raw = raw.replace(b"^[[", b"\x1b[")
+    return _ESCAPE.sub(b"", raw)
 
 
 def is_gitlab(head: bytes) -> bool:

@@ -17,35 +17,49 @@ Windows = NDArray[np.uint64]
 WINDOW = 8
 _STAMP = b"2023-02-03T23:05:19.5738026Z "
 _STAMP_WIDTH = len(_STAMP)
+_CACHED_BYTES = 256 << 10  # a mask of this size stays in the processor's cache
+_MOST_SPACES = 48  # at the end of a plain line
 _T_AT = _STAMP.index(b"T")
 _LF, _CR, _TAB, _SPACE, _T, _BOM = b"\n\r\t T\xef"
 
 
 class Text:
-    """Lines by their offsets."""
+    """Lines by their offsets, each with a copy of the bytes at its two ends."""
 
     def __init__(self, data: bytes) -> None:
-        # The padding lets a window be read at any line's start or end.
-        last_feed = b"" if data.endswith(b"\n") else b"\n"
-        padding = 6 * WINDOW - (len(data) + len(last_feed)) % WINDOW
-        self.data = b"".join((b" " * WINDOW, data, last_feed, b" " * padding))
+        self.data = data if data.endswith(b"\n") else data + b"\n"
         self.bytes = np.frombuffer(self.data, np.uint8)
-        self.windows: Windows = np.ndarray(len(self.data) - WINDOW + 1, "<u8", self.data, strides=(1,))
-        offsets = _sparse_offsets(self.bytes < _SPACE)
+        offsets = _control_offsets(self.bytes)
         found = self.bytes.take(offsets)
         others = (found != _LF).nonzero()[0]
         self.ends = offsets.compress(found == _LF) if others.size else offsets
-        self.starts = np.concatenate(([WINDOW], self.ends[:-1] + 1))
+        feeds = np.concatenate(([-1], self.ends))
+        self.starts = feeds[:-1] + 1
         # The control characters within lines, and the row of each: the count of line feeds before it.
         self.controls, self.control_rows = found.take(others), others - np.arange(len(others))
         self.control_offsets = offsets.take(others)
+        # One visit to each line feed fetches the end of one line and the start of the next.
+        around = self.cut_out(feeds - WINDOW, WINDOW + 1 + _STAMP_WIDTH + WINDOW)
+        self.first_bytes = around[:-1, WINDOW + 1 :]
+        self.heads, self.tails = _windows(self.first_bytes), _windows(around[1:])
 
     def __len__(self) -> int:
         return len(self.ends)
 
+    def cut_out(self, offsets: Rows, width: int) -> NDArray[np.uint8]:
+        """A row of bytes from each of these ascending offsets. Beyond the data, they are spaces."""
+        data = self.data.ljust(width)
+        last = len(data) - width
+        pieces: NDArray[np.void] = np.ndarray(last + 1, f"V{width}", data, strides=(1,))
+        found = pieces[np.minimum(np.maximum(offsets, 0), last)]
+        first_whole, past_whole = offsets.searchsorted([0, last + 1]).tolist()
+        for row in (*range(first_whole), *range(past_whole, len(offsets))):
+            at = offsets.item(row)
+            found[row] = (b" " * -at + data[max(at, 0) : at + width]).ljust(width)
+        return found.view(np.uint8).reshape(-1, width)
+
     def whole_lines(self) -> pl.Series:
-        text = self.data[WINDOW : self.ends.item(-1)].decode(errors="replace")
-        return pl.Series("text", [text]).str.split("\n").explode()
+        return pl.Series("text", [self.data[:-1].decode(errors="replace")]).str.split("\n").explode()
 
 
 class Block(Text):
@@ -57,9 +71,10 @@ class Block(Text):
         self._cut_row = -1 if data[-1:].isspace() else len(self) - 1
         stamped = self.ends - self.starts >= _STAMP_WIDTH
         for mark in b"TZ ":
-            stamped &= self.bytes[_STAMP.index(mark) :].take(self.starts) == mark
+            stamped &= self.first_bytes[:, _STAMP.index(mark)] == mark
         self._stamped, self._texts = stamped, self.starts + stamped * _STAMP_WIDTH
-        self.heads, self.tails = self.windows[self._texts], self.windows[self.ends - WINDOW]
+        self.heads = np.where(stamped, _windows(self.first_bytes[:, _STAMP_WIDTH:]), self.heads)
+        self.tails = self.tails.copy()
         first, last = self.heads.view(np.uint8)[::WINDOW], self.tails.view(np.uint8)[WINDOW - 1 :: WINDOW]
         self.wrapped: Mask = (first == _BOM) | (last == _TAB)
         self._mark_other_stamps((~stamped).nonzero()[0])
@@ -74,24 +89,22 @@ class Block(Text):
         """A stamp may have other digits, or follow a bracket, `grep -n`'s number or `gh`'s tab."""
         if not rows.size:
             return
-        first = self.bytes.take(self.starts[rows])
+        first = self.first_bytes[rows, 0]
         likely = rows[(first - ord("0") < 10) | (first == ord("["))]
-        self.wrapped[likely] |= (self.bytes[self.starts[likely, None] + np.arange(_T_AT, 24)] == _T).any(1)
+        self.wrapped[likely] |= (self.first_bytes[likely, _T_AT:24] == _T).any(1)
         tabs = ((self.controls == _TAB) & ~self._stamped[self.control_rows]).nonzero()[0]
-        after = self.control_offsets[tabs] + 1
-        is_stamp = holds(self.windows[after + 3], b"?-??-??T") | (self.bytes[after] == _BOM)
+        after = self.cut_out(self.control_offsets[tabs] + 1, _T_AT + 1)
+        is_stamp = holds(_windows(after[:, 3:]), b"?-??-??T") | (after[:, 0] == _BOM)
         self.wrapped[self.control_rows[tabs[is_stamp]]] = True
 
     def _look_past_spaces(self, rows: Rows) -> None:
         if not rows.size:
             return
-        ends = self.ends[rows]
-        for count in (8, 8, 8, 8, 4, 2, 1):
-            ends -= count * holds(
-                self.windows[np.maximum(ends - WINDOW, 0)], (b" " * count).rjust(WINDOW, b"?")
-            )
-        self.tails[rows] = self.windows[np.maximum(ends - WINDOW, 0)]
-        self.wrapped[rows] |= self.bytes[ends - 1] <= _SPACE
+        ends = self.cut_out(self.ends[rows] - _MOST_SPACES - WINDOW, _MOST_SPACES + WINDOW)
+        spaces = (ends[:, : WINDOW - 1 : -1] != _SPACE).argmax(1)
+        tails = np.take_along_axis(ends, (_MOST_SPACES - spaces)[:, None] + np.arange(WINDOW), 1)
+        self.tails[rows] = _windows(tails)
+        self.wrapped[rows] |= tails[:, -1] <= _SPACE
 
     @cached_property
     def cleaned_rows(self) -> Rows:
@@ -104,7 +117,7 @@ class Block(Text):
         if not rows.size:
             return None
         raw = [data[a:b] for a, b in zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)]
-        return Text(unwrap_all(raw))
+        return Text(unwrap_all(raw, stamps=not self._stamped[rows].all()))
 
     def lines(self, row: int) -> list[Line]:
         """One row without its envelope: several lines, if it was redrawn."""
@@ -143,11 +156,18 @@ TIME_OF_STAMP = (
 )
 
 
-def _sparse_offsets(marks: Mask) -> Rows:
-    """Where the marks are. Passing over eight at a time is faster when few are set."""
-    words = marks.view(np.uint64)
-    marked = (words != 0).nonzero()[0]
-    within = words.take(marked).view(np.bool_).nonzero()[0]
+def _windows(rows: NDArray[np.uint8]) -> Windows:
+    """The first eight bytes of each row."""
+    windows: Windows = rows[:, :WINDOW].view("<u8")[:, 0]
+    return windows
+
+
+def _control_offsets(data: NDArray[np.uint8]) -> Rows:
+    """Where the control characters are. They are few, so it pays to pass over eight bytes at a time."""
+    pieces = (data[at : at + _CACHED_BYTES] < _SPACE for at in range(0, len(data), _CACHED_BYTES))
+    bits = np.concatenate([np.packbits(piece, bitorder="little") for piece in pieces])
+    marked = (bits != 0).nonzero()[0]
+    within = np.unpackbits(bits.take(marked), bitorder="little").view(np.bool_).nonzero()[0]
     offsets: Rows = marked.take(within >> 3) * 8 + (within & 7)
     return offsets
 

@@ -70,10 +70,10 @@ class Prefilter:
         return found
 
     def _match_edges(self, block: Block) -> Mask:
-        found = (self._starts.match(block.heads) | self._ends.match(block.tails)) & ~block.echoed
+        found: Mask = (self._starts.match(block.heads) | self._ends.match(block.tails)) & ~block.echoed
         if text := block.cleaned:
-            again = self._starts.match(text.windows[text.starts])
-            again |= self._ends.match(text.windows[text.ends - WINDOW])
+            again = self._starts.match(text.heads.copy())
+            again |= self._ends.match(text.tails.copy())
             again[_redrawn(text)] = True
             found[block.cleaned_rows] = again
         return found
@@ -86,7 +86,7 @@ class Prefilter:
             hits = self._search.find(text.data, CROWDED)
             if hits is None or sum(self._is_dense[which] for which, _ in hits) > _DENSE:
                 return None
-            rows = np.minimum(text.ends.searchsorted([end for _, end in hits]), len(text) - 1)
+            rows = text.ends.searchsorted([end for _, end in hits])
             rows = rows if text is block else block.cleaned_rows[rows]
             for (which, _), row, echoed in zip(hits, rows.tolist(), block.echoed[rows].tolist(), strict=True):
                 if not echoed:

@@ -43,8 +43,8 @@ def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
     rows = [row for job in jobs for row in job.rows]
     # A column at a time: tuples for every row at once would double the memory that a dense log takes.
     of_rows = pl.DataFrame(
-        pl.Series(name, list(map(attrgetter(MEASUREMENT_ATTRIBUTES[name]), rows)), dtype)
-        for name, dtype in MEASUREMENTS.items()
+        _column(name, list(map(attrgetter(attribute), rows)))
+        for name, attribute in MEASUREMENT_ATTRIBUTES.items()
     )
     parts, start, end = [], 0, 0
     for job in jobs:
@@ -56,3 +56,10 @@ def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
             parts += [of_rows[start : end - len(job.rows)], in_order]
             start = end
     return pl.concat([*parts, of_rows[start:]], rechunk=False)
+
+
+def _column(name: str, cells: list[object]) -> pl.Series:
+    # Most settings are null throughout, and Polars is slow to find that out.
+    if cells.count(None) == len(cells):
+        return pl.Series(name, dtype=MEASUREMENTS[name]).clear(len(cells))
+    return pl.Series(name, cells, MEASUREMENTS[name])

@@ -45,7 +45,7 @@ class Context(Format):
                 "and its repeats as one point. Give each log as a file of its own."
             )
 
-    @opening(r"Running with gitlab-runner .*", starts=["Running with"])
+    @opening(r"Running with gitlab-runner .*")
     def gitlab_start(self, line: Line) -> None:
         self._start(line, "gitlab")
 
@@ -58,14 +58,14 @@ class Context(Format):
         self._start(line, "github")
         self._state("runner", name)
 
-    @opening(r"Complete job name: (.+)", starts=["Complete job"])
+    @opening(r"Complete job name: (.+)")
     def job_name(self, line: Line, name: str) -> None:
         self._start(line, "github")
         self._state("name", name)
         if sharded := _SHARDED_JOB.search(name):
             self._state("runner_type", sharded[1])
 
-    @opening(r"instance-type: ([\w.-]+)", starts=["instance-type"])
+    @opening(r"instance-type: ([\w.-]+)")
     def instance_type(self, line: Line, name: str) -> None:
         self._state("runner_type", name)
 

@@ -212,9 +212,7 @@ class Harness(HarnessFormat):
     def graph_breaks(self, line: Line, count: str) -> None:
         self._add(line, reading("graph_breaks", count))
 
-    @opening(
-        rf"Compilation time(?: \(from dynamo_timed\))?: ({NUMBER})(?: seconds)?", starts=["Compilation time"]
-    )
+    @opening(rf"Compilation time(?: \(from dynamo_timed\))?: ({NUMBER})(?: seconds)?", has="Compilation time")
     def compile_time(self, line: Line, seconds: str) -> None:
         self._add(line, reading("compile_time_s", seconds))
 

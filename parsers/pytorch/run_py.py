@@ -48,7 +48,6 @@ class RunPy(Format):
     @opening(
         r"Running (train|eval) method from (\S+) on (\w+) in (?:dynamo )?(.{1,60}?) mode"
         r"(?: with input batch size (\w+))?(?: and precision (\w+))?\.?",
-        starts=["Running train", "Running eval"],
     )
     def header(
         self,
