@@ -33,7 +33,7 @@ def measure(*arguments: str | Path) -> str:
     if status:
         sys.exit(f"logscan {arguments[0]} failed")
     seconds, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    return f"{seconds:.1f} s, {cpu:.1f} s of CPU, {usage.ru_maxrss / 1024:,.0f} MiB"
+    return f"{seconds:.1f} s, {cpu:.1f} s of CPU, {usage.ru_maxrss * 1024 / 1e6:,.0f} MB"
 
 
 def fixed_cost(data: bytes, times: int = 100) -> str:
@@ -53,6 +53,10 @@ def main(rows: int = 1_000_000) -> None:
             write_table(table, rows, sweep=sweep)
             size = f"{rows:,} rows{', a sweep' * sweep} ({table.stat().st_size / 1e6:.0f} MB)"
             print(f"import {size}: {measure('import', table, '--store', Path(scratch, str(sweep)))}")
+        if rows:
+            measure("export", "-o", table, "--store", Path(scratch, "True"))
+            size = f"their export ({table.stat().st_size / 1e6:.0f} MB)"
+            print(f"import {size}: {measure('import', table, '--store', Path(scratch, 'copy'))}")
         write_table(table, 40, sweep=False)
         print(f"read 40 rows: {fixed_cost(table.read_bytes())}")
 

@@ -74,11 +74,11 @@ def parse_file(
         )
     if kind != "table":
         return as_file(as_log(rest))
-    data = b"".join(rest)
-    table = parse_table(data, options)
     # A log cut down to its result lines looks just like pasted rows.
-    if numbered and options.metric is None and _could_be_one_job(table.rows):
-        log = as_log([data])
+    kept = list(rest) if numbered and options.metric is None else None
+    table = parse_table(kept or rest, options)
+    if kept and _could_be_one_job(table.rows):
+        log = as_log(kept)
         if sum(job.count for job in log.jobs) >= table.rows.height:
             return as_file(log)
     return ParsedFile([], table.rows, table.warnings)

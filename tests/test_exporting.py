@@ -14,8 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from logscan.errors import LogscanError
 from logscan.params import Params
-from logscan.parsers.tables import TableOptions, is_table, parse_table
+from logscan.parsers.tables import TableOptions, is_table, large_exports, parse_table
 from logscan.records import ROWS, TIME
 from logscan.reports.exported import WRITERS
 
@@ -173,3 +174,19 @@ def test_an_export_of_the_first_release_reads_back_exactly(format):
         data = file.getvalue()
     assert b"samples" not in data
     assert_frame_equal(parse_table(data, TableOptions()).rows, rows, check_exact=True)
+
+
+def test_a_large_export_is_read_in_pieces_that_keep_their_header_and_line_numbers(monkeypatch):
+    monkeypatch.setattr(large_exports, "_PIECE_BYTES", 1500)
+    rows = pl.DataFrame(
+        [{"model": f"m{n % 2}", "metric": "x", "value": n, "gpu": "G"} for n in range(40)], ROWS
+    )
+    data = written("csv", rows)
+    data += pl.read_csv(data, infer_schema=False).drop("params", "samples").write_csv().encode()
+
+    def read(data):
+        return parse_table((data[at : at + 100] for at in range(0, len(data), 100)), TableOptions()).rows
+
+    assert_frame_equal(read(data), pl.concat([rows, rows]))
+    with pytest.raises(LogscanError, match="line 41: 'oops'"):
+        read(data.replace(b"39.0", b"oops", 1))

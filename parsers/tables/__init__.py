@@ -4,15 +4,18 @@ Each form becomes a Grid of text cells, and rows.py gives those their meaning.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import filterfalse, islice
 
 import polars as pl
 
+from ...decompress import peek
 from ...errors import LogscanError
 from .grid import Grid
 from .headed import confirmed_header, doubtful_header, headed_grids
 from .headers import is_export
+from .large_exports import EXPORT_START, pieces, with_shared_text
 from .lines import DECORATION, as_typed, decode, numbered, tidy
 from .options import TableOptions
 from .pasted import looks_pasted, pasted_grid
@@ -51,19 +54,26 @@ def is_table(head: bytes, options: TableOptions) -> bool:
     )
 
 
-def parse_table(data: bytes, options: TableOptions) -> ParsedTable:
+def parse_table(content: bytes | Iterable[bytes], options: TableOptions) -> ParsedTable:
     """Reads every row, or raises a LogscanError that names the line, the cell and the fix."""
     warnings: list[str] = []
-    rows = rows_of(_grids(data, options, warnings), options, warnings)
+    head, chunks = peek(iter([content] if isinstance(content, bytes) else content), len(EXPORT_START))
+    if head.startswith(EXPORT_START):
+        grids = (_grids(piece, options, warnings, skipped) for piece, skipped in pieces(chunks))
+        rows = pl.concat((with_shared_text(rows_of(one, options, warnings)) for one in grids), rechunk=False)
+    else:
+        rows = rows_of(_grids(b"".join(chunks), options, warnings), options, warnings)
     return ParsedTable(rows, list(dict.fromkeys(warnings)))
 
 
-def _grids(data: bytes, options: TableOptions, warnings: list[str]) -> list[Grid]:
+def _grids(data: bytes, options: TableOptions, warnings: list[str], skipped: int = 0) -> list[Grid]:
+    """`skipped` is the number of the file's lines before these."""
     if data.startswith(PARQUET):
         return [parquet_grid(data)]
     if grid := exported_json_grid(data):
         return [grid]
-    text = decode(data, warnings)
+    text = decode(data, warnings, skipped)
+    del data  # it and its text can be gigabytes
     if is_json_table(text, options):
         return [json_grid(text)]
     text = tidy(text)
@@ -73,8 +83,8 @@ def _grids(data: bytes, options: TableOptions, warnings: list[str]) -> list[Grid
         return [pasted_grid(numbered(as_typed(text)), options.metric or "speedup", warnings)]
     if header := header or doubtful_header(lines, options):
         text = text if is_export(header.names) and header.text in text else as_typed(text)
-        all_lines = numbered(text)
-        del text  # it can be gigabytes
+        all_lines = numbered(text, skipped)
+        del text
         return headed_grids(all_lines, header, options, warnings)
     raise LogscanError("it is not a table of results. A table has a header such as model,time,value.")
 

@@ -21,13 +21,13 @@ _BOMS = (
 )
 
 
-def decode(data: bytes, warnings: list[str]) -> str:
+def decode(data: bytes, warnings: list[str], skipped: int = 0) -> str:
     if wide := _wide_encoding(data[:512]):
         return data.decode(wide, "replace").removeprefix("\ufeff")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + skipped + 1
         warnings.append(f"line {line} is not UTF-8, and is read as Windows-1252. Check its accented letters.")
         escaped = data.decode("utf-8-sig", "surrogateescape")
         return re.sub(
@@ -65,7 +65,7 @@ def _ordinary(lookalike: re.Match[str]) -> str:
     return unicodedata.normalize("NFKC", lookalike[0])
 
 
-def numbered(text: str) -> pl.DataFrame:
+def numbered(text: str, skipped: int = 0) -> pl.DataFrame:
     """`line` and `text` for every line."""
     # A piece at a time: splitting it all at once takes six times the text's size in memory.
     pieces, start = [], 0
@@ -75,4 +75,4 @@ def numbered(text: str) -> pl.DataFrame:
         pieces.append(pl.Series("text", text[start:end].split("\n"), pl.String))
         start = end + 1
     lines = pl.concat(pieces, rechunk=True)
-    return pl.DataFrame({"line": pl.int_range(1, len(lines) + 1, eager=True), "text": lines})
+    return pl.DataFrame({"line": pl.int_range(len(lines), eager=True) + (skipped + 1), "text": lines})
