@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .api.environments import environments, remove_environments
     from .api.exporting import export
     from .api.flaky import flaky
+    from .api.init import init
     from .api.inventory import list as list
     from .api.inventory import show
     from .api.reporting import report
@@ -41,6 +42,7 @@ __all__ = [
     "fetch",
     "flaky",
     "import_files",
+    "init",
     "parse",
     "remove_environments",
     "report",
@@ -61,6 +63,7 @@ _MODULES = {
     "environments": ("environments", "remove_environments"),
     "exporting": ("export",),
     "flaky": ("flaky",),
+    "init": ("init",),
     "inventory": ("list", "show"),
     "reporting": ("report",),
     "reruns": ("reproduce",),

@@ -20,6 +20,7 @@ from . import (
     environments,
     exporting,
     flaky,
+    init,
     inventory,
     reporting,
     reruns,
@@ -33,7 +34,7 @@ from .repeated_flags import CheckedCommand
 # Plain help: Rich's would take longer to import than the rest of the command line.
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for group in (
-    *(collect, inventory, stats, flaky, changes, threshold, check, compare),
+    *(init, collect, inventory, stats, flaky, changes, threshold, check, compare),
     *(reruns, bisection, environments, reporting, exporting, upkeep, demo),
 ):
     app.add_typer(group.app)

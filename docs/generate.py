@@ -34,7 +34,7 @@ def returned_by(command):
 
 def outputs():
     """The type of each command's JSON. A Polars schema stands for a list of its rows."""
-    typed = ("fetch", "show", "stats", "flaky", "threshold", "check", "compare", "bisect", "demo")
+    typed = ("fetch", "show", "stats", "flaky", "threshold", "check", "compare", "bisect", "demo", "init")
     rerun, plan, suite, _ = typing.get_args(returned_by("reproduce"))
     return {
         **{command: returned_by(command) for command in typed},

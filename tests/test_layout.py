@@ -27,7 +27,18 @@ LAYERS = [
         "records",
         "config",
     ),
-    *("executors", "scrapers", "parsers", "store", "ingest", "analysis", "rerun", "reports", "publish"),
+    *(
+        "executors",
+        "scrapers",
+        "parsers",
+        "store",
+        "ingest",
+        "analysis",
+        "rerun",
+        "adopt",
+        "reports",
+        "publish",
+    ),
     *("fixtures", "api", "commands", "cli", "__main__", "__init__"),
 ]
 

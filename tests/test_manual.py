@@ -116,6 +116,7 @@ def test_real_output_follows_the_schemas(cli):
             "store-verify": ["store", "verify"],
             "store-prune": ["store", "prune", newest],
             "demo": ["demo"],
+            "init": ["init", log, "--run", "sh bench.sh", "--dry-run"],
         }.items()
     }
     assert outputs.keys() == GENERATOR["outputs"]().keys()

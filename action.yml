@@ -1,0 +1,92 @@
+name: logscan
+description: Gate a benchmark against its history, comment on the pull request, and keep the history on a branch
+inputs:
+  run:
+    description: The benchmark's command. It runs a second time if a result is suspect
+    default: ""
+  results:
+    description: The file that holds the results. By default, what `run` prints
+    default: ""
+  job:
+    description: In a matrix, this job's name, which keeps its history and its comment apart
+    default: ""
+  query:
+    description: A query in logscan.toml that fetches the history. Without one, the default branch's runs are recorded
+    default: ""
+  check-flags:
+    description: More flags for `logscan check`, such as --min-change 5
+    default: ""
+  comment:
+    description: Whether to keep a comment on the pull request
+    default: "true"
+  watch:
+    description: Whether to open an issue for each new regression. Set LOGSCAN_SLACK_URL for a message too
+    default: "false"
+  store-branch:
+    description: The branch that keeps the store
+    default: logscan-store
+  token:
+    description: The token for fetching, posting and pushing the store
+    default: ${{ github.token }}
+outputs:
+  report:
+    description: The path of the HTML report, if there is any history
+    value: ${{ steps.report.outputs.path }}
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.12"
+        update-environment: false # the benchmark keeps the job's own Python
+    - name: Install logscan
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: bash "$GITHUB_ACTION_PATH/action/steps.sh" install
+    - name: Restore the store and fetch the history
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        INPUT_QUERY: ${{ inputs.query }}
+        INPUT_STORE_BRANCH: ${{ inputs.store-branch }}
+      run: bash "$GITHUB_ACTION_PATH/action/steps.sh" restore
+    # The benchmark is not given the token.
+    - name: Run the benchmark
+      shell: bash
+      env:
+        INPUT_RUN: ${{ inputs.run }}
+        INPUT_RESULTS: ${{ inputs.results }}
+        INPUT_JOB: ${{ inputs.job }}
+        INPUT_QUERY: ${{ inputs.query }}
+        INPUT_CHECK_FLAGS: ${{ inputs.check-flags }}
+      run: bash "$GITHUB_ACTION_PATH/action/steps.sh" measure
+    - name: Check, tell people, and save the store
+      shell: bash
+      env:
+        GH_TOKEN: ${{ inputs.token }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        INPUT_JOB: ${{ inputs.job }}
+        INPUT_QUERY: ${{ inputs.query }}
+        INPUT_CHECK_FLAGS: ${{ inputs.check-flags }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_WATCH: ${{ inputs.watch }}
+        INPUT_STORE_BRANCH: ${{ inputs.store-branch }}
+      run: bash "$GITHUB_ACTION_PATH/action/steps.sh" judge
+    - id: report
+      name: Write the report
+      shell: bash
+      env:
+        INPUT_JOB: ${{ inputs.job }}
+      run: bash "$GITHUB_ACTION_PATH/action/steps.sh" report
+    - if: steps.report.outputs.path
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ steps.report.outputs.name }}
+        path: ${{ steps.report.outputs.path }}
+        overwrite: true
+    # Last, so that a failed gate still saves the store and publishes the report.
+    - name: Conclude
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/action/steps.sh" conclude

@@ -1,0 +1,166 @@
+"""`init`: writes a project's logscan.toml and workflow, and overwrites nothing."""
+
+import json
+import logging
+import re
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+from ..adopt.files import Project, config_text, workflow_text
+from ..adopt.patterns import propose_patterns
+from ..adopt.results import Initialised, ProposedFile, Sample
+from ..adopt.workflows import BenchmarkJob, benchmark_jobs
+from ..config import Pattern
+from ..errors import LogscanError
+from ..ingest.entries import rows_in, tables_of_file
+from ..ingest.importing import read_files
+from ..ingest.options import InputOptions
+from .workspace import PathLike
+
+log = logging.getLogger(__name__)
+
+PLACEHOLDER = "OWNER/logscan@COMMIT"
+_WORKFLOW = ".github/workflows/logscan.yml"
+_REPO_IN_URL = re.compile(r"[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$")
+# Takes every line that holds a digit, without its time stamp and colours.
+_ANY_LINE = Pattern(name="line", regex=r"^(?P<status>.*\d.*)$")
+
+
+def init(
+    *samples: PathLike,
+    run: str | None = None,
+    action: str | None = None,
+    folder: PathLike | None = None,
+    dry_run: bool = False,
+) -> Initialised:
+    """Writes logscan.toml and a workflow for the benchmarks that a project's workflows run.
+
+    `samples` hold their output. `run` is the benchmark's command, where no workflow has one yet.
+    """
+    if action is not None and not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+|\./[\w./-]*", action):
+        raise LogscanError(f"--action {action!r} is not OWNER/NAME@COMMIT, or a path that starts with ./.")
+    start = Path(folder or ".").expanduser()
+    if not start.is_dir():
+        raise LogscanError(f"{start} is not a folder.")
+    root = Path(_git(start, "rev-parse", "--show-toplevel") or start)
+    remote = _REPO_IN_URL.search(_git(root, "remote", "get-url", "origin"))
+    project = Project(
+        remote[1] if remote else None, _default_branch(root), action or _own_action() or PLACEHOLDER
+    )
+    jobs = [_job_that_runs(run)] if run else _find_jobs(root)
+    if not jobs:
+        raise LogscanError(
+            f"no workflow in {root / '.github/workflows'} seems to run a benchmark. Give its command, as in "
+            "--run 'go test -bench . ./...'."
+        )
+    patterns, read = _read_samples(samples)
+    texts = {"logscan.toml": config_text(project, jobs, patterns), _WORKFLOW: workflow_text(project, jobs)}
+    return Initialised(
+        files=[_write(root / name, text, dry_run) for name, text in texts.items()],
+        jobs=[f"{job.id} in {job.file}" for job in jobs if not run],
+        queries=[query for job in jobs if (query := project.query_for(job))],
+        samples=read,
+        to_do=_to_do(project, jobs, read),
+    )
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    with suppress(OSError):
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, capture_output=True, text=True, errors="replace"
+        )
+        return done.stdout.strip() if done.returncode == 0 else ""
+    return ""
+
+
+def _default_branch(root: Path) -> str:
+    if head := _git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
+        return head.removeprefix("origin/")
+    local = _git(root, "branch", "--list", "--format=%(refname:short)", "main", "master").split()
+    return local[0] if local else _git(root, "branch", "--show-current") or "main"
+
+
+def _own_action() -> str | None:
+    """The repository and commit that this logscan was installed from, if that is on GitHub."""
+    with suppress(metadata.PackageNotFoundError, KeyError, ValueError):
+        source = json.loads(metadata.distribution("logscan-ci").read_text("direct_url.json") or "{}")
+        url, commit = source["url"], source.get("vcs_info", {}).get("commit_id")
+        if source.get("dir_info", {}).get("editable"):
+            clone = Path(__file__).parent
+            url, commit = _git(clone, "remote", "get-url", "origin"), _git(clone, "rev-parse", "HEAD")
+        if commit and "github.com" in url and (repo := _REPO_IN_URL.search(url)):
+            return f"{repo[1]}@{commit}"
+    return None
+
+
+def _job_that_runs(command: str) -> BenchmarkJob:
+    job = {"runs-on": "ubuntu-latest", "steps": [{"run": command}]}
+    return BenchmarkJob("benchmark.yml", "benchmark", {}, job, 0, None, False)
+
+
+def _find_jobs(root: Path) -> list[BenchmarkJob]:
+    jobs = []
+    for path in sorted((root / _WORKFLOW).parent.glob("*.y*ml")):
+        try:
+            raw = path.read_bytes()
+            text = raw.decode(
+                "utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace"
+            )
+            jobs += benchmark_jobs(path.name, text)
+        except (LogscanError, OSError) as error:
+            log.warning("%s is left out: %s.", path, error)
+    return jobs
+
+
+def _read_samples(paths: Sequence[PathLike]) -> tuple[list[Pattern], list[Sample]]:
+    """Each sample as it will be read, with patterns for those that no built-in format reads."""
+    unknown = [path for path in paths if not _column(path, "metric", ())]
+    lines = (line for path in unknown for line in _column(path, "status", [_ANY_LINE]) if line)
+    patterns = propose_patterns(lines)
+    found = [(path, _column(path, "model", patterns)) for path in paths]
+    return patterns, [
+        Sample(str(path), len(models), list(filter(None, dict.fromkeys(models))), path in unknown)
+        for path, models in found
+    ]
+
+
+def _column(path: PathLike, name: str, patterns: Sequence[Pattern]) -> list[str | None]:
+    files = read_files([path], patterns, InputOptions(), None)
+    return [cell for receipt, reading in files for cell in rows_in(tables_of_file(receipt, reading))[name]]
+
+
+def _write(path: Path, text: str, dry_run: bool) -> ProposedFile:
+    if path.exists() or path.is_symlink():
+        return ProposedFile(path, "exists", text)
+    if dry_run:
+        return ProposedFile(path, "proposed", text)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(text)
+    return ProposedFile(path, "written", text)
+
+
+def _to_do(project: Project, jobs: Sequence[BenchmarkJob], samples: Sequence[Sample]) -> list[str]:
+    steps = []
+    if project.action == PLACEHOLDER:
+        steps.append(f"Replace {PLACEHOLDER} in the workflow with the repository and commit of your logscan.")
+    if not samples:
+        steps.append("See that logscan reads your benchmark: save its output, and run `logscan parse FILE`.")
+    steps += [
+        f"{one.file} gave no results. Add a pattern for its lines to logscan.toml: see the manual's Formats."
+        for one in samples
+        if not one.results
+    ]
+    for job in jobs:
+        if job.has_old_history:
+            steps.append(
+                "Bring github-action-benchmark's history along: see the manual's guide to moving from it."
+            )
+        if job.job.get("needs") or "inputs." in json.dumps(job.job, default=str):
+            steps.append(
+                f"{job.id} in {job.file} depends on other jobs or on inputs. Adapt its copy to that."
+            )
+    return list(dict.fromkeys(steps))
