@@ -50,16 +50,10 @@ class Deriver:
             receipt_path(self._archive, *names) for names in logs["digest", "receipt"].unique().rows()
         )
         new = Tables.concat(list(self.tables(paths, parsers)))
-        counts = (
-            jobs.group_by("receipt").agg(pl.sum("measurements").cast(int), pl.min("job_id"))
-            for jobs in (logs, new.jobs)
-        )
-        fewer = (
-            next(counts)
-            .join(next(counts), on="receipt")
-            .select("job_id", by=pl.col("measurements") - pl.col("measurements_right"))
-        )
-        self.reduced |= dict(fewer.filter(pl.col("by") > 0).rows())
+        both = _counts(logs).join(_counts(new.jobs), on="receipt", suffix="_now")
+        self.reduced |= {
+            job_id: was - now for job_id, was, now in both["job_id", "n", "n_now"].rows() if was > now
+        }
         return Tables.concat([old.where(~among("receipt", new.jobs["receipt"])), new])
 
     def _read(self, receipts: Sequence[Path], parsers: ParserSet) -> Iterator[tuple[Receipt, Reading]]:
@@ -76,6 +70,10 @@ class Deriver:
     def _size(self, receipt: Path) -> int:
         content = find_content(self._archive, receipt.name.split(".")[0])
         return content.stat().st_size if content else 0
+
+
+def _counts(jobs: pl.DataFrame) -> pl.DataFrame:
+    return jobs.group_by("receipt").agg(pl.min("job_id"), n=pl.sum("measurements"))
 
 
 @contextmanager

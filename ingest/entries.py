@@ -29,8 +29,6 @@ from .run_facts import job_with_facts, name_of_run, rows_with_facts, warn_of_unu
 
 # GitHub takes a repository's name in any letter case.
 _REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowercase()).otherwise("repo")
-
-
 _RESULT_FILE = re.compile(r"\.jsonl?(\.gz|\.zst)?$", re.I)
 _STAMP = ("origin", "digest", "receipt", "stored_at", "artifact", "result_file")
 _LONGEST_JOB = timedelta(days=1)

@@ -138,7 +138,10 @@ def _conflicts(history: History, entries: pl.DataFrame) -> list[Conflict]:
     shared = entries.filter(pl.col("digest").n_unique().over(JOB_KEY) > 1, pl.col("ours").any().over(JOB_KEY))
     if not shared.height:
         return []
-    logs = shared.filter(pl.col("origin").is_in(["fetched", "file"]), ~MADE_UP)
+    # A file of many jobs, such as a project's history, is expected to come again with more.
+    logs = entries.filter(
+        pl.col("origin").is_in(["fetched", "file"]), ~MADE_UP, pl.len().over("receipt") == 1
+    )
     copies = [*JOB_KEY, "result_file"]
     two_logs = logs.filter(pl.col("digest").n_unique().over(copies) > 1, pl.col("ours").any().over(copies))
     reasons = dict.fromkeys(two_logs["job_id"], "the store holds another log with this id")

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from stored import JOBS, PATTERN, all_rows, write, write_logs
 
-import logscan
 from logscan import LogscanError, import_files
 
 LOADED = "loaded llama in 4.5 s\n"
@@ -95,11 +94,26 @@ def test_an_import_that_finds_nothing_says_so_and_counts_no_unreadable_file_as_a
     assert done.stdout.startswith("1 job, 1 log, 0 with results: 0 measurements. 2 files could not be read.")
 
 
-def test_a_compressed_history_is_archived_without_its_authors(store):
-    commit = {"id": "a" * 40, "timestamp": "2025-01-01T00:00:00Z", "author": {"email": "someone@example.com"}}
-    run = {"commit": commit, "date": 1735689600000, "tool": "customSmallerIsBetter"}
-    run["benches"] = [{"name": "load", "value": 4.5, "unit": "s"}]
-    history = json.dumps({"lastUpdate": 1, "repoUrl": "", "entries": {"Benchmark": [run]}}, indent=2)
+def write_history(days):
+    """As github-action-benchmark keeps it, and compressed."""
+    author = {"email": "someone@example.com"}
+    runs = [
+        {
+            "commit": {"id": str(day) * 40, "timestamp": f"2025-01-0{day}T00:00:00Z", "author": author},
+            "date": 1735689600000 + day * 86_400_000,
+            "tool": "customSmallerIsBetter",
+            "benches": [{"name": "load", "value": 4 + day / 10, "unit": "s"}],
+        }
+        for day in days
+    ]
+    history = json.dumps({"lastUpdate": 1, "repoUrl": "", "entries": {"Benchmark": runs}}, indent=2)
     Path("data.js.gz").write_bytes(gzip.compress(f"window.BENCHMARK_DATA = {history}\n".encode()))
-    assert logscan.import_files("data.js.gz").measurements == 1
-    assert b"someone" not in gzip.decompress(next(store.glob("archive/*/*.gz")).read_bytes())
+    return "data.js.gz"
+
+
+def test_a_history_that_has_grown_adds_only_its_new_runs_and_no_authors(store):
+    import_files(write_history([1, 2, 3]))
+    grown = import_files(write_history([2, 3, 4, 5]))
+    assert (grown.jobs, grown.logs, grown.new_jobs, grown.conflicts) == (4, 1, 2, [])
+    assert sorted(row["value"] for row in all_rows()) == [4.1, 4.2, 4.3, 4.4, 4.5]
+    assert not any(b"someone" in gzip.decompress(path.read_bytes()) for path in store.glob("archive/*/*.gz"))
