@@ -19,6 +19,7 @@ _QUOTED = r'"(?:[^"]|"")*"'
 _PHRASE = r"\S+(?: \S+)*"
 _WORD = rf"{_QUOTED}|{DATE}(?:,? {CLOCK})?\b\S*|[\d.,]+ (?:[mnuµ]?s|[KMGT]i?B)\b|\S+"
 _MAX_LINES_IN_CELL = 1000
+_MOST_STRICT_COLUMNS = 200  # the regex that counts them grows with their number
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,11 @@ def split_rows(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
         cells.columns = names
         fits = ~pl.col("fits").str.contains(rf"[^\s{separator}]").fill_null(False)
         return lines.hstack(cells).select("line", "text", fits, *names[:-1])
+    if separator in "\t;," and _is_strict_csv(lines["text"], separator, count):
+        text = lines["text"].str.join("\n").cast(pl.Binary).item()
+        schema = dict.fromkeys(map(str, range(count)), pl.String)
+        cells = pl.read_csv(text, has_header=False, separator=separator, schema=schema).fill_null("")
+        return lines.select("line", "text", fits=True).hstack(cells)
     if separator in (GAPS, " "):
         lines = _aligned(lines, header)
     else:
@@ -75,6 +81,13 @@ def split_rows(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
         return lines.with_columns(_without_markup(cell))
     quoted = lines.select(cell.str.contains('"', literal=True).any()).row(0, named=True) if has_quotes else {}
     return lines.with_columns(_without_quotes(pl.col(name)) for name, found in quoted.items() if found)
+
+
+def _is_strict_csv(lines: pl.Series, separator: str, count: int) -> bool:
+    """Whether Polars' own reader will do, which is several times faster than splitting by regex."""
+    cell = rf'(?:{_QUOTED}|[^"{separator}]*)'
+    row = rf"^{cell}(?:{separator}{cell}){{{count - 1}}}$"
+    return 1 < count <= _MOST_STRICT_COLUMNS and bool(lines.str.contains(row).all())
 
 
 def _cell_pattern(separator: str) -> str:
