@@ -176,7 +176,9 @@ def _table_entries(receipt: Receipt, rows: pl.DataFrame) -> Tables:
         for name, value in zip(_STAMP, _stamp(receipt), strict=True)
     }
     jobs = jobs.with_columns(entry=entries, time=pl.coalesce("time", "first"), **stamp)
-    rows = rows.join(jobs.select("entry", *key), on=key, nulls_equal=True, maintain_order="left")
+    # Joining the whole rows would copy them.
+    owners = rows.select(key).join(jobs[["entry", *key]], on=key, nulls_equal=True, maintain_order="left")
+    rows = rows.with_columns(owners["entry"])
     return Tables(jobs.select(SCHEMAS["jobs"].names()), rows.select(SCHEMAS["measurements"].names()))
 
 

@@ -95,7 +95,10 @@ class Segment:
     @classmethod
     def write(cls, folder: Path, tables: Tables, parsers: str, name: str | None = None) -> Self:
         name, checksums, written_ns = name or secrets.token_hex(8), {}, {}
-        by_model = tables.measurements.sort("model", "metric", maintain_order=True)
+        # Most columns are empty, and sorting them too would give each its own memory.
+        rows = tables.measurements
+        order = rows.select(pl.arg_sort_by("model", "metric", maintain_order=True)).to_series()
+        by_model = rows.with_columns(column.gather(order) for column in rows if column.count())
         for table, frame in zip(SCHEMAS, (tables.jobs, by_model), strict=True):
             content = io.BytesIO()
             frame.write_parquet(content, row_group_size=_ROW_GROUP)
