@@ -83,9 +83,14 @@ def test_a_slow_pull_request_fails_with_a_comment_and_is_not_recorded(server):
 
 def test_a_suspect_result_runs_again_and_main_records_both_runs(server):
     seed_history(server)
-    job = Job(server, run=benchmark(1060, 1003)).with_this_logscan()
+
+    def verdict(value):
+        return logscan.check(write("new.log", f"BenchmarkEncode-4 1000 {value} ns/op\n"), store="seed")[0].verdict
+
+    doubtful = next(value for value in range(1010, 1060) if verdict(value) == "suspect")
+    job = Job(server, run=benchmark(doubtful, 1003)).with_this_logscan()
     assert job.run() and "the benchmark runs again" in job.printed, job.printed
-    assert sorted(stored_values(server)[None][12:]) == [1003, 1060]
+    assert sorted(stored_values(server)[None][12:]) == [1003, doubtful]
 
 
 def test_output_without_results_fails(server):
