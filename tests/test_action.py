@@ -85,7 +85,9 @@ def test_a_suspect_result_runs_again_and_main_records_both_runs(server):
     seed_history(server)
 
     def verdict(value):
-        return logscan.check(write("new.log", f"BenchmarkEncode-4 1000 {value} ns/op\n"), store="seed")[0].verdict
+        return logscan.check(write("new.log", f"BenchmarkEncode-4 1000 {value} ns/op\n"), store="seed")[
+            0
+        ].verdict
 
     doubtful = next(value for value in range(1010, 1060) if verdict(value) == "suspect")
     job = Job(server, run=benchmark(doubtful, 1003)).with_this_logscan()
