@@ -22,6 +22,8 @@ MOST_WIDENING = 7.0
 _RUNS_FOR_WIDENING = 20
 # Widening stops short of a doubling.
 _WIDEST_MARGIN = math.log(1.85)
+# A value this much worse than the series' worst run fails, unless that is within two deviations.
+_BEYOND_THE_WORST = math.log(1.6)
 # Runs of one commit share part of their error, so several need at least this factor.
 _LEAST_WIDENING_OF_SEVERAL = 1.15
 # A job's common factor is put down to its machine up to this many of its usual deviations.
@@ -43,7 +45,7 @@ class Spread:
     @classmethod
     def of(cls, residuals: np.ndarray, families: np.ndarray) -> "Spread":
         deviation, n, filled = deviations(residuals), counts(residuals), np.nan_to_num(residuals)
-        ceiling = filled.max(axis=1) + np.maximum(math.log(2), 2 * deviation)
+        ceiling = filled.max(axis=1) + np.maximum(_BEYOND_THE_WORST, 2 * deviation)
         widening = np.ones(len(n))
         for family in np.unique(families):
             kin = families == family
