@@ -22,7 +22,7 @@ def is_failure(status: str | None) -> bool:
 
 def passes_of(points: pl.DataFrame) -> np.ndarray:
     """For each point, whether it has no failing status."""
-    statuses = points["status"]
+    statuses = points.get_column("status")
     if statuses.null_count() == len(statuses):
         return np.ones(len(statuses), dtype=bool)
     return np.array([not is_failure(status) for status in statuses.to_list()], dtype=bool)

@@ -1,6 +1,5 @@
 """A series as a level that shifts, plus noise."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from ..metrics import is_passing
-from .changepoints.shifts import Shift, fitted_level, segments_of
+from .changepoints.shifts import Shift, fitted_levels, segments_of
 from .levels import MATERIAL_SHARE, median
+from .matrices import by_length, medians, pick
+from .modes import upper_modes
 
 # Iglewicz and Hoaglin's (1993) limit for a robust z-score.
 SUSPICIOUS_DEVIATIONS = 3.5
@@ -18,14 +19,6 @@ MAD_TO_DEVIATION = 1.4826
 LARGEST = 1e30
 # With fewer points the noise is unknown, so no point can be called far from it.
 MIN_POINTS_FOR_NOISE = 5
-# Two modes are this many deviations apart. Splitting normal noise in two gives 2.7 and uniform noise 3.5;
-# a small group can be tight by luck, so the limit rises by the slack over its size.
-MODE_SEPARATION = 3.6
-MODE_SEPARATION_SLACK = 9
-# A gap between two groups also parts them, if evenly spread values would leave one this rarely.
-VALLEY_CHANCE = 1e-6
-MIN_MODE_SHARE = 0.1
-MIN_MODE_POINTS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,17 +45,17 @@ class Fit:
 
 def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
     """The points that have a number, those numbers, and False; or if none has, 1 for each pass, and True."""
-    column = points["value"]
-    if column.null_count() == len(column):
+    column = points.get_column("value")
+    if (nulls := column.null_count()) == len(column):
         return points, np.array([is_passing(status or "") for status in points["status"]], dtype=float), True
-    if column.has_nulls():
+    if nulls:
         points = points.filter(column.is_not_null())
     return points, numbers(points), False
 
 
 def numbers(points: pl.DataFrame) -> np.ndarray:
     """The values of the points that have one, safe to compute with."""
-    column = points["value"]
+    column = points.get_column("value")
     # drop_nulls starts a query, which costs a fifth of a search for changes.
     values = (column.drop_nulls() if column.has_nulls() else column).to_numpy()
     values = np.minimum(np.maximum(values, -LARGEST), LARGEST)
@@ -70,111 +63,89 @@ def numbers(points: pl.DataFrame) -> np.ndarray:
 
 
 def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:
-    level, segments = fitted_level(values, shifts), segments_of(shifts, len(values))
+    return fit_all([values], [shifts])[0]
+
+
+def fit_all(series: Sequence[np.ndarray], shifts: Sequence[list[Shift]]) -> list[Fit]:
+    fits: dict[int, Fit] = {}
+    for rows, values in by_length(series):
+        fits |= zip(rows.tolist(), _fit_alike(values, [shifts[i] for i in rows]), strict=True)
+    return [fits[i] for i in range(len(series))]
+
+
+def _fit_alike(values: np.ndarray, shifts: list[list[Shift]]) -> list[Fit]:
+    """For series of one length."""
+    level, n = fitted_levels(values, shifts), values.shape[1]
     # Noise is taken to scale with the level, unless the level comes near zero.
-    proportional = bool((level > 0).all() or (level < 0).all())
-    size = np.abs(level) if proportional else np.ones(len(values))
+    proportional = np.asarray((level > 0).all(axis=1) | (level < 0).all(axis=1))
+    size = np.where(proportional[:, None], np.abs(level), 1)
     residuals = (values - level) / size
-    levelled = level[-1] + residuals * size[-1]
-    if len(values) < MIN_POINTS_FOR_NOISE:
-        return Fit(level, np.zeros(len(values)), np.zeros(len(values)), levelled, None, [])
-    rounding = _rounding(values) / size[-1]
-    upper = _upper_mode(residuals, rounding, MATERIAL_SHARE if proportional else 0)
-    if upper is None:
-        modes = []
-        spread, noise = _noise(residuals, segments, rounding)
-        band = noise
-    else:
-        groups = [~upper, upper]
-        low, high = (median(residuals[group]) for group in groups)
-        modes = [
-            Mode(float(level[-1] + c * size[-1]), float(g.mean()))
-            for c, g in zip((low, high), groups, strict=True)
+    levelled = level[:, -1:] + residuals * size[:, -1:]
+    if n < MIN_POINTS_FOR_NOISE:
+        return [
+            Fit(own, np.zeros(n), np.zeros(n), now, None, [])
+            for own, now in zip(level, levelled, strict=True)
         ]
-        spread = float(residuals.clip(low, high).std())
-        residuals = residuals - np.where(upper, high, low)
-        band, noise = np.full(len(values), spread), _noise(residuals, groups, rounding)[1]
+    rounding = _rounding(values) / size[:, -1]
+    upper = upper_modes(residuals, rounding, MATERIAL_SHARE * proportional)
+    spread = np.maximum(robust_deviations(residuals), rounding)
+    noise = np.repeat(spread[:, None], n, axis=1)
+    band, modes = noise.copy(), {}
+    for row, bimodal in enumerate(upper.sum(axis=1).tolist()):
+        if bimodal:
+            groups = [~upper[row], upper[row]]
+            low, high = (median(residuals[row, group]) for group in groups)
+            modes[row] = [
+                Mode(float(level[row, -1] + centre * size[row, -1]), float(group.mean()))
+                for centre, group in zip((low, high), groups, strict=True)
+            ]
+            band[row] = spread[row] = residuals[row].clip(low, high).std()
+            residuals[row] -= np.where(upper[row], high, low)
+            noise[row] = _noise(residuals[row], groups, rounding[row])
+        elif shifts[row]:
+            band[row] = noise[row] = _noise(residuals[row], segments_of(shifts[row], n), rounding[row])
     with np.errstate(divide="ignore", invalid="ignore"):
         deviations = np.where(residuals == 0, 0, residuals / noise)
-    if values.min() == values.max():
-        spread = 0
-    present = abs(float(level[-1] / size[-1]))
-    noise_pct = 100 * spread / present if present else None if spread else 0.0
-    return Fit(level, band * size, deviations, levelled, noise_pct, modes)
+    spread[np.ptp(values, axis=1) == 0] = 0
+    noise_pct = [
+        100 * own / present if present else None if own else 0.0
+        for own, present in zip(spread.tolist(), np.abs(level[:, -1] / size[:, -1]).tolist(), strict=True)
+    ]
+    parts = zip(level, band * size, deviations, levelled, noise_pct, strict=True)
+    return [Fit(*own, modes.get(row, [])) for row, own in enumerate(parts)]
 
 
-def _noise(
-    residuals: np.ndarray, parts: Sequence[slice | np.ndarray], least: float
-) -> tuple[float, np.ndarray]:
-    """The noise of the whole, and for each point that or its own part's, whichever is more."""
-    pooled = max(robust_deviation(residuals), least)
+def _noise(residuals: np.ndarray, parts: Sequence[slice | np.ndarray], least: float) -> np.ndarray:
+    """For each point, the noise of the whole or of its own part, whichever is more."""
+    pooled = max(robust_deviations(residuals[None])[0], least)
     noise = np.full(len(residuals), pooled)
     for part in parts:
         if MIN_POINTS_FOR_NOISE <= len(residuals[part]) < len(residuals):
-            noise[part] = max(pooled, robust_deviation(residuals[part]))
-    return pooled, noise
+            noise[part] = max(pooled, robust_deviations(residuals[None, part])[0])
+    return noise
 
 
-def robust_deviation(residuals: np.ndarray) -> float:
-    """The deviation of the points that are not outliers, starting from the median absolute deviation."""
-    sizes = np.sort(np.abs(residuals))
-    n = len(sizes)
+def robust_deviations(residuals: np.ndarray) -> np.ndarray:
+    """For each row, the deviation of the points that are not outliers, starting from the median's."""
+    sizes, n = np.sort(np.abs(residuals)), residuals.shape[1]
     # What one point in five does is ordinary noise, even where all the others are equal.
-    deviation = max(MAD_TO_DEVIATION * float(sizes[n // 2]), float(sizes[int(0.8 * (n - 1))]) / 2)
-    squares = (sizes * sizes).cumsum()
+    deviation: np.ndarray = np.maximum(MAD_TO_DEVIATION * sizes[:, n // 2], sizes[:, int(0.8 * (n - 1))] / 2)
+    squares = (sizes * sizes).cumsum(axis=1)
     for _ in range(4):
         # The wider limit keeps an estimate that began too low from confirming itself.
-        kept = int(sizes.searchsorted((SUSPICIOUS_DEVIATIONS + 0.5) * deviation, "right"))
-        deviation = math.sqrt(squares[kept - 1] / max(kept - 1, 1))
+        kept = (sizes <= (SUSPICIOUS_DEVIATIONS + 0.5) * deviation[:, None]).sum(axis=1)
+        deviation = np.sqrt(pick(squares, kept - 1) / np.maximum(kept - 1, 1))
     return deviation
 
 
-def _rounding(values: np.ndarray) -> float:
+def _rounding(values: np.ndarray) -> np.ndarray:
     """The noise that printing adds, such that a difference in the last digit alone is never suspicious."""
-    size = abs(median(values))
-    if not size:
-        return 0
+    size = np.abs(medians(values))
     # A digit worth more than 1% of the value is a count, or a round number, and not a rounding.
-    coarsest = math.floor(math.log10(size) - 2)
-    for tick in 10.0 ** np.arange(coarsest, coarsest - 4, -1):
-        ticks = values / tick
-        if np.abs(ticks - np.rint(ticks)).max() < 1e-6:
-            return float(tick) / 3
-    return size * 1e-6
-
-
-def _upper_mode(residuals: np.ndarray, rounding: float, smallest_gap: float) -> np.ndarray | None:
-    """Which points are in the upper of two well-separated groups, if the residuals form two."""
-    n = len(residuals)
-    least = max(MIN_MODE_POINTS, math.ceil(MIN_MODE_SHARE * n))
-    if n < 3 * least:
-        return None
-    ordered = np.sort(residuals)
-    spikes = max(least // 3, 1)
-    ordered = np.clip(ordered, ordered[spikes], ordered[-spikes - 1])
-    cut = _at_valley(ordered, least, rounding) or _between_clusters(ordered, least, rounding)
-    if not cut or median(ordered[cut:]) - median(ordered[:cut]) <= smallest_gap:
-        return None
-    return np.asarray(residuals > ordered[cut - 1])
-
-
-def _at_valley(ordered: np.ndarray, least: int, rounding: float) -> int | None:
-    """The split at a gap too wide for chance. It finds groups of any shape."""
-    n = len(ordered)
-    gaps = np.diff(ordered[least - 1 : n - least + 1])
-    # Counts leave the same gap between every two neighbouring values.
-    ticks = np.diff(ordered)
-    ticks = ticks[ticks > 0]
-    usual = max(3 * rounding, ticks.min() if len(ticks) > 1 else 0)
-    share = max(gaps.max() - usual, 0) / (ordered[-1] - ordered[0] or 1)
-    return least + int(gaps.argmax()) if n * (1 - share) ** n < VALLEY_CHANCE else None
-
-
-def _between_clusters(ordered: np.ndarray, least: int, rounding: float) -> int | None:
-    """The split that explains most variance, if its groups are far apart. It finds groups that touch."""
-    n = len(ordered)
-    sums, sizes = (ordered - ordered.mean()).cumsum()[:-1], np.arange(1, n)
-    cut = 1 + int((sums**2 / (sizes * (n - sizes))).argmax())
-    low, high, smaller = ordered[:cut], ordered[cut:], min(cut, n - cut)
-    needed = (MODE_SEPARATION + MODE_SEPARATION_SLACK / smaller) * max(low.std(), high.std(), rounding)
-    return cut if smaller >= least and high.mean() - low.mean() > needed else None
+    coarsest = np.floor(np.log10(np.where(size > 0, size, 1)) - 2)
+    found = size * 1e-6
+    for finer in (3, 2, 1, 0):
+        tick = 10.0 ** (coarsest - finer)
+        ticks = values / tick[:, None]
+        found = np.where(np.abs(ticks - np.rint(ticks)).max(axis=1) < 1e-6, tick / 3, found)
+    return np.where(size > 0, found, 0)

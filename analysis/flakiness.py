@@ -10,9 +10,10 @@ import polars as pl
 from ..records import Series, SeriesKey
 from .batches import Wanted, in_batches
 from .changepoints.job_noise import Observed, Searched, search_together
-from .changepoints.shifts import Shift, fitted_level, measure_shifts
+from .changepoints.shifts import Shift, fitted_levels
 from .failures import passes_of, shifts_in_passes, with_implied_passes
-from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit, readings, robust_deviation
+from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit_all, readings, robust_deviations
+from .matrices import by_length
 from .verdicts import NOISY_PCT, Verdict, verdict_of_failures, verdict_of_statuses, verdict_of_values
 
 # A job is an outlier if it is one in this many series, and in this share of them.
@@ -58,17 +59,57 @@ class FlakySeries:
 
 
 def assess(series: Series, threshold: float | None = None, searched: Searched | None = None) -> Assessment:
-    """`searched` is the series' part of a search of many, where there was one."""
-    points, values, of_statuses = readings(series.points)
-    if of_statuses:
-        passes = values > 0
-        shifts, outcomes = shifts_in_passes(passes), _outcomes(points, passes)
-        verdict = verdict_of_statuses(passes, shifts, outcomes[2])
-        return Assessment(points, values, shifts, None, passes, verdict, Flakiness(None, None, *outcomes))
-    shifts = searched.shifts if searched else measure_shifts(values)
-    fitted = fit(values, shifts)
-    outlier_rate = float(fitted.outliers.mean()) if len(values) >= MIN_POINTS_FOR_NOISE else None
-    flakiness = Flakiness(fitted.noise_pct, outlier_rate, None, None, None, _own_noise_pct(searched))
+    return assess_all([series], [threshold], [searched])[0]
+
+
+def assess_all(
+    series: Sequence[Series],
+    thresholds: Sequence[float | None] = (),
+    searches: Sequence[Searched | None] = (),
+) -> list[Assessment]:
+    """Far faster than one by one, and it allows for the noise that the series share through their jobs.
+
+    `searches` gives each series' search for shifts, where one was made already.
+    """
+    found: dict[int, Assessment] = {}
+    numeric = {}
+    for i, one in enumerate(series):
+        points, values, of_statuses = readings(one.points)
+        if of_statuses:
+            found[i] = _of_statuses(points, values)
+        else:
+            numeric[i] = Observed(points, values, one.direction)
+    made = {i: one for i, one in enumerate(searches) if one}
+    fresh = iter(search_together([one for i, one in numeric.items() if i not in made]))
+    searched = [made.get(i) or next(fresh) for i in numeric]
+    fits = fit_all([one.values for one in numeric.values()], [one.shifts for one in searched])
+    for i, search, fitted, own in zip(numeric, searched, fits, _own_noise_pcts(searched), strict=True):
+        found[i] = _of_values(
+            series[i], numeric[i], search.shifts, fitted, own, thresholds[i] if thresholds else None
+        )
+    return [found[i] for i in range(len(series))]
+
+
+def _of_statuses(points: pl.DataFrame, values: np.ndarray) -> Assessment:
+    passes = values > 0
+    shifts, outcomes = shifts_in_passes(passes), _outcomes(points, passes)
+    verdict = verdict_of_statuses(passes, shifts, outcomes[2])
+    return Assessment(points, values, shifts, None, passes, verdict, Flakiness(None, None, *outcomes))
+
+
+def _of_values(
+    series: Series,
+    observed: Observed,
+    shifts: list[Shift],
+    fitted: Fit,
+    own_noise_pct: float | None,
+    threshold: float | None,
+) -> Assessment:
+    points, values, _ = observed
+    outlier_rate = (
+        np.count_nonzero(fitted.outliers) / len(values) if len(values) >= MIN_POINTS_FOR_NOISE else None
+    )
+    flakiness = Flakiness(fitted.noise_pct, outlier_rate, None, None, None, own_noise_pct)
     verdict, passed = verdict_of_values(fitted, shifts), None
     if not (ran := passes_of(series.points)).all():
         outcomes = _outcomes(series.points, ran)
@@ -84,10 +125,14 @@ def _with_outcomes(flakiness: Flakiness, outcomes: tuple[float, float | None, in
     return replace(flakiness, fail_rate=outcomes[0], flip_rate=outcomes[1], split_commits=outcomes[2])
 
 
-def _own_noise_pct(searched: Searched | None) -> float | None:
-    if not (searched and searched.adjusted):
-        return None
-    return 100 * robust_deviation(searched.values / fitted_level(searched.values, searched.shifts) - 1)
+def _own_noise_pcts(searched: Sequence[Searched]) -> list[float | None]:
+    adjusted = [i for i, one in enumerate(searched) if one.adjusted]
+    found: dict[int, float] = {}
+    for rows, values in by_length([searched[i].values for i in adjusted]):
+        alike = [adjusted[row] for row in rows]
+        residuals = values / fitted_levels(values, [searched[i].shifts for i in alike]) - 1
+        found |= zip(alike, (100 * robust_deviations(residuals)).tolist(), strict=True)
+    return list(map(found.get, range(len(searched))))
 
 
 def is_floor(series: Series, values: np.ndarray, threshold: float) -> bool:
@@ -99,12 +144,11 @@ def rank_by_flakiness(models: Iterable[list[Series]], wanted: Wanted) -> tuple[l
     """The wanted series, the flakiest first, and how many were left out as muted."""
     ranked, muted = [], 0
     for batch in in_batches(map(with_implied_passes, models)):
-        read = {one.series: readings(one.series.points) for one in batch}
-        numeric = {one: Observed(*found[:2], one.direction) for one, found in read.items() if not found[2]}
-        searched = dict(zip(numeric, search_together(list(numeric.values())), strict=True))
-        for series, label, _ in (one for one in batch if wanted(one.series.key)):
+        for (series, label, _), found in zip(batch, assess_all([one.series for one in batch]), strict=True):
+            if not wanted(series.key):
+                continue
             if series.muted is None:
-                ranked.append(_summary(series, label, assess(series, searched=searched.get(series))))
+                ranked.append(_summary(series, label, found))
             else:
                 muted += 1
     return sorted(ranked, key=flakiest_first), muted

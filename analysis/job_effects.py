@@ -3,6 +3,8 @@
 Residuals are logarithms of ratios to a series' level, positive on the worse side.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -20,8 +22,13 @@ _CLIP_FOR_DISTANCE = 2
 _CLIP_FOR_PREDICTION = 3
 
 
-def job_numbers(job_ids: pl.Series, times: pl.Series) -> np.ndarray:
+def column_of(frames: Sequence[pl.DataFrame], name: str) -> pl.Series:
+    return pl.concat([frame.get_column(name) for frame in frames], rechunk=True)
+
+
+def job_numbers(frames: Sequence[pl.DataFrame]) -> np.ndarray:
     """A small number for each point's job. Rows of a table without job ids are tied by their time."""
+    job_ids, times = column_of(frames, "job_id"), column_of(frames, "time")
     by_time = pl.when(job_ids.str.starts_with("row-")).then(times.hash()).otherwise(job_ids.hash())
     jobs = pl.when(times.is_null()).then(job_ids.hash()).otherwise(by_time)
     return np.unique(pl.select(jobs).to_series().to_numpy(), return_inverse=True)[1]

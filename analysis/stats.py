@@ -77,13 +77,14 @@ def describe(
     *,
     threshold: float | None = None,
     siblings: Sequence[Series] = (),
+    assessed: Assessment | None = None,
     search: SeriesChanges | None = None,
 ) -> SeriesStats:
     """`command_for` gives the command that re-runs a job, and `siblings` are the model's other series.
 
-    `search` is the series' part of a search of many, where there was one.
+    `assessed` and `search` are the series' parts of `assess_all` and `search_batch`, where those were run.
     """
-    found = assess(series, threshold, search and search.searched)
+    found = assessed or assess(series, threshold, search and search.searched)
     values, fit, n = found.values, found.fit, len(found.values)
     side: Literal["floor", "ceiling"] | None = None
     if fit and threshold is not None:

@@ -27,8 +27,10 @@ def verdict_of_values(fit: Fit, shifts: list[Shift]) -> Verdict:
         return "insufficient"
     if fit.modes:
         return "bimodal"
-    far = fit.outliers & (np.abs(fit.levelled - fit.level) > NOISY_PCT / 100 * np.abs(fit.level))
-    spiky = far.sum() >= max(MIN_SPIKES, SPIKY_SHARE * n)
+    spiky = False
+    if np.count_nonzero(outliers := fit.outliers) >= MIN_SPIKES:
+        far = outliers & (np.abs(fit.levelled - fit.level) > NOISY_PCT / 100 * np.abs(fit.level))
+        spiky = far.sum() >= max(MIN_SPIKES, SPIKY_SHARE * n)
     return "noisy" if spiky or fit.noise_pct is None or fit.noise_pct > NOISY_PCT else "stable"
 
 

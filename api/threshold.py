@@ -3,10 +3,13 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 
 import numpy as np
 
-from ..analysis.gates.thresholds import Advice, advise
+from ..analysis.batches import in_batches
+from ..analysis.gates.advice import Advice
+from ..analysis.gates.thresholds import advise_all
 from ..errors import LogscanError
 from ..metrics import is_counter
 from ..records import Series
@@ -25,6 +28,8 @@ def threshold(
     false_alarm_rate: float | str = 0.01,
     last: int | None = None,
     where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
 ) -> list[Advice]:
@@ -39,19 +44,29 @@ def threshold(
     ws = Workspace(store, config)
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
-    for kin in history.by_model(model, metric=metric, last=last, where=where):
-        gated = [s for s in kin if s.points["value"].count() and (metric or not is_counter(s.key.metric))]
-        if not model and any(one.muted for one in gated):
-            log.info("Muted series are left out. Name a model to see its own.")
-            gated = [one for one in gated if not one.muted]
-        meant = _metric_nearest(gated, current)
-        found += [advise(one, rate, current if one.key.metric == meant else None) for one in gated]
+    models = history.by_model(model, metric=metric, last=last, where=where, since=since, until=until)
+    for batch in in_batches(_gated(kin, model, metric) for kin in models):
+        by_model = {one.series.key.model: one.siblings for one in batch}
+        meant = {name: _metric_nearest(kin, current) for name, kin in by_model.items()}
+        series = [one.series for one in batch]
+        found += advise_all(
+            series, rate, [current if s.key.metric == meant[s.key.model] else None for s in series]
+        )
     if not found:
         raise LogscanError(
             f"{model or 'the store'} has no numbers to gate, only statuses, counters or muted series. "
             "`logscan check` gates statuses."
         )
     return found
+
+
+def _gated(kin: list[Series], model: str | None, metric: str | None) -> list[Series]:
+    numeric = (one for one in kin if one.points.get_column("value").null_count() < one.points.height)
+    gated = [one for one in numeric if metric or not is_counter(one.key.metric)]
+    if model or not any(one.muted for one in gated):
+        return gated
+    log.info("Muted series are left out. Name a model to see its own.")
+    return [one for one in gated if not one.muted]
 
 
 def _metric_nearest(series: Sequence[Series], value: float | None) -> str | None:

@@ -11,7 +11,7 @@ import resource
 import subprocess
 import sys
 import tempfile
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +20,17 @@ import polars as pl
 
 def write_tables(folder, series, points):
     rng = np.random.default_rng(0)
-    values = 100 * np.exp(0.01 * rng.normal(size=(points + 1, series)) + 0.02 * rng.normal(size=(points + 1, 1)))
+    values = 100 * np.exp(
+        0.01 * rng.normal(size=(points + 1, series)) + 0.02 * rng.normal(size=(points + 1, 1))
+    )
     values[points // 2 :, ::20] *= 1.2
     job = np.repeat(np.arange(points + 1), series)
     rows = pl.DataFrame(
         {
             "job_id": 1000 + job,
-            "time": pl.Series([datetime(2025, 1, 1) + timedelta(days=n) for n in range(points + 1)])[job],
+            "time": pl.Series(
+                [datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=n) for n in range(points + 1)]
+            )[job],
             "commit": pl.Series([rng.bytes(20).hex() for _ in range(points + 1)])[job],
             "model": [f"model_{n}" for n in range(series)] * (points + 1),
             "latency_ms": values.ravel().round(4),

@@ -12,7 +12,10 @@ from .options import (
     MetricOption,
     OptionalModelArgument,
     RateOption,
+    SinceOption,
     StoreOption,
+    TopOption,
+    UntilOption,
     WhereOption,
     read_pairs,
 )
@@ -32,6 +35,9 @@ def threshold(
     metric: MetricOption = None,
     last: LastOption = None,
     where: WhereOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    top: TopOption = 100,
     store: StoreOption = None,
     config: ConfigOption = None,
     format: FormatOption = Format.table,
@@ -55,7 +61,9 @@ def threshold(
         false_alarm_rate=false_alarm_rate,
         last=last,
         where=read_pairs(where),
+        since=since,
+        until=until,
         store=store,
         config=config,
     )
-    emit(advice_view(found, with_runs=format is Format.markdown), format)
+    emit(advice_view(found, top, with_runs=format is Format.markdown, with_rows=format is Format.csv), format)

@@ -1,35 +1,55 @@
 """What threshold prints. Its Markdown is a pull request's description."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-from ..analysis.gates.thresholds import POWER, Advice, CurrentGate, PastRun
+from ..analysis.gates.advice import Advice, CurrentGate, PastRun
+from ..analysis.gates.fixed_gate import POWER
 from .data import plain
 from .names import series_names
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, View
 from .wording import count, minute, number, percent
 
 _IN_FULL = 6
+_IN_FULL_OF_ONE_MODEL = 20
 # GitHub takes 65,536 characters in a description.
 _RUNS_LISTED = 200
 
 
-def advice_view(advice: Sequence[Advice], *, with_runs: bool = False) -> View:
+def advice_view(
+    advice: Sequence[Advice], top: int = 100, *, with_runs: bool = False, with_rows: bool = False
+) -> View:
     named = list(zip(series_names([one.series for one in advice]), advice, strict=True))
     blocks: list[Block] = []
-    if len(advice) > _IN_FULL and len({one.model for one in advice}) > 1:
-        blocks += _overview(named)
+    if len(advice) > _IN_FULL and (
+        len({one.model for one in advice}) > 1 or len(advice) > _IN_FULL_OF_ONE_MODEL
+    ):
+        blocks += _overview(named[:top])
+        if named[top:]:
+            blocks.append(
+                Paragraph(f"{len(named) - top:,} more. See them with --top {len(named)} or --format csv.")
+            )
     else:
         for label, one in named:
             blocks += _in_full(label, one)
             if with_runs:
                 blocks += _runs(one.runs, _RUNS_LISTED // len(advice))
-    rows = [{k: v for k, v in plain(one).items() if k not in ("runs", "backtest")} for one in advice]
-    return View(advice, blocks, rows)
+    return View(advice, blocks, list(map(_flat, advice)) if with_rows else None)
+
+
+def _flat(advice: Advice) -> dict[str, Any]:
+    row = plain(replace(advice, runs=(), backtest=()))
+    return {name: value for name, value in row.items() if name not in ("runs", "backtest")}
 
 
 def _exact(threshold: float | None) -> str:
     """A gate is typed into a script, so it is never rounded for show."""
     return "-" if threshold is None else f"{threshold:.15g}"
+
+
+def _unit(advice: Advice) -> str:
+    return "" if advice.series.unit in (None, "x", "count") else str(advice.series.unit)
 
 
 def _rate(fraction: float) -> str:
@@ -42,7 +62,7 @@ def _overview(named: Sequence[tuple[str, Advice]]) -> Iterator[Block]:
             f"{label} {one.metric}",
             (one.kind or "-") + ", drifting" * one.drifting,
             _exact(one.threshold) + "*" * (one.extrapolated and one.threshold is not None),
-            number(one.median),
+            f"{number(one.median)} {_unit(one)}".rstrip(),
             percent(one.detectable_pct),
             f"{one.n:,}",
             f"{one.backtest_failures}/{one.backtest_runs}",
@@ -57,7 +77,7 @@ def _overview(named: Sequence[tuple[str, Advice]]) -> Iterator[Block]:
     yield Table(columns, [row[: len(columns)] for row in rows])
     yield Paragraph(
         "A star marks a gate extrapolated past the runs seen. The backtest counts the past runs that would "
-        "have failed. Name a model for its details, or to see why it has no gate."
+        "have failed. Name a model and a --metric for the details, or to see why a series has no gate."
     )
 
 
@@ -70,12 +90,12 @@ def _in_full(label: str, a: Advice) -> Iterator[Block]:
     yield Heading(f"Set the {a.metric} {a.kind} of {label} to {_exact(a.threshold)}")
     yield Facts(
         [
-            ("Gate", f"fail a run {side} {_exact(a.threshold)}"),
+            ("Gate", f"fail a run {side} {_exact(a.threshold)} {_unit(a)}".rstrip()),
             ("Muted", a.muted and Span(a.muted, "warn")),
             ("Settings", a.series.describe() or None),
             ("Based on", _basis(a)),
             ("False alarms", _false_alarms(a)),
-            ("Catches", _catches(a.detectable_pct)),
+            ("Catches", _catches(a)),
             ("Backtest", _backtest(a)),
             ("Current gate", _judgement(a, a.current) if a.current else None),
             ("Note", a.note and Span(a.note, "warn")),
@@ -112,8 +132,11 @@ def _false_alarms(a: Advice) -> Cell:
     )
 
 
-def _catches(pct: float | None) -> str | None:
-    return None if pct is None else f"a regression of {percent(pct)} or more, in {POWER:.0%} of runs"
+def _catches(a: Advice) -> str:
+    if a.detectable_pct is None:
+        return f"any value past it; the level is {number(a.median)}, so that is no percentage"
+    move = "drop" if a.kind == "floor" else "rise"
+    return f"a {move} of {percent(a.detectable_pct)} or more, in {POWER:.0%} of runs"
 
 
 def _backtest(a: Advice) -> str:

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from trend_shapes import VERDICTS, after, quiet, series_of, wandering
 
+from logscan.analysis.changepoints.screen import may_shift
 from logscan.analysis.changepoints.segmentation import find_shifts
-from logscan.analysis.changepoints.shifts import measure_shifts
+from logscan.analysis.changepoints.shifts import measure_all, measure_shifts
 from logscan.analysis.fitting import fit
 from logscan.analysis.flakiness import assess
 from logscan.analysis.stats import describe
@@ -163,3 +164,18 @@ def test_any_series_can_be_described_and_shown(values):
 def test_the_unit_does_not_matter(seed, factor):
     values = VERDICTS["stepped"](np.random.default_rng(seed), 60)
     assert find_shifts(values * factor) == find_shifts(values)
+
+
+@pytest.mark.parametrize("n", [9, 20, 45, 130])
+def test_the_quick_screen_of_many_series_loses_no_shift(n):
+    rng = np.random.default_rng(n)
+    shapes = [np.linspace(0, 1, n), *(np.arange(n) >= at for at in (n // 2, n - 4)), np.arange(n) // 5 == 1]
+    series = [
+        np.exp(0.01 * (rng.standard_t(df, n) + rng.uniform(0, 7) * shape)).round(digits)
+        for shape in shapes
+        for df in (2, 30)
+        for digits in (2, 6)
+        for _ in range(15)
+    ]
+    assert measure_all(series) == list(map(measure_shifts, series))
+    assert may_shift([quiet(rng, n) for _ in range(100)]).mean() < 0.1

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from stored import JOBS, pasted, write
 
 from logscan import threshold
-from logscan.analysis.gates.tails import rate_at_most, upper_bound
+from logscan.analysis.gates.tails import rate_at_most, upper_bounds
 from logscan.analysis.gates.thresholds import advise
 from logscan.errors import LogscanError
 
@@ -73,7 +73,7 @@ def test_a_fixed_regression_is_not_part_of_the_regime():
     assert advice.threshold > 1.17
 
 
-def test_a_wild_run_that_sets_the_gate_is_named():
+def test_an_outlier_that_sets_the_gate_is_named():
     values = noisy(60)
     values[17] = 0.9
     assert advise(series(values), 0.01).note.startswith("Without 17,")
@@ -93,17 +93,20 @@ def test_the_current_gate_is_judged(current, verdict):
     assert advise(series(noisy(100)), 0.01, current).current.verdict == verdict
 
 
-def test_thin_data_is_marked_and_one_run_gives_no_number():
-    few = advise(series(noisy(4)), 0.01, current=1.0)
-    assert few.extrapolated and few.threshold < min(noisy(4)) and few.current.verdict == "insufficient"
+def test_thin_data_is_marked_and_too_few_runs_give_no_number():
+    few = advise(series(noisy(7)), 0.01, current=1.0)
+    assert few.threshold is None and "8 runs" in few.note and few.current.verdict == "insufficient"
+    enough = advise(series(noisy(8)), 0.01)
+    assert enough.extrapolated and enough.threshold < min(noisy(8))
+    assert 0 < advise(series([1, 9, 2, 8, 1, 7, 3, 9, 2]), 0.01).threshold < 1
     assert advise(series([1.2]), 0.01).threshold is None
     assert "Job 20 " in advise(series([*noisy(20), 1.7e308], "lower"), 0.01).note
     assert "direction" in advise(series(noisy(30), direction=None), 0.01).note
 
 
-@given(st.lists(st.floats(-1e12, 1e12).map(lambda x: round(x, 9)), min_size=2, max_size=25))
+@given(st.lists(st.floats(-1e12, 1e12).map(lambda x: round(x, 9)), min_size=8, max_size=25))
 def test_a_stricter_rate_never_tightens_the_bound(values):
-    bounds = [upper_bound(np.array(values), rate) for rate in (0.3, 0.05, 0.001)]
+    bounds = [upper_bounds(np.array([values]), rate)[0] for rate in (0.3, 0.05, 0.001)]
     assert bounds == sorted(bounds) and bounds[-1] >= max(values)
     advice = advise(series(values, "lower"), 0.001)
     assert advice.threshold >= advice.median

@@ -8,11 +8,13 @@ import polars as pl
 
 from ...metrics import Direction
 from ..job_effects import MIN_SERIES, common_factors, job_numbers, sensitivities
+from ..matrices import by_length
 from .rank_test import MIN_POINTS
-from .shifts import Shift, fitted_level, measure_shifts
+from .shifts import Shift, fitted_levels, measure_all
 
 # A series is searched again if the common factor accounts for a tenth of its moves from run to run.
 _QUIETER = 0.9
+_SIGNS = {"lower": 1, "higher": -1, None: 0}
 
 
 class Observed(NamedTuple):
@@ -29,37 +31,42 @@ class Searched(NamedTuple):
 
 def search_together(series: Sequence[Observed]) -> list[Searched]:
     """Segments each series, takes out each job's median residual where that helps, and segments again."""
-    found = [Searched(one.values, measure_shifts(one.values)) for one in series]
-    usable = [
-        i
-        for i, (_, values, direction) in enumerate(series)
-        if direction and len(values) >= MIN_POINTS and 0 < values.min() < values.max()
-    ]
-    if len(usable) < MIN_SERIES:
+    values = [one.values for one in series]
+    found = list(map(Searched, values, measure_all(values)))
+    groups = []
+    for rows, matrix in by_length(values):
+        signs = np.array([_SIGNS[series[i].direction] for i in rows.tolist()])
+        usable = (signs != 0) & (matrix.min(axis=1) > 0) & (np.ptp(matrix, axis=1) > 0)
+        if matrix.shape[1] >= MIN_POINTS and usable.any():
+            levels = fitted_levels(matrix[usable], [found[i].shifts for i in rows[usable]])
+            groups.append((rows[usable], signs[usable, None] * np.log(matrix[usable] / levels)))
+    frames = [series[i].points for rows, _ in groups for i in rows.tolist()]
+    if len(frames) < MIN_SERIES:
         return found
-    signs = [-1 if series[i].direction == "higher" else 1 for i in usable]
-    residuals = [
-        sign * np.log(found[i].values / fitted_level(found[i].values, found[i].shifts))
-        for i, sign in zip(usable, signs, strict=True)
-    ]
-    every_job = job_numbers(
-        *(pl.concat([series[i].points[name] for i in usable]) for name in ("job_id", "time"))
-    )
-    jobs = np.split(every_job, np.cumsum([len(own) for own in residuals])[:-1])
-    factors = common_factors(np.concatenate(residuals), every_job, every_job.max() + 1)
-    transient: dict[bytes, np.ndarray] = {}
-    for i, sign, own, numbers in zip(usable, signs, residuals, jobs, strict=True):
-        values, shared = found[i].values, factors[numbers]
-        slope = sensitivities(own, shared)
-        if _total_move(own - slope * shared) < _QUIETER * _total_move(own):
-            # A lasting shift of the whole job is a change, not noise, so it stays in.
-            if (key := numbers.tobytes()) not in transient:
-                speed = np.exp(shared)
-                transient[key] = np.log(speed / fitted_level(speed, measure_shifts(speed)))
-            values = values * np.exp(-sign * slope * transient[key])
-            found[i] = Searched(values, measure_shifts(values), adjusted=True)
+    jobs = job_numbers(frames)
+    factors = common_factors(np.concatenate([own.ravel() for _, own in groups]), jobs, jobs.max() + 1)[jobs]
+
+    adjusted = {}
+    of_groups = np.split(factors, np.cumsum([own.size for _, own in groups])[:-1])
+    for (rows, residuals), flat in zip(groups, of_groups, strict=True):
+        shared = flat.reshape(residuals.shape)
+        slopes = sensitivities(residuals, shared)[:, None]
+        helped = _total_moves(residuals - slopes * shared) < _QUIETER * _total_moves(residuals)
+        for i, effect in zip(rows[helped].tolist(), slopes[helped] * _transient(shared[helped]), strict=True):
+            adjusted[i] = values[i] * np.exp(-_SIGNS[series[i].direction] * effect)
+    for i, shifts in zip(adjusted, measure_all(list(adjusted.values())), strict=True):
+        found[i] = Searched(adjusted[i], shifts, adjusted=True)
     return found
 
 
-def _total_move(values: np.ndarray) -> float:
-    return float(np.abs(values[1:] - values[:-1]).sum())
+def _transient(factors: np.ndarray) -> np.ndarray:
+    """Each row without its lasting shifts: a slowdown of the whole job is a change, not noise."""
+    distinct, which = np.unique(factors, axis=0, return_inverse=True)
+    speeds = np.exp(distinct)
+    found: np.ndarray = np.log(speeds / fitted_levels(speeds, measure_all(list(speeds))))[which.ravel()]
+    return found
+
+
+def _total_moves(values: np.ndarray) -> np.ndarray:
+    found: np.ndarray = np.abs(np.diff(values)).sum(axis=1)
+    return found

@@ -1,6 +1,7 @@
 """The size and shape of each shift. Steps in one direction that a ramp fits better are one drift."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Literal
@@ -9,7 +10,9 @@ import numpy as np
 
 from ..distributions import t_isf
 from ..levels import MATERIAL_SHARE, Level, autocorrelation, inflation, levels_between, locate, margin, median
+from ..matrices import medians
 from .rank_test import MIN_POINTS, SHORT
+from .screen import may_shift
 from .segmentation import find_shifts
 from .spikes import without_spikes
 
@@ -65,6 +68,20 @@ def measure_shifts(values: np.ndarray) -> list[Shift]:
         shifts.append(_step(values, given != values, *run[k]))
         pending += run[:k], run[k + 1 :]
     return sorted(shifts, key=lambda shift: shift.index)
+
+
+def measure_all(series: Sequence[np.ndarray]) -> list[list[Shift]]:
+    """As `measure_shifts` for each, and far faster for many."""
+    return [measure_shifts(one) if may else [] for one, may in zip(series, may_shift(series), strict=True)]
+
+
+def fitted_levels(values: np.ndarray, shifts: Sequence[list[Shift]]) -> np.ndarray:
+    """As `fitted_level` for each row."""
+    levels = np.repeat(medians(values)[:, None], values.shape[1], axis=1)
+    for row, own in enumerate(shifts):
+        if own:
+            levels[row] = fitted_level(values[row], own)
+    return levels
 
 
 def segments_of(shifts: list[Shift], n: int) -> list[slice]:

@@ -1,34 +1,27 @@
 """The current regime of a series: the runs that say what to expect of the next one."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ...metrics import Direction
 from ...records import Series
+from ..changepoints.screen import may_shift
 from ..changepoints.segmentation import find_shifts
-from ..distributions import t_isf
 from ..levels import median
+from .noise import LEAST_NOISE, MOST_OUTLIERS, OUTLIER_DEVIATIONS, RUNS_PER_OUTLIER
 
 # Fewer runs than this do not show what is normal.
 ENOUGH_RUNS = 8
 # A regime with fewer runs than this knows its level but not its noise, so it borrows earlier noise.
 _OWN_NOISE_RUNS = 10
 _BORROWED_RUNS = 30
-# No series is taken to be steadier than this share of its level, so that a last digit is no finding.
-_LEAST_NOISE = 0.001
-# So many wild runs are taken for accidents. More than that are the benchmark's habit.
-MOST_INCIDENTS = 2
-_RUNS_PER_INCIDENT = 8
-_INCIDENT_DEVIATIONS = 4.5
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Baseline:
+class Regime(NamedTuple):
     start: int  # the position of the regime's first run
     runs: int
     level: float
@@ -51,13 +44,22 @@ def worse_sign(direction: Direction | None) -> int:
 
 def accepted_positions(series: Series, points: pl.DataFrame) -> list[int]:
     """Where, among these points, each of the series' accepted changes begins."""
-    runs = points.select("job_id", "commit").rows() if series.accepted else []
+    if not series.accepted:
+        return []
+    runs = list(zip(points["job_id"].to_list(), points["commit"].to_list(), strict=True))
     firsts = (next((at for at, run in enumerate(runs) if c.begins_at(*run)), None) for c in series.accepted)
     return sorted(at for at in firsts if at is not None)
 
 
-def baseline_of(values: np.ndarray, accepted: Sequence[int] = ()) -> Baseline:
+def current_regimes(series: Sequence[np.ndarray], accepted: Sequence[Sequence[int]]) -> list[Regime]:
     """`accepted` holds the positions of accepted changes, which start a regime without waiting for proof."""
+    return [
+        _after_shifts(values, own) if may or own else Regime(0, len(values), median(values), values)
+        for values, own, may in zip(series, accepted, may_shift(series).tolist(), strict=True)
+    ]
+
+
+def _after_shifts(values: np.ndarray, accepted: Sequence[int]) -> Regime:
     parts = pairwise(sorted({0, *(at for at in accepted if at < len(values)), len(values)}))
     starts = []
     for first, end in parts:
@@ -69,7 +71,7 @@ def baseline_of(values: np.ndarray, accepted: Sequence[int] = ()) -> Baseline:
     if earlier and len(current) < _OWN_NOISE_RUNS:
         borrowed = np.concatenate([_moved(regime, level) for regime in earlier])
         sample = np.concatenate([borrowed[-_BORROWED_RUNS:], current])
-    return Baseline(starts[-1], len(current), level, sample)
+    return Regime(starts[-1], len(current), level, sample)
 
 
 def _alternations(regimes: list[np.ndarray]) -> int:
@@ -92,35 +94,14 @@ def _moved(regime: np.ndarray, level: float) -> np.ndarray:
     return moved
 
 
-def least_noise(level: float) -> float:
-    return _LEAST_NOISE * (abs(level) or 1)
+def least_noise(levels: np.ndarray) -> np.ndarray:
+    return LEAST_NOISE * np.where(levels == 0, 1, np.abs(levels))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Noise:
-    """A baseline's scatter, with its incidents set aside."""
-
-    centre: float
-    deviation: float  # of one run
-    spread: float  # of the next run's distance from the centre, which is uncertain too
-    df: int
-    usual: np.ndarray  # which of the sample's values are no incident
-
-    def reach(self, rate: float) -> float:
-        """The distance that the next run exceeds on one side at this rate, were the noise normal."""
-        return t_isf(rate, self.df) * self.spread
-
-
-def noise_of(baseline: Baseline) -> Noise:
-    """Needs a sample of at least two values."""
-    sample, least = baseline.sample, least_noise(baseline.level)
-    usual = np.ones(len(sample), dtype=bool)
-    if allowed := min(len(sample) // _RUNS_PER_INCIDENT, MOST_INCIDENTS):
-        wildest = np.argsort(np.abs(sample - baseline.level))[-allowed:]
-        usual[wildest] = False
-        far = _INCIDENT_DEVIATIONS * max(float(sample[usual].std(ddof=1)), least)
-        usual[wildest] = np.abs(sample[wildest] - baseline.level) <= far
-    kept = sample[usual]
-    deviation = max(float(kept.std(ddof=1)), least)
-    spread = deviation * math.sqrt(1 + 1 / min(baseline.runs, len(kept)))
-    return Noise(float(kept.mean()), deviation, spread, len(kept) - 1, usual)
+def usual_runs(samples: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """For each row, which of its values are no outliers."""
+    distances = np.abs(samples - levels[:, None])
+    kept = samples.shape[1] - min(samples.shape[1] // RUNS_PER_OUTLIER, MOST_OUTLIERS)
+    nearest = distances.argsort().argsort() < kept
+    deviations = np.maximum(samples.std(axis=1, ddof=1, where=nearest), least_noise(levels))
+    return np.asarray(nearest | (distances <= OUTLIER_DEVIATIONS * deviations[:, None]))

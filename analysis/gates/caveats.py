@@ -8,12 +8,10 @@ import polars as pl
 from ..causes import factors
 from ..environment import machines_of
 from ..verdicts import MIN_POINTS_FOR_VERDICT
-from .baseline import Baseline
+from .baseline import Regime
 
 _DECIMAL = re.compile(r"(?<![\w.])-?\d+\.(\d+)(?!\.?\d|[eE][-+]?\d)")
 _MOST_DECIMALS = 15
-# Those that --where can select.
-_SELECTABLE = ("runner", "runner_type", "gpu")
 
 
 def is_last_digit(value: float, line: str | None, level: float, earlier: np.ndarray) -> bool:
@@ -26,11 +24,13 @@ def is_last_digit(value: float, line: str | None, level: float, earlier: np.ndar
     return abs(value - level) < 1.001 * step and bool(np.abs(steps - steps.round()).max() < 1e-6)
 
 
-def noisy_machine_field(points: pl.DataFrame, baseline: Baseline) -> str | None:
-    """The field, such as runner, whose values account for much of the current regime's noise."""
-    if baseline.runs < MIN_POINTS_FOR_VERDICT:
+def noisy_machine_field(points: pl.DataFrame, regime: Regime) -> str | None:
+    """The field, such as runner, whose values account for much of the current regime's noise.
+
+    `points` are those that have a number.
+    """
+    if regime.runs < MIN_POINTS_FOR_VERDICT:
         return None
-    machines = machines_of(points.drop_nulls("value").tail(baseline.runs))
-    selectable = {name: values for name, values in machines.items() if name in _SELECTABLE}
-    found = factors(selectable, baseline.own) if selectable else []
+    machines = machines_of(points.tail(regime.runs) if regime.start else points)
+    found = factors(machines, regime.own) if machines else []
     return found[0].field if found else None

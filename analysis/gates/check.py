@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from ...config import GateRule
 from ...records import JobResults, Series
@@ -56,13 +57,11 @@ def check_runs(
             result = replace(result, reason=reason, note=remedy)
         if result.value is None or is_failure(result.status):
             result = _of_several(judge_status(result, related, prior.jobs), one, len(runs))
-        elif past and past.points["value"].count():
-            result, past = _on_its_machine(result, one, past)
+        elif past and not (read := readings(past.points))[2]:
+            result, costs = _on_its_machine(result, one, past, *read[:2])
             line = lines.get((result.model, result.metric, result.value))
             switched = past.key != one.key and bool(clashes(one.key, past.key))
-            numbers[i] = NewValue(
-                result, values, Costs.of(replace(past, direction=result.direction)), line, switched
-            )
+            numbers[i] = NewValue(result, values, costs, line, switched)
         checked.append(result)
     for i, result in _judge_numbers(numbers, new, rate).items():
         checked[i] = result
@@ -79,7 +78,7 @@ def _unjudged(
     one: Series, past: Series | None, job_ids: list[str | None], branch: str | None
 ) -> tuple[CheckResult, np.ndarray]:
     """The result as it was printed, and its value in each run."""
-    ids, values, statuses = (one.points[name].to_list() for name in ("job_id", "value", "status"))
+    ids, values, statuses = (one.points.get_column(name).to_list() for name in ("job_id", "value", "status"))
     by_run, printed = dict(zip(ids, values, strict=True)), [value for value in values if value is not None]
     failures = list(filter(is_failure, statuses))
     # A failure in a few of the runs leaves the others' numbers to judge.
@@ -108,22 +107,23 @@ def _of_several(result: CheckResult, one: Series, runs: int) -> CheckResult:
     return result
 
 
-def _on_its_machine(result: CheckResult, one: Series, past: Series) -> tuple[CheckResult, Series]:
+def _on_its_machine(
+    result: CheckResult, one: Series, past: Series, points: pl.DataFrame, values: np.ndarray
+) -> tuple[CheckResult, Costs]:
     """Where machines that perform differently take turns, only the runs on this one are the baseline."""
-    points, values, _ = readings(past.points)
-    if not (machines := split_by_machine(points, values)):
-        return result, past
-    field = machines[0].field
-    ours = set(machine_values(one.points, field))
-    for machine in machines:
-        if ours <= set(machine.names):
-            return replace(result, machine=machine.describe()), replace(
-                past, points=points[machine.positions]
+    if machines := split_by_machine(points, values):
+        field = machines[0].field
+        ours = set(machine_values(one.points, field))
+        if own := next((machine for machine in machines if ours <= set(machine.names)), None):
+            result = replace(result, machine=own.describe())
+            points, values = points[own.positions], values[own.positions]
+        else:
+            unknown = "this run names none" if None in ours else "this run's is another"
+            result = replace(
+                result,
+                note=f"the {field} makes much of the noise, and {unknown}; --where {field}=... is sharper",
             )
-    note = (
-        f"the {field} makes much of the noise, and this run's has no history; --where {field}=... is sharper"
-    )
-    return replace(result, note=note), past
+    return result, Costs.of(Series(past.key, result.direction, points, accepted=past.accepted), values)
 
 
 def _judge_numbers(

@@ -1,5 +1,6 @@
 """Turns series into costs: a scale on which higher is worse, and a difference is a share of the level."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ...records import Series
-from ..fitting import LARGEST, numbers
+from ..fitting import LARGEST, readings
 from ..job_effects import job_numbers
 from ..levels import median
 from ..matrices import right_aligned
@@ -32,14 +33,13 @@ class Costs:
     new_levels: Sequence[int]  # the positions of accepted changes and of switches of settings
 
     @classmethod
-    def of(cls, series: Series) -> "Costs":
-        """Needs a series with at least one value."""
-        points = series.points
-        if points["value"].has_nulls():
-            points = points.filter(points["value"].is_not_null())
-        if points.height > HISTORY_RUNS:
-            points = points.tail(HISTORY_RUNS)
-        values, unit = numbers(points), None
+    def of(cls, series: Series, values: np.ndarray | None = None) -> "Costs":
+        """Needs a series with a value. Giving its `values` says that each of its points has one."""
+        points, unit = series.points, None
+        if values is None:
+            points, values, _ = readings(points)
+        if len(values) > HISTORY_RUNS:
+            points, values = points.tail(HISTORY_RUNS), values[-HISTORY_RUNS:]
         if (least := values.min()) <= 0:
             if least == 0 and series.key.unit != "count" and (values == 0).mean() < _BROKEN_SHARE:
                 points, values = points.filter(values > 0), values[values > 0]
@@ -59,7 +59,7 @@ class Costs:
         return costs
 
     def to_value(self, cost: float) -> float:
-        value = self.sign * cost * self.unit if self.unit else np.exp(min(self.sign * cost, 700))
+        value = self.sign * cost * self.unit if self.unit else math.exp(min(self.sign * cost, 700))
         return float(f"{value:.14g}")  # a logarithm and back would blur the last digits
 
     def levelled(self) -> np.ndarray:
@@ -78,7 +78,7 @@ def predict_costs(series: Sequence[Costs], new: np.ndarray) -> Prediction:
     """For series of two runs or more. `new` has a row of costs for each."""
     lengths = [len(one.values) for one in series]
     width = max(*lengths, LEVEL_RUNS)
-    jobs = job_numbers(*(pl.concat([one.points[name] for one in series]) for name in ("job_id", "time")))
+    jobs = job_numbers([one.points for one in series])
     by_series = right_aligned(np.split(jobs, np.cumsum(lengths)[:-1]), width, fill=0)
     past = right_aligned([one.levelled() for one in series], width)
     # One metric's spikes, such as a time to first token's, say little of another's. Rare metrics are pooled.

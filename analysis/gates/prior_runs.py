@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ...records import TIME, JobResults, Series, SeriesKey, same_commit
+from ..job_effects import column_of
 
 _MAIN_BRANCHES = ("main", "master", "trunk")
 _PULL_REQUEST = "pull-request:"
@@ -44,7 +45,7 @@ def prior_runs(runs: Sequence[JobResults], history: Sequence[Series], choice: Ba
         return PriorRuns([], [], {})
     heights = [one.points.height for one in history]
     sources = {source: n for n, source in enumerate(dict.fromkeys(_source(one.key) for one in history))}
-    points = pl.DataFrame([pl.concat([one.points[name] for one in history]) for name in _COLUMNS])
+    points = pl.DataFrame([column_of([one.points for one in history], name) for name in _COLUMNS])
     place = pl.col("commit").replace_strict(choice.places, default=None, return_dtype=TIME)
     points = points.with_columns(
         series=np.repeat(np.arange(len(history)), heights),

@@ -1,4 +1,6 @@
-"""How far the next run may stray, read from the order of past runs and not from a normal curve."""
+"""Bounds on the next run, read from the order of past runs and not from a normal curve."""
+
+from functools import cache
 
 import numpy as np
 
@@ -14,26 +16,26 @@ def is_observable(rate: float, runs: int) -> bool:
     return rate * (runs + 1) >= 1
 
 
-def upper_bound(values: np.ndarray, rate: float, ignore: int = 0) -> float:
-    """A value that the next run exceeds with probability `rate`.
+def upper_bounds(values: np.ndarray, rate: float) -> np.ndarray:
+    """For each row, a value that the next run exceeds with probability `rate`.
 
     The next run is as likely to take any rank as any other, so it exceeds the k-th largest of n values
-    with probability k / (n + 1), whatever their distribution. The `ignore` largest values count for their
-    ranks, but not for their sizes.
+    with probability k / (n + 1), whatever their distribution.
     """
-    worst_first = np.sort(values)[::-1]
-    rank = rate * (len(values) + 1)
-    if rank >= ignore + 1:
-        return float(np.interp(rank, np.arange(1, len(values) + 1), worst_first))
+    worst_first, n = np.sort(values)[:, ::-1], values.shape[1]
+    rank = min(rate * (n + 1), n)
+    if rank >= 1:
+        above, below = worst_first[:, int(rank) - 1], worst_first[:, min(int(rank), n - 1)]
+        return np.asarray(above + rank % 1 * (below - above))
     # In an exponential tail, each gap times its rank estimates the same scale (Renyi's representation).
-    k = max((len(values) - ignore) // 3, 1)
-    ranks = np.arange(ignore + 1, ignore + k + 1)
-    scale = np.mean(ranks * (worst_first[ranks - 1] - worst_first[ranks]))
+    k = max(n // 3, 1)
+    scale = (np.arange(1, k + 1) * (worst_first[:, :k] - worst_first[:, 1 : k + 1])).mean(axis=1)
     # More than log(1 / rank), since the scale is itself uncertain.
-    reach = k * (((ignore + 1) / rank) ** (1 / k) - 1)
-    return float(worst_first[ignore] + _TAIL_ALLOWANCE * scale * reach)
+    reach = k * ((1 / rank) ** (1 / k) - 1)
+    return np.asarray(worst_first[:, 0] + _TAIL_ALLOWANCE * scale * reach)
 
 
+@cache
 def rate_at_most(failures: int, runs: int) -> float:
     """The highest failure rate that this count leaves plausible (Clopper-Pearson, one-sided 95%)."""
     if failures >= runs:

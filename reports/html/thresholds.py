@@ -1,11 +1,14 @@
 """The threshold that a series' chart shows: the given one, else the advised one."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...analysis.gates.thresholds import advised_gate
+from ...analysis.gates.advice import Advice
+from ...analysis.gates.fixed_gate import POWER
+from ...analysis.gates.thresholds import advise_all
 from ...analysis.stats import SeriesStats
 from ...records import Series
-from ..wording import count
+from ..wording import count, percent
 
 # As `logscan threshold` has it by default.
 _FALSE_ALARM_RATE = 0.01
@@ -18,17 +21,29 @@ class Threshold(NamedTuple):
     note: str | None = None
 
 
-def threshold_of(stats: SeriesStats, newest_variant: Series) -> Threshold | None:
+def advice_for(series: Sequence[Series]) -> dict[Series, Advice]:
+    """For those that have numbers. Many at once take a tenth of the time of each alone."""
+    numeric = [one for one in series if one.points["value"].null_count() < one.points.height]
+    return dict(zip(numeric, advise_all(numeric, _FALSE_ALARM_RATE, backtest=False), strict=True))
+
+
+def threshold_of(stats: SeriesStats, newest_variant: Series | Advice | None) -> Threshold | None:
+    """Takes the series' newest variant, or what `advice_for` gave for it."""
     if stats.threshold is not None:
         return Threshold(stats.threshold, f"given {stats.threshold_side}")
-    gate = advised_gate(newest_variant, _FALSE_ALARM_RATE) if stats.detail.fit else None
-    if gate is None:
+    advice = (
+        advice_for([newest_variant]).get(newest_variant)
+        if isinstance(newest_variant, Series)
+        else newest_variant
+    )
+    if advice is None or advice.threshold is None:
         return None
-    value, runs = gate
+    move = "drop" if advice.kind == "floor" else "rise"
+    catches = f" It would catch a {move} of {percent(advice.detectable_pct)} in {POWER:.0%} of runs."
     return Threshold(
-        value,
-        f"advised {'floor' if stats.direction == 'higher' else 'ceiling'}",
-        stats.n - runs,
-        f"for {_FALSE_ALARM_RATE:.0%} false alarms, from the newest {count(runs, 'run')}. "
-        "`logscan threshold` gives its backtest and caveats",
+        advice.threshold,
+        f"advised {advice.kind}",
+        stats.n - advice.n,
+        f"for {_FALSE_ALARM_RATE:.0%} false alarms, from the newest {count(advice.n, 'run')}."
+        f"{catches * (advice.detectable_pct is not None)} `logscan threshold` gives its backtest and caveats",
     )
