@@ -197,6 +197,12 @@ class LogReader:
                 parsed.part = (name or b"").decode(errors="replace")
                 own.append(parsed)
             quoted += parts
+        # Formats and their Scan refer to each other, so what they hold would wait for the garbage collector.
+        self._blocks.clear()
+        recognised = any(job.scan.recognised for job in self._jobs.values())
+        for job in self._jobs.values():
+            vars(job.scan).clear()
+            vars(job).clear()
         if len(own) == 1:
             own[0].part = ""
         for parsed in own + quoted:
@@ -206,4 +212,4 @@ class LogReader:
         warnings = self._warnings
         if len(warnings) > _MAX_WARNINGS:
             warnings[_MAX_WARNINGS:] = [f"and {len(warnings) - _MAX_WARNINGS:,} more warnings"]
-        return ParsedLog(own + quoted, warnings, any(job.scan.recognised for job in self._jobs.values()))
+        return ParsedLog(own + quoted, warnings, recognised)
