@@ -21,6 +21,8 @@ from .scan import Opened, Scan
 
 # What a rule raises when the output is not shaped as it expects.
 _MISSHAPEN = (UnreadableError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+# A match, and how many parts the prefix before it has.
+_Found = tuple[re.Match[str] | None, int]
 
 
 class _Handler(NamedTuple):
@@ -61,7 +63,7 @@ class RuleIndex:
             rule.starts,
             rule.ends,
             whole=True,
-            prefixed=_takes_prefixes(kind, rule),
+            prefixed=kind.takes_prefixes and not rule.starts,
             groups=groups,
             rivals=kind,
         )
@@ -71,10 +73,12 @@ class RuleIndex:
 
     def handlers_for(self, text: str, wanted: Iterable[Wanted], opened: Iterable[Format]) -> list[_Handler]:
         found = self._with_edges(as_edge(f"{text[:WINDOW]}\n{text[-WINDOW:]}"))
+        if not (wanted or opened):
+            return found
         more = [self.openings[one] for one in wanted if one in self.openings]
         for format_ in opened:
             more += self.inner[type(format_)]
-        return sorted(found + more) if more else found
+        return sorted(found + more)
 
 
 class Dispatcher:
@@ -98,29 +102,26 @@ class Dispatcher:
                 self._guarded(format_, line, format_.close)
         served = None
         for _, kind, rule in self._index.handlers_for(line.text, wanted, opened):
-            if kind is not served and (found := self._match(kind, rule, line.text)):
+            if kind is served:
+                continue
+            if not rule.opens:
+                match, parts = self._match_inner(kind, rule, line.text)
+            elif (match := rule.regex.fullmatch(line.text)) or not kind.takes_prefixes or rule.starts:
+                parts = 0
+            else:
+                match, parts = _match_after_prefix(rule, line.text)
+            if match:
                 served = kind
-                self._call(kind, rule, line, *found)
+                self._call(kind, rule, line, match, parts)
 
-    def _match(self, kind: type[Format], rule: Rule, text: str) -> tuple[re.Match[str], int] | None:
-        """The match, and how many parts the prefix before it has."""
-        if not rule.opens:
-            if not (at := self.scan.open.get(self._formats[kind])):
-                return None
-            if at.prefix_parts:
-                *_, start = islice(prefix_ends(text), at.prefix_parts + 1)
-                text = text[start:]
-            return (match, at.prefix_parts) if (match := rule.regex.fullmatch(text)) else None
-        if match := rule.regex.fullmatch(text):
-            return match, 0
-        if _takes_prefixes(kind, rule):
-            for parts, start in enumerate(prefix_ends(text)):
-                if start and (match := rule.regex.fullmatch(text[start:])):
-                    return match, parts
-        return None
+    def _match_inner(self, kind: type[Format], rule: Rule, text: str) -> _Found:
+        if not (at := self.scan.open.get(self._formats[kind])):
+            return None, 0
+        *_, start = islice(prefix_ends(text), at.prefix_parts + 1)
+        return rule.regex.fullmatch(text[start:]), at.prefix_parts
 
     def _call(self, kind: type[Format], rule: Rule, line: Line, match: re.Match[str], parts: int) -> None:
-        format_ = self._format(kind)
+        format_ = self._formats.get(kind) or self._format(kind)
         if parts:
             prefix = line.text[: len(line.text) - len(match.string)]
             line = Line(line.number, match.string, line.stamp, line.job, line.echoed, prefix, line.is_cut)
@@ -183,8 +184,11 @@ class Dispatcher:
                 self._guarded(format_, last, format_.finish)
 
 
-def _takes_prefixes(kind: type[Format], rule: Rule) -> bool:
-    return kind.takes_prefixes and not rule.starts
+def _match_after_prefix(rule: Rule, text: str) -> _Found:
+    for parts, start in enumerate(prefix_ends(text)):
+        if start and (match := rule.regex.fullmatch(text[start:])):
+            return match, parts
+    return None, 0
 
 
 def _may_be_cut(match: re.Match[str]) -> bool:

@@ -72,11 +72,11 @@ def unwrap(raw: bytes, number: int) -> list[Line]:
     return lines
 
 
-def unwrap_all(raw: list[bytes], *, stamps: bool) -> bytes:
-    """The text of many lines at once, each with a line feed. Carriage returns within a line stay."""
+def unwrap_all(raw: list[bytes], *, stamps: bool) -> list[bytes]:
+    """The text of many lines at once. Carriage returns within a line stay."""
     joined = _without_controls(b"\n".join([b"", *raw]))
     lines = (_EVERY_PREFIX.sub(b"\n", joined) if stamps else joined).split(b"\n")
-    return b"\n".join([*map(bytes.rstrip, lines[1:]), b""])
+    return list(map(bytes.rstrip, lines[1:]))
 
 
 def _without_controls(raw: bytes) -> bytes:

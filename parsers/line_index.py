@@ -1,6 +1,7 @@
 """A block of a log as lines, indexed in bulk without a Python object for each."""
 
-from functools import cache, cached_property
+from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 # Eight bytes of each line, as one number.
 Windows = NDArray[np.uint64]
+_Bytes = NDArray[np.uint8]
 
 WINDOW = 8
 _STAMP = b"2023-02-03T23:05:19.5738026Z "
@@ -23,30 +25,49 @@ _T_AT = _STAMP.index(b"T")
 _LF, _CR, _TAB, _SPACE, _T, _BOM = b"\n\r\t T\xef"
 
 
-class Text:
-    """Lines by their offsets, each with a copy of the bytes at its two ends."""
+class Block:
+    """Lines of a log. Most are plain: bare text, or text after GitHub's stamp. The rest are `wrapped`.
 
-    def __init__(self, data: bytes) -> None:
+    `heads` and `tails` hold the first and last bytes of each line's text, without its envelope.
+    """
+
+    def __init__(self, data: bytes, first_number: int) -> None:
+        self.first_number = first_number
+        is_cut = not data[-1:].isspace()
+        data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
         self.data = data if data.endswith(b"\n") else data + b"\n"
-        self.bytes = np.frombuffer(self.data, np.uint8)
-        offsets = _control_offsets(self.bytes)
-        found = self.bytes.take(offsets)
-        others = (found != _LF).nonzero()[0]
-        self.ends = offsets.compress(found == _LF) if others.size else offsets
+        offsets, controls = _control_characters(np.frombuffer(self.data, np.uint8))
+        within = (controls != _LF).nonzero()[0]
+        self.ends = offsets.compress(controls == _LF) if within.size else offsets
         feeds = np.concatenate(([-1], self.ends))
-        self.starts = feeds[:-1] + 1
-        # The control characters within lines, and the row of each: the count of line feeds before it.
-        self.controls, self.control_rows = found.take(others), others - np.arange(len(others))
-        self.control_offsets = offsets.take(others)
+        self._starts = feeds[:-1] + 1
+        self._cut_row = len(self) - 1 if is_cut else -1
         # One visit to each line feed fetches the end of one line and the start of the next.
-        around = self.cut_out(feeds - WINDOW, WINDOW + 1 + _STAMP_WIDTH + WINDOW)
-        self.first_bytes = around[:-1, WINDOW + 1 :]
-        self.heads, self.tails = _windows(self.first_bytes), _windows(around[1:])
+        around = self._cut_out(feeds - WINDOW, WINDOW + 1 + _STAMP_WIDTH + WINDOW)
+        opening = around[:-1, WINDOW + 1 :]
+        self._stamped = self.ends - self._starts >= _STAMP_WIDTH
+        for mark in b"TZ ":
+            self._stamped &= opening[:, _STAMP.index(mark)] == mark
+        self._texts = self._starts + self._stamped * _STAMP_WIDTH
+        self.heads = np.where(self._stamped, _windows(opening[:, _STAMP_WIDTH:]), _windows(opening))
+        self.tails = _windows(around[1:]).copy()
+        self.echoed = self._stamped & holds(self.heads, ECHO)
+        self.wrapped: Mask = self.heads.view(np.uint8)[::WINDOW] == _BOM
+        self.wrapped[-1] |= is_cut
+        # A line that a progress bar redraws has several starts and ends.
+        self.redrawn = np.zeros(len(self), np.bool_)
+        if within.size:
+            # A character's row is the count of line feeds before it.
+            self._mark_controls(controls[within], offsets[within], within - np.arange(len(within)))
+        if not self._stamped.all():
+            self._mark_other_stamps(opening)
+        self._look_past_spaces()
+        self._clean()
 
     def __len__(self) -> int:
         return len(self.ends)
 
-    def cut_out(self, offsets: Rows, width: int) -> NDArray[np.uint8]:
+    def _cut_out(self, offsets: Rows, width: int) -> _Bytes:
         """A row of bytes from each of these ascending offsets. Beyond the data, they are spaces."""
         data = self.data.ljust(width)
         last = len(data) - width
@@ -58,94 +79,91 @@ class Text:
             found[row] = (b" " * -at + data[max(at, 0) : at + width]).ljust(width)
         return found.view(np.uint8).reshape(-1, width)
 
-    def whole_lines(self) -> pl.Series:
-        return pl.Series("text", [self.data[:-1].decode(errors="replace")]).str.split("\n").explode()
+    def _mark_controls(self, controls: _Bytes, offsets: Rows, rows: Rows) -> None:
+        self.wrapped[rows[controls != _TAB]] = True
+        redrawn = rows[controls == _CR]
+        self.redrawn[redrawn], self.echoed[redrawn] = True, False
+        # `gh` puts a stamp after a tab.
+        if (tabs := ((controls == _TAB) & ~self._stamped[rows]).nonzero()[0]).size:
+            after = self._cut_out(offsets[tabs] + 1, _T_AT + 1)
+            is_stamp = holds(_windows(after[:, 3:]), b"?-??-??T") | (after[:, 0] == _BOM)
+            self.wrapped[rows[tabs[is_stamp]]] = True
 
-
-class Block(Text):
-    """Lines of a log. Most are plain: bare text, or text after GitHub's stamp. The rest are `wrapped`."""
-
-    def __init__(self, data: bytes, first_number: int) -> None:
-        super().__init__(data.replace(b"\r\n", b"\n") if b"\r" in data else data)
-        self.first_number = first_number
-        self._cut_row = -1 if data[-1:].isspace() else len(self) - 1
-        stamped = self.ends - self.starts >= _STAMP_WIDTH
-        for mark in b"TZ ":
-            stamped &= self.first_bytes[:, _STAMP.index(mark)] == mark
-        self._stamped, self._texts = stamped, self.starts + stamped * _STAMP_WIDTH
-        self.heads = np.where(stamped, _windows(self.first_bytes[:, _STAMP_WIDTH:]), self.heads)
-        self.tails = self.tails.copy()
-        first, last = self.heads.view(np.uint8)[::WINDOW], self.tails.view(np.uint8)[WINDOW - 1 :: WINDOW]
-        self.wrapped: Mask = (first == _BOM) | (last == _TAB)
-        self._mark_other_stamps((~stamped).nonzero()[0])
-        self.wrapped[self.control_rows[self.controls != _TAB]] = True
-        self.echoed = stamped & holds(self.heads, ECHO)
-        self.echoed[self.control_rows[self.controls == _CR]] = False
-        self._look_past_spaces(((last == _SPACE) & (self._texts < self.ends)).nonzero()[0])
-        if self._cut_row >= 0:
-            self.wrapped[-1] = True
-
-    def _mark_other_stamps(self, rows: Rows) -> None:
-        """A stamp may have other digits, or follow a bracket, `grep -n`'s number or `gh`'s tab."""
-        if not rows.size:
-            return
-        first = self.first_bytes[rows, 0]
+    def _mark_other_stamps(self, opening: _Bytes) -> None:
+        """A stamp may have other digits, or follow a bracket or `grep -n`'s number."""
+        rows = (~self._stamped).nonzero()[0]
+        first = opening[rows, 0]
         likely = rows[(first - ord("0") < 10) | (first == ord("["))]
-        self.wrapped[likely] |= (self.first_bytes[likely, _T_AT:24] == _T).any(1)
-        tabs = ((self.controls == _TAB) & ~self._stamped[self.control_rows]).nonzero()[0]
-        after = self.cut_out(self.control_offsets[tabs] + 1, _T_AT + 1)
-        is_stamp = holds(_windows(after[:, 3:]), b"?-??-??T") | (after[:, 0] == _BOM)
-        self.wrapped[self.control_rows[tabs[is_stamp]]] = True
+        self.wrapped[likely] |= (opening[likely, _T_AT:24] == _T).any(1)
 
-    def _look_past_spaces(self, rows: Rows) -> None:
-        if not rows.size:
-            return
-        ends = self.cut_out(self.ends[rows] - _MOST_SPACES - WINDOW, _MOST_SPACES + WINDOW)
-        spaces = (ends[:, : WINDOW - 1 : -1] != _SPACE).argmax(1)
-        tails = np.take_along_axis(ends, (_MOST_SPACES - spaces)[:, None] + np.arange(WINDOW), 1)
-        self.tails[rows] = _windows(tails)
-        self.wrapped[rows] |= tails[:, -1] <= _SPACE
+    def _look_past_spaces(self) -> None:
+        last = self.tails.view(np.uint8)[WINDOW - 1 :: WINDOW]
+        if (rows := ((last <= _SPACE) & (self._texts < self.ends)).nonzero()[0]).size:
+            ends = self._cut_out(self.ends[rows] - _MOST_SPACES - WINDOW, _MOST_SPACES + WINDOW)
+            starts = _MOST_SPACES - (ends[:, : WINDOW - 1 : -1] > _SPACE).argmax(1)
+            every: Windows = np.ndarray(
+                (len(rows), _MOST_SPACES + 1), "<u8", ends, strides=(ends.shape[1], 1)
+            )
+            self.tails[rows] = every[np.arange(len(rows)), starts]
+            self.wrapped[rows] |= last[rows] <= _SPACE
 
-    @cached_property
-    def cleaned_rows(self) -> Rows:
-        return np.flatnonzero(self.wrapped & ~self.echoed)
-
-    @cached_property
-    def cleaned(self) -> Text | None:
-        """Those rows without their envelopes. Carriage returns within a line stay."""
-        rows, data = self.cleaned_rows, self.data
-        if not rows.size:
-            return None
-        raw = [data[a:b] for a, b in zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)]
-        return Text(unwrap_all(raw, stamps=not self._stamped[rows].all()))
+    def _clean(self) -> None:
+        rows = self.cleaned_rows = (self.wrapped & ~self.echoed).nonzero()[0]
+        self.cleaned: list[bytes] = []
+        if rows.size:
+            data, spans = self.data, zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)
+            self.cleaned = unwrap_all([data[a:b] for a, b in spans], stamps=not self._stamped[rows].all())
+            self.heads[rows] = np.array(self.cleaned, f"S{WINDOW}").view("<u8")
+            self.tails[rows] = np.frombuffer(
+                b"".join([t[-WINDOW:].rjust(WINDOW) for t in self.cleaned]), "<u8"
+            )
 
     def lines(self, row: int) -> list[Line]:
         """One row without its envelope: several lines, if it was redrawn."""
-        start, text, end = self.starts.item(row), self._texts.item(row), self.ends.item(row)
+        return self._lines(row, *(column.item(row) for column in self._columns))
+
+    def lines_of(self, rows: list[int]) -> Iterator[list[Line]]:
+        """The same for many rows, and faster."""
+        places = np.array(rows, np.intp)
+        return map(self._lines, rows, *(column[places].tolist() for column in self._columns))
+
+    @property
+    def _columns(self) -> tuple[Rows, Rows, Rows, Mask]:
+        return self._starts, self._texts, self.ends, self.wrapped
+
+    def _lines(self, row: int, start: int, text: int, end: int, wrapped: bool) -> list[Line]:
         data, number = self.data, self.first_number + row
-        if not self.wrapped.item(row):
-            return [
-                Line(
-                    number, data[text:end].rstrip().decode("utf-8", "replace"), data[start:text][:-1] or None
-                )
-            ]
+        if not wrapped:
+            stamp = data[start : text - 1] if text > start else None
+            return [Line(number, data[text:end].rstrip().decode("utf-8", "replace"), stamp)]
         lines = unwrap(data[start:end], number)
         lines[-1].is_cut = row == self._cut_row
         return lines
 
     def frame(self) -> pl.DataFrame:
         """Every row's `line` and `text`, and for a plain one its `stamp` to the microsecond."""
-        whole = self.whole_lines()
-        stamped = pl.lit(pl.Series(self._stamped))
-        text = pl.when(stamped).then(pl.col("text").str.slice(_STAMP_WIDTH)).otherwise("text")
-        frame = whole.to_frame().select(
-            line=pl.int_range(self.first_number, self.first_number + len(self)),
-            stamp=pl.when(stamped).then(pl.col("text").str.head(_STAMP.index(b"6Z"))),
-            text=(text if self._stamped.any() else pl.col("text")).str.strip_chars_end(" \t"),
+        stamped, text = pl.lit(pl.Series(self._stamped)), pl.col("text")
+        frame = (
+            _split(self.data[:-1])
+            .to_frame()
+            .select(
+                line=pl.int_range(self.first_number, self.first_number + len(self)),
+                stamp=pl.when(stamped).then(text.str.head(_STAMP.index(b"6Z"))),
+                text=pl.when(stamped)
+                .then(text.str.slice(_STAMP_WIDTH))
+                .otherwise(text)
+                .str.strip_chars_end(" \t"),
+            )
         )
         if self.cleaned:
-            return frame.with_columns(frame["text"].scatter(self.cleaned_rows, self.cleaned.whole_lines()))
+            return frame.with_columns(
+                frame["text"].scatter(self.cleaned_rows, _split(b"\n".join(self.cleaned)))
+            )
         return frame
+
+
+def _split(data: bytes) -> pl.Series:
+    return pl.Series("text", [data.decode(errors="replace")]).str.split("\n").explode()
 
 
 # Polars reads a fixed number of digits three times as fast as any number.
@@ -156,20 +174,20 @@ TIME_OF_STAMP = (
 )
 
 
-def _windows(rows: NDArray[np.uint8]) -> Windows:
+def _windows(rows: _Bytes) -> Windows:
     """The first eight bytes of each row."""
     windows: Windows = rows[:, :WINDOW].view("<u8")[:, 0]
     return windows
 
 
-def _control_offsets(data: NDArray[np.uint8]) -> Rows:
-    """Where the control characters are. They are few, so it pays to pass over eight bytes at a time."""
+def _control_characters(data: _Bytes) -> tuple[Rows, _Bytes]:
+    """Where they are, and which. They are few, so it pays to pass over eight bytes at a time."""
     pieces = (data[at : at + _CACHED_BYTES] < _SPACE for at in range(0, len(data), _CACHED_BYTES))
     bits = np.concatenate([np.packbits(piece, bitorder="little") for piece in pieces])
     marked = (bits != 0).nonzero()[0]
     within = np.unpackbits(bits.take(marked), bitorder="little").view(np.bool_).nonzero()[0]
     offsets: Rows = marked.take(within >> 3) * 8 + (within & 7)
-    return offsets
+    return offsets, data.take(offsets)
 
 
 def holds(windows: Windows, template: bytes) -> Mask:

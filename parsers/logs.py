@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from operator import attrgetter
 
 import polars as pl
@@ -136,15 +137,15 @@ class LogReader:
 
     def _read_block(self, block: Block, found: Candidates) -> None:
         self._quoted.clear()
-        row, end = 0, len(block)
-        for candidate in [*sorted(found.rows), end]:
-            while row < candidate and self._needs_every_line(found):
-                for line in block.lines(row):
+        rows, unread = sorted(found.rows), 0
+        for row, lines in zip([*rows, len(block)], chain(block.lines_of(rows), [()]), strict=True):
+            while unread < row and self._needs_every_line(found):
+                for line in block.lines(unread):
                     self._read_line(line, ())
-                row += 1
-            for line in block.lines(candidate) if candidate < end else ():
-                self._read_line(line, found.rows[candidate])
-            row = candidate + 1
+                unread += 1
+            for line in lines:
+                self._read_line(line, found.rows[row])
+            unread = row + 1
         for wanted, frame in found.frames.items():
             lines = frame.filter(~pl.col("line").is_in(self._quoted)) if self._quoted else frame
             if wanted in self._grammar.patterns.wanted:

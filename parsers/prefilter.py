@@ -5,14 +5,14 @@ regexes on all the lines at once, and takes the groups of dense rules and patter
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from .edges import Edges, as_edge
-from .line_index import TIME_OF_STAMP, WINDOW, Block, Mask, Rows, Text, holds
+from .line_index import TIME_OF_STAMP, WINDOW, Block, Mask, Rows, holds
 from .polars_regex import for_polars
 from .search import TextSearch
 
@@ -59,7 +59,9 @@ class Prefilter:
         self._ends = Edges((as_edge(text)[-WINDOW:] for one in wanted for text in one.ends), at_end=True)
 
     def candidates(self, block: Block) -> Candidates:
-        by_edge = self._match_edges(block)
+        by_edge = (
+            self._starts.match(block.heads) | self._ends.match(block.tails) | block.redrawn
+        ) & ~block.echoed
         found = self._search_sparse(block) if np.count_nonzero(by_edge) <= CROWDED else None
         if found is None:
             found = self._search_crowded(block, by_edge)
@@ -69,25 +71,17 @@ class Prefilter:
             _drop_empty_groups(found, block)
         return found
 
-    def _match_edges(self, block: Block) -> Mask:
-        found: Mask = (self._starts.match(block.heads) | self._ends.match(block.tails)) & ~block.echoed
-        if text := block.cleaned:
-            again = self._starts.match(text.heads.copy())
-            again |= self._ends.match(text.tails.copy())
-            again[_redrawn(text)] = True
-            found[block.cleaned_rows] = again
-        return found
-
     def _search_sparse(self, block: Block) -> Candidates | None:
         if self._everywhere and len(block) > min(CROWDED, _DENSE):
             return None
         found = Candidates()
-        for text in filter(None, (block, block.cleaned)):
-            hits = self._search.find(text.data, CROWDED)
+        for data, rows_at in _searched(block):
+            hits = self._search.find(data, CROWDED)
             if hits is None or sum(self._is_dense[which] for which, _ in hits) > _DENSE:
                 return None
-            rows = text.ends.searchsorted([end for _, end in hits])
-            rows = rows if text is block else block.cleaned_rows[rows]
+            if not hits:
+                continue
+            rows = rows_at([end for _, end in hits])
             for (which, _), row, echoed in zip(hits, rows.tolist(), block.echoed[rows].tolist(), strict=True):
                 if not echoed:
                     found.rows[row].update(self._by_text[which])
@@ -97,14 +91,13 @@ class Prefilter:
 
     def _search_crowded(self, block: Block, by_edge: Mask) -> Candidates:
         """Also clears the marks in `by_edge` that no rule bears out."""
-        texts = (text.data for text in filter(None, (block, block.cleaned)))
         present = {
-            one for data in texts for which in self._search.present(data) for one in self._by_text[which]
+            one
+            for data, _ in _searched(block)
+            for which in self._search.present(data)
+            for one in self._by_text[which]
         }
         lines, found = block.frame(), Candidates()
-        redrawn = np.zeros(len(block), np.bool_)
-        if block.cleaned:
-            redrawn[block.cleaned_rows[_redrawn(block.cleaned)]] = True
         left: defaultdict[object, Mask] = defaultdict(lambda: ~block.echoed)
         for one in sorted(self._wanted, key=lambda one: one.groups is None):
             if one not in present and one not in self._everywhere:
@@ -116,16 +109,23 @@ class Prefilter:
                 found.frames[one] = taken
                 rows = taken["line"].to_numpy() - block.first_number
                 likely[rows] = left[one.rivals or one][rows] = False
-            for row in np.flatnonzero(_may_match([one], lines, likely) | (likely & redrawn)).tolist():
+            for row in np.flatnonzero(_may_match([one], lines, likely) | (likely & block.redrawn)).tolist():
                 found.rows[row].add(one)
-        by_edge &= _may_match(self._by_edge, lines, by_edge) | redrawn
+        by_edge &= _may_match(self._by_edge, lines, by_edge) | block.redrawn
         return found
 
 
-def _redrawn(text: Text) -> Rows:
-    """A line that a progress bar redraws has several starts and ends."""
-    rows: Rows = text.control_rows[text.controls == ord("\r")]
-    return rows
+def _searched(block: Block) -> Iterator[tuple[bytes, Callable[[list[int]], Rows]]]:
+    """The block and then its cleaned lines, each with a way from offsets to rows."""
+
+    def cleaned_rows(offsets: list[int]) -> Rows:
+        ends = np.cumsum([len(text) + 1 for text in block.cleaned])
+        rows: Rows = block.cleaned_rows[ends.searchsorted(offsets)]
+        return rows
+
+    yield block.data, block.ends.searchsorted
+    if block.cleaned:
+        yield b"\n".join(block.cleaned), cleaned_rows
 
 
 def _may_match(wanted: Sequence[Wanted], lines: pl.DataFrame, among: Mask) -> Mask:
