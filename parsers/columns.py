@@ -10,7 +10,7 @@ from ..metrics import describe_metric
 from ..records import MEASUREMENTS, TIME
 from ..units import unit_named
 from .envelope import Line
-from .scan import MAX_TEXT
+from .scan import MAX_TEXT, check_limit
 
 
 @dataclass(slots=True)
@@ -20,6 +20,17 @@ class Matches:
     groups: list[str]
     rows: list[tuple[Line, dict[str, Any]]] = field(default_factory=list)
     frames: list[pl.DataFrame] = field(default_factory=list)
+    count: int = 0
+
+    def add_line(self, line: Line, groups: dict[str, Any]) -> None:
+        self.rows.append((line, groups))
+        self.count += 1
+        check_limit(self.count)
+
+    def add_frame(self, lines: pl.DataFrame) -> None:
+        self.frames.append(lines)
+        self.count += lines.height
+        check_limit(self.count)
 
     def frame(self) -> pl.DataFrame:
         """All of them in order: `line`, `time`, `text` and the groups."""

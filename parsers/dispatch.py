@@ -20,7 +20,15 @@ from .rules import Rule
 from .scan import Opened, Scan
 
 # What a rule raises when the output is not shaped as it expects.
-_MISSHAPEN = (UnreadableError, LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+_MISSHAPEN = (
+    UnreadableError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    pl.exceptions.PolarsError,
+)
 # A match, and how many parts the prefix before it has.
 _Found = tuple[re.Match[str] | None, int]
 
@@ -130,7 +138,7 @@ class Dispatcher:
         if line.is_cut and (line.stamp or not kind.is_pasted) and _may_be_cut(match):
             format_.warn(line, "skipped the last line, which has no line feed and so may be cut off")
         elif rule.is_dense:
-            self._matches(rule).rows.append((line, match.groupdict()))
+            self._matches(rule).add_line(line, match.groupdict())
         else:
             self._guarded(format_, line, rule.method, format_, line, *match.groups())
 
@@ -138,7 +146,7 @@ class Dispatcher:
         _, kind, rule = self._index.openings[wanted]
         if lines.height:
             self._format(kind)
-            self._matches(rule).frames.append(lines)
+            self._matches(rule).add_frame(lines)
 
     def _matches(self, rule: Rule) -> Matches:
         if rule not in self._dense:

@@ -48,7 +48,7 @@ def parse_file(
 
     formats = FRAMING if kind == "patterns only" else None
 
-    def as_log(chunks: Iterable[bytes]) -> ParsedLog:
+    def as_log(chunks: Iterable[bytes], patterns: Sequence[Pattern] = patterns) -> ParsedLog:
         reader = LogReader(patterns, formats, name, options.model, options.decimal)
         reader.read(chunks)
         return reader.finish()
@@ -69,9 +69,8 @@ def parse_file(
                 return as_file(log)
             may_be_known = False
     if kind is None and is_table(head, options):
-        kind = (
-            None if may_be_known and as_log([head[: head.rfind(b"\n") + 1] or head]).recognised else "table"
-        )
+        whole_lines = head[: head.rfind(b"\n") + 1] or head
+        kind = None if may_be_known and as_log([whole_lines], ()).recognised else "table"
     if kind != "table":
         return as_file(as_log(rest))
     # A log cut down to its result lines looks just like pasted rows.

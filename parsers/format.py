@@ -32,12 +32,12 @@ import polars as pl
 
 from ..metrics import Direction
 from ..params import Params
-from ..records import POSITION, VARIANT_FIELDS, Job, Measurement
-from ..units import convert, unit_named
+from ..records import JOBS, MEASUREMENTS, POSITION, VARIANT_FIELDS, Job, Measurement
+from ..units import convert, dimension_of, unit_named
 from .columns import completed
 from .envelope import Line
 from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
-from .scan import Scan, measure
+from .scan import Scan, measure, storable_text
 
 __all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
 
@@ -104,8 +104,10 @@ class Format:
             if not samples:
                 raise UnreadableError(f"{model or metric} has no value")
             result = median(finite) if finite else math.nan
-        row = measure(line, model, metric, result, {"suite": self.name} | settings)
-        row.unit = unit or row.unit
+        fields = {"suite": self.name} | _storable(settings, MEASUREMENTS)
+        result = _text(result) if isinstance(result, str) else result
+        row = measure(line, None if model is None else _text(model), _text(metric), result, fields)
+        row.unit = _text(unit) if unit else row.unit
         known = unit_named(row.unit) if row.unit else None
         row.direction = direction or row.direction or (known.direction if known else None)
         row.params = params if isinstance(params, Params) else Params(params or ())
@@ -123,13 +125,13 @@ class Format:
     def sample(self, line: Line, model: str | None, metric: str, value: float, **described: Any) -> None:
         """Adds one repetition or step. Those described alike, in any unit, become one measurement."""
         unit = described.get("unit")
-        alike = described | {"params": Params(described.get("params") or ()), "unit": None}
+        alike = described | {"params": Params(described.get("params") or ()), "unit": dimension_of(unit)}
         key = (self.name, id(self.scan.target), model, metric, *sorted(alike.items()))
-        row = self.scan.sampled.get(key)
         if not math.isfinite(value):
-            return
-        if row and (converted := convert(value, unit or row[0].unit, row[0].unit)) is not None:
-            row[1].append(converted)
+            self.add(line, model, metric, value, **described)
+        elif found := self.scan.sampled.get(key):
+            row, samples = found
+            samples.append(convert(value, unit, row.unit) or value)
         else:
             self.scan.sampled[key] = self.add(line, model, metric, value, **described), [value]
 
@@ -160,7 +162,7 @@ class Format:
     def state(self, *, context: Mapping[str, object] | None = None, **facts: Any) -> None:
         """States fields of the Job: commit, time, gpu, packages, context. What the CI says comes first."""
         target = self.scan.target
-        stated = Job(**facts, context=dict(Params(context or ())))
+        stated = Job(**_storable(facts, JOBS), context=dict(Params(context or ())))
         packages = {**stated.packages, **target.job.packages}
         target.job = target.job.filled_from(stated)
         if packages:
@@ -169,7 +171,7 @@ class Format:
     @contextmanager
     def other_job(self, part: str, job: Job) -> Iterator[None]:
         """Within this, rows and facts go to another job of the file, which `part` tells from the rest."""
-        before, self.scan.target = self.scan.target, self.scan.part(part, job)
+        before, self.scan.target = self.scan.target, self.scan.part(_text(part), _checked(job))
         try:
             yield
         finally:
@@ -194,3 +196,25 @@ class Format:
     def file_name(self) -> str:
         """The file's name without its folder; "" for a fetched log."""
         return self.scan.file_name
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise UnreadableError(f"it has {value!r:.40} where text should be")
+    return storable_text(value)
+
+
+def _storable(fields: Mapping[str, Any], schema: pl.Schema) -> dict[str, Any]:
+    checked = {name: value for name, value in fields.items() if value is not None or name == "suite"}
+    for name, value in checked.items():
+        if name in ("packages", "context"):
+            checked[name] = dict(Params(value))
+        elif name == "batch_size" and not (type(value) is int and 0 <= value < 1 << 63):
+            raise UnreadableError(f"it has {value!r:.40} as a batch size")
+        elif value is not None and name != "commands" and schema[name] == pl.String:
+            checked[name] = _text(value)
+    return checked
+
+
+def _checked(job: Job) -> Job:
+    return Job(**_storable({name: getattr(job, name) for name in JOBS}, JOBS))

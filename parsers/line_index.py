@@ -120,16 +120,14 @@ class Block:
 
     def lines(self, row: int) -> list[Line]:
         """One row without its envelope: several lines, if it was redrawn."""
-        return self._lines(row, *(column.item(row) for column in self._columns))
+        start, text, end = self._starts.item(row), self._texts.item(row), self.ends.item(row)
+        return self._lines(row, start, text, end, self.wrapped.item(row))
 
     def lines_of(self, rows: list[int]) -> Iterator[list[Line]]:
         """The same for many rows, and faster."""
         places = np.array(rows, np.intp)
-        return map(self._lines, rows, *(column[places].tolist() for column in self._columns))
-
-    @property
-    def _columns(self) -> tuple[Rows, Rows, Rows, Mask]:
-        return self._starts, self._texts, self.ends, self.wrapped
+        columns = self._starts, self._texts, self.ends, self.wrapped
+        return map(self._lines, rows, *(column[places].tolist() for column in columns))
 
     def _lines(self, row: int, start: int, text: int, end: int, wrapped: bool) -> list[Line]:
         data, number = self.data, self.first_number + row

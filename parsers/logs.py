@@ -147,11 +147,11 @@ class LogReader:
                 self._read_line(line, found.rows[row])
             unread = row + 1
         for wanted, frame in found.frames.items():
-            lines = frame.filter(~pl.col("line").is_in(self._quoted)) if self._quoted else frame
+            printed = frame.filter(~pl.col("line").is_in(self._quoted)) if self._quoted else frame
             if wanted in self._grammar.patterns.wanted:
-                self._job.patterns.take_frame(wanted, lines)
+                self._job.patterns.take_frame(wanted, printed)
             elif not self._is_json:
-                self._job.formats.take_frame(wanted, lines)
+                self._job.formats.take_frame(wanted, printed)
 
     def _needs_every_line(self, found: Candidates) -> bool:
         scan = self._job.scan

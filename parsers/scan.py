@@ -80,8 +80,7 @@ class Scan:
 
     def count(self, more: int) -> None:
         self._kept += more
-        if self._kept > MAX_MEASUREMENTS:
-            raise LogscanError(f"it holds more than the limit of {MAX_MEASUREMENTS:,} results; split it")
+        check_limit(self._kept)
 
     def part(self, name: str, job: Job) -> ParsedJob:
         return self.parts.setdefault(name, ParsedJob(job, [], name))
@@ -92,7 +91,7 @@ class Scan:
     def add_package(self, name: str, version: str) -> None:
         """The latest version counts, but not one installed after results were printed."""
         name = name.lower().replace("_", "-")
-        if not self.own.count or name not in self.packages:
+        if not self._kept or name not in self.packages:
             self.packages[name] = version
 
     def finish(self) -> ParsedJob:
@@ -105,6 +104,16 @@ class Scan:
         return self.own
 
 
+def storable_text(text: str) -> str:
+    """JSON can spell half a character, which no file can store."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def check_limit(results: int) -> None:
+    if results > MAX_MEASUREMENTS:
+        raise LogscanError(f"it holds more than the limit of {MAX_MEASUREMENTS:,} results; split it")
+
+
 def measure(line: Line, model: str | None, metric: str, result: float | str, fields: Fields) -> Measurement:
     """Text is a status. So is a number that is not finite."""
     unit, direction = describe_metric(metric)
@@ -115,7 +124,7 @@ def measure(line: Line, model: str | None, metric: str, result: float | str, fie
         direction=direction,
         line=line.number,
         time=line.time,
-        text=sys.intern(line.text[:MAX_TEXT]),
+        text=sys.intern(storable_text(line.text[:MAX_TEXT])),
         **fields,
     )
     if isinstance(result, str) or not math.isfinite(result):

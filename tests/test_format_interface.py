@@ -86,6 +86,7 @@ def test_a_format_states_facts_and_other_jobs():
     [
         (json.dumps(SAVED, indent=1)[:-9], "its JSON is cut off"),
         ('{"size": 1, "widget_times": {"a": [1], "b": []}}', "b has no value"),
+        ('{"size": 1, "gpu": 100, "widget_times": {"a": [1]}}', "it has 100 where text should be"),
         ('{"size": 1, "widget_times": 3}', "it is not laid out as expected"),
     ],
 )

@@ -53,8 +53,8 @@ class PatternReader:
                     )
                 else:
                     groups = {column_of(name): text for name, text in match.groupdict().items()}
-                    self._matches_of(one).rows.append((line, groups))
-                    self._scan.count(1)
+                    self._matches_of(one).add_line(line, groups)
+                    self._scan.count(one.groups is not None)
 
     def _search(
         self, pattern: Pattern, compiled: "regex.Pattern[str]", line: Line
@@ -71,7 +71,7 @@ class PatternReader:
 
     def take_frame(self, wanted: Wanted, lines: pl.DataFrame) -> None:
         if (printed := lines.remove(pl.col("text").str.contains(_SCRIPT.pattern))).height:
-            self._matches_of(wanted).frames.append(printed)
+            self._matches_of(wanted).add_frame(printed)
             self._scan.count(printed.height)
 
     def read_record(self, record: dict[str, Any], line: Line, is_file: bool) -> bool:
