@@ -17,7 +17,7 @@
                 params = {"size": record["size"]}
                 self.add(self.line_of(name), name, "time", samples=times, unit="s", params=params)
 
-List the class in its family's `__init__.py`, or name it in the entry point group `logscan.formats`.
+List the class in its family's `formats.py`, or name it in the entry point group `logscan.formats`.
 """
 
 import math

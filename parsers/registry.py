@@ -4,8 +4,12 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from ..errors import LogscanError
-from . import ci, harnesses, pytorch, serving, training
+from .ci import formats as ci
 from .format import Format
+from .harnesses import formats as harnesses
+from .pytorch import formats as pytorch
+from .serving import formats as serving
+from .training import formats as training
 
 # Raise this when a change outside any one format gives other rows for the same file.
 ENGINE_VERSION = 1

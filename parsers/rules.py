@@ -130,7 +130,13 @@ def rules_of(kind: type) -> tuple[Rule, ...]:
 def _findable(made: Rule, tree: Any) -> Rule:
     """An opening rule whose lines are sure to be found."""
     checks = (made.has, can_hold), (made.starts, can_start_with), (made.ends, can_end_with)
-    if made.opens and not any(check(tree, text) for texts, check in checks for text in texts):
+    # Mostly the text is spelt out in the regex, which spares every start the slower check.
+    spelt_out = any(text in made.source.replace("\\", "") for text in made.has)
+    if (
+        made.opens
+        and not spelt_out
+        and not any(check(tree, text) for texts, check in checks for text in texts)
+    ):
         first = (*made.has, *made.starts, *made.ends)[0]
         raise _error(made.method, f"no line that its regex matches has {first!r} there")
     if not made.opens:
@@ -158,10 +164,10 @@ def _parsed(method: Callable[..., None], regex: str) -> Any:
 
 
 def _check_arguments(method: Callable[..., None], count: int, what: str) -> None:
-    try:
-        inspect.signature(method).bind(*range(2 + count))
-    except TypeError:
-        raise _error(method, f"its method must take {what}") from None
+    code = inspect.unwrap(method).__code__
+    spare = 2 + count - code.co_argcount
+    if spare < -len(method.__defaults__ or ()) or (spare > 0 and not code.co_flags & inspect.CO_VARARGS):
+        raise _error(method, f"its method must take {what}")
 
 
 def _rules(method: Callable[..., None]) -> list[Rule]:

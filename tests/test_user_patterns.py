@@ -239,3 +239,16 @@ def test_new_keys_are_kept_with_the_store(cli, tmp_path):
         for r in json.loads(cli("export", "-o", "-", "--format", "json").stdout)
     ]
     assert sorted(found) == [("a", 12.408, "ms", {"size": "8"}), ("b", 2, "s", {})]
+
+
+def test_a_format_that_reads_the_same_line_settles_its_comma():
+    log = "test parse ... bench:      18,149 ns/iter (+/- 52)\n"
+    assert rows(log, patterns=pattern(r"test (?P<model>\S+) .* (?P<value>[\d,]+) ns")) == [
+        ("parse", "mine", 18149)
+    ]
+
+
+def test_a_pattern_takes_only_one_of_two_equal_numbers_from_a_format():
+    log = "Benchmark  Time  CPU  Iterations\nBM_a  25 ns  25 ns  1000\n"
+    found = rows(log, patterns=pattern(r"(?P<model>BM_a) +(?P<value>\d+)", unit="ns"))
+    assert sorted(metric for _, metric, _ in found) == ["cpu_time", "mine"]

@@ -34,10 +34,14 @@ def _doubled(rows: pl.DataFrame, theirs: pl.DataFrame) -> pl.Series:
     )
     unread = samples.join(printed, ["unit", "value"], "anti", nulls_equal=True)
     telling = values.filter(_VALUE.round_sig_figs(_COINCIDENCE_DIGITS) != _VALUE)
+    same = ["line", "unit", "value"]
     doubles = [
         # The same number or a status, on the same line.
-        values.join(printed, ["line", "unit", "value"], "semi", nulls_equal=True),
-        samples.join(printed, ["line", "unit", "value"], "semi", nulls_equal=True),
+        # If two of the line's numbers are equal, only one of them is the pattern's.
+        values.join(printed, same, "semi", nulls_equal=True, maintain_order="left").unique(
+            same, keep="first"
+        ),
+        samples.join(printed, same, "semi", nulls_equal=True),
         # The same numbers, though the format names another line as their source.
         samples.join(unread, "index", "anti"),
         telling.join(printed, ["unit", "value"], "semi", nulls_equal=True),

@@ -165,11 +165,23 @@ def _numbers(pattern: Pattern, lines: pl.DataFrame, scan: Scan) -> pl.Series:
     cells = lines.select("line", "cell", "model", "metric")
     warnings: list[str] = []
     try:
-        numbers = read_numbers(cells, scan.decimal or pattern.decimal, warnings, hints=hints)
+        mark = scan.decimal or pattern.decimal or _mark_of_formats(cells, scan)
+        numbers = read_numbers(cells, mark, warnings, hints=hints)
     except LogscanError as error:
         raise _refusal(pattern, str(error)) from None
     scan.warnings += (f"pattern {pattern.name!r}: {warning}" for warning in warnings)
     return numbers
+
+
+def _mark_of_formats(cells: pl.DataFrame, scan: Scan) -> str | None:
+    """A built-in format that has read the same number knows what its tool's comma means."""
+    unclear = cells.filter(pl.col("cell").str.contains(r"^[0-9]{1,3},[0-9]{3}$")).head(_HINT_LINES)
+    known = {(row.line, row.value) for row in scan.own.rows} if unclear.height else set()
+    for line, cell in unclear.select("line", "cell").rows():
+        for mark in ("point", "comma"):
+            if (line, read_number(cell, mark)) in known:
+                return mark
+    return None
 
 
 def _refusal(pattern: Pattern, reason: str) -> LogscanError:
