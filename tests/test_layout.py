@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -89,6 +90,17 @@ def test_each_layer_keeps_to_its_job():
             assert not outside & {"requests", "socket", "subprocess", "rich", "typer"}, path
             assert not own & {"scrapers", "store", "ingest"}, path
         assert path.parts[0] != "store" or "parsers" not in own, path
+
+
+def test_the_store_and_the_pipeline_have_no_import_circle():
+    def imported(path):
+        for node in ast.walk(ast.parse((ROOT / path).read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                source = Path(*path.parts[: -node.level], *(node.module or "").split("."))
+                yield from (source, *(source / alias.name for alias in node.names))
+
+    modules = [path for path in MODULES if path.parts[0] in ("store", "ingest", "executors")]
+    TopologicalSorter({path.with_suffix(""): set(imported(path)) for path in modules}).prepare()
 
 
 def test_help_loads_no_heavy_library():

@@ -85,6 +85,15 @@ def test_each_of_two_configs_reads_with_its_own_and_neither_rewrites_the_tables(
     assert models(carol) == ["llama"] * 2
 
 
+def test_a_pattern_with_lists_and_tables_is_remembered_as_it_was_written(alice):
+    mapped = '[patterns.mapped]\nunit = "s"\ndirection = "lower"\njson = { model = "name", value = "took" }\n'
+    config = write(alice, f"{NAMED}context = ['^size (?P<size>.+)']\n{mapped}")
+    models(config)
+    assert {saved.pattern for saved in Store().manifest().patterns.values()} == set(
+        Workspace(config=config).config.patterns
+    )
+
+
 def test_a_reader_never_waits_for_a_writer(store, alice):
     with FileLock(store / "lock"):
         assert models(project("second")) == ["bert", "llama"]

@@ -137,6 +137,19 @@ def test_prune_removes_every_copy_of_a_job_or_none(cli):
     assert {row["job_id"] for row in all_rows()} == {str(JOBS[1].job_id)}
 
 
+def test_a_table_imported_again_is_rewritten_only_if_it_now_reads_differently(store, monkeypatch):
+    table = write("t.csv", 'job_id,model,latency_ms,samples\n1,a,2,"[1,2,3]"\n')
+    import_files(table)
+    before = contents(store / "tables")
+    import_files(table)
+    assert contents(store / "tables") == before
+    monkeypatch.setattr(
+        "logscan.ingest.entries.rows_with_facts", lambda rows, _: rows.with_columns(value=5.0)
+    )
+    import_files(table)
+    assert [row["value"] for row in all_rows()] == [5]
+
+
 def test_pruned_rows_stay_out_when_their_table_is_imported_again():
     table = write("t.csv", "model,time,latency_ms,job_id\na,2024-01-01,1,101\na,2024-01-02,2,102\n")
     import_files(table)
