@@ -38,6 +38,7 @@ class Line:
     echoed: bool = False
     prefix: str = ""  # a launcher's or logger's, which came before the text
     is_cut: bool = False  # the file ends within it
+    in_brackets: bool = False  # its stamp was
 
     @property
     def rank(self) -> int | None:
@@ -69,6 +70,7 @@ def unwrap(raw: bytes, number: int) -> list[Line]:
             stamp = buildkite[1]
         echoed = prefix is not None and _ECHOED.search(part) is not None
         lines.append(Line(number, text.rstrip().decode("utf-8", "replace"), stamp, job, echoed))
+        lines[-1].in_brackets = prefix is not None and prefix[0].startswith(b"[")
     return lines
 
 

@@ -56,6 +56,7 @@ class Block:
         self.wrapped[-1] |= is_cut
         # A line that a progress bar redraws has several starts and ends.
         self.redrawn = np.zeros(len(self), np.bool_)
+        self.in_brackets = np.zeros(len(self), np.bool_)  # whether its stamp is
         if within.size:
             # A character's row is the count of line feeds before it.
             self._mark_controls(controls[within], offsets[within], within - np.arange(len(within)))
@@ -95,6 +96,7 @@ class Block:
         first = opening[rows, 0]
         likely = rows[(first - ord("0") < 10) | (first == ord("["))]
         self.wrapped[likely] |= (opening[likely, _T_AT:24] == _T).any(1)
+        self.in_brackets[likely] = self.wrapped[likely] & (opening[likely, 0] == ord("["))
 
     def _look_past_spaces(self) -> None:
         last = self.tails.view(np.uint8)[WINDOW - 1 :: WINDOW]

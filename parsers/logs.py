@@ -86,6 +86,7 @@ class _JobReader:
         for record in source.records() if likely or self.patterns.maps_json else ():
             if record is None:
                 self.formats.report_invalid(source.text, source.first_line, likely)
+                self.patterns.report_invalid(source.text, source.first_line)
                 return False
             if not self.patterns.read_record(record, source.first_line, is_file):
                 self.formats.read_record(record, source.first_line, likely)

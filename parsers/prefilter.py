@@ -109,7 +109,9 @@ class Prefilter:
                 found.frames[one] = taken
                 rows = taken["line"].to_numpy() - block.first_number
                 likely[rows] = left[one.rivals or one][rows] = False
-            for row in np.flatnonzero(_may_match([one], lines, likely) | (likely & block.redrawn)).tolist():
+            likely = _may_match([one], lines, likely) | (likely & block.redrawn)
+            # A pattern may expect a stamp in brackets, which `lines` no longer has.
+            for row in np.flatnonzero(likely if one.whole else likely | block.in_brackets).tolist():
                 found.rows[row].add(one)
         by_edge &= _may_match(self._by_edge, lines, by_edge) | block.redrawn
         return found

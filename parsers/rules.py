@@ -131,7 +131,8 @@ def _findable(made: Rule, tree: Any) -> Rule:
     """An opening rule whose lines are sure to be found."""
     checks = (made.has, can_hold), (made.starts, can_start_with), (made.ends, can_end_with)
     # Mostly the text is spelt out in the regex, which spares every start the slower check.
-    spelt_out = any(text in made.source.replace("\\", "") for text in made.has)
+    plain = made.source.replace("\\", "")
+    spelt_out = any(text in plain and set(text).isdisjoint("*+?|()[]{}^$") for text in made.has)
     if (
         made.opens
         and not spelt_out

@@ -252,3 +252,13 @@ def test_a_pattern_takes_only_one_of_two_equal_numbers_from_a_format():
     log = "Benchmark  Time  CPU  Iterations\nBM_a  25 ns  25 ns  1000\n"
     found = rows(log, patterns=pattern(r"(?P<model>BM_a) +(?P<value>\d+)", unit="ns"))
     assert sorted(metric for _, metric, _ in found) == ["cpu_time", "mine"]
+
+
+@pytest.mark.parametrize("regex", [r"^took (?P<value>\d+)", r"^\[\S+Z\] took (?P<value>\d+)"])
+def test_a_pattern_may_expect_a_stamp_in_brackets_or_not(either_way, regex):
+    assert rows("[2026-05-02T10:00:00Z] took 12\n", patterns=pattern(regex)) == [(None, "mine", 12)]
+
+
+def test_mapped_json_that_is_cut_off_is_reported():
+    parsed = parse_file([b'{"ms": 1}\n{"ms": 12'], [Pattern(name="mine", json={"value": "ms"})])
+    assert [m.value for m in parsed.jobs[0].rows] == [1] and "line 2" in parsed.warnings[0]

@@ -47,7 +47,7 @@ class PatternReader:
                 continue
             for match in self._search(pattern, compiled, line):
                 # Pasted text often lacks its last line feed, but a CI log only if it was cut off.
-                if line.is_cut and line.stamp and match.end(match.lastindex or 0) == len(line.text):
+                if line.is_cut and line.stamp and match.end(match.lastindex or 0) == len(match.string):
                     self._scan.warn(
                         line, f"pattern {pattern.name!r}: skipped the last line, which is cut off"
                     )
@@ -62,6 +62,9 @@ class PatternReader:
         start = time.thread_time()
         try:
             found = list(compiled.finditer(line.text, timeout=TIME_LIMIT_S))
+            # Version 0.1 left such stamps on the line, and patterns written for it expect them.
+            if not found and line.in_brackets and line.stamp:
+                found = list(compiled.finditer(f"[{line.stamp.decode()}] {line.text}", timeout=TIME_LIMIT_S))
         except (TimeoutError, MemoryError):
             raise RunawayPatternError(pattern.name, line.number) from None
         self._time_left[pattern] += _ALLOWANCE_S * (len(line.text) + 1) - (time.thread_time() - start)
@@ -85,6 +88,11 @@ class PatternReader:
         self._scan.count(self._from_json.count - before)
         self._scan.recognised |= self._from_json.count > before
         return self._from_json.count > before
+
+    def report_invalid(self, text: str, line: Line) -> None:
+        for pattern, mapping in self._patterns.mappings.items():
+            if f'"{mapping.key}"' in text:
+                self._scan.warn(line, f"pattern {pattern.name!r}: the JSON here is cut off or not valid")
 
     def finish(self) -> None:
         made = self._from_json
