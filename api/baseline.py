@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..analysis.environment import machines_of
 from ..analysis.gates.prior_runs import BaselineChoice
 from ..errors import LogscanError
 from ..publish.targets import base_of_job
@@ -46,6 +47,7 @@ def choose_baseline(
         base_branch=base_branch,
         head_branch=head_branch,
         any_branch="branch" in where,
+        several_machines=bool(machines_of(jobs)),
         namesakes=jobs.filter(pl.col("name") == job.name)["job_id"].to_list() if job.name else (),
     )
 

@@ -60,7 +60,8 @@ def check(
     named = any(m.model for m in runs[0].measurements)
     series = history.series(metric=metric, where=where) if named or choice.namesakes else []
     new = [one for one in series_of_jobs(ws, runs, metric, where or {}, series) if one.key.model]
-    checked = check_runs(runs, new, series, rate, choice, [*ws.config.gates, given])
+    rules = ws.config.gates if given == GateRule() else (*ws.config.gates, given)
+    checked = check_runs(runs, new, series, rate, choice, rules)
     if not new and not any(result.finding for result in checked):
         raise LogscanError(_why_nothing(runs[0], references[0]))
     warn_of_idle_gates(ws.config, checked, history)

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from ...config import GateRule
 from ...records import JobResults, Series
 from ..environment import Difference, differences, machine_values
 from ..failures import is_failure, ran_together
 from ..fitting import readings
-from ..machines import split_by_machine
+from ..machines import MachineRuns, split_by_machine
 from .check_statuses import judge_absences, judge_status, peer_jobs
 from .check_values import RUNS_TO_FAIL, NewValue, describe_only, judge_values
 from .costs import Costs
@@ -58,7 +57,13 @@ def check_runs(
         if result.value is None or is_failure(result.status):
             result = _of_several(judge_status(result, related, prior.jobs), one, len(runs))
         elif past and not (read := readings(past.points))[2]:
-            result, costs = _on_its_machine(result, one, past, *read[:2])
+            points, earlier, _ = read
+            if choice.several_machines and (machines := split_by_machine(points, earlier)):
+                result, own = _on_its_machine(result, one, machines)
+                points, earlier = (
+                    (points[own.positions], earlier[own.positions]) if own else (points, earlier)
+                )
+            costs = Costs.of(Series(past.key, result.direction, points, accepted=past.accepted), earlier)
             line = lines.get((result.model, result.metric, result.value))
             switched = past.key != one.key and bool(clashes(one.key, past.key))
             numbers[i] = NewValue(result, values, costs, line, switched)
@@ -108,22 +113,16 @@ def _of_several(result: CheckResult, one: Series, runs: int) -> CheckResult:
 
 
 def _on_its_machine(
-    result: CheckResult, one: Series, past: Series, points: pl.DataFrame, values: np.ndarray
-) -> tuple[CheckResult, Costs]:
+    result: CheckResult, one: Series, machines: list[MachineRuns]
+) -> tuple[CheckResult, MachineRuns | None]:
     """Where machines that perform differently take turns, only the runs on this one are the baseline."""
-    if machines := split_by_machine(points, values):
-        field = machines[0].field
-        ours = set(machine_values(one.points, field))
-        if own := next((machine for machine in machines if ours <= set(machine.names)), None):
-            result = replace(result, machine=own.describe())
-            points, values = points[own.positions], values[own.positions]
-        else:
-            unknown = "this run names none" if None in ours else "this run's is another"
-            result = replace(
-                result,
-                note=f"the {field} makes much of the noise, and {unknown}; --where {field}=... is sharper",
-            )
-    return result, Costs.of(Series(past.key, result.direction, points, accepted=past.accepted), values)
+    field = machines[0].field
+    ours = set(machine_values(one.points, field))
+    if own := next((machine for machine in machines if ours <= set(machine.names)), None):
+        return replace(result, machine=own.describe()), own
+    unknown = "this run names none" if None in ours else "this run's is another"
+    note = f"the {field} makes much of the noise, and {unknown}; --where {field}=... is sharper"
+    return replace(result, note=note), None
 
 
 def _judge_numbers(

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from ...records import VARIANT_FIELDS, Series, SeriesKey
 from ..variants import differing_fields, join_replaced_variants
@@ -22,22 +23,32 @@ def by_model(series: Sequence[Series]) -> dict[str, list[Series]]:
 class Counterparts:
     def __init__(self, run: Sequence[Series], prior: Sequence[Series], history: Sequence[Series]) -> None:
         """`prior` is the baseline, and `history` all that is stored."""
-        self._stored = _by_name(history)
+        self._history = history
         self.by_model = {model: join_replaced_variants(kin) for model, kin in by_model(prior).items()}
         self.earlier = [one for kin in self.by_model.values() for one in kin]
-        self._earlier = _by_name(self.earlier)
-        pairs = pair_up([one.key for one in run], [one.key for one in self.earlier], VARIANT_FIELDS)
-        self.past = {i: self.earlier[j] for i, j in pairs.items()}
+        free = {one.key: one for one in self.earlier}
+        self.past = {i: same for i, one in enumerate(run) if (same := free.pop(one.key, None))}
+        inexact, others = [i for i in range(len(run)) if i not in self.past], list(free)
+        for i, j in pair_up([run[i].key for i in inexact], others, VARIANT_FIELDS).items():
+            self.past[inexact[i]] = free[others[j]]
         self._drop_false_switches(run)
         self.matched = {one.key for one in self.past.values()}
         # A run that goes back to earlier settings has a history of its own.
-        variants = _by_name(prior)
-        for i, one in enumerate(run):
+        variants = _by_name(prior) if inexact else {}
+        for i, one in ((i, run[i]) for i in inexact):
             if i not in self.past or clashes(one.key, self.past[i].key):
                 own = [old for old in variants.get(_name(one.key), ()) if not clashes(one.key, old.key)]
                 if len(own) == 1:
                     self.past[i] = own[0]
                     self.matched.add(own[0].key)
+
+    @cached_property
+    def _stored(self) -> Mapping[tuple[object, ...], list[Series]]:
+        return _by_name(self._history)
+
+    @cached_property
+    def _earlier(self) -> Mapping[tuple[object, ...], list[Series]]:
+        return _by_name(self.earlier)
 
     def _drop_false_switches(self, run: Sequence[Series]) -> None:
         """A variant was replaced only if it ran up to now, beside those that stay."""

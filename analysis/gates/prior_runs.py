@@ -26,6 +26,7 @@ class BaselineChoice:
     base_branch: str | None = None  # a pull request's target
     head_branch: str | None = None  # and its own
     any_branch: bool = False  # the user chose the branch
+    several_machines: bool = True  # False spares a look at each series, where all jobs state the same
     namesakes: Collection[str] = ()  # the jobs that have the same name
 
 
