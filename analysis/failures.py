@@ -56,8 +56,10 @@ def with_implied_passes(of_model: Sequence[Series]) -> list[Series]:
 
 
 def _filled(failures: Series, of_model: Sequence[Series]) -> Series:
-    kin = (one for one in of_model if one.key.metric != "run_status" and ran_together(failures.key, one.key))
-    results = max((one.points for one in kin), key=len, default=None)
+    siblings = (
+        one for one in of_model if one.key.metric != "run_status" and ran_together(failures.key, one.key)
+    )
+    results = max((one.points for one in siblings), key=len, default=None)
     if results is None:
         return failures
     passes = results.remove(pl.col("job_id").is_in(failures.points["job_id"].implode())).with_columns(

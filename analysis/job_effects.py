@@ -42,7 +42,7 @@ def common_factors(residuals: np.ndarray, jobs: np.ndarray, size: int) -> np.nda
 
 
 def sensitivities(residuals: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """How strongly each row follows its jobs' common factors: a slope that one wild job does not set."""
+    """How strongly each row follows its jobs' common factors: a slope that one outlying job does not set."""
     known = ~np.isnan(residuals)
     n, moved = known.sum(axis=-1), (np.abs(factors) * known).sum(axis=-1)
     slope = np.nansum(residuals * np.sign(factors), axis=-1) / np.maximum(moved, 1e-12)

@@ -48,7 +48,7 @@ def choose_baseline(
         head_branch=head_branch,
         any_branch="branch" in where,
         several_machines=bool(machines_of(jobs)),
-        namesakes=jobs.filter(pl.col("name") == job.name)["job_id"].to_list() if job.name else (),
+        same_name=jobs.filter(pl.col("name") == job.name)["job_id"].to_list() if job.name else (),
     )
 
 

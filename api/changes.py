@@ -7,7 +7,7 @@ from ..analysis.changepoints.search import ChangeFilter, FoundChanges, find_chan
 from ..times import parse_span
 from .decisions import warn_of_idle_decisions
 from .rates import read_percent
-from .selection import Request
+from .selection import SeriesRequest
 from .workspace import PathLike, Workspace
 
 
@@ -40,5 +40,8 @@ def changes(
     ws = Workspace(store, config)
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
-    request, places = Request(history, model, metric), dict(history.commits["commit", "place"].iter_rows())
+    request, places = (
+        SeriesRequest(history, model, metric),
+        dict(history.commits["commit", "place"].iter_rows()),
+    )
     return find_changes(request.read(last, where), listed, request.wants, places)

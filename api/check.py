@@ -58,7 +58,7 @@ def check(
     choice = choose_baseline(ws, history, runs, newest=newest, local=local, base=base, where=where or {})
     # A log with no results is judged only to name the models that its job used to have.
     named = any(m.model for m in runs[0].measurements)
-    series = history.series(metric=metric, where=where) if named or choice.namesakes else []
+    series = history.series(metric=metric, where=where) if named or choice.same_name else []
     new = [one for one in series_of_jobs(ws, runs, metric, where or {}, series) if one.key.model]
     rules = ws.config.gates if given == GateRule() else (*ws.config.gates, given)
     checked = check_runs(runs, new, series, rate, choice, rules)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from ..analysis.flakiness import FlakySeries, rank_by_flakiness
-from .selection import Request
+from .selection import SeriesRequest
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def flaky(
     config: PathLike | None = None,
 ) -> list[FlakySeries]:
     """Every series that is not muted, the flakiest first."""
-    request = Request(Workspace(store, config).history(), model, metric)
+    request = SeriesRequest(Workspace(store, config).history(), model, metric)
     ranked, muted = rank_by_flakiness(request.read(last, where, since, until), request.wants)
     if muted:
         log.info("Left out: %d muted series.", muted)

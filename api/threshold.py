@@ -15,6 +15,7 @@ from ..metrics import is_counter
 from ..records import Series
 from .decisions import warn_of_idle_decisions
 from .rates import read_rate
+from .selection import warn_of_other_branches
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -44,10 +45,11 @@ def threshold(
     ws = Workspace(store, config)
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
+    warn_of_other_branches(history, where)
     models = history.by_model(model, metric=metric, last=last, where=where, since=since, until=until)
-    for batch in in_batches(_gated(kin, model, metric) for kin in models):
+    for batch in in_batches(_gated(siblings, model, metric) for siblings in models):
         by_model = {one.series.key.model: one.siblings for one in batch}
-        meant = {name: _metric_nearest(kin, current) for name, kin in by_model.items()}
+        meant = {name: _metric_nearest(siblings, current) for name, siblings in by_model.items()}
         series = [one.series for one in batch]
         found += advise_all(
             series, rate, [current if s.key.metric == meant[s.key.model] else None for s in series]
@@ -60,8 +62,8 @@ def threshold(
     return found
 
 
-def _gated(kin: list[Series], model: str | None, metric: str | None) -> list[Series]:
-    numeric = (one for one in kin if one.points.get_column("value").null_count() < one.points.height)
+def _gated(siblings: list[Series], model: str | None, metric: str | None) -> list[Series]:
+    numeric = (one for one in siblings if one.points.get_column("value").null_count() < one.points.height)
     gated = [one for one in numeric if metric or not is_counter(one.key.metric)]
     if model or not any(one.muted for one in gated):
         return gated

@@ -31,7 +31,7 @@ RATE = 0.01
 WARM_UP = 30
 SLOWDOWNS = (1.1, 1.25, 2, 10)
 # The two constants that trade false alarms for power.
-GRID = list(itertools.product((1.2, 1.3, 1.4, 1.5, 1.7), (5, 7, 10)))
+GRID = list(itertools.product((1.2, 1.4, 1.6), (5, 7, 10)))
 
 
 def read_costs(path):

@@ -145,7 +145,7 @@ def _tables(named: Sequence[Named]) -> list[Table]:
                 "value": _amount(r.value, r),
                 "baseline": _amount(r.baseline, r),
                 "limit": _amount(r.limit, r),
-                "change": percent(r.change_pct, signed=bool(r.change_pct)),
+                "change": change_in_words(r.change_pct, None),
                 "runs": f"{r.n:,}",
             }
         tables.setdefault(r.value is None, []).append(row)
@@ -154,7 +154,7 @@ def _tables(named: Sequence[Named]) -> list[Table]:
 
 def _amount(value: float | None, result: CheckResult) -> str:
     unit = result.series.unit
-    return amount(value, None if unit in ("x", "count") else unit)
+    return "" if value is None else amount(value, None if unit in ("x", "count") else unit)
 
 
 def _remarks(r: CheckResult) -> list[str]:

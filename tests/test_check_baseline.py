@@ -8,7 +8,7 @@ import pytest
 from gate_runs import commit, harness_log, noisy, store_history
 from stored import write
 
-from logscan import LogscanError, check, import_files
+from logscan import LogscanError, changes, check, import_files
 from logscan.reports.checks import check_view
 
 
@@ -38,6 +38,15 @@ def test_a_pull_requests_own_pushes_are_never_its_baseline(own):
     slow, added = check(harness_log({"a": 1.0, "added": 1.2}))
     assert (slow.verdict, slow.n, slow.baseline_branch) == ("regression", 10, "main")
     assert added.reason == "other-branch"
+
+
+def test_changes_warns_that_it_reads_several_branches_as_one(caplog):
+    store_history({"a": noisy(10)}, branch="main")
+    store_history({"a": noisy(5)}, first=10, branch="other")
+    changes(where={"branch": "main"})
+    assert not caplog.text
+    changes()
+    assert "--where branch=main" in caplog.text
 
 
 def test_the_baseline_ends_at_the_base_that_a_flag_or_the_workflow_gives(monkeypatch, caplog):

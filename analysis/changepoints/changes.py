@@ -13,18 +13,15 @@ import polars as pl
 
 from ...metrics import Direction
 from ...records import Series, SeriesKey
-from ..causes import machine_cause
-from ..environment import Difference, context_of, differences_at, machines_of
+from ..environment import Difference
 from ..failures import is_failure, passes_of, shifts_in_passes
 from ..fitting import readings
 from ..levels import median
-from .rank_test import MIN_INSIDE
+from .other_causes import NEARBY, environment_at, sides_of, switch_at
 from .shifts import Shape, Shift
 
 Kind = Literal["regression", "improvement", "change", "switch"]
 
-# Environments are compared over this many runs on each side, and a runner is judged on twice as many.
-NEARBY = 20
 # A ratio is shown beside the times that it is made of.
 PARTS_OF = {"speedup": ("eager_latency_ms", "latency_ms")}
 _WIDEST_LOG_MARGIN = 20
@@ -132,11 +129,11 @@ def _describe(
     reached = runs[-1] if drift else first_after
     before, after = shift.before, shift.after
     if of_statuses:
-        before, after = (float(values[side].mean()) for side in _sides(shift, len(values)))
+        before, after = (float(values[side].mean()) for side in sides_of(shift, len(values)))
     size, interval = (100 * (after - before), None) if of_statuses else _size(shift, values)
-    differences, cause, same_runners = _environment(points, values, shift)
+    differences, cause, same_runners = environment_at(points, values, shift)
     kind = kind_of(after - before, "higher" if of_statuses else series.direction)
-    if switch := _switch(points, values, shift):
+    if switch := switch_at(points, values, shift):
         differences.insert(0, switch)
         # A model that crashes under its new settings is still broken.
         kind = kind if of_statuses else "switch"
@@ -195,28 +192,6 @@ def _commonest_failure(points: pl.DataFrame, shift: Shift) -> str | None:
     return next((status for status, _ in Counter(filter(is_failure, failing_side)).most_common(1)), None)
 
 
-def _switch(points: pl.DataFrame, values: np.ndarray, shift: Shift) -> Difference | None:
-    """The settings that were switched at this shift, in a series that joins several variants."""
-    if "variant" not in points.columns:
-        return None
-    variants = points["variant"].to_list()
-    first, last = shift.earliest, shift.latest
-    near = range(max(first - MIN_INSIDE + 1, 1), min(last + MIN_INSIDE, len(values)))
-    switches = [at for at in near if variants[at] != variants[at - 1]]
-
-    def explains_it(at: int) -> bool:
-        reach = MIN_INSIDE if shift.shape == "drift" else 1
-        jump = median(values[at : at + reach]) - median(values[max(at - reach, 0) : at])
-        return jump / (shift.after - shift.before or 1) > 1 / 3
-
-    # A variant too brief to be a level of its own moves a step by a few points.
-    switches = [at for at in switches if (shift.shape == "step" and first <= at <= last) or explains_it(at)]
-    if not switches:
-        return None
-    old, new = variants[switches[0] - 1], variants[switches[-1]]
-    return Difference("variant", old, new)
-
-
 def _accepted(series: Series, runs: list[RunRef]) -> str | None:
     """The position can move as points arrive, so an acceptance may name any run that could be the first."""
     named = (c for c in series.accepted if any(c.begins_at(run.job_id, run.commit) for run in runs))
@@ -227,31 +202,6 @@ def _undone(shift: Shift, newest: Shift) -> bool:
     return abs(newest.after - shift.before) < abs(shift.after - shift.before) / 4
 
 
-def _sides(shift: Shift, most: int) -> tuple[slice, slice]:
-    """The points just before and just after; for a drift, its two ends."""
-    old, new = shift.index, shift.index
-    if shift.shape == "drift":
-        quarter = (shift.latest - shift.index) // 4
-        old, new = shift.index + quarter, shift.latest - quarter
-    return slice(max(shift.start, old - most), old), slice(new, min(shift.stop, new + most))
-
-
-def _environment(
-    points: pl.DataFrame, values: np.ndarray, shift: Shift
-) -> tuple[list[Difference], str | None, bool]:
-    before, after = _sides(shift, NEARBY)
-    near = context_of(points.slice(before.start, after.stop - before.start))
-    uncertain = (shift.earliest, shift.latest) if shift.shape == "step" else (before.stop, after.start)
-    found = differences_at(near, max(uncertain[0] - before.start, 0), uncertain[1] - before.start)
-    if not near:
-        return found, None, False
-    start, stop = max(before.stop - 2 * NEARBY, 0), after.start + 2 * NEARBY
-    sides = (slice(side.start - start, side.stop - start) for side in (before, after))
-    return found, *machine_cause(
-        machines_of(points.slice(start, stop - start)), values[start:stop].tolist(), *sides
-    )
-
-
 def _latencies(
     key: SeriesKey, points: pl.DataFrame, shift: Shift, siblings: Sequence[Series]
 ) -> list[Latency]:
@@ -260,7 +210,7 @@ def _latencies(
         for other in siblings:
             if other.key == key._replace(metric=metric, unit=other.key.unit):
                 value_of = dict(other.points.select("job_id", "value").drop_nulls().iter_rows())
-                jobs = (points["job_id"][side] for side in _sides(shift, NEARBY))
+                jobs = (points["job_id"][side] for side in sides_of(shift, NEARBY))
                 old, new = (np.array([value_of[job] for job in side if job in value_of]) for side in jobs)
                 if len(old) and len(new):
                     found.append(Latency(metric, median(old), median(new)))

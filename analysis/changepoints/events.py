@@ -49,7 +49,7 @@ def group_events(changes: Sequence[Change], places: CommitPlaces | None = None) 
     comparable = defaultdict(list)
     for change in sorted(changes, key=_severity):
         comparable[change.series.repo, change.shape, change.kind == "switch"].append(change)
-    events = [event for kin in comparable.values() for event in _events_among(kin, places or {})]
+    events = [event for group in comparable.values() for event in _events_among(group, places or {})]
     events.sort(key=lambda event: (WORST_KIND_FIRST.index(event.kind), -_weight(event)))
     numbered = []
     for number, event in enumerate(events, 1):

@@ -96,7 +96,7 @@ def find_changes(
     found: list[Change] = []
     hints: list[Hint] = []
     searched = too_short = 0
-    for batch in in_batches(join_replaced_variants(with_implied_passes(kin)) for kin in models):
+    for batch in in_batches(join_replaced_variants(with_implied_passes(siblings)) for siblings in models):
         found += (change for one in search_batch(batch, wanted).values() for change in one.changes)
         for series, label, _ in (one for one in batch if wanted(one.series.key)):
             if (series.points["value"].count() or series.points.height) >= MIN_POINTS:

@@ -73,7 +73,7 @@ def check_runs(
 
     judged = list(zip(checked, new, strict=True))
     if unmatched := [one for one in found.earlier if one.key not in found.matched]:
-        peers = peer_jobs(known, len(by_model(new)), prior.jobs, choice.namesakes)
+        peers = peer_jobs(known, len(by_model(new)), prior.jobs, choice.same_name)
         judged += judge_absences(unmatched, checked, peers, jobs[0], history)
     decided = (apply_policy(r, Policy.of(rules, r.model, r.metric), one, jobs) for r, one in judged)
     return sorted(decided, key=worst_first)

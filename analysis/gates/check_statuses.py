@@ -16,13 +16,13 @@ from .results import CheckResult, Verdict
 _RECENT_RUNS = 30
 
 
-def _is_new(trouble: Sequence[bool]) -> bool:
+def _is_new(record: Sequence[bool]) -> bool:
     """Whether a failure now would be new, given which earlier runs had one, oldest first.
 
     It is not if the last run had it, or if it comes and goes. A single earlier streak is ignored when there
     are enough runs.
     """
-    recent = trouble[-_RECENT_RUNS:]
+    recent = record[-_RECENT_RUNS:]
     return bool(recent) and not recent[-1] and count_streaks(recent) <= (len(recent) >= ENOUGH_RUNS)
 
 
@@ -33,34 +33,34 @@ def _jobs(series: Series) -> list[str]:
 def judge_status(result: CheckResult, related: Sequence[Series], jobs: Sequence[str]) -> CheckResult:
     """`related` are the series that tell how this result went before, and `jobs` gives their order."""
     if len(related) == 1 and related[0].key.metric == result.metric:
-        trouble = (~passes_of(related[0].points)).tolist()
+        record = (~passes_of(related[0].points)).tolist()
     else:
         ran = {job for one in related for job in _jobs(one)}
         own = (one for one in related if one.key.metric == result.metric)
         failed = {
             job for one in own for job, ok in zip(_jobs(one), passes_of(one.points), strict=True) if not ok
         }
-        trouble = [job in failed for job in jobs if job in ran] if ran else []
-    if not trouble:
+        record = [job in failed for job in jobs if job in ran] if ran else []
+    if not record:
         return result
-    result = replace(result, n=len(trouble), reason=None, note=None)
+    result = replace(result, n=len(record), reason=None, note=None)
     if not is_failure(result.status):
-        return replace(result, verdict="improvement" if trouble[-1] else "pass")
-    verdict: Verdict = "failing" if _is_new(trouble) else "already-failing" if trouble[-1] else "flaky"
-    return replace(result, verdict=verdict, note=f"failed in {sum(trouble)} of {len(trouble)} earlier runs")
+        return replace(result, verdict="improvement" if record[-1] else "pass")
+    verdict: Verdict = "failing" if _is_new(record) else "already-failing" if record[-1] else "flaky"
+    return replace(result, verdict=verdict, note=f"failed in {sum(record)} of {len(record)} earlier runs")
 
 
 def peer_jobs(
-    known: Mapping[str, Sequence[Series]], models: int, jobs: Sequence[str], namesakes: Collection[str]
+    known: Mapping[str, Sequence[Series]], models: int, jobs: Sequence[str], same_name: Collection[str]
 ) -> list[str]:
     """The earlier jobs of the same shard and configuration, oldest first.
 
-    They hold most of the job's `models`. `known` gives those models' series, and `namesakes` the jobs
+    They hold most of the job's `models`. `known` gives those models' series, and `same_name` the jobs
     that share its name.
     """
-    shared = Counter(job for kin in known.values() for job in {job for one in kin for job in _jobs(one)})
+    shared = Counter(job for group in known.values() for job in {job for one in group for job in _jobs(one)})
     alike = {job for job, n in shared.items() if n > models / 2}
-    wanted = alike.intersection(namesakes) or alike or set(namesakes)
+    wanted = alike.intersection(same_name) or alike or set(same_name)
     return [job for job in jobs if job in wanted]
 
 

@@ -24,8 +24,8 @@ class Counterparts:
     def __init__(self, run: Sequence[Series], prior: Sequence[Series], history: Sequence[Series]) -> None:
         """`prior` is the baseline, and `history` all that is stored."""
         self._history = history
-        self.by_model = {model: join_replaced_variants(kin) for model, kin in by_model(prior).items()}
-        self.earlier = [one for kin in self.by_model.values() for one in kin]
+        self.by_model = {model: join_replaced_variants(group) for model, group in by_model(prior).items()}
+        self.earlier = [one for group in self.by_model.values() for one in group]
         free = {one.key: one for one in self.earlier}
         self.past = {i: same for i, one in enumerate(run) if (same := free.pop(one.key, None))}
         inexact, others = [i for i in range(len(run)) if i not in self.past], list(free)
@@ -64,15 +64,15 @@ class Counterparts:
 
     def why_none(self, key: SeriesKey) -> tuple[Reason, str | None]:
         """For a result without a counterpart: the reason, and what to do."""
-        namesakes = [one.key for one in self._earlier.get(_name(key), ())]
-        if len(fitting := [other for other in namesakes if other.fits(key)]) > 1:
+        same_name = [one.key for one in self._earlier.get(_name(key), ())]
+        if len(fitting := [other for other in same_name if other.fits(key)]) > 1:
             field = differing_fields(fitting)[0]
             choices = dict.fromkeys(shlex.quote(f"{field}={_as_text(getattr(k, field))}") for k in fitting)
             where = " or ".join(f"--where {choice}" for choice in list(choices)[:3])
             return "ambiguous", f"it fits {len(fitting)} series; choose one with {where}"
-        if not namesakes:
+        if not same_name:
             return ("other-branch" if _name(key) in self._stored else "new"), None
-        nearest = min(namesakes, key=lambda other: len(clashes(key, other)))
+        nearest = min(same_name, key=lambda other: len(clashes(key, other)))
         if "test_config" in (fields := clashes(key, nearest)):
             old, new = (json.dumps(one.test_config, ensure_ascii=False) for one in (nearest, key))
             remedy = f"if the job was renamed, add to logscan.toml: [[renamed]] job_name = {old}, to = {new}"

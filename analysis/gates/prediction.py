@@ -48,8 +48,8 @@ class Spread:
         ceiling = filled.max(axis=1) + np.maximum(_BEYOND_THE_WORST, 2 * deviation)
         widening = np.ones(len(n))
         for family in np.unique(families):
-            kin = families == family
-            widening[kin] = _widening(filled[kin], deviation[kin], int(n[kin].sum()))
+            members = families == family
+            widening[members] = _widening(filled[members], deviation[members], int(n[members].sum()))
         return cls(deviation, n, widening, ceiling)
 
     def normal_margin(self, rate: float, runs: np.ndarray | int, level_runs: np.ndarray) -> np.ndarray:
@@ -62,7 +62,7 @@ class Spread:
         normal = self.normal_margin(rate, runs, level_runs)
         # A spike seldom comes twice in a row.
         widening = np.maximum(self.widening ** (1 / runs), np.where(runs > 1, _LEAST_WIDENING_OF_SEVERAL, 1))
-        # Student's t for a short history already allows for much the same doubt.
+        # Student's t for a short history already allows for much the same uncertainty.
         base = replace(self, n=np.maximum(self.n, _RUNS_FOR_WIDENING)).normal_margin(rate, runs, level_runs)
         widened = np.maximum(np.minimum(base * widening, _WIDEST_MARGIN), normal)
         found: np.ndarray = np.minimum(widened, self.ceiling)

@@ -11,7 +11,7 @@ import polars as pl
 from ...records import TIME, JobResults, Series, SeriesKey, same_commit
 from ..job_effects import column_of
 
-_MAIN_BRANCHES = ("main", "master", "trunk")
+MAIN_BRANCHES = ("main", "master", "trunk")
 _PULL_REQUEST = "pull-request:"
 _COLUMNS = ("job_id", "value", "time", "commit", "branch")
 
@@ -27,7 +27,7 @@ class BaselineChoice:
     head_branch: str | None = None  # and its own
     any_branch: bool = False  # the user chose the branch
     several_machines: bool = True  # False spares a look at each series, where all jobs state the same
-    namesakes: Collection[str] = ()  # the jobs that have the same name
+    same_name: Collection[str] = ()  # the jobs that have the same name
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -92,7 +92,7 @@ def _main_branches(points: pl.DataFrame, choice: BaselineChoice) -> dict[int, li
         seen[source].append(branch)
 
     def choose(branches: list[str]) -> list[str]:
-        for wanted in ((choice.base_branch,), _MAIN_BRANCHES):
+        for wanted in ((choice.base_branch,), MAIN_BRANCHES):
             if found := [name for name in branches if name.removeprefix("refs/heads/") in wanted]:
                 return found
         return [
