@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .api.reruns import reproduce
     from .api.stats import stats
     from .api.threshold import threshold
+    from .api.watch import watch
 
 # `list` is left out, so that `from logscan import *` does not hide the built-in.
 __all__ = [
@@ -50,6 +51,7 @@ __all__ = [
     "show",
     "stats",
     "threshold",
+    "watch",
 ]
 
 # Loaded on first use, since `logscan --help` imports this file too.
@@ -69,6 +71,7 @@ _MODULES = {
     "reruns": ("reproduce",),
     "stats": ("stats",),
     "threshold": ("threshold",),
+    "watch": ("watch",),
 }
 
 

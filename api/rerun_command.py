@@ -47,7 +47,7 @@ def rerun_command(
     rivals = any(one.key.metric in FIELD_OF_METRIC and one.key.metric != "speedup" for one in kin)
     implied = key.metric in ("speedup", "run_status") and not (rivals or plan.command)
     flags = as_flags({"model": key.model, "metric": None if implied else key.metric})
-    for name, value in {**(where or {}), **_selection(key, others)}.items():
+    for name, value in {**(where or {}), **selection_of(key, others)}.items():
         flags += as_flags({"where": f"{name}={value}"})
     if plan.needs_harness:  # its plan says what the harness needs
         flags.append("--plan")
@@ -82,7 +82,7 @@ def _plan(ws: Workspace, key: SeriesKey) -> Plan | None:
         return None
 
 
-def _selection(key: SeriesKey, others: Sequence[SeriesKey]) -> dict[str, str]:
+def selection_of(key: SeriesKey, others: Sequence[SeriesKey]) -> dict[str, str]:
     """What tells this series from the others. An empty value, for what it lacks, is given only if needed."""
     own, rivals = _stated(key), [_stated(other) for other in others]
     chosen = {name: value for name, value in own.items() if any(rival.get(name) != value for rival in rivals)}

@@ -27,6 +27,7 @@ from . import (
     stats,
     threshold,
     upkeep,
+    watch,
 )
 from .output import Messages, tell
 from .repeated_flags import CheckedCommand
@@ -34,7 +35,7 @@ from .repeated_flags import CheckedCommand
 # Plain help: Rich's would take longer to import than the rest of the command line.
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for group in (
-    *(init, collect, inventory, stats, flaky, changes, threshold, check, compare),
+    *(init, collect, inventory, stats, flaky, changes, threshold, check, compare, watch),
     *(reruns, bisection, environments, reporting, exporting, upkeep, demo),
 ):
     app.add_typer(group.app)

@@ -37,7 +37,7 @@ def outputs():
     typed = ("fetch", "show", "stats", "flaky", "threshold", "check", "compare", "bisect", "demo", "init")
     rerun, plan, suite, _ = typing.get_args(returned_by("reproduce"))
     return {
-        **{command: returned_by(command) for command in typed},
+        **{command: returned_by(command) for command in (*typed, "watch")},
         "import": returned_by("import_files"),
         "parse": with_maps(collect.PARSED.to_frame()).schema,
         "list": with_maps(inventory.SERIES.to_frame()).schema,

@@ -35,6 +35,7 @@ LAYERS = [
         "store",
         "ingest",
         "analysis",
+        "alerts",
         "rerun",
         "adopt",
         "reports",

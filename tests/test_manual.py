@@ -104,6 +104,7 @@ def test_real_output_follows_the_schemas(cli):
             "stats": ["stats", "hf_Bert", "--threshold", "1.2"],
             "flaky": ["flaky"],
             "changes": ["changes"],
+            "watch": ["watch", "--since", "2000-01-01"],
             "threshold": ["threshold", "--current", "1.1"],
             "compare": ["compare", oldest, newest],
             "reproduce-plan": ["reproduce", newest, "--plan"],

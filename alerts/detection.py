@@ -1,0 +1,146 @@
+"""Finds the trouble in recent runs: change points, runs too new to be one, and series gone silent."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from ..analysis.batches import Labelled
+from ..analysis.changepoints.changes import Change
+from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
+from ..analysis.changepoints.search import search_batch
+from ..analysis.failures import is_failure, ran_together
+from ..analysis.gates.check import check_runs
+from ..analysis.gates.check_values import RUNS_TO_FAIL
+from ..analysis.gates.policy import Policy
+from ..analysis.gates.prior_runs import BaselineChoice
+from ..analysis.gates.results import CheckResult
+from ..analysis.silences import Schedule
+from ..config import GateRule
+from ..metrics import is_counter
+from ..records import Job, JobResults
+from .findings import Finding
+from .timelines import Timeline
+
+# How often the gate may fail any of a pass's newest runs when all are healthy.
+_FALSE_ALARM_RATE = 0.01
+
+
+def lasting_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> Iterator[Finding]:
+    """Regressions and failures that are change points, and have not been undone."""
+    searched = [one for one in timelines if one.series.points.height > MIN_AT_END]
+    batch: list[Labelled] = [one.labelled for one in searched]
+    found = search_batch(batch, lambda key: True)
+    for one in searched:
+        for change in found[one.series].changes:
+            if change.kind == "regression" and not change.reverted:
+                finding, least = _of_change(one, change), Policy.of(rules, *one.key[:2]).min_change
+                if finding.change_pct is None or abs(finding.change_pct) >= (least or 0):
+                    yield finding
+
+
+def _of_change(timeline: Timeline, change: Change) -> Finding:
+    runs = [timeline.jobs.index(run.job_id) for run in change.runs]
+    first = 1 if change.shape == "drift" else change.likeliest
+    return Finding(
+        series=timeline.id,
+        trouble="failure" if change.of_statuses else "regression",
+        lasting=True,
+        job=timeline.jobs[runs[first]],
+        likely=timeline.span(runs[first - 1], runs[change.likeliest]),
+        possible=timeline.span(runs[0], runs[-1]),
+        before=change.before,
+        after=change.after,
+    )
+
+
+def early_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> Iterator[Finding]:
+    """What `check` fails in each series' newest two runs together, or else in its newest alone."""
+    found: set[str] = set()
+    for runs in range(MIN_AT_END - 1, 0, -1):
+        jobs = defaultdict(list)
+        for one in timelines:
+            if one.id not in found and _can_judge(one, runs):
+                jobs[one.key[3:6], *map(one.run_name, range(-runs, 0))].append(one)
+        total = sum(map(len, jobs.values()))
+        for kin in jobs.values():
+            for finding in _gate(kin, runs, _FALSE_ALARM_RATE * len(kin) / total, rules):
+                found.add(finding.series)
+                yield finding
+
+
+def _can_judge(timeline: Timeline, runs: int) -> bool:
+    points = timeline.series.points
+    if points.height < RUNS_TO_FAIL + runs and (points.height <= runs or timeline.passes[-1]):
+        return False
+    # A difference across a switch of settings is no regression.
+    return "variant" not in points.columns or points["variant"].tail(runs + 1).n_unique() == 1
+
+
+def _gate(kin: list[Timeline], runs: int, rate: float, rules: Sequence[GateRule]) -> Iterator[Finding]:
+    """For series whose newest runs are the same jobs."""
+    ids, new, past = kin[0].jobs[-runs:], [], []
+    for one in kin:
+        points = one.series.points.tail(runs)
+        if one.jobs[-runs:] != ids:
+            points = points.with_columns(job_id=pl.Series(ids))
+        new.append(replace(one.series, points=points))
+        past.append(replace(one.series, points=one.series.points.head(-runs)))
+    jobs = [JobResults(Job(job_id=job_id), []) for job_id in ids]
+    timelines = {one.key: one for one in kin}
+    for result in check_runs(jobs, new, past, rate, BaselineChoice(any_branch=True), rules):
+        if result.verdict in ("regression", "failing") and result.series in timelines:
+            yield _of_result(timelines[result.series], result, runs)
+
+
+def _of_result(timeline: Timeline, result: CheckResult, runs: int) -> Finding:
+    first, failed = len(timeline.jobs) - runs, result.verdict == "failing"
+    span = timeline.span(first - 1, first)
+    finding = Finding(
+        series=timeline.id,
+        trouble="failure" if failed else "regression",
+        lasting=False,
+        job=timeline.jobs[first],
+        likely=span,
+        possible=span,
+        before=1 if failed else result.baseline or 0,
+        after=0 if failed else float(np.median(result.values)),
+    )
+    # The baseline's own newest runs may be bad already.
+    start = first
+    while not failed and start > 1 and finding.share_of_step(timeline.values[start - 1]) > 1 / 2:
+        start -= 1
+    possible = timeline.span(start - 1, first)
+    return replace(
+        finding, job=timeline.jobs[start], likely=timeline.span(start - 1, start), possible=possible
+    )
+
+
+def silences(timelines: Sequence[Timeline], schedule: Schedule, since: datetime) -> Iterator[Finding]:
+    """The series that have become overdue since then, but for those whose benchmark is known to fail."""
+    for one in timelines:
+        points, key = one.series.points, one.key
+        if points.height < MIN_POINTS or key.metric == "run_status" or is_counter(key.metric):
+            continue
+        times = np.unique(points["time"].drop_nulls().to_physical().to_numpy())
+        due = schedule.overdue_since(key, times) if len(times) >= MIN_POINTS else None
+        if due is not None and due / 1e6 >= since.timestamp() and not _fails_instead(one):
+            span = times[-1] / 1e6, due / 1e6
+            yield Finding(
+                series=one.id,
+                trouble="silence",
+                lasting=True,
+                job=one.jobs[-1],
+                likely=span,
+                possible=span,
+                before=1,
+                after=0,
+            )
+
+
+def _fails_instead(timeline: Timeline) -> bool:
+    kin = (one for one in timeline.labelled.siblings if ran_together(one.key, timeline.key))
+    return any(is_failure(one.points["status"][-1]) for one in kin)

@@ -1,0 +1,177 @@
+"""Gives each finding to its alert, starts alerts for the rest, and closes those that are over."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
+from .findings import Alert, Finding, overlap
+from .progress import Case, deserves_alert, impact_of
+from .timelines import Timeline, short_hash
+
+# Findings this many times the size of what was reported are news, wherever they lie.
+_MUCH_WORSE = 3
+
+
+@dataclass(frozen=True)
+class Triage:
+    new: list[Alert]  # the worst first
+    minor: list[list[Case]]  # events that raise no alert, so far
+
+
+def cases_of(alert: Alert, timelines: Mapping[str, Timeline]) -> list[Case]:
+    """For those of its series that the store holds."""
+    return [Case(one, timelines[name]) for name, one in alert.findings.items() if name in timelines]
+
+
+def triage(
+    findings: Sequence[Finding], known: Sequence[Alert], timelines: Mapping[str, Timeline], since: datetime
+) -> Triage:
+    """Brings the `known` alerts up to date, in place."""
+    for alert in known:  # a series takes a new id when its settings change
+        _set_findings(alert, {timelines[n].id if n in timelines else n: f for n, f in alert.findings.items()})
+    cases = [Case(one, timelines[one.series]) for one in findings]
+    unclaimed = [case for case in cases if not _claimed(case, known, findings)]
+    fresh = [c for c in unclaimed if c.outcome == "standing" and not _too_soon(c, known)]
+    new, minor = [], []
+    for event in _events(fresh):
+        if host := _host_of(event, known, timelines):
+            _set_findings(host, {case.finding.series: case.finding for case in event} | host.findings)
+        elif event := [case for case in event if _is_recent(case, since)]:
+            new += [alert_for(event)] if deserves_alert(event) else []
+            minor += [] if deserves_alert(event) else [event]
+    for alert in known:
+        if alert.state == "open":
+            _follow_up(alert, cases_of(alert, timelines))
+    return Triage(sorted(new, key=lambda alert: (alert.is_silence, -alert.impact)), minor)
+
+
+def _set_findings(alert: Alert, findings: Mapping[str, Finding]) -> None:
+    alert.findings = dict(sorted(findings.items(), key=lambda item: (-item[1].doublings, item[0])))
+
+
+def _claimed(case: Case, known: Sequence[Alert], findings: Sequence[Finding]) -> bool:
+    """Whether an alert has this finding already. It then takes the new estimate, if that is a better one."""
+    new = case.finding
+    for alert in known:
+        old = alert.findings.get(new.series)
+        if old and alert.state != "closed" and _is_same(Case(old, case.timeline), case, findings):
+            if new.lasting or (not old.lasting and new.job == old.job):
+                alert.findings[new.series] = new
+            return True
+    return False
+
+
+def _is_same(old: Case, new: Case, findings: Sequence[Finding]) -> bool:
+    was, now = old.finding, new.finding
+    if was.trouble != now.trouble or (now.doublings > _MUCH_WORSE * was.doublings and was.job != now.job):
+        return False
+    if overlap(was.possible, now.possible):
+        return True
+    # The estimated commit may have moved clear of the old range, but the step is still the same one.
+    same_step = was.share_of_step(now.before) < 1 / 2 < was.share_of_step(now.after)
+    if now.trouble == "silence" or not same_step:
+        return False
+    if old.outcome == "standing" and not now.lasting:
+        return True
+    stayed = any(one.series == was.series and overlap(one.possible, was.possible) for one in findings)
+    return not stayed and (old.outcome == "standing" or abs(new.start - old.start) < MIN_AT_END)
+
+
+def _too_soon(case: Case, known: Sequence[Alert]) -> bool:
+    """A series whose issue logscan has just closed needs more evidence, so that it cannot flap."""
+    new, timeline = case.finding, case.timeline
+    for alert in known:
+        old = alert.findings.get(new.series) if alert.state == "closed" else None
+        if old and old.trouble == new.trouble != "silence" and new.doublings <= _MUCH_WORSE * old.doublings:
+            places = (timeline.place(at, by_commit=False) for at in range(len(timeline.jobs)))
+            runs = sum(place > alert.closed_at for place in places)
+            if runs < MIN_AT_END or (runs < MIN_POINTS and not new.lasting):
+                return True
+    return False
+
+
+def _events(cases: Sequence[Case]) -> Iterator[list[Case]]:
+    """Takes the place that the most impact points to, with each finding that could lie there, and repeats."""
+    alike = defaultdict(list)
+    for case in cases:
+        alike[case.timeline.key.repo, case.finding.trouble == "silence"].append(case)
+    for left in alike.values():
+        while left:
+            place = likeliest_place(left)
+            event: dict[str, Case] = {}
+            for case in sorted(left, key=lambda case: -case.finding.doublings):
+                if case.finding.possible[0] < place <= case.finding.possible[1]:
+                    event.setdefault(case.finding.series, case)
+            yield list(event.values())
+            left = [case for case in left if event.get(case.finding.series) is not case]
+
+
+def likeliest_place(cases: Sequence[Case]) -> float:
+    votes: dict[tuple[float, float], float] = defaultdict(float)
+    for case in cases:
+        votes[case.finding.likely] += case.finding.doublings
+    ends = sorted({end for _, end in votes})
+    return max(ends, key=lambda at: sum(vote for (start, end), vote in votes.items() if start < at <= end))
+
+
+def lead_of(cases: Sequence[Case]) -> Case:
+    """The finding at the likeliest place whose own range is narrowest. Its commits are the event's."""
+    place = likeliest_place(cases)
+    there = (case for case in cases if case.finding.likely[0] < place <= case.finding.likely[1])
+    return min(there, key=lambda c: (c.finding.possible[1] - c.finding.possible[0], -c.finding.doublings))
+
+
+def _host_of(event: list[Case], known: Sequence[Alert], timelines: Mapping[str, Timeline]) -> Alert | None:
+    """The alert for the same commits. Series that run less often, or are noisier, show a cause later."""
+    lead = lead_of(event)
+    hosts = [
+        alert
+        for alert in known
+        if alert.state != "closed"
+        and (alert.repo, alert.is_silence) == (lead.timeline.key.repo, lead.finding.trouble == "silence")
+        and overlap(alert.range, lead.finding.possible)
+        and lead.finding.series not in alert.findings
+        # No one reads an issue that is closed, so it takes nothing that is much worse.
+        and (alert.state == "open" or impact_of(event) <= _MUCH_WORSE * alert.impact)
+    ]
+    models = {case.timeline.key.model for case in event}
+
+    def fit(alert: Alert) -> tuple[bool, bool, float]:
+        shared = any(case.timeline.key.model in models for case in cases_of(alert, timelines))
+        return overlap(alert.range, lead.finding.likely), shared, alert.impact
+
+    return max(hosts, key=fit, default=None)
+
+
+def _is_recent(case: Case, since: datetime) -> bool:
+    """A change point counts from the run that made it one, which for a weekly series is weeks later."""
+    if case.finding.trouble == "silence":
+        return True
+    last = len(case.timeline.jobs) - 1
+    return case.timeline.ran_since(since, last if last - case.start < MIN_AT_END else case.start)
+
+
+def alert_for(event: list[Case]) -> Alert:
+    lead = lead_of(event)
+    return Alert(
+        key=short_hash(lead.finding.to_json(), lead.timeline.jobs[-1]),
+        repo=lead.timeline.key.repo,
+        findings={case.finding.series: case.finding for case in event},
+        range=lead.finding.likely,
+        impact=impact_of(event),
+    )
+
+
+def _follow_up(alert: Alert, cases: list[Case]) -> None:
+    if not cases:
+        return
+    _set_findings(alert, alert.findings)
+    standing = [case for case in cases if case.outcome == "standing"]
+    total = sum(one.doublings for one in alert.findings.values())
+    alert.range, alert.impact = lead_of(standing or cases).finding.likely, max(alert.impact, total)
+    # It is over when most of it is, and what is left would not have raised an alert.
+    if impact_of(cases) - impact_of(standing) > total / 2 and not deserves_alert(standing):
+        alert.state = "closed"
+        alert.closed_at = max(case.timeline.place(-1, by_commit=False) for case in cases)

@@ -1,0 +1,96 @@
+"""Where a finding stands, now that its series has more runs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ..analysis.changepoints.rank_test import MIN_AT_END
+from .findings import Finding
+from .timelines import Timeline
+
+Outcome = Literal["standing", "recovered", "accepted", "muted"]
+
+# A run is back to normal when at most this share of the step is left.
+_BACK = 1 / 3
+# One run raises an alert only if it is this many doublings worse (5%), in this share of a model's series.
+_LEAST_OF_ONE_RUN = 0.07
+_BROAD = 1 / 4
+# A few of a model's many series raise one only by a lasting change of this many doublings (15%).
+_LEAST_OF_A_FEW = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A finding beside its series."""
+
+    finding: Finding
+    timeline: Timeline
+
+    @cached_property
+    def start(self) -> int:
+        """The position of its first bad run; for a silence, of the run that would end it."""
+        finding, timeline = self.finding, self.timeline
+        silent = finding.trouble == "silence"
+        if finding.job in timeline.jobs:
+            return timeline.jobs.index(finding.job) + silent
+        # The job was excluded, or the store was filled again.
+        places = (timeline.place(at, by_commit=not silent) for at in range(len(timeline.jobs)))
+        return sum(place <= finding.likely[0] for place in places)
+
+    @property
+    def readings(self) -> np.ndarray:
+        return self.timeline.values if self.finding.trouble == "regression" else self.timeline.passes
+
+    @cached_property
+    def is_bad(self) -> list[bool]:
+        """For each run with a reading, from the first bad one on."""
+        since = self.readings[self.start :]
+        return [self.finding.share_of_step(value) > _BACK for value in since[~np.isnan(since)].tolist()]
+
+    @cached_property
+    def acceptance(self) -> str | None:
+        """The position can move as runs arrive, so an acceptance may name any run that could be the first."""
+        timeline, (start, end) = self.timeline, self.finding.possible
+        for one in timeline.series.accepted:
+            for at, (job, commit) in enumerate(zip(timeline.jobs, timeline.commits, strict=True)):
+                if one.begins_at(job, commit) and (at == self.start or start < timeline.place(at) <= end):
+                    return one.reason
+        return None
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        if self.timeline.series.muted is not None:
+            return "muted"
+        if self.finding.trouble == "silence":
+            return "recovered" if self.start < len(self.timeline.jobs) else "standing"
+        if self.acceptance is not None:
+            return "accepted"
+        # It takes as many good runs to undo a finding as there were bad ones, up to a change point's few.
+        needed = max(min(sum(self.is_bad), MIN_AT_END), 1)
+        return "recovered" if self.is_bad and not any(self.is_bad[-needed:]) else "standing"
+
+    @cached_property
+    def share_of_model(self) -> float:
+        """Among the series that its job gave for its model."""
+        job = self.finding.job
+        return 1 / max(sum(job in one.points["job_id"] for one in self.timeline.labelled.siblings), 1)
+
+
+def impact_of(cases: Iterable[Case]) -> float:
+    return sum(case.finding.doublings for case in cases)
+
+
+def deserves_alert(cases: Sequence[Case]) -> bool:
+    """Among thousands of series, a few spike or shift a little on any night. docs/watch.md has the rule."""
+    shares: dict[str, float] = defaultdict(float)
+    for case in cases:
+        finding, runs = case.finding, sum(case.is_bad)
+        if finding.trouble == "failure" or (finding.lasting and finding.doublings >= _LEAST_OF_A_FEW):
+            return True
+        if runs > 1 or finding.doublings >= _LEAST_OF_ONE_RUN:
+            shares[case.timeline.key.model] += case.share_of_model
+    return any(share >= _BROAD - 1e-9 for share in shares.values())

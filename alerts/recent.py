@@ -1,0 +1,68 @@
+"""One look at a history: the series that ran lately, and what is wrong with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+
+import polars as pl
+
+from ..analysis.changepoints.events import CommitPlaces
+from ..analysis.gates.check_values import RUNS_TO_FAIL
+from ..analysis.gates.prior_runs import BaselineChoice, prior_runs
+from ..analysis.silences import Schedule
+from ..config import GateRule
+from ..records import Series
+from .detection import early_findings, lasting_findings, silences
+from .findings import Finding, overlap
+from .timelines import RunOrder, Timeline, by_id, timelines_of
+
+
+@dataclass(frozen=True)
+class RecentHistory:
+    timelines: dict[str, Timeline]  # of every series, by id
+    findings: list[Finding]
+    judged: int  # series with recent runs, and enough runs to judge
+    too_short: int
+    newest: datetime | None  # the time of the newest result
+
+
+def on_main_branch(series: list[Series]) -> list[Series]:
+    """The runs that a gate's baseline would hold, so none of a pull request."""
+    if not any(one.points["branch"].count() for one in series):
+        return series
+    return prior_runs([], series, BaselineChoice()).series
+
+
+def look_at(
+    series: Sequence[Series],
+    jobs: pl.DataFrame,
+    places: CommitPlaces,
+    since: datetime,
+    rules: Sequence[GateRule] = (),
+) -> RecentHistory:
+    """`series` are in the order of their models. `jobs` are JOBS, oldest first."""
+    untimed = jobs.filter(pl.coalesce("run_time", "time").is_null())["job_id"]
+    order = RunOrder(places, {job: rank for rank, job in enumerate(untimed)})
+    models = (list(kin) for _, kin in groupby(series, lambda one: one.key.model))
+    timelines = list(timelines_of(models, order, since))
+    live = [one for one in timelines if one.series.muted is None]
+    recent = [one for one in live if one.ran_since(since)]
+    lasting = list(lasting_findings(recent, rules))
+    ranges: dict[str, list[tuple[float, float]]] = {}
+    for one in lasting:
+        ranges.setdefault(one.series, []).append(one.possible)
+    early = [
+        one
+        for one in early_findings(recent, rules)
+        if not any(overlap(one.possible, other) for other in ranges.get(one.series, ()))
+    ]
+    # Other branches' jobs are no sign that a series of this one is due.
+    branches = {name for one in live for name in one.series.points["branch"].tail(1)}
+    schedule = Schedule(
+        jobs.filter(pl.col("branch").is_null() | pl.col("branch").is_in(list(branches - {None})))
+    )
+    judged = sum(len(one.jobs) > RUNS_TO_FAIL for one in recent)
+    newest = max(filter(None, (one.times[-1] for one in timelines)), default=None)
+    findings = [*lasting, *early, *silences(live, schedule, since)]
+    return RecentHistory(by_id(timelines), findings, judged, len(recent) - judged, newest)

@@ -1,0 +1,129 @@
+"""What a pass of `watch` found and did."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from ..analysis.environment import Difference, context_of, differences_at
+from ..analysis.failures import is_failure
+from ..records import SeriesKey
+from .findings import Alert, Trouble
+from .matching import lead_of
+from .progress import Case, Outcome
+
+# new: no issue was asked for. waiting: its issue is left to the next pass. minor: it raises no alert.
+Action = Literal["new", "opened", "waiting", "listed", "updated", "unchanged", "closed", "minor"]
+_NEARBY_RUNS = 10
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AffectedSeries:
+    series: SeriesKey
+    label: str  # what tells it from the model's others of this metric
+    trouble: Trouble
+    outcome: Outcome
+    lasting: bool  # a change point; otherwise the gate failed its newest runs
+    before: float  # for a failure or a silence, the share of runs that passed
+    after: float
+    change_pct: float | None
+    failure: str | None  # the status, such as OOM
+    job: str  # the first bad run; for a silence, the last run
+    bad_runs: int
+    note: str | None  # the user's reason for accepting or muting it
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WatchedEvent:
+    key: str
+    action: Action
+    issue_url: str | None = None
+    time: datetime | None  # of the first bad run; for a silence, of the last run
+    job: str
+    job_url: str | None
+    commit_range: tuple[str | None, str | None]
+    differences: list[Difference]
+    rerun_verdict: str | None  # as `reproduce` gives it, or "not-run"
+    rerun_reason: str | None
+    series: list[AffectedSeries]  # those that stand first, the worst first
+    cases: list[Case] = field(repr=False)  # one for each of `series`
+    alert: Alert = field(repr=False)
+
+    @property
+    def standing(self) -> list[AffectedSeries]:
+        return [one for one in self.series if one.outcome == "standing"]
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    message: str
+    retry: bool  # whether another pass may get past it
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WatchPass:
+    since: datetime
+    dry_run: bool  # each `action` is then what would have been done
+    new_jobs: int  # fetched
+    judged: int  # series with recent runs, and enough runs to judge
+    too_short: int
+    newest_run: datetime | None
+    events: list[WatchedEvent]
+    announced: list[str]  # the keys of the events in the Slack message
+    problems: list[Problem]
+    previews: list[tuple[str, str]] = field(repr=False)  # of a dry run: each heading and text
+
+
+def event_of(alert: Alert, cases: list[Case], action: Action) -> WatchedEvent:
+    cases = sorted(cases, key=lambda case: (case.outcome != "standing", -case.finding.doublings))
+    lead = lead_of([case for case in cases if case.outcome == "standing"] or cases)
+    timeline, (first, last) = lead.timeline, _possible_runs(lead)
+    at = max(lead.start - 1, 0) if alert.is_silence else min(lead.start, len(timeline.jobs) - 1)
+    offset = max(first + 1 - _NEARBY_RUNS, 0)
+    near = context_of(timeline.series.points[offset : last + _NEARBY_RUNS])
+    known = not alert.is_silence and lead.start > 0
+    return WatchedEvent(
+        key=alert.key,
+        action=action,
+        time=timeline.times[at],
+        job=timeline.jobs[at],
+        job_url=timeline.series.points["url"][at],
+        commit_range=(timeline.commits[first], timeline.commits[last]) if known else (None, None),
+        differences=differences_at(near, first + 1 - offset, last - offset) if known else [],
+        rerun_verdict=alert.rerun.get("verdict"),
+        rerun_reason=alert.rerun.get("reason"),
+        series=list(map(_affected, cases)),
+        cases=cases,
+        alert=alert,
+    )
+
+
+def _possible_runs(case: Case) -> tuple[int, int]:
+    """The last run that is surely before it, and the first that is surely after it."""
+    timeline, (start, end) = case.timeline, case.finding.possible
+    last = min(case.start, len(timeline.jobs) - 1)
+    first = max(last - 1, 0)
+    if timeline.place(first) < timeline.place(last):
+        while first and timeline.place(first) > start:
+            first -= 1
+        while last + 1 < len(timeline.jobs) and timeline.place(last) < end:
+            last += 1
+    return first, last
+
+
+def _affected(case: Case) -> AffectedSeries:
+    finding, series = case.finding, case.timeline.series
+    statuses = series.points["status"][case.start :].to_list() if finding.trouble == "failure" else []
+    return AffectedSeries(
+        series=series.key,
+        label=case.timeline.labelled.label,
+        trouble=finding.trouble,
+        outcome=case.outcome,
+        lasting=finding.lasting,
+        before=finding.before,
+        after=finding.after,
+        change_pct=finding.change_pct,
+        failure=next(filter(is_failure, statuses), None),
+        job=finding.job,
+        bad_runs=0 if finding.trouble == "silence" else sum(case.is_bad),
+        note=series.muted or case.acceptance,
+    )

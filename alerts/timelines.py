@@ -1,0 +1,127 @@
+"""A series as `watch` reads it: its recent runs, each with a place in the order of commits."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ..analysis.batches import Labelled
+from ..analysis.changepoints.events import CommitPlaces
+from ..analysis.failures import passes_of, with_implied_passes
+from ..analysis.gates.prediction import HISTORY_RUNS
+from ..analysis.variants import join_replaced_variants, key_at, labels
+from ..records import Series, SeriesKey
+
+# Jobs that state no time come after all others, a second apart.
+_AFTER_ALL_TIMES = 4e9
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
+
+
+def series_id(key: SeriesKey) -> str:
+    # The unit is left out, since another store can show the same series in another.
+    return short_hash(*key._replace(unit=None).to_row())
+
+
+@dataclass(frozen=True)
+class RunOrder:
+    """Places runs on one axis, in seconds, so that the ranges of different series can be compared."""
+
+    commits: CommitPlaces
+    untimed: Mapping[str, int]  # the rank of each job that states no time
+
+    def place(self, job_id: str, commit: str | None, time: datetime | None) -> float:
+        moment = self.commits.get(commit or "") or time
+        return moment.timestamp() if moment else _AFTER_ALL_TIMES + self.untimed.get(job_id, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    labelled: Labelled
+    order: RunOrder
+
+    @property
+    def series(self) -> Series:
+        return self.labelled.series
+
+    @property
+    def key(self) -> SeriesKey:
+        return self.series.key
+
+    @cached_property
+    def id(self) -> str:
+        return series_id(self.key)
+
+    @cached_property
+    def former_ids(self) -> set[str]:
+        """Of the variants that this one replaced."""
+        points = self.series.points
+        firsts = points["settings"].arg_unique() if "settings" in points.columns else ()
+        return {series_id(key_at(self.series, at)) for at in firsts}
+
+    @cached_property
+    def jobs(self) -> list[str]:
+        return self.series.points["job_id"].to_list()
+
+    @cached_property
+    def commits(self) -> list[str | None]:
+        return self.series.points["commit"].to_list()
+
+    @cached_property
+    def times(self) -> list[datetime | None]:
+        return self.series.points["time"].to_list()
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """NaN where a run gave no number."""
+        return self.series.points["value"].to_numpy()
+
+    @cached_property
+    def passes(self) -> np.ndarray:
+        return passes_of(self.series.points).astype(float)
+
+    def run_name(self, at: int) -> str:
+        """The same for all the series of one run."""
+        # Each row of a table without job ids is a job of its own, and only its time ties it to others.
+        job, time = self.jobs[at], self.times[at]
+        return str(time) if job.startswith("row-") and time else job
+
+    def place(self, at: int, *, by_commit: bool = True) -> float:
+        return self.order.place(self.jobs[at], self.commits[at] if by_commit else None, self.times[at])
+
+    def span(self, before: int, after: int) -> tuple[float, float]:
+        """What lies between two runs. Runs of one commit are told apart by their times."""
+        by_commit = self.place(before) < self.place(after)
+        start, end = (self.place(at, by_commit=by_commit) for at in (before, after))
+        return min(start, end - 0.001), end
+
+    def ran_since(self, since: datetime, at: int = -1) -> bool:
+        """A run that states no time may be new."""
+        time = self.times[at]
+        return time is None or time >= since
+
+
+def timelines_of(models: Iterable[list[Series]], order: RunOrder, since: datetime) -> Iterator[Timeline]:
+    """`models` gives each model's series in turn. Of the runs before `since`, only a baseline is kept."""
+    for of_model in models:
+        kin = [_recent(one, since) for one in join_replaced_variants(with_implied_passes(of_model))]
+        yield from (Timeline(Labelled(*named, kin), order) for named in zip(kin, labels(kin), strict=True))
+
+
+def _recent(series: Series, since: datetime) -> Series:
+    if series.points.height <= HISTORY_RUNS:
+        return series
+    old = series.points.select((pl.col("time") < since).sum()).item()
+    return replace(series, points=series.points.slice(max(old - HISTORY_RUNS, 0)))
+
+
+def by_id(timelines: Sequence[Timeline]) -> dict[str, Timeline]:
+    former = {name: one for one in timelines for name in one.former_ids}
+    return former | {one.id: one for one in timelines}

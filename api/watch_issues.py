@@ -1,0 +1,130 @@
+"""Keeps one issue for each alert."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from ..alerts.findings import AlertState
+from ..alerts.ledger import Ledger, issue_data
+from ..alerts.results import Action, WatchedEvent
+from ..errors import LogscanError
+from ..publish.commits import commits_between
+from ..publish.forge import Forge
+from ..publish.issues import IssueTracker
+from ..publish.markers import MAX_BODY_BYTES
+from ..publish.text import safe_markdown
+from ..reports.alert_issue import IssueDetails, issue_blocks, title_of
+from ..reports.view import Cell, Span
+from ..scrapers.http_errors import RefusedError
+
+log = logging.getLogger(__name__)
+
+MOST_NEW_ISSUES = 5
+_MOST_COMMITS = 25
+_STATES: dict[str, AlertState] = {
+    "open": "open",
+    "closed by logscan": "closed",
+    "closed by a person": "dismissed",
+}
+
+
+class AlertIssues:
+    def __init__(self, forge: Forge, commands: Callable[[WatchedEvent], list[str]], *, dry_run: bool) -> None:
+        """Lists the issues, so it fails here if they cannot be read."""
+        self._forge, self._commands, self._dry_run = forge, commands, dry_run
+        self._tracker = IssueTracker(forge)
+        # A dry run needs no token, and then goes by the store alone.
+        blind = dry_run and forge.client.endpoint.token is None
+        if blind:
+            log.warning("with no token, the issues that %s already has were not read.", forge.repo)
+        self._issues = {} if blind else {issue.key: issue for issue in self._tracker.issues()}
+        self.previews: list[tuple[str, str]] = []
+        self.errors: list[LogscanError] = []
+
+    def teach(self, ledger: Ledger) -> None:
+        ledger.learn([(issue.data, _STATES[issue.state]) for issue in self._issues.values()])
+        for alert in ledger.alerts.values():
+            if alert.state == "listed" and not self._issues:  # the issue that lists it was never opened
+                alert.state = "open"
+
+    def lacking(self, events: Sequence[WatchedEvent]) -> list[WatchedEvent]:
+        return [event for event in events if event.alert.state == "open" and event.key not in self._issues]
+
+    def write(self, events: Sequence[WatchedEvent], listed: Mapping[str, WatchedEvent]) -> list[WatchedEvent]:
+        """The events, with what became of each. `listed` are those that an earlier pass listed."""
+        lacking = self.lacking(events)
+        opening, overflow = lacking[:MOST_NEW_ISSUES], lacking[MOST_NEW_ISSUES:]
+        done = {event.key: replace(event, action="waiting") for event in lacking}
+        for event in opening:
+            # The first issue of all lists the backlog, so that it is neither lost nor opened later.
+            backlog = [] if self._issues else overflow
+            others = [replace(one, alert=replace(one.alert, state="listed")) for one in backlog]
+            if written := self._attempt(event, others):
+                done[event.key] = written
+                for one in backlog:
+                    one.alert.state = "listed"
+                    done[one.key] = replace(one, action="listed", issue_url=written.issue_url)
+                overflow = []
+        for event in events:
+            if event.key not in done and (issue := self._issues.get(event.key)):
+                keys = (one["key"] for one in issue.data["listed"])
+                written = self._attempt(event, [listed[key] for key in keys if key in listed])
+                done[event.key] = written or replace(event, action="unchanged", issue_url=issue.post.url)
+        return [done.get(event.key, event) for event in events]
+
+    def _attempt(self, event: WatchedEvent, listed: list[WatchedEvent]) -> WatchedEvent | None:
+        # Only a 422 is about one issue. Any other error would meet the next write too.
+        if any(not (isinstance(error, RefusedError) and error.status == 422) for error in self.errors):
+            return None
+        try:
+            return self._write(event, listed)
+        except LogscanError as error:
+            self.errors.append(error)
+            return None
+
+    def _write(self, event: WatchedEvent, listed: list[WatchedEvent]) -> WatchedEvent:
+        old, closing = self._issues.get(event.key), event.alert.state == "closed"
+        commits, more = self._commits(event)
+        details = IssueDetails(
+            commits=commits, more_commits=more, commands=self._commands(event), listed=listed
+        )
+        title, blocks = title_of(event), issue_blocks(event, details)
+        data = issue_data(event.alert, [one.alert for one in listed])
+        if old:
+            data["listed"] = old.data["listed"]
+        action: Action = "opened" if old is None else "closed" if closing else "updated"
+        if self._dry_run:
+            text = safe_markdown(blocks, MAX_BODY_BYTES)
+            if old and not closing and old.post.body.replace("\r\n", "\n").rstrip().endswith(text.rstrip()):
+                action = "unchanged"
+            else:
+                self.previews.append((f"The issue that would be {action}: {title}", text))
+            return replace(event, action=action, issue_url=old.post.url if old else None)
+        if old is None:
+            new = self._tracker.open(event.key, title, blocks, data)
+        else:
+            new = (self._tracker.close if closing else self._tracker.update)(old, title, blocks, data)
+        self._issues[event.key] = new
+        return replace(event, action="unchanged" if new is old else action, issue_url=new.post.url)
+
+    def _commits(self, event: WatchedEvent) -> tuple[list[dict[str, Cell]], int]:
+        old, new = event.commit_range
+        # The issues may be kept in another repository than the code.
+        elsewhere = (event.alert.repo or self._forge.repo).lower() != self._forge.repo.lower()
+        if not old or not new or old == new or elsewhere or self._forge.client.endpoint.token is None:
+            return [], 0
+        try:
+            commits, total = commits_between(self._forge, old, new, _MOST_COMMITS)
+        except LogscanError as error:
+            log.warning("could not list the commits %s..%s: %s", old[:10], new[:10], error)
+            return [], 0
+        rows: list[dict[str, Cell]] = [
+            {
+                "commit": Span(one.sha[:10], url=one.url),
+                "title": one.title,
+                "author": one.author,
+                "pull request": (pull := one.pull_request) and Span(f"#{pull.number}", url=pull.url),
+            }
+            for one in commits
+        ]
+        return rows, total - len(rows)
