@@ -3,6 +3,7 @@
 import json
 import random
 import tracemalloc
+from collections import Counter
 from datetime import UTC, datetime
 from itertools import chain, pairwise, repeat
 from unittest.mock import patch
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 from parsed import EXAMPLES, HARNESS, measurements, parse, rows, stamp, stamped
 
 from logscan.parsers import blocks
+from logscan.parsers.files import parse_file
 from logscan.parsers.logs import parse_log
 
 LINES = [
@@ -183,3 +185,23 @@ def test_logs_joined_into_one_file_are_reported_once():
     assert parse(log).warnings == []
     (warning,) = parse(log * 3).warnings
     assert warning.startswith("line 3: another job's log starts here")
+
+
+def test_every_tools_sample_gives_the_same_rows_in_any_envelope_and_in_columns(samples, monkeypatch):
+    def read(text):
+        found = (m for job in parse_file([text.encode()], kind="log").jobs for m in job.measurements)
+        return Counter((m.model, m.metric, m.params, m.status or m.value) for m in found)
+
+    texts = {
+        path: path.read_text(errors="replace").rstrip("\n") + "\n"
+        for path in (samples / "formats").glob("*/*")
+        if path.stat().st_size < 12_000
+    }
+    plain = {path: read(text) for path, text in texts.items()}
+    monkeypatch.setattr("logscan.parsers.prefilter.CROWDED", 0)
+    for path, text in texts.items():
+        assert read("".join(f"{stamp(1)} {line}\n" for line in text.splitlines())) == plain[path], path
+    monkeypatch.undo()
+    for path, text in texts.items():
+        for start in ("[2024-05-06T07:00:00Z] ", "\x1b_bk;t=1714978800000\x07\x1b[1m"):
+            assert read("".join(f"{start}{line}\r\n" for line in text.splitlines())) == plain[path], path
