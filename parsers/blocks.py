@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ..decompress import peek
 from .envelope import is_continued, is_gitlab, join_continued
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 16 << 20
 # Stands in for a line past the limit. No text holds these bytes.
 TOO_LONG = b"\xff\xfe\xff\xfe"
