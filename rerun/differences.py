@@ -41,7 +41,8 @@ def differences_between(
     baseline: Side, suspect: Side, before: Sequence[Replicate], after: Sequence[Replicate]
 ) -> list[Difference]:
     both_ran = bool(before and after)
-    names = {name for replicate in (*before, *after) for name in replicate.counters if both_ran}
+    counted = both_ran and not (baseline.plan.needs_harness or suspect.plan.needs_harness)
+    names = {name for replicate in (*before, *after) for name in replicate.counters if counted}
     telling = sorted(n for n in names if not any(word in n.lower() for word in _INCIDENTAL_COUNTERS))
 
     def facts(side: Side, replicates: Sequence[Replicate]) -> dict[str, Any]:

@@ -17,14 +17,21 @@ class HarnessRun(CommandRun):
     def measure(self) -> Replicate:
         replicate = super().measure()
         recorded = self.scratch / "environment.json"
-        return replace(replicate, environment=json.loads(recorded.read_bytes()) if recorded.exists() else {})
+        on_gpu = replicate.printed if self.side.plan.device == "cuda" else {}
+        return replace(
+            replicate,
+            gpu_peak_mem_gb=on_gpu.get("compiled_peak_mem_gb"),
+            compression_ratio=on_gpu.get("compression_ratio"),
+            environment=json.loads(recorded.read_bytes()) if recorded.exists() else {},
+        )
 
     def profile(self) -> Path:
         """Runs the harness under its own profiler, and returns the trace."""
         self.start_command("--export-profiler-trace", "--profiler-trace-name", str(self.scratch / "trace"))
         if self.wait():
             raise self.failure(f"the harness for {self.side.plan.model}")
-        return self.scratch / f"trace_{self.side.plan.model}.json"
+        # The harness adds the model's name and its rank.
+        return next(self.scratch.glob("trace_*.json"), self.scratch / "trace.json")
 
     def remedy(self) -> str:
         """The harness prints why a model failed to load, and exits with 0."""

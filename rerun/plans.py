@@ -120,8 +120,8 @@ def make_plan(subject: Subject, config: Config, given: Mapping[str, Any]) -> Pla
     if rules and model in FLOAT32_ONLY and values["dtype"] != "float32":
         notes.append(f"The harness runs {model} in float32, whatever type is asked for.")
         values["dtype"], sources["dtype"] = "float32", "implied"
-    if needs_harness:
-        values["optimizer"] = None  # the harness has no flag for it
+    if needs_harness and (rules is None or "optimizer" in given):
+        values["optimizer"] = None  # the harness chooses it, and has no flag for it
     _check_metric(metric, values, needs_harness)
     built_in = None if needs_harness else rules
     if metric == "frame_compile_time_s" and not needs_harness:

@@ -47,6 +47,7 @@ class EncoderLayer(nn.Module):
         )
 
     def forward(self, x: Any, visible: Any) -> Any:
+        self.visible = visible  # TorchBench keeps the mask, which makes it an output of the graph
         normed = self.attention_norm(x)
         query, key, value = [_split_heads(project(normed)) for project in (self.query, self.key, self.value)]
         scores = query @ key.transpose(-2, -1) / math.sqrt(WIDTH // HEADS)
