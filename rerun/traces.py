@@ -14,6 +14,7 @@ _LAUNCHES = ("cuda_runtime", "cuda_driver", "runtime")
 _SERIALS = (
     (re.compile(r"^(?:graph_\d+_)?((?:triton|cpp)_.*?)_\d+$"), r"\1"),
     (re.compile(r"^(## Call CompiledFxGraph) .*"), r"\1"),
+    (re.compile(r"^(Memset) \(.*"), r"\1"),  # "(Device)" in one process is "(Unknown)" in the next
     (re.compile(r"^(Torch-Compiled Region): .*"), r"\1"),
 )
 

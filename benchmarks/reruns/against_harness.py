@@ -17,10 +17,11 @@ from pathlib import Path
 from statistics import median
 
 PROCESSES = 3
+# Where a step waits on the host, more rounds than the usual 30 average over its changes of speed.
 CASES = {
-    "hf_Bert": "--float16 --training --batch-size 16",
+    "hf_Bert": "--float16 --training --batch-size 16 --repeat 60",
     "BERT_pytorch": "--float16 --training --batch-size 128",
-    "nanogpt": "--bfloat16 --inference",
+    "nanogpt": "--bfloat16 --inference --repeat 300",
 }
 
 
@@ -44,7 +45,7 @@ def run_harness(checkout, model, log):
 def run_logscan(log):
     command = ["logscan", "reproduce", log, "--metric", "speedup", "--replicates", str(PROCESSES)]
     result = subprocess.check_output([*command, "--store", log.with_suffix(".store"), "--format", "json"])
-    log.with_suffix(".json").write_bytes(result)
+    log.with_suffix(".rerun.json").write_bytes(result)
     return [[r["speedup"], r["compiled_ms"], r["gpu_peak_mem_gb"]] for r in json.loads(result)["replicates"]]
 
 

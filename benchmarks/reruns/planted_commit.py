@@ -1,4 +1,4 @@
-"""Bisects a synthetic repository of eight commits, of which the sixth adds layers to `stack`.
+"""Bisects a synthetic repository of eight commits, of which the sixth triples the layers of `stack`.
 
 python planted_commit.py [OPTION...]    # options of `logscan bisect`
 """
@@ -24,7 +24,7 @@ def make_repository(folder):
     shutil.copy(Path(__file__).with_name("logscan.toml"), folder)
     source = Path(__file__).with_name("small_models.py").read_text()
     for n in range(COMMITS):
-        layers = 30 if n >= CULPRIT else 20
+        layers = 60 if n >= CULPRIT else 20
         Path(folder, "small_models.py").write_text(source.replace('"LAYERS", 20', f'"LAYERS", {layers}'))
         git("add", ".")
         git("commit", "-q", "--allow-empty", "-m", f"Change {n}")

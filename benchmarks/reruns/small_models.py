@@ -6,12 +6,13 @@ import torch
 from torch import nn
 
 
-def stack(batch_size=4096):
+def stack(batch_size=4096, device="cpu"):
     """Twenty equal layers. LAYERS=21 plants 5% more work."""
     layers = (
-        nn.Sequential(nn.Linear(2048, 2048), nn.Tanh()) for _ in range(int(os.environ.get("LAYERS", 20)))
+        nn.Sequential(nn.Linear(2048, 2048, device=device), nn.Tanh())
+        for _ in range(int(os.environ.get("LAYERS", 20)))
     )
-    return nn.Sequential(*layers), torch.randn(batch_size, 2048)
+    return nn.Sequential(*layers), torch.randn(batch_size, 2048, device=device)
 
 
 class Towers(nn.Module):
