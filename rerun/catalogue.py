@@ -107,7 +107,12 @@ MODELS = {
 }
 
 # The models that have been run beside the real harness, and how. docs/reproduce.md has the figures.
-COMPARED_WITH_HARNESS: dict[str, str] = {}
+COMPARED_WITH_HARNESS = {
+    "hf_Bert": "timed in float16 training on an H200",
+    "BERT_pytorch": "timed in float16 training on an H200",
+    "nanogpt": "timed in bfloat16 inference on an H200",
+    "DistillGPT2": "its traced graphs on the CPU, and no timings",
+}
 
 # TorchBench's other models, which need code, data or weights of their own.
 HARNESS_ONLY = frozenset(
