@@ -11,10 +11,10 @@ import argparse
 import numpy as np
 import polars as pl
 
-from logscan.analysis.gates.check import check_runs
 from logscan.analysis.gates.comparison import Side, compare_sides
+from logscan.analysis.gates.prediction import predict
 from logscan.analysis.gates.thresholds import advise
-from logscan.records import POINTS, Job, JobResults, Series, SeriesKey
+from logscan.records import POINTS, Series, SeriesKey
 
 MODELS = 50
 NOISES = {
@@ -58,16 +58,11 @@ def threshold_rates(rng, draw, histories):
 
 def check_rates(rng, draw, histories):
     """The share of healthy jobs that fail at 1% asked, and of those with one model 5%, 10% and 25% worse."""
-    fresh = 100 + draw(rng, (MODELS, 2000))
     rates = []
     for _ in range(histories):
-        history = [series(row, f"{n:02}") for n, row in enumerate(draw(rng, (MODELS, 30)))]
-        run = [series(np.zeros(1), one.key.model, first_job=30) for one in history]
-        results = sorted(
-            check_runs([JobResults(Job(job_id="30"), [])], run, history, 0.01), key=lambda r: r.model
-        )
-        limits = np.array([[result.limit] for result in results])
-        caught = (np.mean(fresh + size > limits) for size in (5, 10, 25))
+        past, fresh = np.split(np.log(100 + draw(rng, (MODELS, 30 + 320))), [30], axis=1)
+        limits = predict(past, np.indices(past.shape)[1], fresh).limits(0.01)
+        caught = (np.mean(fresh + np.log(size) > limits) for size in (1.05, 1.1, 1.25))
         rates.append([np.mean((fresh > limits).any(axis=0)), *caught])
     return np.mean(rates, axis=0)
 
