@@ -13,11 +13,11 @@ _NAME_WIDTH = 64
 
 def profile_blocks(profile: Profile) -> Iterator[Block]:
     kernels, noun = profile.kernels, "kernel" if profile.device == "cuda" else "operator"
-    what = f"One profiled process{{}}, for each {profile.step} step."
+    what = f"Profile of one {profile.step} step."
     total = amount(sum(k.ms for k in kernels), "ms", 4)
     if kernels[0].baseline_ms is None:
         shown = kernels[: 2 * _ROWS]
-        yield Paragraph(f"{what.format('')} The {noun}s that take longest:")
+        yield Paragraph(f"{what} The {noun}s that take longest:")
         yield Table(
             [noun, "calls", "time"], [[_short(k.name), number(k.calls), amount(k.ms, "ms", 3)] for k in shown]
         )
@@ -27,7 +27,7 @@ def profile_blocks(profile: Profile) -> Iterator[Block]:
         order = (
             f"{count(len(counted), noun)} changed in number of calls" if counted else "No call count changed"
         )
-        yield Paragraph(f"{what.format(' a side')} {order}. Times from one process are noisy.")
+        yield Paragraph(f"{what} {order}. Times are from one process a side, so they are noisy.")
         yield Table([noun, "calls", "time", "change"], list(map(_changed, shown)))
         total = f"{amount(sum(k.baseline_ms or 0 for k in kernels), 'ms', 4)} to {total}"
     yield Facts([(f"all {noun}s", total + _rest(kernels, shown)), ("trace", profile.trace)])

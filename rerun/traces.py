@@ -4,12 +4,14 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 Event = dict[str, Any]
 
 _ON_GPU = ("kernel", "gpu_memcpy", "gpu_memset")
 _LAUNCHES = ("cuda_runtime", "cuda_driver", "runtime")
+_GAP_US = 0.002  # Perfetto rounds to nanoseconds
 # Inductor numbers its kernels and hashes its graphs, so one more kernel would rename all that follow.
 _SERIALS = (
     (re.compile(r"^(?:graph_\d+_)?((?:triton|cpp)_.*?)_\d+$"), r"\1"),
@@ -90,7 +92,7 @@ def side_by_side(traces: Mapping[str, Sequence[Event]]) -> list[Event]:
     pids: dict[tuple[str, Any], int] = {}
     flows: dict[tuple[str, Any], int] = {}
     for side, events in traces.items():
-        timed = [e for e in events if e.get("ph") != "M" and isinstance(e.get("pid"), int)]
+        timed = [e for e in events if e.get("ph") != "M" and isinstance(e.get("pid"), int) and e["pid"] >= 0]
         start = min((e["ts"] for e in timed), default=0)
         on_gpu = {e["pid"] for e in _of_kind(timed, *_ON_GPU)}
         for pid in dict.fromkeys(e["pid"] for e in timed):
@@ -107,4 +109,15 @@ def side_by_side(traces: Mapping[str, Sequence[Event]]) -> list[Event]:
                 if "id" in event:  # an arrow from a launch to its kernel
                     moved["id"] = flows.setdefault((side, event["id"]), len(flows) + 1)
                 merged.append(moved)
+    _end_overlaps(_of_kind(merged, *_ON_GPU))
     return merged
+
+
+def _end_overlaps(kernels: Sequence[Event]) -> None:
+    """A kernel often ends a few nanoseconds after the next one starts, and Perfetto would drop that one."""
+    ordered = sorted(kernels, key=lambda e: (e["pid"], str(e["tid"]), e["ts"]))
+    for first, second in pairwise(ordered):
+        room = round(second["ts"] - first["ts"] - _GAP_US, 3)
+        if (first["pid"], first["tid"]) == (second["pid"], second["tid"]) and first["dur"] > room:
+            first["args"] = {**first.get("args", {}), "whole duration (us)": first["dur"]}
+            first["dur"] = max(room, 0)

@@ -1,6 +1,8 @@
 """The built-in models and their step, in this process and shrunk to suit the CPU."""
 
+import sys
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -66,3 +68,18 @@ def test_the_accuracy_check_of_a_built_in_model_catches_a_wrong_compiler(mode, e
     factory = measuring.load(request)
     request["plan"]["backend"] = lambda graph, _: lambda *inputs: [t * error for t in graph(*inputs)]
     assert measuring.measure(factory, request)["values"]["accuracy"] == status
+
+
+@pytest.mark.parametrize(
+    ("model", "library"), [("resnet18", "torchvision"), ("timm_vision_transformer", "timm")]
+)
+def test_an_image_classifier_is_timed_with_cudnns_autotuner_on(model, library, monkeypatch):
+    def create(name="resnet18"):
+        return torch.nn.Conv2d(3, 1, 224)
+
+    stand_in = SimpleNamespace(models=SimpleNamespace(resnet18=create), create_model=create)
+    monkeypatch.setitem(sys.modules, library, stand_in)
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
+    request = request_for(model, backend="none", rounds=1)
+    assert measuring.measure(measuring.load(request), request)["values"]["eager_ms"] > 0
+    assert torch.backends.cudnn.benchmark

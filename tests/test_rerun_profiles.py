@@ -111,3 +111,12 @@ def test_merged_traces_start_together_and_share_no_process_or_arrow():
     )
     assert [e["args"]["name"] for e in merged if e["ph"] == "M"] == ["a CPU", "a GPU", "b CPU", "b GPU"]
     assert [(e["pid"], e["id"], e["ts"]) for e in merged if "id" in e] == [(1, 1, 0), (3, 2, 0)]
+
+
+def test_kernels_that_overlap_on_a_stream_are_cut_short_for_perfetto():
+    kernels = [
+        span("kernel", "k", start, 10, pid=0, tid=stream) for start, stream in ((0, 7), (8, 7), (9, 8))
+    ]
+    first, second, other_stream = (e for e in side_by_side({"a": kernels}) if e["ph"] == "X")
+    assert 7.9 < first["dur"] < 8
+    assert (second["dur"], other_stream["dur"], kernels[0]["dur"]) == (10, 10, 10)
