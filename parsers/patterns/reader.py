@@ -16,7 +16,7 @@ from ..results import ParsedJob
 from ..scan import Scan
 from .compiled import PatternSet, RunawayPatternError, column_of
 from .overlap import drop_doubles
-from .rows import Context, frame_of, row_of_json, rows_of
+from .rows import ContextStates, frame_of, row_of_json, rows_of
 
 if TYPE_CHECKING:
     import regex
@@ -109,7 +109,7 @@ class PatternReader:
             own.rows += made.rows
             own.frames += made.frames
 
-    def _context(self, pattern: Pattern) -> Context:
+    def _context(self, pattern: Pattern) -> ContextStates:
         """After each line that a context regex matches, the groups of each one's latest match."""
         sources = [w for w, (owner, _) in self._patterns.wanted.items() if owner is pattern and not w.groups]
         events = [(line.number, groups) for w in sources for line, groups in self._matches_of(w).rows]
@@ -117,4 +117,4 @@ class PatternReader:
         states = {0: state}
         for number, groups in sorted(events, key=lambda event: event[0]):
             state = states[number] = state | groups
-        return Context(list(states), list(states.values()))
+        return ContextStates(list(states), list(states.values()))

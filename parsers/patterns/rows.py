@@ -31,12 +31,12 @@ _LONE_NUMBER = re.compile(r"(?<![^\s=:(])[0-9][0-9.,]*[0-9](?![^\s)%])")
 _HINT_LINES = _WARNINGS = 1000
 
 
-class Context(NamedTuple):
+class ContextStates(NamedTuple):
     lines: list[int]  # ascending, from 0
     groups: list[dict[str, str | None]]  # by column, from each of those lines on
 
 
-def rows_of(pattern: Pattern, matches: Matches, context: Context, scan: Scan) -> Iterator[Measurement]:
+def rows_of(pattern: Pattern, matches: Matches, context: ContextStates, scan: Scan) -> Iterator[Measurement]:
     found = []
     for line, own in matches.rows:
         earlier = context.groups[bisect_right(context.lines, line.number) - 1]
@@ -103,7 +103,7 @@ def _row(pattern: Pattern, groups: dict[str, str], result: float | str, line: Li
     return row
 
 
-def frame_of(pattern: Pattern, matches: Matches, context: Context, scan: Scan) -> pl.DataFrame:
+def frame_of(pattern: Pattern, matches: Matches, context: ContextStates, scan: Scan) -> pl.DataFrame:
     lines = _with_fields(pattern, matches.frame(), context)
     groups = {name[1:-1]: pl.col(name) for name in lines.columns if name.startswith("<")}
     nothing = pl.lit(None, pl.String)
@@ -134,7 +134,7 @@ def frame_of(pattern: Pattern, matches: Matches, context: Context, scan: Scan) -
     return completed(rows, None)
 
 
-def _with_fields(pattern: Pattern, lines: pl.DataFrame, context: Context) -> pl.DataFrame:
+def _with_fields(pattern: Pattern, lines: pl.DataFrame, context: ContextStates) -> pl.DataFrame:
     """Adds the context's groups, `model`, `metric` and the value's `cell`. An empty group becomes null."""
 
     def stated(column: pl.Expr) -> pl.Expr:
