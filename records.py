@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -172,10 +173,9 @@ class SeriesKey(NamedTuple):
     def of(cls, job: Job, measurement: Measurement) -> "SeriesKey":
         return cls(*(getattr(job if name in SOURCE_FIELDS else measurement, name) for name in cls._fields))
 
-    def order(self) -> list[str]:
+    def order(self) -> tuple[str, str, list[str]]:
         """A sort key, in which numbers count upward."""
-        stated = ("" if v is None else f"{v:020}" if isinstance(v, int) else f" {v}" for v in self[:-1])
-        return [*stated, self.params.order()]
+        return self.model, self.metric, _settings_order(self[2:-1], self.params)
 
     def fits(self, other: "SeriesKey") -> bool:
         """Whether the two agree in every field that both state."""
@@ -191,6 +191,12 @@ class SeriesKey(NamedTuple):
 POSITION = "position"
 SOURCE_FIELDS = SeriesKey._fields[3:6]
 VARIANT_FIELDS = SeriesKey._fields[8:-1]
+
+
+@lru_cache(maxsize=4096)
+def _settings_order(settings: tuple[object, ...], params: Params) -> list[str]:
+    stated = ("" if v is None else f"{v:020}" if isinstance(v, int) else f" {v}" for v in settings)
+    return [*stated, params.order()]
 
 
 def _in_words(name: str, value: object) -> str:

@@ -17,10 +17,9 @@ def in_common_units(rows: pl.DataFrame, config: Config, like: Sequence[SeriesKey
 
     So it stays the same as runs are added, and thresholds keep their meaning.
     """
-    units = (
-        set(rows["unit"].unique()) | {key.unit for key in like} | {m.unit for m in config.metrics.values()}
-    )
-    if len({dimension_of(unit) for unit in units}) == len(units):
+    units = {*rows.select("metric", "unit").unique().rows(), *((key.metric, key.unit) for key in like)}
+    units |= {(name, told.unit) for name, told in config.metrics.items()}
+    if len({(metric, dimension_of(unit)) for metric, unit in units}) == len(units):
         return rows
     chosen = {(k.model, k.metric, _unplaced(k.params), dimension_of(k.unit)): k.unit for k in like}
     printed = rows.group_by(_NAME).agg(pl.min("when", "job")).sort("when", "job", "unit", nulls_last=True)

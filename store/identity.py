@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import combinations
 from operator import itemgetter
 from typing import Literal, NamedTuple
@@ -106,12 +107,17 @@ def _extends(fuller: SeriesKey, key: SeriesKey) -> bool:
     return all(a is not None or b is None for a, b in zip(fuller, key, strict=True))
 
 
+@lru_cache(maxsize=4096)
+def _stated(settings: tuple[object, ...]) -> frozenset[int]:
+    """The positions in a key of the model, the metric and those of these fields that are stated."""
+    return frozenset({0, 1} | {n for n, value in enumerate(settings, 2) if value is not None})
+
+
 def _fitting(keys: Iterable[SeriesKey]) -> dict[SeriesKey, set[SeriesKey]]:
     """The keys that each key fits. Those that state the same fields cannot, so they are never compared."""
     by_stated: dict[tuple[object, ...], dict[frozenset[int], list[SeriesKey]]] = defaultdict(dict)
     for key in keys:
-        stated = frozenset(n for n, value in enumerate(key) if value is not None)
-        by_stated[key.model, key.metric, key.params].setdefault(stated, []).append(key)
+        by_stated[key.model, key.metric, key.params].setdefault(_stated(key[2:-1]), []).append(key)
     fitting: dict[SeriesKey, set[SeriesKey]] = defaultdict(set)
     for groups in by_stated.values():
         for ours, theirs in combinations(groups, 2):

@@ -9,6 +9,7 @@ import polars as pl
 from ..config import Config
 from ..errors import LogscanError
 from ..metrics import Direction
+from ..params import Params
 from ..records import POINTS, POSITION, Acceptance, Series, SeriesKey
 from ..times import parse_span
 from . import conditions
@@ -90,8 +91,8 @@ def _numbered(
     rows: pl.DataFrame, duplicates: pl.DataFrame | None
 ) -> tuple[Assignment, list[SeriesKey], list[Direction | None], pl.DataFrame]:
     """Each series' key and direction, and the rows with their number in those lists as `series`."""
-    distinct = rows.unique("key", keep="first").select("key", "direction", *SeriesKey._fields).to_dicts()
-    stated = [(SeriesKey.from_row(row), row["key"], row["direction"]) for row in distinct]
+    distinct = rows.unique("key", keep="first").select("key", "direction", *SeriesKey._fields).rows()
+    stated = [(SeriesKey._make((*row[2:-1], Params.from_json(row[-1]))), row[0], row[1]) for row in distinct]
     hashes = {key: hashed for key, hashed, _ in stated}
     overruled = rows.clear() if duplicates is None else duplicates.with_columns(_KEY)
     assigned = assign_series(hashes, StoredEvidence(hashes, rows, overruled))
@@ -164,13 +165,24 @@ def _selected(
 def _in_commit_order(points: pl.DataFrame, jobs: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
     # Where times tie or are missing, job ids count upward, and files were given in order.
     number = pl.col("job_id").cast(pl.UInt64, strict=False)
-    clocks = jobs.select("commit", "stored_at", number=number, job_time="time")
+    clocks = jobs.select("commit", "run_time", "stored_at", number=number, job_time="time")
     clocks = clocks.join(commits, on="commit", how="left", maintain_order="left").drop("commit")
-    points = points.hstack(clocks[points["job"]]).with_columns(
-        pl.coalesce("place", "when"), logged=pl.coalesce("time", "job_time"), time="when"
-    )
-    order = "series", "place", "first_run", "time", "logged", "number", "stored_at", "line", "job"
-    points = points.sort(order, nulls_last=True)
+    # Sorting by one number is several times faster, and will do where each job's run has a time of its own.
+    if clocks["run_time"].drop_nulls().n_unique() == clocks.height:
+        turns = clocks.select(
+            pl.arg_sort_by(
+                pl.coalesce("place", "run_time"), "first_run", "run_time", nulls_last=True
+            ).arg_sort()
+        )
+        order = (
+            points["series"].cast(pl.UInt64) * 2**32 + turns.to_series().gather(points["job"])
+        ).arg_sort()
+    else:
+        keys = points.select("series", "when", "time", "line", "job").hstack(clocks[points["job"]])
+        times = pl.coalesce("place", "when"), "first_run", "when", pl.coalesce("time", "job_time")
+        by = "series", *times, "number", "stored_at", "line", "job"
+        order = keys.select(pl.arg_sort_by(by, nulls_last=True)).to_series()
+    points = points.with_columns(time="when")[order]
     return points.hstack(jobs.select(name for name in POINTS if name not in _OF_MEASUREMENT)[points["job"]])
 
 
