@@ -1,38 +1,36 @@
 """`report`: the stored history as one offline page."""
 
 import logging
+import os
 import shlex
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from ..analysis.failures import with_implied_passes
-from ..analysis.stats import describe, most_informative_first
-from ..analysis.variants import join_replaced_variants, labels
-from ..records import Progress, Series, no_progress
-from ..reports.html.charted import Charted
-from ..reports.html.contents import write_report
+from ..records import Progress, no_progress
+from ..reports.html.contents import Background, write_report
 from ..reports.html.gaps import Gaps
-from ..reports.html.judged import Judged, read_judged
-from ..reports.html.thresholds import threshold_of
 from ..rerun.settings import as_flags
 from ..store.conditions import OF_JOBS, rows_meet
 from ..store.durable import replacing
-from ..store.history import NothingFoundError
-from ..store.reruns import load_reruns
+from ..store.history import History
+from ..store.points import Selection
+from ..store.stored_job import file_name
 from . import inventory
+from .report_series import charted_series
 from .rerun_command import rerun_command
-from .selection import with_parts
-from .stats import check_threshold, gated_metric
+from .stats import check_threshold
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
+
+_NO_JOBS = pl.DataFrame(schema=inventory.LISTED_JOBS)
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,8 @@ def report(
     last: int | None = None,
     threshold: float | None = None,
     where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
     store: PathLike | None = None,
     config: PathLike | None = None,
     progress: Progress = no_progress,
@@ -61,69 +61,46 @@ def report(
     """Writes one self-contained HTML page: what needs attention, and a chart of each series. "-" is stdout.
 
     `threshold` is drawn on the metric that it is meant for, and the advised threshold on the others.
+    Runs before `since` are analysed but not shown. Runs after `until` are not read.
     """
     check_threshold(threshold)
+    selection = Selection.of(where, last, since, until)
     ws = Workspace(store, config)
     history = ws.history()
-    if not history.models():
-        raise NothingFoundError(history.why_nothing())
-    gated = None
-    if threshold is not None:
-        gated = gated_metric(
-            sorted(history.series(model, metric=metric, last=last, where=where), key=most_informative_first),
-            threshold,
-        )
-    reruns = _reruns_by_model(ws)
-
     command = partial(rerun_command, ws, job="JOB", where=where, store=store, config=config)
+    charted = charted_series(ws, history, model, metric, selection, threshold, command, progress)
+    if not history.models():
+        log.warning("the report has no series: %s", history.why_nothing())
+        charted = iter(())
 
-    def charted() -> Iterator[Charted]:
-        done = 0
-        models = history.by_model(model, metric=with_parts(metric), last=last, where=where, detail=True)
-        for variants in models:
-            newest = {one.key: one for one in variants}
-            joined = join_replaced_variants(_with_commands(with_implied_passes(variants), command))
-            named = zip(joined, labels(joined), strict=True)
-            for series, label in sorted(named, key=lambda pair: most_informative_first(pair[0])):
-                if metric in (None, series.key.metric):
-                    given = threshold if series.key.metric == gated else None
-                    # The page makes each point's command itself.
-                    stats = describe(series, lambda job_id: "", threshold=given, siblings=joined)
-                    gate = threshold_of(stats, newest[series.key])
-                    yield Charted(series, label, stats, gate, reruns[series.key.model])
-                    progress("Charting", done := done + 1, None)
-        if not done:
-            raise NothingFoundError(history.why_nothing(model, metric, where))
-
-    jobs = inventory.list(jobs=True, store=store, config=config)
-    jobs = jobs.filter(rows_meet(jobs, {name: v for name, v in (where or {}).items() if name in OF_JOBS}))
-    gaps = Gaps(jobs, narrowed=bool(model or metric or where), recent=last is not None)
-    scope = [model] if model else []
-    scope += as_flags({"metric": metric, "last": last, "threshold": threshold})
-    scope += [word for pair in (where or {}).items() for word in ("--where", "=".join(pair))]
+    files = _file_names(ws, history)
+    jobs = inventory.list(jobs=True, until=until, store=store, config=config) if files.height else _NO_JOBS
+    jobs = jobs.filter(rows_meet(jobs, {name: v for name, v in selection.where.items() if name in OF_JOBS}))
+    jobs = jobs.join(files, on="job_id", how="left", maintain_order="left")
+    narrowed = bool(history.models() and (model or metric or where))
+    gaps = Gaps(jobs, selection.since, narrowed=narrowed, recent=bool(last and history.models()))
+    shared = as_flags({"metric": metric})
+    shared += [word for pair in selection.where.items() for word in ("--where", "=".join(pair))]
+    span = {"since": since and str(since), "until": until and str(until)}
+    scope = [*filter(None, [model]), *shared, *as_flags({"last": last, "threshold": threshold, **span})]
+    shared += as_flags({"store": store and os.fspath(store), "config": config and os.fspath(config)})
+    background = Background(shlex.join(scope), shlex.join(shared), history.commits, files, gaps)
     path = Path(output).expanduser()
     with nullcontext(sys.stdout.buffer) if str(output) == "-" else replacing(path) as file:
-        tally = write_report(file, charted(), gaps, shlex.join(scope))
+        tally = write_report(file, charted, background)
         file.flush()
     return Report(path, *tally)
 
 
-def _with_commands(variants: Sequence[Series], command: Callable[..., str]) -> list[Series]:
-    """Each point gains its own variant's `reproduce` command, for the job JOB, and keeps it when joined."""
-
-    def column(one: Series) -> pl.Series:
-        text = command(one.key, siblings=variants)
-        return pl.Series("reproduce", [text]).new_from_index(0, one.points.height)
-
-    return [replace(one, points=one.points.hstack([column(one)])) for one in variants]
-
-
-def _reruns_by_model(ws: Workspace) -> Mapping[str, list[Judged]]:
-    found = defaultdict(list)
-    for record in load_reruns(ws.store):
-        if record.get("job_id") and record.get("ci"):
-            try:
-                found[record["model"]].append(read_judged(record))
-            except (KeyError, TypeError):
-                log.warning("the record of the re-run %s is damaged, so it is left out.", record.get("id"))
-    return found
+def _file_names(ws: Workspace, history: History) -> pl.DataFrame:
+    """For each job_id, the names under which its `files` were imported. A fetched log has none."""
+    entries = history.entries()
+    copies = entries.filter(pl.col("origin") != "fetched").select("digest", "receipt").unique()
+    paths = pl.Series("files", [file_name(ws.store, *copy) for copy in copies.rows()], pl.String)
+    # The page is shared, so it keeps only the last folder of a path.
+    names = paths.str.extract(r"((?:[^/\\]+[/\\])?[^/\\]*)$")
+    named = entries.join(
+        copies.with_columns(names), on=["digest", "receipt"], how="left", maintain_order="left"
+    )
+    joined = pl.col("files").drop_nulls().unique(maintain_order=True).str.join(", ")
+    return named.group_by("job_id").agg(joined.replace("", None))

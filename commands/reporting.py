@@ -9,7 +9,9 @@ from .options import (
     LastOption,
     MetricOption,
     OptionalModelArgument,
+    SinceOption,
     StoreOption,
+    UntilOption,
     WhereOption,
     read_pairs,
 )
@@ -33,16 +35,20 @@ def report(
         ),
     ] = None,
     where: WhereOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Write the history as one HTML page that opens offline.
 
-    It opens on regressions, flaky series and gaps in the data, and has a chart of every series.
+    It opens on regressions, flaky series and gaps in the data. It draws series alone, together, as a heat
+    map or against a param, and compares two commits.
 
     \b
     Example:
       logscan report -o report.html
+      logscan report --since 30d -o report.html
       logscan report hf_Bert --metric speedup --threshold 1.2 -o hf_Bert.html
     """
     from ..api import reporting
@@ -56,6 +62,8 @@ def report(
             last=last,
             threshold=threshold,
             where=read_pairs(where),
+            since=since,
+            until=until,
             store=store,
             config=config,
             progress=progress,

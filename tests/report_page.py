@@ -34,18 +34,53 @@ def opened(browser, path, *, width=1280, **options):
     page.on("request", lambda request: request.url.split("#")[0] == url or trouble.append(request.url))
     try:
         page.goto(url)
+        page.locator("footer").wait_for()
         yield page
     finally:
         page.close()
         assert trouble == []
 
 
+def settled(page):
+    """What the page shows, once that is what its address names."""
+    return page.evaluate(
+        """async () => {
+            const named = () => String(new URLSearchParams(location.hash.slice(1)));
+            const screen = document.getElementById("screen");
+            while (screen.ariaBusy !== "false" || String(view) !== named()) {
+                await new Promise((done) => setTimeout(done, 10));
+            }
+            const inputs = [...document.querySelectorAll("#toolbar input")].map((input) => input.value);
+            const drawn = [...screen.querySelectorAll("path")].map((path) => path.getAttribute("d"));
+            return [location.hash, screen.textContent, inputs, drawn];
+        }"""
+    )
+
+
+def visit(page, address):
+    page.evaluate("hash => go(hash)", address)
+
+
 def open_series(page, words):
-    if page.locator("#series").is_visible():
-        page.keyboard.press("Escape")
     page.get_by_label("Search series").fill(words)
     page.keyboard.press("Enter")
-    page.locator("#series:visible .chart:focus").wait_for()
+    page.locator("#points:focus").wait_for()
+
+
+def drag(page, chart, start, end):
+    """Between two shares of the chart's width."""
+    chart.scroll_into_view_if_needed()
+    box = chart.bounding_box()
+    page.mouse.move(box["x"] + start * box["width"], box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + end * box["width"], box["y"] + 50)
+    page.mouse.up()
+    page.mouse.move(0, 0)
+
+
+def names(locator):
+    """The model of each series that is listed."""
+    return [text.split()[0] for text in locator.locator("a.item:not(.event)").all_inner_texts()]
 
 
 def part(page, title):

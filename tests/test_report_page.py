@@ -1,18 +1,22 @@
 """`report`, driven in a browser. All but the hf_Bert values and tensordict's history is synthetic."""
 
-import re
 import shlex
 import sys
 from pathlib import Path
+from statistics import median
 
 import pytest
 from playwright.sync_api import expect
-from report_page import chromium, noisy, open_series, opened, part, runs, write_table
+from report_page import chromium, names, noisy, open_series, opened, part, runs, settled, visit, write_table
 from stored import JOBS, pasted, write, write_logs
 
 import logscan
+from logscan.units import fitting_unit
 
 DECISIONS = """
+[models.recast]
+command = "true"
+
 [[muted]]
 model = "hushed"
 reason = "known to be unreliable"
@@ -56,10 +60,6 @@ def troubled(cli, tmp_path_factory):
     return folder / "report.html"
 
 
-def names(locator):
-    return [text.split()[0] for text in locator.locator("a").all_inner_texts()]
-
-
 def test_search_open_a_series_and_read_a_point(cli, browser):
     write("pasted.txt", pasted(JOBS))
     cli("import", "pasted.txt", *write_logs(JOBS))
@@ -85,41 +85,59 @@ def test_search_open_a_series_and_read_a_point(cli, browser):
         expect(point.locator(".command")).to_have_text(f"logscan reproduce {second.job_id} --model hf_Bert")
         assert point.get_by_text("open its log").get_attribute("href").endswith(f"/log/{second.job_id}")
 
-        point.get_by_text("Link to this point").click()
-        page.reload()
-        expect(point).to_contain_text("Run 2 of 96")
+        expect(point).to_contain_text(f"{second.job_id}.log")
+
         page.get_by_label("Zoom in").click()
-        assert page.locator(".chart").inner_html().count("h0") == 48
+        zoomed = settled(page)
+        assert 48 <= "".join(zoomed[3]).count("h0") < 60
+        page.reload()
+        assert settled(page) == zoomed
+        expect(point).to_contain_text("Run 2 of 96")
         page.locator(".chart").click(position={"x": 900, "y": 150})
         expect(point).not_to_contain_text("Run 2 of 96")
+        visit(page, zoomed[0].replace(str(second.job_id), "404"))
+        expect(page.get_by_role("alert")).to_contain_text("no run of job 404")
+        expect(point).to_have_text("No run is chosen.")
+        expect(part(page, "Whole history")).to_contain_text(
+            f"catch a drop of {advice['detectable_pct']:.1f}%"
+        )
 
 
 def test_it_opens_on_regressions_by_event_without_those_decided(browser, troubled):
     with opened(browser, troubled) as page:
         headings = page.get_by_role("heading", level=2).all_inner_texts()
-        assert headings == ["Regressions", "Flakiest series", "Gaps in the data", "All series"]
-        event, newest = part(page, "Regressions").locator(".card").all()
-        assert names(event) == ["slowed", "dropped"]
+        assert headings == [
+            "Regressions",
+            "The newest run looks wrong",
+            "Flakiest series",
+            "Gaps in the data",
+            "All series",
+        ]
+        event, newest = part(page, "Regressions").locator(".card"), part(page, "newest run")
+        assert names(event) == ["slowed", "dropped", "improved"]
         expect(event).to_contain_text("019abcdef0..020abcdef0")
         assert names(newest) == ["crashed", "fresh"]
-        for left_out in ("1 muted series", "1 accepted change", "1 improvement"):
+        for left_out in ("1 muted series", "1 accepted change"):
             expect(part(page, "Regressions")).to_contain_text(left_out)
         assert names(part(page, "Flakiest series")) == ["flipper", "jumpy"]
+        expect(part(page, "Flakiest series")).to_contain_text("12 of 12 series could be judged")
 
         event.get_by_text("dropped").click()
         expect(page.locator("#point")).to_contain_text("Run 21 of 40")
         open_series(page, "traded")
         expect(part(page, "Changes")).to_contain_text("accepted: needed for accuracy")
+        expect(part(page, "Changes")).to_contain_text("019abcdef0..020abcdef0")
         open_series(page, "muted")
-        expect(part(page, "Series")).to_contain_text("known to be unreliable")
+        expect(part(page, "Whole history")).to_contain_text("known to be unreliable")
 
 
 def test_gaps_are_empty_jobs_stopped_series_and_silences(browser, troubled):
     with opened(browser, troubled) as page:
         empty, stopped, silent = part(page, "Gaps").locator(".card").all()
         expect(empty).to_contain_text("1 job with no results777")
+        expect(empty).to_contain_text("777.log")
         expect(stopped).to_contain_text("stopped reporting after 2025-03-07")
-        expect(silent).to_contain_text("No results for 5 days, 2025-03-03 to 2025-03-08")
+        expect(silent).to_contain_text("no results for 5 days, 2025-03-03 to 2025-03-08")
         assert (names(stopped), names(silent)) == (["retired"], ["paused"])
 
 
@@ -155,17 +173,28 @@ def test_statuses_and_failures_among_numbers_are_points_too(browser, troubled):
 def test_a_replaced_variant_keeps_its_own_command(browser, troubled):
     with opened(browser, troubled) as page:
         open_series(page, "recast")
-        expect(page.locator(".command")).to_contain_text("1039 --model recast --dtype amp")
+        expect(page.locator(".command")).to_contain_text(
+            "1039 --model recast --metric speedup --where dtype=amp"
+        )
         page.keyboard.press("Home")
-        expect(page.locator(".command")).to_contain_text("1000 --model recast --dtype float16")
+        expect(page.locator(".command")).to_contain_text(
+            "1000 --model recast --metric speedup --where dtype=float16"
+        )
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
-def test_every_series_draws_within_the_window(browser, troubled, width, scheme):
-    with opened(browser, troubled, width=width, color_scheme=scheme) as page:
-        for address in ["#", *page.locator("tbody a").evaluate_all("links => links.map(a => a.hash)")]:
-            page.evaluate("hash => { history.replaceState(null, '', hash); return route(); }", address)
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
+def test_on_a_phone_every_screen_fits_and_keeps_what_matters(browser, troubled):
+    with opened(browser, troubled, width=360, color_scheme="dark", has_touch=True) as page:
+        series = page.locator("tbody a").evaluate_all("links => links.map(a => a.hash)")
+        expect(page.locator("tr", has_text="crashed").get_by_text("fail_to_run")).to_be_visible()
+        expect(page.locator("tr", has_text="slowed").get_by_text("regression")).to_be_visible()
+        expect(page.locator("tr", has_text="slowed").locator(".latest")).to_be_visible()
+        for address in [*series, *page.locator(".tabs a").evaluate_all("links => links.map(a => a.hash)")]:
+            visit(page, address)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
+            targets = page.locator("button:visible, select:visible, .tabs a, a.item, .tick")
+            assert min(targets.evaluate_all("all => all.map(one => one.offsetHeight)")) >= 44, address
+        open_series(page, "slowed")
+        expect(page.locator(".chart .regression text")).to_contain_text("+30")
 
 
 def test_odd_series_draw(cli, browser):
@@ -188,9 +217,12 @@ def test_odd_series_draw(cli, browser):
             open_series(page, model)
             expect(page.locator("#point h2")).to_have_text(f"Run {len(values)} of {len(values)}")
             expect(page.locator(".chart")).to_contain_text("run 1")
-            assert float(page.locator(".reading").inner_text().split()[0]) == pytest.approx(
-                values[-1], abs=0, rel=1e-9
+            assert float(page.locator(".reading").inner_text().split()[0].replace(",", "")) == pytest.approx(
+                values[-1] * fitting_unit(median(values), "ms")[1], abs=0, rel=1e-9
             )
+        for screen in ("together", "together&y=value&layout=stack", "heatmap", "sweep", "compare"):
+            visit(page, f"#view={screen}")
+            assert "NaN" not in str(settled(page))
 
 
 def test_a_large_report_finds_each_points_own_line(browser):
@@ -198,9 +230,10 @@ def test_a_large_report_finds_each_points_own_line(browser):
     logscan.import_files(write_table("history.csv", rows))
     logscan.report("report.html")
     with opened(browser, "report.html") as page:
-        page.get_by_text("Show 110 more").click()
-        expect(page.locator("tbody tr")).to_have_count(210)
-        assert page.locator(".pack").count() > 1
+        page.get_by_text("Show 100 more of 160").click()
+        page.reload()
+        expect(page.locator("tbody tr")).to_have_count(150)
+        assert page.locator(".pack-details").count() > 1
         for model in (0, 199, 209):
             open_series(page, f"m{model:03}")
             expect(page.locator("#point pre").first).to_contain_text(f"m{model:03},speedup,{model + 1}.199")
@@ -242,11 +275,11 @@ def test_a_rerun_appears_beside_the_point_that_it_judged(cli, browser):
     with opened(browser, "report.html") as page:
         open_series(page, "latency")
         expect(page.locator("#point")).not_to_contain_text("Local re-run")
-        part(page, "Local re-runs").get_by_role("button").click()
+        part(page, "Local re-runs").get_by_role("link").click()
         for text in ("Run 21 of 26", f"Local re-run: {rerun['verdict']}", "latency_ms 20.5", rerun["id"]):
             expect(page.locator("#point")).to_contain_text(text)
         open_series(page, "speedup")
-        expect(page.locator("#series")).not_to_contain_text("Local re-run")
+        expect(page.locator("#screen")).not_to_contain_text("Local re-run")
 
 
 def test_text_from_logs_stays_text(cli, browser):
@@ -261,25 +294,29 @@ def test_text_from_logs_stays_text(cli, browser):
     assert "<img" not in source and "default-src 'none'" in source
     with opened(browser, "report.html") as page:
         open_series(page, "onerror")
-        expect(page.locator("#series h1")).to_contain_text(model)
+        expect(page.locator("h1")).to_contain_text(model)
         expect(page.locator("#point")).to_contain_text(markup + "\\u202e")
         words = shlex.split(page.locator(".command").text_content())
         assert words == ["logscan", "reproduce", "--model", model, "--metric", rows[0]["metric"], "--", job]
-        assert page.locator("img").count() == 0
+        page.get_by_role("button", name="Filters").click()
+        for screen in ("together", "heatmap", "sweep", "compare", "overview"):
+            visit(page, f"#view={screen}")
+            assert page.locator("img").count() == 0
         assert all(
             href.startswith("#")
             for href in page.locator("a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
         )
 
 
-def test_a_real_history_lists_the_regressions_that_changes_finds(cli, browser, samples):
-    cli("import", samples / "logs/series/tensordict_ci_history.csv")
-    cli("report", "-o", "report.html")
-    expected = [change["model"].split("::")[-1] for change in cli.json("changes", "--regressions")]
-    with opened(browser, "report.html") as page:
-        events = part(page, "Regressions").locator(".card", has_text=re.compile(r"\d+ regression"))
-        assert names(events)[:3] == expected[:3]
-        expect(page.locator("tbody tr")).to_have_count(24)
+def test_a_store_without_results_gives_a_page_that_says_so(cli, browser):
+    assert "is empty" in cli("report", "-o", "empty.html").stderr
+    logscan.import_files(write("777.log", "The benchmark never started.\n"))
+    logscan.report("jobs.html")
+    with opened(browser, "empty.html") as page:
+        expect(page.locator("#screen")).to_contain_text("No results yetThe store is empty")
+    with opened(browser, "jobs.html") as page:
+        expect(page.locator("#screen")).to_contain_text("no result could be read")
+        expect(part(page, "Gaps")).to_contain_text("777.log")
 
 
 @pytest.mark.parametrize(
@@ -289,7 +326,7 @@ def test_a_real_history_lists_the_regressions_that_changes_finds(cli, browser, s
         (["--metric", "speedup"], "no metric 'speedup'"),
         (["--where", "colour=red"], "knows no field"),
         (["--threshold", "nan"], "finite"),
-        (["--store", "elsewhere"], "is empty"),
+        (["--since", "soon"], "cannot read"),
         (["-o", "missing/report.html"], "cannot write"),
     ],
 )

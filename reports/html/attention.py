@@ -1,66 +1,82 @@
 """What the report opens on: regressions by event, newest runs that look wrong, and flaky series."""
 
+import math
 from collections import Counter
 from typing import Any, NamedTuple
 
 from ...analysis.changepoints.changes import Change, kind_of
-from ...analysis.changepoints.events import Event, group_events
+from ...analysis.changepoints.events import CommitPlaces, Event, group_events
 from ...analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
+from ...analysis.changepoints.search import is_decided
 from ...analysis.flakiness import FlakySeries, flakiest_first
 from ...analysis.gates.baseline import accepted_positions
 from ...analysis.stats import SeriesStats
 from ...analysis.verdicts import NOISY_PCT
 from ...metrics import is_counter, is_passing
-from ...records import Series, SeriesKey
-from ..changes import count_kinds, environment_of, location_of, note_on, size_of, time_of
+from ...records import Series
+from ..changes import event_title
 from ..stats import why_suspicious
-from ..wording import count, number, percent
+from ..wording import amount, count, percent
+from .charted import Charted, facts_of_change
 
 
 class Finding(NamedTuple):
-    series: int  # its position in the table of series
+    series: int  # its position in the index
     figure: str
     note: str = ""
-    job: str | None = None  # the point to open
+    harm: float = math.inf  # in percent of the level; a failure is the worst
 
 
 class Attention:
     """Collects the findings of each series that is added, but for muted series and accepted changes."""
 
     def __init__(self) -> None:
-        self.newest: list[Finding] = []
+        self._newest: list[Finding] = []
         self._changes: list[Change] = []
+        self._written: dict[tuple[object, ...], dict[str, Any]] = {}
         self._flaky: list[tuple[tuple[float, ...], Finding]] = []
-        self._positions: dict[SeriesKey, int] = {}
         self._left_out: Counter[tuple[str, str | None]] = Counter()
 
-    def add(self, position: int, series: Series, stats: SeriesStats) -> None:
+    def add(self, position: int, one: Charted, written: list[dict[str, Any]]) -> None:
+        """`written` are its changes as the index has them. `events` tells each of them its event."""
+        stats = one.stats
         if stats.muted is not None:
             self._left_out["muted series", "muted series"] += 1
             return
-        self._positions[stats.series] = position
-        for change in [*stats.changes, *stats.failures]:
-            if change.accepted is not None:
+        for change, entry in zip(one.changes, written, strict=True):
+            if is_decided(change):
                 self._left_out["accepted change", None] += 1
-            elif change.kind == "improvement":
-                self._left_out["improvement", None] += 1
-            elif change.kind == "switch":
-                self._left_out["switch of settings", "switches of settings"] += 1
-            elif change.kind == "change" and is_counter(change.metric):
-                self._left_out["change in a compiler counter", "changes in compiler counters"] += 1
             else:
                 self._changes.append(change)
+                self._written[_identity(change)] = entry
         if stats.n < MIN_POINTS:
             self._left_out["series too short to search", "series too short to search"] += 1
-        if newest := _wrong_newest(position, series, stats):
-            self.newest.append(newest)
+        if one.kept[-1] and (newest := _wrong_newest(position, one.series, stats)):
+            self._newest.append(newest)
         if flaky := _flaky(position, stats):
             ranked = FlakySeries(*stats.series[:2], "", stats.n, stats.verdict, stats.flakiness, stats.series)
             self._flaky.append((flakiest_first(ranked), flaky))
 
-    def events(self) -> list[dict[str, Any]]:
-        """The worst first."""
-        return [self._event(event) for event in group_events(self._changes)]
+    def events(self, places: CommitPlaces) -> list[dict[str, Any]]:
+        """The events of `logscan changes`, the worst first."""
+        events = []
+        seen: Counter[str] = Counter()
+        for event in group_events(self._changes, places):
+            lead = event.lead
+            # Its number changes as runs arrive, so links name it by its commit.
+            name = f"{event.kind}-{lead.commit_after[:10] if lead.commit_after else lead.job_after}"
+            seen[name] += 1
+            for rank, change in enumerate(event.changes):
+                self._written[_identity(change)] |= {
+                    "event": event.number,
+                    "rank": rank,
+                    "lead": change is lead,
+                }
+            events.append({"id": name if seen[name] == 1 else f"{name}-{seen[name]}", **_described(event)})
+        return events
+
+    def newest(self) -> list[Finding]:
+        return sorted(self._newest, key=lambda finding: -finding.harm)
 
     def flakiest(self) -> list[Finding]:
         return [finding for _, finding in sorted(self._flaky)]
@@ -68,24 +84,23 @@ class Attention:
     def left_out(self) -> str:
         return ", ".join(count(n, *nouns) for nouns, n in self._left_out.items())
 
-    def _event(self, event: Event) -> dict[str, Any]:
-        lead, changes = event.lead, event.changes
-        return {
-            "title": count_kinds(changes),
-            "when": lead.time and time_of(lead),
-            "undone": event.reverted,
-            "facts": [fact for fact in (*location_of(lead), *environment_of(lead, changes)) if fact[1]],
-            "findings": [
-                Finding(self._positions[change.series], size_of(change), _levels(change), change.job_after)
-                for change in changes
-            ],
-        }
+
+def _identity(change: Change) -> tuple[object, ...]:
+    return change.series, change.index, change.of_statuses
 
 
-def _levels(change: Change) -> str:
-    if change.of_statuses:
-        return "since undone" * change.reverted
-    return "; ".join(filter(None, [f"{number(change.before)} → {number(change.after)}", note_on(change)]))
+def _described(event: Event) -> dict[str, Any]:
+    lead = event.lead
+    unexplained = (change.kind == "change" and not is_counter(change.metric) for change in event.changes)
+    return {
+        "number": event.number,
+        "kind": event.kind,
+        "urgent": event.kind == "regression" or any(unexplained),
+        "title": event_title(event),
+        "undone": event.reverted,
+        "commits": lead.commit_range,
+        "facts": list(facts_of_change(lead, event.changes)),
+    }
 
 
 def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding | None:
@@ -94,7 +109,7 @@ def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding 
     if last["value"] is None and stats.detail.fit and not is_passing(last["status"]):
         if stats.verdict == "failing":
             return None  # it is listed as a regression
-        return Finding(position, last["status"], "in place of a number", last["job_id"])
+        return Finding(position, last["status"], "in place of a number")
     point = next((point for point in stats.suspicious if point.index == stats.n - 1), None)
     if point is None or any(at >= stats.n - MIN_AT_END for at in accepted_positions(series, series.points)):
         return None
@@ -102,9 +117,10 @@ def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding 
         # A failure that has lasted is listed or accepted as a change, or was always there.
         always = len(stats.suspicious) == stats.n > MIN_AT_END
         lasting = always or (stats.changes and stats.changes[-1].kind == "regression")
-        return None if lasting else Finding(position, str(point.status), job=point.job_id)
+        return None if lasting else Finding(position, str(point.status))
     if point.fails or kind_of(point.deviations or 0, stats.direction) == "regression":
-        return Finding(position, number(point.value), why_suspicious(point, stats), point.job_id)
+        harm = 100 * abs(point.value / point.level - 1) if point.level else math.inf
+        return Finding(position, amount(point.value, stats.unit), why_suspicious(point, stats), harm)
     return None
 
 

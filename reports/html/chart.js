@@ -1,70 +1,75 @@
-// A series' chart, with its histogram along the right edge. Its points answer to pointer and keyboard.
+// One series' chart, with its histogram along the right edge. Its points answer to pointer and keyboard.
 
 const FEWEST_IN_VIEW = 10;
-const NARROWEST = 260;
-const LETTER_WIDTH = 7;
+const CIRCLE = "m-5.5 0a5.5 5.5 0 1 0 11 0a5.5 5.5 0 1 0-11 0";
+const DIAMOND = "m15-5l5 5l-5 5l-5-5z";
 
-const isMarked = (point) => point.suspicious || point.failed || point.change || point.reruns.length > 0;
+const isMarked = (point) => point.why || point.failed || point.change || point.reruns.length > 0;
 
 class Chart {
-  /** `onSelect` is called with each point that is chosen. */
-  constructor(series, onSelect) {
-    this.series = series;
-    this.onSelect = onSelect;
-    const { points } = series;
-    this.hasTimes = points.every((point) => point.time !== null) && points[0].time < points.at(-1).time;
-    this.along = this.hasTimes ? "time" : "run";
-    this.groups = colourGroups(points, colourFields(points)[0]);
-    this.inView = points;
-    this.selected = points.at(-1);
-    this.node = html("div", {
-      class: "chart",
+  /** `points` are those in view. `selected` may be none of them, or undefined. */
+  constructor(series, threshold, points, selected, groups) {
+    Object.assign(this, { series, threshold, points, selected, groups });
+    this.timed = series.timed && view.get("axis") !== "runs" && series.at[0] < series.at.at(-1);
+    const words = selected && [
+      reading(selected.value ?? selected.status, series),
+      runInWords(series, selected.position),
+    ];
+    const attributes = {
+      id: "points",
       tabindex: 0,
       role: "slider",
       "aria-label": "Points, oldest first",
       "aria-valuemin": 1,
-      "aria-valuemax": points.length,
-      onkeydown: (event) => this.press(event),
-      onclick: (event) => this.select(this.nearest(event)),
-      onpointermove: (event) => event.pointerType === "mouse" && this.hover(this.nearest(event)),
-      onpointerleave: () => fill(this.hovered),
-    });
+      "aria-valuemax": series.length,
+      "aria-valuenow": (selected ?? points.at(-1)).position + 1,
+      "aria-valuetext":
+        words && joined([...words, selected.why && "suspicious", selected.change?.kind], ", "),
+    };
+    this.node = chartBox({ ...attributes, onkeydown: (event) => this.press(event) }, (node, width) =>
+      this.draw(width),
+    );
   }
 
   select(point) {
-    this.selected = point;
-    if (this.inView.includes(point)) fill(this.cursor, this.ring(point));
-    else this.zoom(1);
-    const time = point.time !== null && minute(point.time);
-    const words = [this.reading(point), time, point.suspicious && "suspicious", point.change?.kind];
-    this.node.setAttribute("aria-valuenow", point.position + 1);
-    this.node.setAttribute("aria-valuetext", words.filter(Boolean).join(", "));
-    this.onSelect(point);
+    if (point) change({ job: point.job.job_id }, { replace: true });
+  }
+
+  /** The point that the keys start from: the chosen one, else the newest. */
+  get anchor() {
+    return this.points.includes(this.selected) ? this.points.indexOf(this.selected) : this.points.length - 1;
+  }
+
+  move(by) {
+    this.select(this.points[this.anchor + by]);
+  }
+
+  /** A series with times narrows the whole page's dates, and one without them its own runs. */
+  showRuns(first, last) {
+    const { timed, at, length } = this.series;
+    const all = first <= 0 && last >= length - 1;
+    if (!timed) return change({ runs: all ? null : `${first + 1}-${last + 1}` });
+    return change(all ? { from: null, to: null } : datesOf([at[first], at[last]]));
   }
 
   /** Shows `factor` times as many points, around the selected one. */
   zoom(factor) {
-    const { points } = this.series;
-    const n = Math.min(Math.max(Math.ceil(this.inView.length * factor), FEWEST_IN_VIEW), points.length);
-    const first = Math.max(Math.min(this.selected.position - Math.floor(n / 2), points.length - n), 0);
-    this.inView = points.slice(first, first + n);
-    this.draw();
-  }
-
-  move(by) {
-    this.select(this.series.points[this.selected.position + by] ?? this.selected);
+    const { length } = this.series;
+    const shown = this.points.at(-1).position - this.points[0].position + 1;
+    const n = Math.min(Math.max(Math.ceil(shown * factor), FEWEST_IN_VIEW), length);
+    const first = clamp(this.points[this.anchor].position - Math.floor(n / 2), 0, length - n);
+    this.showRuns(first, first + n - 1);
   }
 
   press(event) {
-    const { points } = this.series;
-    const at = this.selected.position;
+    const { points, anchor } = this;
     const action = {
       ArrowLeft: () => this.move(-1),
       ArrowRight: () => this.move(1),
       Home: () => this.select(points[0]),
       End: () => this.select(points.at(-1)),
-      PageUp: () => this.select(points.slice(0, at).findLast(isMarked) ?? this.selected),
-      PageDown: () => this.select(points.slice(at + 1).find(isMarked) ?? this.selected),
+      PageUp: () => this.select(points.slice(0, anchor).findLast(isMarked)),
+      PageDown: () => this.select(points.slice(anchor + 1).find(isMarked)),
       "+": () => this.zoom(1 / 2),
       "=": () => this.zoom(1 / 2),
       "-": () => this.zoom(2),
@@ -75,179 +80,138 @@ class Chart {
     }
   }
 
-  nearest(event) {
-    const box = this.node.getBoundingClientRect();
-    const distance = (point) =>
-      Math.hypot(box.left + this.x(point) - event.clientX, box.top + this.axis.of(point) - event.clientY);
-    return this.inView.reduce((best, point) => (distance(point) < distance(best) ? point : best));
-  }
-
-  reading(point) {
-    return reading(point.value ?? point.status, this.series.unit);
-  }
-
-  /** Halfway between a run and the one before it. */
-  before(at) {
-    return (this.x(this.series.runs[at - 1]) + this.x(this.series.runs[at])) / 2;
-  }
-
-  ring(point) {
-    return svg("circle", { cx: this.x(point), cy: this.axis.of(point), r: 8.5 });
-  }
-
-  hover(point) {
-    const text = [this.reading(point), point.time !== null && minute(point.time), point.runner];
-    const onLeft = this.x(point) < (this.left + this.right) / 2;
-    const place = { x: this.x(point) + (onLeft ? 14 : -14), y: this.axis.of(point) - 10 };
-    const label = svg("text", { ...place, class: onLeft ? "" : "end" }, text.filter(Boolean).join(" · "));
-    fill(this.hovered, this.ring(point), label);
-  }
-
-  draw() {
-    const { series, inView } = this;
-    const width = Math.max(this.node.clientWidth, NARROWEST);
+  draw(width) {
+    const { series, points, timed } = this;
     const narrow = width < 560;
     const height = !series.band ? 200 : narrow ? 290 : 330;
-    [this.top, this.bottom] = [22, height - 26];
-    const measured = inView.filter((point) => Number.isInteger(point.run));
-    const runs = measured.length ? measured : series.runs;
-    this.axis = (series.band ? valueAxis : statusAxis)(series, runs, [this.bottom, this.top]);
-    this.left = 10 + LETTER_WIDTH * Math.max(2, ...this.axis.ticks.map(([, label]) => label.length));
-    this.right = width - (narrow ? 70 : 120);
-    const range = [inView[0][this.along], inView.at(-1)[this.along]];
-    const place = scale(range, [this.left + 12, this.right - 12]);
-    this.x = (point) => place(point[this.along]);
-    this.cursor = svg("g", { class: "cursor" }, this.ring(this.selected));
-    this.hovered = svg("g", { class: "hovered" });
-    const plot = { x: this.left, y: 0, width: this.right - this.left, height: this.bottom };
-    const drawing = svg(
-      "svg",
-      { width, height, "aria-hidden": true },
-      this.drawAxes(range, place),
-      // An inner svg clips what lies beyond the points in view.
-      svg("svg", { ...plot, viewBox: Object.values(plot).join(" ") }, this.drawBand(), this.drawChanges()),
-      this.drawPoints(),
-      this.drawThreshold(),
-      this.drawHistogram(width),
-      this.cursor,
-      this.hovered,
+    const pixels = [height - 26, 22];
+    const axis = series.band
+      ? numbersAxis(series, this.threshold, points, pixels)
+      : statusAxis(series, points, pixels);
+    const range = timed ? scope.span([series]) : [points[0].position + 1, points.at(-1).position + 1];
+    const right = narrow ? width - 4 : width - 120;
+    const plot = new Plot(this.node, { width, height, left: labelsWidth(axis), right, range, timed });
+    const x = (position) => plot.x(timed ? series.at[position] : position + 1);
+    Object.assign(this, { axis, plot, x });
+    const marks = new Map(points.map((point) => [point, { point, x: x(point.position), y: axis.of(point) }]));
+    const chosen = marks.get(this.selected);
+    plot.draw(
+      axis.ticks,
+      [series.band?.length > 0 && this.drawBand(), this.drawChanges()],
+      [
+        this.drawPoints(marks),
+        this.drawThreshold(),
+        !narrow && this.drawHistogram(),
+        chosen && ring(chosen.x, chosen.y),
+      ],
     );
-    fill(this.node, drawing);
-  }
-
-  drawAxes(range, place) {
-    const { left, right, bottom } = this;
-    const most = Math.max((right - left) / 85, 2.5);
-    const ticks =
-      this.along === "time"
-        ? timeTicks(range, most)
-        : numberTicks(range, most, 1).map(([run, label]) => [run, `run ${label}`]);
-    return [
-      this.axis.ticks.map(([y, label]) => [
-        svg("path", { class: "grid", d: `M${left} ${y}H${right}` }),
-        svg("text", { class: "end", x: left - 6, y: y + 4 }, label),
-      ]),
-      svg("path", { class: "axis", d: `M${left} ${bottom}H${right}` }),
-      ticks.map(([value, label]) => [
-        svg("path", { class: "axis", d: `M${place(value)} ${bottom}v5` }),
-        svg("text", { class: "middle", x: place(value), y: bottom + 19 }, label),
-      ]),
-    ];
+    const find = (...place) => {
+      const { point, ...at } = nearest([...marks.values()], ...place);
+      const tip = [
+        reading(point.value ?? point.status, series),
+        runInWords(series, point.position),
+        point.job.runner,
+      ];
+      return { ...at, tip, open: () => this.select(point) };
+    };
+    plot.listen(find, timed ? undefined : ([a, b]) => this.showRuns(Math.floor(a) - 1, Math.ceil(b) - 1));
   }
 
   drawBand() {
-    const { band, runs, changes } = this.series;
-    if (!band) return null;
+    const { band, changes } = this.series;
     // A step is upright, halfway between the runs on its two sides.
-    const steps = new Set(changes.filter((change) => change.shape === "step").map((change) => change.index));
-    const places = (at) => [
-      ...(steps.has(at) ? [this.before(at)] : []),
-      this.x(runs[at]),
-      ...(steps.has(at + 1) ? [this.before(at + 1)] : []),
+    const steps = new Set(
+      changes.filter((one) => one.shape === "step" && !one.ofStatuses).map((one) => one.at),
+    );
+    const places = (at, next) => [
+      ...(steps.has(at) ? [justBefore(this.x, at)] : []),
+      this.x(at),
+      ...(steps.has(next) ? [justBefore(this.x, next)] : []),
     ];
     const edge = (side) =>
-      band.flatMap(([at, level, half]) => places(at).map((x) => `${x},${this.axis.y(level + side * half)}`));
+      band.flatMap(([at, level, half], n) =>
+        places(at, band[n + 1]?.[0]).map((x) =>
+          xy(x, clamp(this.axis.y(level + side * half), -1e4, this.plot.bottom)),
+        ),
+      );
     return [
       svg("polygon", { class: "band", points: [...edge(1), ...edge(-1).reverse()].join(" ") }),
       svg("polyline", { class: "level", points: edge(0).join(" ") }),
     ];
   }
 
+  /** Where labels would overlap, the worst regression's wins. */
   drawChanges() {
-    const { top, bottom } = this;
-    let labelledTo = -Infinity;
-    return this.series.changes.map(({ index, range, kind, size }) => {
-      const [from, x, to] = [range[0], index, range[1]].map((at) => this.before(at));
-      const half = (size.length * LETTER_WIDTH) / 2 + 4;
-      const middle = Math.min(Math.max(x, this.left + half), this.right - half);
-      const fits = x > this.left && x < this.right && middle - half > labelledTo;
-      if (fits) labelledTo = middle + half;
-      return svg(
-        "g",
-        { class: `shift ${kind}` },
-        svg("rect", { x: from, y: top, width: to - from, height: bottom - top }),
-        svg("path", { d: `M${x} ${top - 4}V${bottom}` }),
-        fits && svg("text", { class: "middle", x: middle, y: top - 9 }, size),
-      );
+    const { left, right } = this.plot;
+    const taken = [];
+    return mostTellingFirst(this.series.changes).map((change) => {
+      const places = shiftPlaces(change, this.x);
+      const half = (change.size.length * LETTER_WIDTH) / 2 + 4;
+      const middle = clamp(places[1], left + half, right - half);
+      const fits =
+        places[2] > left &&
+        places[1] < right &&
+        taken.every(([at, reach]) => Math.abs(at - middle) > reach + half);
+      if (fits) taken.push([middle, half]);
+      return this.plot.shift(change.kind, places, fits && change.size);
     });
   }
 
   drawThreshold() {
-    const { threshold, runs } = this.series;
-    if (!threshold || runs[threshold.start].position > this.inView.at(-1).position) return null;
+    const { threshold, series } = this;
+    const { top, bottom, left, right } = this.plot;
+    if (!threshold || threshold.start > this.points.at(-1).position) return null;
     const exact = this.axis.y(threshold.value);
-    const y = Math.min(Math.max(exact, this.top), this.bottom);
-    const from = threshold.start ? Math.max(this.x(runs[threshold.start]), this.left) : this.left;
+    const y = clamp(exact, top, bottom);
+    const from = threshold.start ? Math.max(this.x(threshold.start), left) : left;
     const offScale = exact < y ? " ↑" : exact > y ? " ↓" : "";
     // The label goes on the failing side, where the fewest points are, if there is room.
-    const below = y < this.top + 6 || (threshold.label.endsWith("floor") && y < this.bottom - 16);
-    const label = `${threshold.label} ${number(threshold.value, 12)}${offScale}`;
+    const below = y < top + 14 || (threshold.label.endsWith("floor") && y < bottom - 16);
+    const value = series.scale === 1 ? number(threshold.value, 12) : reading(threshold.value, series, 12);
     return svg(
       "g",
       { class: "threshold" },
-      !offScale && svg("path", { d: `M${from} ${y}H${this.right}` }),
-      svg("text", { class: "end", x: this.right - 2, y: y + (below ? 14 : -6) }, label),
+      !offScale && svg("path", { d: `M${from} ${y}H${right}` }),
+      svg(
+        "text",
+        { class: "end", x: right - 2, y: y + (below ? 14 : -6) },
+        `${threshold.label} ${value}${offScale}`,
+      ),
     );
   }
 
-  /** One path for each kind of mark, so that a long series draws as fast as a short one. */
-  drawPoints() {
-    const [first, last] = [this.inView[0].position, this.inView.at(-1).position];
-    const marks = (kind, points, shape) => {
-      const shown = points.filter((point) => point.position >= first && point.position <= last);
-      const d = shown.map(
-        (point) => `M${this.x(point).toFixed(1)} ${this.axis.of(point).toFixed(1)}${shape}`,
-      );
-      return d.length > 0 && svg("path", { class: kind, d: d.join("") });
-    };
-    const crowded = this.inView.length > (this.right - this.left) / 3 ? "crowded" : "";
-    const those = (test) => this.inView.filter(test);
+  drawPoints(marks) {
+    const { points, plot, series } = this;
+    const those = (test, among = points) => among.filter(test).map((point) => marks.get(point));
+    const crowded = points.length > (plot.right - plot.left) / 3 ? "crowded" : "";
+    const isDot = (point) => !(series.band && point.value === null && point.failed);
     return [
-      this.groups.toReversed().map(({ colour, points }) => marks(`dots ${crowded} ${colour}`, points, "h0")),
-      marks(
+      this.groups
+        .toReversed()
+        .map((group) => markPath(`dots ${crowded} ${group.colour}`, those(isDot, group.points), "h0")),
+      markPath(
         "suspicious",
-        those((point) => point.suspicious),
-        "m-5.5 0a5.5 5.5 0 1 0 11 0a5.5 5.5 0 1 0-11 0",
+        those((point) => point.why),
+        CIRCLE,
       ),
-      this.series.band &&
-        marks(
-          "failed",
-          those((point) => point.failed),
-          "m-4-4l8 8m0-8l-8 8",
-        ),
-      marks(
+      markPath(
+        "failed",
+        those((point) => point.failed),
+        CROSS,
+      ),
+      markPath(
         "rerun",
         those((point) => point.reruns.length),
-        "m15-5l5 5l-5 5l-5-5z",
+        DIAMOND,
       ),
     ];
   }
 
-  drawHistogram(width) {
-    const { bins } = this.axis;
-    const x = this.right + 8;
-    const tallest = bins.reduce((a, b) => (b.runs > a.runs ? b : a));
-    const room = width - x - 4 - LETTER_WIDTH * number(tallest.runs).length;
+  drawHistogram() {
+    const bins = this.axis.bins.filter((bin) => bin.runs);
+    const x = this.plot.right + 8;
+    const tallest = bins.reduce((a, b) => (b.runs > a.runs ? b : a), { runs: 0 });
+    const room = this.plot.width - x - 4 - LETTER_WIDTH * number(tallest.runs).length;
     const bar = ({ name, middle, height, runs }) => {
       const box = {
         x,
@@ -261,7 +225,11 @@ class Chart {
           svg("text", { x: x + box.width + 3, y: middle + 3.5 }, number(runs)),
       ];
     };
-    const caption = svg("text", { x, y: this.top - 9 }, "histogram");
-    return svg("g", { class: "histogram" }, bins.filter((bin) => bin.runs).map(bar), caption);
+    return svg(
+      "g",
+      { class: "histogram" },
+      bins.map(bar),
+      svg("text", { x, y: this.plot.top - 9 }, "histogram"),
+    );
   }
 }

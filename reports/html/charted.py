@@ -1,125 +1,189 @@
-"""One series as the page holds it: a row of the table, and what its chart adds to the points."""
+"""One series as the page holds it: a row of the index, and the details that only its own screen needs."""
 
 import hashlib
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from ...analysis.changepoints.changes import Change
 from ...analysis.fitting import MIN_POINTS_FOR_NOISE, SUSPICIOUS_DEVIATIONS, Fit
 from ...analysis.stats import SeriesStats
-from ...metrics import is_passing
-from ...records import Series
-from ..changes import in_a_sentence, size_of
+from ...metrics import is_counter, is_passing
+from ...records import Series, SeriesKey
+from ...units import dimension_of, fitting_unit, unit_named
+from ..changes import environment_of, location_of, note_on, size_of
 from ..data import plain
 from ..flakiness import VERDICT_TONES
 from ..stats import facts_of, why_suspicious
-from ..wording import number, percent
+from ..view import Cell
+from ..wording import amount, count, percent
 from .judged import Judged, beside_points
 from .thresholds import Threshold
 
-_SPARK_COLUMNS = 48
-_SPARK_HEIGHTS = 25  # the letters a to z
-# A sparkline spans at least this share of its level, so that a steady series looks steady.
-_SPARK_LEAST_SPAN = 0.05
 
+@dataclass(frozen=True)
+class Charted:
+    """Its figures rest on all its points. The page holds those from `since` on, and counts only those."""
 
-class Charted(NamedTuple):
-    series: Series  # its points have a column "reproduce": the command, for the job JOB
+    series: Series
     label: str
     stats: SeriesStats
     threshold: Threshold | None
+    commands: Sequence[tuple[int, str]]  # each variant's first point, and its command for the job JOB
     reruns: Sequence[Judged]  # of its model
+    since: datetime | None
+
+    @cached_property
+    def kept(self) -> np.ndarray:
+        """For each point, whether the page holds it."""
+        times = self.series.points["time"]
+        if self.since is None:
+            return np.ones(len(times), dtype=bool)
+        return np.asarray(times.to_numpy() >= np.datetime64(self.since.replace(tzinfo=None)))
+
+    @cached_property
+    def points(self) -> pl.DataFrame:
+        return self.series.points if self.kept.all() else self.series.points.filter(self.kept)
+
+    @cached_property
+    def analysed(self) -> np.ndarray:
+        """Where each analysed run is among the points: a series of numbers skips those without one."""
+        values = self.series.points["value"]
+        return (
+            np.flatnonzero(~np.isnan(values.to_numpy())) if self.stats.detail.fit else np.arange(len(values))
+        )
+
+    def position(self, point: int) -> int:
+        """In the page: the point's own or, if it is left out, the next one's."""
+        return int(self.kept[:point].sum())
+
+    def point_of(self, change: Change, index: int) -> int:
+        return index if change.of_statuses else int(self.analysed[index])
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """Those that the page holds, oldest first."""
+        found = ((self.point_of(c, c.index), c) for c in (*self.stats.changes, *self.stats.failures))
+        return [change for point, change in sorted(found, key=lambda pair: pair[0]) if self.kept[point]]
 
 
-def table_row(one: Charted) -> dict[str, Any]:
-    stats, points = one.stats, one.series.points
-    value, status, time = (points[name][-1] for name in ("value", "status", "time"))
-    change = stats.changes[-1] if stats.changes else None
+def index_row(one: Charted) -> dict[str, Any]:
+    stats, key, fit = one.stats, one.series.key, one.stats.detail.fit
+    # A threshold is given in the series' own unit, so the page then keeps to that.
+    shown_unit, scale = fitting_unit(stats.percentiles["p50"] if stats.threshold is None else None, key.unit)
+    known = unit_named(key.unit) if key.unit else None
     return {
-        "id": _name_in_links(one.series),
-        "model": stats.model,
-        "metric": stats.metric,
+        "id": _name_in_links(key),
+        "model": key.model,
+        "metric": key.metric,
         "label": one.label,
-        "settings": stats.series.describe(),
-        "n": stats.n,
-        "time": time,
-        "latest": status if value is None else value,
-        "failing": status is not None and not is_passing(status),
-        "unit": stats.unit if stats.detail.fit else None,
-        "noise": stats.flakiness.noise_pct,
+        "settings": key.describe(),
+        "fields": _fields(key),
+        "length": one.points.height,
+        "unit": key.unit if fit else None,
+        "shownUnit": shown_unit if fit else None,
+        "scale": scale,
+        "dimension": dimension_of(key.unit),
+        "unitSize": known.size if known else 1,
+        "direction": stats.direction if fit else None,
+        "counter": is_counter(key.metric),
+        "noise": plain(stats.flakiness.noise_pct),
         "verdict": stats.verdict,
         "tone": VERDICT_TONES[stats.verdict],
         "muted": stats.muted is not None,
-        "suspicious": len(stats.suspicious),
-        "change": change
-        and {
-            "pct": change.change_pct,
-            "text": size_of(change) if change.change_pct is None else percent(change.change_pct, signed=True),
-            "kind": _standing(change),
-        },
-        "spark": _sparkline(stats.detail.values),
+        "failures": [status for status in stats.statuses if not is_passing(status)],
+        "band": _band(one, fit) if fit else None,
+        "changes": [_change(one, change) for change in one.changes],
     }
 
 
-def chart_details(one: Charted) -> dict[str, Any]:
-    """Positions count the points that have a number, or for statuses all of them."""
-    stats, fit = one.stats, one.stats.detail.fit
+def details(one: Charted) -> dict[str, Any]:
+    stats, fit, gate = one.stats, one.stats.detail.fit, one.threshold
     facts = [fact for fact in facts_of(stats) if fact[1] and fact[0] not in ("series", "change", "")]
     if fit and stats.n >= MIN_POINTS_FOR_NOISE and stats.min != stats.max:
-        spread = {"min": stats.min, **stats.percentiles, "max": stats.max}
-        facts.append(("spread", ", ".join(f"{name}\xa0{number(value)}" for name, value in spread.items())))
+        spread = {
+            "min": stats.min,
+            **{p: stats.percentiles[p] for p in ("p5", "p50", "p95")},
+            "max": stats.max,
+        }
+        facts.append(
+            ("spread", ", ".join(f"{name}\xa0{amount(v, stats.unit)}" for name, v in spread.items()))
+        )
+    suspicious = ((int(one.analysed[run.index]), run) for run in stats.suspicious if fit)
+    reruns = beside_points(one.reruns, one.series)
     return {
-        "length": one.series.points.height,
-        "direction": stats.direction if fit else None,
         "facts": plain(facts),
-        "band": plain(_band(fit)) if fit else None,
-        "threshold": plain(one.threshold),
-        "failures": [status for status in stats.statuses if not is_passing(status)],
-        "changes": [
-            {
-                "index": change.index,
-                "range": change.index_range,
-                "shape": change.shape,
-                "kind": _standing(change),
-                "size": percent(change.change_pct, signed=True),
-                "sentence": plain(in_a_sentence(change)),
-            }
-            for change in stats.changes
-        ],
+        "threshold": gate and plain(gate._replace(start=one.position(int(one.analysed[gate.start])))),
+        "changeFacts": [plain(list(facts_of_change(change, [change]))) for change in one.changes],
         "suspicious": [
-            (point.index, why_suspicious(point, stats) if fit else "") for point in stats.suspicious
+            (one.position(at), why_suspicious(run, stats)) for at, run in suspicious if one.kept[at]
         ],
-        "reruns": plain(beside_points(one.reruns, one.series)),
+        "reruns": [(one.position(at), plain(rerun)) for at, rerun in reruns if one.kept[at]],
+        "commands": [(one.position(at), command) for at, command in one.commands],
     }
 
 
-def _standing(change: Change) -> str:
-    return "accepted" if change.accepted is not None else "muted" if change.muted is not None else change.kind
+def facts_of_change(lead: Change, changes: list[Change]) -> Iterator[tuple[str, Cell]]:
+    """At which commits it happened, and what else differs there."""
+    yield from (fact for fact in location_of(lead) if fact[1] and fact[0] != "position")
+    candidates = count(len(lead.runs) - 1, "run")
+    if lead.shape == "drift":
+        yield "position", f"a drift over {candidates}, with no one commit to blame"
+    elif len(lead.runs) > 2:
+        name = lead.commit_after[:10] if lead.commit_after else f"job {lead.job_after}"
+        yield "position", f"likeliest at {name}, but any of {candidates} could be the first"
+    yield from (fact for fact in environment_of(lead, changes) if fact[1])
 
 
-def _name_in_links(series: Series) -> str:
+def _change(one: Charted, change: Change) -> dict[str, Any]:
+    at, first, last = (one.position(one.point_of(change, i)) for i in (change.index, *change.index_range))
+    size = size_of(change) if change.change_pct is None else percent(change.change_pct, signed=True)
+    if change.of_statuses:
+        size = "fails" if change.after < change.before else "passes"
+    decided = "accepted" if change.accepted is not None else "muted" if change.muted is not None else None
+    return {
+        "at": at,
+        "range": (first, min(last, one.points.height - 1)),
+        "shape": change.shape,
+        "kind": decided or change.kind,
+        "ofStatuses": change.of_statuses,
+        "pct": plain(change.change_pct),
+        "size": size,
+        "sizeInFull": size_of(change),
+        "before": change.before,
+        "after": change.after,
+        "undone": change.reverted,
+        "note": note_on(change),
+    }
+
+
+def _fields(key: SeriesKey) -> dict[str, str]:
+    """Its settings and params, spelt as --where takes them."""
+    settings = zip(key._fields[3:-1], key[3:-1], strict=True)
+    stated = {
+        name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in settings if v not in (None, "")
+    }
+    return {**stated, **key.params}
+
+
+def _name_in_links(key: SeriesKey) -> str:
     """The same in every report, so that a link outlives the file that it was copied from."""
-    words = re.sub(r"[^A-Za-z0-9_.]+", "-", f"{series.key.model}-{series.key.metric}")[-60:]
-    return f"{words}-{hashlib.sha256(ascii(tuple(series.key)).encode()).hexdigest()[:8]}"
+    words = re.sub(r"[^A-Za-z0-9_.]+", "-", f"{key.model}-{key.metric}")[-60:]
+    named = key if key.params else key[:-1]
+    return f"{words}-{hashlib.sha256(ascii(tuple(named)).encode()).hexdigest()[:8]}"
 
 
-def _sparkline(values: np.ndarray) -> list[str]:
-    """The lowest and the highest value of each column, as letters, so that no spike is lost."""
-    low, high = values.min() / 2, values.max() / 2  # halves, whose sum and difference cannot overflow
-    reach = max(high - low, _SPARK_LEAST_SPAN / 2 * abs(high + low)) or 1
-    letters = np.rint(ord("a") + _SPARK_HEIGHTS / 2 * (1 + (values - (high + low)) / reach)).astype(np.uint8)
-    columns = min(len(values), _SPARK_COLUMNS)
-    starts = np.arange(columns) * len(values) // columns
-    return [edge.reduceat(letters, starts).tobytes().decode() for edge in (np.minimum, np.maximum)]
-
-
-def _band(fit: Fit) -> list[tuple[int, float, float]]:
+def _band(one: Charted, fit: Fit) -> list[tuple[int, float, float]]:
     """The position, level and half-width at each corner. Between corners the band is straight."""
-    corners = np.ones(len(fit.level), dtype=bool)
-    bend = np.abs(np.diff(fit.level, 2)) + np.abs(np.diff(fit.noise, 2))
-    corners[1:-1] = bend > 1e-12 * np.abs(fit.level[1:-1])
-    at = np.flatnonzero(corners)
-    return list(zip(at.tolist(), fit.level[at], SUSPICIOUS_DEVIATIONS * fit.noise[at], strict=True))
+    kept = one.kept[one.analysed]
+    positions, level, noise = (one.kept.cumsum() - 1)[one.analysed][kept], fit.level[kept], fit.noise[kept]
+    corners = np.ones(len(level), dtype=bool)
+    corners[1:-1] = np.abs(np.diff(level, 2)) + np.abs(np.diff(noise, 2)) > 1e-12 * np.abs(level[1:-1])
+    columns = positions, level, SUSPICIOUS_DEVIATIONS * noise
+    return list(zip(*(column[corners].tolist() for column in columns), strict=True))

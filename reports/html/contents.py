@@ -1,20 +1,31 @@
-"""Writes the report's data: a small index, and the points in packs that are opened on demand."""
+"""Writes the report's data: an index, every point's result, and details that are opened on demand."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import IO, Any, NamedTuple
 
 import polars as pl
 
 from ... import __version__
+from ..data import plain
 from .attention import Attention
-from .charted import Charted, chart_details, table_row
+from .charted import Charted, details, index_row
+from .columns import PointColumns
 from .gaps import Gaps
-from .page import compact_json, page, write_index, write_pack
+from .page import compact_json, page, write_pack
 
-# Enough points for series to share their jobs, and few enough to open in a blink.
+# Few enough that a pack's details open in a blink.
 _PACK_POINTS = 40_000
-_OF_JOB = ["job_id", "commit", "branch", "url", "runner", "runner_type", "gpu", "variant"]
+
+
+class Background(NamedTuple):
+    """What the page says beyond its series."""
+
+    scope: str  # the arguments that narrowed the report
+    flags: str  # those that `compare` needs to read the same results
+    commits: pl.DataFrame  # each commit's place
+    files: pl.DataFrame  # for each job_id, the names of its files
+    gaps: Gaps
 
 
 class Tally(NamedTuple):
@@ -24,31 +35,35 @@ class Tally(NamedTuple):
     gaps: int
 
 
-def write_report(file: IO[bytes], charted: Iterable[Charted], gaps: Gaps, scope: str) -> Tally:
-    """`scope` holds the arguments that narrowed the report."""
+def write_report(file: IO[bytes], charted: Iterable[Charted], background: Background) -> Tally:
     rows: list[dict[str, Any]] = []
-    attention = Attention()
+    attention, columns = Attention(), PointColumns()
     with page(file):
         for number, pack in enumerate(_packs(charted)):
-            for place, one in enumerate(pack):
-                attention.add(len(rows), one.series, one.stats)
-                gaps.add(len(rows), one.series)
-                rows.append({**table_row(one), "pack": number, "place": place})
-            write_pack(file, [compact_json(list(map(chart_details, pack))), *_tables(pack)])
-        events, flaky, missing = attention.events(), attention.flakiest(), gaps.found()
-        index = {
-            "scope": scope,
+            for one in pack:
+                row = {**index_row(one), "pack": number}
+                attention.add(len(rows), one, row["changes"])
+                background.gaps.add(len(rows), one.series)
+                rows.append(row)
+            results, sources = columns.add([one.points for one in pack])
+            write_pack(file, "results", [results])
+            write_pack(file, "details", [compact_json(list(map(details, pack))), sources])
+        events = attention.events(dict(background.commits["commit", "place"].iter_rows()))
+        flaky, gaps = attention.flakiest(), background.gaps.found()
+        summary = {
+            "scope": background.scope,
+            "flags": background.flags,
             "written": datetime.now(UTC),
             "version": __version__,
             "events": events,
-            "newest": attention.newest,
+            "newest": attention.newest(),
             "leftOut": attention.left_out(),
             "flaky": flaky,
-            "gaps": missing,
-            "series": rows,
+            "gaps": gaps,
         }
-        write_index(file, index)
-    return Tally(len(rows), len(events), len(flaky), len(missing))
+        jobs = columns.jobs(background.commits, background.files)
+        write_pack(file, "index", [compact_json(plain(summary)), compact_json(rows), jobs])
+    return Tally(len(rows), sum(event["urgent"] for event in events), len(flaky), len(gaps))
 
 
 def _packs(charted: Iterable[Charted]) -> Iterator[list[Charted]]:
@@ -56,37 +71,9 @@ def _packs(charted: Iterable[Charted]) -> Iterator[list[Charted]]:
     size = 0
     for one in charted:
         pack.append(one)
-        size += one.series.points.height
+        size += one.points.height
         if size >= _PACK_POINTS:
             yield pack
             pack, size = [], 0
     if pack:
         yield pack
-
-
-def _tables(pack: Sequence[Charted]) -> list[str]:
-    """Three JSON objects of columns: points, jobs, and runs of equal commands.
-
-    A point names its job by position, as a step from the point before.
-    """
-    points = pl.concat([one.series.points for one in pack], how="diagonal", rechunk=True)
-    context = [name for name in _OF_JOB if name in points]
-    points = points.with_columns(job=pl.struct(context).hash(), time=pl.col("time").dt.epoch("s"))
-    jobs = points.unique("job", keep="first", maintain_order=True).with_row_index("position")
-    points = points.join(jobs.select("job", "position", began="time"), on="job", maintain_order="left")
-    commands = points["reproduce"].rle().struct.unnest()
-    points = points.select(
-        "value",
-        "status",
-        "line",
-        step=pl.col("position").diff().fill_null(0),
-        after=pl.col("time") - pl.col("began").fill_null(0),
-        # A job's lines resemble each other, and compress several times better side by side.
-        textByJob=pl.col("text").sort_by("position", maintain_order=True),
-    )
-    return [_columns(points), _columns(jobs.select("time", *context)), _columns(commands)]
-
-
-def _columns(frame: pl.DataFrame) -> str:
-    stated = (column.implode() for column in frame if column.null_count() < frame.height)
-    return pl.DataFrame(stated).write_ndjson().rstrip("\n")

@@ -1,15 +1,16 @@
 """Where results are missing: jobs that gave none, series that stopped, and long silences."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ...records import SOURCE_FIELDS, Series, SeriesKey
 from ..view import Span
-from ..wording import count, minute
+from ..wording import count
 
 # A pause counts when it is this many times the series' ordinary ones: those that 9 in 10 stay within.
 _UNUSUAL = 3
@@ -21,22 +22,25 @@ _SHORTEST_SILENCE = 4 * _DAY
 
 
 class Gap(NamedTuple):
+    kind: Literal["empty", "stopped", "silent"]
     title: str
-    series: list[int]  # positions in the table of series
-    jobs: list[tuple[Span, str]]  # each with what is known of it
+    span: tuple[int, int] | None  # its first and last day, counted from 1970
+    series: Sequence[int] = ()  # positions in the index
+    jobs: Sequence[tuple[Span, datetime | None, str]] = ()  # each with its time and what else is known
 
 
 class Gaps:
     """Collects the gaps of each series that is added. Series that share a gap are listed together."""
 
-    def __init__(self, jobs: pl.DataFrame, *, narrowed: bool, recent: bool) -> None:
-        """`jobs` are as `list --jobs` gives them.
+    def __init__(self, jobs: pl.DataFrame, since: datetime | None, *, narrowed: bool, recent: bool) -> None:
+        """`jobs` are as `list --jobs` gives them, with their `files`. Gaps before `since` are left out.
 
         Those with no results must be of the series' sources if `narrowed`, and of their days too if `recent`.
         """
         self._narrowed, self._recent = narrowed or recent, recent
         jobs = jobs.filter(pl.col("excluded").is_null()).with_columns(time=pl.coalesce("run_time", "time"))
-        self._empty = jobs.filter(pl.col("measurements") == 0)
+        self._empty = jobs.filter(pl.col("measurements") == 0, pl.col("time") >= since if since else True)
+        self._first_day = since.timestamp() * 1e6 // _DAY if since else -np.inf
         timed = jobs.drop_nulls("time").with_columns(pl.col("time").dt.epoch())
         self._runs = {
             source: np.unique(theirs["time"].to_numpy())
@@ -49,8 +53,8 @@ class Gaps:
         self._silent: dict[tuple[int, int], list[int]] = defaultdict(list)
 
     def add(self, position: int, series: Series) -> None:
-        moments = series.points["time"].to_physical()
-        times = (moments.drop_nulls() if moments.has_nulls() else moments).to_numpy()
+        moments = series.points["time"].to_numpy()
+        times = np.sort(moments[~np.isnat(moments)]).astype(np.int64)  # points are in commit order
         source = SeriesKey("", "", None, *series.key[3:6])
         self._starts[source] = min(self._starts.get(source, np.inf), times[0] if len(times) else -np.inf)
         if series.muted is not None or len(times) < _FEWEST_POINTS:
@@ -67,21 +71,29 @@ class Gaps:
             self._stopped[times[-1] // _DAY].append(position)
 
     def found(self) -> list[Gap]:
-        empty = [
-            (Span(job["job_id"], url=job["url"]), _about(job))
-            for job in self._empty.reverse().iter_rows(named=True)
-            if not self._narrowed or self._concerns(job)
-        ]
-        stopped = (
-            Gap(f"{count(len(series), 'series', 'series')} stopped reporting after {_date(day)}", series, [])
+        """The largest first, then the newest."""
+        empty = defaultdict(list)
+        for job in self._empty.reverse().iter_rows(named=True):
+            if not self._narrowed or self._concerns(job):
+                about = ", ".join(filter(None, (job["files"], job["conclusion"])))
+                name = job["test_config"] or job["name"]
+                empty[name].append((Span(job["job_id"], url=job["url"]), job["time"], about))
+        gaps = [Gap("empty", name or "", None, jobs=jobs) for name, jobs in empty.items()]
+        gaps += (
+            Gap("stopped", f"stopped reporting after {_date(day)}", (day, day), series)
             for day, series in sorted(self._stopped.items(), reverse=True)
         )
-        silent = (
-            Gap(f"No results for {end - start} days, {_date(start)} to {_date(end)}", series, [])
-            for (start, end), series in sorted(self._silent.items(), reverse=True)
+        gaps += (
+            Gap(
+                "silent",
+                f"had no results for {count(b - a, 'day')}, {_date(a)} to {_date(b)}",
+                (a, b),
+                series,
+            )
+            for (a, b), series in sorted(self._silent.items(), reverse=True)
         )
-        without = [Gap(f"{count(len(empty), 'job')} with no results", [], empty)] if empty else []
-        return [*without, *stopped, *silent]
+        recent = (gap for gap in gaps if gap.span is None or gap.span[1] >= self._first_day)
+        return sorted(recent, key=lambda gap: -len(gap.series or gap.jobs))
 
     def _concerns(self, job: dict[str, Any]) -> bool:
         own = SeriesKey("", "", None, *(job[name] for name in SOURCE_FIELDS))
@@ -95,8 +107,3 @@ def _limit(pauses: np.ndarray) -> int:
 
 def _date(day: int) -> str:
     return f"{datetime.fromtimestamp(0, UTC) + timedelta(days=int(day)):%Y-%m-%d}"
-
-
-def _about(job: dict[str, Any]) -> str:
-    known = job["time"] and minute(job["time"]), job["conclusion"], job["test_config"] or job["name"]
-    return ", ".join(filter(None, known))

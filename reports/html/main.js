@@ -1,38 +1,85 @@
-// Shows the overview, or the series that the address names.
+// Shows the screen that the address names.
 
-const overview = document.getElementById("overview");
-const seriesPage = document.getElementById("series");
-const table = new SeriesTable(index.series);
-let chart = null;
-let leftAt = { scroll: 0, focus: null };
+const SCREENS = new Map(
+  Object.entries({
+    overview: overviewScreen,
+    table: tableScreen,
+    series: seriesScreen,
+    together: togetherScreen,
+    heatmap: heatmapScreen,
+    sweep: sweepScreen,
+    compare: compareScreen,
+  }),
+);
+const screenNode = document.getElementById("screen");
+/** For each screen that was left: how far it was scrolled, and the link that was followed. */
+const leftAt = new Map();
+let pageToolbar;
+let onShow = { place: null, width: 0 };
 
-async function route() {
-  const hash = location.hash;
-  const wanted = new URLSearchParams(hash.slice(1));
-  const row = index.series.find((series) => series.id === wanted.get("series"));
-  const series = row && (await loadSeries(row));
-  if (hash !== location.hash) return;
-  if (!overview.hidden) leftAt = { scroll: scrollY, focus: document.activeElement };
-  overview.hidden = Boolean(series);
-  seriesPage.hidden = !series;
-  overview.querySelector(".missing").hidden = Boolean(series) || !wanted.has("series");
-  document.title = printable(series ? `${series.model} ${series.metric}` : `logscan report ${index.scope}`);
-  chart = series && showSeries(seriesPage, series, wanted.get("job"), table.order);
-  (series ? chart.node : leftAt.focus)?.focus({ preventScroll: true });
-  scrollTo(0, series ? 0 : leftAt.scroll);
+async function show(hash = location.hash) {
+  const focused = document.activeElement;
+  leftAt.set(onShow.place, { scroll: scrollY, link: focused.getAttribute("href") });
+  const wanted = (view = new URLSearchParams(hash.slice(1)));
+  scope = new Scope();
+  screenNode.ariaBusy = "true";
+  const content = await (
+    report.series.length ? (SCREENS.get(screenName()) ?? overviewScreen) : emptyScreen
+  )();
+  if (view !== wanted) return;
+  pageToolbar?.update();
+  const newest = report.timed && `Newest run ${minute(report.span[1])} UTC.`;
+  const footer = [
+    `Written ${minute(report.written)} UTC by logscan ${report.version}. `,
+    newest,
+    html("span", { class: "keys" }, " ", PAGE_KEYS),
+  ];
+  fill(
+    screenNode,
+    scope.problems.map((text) => notice(text)),
+    content,
+    html("footer", { class: "dim" }, footer),
+  );
+  drawCharts();
+  document.title = joined([screenNode.querySelector("h1")?.textContent, "logscan report"]);
+  const place = [screenName(), view.get("series"), view.get("event")].join();
+  restoreFocus(focused, place);
+  scrollTo(0, leftAt.get(place)?.scroll ?? 0);
+  onShow = { place, width: innerWidth };
+  screenNode.ariaBusy = "false";
 }
 
-showOverview(overview, table);
-overview.prepend(html("p", { class: "missing warn" }, "The series in this link is not in this report."));
-history.scrollRestoration = "manual";
-addEventListener("hashchange", route);
-addEventListener("resize", () => chart?.draw());
-addEventListener("keydown", (event) => {
-  if (chart && event.key === "Escape") {
-    location.hash = "";
-  } else if (!chart && event.key === "/" && event.target !== table.search) {
-    event.preventDefault();
-    table.search.focus();
-  }
+/** A screen is drawn anew for each view, so the element that had the focus is usually gone. */
+function restoreFocus(focused, place) {
+  const typing = focused === pageToolbar?.search;
+  const arrived = place !== onShow.place;
+  const chart = document.getElementById("points");
+  if (focused.isConnected && focused !== document.body && !(typing && chart && arrived)) return;
+  const link =
+    arrived &&
+    [...screenNode.querySelectorAll("a")].find((a) => a.getAttribute("href") === leftAt.get(place)?.link);
+  ((arrived && chart) || document.getElementById(focused.id) || link || chart)?.focus({
+    preventScroll: true,
+  });
+}
+
+async function start() {
+  await loadReport();
+  if (report.series.length) pageToolbar = new Toolbar(document.getElementById("toolbar"));
+  history.scrollRestoration = "manual";
+  addEventListener("popstate", () => (clearTimeout(lateReplacement), show()));
+  addEventListener("resize", () => innerWidth !== onShow.width && show(address({})));
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => show(address({})));
+  if (pageToolbar) addEventListener("keydown", pressOnPage);
+  await show();
+}
+
+start().catch((error) => {
+  fill(
+    screenNode,
+    notice(
+      `This report could not be drawn. It needs a browser from 2024 or later, and the whole file. (${error})`,
+    ),
+  );
+  throw error;
 });
-route();

@@ -11,18 +11,13 @@ from typing import IO
 
 from isal import igzip
 
-from ..data import plain
-
-_STYLES = ("page.css", "series.css", "narrow.css")
+_STYLES = ("page.css", "toolbar.css", "lists.css", "charts.css", "narrow.css")
+# One script is made of these, in this order.
 _SCRIPTS = (
-    "text.js",
-    "points.js",
-    "scales.js",
-    "chart.js",
-    "series.js",
-    "table.js",
-    "overview.js",
-    "main.js",
+    *("elements.js", "wording.js", "data.js", "address.js", "search.js", "scope.js", "controls.js"),
+    *("scales.js", "plot.js", "lists.js", "toolbar.js", "table.js", "timeline.js", "overview.js"),
+    *("axes.js", "chart.js", "point.js", "series.js", "lines.js", "together.js", "heatmap.js"),
+    *("sides.js", "sweep_chart.js", "sweep.js", "compare.js", "keys.js", "main.js"),
 )
 
 
@@ -43,16 +38,10 @@ def page(file: IO[bytes]) -> Iterator[None]:
     file.write(tail.encode())
 
 
-def write_index(file: IO[bytes], index: object) -> None:
-    """What the page needs at once. With no "<" in it, nothing can end its element."""
-    text = compact_json(plain(index)).replace("<", "\\u003c")
-    file.write(f'<script type="application/json" id="index">{text}</script>'.encode())
-
-
-def write_pack(file: IO[bytes], lines: Iterable[str]) -> None:
-    """Lines of JSON that the page inflates only when it needs them."""
+def write_pack(file: IO[bytes], kind: str, lines: Iterable[str]) -> None:
+    """Lines of JSON, compressed. Nothing in base64 can end its element."""
     packed = b64encode(igzip.compress("\n".join(lines).encode(), mtime=0))
-    file.write(b'<script type="application/gzip" class="pack">%b</script>\n' % packed)
+    file.write(b'<script type="application/gzip" class="pack-%b">%b</script>\n' % (kind.encode(), packed))
 
 
 def compact_json(value: object) -> str:

@@ -1,241 +1,183 @@
-// The page of one series: its chart, the chosen point, and what is known of the whole.
+// The screen of one series: its chart, the chosen point, and what is known of the whole.
 
-const RERUN_TONES = { confirmed: "bad", "not-reproduced": "good" };
 const CHART_KEYS =
-  "← → step through points · Page Up and Page Down jump to marked ones · + − zoom · Esc goes back";
+  "Drag to narrow · ← → step through points · Page Up and Page Down jump to marked ones · + − zoom";
+const X_AXES = [
+  ["time", "time (UTC)"],
+  ["runs", "runs"],
+];
 
-/** Fills `parent` and returns the chart. `order` is the table's, for the links to neighbouring series. */
-function showSeries(parent, series, job, order) {
-  const panel = html("section", { class: "card", id: "point" });
-  const chart = new Chart(series, (point) => fill(panel, pointDetails(series, point)));
-  const about = [
-    series.settings,
-    series.unit !== "x" && series.unit,
-    series.direction && `${series.direction} is better`,
-  ];
-  const choose = (point) => {
-    chart.select(point);
-    chart.node.focus();
-  };
-  fill(
-    parent,
-    neighbours(series, order),
-    html("h1", {}, seriesName(series)),
-    html("p", { class: "dim" }, about.filter(Boolean).join(" · ")),
-    figure(series, chart),
+async function seriesScreen() {
+  const series = report.byId.get(view.get("series"));
+  if (!series) return [notice("The series in this link is not in this report."), overviewScreen()];
+  const details = await loadDetails(series);
+  const [first, last] = view.get("runs")?.split("-").map(Number) ?? [];
+  const points = scope
+    .positions(series)
+    .flatMap((at) => (at + 1 < first || at + 1 > last ? [] : details.points[at]));
+  const job = view.get("job");
+  const selected = job === null ? points.at(-1) : details.points.find((point) => point.job.job_id === job);
+  const everything = html(
+    "a",
+    { href: address({ from: null, to: null, where: null, runs: null }) },
+    "Show all its runs",
+  );
+  const panel = selected ? pointDetails(series, selected) : aside("No run is chosen.");
+  return [
+    html(
+      "div",
+      { class: "heading" },
+      html("h1", {}, seriesName(series)),
+      neighbours(tableOrder(), series, "series", seriesAddress),
+    ),
+    aside(
+      joined([
+        series.settings !== series.label && series.settings,
+        series.shownUnit !== "x" && series.shownUnit,
+        series.direction && `${series.direction} is better`,
+      ]),
+    ),
+    job !== null && !selected && notice(`This series has no run of job ${job} in this report.`),
+    !points.length && notice("None of its runs meets the dates and the filters. ", everything),
+    points.length > 0 &&
+      selected &&
+      !points.includes(selected) &&
+      aside("The chosen run is out of view. ", everything),
+    points.length > 0 && seriesFigure(series, details.threshold, points, selected),
     html(
       "div",
       { class: "columns" },
-      panel,
-      html("div", {}, section("Series", seriesFacts(series)), markedLists(series, choose)),
-    ),
-  );
-  chart.draw();
-  chart.select(series.points.find((point) => point.job_id === job) ?? chart.selected);
-  return chart;
-}
-
-function neighbours(series, order) {
-  const at = order.findIndex((other) => other.id === series.id);
-  const to = (other, text) => at >= 0 && other && html("a", { href: address(other) }, text);
-  return html(
-    "nav",
-    {},
-    html("a", { href: "#" }, "← Overview"),
-    to(order[at - 1], "Previous"),
-    to(order[at + 1], "Next"),
-  );
-}
-
-function figure(series, chart) {
-  const legend = html("ul", { class: "legend" }, legendItems(series, chart.groups));
-  const choice = (label, options, apply) => {
-    const onchange = (event) => {
-      apply(event.target.value);
-      fill(legend, legendItems(series, chart.groups));
-      chart.draw();
-    };
-    const select = html(
-      "select",
-      { onchange },
-      options.map(([value, text]) => html("option", { value }, text)),
-    );
-    return options.length > 1 && html("label", {}, label, select);
-  };
-  const button = (label, text, onclick) =>
-    html("button", { "aria-label": label, title: label, onclick }, text);
-  const fields = colourFields(series.points).map((field) => [field, COLOUR_FIELDS[field]]);
-  const controls = html(
-    "div",
-    { class: "controls" },
-    chart.hasTimes &&
-      choice(
-        "X axis",
-        [
-          ["time", "time (UTC)"],
-          ["run", "runs"],
-        ],
-        (along) => (chart.along = along),
+      html("section", { class: "card", id: "point" }, panel),
+      html(
+        "div",
+        {},
+        changeList(series, details),
+        section("Whole history", seriesFacts(series, details)),
+        markedLists(series, details, points),
       ),
-    choice("Colour by", fields, (field) => (chart.groups = colourGroups(series.points, field))),
-    html(
-      "div",
-      {},
-      button("Previous point", "‹", () => chart.move(-1)),
-      button("Next point", "›", () => chart.move(1)),
-      button("Zoom out", "−", () => chart.zoom(2)),
-      button("Zoom in on the chosen point", "+", () => chart.zoom(1 / 2)),
     ),
+  ];
+}
+
+function seriesFigure(series, threshold, points, selected) {
+  const fields = colourFields(points).map((name) => [name, name]);
+  const groups = colourGroups(points, chosenOption("colour", fields));
+  const chart = new Chart(series, threshold, points, selected, groups);
+  const any = (test) => points.some(test);
+  const buttons = html(
+    "div",
+    { class: "buttons" },
+    button("Previous point", "‹", () => chart.move(-1)),
+    button("Next point", "›", () => chart.move(1)),
+    button("Zoom out", "−", () => chart.zoom(2)),
+    button("Zoom in on the chosen point", "+", () => chart.zoom(1 / 2)),
   );
+  const keys = [
+    ...groups.map(
+      ({ name, colour, points }) =>
+        name && [key(`dots ${colour}`), name, dim(`\xa0(${number(points.length)})`)],
+    ),
+    series.band?.some(([, , half]) => half) && [key("band", "M0 2h16v10H0z"), "noise band"],
+    series.changes.length > 0 && [key("shift", "M8 0v14"), "change, shaded where it may lie"],
+    threshold && [key("threshold", "M0 7h16"), threshold.label],
+    any((point) => point.why) && [key("suspicious", `M8 7${CIRCLE}`), "suspicious"],
+    any((point) => point.failed) && [key("failed", `M8 7${CROSS}`), "failed"],
+    any((point) => point.reruns.length) && [key("rerun", `M-7 7${DIAMOND}`), "re-run locally"],
+  ];
   return html(
     "figure",
     { class: "card" },
-    controls,
+    controls(
+      series.timed && choice("X axis", "axis", X_AXES),
+      choice("Colour by", "colour", fields),
+      buttons,
+    ),
     chart.node,
-    legend,
+    legend(keys),
     html("p", { class: "keys dim" }, CHART_KEYS),
   );
 }
 
-function legendItems(series, groups) {
-  const item = (shown, kind, d, ...text) =>
-    shown &&
-    html(
+function seriesFacts(series, { facts, threshold }) {
+  const advice = threshold?.note && [
+    threshold.label,
+    html("span", {}, `${withUnit(threshold.value, series.unit, 12)}, `, withCode(threshold.note)),
+  ];
+  return factList([...facts, advice]);
+}
+
+function pointLink(series, position, text) {
+  const name = series.timed ? minute(series.times[position]) : `run ${number(position + 1)}`;
+  return html("a", { href: address({ job: jobAt(series, position).job_id }) }, text ?? name);
+}
+
+function changeList(series, { changeFacts }) {
+  const changes = scope.changesOf(series).reverse();
+  const item = (change) => {
+    const { kind, sizeInFull, event, at } = change;
+    const together =
+      event?.changes.length > 1 &&
+      html("a", { href: eventAddress(event) }, `Event ${event.number}: ${event.title}`);
+    return html(
       "li",
-      {},
-      svg(
-        "svg",
-        { viewBox: "0 0 16 14", class: "key" },
-        svg("g", { class: kind }, svg("path", { class: kind, d })),
-      ),
-      text,
+      { class: "change-item" },
+      html("h3", {}, html("span", { class: kind }, `${kind} ${sizeInFull}`), pointLink(series, at)),
+      aside(change.ofStatuses ? change.note : changeInWords(change)),
+      factList([...changeFacts[series.changes.indexOf(change)], ["part of", together]]),
     );
-  const inDoubt = series.changes.some(({ range }) => range[0] < range[1]);
-  const any = (test) => series.points.some(test);
-  const group = ({ name, colour, points }) =>
-    item(
-      name,
-      `dots ${colour}`,
-      "M8 7h0",
-      name,
-      html("span", { class: "dim" }, `\xa0(${number(points.length)})`),
-    );
-  return [
-    groups.map(group),
-    item(
-      series.band?.some(([, , half]) => half),
-      "band",
-      "M0 2h16v10H0z",
-      "noise band",
-    ),
-    item(series.changes.length > 0, "shift", "M8 0v14", "change", inDoubt && ", shaded where it may lie"),
-    item(series.threshold, "threshold", "M0 7h16", series.threshold?.label),
-    item(
-      any((point) => point.suspicious),
-      "suspicious",
-      "M3 7a5 5 0 1 0 10 0a5 5 0 1 0-10 0",
-      series.band ? "suspicious" : "failed",
-    ),
-    item(series.band && any((point) => point.failed), "failed", "M4 3l8 8m0-8l-8 8", "failed"),
-    item(series.reruns.length > 0, "rerun", "M8 2l5 5l-5 5l-5-5z", "re-run locally"),
-  ];
-}
-
-function pointDetails(series, point) {
-  const joined = (...parts) => parts.filter(Boolean).join(", ");
-  const title = Number.isInteger(point.run) ? `Run ${number(point.run)} of ${number(series.n)}` : "No number";
-  return [
-    html("h2", {}, title),
-    html("p", { class: "reading" }, reading(point.value ?? point.status, series.unit, 10)),
-    point.why && html("p", { class: "bad" }, `Suspicious: ${point.why}`),
-    point.change && html("p", {}, cell(point.change.sentence)),
-    factList([
-      ["status", point.value != null && point.status],
-      ["time", point.time !== null && `${minute(point.time)} UTC`],
-      [
-        "job",
-        html("span", {}, point.job_id, isWebAddress(point.url) && [" · ", link(point.url, "open its log")]),
-      ],
-      ["commit", point.commit && html("code", {}, point.commit)],
-      ["branch", point.branch],
-      ["runner", joined(point.runner, point.runner_type)],
-      ["GPU", point.gpu],
-      ["variant", point.variant],
-    ]),
-    point.text && [
-      html("h3", {}, "Source line", point.line && ` ${number(point.line)}`),
-      html("pre", {}, point.text),
-    ],
-    copyable("Re-run it", reproduceCommand(point)),
-    point.reruns
-      .toReversed()
-      .map(({ verdict, reason, facts }) => [
-        html("h3", {}, "Local re-run: ", html("span", { class: RERUN_TONES[verdict] ?? "warn" }, verdict)),
-        html("p", {}, reason),
-        factList(facts),
-      ]),
-    html("p", {}, html("a", { href: address(series, point.job_id) }, "Link to this point")),
-  ];
-}
-
-function copyable(title, text) {
-  // Each word is kept whole, so that no line ends inside a flag.
-  const words = text.split(/( )/).map((word) => (word.trim() ? html("span", {}, word) : word));
-  const block = html("pre", { class: "command" }, words);
-  // Where the clipboard is refused, the text is left selected for the user to copy.
-  const onclick = async ({ target }) => {
-    getSelection().selectAllChildren(block);
-    const copied = await navigator.clipboard?.writeText(block.textContent).then(
-      () => true,
-      () => false,
-    );
-    fill(target, copied ? "Copied" : "Selected");
   };
-  return [html("h3", {}, title, html("button", { onclick }, "Copy")), block];
-}
-
-function seriesFacts({ facts, threshold }) {
-  return factList([
-    ...facts,
-    threshold?.note && [threshold.label, `${number(threshold.value, 12)}, ${threshold.note}`],
-  ]);
-}
-
-function markedLists(series, choose) {
-  const list = (title, points, describe) => {
-    const item = (point) => {
-      const name = point.time === null ? `run ${number(Math.ceil(point.run))}` : minute(point.time);
-      const button = html("button", { class: "plain", onclick: () => choose(point) }, name);
-      return html("li", { class: "marked" }, button, html("span", {}, describe(point)));
-    };
-    return points.length > 0 && section(title, showFirst(6, points, item));
-  };
-  const value = (point) => [
-    reading(point.value ?? point.status, series.unit),
-    point.why && html("span", { class: "dim" }, ` ${point.why}`),
-  ];
-  const newestFirst = (test) => series.points.filter(test).reverse();
-  return [
-    list(
+  const hidden = series.changes.length - changes.length;
+  return (
+    series.changes.length > 0 &&
+    section(
       "Changes",
-      newestFirst((point) => point.change),
-      (point) => cell(point.change.sentence),
-    ),
-    series.band &&
-      list(
-        "Suspicious runs",
-        series.suspicious.map(([run]) => series.runs[run]),
-        value,
-      ),
+      longList("changes", 3, changes, item),
+      hidden > 0 && aside(`${count(hidden, "change")} out of view.`),
+    )
+  );
+}
+
+function markedLists(series, details, points) {
+  const list = (title, items, draw) => {
+    const row = (item) => html("li", { class: "marked" }, draw(item));
+    return (
+      items.length > 0 &&
+      section([title, " ", dim(number(items.flat().length))], longList(title, 5, items, row))
+    );
+  };
+  const inView = new Set(points);
+  const suspicious = details.suspicious
+    .map(([at]) => details.points[at])
+    .filter((point) => inView.has(point));
+  const failures = [
+    ...Map.groupBy(
+      points.filter((point) => point.failed),
+      (point) => point.status,
+    ).values(),
+  ];
+  const failureGroup = (own) => {
+    const ends = [...new Set([own[0], own.at(-1)])].map(({ position }, n) => [
+      n > 0 && " to ",
+      pointLink(series, position),
+    ]);
+    return [
+      html("span", { class: "bad" }, own[0].status),
+      html("span", {}, `${count(own.length, "run")}, `, ends),
+    ];
+  };
+  return [
     list(
       "Failed runs",
-      newestFirst((point) => point.failed),
-      value,
+      failures.sort((a, b) => b.length - a.length),
+      failureGroup,
     ),
-    list(
-      "Local re-runs",
-      newestFirst((point) => point.reruns.length),
-      (point) => point.reruns.map((rerun) => rerun.verdict).join(", "),
-    ),
+    list("Suspicious runs", suspicious, ({ position, value, why }) => [
+      pointLink(series, position),
+      html("span", {}, reading(value, series), " ", dim(why)),
+    ]),
+    list("Local re-runs", points.filter((point) => point.reruns.length).reverse(), ({ position, reruns }) => [
+      pointLink(series, position),
+      reruns.map((rerun) => rerun.verdict).join(", "),
+    ]),
   ];
 }

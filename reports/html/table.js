@@ -1,54 +1,81 @@
-// The table of all series: search, sort and sparklines.
+// The table of series.
 
-const FIRST_ROWS = 100;
-const WORST_VERDICT_FIRST = ["failing", "flaky", "noisy", "bimodal", "stepped", "drifting", "stable", "insufficient"];
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+const FIRST_ROWS = 50;
+const WORST_VERDICT_FIRST = [
+  "failing",
+  "flaky",
+  "noisy",
+  "bimodal",
+  "stepped",
+  "drifting",
+  "stable",
+  "insufficient",
+];
 
-// A column sorts by `key`, largest first unless it is `rising`. A phone shows only those that are `always` there.
+const lastInView = (series) => scope.positions(series).at(-1);
+
+/** Regressions that stand come first, the largest first, and then the other changes, the newest first. */
+function mostTellingFirst(changes) {
+  const harm = ({ kind, undone, ofStatuses, pct }) =>
+    kind !== "regression" || undone ? 0 : ofStatuses || pct === null ? Number.MAX_VALUE : Math.abs(pct);
+  return changes.toReversed().sort((a, b) => harm(b) - harm(a));
+}
+
+const mainChange = (series) => mostTellingFirst(scope.changesOf(series))[0];
+
+// A column sorts by `key`, largest first unless it is `rising`. Narrow windows drop those that are `spare`.
 const COLUMNS = [
+  { kind: "pick", draw: tickBox },
   {
     title: "Series",
-    kind: "name always",
+    kind: "name",
     rising: true,
     key: (series) => `${series.model} ${series.metric} ${series.label}`,
-    draw: (series) => html("a", { href: address(series) }, seriesName(series)),
+    draw: (series) => html("a", { href: seriesAddress(series), class: "item" }, seriesName(series)),
   },
-  { title: "History", kind: "always", draw: sparkline },
+  { title: "History", kind: "history", draw: sparkline },
   {
     title: "Latest",
-    kind: "number",
-    key: (series) => series.latest,
-    draw: ({ failing, latest, unit }) =>
-      html("span", { class: failing ? "bad" : null }, reading(latest, unit)),
+    kind: "number latest",
+    key: (series) => resultAt(series, lastInView(series)),
+    draw: (series, at = lastInView(series)) =>
+      html("span", { class: failedAt(series, at) && "bad" }, reading(resultAt(series, at), series)),
   },
   {
-    title: "Last change",
-    kind: "number",
-    key: (series) => series.change && Math.abs(series.change.pct ?? Number.MAX_VALUE),
-    draw: ({ change }) => change && html("span", { class: change.kind, title: change.kind }, change.text),
+    title: "Main change",
+    kind: "number main-change",
+    key: (series, main = mainChange(series)) => main && Math.abs(main.pct ?? Number.MAX_VALUE),
+    draw: (series, main = mainChange(series)) =>
+      main &&
+      html(
+        "span",
+        { class: main.kind },
+        main.size,
+        " ",
+        html("small", {}, main.undone ? "since undone" : main.kind),
+      ),
   },
   {
     title: "Noise",
-    kind: "number",
+    kind: "number spare",
     key: (series) => series.noise,
     draw: ({ noise }) => noise !== null && percent(noise),
   },
   {
-    title: "Suspicious",
+    title: "Runs",
     kind: "number spare",
-    key: (series) => series.suspicious,
-    draw: (series) => series.suspicious || "",
+    key: (series) => scope.positions(series).length,
+    draw: (series) => number(scope.positions(series).length),
   },
-  { title: "Runs", kind: "number spare", key: (series) => series.n, draw: (series) => number(series.n) },
   {
     title: "Last run",
     kind: "number spare",
-    key: (series) => series.time,
-    draw: (series) => series.time?.slice(0, 10),
+    key: (series) => (series.timed ? series.at[lastInView(series)] : null),
+    draw: (series) => series.timed && day(series.at[lastInView(series)]),
   },
   {
     title: "Verdict",
-    kind: "always",
+    kind: "verdict",
     rising: true,
     key: (series) => WORST_VERDICT_FIRST.indexOf(series.verdict),
     draw: ({ muted, tone, verdict }) =>
@@ -56,81 +83,73 @@ const COLUMNS = [
   },
 ];
 
-function sparkline({ spark: [lows, highs] }) {
-  const x = scale([0, lows.length - 1], [2, 118]);
-  const y = scale(["a".charCodeAt(0), "z".charCodeAt(0)], [24, 2]);
-  const edge = (letters) =>
-    [...letters].map((letter, n) => `${x(n).toFixed(1)},${y(letter.charCodeAt(0)).toFixed(1)}`);
-  const d = `M${[...edge(lows), ...edge(highs).reverse()].join(" ")}z`;
-  return svg(
-    "svg",
-    { class: "spark", viewBox: "0 0 120 26", preserveAspectRatio: "none", "aria-hidden": true },
-    svg("path", { d }),
+/** The address names the column, after a minus if it falls. */
+function sorting() {
+  const text = view.get("sort") ?? "";
+  return {
+    column: COLUMNS.find(({ title, key }) => key && title === text.replace(/^-/, "")),
+    rising: !text.startsWith("-"),
+  };
+}
+
+/** Series with nothing in the column come last, whichever way it is sorted. */
+function tableOrder() {
+  const { column, rising } = sorting();
+  if (!column) return scope.listed();
+  const compare = ([a], [b]) => {
+    if (a == null || b == null) return (a == null) - (b == null);
+    const order =
+      typeof a !== typeof b ? byName(typeof a, typeof b) : typeof a === "number" ? a - b : byName(a, b);
+    return rising ? order : -order;
+  };
+  const keyed = scope.listed().map((series) => [column.key(series), series]);
+  return keyed.sort(compare).map(([, series]) => series);
+}
+
+function seriesTable() {
+  const { column: sorted, rising } = sorting();
+  const header = (column) => {
+    const { title, kind, key } = column;
+    const sort = ((column === sorted ? !rising : column.rising) ? "" : "-") + title;
+    const id = `sort-${COLUMNS.indexOf(column)}`;
+    return html(
+      "th",
+      { class: kind, scope: "col", "aria-sort": column === sorted && (rising ? "ascending" : "descending") },
+      key ? html("button", { class: "plain", id, onclick: () => change({ sort }) }, title) : title,
+    );
+  };
+  const row = (series) =>
+    html(
+      "tr",
+      {},
+      COLUMNS.map(({ kind, draw }) => html("td", { class: kind }, draw(series))),
+    );
+  const [shown, more] = cut("series", FIRST_ROWS, tableOrder());
+  if (!shown.length) return nothingInView();
+  return [
+    html(
+      "table",
+      { class: "series" },
+      html("thead", {}, html("tr", {}, COLUMNS.map(header))),
+      html("tbody", {}, shown.map(row)),
+    ),
+    more,
+  ];
+}
+
+function nothingInView() {
+  const everything = address({ q: null, where: null, from: null, to: null, event: null, pick: null });
+  return aside(
+    "No series meets the search, the filters and the dates. ",
+    html("a", { href: everything }, "Clear them"),
   );
 }
 
-class SeriesTable {
-  constructor(all) {
-    const words = (s) => [s.model, s.metric, s.settings, s.verdict, s.change?.kind, s.muted ? "muted" : ""];
-    this.searchable = all.map((series) => [series, words(series).join(" ").toLowerCase()]);
-    this.search = html("input", {
-      type: "search",
-      placeholder: "Model, metric or verdict",
-      "aria-label": "Search series",
-      oninput: () => this.draw(),
-      onkeydown: (event) => event.key === "Enter" && this.body.querySelector("a")?.click(),
-    });
-    this.status = html("span", { class: "dim", role: "status" });
-    this.headers = COLUMNS.map((column) => {
-      const title = column.key
-        ? html("button", { class: "plain", onclick: () => this.sortBy(column) }, column.title)
-        : column.title;
-      return html("th", { class: column.kind, scope: "col" }, title);
-    });
-    this.body = html("tbody");
-    this.more = html("div");
-    const table = html("table", {}, html("thead", {}, html("tr", {}, this.headers)), this.body);
-    this.node = section(
-      "All series",
-      html("div", { class: "search" }, this.search, this.status),
-      table,
-      this.more,
-    );
-    this.draw();
-  }
-
-  sortBy(column) {
-    this.rising = column === this.sortedBy ? !this.rising : Boolean(column.rising);
-    this.sortedBy = column;
-    for (const header of this.headers) header.removeAttribute("aria-sort");
-    this.headers[COLUMNS.indexOf(column)].setAttribute("aria-sort", this.rising ? "ascending" : "descending");
-    this.draw();
-  }
-
-  /** Series with nothing in the column come last, whichever way it is sorted. */
-  compare(first, second) {
-    const [a, b] = [first, second].map(this.sortedBy.key);
-    if (a === null || b === null) return (a === null) - (b === null);
-    const order = byName(typeof a, typeof b) || (typeof a === "number" ? a - b : byName(a, b));
-    return this.rising ? order : -order;
-  }
-
-  draw() {
-    const wanted = this.search.value.toLowerCase().split(/\s+/);
-    const found = this.searchable.filter(([, text]) => wanted.every((word) => text.includes(word)));
-    this.order = found.map(([series]) => series);
-    if (this.sortedBy) this.order.sort((a, b) => this.compare(a, b));
-    const total = count(this.searchable.length, "series", "series");
-    fill(this.status, found.length < this.searchable.length ? `${number(found.length)} of ${total}` : total);
-    const row = (series) => {
-      const onclick = (event) => event.target.closest("a") || location.assign(address(series));
-      return html(
-        "tr",
-        { onclick },
-        COLUMNS.map((column) => html("td", { class: column.kind }, column.draw(series))),
-      );
-    };
-    const [, button] = showFirst(FIRST_ROWS, this.order, row, fill(this.body));
-    fill(this.more, button);
-  }
+function tableScreen() {
+  const title = scope.event ? `The series of event ${scope.event.number}` : "Series";
+  return [
+    html("h1", {}, title),
+    aside("Tick some to chart them together. Verdicts and noise are of the whole history."),
+    seriesTable(),
+  ];
 }

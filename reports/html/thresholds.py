@@ -27,15 +27,10 @@ def advice_for(series: Sequence[Series]) -> dict[Series, Advice]:
     return dict(zip(numeric, advise_all(numeric, _FALSE_ALARM_RATE, backtest=False), strict=True))
 
 
-def threshold_of(stats: SeriesStats, newest_variant: Series | Advice | None) -> Threshold | None:
-    """Takes the series' newest variant, or what `advice_for` gave for it."""
+def threshold_of(stats: SeriesStats, advice: Advice | None) -> Threshold | None:
+    """`advice` is for the series' newest variant."""
     if stats.threshold is not None:
         return Threshold(stats.threshold, f"given {stats.threshold_side}")
-    advice = (
-        advice_for([newest_variant]).get(newest_variant)
-        if isinstance(newest_variant, Series)
-        else newest_variant
-    )
     if advice is None or advice.threshold is None:
         return None
     move = "drop" if advice.kind == "floor" else "rise"

@@ -1,0 +1,76 @@
+// Elements. Text enters the page only as text nodes, and addresses only through `link`.
+
+const UNPRINTABLE = /[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
+
+function printable(text) {
+  const spelt = (mark) => "\\u" + mark.charCodeAt(0).toString(16).padStart(4, "0");
+  return String(text).replaceAll("\t", " ").replace(UNPRINTABLE, spelt);
+}
+
+/** Children may be nested in arrays. Those that are null, false or "" are left out. */
+function fill(node, ...children) {
+  const content = document.createDocumentFragment();
+  for (const child of children.flat(Infinity)) {
+    if (child || child === 0) content.append(child instanceof Node ? child : printable(child));
+  }
+  node.replaceChildren(content);
+  return node;
+}
+
+function furnish(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name.slice("on".length), value);
+    else if (value !== null && value !== undefined && value !== false) node.setAttribute(name, value);
+  }
+  return fill(node, children);
+}
+
+function html(tag, attributes = {}, ...children) {
+  return furnish(document.createElement(tag), attributes, children);
+}
+
+function svg(tag, attributes = {}, ...children) {
+  return furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+const isWebAddress = (url) => /^https?:\/\/\S+$/i.test(url ?? "");
+
+function link(url, text) {
+  return isWebAddress(url) ? html("a", { href: url, target: "_blank", rel: "noreferrer" }, text) : text;
+}
+
+/** Plain text, or text with a tone and a link. */
+function cell(value) {
+  if (typeof value !== "object" || value instanceof Node) return value;
+  return html("span", { class: value.tone }, link(value.url, value.text));
+}
+
+function factList(pairs) {
+  const stated = pairs.filter((pair) => pair?.[1]);
+  const rows = stated.map(([label, value]) => [html("dt", {}, label), html("dd", {}, cell(value))]);
+  return stated.length > 0 && html("dl", {}, rows);
+}
+
+function section(title, ...children) {
+  return html("section", {}, html("h2", {}, title), children);
+}
+
+const dim = (...text) => html("span", { class: "dim" }, text);
+const aside = (...text) => html("p", { class: "dim" }, text);
+const notice = (...text) => html("p", { class: "notice", role: "alert" }, text);
+
+function copyable(title, text) {
+  // Each word is kept whole, so that no line ends inside a flag.
+  const words = text.split(/( )/).map((word) => (word.trim() ? html("span", {}, word) : word));
+  const block = html("pre", { class: "command" }, words);
+  // Where the clipboard is refused, the text is left selected for the user to copy.
+  const onclick = async ({ target }) => {
+    getSelection().selectAllChildren(block);
+    const copied = await navigator.clipboard?.writeText(block.textContent).then(
+      () => true,
+      () => false,
+    );
+    fill(target, copied ? "Copied" : "Selected");
+  };
+  return [html("h3", {}, title, html("button", { class: "copy", onclick }, "Copy")), block];
+}

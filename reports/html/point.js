@@ -1,0 +1,54 @@
+// The chosen point of a series: its job, its source line, and how to run it again.
+
+const RERUN_TONES = { confirmed: "bad", "not-reproduced": "good" };
+
+function reproduceCommand({ command, job: { job_id } }) {
+  if (command.startsWith("#")) return command; // says how to add a way to run it
+  const job = shellWord(job_id);
+  // An id that begins with a dash must not be read as an option.
+  if (job_id.startsWith("-")) return `${command.replace(" JOB", "")} -- ${job}`;
+  return command.replace("JOB", () => job);
+}
+
+function pointDetails(series, point) {
+  const { job, position, value, status, samples } = point;
+  const time = series.times[position];
+  const late = series.timed && series.at[position] < time && ", drawn at its commit's place";
+  const exact = (result) => (typeof result === "string" ? result : withUnit(result, series.unit, 10));
+  return [
+    html("h2", {}, `Run ${number(position + 1)} of ${number(series.length)}`),
+    html("p", { class: `reading ${point.failed ? "bad" : ""}` }, reading(value ?? status, series, 10)),
+    point.why && html("p", { class: "bad" }, `Suspicious: ${point.why}`),
+    point.change &&
+      html(
+        "p",
+        { class: point.change.kind },
+        `Likeliest first run after a change of ${point.change.sizeInFull}`,
+      ),
+    factList([
+      ["status", value !== null && status],
+      ["samples", samples > 1 && `${number(samples)}, from ${exact(point.least)} to ${exact(point.most)}`],
+      ["time", Number.isFinite(time) && html("span", {}, `${minute(time)} UTC`, late)],
+      ["job", html("span", {}, job.job_id, isWebAddress(job.url) && [" · ", link(job.url, "open its log")])],
+      ["commit", job.commit && html("code", {}, job.commit)],
+      ...Object.entries(job.fields),
+    ]),
+    point.text && [
+      html(
+        "h3",
+        {},
+        joined(["Source line", point.line && number(point.line)], " "),
+        dim(job.files ? `in ${job.files}` : "in the job's log"),
+      ),
+      html("pre", {}, point.text),
+    ],
+    copyable("Re-run it", reproduceCommand(point)),
+    point.reruns
+      .toReversed()
+      .map(({ verdict, reason, facts }) => [
+        html("h3", {}, "Local re-run: ", html("span", { class: RERUN_TONES[verdict] ?? "warn" }, verdict)),
+        html("p", {}, reason),
+        factList(facts),
+      ]),
+  ];
+}
