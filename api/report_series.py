@@ -17,7 +17,7 @@ from ..reports.html.thresholds import advice_for, threshold_of
 from ..store.history import History, NothingFoundError
 from ..store.points import Selection
 from ..store.reruns import load_reruns
-from .selection import Request
+from .selection import SeriesRequest
 from .stats import gated_metric
 from .workspace import Workspace
 
@@ -40,7 +40,7 @@ def charted_series(
     if threshold is not None:
         chosen = history.series(model, metric=metric, last=last, where=where, until=until)
         gated = gated_metric(sorted(chosen, key=most_informative_first), threshold)
-    request, reruns = Request(history, model, metric), _reruns_by_model(ws)
+    request, reruns = SeriesRequest(history, model, metric), _reruns_by_model(ws)
     unjoined: dict[str, list[Series]] = {}
 
     def models() -> Iterator[list[Series]]:

@@ -1,7 +1,8 @@
-"""Times `report` on 2,000 synthetic series of 500 points, then times the page in headless Chromium.
+"""Times `report` on synthetic series, then times its page in headless Chromium.
 
-500 jobs each run 400 models for 5 metrics, on 8 runners. Every point has a source line, and one model in
-twenty steps by 5% halfway. Writing includes start-up, reading the store and all analysis.
+Each job runs every model for 5 metrics, on one of 8 runners. Every point has a source line, and one model in
+twenty steps by 5% halfway. Writing includes start-up, reading the store and all analysis. The page's steps
+are timed up to the frame after the one that shows their result.
 """
 
 import argparse
@@ -20,15 +21,17 @@ import polars as pl
 from playwright.sync_api import sync_playwright
 from scale import METRICS, measure
 
-JOBS = 500
+# Models and jobs: 5,000 series of 30 points, and 2,000 of 500.
+SHAPES = {"wide": (1000, 30), "long": (400, 500)}
+PAINTED = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
-def table(models):
+def table(models, jobs):
     job, model = pl.col("job"), pl.col("n")
-    rows = pl.DataFrame({"job": range(JOBS)}).join(pl.DataFrame({"n": range(models)}), how="cross")
+    rows = pl.DataFrame({"job": range(jobs)}).join(pl.DataFrame({"n": range(models)}), how="cross")
     rows = rows.join(pl.DataFrame({"metric": METRICS}), how="cross")
     noise = pl.Series(np.random.default_rng(0).normal(1, 0.01, rows.height))
-    step = pl.when(job >= JOBS // 2, model % 20 == 0).then(1.05).otherwise(1.0)
+    step = pl.when(job >= jobs // 2, model % 20 == 0).then(1.05).otherwise(1.0)
     return rows.select(
         "metric",
         model=pl.format("model_{}", model),
@@ -47,32 +50,53 @@ def time_page(path, model):
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
         page = browser.new_page(offline=True)
-        steps = [
-            ("open the page", lambda: page.goto(path.as_uri()), "tbody tr"),
-            ("search", lambda: page.fill("input", f"{model} speedup"), "tbody tr:only-child"),
-            ("open a series", lambda: page.keyboard.press("Enter"), "#point pre"),
-        ]
-        for name, act, result in steps:
-            start = time.perf_counter()
-            act()
-            page.wait_for_selector(result)
-            print(f"{name:14} {time.perf_counter() - start:6.2f} s")
+        start = time.perf_counter()
+        page.goto(path.as_uri())
+        page.wait_for_selector("footer", state="attached")
+        page.evaluate(PAINTED)
+        print(f"  {'open the page':20} {time.perf_counter() - start:6.2f} s")
+        event, series = page.evaluate("[report.events[0].id, report.series.at(-1).id]")
+        steps = {
+            "search a letter": "q=m",
+            "search a name": f"q={model}+speedup",
+            "filter by metric": "where=metric=speedup",
+            "filter by runner": "where=runner=runner-3",
+            "narrow the dates": "from=2025-01-03",
+            "open an event": f"view=together&event={event}",
+            "heat map": "view=heatmap",
+            "compare": "view=compare",
+            "open a series": f"series={series}",
+        }
+        timed = f"""async (hash) => {{
+            const start = performance.now();
+            await go(hash);
+            await {PAINTED};
+            return (performance.now() - start) / 1000;
+        }}"""
+        for name, address in steps.items():
+            print(f"  {name:20} {page.evaluate(timed, f'#{address}'):6.2f} s")
+
+
+def time_shape(models, jobs, folder):
+    os.environ["LOGSCAN_STORE"] = f"{folder}/store"
+    source, path = Path(folder, "history.csv"), Path(folder, "report.html")
+    table(models, jobs).write_csv(source)
+    subprocess.run([Path(sys.executable).with_name("logscan"), "import", source], check=True)
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    seconds, _ = measure("report", "-o", path)
+    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    print(f"{models * len(METRICS):,} series of {jobs} points")
+    print(f"  {'write':20} {seconds:6.2f} s ({cpu:.2f} s of CPU), {path.stat().st_size / 1e6:.1f} MB")
+    time_page(path, f"model_{models - 1}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", type=int, default=400)
-    models = parser.parse_args().models
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["LOGSCAN_STORE"] = f"{folder}/store"
-        source, path = Path(folder, "history.csv"), Path(folder, "report.html")
-        table(models).write_csv(source)
-        subprocess.run([Path(sys.executable).with_name("logscan"), "import", source], check=True)
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        seconds, _ = measure("report", "-o", path)
-        cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-        print(f"{'write':14} {seconds:6.2f} s ({cpu:.2f} s of CPU), {path.stat().st_size / 1e6:.1f} MB")
-        time_page(path, f"model_{models - 1}")
+    parser.add_argument("--shape", choices=SHAPES, help="Default: both.")
+    chosen = parser.parse_args().shape
+    for shape in [chosen] if chosen else SHAPES:
+        with tempfile.TemporaryDirectory() as folder:
+            time_shape(*SHAPES[shape], folder)
 
 
 if __name__ == "__main__":
