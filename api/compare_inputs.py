@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from ..analysis.gates.comparison import Side
+from ..analysis.gates.comparison import ComparedSide
 from ..errors import LogscanError
 from ..ingest.options import InputOptions
 from ..records import JOBS, JobResults, Series, same_commit
@@ -118,7 +118,7 @@ class Sides:
             )
         return [Source((one.job.commit or "")[:10] or str(one.job.job_id), [one]) for one in jobs]
 
-    def read(self, before: Source, after: Source) -> tuple[Side, Side, list[Series]]:
+    def read(self, before: Source, after: Source) -> tuple[ComparedSide, ComparedSide, list[Series]]:
         """The two sides, and the stored history of their models without the sides' own runs."""
         jobs = [*before.jobs, *after.jobs]
         if before.points is None and after.points is None:
@@ -141,7 +141,7 @@ class Sides:
         return old, new, [replace(s, points=s.points.remove(is_ours)) for s in stored if s.key[:2] in names]
 
     def _check_names(
-        self, jobs: Sequence[JobResults], old: Side, new: Side, stored: Sequence[Series]
+        self, jobs: Sequence[JobResults], old: ComparedSide, new: ComparedSide, stored: Sequence[Series]
     ) -> None:
         """A misspelt name in --where would otherwise select everything."""
         held = {name for one in (*old.series, *new.series) for name in one.key.params}
@@ -163,7 +163,7 @@ class Sides:
             raise LogscanError(f"{prefix} begins several commits: {some}. Give more of it.")
         return found
 
-    def _side(self, source: Source, stored: Sequence[Series], like: Sequence[Series]) -> Side:
+    def _side(self, source: Source, stored: Sequence[Series], like: Sequence[Series]) -> ComparedSide:
         if source.points is None:
             found = series_of_jobs(self._ws, source.jobs, self._metric, self._where, like)
         else:
@@ -175,4 +175,4 @@ class Sides:
                 f"{source.name} has no results{selected}. See what the store holds with "
                 "`logscan list --jobs`, and what a log holds with `logscan parse`."
             )
-        return Side.of(source.name, found)
+        return ComparedSide.of(source.name, found)

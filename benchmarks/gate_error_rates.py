@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 import polars as pl
 
-from logscan.analysis.gates.comparison import Side, compare_sides
+from logscan.analysis.gates.comparison import ComparedSide, compare_sides
 from logscan.analysis.gates.prediction import predict
 from logscan.analysis.gates.thresholds import advise
 from logscan.records import POINTS, Series, SeriesKey
@@ -78,7 +78,9 @@ def compare_rates(rng, draw, histories):
                 [series(row[start:stop], str(n), first_job=start) for n, row in enumerate(noise)]
                 for start, stop in ((0, past), (past, past + runs), (past + runs, None))
             )
-            results = compare_sides(Side.of("a", before), Side.of("b", after), history).results
+            results = compare_sides(
+                ComparedSide.of("a", before), ComparedSide.of("b", after), history
+            ).results
             alarm = any(result.verdict in ("regression", "improvement") for result in results)
             trials.append([alarm, np.mean([r.interval_pct[0] <= 0 <= r.interval_pct[1] for r in results])])
         rates += list(np.mean(trials, axis=0))

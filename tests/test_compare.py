@@ -6,7 +6,7 @@ from gate_runs import commit, decide, harness_log, noisy, series, store_history
 from stored import write
 
 from logscan import compare, import_files
-from logscan.analysis.gates.comparison import Side, compare_sides
+from logscan.analysis.gates.comparison import ComparedSide, compare_sides
 from logscan.errors import LogscanError
 
 
@@ -64,7 +64,7 @@ def test_equal_sides_rarely_get_a_verdict_and_intervals_cover_zero(runs, past):
         history, before, after = (
             [series(100 + rng.normal(size=n), model=str(model)) for model in range(5)] for n in (past, *runs)
         )
-        results = compare_sides(Side.of("a", before), Side.of("b", after), history).results
+        results = compare_sides(ComparedSide.of("a", before), ComparedSide.of("b", after), history).results
         alarms.append(any(r.verdict != "inconclusive" for r in results))
         covered += [r.interval_pct[0] < 0 < r.interval_pct[1] for r in results]
     assert np.mean(alarms) <= 0.125 and 0.9 <= np.mean(covered) < 1
@@ -138,7 +138,7 @@ def test_sides_in_different_units_are_compared_and_shown_in_a_fitting_one(cli):
 
 def test_no_interval_of_a_positive_metric_passes_minus_100_percent():
     before, after = ([series(np.array(values), model="m")] for values in ([1.0, 90.0], [0.1, 9.0]))
-    (result,) = compare_sides(Side.of("a", before), Side.of("b", after), []).results
+    (result,) = compare_sides(ComparedSide.of("a", before), ComparedSide.of("b", after), []).results
     assert -100 < result.interval_pct[0] < result.change_pct < result.interval_pct[1]
 
 

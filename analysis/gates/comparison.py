@@ -48,20 +48,20 @@ class CounterChange:
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
+class ComparedSide:
     name: str
     runs: int
     series: Sequence[Series] = field(repr=False)
 
     @classmethod
-    def of(cls, name: str, series: Sequence[Series]) -> "Side":
+    def of(cls, name: str, series: Sequence[Series]) -> "ComparedSide":
         return cls(name, pl.concat(one.points["job_id"] for one in series).n_unique(), series)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
-    before: Side
-    after: Side
+    before: ComparedSide
+    after: ComparedSide
     finding: bool  # a series regressed, began to fail or went missing
     results: list[Contrast]  # worst first
     geomeans: list[Geomean]
@@ -70,7 +70,7 @@ class Comparison:
     environment: list[Difference]
 
 
-def compare_sides(before: Side, after: Side, history: Sequence[Series]) -> Comparison:
+def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[Series]) -> Comparison:
     """`history` supplies the noise where the sides have too few runs, and must not hold their runs."""
     old, new = ([one for one in side.series if not is_counter(one.key.metric)] for side in (before, after))
     old_keys = [one.key for one in old]
