@@ -1,5 +1,6 @@
-"""`demo`: the main job on synthetic logs, with nothing of the user's involved."""
+"""`demo`: PyTorch's smoke test, then a serving project, on synthetic logs and nothing of the user's."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,26 +9,36 @@ from tempfile import TemporaryDirectory
 
 from ..errors import IncompleteError, LogscanError
 from ..fixtures.server import PyTorchCI
+from ..fixtures.serving_logs import write_project
 from ..fixtures.smoke_logs import published_jobs
 from ..records import Progress, no_progress
-from ..reports.demonstration import Demonstration
+from ..reports.demonstration import Demonstration, ServingDemonstration
 from ..rerun.plans import Plan
-from .collect import fetch
+from .changes import changes
+from .check import check
+from .collect import fetch, import_files
+from .reporting import report
 from .reruns import reproduce
 from .stats import stats
 from .workspace import PathLike
+
+log = logging.getLogger(__name__)
 
 NOTE = (
     "The logs are synthetic, and come from a server on this machine. Their job ids, times and speedups are "
     "real: the 96 runs of PyTorch's hf_Bert smoke test published in pytorch/pytorch#94088."
 )
 THRESHOLD = 1.2  # the floor that was chosen from these runs
-_SERVICE_VARIABLES = ("GH_", "GITHUB_", "BUILDKITE_", "GITLAB_", "LOGSCAN_")
+_SERVICE_VARIABLES = ("GH_", "GITHUB_", "BUILDKITE_", "GITLAB_", "CI_", "LOGSCAN_")
 
 
-def demo(*, store: PathLike | None = None, progress: Progress = no_progress) -> Demonstration:
-    """Fetches, describes and plans a re-run. `store` names a new folder in which to keep the result.
+def demo(
+    *, store: PathLike | None = None, output: PathLike | None = None, progress: Progress = no_progress
+) -> Demonstration:
+    """Fetches and describes the hf_Bert runs, then finds and gates a regression in serving logs.
 
+    `store` names a new folder in which to keep the hf_Bert runs; the serving project goes in its subfolder
+    `serving`, with a store of its own. `output` names a file for that project's report.
     While it runs, the process's environment points at the demo's server.
     """
     kept = None if store is None else Path(store).expanduser()
@@ -43,8 +54,23 @@ def demo(*, store: PathLike | None = None, progress: Progress = no_progress) -> 
             )
         described = stats(jobs[0].model, threshold=THRESHOLD, store=own, config=config)
         plan = reproduce(jobs[0].job_id, plan=True, store=own, config=config)
+        serving = _serving(own / "serving", output)
     assert isinstance(plan, Plan)
-    return Demonstration(NOTE, collected, described, plan, str(kept) if kept else None)
+    return Demonstration(NOTE, collected, described, plan, str(kept) if kept else None, serving)
+
+
+def _serving(project: Path, output: PathLike | None) -> ServingDemonstration:
+    write_project(project)
+    store, config, metric = project / "store", os.devnull, "output_throughput"
+    imported = import_files(project / "logs", store=store, config=config)
+    found = changes(metric=metric, store=store, config=config)
+    checked = check(project / "pull-request.log", metric=metric, store=store, config=config)
+    try:
+        page = None if output is None else str(report(output, store=store, config=config).path.absolute())
+    except (LogscanError, OSError) as error:
+        log.warning("The demo's report was not written: %s", error)
+        page = None
+    return ServingDemonstration(imported, metric, found.changes, checked, page)
 
 
 @contextmanager

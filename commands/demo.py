@@ -1,5 +1,6 @@
 """`demo`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -16,11 +17,15 @@ def demo(
     store: Annotated[
         Path | None, typer.Option("--store", metavar="DIR", help="Keep the demo's store in this new folder.")
     ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to leave the demo's report.")
+    ] = Path("logscan-demo.html"),
     format: FormatOption = Format.table,
 ) -> None:
-    """Try fetch, stats and reproduce on bundled data.
+    """Try logscan on bundled data.
 
-    It runs offline on synthetic logs that carry real published values, and leaves your store alone.
+    It describes 96 published runs of PyTorch's smoke test, then finds, gates and draws a regression in
+    made-up serving logs. It runs offline, and leaves your store alone.
 
     \b
     Example:
@@ -30,6 +35,8 @@ def demo(
     from ..api import demonstration
     from ..reports.demonstration import demo_view
 
+    # Remarks on the synthetic runs would come before the introduction that explains them.
+    logging.getLogger("logscan").setLevel(logging.WARNING)
     with progress_bar() as progress:
-        result = demonstration.demo(store=store, progress=progress)
+        result = demonstration.demo(store=store, output=output, progress=progress)
     emit(demo_view(result), format)
