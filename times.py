@@ -6,6 +6,21 @@ from datetime import UTC, datetime, timedelta
 from .errors import LogscanError
 
 _AGE_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
+_IN_FILE_NAME = re.compile(
+    r"(?<![^\W_])(20\d\d)(-?)(\d\d)\2(\d\d)(?:[T_ -](\d\d)[-:]?(\d\d)[-:]?(\d\d)Z?)?(?![^\W_])", re.ASCII
+)
+
+
+def time_in_file_name(path: str) -> datetime | None:
+    """The date in nightly-2026-03-02.log or run_20260302_031500.log, as UTC."""
+    found = _IN_FILE_NAME.search(path.rpartition("/")[2])
+    if not found or not (found[2] or found[5]):  # eight digits alone may be an id
+        return None
+    year, _, month, day, hour, minute, second = (int(part.strip("-") or 0) for part in found.groups("0"))
+    try:
+        return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
+    except ValueError:
+        return None
 
 
 def parse_time(text: str | datetime, *, end: bool = False) -> datetime:

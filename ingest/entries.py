@@ -23,7 +23,7 @@ from ..records import (
 )
 from ..store.archive import Receipt
 from ..store.segments import SCHEMAS, Tables
-from ..times import iso
+from ..times import iso, time_in_file_name
 from .reading import Reading
 from .run_facts import job_with_facts, name_of_run, rows_with_facts, warn_of_unused, with_params
 
@@ -99,7 +99,9 @@ def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
         parts if parts and not own.count and receipt.origin != "fetched" else [replace(own, job=job), *parts]
     )
     if any(receipt.facts):
-        return [replace(one, job=job_with_facts(one.job, receipt.facts)) for one in named]
+        named = [replace(one, job=job_with_facts(one.job, receipt.facts)) for one in named]
+    if receipt.origin == "file" and (time := time_in_file_name(receipt.name)):
+        named = [replace(one, job=one.job.filled_from(Job(time=time))) for one in named]
     return named
 
 

@@ -80,8 +80,8 @@ def summarise(stored: History, handled: Handled) -> Collected:
     if unplaced.height > 1:
         log.warning(
             "%d logs have no time stamps and no job id, so they are taken in the order given, or of their "
-            "names. If that is not the order of the runs, name each by its run's number, as in 1041.log, "
-            "or import each with --time.",
+            "names. If that is not the order of the runs, name each by its date or its run's number, as "
+            "in nightly-2026-03-02.log or 1041.log, or import each with --time.",
             unplaced.height,
         )
     if twins:

@@ -10,8 +10,10 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+import polars as pl
 import pytest
 
+import logscan
 from logscan.decompress import inflate
 from logscan.scrapers import archives
 from logscan.scrapers.files import Document, documents
@@ -178,6 +180,29 @@ def test_logs_without_times_follow_the_numbers_in_their_names(cli, given):
     newest = cli.json("list", "--jobs")[-1]["job_id"]
     assert cli.json("stats", "m", "--last", 1)[0]["max"] == 10
     assert cli.json("show", newest)["copies"][0]["name"] == "logs/run-10.log"
+
+
+def test_a_date_in_a_file_name_is_the_time_of_a_log_that_states_none():
+    names = {
+        "nightly-2026-03-02.log": "2026-03-02 00:00:00",
+        "run_20260303_031500.txt": "2026-03-03 03:15:00",
+        "2026-03-04T05-06-07Z.log": "2026-03-04 05:06:07",
+        "2026-03-05-1041.log": "2026-03-05 00:00:00",
+        "stamped-2026-03-06.log": "2026-04-01 10:00:00",
+        "run-20260307.log": None,
+        "2026-13-45.log": None,
+        "2026-03-08/out.log": None,
+    }
+    Path("2026-03-08").mkdir()
+    for n, name in enumerate(names, 1):
+        stamp = "2026-04-01T10:00:00.0000000Z " * name.startswith("stamped")
+        Path(name).write_text(f"{stamp}cuda train m {n}.000x\n")
+    Path("told-2026-03-09.log").write_text("cuda train m 9.000x\n")
+    logscan.import_files(*names)
+    logscan.import_files("told-2026-03-09.log", time="2026-05-01")
+    logscan.export("rows.parquet")
+    times = pl.read_parquet("rows.parquet").sort("value")["job_time"].dt.to_string("%F %T")
+    assert times.to_list() == [*names.values(), "2026-05-01 00:00:00"]
 
 
 def test_a_log_without_results_is_named_by_its_file(cli):
