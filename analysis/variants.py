@@ -59,12 +59,14 @@ def labels(series: Sequence[Series]) -> list[str]:
 
 
 def key_labels(keys: Sequence[SeriesKey]) -> list[str]:
-    """For each key, its params, and the settings that tell it from others of its model and metric."""
+    """For each key, its params, and the settings that tell it from others of its model, metric and params."""
     kin = defaultdict(list)
     for key in keys:
-        kin[key.model, key.metric].append(key)
+        kin[key.model, key.metric, key.params].append(key)
     fields = {name: differing_fields(alike) if alike[1:] else [] for name, alike in kin.items()}
-    return [key.describe(dict.fromkeys([*fields[key.model, key.metric], "params"])) for key in keys]
+    return [
+        key.describe(dict.fromkeys([*fields[key.model, key.metric, key.params], "params"])) for key in keys
+    ]
 
 
 def _join(chain: list[Series]) -> Series:

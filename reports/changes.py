@@ -10,8 +10,8 @@ from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.changepoints.search import FoundChanges, Hint
 from ..analysis.environment import MACHINE_FIELDS, Difference
 from ..rerun.settings import as_flags
-from .names import series_name
-from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View, filled_columns
+from .names import series_name, series_table
+from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import amount, change_in_words, count, minute, number, percent
 
 _TONES: dict[str, Tone] = {"regression": "bad", "improvement": "good", "change": "warn", "switch": "dim"}
@@ -118,7 +118,7 @@ def event_blocks(event: Event, most: int) -> Iterator[Block]:
     when = f", {time_of(lead)}" if lead.time else ""
     yield Heading(f"Event {event.number}{when}: {event_title(event)}")
     yield Facts([*location_of(lead), *environment_of(lead, changes)])
-    yield filled_columns([_row(change, event) for change in changes[:most]])
+    yield series_table([(series_name(c.model, c.label), c.metric, _row(c, event)) for c in changes[:most]])
     if changes[most:]:
         yield Paragraph(Span(f"and {len(changes) - most:,} more series (--format csv lists all)", "dim"))
 
@@ -179,7 +179,6 @@ def _row(change: Change, event: Event) -> dict[str, Cell]:
         size = "fails" if change.after < change.before else "passes"
     interval = change.interval_pct and " to ".join(percent(end, signed=True) for end in change.interval_pct)
     return {
-        "series": f"{series_name(change.model, change.label)} {change.metric}",
         "change": Span(size, _TONES[change.kind]),
         "95% interval": interval,
         "before": before,

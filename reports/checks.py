@@ -6,8 +6,8 @@ from statistics import median
 
 from ..analysis.gates.baseline import ENOUGH_RUNS
 from ..analysis.gates.results import CheckResult, Reason, as_slowdown
-from .names import series_names
-from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View, filled_columns
+from .names import series_names, series_table
+from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
 from .wording import amount, change_in_words, count, percent
 
 # Results that ask nothing of the reader are listed only up to a screenful, and the others up to several.
@@ -44,13 +44,15 @@ def check_view(results: Sequence[CheckResult]) -> View:
     blocks: list[Block] = [Heading(_headline(named))]
     if sensitivity := _sensitivity(results):
         blocks.append(Paragraph(sensitivity))
-    blocks.append(Paragraph(f"{count(len(results), 'result')}{_against(results)}: {tally}."))
+    lengths = {r.n for r in results if r.value is not None}
+    history = f" The history has {count(max(lengths), 'run')}." if len(lengths) == 1 and max(lengths) else ""
+    blocks.append(Paragraph(f"{count(len(results), 'result')}{_against(results)}: {tally}.{history}"))
     if unjudged := why_unjudged(results):
         blocks.append(Paragraph(Span(unjudged, "warn")))
     routine = [i for i, r in enumerate(results) if r.verdict in _ROUTINE and not r.finding]
     others = sorted(set(range(len(results))) - set(routine))
     unshown = {*routine[_ROUTINE_SHOWN:], *others[_OTHERS_SHOWN:]}
-    blocks += _tables([pair for i, pair in enumerate(named) if i not in unshown])
+    blocks += _tables([pair for i, pair in enumerate(named) if i not in unshown], with_runs=not history)
     if unshown:
         which = "" if any(results[i].finding for i in unshown) else " with no finding"
         blocks.append(Paragraph(Span(f"{len(unshown):,} more{which}: --format csv lists all.", "dim")))
@@ -130,26 +132,27 @@ def why_unjudged(results: Sequence[CheckResult]) -> str | None:
     return " ".join(sentences) or None
 
 
-def _tables(named: Sequence[Named]) -> list[Table]:
+def _tables(named: Sequence[Named], *, with_runs: bool) -> list[Table]:
     """One table of numbers and one of statuses and absences. That with the worst result comes first."""
-    tables: dict[bool, list[dict[str, Cell]]] = {}
+    tables: dict[bool, dict[str, list[tuple[str, str, dict[str, Cell]]]]] = {}
     for label, r in named:
         row: dict[str, Cell] = {
-            "series": f"{label} {r.metric}",
             "verdict": Span(r.verdict, "bad" if r.finding else _TONES.get(r.verdict, "warn")),
         }
         if r.value is None:
             row |= {"status": r.status, "note": "; ".join(_remarks(r))}
         else:
+            value = _amount(r.value, r)
+            unit = "".join(value.partition(" ")[1:])  # said once a row, so that it fits in 80 columns
             row |= {
-                "value": _amount(r.value, r),
-                "baseline": _amount(r.baseline, r),
-                "limit": _amount(r.limit, r),
+                "value": value,
+                "baseline": _amount(r.baseline, r).removesuffix(unit),
+                "limit": _amount(r.limit, r).removesuffix(unit),
                 "change": change_in_words(r.change_pct, None),
-                "runs": f"{r.n:,}",
+                "runs": f"{r.n:,}" if with_runs else None,
             }
-        tables.setdefault(r.value is None, []).append(row)
-    return [filled_columns(rows) for rows in tables.values()]
+        tables.setdefault(r.value is None, {}).setdefault(r.verdict, []).append((label, r.metric, row))
+    return [series_table(*by_verdict.values()) for by_verdict in tables.values()]
 
 
 def _amount(value: float | None, result: CheckResult) -> str:

@@ -5,6 +5,7 @@ import re
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TextIO
 
 from .escaping import no_workflow_command, printable
@@ -81,10 +82,10 @@ class _Page:
         rows: list[Sequence[Cell]] = [header, *table.rows]
         columns = [[_text(row[i]) for row in rows] for i in range(len(header))]
         right = [all(_NUMBER.fullmatch(text) for text in column[1:]) for column in columns]
-        widths, start = self._fit(columns), 0
-        if widths is None:
-            # A long name in the first column gets a line to itself.
-            widths, start = self._fit([[" "], *columns[1:]]), 1
+        widths, start = self._layout(columns)
+        notes_below = start == 2 and table.columns[-1] == "note"
+        if notes_below:
+            widths, start = self._layout(columns[:-1])
         for r, row in enumerate(rows):
             if widths is None:
                 if r:
@@ -93,6 +94,8 @@ class _Page:
                 continue
             if start and (r <= 1 or columns[0][r] != columns[0][r - 1]):
                 yield from (self._paint(line, _tone(row[0])) for line in _wrap(columns[0][r], self.width))
+            if start == 2:
+                yield _GAP + self._paint(columns[1][r], _tone(row[1]))
             cells = [_wrap(columns[i][r], w) if i >= start else [] for i, w in enumerate(widths)]
             for n in range(max(map(len, cells))):
                 parts = (cell[n] if n < len(cell) else "" for cell in cells)
@@ -100,8 +103,23 @@ class _Page:
                     self._paint(part.rjust(w), _tone(cell))
                     if flush_right
                     else self._paint(part, _tone(cell)) + " " * (w - len(part))
-                    for part, cell, w, flush_right in zip(parts, row, widths, right, strict=True)
+                    for part, cell, w, flush_right in zip(parts, row, widths, right, strict=False)
                 )
+            if notes_below and r and columns[-1][r]:
+                indent = " " * 5
+                for line in _wrap(columns[-1][r], self.width - len(indent)):
+                    yield indent + self._paint(line, _tone(row[-1]) or "dim")
+
+    def _layout(self, columns: list[list[str]]) -> tuple[list[int] | None, int]:
+        """The widths, and how many leading columns get lines of their own."""
+        widths = self._fit(columns)
+        shared = any(above == below for above, below in pairwise(columns[0]))
+        if widths and not (shared and widths[0] < max(map(len, columns[0]))):
+            return widths, 0
+        widths = self._fit([[" "], *columns[1:]])
+        if widths or not shared or len(columns) < 3:
+            return widths, 1
+        return self._fit([[""], [""], *columns[2:]]), 2
 
     def _fit(self, columns: list[list[str]]) -> list[int] | None:
         """Column widths that fit the page, narrowing the widest prose first, or None."""

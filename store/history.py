@@ -302,8 +302,9 @@ class History:
     ) -> str:
         if not self._index.height:
             return (
-                f"the store {self._root} is empty. Fill it with `logscan fetch --query last-65` or "
-                "`logscan import PATH`, or try `logscan demo`."
+                f"the store {self._root} is empty. Fill it with `logscan import PATH`, `logscan fetch --repo "
+                "OWNER/NAME --workflow FILE` or, for PyTorch's smoke test, `logscan fetch --query last-65`. "
+                "Or try `logscan demo`."
             )
         if not self.models():
             return (

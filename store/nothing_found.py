@@ -1,5 +1,7 @@
 """Says why a query found nothing, and what the store does hold."""
 
+import re
+import shlex
 from datetime import datetime
 from difflib import get_close_matches
 
@@ -10,6 +12,11 @@ from . import conditions
 
 
 def no_such(owner: str, kind: str, wanted: str, names: list[str]) -> str:
+    # Go and Google Benchmark print params within the name.
+    stem, *params = re.split(r"/(?=[^/]+[=:])", wanted)
+    if params and stem in names:
+        flags = (word for param in params for word in ("--where", re.sub("[=:]", "=", param, count=1)))
+        return f"{owner} has no {kind} {wanted!r}. Name it as {shlex.join([stem, *flags])}."
     return f"{owner} has no {kind} {wanted!r}.{_nearest(wanted, names)} It has: {_some(names)}."
 
 

@@ -15,6 +15,7 @@ from stored import JOBS, pasted, write
 
 import logscan
 from logscan.reports import markdown, terminal
+from logscan.reports.names import series_table
 from logscan.reports.view import Facts, Heading, Paragraph, Span, Table, Verbatim
 
 HOSTILE = [
@@ -151,3 +152,24 @@ def test_completion_offers_stored_models_that_are_safe_to_evaluate(cli):
 )
 def test_an_empty_store_says_what_to_run_first(cli, args):
     assert "logscan fetch" in cli(*args, code=2).stderr
+
+
+def test_long_names_are_said_once_and_every_number_fits_the_page():
+    long = "meta-llama/Llama-3.1-8B-Instruct (concurrency={})"
+    cells = {"change": "-10.0%", "95% interval": "-10.7% to -9.3%", "before": "22,280 tok/s"}
+    rows = [
+        (long.format(n), metric, {**cells, "after": "20,203 tok/s", "note": note})
+        for metric, note in (("total_token_throughput", "since undone in job 5021"), ("mean_itl_ms", ""))
+        for n in (16, 64)
+    ]
+    lines = terminal.render([series_table(rows)], 80).splitlines()
+    assert [line.split()[0] for line in lines[2:6]] == [
+        "meta-llama/Llama-3.1-8B-Instruct",
+        "total_token_throughput",
+        "since",
+        "mean_itl_ms",
+    ]
+    narrow = terminal.render([series_table(rows)], 60).splitlines()
+    for page, width in ((lines, 80), (narrow, 60)):
+        assert max(map(len, page)) <= width
+        assert [sum(text in line for line in page) for text in ("Llama", "20,203 tok/s")] == [2, 4]
