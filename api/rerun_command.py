@@ -1,6 +1,5 @@
 """The command to paste to re-run a point. Every output that offers one gets it here."""
 
-import json
 import os
 import shlex
 from collections.abc import Mapping, Sequence
@@ -39,8 +38,7 @@ def rerun_command(
     plan = _plan(ws, key)
     if plan is None:
         what = f"its {ascii(key.metric)[1:-1]}" if key.model in MODELS else "it"
-        entry = f"[models.{json.dumps(key.model)}]"
-        return f'# To re-run {what}, add to logscan.toml: {entry} command = "..."'
+        return f"# To re-run {what}, give the model a command under [models] in logscan.toml."
     kin = [one for one in siblings if one.key.model == key.model]
     others = [one.key for one in kin if one.key.metric == key.metric and one.key != key]
     # A job's speedup is the default, unless another of its metrics could be chosen.
