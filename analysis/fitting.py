@@ -141,8 +141,9 @@ def robust_deviations(residuals: np.ndarray) -> np.ndarray:
 def _rounding(values: np.ndarray) -> np.ndarray:
     """The noise that printing adds, such that a difference in the last digit alone is never suspicious."""
     size = np.abs(medians(values))
-    # A digit worth more than 1% of the value is a count, or a round number, and not a rounding.
-    coarsest = np.floor(np.log10(np.where(size > 0, size, 1)) - 2)
+    # A digit worth more than 1% of the value, or a decimal worth 3%, is a count or a round number.
+    digits = np.log10(np.where(size > 0, size, 1))
+    coarsest = np.floor(np.where(size < 10, digits - 1.5, digits - 2))
     found = size * 1e-6
     for finer in (3, 2, 1, 0):
         tick = 10.0 ** (coarsest - finer)

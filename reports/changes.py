@@ -56,7 +56,13 @@ def omissions(found: FoundChanges) -> str:
     short = f"Not searched: {count(found.too_short, 'series', 'series')} with fewer than {MIN_POINTS} runs."
     decided = f"Not listed: {count(found.set_aside, 'change')}, accepted or muted (--all)."
     filtered = f"Not listed: {count(found.filtered, 'change')} outside --since, --until or --min-change."
-    notes = {short: found.too_short, decided: found.set_aside, filtered: found.filtered}
+    undated = f"The runs of {count(found.undated, 'change')} have no time, so no range holds them."
+    notes = {
+        short: found.too_short,
+        decided: found.set_aside,
+        filtered: found.filtered,
+        undated: found.undated,
+    }
     return " ".join(note for note, n in notes.items() if n)
 
 

@@ -42,7 +42,7 @@ def check_view(results: Sequence[CheckResult]) -> View:
     named = list(zip(series_names([r.series for r in results]), results, strict=True))
     tally = ", ".join(f"{n:,} {verdict}" for verdict, n in Counter(r.verdict for r in results).items())
     blocks: list[Block] = [Heading(_headline(named))]
-    if sensitivity := _sensitivity(results):
+    if sensitivity := _sensitivity(named):
         blocks.append(Paragraph(sensitivity))
     lengths = {r.n for r in results if r.value is not None}
     history = f" The history has {count(max(lengths), 'run')}." if len(lengths) == 1 and max(lengths) else ""
@@ -90,20 +90,23 @@ def _largest_move(named: Sequence[Named]) -> str:
     return f". Worst: {label} {result.metric} {percent(result.change_pct, signed=True)}"
 
 
-def _sensitivity(results: Sequence[CheckResult]) -> str | None:
+def _sensitivity(named: Sequence[Named]) -> str | None:
     """What the gate could have seen."""
-    slowdowns = [
-        as_slowdown(-r.detectable_pct if r.direction == "higher" else r.detectable_pct, r.direction)
-        for r in results
-        if r.detectable_pct is not None and r.verdict not in ("muted", "switched")
+    judged = [
+        (f"{label} {r.metric}", as_slowdown(pct * (-1 if r.direction == "higher" else 1), r.direction), r)
+        for label, r in named
+        if (pct := r.detectable_pct) is not None and r.verdict not in ("muted", "switched")
     ]
-    if not slowdowns:
+    if not judged:
         return None
-    usual, blind = median(slowdowns), sum(slowdown > 2 for slowdown in slowdowns)
+    # Counts that never move would make the gate look sharper than it is for the times.
+    usual = median([slowdown for _, slowdown, r in judged if r.change_pct] or [one[1] for one in judged])
+    blind = [name for name, slowdown, _ in judged if slowdown > 2]
     size = f"a slowdown of {percent(100 * (usual - 1))}" if usual < 10 else "no slowdown under ten times"
-    if len(slowdowns) == 1:
+    if len(judged) == 1:
         return f"The gate would catch {size}."
-    doubling = f"; {count(blind, 'series', 'series')} cannot catch a doubling" if blind else ""
+    which = ", ".join(blind) if len(blind) <= 3 else "see detectable_pct in --format csv"
+    doubling = f"; {len(blind):,} series cannot catch a doubling ({which})" if blind else ""
     return f"The gate would catch {size} in the median series{doubling}."
 
 

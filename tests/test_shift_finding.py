@@ -179,3 +179,7 @@ def test_the_quick_screen_of_many_series_loses_no_shift(n):
     ]
     assert measure_all(series) == list(map(measure_shifts, series))
     assert may_shift([quiet(rng, n) for _ in range(100)]).mean() < 0.1
+
+
+def test_two_neighbouring_roundings_are_not_two_modes():
+    assert assess(series_of([0.53, 0.54, 0.54, 0.53, 0.53] * 6)).verdict == "stable"

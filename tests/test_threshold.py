@@ -7,7 +7,7 @@ from stored import JOBS, pasted, write
 
 from logscan import threshold
 from logscan.analysis.gates.tails import rate_at_most, upper_bounds
-from logscan.analysis.gates.thresholds import advise
+from logscan.analysis.gates.thresholds import advise, advise_all
 from logscan.errors import LogscanError
 
 NOISES = {
@@ -161,3 +161,9 @@ def test_a_decision_that_matches_nothing_is_named(cli):
     assert "accepted commit abcdef1" in cli("changes").stderr
     decide("excluded", job="1005")
     assert cli("changes").stderr == ""
+
+
+@pytest.mark.filterwarnings("error")
+def test_constant_counts_of_bytes_are_their_own_ceilings():
+    constant = [series([value] * 30, "lower", unit="B/op") for value in (3, 7, 48, 128, 200)]
+    assert [advice.threshold for advice in advise_all(constant, 0.01)] == [3, 7, 48, 128, 200]

@@ -70,7 +70,8 @@ def _has_a_pattern(logs: np.ndarray) -> np.ndarray:
 
 def _standardized(values: np.ndarray) -> np.ndarray:
     centred = values - values.mean(axis=1, keepdims=True)
-    found: np.ndarray = centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-300)
+    deviation = centred.std(axis=1, keepdims=True)
+    found: np.ndarray = centred / np.where(deviation > 0, deviation, np.inf)
     return found
 
 

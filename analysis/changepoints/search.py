@@ -70,6 +70,7 @@ class FoundChanges:
     hints: list[Hint]  # the largest first
     set_aside: int  # changes left out because they are accepted or muted
     filtered: int  # and because of their time or size
+    undated: int = 0  # of those, the ones whose runs have no time
 
     def __iter__(self) -> Iterator[Change]:
         return iter(self.changes)
@@ -105,13 +106,14 @@ def find_changes(
                 too_short += 1
                 hints += filter(None, [_hint(series, label, listed)])
     of_kind = sum(not listed.only_regressions or change.kind == "regression" for change in found)
+    undated = sum(not listed.overlaps(None, None) and change.time is None for change in found)
     found = list(filter(listed.admits, found))
     kept = [change for change in found if listed.include_decided or not is_decided(change)]
     events = group_events(kept, places)
     hints.sort(key=lambda hint: -abs(hint.change_pct or 0))
     changes = [change for event in events for change in event.changes]
     return FoundChanges(
-        changes, events, searched, too_short, hints, len(found) - len(kept), of_kind - len(found)
+        changes, events, searched, too_short, hints, len(found) - len(kept), of_kind - len(found), undated
     )
 
 

@@ -20,6 +20,7 @@ from .fixed_gate import GateKind, thresholds_for
 from .tails import is_observable, rate_at_most
 
 _NEWEST_RUNS = 1000
+_COUNT_UNITS = ("count", "allocs/op", "B/op")
 _RUNS_TO_END_A_DRIFT = 20
 # A gate is sound from where it fails this many times the rate asked, to where it needs a regression
 # this many times the advised gate's.
@@ -39,7 +40,8 @@ class _Gated(NamedTuple):
         points, values, _ = readings(series.points)
         if len(values) > _NEWEST_RUNS:
             points, values = points.tail(_NEWEST_RUNS), values[-_NEWEST_RUNS:]
-        kind = GateKind(worse_sign(series.direction), series.key.unit == "count" and not np.any(values % 1))
+        counts = series.key.unit in _COUNT_UNITS and not np.any(values % 1)
+        kind = GateKind(worse_sign(series.direction), counts)
         return cls(series, points, values, accepted_positions(series, points), kind)
 
 
