@@ -3,6 +3,7 @@
 import json
 import re
 import runpy
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -73,9 +74,16 @@ def test_the_python_examples_run():
 
 
 def test_the_readme_shows_what_the_demo_prints(cli):
-    shown = next(text for text in fenced(ROOT / "README.md", "text") if "logscan stats" in text)
+    shown = next(text for text in fenced(ROOT / "README.md", "text") if "$ logscan" in text)
     printed = cli("demo").stdout.splitlines()
     assert [line for line in shown.splitlines() if line not in [*printed, "..."]] == []
+
+
+def test_the_serving_guide_runs_as_written():
+    script = fenced(ROOT / "docs/llm-serving.md", "sh")[0]
+    done = subprocess.run(["bash", "-e", "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, ""), done.stdout
+    assert "4 regressions in chat-8b" in done.stdout and "Worst: coder-32b" in done.stdout
 
 
 def test_real_output_follows_the_schemas(cli):
