@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint types
+.PHONY: demo quick test lint types
 
 demo: $(VENV)/.core
 	$(BIN)/logscan demo
+
+quick: lint
+	$(BIN)/pytest -n auto --quick
 
 test: lint types
 	$(BIN)/pytest -n auto

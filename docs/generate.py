@@ -136,7 +136,7 @@ def parameter_row(parameter):
     value = "" if getattr(parameter, "is_flag", False) else parameter.metavar or parameter.name.upper()
     flags = [*parameter.opts, *parameter.secondary_opts] if parameter.opts[0].startswith("-") else []
     name = " ".join(filter(None, [", ".join(flags), value]))
-    name += "..." * (parameter.multiple or parameter.nargs == -1)
+    name += "..." * ((parameter.multiple or parameter.nargs == -1) and not name.endswith("..."))
     default = f" Default: {parameter.default}." if parameter.default else ""
     cells = f"`{name}`", f"{parameter.help}{default}{' Required.' * parameter.required}"
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
@@ -144,18 +144,24 @@ def parameter_row(parameter):
 
 def reference():
     """Not Typer's own rendering, which changes between its releases."""
-    sections, shared = [], {}
+    sections, shared, described = [], {}, {}
     for words, command in commands():
         about, _, examples = inspect.cleandoc(command.help).partition("\b\nExample:\n")
-        rows, common = [], []
+        name, rows, common, borrowed = words.removeprefix("logscan "), [], [], {}
         for parameter in (p for p in command.params if not p.hidden):
             row = parameter_row(parameter)
             if parameter.name in SHARED and shared.setdefault(parameter.name, row) == row:
                 common.append(f"`{parameter.opts[0]}`")
+            elif parameter.opts[0].startswith("-") and described.setdefault(row, name) != name:
+                borrowed.setdefault(described[row], []).append(f"`{parameter.opts[0]}`")
             else:
                 rows.append(row)
-        parts = [f"## {words.removeprefix('logscan ')}", about.strip(), f"```sh\n{dedent(examples)}\n```"]
-        parts += ["\n".join([TABLE, *rows])] * bool(rows) + [f"Also {', '.join(common)}."] * bool(common)
+        also = [f"Also {', '.join(common)}."] * bool(common) + [
+            f"As for [{other}](#{other.replace(' ', '-')}): {', '.join(flags)}."
+            for other, flags in borrowed.items()
+        ]
+        parts = [f"## {name}", about.strip(), f"```sh\n{dedent(examples)}\n```"]
+        parts += ["\n".join([TABLE, *rows])] * bool(rows) + [" ".join(also)] * bool(also)
         sections.append("\n\n".join(parts))
     return "\n\n".join([INTRODUCTION, "\n".join([TABLE, *shared.values()]), *sections]) + "\n"
 

@@ -33,6 +33,33 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick",
+        action="store_true",
+        help="Leave out property tests, those marked slow, and those that start a process or read the samples.",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_slow(item):
+        marked = item.get_closest_marker("slow") or item.get_closest_marker("hypothesis")
+        return marked or {"cli", "samples"} & set(item.fixturenames)
+
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=list(filter(is_slow, items)))
+        items[:] = [item for item in items if not is_slow(item)]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_processes_when_quick(pytestconfig):
+    """Browsers, servers, git and workers are the slow part, and no fixture's name shows them all."""
+    with pytest.MonkeyPatch.context() as patch:
+        if pytestconfig.getoption("quick"):
+            patch.setattr(subprocess.Popen, "__init__", lambda *_, **__: pytest.skip("it starts a process"))
+        yield
+
+
 @pytest.fixture(scope="session", autouse=True)
 def sealed_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
