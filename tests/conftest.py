@@ -37,7 +37,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--quick",
         action="store_true",
-        help="Leave out property tests, those marked slow, and those that start a process or read the samples.",
+        help="Leave out property tests, and tests that are marked slow, start a process or read the samples.",
     )
 
 

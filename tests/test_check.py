@@ -277,19 +277,19 @@ def test_a_file_of_several_runs_is_refused():
 
 def test_the_documented_workflow_fetches_main_and_gates_a_pull_request(monkeypatch):
     page = (Path(__file__).parent.parent / "docs/ci.md").read_text()
-    fetch = re.search(r"logscan fetch --repo.*?\]", page, re.DOTALL)[0]
-    gate = re.search(r"run: (logscan check .*)", page)[1]
+    script = re.search(r"```sh\n(logscan fetch .*?)```", page, re.DOTALL)[1]
     ci = PyTorchCI([])
     ci.workflow = "benchmark.yml"
     for job, speedup in zip(smoke_jobs(10), noisy(10), strict=True):
         ci.add(replace(job, speedup=speedup))["name"] = "benchmark"
-    monkeypatch.setenv("GITHUB_REPOSITORY", ci.repo)
+    write("logscan.toml", f'[queries.main]\nrepo = "{ci.repo}"\nworkflow = "benchmark.yml"\nbranch = "main"')
+    write("run-benchmarks.sh", "#!/bin/sh\ncat benchmark.log\n")
+    Path("run-benchmarks.sh").chmod(0o755)
     with pointed_at(ci, monkeypatch):
-        subprocess.run(["bash", "-e", "-c", fetch], check=True)
-    for speedup, code in ((1.2, 0), (1.1, 1)):
-        harness_log({"hf_Bert": speedup}, "benchmark.log")
-        done = subprocess.run(["bash", "-c", gate], capture_output=True, text=True)
-        assert (done.returncode, "insufficient" in done.stdout) == (code, False)
+        for speedup, code in ((1.2, 0), (1.1, 1)):
+            harness_log({"hf_Bert": speedup}, "benchmark.log")
+            done = subprocess.run(["bash", "-e", "-c", script], capture_output=True, text=True)
+            assert (done.returncode, "insufficient" in done.stdout) == (code, False), done.stderr
 
 
 ACTIONS = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "summary.md"}

@@ -12,6 +12,8 @@ from logscan.rerun.catalogue import MODELS
 from logscan.rerun.worker import architectures, measuring
 from logscan.rerun.worker.steps import make_step
 
+pytestmark = pytest.mark.slow
+
 TINY = {"num_hidden_layers": 1, "vocab_size": 50}
 ALSO = {
     "hf_T5": {"num_decoder_layers": 1},

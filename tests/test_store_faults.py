@@ -26,6 +26,8 @@ from logscan.store.folder import Store
 from logscan.store.health import verify
 from logscan.store.reruns import rerun_paths, save_rerun
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = int(os.environ.get("FAULT_ROUNDS", 40))
 FAULTS = ["kill", "full", "crash", "torn", "kill", "once", "denied", "interrupt"]
 COMMAND = typer.main.get_command(app)
