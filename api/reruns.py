@@ -14,7 +14,7 @@ from ..executors.cluster import cluster_executor
 from ..records import Progress, no_progress
 from ..reports.data import plain
 from ..rerun.advice import next_steps
-from ..rerun.harness import require_checkout
+from ..rerun.harness_runs import require_checkout
 from ..rerun.profiles import check_profilable
 from ..rerun.results import Rerun, RerunPlan, plan_of
 from ..rerun.settings import Settings, combine, shown_env

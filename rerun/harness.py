@@ -1,14 +1,10 @@
-"""PyTorch's own benchmark harness: where it is, what it needs, and its command line for a plan."""
+"""PyTorch's own benchmark harness: where it is, and what it needs."""
 
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..errors import LogscanError
-
-if TYPE_CHECKING:
-    from .plans import Plan
 
 SUITES = ("torchbench", "huggingface", "timm_models")
 SMOKE_BATCH_FILE = "torchbench_models_list.txt"
@@ -30,7 +26,6 @@ PASSED_SWITCHES = frozenset(
     | {"--ci", "--dashboard", "--cosine", "--specialize-int", "--no-translation-validation", "--no-skip"}
     | {"--disable-split-reductions", "--disable-persistent-reductions", "--disable-divisible-by-16"}
 )
-_DYNAMIC_FLAGS = {"all": ["--dynamic-shapes"], "batch": ["--dynamic-shapes", "--dynamic-batch-only"]}
 
 
 def find_script(checkout: str | os.PathLike[str], model: str, suite: str) -> Path:
@@ -70,39 +65,8 @@ def harness_needs(model: str, suite: str, commit: str | None) -> tuple[str, ...]
     return f"--harness PATH: a checkout of pytorch/pytorch{at}", model_files, f"the packages {packages}"
 
 
-def require_checkout(plan: "Plan") -> str:
-    if plan.harness is None:
-        needs = "".join(f"\n  - {need}" for need in plan.needs)
-        raise LogscanError(
-            f"{plan.model} has no built-in definition, so PyTorch's harness runs it. That needs:{needs}\n"
-            "--like-ci and --torch get the packages and checkouts for you. "
-            "Or define the model in logscan.toml, with a factory or a command."
-        )
-    return plan.harness
-
-
 def torchbench_root(script: Path) -> Path | None:
     """The checkout of pytorch/benchmark that holds the script, or lies beside the one that does."""
     names = (".", "torchbench", "torchbenchmark", "benchmark")
     places = (parent / name for parent in script.parents[:4] for name in names)
     return next((place for place in places if (place / "torchbenchmark" / "models").is_dir()), None)
-
-
-def harness_arguments(plan: "Plan", output: Path) -> list[str]:
-    special = SPECIAL_BACKENDS.get(plan.backend or "")
-    batch_file = Path(require_checkout(plan)).with_name(SMOKE_BATCH_FILE)
-    return [
-        str(plan.harness),
-        "--accuracy" if plan.metric == "accuracy" else "--performance",
-        "--training" if plan.mode == "train" else "--inference",
-        f"--{plan.dtype}",
-        *([special] if special else ["--backend", str(plan.backend)]),
-        *("--device", str(plan.device), "--only", plan.model, "--repeat", str(plan.rounds)),
-        *(["--batch-size", str(plan.batch_size)] if plan.batch_size else []),
-        *(["--batch-size-file", str(batch_file)] if plan.harness_batch_file else []),
-        *([] if plan.cudagraphs else ["--disable-cudagraphs"]),
-        *_DYNAMIC_FLAGS.get(plan.dynamic or "", []),
-        *(f"--inductor-config={name}={value}" for name, value in plan.inductor.items()),
-        *plan.harness_switches,
-        *("--timing", "--output", str(output)),
-    ]

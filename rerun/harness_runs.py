@@ -5,10 +5,14 @@ import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from ..errors import LogscanError
 from .command_runs import CommandRun
-from .harness import harness_arguments, require_checkout, torchbench_root
+from .harness import SMOKE_BATCH_FILE, SPECIAL_BACKENDS, torchbench_root
+from .plans import Plan
 from .run_config import Replicate
 from .worker_runs import WORKER
+
+_DYNAMIC_FLAGS = {"all": ["--dynamic-shapes"], "batch": ["--dynamic-shapes", "--dynamic-batch-only"]}
 
 
 class HarnessRun(CommandRun):
@@ -48,3 +52,34 @@ class HarnessRun(CommandRun):
         self.start_tethered(
             [self.python, str(WORKER), str(self.scratch), *harness_arguments(plan, self.table), *more]
         )
+
+
+def require_checkout(plan: Plan) -> str:
+    if plan.harness is None:
+        needs = "".join(f"\n  - {need}" for need in plan.needs)
+        raise LogscanError(
+            f"{plan.model} has no built-in definition, so PyTorch's harness runs it. That needs:{needs}\n"
+            "--like-ci and --torch get the packages and checkouts for you. "
+            "Or define the model in logscan.toml, with a factory or a command."
+        )
+    return plan.harness
+
+
+def harness_arguments(plan: Plan, output: Path) -> list[str]:
+    special = SPECIAL_BACKENDS.get(plan.backend or "")
+    batch_file = Path(require_checkout(plan)).with_name(SMOKE_BATCH_FILE)
+    return [
+        str(plan.harness),
+        "--accuracy" if plan.metric == "accuracy" else "--performance",
+        "--training" if plan.mode == "train" else "--inference",
+        f"--{plan.dtype}",
+        *([special] if special else ["--backend", str(plan.backend)]),
+        *("--device", str(plan.device), "--only", plan.model, "--repeat", str(plan.rounds)),
+        *(["--batch-size", str(plan.batch_size)] if plan.batch_size else []),
+        *(["--batch-size-file", str(batch_file)] if plan.harness_batch_file else []),
+        *([] if plan.cudagraphs else ["--disable-cudagraphs"]),
+        *_DYNAMIC_FLAGS.get(plan.dynamic or "", []),
+        *(f"--inductor-config={name}={value}" for name, value in plan.inductor.items()),
+        *plan.harness_switches,
+        *("--timing", "--output", str(output)),
+    ]

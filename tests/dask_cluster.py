@@ -2,10 +2,13 @@
 
 import json
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+DASK = sys.executable, "-m", "dask"
 
 
 @contextmanager
@@ -17,14 +20,14 @@ def dask_cluster(workers=2, *worker_flags):
     with TemporaryDirectory() as folder:
         announced = Path(folder, "scheduler.json")
         try:
-            scheduler = ["dask", "scheduler", *loopback, "--port", "0", "--scheduler-file", announced]
+            scheduler = [*DASK, "scheduler", *loopback, "--port", "0", "--scheduler-file", announced]
             processes.append(subprocess.Popen(scheduler, **quiet))
             deadline = time.monotonic() + 120
             while not (announced.exists() and announced.read_text().rstrip().endswith("}")):
                 assert time.monotonic() < deadline and processes[0].poll() is None
                 time.sleep(0.1)
             address = json.loads(announced.read_text())["address"]
-            worker = ["dask", "worker", address, *loopback, "--no-nanny", "--local-directory", folder]
+            worker = [*DASK, "worker", address, *loopback, "--no-nanny", "--local-directory", folder]
             processes += [subprocess.Popen([*worker, *worker_flags], **quiet) for _ in range(workers)]
             if workers:
                 from distributed import Client

@@ -93,15 +93,19 @@ def test_each_layer_keeps_to_its_job():
         assert path.parts[0] != "store" or "parsers" not in own, path
 
 
-def test_the_store_and_the_pipeline_have_no_import_circle():
+def test_there_is_no_import_circle():
+    """Imports inside functions and for types count too."""
+    names = {path: path.parent if path.stem == "__init__" else path.with_suffix("") for path in MODULES}
+    modules = set(names.values())
+
     def imported(path):
         for node in ast.walk(ast.parse((ROOT / path).read_text())):
             if isinstance(node, ast.ImportFrom) and node.level:
                 source = Path(*path.parts[: -node.level], *(node.module or "").split("."))
-                yield from (source, *(source / alias.name for alias in node.names))
+                for name in {alias.name for alias in node.names} - {"__version__"}:
+                    yield source / name if source / name in modules else source
 
-    modules = [path for path in MODULES if path.parts[0] in ("store", "ingest", "executors")]
-    TopologicalSorter({path.with_suffix(""): set(imported(path)) for path in modules}).prepare()
+    TopologicalSorter({name: set(imported(path)) for path, name in names.items()}).prepare()
 
 
 def test_help_loads_no_heavy_library():

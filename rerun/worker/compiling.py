@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from .protocol import Refusal
+from .errors import Refusal
 from .steps import Step, tensors_in
 
 # torch imports these on first use. They take seconds, so they are loaded before the replicate's turn.

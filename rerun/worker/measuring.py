@@ -13,8 +13,8 @@ from . import models
 from .agreement import check_agreement
 from .compiling import counters, load_compiler
 from .environment import describe_environment, host_peak_bytes
+from .errors import Refusal
 from .harness_accuracy import allow_half_sums_in_attention, check_like_harness
-from .protocol import Refusal
 from .steps import SEED, cast, map_tensors
 from .timing import Timer
 

@@ -15,7 +15,7 @@ from typing import Any, Callable, Tuple
 import torch
 
 from . import architectures
-from .protocol import Refusal
+from .errors import Refusal
 
 Factory = Callable[..., Tuple[Any, Any]]
 

@@ -11,9 +11,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-
-class Refusal(Exception):
-    """The request cannot be met here. Its arguments are a kind from the result's schema, and a message."""
+from .errors import Refusal
 
 
 def serve(folder: Path) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 import torch
 
-from .protocol import Refusal
+from .errors import Refusal
 
 Step = Callable[[Any], Any]
 SEED = 1337
