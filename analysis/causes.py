@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
+from operator import mul
 from statistics import fmean, median
 
 import numpy as np
@@ -38,7 +40,8 @@ def factors(fields: FieldValues, levelled: np.ndarray) -> list[Factor]:
     """One-way analysis of variance for each field, strongest first. `levelled` has no shifts left in it."""
     # A lone spike would otherwise be blamed on the runner that it fell on.
     ordered = np.sort(levelled)
-    winsorized = np.clip(levelled, ordered[2], ordered[-3])
+    winsorized = np.minimum(np.maximum(levelled, ordered[2]), ordered[-3])
+    centred = (winsorized - ordered[len(ordered) // 2]).tolist()
     found = []
     for name, values in fields.items():
         members = _members(values)
@@ -47,8 +50,8 @@ def factors(fields: FieldValues, levelled: np.ndarray) -> list[Factor]:
         k, n = len(members), len(known)
         if k < 2 or n < 2 * k or switches - (k - 1) < MIN_RETURNS:
             continue
-        within = sum(float(winsorized[at].var()) * len(at) for at in members.values())
-        left = within / (float(winsorized[np.concatenate(list(members.values()))].var()) * n or np.inf)
+        own = [[centred[position] for position in at] for at in members.values()]
+        left = min(sum(map(_squares, own)) / (_squares(list(chain.from_iterable(own))) or np.inf), 1)
         explained = 1 - left * (n - 1) / (n - k)
         if explained < MIN_EXPLAINED or beta_cdf(left, (n - k) / 2, (k - 1) / 2) > SIGNIFICANCE / len(fields):
             continue
@@ -81,6 +84,12 @@ def machine_cause(
             return name, False
         same_runners = name == "runner" and moved / gap > 2 / 3
     return None, same_runners
+
+
+def _squares(values: list[float]) -> float:
+    """The sum of squares around the mean. On groups this small, NumPy takes ten times as long."""
+    total = sum(values)
+    return max(float(sum(map(mul, values, values))) - total * total / len(values), 0)
 
 
 def _members(values: list[str | None]) -> dict[str, list[int]]:

@@ -39,8 +39,12 @@ def split_by_machine(points: pl.DataFrame, values: np.ndarray) -> list[MachineRu
         if sum(a != b for a, b in pairwise(stated)) - (len(set(stated)) - 1) < _MIN_RETURNS:
             continue
         machines = _with_successors(field, names, shares)
-        moves = np.concatenate([np.abs(np.diff(shares[one.positions])) for one in machines])
-        if len(machines) * _MIN_RUNS_A_MACHINE <= len(values) and moves.mean() < least:
+        if len(machines) * _MIN_RUNS_A_MACHINE > len(values):
+            continue
+        moves = np.abs(
+            np.concatenate([shares[one.positions[1:]] - shares[one.positions[:-1]] for one in machines])
+        )
+        if moves.mean() < least:
             # A later field, such as the runners that hold a GPU, must explain clearly more.
             best, least = machines, _QUIETER * moves.mean()
     return best
@@ -54,9 +58,9 @@ def _with_successors(field: str, names: list[str | None], shares: np.ndarray) ->
     chains: list[tuple[list[str], list[int]]] = []
     unstated = positions.pop("", [])
     for name, own in positions.items():
-        level = median(shares[own[:5]])
         ended = [chain for chain in chains if chain[1][-1] < own[0]]
         if ended:
+            level = median(shares[own[:5]])
             chain = min(ended, key=lambda chain: abs(median(shares[chain[1][-5:]]) - level))
             chain[0].append(name)
             chain[1].extend(own)
@@ -64,4 +68,4 @@ def _with_successors(field: str, names: list[str | None], shares: np.ndarray) ->
             chains.append(([name], own))
     # Runs that do not name their machine go to the commonest.
     max(chains, key=lambda chain: len(chain[1]))[1].extend(unstated)
-    return [MachineRuns(field, known_as, np.sort(own)) for known_as, own in chains]
+    return [MachineRuns(field, known_as, np.array(sorted(own))) for known_as, own in chains]

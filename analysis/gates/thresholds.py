@@ -50,9 +50,12 @@ def advise(series: Series, rate: float, current: float | None = None) -> Advice:
 
 
 def advise_all(
-    series: Sequence[Series], rate: float, current: Sequence[float | None] = (), *, backtest: bool = True
+    series: Sequence[Series], rate: float, current: Sequence[float | None] = (), *, in_full: bool = True
 ) -> list[Advice]:
-    """Each series needs a value. `current` gives the gate that each has now, if any."""
+    """Each series needs a value. `current` gives the gate that each has now, if any.
+
+    Without `in_full` there is no backtest, and no search for a drift or a noisy machine.
+    """
     gated = list(map(_Gated.of, series))
     regimes = current_regimes([one.values for one in gated], [one.accepted for one in gated])
     refusals = list(map(_why_no_gate, gated, regimes))
@@ -60,16 +63,17 @@ def advise_all(
     own, kinds = [gated[i] for i in usable], [gated[i].kind for i in usable]
     thresholds = thresholds_for([regimes[i] for i in usable], kinds, rate)
     tests = [Backtest(0, [])] * len(own)
-    if backtest:
+    shifts: list[list[Shift]] = [[]] * len(own)
+    if in_full:
         tests = backtest_all([one.values for one in own], [one.accepted for one in own], kinds, rate)
-    shifts = measure_all([one.values[max(one.accepted, default=0) :] for one in own])
+        shifts = measure_all([one.values[max(one.accepted, default=0) :] for one in own])
     outliers = _outliers([regimes[i] for i in usable])
     details = dict(zip(usable, zip(thresholds, tests, shifts, outliers, strict=True), strict=True))
 
     found = []
     for i, (one, regime) in enumerate(zip(gated, regimes, strict=True)):
         advice = (
-            _advice(one, regime, rate, *details[i])
+            _advice(one, regime, rate, *details[i], in_full)
             if i in details
             else _basis(one, regime, rate)(note=refusals[i])
         )
@@ -125,9 +129,10 @@ def _advice(
     test: Backtest,
     shifts: list[Shift],
     outliers: np.ndarray | None,
+    in_full: bool,
 ) -> Advice:
     drift = _ongoing_drift(shifts, len(one.values) - max(one.accepted, default=0))
-    field = noisy_machine_field(one.points, regime)
+    field = noisy_machine_field(one.points, regime) if in_full else None
     caveats = (
         _drift_caveat(one.kind, drift) if drift else None,
         _noise_caveat(one, regime, rate, threshold, outliers),

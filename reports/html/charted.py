@@ -49,7 +49,7 @@ class Charted:
 
     @cached_property
     def points(self) -> pl.DataFrame:
-        return self.series.points if self.kept.all() else self.series.points.filter(self.kept)
+        return self.series.points if self.since is None else self.series.points.filter(self.kept)
 
     @cached_property
     def analysed(self) -> np.ndarray:
@@ -61,7 +61,7 @@ class Charted:
 
     def position(self, point: int) -> int:
         """In the page: the point's own or, if it is left out, the next one's."""
-        return int(self.kept[:point].sum())
+        return int(np.count_nonzero(self.kept[:point]))
 
     def point_of(self, change: Change, index: int) -> int:
         return index if change.of_statuses else int(self.analysed[index])
@@ -118,13 +118,13 @@ def details(one: Charted) -> dict[str, Any]:
     suspicious = ((int(one.analysed[run.index]), run) for run in stats.suspicious if fit)
     reruns = beside_points(one.reruns, one.series)
     return {
-        "facts": plain(facts),
-        "threshold": gate and plain(gate._replace(start=one.position(int(one.analysed[gate.start])))),
-        "changeFacts": [plain(list(facts_of_change(change, [change]))) for change in one.changes],
+        "facts": facts,
+        "threshold": gate and gate._replace(start=one.position(int(one.analysed[gate.start])))._asdict(),
+        "changeFacts": [list(facts_of_change(change, [change])) for change in one.changes],
         "suspicious": [
             (one.position(at), why_suspicious(run, stats)) for at, run in suspicious if one.kept[at]
         ],
-        "reruns": [(one.position(at), plain(rerun)) for at, rerun in reruns if one.kept[at]],
+        "reruns": [(one.position(at), rerun) for at, rerun in reruns if one.kept[at]],
         "commands": [(one.position(at), command) for at, command in one.commands],
     }
 
@@ -179,11 +179,15 @@ def _name_in_links(key: SeriesKey) -> str:
     return f"{words}-{hashlib.sha256(ascii(tuple(named)).encode()).hexdigest()[:8]}"
 
 
+def _bends(line: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(line[:-2] - 2 * line[1:-1] + line[2:]))
+
+
 def _band(one: Charted, fit: Fit) -> list[tuple[int, float, float]]:
     """The position, level and half-width at each corner. Between corners the band is straight."""
     kept = one.kept[one.analysed]
     positions, level, noise = (one.kept.cumsum() - 1)[one.analysed][kept], fit.level[kept], fit.noise[kept]
     corners = np.ones(len(level), dtype=bool)
-    corners[1:-1] = np.abs(np.diff(level, 2)) + np.abs(np.diff(noise, 2)) > 1e-12 * np.abs(level[1:-1])
+    corners[1:-1] = _bends(level) + _bends(noise) > 1e-12 * np.abs(level[1:-1])
     columns = positions, level, SUSPICIOUS_DEVIATIONS * noise
     return list(zip(*(column[corners].tolist() for column in columns), strict=True))

@@ -11,6 +11,8 @@ from typing import IO
 
 from isal import igzip
 
+from ..data import plain
+
 _STYLES = ("page.css", "toolbar.css", "lists.css", "charts.css", "narrow.css")
 # One script is made of these, in this order.
 _SCRIPTS = (
@@ -45,7 +47,7 @@ def write_pack(file: IO[bytes], kind: str, lines: Iterable[str]) -> None:
 
 
 def compact_json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
+    return json.dumps(value, separators=(",", ":"), default=plain)
 
 
 def _read(name: str) -> str:

@@ -24,7 +24,7 @@ class Threshold(NamedTuple):
 def advice_for(series: Sequence[Series]) -> dict[Series, Advice]:
     """For those that have numbers. Many at once take a tenth of the time of each alone."""
     numeric = [one for one in series if one.points["value"].null_count() < one.points.height]
-    return dict(zip(numeric, advise_all(numeric, _FALSE_ALARM_RATE, backtest=False), strict=True))
+    return dict(zip(numeric, advise_all(numeric, _FALSE_ALARM_RATE, in_full=False), strict=True))
 
 
 def threshold_of(stats: SeriesStats, advice: Advice | None) -> Threshold | None:
