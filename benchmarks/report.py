@@ -2,7 +2,7 @@
 
 Each job runs every model for 5 metrics, on one of 8 runners. Every point has a source line, and one model in
 twenty steps by 5% halfway. Writing includes start-up, reading the store and all analysis. The page's steps
-are timed up to the frame after the one that shows their result.
+are timed up to the frame after the one that shows their result, and their CPU is that of the page's process.
 """
 
 import argparse
@@ -44,17 +44,28 @@ def table(models, jobs):
     )
 
 
+def show(name, seconds, cpu):
+    print(f"  {name:20} {seconds:6.2f} s ({cpu:.2f} s of CPU)")
+
+
 def time_page(path, model):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
         page = browser.new_page(offline=True)
-        start = time.perf_counter()
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def cpu():
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            return next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
+        start, before = time.perf_counter(), cpu()
         page.goto(path.as_uri())
         page.wait_for_selector("footer", state="attached")
         page.evaluate(PAINTED)
-        print(f"  {'open the page':20} {time.perf_counter() - start:6.2f} s")
+        show("open the page", time.perf_counter() - start, cpu() - before)
         event, series = page.evaluate("[report.events[0].id, report.series.at(-1).id]")
         steps = {
             "search a letter": "q=m",
@@ -74,7 +85,8 @@ def time_page(path, model):
             return (performance.now() - start) / 1000;
         }}"""
         for name, address in steps.items():
-            print(f"  {name:20} {page.evaluate(timed, f'#{address}'):6.2f} s")
+            before = cpu()
+            show(name, page.evaluate(timed, f"#{address}"), cpu() - before)
 
 
 def time_shape(models, jobs, folder):
@@ -85,8 +97,8 @@ def time_shape(models, jobs, folder):
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     seconds, _ = measure("report", "-o", path)
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    print(f"{models * len(METRICS):,} series of {jobs} points")
-    print(f"  {'write':20} {seconds:6.2f} s ({cpu:.2f} s of CPU), {path.stat().st_size / 1e6:.1f} MB")
+    print(f"{models * len(METRICS):,} series of {jobs} points: {path.stat().st_size / 1e6:.1f} MB")
+    show("write", seconds, cpu)
     time_page(path, f"model_{models - 1}")
 
 

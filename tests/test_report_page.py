@@ -194,7 +194,7 @@ def test_on_a_phone_every_screen_fits_and_keeps_what_matters(browser, troubled):
             targets = page.locator("button:visible, select:visible, .tabs a, a.item, .tick")
             assert min(targets.evaluate_all("all => all.map(one => one.offsetHeight)")) >= 44, address
         open_series(page, "slowed")
-        expect(page.locator(".chart .regression text")).to_contain_text("+30")
+        expect(page.locator(".chart .regression text")).to_contain_text("+29.9%")
 
 
 def test_odd_series_draw(cli, browser):

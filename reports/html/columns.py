@@ -26,7 +26,8 @@ class PointColumns:
     def add(self, frames: Sequence[pl.DataFrame]) -> tuple[str, str]:
         """The columns that every screen needs, and those that only a series' own does.
 
-        A point names its job by position, as a step from the point before.
+        A point names its job by position, as a step from the point before. Its time is `after` its job's
+        first, where any differs.
         """
         points = pl.concat([*frames, self._jobs.clear()["settings"].to_frame()], how="diagonal", rechunk=True)
         points = points.with_columns(job=pl.struct(_OF_JOB).hash(), time=pl.col("time").dt.epoch("ms"))
@@ -41,8 +42,9 @@ class PointColumns:
             "value",
             "status",
             step=position - position.shift(fill_value=0),
-            after=pl.col("time") - pl.col("began").fill_null(0),
         )
+        if points["time"].ne_missing(points["began"]).any():
+            results = results.with_columns(after=points["time"] - points["began"].fill_null(0))
         sources = points.select(
             "line",
             samples=samples.len(),
@@ -51,7 +53,7 @@ class PointColumns:
             # A job's lines resemble each other, and compress several times better side by side.
             textByJob=pl.col("text").sort_by("position", maintain_order=True),
         )
-        return _as_json(results), _as_json(sources)
+        return _as_json(results, "after"), _as_json(sources)
 
     def jobs(self, commits: pl.DataFrame, files: pl.DataFrame) -> str:
         """`commits` gives each commit's `place`, and `files` each job_id's."""
@@ -60,6 +62,9 @@ class PointColumns:
         return _as_json(jobs.join(files, on="job_id", how="left", maintain_order="left"))
 
 
-def _as_json(frame: pl.DataFrame) -> str:
-    stated = [column.implode() for column in frame if column.null_count() < frame.height]
+def _as_json(frame: pl.DataFrame, *needed: str) -> str:
+    """Columns of nulls are left out, unless they are `needed`."""
+    stated = [
+        column.implode() for column in frame if column.null_count() < frame.height or column.name in needed
+    ]
     return pl.DataFrame(stated).write_ndjson().rstrip("\n") or "{}"

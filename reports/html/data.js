@@ -7,7 +7,7 @@ async function inflate(element) {
   const text = atob(element.textContent);
   const bytes = new Uint8Array(text.length);
   for (let n = 0; n < text.length; n++) bytes[n] = text.charCodeAt(n);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"));
   return (await new Response(stream).text()).split("\n").map((line) => JSON.parse(line));
 }
 
@@ -65,7 +65,8 @@ function shareOut({ value, status, step, after }, packed) {
   const times = new Float64Array(step.length);
   for (let n = 0, job = 0; n < step.length; n++) {
     jobs[n] = job += step[n];
-    times[n] = (after?.[n] ?? NaN) + (report.jobs[job].began ?? 0);
+    const { began } = report.jobs[job];
+    times[n] = after ? (after[n] ?? NaN) + (began ?? 0) : (began ?? NaN);
   }
   let offset = 0;
   for (const series of packed) {
@@ -96,7 +97,14 @@ function inCommitOrder({ times, jobs }) {
 const jobAt = (series, position) => report.jobs[series.jobs[position]];
 const resultAt = (series, position) => series.values[position] ?? series.statuses[position];
 const fieldsAt = (series, position) => ({ ...series.fields, ...jobAt(series, position).settings });
-const failedAt = (series, position) => series.failures.includes(series.statuses[position]);
+const failedAt = ({ failures, statuses }, position) =>
+  failures.length > 0 && failures.includes(statuses[position]);
+
+function positionsWhere(series, test) {
+  const positions = [];
+  for (let at = 0; at < series.length; at++) if (test(at)) positions.push(at);
+  return positions;
+}
 
 /** The level that the analysis fitted, at a point. Undefined for a series of statuses. */
 function levelAt({ band }, position) {

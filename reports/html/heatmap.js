@@ -21,12 +21,11 @@ function heatColour(series, position, level) {
     : "heat-0";
 }
 
-function heatLevel(series, position, baseline) {
-  if (baseline === "first") return startingLevel(series);
-  return (
-    series.changes.findLast(({ at, ofStatuses }) => at <= position && !ofStatuses)?.before ??
-    levelAt(series, 0)
-  );
+/** Makes the function that gives the level for each position. */
+function heatLevels(series, baseline) {
+  const first = baseline === "first" ? startingLevel(series) : levelAt(series, 0);
+  const changes = baseline === "first" ? [] : series.changes.filter((change) => !change.ofStatuses);
+  return (position) => changes.findLast(({ at }) => at <= position)?.before ?? first;
 }
 
 function heatmapScreen() {
@@ -60,6 +59,23 @@ function heatmapScreen() {
   ];
 }
 
+/** A run's colour lasts until the next run, but a long silence stays blank. Like neighbours make one cell. */
+function heatCells(series, x, baseline) {
+  const positions = scope.positions(series);
+  const places = positions.map(x);
+  const pauses = new Float64Array(places.slice(1).map((place, n) => place - places[n])).sort();
+  const usual = Math.max(pauses[Math.floor(0.75 * (pauses.length - 1))] ?? 0, 3);
+  const levelOf = heatLevels(series, baseline);
+  const cells = [];
+  positions.forEach((at, n) => {
+    const [colour, from, last] = [heatColour(series, at, levelOf(at)), places[n], cells.at(-1)];
+    const to = Math.min(places[n + 1] ?? from + usual, from + 4 * usual);
+    if (last?.colour === colour && last.to === from) last.to = to;
+    else cells.push({ colour, from, to });
+  });
+  return cells;
+}
+
 function drawHeatmap(node, width, rows, timed) {
   const named = rows.length <= MOST_NAMED_ROWS;
   const rowHeight = named ? NAMED_ROW : Math.max(Math.floor(MOST_ROWS / rows.length), 1);
@@ -68,31 +84,25 @@ function drawHeatmap(node, width, rows, timed) {
   const plot = new Plot(node, { width, height: rows.length * rowHeight + 30, left, top: 4, range, timed });
   const baseline = chosenOption("against", baselines());
   const placer = (series) => (at) => plot.x(timed ? series.at[at] : at + 1);
-  const canvas = html("canvas", {
-    width: Math.round(width * devicePixelRatio),
-    height: Math.round(plot.height * devicePixelRatio),
-  });
+  const density = devicePixelRatio;
+  const pixel = (at) => Math.round(at * density);
+  const canvas = html("canvas", { width: pixel(width), height: pixel(plot.height) });
   const pen = canvas.getContext("2d");
   const colours = new Map();
   const style = getComputedStyle(node);
   const paint = (name) =>
     colours.get(name) ?? colours.set(name, style.getPropertyValue(`--${name}`)).get(name);
-  const pixel = (at) => Math.round(at * devicePixelRatio);
   rows.forEach((series, row) => {
-    const [x, positions] = [placer(series), scope.positions(series)];
     const [top, bottom] = [plot.top + row * rowHeight, plot.top + (row + 1) * rowHeight - named].map(pixel);
-    // A run's colour lasts until the next run, but a long silence stays blank.
-    const pauses = Float64Array.from(positions.slice(1), (at, n) => x(at) - x(positions[n])).sort();
-    const usual = Math.max(pauses[Math.floor(0.75 * (pauses.length - 1))] ?? 0, 3);
-    positions.forEach((at, n) => {
-      const end = Math.min(
-        n + 1 < positions.length ? x(positions[n + 1]) : x(at) + usual,
-        x(at) + 4 * usual,
-        plot.right,
+    for (const { colour, from, to } of heatCells(series, placer(series), baseline)) {
+      pen.fillStyle = paint(colour);
+      pen.fillRect(
+        pixel(from),
+        top,
+        Math.max(pixel(Math.min(to, plot.right)) - pixel(from), 1),
+        bottom - top,
       );
-      pen.fillStyle = paint(heatColour(series, at, heatLevel(series, at, baseline)));
-      pen.fillRect(pixel(x(at)), top, Math.max(pixel(end) - pixel(x(at)), 1), bottom - top);
-    });
+    }
   });
   plot.draw([], null, named ? rowNames(rows, plot) : eventNames(rows, rowHeight, plot));
   node.prepend(canvas);
@@ -102,7 +112,7 @@ function drawHeatmap(node, width, rows, timed) {
     if (!series) return null;
     const [x, positions] = [placer(series), scope.positions(series)];
     const at = positions.findLast((position) => x(position) <= across) ?? positions[0];
-    const [value, level] = [series.values[at], heatLevel(series, at, baseline)];
+    const [value, level] = [series.values[at], heatLevels(series, baseline)(at)];
     const figures = [
       reading(resultAt(series, at), series),
       level && value != null && signed(100 * (ratioTo(level, value) - 1)),

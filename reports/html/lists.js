@@ -30,22 +30,27 @@ function card(tone, title, ...children) {
 function sparkline(series) {
   const positions = scope.positions(series);
   const columns = Math.min(positions.length, SPARK_COLUMNS);
-  const groups = [...Map.groupBy(positions, (_, n) => Math.floor((n * columns) / positions.length))];
-  const valueAt = (at) => (series.band ? series.values[at] : Number(!failedAt(series, at)));
-  const ranges = groups
-    .map(([column, own]) => [column, ...extent(own.flatMap((at) => valueAt(at) ?? []).map(drawable))])
-    .filter(([, low, high]) => low <= high);
-  const [low, high] = extent(ranges.flatMap(([, ...ends]) => ends));
+  const all = Array.from({ length: columns }, (_, column) => ({ column, low: Infinity, high: -Infinity }));
+  positions.forEach((at, n) => {
+    const own = all[Math.floor((n * columns) / positions.length)];
+    own.failed ||= failedAt(series, at);
+    const value = series.band ? series.values[at] : Number(!failedAt(series, at));
+    if (value == null) return;
+    own.low = Math.min(own.low, drawable(value));
+    own.high = Math.max(own.high, drawable(value));
+  });
+  const ranges = all.filter(({ low, high }) => low <= high);
+  const [low, high] = extent(ranges.flatMap(({ low, high }) => [low, high]));
   const middle = (low + high) / 2;
   const reach = Math.max(high - low, SPARK_LEAST_SPAN * Math.abs(middle)) / 2;
   const [x, y] = [scale([0, columns - 1], [2, 118]), scale([middle - reach, middle + reach], [24, 2])];
-  const edge = (side) => ranges.map((range) => xy(x(range[0]), y(range[side])));
-  const failed = groups.filter(([, own]) => own.some((at) => failedAt(series, at)));
+  const edge = (side) => ranges.map((range) => xy(x(range.column), y(range[side])));
+  const failed = all.filter((own) => own.failed);
   return svg(
     "svg",
     { class: "spark", viewBox: "0 0 120 26", preserveAspectRatio: "none", "aria-hidden": true },
-    ranges.length > 0 && svg("path", { d: `M${[...edge(1), ...edge(2).reverse()].join(" ")}z` }),
-    svg("path", { class: "failed", d: failed.map(([column]) => `M${x(column)} 19v7`).join("") }),
+    ranges.length > 0 && svg("path", { d: `M${[...edge("low"), ...edge("high").reverse()].join(" ")}z` }),
+    svg("path", { class: "failed", d: failed.map(({ column }) => `M${x(column)} 19v7`).join("") }),
   );
 }
 

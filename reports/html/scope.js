@@ -79,8 +79,7 @@ class Scope {
 
   /** The positions of its points that are in view. */
   positions(series) {
-    if (!this.cache.has(series))
-      this.cache.set(series, [...series.jobs.keys()].filter(this.pointTest(series)));
+    if (!this.cache.has(series)) this.cache.set(series, positionsWhere(series, this.pointTest(series)));
     return this.cache.get(series);
   }
 

@@ -35,7 +35,7 @@ function readSide(text) {
 /** A series' runs on one side, whatever the page's dates: their number, their `value` and last `failure`. */
 function onSide(series, side) {
   const ofJobs = scope.jobTest(series);
-  const positions = [...series.jobs.keys()].filter((at) => side.holds(series, at) && ofJobs(at));
+  const positions = positionsWhere(series, (at) => side.holds(series, at) && ofJobs(at));
   const values = positions.flatMap((at) => series.values[at] ?? []);
   const failed = positions.filter((at) => failedAt(series, at));
   const status = series.statuses[failed.at(-1) ?? positions.at(-1)];
@@ -60,13 +60,11 @@ function sideChoices(all) {
 }
 
 function sideInputs(texts, choices) {
+  const typed = (name) => document.getElementById(`side-${name}`)?.value.trim();
+  const apply = () => change({ before: typed("before"), after: typed("after") });
   const input = (name, n) => {
-    const onchange = () =>
-      change(
-        Object.fromEntries(
-          ["before", "after"].map((side) => [side, document.getElementById(`side-${side}`).value.trim()]),
-        ),
-      );
+    // The screen is drawn anew, so the focus must first arrive where it is going.
+    const onchange = ({ target }) => (target === document.activeElement ? apply() : setTimeout(apply));
     const attributes = {
       id: `side-${name}`,
       list: "sides",
