@@ -201,3 +201,37 @@ def test_an_nccl_row_that_other_output_broke_up_is_reported():
 )
 def test_no_cut_gives_a_number_that_was_not_printed(text):
     assert_no_cut_gives_a_wrong_row(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "model"),
+    [
+        (TITAN, "llama3 8B"),
+        (MEGATRON, "mine"),
+        (NANOGPT, "mine"),
+        ("{'eval_samples_per_second': 4.5}\n", "mine"),
+    ],
+)
+def test_the_model_flag_names_only_what_the_log_does_not(text, model):
+    assert {row.model for row in measurements(text, model="mine")} == {model}
+
+
+def test_steps_after_a_return_to_a_checkpoint_are_not_taken_for_copies():
+    steps = [(1, 900), (2, 100), (3, 100), (4, 100), (5, 100), (3, 900), (4, 150), (5, 150)]
+    rows = measurements("".join(megatron_step(*step) for step in steps))
+    assert [row.value for row in rows if row.metric == "step_time"] == [100, 150]
+
+
+def test_a_run_whose_loss_is_nan_fails_in_each_tools_spelling():
+    lost = (
+        megatron_step(5, 700)
+        .replace("lm loss: 1.08E+01 | ", "")
+        .replace("nan iterations:   0", "nan iterations:   1")
+    )
+    for text in (MEGATRON + lost, "{'train_samples_per_second': 4.5, 'train_loss': nan}\n"):
+        assert [row.status for row in measurements(text) if row.status] == ["nan_loss"]
+
+
+def test_trainers_runtime_can_be_days():
+    (row,) = measurements("***** train metrics *****\n  train_runtime = 1 day, 1:01:01.50\n")
+    assert row.value == 90061.5

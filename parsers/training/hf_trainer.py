@@ -15,6 +15,7 @@ _UNITS = {
 }
 _NAME = re.compile(rf"(\w+?)_({'|'.join(_UNITS)})")
 _ITEM = re.compile(rf"'(\w+)': '?({NUMBER})'?[,}}]")
+_DIVERGED = re.compile(r"'train_loss': '?(?:nan|inf)\b")
 _MARK = "_samples_per_second"
 
 
@@ -22,6 +23,7 @@ class HfTrainer(Format):
     name, version = "hf-trainer", 1
 
     def start(self) -> None:
+        self._model = self.scan.model or self.name
         self._block: dict[str, tuple[Line, float]] = {}
         self._rank: int | None = None
         self._logged: dict[str, float] = {}  # from the latest dicts, which a block prints again
@@ -30,10 +32,13 @@ class HfTrainer(Format):
     def title(self, line: Line) -> None:
         self.closed()
 
-    @rule(rf" *(\w+) += +(?:(\d+):(\d\d):)?({NUMBER})[A-Za-z]*")
-    def row(self, line: Line, name: str, hours: str | None, minutes: str | None, number: str) -> None:
+    @rule(rf" *(\w+) += +(?:(\d+) days?, )?(?:(\d+):(\d\d):)?({NUMBER})[A-Za-z]*")
+    def row(
+        self, line: Line, name: str, days: str | None, hours: str | None, minutes: str | None, number: str
+    ) -> None:
         if self._is_first_rank(line):
-            self._block[name] = line, 3600 * int(hours or 0) + 60 * int(minutes or 0) + float(number)
+            whole_minutes = 60 * (24 * int(days or 0) + int(hours or 0)) + int(minutes or 0)
+            self._block[name] = line, 60 * whole_minutes + float(number)
 
     def closed(self) -> None:
         for name, (line, value) in self._block.items():
@@ -48,6 +53,8 @@ class HfTrainer(Format):
         values = {name: float(number) for name, number in _ITEM.findall(items)}
         if self._is_first_rank(line) and not values.items() <= self._logged.items():
             self._logged |= values
+            if _DIVERGED.search(items):
+                self.fail(line, self._model, "nan_loss")
             self._add(line, values)
 
     @document("log_history", "global_step", has='"log_history"')
@@ -70,4 +77,4 @@ class HfTrainer(Format):
     def _add(self, line: Line, values: Mapping[str, float]) -> None:
         for name, value in values.items():
             if (found := _NAME.fullmatch(name)) and not found[1].endswith("preparation"):
-                self.add(line, self.name, name, value, unit=_UNITS[found[2]])
+                self.add(line, self._model, name, value, unit=_UNITS[found[2]])

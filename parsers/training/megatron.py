@@ -60,4 +60,6 @@ class Megatron(TrainingLoop):
         }
         # While the batch size ramps up, each size is a case of its own.
         self.params["global_batch_size"] = fields.get("global batch size")
-        self.step(line, int(number), values, loss=fields.get("lm loss"))
+        # Where every loss since the last line was NaN, Megatron prints only their count.
+        had_nan = fields.get("number of nan iterations", "0") != "0"
+        self.step(line, int(number), values, loss=fields.get("lm loss", "nan" if had_nan else None))

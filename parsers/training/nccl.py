@@ -18,7 +18,7 @@ class NcclTests(Format):
 
     def start(self) -> None:
         self._named: str | None = None
-        self._model = self.name
+        self._model = self._fallback = self.scan.model or self.name
         self._ranks: set[str] = set()
         self._sweep: dict[str, object] = {}
         self._columns: list[str] = []
@@ -34,7 +34,7 @@ class NcclTests(Format):
 
     @opening(r"# nThread \d+ nGpus \d+ minBytes (\d+) maxBytes (\d+) .*", has=" minBytes ")
     def settings(self, line: Line, smallest: str, largest: str) -> None:
-        self._model, self._named = self._named or self.name, None
+        self._model, self._named = self._named or self._fallback, None
         self._ranks, self._columns = set(), []
         self._sweep = {"min_size": smallest, "max_size": largest}
 
@@ -96,6 +96,6 @@ class NcclTests(Format):
 
     def finish(self) -> None:
         # Older versions do not print the collective's name. A table can repeat its smallest sizes.
-        unnamed = [row for row in self._rows if row.model == self.name and row.params.get("size") != "0"]
+        unnamed = [row for row in self._rows if row.model == self._fallback and row.params.get("size") != "0"]
         if sum(row.metric == "avg_busbw" for row in unnamed) > 1:
             self.keep_apart(unnamed, "Print each command before it runs, as `set -x` does,")

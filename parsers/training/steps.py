@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import islice
 from statistics import median
 from typing import ClassVar, NamedTuple
 
@@ -39,6 +40,14 @@ class TrainingRun:
     latest: dict[int | None, int] = field(default_factory=dict)  # each rank's last step
     diverged: Line | None = None  # the last step, if its loss is not a number
 
+    def starts_again(self, rank: int | None, number: int) -> bool:
+        """From the first step or from a checkpoint. Ranks that share a prefix can lag by one logged step."""
+        latest = self.latest.get(rank, number)
+        if latest <= number + 1:
+            return False
+        last_two = islice(reversed(self.steps), 2)
+        return number <= next(iter(self.steps)) or any(number < step < latest for step in last_two)
+
 
 class TrainingLoop(Format):
     """A subclass sets `model` and `params` from a run's header, and calls `step`."""
@@ -46,7 +55,7 @@ class TrainingLoop(Format):
     first_step: ClassVar[int] = 1
 
     def start(self) -> None:
-        self.model = self.name
+        self.model = self.scan.model or self.name
         self.params: dict[str, object] = {}
         self.runs: list[TrainingRun] = []
 
@@ -60,9 +69,11 @@ class TrainingLoop(Format):
 
     def _run_of(self, rank: int | None, number: int) -> TrainingRun:
         run = self.runs[-1] if self.runs else None
-        # Ranks that share a prefix can lag by a step, so only a return to the start begins a run.
-        restarted = run and number <= next(iter(run.steps)) and run.latest.get(rank, number) > number + 1
-        if run is None or restarted or (run.model, run.params) != (self.model, self.params):
+        if (
+            run is None
+            or run.starts_again(rank, number)
+            or (run.model, run.params) != (self.model, self.params)
+        ):
             self.runs.append(run := TrainingRun(self.model, dict(self.params)))
         return run
 
