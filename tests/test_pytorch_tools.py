@@ -187,3 +187,32 @@ def test_an_ordinary_data_frame_is_no_benchmark():
 )
 def test_no_cut_gives_a_number_that_was_not_printed(text):
     assert_no_cut_gives_a_wrong_row(text)
+
+
+def test_records_that_differ_only_in_a_descriptive_field_are_not_repetitions():
+    extras = [
+        {"quant_type": kind, "job_arn": "a", "run_id": n} for n, kind in enumerate(("int8", "int4", "int4"))
+    ]
+    rows = measurements("".join(record("latency", [1], extra=extra) for extra in extras))
+    assert [row.params for row in rows] == [{"quant_type": kind} for kind in ("int8", "int4", "int4")]
+
+
+def test_a_records_values_for_several_shapes_are_not_samples():
+    rows = measurements(record("helion_speedup", [1.5, 2.5], shape=["(8, 8)", "(64, 64)"]))
+    assert [(row.params["shape"], row.value) for row in rows] == [("(8, 8)", 1.5), ("(64, 64)", 2.5)]
+
+
+def test_a_metrics_name_gives_its_direction_by_whole_words():
+    ways = {"memory_savings": "higher", "mem_bw": "higher", "accuracy_loss": "lower", "title_count": None}
+    ways |= {"time_per_second_of_audio": "lower", "flops_utilization": "higher", "peak_mem": "lower"}
+    rows = measurements("".join(record(name, [1]) for name in ways))
+    assert {row.metric: row.direction for row in rows} == ways
+
+
+def test_a_cell_of_compares_table_is_read_or_reported():
+    log = parse(
+        "[----- add -----]\n        |  a  |  b\n1 threads: ------\n      x  |  1.5 (+-0.1)  |  OOM\n\n"
+        "Times are in microseconds (us).\n"
+    )
+    assert [row.value for row in log.jobs[0].measurements] == [1.5]
+    assert "'OOM'" in log.warnings[0]

@@ -1,14 +1,15 @@
 """PyTorch's benchmark database records, schema v3. Where a tool prints text too, they join its series."""
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import Any
 
 from ...metrics import METRICS, Direction
 from ...params import Params
-from ...records import Job, Measurement
+from ...records import POSITION, Job, Measurement, SeriesKey
 from ...units import unit_in_name, unit_named
 from ..format import Format, Line, document
 from .harness_csv import COLUMNS, PLACEHOLDER
@@ -22,14 +23,23 @@ _NOT_PARAMS = re.compile(
     r"(?:^|_)(?:description|device|arch|time|timestamp|date|path|dir|file|url|sha|commit|branch|version|id|"
     r"seed|host|port|config|output|type|name|info)$|^is_dynamic$"
 )
+_OF_RUN = re.compile(r"(?:job|workflow|runner|git|github|commit)_|run_(?:id|attempt|number)$")
+# Those that choose the case all the same, if they differ between the records of one job.
+_MAY_CHOOSE = re.compile(r"(?:^|_)(?:description|device|arch|version|id|config|type|name|info)$")
 # vLLM and SGLang put all their arguments in `args`. These choose the case.
 _ARGUMENTS = (
     *("tensor_parallel_size", "pipeline_parallel_size", "request_rate", "max_concurrency", "batch_size"),
     *("input_len", "output_len", "random_input_len", "random_output_len", "dataset_name", "quantization"),
 )
 _WITH_UNIT = re.compile(r"(.+?)[ _]?\((.+)\)")
-_HIGHER = re.compile(r"throughput|per_sec|speedup|bandwidth|flops|accuracy|(?:^|_)(?:tps|qps|fps|mfu)(?:_|$)")
-_LOWER = re.compile(r"latency|time|duration|mem|size|ttft|tpot|itl|instruction_count")
+# Words in a metric's name. The first that is found counts.
+_DIRECTIONS: list[tuple[str, Direction | None]] = [
+    (r"batch size|realtime", None),
+    (r"\b(?:loss|error|drop)\b|\b(?:time|[mun]s|secs?|seconds) per ", "lower"),
+    (r"throughput|per sec|speedup|bandwidth|flops|accuracy|saving|compression", "higher"),
+    (r"\b(?:tps|qps|fps|mfu|bw)\b", "higher"),
+    (r"latency|time|duration|mem|size|instruction count|\b(?:ttft|tpot|itl)\b", "lower"),
+]
 
 
 class DatabaseRecords(Format):
@@ -37,7 +47,8 @@ class DatabaseRecords(Format):
 
     def start(self) -> None:
         self._first_job: str | None = None
-        self._runners: list[tuple[object, str, Measurement]] = []
+        # By job, each row with what may tell it from another of its name.
+        self._rows: defaultdict[str, list[tuple[Params, Measurement]]] = defaultdict(list)
         self._failed: set[object] = set()
 
     @document("benchmark", "model", "metric", has='"benchmark_values"')
@@ -48,8 +59,11 @@ class DatabaseRecords(Format):
         with nullcontext() if part == self._first_job else self.other_job(part, Job()):
             runner = (record.get("runners") or [{}])[0]
             self._state_job(record, runner)
-            if row := self._read(line, record):
-                self._runners.append((part, str(runner.get("name") or ""), row))
+            details = _details(record) | {"runner_name": runner.get("name")}
+            for one, case in _cases_in(record):
+                if row := self._read(line, one):
+                    row.params |= case
+                    self._rows[part].append((details, row))
 
     def _state_job(self, record: Mapping[str, Any], runner: Mapping[str, Any]) -> None:
         stamp = record.get("timestamp")  # in seconds or milliseconds
@@ -115,13 +129,48 @@ class DatabaseRecords(Format):
         return self.add(line, model, name, result, **run.fields_for(name, {}))
 
     def finish(self) -> None:
-        """One job can drive several phones, and each is then a case."""
-        by_job: dict[object, set[str]] = {}
-        for job, runner, _ in self._runners:
-            by_job.setdefault(job, set()).add(runner)
-        for job, runner, row in self._runners:
-            if len(by_job[job]) > 1:
-                row.params |= {"runner_name": runner}
+        for rows in self._rows.values():
+            alike = defaultdict(list)
+            for details, row in rows:
+                alike[SeriesKey.of(Job(), row)].append(details)
+            names = {name for same in alike.values() for name in _differing(same)}
+            # One job can drive several phones, and each is then a case.
+            names |= _differing([details for details, _ in rows]) & {"runner_name"}
+            for details, row in rows if names else ():
+                row.params |= {name: details.get(name) for name in names}
+
+
+def _differing(details: Sequence[Params]) -> set[str]:
+    distinct = set(details)
+    names = {name for one in distinct for name in one}
+    return {name for name in names if len({one.get(name) for one in distinct}) > 1}
+
+
+def _details(record: Mapping[str, Any]) -> Params:
+    parts = (record[part].get("extra_info") or {} for part in ("benchmark", "model"))
+    return Params(
+        {
+            name: value
+            for extra in parts
+            for name, value in extra.items()
+            if not isinstance(value, dict) and _MAY_CHOOSE.search(name) and not _OF_RUN.match(name)
+        }
+    )
+
+
+def _cases_in(record: Mapping[str, Any]) -> list[tuple[Mapping[str, Any], dict[str, object]]]:
+    """Values are repetitions, but Helion's are one for each input shape, which only newer records list."""
+    metric, shapes = record["metric"], record.get("shape")
+    values = metric.get("benchmark_values") or ()
+    cases: list[dict[str, object]]
+    if isinstance(shapes, list) and len(shapes) == len(values) > 0:
+        cases = [{"shape": shape} for shape in shapes]
+    elif str(record["benchmark"]["name"]).startswith("Helion") and len(values) > 1:
+        cases = [{POSITION: n} for n in range(1, len(values) + 1)]
+    else:
+        return [(record, {})]
+    singles = ({**record, "metric": {**metric, "benchmark_values": [value]}} for value in values)
+    return list(zip(singles, cases, strict=True))
 
 
 def _metric_of(metric: Mapping[str, Any], benchmark: str) -> tuple[str, str | None, Direction | None]:
@@ -137,9 +186,8 @@ def _metric_of(metric: Mapping[str, Any], benchmark: str) -> tuple[str, str | No
     known = unit_named(stated) if stated else unit_in_name(name)
     direction = known and known.direction
     if not direction:
-        direction = (
-            "higher" if _HIGHER.search(name.lower()) else "lower" if _LOWER.search(name.lower()) else None
-        )
+        words = re.sub(r"[\W_]+", " ", name.lower())
+        direction = next((way for telling, way in _DIRECTIONS if re.search(telling, words)), None)
     return name, stated if metric.get("unit") or not known else known.name, direction
 
 
@@ -149,6 +197,6 @@ def _params(extra: Mapping[str, Any] | None) -> Params:
     plain = {
         name: v
         for name, v in (extra or {}).items()
-        if not isinstance(v, dict) and not _NOT_PARAMS.search(name)
+        if not isinstance(v, dict) and not _NOT_PARAMS.search(name) and not _OF_RUN.match(name)
     }
     return Params(chosen | plain)
