@@ -8,6 +8,7 @@ Everything else is synthetic.
 import json
 import random
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -339,3 +340,20 @@ def test_published_samples_hold_their_spot_values(samples):
         values = {value for row in found for value in (row.value, *(row.samples or ()))}
         assert {spot["value"] for spot in sample["spot"]} <= values, sample["file"]
     assert ours
+
+
+@pytest.mark.parametrize("indent", ["", "    "])
+def test_unnamed_runs_with_other_lengths_are_not_repetitions(indent):
+    tables = (
+        made.table(
+            ("Successful requests", 10),
+            ("Total input tokens", inputs),
+            ("Total generated tokens", 4220),
+            ("Request throughput (req/s)", "0.25"),
+        )
+        for inputs in (6101, 41941, 6230)
+    )
+    parsed = parse_file([textwrap.indent("".join(tables), indent).encode()])
+    rows = [row for row in parsed.jobs[0].measurements if row.metric == "request_throughput"]
+    assert [row.params["position"] for row in rows] == ["1", "2", "1"]
+    assert "differ in their requests' lengths" in parsed.warnings[0]

@@ -55,7 +55,7 @@ class _Reported:
 
 
 class RunFormat(Format):
-    def report(self, run: BenchmarkRun) -> None:
+    def report(self, run: BenchmarkRun) -> list[Measurement]:
         """Adds a run's rows. One that a log shows in both forms counts once, at its best precision."""
         reported = self.scan.shared(_Reported).runs
         for index, (earlier, rows) in enumerate(reported):
@@ -63,20 +63,22 @@ class RunFormat(Format):
                 del reported[index]
                 for metric in rows.keys() & run.figures.keys() if run.is_json else ():
                     _, rows[metric].value, _, rows[metric].samples = run.figures[metric]
-                return
+                return []
         model = run.model or self.scan.model or run.suite
         described = {"suite": run.suite, "params": run.params, **run.settings}
         rows = {
             metric: self.add(line, model, metric, value, unit=unit, samples=samples, **described)
             for metric, (line, value, unit, samples) in run.figures.items()
         }
+        added = list(rows.values())
         if run.status:
             line, status = run.status
-            self.add(line, model, "run_status", status, **described)
+            added.append(self.add(line, model, "run_status", status, **described))
             if run.failed_requests is not None:
-                count = run.failed_requests
-                self.add(line, model, "failed_requests", count, unit="count", direction="lower", **described)
+                counted = {"unit": "count", "direction": "lower", **described}
+                added.append(self.add(line, model, "failed_requests", run.failed_requests, **counted))
         reported.append((run, rows))
+        return added
 
 
 def _are_twins(a: BenchmarkRun, b: BenchmarkRun) -> bool:

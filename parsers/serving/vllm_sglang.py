@@ -9,10 +9,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
+from ...records import Measurement
 from ..format import NUMBER, Line, UnreadableError, document, opening, rule
 from .arguments import NAMESPACE, Arguments, command_arguments, echoed, name_in_file, namespace_arguments
 from .runs import BenchmarkRun, RunFormat, statistic
-from .workloads import failures_in, with_workload
+from .workloads import Lengths, failures_in, mean_lengths, number_workloads, with_workload
 
 _FIELDS = {
     "backend": "backend",
@@ -46,7 +47,7 @@ _STATISTIC = r"(mean|median|p\d+(?:\.\d+)?)"
 _PRINTED_LATENCY = re.compile(rf"{_STATISTIC} ([\w -]+) \(ms\)")
 _SAVED_LATENCY = re.compile(rf"{_STATISTIC}_(\w+)_ms")
 _ONLY_SGLANG = {"total_output_tokens_retokenized", "mean_e2e_latency_ms", "median_e2e_latency_ms"}
-_HEADER = r"=+ ?(Serving|Offline Throughput) Benchmark Result ?=+"
+_HEADER = r" *=+ ?(Serving|Offline Throughput) Benchmark Result ?=+"
 
 
 class ServingBenchmark(RunFormat):
@@ -59,6 +60,7 @@ class ServingBenchmark(RunFormat):
         self.table: BenchmarkRun | None = None
         self.fields: dict[str, Any] = {}
         self.lines: dict[str, Line] = {}
+        self.reported: list[tuple[Lengths, list[Measurement]]] = []
 
     @opening(NAMESPACE, has="request_rate=")
     def namespace(self, line: Line, text: str) -> None:
@@ -88,14 +90,14 @@ class ServingBenchmark(RunFormat):
         self._end_table()
         self.table = BenchmarkRun(line, "vllm-serve" if kind == "Serving" else "sglang-offline")
 
-    @opening(r"Successful requests: +(\d+)")
+    @opening(r" *Successful requests: +(\d+)")
     def first_row(self, line: Line, count: str) -> None:
         if "completed" in self.fields:
             self._end_table()
         self.table = self.table or BenchmarkRun(line, "vllm-serve")  # an excerpt may lack the header
         self.row(line, "Successful requests", count)
 
-    @rule(r"([A-Z][\w ()/.-]{2,60}):\s+(\S+(?: set)?)(?: \(.*\))?")
+    @rule(r" *([A-Z][\w ()/.-]{2,60}):\s+(\S+(?: set)?)(?: \(.*\))?")
     def row(self, line: Line, label: str, value: str) -> None:
         label = label.lower()
         latency = _PRINTED_LATENCY.fullmatch(label)
@@ -116,7 +118,7 @@ class ServingBenchmark(RunFormat):
     def concurrency(self, line: Line, value: str) -> None:
         self.row(line, "Maximum request concurrency", value)
 
-    @rule(r"={30,}")
+    @rule(r" *={30,}")
     def footer(self, line: Line) -> None:
         self._end_table()
 
@@ -125,6 +127,12 @@ class ServingBenchmark(RunFormat):
 
     def finish(self) -> None:
         self._warn_of_waiting()
+        for row in number_workloads(self.reported)[:1]:
+            self.warn(
+                Line(row.line or 1, ""),
+                f"runs of {row.model!r} differ in their requests' lengths, and are kept apart by their "
+                "position. Keep the arguments that the tool prints in the log to give each its own name.",
+            )
 
     @document("total_input_tokens", "completed")
     @document("total_input_tokens", "successful_requests")
@@ -188,4 +196,5 @@ class ServingBenchmark(RunFormat):
         run.failed_requests = failures_in(fields, asked)
         status = "failed_requests" if none_done or run.failed_requests else "pass"
         run.status = lines.get("failed", lines.get("completed", run.line)), status
-        self.report(with_workload(run, fields, asked))
+        if rows := self.report(with_workload(run, fields, asked)):
+            self.reported.append((mean_lengths(fields), rows))

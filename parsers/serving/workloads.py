@@ -1,15 +1,20 @@
 """What was asked of a server in a vLLM or SGLang run, and how much of it failed."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from ...records import POSITION, Job, Measurement, SeriesKey
 from .arguments import Arguments, lengths, workload
 from .runs import BenchmarkRun
 
 # Other data sets may hold fewer prompts than were asked for.
 _FULL_DATASETS = (None, "random", "random-ids", "sharegpt", "sonnet")
 _SPECIAL_TOKENS = 2  # that a tokenizer adds, and that vLLM leaves room for
+_OTHER_WORKLOAD = 1.5  # a ratio of mean lengths that another draw of the same prompts does not give
+
+Lengths = tuple[float, ...]  # input and output tokens a request; 0 where unknown
 
 
 def failures_in(fields: Mapping[str, Any], asked: Arguments) -> int | None:
@@ -44,6 +49,37 @@ def with_workload(run: BenchmarkRun, fields: Mapping[str, Any], asked: Arguments
             workload(asked) if asked.get("gsp_question_len") and not inputs else None
         )
     return run
+
+
+def mean_lengths(fields: Mapping[str, Any]) -> Lengths:
+    done = int(fields.get("completed") or 0)
+    totals = (float(fields.get(f"total_{side}_tokens") or 0) for side in ("input", "output"))
+    return tuple(total / done if done else 0 for total in totals)
+
+
+def number_workloads(runs: Sequence[tuple[Lengths, list[Measurement]]]) -> list[Measurement]:
+    """Runs of one name whose lengths differ are no repetitions. Returns a row of each such name."""
+    by_name = defaultdict(list)
+    for run in runs:
+        by_name[SeriesKey.of(Job(), run[1][0])._replace(metric="", unit=None)].append(run)
+    numbered = []
+    for alike in by_name.values():
+        kinds: list[Lengths] = []
+        places = []
+        for sizes, _ in alike:
+            if not any(_are_close(sizes, kind) for kind in kinds):
+                kinds.append(sizes)
+            places.append(next(n for n, kind in enumerate(kinds, 1) if _are_close(sizes, kind)))
+        if len(kinds) > 1:
+            numbered.append(alike[places.index(2)][1][0])
+            for place, (_, rows) in zip(places, alike, strict=True):
+                for row in rows:
+                    row.params |= {POSITION: place}
+    return numbered
+
+
+def _are_close(ours: Lengths, theirs: Lengths) -> bool:
+    return all(max(a, b) <= _OTHER_WORKLOAD * min(a, b) for a, b in zip(ours, theirs, strict=True) if a and b)
 
 
 def _number(value: object) -> object:
