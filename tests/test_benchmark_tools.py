@@ -9,6 +9,7 @@ from parsed import stamped
 from tool_outputs import FILES, RECORDED, label, parsed, results, rows_of, series, text_of
 
 import logscan
+from logscan.parsers.files import parse_file
 from logscan.units import convert
 
 TEXTS = [name for name in FILES if name.endswith(".txt") and not name.startswith("pytest")]
@@ -432,3 +433,26 @@ def test_asv_reads_its_tables_of_params():
 def test_asv_gives_a_job_for_each_commit_of_a_log():
     jobs = parsed(text_of("asv-before.txt") + text_of("asv-after.txt")).jobs
     assert [(job.job.commit, job.count) for job in jobs if job.count] == [("0b71e98a", 10), ("92655051", 10)]
+
+
+@pytest.mark.parametrize("wrap", [str, stamped])
+@pytest.mark.parametrize("pieces", [r".*\n", r"Benchmark\S+ +\t|.*\n"])
+def test_go_with_json_gives_what_its_text_does(wrap, pieces):
+    text, package, events = (RECORDED / "go-before.txt").read_text(), "", ""
+    for piece in re.findall(pieces, text):
+        package = piece[5:-1] if piece.startswith("pkg: ") else package
+        event = {"Time": "2026-01-02T03:04:05Z", "Action": "output", "Package": package, "Output": piece}
+        events += json.dumps(event, separators=(",", ":")) + "\n"
+    ours, theirs = (parse_file([one.encode()]).jobs[0].measurements for one in (wrap(events), text))
+    assert ours
+    assert figures(ours) == figures(theirs)
+
+
+def test_the_iterations_of_jmhs_warm_up_forks_are_no_samples():
+    text = (
+        "# Benchmark mode: Average time, time/op\n# Benchmark: a.Sort.run\n"
+        "# Warmup Fork: 1 of 1\nIteration   1: 9.000 ms/op\n"
+        "# Fork: 1 of 1\nIteration   1: 1.000 ms/op\nIteration   2: 2.000 ms/op\n  1.500 ms/op\n"
+    )
+    (row,) = parse_file([text.encode()]).jobs[0].measurements
+    assert row.samples == [1, 2]

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import polars as pl
 
 from ...params import Params, params_column, params_of_pairs
-from ..format import Format, Line, dense, opening
+from ..columns import Matches
+from ..format import Format, Line, dense, document, opening
 from .cases import Case, case_of_path
 
 METRICS = {
@@ -20,6 +22,11 @@ METRICS = {
 _NAME = r"Benchmark[^a-z\s]\S*"
 _RESULT = r"[-+]?(?:[0-9][0-9.e+-]*|NaN|Inf) +[^0-9\s]\S*"
 _STOPPED = rf"(?:{_NAME})?\s*--- (?:FAIL|SKIP): {_NAME}(?: \(.*\))?"
+_LINE = (
+    rf"\s*(?:(?P<name>{_NAME})\s+)?[0-9]+\s+(?P<results>{_RESULT}(?:\s+{_RESULT})*)"
+    rf"|(?P<other>pkg: \S+|{_STOPPED}|{_NAME}(?: *\t.*)?)"
+)
+_IN_EVENTS = (*(f'"Output":"{start}' for start in ("Benchmark", "--- FAIL: Benchmark")), " ns/op\\")
 _RESERVED = ("pkg", "cpu")
 # From here on, a number that ends only some sub-benchmarks' names is a size or a digest.
 _UNLIKELY_PROCS = 256
@@ -32,6 +39,8 @@ class Go(Format):
     def start(self) -> None:
         self._machine: dict[str, str] = {}
         self._header_line: int | None = None
+        self._events = Matches(["name", "results", "other"])
+        self._package: str | None = None
 
     @opening(r"go(os|arch): (\S+)", has=("goos: ", "goarch: "))
     def platform(self, line: Line, key: str, value: str) -> None:
@@ -42,11 +51,24 @@ class Go(Format):
         if self._header_line and line.number - self._header_line <= _HEADER_LINES:
             self._machine["cpu"] = cpu
 
-    @dense(
-        rf"\s*(?:(?P<name>{_NAME})\s+)?[0-9]+\s+(?P<results>{_RESULT}(?:\s+{_RESULT})*)"
-        rf"|(?P<other>pkg: \S+|{_STOPPED}|{_NAME}(?: *\t.*)?)",
-        has=("Benchmark", " ns/op", "pkg: "),
-    )
+    @document("Action", "Output", has=_IN_EVENTS)
+    def event(self, line: Line, record: dict[str, Any]) -> None:
+        """With -json, each piece of the text is an event. A name and its result can be two."""
+        text = record["Output"].rstrip()
+        if re.match(r"(?:goos|goarch|cpu): ", text):
+            self._machine.update([text.split(": ", 1)])
+        elif found := re.fullmatch(_LINE, text):
+            at = Line(line.number, text, line.stamp)
+            if (package := record.get("Package")) != self._package:
+                self._package = package
+                self._events.add_line(at, {"other": f"pkg: {package}"})
+            self._events.add_line(at, found.groupdict())
+
+    def finish(self) -> None:
+        if self._events.count:
+            self.lines(self._events.frame())
+
+    @dense(_LINE, has=("Benchmark", " ns/op", "pkg: "))
     def lines(self, lines: pl.DataFrame) -> None:
         other = pl.col("other")
         # A benchmark that prints something parts its name from its result.

@@ -31,6 +31,7 @@ class _Progress:
     samples: list[float] = field(default_factory=list)
     result: tuple[Line, float, str] | None = None
     has_failed: bool = False
+    in_warm_up_fork: bool = False
 
     @property
     def case(self) -> Case:
@@ -73,10 +74,15 @@ class Jmh(BenchmarkTool):
 
     @rule(rf" *Iteration +\d+: +({_SCORE}) .*(?:/op|ops/\w+)")
     def iteration(self, line: Line, score: str) -> None:
-        if self._trials and not line.is_cut:
+        if self._trials and not (line.is_cut or self._trials[-1].in_warm_up_fork):
             self._trials[-1].samples.append(_number(score))
 
-    @rule(r" *# (?:Warmup Iteration|Fork).*(?<!<failure>)")
+    @rule(r" *# (Warmup )?Fork: .*")
+    def fork(self, line: Line, warm_up: str | None) -> None:
+        if self._trials:
+            self._trials[-1].in_warm_up_fork = bool(warm_up)
+
+    @rule(r" *# Warmup Iteration.*(?<!<failure>)")
     def progress(self, line: Line) -> None:
         """Keeps the format open."""
 
