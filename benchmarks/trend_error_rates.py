@@ -1,4 +1,4 @@
-"""Measures the error rates of stats, flaky and changes on seeded simulations; docs/methods.md quotes them."""
+"""Measures the error rates of stats, flaky and changes on seeded simulations; the docs quote them."""
 
 import sys
 from pathlib import Path

@@ -6,7 +6,10 @@ from pathlib import Path
 
 from logscan.parsers.logs import parse_log
 
-PAGE = (Path(__file__).parent.parent / "docs" / "formats.md").read_text(encoding="utf-8")
+PAGE = "".join(
+    (Path(__file__).parent.parent / name).read_text(encoding="utf-8")
+    for name in ("parsers/pytorch/README.md", "docs/formats.md")
+)
 # Each is a config (mostly empty), a log and its rows.
 EXAMPLES = re.findall(r"(?:```toml\n([^`]*)```\n)?```log\n([^`]*)```\n```rows\n([^`]*)```", PAGE)
 HARNESS = "+ python benchmarks/dynamo/torchbench.py --performance --backend inductor --training"

@@ -17,7 +17,10 @@ from logscan.config import load_config
 from logscan.fixtures.server import PyTorchCI
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "fixtures/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    *(ROOT / folder / "README.md" for folder in (".", "fixtures", "benchmarks", "parsers/pytorch")),
+    *sorted(ROOT.glob("docs/*.md")),
+]
 GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
 COMMANDS = dict(GENERATOR["commands"]())
 
@@ -52,7 +55,7 @@ def test_every_flag_in_the_manual_and_the_examples_exists():
     assert checked > 50
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere_and_configurations_load(page):
     for target, _, anchor in (
         m.partition("#") for m in re.findall(r"\]\((?!http)([^)\s]+)\)", page.read_text())
@@ -73,8 +76,9 @@ def test_the_python_examples_run():
     assert names["collected"].jobs == 2
 
 
-def test_the_readme_shows_what_the_demo_prints(cli):
-    shown = next(text for text in fenced(ROOT / "README.md", "text") if "$ logscan" in text)
+def test_the_manual_shows_what_the_demo_prints(cli):
+    readme = next(text for text in fenced(ROOT / "README.md", "text") if "$ logscan" in text)
+    shown = f"{readme}  {fenced(ROOT / 'docs/ci.md', 'console')[0]}"
     printed = cli("demo").stdout.splitlines()
     assert [line for line in shown.splitlines() if line not in [*printed, "..."]] == []
 
