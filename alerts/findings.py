@@ -80,7 +80,7 @@ class Alert:
     range: Range
     impact: float  # the most that its findings' sizes have added up to
     state: AlertState = "open"
-    closed_at: float = 0  # the place of the newest run when logscan closed it
+    closed_at: float = 0.0  # the place of the newest run when logscan closed it
     rerun: dict[str, str] = field(default_factory=dict)  # job, series, verdict and reason
 
     @property

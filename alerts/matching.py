@@ -57,7 +57,9 @@ def _claimed(case: Case, known: Sequence[Alert], findings: Sequence[Finding]) ->
     for alert in known:
         old = alert.findings.get(new.series)
         if old and alert.state != "closed" and _is_same(Case(old, case.timeline), case, findings):
-            if new.lasting or (not old.lasting and new.job == old.job):
+            better = new.lasting or (not old.lasting and new.job == old.job)
+            # The first runs of a recovery would blur the estimate.
+            if better and case.is_bad[-1:] != [False]:
                 alert.findings[new.series] = new
             return True
     return False
@@ -125,24 +127,22 @@ def lead_of(cases: Sequence[Case]) -> Case:
 
 def _host_of(event: list[Case], known: Sequence[Alert], timelines: Mapping[str, Timeline]) -> Alert | None:
     """The alert for the same commits. Series that run less often, or are noisier, show a cause later."""
-    lead = lead_of(event)
-    hosts = [
-        alert
-        for alert in known
-        if alert.state != "closed"
-        and (alert.repo, alert.is_silence) == (lead.timeline.key.repo, lead.finding.trouble == "silence")
-        and overlap(alert.range, lead.finding.possible)
-        and lead.finding.series not in alert.findings
-        # No one reads an issue that is closed, so it takes nothing that is much worse.
-        and (alert.state == "open" or impact_of(event) <= _MUCH_WORSE * alert.impact)
-    ]
-    models = {case.timeline.key.model for case in event}
-
-    def fit(alert: Alert) -> tuple[bool, bool, float]:
-        shared = any(case.timeline.key.model in models for case in cases_of(alert, timelines))
-        return overlap(alert.range, lead.finding.likely), shared, alert.impact
-
-    return max(hosts, key=fit, default=None)
+    lead, impact, models = lead_of(event), impact_of(event), {case.timeline.key.model for case in event}
+    source = lead.timeline.key.repo, lead.finding.trouble == "silence"
+    fits = []
+    for alert in known:
+        if alert.state == "closed" or (alert.repo, alert.is_silence) != source:
+            continue
+        if not overlap(alert.range, lead.finding.possible) or lead.finding.series in alert.findings:
+            continue
+        same_run = alert.range[1] == lead.finding.likely[1]
+        same_model = any(case.timeline.key.model in models for case in cases_of(alert, timelines))
+        # Overlapping ranges can have different causes, so what is large is not put under what is small.
+        spans_it = lead.finding.likely[0] <= alert.range[0] and alert.range[1] <= lead.finding.likely[1]
+        room = (_MUCH_WORSE if same_model or same_run or spans_it else 1) * alert.impact
+        if impact <= room or (same_run and alert.state == "open"):
+            fits.append(((same_run, same_model, overlap(alert.range, lead.finding.likely), alert.impact), alert))
+    return max(fits, key=lambda fit: fit[0])[1] if fits else None
 
 
 def _is_recent(case: Case, since: datetime) -> bool:

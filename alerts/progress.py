@@ -1,6 +1,6 @@
 """Where a finding stands, now that its series has more runs."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..analysis.changepoints.rank_test import MIN_AT_END
+from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from .findings import Finding
 from .timelines import Timeline
 
@@ -21,6 +21,7 @@ _LEAST_OF_ONE_RUN = 0.07
 _BROAD = 1 / 4
 # A few of a model's many series raise one only by a lasting change of this many doublings (15%).
 _LEAST_OF_A_FEW = 0.2
+_CLEAN_RUNS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +74,13 @@ class Case:
         needed = max(min(sum(self.is_bad), MIN_AT_END), 1)
         return "recovered" if self.is_bad and not any(self.is_bad[-needed:]) else "standing"
 
-    @cached_property
-    def share_of_model(self) -> float:
-        """Among the series that its job gave for its model."""
-        job = self.finding.job
-        return 1 / max(sum(job in one.points["job_id"] for one in self.timeline.labelled.siblings), 1)
+    @property
+    def is_clean_step(self) -> bool:
+        """Whether all its runs since are bad, and none of a fair number before was."""
+        earlier = self.readings[: self.start]
+        earlier = earlier[~np.isnan(earlier)][-_CLEAN_RUNS:].tolist()
+        quiet = all(self.finding.share_of_step(value) <= _BACK for value in earlier)
+        return len(earlier) >= MIN_POINTS and quiet and all(self.is_bad)
 
 
 def impact_of(cases: Iterable[Case]) -> float:
@@ -86,11 +89,14 @@ def impact_of(cases: Iterable[Case]) -> float:
 
 def deserves_alert(cases: Sequence[Case]) -> bool:
     """Among thousands of series, a few spike or shift a little on any night. docs/watch.md has the rule."""
-    shares: dict[str, float] = defaultdict(float)
+    broad: Counter[tuple[str, str, int]] = Counter()
     for case in cases:
         finding, runs = case.finding, sum(case.is_bad)
-        if finding.trouble == "failure" or (finding.lasting and finding.doublings >= _LEAST_OF_A_FEW):
+        if finding.trouble == "failure":
             return True
-        if runs > 1 or finding.doublings >= _LEAST_OF_ONE_RUN:
-            shares[case.timeline.key.model] += case.share_of_model
-    return any(share >= _BROAD - 1e-9 for share in shares.values())
+        large = finding.trouble == "regression" and finding.doublings >= _LEAST_OF_A_FEW
+        if large and finding.lasting and (case.is_clean_step or sum(case.is_bad[-MIN_POINTS:]) == MIN_POINTS):
+            return True
+        if finding.lasting or runs > 1 or finding.doublings >= _LEAST_OF_ONE_RUN:
+            broad[*case.timeline.key[:2], case.timeline.peers] += 1
+    return any(n >= _BROAD * peers for (*_, peers), n in broad.items())

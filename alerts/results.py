@@ -1,5 +1,6 @@
 """What a pass of `watch` found and did."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -74,7 +75,7 @@ class WatchPass:
 
 
 def event_of(alert: Alert, cases: list[Case], action: Action) -> WatchedEvent:
-    cases = sorted(cases, key=lambda case: (case.outcome != "standing", -case.finding.doublings))
+    cases = _worst_first(cases)
     lead = lead_of([case for case in cases if case.outcome == "standing"] or cases)
     timeline, (first, last) = lead.timeline, _possible_runs(lead)
     at = max(lead.start - 1, 0) if alert.is_silence else min(lead.start, len(timeline.jobs) - 1)
@@ -95,6 +96,19 @@ def event_of(alert: Alert, cases: list[Case], action: Action) -> WatchedEvent:
         cases=cases,
         alert=alert,
     )
+
+
+def _worst_first(cases: list[Case]) -> list[Case]:
+    """The model that suffered most comes first, so that another's lone spike does not name the event."""
+    of_model: dict[tuple[str, bool], float] = defaultdict(float)
+    for case in cases:
+        of_model[case.timeline.key.model, case.outcome == "standing"] += case.finding.doublings
+
+    def rank(case: Case) -> tuple[bool, float, str, float, float]:
+        model, stands, finding = case.timeline.key.model, case.outcome == "standing", case.finding
+        return not stands, -of_model[model, stands], model, -finding.doublings, -abs(finding.change_pct or 0)
+
+    return sorted(cases, key=rank)
 
 
 def _possible_runs(case: Case) -> tuple[int, int]:

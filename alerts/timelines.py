@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,6 +14,7 @@ import polars as pl
 from ..analysis.batches import Labelled
 from ..analysis.changepoints.events import CommitPlaces
 from ..analysis.failures import passes_of, with_implied_passes
+from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.prediction import HISTORY_RUNS
 from ..analysis.variants import join_replaced_variants, key_at, labels
 from ..records import Series, SeriesKey
@@ -46,6 +48,7 @@ class RunOrder:
 class Timeline:
     labelled: Labelled
     order: RunOrder
+    peers: int  # the series of its model and metric that are in use and can be judged
 
     @property
     def series(self) -> Series:
@@ -103,16 +106,22 @@ class Timeline:
         return min(start, end - 0.001), end
 
     def ran_since(self, since: datetime, at: int = -1) -> bool:
-        """A run that states no time may be new."""
-        time = self.times[at]
-        return time is None or time >= since
+        return _ran_since(self.series, since, at)
+
+
+def _ran_since(series: Series, since: datetime, at: int = -1) -> bool:
+    """A run that states no time may be new."""
+    time = series.points["time"][at]
+    return time is None or time >= since
 
 
 def timelines_of(models: Iterable[list[Series]], order: RunOrder, since: datetime) -> Iterator[Timeline]:
     """`models` gives each model's series in turn. Of the runs before `since`, only a baseline is kept."""
     for of_model in models:
         kin = [_recent(one, since) for one in join_replaced_variants(with_implied_passes(of_model))]
-        yield from (Timeline(Labelled(*named, kin), order) for named in zip(kin, labels(kin), strict=True))
+        peers = Counter(o.key.metric for o in kin if o.points.height > RUNS_TO_FAIL and _ran_since(o, since))
+        for one, label in zip(kin, labels(kin), strict=True):
+            yield Timeline(Labelled(one, label, kin), order, peers[one.key.metric])
 
 
 def _recent(series: Series, since: datetime) -> Series:

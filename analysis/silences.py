@@ -45,5 +45,7 @@ class Schedule:
         runs, others = self._of_source.get(key[3:6], times), self._of_repo.get(key[3:5], times)
         turns = runs.searchsorted(times, "right")
         passed_over = runs[turns[-1] + max(_limit(np.diff(turns)), _UNUSUAL) - 1 :]
+        # But a burst of other jobs, sooner than its own next run is due, does not pass it over.
+        passed_over = passed_over[passed_over >= times[-1] + _limit(np.diff(times))]
         late = others[others.searchsorted(times[-1] + longest_usual_pause(times), "right") :]
         return min(map(int, [*passed_over[:1], *late[:1]]), default=None)

@@ -44,8 +44,8 @@ def title_of(event: WatchedEvent) -> str:
     what = f"{worst.series.metric} {_size(worst)}" if worst.trouble == "regression" else _size(worst)
     if not series[1:]:
         return f"{name}: {what}"
-    across = f" in {len(models)} models" * (len(models) > 1)
-    return f"{name}: {what}, the worst of {len(series):,} series{across}"
+    across = f" ({len(models)} models)" * (len(models) > 1)
+    return f"{name}: {what}, and {len(series) - 1:,} more series{across}"
 
 
 def _size(one: AffectedSeries) -> str:

@@ -1,0 +1,215 @@
+"""What `watch` opens an issue for, and when it closes one. The histories are synthetic."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from fake_ci import pointed_at
+from nightly import HEALTHY, actions, commit_of, day_of, replay, store_nights, watch
+from stored import write
+
+import logscan
+from logscan.errors import LogscanError
+from logscan.fixtures.forges import REPO, FakeGitHubForge
+from logscan.publish.markers import marker_in
+
+SLOW = HEALTHY + [120] * 6
+
+
+@pytest.fixture(autouse=True)
+def forge(monkeypatch):
+    with pointed_at(FakeGitHubForge(), monkeypatch) as server:
+        yield server
+
+
+def test_a_slowdown_has_one_issue_from_its_first_run_to_its_recovery(forge):
+    store_nights({"a": SLOW + [100] * 6, "b": [100] * 32})
+    forge.commits = [{"sha": commit_of(n), "message": f"Change {n} (#{n})"} for n in range(32)]
+    assert replay(range(18, 21)) == [(20, "opened")]
+    assert "1 run so far" in forge.issues[0]["body"]
+    assert replay(range(21, 26)) == []
+    (issue,) = forge.issues
+    assert re.fullmatch(r"a: latency \+(19|20)\.\d%", issue["title"])
+    commits = f"{commit_of(19)[:10]}..{commit_of(20)[:10]}"
+    for text in ("a lasting change, seen in 6 runs", commits, "Change 20", f"{REPO}/pull/20", "^"):
+        assert text in issue["body"]
+    assert replay(range(26, 32)) == [(28, "closed")]
+    assert issue["state"] == "closed" and "back at the earlier level" in issue["body"]
+
+
+def test_a_spike_closes_itself_and_a_series_that_flaps_opens_no_more(forge):
+    store_nights({"a": HEALTHY + [130, 100, 130, 100, 100, 130, 100]})
+    assert replay(range(20, 27)) == [(20, "opened"), (21, "closed")]
+    assert "spike" in forge.issues[0]["body"]
+
+
+def test_a_slowdown_that_was_taken_for_a_spike_is_reported_once_it_lasts():
+    store_nights({"a": HEALTHY + [130, 100] + [130] * 6})
+    assert replay(range(20, 28)) == [(20, "opened"), (21, "closed"), (25, "opened")]
+
+
+def test_a_second_step_is_a_second_issue():
+    store_nights({"a": SLOW + [120] * 6 + [150] * 4})
+    assert replay([25, *range(31, 36)]) == [(25, "opened"), (32, "opened")]
+
+
+def test_a_shift_of_the_estimated_commit_edits_the_issue(forge):
+    store_nights({"a": HEALTHY + [108] * 3 + [120] * 8})
+    assert replay([22]) == [(22, "opened")]
+    write("logscan.toml", '[[excluded]]\njob = "1020"\nreason = "a broken runner"\n')
+    assert actions(watch(22)) == ["updated"]
+    assert f"..{commit_of(21)[:10]}" in forge.issues[0]["body"]
+
+
+def test_series_that_show_one_cause_on_different_nights_share_its_issue(forge):
+    sparse = [level if night % 3 == 1 else None for night, level in enumerate(SLOW + [120] * 4)]
+    store_nights({"a": SLOW + [120] * 4, "sparse": sparse})
+    assert replay(range(20, 30)) == [(20, "opened")]
+    assert "1 more series (2 models)" in forge.issues[0]["title"]
+
+
+def test_a_collapse_is_not_put_under_a_small_issue_whose_range_it_overlaps():
+    store_nights({"small": HEALTHY + [110] * 3, "large": HEALTHY + [None, 250, 250]})
+    assert replay(range(20, 23)) == [(20, "opened"), (21, "opened")]
+
+
+def test_one_of_a_models_many_series_must_last_to_raise_an_issue():
+    others = {("a", size): [100] * 26 for size in range(2, 10)}
+    store_nights({("a", 1): SLOW} | others)
+    assert actions(watch(20)) == ["minor"]
+    assert replay(range(21, 24)) == [(22, "opened")]
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_what_a_person_closed_stays_closed(forge, store, lost):
+    store_nights({"a": SLOW + [100] * 8 + [120] * 3})
+    watch(20)
+    forge.issues[0]["state"] = "closed"
+    if lost:
+        shutil.rmtree(store / "state")
+    assert [watch(night).events for night in (21, 25, 33)] == [[], [], []]
+    assert len(forge.writes) == 1
+    assert replay([36]) == [(36, "opened")]  # the same again, after a recovery, is news
+
+
+def test_what_a_person_reopened_is_left_open(forge):
+    store_nights({"a": SLOW + [100] * 4})
+    assert replay([25, 28]) == [(25, "opened"), (28, "closed")]
+    forge.issues[0]["state"] = "open"
+    assert watch(29).events == [] and len(forge.writes) == 2
+
+
+def test_the_issues_own_snippet_accepts_the_change(forge):
+    store_nights({"a": SLOW, "b": SLOW})
+    watch(25)
+    snippet = re.search(r"\[\[accepted\]\].*?(?=```)", forge.issues[0]["body"], re.DOTALL)[0]
+    write("logscan.toml", snippet.replace("...", "safer kernels"))
+    assert actions(watch(25)) == ["closed"]
+    assert "safer kernels" in forge.issues[0]["body"]
+    assert watch(25).events == []
+
+
+def test_a_new_failure_is_reported_and_is_no_silence(forge):
+    store_nights({"a": HEALTHY + ["OOM"] * 6 + [100] * 3, "b": [100] * 29})
+    assert replay(range(20, 29)) == [(20, "opened"), (28, "closed")]
+    assert forge.issues[0]["title"] == "a: fails (OOM)"
+
+
+def test_a_series_gone_silent_is_reported_until_it_returns(forge):
+    store_nights({"a": HEALTHY + [None] * 5 + [100], "b": [100] * 26})
+    assert replay(range(20, 26)) == [(22, "opened"), (25, "closed")]
+    assert forge.issues[0]["title"] == "a: 1 series stopped reporting"
+
+
+def test_nothing_is_opened_for_what_is_old_better_undone_muted_small_or_in_a_pull_request():
+    steady = [100] * 45
+    levels = {"old": SLOW + [120] * 19, "better": steady[:40] + [80] * 5, "fine": steady}
+    levels |= {"undone": steady[:32] + [120] * 6 + [100] * 7, "muted": steady[:40] + [120] * 5}
+    store_nights(levels | {"small": steady[:40] + [104] * 5})
+    store_nights({"fine": [200] * 45}, first=40, branch="pull-request:try", hours=5)
+    write("logscan.toml", '[[muted]]\nmodel = "muted"\nreason = "noisy"\n')
+    assert watch(44, min_change=5).events == []
+    assert [event.series[0].series.model for event in watch(44, since=day_of(0)).events] == ["old", "small"]
+
+
+def test_a_first_pass_opens_five_issues_and_lists_the_rest_for_good(forge, store):
+    store_nights({f"m{n}": [100] * (15 + 2 * n) + [120 + 5 * n] * (25 - 2 * n) for n in range(8)})
+    assert actions(watch(39, since=day_of(0))) == ["opened"] * 5 + ["listed"] * 3
+    assert all(f"m{n}: latency" in forge.issues[0]["body"] for n in range(3))
+    for _ in range(2):
+        assert actions(watch(39, since=day_of(0))) == ["unchanged"] * 5
+        shutil.rmtree(store / "state")
+
+
+def test_a_later_pass_leaves_what_is_beyond_five_to_the_next():
+    store_nights({f"m{n}": [100] * (15 + 2 * n) + [120 + 5 * n] * (25 - 2 * n) for n in range(8)})
+    assert replay([15]) == [(15, "opened")]
+    assert [actions(watch(39, since=day_of(0))).count("opened") for _ in range(3)] == [5, 2, 0]
+
+
+def test_an_event_too_large_for_an_issues_data_is_known_without_the_store(forge, store):
+    store_nights({(f"m{n % 7}", n + 1): SLOW[10:] for n in range(150)})
+    assert replay([15]) == [(15, "opened")]
+    assert len(marker_in(forge.issues[0]["body"]).data["alert"]["findings"]) < 150
+    shutil.rmtree(store / "state")
+    (event,) = watch(15).events
+    assert (len(event.series), len(forge.issues)) == (150, 1)
+
+
+def test_runs_that_state_no_time_or_commit_are_watched():
+    def add(first, values):
+        for n, value in enumerate(values, first):
+            write(f"{n}.log", f"cuda eval  toy  {value + n / 1e4:.4f}x\n")
+        logscan.import_files(*(f"{n}.log" for n in range(first, first + len(values))))
+        return actions(logscan.watch(issues=REPO))
+
+    assert add(0, [1.5, 1.51] * 8 + [1.2]) == ["opened"]
+    assert add(17, [1.2] * 4) == ["updated"]
+    assert add(21, [1.5] * 3) == ["closed"]
+
+
+def test_the_digest_and_a_dry_run_send_and_record_nothing(cli, forge, store):
+    store_nights({"@team #1": SLOW})
+    until = "--until", day_of(25)
+    assert "1 new event in 1 series" in cli("watch", *until).stdout
+    text = cli("watch", *until, "--issues", REPO, "--slack", "--dry-run").stdout
+    assert "The issue that would be opened" in text and "logscan: 1 new event" in text
+    assert forge.writes == [] and not (store / "state").exists()
+    watch(25)
+    assert not re.search("@team|#1", forge.issues[0]["title"] + forge.issues[0]["body"].split("```")[0])
+    assert "Nothing was judged: no run since" in cli("watch").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "is empty"),
+        ({"slack": True}, "LOGSCAN_SLACK_URL"),
+        ({"query": "nope"}, "nope"),
+        ({"since": "soon"}, "as a time"),
+        ({"time_limit": 0}, "--time-limit"),
+        ({"like_ci": True}, "--reproduce"),
+    ],
+)
+def test_bad_input_is_named(options, message, monkeypatch):
+    monkeypatch.delenv("LOGSCAN_SLACK_URL", raising=False)
+    with pytest.raises(LogscanError, match=message):
+        logscan.watch(**options)
+
+
+@pytest.mark.parametrize(("now", "verdict"), [(1.2, "confirmed"), (1.5, "not-reproduced")])
+def test_a_rerun_puts_its_verdict_in_the_issue(cli, forge, now, verdict):
+    write("bench.sh", f'echo >> runs; echo "cpu  eval  toy  {now}0$(wc -l < runs)x"')
+    write("logscan.toml", '[models.toy]\ncommand = "sh bench.sh"\nmetric = "speedup"\n')
+    for n, value in enumerate([1.5, 1.51] * 8 + [1.2] * 4):
+        write(f"{n:02}.log", f"cpu  eval  toy  {value + n / 1e4:.4f}x\n")
+    logscan.import_files(*sorted(Path().glob("*.log")))
+    (event,) = cli.json("watch", "--issues", REPO, "--reproduce")["events"]
+    body, runs = forge.issues[0]["body"], Path("runs").read_text()
+    assert event["rerun_verdict"] == verdict and f"**re-run:** {verdict}" in body
+    assert actions(logscan.watch(issues=REPO, reproduce=True)) == ["unchanged"]
+    assert Path("runs").read_text() == runs
+    assert "logscan bisect " in body
+    assert verdict in cli(*shlex.split(re.search("logscan (reproduce .*)", body)[1])).stdout
