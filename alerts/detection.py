@@ -8,14 +8,12 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from ..analysis.batches import Labelled
 from ..analysis.changepoints.changes import Change
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.changepoints.search import search_batch
 from ..analysis.failures import is_failure, ran_together
 from ..analysis.gates.check import check_runs
 from ..analysis.gates.check_values import RUNS_TO_FAIL
-from ..analysis.gates.policy import Policy
 from ..analysis.gates.prior_runs import BaselineChoice
 from ..analysis.gates.results import CheckResult
 from ..analysis.silences import Schedule
@@ -29,16 +27,15 @@ from .timelines import Timeline
 _FALSE_ALARM_RATE = 0.01
 
 
-def lasting_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> Iterator[Finding]:
+def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[Finding]:
     """Regressions and failures that are change points, and have not been undone."""
     searched = [one for one in timelines if one.series.points.height > MIN_AT_END]
-    batch: list[Labelled] = [one.labelled for one in searched]
-    found = search_batch(batch, lambda key: True)
+    found = search_batch([one.labelled for one in searched], lambda key: True)
     for one in searched:
         for change in found[one.series].changes:
             if change.kind == "regression" and not change.reverted:
-                finding, least = _of_change(one, change), Policy.of(rules, *one.key[:2]).min_change
-                if finding.change_pct is None or abs(finding.change_pct) >= (least or 0):
+                finding = _of_change(one, change)
+                if finding.change_pct is None or abs(finding.change_pct) >= (one.min_change or 0):
                     yield finding
 
 

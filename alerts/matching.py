@@ -1,5 +1,6 @@
 """Gives each finding to its alert, starts alerts for the rest, and closes those that are over."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +33,10 @@ def triage(
     for alert in known:  # a series takes a new id when its settings change
         _set_findings(alert, {timelines[n].id if n in timelines else n: f for n, f in alert.findings.items()})
     cases = [Case(one, timelines[one.series]) for one in findings]
-    unclaimed = [case for case in cases if not _claimed(case, known, findings)]
+    of_series: dict[str, list[Finding]] = defaultdict(list)
+    for one in findings:
+        of_series[one.series].append(one)
+    unclaimed = [case for case in cases if not _claimed(case, known, of_series[case.finding.series])]
     fresh = [c for c in unclaimed if c.outcome == "standing" and not _too_soon(c, known)]
     new, minor = [], []
     for event in _events(fresh):
@@ -43,7 +47,7 @@ def triage(
             minor += [] if deserves_alert(event) else [event]
     for alert in known:
         if alert.state == "open":
-            _follow_up(alert, cases_of(alert, timelines))
+            _follow_up(alert, cases_of(alert, timelines), of_series)
     return Triage(sorted(new, key=lambda alert: (alert.is_silence, -alert.impact)), minor)
 
 
@@ -77,7 +81,7 @@ def _is_same(old: Case, new: Case, findings: Sequence[Finding]) -> bool:
         return False
     if old.outcome == "standing" and not now.lasting:
         return True
-    stayed = any(one.series == was.series and overlap(one.possible, was.possible) for one in findings)
+    stayed = any(overlap(one.possible, was.possible) for one in findings)
     return not stayed and (old.outcome == "standing" or abs(new.start - old.start) < MIN_AT_END)
 
 
@@ -126,22 +130,28 @@ def lead_of(cases: Sequence[Case]) -> Case:
 
 
 def _host_of(event: list[Case], known: Sequence[Alert], timelines: Mapping[str, Timeline]) -> Alert | None:
-    """The alert for the same commits. Series that run less often, or are noisier, show a cause later."""
-    lead, impact, models = lead_of(event), impact_of(event), {case.timeline.key.model for case in event}
-    source = lead.timeline.key.repo, lead.finding.trouble == "silence"
+    """The alert for the same cause. Series that run less often, or are noisier, show a cause later."""
+    lead, impact = lead_of(event), impact_of(event)
+    source, (start, end) = (lead.timeline.key.repo, lead.finding.trouble == "silence"), lead.finding.likely
+    worst_model = max(event, key=lambda case: case.finding.doublings).timeline.key.model
+    last = len(lead.timeline.jobs) - 1
+    nearby = lead.timeline.span(max(lead.start - MIN_AT_END, 0), min(lead.start + MIN_AT_END - 1, last))
     fits = []
     for alert in known:
         if alert.state == "closed" or (alert.repo, alert.is_silence) != source:
             continue
-        if not overlap(alert.range, lead.finding.possible) or lead.finding.series in alert.findings:
-            continue
-        same_run = alert.range[1] == lead.finding.likely[1]
-        same_model = any(case.timeline.key.model in models for case in cases_of(alert, timelines))
+        same_run, spans_it = alert.range[1] == end, start <= alert.range[0] and alert.range[1] <= end
+        same_model = any(case.timeline.key.model == worst_model for case in cases_of(alert, timelines))
         # Overlapping ranges can have different causes, so what is large is not put under what is small.
-        spans_it = lead.finding.likely[0] <= alert.range[0] and alert.range[1] <= lead.finding.likely[1]
-        room = (_MUCH_WORSE if same_model or same_run or spans_it else 1) * alert.impact
-        if impact <= room or (same_run and alert.state == "open"):
-            fits.append(((same_run, same_model, overlap(alert.range, lead.finding.likely), alert.impact), alert))
+        if not overlap(alert.range, lead.finding.possible) or lead.finding.series in alert.findings:
+            # Small steps a run or two from a model's large one are part of it.
+            room = 1 / _MUCH_WORSE if same_model and overlap(alert.range, nearby) else 0
+        elif same_run and alert.state == "open":
+            room = math.inf
+        else:
+            room = _MUCH_WORSE if same_model or same_run or spans_it else 1
+        if room and impact / room <= alert.impact:
+            fits.append(((same_run, same_model, overlap(alert.range, (start, end)), alert.impact), alert))
     return max(fits, key=lambda fit: fit[0])[1] if fits else None
 
 
@@ -164,14 +174,22 @@ def alert_for(event: list[Case]) -> Alert:
     )
 
 
-def _follow_up(alert: Alert, cases: list[Case]) -> None:
+def _follow_up(alert: Alert, cases: list[Case], found: Mapping[str, list[Finding]]) -> None:
     if not cases:
         return
     _set_findings(alert, alert.findings)
     standing = [case for case in cases if case.outcome == "standing"]
+    # Where the step is within the noise, a few good runs prove nothing while the change point remains.
+    doubtful = [
+        case
+        for case in cases
+        if case.outcome == "recovered"
+        and not case.stands_out
+        and any(one.lasting and overlap(one.possible, case.finding.possible) for one in found[case.finding.series])
+    ]
     total = sum(one.doublings for one in alert.findings.values())
     alert.range, alert.impact = lead_of(standing or cases).finding.likely, max(alert.impact, total)
     # It is over when most of it is, and what is left would not have raised an alert.
-    if impact_of(cases) - impact_of(standing) > total / 2 and not deserves_alert(standing):
+    if impact_of(cases) - impact_of([*standing, *doubtful]) > total / 2 and not deserves_alert(standing):
         alert.state = "closed"
         alert.closed_at = max(case.timeline.place(-1, by_commit=False) for case in cases)

@@ -1,5 +1,6 @@
 """Where a finding stands, now that its series has more runs."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,12 +17,14 @@ Outcome = Literal["standing", "recovered", "accepted", "muted"]
 
 # A run is back to normal when at most this share of the step is left.
 _BACK = 1 / 3
-# One run raises an alert only if it is this many doublings worse (5%), in this share of a model's series.
-_LEAST_OF_ONE_RUN = 0.07
+# An alert needs this share of the series that one model has for a metric.
 _BROAD = 1 / 4
-# A few of a model's many series raise one only by a lasting change of this many doublings (15%).
-_LEAST_OF_A_FEW = 0.2
-_CLEAN_RUNS = 20
+# Sizes, in doublings.
+_LEAST_OF_ONE_RUN = math.log2(1.05)
+_LEAST_OF_A_FEW = math.log2(1.15)  # for series that are too few to be broad
+_SLIGHT = math.log2(1.02)
+_LEAST_OF_MANY_SLIGHT = math.log2(1.1)  # together
+_QUIET_RUNS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,19 @@ class Case:
         # The job was excluded, or the store was filled again.
         places = (timeline.place(at, by_commit=not silent) for at in range(len(timeline.jobs)))
         return sum(place <= finding.likely[0] for place in places)
+
+    @property
+    def possible_runs(self) -> tuple[int, int]:
+        """The last run that is surely before it, and the first that is surely after it."""
+        timeline, (start, end) = self.timeline, self.finding.possible
+        last = min(self.start, len(timeline.jobs) - 1)
+        first = max(last - 1, 0)
+        if timeline.place(first) < timeline.place(last):
+            while first and timeline.place(first) > start:
+                first -= 1
+            while last + 1 < len(timeline.jobs) and timeline.place(last) < end:
+                last += 1
+        return first, last
 
     @property
     def readings(self) -> np.ndarray:
@@ -74,13 +90,12 @@ class Case:
         needed = max(min(sum(self.is_bad), MIN_AT_END), 1)
         return "recovered" if self.is_bad and not any(self.is_bad[-needed:]) else "standing"
 
-    @property
-    def is_clean_step(self) -> bool:
-        """Whether all its runs since are bad, and none of a fair number before was."""
+    @cached_property
+    def stands_out(self) -> bool:
+        """Whether a fair number of runs came before it, and none of them looked as bad."""
         earlier = self.readings[: self.start]
-        earlier = earlier[~np.isnan(earlier)][-_CLEAN_RUNS:].tolist()
-        quiet = all(self.finding.share_of_step(value) <= _BACK for value in earlier)
-        return len(earlier) >= MIN_POINTS and quiet and all(self.is_bad)
+        earlier = earlier[~np.isnan(earlier)][-_QUIET_RUNS:].tolist()
+        return len(earlier) >= MIN_POINTS and all(self.finding.share_of_step(v) <= _BACK for v in earlier)
 
 
 def impact_of(cases: Iterable[Case]) -> float:
@@ -89,14 +104,24 @@ def impact_of(cases: Iterable[Case]) -> float:
 
 def deserves_alert(cases: Sequence[Case]) -> bool:
     """Among thousands of series, a few spike or shift a little on any night. docs/watch.md has the rule."""
-    broad: Counter[tuple[str, str, int]] = Counter()
-    for case in cases:
-        finding, runs = case.finding, sum(case.is_bad)
-        if finding.trouble == "failure":
-            return True
-        large = finding.trouble == "regression" and finding.doublings >= _LEAST_OF_A_FEW
-        if large and finding.lasting and (case.is_clean_step or sum(case.is_bad[-MIN_POINTS:]) == MIN_POINTS):
-            return True
-        if finding.lasting or runs > 1 or finding.doublings >= _LEAST_OF_ONE_RUN:
-            broad[*case.timeline.key[:2], case.timeline.peers] += 1
+    if any(case.finding.trouble == "failure" or _enough_alone(case) for case in cases):
+        return True
+    many = impact_of(cases) >= _LEAST_OF_MANY_SLIGHT
+    counted = (case for case in cases if _is_evidence(case) and (many or not _is_slight(case)))
+    broad = Counter((*case.timeline.key[:2], case.timeline.peers) for case in counted)
     return any(n >= _BROAD * peers for (*_, peers), n in broad.items())
+
+
+def _enough_alone(case: Case) -> bool:
+    finding = case.finding
+    large = finding.trouble == "regression" and finding.lasting and finding.doublings >= _LEAST_OF_A_FEW
+    return large and ((case.stands_out and all(case.is_bad)) or sum(case.is_bad[-MIN_POINTS:]) == MIN_POINTS)
+
+
+def _is_evidence(case: Case) -> bool:
+    return case.finding.lasting or sum(case.is_bad) > 1 or case.finding.doublings >= _LEAST_OF_ONE_RUN
+
+
+def _is_slight(case: Case) -> bool:
+    """A user's own min change has been applied already, and replaces this."""
+    return case.timeline.min_change is None and case.finding.doublings < _SLIGHT

@@ -45,10 +45,10 @@ def look_at(
     untimed = jobs.filter(pl.coalesce("run_time", "time").is_null())["job_id"]
     order = RunOrder(places, {job: rank for rank, job in enumerate(untimed)})
     models = (list(kin) for _, kin in groupby(series, lambda one: one.key.model))
-    timelines = list(timelines_of(models, order, since))
+    timelines = list(timelines_of(models, order, since, rules))
     live = [one for one in timelines if one.series.muted is None]
     recent = [one for one in live if one.ran_since(since)]
-    lasting = list(lasting_findings(recent, rules))
+    lasting = list(lasting_findings(recent))
     ranges: dict[str, list[tuple[float, float]]] = {}
     for one in lasting:
         ranges.setdefault(one.series, []).append(one.possible)

@@ -77,7 +77,7 @@ class WatchPass:
 def event_of(alert: Alert, cases: list[Case], action: Action) -> WatchedEvent:
     cases = _worst_first(cases)
     lead = lead_of([case for case in cases if case.outcome == "standing"] or cases)
-    timeline, (first, last) = lead.timeline, _possible_runs(lead)
+    timeline, (first, last) = lead.timeline, lead.possible_runs
     at = max(lead.start - 1, 0) if alert.is_silence else min(lead.start, len(timeline.jobs) - 1)
     offset = max(first + 1 - _NEARBY_RUNS, 0)
     near = context_of(timeline.series.points[offset : last + _NEARBY_RUNS])
@@ -109,19 +109,6 @@ def _worst_first(cases: list[Case]) -> list[Case]:
         return not stands, -of_model[model, stands], model, -finding.doublings, -abs(finding.change_pct or 0)
 
     return sorted(cases, key=rank)
-
-
-def _possible_runs(case: Case) -> tuple[int, int]:
-    """The last run that is surely before it, and the first that is surely after it."""
-    timeline, (start, end) = case.timeline, case.finding.possible
-    last = min(case.start, len(timeline.jobs) - 1)
-    first = max(last - 1, 0)
-    if timeline.place(first) < timeline.place(last):
-        while first and timeline.place(first) > start:
-            first -= 1
-        while last + 1 < len(timeline.jobs) and timeline.place(last) < end:
-            last += 1
-    return first, last
 
 
 def _affected(case: Case) -> AffectedSeries:

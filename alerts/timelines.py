@@ -15,8 +15,10 @@ from ..analysis.batches import Labelled
 from ..analysis.changepoints.events import CommitPlaces
 from ..analysis.failures import passes_of, with_implied_passes
 from ..analysis.gates.check_values import RUNS_TO_FAIL
+from ..analysis.gates.policy import Policy
 from ..analysis.gates.prediction import HISTORY_RUNS
 from ..analysis.variants import join_replaced_variants, key_at, labels
+from ..config import GateRule
 from ..records import Series, SeriesKey
 
 # Jobs that state no time come after all others, a second apart.
@@ -49,6 +51,7 @@ class Timeline:
     labelled: Labelled
     order: RunOrder
     peers: int  # the series of its model and metric that are in use and can be judged
+    min_change: float | None  # in percent, where the user gave one
 
     @property
     def series(self) -> Series:
@@ -115,13 +118,14 @@ def _ran_since(series: Series, since: datetime, at: int = -1) -> bool:
     return time is None or time >= since
 
 
-def timelines_of(models: Iterable[list[Series]], order: RunOrder, since: datetime) -> Iterator[Timeline]:
+def timelines_of(models: Iterable[list[Series]], order: RunOrder, since: datetime, rules: Sequence[GateRule]) -> Iterator[Timeline]:
     """`models` gives each model's series in turn. Of the runs before `since`, only a baseline is kept."""
     for of_model in models:
         kin = [_recent(one, since) for one in join_replaced_variants(with_implied_passes(of_model))]
         peers = Counter(o.key.metric for o in kin if o.points.height > RUNS_TO_FAIL and _ran_since(o, since))
         for one, label in zip(kin, labels(kin), strict=True):
-            yield Timeline(Labelled(one, label, kin), order, peers[one.key.metric])
+            least = Policy.of(rules, *one.key[:2]).min_change
+            yield Timeline(Labelled(one, label, kin), order, peers[one.key.metric], least)
 
 
 def _recent(series: Series, since: datetime) -> Series:

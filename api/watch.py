@@ -13,14 +13,14 @@ from ..alerts.ledger import Ledger
 from ..alerts.matching import alert_for, cases_of, triage
 from ..alerts.recent import RecentHistory, look_at, on_main_branch
 from ..alerts.results import Action, Problem, WatchedEvent, WatchPass, event_of
-from ..config import GateRule
+from ..config import GateRule, Query, load_config
 from ..errors import IncompleteError, LogscanError
 from ..publish.slack import SlackWebhook, slack_text
 from ..publish.targets import repository_named
 from ..publish.text import without_credentials
 from ..records import Progress, Series, no_progress
 from ..reports.watch import chat_message
-from ..scrapers.http_errors import RefusedError, UnknownOutcomeError
+from ..scrapers.http_errors import UnknownOutcomeError
 from ..store.folder import holding
 from ..store.history import NothingFoundError
 from ..store.state import load_state, save_state
@@ -141,11 +141,13 @@ def _fetch(
     errors: list[LogscanError],
 ) -> int:
     """The number of new jobs. What is stored is still worth a look when a service fails."""
+    from ..scrapers.queries import resolve_query
     from .collect import fetch
 
+    resolve_query(query, load_config(config), Query())  # a misspelt name stops the pass
     try:
         collected = fetch(query=query, store=store, config=config, progress=progress)
-    except (IncompleteError, RefusedError) as error:
+    except LogscanError as error:
         errors.append(error)
         return 0
     retries = (f"job {gap.job_id} could not be fetched: {gap.reason}" for gap in collected.gaps if gap.retry)

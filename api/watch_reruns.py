@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ..alerts.progress import Case
 from ..alerts.results import WatchedEvent
@@ -12,7 +12,9 @@ from ..analysis.variants import key_at
 from ..errors import LogscanError
 from ..records import Series, SeriesKey
 from ..reports.names import series_name
+from ..rerun.commit_pair import checked_out, is_in_history
 from ..rerun.results import Rerun
+from ..rerun.verdicts import Question, judge_against_ci
 from .rerun_command import is_command, rerun_command, selection_of
 from .workspace import PathLike, Workspace
 
@@ -44,34 +46,58 @@ class Rerunner:
             if case and (share := (deadline - time.monotonic()) / left) <= 0:
                 reason = "The time limit had run out."
             elif case:
-                verdict, reason = self._rerun(case, share, like_ci)
+                verdict, reason = self._rerun(case, time.monotonic() + share, like_ci)
                 left -= 1
             event.alert.rerun = {"verdict": verdict, "reason": reason[:_LONGEST_REASON]}
 
-    def _rerun(self, case: Case, seconds: float, like_ci: bool) -> tuple[str, str]:
+    def _rerun(self, case: Case, deadline: float, like_ci: bool) -> tuple[str, str]:
+        """The verdict and its reason."""
+        key, job = _point_of(case)
+        name = f"{series_name(key.model, case.timeline.labelled.label)} {key.metric}"
+        log.info("Re-running %s of job %s", name, job)
+        try:
+            found = None if like_ci else self._between_commits(case, deadline)
+            verdict, reason = found or _against_ci(self._reproduce(case, deadline, like_ci=like_ci), case)
+        except LogscanError as error:
+            verdict, reason = "not-run", str(error)
+        return verdict, f"{name}: {reason}"
+
+    def _between_commits(self, case: Case, deadline: float) -> tuple[str, str] | None:
+        """Runs the user's own benchmark at both ends of the range, if the clone here has them."""
+        config, (old, new) = self.ws.config, (case.timeline.commits[at] for at in case.possible_runs)
+        if not (config.path and config.definition(case.timeline.key.model) and old and new and old != new):
+            return None
+        try:
+            if not all(is_in_history(config.path.parent, commit) for commit in (old, new)):
+                return None
+            with checked_out(config.path.parent, old, new) as (before, after):
+                rerun = self._reproduce(case, deadline, folder=after, baseline={"folder": before})
+        except LogscanError as error:  # it may need a build, or files that git does not hold
+            log.warning("could not compare checkouts of %s and %s: %s", old[:10], new[:10], error)
+            return None
+        how = f"Ran {old[:10]} against {new[:10]} in turns, in fresh checkouts with no build step."
+        return rerun.verdict, f"{how} {rerun.reason}"
+
+    def _reproduce(self, case: Case, deadline: float, like_ci: bool = False, **sides: Any) -> Rerun:
         from .reruns import reproduce
 
         key, job = _point_of(case)
-        name = f"{series_name(key.model, case.timeline.labelled.label)} {key.metric}"
         others = [one.key for one in _siblings(case) if one.key.metric == key.metric and one.key != key]
-        log.info("Re-running %s of job %s", name, job)
-        try:
-            rerun = reproduce(
-                job,
-                model=[key.model],
-                metric=key.metric,
-                where={**self.where, **selection_of(key, others)},
-                like_ci=like_ci,
-                yes=like_ci,
-                time_limit=seconds,
-                store=self.store,
-                config=self.config,
-            )
-        except LogscanError as error:
-            return "not-run", f"{name}: {error}"
+        rerun = reproduce(
+            job,
+            model=key.model,
+            metric=key.metric,
+            where={**self.where, **selection_of(key, others)},
+            like_ci=like_ci,
+            yes=like_ci,
+            time_limit=max(deadline - time.monotonic(), 1),
+            store=self.store,
+            config=self.config,
+            **sides,
+        )
         if not isinstance(rerun, Rerun):
-            return "not-run", f"{name}: its name matches several models."
-        return rerun.verdict, f"{name}: {rerun.reason}"
+            raise LogscanError("its name matches several models.")
+        return rerun
 
     def _runnable(self, event: WatchedEvent) -> Case | None:
         """The worst series that there is a way to run."""
@@ -93,6 +119,17 @@ class Rerunner:
             config=self.config,
             verb=verb,
         )
+
+
+def _against_ci(rerun: Rerun, case: Case) -> tuple[str, str]:
+    """A command's jobs seldom say what they ran on. If nothing is known to differ, the numbers can tell."""
+    unknown = all(one.before is None for one in rerun.differences)
+    if rerun.verdict == "not-comparable" and rerun.plan.command and rerun.ci and rerun.metric and unknown:
+        question = Question(rerun.metric, case.timeline.series.direction, case.finding.change_pct)
+        judged = judge_against_ci(question, rerun.ci, rerun.replicates, unlike=())
+        caveat = "Ran the present checkout against CI's numbers. CI's logs do not say what machine it used."
+        return judged.verdict, f"{caveat} {judged.reason}"
+    return rerun.verdict, rerun.reason
 
 
 def _siblings(case: Case) -> list[Series]:

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -212,4 +213,22 @@ def test_a_rerun_puts_its_verdict_in_the_issue(cli, forge, now, verdict):
     assert actions(logscan.watch(issues=REPO, reproduce=True)) == ["unchanged"]
     assert Path("runs").read_text() == runs
     assert "logscan bisect " in body
-    assert verdict in cli(*shlex.split(re.search("logscan (reproduce .*)", body)[1])).stdout
+    assert "toy" in cli(*shlex.split(re.search("logscan (reproduce .*)", body)[1]), "--plan").stdout
+
+
+def test_a_rerun_compares_the_commits_where_the_clone_has_them(forge):
+    def commit(speedup):
+        write("bench.sh", f'echo >> runs; echo "cpu  eval  toy  {speedup}0$(wc -l < runs)x"')
+        git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for words in (["init", "-q"], ["add", "bench.sh"], ["commit", "-qm", "Change"]):
+            subprocess.run([*git, *words], check=True)
+        return subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+
+    good, bad, _ = commit(3.0), commit(2.4), commit(9.0)  # this machine is unlike CI's
+    write("logscan.toml", '[models.toy]\ncommand = "sh bench.sh"\nmetric = "speedup"\n')
+    for sha, first, values in ((good, 0, [1.5, 1.51] * 6), (bad, 12, [1.2] * 3)):
+        logs = [write(f"{n}.log", f"cpu  eval  toy  {v + n / 1e4:.4f}x\n") for n, v in enumerate(values, first)]
+        logscan.import_files(*logs, commit=sha)
+    (event,) = logscan.watch(issues=REPO, reproduce=True).events
+    assert event.rerun_verdict == "confirmed"
+    assert f"Ran {good[:10]} against {bad[:10]}" in forge.issues[0]["body"]

@@ -193,7 +193,10 @@ def test_on_a_real_gitea(gitea, cli):
     (issue,) = issues()
     assert issue["title"].startswith("hf_Bert: speedup -16.")
     assert all(text in issue["body"] for text in (culprit[:10], "Touch nothing", "Disable the fused kernel"))
-    assert actions(logscan.watch(**options)) == actions(logscan.watch(**options, store="fresh")) == ["unchanged"]
+    assert actions(logscan.watch(**options)) == ["unchanged"]
+    logscan.watch(**options, store="fresh")
+    (again,) = issues()
+    assert again["body"] == issue["body"].replace("--model hf_Bert", "--model hf_Bert --store fresh")
     run(1.201, 1.197, 1.203)
     assert actions(logscan.watch(**options)) == ["closed"]
     assert [issue["state"] for issue in issues()] == ["closed"]
