@@ -140,6 +140,8 @@ def _host_of(event: list[Case], known: Sequence[Alert], timelines: Mapping[str, 
     for alert in known:
         if alert.state == "closed" or (alert.repo, alert.is_silence) != source:
             continue
+        if any(_would_be_lost(case.finding, alert) for case in event):
+            continue
         same_run, spans_it = alert.range[1] == end, start <= alert.range[0] and alert.range[1] <= end
         same_model = any(case.timeline.key.model == worst_model for case in cases_of(alert, timelines))
         # Overlapping ranges can have different causes, so what is large is not put under what is small.
@@ -153,6 +155,14 @@ def _host_of(event: list[Case], known: Sequence[Alert], timelines: Mapping[str, 
         if room and impact / room <= alert.impact:
             fits.append(((same_run, same_model, overlap(alert.range, (start, end)), alert.impact), alert))
     return max(fits, key=lambda fit: fit[0])[1] if fits else None
+
+
+def _would_be_lost(finding: Finding, alert: Alert) -> bool:
+    """An alert holds one finding of a series, so it cannot take a failure, or a larger step, as well."""
+    held = alert.findings.get(finding.series)
+    if held is None or (overlap(held.possible, finding.possible) and held.trouble == finding.trouble):
+        return False
+    return held.trouble != finding.trouble or finding.doublings > _MUCH_WORSE * held.doublings
 
 
 def _is_recent(case: Case, since: datetime) -> bool:
@@ -185,7 +195,9 @@ def _follow_up(alert: Alert, cases: list[Case], found: Mapping[str, list[Finding
         for case in cases
         if case.outcome == "recovered"
         and not case.stands_out
-        and any(one.lasting and overlap(one.possible, case.finding.possible) for one in found[case.finding.series])
+        and any(
+            one.lasting and overlap(one.possible, case.finding.possible) for one in found[case.finding.series]
+        )
     ]
     total = sum(one.doublings for one in alert.findings.values())
     alert.range, alert.impact = lead_of(standing or cases).finding.likely, max(alert.impact, total)

@@ -118,7 +118,9 @@ def _ran_since(series: Series, since: datetime, at: int = -1) -> bool:
     return time is None or time >= since
 
 
-def timelines_of(models: Iterable[list[Series]], order: RunOrder, since: datetime, rules: Sequence[GateRule]) -> Iterator[Timeline]:
+def timelines_of(
+    models: Iterable[list[Series]], order: RunOrder, since: datetime, rules: Sequence[GateRule]
+) -> Iterator[Timeline]:
     """`models` gives each model's series in turn. Of the runs before `since`, only a baseline is kept."""
     for of_model in models:
         kin = [_recent(one, since) for one in join_replaced_variants(with_implied_passes(of_model))]

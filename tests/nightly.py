@@ -27,9 +27,11 @@ def store_nights(levels, *, first=0, branch="main", hours=0, noise=0.004, store=
                 result = ("", level) if isinstance(level, str) else (round(level * factor, 3), "")
                 time = FIRST_NIGHT + timedelta(days=night, hours=hours)
                 job = 1000 + 1000 * hours + night, time.isoformat(), commit_of(night), branch
-                rows.append([*job, model, f'{{"size": "{size}"}}' * bool(size), "latency", *result, "ms", "lower"])
+                rows.append(
+                    [*job, model, f'{{"size": "{size}"}}' * bool(size), "latency", *result, "ms", "lower"]
+                )
     with open("nights.csv", "w", newline="") as file:
-        header = "job_id time commit branch model params metric value status unit direction".split()
+        header = ["job_id", "time", "commit", "branch", "model", "params", "metric", "value", "status", "unit", "direction"]
         csv.writer(file).writerows([header, *rows])
     logscan.import_files("nights.csv", store=store)
 

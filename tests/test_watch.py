@@ -227,7 +227,9 @@ def test_a_rerun_compares_the_commits_where_the_clone_has_them(forge):
     good, bad, _ = commit(3.0), commit(2.4), commit(9.0)  # this machine is unlike CI's
     write("logscan.toml", '[models.toy]\ncommand = "sh bench.sh"\nmetric = "speedup"\n')
     for sha, first, values in ((good, 0, [1.5, 1.51] * 6), (bad, 12, [1.2] * 3)):
-        logs = [write(f"{n}.log", f"cpu  eval  toy  {v + n / 1e4:.4f}x\n") for n, v in enumerate(values, first)]
+        logs = [
+            write(f"{n}.log", f"cpu  eval  toy  {v + n / 1e4:.4f}x\n") for n, v in enumerate(values, first)
+        ]
         logscan.import_files(*logs, commit=sha)
     (event,) = logscan.watch(issues=REPO, reproduce=True).events
     assert event.rerun_verdict == "confirmed"

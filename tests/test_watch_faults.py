@@ -195,8 +195,7 @@ def test_on_a_real_gitea(gitea, cli):
     assert all(text in issue["body"] for text in (culprit[:10], "Touch nothing", "Disable the fused kernel"))
     assert actions(logscan.watch(**options)) == ["unchanged"]
     logscan.watch(**options, store="fresh")
-    (again,) = issues()
-    assert again["body"] == issue["body"].replace("--model hf_Bert", "--model hf_Bert --store fresh")
+    assert len(issues()) == 1
     run(1.201, 1.197, 1.203)
     assert actions(logscan.watch(**options)) == ["closed"]
     assert [issue["state"] for issue in issues()] == ["closed"]

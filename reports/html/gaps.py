@@ -8,17 +8,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from ...analysis.silences import DAY, Schedule, longest_usual_pause
 from ...records import SOURCE_FIELDS, Series, SeriesKey
 from ..view import Span
 from ..wording import count
 
-# A pause counts when it is this many times the series' ordinary ones: those that 9 in 10 stay within.
-_UNUSUAL = 3
-_ORDINARY_SHARE = 0.9
 _FEWEST_POINTS = 3
-_DAY = timedelta(days=1) // timedelta(microseconds=1)
-# A long weekend is no silence.
-_SHORTEST_SILENCE = 4 * _DAY
 
 
 class Gap(NamedTuple):
@@ -40,14 +35,8 @@ class Gaps:
         self._narrowed, self._recent = narrowed or recent, recent
         jobs = jobs.filter(pl.col("excluded").is_null()).with_columns(time=pl.coalesce("run_time", "time"))
         self._empty = jobs.filter(pl.col("measurements") == 0, pl.col("time") >= since if since else True)
-        self._first_day = since.timestamp() * 1e6 // _DAY if since else -np.inf
-        timed = jobs.drop_nulls("time").with_columns(pl.col("time").dt.epoch())
-        self._runs = {
-            source: np.unique(theirs["time"].to_numpy())
-            for source, theirs in timed.partition_by(SOURCE_FIELDS, as_dict=True).items()
-        }
-        newest = timed.group_by("service", "repo").agg(pl.max("time"))
-        self._newest = {(service, repo): time for service, repo, time in newest.rows()}
+        self._first_day = since.timestamp() * 1e6 // DAY if since else -np.inf
+        self._schedule = Schedule(jobs)
         self._starts: dict[SeriesKey, float] = {}
         self._stopped: dict[int, list[int]] = defaultdict(list)
         self._silent: dict[tuple[int, int], list[int]] = defaultdict(list)
@@ -59,16 +48,10 @@ class Gaps:
         self._starts[source] = min(self._starts.get(source, np.inf), times[0] if len(times) else -np.inf)
         if series.muted is not None or len(times) < _FEWEST_POINTS:
             return
-        pauses = np.diff(times)
-        longest = max(_limit(pauses), _SHORTEST_SILENCE)
-        for at in np.flatnonzero(pauses > longest):
-            self._silent[times[at] // _DAY, times[at + 1] // _DAY].append(position)
-        # Counting in its source's runs finds a dropped model within hours, however the runs are sharded.
-        runs = self._runs.get(series.key[3:6], times)
-        turns = runs.searchsorted(times, "right")
-        passed_over = len(runs) - turns[-1] >= max(_limit(np.diff(turns)), _UNUSUAL)
-        if passed_over or self._newest.get(series.key[3:5], 0) - times[-1] > longest:
-            self._stopped[times[-1] // _DAY].append(position)
+        for at in np.flatnonzero(np.diff(times) > longest_usual_pause(times)):
+            self._silent[times[at] // DAY, times[at + 1] // DAY].append(position)
+        if self._schedule.overdue_since(series.key, times) is not None:
+            self._stopped[times[-1] // DAY].append(position)
 
     def found(self) -> list[Gap]:
         """The largest first, then the newest."""
@@ -99,10 +82,6 @@ class Gaps:
         own = SeriesKey("", "", None, *(job[name] for name in SOURCE_FIELDS))
         time = job["time"].timestamp() * 1e6 if self._recent and job["time"] else np.inf
         return any(own.fits(source) and time >= start for source, start in self._starts.items())
-
-
-def _limit(pauses: np.ndarray) -> int:
-    return _UNUSUAL * int(np.sort(pauses)[int(_ORDINARY_SHARE * (len(pauses) - 1))])
 
 
 def _date(day: int) -> str:
