@@ -41,7 +41,7 @@ def test_a_slowdown_has_one_issue_from_its_first_run_to_its_recovery(forge):
 
 
 def test_a_spike_closes_itself_and_a_series_that_flaps_opens_no_more(forge):
-    store_nights({"a": HEALTHY + [130, 100, 130, 100, 100, 130, 100]})
+    store_nights({"a": [*HEALTHY, 130, 100, 130, 100, 100, 130, 100]})
     assert replay(range(20, 27)) == [(20, "opened"), (21, "closed")]
     assert "spike" in forge.issues[0]["body"]
 
@@ -72,7 +72,7 @@ def test_series_that_show_one_cause_on_different_nights_share_its_issue(forge):
 
 
 def test_a_collapse_is_not_put_under_a_small_issue_whose_range_it_overlaps():
-    store_nights({"small": HEALTHY + [110] * 3, "large": HEALTHY + [None, 250, 250]})
+    store_nights({"small": HEALTHY + [110] * 3, "large": [*HEALTHY, None, 250, 250]})
     assert replay(range(20, 23)) == [(20, "opened"), (21, "opened")]
 
 
