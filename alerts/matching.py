@@ -189,7 +189,7 @@ def _follow_up(alert: Alert, cases: list[Case], found: Mapping[str, list[Finding
         return
     _set_findings(alert, alert.findings)
     standing = [case for case in cases if case.outcome == "standing"]
-    # Where the step is within the noise, a few good runs prove nothing while the change point remains.
+    # Where the step is within the noise, a few good runs prove nothing while the change point stands.
     doubtful = [
         case
         for case in cases

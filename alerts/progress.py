@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
+from ..analysis.failures import count_streaks
 from .findings import Finding
 from .timelines import Timeline
 
@@ -72,10 +73,13 @@ class Case:
     def acceptance(self) -> str | None:
         """The position can move as runs arrive, so an acceptance may name any run that could be the first."""
         timeline, (start, end) = self.timeline, self.finding.possible
+        first, last = self.possible_runs
+        runs = [(timeline.jobs[at], timeline.commits[at]) for at in range(min(first + 1, last), last + 1)]
         for one in timeline.series.accepted:
-            for at, (job, commit) in enumerate(zip(timeline.jobs, timeline.commits, strict=True)):
-                if one.begins_at(job, commit) and (at == self.start or start < timeline.place(at) <= end):
-                    return one.reason
+            # The commit may be one that only the event's other series ran.
+            place = timeline.order.place_of_commit(one.commit) if one.commit else None
+            if any(one.begins_at(*run) for run in runs) or (place and start < place <= end):
+                return one.reason
         return None
 
     @cached_property
@@ -88,6 +92,8 @@ class Case:
             return "accepted"
         # It takes as many good runs to undo a finding as there were bad ones, up to a change point's few.
         needed = max(min(sum(self.is_bad), MIN_AT_END), 1)
+        if count_streaks(self.is_bad) > 1:  # what comes and goes takes longer
+            needed = MIN_POINTS
         return "recovered" if self.is_bad and not any(self.is_bad[-needed:]) else "standing"
 
     @cached_property

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from ..analysis.changepoints.changes import compare_url
 from ..analysis.environment import Difference, context_of, differences_at
 from ..analysis.failures import is_failure
 from ..records import SeriesKey
@@ -42,6 +43,7 @@ class WatchedEvent:
     job: str
     job_url: str | None
     commit_range: tuple[str | None, str | None]
+    compare_url: str | None
     differences: list[Difference]
     rerun_verdict: str | None  # as `reproduce` gives it, or "not-run"
     rerun_reason: str | None
@@ -89,6 +91,7 @@ def event_of(alert: Alert, cases: list[Case], action: Action) -> WatchedEvent:
         job=timeline.jobs[at],
         job_url=timeline.series.points["url"][at],
         commit_range=(timeline.commits[first], timeline.commits[last]) if known else (None, None),
+        compare_url=compare_url(timeline.key, *map(timeline.run, (first, last))) if known else None,
         differences=differences_at(near, first + 1 - offset, last - offset) if known else [],
         rerun_verdict=alert.rerun.get("verdict"),
         rerun_reason=alert.rerun.get("reason"),

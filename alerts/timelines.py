@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from ..analysis.batches import Labelled
+from ..analysis.changepoints.changes import RunRef
 from ..analysis.changepoints.events import CommitPlaces
 from ..analysis.failures import passes_of, with_implied_passes
 from ..analysis.gates.check_values import RUNS_TO_FAIL
@@ -19,7 +20,7 @@ from ..analysis.gates.policy import Policy
 from ..analysis.gates.prediction import HISTORY_RUNS
 from ..analysis.variants import join_replaced_variants, key_at, labels
 from ..config import GateRule
-from ..records import Series, SeriesKey
+from ..records import Series, SeriesKey, same_commit
 
 # Jobs that state no time come after all others, a second apart.
 _AFTER_ALL_TIMES = 4e9
@@ -40,6 +41,12 @@ class RunOrder:
 
     commits: CommitPlaces
     untimed: Mapping[str, int]  # the rank of each job that states no time
+
+    def place_of_commit(self, commit: str) -> float | None:
+        """Its hash may be shortened."""
+        times = (time for name, time in self.commits.items() if name and time and same_commit(name, commit))
+        time = self.commits.get(commit) or next(times, None)
+        return time.timestamp() if time else None
 
     def place(self, job_id: str, commit: str | None, time: datetime | None) -> float:
         moment = self.commits.get(commit or "") or time
@@ -92,6 +99,9 @@ class Timeline:
     @cached_property
     def passes(self) -> np.ndarray:
         return passes_of(self.series.points).astype(float)
+
+    def run(self, at: int) -> RunRef:
+        return RunRef(self.jobs[at], self.commits[at], self.times[at], self.series.points["url"][at])
 
     def run_name(self, at: int) -> str:
         """The same for all the series of one run."""

@@ -10,6 +10,7 @@ from ..alerts.progress import Case
 from ..alerts.results import WatchedEvent
 from ..analysis.variants import key_at
 from ..errors import LogscanError
+from ..publish.text import without_credentials
 from ..records import Series, SeriesKey
 from ..reports.names import series_name
 from ..rerun.commit_pair import checked_out, is_in_history
@@ -48,7 +49,7 @@ class Rerunner:
             elif case:
                 verdict, reason = self._rerun(case, time.monotonic() + share, like_ci)
                 left -= 1
-            event.alert.rerun = {"verdict": verdict, "reason": reason[:_LONGEST_REASON]}
+            event.alert.rerun = {"verdict": verdict, "reason": without_credentials(reason)[:_LONGEST_REASON]}
 
     def _rerun(self, case: Case, deadline: float, like_ci: bool) -> tuple[str, str]:
         """The verdict and its reason."""

@@ -1,12 +1,13 @@
 """The issue that `watch` keeps for an event."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
+from ..alerts.matching import lead_of
 from ..alerts.progress import Case
 from ..alerts.results import AffectedSeries, WatchedEvent
 from . import charts
@@ -17,10 +18,7 @@ from .wording import amount, count, minute, percent
 _MOST_SERIES = 15
 _MOST_DIFFERENCES = 8
 _CHARTED_RUNS, _CHARTED_BEFORE = 60, 20
-_RERUNS = {
-    "confirmed": "confirmed",
-    "not-reproduced": "not-reproduced: the cause may be the CI machine, or differ from this one",
-}
+_NOT_REPRODUCED = "not-reproduced: it did not show here, so the cause may lie in CI's machines"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,22 +28,36 @@ class IssueDetails:
     commits: Sequence[dict[str, Cell]] = ()  # the rows of a table
     more_commits: int = 0
     commands: Sequence[str] = ()
-    listed: Sequence[WatchedEvent] = field(default=())
+    listed: Sequence[WatchedEvent] = ()
 
 
 def title_of(event: WatchedEvent) -> str:
-    """The worst series, and how many others: "hf_Bert: speedup -5.1%, and 2 more series"."""
-    series = event.standing if event.standing and event.alert.state != "closed" else event.series
-    worst, models = series[0], dict.fromkeys(one.series.model for one in series)
-    if worst.trouble == "silence":
-        others = f" and {count(len(models) - 1, 'other model')}" * (len(models) > 1)
-        return f"{worst.series.model}{others}: {count(len(series), 'series', 'series')} stopped reporting"
-    name = worst.series.model if series[1:] else series_name(worst.series.model, worst.label)
-    what = f"{worst.series.metric} {_size(worst)}" if worst.trouble == "regression" else _size(worst)
-    if not series[1:]:
-        return f"{name}: {what}"
-    across = f" ({len(models)} models)" * (len(models) > 1)
-    return f"{name}: {what}, and {len(series) - 1:,} more series{across}"
+    """The model that suffered most, and how: "hf_Bert: speedup -5.1%"."""
+    series = _named_in_title(event)
+    own = [one for one in series if one.series.model == series[0].series.model]
+    shown, model = series[_typical(event)], own[0].series.model
+    others = len({one.series.model for one in series}) - 1
+    also = f" and {count(others, 'other model')}" * bool(others)
+    if shown.trouble == "silence":
+        return f"{model}{also}: {count(len(series), 'series', 'series')} stopped reporting"
+    what = f"{shown.series.metric} {_size(shown)}" if shown.trouble == "regression" else _size(shown)
+    if len(own) == 1:
+        title = f"{series_name(model, shown.label)}: {what}"
+    else:
+        title = f"{model}: {len(own):,} series worse, {'typically' if own[2:] else 'up to'} {what}"
+    return title + f"; also {count(others, 'other model')}" * bool(others)
+
+
+def _named_in_title(event: WatchedEvent) -> list[AffectedSeries]:
+    return event.standing if event.standing and event.alert.state != "closed" else event.series
+
+
+def _typical(event: WatchedEvent) -> int:
+    """The position of the first model's median series, since its worst is often an outlier."""
+    series = _named_in_title(event)
+    alike = (at for at, one in enumerate(series) if one.series.model == series[0].series.model)
+    own = [at for at in alike if series[at].trouble == series[0].trouble]
+    return own[(len(own) - 1) // 2]
 
 
 def _size(one: AffectedSeries) -> str:
@@ -70,7 +82,11 @@ def evidence_of(event: WatchedEvent) -> str:
 def issue_blocks(event: WatchedEvent, details: IssueDetails) -> list[Block]:
     closed = event.alert.state == "closed"
     blocks: list[Block] = [Paragraph(Span(why_closed(event), "good"))] if closed else []
-    blocks += [Facts(list(facts_of(event))), *series_table(event, _MOST_SERIES), *_chart(event.cases[0])]
+    blocks += [
+        Facts(list(facts_of(event))),
+        *series_table(event, _MOST_SERIES),
+        *_chart(event.cases[_typical(event)]),
+    ]
     if details.commits:
         blocks += [Heading("Commits in the range"), filled_columns(details.commits)]
         blocks += [Paragraph(f"and {details.more_commits:,} more")] * bool(details.more_commits)
@@ -111,13 +127,15 @@ def facts_of(event: WatchedEvent) -> Iterator[tuple[str, Cell]]:
     if event.standing and event.alert.state != "closed":
         yield "evidence", evidence_of(event)
     if event.rerun_verdict:
-        yield "re-run", Span(_RERUNS.get(event.rerun_verdict, event.rerun_verdict))
+        yield "re-run", _NOT_REPRODUCED if event.rerun_verdict == "not-reproduced" else event.rerun_verdict
         yield "", event.rerun_reason
     old, new = (commit and commit[:10] for commit in event.commit_range)
     if old and new:
         yield (
             "commits",
-            f"{old}..{new}" if old != new else f"{old} on both sides, so its code is not the cause",
+            Span(f"{old}..{new}", url=event.compare_url)
+            if old != new
+            else f"{old} on both sides, so its code is not the cause",
         )
     for one in event.differences[:_MOST_DIFFERENCES]:
         yield "also changed", f"{one.field}: {one.before or 'absent'} → {one.after or 'absent'}"
@@ -133,9 +151,20 @@ def facts_of(event: WatchedEvent) -> Iterator[tuple[str, Cell]]:
 
 
 def series_table(event: WatchedEvent, most: int) -> Iterator[Block]:
-    yield filled_columns([_row(one) for one in event.series[:most]])
-    if event.series[most:]:
-        yield Paragraph(Span(f"and {len(event.series) - most:,} more series", "dim"))
+    rows = _silent_rows(event.series) if event.alert.is_silence else [_row(one) for one in event.series]
+    yield filled_columns(rows[:most])
+    if rows[most:]:
+        yield Paragraph(Span(f"and {len(rows) - most:,} more", "dim"))
+
+
+def _silent_rows(series: Sequence[AffectedSeries]) -> list[dict[str, Cell]]:
+    metrics = defaultdict(list)
+    for one in series:
+        metrics[series_name(one.series.model, one.label), one.outcome].append(one.series.metric)
+    return [
+        {"benchmark": name, "no results for": ", ".join(lost), "now": None if now == "standing" else now}
+        for (name, now), lost in metrics.items()
+    ]
 
 
 def _name(one: AffectedSeries) -> str:
@@ -179,8 +208,13 @@ def _next_steps(event: WatchedEvent, commands: Sequence[str]) -> Iterator[Block]
     if event.alert.is_silence:
         yield Paragraph("See whether their job still runs them. If they were retired, close this issue.")
         return
-    commit = event.cases[0].timeline.commits[min(event.cases[0].start, len(event.cases[0].readings) - 1)]
-    at = f"commit = {json.dumps(commit)}" if commit else f"job = {json.dumps(event.series[0].job)}"
+    lead, (old, new) = lead_of(event.cases), event.commit_range
+    run = lead.timeline.run(min(lead.start, len(lead.readings) - 1))
+    at = (
+        f"commit = {json.dumps(run.commit)}"
+        if run.commit and old != new
+        else f"job = {json.dumps(run.job_id)}"
+    )
     yield Paragraph(
         "If the change is intended, add this to logscan.toml, and the next pass closes the issue:"
     )

@@ -8,7 +8,7 @@ from .alert_issue import evidence_of, facts_of, series_table, title_of, why_clos
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View, filled_columns
 from .wording import count, minute
 
-NEW = ("new", "opened", "waiting", "listed")
+_NEW = ("new", "opened", "waiting", "listed")
 _IN_FULL = 5
 _MOST_MINOR = 10
 _MOST_IN_CHAT = 8
@@ -17,7 +17,7 @@ _WOULD = {"opened": "would open", "updated": "would update", "closed": "would cl
 
 
 def watch_view(done: WatchPass) -> View:
-    new = [event for event in done.events if event.action in NEW]
+    new = [event for event in done.events if event.action in _NEW]
     minor = [event for event in done.events if event.action == "minor"]
     blocks: list[Block] = [Paragraph(" ".join(_summary(done, len(new))))]
     in_full = [] if done.previews else [one for one in new if one.action in ("new", "opened")][:_IN_FULL]
@@ -51,6 +51,8 @@ def _summary(done: WatchPass, new: int) -> Iterator[str]:
     if done.judged or new:
         what = count(new, "new event") if new else "Nothing new to report"
         yield f"{what} in {count(done.judged, 'series', 'series')} with runs {since}."
+        if done.newest_run:
+            yield f"The newest run is of {minute(done.newest_run)}."
     elif done.too_short:
         yield "Nothing could be judged."
     elif done.newest_run:

@@ -32,18 +32,6 @@ def store_nights(levels, *, first=0, branch="main", hours=0, noise=0.004, store=
                 )
     with open("nights.csv", "w", newline="") as file:
         header = "job_id,time,commit,branch,model,params,metric,value,status,unit,direction"
-            "job_id",
-            "time",
-            "commit",
-            "branch",
-            "model",
-            "params",
-            "metric",
-            "value",
-            "status",
-            "unit",
-            "direction",
-        ]
         csv.writer(file).writerows([header.split(","), *rows])
     logscan.import_files("nights.csv", store=store)
 

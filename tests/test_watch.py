@@ -68,7 +68,7 @@ def test_series_that_show_one_cause_on_different_nights_share_its_issue(forge):
     sparse = [level if night % 3 == 1 else None for night, level in enumerate(SLOW + [120] * 4)]
     store_nights({"a": SLOW + [120] * 4, "sparse": sparse})
     assert replay(range(20, 30)) == [(20, "opened")]
-    assert "1 more series (2 models)" in forge.issues[0]["title"]
+    assert "also 1 other model" in forge.issues[0]["title"]
 
 
 def test_a_collapse_is_not_put_under_a_small_issue_whose_range_it_overlaps():
@@ -103,7 +103,7 @@ def test_what_a_person_reopened_is_left_open(forge):
 
 
 def test_the_issues_own_snippet_accepts_the_change(forge):
-    store_nights({"a": SLOW, "b": SLOW})
+    store_nights({"a": SLOW, "skipped that night": [*HEALTHY, None] + [115] * 5})
     watch(25)
     snippet = re.search(r"\[\[accepted\]\].*?(?=```)", forge.issues[0]["body"], re.DOTALL)[0]
     write("logscan.toml", snippet.replace("...", "safer kernels"))
@@ -116,6 +116,11 @@ def test_a_new_failure_is_reported_and_is_no_silence(forge):
     store_nights({"a": HEALTHY + ["OOM"] * 6 + [100] * 3, "b": [100] * 29})
     assert replay(range(20, 29)) == [(20, "opened"), (28, "closed")]
     assert forge.issues[0]["title"] == "a: fails (OOM)"
+
+
+def test_a_failure_that_comes_and_goes_keeps_its_one_issue():
+    store_nights({"a": HEALTHY + ["OOM"] * 4 + [100, "OOM", "OOM", 100, 100, 100, "OOM", "OOM", 100, "OOM"]})
+    assert replay(range(23, 34)) == [(23, "opened")]
 
 
 def test_a_series_gone_silent_is_reported_until_it_returns(forge):

@@ -154,7 +154,7 @@ def _describe(
         commit_before=last_before.commit,
         commit_after=reached.commit,
         commit_range=(runs[0].commit, runs[-1].commit),
-        compare_url=_compare_url(key, runs[0], runs[-1]),
+        compare_url=compare_url(key, runs[0], runs[-1]),
         job_before=last_before.job_id,
         job_after=reached.job_id,
         time=first_after.time,
@@ -217,7 +217,7 @@ def _latencies(
     return found
 
 
-def _compare_url(key: SeriesKey, old: RunRef, new: RunRef) -> str | None:
+def compare_url(key: SeriesKey, old: RunRef, new: RunRef) -> str | None:
     hashes = f"{old.commit}...{new.commit}"
     if not key.repo or old.commit == new.commit or not re.fullmatch(r"[0-9a-f]{7,}\.{3}[0-9a-f]{7,}", hashes):
         return None
