@@ -57,7 +57,7 @@ def import_paths(
             for done, outcome in enumerate(outcomes, 1):
                 if isinstance(outcome, Gap):
                     pipeline.handled.failures.append(outcome)
-                else:
+                elif not outcome.reading.parsed.is_description:
                     pipeline.add(outcome)
                 progress("Importing", done, None)
     return pipeline.handled

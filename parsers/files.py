@@ -30,6 +30,7 @@ class ParsedFile:
     jobs: list[ParsedJob]  # empty for a table
     table: pl.DataFrame | None  # ROWS
     warnings: list[str]
+    is_description: bool = False  # of a machine or of benchmarks, and so no run that lacks results
 
 
 def parse_file(
@@ -54,7 +55,7 @@ def parse_file(
         return reader.finish()
 
     def as_file(log: ParsedLog) -> ParsedFile:
-        return ParsedFile(log.jobs, None, log.warnings)
+        return ParsedFile(log.jobs, None, log.warnings, log.is_description)
 
     head, rest = peek(iter(chunks), _HEAD_BYTES)
     # Naming columns says that the file is a table.

@@ -30,6 +30,7 @@ class ParsedLog:
     jobs: list[ParsedJob]  # at least one
     warnings: list[str]
     recognised: bool  # by a format that comes before tables
+    is_description: bool = False
 
 
 def parse_log(
@@ -202,6 +203,7 @@ class LogReader:
         # Formats and their Scan refer to each other, so what they hold would wait for the garbage collector.
         self._blocks.clear()
         recognised = any(job.scan.recognised for job in self._jobs.values())
+        is_description = self._is_json and self._job.scan.is_description and not self._job.scan.own.count
         for job in self._jobs.values():
             vars(job.scan).clear()
             vars(job).clear()
@@ -214,4 +216,4 @@ class LogReader:
         warnings = self._warnings
         if len(warnings) > _MAX_WARNINGS:
             warnings[_MAX_WARNINGS:] = [f"and {len(warnings) - _MAX_WARNINGS:,} more warnings"]
-        return ParsedLog(own + quoted, warnings, recognised)
+        return ParsedLog(own + quoted, warnings, recognised, is_description)

@@ -47,6 +47,7 @@ class Scan:
         self.firm: set[int] = set()  # the ids of rows that stay even if a user's pattern reads them too
         self.open: dict[Any, Opened] = {}  # by format
         self.recognised = False  # by a format that comes before tables
+        self.is_description = False  # a tool's file that lies among its results, and is no run
         # While set, this is offered every line before the rules are, and says whether it took it.
         self.follower: Callable[[Line], bool] | None = None
         # While set, this says which lines are quoted, not printed.

@@ -217,7 +217,8 @@ def test_one_import_moves_a_go_project_and_its_next_log_is_checked(cli, store, t
 
 
 def test_asvs_folder_is_a_history_that_its_console_continues(cli, store, tmp_path):
-    cli("import", RECORDED / "asv-results", RECORDED / "asv-after.txt")
+    imported = cli.json("import", RECORDED / "asv-results", RECORDED / "asv-after.txt")
+    assert (imported["jobs"], imported["gaps"]) == (3, [])
     (slowed,) = logscan.stats("toy.time_slowed")
     assert (slowed.n, slowed.series.params["machine"]) == (3, "ci")
     assert len(logscan.stats("toy.Sized.time_sum", metric="time")) == 3

@@ -153,7 +153,8 @@ class Asv(BenchmarkTool):
     def description(self, line: Line, record: dict[str, Any]) -> None:
         """benchmarks.json and machine.json lie among the results, but hold none and are no tables."""
         is_list = any(isinstance(item, dict) and "param_names" in item for item in record.values())
-        self.scan.recognised |= is_list or "ram" in record
+        if is_list or "ram" in record:
+            self.scan.recognised = self.scan.is_description = True
 
 
 def _case(name: str, values: list[str], environment: str, machine: str | None = None) -> Case:
