@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from ..errors import IncompleteError, LogscanError
+from ..ingest.earlier_tables import EarlierTables
 from ..ingest.entries import results_in, tables_of_file
 from ..ingest.importing import read_files
 from ..ingest.options import InputOptions
@@ -59,14 +60,18 @@ def load_job(
     if keep:
         with open_pipeline(ws.store, parsers) as pipeline:
             pipeline.add(got)
+    if got.reading.refusal:
+        raise LogscanError(f"job {job.job_id}: {got.reading.refusal}")
     return results_in(tables_of_file(got.receipt, got.reading, parsers.shared_metrics))
 
 
 def _from_files(ws: Workspace, history: History, path: str, options: InputOptions) -> list[JobResults]:
-    jobs, parsers = [], ws.parsers()
+    jobs, parsers, earlier = [], ws.parsers(), EarlierTables(ws.store)
     for receipt, reading in read_files([path], parsers.patterns, options):
         # A file that the store holds is that job, and no part of its own baseline.
         if not receipt.job.job_id and (reading.states_its_run or not name_of_run(options.facts)):
             receipt = replace(receipt, job=Job(job_id=history.id_of_content(reading.digest)))
-        jobs += results_in(tables_of_file(receipt, reading, parsers.shared_metrics))
+        jobs += results_in(
+            tables_of_file(receipt, earlier.continued(receipt, reading), parsers.shared_metrics)
+        )
     return jobs

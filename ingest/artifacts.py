@@ -10,7 +10,6 @@ import xxhash
 
 from ..errors import LogscanError
 from ..parsers.patterns import RunawayPatternError
-from ..parsers.tables import TableOptions
 from ..scrapers.artifacts import Artifact, matches
 from ..scrapers.download import Downloader, NoLogError
 from ..scrapers.files import Document, Unreadable, documents
@@ -20,7 +19,7 @@ from ..store.segments import among
 from .importing import storable
 from .parser_set import ParserSet
 from .pipeline import Arrival, compressed
-from .reading import read
+from .reading import read_download
 from .summary import Gap, Handled
 
 
@@ -80,7 +79,7 @@ def fetch_artifact(downloader: Downloader, parsers: ParserSet, artifact: Artifac
             except LogscanError as error:
                 problems.append(f"{name}: {error}")
                 continue
-            if arrival.reading.has_results:
+            if arrival.content:
                 arrivals.append(arrival)
             else:
                 problems += [f"{name}: {warning}" for warning in arrival.reading.parsed.warnings[:1]]
@@ -95,7 +94,7 @@ def _read_file(parsers: ParserSet, artifact: Artifact, document: Document | Unre
     if isinstance(document, Unreadable):
         raise LogscanError(document.reason)
     with document.path.open("rb") as stream:
-        reading = read(stream, parsers.patterns, TableOptions(), name=name)
+        reading = read_download(stream, parsers.patterns, name=name)
     receipt = Receipt(
         digest=reading.digest,
         origin="artifact",
@@ -104,7 +103,8 @@ def _read_file(parsers: ParserSet, artifact: Artifact, document: Document | Unre
         artifact=_key(artifact),
         stored_at=datetime.now(UTC),
     )
-    return Arrival(receipt, reading, compressed(document.path.read_bytes()) if reading.has_results else None)
+    is_kept = reading.has_results or reading.refusal
+    return Arrival(receipt, reading, compressed(document.path.read_bytes()) if is_kept else None)
 
 
 def _key(artifact: Artifact) -> str:

@@ -11,7 +11,6 @@ from ..config import Config
 from ..errors import LogscanError
 from ..executors.local import as_done
 from ..parsers.patterns import RunawayPatternError
-from ..parsers.tables import TableOptions
 from ..records import Job, Progress
 from ..scrapers.artifacts import Artifact
 from ..scrapers.download import Downloader, NoLogError
@@ -22,7 +21,7 @@ from .artifacts import fetch_artifact, missing_artifacts, note_empty
 from .format_versions import installed_formats
 from .parser_set import ParserSet
 from .pipeline import Arrival, Pipeline, compressed, open_pipeline
-from .reading import read, read_archived
+from .reading import read_archived, read_download
 from .summary import Gap, Handled
 
 
@@ -60,7 +59,7 @@ def fetch_log(downloader: Downloader, parsers: ParserSet, job: Job) -> Arrival |
     raw = io.BytesIO()
     try:
         job = downloader.download(job, raw)
-        reading = read(raw, parsers.patterns, TableOptions(), name="", kind="log")
+        reading = read_download(raw, parsers.patterns, name="", kind="log")
     except RunawayPatternError:
         raise
     except NoLogError as error:

@@ -19,12 +19,13 @@ from ..store.archive import SUFFIXES, Receipt, content_path, receipt_path
 from ..store.folder import Store
 from ..store.segments import among
 from ..store.writer import add_files
+from .earlier_tables import EarlierTables
 from .entries import tables_of
 from .parser_set import ParserSet
 from .reading import Reading
 from .reimports import as_continued, replace_earlier_readings
 from .run_facts import warn_of_unused
-from .summary import Handled
+from .summary import Gap, Handled
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class Pipeline:
         self.handled = Handled()
         self._store = store
         self._parsers = parsers
+        self._earlier_tables = EarlierTables(store)
         self._batch: list[tuple[Receipt, Reading, list[tuple[Path, Path]]]] = []
         self._earlier: list[tuple[Receipt, list[Receipt]]] = []
         self._due = time.monotonic() + _COMMIT_AFTER_S
@@ -60,6 +62,10 @@ class Pipeline:
         for receipt, reading, content in arrivals:
             for warning in reading.parsed.warnings:
                 log.warning("%s: %s", receipt.name, warning)
+            if reading.refusal:
+                reason = f"{reading.refusal} The file is archived, and is read again when a pattern changes."
+                self.handled.failures.append(Gap(receipt.job.job_id, reason))
+            reading = self._earlier_tables.continued(receipt, reading)
             receipt, earlier = as_continued(self._store, receipt, reading)
             if receipt.id not in self.handled.receipts:
                 self.handled.receipts[receipt.id] = receipt

@@ -11,6 +11,8 @@ from ..decompress import inflate, peek
 from ..errors import LogscanError
 from ..parsers.files import Kind, ParsedFile, parse_file
 from ..parsers.harnesses.action_history import has_authors, without_authors
+from ..parsers.patterns import RunawayPatternError
+from ..parsers.results import ParsedJob
 from ..parsers.tables import TableOptions
 from ..store.archive import Origin, Receipt, find_content
 
@@ -24,6 +26,7 @@ class Reading(NamedTuple):
     digest: str
     parsed: ParsedFile
     redacted: bytes | None = None  # what to archive in place of a file that names people
+    refusal: str | None = None  # why a pattern could not read it, so that it has no rows
 
     @property
     def is_table(self) -> bool:
@@ -70,6 +73,24 @@ def read(
 
     parsed = parse_file(hashed(), patterns, options, name=name, kind=kind, numbered=numbered)
     return Reading(hasher.hexdigest(), parsed, redacted)
+
+
+def read_download(
+    stream: IO[bytes], patterns: Sequence[Pattern], *, name: str, kind: Kind | None = None
+) -> Reading:
+    """Downloads expire, so one that a pattern refuses is kept, to give rows once the pattern is changed."""
+    try:
+        return read(stream, patterns, TableOptions(), name=name, kind=kind)
+    except RunawayPatternError:
+        raise
+    except LogscanError as error:
+        if not patterns:
+            raise
+        stream.seek(0)
+        whole = read(stream, (), TableOptions(), name=name, kind=kind)
+        # With only the built-in formats' rows, the job would look complete.
+        jobs = [ParsedJob(one.job) for one in whole.parsed.jobs if not one.part]
+        return whole._replace(parsed=ParsedFile(jobs, None, []), refusal=str(error))
 
 
 def read_archived(archive: Path, receipt: Receipt, patterns: Sequence[Pattern]) -> Reading:

@@ -107,6 +107,7 @@ def summarise(stored: History, handled: Handled) -> Collected:
     with_results = set(jobs.filter(pl.col("measurements") > 0)["job_id"])
     no_results = [gap for gap in handled.empty if gap.job_id not in with_results]
     unfetched = {gap.job_id for gap in (*failures, *no_results) if not gap.file} - set(jobs["job_id"])
+    explained = {gap.job_id for gap in failures if not gap.file}
     files = entries.filter(ours).unique("receipt")
     return Collected(
         jobs=jobs.height + len(unfetched),
@@ -118,6 +119,7 @@ def summarise(stored: History, handled: Handled) -> Collected:
             *(
                 _no_results(job_id, handled.receipts.get(r))
                 for job_id, r in empty["job_id", "receipt"].rows()
+                if job_id not in explained
             ),
             *no_results,
         ],

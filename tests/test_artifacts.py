@@ -314,3 +314,30 @@ def test_a_private_repositorys_artifact_on_a_real_gitea(gitea):
     )
     assert logscan.fetch(service="gitea", repo=gitea.name, artifacts="results").gaps == []
     assert stored("test_config", "commit", "value") == [("bench", commit, 3)]
+
+
+def test_what_a_pattern_refuses_is_archived_and_read_once_the_pattern_is_corrected(ci):
+    pattern = "[patterns.took]\nregex = '(?P<model>\\w+) took (?P<value>[\\d,]+)'\n"
+    pattern += "unit = 'ms'\ndirection = 'lower'\n"
+    Path("logscan.toml").write_text(pattern)
+    intercept(ci.storage, r"^/\d+", Response(body=b"2024-01-01T00:00:00.0000000Z load took 12,408\n"))
+    upload = add_run(ci, JOBS[0], ("bench", 0, 4, 5))
+    upload("results", zipped({"out.txt": "save took 3,500\n"}), 4)
+    fetched = logscan.fetch(**ACME)
+    assert ["decimal" in gap.reason for gap in fetched.gaps] == [True, True]
+    assert (fetched.jobs, fetched.measurements) == (1, 0)
+    Path("logscan.toml").write_text(pattern + "decimal = 'point'\n")
+    assert stored("model", "value") == [("load", 12408), ("save", 3500)]
+
+
+def test_a_history_in_an_artifact_is_archived_without_its_authors(ci, store):
+    commit = {"id": "a" * 40, "author": {"name": "AUTHOR"}, "timestamp": "2024-01-01T00:00:00Z"}
+    run = {"commit": commit, "date": 1704067200000, "tool": "cargo"}
+    run["benches"] = [{"name": "sort", "value": 12, "unit": "ns/iter"}]
+    history = "window.BENCHMARK_DATA = " + json.dumps({"lastUpdate": 1, "entries": {"Rust": [run]}})
+    add_run(ci, JOBS[0], ("bench", 0, 4, 5))("results", zipped({"data.js": history}), 4)
+    logscan.fetch(**ACME)
+    assert stored("model", "value") == [("sort", 12)]
+    archived = b"".join(gzip.decompress(path.read_bytes()) for path in store.rglob("*.gz"))
+    assert b"BENCHMARK_DATA" in archived
+    assert b"AUTHOR" not in archived
