@@ -85,6 +85,7 @@ def test_the_harnesss_records_give_the_series_of_its_log():
 
 def test_other_records_get_units_params_samples_and_their_jobs():
     extra = {"args": {"request_rate": 4.0, "result_dir": "/out"}, "seq_len": 128, "start_time": "noon"}
+    extra["elapsed"] = 12.3456789
     text = "".join(
         record("median_ttft_ms", values, extra=extra, head_sha=commit, timestamp=1_750_000_000_000)
         for commit, values in (("a" * 40, [30, 32, 40]), ("b" * 40, [50]))

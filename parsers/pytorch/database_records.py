@@ -194,9 +194,10 @@ def _metric_of(metric: Mapping[str, Any], benchmark: str) -> tuple[str, str | No
 def _params(extra: Mapping[str, Any] | None) -> Params:
     arguments = (extra or {}).get("args")
     chosen = {name: arguments.get(name) for name in _ARGUMENTS} if isinstance(arguments, dict) else {}
-    plain = {
-        name: v
-        for name, v in (extra or {}).items()
-        if not isinstance(v, dict) and not _NOT_PARAMS.search(name) and not _OF_RUN.match(name)
-    }
-    return Params(chosen | plain)
+    return Params(chosen | {name: v for name, v in (extra or {}).items() if _is_param(name, v)})
+
+
+def _is_param(name: str, value: object) -> bool:
+    # A fraction with many digits was measured, and would start a new series in every run.
+    is_measured = isinstance(value, float) and value % 1 > 0 and float(f"{value:.5g}") != value
+    return not (is_measured or isinstance(value, dict) or _NOT_PARAMS.search(name) or _OF_RUN.match(name))
