@@ -230,9 +230,9 @@ def test_a_large_report_finds_each_points_own_line(browser):
     logscan.import_files(write_table("history.csv", rows))
     logscan.report("report.html")
     with opened(browser, "report.html") as page:
-        page.get_by_text("Show 100 more of 160").click()
+        page.get_by_text("Show 100 more of 190").click()
         page.reload()
-        expect(page.locator("tbody tr")).to_have_count(150)
+        expect(page.locator("tbody tr")).to_have_count(120)
         assert page.locator(".pack-details").count() > 1
         for model in (0, 199, 209):
             open_series(page, f"m{model:03}")

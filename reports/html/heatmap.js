@@ -79,7 +79,8 @@ function heatCells(series, x, baseline) {
 function drawHeatmap(node, width, rows, timed) {
   const named = rows.length <= MOST_NAMED_ROWS;
   const rowHeight = named ? NAMED_ROW : Math.max(Math.floor(MOST_ROWS / rows.length), 1);
-  const left = named ? Math.min(0.42 * width, 380) : 66;
+  const [, longest] = extent(rows.map((series) => plainName(series).length));
+  const left = named ? Math.min(0.42 * width, LETTER_WIDTH * longest) : 66;
   const range = timed ? scope.span(rows) : [1, extent(rows.map((series) => series.length))[1]];
   const plot = new Plot(node, { width, height: rows.length * rowHeight + 30, left, top: 4, range, timed });
   const baseline = chosenOption("against", baselines());

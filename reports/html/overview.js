@@ -3,7 +3,7 @@
 const EVENT_TONES = { regression: "bad", change: "warn", improvement: "good", switch: "dim" };
 
 function overviewScreen() {
-  const table = section("All series", seriesTable());
+  const table = section("All series", seriesTable(20));
   const findings = [regressions(), newestRuns(), flakiest(), gaps(), otherEvents()];
   if (!scope.series.length) return nothingInView();
   return [html("h1", {}, "Overview"), timeline(), view.has("q") ? [table, findings] : [findings, table]];

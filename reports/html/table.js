@@ -1,6 +1,5 @@
 // The table of series.
 
-const FIRST_ROWS = 50;
 const WORST_VERDICT_FIRST = [
   "failing",
   "flaky",
@@ -106,7 +105,7 @@ function tableOrder() {
   return keyed.sort(compare).map(([, series]) => series);
 }
 
-function seriesTable() {
+function seriesTable(firstRows) {
   const { column: sorted, rising } = sorting();
   const header = (column) => {
     const { title, kind, key } = column;
@@ -124,7 +123,7 @@ function seriesTable() {
       {},
       COLUMNS.map(({ kind, draw }) => html("td", { class: kind }, draw(series))),
     );
-  const [shown, more] = cut("series", FIRST_ROWS, tableOrder());
+  const [shown, more] = cut("series", firstRows, tableOrder());
   if (!shown.length) return nothingInView();
   return [
     html(
@@ -150,6 +149,6 @@ function tableScreen() {
   return [
     html("h1", {}, title),
     aside("Tick some to chart them together. Verdicts and noise are of the whole history."),
-    seriesTable(),
+    seriesTable(50),
   ];
 }

@@ -32,7 +32,7 @@ function timeline() {
   };
   const keys = [
     [key("bar regression", "M8 1v12"), "series that regressed"],
-    [key("bar improvement", "M8 1v12"), "improved"],
+    bars.some(({ kind }) => kind === "improvement") && [key("bar improvement", "M8 1v12"), "improved"],
     bars.some(({ kind }) => kind === "change") && [key("bar change", "M8 1v12"), "changed"],
     bars.some(({ kind }) => kind === "switch") && [key("bar switch", "M8 1v12"), "switched settings"],
     dim("Choose an event, or drag to narrow the dates"),
