@@ -184,7 +184,8 @@ class SeriesKey(NamedTuple):
     def describe(self, only: Iterable[str] | None = None) -> str:
         """The stated fields beyond model and metric, in words: "cuda train batch 16 size=64"."""
         names = self._fields[3:] if only is None else only
-        return " ".join(word for name in names if (word := _in_words(name, getattr(self, name))))
+        words = [_in_words(name, value) for name in names if (value := getattr(self, name)) is not None]
+        return " ".join(filter(None, words))
 
 
 # The param that tells apart results of one name by their order in a job, from 1.

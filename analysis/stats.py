@@ -1,5 +1,6 @@
 """Everything that is said about one series: distribution, verdict, changes and suspicious points."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -137,11 +138,9 @@ def _distribution(column: pl.Series) -> list[float | None]:
     values = np.sort(column.to_numpy())
     with np.errstate(over="ignore", invalid="ignore"):
         quantiles = np.interp(shares * (len(values) - 1), np.arange(len(values)), values)
-        return [
-            float(values.mean()),
-            float(values.std(ddof=1)) if len(values) > 1 else None,
-            *quantiles.tolist(),
-        ]
+        n, mean = len(values), float(values.sum()) / len(values)
+        std = math.sqrt((values - mean) @ (values - mean) / (n - 1)) if n > 1 else None
+    return [mean, std, *quantiles.tolist()]
 
 
 def most_informative_first(series: Series) -> tuple[int, bool, int]:
