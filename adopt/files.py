@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from textwrap import indent
 from typing import Any
@@ -14,7 +14,7 @@ from ..config import Pattern
 from .workflows import BenchmarkJob
 
 _RUNS_TO_FETCH = 100
-_COPIED = ("runs-on", "container", "services", "strategy", "timeout-minutes")
+_COPIED = ("runs-on", "container", "services", "timeout-minutes")
 _HEAD = """\
 name: logscan
 
@@ -39,18 +39,25 @@ class Project:
     repo: str | None  # OWNER/NAME
     branch: str
     action: str  # what `uses` names
+    jobs: Sequence[BenchmarkJob]
+
+    def key_of(self, job: BenchmarkJob) -> str:
+        """The id of its copy."""
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", job.file.rpartition(".")[0]).strip("-")
+        is_unique = ["watch", *(other.id for other in self.jobs)].count(job.id) == 1
+        return job.id if is_unique and stem in job.id else f"{job.id}-{stem}"
 
     def query_for(self, job: BenchmarkJob) -> str | None:
         """The name of the query that fetches this job's history, if its logs hold one."""
-        # A matrix that is computed at run time gives its jobs names that cannot be told here.
-        has_name = job.matrix_axes() != [] or "matrix." in job.name
+        # Fetched jobs are told apart by their names alone.
+        has_name = job.is_named_apart() and sum(other.name == job.name for other in self.jobs) == 1
         has_logs = self.repo and has_name and not job.results and job.runs_on(self.branch)
-        return _key_of(job) if has_logs else None
+        return self.key_of(job) if has_logs else None
 
 
-def config_text(project: Project, jobs: Sequence[BenchmarkJob], patterns: Sequence[Pattern]) -> str:
+def config_text(project: Project, patterns: Sequence[Pattern]) -> str:
     sections = []
-    for job in jobs:
+    for job in project.jobs:
         if name := project.query_for(job):
             # The part of the name that is the same throughout a matrix.
             fixed = max(re.split(r"\$\{\{.*?\}\}", job.name), key=len).strip()
@@ -70,10 +77,11 @@ def _section(title: str, values: dict[str, Any]) -> str:
     return "".join([f"[{title}]\n", *(f"{name} = {as_toml(name, v)}\n" for name, v in values.items() if v)])
 
 
-def workflow_text(project: Project, jobs: Sequence[BenchmarkJob]) -> str:
+def workflow_text(project: Project) -> str:
     """Each benchmark runs on pull requests, and on pushes too where no workflow's logs hold its history."""
+    jobs = project.jobs
     recorded = any(not project.query_for(job) for job in jobs)
-    written = {_key_of(job): _gate_job(project, job) for job in jobs}
+    written = {project.key_of(job): _gate_job(project, job) for job in jobs}
     queries = [query for job in jobs if (query := project.query_for(job))]
     # One pass over the store, after every query has been fetched into it.
     steps = [{"uses": project.action, "with": {"query": query}} for query in queries]
@@ -93,9 +101,20 @@ def workflow_text(project: Project, jobs: Sequence[BenchmarkJob]) -> str:
     return _HEAD.format(push=push) + "\n".join(indent(text, "  ") for text in dumped)
 
 
-def _key_of(job: BenchmarkJob) -> str:
-    stem = re.sub(r"[^A-Za-z0-9_]+", "-", job.file.rpartition(".")[0]).strip("-")
-    return job.id if stem in job.id and job.id != "watch" else f"{job.id}-{stem}"
+def cautions(found: BenchmarkJob) -> Iterator[str]:
+    """Where the job's copy may not work as it is, or do more than the job did."""
+    job = found.job
+    runner = json.dumps([job.get("runs-on"), job.get("strategy")], default=str).lower()
+    if job.get("needs") or "inputs." in json.dumps(job, default=str):
+        yield "depends on other jobs or on inputs. Adapt its copy to that."
+    if "windows" in runner:
+        yield "may run on Windows, where the Action does not. Take that out of its copy."
+    if (shell := found.setting("shell")) not in (None, "bash", "sh") and "{0}" not in shell:
+        yield f"is written for {shell}, and the Action runs bash. Give its copy the input `shell`."
+    on_every_pull_request = "pull_request" in found.events and not job.get("if")
+    hosted = re.search(r'"(?:ubuntu|macos|windows)-', runner) and "self-hosted" not in runner
+    if not (hosted or on_every_pull_request):
+        yield "did not run on every pull request. Its copy does, so it runs forks' code on your own runner."
 
 
 def _gate_job(project: Project, found: BenchmarkJob) -> dict[str, Any]:
@@ -104,39 +123,48 @@ def _gate_job(project: Project, found: BenchmarkJob) -> dict[str, Any]:
         **(found.workflow.get("defaults") or {}).get("run", {}),
         **(job.get("defaults") or {}).get("run", {}),
     }
-    command = str(step["run"])
-    if folder := step.get("working-directory") or defaults.get("working-directory"):
+    command, shell = step.get("run"), found.setting("shell")
+    if command and (folder := found.setting("working-directory")):
         command = f"cd {folder if '${{' in folder else shlex.quote(folder)}\n{command}"
-    results = found.results
-    if results and folder and not found.has_old_history:
-        results = f"{folder}/{results}"
-    inputs = {"run": command, "results": results, "job": _name_in_history(found), "query": query}
+    inputs = {
+        "run": command,
+        "shell": command and "{0}" in str(shell) and shell,
+        "results": found.results,
+        "job": _name_in_history(project, found),
+        "query": query,
+    }
     earlier = job["steps"][: found.step]
-    if not any(str(one.get("uses")).startswith("actions/checkout") for one in earlier):
+    if not any(map(_checks_out_the_project, earlier)):
         earlier = [{"uses": "actions/checkout@v5"}, *earlier]  # for logscan.toml
     events = "github.event_name == 'pull_request'" + ("" if query else " || github.event_name == 'push'")
+    # Only a condition on the matrix is kept: one on the branch or the event would switch the gate off.
+    condition = step.get("if") if re.search(r"\b(?:matrix|runner)\.", str(step.get("if"))) else None
+    gate = {"if": condition, "uses": project.action, "env": step.get("env"), "with": _stated(inputs)}
     return _stated(
         {
             "if": events,
             **{key: job.get(key) for key in _COPIED},
+            # One job's finding must not cancel the others.
+            "strategy": job.get("strategy") and job["strategy"] | {"fail-fast": False},
             "env": {**(found.workflow.get("env") or {}), **(job.get("env") or {})},
             "defaults": defaults and {"run": defaults},
-            "steps": [
-                *earlier,
-                _stated({"uses": project.action, "env": step.get("env"), "with": _stated(inputs)}),
-            ],
+            "steps": [*earlier, _stated(gate)],
         }
     )
 
 
-def _name_in_history(found: BenchmarkJob) -> str | None:
-    """The name that GitHub gives each job of a matrix. Another job needs none."""
-    matrix = (found.job.get("strategy") or {}).get("matrix")
-    if not matrix or "matrix." in found.name:
-        return found.name if matrix else None
-    axes = found.matrix_axes()
-    values = ", ".join(f"${{{{ matrix.{axis} }}}}" for axis in axes) if axes else "${{ toJSON(matrix) }}"
-    return f"{found.name} ({values})"
+def _checks_out_the_project(step: dict[str, Any]) -> bool:
+    return str(step.get("uses")).startswith("actions/checkout") and not (step.get("with") or {}).get("path")
+
+
+def _name_in_history(project: Project, found: BenchmarkJob) -> str | None:
+    """GitHub's name for a job that is fetched, else one of our own. A project's only job needs none."""
+    values, fetched = found.matrix_values(), project.query_for(found)
+    name = found.name if fetched else project.key_of(found)
+    if values is None or "matrix." in name:
+        return name if fetched or len(project.jobs) > 1 else None
+    shown = ", ".join(f"${{{{ {value} }}}}" for value in values or ["toJSON(matrix)"])
+    return f"{name} ({shown})"
 
 
 def _stated(values: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from ..adopt.files import Project, config_text, workflow_text
+from ..adopt.files import Project, cautions, config_text, workflow_text
 from ..adopt.patterns import propose_patterns
 from ..adopt.results import Initialised, ProposedFile, Sample
 from ..adopt.workflows import BenchmarkJob, benchmark_jobs
@@ -47,23 +47,23 @@ def init(
         raise LogscanError(f"{start} is not a folder.")
     root = Path(_git(start, "rev-parse", "--show-toplevel") or start)
     remote = _REPO_IN_URL.search(_git(root, "remote", "get-url", "origin"))
-    project = Project(
-        remote[1] if remote else None, _default_branch(root), action or _own_action() or PLACEHOLDER
-    )
     jobs = [_job_that_runs(run)] if run else _find_jobs(root)
     if not jobs:
         raise LogscanError(
             f"no workflow in {root / '.github/workflows'} seems to run a benchmark. Give its command, as in "
             "--run 'go test -bench . ./...'."
         )
+    project = Project(
+        remote[1] if remote else None, _default_branch(root), action or _own_action() or PLACEHOLDER, jobs
+    )
     patterns, read = _read_samples(samples)
-    texts = {"logscan.toml": config_text(project, jobs, patterns), _WORKFLOW: workflow_text(project, jobs)}
+    texts = {"logscan.toml": config_text(project, patterns), _WORKFLOW: workflow_text(project)}
     return Initialised(
         files=[_write(root / name, text, dry_run) for name, text in texts.items()],
         jobs=[f"{job.id} in {job.file}" for job in jobs if not run],
         queries=[query for job in jobs if (query := project.query_for(job))],
         samples=read,
-        to_do=_to_do(project, jobs, read),
+        to_do=_to_do(project, read),
     )
 
 
@@ -143,7 +143,7 @@ def _write(path: Path, text: str, dry_run: bool) -> ProposedFile:
     return ProposedFile(path, "written", text)
 
 
-def _to_do(project: Project, jobs: Sequence[BenchmarkJob], samples: Sequence[Sample]) -> list[str]:
+def _to_do(project: Project, samples: Sequence[Sample]) -> list[str]:
     steps = []
     if project.action == PLACEHOLDER:
         steps.append(f"Replace {PLACEHOLDER} in the workflow with the repository and commit of your logscan.")
@@ -154,13 +154,10 @@ def _to_do(project: Project, jobs: Sequence[BenchmarkJob], samples: Sequence[Sam
         for one in samples
         if not one.results
     ]
-    for job in jobs:
+    for job in project.jobs:
         if job.has_old_history:
             steps.append(
                 "Bring github-action-benchmark's history along: see the manual's guide to moving from it."
             )
-        if job.job.get("needs") or "inputs." in json.dumps(job.job, default=str):
-            steps.append(
-                f"{job.id} in {job.file} depends on other jobs or on inputs. Adapt its copy to that."
-            )
+        steps += [f"{job.id} in {job.file} {caution}" for caution in cautions(job)]
     return list(dict.fromkeys(steps))

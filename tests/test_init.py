@@ -9,6 +9,7 @@ from action_runner import lint
 from stored import write
 
 import logscan
+from logscan.adopt.scripts import results_file, runs_a_benchmark
 from logscan.adopt.workflows import Yaml12
 from logscan.config import load_config
 
@@ -106,6 +107,71 @@ def test_results_that_never_reach_the_log_are_recorded_on_each_push():
     assert not done.queries and workflow["on"]["push"] == {"branches": ["main"]}
     assert any("github-action-benchmark" in step for step in done.to_do)
     lint(text)
+
+
+def test_a_command_that_only_names_a_benchmark_is_none():
+    for script in (
+        "cargo clippy --benches\ncargo fmt -- benches/sort.rs --check\ncargo bench --no-run",
+        'gh api checks -f "title=Benchmarks queued"',
+        "ruff check benchmarks && python -m black benchmarks",
+        "pytest --ignore benchmarks  # not python bench.py",
+        "source .bench/bin/activate; make build-benchmarks",
+        "case $KIND in\n  benchmark|perf) LABEL=Benchmarks ;;\nesac",
+        "node validate.js 'Sort benchmark'",
+        "BENCH_DIR=out",
+        "cat <<'END' >note.md\n| Label | Benchmarks |\nEND",
+    ):
+        assert not runs_a_benchmark(script), script
+
+
+def test_the_results_file_is_the_one_that_the_benchmark_writes():
+    for script, path in {
+        "cd a\ncd build && ./sort_bench > ../out.txt": "a/out.txt",
+        'N=1 uv run --frozen pytest --benchmark-json="out.json"': "out.json",
+        "taskset -c 0-3 cargo +nightly bench | tee out.txt\nsort out.txt > sorted.txt": None,
+        "pytest --benchmark-json $OUT": None,
+        "cd ${{ matrix.folder }}\nnpm run bench > out.txt": None,
+        "hyperfine 'sleep 1' > /dev/null": None,
+    }.items():
+        assert runs_a_benchmark(script) and results_file(script) == path, script
+
+
+def test_no_two_jobs_share_a_history():
+    def workflow(**job):
+        steps = [{"if": "runner.os == 'Linux'", "run": "cargo bench", "shell": "bash -el {0}"}]
+        return yaml.dump({"on": "push", "jobs": {"speed": {"runs-on": "self-hosted", "steps": steps, **job}}})
+
+    project(
+        a=workflow(),
+        b=workflow(),
+        c=workflow(name="C"),
+        d=workflow(name="D ${{ matrix.os }}", strategy={"matrix": {"os": ["x", "y"], "size": [1, 2]}}),
+        e=workflow(name="E", strategy={"matrix": {"with": [{"cc": "gcc"}, {"cc": "clang"}]}}),
+    )
+    done = logscan.init(action="./")
+    text, written_workflow = written()
+    gates = [job["steps"][-1] for name, job in written_workflow["jobs"].items() if name != "watch"]
+    assert [(gate["with"]["job"], "query" in gate["with"]) for gate in gates] == [
+        ("speed-a", False),
+        ("speed-b", False),
+        ("C", True),
+        ("speed-d (${{ matrix.os }}, ${{ matrix.size }})", False),
+        ("E (${{ matrix.with.cc }})", True),
+    ]
+    assert (gates[0]["if"], gates[0]["with"]["shell"]) == ("runner.os == 'Linux'", "bash -el {0}")
+    assert any("forks' code on your own runner" in step for step in done.to_do)
+    lint(text)
+
+
+def test_the_old_actions_file_is_read_where_no_one_step_makes_it():
+    step = "run: pytest --benchmark-json out.json"
+    project(
+        bench=OLD_ACTION.replace(step, "run: cargo bench\n      - run: ./convert out.json"),
+        uploads=OLD_ACTION.replace(step, "uses: actions/download-artifact@v4"),
+    )
+    assert logscan.init(action="./").jobs == ["benchmark in bench.yml"]
+    *_, convert, gate = written()[1]["jobs"]["benchmark"]["steps"]
+    assert (convert["run"], gate["with"]) == ("./convert out.json", {"results": "out.json"})
 
 
 @pytest.mark.parametrize("prefix", ["", "2024-05-06T07:00:00.1234567Z "])
