@@ -4,6 +4,9 @@ inputs:
   run:
     description: The benchmark's command. It runs a second time if a result is suspect
     default: ""
+  shell:
+    description: What runs that command, with {0} for its file, such as bash -el {0} for conda
+    default: bash -e -o pipefail {0}
   results:
     description: The file that holds the results. By default, what `run` prints
     default: ""
@@ -57,6 +60,8 @@ runs:
       shell: bash
       env:
         INPUT_RUN: ${{ inputs.run }}
+        INPUT_SHELL: ${{ inputs.shell }}
+        JOBS_IN_MATRIX: ${{ strategy.job-total }}
         INPUT_RESULTS: ${{ inputs.results }}
         INPUT_JOB: ${{ inputs.job }}
         INPUT_QUERY: ${{ inputs.query }}

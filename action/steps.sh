@@ -9,31 +9,37 @@ export LOGSCAN_STORE=$work/store
 # shellcheck source=action/store.sh
 source "$GITHUB_ACTION_PATH/action/store.sh"
 
-logscan() { "$work/venv/bin/logscan" "$@"; }
+# In a container or on a runner of your own, setup-python's interpreter cannot find its library without this.
+with_libpython() { LD_LIBRARY_PATH=$work/python-lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$@"; }
+
+logscan() { with_libpython "$work/venv/bin/logscan" "$@"; }
 
 # The last step fails with these reasons.
 fail() { echo "$1" >>"$work/failures"; }
 
-has_history() { [[ $(logscan list --format json 2>/dev/null) != "[]" ]]; }
+has_history() { [[ $(logscan list "$@" --format json 2>/dev/null) == *'"model"'* ]]; }
 
-# Sets `recorded` to the flags that name this job's series, and `checked` to those for `check`.
+# Sets the flags that name this job's series (`recorded`), that select them (`own`), and those for `check`.
 choose_flags() {
-    recorded=()
+    recorded=() own=()
     read -r -a checked <<<"$(tr '\n' ' ' <<<"$INPUT_CHECK_FLAGS")"
     if [[ -n $INPUT_JOB && -n $INPUT_QUERY ]]; then
-        checked+=(--where "test_config=$INPUT_JOB")
+        own=(--where "test_config=$INPUT_JOB")
     elif [[ -n $INPUT_JOB ]]; then
-        recorded=(--param "job=$INPUT_JOB")
-        checked+=("${recorded[@]}" --where "job=$INPUT_JOB")
+        recorded=(--param "job=$INPUT_JOB") own=(--where "job=$INPUT_JOB")
     fi
+    checked+=(${recorded[@]+"${recorded[@]}"} ${own[@]+"${own[@]}"})
 }
 
 run_once() {
-    local log=$work/runs/$1.log
+    local log=$work/runs/$1.log words placeholder='{0}'
     if [[ -n $INPUT_RUN ]]; then
         # Only the results file counts where there is one, and an earlier run's must not pass for this one's.
         [[ -z $INPUT_RESULTS ]] || rm -f -- "$INPUT_RESULTS"
-        env -u LOGSCAN_STORE bash -e -o pipefail -c "$INPUT_RUN" 2>&1 | tee "$log" || fail "the benchmark's command failed."
+        printf '%s\n' "$INPUT_RUN" >"$work/benchmark"
+        read -r -a words <<<"$INPUT_SHELL"
+        env -u LOGSCAN_STORE "${words[@]/$placeholder/$work/benchmark}" 2>&1 | tee "$log" ||
+            fail "the benchmark's command failed."
     fi
     if [[ -n $INPUT_RESULTS ]]; then
         rm -f "$log"
@@ -47,11 +53,16 @@ run_once() {
 find_runs() { runs=("$work"/runs/*.log "$work"/runs/*/*); }
 
 step_install() {
+    if [[ ${RUNNER_OS-} == Windows ]]; then
+        echo "::error::logscan runs on Linux and macOS only."
+        return 1
+    fi
     mkdir -p "$work"
+    ln -sfn "$(dirname "$PYTHON")/../lib" "$work/python-lib"
     rm -rf "$work/failures" "$work/runs"
     if [[ ! -x $work/venv/bin/logscan ]]; then
-        "$PYTHON" -m venv "$work/venv"
-        "$work/venv/bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        with_libpython "$PYTHON" -m venv "$work/venv"
+        with_libpython "$work/venv/bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
     fi
 }
 
@@ -62,6 +73,9 @@ step_restore() {
 }
 
 step_measure() {
+    if [[ -z $INPUT_JOB && ${JOBS_IN_MATRIX:-1} -gt 1 ]]; then
+        echo "::warning::The jobs of this matrix share one history and one comment. Give each its own with the input job."
+    fi
     mkdir "$work/runs"
     run_once first
     find_runs
@@ -77,10 +91,16 @@ step_measure() {
 }
 
 check_runs() {
-    local status=0
-    if ! logscan list ${recorded[1]+--where "${recorded[1]}"} --format json 2>/dev/null | grep -c '"model"' >/dev/null; then
-        echo "::notice::logscan has no history of this job yet, so nothing was judged. Runs on the default branch make it."
-        [[ $(logscan parse "${runs[@]}" --format json) != "[]" ]] || fail "the benchmark's output holds no results."
+    local status=0 found
+    if ! has_history ${own[@]+"${own[@]}"}; then
+        # A broken logscan.toml looks like that too, and must not pass.
+        if ! found=$(logscan parse "${runs[@]}" --format json); then
+            fail "the benchmark's output could not be read: see the step \"Check, tell people, and save the store\"."
+        elif [[ $found == "[]" ]]; then
+            fail "the benchmark's output holds no results."
+        else
+            echo "::notice::logscan has no history of this job yet, so nothing was judged. Runs on the default branch make it."
+        fi
         return 0
     fi
     if [[ $INPUT_COMMENT == true && $GITHUB_EVENT_NAME == pull_request ]]; then
@@ -108,8 +128,8 @@ step_judge() {
         logscan import "${runs[@]}" --commit "$GITHUB_SHA" --branch "$GITHUB_REF" --time "$(date -u +%FT%TZ)" \
             ${recorded[@]+"${recorded[@]}"} || fail "the results could not be recorded."
     fi
-    if [[ $INPUT_WATCH == true ]] && has_history; then
-        logscan watch --issues "$GITHUB_REPOSITORY" ${LOGSCAN_SLACK_URL:+--slack} || (($? == 1)) ||
+    if [[ $INPUT_WATCH == true && -d $LOGSCAN_STORE/archive ]]; then
+        logscan watch --issues "$GITHUB_REPOSITORY" ${LOGSCAN_SLACK_URL:+--slack} ||
             fail "watch could not report everything. Its next pass will try again."
     fi
     save_store

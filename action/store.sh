@@ -7,6 +7,7 @@ store_git() {
     GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=http.extraheader \
         GIT_CONFIG_VALUE_0="Authorization: basic $(printf 'x-access-token:%s' "$GH_TOKEN" | base64 | tr -d '\n')" \
         git -C "$LOGSCAN_STORE" --git-dir "$work/store.git" --work-tree . -c core.autocrlf=false \
+        -c core.excludesFile=/dev/null -c commit.gpgSign=false \
         -c user.name=logscan -c user.email=logscan@users.noreply.invalid "$@"
 }
 

@@ -38,6 +38,7 @@ class Job:
         inputs = defaults | {"token": "token"} | {name.replace("_", "-"): v for name, v in inputs.items()}
         self.values = {f"inputs.{name}": value for name, value in inputs.items()} | {
             "github.event.repository.default_branch": "main",
+            "strategy.job-total": "1",
             "steps.python.outputs.python-path": sys.executable,
         }
         (self.temp / "event.json").write_text(json.dumps({}))

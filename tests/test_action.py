@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 import subprocess
+import sys
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -36,12 +38,12 @@ def stored_values(server):
     return {s.series.params.get("job"): s.detail.values.tolist() for s in logscan.stats(store="restored")}
 
 
-def seed_history(server):
-    """Twelve runs of main, pushed as a user would push an imported history."""
-    for n in range(12):
-        log = write("old.log", f"BenchmarkEncode-4   1000   {1000 + 3 * (n % 4)} ns/op\n")
+def seed_history(server, levels=(1000,) * 12, start=date(2024, 1, 1)):
+    """Daily runs of main, pushed as a user would push an imported history."""
+    for n, level in enumerate(levels):
+        log = write("old.log", f"BenchmarkEncode-4   1000   {level + 3 * (n % 4)} ns/op\n")
         logscan.import_files(
-            log, commit=f"{n + 1:07}f", branch="main", time=f"2024-01-{n + 1:02}", store="seed"
+            log, commit=f"{n + 1:07}f", branch="main", time=str(start + timedelta(days=n)), store="seed"
         )
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     push = ["push", "-q", f"{server}/acme/widgets.git", "HEAD:refs/heads/logscan-store"]
@@ -98,6 +100,35 @@ def test_a_suspect_result_runs_again_and_main_records_both_runs(server):
 def test_output_without_results_fails(server):
     job = Job(server, "pull_request", run="echo nothing").with_this_logscan()
     assert not job.run() and "holds no results" in job.printed
+
+
+def test_a_broken_config_does_not_pass_for_a_missing_history(server):
+    write("logscan.toml", "[gates\n")
+    job = Job(server, "pull_request", run=benchmark(1000)).with_this_logscan()
+    assert not job.run() and "could not be read" in job.printed, job.printed
+
+
+def test_the_benchmark_gets_its_own_shell_and_only_logscan_gets_pythons_library(server):
+    run = "import os; print('library', os.getenv('LD_LIBRARY_PATH'))"
+    job = Job(server, env={"LD_LIBRARY_PATH": "own"}, run=run, shell="python {0}")
+    job.values["strategy.job-total"] = "2"
+    program = job.temp / "logscan/venv/bin/logscan"
+    program.parent.mkdir(parents=True)
+    program.write_text('#!/bin/sh\necho "$LD_LIBRARY_PATH" >seen\n')
+    program.chmod(0o755)
+    assert job.run(3) and "library own\n" in job.printed and "share one history" in job.printed, job.printed
+    first, rest = Path("seen").read_text().strip().split(":")
+    assert (Path(first).resolve(), rest) == ((Path(sys.executable).parent / "../lib").resolve(), "own")
+
+
+def test_a_nightly_watch_opens_an_issue_and_saves_its_record(server):
+    seed_history(server, [1000] * 20 + [2000] * 6, start=datetime.now(UTC).date() - timedelta(days=26))
+    with FakeGitHubForge("acme/widgets") as github:
+        token = github.environment["GH_TOKEN"]
+        job = Job(server, "schedule", env=github.environment, token=token, watch="true")
+        assert job.with_this_logscan().run() and len(github.issues) == 1, job.printed
+    stored_values(server)
+    assert list(Path("restored/state").glob("*.json"))
 
 
 def test_the_action_installs_itself(server):
