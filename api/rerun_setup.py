@@ -1,9 +1,11 @@
 """Gives `reproduce` and `bisect` their environments: chooses them, asks, and makes them."""
 
 import logging
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
@@ -57,7 +59,8 @@ class Installer:
             torchbench=any(plan.suite == "torchbench" for plan in fetched),
             packages=checked_packages(self.packages),
         )
-
+        for side in () if self.planning else self.sides:
+            _refuse_other_torch(side)
         for command in filter(None, (plan.command for plan in plans)):
             text = command if isinstance(command, str) else " ".join(command)
             if not any(word in text for word in ("python", *map(name_of, self.needs.packages))):
@@ -152,6 +155,16 @@ class Installer:
             downloads=downloads,
             notes=choice.notes,
         )
+
+
+def _refuse_other_torch(side: Side) -> None:
+    """It would be measured on both sides, which would read as no change."""
+    for entry in filter(None, side.env.get("PYTHONPATH", os.getenv("PYTHONPATH", "")).split(os.pathsep)):
+        if Path(side.folder or "", entry, "torch", "__init__.py").exists():
+            raise LogscanError(
+                f"PYTHONPATH holds {entry}, whose torch would be imported in place of the one that logscan "
+                "installs. Take it out of PYTHONPATH."
+            )
 
 
 def set_up_named(

@@ -26,7 +26,9 @@ def next_steps(trial: Trial, judgement: Judgement, run_id: str) -> list[NextStep
         words = [*flags, *more, "--", target] if target.startswith("-") else [target, *flags, *more]
         return shlex.join([program, verb, *words])
 
-    python = ["--python", trial.suspect.python] if trial.suspect.python else []
+    same_build = ["--python", trial.suspect.python] if trial.suspect.python else []
+    if trial.suspect.plan.harness and "--harness" not in trial.command:  # it came with the environment
+        same_build += ["--harness", trial.suspect.plan.harness]
     if trial.baseline or judgement.metric:
         more = judgement.comparison and judgement.comparison.more_replicates
         if not more:
@@ -44,7 +46,7 @@ def next_steps(trial: Trial, judgement: Judgement, run_id: str) -> list[NextStep
     steps = [
         NextStep(
             "To judge a change of your own on this machine, make it and use this run as the baseline:",
-            (command(*python, "--baseline", run_id),),
+            (command(*same_build, "--baseline", run_id),),
         )
     ]
     if trial.point and _tests_torch(trial.point, own_command=bool(trial.suspect.plan.command)):

@@ -74,6 +74,8 @@ def recover(measurement: Measurement, measured: str | None, through_harness: boo
             _take_flag(found, flag, value, measured, through_harness)
     else:
         found.not_honoured += filter(None, [measurement.extra_args, measurement.input_shape, measurement.tag])
+    # Only a user's command can be told which case to run.
+    found.not_honoured += (f"{name}={value}" for name, value in measurement.params.items())
     return found
 
 

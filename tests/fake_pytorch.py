@@ -26,6 +26,8 @@ BENCH = """\
 import os, sys, torch
 print(f"cuda train {sys.argv[1]} {torch.SPEEDUP * (1 + os.getpid() % 5 / 2000):.4f}x")
 """
+# It ends before the worker asks the stand-in for its versions.
+HARNESS = 'import os; print("cuda train yolov3 1.2345x", flush=True); os._exit(0)'
 
 
 def wheel(name, version, source="", requires=()):
@@ -76,16 +78,21 @@ def make_repository(folder):
     for n in range(COMMITS):
         files = {
             "benchmarks/dynamo/huggingface.py": f"COMMIT = {n}",
+            "torchbenchmark/models/commit": str(n),
             "torch/large.py": "not wanted",
             ".ci/docker/triton_version.txt": "3.7.0",
             ".ci/docker/ci_commit_pins/triton.txt": "abcdef12" * 5,
         }
         commit("main", n + 1, f"Change {n}", files)
     main = run()
+    # This repository stands in for TorchBench's too.
+    files = {"benchmarks/dynamo/torchbench.py": HARNESS, ".ci/docker/ci_commit_pins/torchbench.txt": main[3]}
+    commit("release", 99, "A release", files)
     for day, source in NIGHTLIES.items():
         commit("nightly", 100 + day, f"2023-02-{day:02} nightly release ({main[source]})")
     commit("proposal", 200, "A fork's change")
     run()
+    subprocess.run(["git", "-C", folder, "tag", "v2.6.0", "release"], check=True)
     for name in ("allowFilter", "allowAnySHA1InWant"):
         subprocess.run(["git", "-C", folder, "config", f"uploadpack.{name}", "true"], check=True)
     return main, subprocess.check_output(["git", "-C", folder, "rev-parse", "proposal"], text=True).strip()
@@ -95,6 +102,7 @@ class FakePyTorch:
     def __init__(self, repository, main):
         self.repository, self.main = repository, main
         self.files, self.requests, self.before_sending = {}, [], lambda path: None
+        self.without_metadata = ()  # the starts of such pages' paths
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self.server.fake = self
         threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()
@@ -105,6 +113,7 @@ class FakePyTorch:
             "LOGSCAN_TORCH_INDEX": f"{url}/variants",
             "LOGSCAN_ARTIFACT_URL": f"{url}/bucket",
             "LOGSCAN_TORCH_REMOTE": f"{url}/git/{repository.name}",
+            "LOGSCAN_TORCHBENCH_REMOTE": f"{url}/git/{repository.name}",
             "GITHUB_API_URL": f"{url}/api",
         }
         for name, versions in {"sympy": ["1.0"], "transformers": ["4.20.1", "4.30.0", "5.0.0"]}.items():
@@ -172,9 +181,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._git(path.removeprefix("/git"), query)
         body, kind = fake.files.get(path), "application/octet-stream"
         if path.endswith("/") and (names := [p.removeprefix(path) for p in fake.files if p.startswith(path)]):
-            links = (
-                f'<a href="{quote(n)}" data-core-metadata="true">{n}</a>' for n in names if n.endswith(".whl")
-            )
+            metadata = ' data-core-metadata="true"' * (not path.startswith(fake.without_metadata))
+            links = (f'<a href="{quote(n)}"{metadata}>{n}</a>' for n in names if n.endswith(".whl"))
             body, kind = "\n".join(links).encode(), "text/html"
         if self.command == "GET":
             fake.before_sending(path)

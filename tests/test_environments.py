@@ -14,6 +14,7 @@ from rerun_support import define, wait_for
 
 import logscan
 from logscan import LogscanError
+from logscan.rerun.harness import torchbench_root
 
 pytest.importorskip("uv")
 
@@ -142,6 +143,52 @@ def test_a_model_with_no_definition_gets_the_harness_of_each_sides_commit(pytorc
     assert not any((folder / "torch").exists() for folder in sources)
 
 
+def test_a_torchbench_model_gets_the_pinned_checkout_and_a_next_step_that_finds_it(pytorch):
+    for name in ("numpy", "pandas", "psutil", "pyyaml", "scipy", "tqdm", "torchvision"):
+        pytorch.publish("simple", name, "1.0")
+    options = {"device": "cpu", "metric": "speedup", "replicates": 1}
+    result = logscan.reproduce("yolov3", torch="2.6.0", yes=True, **options)
+    assert result.replicates[0].speedup == 1.2345
+    assert any(one.what == "TorchBench as pinned at v2.6.0" for one in result.setup.downloads)
+    assert (torchbench_root(Path(result.plan.harness)) / "torchbenchmark/models/commit").read_text() == "3"
+    assert shlex.join(["--harness", result.plan.harness]) in result.next_steps[0].commands[0]
+
+
+def test_each_kind_of_build_gets_the_torchvision_that_suits_it(pytorch):
+    pytorch.publish("simple", "timm", "1.0", requires=["torchvision"])
+    pytorch.publish("simple", "torchvision", "0.2.0")
+    for minor in (6, 7):
+        pytorch.publish("simple", "torchvision", f"0.2{minor}.0", requires=[f"torch==2.{minor}.0"])
+    for version in ("03+cpu", "04+cu130", "05+cpu"):
+        pytorch.publish("nightly", "torchvision", f"0.27.0.dev202302{version}", requires=["torch==1"])
+    name, content = wheel("torch", "2.6.0+cpu")
+    Path(name).write_bytes(content)
+    for spec, version in {"2.6.0": "0.26.0", name: "0.26.0", "2023-02-04": "0.27.0.dev20230203+cpu"}.items():
+        setup = logscan.reproduce("timm_vision_transformer", device="cpu", torch=spec, plan=True).setup
+        assert f"torchvision {version}" in [one.what for one in setup.downloads]
+
+
+def test_no_wheel_is_downloaded_before_consent_from_an_index_without_metadata(pytorch):
+    pytorch.without_metadata = ("/simple/",)
+    name, content = wheel("torch", "2.14.0a0+git1234567", requires=["sympy"])
+    Path(name).write_bytes(content)
+    for spec in (name, "nightly", "2.6.0"):
+        assert logscan.reproduce("toy", torch=spec, plan=True).setup.downloads[-1].what == "dependencies"
+        with pytest.raises(LogscanError, match="without your consent"):
+            logscan.reproduce("toy", torch=spec)
+    assert pytorch.downloaded() == []
+
+
+def test_the_sides_do_not_quietly_run_one_torch(pytorch):
+    url = f"{pytorch.url}/simple/torch/{wheel('torch', '2.6.0')[0]}?build="
+    setup = logscan.reproduce("toy", torch=f"{url}2", baseline={"torch": f"{url}1"}, plan=True).setup
+    assert setup.baseline.id != setup.suspect.id
+    Path("checkout/torch").mkdir(parents=True)
+    Path("checkout/torch/__init__.py").touch()
+    with pytest.raises(LogscanError, match="PYTHONPATH holds checkout"):
+        logscan.reproduce("toy", torch="2.6.0", yes=True, env={"PYTHONPATH": "checkout"})
+
+
 def test_a_log_chooses_nothing_but_versions_of_known_packages(pytorch):
     lines = "transformers 4.31.0.dev0\nevil 1.0\ntimm 1.0;--index-url=x".splitlines()
     installed = "Successfully installed " + " ".join(line.replace(" ", "-") for line in lines)
@@ -174,6 +221,9 @@ def test_github_is_believed_before_a_log(pytorch):
     for job in (usual, slow):
         pytorch.confirm(job)
     assert not any("did not confirm" in note for note in planned(slow).notes)
+    pytorch.confirm(usual, "someone/pytorch")
+    with pytest.raises(LogscanError, match="name its build with --baseline torch=WHEEL"):
+        planned(slow)
     pytorch.confirm(slow, "someone/pytorch")
     with pytest.raises(LogscanError, match="ran the code of a fork"):
         planned(slow)

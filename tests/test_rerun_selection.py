@@ -52,6 +52,12 @@ def test_a_run_without_the_jobs_variant_does_not_refute_its_change(monkeypatch):
     assert verdicts == ["not-reproduced", "not-comparable"]
 
 
+def test_a_case_that_only_a_command_could_choose_is_listed_as_not_honoured():
+    write_table([("hf_Bert", "128"), ("hf_Bert", "512")], "length")
+    logscan.import_files(["table.csv"])
+    assert logscan.reproduce(1010, where={"length": "512"}, plan=True).not_honoured == ("length=512",)
+
+
 def test_changes_offers_the_first_job_after_a_regression(cli):
     rows = (
         f"{1000 + n},2026-01-{n + 1:02},hf_Bert,latency_ms,{10 + n % 3 / 100 + (n > 14)}" for n in range(30)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
@@ -39,6 +40,13 @@ class TorchBuild:
     def is_archive(self) -> bool:
         """CI's artifacts.zip, which holds the wheel."""
         return file_name(self.location).endswith(".zip")
+
+    @property
+    def is_released(self) -> bool:
+        """A release, or a wheel of one, which has a tag and a torchvision of its own."""
+        if self.kind != "wheel" or not self.version:
+            return self.kind == "release"
+        return not (Version(self.version).is_prerelease or "git" in self.version)
 
     @property
     def name(self) -> str:
@@ -194,6 +202,8 @@ def _file(spec: str, machine: Machine) -> TorchBuild:
     if not (look_at(location) if remote else os.path.isfile(location)):
         raise LogscanError(f"there is no file {shown}.")
     identity = shown
+    if remote and (query := urlsplit(location).query):  # it may choose the build, or hold a secret
+        identity += f" {hashlib.sha256(query.encode()).hexdigest()}"
     if not remote:  # a wheel that is built again keeps its name
         with open(location, "rb") as file:
             identity = hashlib.file_digest(file, "sha256").hexdigest()

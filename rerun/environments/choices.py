@@ -68,7 +68,7 @@ def for_jobs(
         specs = {side: spec for side, spec in enumerate(named) if spec}
         builds = dict(zip(specs, find_builds(list(specs.values()), machine, indexes), strict=True))
         trusted = {
-            side: verified(job, history, notes)
+            side: verified(job, history, notes, "--torch WHEEL" if side else "--baseline torch=WHEEL")
             for side in (1, 0)
             if (job := jobs[side]) and side not in specs
         }
@@ -215,7 +215,7 @@ def _triton(
 def _source_of(build: TorchBuild, history: TorchHistory) -> str:
     """The harness imports torch's internals, so it must come from the build's own commit."""
     version = Version(build.version or "0")
-    if build.kind == "release":
+    if build.is_released:
         return f"refs/tags/v{version.base_version}"
     local = (version.local or "").partition("git")[2]
     found = build.commit or (

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from ...services.urls import without_secrets
 from .addresses import PACKAGE_INDEX, TORCH_REMOTE, TORCHBENCH_REMOTE
 from .cache import EnvironmentCache
-from .index import Indexes, look_at, size_of
-from .recipes import Recipe
+from .index import Indexes, Wheel, look_at, size_of
+from .recipes import Recipe, name_of
 from .results import Download
 from .uv import Uv
 
@@ -40,12 +40,28 @@ def _wheels(recipe: Recipe, uv: Uv, indexes: Indexes, planning: bool) -> list[Do
         return Download(f"{name} {version}", _host(url or searched[-1]), size_of(url) if url else None)
 
     # Where it can read neither the metadata nor a part of a wheel, uv downloads all of it to resolve.
-    if build.is_archive or not (local or build.has_metadata or (file and file.in_parts and not planning)):
+    def is_readable(wheel_has_metadata: bool, url: str) -> bool:
+        return wheel_has_metadata or (not planning and bool((found := look_at(url)) and found.in_parts))
+
+    samples = (_sample(index, recipe, indexes) for index in searched)
+    if (
+        build.is_archive
+        or not (local or is_readable(build.has_metadata, build.location))
+        or not all(wheel and is_readable(wheel.has_metadata, wheel.url) for wheel in samples)
+    ):
         rest = "dependencies" + (f", with {', '.join(recipe.packages)}" if recipe.packages else "")
         return [*torch, Download(rest, " and ".join(dict.fromkeys(map(_host, searched))), None)]
     pins = {name: version for name, version in uv.resolve(recipe).items() if name != "torch"}
     with ThreadPoolExecutor(8) as pool:
         return [*torch, *pool.map(listed, pins, pins.values())]
+
+
+def _sample(index: str, recipe: Recipe, indexes: Indexes) -> Wheel | None:
+    """One wheel, to show how the index serves them all."""
+    listed = (
+        indexes.wheels(index, name, recipe.python) for name in (*map(name_of, recipe.packages), "torch")
+    )
+    return next((wheels[-1] for wheels in listed if wheels), None)
 
 
 def _sources(recipe: Recipe) -> list[Download]:

@@ -20,8 +20,6 @@ from .index import Indexes, Wheel, look_at
 from .machine import Machine
 from .sources import TorchHistory
 
-_NAME_IT = "If you trust it, name its build with --torch WHEEL."
-
 
 class NoBuildError(LogscanError):
     """No build is taken for the job."""
@@ -84,19 +82,23 @@ class BuildEnvironment:
         return None
 
 
-def verified(job: Job, history: TorchHistory, notes: list[str]) -> Job:
-    """The job with its whole commit and its run. Refuses code that is not main's, since it will be run."""
+def verified(job: Job, history: TorchHistory, notes: list[str], flag: str) -> Job:
+    """The job with its whole commit and its run. Refuses code that is not main's, since it will be run.
+
+    `flag` is the one by which the user can name this side's build instead.
+    """
+    name_it = f"If you trust it, name its build with {flag}."
     if (job.repo or PYTORCH_REPO).lower() != PYTORCH_REPO:
-        raise NoBuildError(f"job {job.job_id} ran in {job.repo}, not in {PYTORCH_REPO}. {_NAME_IT}")
+        raise NoBuildError(f"job {job.job_id} ran in {job.repo}, not in {PYTORCH_REPO}. {name_it}")
     run_id, commit = job.run_id, job.commit
     if run := _run_of(job):
         run_id, commit = run["id"], run["commit"]
         if run["repo"].lower() != PYTORCH_REPO:
-            raise NoBuildError(f"job {job.job_id} ran the code of a fork. {_NAME_IT}")
+            raise NoBuildError(f"job {job.job_id} ran the code of a fork. {name_it}")
         if job.commit and not same_commit(job.commit, run["commit"]):
-            raise NoBuildError(f"job {job.job_id}'s log names another commit than GitHub does. {_NAME_IT}")
+            raise NoBuildError(f"job {job.job_id}'s log names another commit than GitHub does. {name_it}")
     elif job.context.get("pull_request") or (job.branch or "").startswith(("pull/", "pull-request:")):
-        raise NoBuildError(f"job {job.job_id} tested a pull request, which may be a fork's. {_NAME_IT}")
+        raise NoBuildError(f"job {job.job_id} tested a pull request, which may be a fork's. {name_it}")
     else:
         notes.append(
             f"GitHub did not confirm job {job.job_id}'s run and commit, so they are taken from its log."
@@ -111,7 +113,7 @@ def verified(job: Job, history: TorchHistory, notes: list[str]) -> Job:
             )
         raise NoBuildError(
             f"job {job.job_id}'s commit, {str(commit)[:10]}, is not on main at "
-            f"{without_secrets(TORCH_REMOTE.get())}, so it may be a fork's. {_NAME_IT}"
+            f"{without_secrets(TORCH_REMOTE.get())}, so it may be a fork's. {name_it}"
         )
     return replace(job, commit=whole, run_id=run_id if re.fullmatch("[0-9]{1,19}", run_id or "") else None)
 

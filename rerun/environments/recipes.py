@@ -91,13 +91,14 @@ def libraries_for(
     own = {name_of(text): text for text in needs.packages}
     optional = {"numpy", *(versions if needs.own_code else ())} - {"triton", *needs.libraries}
     chosen = []
-    for name in dict.fromkeys([*needs.libraries, *sorted(optional)]):
+    names = [*needs.libraries, *sorted(optional)]
+    # Left to the resolver, timm would bring a torchvision that cannot be imported with a nightly.
+    names += ["torchvision"] if "timm" in (*needs.libraries, *own) else []
+    for name in dict.fromkeys(names):
         if name in own:
             continue
         if name == "torchvision":
-            chosen.append(
-                _TORCHVISION if torch.kind == "release" else _nightly_vision(torch, python, indexes)
-            )
+            chosen.append(_TORCHVISION if torch.is_released else _nightly_vision(torch, python, indexes))
         elif name not in FROM_LOGS:
             chosen.append(name)
         elif listed := indexes.releases(PACKAGE_INDEX.url(), name, python):

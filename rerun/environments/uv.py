@@ -80,7 +80,7 @@ class Uv:
             wanted.write_text("\n".join([torch, *recipe.packages]))
             # The nearest torchvision may pin another day's torch. For a release, its pin finds the right one.
             overrides.write_text(torch)
-            command += [] if recipe.torch.kind == "release" else ["--overrides", str(overrides)]
+            command += [] if recipe.torch.is_released else ["--overrides", str(overrides)]
             command += ["--only-binary", ":all:", "--index-strategy", "unsafe-first-match"]
             command += [*(["-r"] if "install" in command else []), str(wanted)]
             # In variables, since an address may hold a password.
