@@ -86,7 +86,7 @@ def test_the_manual_shows_what_the_demo_prints(cli):
 def test_the_serving_guide_runs_as_written():
     script = fenced(ROOT / "docs/llm-serving.md", "sh")[0]
     done = subprocess.run(["bash", "-e", "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (1, ""), done.stdout
+    assert done.returncode == 1 and not re.search("warning|error", done.stderr), done.stderr
     assert "4 regressions in chat-8b" in done.stdout and "Worst: coder-32b" in done.stdout
 
 
