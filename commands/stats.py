@@ -44,7 +44,7 @@ def stats(
 ) -> None:
     """Show a model's distribution, noise and suspicious runs, or sum up the store.
 
-    Each series gets a verdict: stable, noisy, bimodal, stepped, drifting or insufficient.
+    Each series gets a verdict: stable, noisy, bimodal, stepped, drifting, flaky, failing or insufficient.
 
     \b
     Example:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import is_hypothesis_test, settings
 
 TESTS = Path(__file__).parent
 GUARD = TESTS / "guard"
@@ -43,7 +43,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     def is_slow(item):
-        marked = item.get_closest_marker("slow") or item.get_closest_marker("hypothesis")
+        marked = item.get_closest_marker("slow") or is_hypothesis_test(item.obj)
         return marked or {"cli", "samples"} & set(item.fixturenames)
 
     if config.getoption("quick"):

@@ -18,7 +18,7 @@ from logscan.fixtures.server import PyTorchCI
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
-    *(ROOT / folder / "README.md" for folder in (".", "fixtures", "benchmarks", "parsers/pytorch")),
+    *(ROOT / folder / "README.md" for folder in (".", "fixtures", "benchmarks", "parsers/pytorch", "store")),
     *sorted(ROOT.glob("docs/*.md")),
 ]
 GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
