@@ -20,14 +20,14 @@ from ..analysis.silences import Schedule
 from ..config import GateRule
 from ..metrics import is_counter
 from ..records import Job, JobResults
-from .findings import Finding
+from .findings import SeriesFinding
 from .timelines import Timeline
 
 # How often the gate may fail any of a pass's newest runs when all are healthy.
 _FALSE_ALARM_RATE = 0.01
 
 
-def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[Finding]:
+def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[SeriesFinding]:
     """Regressions and failures that are change points, and have not been undone."""
     searched = [one for one in timelines if one.series.points.height > MIN_AT_END]
     found = search_batch([one.labelled for one in searched], lambda key: True)
@@ -39,10 +39,10 @@ def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[Finding]:
                     yield finding
 
 
-def _of_change(timeline: Timeline, change: Change) -> Finding:
+def _of_change(timeline: Timeline, change: Change) -> SeriesFinding:
     runs = [timeline.jobs.index(run.job_id) for run in change.runs]
     first = 1 if change.shape == "drift" else change.likeliest
-    return Finding(
+    return SeriesFinding(
         series=timeline.id,
         trouble="failure" if change.of_statuses else "regression",
         lasting=True,
@@ -54,7 +54,7 @@ def _of_change(timeline: Timeline, change: Change) -> Finding:
     )
 
 
-def early_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> Iterator[Finding]:
+def early_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> Iterator[SeriesFinding]:
     """What `check` fails in each series' newest two runs together, or else in its newest alone."""
     found: set[str] = set()
     for runs in range(MIN_AT_END - 1, 0, -1):
@@ -77,7 +77,7 @@ def _can_judge(timeline: Timeline, runs: int) -> bool:
     return "variant" not in points.columns or points["variant"].tail(runs + 1).n_unique() == 1
 
 
-def _gate(kin: list[Timeline], runs: int, rate: float, rules: Sequence[GateRule]) -> Iterator[Finding]:
+def _gate(kin: list[Timeline], runs: int, rate: float, rules: Sequence[GateRule]) -> Iterator[SeriesFinding]:
     """For series whose newest runs are the same jobs."""
     ids, new, past = kin[0].jobs[-runs:], [], []
     for one in kin:
@@ -93,10 +93,10 @@ def _gate(kin: list[Timeline], runs: int, rate: float, rules: Sequence[GateRule]
             yield _of_result(timelines[result.series], result, runs)
 
 
-def _of_result(timeline: Timeline, result: CheckResult, runs: int) -> Finding:
+def _of_result(timeline: Timeline, result: CheckResult, runs: int) -> SeriesFinding:
     first, failed = len(timeline.jobs) - runs, result.verdict == "failing"
     span = timeline.span(first - 1, first)
-    finding = Finding(
+    finding = SeriesFinding(
         series=timeline.id,
         trouble="failure" if failed else "regression",
         lasting=False,
@@ -116,7 +116,7 @@ def _of_result(timeline: Timeline, result: CheckResult, runs: int) -> Finding:
     )
 
 
-def silences(timelines: Sequence[Timeline], schedule: Schedule, since: datetime) -> Iterator[Finding]:
+def silences(timelines: Sequence[Timeline], schedule: Schedule, since: datetime) -> Iterator[SeriesFinding]:
     """The series that have become overdue since then, but for those whose benchmark is known to fail."""
     for one in timelines:
         points, key = one.series.points, one.key
@@ -126,7 +126,7 @@ def silences(timelines: Sequence[Timeline], schedule: Schedule, since: datetime)
         due = schedule.overdue_since(key, times) if len(times) >= MIN_POINTS else None
         if due is not None and due / 1e6 >= since.timestamp() and not _fails_instead(one):
             span = times[-1] / 1e6, due / 1e6
-            yield Finding(
+            yield SeriesFinding(
                 series=one.id,
                 trouble="silence",
                 lasting=True,

@@ -17,7 +17,7 @@ def overlap(a: Range, b: Range) -> bool:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Finding:
+class SeriesFinding:
     series: str  # a Timeline's id
     trouble: Trouble
     lasting: bool  # a change point; otherwise the gate failed its newest runs
@@ -55,7 +55,7 @@ class Finding:
         return [self.series, self.trouble, self.lasting, self.job, *self.likely, *self.possible, *levels]
 
     @classmethod
-    def from_json(cls, row: list[Any]) -> "Finding":
+    def from_json(cls, row: list[Any]) -> "SeriesFinding":
         series, trouble, lasting, job, *numbers = row
         start, end, earliest, latest, before, after = map(float, numbers)
         return cls(
@@ -76,7 +76,7 @@ class Alert:
 
     key: str
     repo: str | None  # of its series
-    findings: dict[str, Finding]  # by series, the worst first
+    findings: dict[str, SeriesFinding]  # by series, the worst first
     range: Range
     impact: float  # the most that its findings' sizes have added up to
     state: AlertState = "open"
@@ -99,7 +99,7 @@ class Alert:
         return cls(
             key=str(data["key"]),
             repo=data["repo"] and str(data["repo"]),
-            findings={one.series: one for one in map(Finding.from_json, data["findings"])},
+            findings={one.series: one for one in map(SeriesFinding.from_json, data["findings"])},
             range=(start, end),
             impact=float(data["impact"]),
             state=_one_of(data["state"], AlertState),

@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
-from .findings import Alert, Finding, overlap
-from .progress import Case, deserves_alert, impact_of
-from .timelines import Timeline, short_hash
+from .findings import Alert, SeriesFinding, overlap
+from .grouping import alert_for, events_among, lead_of
+from .progress import SeriesCase, deserves_alert, impact_of
+from .timelines import Timeline
 
 # Findings this many times the size of what was reported are news, wherever they lie.
 _MUCH_WORSE = 3
@@ -18,49 +19,55 @@ _MUCH_WORSE = 3
 @dataclass(frozen=True)
 class Triage:
     new: list[Alert]  # the worst first
-    minor: list[list[Case]]  # events that raise no alert, so far
+    minor: list[list[SeriesCase]]  # events that raise no alert, so far
 
 
-def cases_of(alert: Alert, timelines: Mapping[str, Timeline]) -> list[Case]:
+def cases_of(alert: Alert, timelines: Mapping[str, Timeline]) -> list[SeriesCase]:
     """For those of its series that the store holds."""
-    return [Case(one, timelines[name]) for name, one in alert.findings.items() if name in timelines]
+    return [SeriesCase(one, timelines[name]) for name, one in alert.findings.items() if name in timelines]
 
 
 def triage(
-    findings: Sequence[Finding], known: Sequence[Alert], timelines: Mapping[str, Timeline], since: datetime
+    findings: Sequence[SeriesFinding],
+    known: Sequence[Alert],
+    timelines: Mapping[str, Timeline],
+    since: datetime,
 ) -> Triage:
     """Brings the `known` alerts up to date, in place."""
     for alert in known:  # a series takes a new id when its settings change
         _set_findings(alert, {timelines[n].id if n in timelines else n: f for n, f in alert.findings.items()})
-    cases = [Case(one, timelines[one.series]) for one in findings]
-    of_series: dict[str, list[Finding]] = defaultdict(list)
+    cases = [SeriesCase(one, timelines[one.series]) for one in findings]
+    of_series: dict[str, list[SeriesFinding]] = defaultdict(list)
     for one in findings:
         of_series[one.series].append(one)
     unclaimed = [case for case in cases if not _claimed(case, known, of_series[case.finding.series])]
-    fresh = [c for c in unclaimed if c.outcome == "standing" and not _too_soon(c, known)]
-    new, minor = [], []
-    for event in _events(fresh):
+    standing = [case for case in unclaimed if case.outcome == "standing"]
+    fresh = [case for case in standing if not _too_soon(case, known)]
+    new, minor = [], list(events_among([case for case in standing if _too_soon(case, known)]))
+    for event in events_among(fresh):
         if host := _host_of(event, known, timelines):
             _set_findings(host, {case.finding.series: case.finding for case in event} | host.findings)
         elif event := [case for case in event if _is_recent(case, since)]:
-            new += [alert_for(event)] if deserves_alert(event) else []
-            minor += [] if deserves_alert(event) else [event]
+            if deserves_alert(event):
+                new.append(alert_for(event))
+            else:
+                minor.append(event)
     for alert in known:
         if alert.state == "open":
             _follow_up(alert, cases_of(alert, timelines), of_series)
     return Triage(sorted(new, key=lambda alert: (alert.is_silence, -alert.impact)), minor)
 
 
-def _set_findings(alert: Alert, findings: Mapping[str, Finding]) -> None:
+def _set_findings(alert: Alert, findings: Mapping[str, SeriesFinding]) -> None:
     alert.findings = dict(sorted(findings.items(), key=lambda item: (-item[1].doublings, item[0])))
 
 
-def _claimed(case: Case, known: Sequence[Alert], findings: Sequence[Finding]) -> bool:
+def _claimed(case: SeriesCase, known: Sequence[Alert], findings: Sequence[SeriesFinding]) -> bool:
     """Whether an alert has this finding already. It then takes the new estimate, if that is a better one."""
     new = case.finding
     for alert in known:
         old = alert.findings.get(new.series)
-        if old and alert.state != "closed" and _is_same(Case(old, case.timeline), case, findings):
+        if old and alert.state != "closed" and _is_same(SeriesCase(old, case.timeline), case, findings):
             better = new.lasting or (not old.lasting and new.job == old.job)
             # The first runs of a recovery would blur the estimate.
             if better and case.is_bad[-1:] != [False]:
@@ -69,7 +76,7 @@ def _claimed(case: Case, known: Sequence[Alert], findings: Sequence[Finding]) ->
     return False
 
 
-def _is_same(old: Case, new: Case, findings: Sequence[Finding]) -> bool:
+def _is_same(old: SeriesCase, new: SeriesCase, findings: Sequence[SeriesFinding]) -> bool:
     was, now = old.finding, new.finding
     if was.trouble != now.trouble or (now.doublings > _MUCH_WORSE * was.doublings and was.job != now.job):
         return False
@@ -85,7 +92,7 @@ def _is_same(old: Case, new: Case, findings: Sequence[Finding]) -> bool:
     return not stayed and (old.outcome == "standing" or abs(new.start - old.start) < MIN_AT_END)
 
 
-def _too_soon(case: Case, known: Sequence[Alert]) -> bool:
+def _too_soon(case: SeriesCase, known: Sequence[Alert]) -> bool:
     """A series whose issue logscan has just closed needs more evidence, so that it cannot flap."""
     new, timeline = case.finding, case.timeline
     for alert in known:
@@ -93,43 +100,15 @@ def _too_soon(case: Case, known: Sequence[Alert]) -> bool:
         if old and old.trouble == new.trouble != "silence" and new.doublings <= _MUCH_WORSE * old.doublings:
             places = (timeline.place(at, by_commit=False) for at in range(len(timeline.jobs)))
             runs = sum(place > alert.closed_at for place in places)
-            if runs < MIN_AT_END or (runs < MIN_POINTS and not new.lasting):
+            early = runs < MIN_AT_END or (runs < MIN_POINTS and not new.lasting)
+            if early and SeriesCase(old, timeline).acceptance is None:
                 return True
     return False
 
 
-def _events(cases: Sequence[Case]) -> Iterator[list[Case]]:
-    """Takes the place that the most impact points to, with each finding that could lie there, and repeats."""
-    alike = defaultdict(list)
-    for case in cases:
-        alike[case.timeline.key.repo, case.finding.trouble == "silence"].append(case)
-    for left in alike.values():
-        while left:
-            place = likeliest_place(left)
-            event: dict[str, Case] = {}
-            for case in sorted(left, key=lambda case: -case.finding.doublings):
-                if case.finding.possible[0] < place <= case.finding.possible[1]:
-                    event.setdefault(case.finding.series, case)
-            yield list(event.values())
-            left = [case for case in left if event.get(case.finding.series) is not case]
-
-
-def likeliest_place(cases: Sequence[Case]) -> float:
-    votes: dict[tuple[float, float], float] = defaultdict(float)
-    for case in cases:
-        votes[case.finding.likely] += case.finding.doublings
-    ends = sorted({end for _, end in votes})
-    return max(ends, key=lambda at: sum(vote for (start, end), vote in votes.items() if start < at <= end))
-
-
-def lead_of(cases: Sequence[Case]) -> Case:
-    """The finding at the likeliest place whose own range is narrowest. Its commits are the event's."""
-    place = likeliest_place(cases)
-    there = (case for case in cases if case.finding.likely[0] < place <= case.finding.likely[1])
-    return min(there, key=lambda c: (c.finding.possible[1] - c.finding.possible[0], -c.finding.doublings))
-
-
-def _host_of(event: list[Case], known: Sequence[Alert], timelines: Mapping[str, Timeline]) -> Alert | None:
+def _host_of(
+    event: list[SeriesCase], known: Sequence[Alert], timelines: Mapping[str, Timeline]
+) -> Alert | None:
     """The alert for the same cause. Series that run less often, or are noisier, show a cause later."""
     lead, impact = lead_of(event), impact_of(event)
     source, (start, end) = (lead.timeline.key.repo, lead.finding.trouble == "silence"), lead.finding.likely
@@ -157,7 +136,7 @@ def _host_of(event: list[Case], known: Sequence[Alert], timelines: Mapping[str, 
     return max(fits, key=lambda fit: fit[0])[1] if fits else None
 
 
-def _would_be_lost(finding: Finding, alert: Alert) -> bool:
+def _would_be_lost(finding: SeriesFinding, alert: Alert) -> bool:
     """An alert holds one finding of a series, so it cannot take a failure, or a larger step, as well."""
     held = alert.findings.get(finding.series)
     if held is None or (overlap(held.possible, finding.possible) and held.trouble == finding.trouble):
@@ -165,7 +144,7 @@ def _would_be_lost(finding: Finding, alert: Alert) -> bool:
     return held.trouble != finding.trouble or finding.doublings > _MUCH_WORSE * held.doublings
 
 
-def _is_recent(case: Case, since: datetime) -> bool:
+def _is_recent(case: SeriesCase, since: datetime) -> bool:
     """A change point counts from the run that made it one, which for a weekly series is weeks later."""
     if case.finding.trouble == "silence":
         return True
@@ -173,18 +152,7 @@ def _is_recent(case: Case, since: datetime) -> bool:
     return case.timeline.ran_since(since, last if last - case.start < MIN_AT_END else case.start)
 
 
-def alert_for(event: list[Case]) -> Alert:
-    lead = lead_of(event)
-    return Alert(
-        key=short_hash(lead.finding.to_json(), lead.timeline.jobs[-1]),
-        repo=lead.timeline.key.repo,
-        findings={case.finding.series: case.finding for case in event},
-        range=lead.finding.likely,
-        impact=impact_of(event),
-    )
-
-
-def _follow_up(alert: Alert, cases: list[Case], found: Mapping[str, list[Finding]]) -> None:
+def _follow_up(alert: Alert, cases: list[SeriesCase], found: Mapping[str, list[SeriesFinding]]) -> None:
     if not cases:
         return
     _set_findings(alert, alert.findings)

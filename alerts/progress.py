@@ -11,10 +11,10 @@ import numpy as np
 
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.failures import count_streaks
-from .findings import Finding
+from .findings import SeriesFinding
 from .timelines import Timeline
 
-Outcome = Literal["standing", "recovered", "accepted", "muted"]
+FindingOutcome = Literal["standing", "recovered", "accepted", "muted"]
 
 # A run is back to normal when at most this share of the step is left.
 _BACK = 1 / 3
@@ -29,10 +29,10 @@ _QUIET_RUNS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class SeriesCase:
     """A finding beside its series."""
 
-    finding: Finding
+    finding: SeriesFinding
     timeline: Timeline
 
     @cached_property
@@ -83,7 +83,7 @@ class Case:
         return None
 
     @cached_property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> FindingOutcome:
         if self.timeline.series.muted is not None:
             return "muted"
         if self.finding.trouble == "silence":
@@ -104,11 +104,11 @@ class Case:
         return len(earlier) >= MIN_POINTS and all(self.finding.share_of_step(v) <= _BACK for v in earlier)
 
 
-def impact_of(cases: Iterable[Case]) -> float:
+def impact_of(cases: Iterable[SeriesCase]) -> float:
     return sum(case.finding.doublings for case in cases)
 
 
-def deserves_alert(cases: Sequence[Case]) -> bool:
+def deserves_alert(cases: Sequence[SeriesCase]) -> bool:
     """Among thousands of series, a few spike or shift a little on any night. docs/watch.md has the rule."""
     if any(case.finding.trouble == "failure" or _enough_alone(case) for case in cases):
         return True
@@ -118,16 +118,16 @@ def deserves_alert(cases: Sequence[Case]) -> bool:
     return any(n >= _BROAD * peers for (*_, peers), n in broad.items())
 
 
-def _enough_alone(case: Case) -> bool:
+def _enough_alone(case: SeriesCase) -> bool:
     finding = case.finding
     large = finding.trouble == "regression" and finding.lasting and finding.doublings >= _LEAST_OF_A_FEW
     return large and ((case.stands_out and all(case.is_bad)) or sum(case.is_bad[-MIN_POINTS:]) == MIN_POINTS)
 
 
-def _is_evidence(case: Case) -> bool:
+def _is_evidence(case: SeriesCase) -> bool:
     return case.finding.lasting or sum(case.is_bad) > 1 or case.finding.doublings >= _LEAST_OF_ONE_RUN
 
 
-def _is_slight(case: Case) -> bool:
+def _is_slight(case: SeriesCase) -> bool:
     """A user's own min change has been applied already, and replaces this."""
     return case.timeline.min_change is None and case.finding.doublings < _SLIGHT

@@ -14,14 +14,14 @@ from ..analysis.silences import Schedule
 from ..config import GateRule
 from ..records import Series
 from .detection import early_findings, lasting_findings, silences
-from .findings import Finding, overlap
+from .findings import SeriesFinding, overlap
 from .timelines import RunOrder, Timeline, by_id, timelines_of
 
 
 @dataclass(frozen=True)
 class RecentHistory:
     timelines: dict[str, Timeline]  # of every series, by id
-    findings: list[Finding]
+    findings: list[SeriesFinding]
     judged: int  # series with recent runs, and enough runs to judge
     too_short: int
     newest: datetime | None  # the time of the newest result

@@ -10,8 +10,8 @@ from ..analysis.environment import Difference, context_of, differences_at
 from ..analysis.failures import is_failure
 from ..records import SeriesKey
 from .findings import Alert, Trouble
-from .matching import lead_of
-from .progress import Case, Outcome
+from .grouping import lead_of
+from .progress import FindingOutcome, SeriesCase
 
 # new: no issue was asked for. waiting: its issue is left to the next pass. minor: it raises no alert.
 Action = Literal["new", "opened", "waiting", "listed", "updated", "unchanged", "closed", "minor"]
@@ -23,7 +23,7 @@ class AffectedSeries:
     series: SeriesKey
     label: str  # what tells it from the model's others of this metric
     trouble: Trouble
-    outcome: Outcome
+    outcome: FindingOutcome
     lasting: bool  # a change point; otherwise the gate failed its newest runs
     before: float  # for a failure or a silence, the share of runs that passed
     after: float
@@ -48,7 +48,8 @@ class WatchedEvent:
     rerun_verdict: str | None  # as `reproduce` gives it, or "not-run"
     rerun_reason: str | None
     series: list[AffectedSeries]  # those that stand first, the worst first
-    cases: list[Case] = field(repr=False)  # one for each of `series`
+    shows_onset: bool = field(repr=False)  # the runs at hand go back to before it
+    cases: list[SeriesCase] = field(repr=False)  # one for each of `series`
     alert: Alert = field(repr=False)
 
     @property
@@ -76,7 +77,7 @@ class WatchPass:
     previews: list[tuple[str, str]] = field(repr=False)  # of a dry run: each heading and text
 
 
-def event_of(alert: Alert, cases: list[Case], action: Action) -> WatchedEvent:
+def event_of(alert: Alert, cases: list[SeriesCase], action: Action) -> WatchedEvent:
     cases = _worst_first(cases)
     lead = lead_of([case for case in cases if case.outcome == "standing"] or cases)
     timeline, (first, last) = lead.timeline, lead.possible_runs
@@ -87,9 +88,10 @@ def event_of(alert: Alert, cases: list[Case], action: Action) -> WatchedEvent:
     return WatchedEvent(
         key=alert.key,
         action=action,
-        time=timeline.times[at],
-        job=timeline.jobs[at],
-        job_url=timeline.series.points["url"][at],
+        time=timeline.times[at] if lead.start else None,
+        job=timeline.jobs[at] if lead.start else lead.finding.job,
+        job_url=timeline.run(at).url if lead.start else None,
+        shows_onset=lead.start > 0,
         commit_range=(timeline.commits[first], timeline.commits[last]) if known else (None, None),
         compare_url=compare_url(timeline.key, *map(timeline.run, (first, last))) if known else None,
         differences=differences_at(near, first + 1 - offset, last - offset) if known else [],
@@ -101,20 +103,20 @@ def event_of(alert: Alert, cases: list[Case], action: Action) -> WatchedEvent:
     )
 
 
-def _worst_first(cases: list[Case]) -> list[Case]:
+def _worst_first(cases: list[SeriesCase]) -> list[SeriesCase]:
     """The model that suffered most comes first, so that another's lone spike does not name the event."""
     of_model: dict[tuple[str, bool], float] = defaultdict(float)
     for case in cases:
         of_model[case.timeline.key.model, case.outcome == "standing"] += case.finding.doublings
 
-    def rank(case: Case) -> tuple[bool, float, str, float, float]:
+    def rank(case: SeriesCase) -> tuple[bool, float, str, float, float]:
         model, stands, finding = case.timeline.key.model, case.outcome == "standing", case.finding
         return not stands, -of_model[model, stands], model, -finding.doublings, -abs(finding.change_pct or 0)
 
     return sorted(cases, key=rank)
 
 
-def _affected(case: Case) -> AffectedSeries:
+def _affected(case: SeriesCase) -> AffectedSeries:
     finding, series = case.finding, case.timeline.series
     statuses = series.points["status"][case.start :].to_list() if finding.trouble == "failure" else []
     return AffectedSeries(

@@ -9,8 +9,9 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from ..alerts.findings import Alert
+from ..alerts.grouping import alert_for
 from ..alerts.ledger import Ledger
-from ..alerts.matching import alert_for, cases_of, triage
+from ..alerts.matching import cases_of, triage
 from ..alerts.recent import RecentHistory, look_at, on_main_branch
 from ..alerts.results import Action, Problem, WatchedEvent, WatchPass, event_of
 from ..config import GateRule, Query, load_config

@@ -84,6 +84,8 @@ class AlertIssues:
 
     def _write(self, event: WatchedEvent, listed: list[WatchedEvent]) -> WatchedEvent:
         old, closing = self._issues.get(event.key), event.alert.state == "closed"
+        if old and not closing and not event.shows_onset:  # the issue knows more than the store
+            return replace(event, action="unchanged", issue_url=old.post.url)
         commits, more = self._commits(event)
         details = IssueDetails(
             commits=commits, more_commits=more, commands=self._commands(event), listed=listed

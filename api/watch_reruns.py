@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..alerts.progress import Case
+from ..alerts.progress import SeriesCase
 from ..alerts.results import WatchedEvent
 from ..analysis.variants import key_at
 from ..errors import LogscanError
@@ -51,7 +51,7 @@ class Rerunner:
                 left -= 1
             event.alert.rerun = {"verdict": verdict, "reason": without_credentials(reason)[:_LONGEST_REASON]}
 
-    def _rerun(self, case: Case, deadline: float, like_ci: bool) -> tuple[str, str]:
+    def _rerun(self, case: SeriesCase, deadline: float, like_ci: bool) -> tuple[str, str]:
         """The verdict and its reason."""
         key, job = _point_of(case)
         name = f"{series_name(key.model, case.timeline.labelled.label)} {key.metric}"
@@ -63,7 +63,7 @@ class Rerunner:
             verdict, reason = "not-run", str(error)
         return verdict, f"{name}: {reason}"
 
-    def _between_commits(self, case: Case, deadline: float) -> tuple[str, str] | None:
+    def _between_commits(self, case: SeriesCase, deadline: float) -> tuple[str, str] | None:
         """Runs the user's own benchmark at both ends of the range, if the clone here has them."""
         config, (old, new) = self.ws.config, (case.timeline.commits[at] for at in case.possible_runs)
         if not (config.path and config.definition(case.timeline.key.model) and old and new and old != new):
@@ -79,7 +79,7 @@ class Rerunner:
         how = f"Ran {old[:10]} against {new[:10]} in turns, in fresh checkouts with no build step."
         return rerun.verdict, f"{how} {rerun.reason}"
 
-    def _reproduce(self, case: Case, deadline: float, like_ci: bool = False, **sides: Any) -> Rerun:
+    def _reproduce(self, case: SeriesCase, deadline: float, like_ci: bool = False, **sides: Any) -> Rerun:
         from .reruns import reproduce
 
         key, job = _point_of(case)
@@ -100,15 +100,15 @@ class Rerunner:
             raise LogscanError("its name matches several models.")
         return rerun
 
-    def _runnable(self, event: WatchedEvent) -> Case | None:
+    def _runnable(self, event: WatchedEvent) -> SeriesCase | None:
         """The worst series that there is a way to run."""
-        kinds: dict[tuple[str, str], Case] = {}
+        kinds: dict[tuple[str, str], SeriesCase] = {}
         for case in event.cases:
             if case.outcome == "standing":
                 kinds.setdefault(case.timeline.key[:2], case)
         return next((case for case in kinds.values() if is_command(self._command(case, "reproduce"))), None)
 
-    def _command(self, case: Case, verb: Literal["reproduce", "bisect"]) -> str:
+    def _command(self, case: SeriesCase, verb: Literal["reproduce", "bisect"]) -> str:
         key, job = _point_of(case)
         return rerun_command(
             self.ws,
@@ -122,7 +122,7 @@ class Rerunner:
         )
 
 
-def _against_ci(rerun: Rerun, case: Case) -> tuple[str, str]:
+def _against_ci(rerun: Rerun, case: SeriesCase) -> tuple[str, str]:
     """A command's jobs seldom say what they ran on. If nothing is known to differ, the numbers can tell."""
     unknown = all(one.before is None for one in rerun.differences)
     if rerun.verdict == "not-comparable" and rerun.plan.command and rerun.ci and rerun.metric and unknown:
@@ -133,11 +133,11 @@ def _against_ci(rerun: Rerun, case: Case) -> tuple[str, str]:
     return rerun.verdict, rerun.reason
 
 
-def _siblings(case: Case) -> list[Series]:
+def _siblings(case: SeriesCase) -> list[Series]:
     return case.timeline.labelled.siblings
 
 
-def _point_of(case: Case) -> tuple[SeriesKey, str]:
+def _point_of(case: SeriesCase) -> tuple[SeriesKey, str]:
     """The first bad run, whose history before it is the healthy one."""
     at = min(case.start, len(case.timeline.jobs) - 1)
     return key_at(case.timeline.series, at), case.timeline.jobs[at]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..alerts.matching import lead_of
-from ..alerts.progress import Case
+from ..alerts.grouping import lead_of
+from ..alerts.progress import SeriesCase
 from ..alerts.results import AffectedSeries, WatchedEvent
 from . import charts
 from .names import series_name
@@ -182,7 +182,7 @@ def _row(one: AffectedSeries) -> dict[str, Cell]:
     }
 
 
-def _chart(case: Case) -> Iterator[Block]:
+def _chart(case: SeriesCase) -> Iterator[Block]:
     first = max(case.start - _CHARTED_BEFORE, len(case.readings) - _CHARTED_RUNS, 0)
     values, key = case.readings[first:], case.timeline.key
     name = f"{series_name(key.model, case.timeline.labelled.label)} {key.metric}"

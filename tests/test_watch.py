@@ -44,6 +44,7 @@ def test_a_spike_closes_itself_and_a_series_that_flaps_opens_no_more(forge):
     store_nights({"a": [*HEALTHY, 130, 100, 130, 100, 100, 130, 100]})
     assert replay(range(20, 27)) == [(20, "opened"), (21, "closed")]
     assert "spike" in forge.issues[0]["body"]
+    assert actions(watch(22)) == ["minor"]
 
 
 def test_a_slowdown_that_was_taken_for_a_spike_is_reported_once_it_lasts():
@@ -93,6 +94,14 @@ def test_what_a_person_closed_stays_closed(forge, store, lost):
     assert [watch(night).events for night in (21, 25, 33)] == [[], [], []]
     assert len(forge.writes) == 1
     assert replay([36]) == [(36, "opened")]  # the same again, after a recovery, is news
+
+
+def test_a_store_that_begins_after_the_slowdown_keeps_its_issue_and_can_close_it(forge):
+    store_nights({"a": SLOW + [100] * 3})
+    store_nights({"a": SLOW + [100] * 3}, first=23, store="fresh")
+    watch(22)
+    assert [actions(watch(night, store="fresh")) for night in (25, 28)] == [["unchanged"], ["closed"]]
+    assert "job 1020" in forge.issues[0]["body"]
 
 
 def test_what_a_person_reopened_is_left_open(forge):
