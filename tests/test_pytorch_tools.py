@@ -212,7 +212,7 @@ def test_a_metrics_name_gives_its_direction_by_whole_words():
 
 def test_a_cell_of_compares_table_is_read_or_reported():
     log = parse(
-        "[----- add -----]\n        |  a  |  b\n1 threads: ------\n      x  |  1.5 (+-0.1)  |  OOM\n\n"
+        "[----- add -----]\n        |  a  |  b\n1 threads: ------\n      x  |  1.5 (! 12%)  |  OOM\n\n"
         "Times are in microseconds (us).\n"
     )
     assert [row.value for row in log.jobs[0].measurements] == [1.5]

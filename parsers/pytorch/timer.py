@@ -6,7 +6,7 @@ from ...params import Params
 from ...units import convert
 from ..format import NUMBER, Format, Line, UnreadableError, opening, rule
 
-_CELL = re.compile(rf"({NUMBER})(?: +\((?:! \d+%|(?:\+-|±) ?{NUMBER})\))?")
+_CELL = re.compile(rf"({NUMBER})(?: +\(! \d+%\))?")
 _ROUNDING = 0.056  # of a cell with one decimal, and of a Measurement with two
 _ENVIRONMENT = re.compile(r"  \((.*?)\)  +(.*)")
 
@@ -100,7 +100,7 @@ class TorchCompare(Format):
                 params = {"description": column, "threads": self._threads, "env": self._environment}
                 self._cells.append((line, model, float(number[1]), dict(params)))
             elif cell:
-                self.warn(line, f"skipped {cell!r:.40}, which is not a time")
+                self.warn(line, f"skipped {cell!r:.40}, which is not a time as Compare prints it")
 
     def closed(self) -> None:
         if self._cells:
