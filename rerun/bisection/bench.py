@@ -18,7 +18,7 @@ from ..run_config import Replicate, Side, metric_of
 from ..verdicts import is_check
 from .builds import Builder, BuildError
 from .git import Candidate
-from .search import BrokenCandidateError, Stretch
+from .search import BrokenCandidateError, Subrange
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +61,9 @@ class Journal:
         batches = [(*key, [asdict(r) for r in replicates]) for key, replicates in self.batches.items()]
         write_atomically(self.path, json.dumps({"batches": batches, "failures": self.failures}).encode())
 
-    def forget_failures(self, within: Sequence[Stretch]) -> None:
-        for stretch in within:
-            for position in range(stretch.first, stretch.last):
+    def forget_failures(self, within: Sequence[Subrange]) -> None:
+        for subrange in within:
+            for position in range(subrange.first, subrange.last):
                 self.failures.pop(position, None)
         self.save()
 

@@ -11,7 +11,7 @@ from ..run_config import Replicate
 from ..target import CiPoint
 from .bench import CandidateRunner, is_tally
 from .git import Candidate
-from .search import Outcome, Stretch
+from .search import Outcome, Subrange
 
 _METRICS = ("latency_ms", "speedup", "compile_time_s", "gpu_peak_mem_gb", "cpu_peak_mem_gb")
 _TORCHBENCH_NAMES = {
@@ -88,9 +88,9 @@ class Bisection:
     report_file: Path
 
 
-def change_over(stretch: Stretch, bench: CandidateRunner) -> MeasuredChange:
-    metric, found = str(bench.judged), stretch.comparison
-    before, after = _replicates(stretch, bench)
+def change_over(subrange: Subrange, bench: CandidateRunner) -> MeasuredChange:
+    metric, found = str(bench.judged), subrange.comparison
+    before, after = _replicates(subrange, bench)
     relative = not is_tally(metric, before[0])
     return MeasuredChange(
         before=_typical(before, metric),
@@ -98,11 +98,11 @@ def change_over(stretch: Stretch, bench: CandidateRunner) -> MeasuredChange:
         change_pct=found.change_pct if relative else None,
         low_pct=found.low_pct if relative else None,
         high_pct=found.high_pct if relative else None,
-        replicates=stretch.replicates,
+        replicates=subrange.replicates,
     )
 
 
-def culprit_of(step: Stretch, bench: CandidateRunner) -> Culprit:
+def culprit_of(step: Subrange, bench: CandidateRunner) -> Culprit:
     old, *between, new = bench.candidates[step.first : step.last + 1]
     before, after = _replicates(step, bench)
     return Culprit(
@@ -133,8 +133,8 @@ def all_tried(bench: CandidateRunner) -> list[Tried]:
     ]
 
 
-def _replicates(stretch: Stretch, bench: CandidateRunner) -> list[list[Replicate]]:
-    return bench.replicates(stretch.batch, (stretch.first, stretch.last), stretch.replicates)
+def _replicates(subrange: Subrange, bench: CandidateRunner) -> list[list[Replicate]]:
+    return bench.replicates(subrange.batch, (subrange.first, subrange.last), subrange.replicates)
 
 
 def _typical(replicates: Sequence[Replicate], metric: str) -> Any:

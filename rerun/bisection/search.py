@@ -19,7 +19,7 @@ DEFAULT_BUDGET = 40
 # A test looks at this many replicates a side, then at twice as many, and so on: each look can cost a build.
 FIRST_LOOK = 5
 SMALLEST_BUDGET = 2 * FIRST_LOOK
-# A stretch is followed while it carries this much of the change between the ends.
+# A subrange is followed while it carries this much of the change between the ends.
 LEAST_SHARE = 1 / 3
 _SPLIT_BATCH = 4
 _CLEAR_ERRORS = 3  # standard errors
@@ -45,7 +45,7 @@ class Measurer(Protocol):
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Subrange:
     """Two candidates, and how they compared in one batch."""
 
     first: int
@@ -69,10 +69,10 @@ class Search:
     def __init__(
         self, bench: Measurer, size: int, tolerance_pct: float, budget: int = DEFAULT_BUDGET
     ) -> None:
-        self.ends: Stretch | None = None
+        self.ends: Subrange | None = None
         self.ends_differ = False  # until a second test says otherwise
-        self.steps: list[Stretch] = []  # confirmed, with nothing between but skipped candidates
-        self.undecided: list[Stretch] = []
+        self.steps: list[Subrange] = []  # confirmed, with nothing between but skipped candidates
+        self.undecided: list[Subrange] = []
         self.skipped: set[int] = set()
         self.lead: tuple[int, int] | None = None  # where an unfinished search points
         self._bench = bench
@@ -132,8 +132,8 @@ class Search:
         most = sum(max(self._limits(step)) for step in self.steps)
         return most >= min(self._limits(self.ends)) * (1 - 1e-9)
 
-    def _limits(self, stretch: Stretch) -> list[float]:
-        return [abs(_log(pct)) for pct in (stretch.comparison.low_pct, stretch.comparison.high_pct)]
+    def _limits(self, subrange: Subrange) -> list[float]:
+        return [abs(_log(pct)) for pct in (subrange.comparison.low_pct, subrange.comparison.high_pct)]
 
     def _split(self, first: int, last: int) -> list[_Half]:
         """The two halves, the one that moves more first. Empty if nothing between can be measured."""
@@ -169,28 +169,28 @@ class Search:
         return sorted(weighed, key=lambda half: -half.move)
 
     def _check(self, first: int, last: int) -> bool:
-        """Whether a stretch that looked flat is worth following after all."""
+        """Whether a subrange that looked flat is worth following after all."""
         return self._middle(first, last) is None or self._test("check", first, last, self._looks) is not None
 
-    def _confirm(self, first: int, last: int) -> Stretch | None:
+    def _confirm(self, first: int, last: int) -> Subrange | None:
         # Two looks at least, so that builds which cannot take turns still run in the order ABBA.
         self._bench.levels(f"confirm {first} {last}", (first, last), FIRST_LOOK)
         return self._test("confirm", first, last, self._looks[1:])
 
-    def _test(self, purpose: str, first: int, last: int, looks: Sequence[int]) -> Stretch | None:
-        """The stretch, if fresh replicates show that it carries its share of the change."""
+    def _test(self, purpose: str, first: int, last: int, looks: Sequence[int]) -> Subrange | None:
+        """The subrange, if fresh replicates show that it carries its share of the change."""
         suspected_pct = 100 * math.expm1(2 * LEAST_SHARE * self.total)
         for count in looks:
-            stretch = self._compare(f"{purpose} {first} {last}", first, last, count, suspected_pct)
-            verdict = stretch.comparison.verdict
+            subrange = self._compare(f"{purpose} {first} {last}", first, last, count, suspected_pct)
+            verdict = subrange.comparison.verdict
             if verdict == "not-reproduced":
                 return None
-            if verdict == "confirmed" and (purpose == "check" or self._outlasts_drift(stretch)):
-                return stretch
-        self.undecided.append(stretch)
+            if verdict == "confirmed" and (purpose == "check" or self._outlasts_drift(subrange)):
+                return subrange
+        self.undecided.append(subrange)
         return None
 
-    def _outlasts_drift(self, stretch: Stretch) -> bool:
+    def _outlasts_drift(self, subrange: Subrange) -> bool:
         """Replicates run back to back share the machine's state, so each such visit counts as one sample.
 
         Their spread is pooled over every candidate that was visited more than once.
@@ -202,11 +202,11 @@ class Search:
         ]
         df = sum(len(visits) - 1 for visits in repeated)
         spread = sum(variance(visits) * (len(visits) - 1) for visits in repeated) / df
-        before, after = (self._visits[p][stretch.batch] for p in (stretch.first, stretch.last))
+        before, after = (self._visits[p][subrange.batch] for p in (subrange.first, subrange.last))
         margin = t_isf(_DRIFT_ERROR_RATE, df) * math.sqrt(2 * spread / len(before))
         return math.copysign(1, self.total) * (fmean(after) - fmean(before)) > margin
 
-    def _compare(self, batch: str, first: int, last: int, count: int, suspected_pct: float) -> Stretch:
+    def _compare(self, batch: str, first: int, last: int, count: int, suspected_pct: float) -> Subrange:
         before, after = self._bench.levels(batch, (first, last), count)
         for position, values in ((first, before), (last, after)):
             self._note(batch, position, values, self._looks)
@@ -217,7 +217,7 @@ class Search:
             looks=len(self._looks),
             design="interleaved" if self._bench.interleaves else "stored",
         )
-        return Stretch(first, last, comparison, batch, count)
+        return Subrange(first, last, comparison, batch, count)
 
     def _note(self, batch: str, position: int, values: list[float], visit_ends: Sequence[int]) -> None:
         logs = self._latest[position] = [math.log(value) for value in values]
