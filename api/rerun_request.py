@@ -170,9 +170,7 @@ class RerunRequest:
         for pair in {**case, **self.where}.items():
             flags += as_flags({"where": "=".join(pair)})
         flags += as_flags(self.places)
-        # A log that was piped in is stored by now.
-        job = subject.point and (subject.point.job.job_id if self.target == "-" else self.target)
-        return ["logscan", "reproduce", job or subject.model, *flags]
+        return ["logscan", "reproduce", str(self.target) if of_job else subject.model, *flags]
 
 
 def _stored_baseline(ws: Workspace, run_id: str, suspect: Side) -> BaselineRun:

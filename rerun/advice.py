@@ -51,6 +51,8 @@ def next_steps(trial: Trial, judgement: Judgement, run_id: str) -> list[NextStep
     ]
     if trial.point and _tests_torch(trial.point, own_command=bool(trial.suspect.plan.command)):
         steps.insert(0, _like_ci(trial.point, command("--like-ci")))
+    if trial.command[2] == "-":
+        steps.append(NextStep("The log is not stored, so pipe it into that command again.", ()))
     if hidden := [name for name, value in trial.suspect.env.items() if shown_value(name, value) != value]:
         steps.append(NextStep(f"Before you run that, put back the value of {', '.join(hidden)}.", ()))
     return steps

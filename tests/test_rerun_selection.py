@@ -58,6 +58,14 @@ def test_a_case_that_only_a_command_could_choose_is_listed_as_not_honoured():
     assert logscan.reproduce(1010, where={"length": "512"}, plan=True).not_honoured == ("length=512",)
 
 
+def test_the_next_step_after_a_piped_log_says_to_pipe_it_again(cli):
+    define("toy", command="echo cuda eval toy 1.500x")
+    log = "cuda eval toy 1.400x\n"
+    step, reminder = cli.json("reproduce", "-", "--replicates", 1, stdin=log)["next_steps"]
+    verb, *words = shlex.split(step["commands"][0])[1:]
+    assert "pipe it" in reminder["purpose"] and "stored run" in cli(verb, "--plan", *words, stdin=log).stdout
+
+
 def test_changes_offers_the_first_job_after_a_regression(cli):
     rows = (
         f"{1000 + n},2026-01-{n + 1:02},hf_Bert,latency_ms,{10 + n % 3 / 100 + (n > 14)}" for n in range(30)
