@@ -58,6 +58,7 @@ def test_time_ranges_include_both_ends_and_shrug_off_a_spike():
 
 
 @pytest.mark.parametrize(("runs", "past"), [((1, 1), 30), ((1, 20), 0), ((3, 3), 0), ((12, 12), 0)])
+@pytest.mark.slow
 def test_equal_sides_rarely_get_a_verdict_and_intervals_cover_zero(runs, past):
     rng, alarms, covered = np.random.default_rng(0), [], []
     for _ in range(40):

@@ -37,6 +37,7 @@ def test_the_demo_keeps_its_store_in_a_new_folder_only(cli):
     assert "new folder" in cli("demo", "--store", "kept", code=2).stderr
 
 
+@pytest.mark.slow
 def test_the_demo_finds_what_was_planted_and_leaves_no_trace(tmp_path, monkeypatch):
     monkeypatch.setenv("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "the-users-own")
     before = dict(os.environ)
@@ -50,6 +51,7 @@ def test_the_demo_finds_what_was_planted_and_leaves_no_trace(tmp_path, monkeypat
     }
 
 
+@pytest.mark.slow
 def test_the_demo_runs_where_it_cannot_write_its_report(caplog):
     Path("a-file").touch()
     assert demo(output="a-file/report.html").serving.report is None

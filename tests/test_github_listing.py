@@ -139,6 +139,7 @@ def test_dates_bound_the_search(ci, store):
     assert ids(listing(store, "last-2", until="2024-01-01").jobs) == ids([JOBS[6], JOBS[5]])
 
 
+@pytest.mark.slow
 def test_a_backfill_passes_the_cap_and_its_top_up_takes_a_handful_of_requests(monkeypatch, store):
     start = datetime.now(UTC) - timedelta(hours=8 * 1250)
     jobs = smoke_jobs(1250, start=start, step=timedelta(hours=8))

@@ -69,6 +69,7 @@ def test_links_lead_somewhere_and_configurations_load(page):
         assert load_config(write("example.toml", text)).path
 
 
+@pytest.mark.slow
 def test_the_python_examples_run():
     names = {}
     for example in fenced(ROOT / "docs/python.md", "python"):

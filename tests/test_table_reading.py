@@ -386,5 +386,6 @@ def damaged(seed):
     return bytes(data)
 
 
+@pytest.mark.slow
 def test_damaged_tables_never_crash():
     assert [seed for seed in range(300) if not is_read_or_refused(damaged(seed))] == []

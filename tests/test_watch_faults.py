@@ -16,6 +16,8 @@ from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeGitLabForge, Fake
 from logscan.fixtures.server import TOKEN
 from logscan.scrapers.client import Client
 
+pytestmark = pytest.mark.slow
+
 SLOW_THEN_FIXED = HEALTHY + [120] * 6 + [100] * 4
 
 
