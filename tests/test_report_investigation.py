@@ -197,6 +197,10 @@ def test_the_heat_map_and_the_sweep_show_what_an_event_moved(browser, serving):
             }"""
         )
         assert colours == [True] * 3 + [False] * 4
+        page.keyboard.press("n")
+        expect(page.locator("h1")).to_have_text("Heat map of event 1")
+        page.go_back()
+        settled(page)
         page.locator(".heatmap").click(position={"x": 900, "y": 12 + 18 * 3})
         expect(page.locator("h1")).to_have_text("qwen throughput")
 
@@ -204,7 +208,11 @@ def test_the_heat_map_and_the_sweep_show_what_an_event_moved(browser, serving):
         page.get_by_role("link", name="Event 1:").click()
         page.get_by_role("link", name="Plot it against a param").click()
         expect(page.locator("figcaption")).to_contain_text("tok/s against concurrency")
-        assert [round(float(size[:-1])) for size in page.locator(".size").all_text_contents()] == [-50, -50]
+        assert [round(float(size[:-1])) for size in page.locator(".size.regression").all_text_contents()] == [
+            -50,
+            -50,
+        ]
+        expect(page.locator(".size.dim")).to_have_count(1)
         assert page.locator(".sweep text.middle:not(.size)").all_text_contents() == ["1", "16", "128"]
 
 
@@ -236,6 +244,18 @@ def test_a_comparison_has_the_figures_of_the_command_that_it_prints(cli, browser
             assert ours[2] == pytest.approx(theirs[2], abs=0.051)
         visit(page, "#view=compare&before=beef&after=2025-13-01")
         expect(page.get_by_role("alert")).to_contain_text(["no commit or job beef", "not a range of dates"])
+
+
+def test_a_comparison_says_when_the_command_would_pair_more(browser):
+    rows = [*runs("net", [2, 2, 2], batch_size=4), *runs("net", [3, 3], first=2, batch_size=8)]
+    logscan.import_files(write_table("history.csv", rows))
+    logscan.report("report.html")
+    assert len(logscan.compare("000abcdef0", "003abcdef0").results) == 1
+    with opened(browser, "report.html") as page:
+        visit(page, "#view=compare&before=000abcdef0&after=003abcdef0")
+        expect(page.locator("#screen")).to_contain_text("may pair those and this page does not")
+        visit(page, "#view=compare&before=000abcdef0&after=002abcdef0")
+        expect(page.locator("#screen")).not_to_contain_text("may pair those")
 
 
 def test_since_hides_earlier_runs_but_still_finds_a_change_at_its_edge(cli, browser, serving):

@@ -85,6 +85,7 @@ def index_row(one: Charted) -> dict[str, Any]:
         "label": one.label,
         "settings": key.describe(),
         "fields": _fields(key),
+        "params": key.params.json,
         "length": one.points.height,
         "unit": key.unit if fit else None,
         "shownUnit": shown_unit if fit else None,

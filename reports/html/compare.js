@@ -1,9 +1,12 @@
 // Two commits or date ranges, series by series, with the geometric mean of each metric.
 
 const COMPARE_LEAVES_OUT =
-  "Values, changes and geometric means are those of `logscan compare`, for the series in view. This page leaves out its " +
-  "intervals, verdicts and compiler counters, and pairs two settings only where one replaced the other. A change is grey while it " +
-  "is within three times the series' noise, or the noise is unknown.";
+  "Values, changes and means are worked out as in `logscan compare`, over the series in view. This page " +
+  "leaves out its intervals, verdicts and compiler counters. A change is grey while it is within three " +
+  "times the series' noise, or the noise is unknown.";
+const PAIRS_LEFT_OUT =
+  "Some series on one side only differ from one on the other side just in their settings, such as the " +
+  "batch size. `logscan compare` may pair those and this page does not, so its geometric means can differ.";
 
 function compareScreen() {
   const chosen = scope.chosen().filter((series) => !series.counter);
@@ -54,9 +57,10 @@ function comparison(chosen, sides) {
       "p",
       {},
       shared.length
-        ? `${countSeries(shared.length)} on both sides, worst first.`
+        ? `${countSeries(shared.length)} on both sides, worst first. The command at the end adds intervals and verdicts.`
         : "No series ran on both sides. Try a range of dates.",
     ),
+    mayPairAcrossSettings(rows) && aside(withCode(PAIRS_LEFT_OUT)),
     [...Map.groupBy(shared, (row) => row.series.metric)].map(([metric, own]) => metricTable(metric, own)),
     alone("before", "after"),
     alone("after", "before"),
@@ -69,20 +73,27 @@ function comparison(chosen, sides) {
   ];
 }
 
+function mayPairAcrossSettings(rows) {
+  const alone = rows.filter(({ before, after }) => !before.runs !== !after.runs);
+  const kin = Map.groupBy(alone, ({ series }) =>
+    JSON.stringify([series.model, series.metric, series.params]),
+  );
+  return [...kin.values()].some(
+    (own) => own.some((row) => row.before.runs) && own.some((row) => row.after.runs),
+  );
+}
+
 function contrast(series, before, after) {
-  const measured = before.value !== null && after.value !== null;
-  const pct = !measured
-    ? null
-    : before.value === after.value
-      ? 0
-      : before.value
-        ? 100 * (ratioTo(before.value, after.value) - 1)
-        : null;
+  const pct = percentChange(before.value, after.value);
   const failing = after.failed / after.runs - before.failed / before.runs;
-  const worse = { lower: pct, higher: -pct }[series.direction] ?? Math.abs(pct);
-  const clear = series.noise !== null && Math.abs(pct) > 3 * series.noise && !series.muted;
-  const tone = !clear ? "dim" : !series.direction ? "warn" : worse > 0 ? "bad" : "good";
-  return { series, before, after, pct, tone, harm: failing ? failing * Infinity : worse };
+  return {
+    series,
+    before,
+    after,
+    pct,
+    tone: toneOf(series, pct),
+    harm: failing ? failing * Infinity : harmOf(series, pct),
+  };
 }
 
 /** One for each dimension, in the first series' unit. Muted series and values that are not positive stay out. */

@@ -37,10 +37,10 @@ function tickBox(series) {
 }
 
 /** The links that the keys for previous and next follow. */
-function neighbours(items, current, noun, addressOf) {
+function neighbours(items, current, plural, addressOf) {
   const at = items.indexOf(current);
   const to = (item, rel, text) => item && html("a", { href: addressOf(item), rel }, text);
-  const place = dim(`${noun} ${number(at + 1)} of ${number(items.length)}`);
+  const place = dim(`${number(at + 1)} of ${number(items.length)} ${plural}`);
   return (
     at >= 0 &&
     items.length > 1 &&

@@ -48,6 +48,20 @@ function onSide(series, side) {
   };
 }
 
+/** Null where a side has no number, or the change is from zero. */
+function percentChange(before, after) {
+  if (before === null || after === null) return null;
+  return before === after ? 0 : before ? 100 * (ratioTo(before, after) - 1) : null;
+}
+
+const harmOf = (series, pct) => ({ lower: pct, higher: -pct })[series.direction] ?? Math.abs(pct);
+
+/** A hint for the eye, not a verdict: grey within three times the series' noise, or where that is unknown. */
+function toneOf(series, pct) {
+  if (series.muted || series.noise === null || Math.abs(pct) <= 3 * series.noise) return "dim";
+  return !series.direction ? "warn" : harmOf(series, pct) > 0 ? "bad" : "good";
+}
+
 /** The commits that these series ran in the page's dates, or the jobs where they name none, newest first. */
 function sideChoices(all) {
   const jobs = new Set();

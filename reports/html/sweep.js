@@ -14,31 +14,28 @@ function sweepSides() {
     };
     return { problem: sides.find((side) => side.problem)?.problem, names: texts, of };
   }
-  if (event)
-    return {
-      names: ["before", "after"].map((side) => `level ${side} event ${event.number}`),
-      of: (series) => levelsAround(event, series),
-    };
-  const of = (series) =>
-    levelsAt(
-      series,
-      [0, -1].map((end) => scope.positions(series).at(end)),
-    );
-  return { names: ["level at the first run in view", "at the last"], of };
+  if (event) {
+    const names = ["before", "after"].map((side) => `${side} event ${event.number}`);
+    return { names, of: (series) => aroundEvent(event, series) };
+  }
+  const ends = (series) => [0, -1].map((end) => scope.positions(series).at(end));
+  return { names: ["first run in view", "last run"], of: (series) => twoRuns(series, ends(series)) };
 }
 
-function levelsAt(series, positions) {
-  const values = positions.map((at) => (series.values[at] == null ? null : levelAt(series, at)));
-  return { values, at: positions[1] };
+function twoRuns(series, [first, last]) {
+  return {
+    values: [first === last ? null : (series.values[first] ?? null), series.values[last] ?? null],
+    at: last,
+  };
 }
 
-/** A series that is not in the event counts only if it ran on both sides of it. */
-function levelsAround(event, series) {
+/** The two levels of a series that is in the event. For another, its runs on each side, if it has both. */
+function aroundEvent(event, series) {
   const change = changeIn(event, series);
   if (change && !change.ofStatuses) return { values: [change.before, change.after], at: change.at };
   const { lead } = event;
   const first = change?.at ?? (series.timed ? series.at.findIndex((time) => time >= lead.time) : lead.at);
-  return first > 0 && first < series.length ? levelsAt(series, [first - 1, first]) : {};
+  return first > 0 && first < series.length ? twoRuns(series, [first - 1, first]) : {};
 }
 
 /** The chosen series first, then the others in view, each with its two values and its fields at that time. */

@@ -50,14 +50,17 @@ function sweepFigure(name, sweep) {
       .filter(({ step }) => sweepChange(step))
       .filter(spaced(({ step }) => sweepChange(step)));
     const size = ({ step, x }) => {
-      const worse = step.values[1] > step.values[0] === (first.direction === "lower");
+      const {
+        series,
+        values: [before, after],
+      } = step;
+      const tone =
+        changeIn(scope.event, series) && !view.has("before")
+          ? changeIn(scope.event, series).kind
+          : toneOf(series, percentChange(before, after));
       return svg(
         "text",
-        {
-          class: `middle size ${!first.direction ? "" : worse ? "bad" : "good"}`,
-          x: Math.min(x, width - 24),
-          y: 12,
-        },
+        { class: `middle size ${tone}`, x: Math.min(x, width - 24), y: 12 },
         sweepChange(step),
       );
     };
@@ -105,5 +108,6 @@ function sweepFigure(name, sweep) {
 }
 
 function sweepChange({ values: [before, after] }) {
-  return before && after !== null && before !== after ? signed(100 * (ratioTo(before, after) - 1)) : "";
+  const pct = percentChange(before, after);
+  return pct ? signed(pct) : "";
 }

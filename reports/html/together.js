@@ -84,7 +84,7 @@ function eventHeading(event) {
       "div",
       { class: "heading" },
       html("h1", {}, `Event ${event.number}: ${event.title}`),
-      neighbours(events, event, "event", eventAddress),
+      neighbours(events, event, "events", eventAddress),
     ),
     factList([["when", eventTime(event)], ...event.facts]),
     html(

@@ -35,6 +35,7 @@ function reading(value, { scale, shownUnit }, digits) {
 const fieldsInWords = (fields) =>
   Object.entries(fields)
     .map((pair) => pair.join("="))
+    .sort()
     .join(" ");
 const shortCommit = (commit) => (/^[0-9a-f]{13,}$/i.test(commit) ? commit.slice(0, 12) : commit);
 /** For the page's own sentences: what stands between backticks is code. */
