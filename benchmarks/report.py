@@ -7,7 +7,6 @@ are timed up to the frame after the one that shows their result, and their CPU i
 
 import argparse
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -94,9 +93,7 @@ def time_shape(models, jobs, folder):
     source, path = Path(folder, "history.csv"), Path(folder, "report.html")
     table(models, jobs).write_csv(source)
     subprocess.run([Path(sys.executable).with_name("logscan"), "import", source], check=True)
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    seconds, _ = measure("report", "-o", path)
-    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    seconds, cpu, _ = measure("report", "-o", path)
     print(f"{models * len(METRICS):,} series of {jobs} points: {path.stat().st_size / 1e6:.1f} MB")
     show("write", seconds, cpu)
     time_page(path, f"model_{models - 1}")

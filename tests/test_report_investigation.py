@@ -47,7 +47,7 @@ def serving(tmp_path_factory):
     throughput = {"metric": "throughput", "unit": "tok/s", "direction": "higher"}
     rows = []
     for n in (1, 16, 128):
-        columns = {**throughput, "params": f'{{"concurrency": "{n}"}}'}
+        columns = {**throughput, "params": f'{{"concurrency": "{n}"}}', "extra_args": f"--prompts {4 * n}"}
         rows += nightly("llama", 100 * n, {20: 0.5} if n > 1 else {}, n, **columns)
     rows += nightly("qwen", 80, {8: 0.9, 16: 1 / 0.9}, 2, **throughput)
     rows += nightly("llama", 30, {20: 1.5}, 3, metric="ttft", unit="ms", direction="lower")
@@ -207,7 +207,9 @@ def test_the_heat_map_and_the_sweep_show_what_an_event_moved(browser, serving):
         page.keyboard.press("Escape")
         page.get_by_role("link", name="Event 1:").click()
         page.get_by_role("link", name="Plot it against a param").click()
-        expect(page.locator("figcaption")).to_contain_text("tok/s against concurrency")
+        expect(page.locator("figcaption")).to_contain_text(
+            "tok/s against concurrency · extra_args also varies"
+        )
         assert [round(float(size[:-1])) for size in page.locator(".size.regression").all_text_contents()] == [
             -50,
             -50,

@@ -49,19 +49,29 @@ function sweepSteps(chosen, sides) {
   });
 }
 
-/** Steps that differ only in the field `name` make one sweep. It must hold a chosen series. */
+/** The fields that vary with `name` and have one value for each of its values, as a number of prompts may. */
+function fieldsTiedTo(name, steps) {
+  const distinct = (...names) =>
+    new Set(steps.map(({ fields }) => JSON.stringify(names.map((one) => fields[one])))).size;
+  const others = new Set(steps.flatMap(({ fields }) => Object.keys(fields)));
+  return [...others].filter(
+    (other) => other !== name && distinct(other) > 1 && distinct(name, other) === distinct(name),
+  );
+}
+
+/** Steps that differ only in the field `name`, and those `tied` to it, make one sweep. It needs a chosen series. */
 function sweepsAlong(name, steps) {
-  const others = ({ series, fields }) =>
-    JSON.stringify([
-      series.model,
-      series.metric,
-      series.dimension,
-      Object.entries(fields)
-        .filter(([other]) => other !== name)
-        .sort(),
-    ]);
   const stating = steps.filter(({ fields }) => Object.hasOwn(fields, name));
-  return [...Map.groupBy(stating, others).values()].filter((sweep) => sweep.length > 1 && sweep[0].chosen);
+  const familyOf = ({ series }) => JSON.stringify([series.model, series.metric, series.dimension]);
+  const families = Map.groupBy(stating, familyOf);
+  const tiedIn = new Map([...families].map(([family, own]) => [family, fieldsTiedTo(name, own)]));
+  const keyed = stating.map((step) => {
+    const tied = tiedIn.get(familyOf(step));
+    const fixed = Object.entries(step.fields).filter(([other]) => other !== name && !tied.includes(other));
+    return { ...step, tied, label: fieldsInWords(Object.fromEntries(fixed)) };
+  });
+  const sweeps = Map.groupBy(keyed, (step) => familyOf(step) + step.label);
+  return [...sweeps.values()].filter((sweep) => sweep.length > 1 && sweep[0].chosen);
 }
 
 const isNumeric = (name, steps) => steps.every(({ fields }) => Number.isFinite(Number(fields[name])));

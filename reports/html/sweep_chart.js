@@ -1,12 +1,7 @@
 // One sweep: its two lines, and the change at each step.
 
 function sweepFigure(name, sweep) {
-  const [
-    {
-      series: first,
-      fields: { [name]: _, ...others },
-    },
-  ] = sweep;
+  const [{ series: first, label, tied }] = sweep;
   const numeric = isNumeric(name, sweep);
   const steps = sweep
     .map(({ series, fields, values }) => ({
@@ -90,17 +85,14 @@ function sweepFigure(name, sweep) {
   return html(
     "figure",
     { class: "card" },
-    html(
-      "h3",
-      {},
-      html("a", { href: together, class: "item" }, seriesName({ ...first, label: fieldsInWords(others) })),
-    ),
+    html("h3", {}, html("a", { href: together, class: "item" }, seriesName({ ...first, label }))),
     chartBox({ class: "sweep" }, draw),
     html(
       "figcaption",
       { class: "dim" },
       joined([
         `${first.shownUnit ?? first.metric} against ${name}`,
+        tied.length && `${tied.join(", ")} also ${tied.length > 1 ? "vary" : "varies"}`,
         first.direction && `${first.direction} is better`,
       ]),
     ),
