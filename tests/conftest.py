@@ -44,7 +44,7 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     def is_slow(item):
         marked = item.get_closest_marker("slow") or is_hypothesis_test(item.obj)
-        return marked or {"cli", "samples"} & set(item.fixturenames)
+        return marked or {"cli", "browser", "samples"} & set(item.fixturenames)
 
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=list(filter(is_slow, items)))
@@ -53,7 +53,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session", autouse=True)
 def no_processes_when_quick(pytestconfig):
-    """Browsers, servers, git and workers are the slow part, and no fixture's name shows them all."""
+    """Servers, git and workers are the slow part, and no fixture's name shows them all."""
     with pytest.MonkeyPatch.context() as patch:
         if pytestconfig.getoption("quick"):
             patch.setattr(subprocess.Popen, "__init__", lambda *_, **__: pytest.skip("it starts a process"))

@@ -22,6 +22,7 @@ def series(model="hf_Bert", store=None, **options):
     return Workspace(store).history().series(model, **options)
 
 
+@pytest.mark.slow
 def test_every_route_in_every_order_gives_one_series(tmp_path, monkeypatch):
     jobs = JOBS[:4]
     Path("unnamed.log").write_bytes(smoke_log(jobs[0]))

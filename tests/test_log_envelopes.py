@@ -126,6 +126,7 @@ def test_arbitrary_bytes_give_a_job(data):
     assert len(parse(data).jobs) == 1
 
 
+@pytest.mark.slow
 def test_damaged_logs_give_only_rows_that_can_be_stored():
     pick = random.Random(0)
     scraps = [
