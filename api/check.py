@@ -50,7 +50,8 @@ def check(
         strict=strict,
     )
     references = [reference_to(one) for one in (job, *more)]
-    options, history = InputOptions.of(flags, metric=metric, model=model), ws.history()
+    name = None if {"*", "?"} & set(model or "") else model  # a wildcard only chooses
+    options, history = InputOptions.of(flags, metric=metric, model=name), ws.history()
     runs, held = _load_runs(ws, history, references, options)
     local = all(map(is_local, references))
     # A local log that the store does not hold is the newest run, whatever its clock said, but for --time.

@@ -147,8 +147,10 @@ class Trial:
         return Judgement("not-comparable", "There is no job and no baseline to compare with.", final=True)
 
     def _unless_unlike_job(self, judgement: Judgement) -> Judgement:
-        """Running the plain model does not refute a change in its int8 variant."""
-        dropped = self.as_in_ci.not_honoured
+        """Running the plain model does not refute a change in its int8 variant, nor the CPU one on a GPU."""
+        dropped, plan = self.as_in_ci.not_honoured, self.suspect.plan
+        if not plan.command and plan.device == "cpu" != self.as_in_ci.device:
+            dropped = (*dropped, f"device ({self.as_in_ci.device})")
         if judgement.verdict == "not-reproduced" and dropped and self.point and self.point.suspicious:
             reason = f"No such change was found, but the job's {', '.join(dropped)} could not be honoured."
             return replace(judgement, verdict="not-comparable", reason=reason)

@@ -10,7 +10,7 @@ from ..config import Config
 from ..errors import LogscanError
 from ..metrics import Direction
 from ..params import Params
-from ..records import POINTS, POSITION, Acceptance, Series, SeriesKey
+from ..records import POINTS, POSITION, Acceptance, Series, SeriesKey, config_of
 from ..times import parse_span
 from . import conditions
 from .common_unit import in_common_units
@@ -44,7 +44,9 @@ class Selection:
         conditions.check(where or {})
         if last is not None and last < 1:
             raise LogscanError(f"--last must be at least 1, not {last}.")
-        return cls(where or {}, last, *parse_span(since, until))
+        # A job's whole name finds its configuration.
+        where = {name: config_of(str(v)) if name == "test_config" else v for name, v in (where or {}).items()}
+        return cls(where, last, *parse_span(since, until))
 
     def holds(self, time: pl.Expr) -> pl.Expr:
         """Whether a time lies in the range. With a range, a missing time does not."""

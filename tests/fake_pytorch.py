@@ -138,10 +138,11 @@ class FakePyTorch:
         self.files[f"/{index}/{name}/{file}.metadata"] = metadata
 
     def keep_build(self, job, source):
-        """Puts CI's wheel of a job into the bucket."""
+        """Puts CI's wheel of a job into the bucket, and its run on GitHub."""
         file, content = wheel("torch", f"2.7.0a0+git{job.commit[:7]}", source, ["sympy"])
         path = f"/bucket/pytorch/pytorch/{job.run_id}/{BUILD}/artifacts.zip"
         self.files[path] = zipped({"build/other": "", f"dist/{file}": content})
+        self.confirm(job)
 
     def confirm(self, job, repo="pytorch/pytorch"):
         """Makes GitHub know the job's run."""

@@ -59,6 +59,12 @@ def test_the_baseline_ends_at_the_base_that_a_flag_or_the_workflow_gives(monkeyp
     event = {"pull_request": {"base": {"sha": commit(1019), "ref": "main"}, "head": {"ref": "faster"}}}
     monkeypatch.setenv("GITHUB_EVENT_PATH", str(write("event.json", json.dumps(event))))
     assert [(r.verdict, r.n) for r in check("new.log")] == [("pass", 20)]
+    queued = {"merge_group": {"base_sha": commit(1018), "base_ref": "refs/heads/main"}}
+    write("event.json", json.dumps(queued))
+    assert [(r.verdict, r.n) for r in check("new.log")] == [("pass", 19)]
+    monkeypatch.delenv("GITHUB_EVENT_PATH")
+    monkeypatch.setenv("CI_MERGE_REQUEST_DIFF_BASE_SHA", commit(1017))
+    assert [(r.verdict, r.n) for r in check("new.log")] == [("pass", 18)]
 
 
 def test_a_base_that_was_never_run_is_placed_by_the_clone(monkeypatch):

@@ -216,6 +216,14 @@ def test_a_forks_job_is_refused_unless_its_build_is_named(pytorch, repository):
     assert (result.verdict, result.setup.baseline.job_id) == ("confirmed", str(usual.job_id))
 
 
+def test_a_log_alone_cannot_choose_cis_wheel(pytorch):
+    _, slow = history(pytorch)
+    pytorch.keep_build(slow, speed_at(CULPRIT))
+    del pytorch.files[f"/api/repos/pytorch/pytorch/actions/runs/{slow.run_id}"]
+    setup = planned(slow)
+    assert setup.suspect.kind == "nightly" and any("not trusted" in note for note in setup.notes)
+
+
 def test_github_is_believed_before_a_log(pytorch):
     usual, slow = history(pytorch)
     for job in (usual, slow):

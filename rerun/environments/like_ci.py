@@ -99,9 +99,12 @@ def verified(job: Job, history: TorchHistory, notes: list[str], flag: str) -> Jo
             raise NoBuildError(f"job {job.job_id}'s log names another commit than GitHub does. {name_it}")
     elif job.context.get("pull_request") or (job.branch or "").startswith(("pull/", "pull-request:")):
         raise NoBuildError(f"job {job.job_id} tested a pull request, which may be a fork's. {name_it}")
-    else:
+    elif not job.run_time:  # which only a service's listing gives
+        # A fork's log could name a commit of main and a run of its own, and so choose the wheel.
+        run_id = None
         notes.append(
-            f"GitHub did not confirm job {job.job_id}'s run and commit, so they are taken from its log."
+            f"GitHub did not confirm job {job.job_id}'s run, so its own wheel is not trusted. If GitHub's "
+            "rate limit is the cause, set GH_TOKEN."
         )
     if not re.fullmatch("[0-9a-fA-F]{7,40}", commit or ""):
         raise NoBuildError(f"job {job.job_id} does not say which commit it tested.")
@@ -146,7 +149,7 @@ def ci_wheel(job: Job, machine: Machine) -> TorchBuild | str:
     """The job's own build, or why it cannot be used."""
     built = BuildEnvironment.of(job)
     if not (built.name and job.run_id):
-        return "cannot be found, since the job does not state its run and BUILD_ENVIRONMENT"
+        return "cannot be found without a run that GitHub confirms, and the job's BUILD_ENVIRONMENT"
     if objection := built.objection(machine, job.gpu):
         return objection
     url = f"{ARTIFACT_BUCKET.url()}/{PYTORCH_REPO}/{job.run_id}/{built.name}/artifacts.zip"
