@@ -7,7 +7,15 @@ import typer
 
 from ..errors import IncompleteError
 from . import rerun_options as shared
-from .options import ConfigOption, ExitCodeOption, Format, FormatOption, StoreOption, WhereOption, read_pairs
+from .options import (
+    ConfigOption,
+    ExitCodeOption,
+    FormatOption,
+    OutputFormat,
+    StoreOption,
+    WhereOption,
+    read_pairs,
+)
 from .output import emit, tell
 
 app = typer.Typer()
@@ -96,7 +104,7 @@ def bisect(
     exit_code: ExitCodeOption = False,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Find the commit, release or nightly behind a change.
 

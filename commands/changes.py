@@ -6,12 +6,12 @@ import typer
 
 from .options import (
     ConfigOption,
-    Format,
     FormatOption,
     LastOption,
     MetricOption,
     MinChangeOption,
     OptionalModelArgument,
+    OutputFormat,
     StoreOption,
     TopOption,
     WhereOption,
@@ -43,7 +43,7 @@ def changes(
     ] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Find lasting shifts, and what else changed with them.
 
@@ -73,7 +73,7 @@ def changes(
         store=store,
         config=config,
     )
-    shown = found.events[:top] if format in (Format.table, Format.markdown) else []
+    shown = found.events[:top] if format in (OutputFormat.table, OutputFormat.markdown) else []
     leads = {
         event.number: event.lead for event in shown if event.lead.kind == "regression" and not event.reverted
     }
@@ -81,7 +81,7 @@ def changes(
         zip(leads, commands_for_changes([*leads.values()], read_pairs(where), store, config), strict=True)
     )
     emit(changes_view(found, top, regressions, {"store": store, "config": config}, reruns), format)
-    if format in (Format.json, Format.csv) and (left_out := omissions(found)):
+    if format in (OutputFormat.json, OutputFormat.csv) and (left_out := omissions(found)):
         tell(left_out)
     if exit_code and found.regressed:
         raise typer.Exit(1)

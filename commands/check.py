@@ -11,10 +11,10 @@ from .comment_options import CommentKeyOption, CommentOption, comment_target, po
 from .input_options import with_input_flags
 from .options import (
     ConfigOption,
-    Format,
     FormatOption,
     MetricOption,
     MinChangeOption,
+    OutputFormat,
     RateOption,
     StoreOption,
     WhereOption,
@@ -64,7 +64,7 @@ def check(
     flags: "InputFlags",
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Gate a new run against the main branch's history.
 
@@ -105,12 +105,12 @@ def check(
         tell(f"warning: {failure}" + (" The report is in the step summary instead." if path else ""))
         if path:
             _append_summary([Paragraph(f"This report is here instead of in a comment: {failure}")], path)
-    if format is not Format.table and (warning := why_unjudged(found)):
+    if format is not OutputFormat.table and (warning := why_unjudged(found)):
         tell(f"warning: {warning}")
     if os.environ.get("GITHUB_ACTIONS") == "true":
         # The runner reads commands from both streams, so those formats that are piped stay clean.
         with until_the_reader_leaves():
-            (sys.stdout if format is Format.table else sys.stderr).write(github.annotations(found))
+            (sys.stdout if format is OutputFormat.table else sys.stderr).write(github.annotations(found))
     raise typer.Exit(int(any(result.finding for result in found)))
 
 

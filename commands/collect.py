@@ -7,7 +7,7 @@ import typer
 
 from ..errors import IncompleteError, LogscanError
 from .input_options import with_input_flags
-from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption
+from .options import ConfigOption, FormatOption, OutputFormat, SchedulerOption, StoreOption
 from .output import emit, progress_bar, tell
 from .table_options import (
     TableMetricOption,
@@ -47,7 +47,7 @@ def fetch(
     scheduler: SchedulerOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Find jobs, download their logs and store them.
 
@@ -107,7 +107,7 @@ def import_files(
     flags: "InputFlags",
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Store local logs, archives and tables of results.
 
@@ -129,7 +129,7 @@ def import_files(
             config=config,
             progress=progress,
         )
-    if collected.jobs or collected.unread != 1 or format is not Format.table:
+    if collected.jobs or collected.unread != 1 or format is not OutputFormat.table:
         emit(summary_view(collected), format)
     if not collected.measurements and (collected.jobs or not collected.unread):
         tell("warning: no results were found, so the history has nothing new.")
@@ -153,7 +153,7 @@ def parse(
     flags: "InputFlags",
     store: Annotated[Path | None, typer.Option(hidden=True)] = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Print what a log holds, and store nothing.
 

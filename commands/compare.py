@@ -8,9 +8,9 @@ from .input_options import with_input_flags
 from .options import (
     ConfigOption,
     ExitCodeOption,
-    Format,
     FormatOption,
     MetricOption,
+    OutputFormat,
     StoreOption,
     WhereOption,
     read_pairs,
@@ -42,7 +42,7 @@ def compare(
     flags: "InputFlags",
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Compare two logs, jobs, commits or time ranges.
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Format, FormatOption
+from .options import FormatOption, OutputFormat
 from .output import emit, progress_bar
 
 app = typer.Typer()
@@ -20,7 +20,7 @@ def demo(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="Where to leave the demo's report.")
     ] = Path("logscan-demo.html"),
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Try logscan on bundled data.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Format, FormatOption
+from .options import FormatOption, OutputFormat
 from .output import emit
 
 app = typer.Typer()
@@ -16,7 +16,7 @@ app.add_typer(group, name="environments")
 
 
 @group.command("list")
-def list_environments(format: FormatOption = Format.table) -> None:
+def list_environments(format: FormatOption = OutputFormat.table) -> None:
     """List the cached environments, with their versions and sizes.
 
     \b
@@ -37,7 +37,7 @@ def remove(
         typer.Argument(metavar="ID|VERSION", help="An environment's id, or its torch's version."),
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Remove them all.")] = False,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Remove cached environments, and the downloaded wheels. One that is in use is kept.
 

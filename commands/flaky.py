@@ -4,11 +4,11 @@ import typer
 
 from .options import (
     ConfigOption,
-    Format,
     FormatOption,
     LastOption,
     MetricOption,
     OptionalModelArgument,
+    OutputFormat,
     SinceOption,
     StoreOption,
     TopOption,
@@ -32,7 +32,7 @@ def flaky(
     top: TopOption = 30,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Rank every series by flakiness.
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Format, FormatOption
+from .options import FormatOption, OutputFormat
 from .output import emit
 
 app = typer.Typer()
@@ -29,7 +29,7 @@ def init(
         Path | None, typer.Option(metavar="DIR", help="The project. Default: this one.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the files, and write nothing.")] = False,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Write a project's logscan.toml and GitHub workflow.
 

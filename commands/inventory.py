@@ -6,10 +6,10 @@ import typer
 
 from .options import (
     ConfigOption,
-    Format,
     FormatOption,
     MetricOption,
     OptionalModelArgument,
+    OutputFormat,
     SinceOption,
     StoreOption,
     UntilOption,
@@ -31,7 +31,7 @@ def list_stored(
     until: UntilOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """List the series or the jobs in the store.
 
@@ -61,7 +61,7 @@ def show(
     job_id: Annotated[str, typer.Argument(metavar="JOB_ID", help="As `logscan list --jobs` prints it.")],
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Show one job, its context and its source lines.
 

@@ -11,7 +11,7 @@ from ..errors import LogscanError
 from .remedies import remember
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     table = "table"
     json = "json"
     csv = "csv"
@@ -52,7 +52,7 @@ def _stored_models(ctx: typer.Context, incomplete: str) -> list[str]:
 
 
 FormatOption = Annotated[
-    Format,
+    OutputFormat,
     typer.Option(
         "--format", metavar="table|json|csv|markdown", case_sensitive=False, help="How to print results."
     ),

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from ..reports.escaping import printable
-from .options import Format
+from .options import OutputFormat
 from .remedies import block_with_flags, with_flags
 
 if TYPE_CHECKING:
@@ -16,16 +16,16 @@ if TYPE_CHECKING:
     from ..reports.view import View
 
 
-def emit(view: "View", format: Format) -> None:
+def emit(view: "View", format: OutputFormat) -> None:
     from ..reports import data, markdown, terminal
 
     blocks = list(map(block_with_flags, view.blocks))
     with until_the_reader_leaves():
-        if format is Format.json:
+        if format is OutputFormat.json:
             sys.stdout.write(data.to_json(view.data))
-        elif format is Format.csv:
+        elif format is OutputFormat.csv:
             sys.stdout.write(data.to_csv(view.data if view.rows is None else view.rows))
-        elif format is Format.markdown:
+        elif format is OutputFormat.markdown:
             sys.stdout.write(markdown.render(blocks))
         else:
             terminal.write(blocks, sys.stdout)

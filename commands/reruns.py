@@ -7,7 +7,15 @@ import typer
 
 from ..errors import IncompleteError, LogscanError
 from . import rerun_options as shared
-from .options import ConfigOption, Format, FormatOption, SchedulerOption, StoreOption, WhereOption, read_pairs
+from .options import (
+    ConfigOption,
+    FormatOption,
+    OutputFormat,
+    SchedulerOption,
+    StoreOption,
+    WhereOption,
+    read_pairs,
+)
 from .output import emit, tell
 from .repeated_flags import CheckedCommand
 
@@ -135,7 +143,7 @@ def reproduce(
     ] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Re-run a job's benchmark here, and judge it.
 

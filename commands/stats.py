@@ -7,11 +7,11 @@ import typer
 
 from .options import (
     ConfigOption,
-    Format,
     FormatOption,
     LastOption,
     MetricOption,
     OptionalModelArgument,
+    OutputFormat,
     SinceOption,
     StoreOption,
     UntilOption,
@@ -40,7 +40,7 @@ def stats(
     until: UntilOption = None,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Show a model's distribution, noise and suspicious runs, or sum up the store.
 

@@ -6,11 +6,11 @@ import typer
 
 from .options import (
     ConfigOption,
-    Format,
     FormatOption,
     LastOption,
     MetricOption,
     OptionalModelArgument,
+    OutputFormat,
     RateOption,
     SinceOption,
     StoreOption,
@@ -40,7 +40,7 @@ def threshold(
     top: TopOption = 100,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Advise a floor or ceiling, with a backtest.
 
@@ -66,4 +66,9 @@ def threshold(
         store=store,
         config=config,
     )
-    emit(advice_view(found, top, with_runs=format is Format.markdown, with_rows=format is Format.csv), format)
+    emit(
+        advice_view(
+            found, top, with_runs=format is OutputFormat.markdown, with_rows=format is OutputFormat.csv
+        ),
+        format,
+    )

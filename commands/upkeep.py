@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import LogscanError
-from .options import ConfigOption, Format, FormatOption, StoreOption
+from .options import ConfigOption, FormatOption, OutputFormat, StoreOption
 from .output import emit, progress_bar, tell
 from .remedies import with_flags
 
@@ -35,7 +35,9 @@ def _existing(store: Path | None, config: Path | None) -> "Workspace":
 
 
 @group.command()
-def info(store: StoreOption = None, config: ConfigOption = None, format: FormatOption = Format.table) -> None:
+def info(
+    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = OutputFormat.table
+) -> None:
     """Show where the store is, what it holds and its sizes.
 
     \b
@@ -51,7 +53,7 @@ def info(store: StoreOption = None, config: ConfigOption = None, format: FormatO
 
 @group.command()
 def verify(
-    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = Format.table
+    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = OutputFormat.table
 ) -> None:
     """Read every log and table. Exit with 1 if any is damaged.
 
@@ -72,7 +74,7 @@ def verify(
 
 @group.command()
 def rebuild(
-    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = Format.table
+    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = OutputFormat.table
 ) -> None:
     """Derive the tables again from the archive.
 
@@ -106,7 +108,7 @@ def prune(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove without asking.")] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Show what you name, then remove it for good.
 
@@ -124,7 +126,7 @@ def prune(
     ws = _existing(store, config)
     removal = pruning.plan(ws.store, names or (), parse_time(before) if before else None, pattern or ())
     named, stopped = removal.jobs or removal.reruns or removal.patterns, ws.store.removal.exists()
-    if named or not stopped or format is not Format.table:
+    if named or not stopped or format is not OutputFormat.table:
         emit(removal_view(removal), format)
     if not (named or stopped):
         return

@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from .options import ConfigOption, Format, FormatOption, MinChangeOption, StoreOption, WhereOption, read_pairs
+from .options import (
+    ConfigOption,
+    FormatOption,
+    MinChangeOption,
+    OutputFormat,
+    StoreOption,
+    WhereOption,
+    read_pairs,
+)
 from .output import emit, progress_bar, tell
 
 app = typer.Typer()
@@ -49,7 +57,7 @@ def watch(
     ] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
-    format: FormatOption = Format.table,
+    format: FormatOption = OutputFormat.table,
 ) -> None:
     """Find new regressions, failures and silences, and tell people once.
 

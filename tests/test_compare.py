@@ -143,6 +143,13 @@ def test_no_interval_of_a_positive_metric_passes_minus_100_percent():
     assert -100 < result.interval_pct[0] < result.change_pct < result.interval_pct[1]
 
 
+def test_series_paired_across_settings_stay_out_of_the_others_geomean():
+    header = "time,model,batch_size,latency_ms\n"
+    write("a.csv", header + "2024-01-01,m,1,10\n2024-01-01,m,2,20\n2024-01-01,m,4,40\n")
+    write("b.csv", header + "2024-01-02,m,1,11\n2024-01-02,m,2,22\n2024-01-02,m,64,640\n")
+    assert [(mean.n, round(mean.change_pct)) for mean in compare("a.csv", "b.csv").geomeans] == [(2, 10)]
+
+
 def test_statuses_are_compared():
     statuses = {"broke": ["pass", "fail_accuracy"], "mended": ["OOM", "pass"], "steady": ["pass", "pass"]}
     store_history(statuses, metric="accuracy")

@@ -21,7 +21,7 @@ from .pairing import pair_up
 @dataclass(frozen=True, slots=True)
 class Geomean:
     metric: str
-    n: int  # the series that both sides have, muted ones aside
+    n: int  # the series that both sides have, but for muted ones and a few with other settings
     before: float
     after: float
     change_pct: float
@@ -131,7 +131,9 @@ def _with_latency(results: Sequence[Contrast]) -> Iterator[Contrast]:
 def _geomeans(results: Sequence[Contrast]) -> list[Geomean]:
     shared = defaultdict(list)
     units: dict[tuple[str, str | None], str | None] = {}
-    for r in results:
+    # A few series that were paired across settings would distort the mean of those that are the same.
+    unswitched = {r.metric for r in results if not r.variant_change}
+    for r in (r for r in results if not (r.variant_change and r.metric in unswitched)):
         if r.before and r.after and min(r.before, r.after) > 0 and r.verdict != "muted":
             name = r.metric, dimension_of(r.series.unit)
             scale = factor(r.series.unit, units.setdefault(name, r.series.unit)) or 1

@@ -16,7 +16,7 @@ from ..wording import count
 _FEWEST_POINTS = 3
 
 
-class Gap(NamedTuple):
+class MissingResults(NamedTuple):
     kind: Literal["empty", "stopped", "silent"]
     title: str
     span: tuple[int, int] | None  # its first and last day, counted from 1970
@@ -53,7 +53,7 @@ class Gaps:
         if self._schedule.overdue_since(series.key, times) is not None:
             self._stopped[times[-1] // DAY].append(position)
 
-    def found(self) -> list[Gap]:
+    def found(self) -> list[MissingResults]:
         """The largest first, then the newest."""
         empty = defaultdict(list)
         for job in self._empty.reverse().iter_rows(named=True):
@@ -61,13 +61,13 @@ class Gaps:
                 about = ", ".join(filter(None, (job["files"], job["conclusion"])))
                 name = job["test_config"] or job["name"]
                 empty[name].append((Span(job["job_id"], url=job["url"]), job["time"], about))
-        gaps = [Gap("empty", name or "", None, jobs=jobs) for name, jobs in empty.items()]
+        gaps = [MissingResults("empty", name or "", None, jobs=jobs) for name, jobs in empty.items()]
         gaps += (
-            Gap("stopped", f"stopped reporting after {_date(day)}", (day, day), series)
+            MissingResults("stopped", f"stopped reporting after {_date(day)}", (day, day), series)
             for day, series in sorted(self._stopped.items(), reverse=True)
         )
         gaps += (
-            Gap(
+            MissingResults(
                 "silent",
                 f"had no results for {count(b - a, 'day')}, {_date(a)} to {_date(b)}",
                 (a, b),
