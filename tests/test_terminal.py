@@ -151,7 +151,8 @@ def test_completion_offers_stored_models_that_are_safe_to_evaluate(cli):
     "args", [["stats", "m"], *READERS[1:], ["report", "-o", "r.html"], ["export", "-o", "r.csv"]]
 )
 def test_an_empty_store_says_what_to_run_first(cli, args):
-    assert "logscan fetch" in cli(*args, code=2).stderr
+    # `report` still writes a page that says so.
+    assert "logscan fetch" in cli(*args, code=0 if args[0] == "report" else 2).stderr
 
 
 def test_long_names_are_said_once_and_every_number_fits_the_page():
