@@ -129,9 +129,10 @@ def import_files(
             config=config,
             progress=progress,
         )
-    if collected.jobs or collected.unread != 1 or format is not OutputFormat.table:
+    read = collected.jobs - collected.unreadable_files
+    if read or collected.unread != 1 or format is not OutputFormat.table:
         emit(summary_view(collected), format)
-    if not collected.measurements and (collected.jobs or not collected.unread):
+    if not collected.measurements and (read or not collected.unread):
         tell("warning: no results were found, so the history has nothing new.")
     if collected.unread:
         first = collected.gaps[0]

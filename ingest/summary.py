@@ -37,7 +37,7 @@ class Conflict:
 
 @dataclass(frozen=True)
 class Collected:
-    jobs: int  # a job whose log could not be fetched counts; a file that could not be read does not
+    jobs: int  # with those whose log could not be fetched, and one for each file that could not be read
     logs: int
     with_results: int
     measurements: int
@@ -48,6 +48,10 @@ class Collected:
     incomplete: str | None = None  # why the search for jobs stopped early
     known_jobs: int = 0  # those that the store held already
     result_files: int = 0  # from artifacts
+
+    @property
+    def unreadable_files(self) -> int:
+        return sum(bool(gap.file) for gap in self.gaps[: self.unread])
 
 
 @dataclass
@@ -110,7 +114,7 @@ def summarise(stored: History, handled: Handled) -> Collected:
     explained = {gap.job_id for gap in failures if not gap.file}
     files = entries.filter(ours).unique("receipt")
     return Collected(
-        jobs=jobs.height + len(unfetched),
+        jobs=jobs.height + len(unfetched) + sum(bool(gap.file) for gap in failures),
         logs=min(int(jobs["logged"].sum()), files.filter(is_log).height),
         with_results=jobs.height - empty.height,
         measurements=int(jobs.remove("several")["measurements"].sum()) + sum(map(len, in_several)),

@@ -17,13 +17,14 @@ def summary_view(collected: Collected) -> View:
     files = [count(collected.logs, "log")] + [count(collected.result_files, "result file")] * bool(
         collected.result_files
     )
+    jobs = collected.jobs - collected.unreadable_files
     totals = (
-        f"{count(collected.jobs, 'job')}, {', '.join(files)}, {collected.with_results:,} with "
+        f"{count(jobs, 'job')}, {', '.join(files)}, {collected.with_results:,} with "
         f"results: {count(collected.measurements, 'measurement')}."
     )
     if collected.known_jobs:
         totals += f" The store already had {collected.known_jobs:,} of the jobs."
-    if unreadable := sum(bool(gap.file) for gap in collected.gaps[: collected.unread]):
+    if unreadable := collected.unreadable_files:
         totals += f" {count(unreadable, 'file')} could not be read."
     blocks: list[Block] = [Paragraph(totals)]
     by_reason: dict[str, list[Gap]] = defaultdict(list)

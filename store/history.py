@@ -130,6 +130,7 @@ class History:
             models = None if model is None else self.models_named(model)
             batches = [self._of_jobs(list(job_ids)) & self._named(models, metric)]
         when = pl.coalesce("run_time", "time", "job_time")
+        number = pl.col("job_id").cast(pl.UInt64, strict=False)  # for runs that began in the same second
         empty = True
         for batch in batches:
             rows, jobs = self._rows(batch, text=True)
@@ -138,9 +139,8 @@ class History:
             rows = rows.filter(conditions.rows_meet(rows, selection.where))
             if rows.height:
                 empty = False
-                yield rows.sort("model", when, "stored_at", "line", "row", nulls_last=True).select(
-                    ROWS.names()
-                )
+                order = "model", when, number, "stored_at", "line", "row"
+                yield rows.sort(order, nulls_last=True).select(ROWS.names())
         if empty and job_ids is None:
             raise NothingFoundError(self.why_nothing(model, metric, where, since, until))
 

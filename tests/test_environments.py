@@ -81,7 +81,9 @@ def test_a_job_alone_gives_a_verdict_from_cis_own_wheels(cli, pytorch, slowed, v
 
 
 def test_without_cis_wheels_the_nightlies_are_those_that_really_bracket_the_commits(cli, pytorch):
-    _, slow = history(pytorch)
+    usual, slow = history(pytorch)
+    for job in (usual, slow):
+        pytorch.confirm(job)
     text = " ".join(cli("reproduce", slow.job_id, "--like-ci", "--yes").stdout.split())
     # Both jobs ran on the 2nd. The nightly of the 6th is past the usual job's commit, but lacks the culprit.
     assert "baseline torch 2.7.0.dev20230205+cpu" in text and "suspect torch 2.7.0.dev20230207+cpu" in text
@@ -239,6 +241,7 @@ def test_github_is_believed_before_a_log(pytorch):
 
 def test_where_no_build_can_be_had_it_says_why_and_prints_a_command_that_works(cli, pytorch):
     _, slow = history(pytorch, commits=(12, 29))
+    pytorch.confirm(slow)
     [step, _] = logscan.reproduce(slow.job_id, torch="2.6.0", yes=True, replicates=1).next_steps
     said = cli(*shlex.split(step.commands[0])[1:], code=2).stderr
     assert "is no longer kept" in said and f"no nightly holds {slow.commit[:10]} yet" in said

@@ -74,7 +74,7 @@ def test_the_python_examples_run():
     names = {}
     for example in fenced(ROOT / "docs/python.md", "python"):
         exec(example, names)
-    assert (names["collected"].jobs, names["collected"].unread) == (1, 1)
+    assert (names["collected"].jobs, names["collected"].unread) == (2, 1)
 
 
 def test_the_manual_shows_what_the_demo_prints(cli):
