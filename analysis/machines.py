@@ -2,6 +2,8 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -28,6 +30,13 @@ class MachineRuns(NamedTuple):
         return f"{self.field}={self.names[-1]}"
 
 
+class _Turns(NamedTuple):
+    machines: list[MachineRuns]
+    earlier: np.ndarray  # each run, and the next on the same machine
+    later: np.ndarray
+    is_final: bool  # False where the values had to choose a machine's successor
+
+
 def split_by_machine(points: pl.DataFrame, values: np.ndarray) -> list[MachineRuns]:
     """The runs of each machine, or nothing if the series is best read as one. `values` are the points'."""
     if len(values) < _MIN_RUNS or not (fields := machines_of(points)):
@@ -35,30 +44,38 @@ def split_by_machine(points: pl.DataFrame, values: np.ndarray) -> list[MachineRu
     shares = as_shares(values)
     best, least = [], min(_QUIETER, 1 - 2 / math.sqrt(len(values))) * np.abs(np.diff(shares)).mean()
     for field, names in fields.items():
-        stated = list(filter(None, names))
-        if sum(a != b for a, b in pairwise(stated)) - (len(set(stated)) - 1) < _MIN_RETURNS:
+        if not (turns := _turns(field, tuple(names))):
             continue
-        machines = _with_successors(field, names, shares)
-        if len(machines) * _MIN_RUNS_A_MACHINE > len(values):
+        if not turns.is_final:
+            turns = _with_successors(field, names, shares)
+        if len(turns.machines) * _MIN_RUNS_A_MACHINE > len(values):
             continue
-        moves = np.abs(
-            np.concatenate([shares[one.positions[1:]] - shares[one.positions[:-1]] for one in machines])
-        )
-        if moves.mean() < least:
+        move = np.abs(shares[turns.later] - shares[turns.earlier]).mean()
+        if move < least:
             # A later field, such as the runners that hold a GPU, must explain clearly more.
-            best, least = machines, _QUIETER * moves.mean()
+            best, least = turns.machines, _QUIETER * move
     return best
 
 
-def _with_successors(field: str, names: list[str | None], shares: np.ndarray) -> list[MachineRuns]:
+@lru_cache(maxsize=1024)
+def _turns(field: str, names: tuple[str | None, ...]) -> _Turns | None:
+    """What the names alone tell, which series of the same jobs share. None if machines seldom return."""
+    stated = list(filter(None, names))
+    if sum(a != b for a, b in pairwise(stated)) - (len(set(stated)) - 1) < _MIN_RETURNS:
+        return None
+    return _with_successors(field, names, np.zeros(len(names)))
+
+
+def _with_successors(field: str, names: Sequence[str | None], shares: np.ndarray) -> _Turns:
     """A name that first appears after another has ended continues it: of several, the nearest in level."""
     positions = defaultdict(list)
     for at, name in enumerate(names):
         positions[name or ""].append(at)
     chains: list[tuple[list[str], list[int]]] = []
-    unstated = positions.pop("", [])
+    unstated, is_final = positions.pop("", []), True
     for name, own in positions.items():
         ended = [chain for chain in chains if chain[1][-1] < own[0]]
+        is_final &= len(ended) < 2
         if ended:
             level = median(shares[own[:5]])
             chain = min(ended, key=lambda chain: abs(median(shares[chain[1][-5:]]) - level))
@@ -68,4 +85,6 @@ def _with_successors(field: str, names: list[str | None], shares: np.ndarray) ->
             chains.append(([name], own))
     # Runs that do not name their machine go to the commonest.
     max(chains, key=lambda chain: len(chain[1]))[1].extend(unstated)
-    return [MachineRuns(field, known_as, np.array(sorted(own))) for known_as, own in chains]
+    machines = [MachineRuns(field, known_as, np.array(sorted(own))) for known_as, own in chains]
+    earlier = np.concatenate([one.positions[:-1] for one in machines])
+    return _Turns(machines, earlier, np.concatenate([one.positions[1:] for one in machines]), is_final)

@@ -125,3 +125,12 @@ def test_nameless_lines_are_read_under_the_given_name():
     assert logscan.reproduce("run.log", model="resnet18", plan=True).metric == "latency_ms"
     with pytest.raises(logscan.LogscanError, match="add --model NAME"):
         logscan.reproduce("run.log", plan=True)
+
+
+def test_the_cpu_does_not_refute_a_gpus_change(monkeypatch):
+    write_table([("hf_Bert", "eval,cuda")], "mode,device")
+    logscan.import_files(["table.csv"])
+    steady = Replicate(compiled_ms=10.0)
+    monkeypatch.setattr(trials, "measure", lambda _, n, __: ((side, steady) for side in (0, 1) * n))
+    found = logscan.reproduce(1010, device="cpu", baseline={})
+    assert found.verdict == "not-comparable" and "device (cuda)" in found.reason
