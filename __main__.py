@@ -1,3 +1,5 @@
+"""`python -m logscan`."""
+
 from .cli import main
 
 if __name__ == "__main__":

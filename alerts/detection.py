@@ -16,7 +16,7 @@ from ..analysis.gates.check import check_runs
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.prior_runs import BaselineChoice
 from ..analysis.gates.results import CheckResult
-from ..analysis.silences import Schedule
+from ..analysis.stopped_series import Schedule
 from ..config import GateRule
 from ..metrics import is_counter
 from ..records import Job, JobResults

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from .finding_status import SeriesCase, impact_of
 from .findings import Alert
-from .progress import SeriesCase, impact_of
 from .timelines import short_hash
 
 

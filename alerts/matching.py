@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
+from .finding_status import SeriesCase, deserves_alert, impact_of
 from .findings import Alert, SeriesFinding, overlap
 from .grouping import alert_for, events_among, lead_of
-from .progress import SeriesCase, deserves_alert, impact_of
 from .timelines import Timeline
 
 # Findings this many times the size of what was reported are news, wherever they lie.

@@ -9,9 +9,9 @@ from ..analysis.changepoints.changes import compare_url
 from ..analysis.environment import Difference, context_of, differences_at
 from ..analysis.failures import is_failure
 from ..records import SeriesKey
+from .finding_status import FindingOutcome, SeriesCase
 from .findings import Alert, Trouble
 from .grouping import lead_of
-from .progress import FindingOutcome, SeriesCase
 
 # new: no issue was asked for. waiting: its issue is left to the next pass. minor: it raises no alert.
 Action = Literal["new", "opened", "waiting", "listed", "updated", "unchanged", "closed", "minor"]

@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from ..analysis.batches import Labelled
 from ..analysis.changepoints.changes import RunRef
 from ..analysis.changepoints.events import CommitPlaces
 from ..analysis.failures import passes_of, with_implied_passes
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.policy import Policy
 from ..analysis.gates.prediction import HISTORY_RUNS
+from ..analysis.series_batches import Labelled
 from ..analysis.variants import join_replaced_variants, key_at, labels
 from ..config import GateRule
 from ..records import Series, SeriesKey, same_commit

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from ..metrics import is_passing
+from .bimodality import upper_modes
 from .changepoints.shifts import Shift, fitted_levels, segments_of
 from .levels import MATERIAL_SHARE, median
-from .matrices import by_length, medians, pick
-from .modes import upper_modes
+from .row_statistics import by_length, medians, pick
 
 # Iglewicz and Hoaglin's (1993) limit for a robust z-score.
 SUSPICIOUS_DEVIATIONS = 3.5

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from ..records import Series, SeriesKey
-from .batches import Wanted, in_batches
 from .changepoints.job_noise import Observed, Searched, search_together
 from .changepoints.shifts import Shift, fitted_levels
 from .failures import passes_of, shifts_in_passes, with_implied_passes
 from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit_all, readings, robust_deviations
-from .matrices import by_length
+from .row_statistics import by_length
+from .series_batches import Wanted, in_batches
 from .verdicts import NOISY_PCT, Verdict, verdict_of_failures, verdict_of_statuses, verdict_of_values
 
 # A job is an outlier if it is one in this many series, and in this share of them.

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from .matrices import group_medians
+from .row_statistics import group_medians
 
 # The median of fewer series would follow any one of them.
 MIN_SERIES = 5

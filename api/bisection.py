@@ -30,7 +30,7 @@ from ..rerun.settings import Settings, combine
 from ..rerun.target import CiPoint
 from ..rerun.verdicts import DEFAULT_CHANGE_PCT, Question, judge_sides
 from ..store.durable import write_atomically
-from .target import find_subjects
+from .rerun_target import find_subjects
 from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from ..analysis.changepoints.search import ChangeFilter, FoundChanges, find_changes
 from ..times import parse_span
-from .decisions import warn_of_idle_decisions
-from .rates import read_percent
+from .percentages import read_percent
 from .selection import SeriesRequest
+from .unmatched_decisions import warn_of_idle_decisions
 from .workspace import PathLike, Workspace
 
 

@@ -13,11 +13,11 @@ from ..ingest.options import InputFlags, InputOptions, lists_input_flags
 from ..records import JobResults, same_commit
 from ..store.history import History
 from ..store.nothing_found import no_such
-from .baseline import choose_baseline
+from .baseline_choice import choose_baseline
 from .compare_inputs import is_local, series_of_jobs
-from .decisions import warn_of_idle_gates
 from .jobs import load_job
-from .rates import read_percent, read_rate
+from .percentages import read_percent, read_rate
+from .unmatched_decisions import warn_of_idle_gates
 from .workspace import PathLike, Workspace, reference_to
 
 

@@ -15,9 +15,9 @@ from ..records import JOBS, JobResults, Series, same_commit
 from ..store import conditions
 from ..store.commit_order import commit_places
 from ..store.continuation import with_stored_directions
-from ..store.entries import rows_of
 from ..store.points import Rows, Selection, series_of
 from ..store.renames import with_new_names
+from ..store.unstored_jobs import rows_of
 from .jobs import load_job
 from .workspace import Workspace
 

@@ -5,13 +5,13 @@ from contextlib import closing
 from dataclasses import replace
 
 from ..errors import IncompleteError, LogscanError
-from ..ingest.earlier_tables import EarlierTables
 from ..ingest.entries import results_in, tables_of_file
 from ..ingest.importing import read_files
 from ..ingest.options import InputOptions
 from ..ingest.pipeline import open_pipeline
 from ..ingest.run_facts import name_of_run
 from ..ingest.summary import Gap
+from ..ingest.tables_before_params import EarlierTables
 from ..records import Job, JobResults, Progress, has_own_id, no_progress
 from ..store.history import History
 from .workspace import Workspace

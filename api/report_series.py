@@ -4,10 +4,10 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from ..analysis.batches import in_batches
 from ..analysis.changepoints.search import search_batch
 from ..analysis.failures import with_implied_passes
 from ..analysis.flakiness import assess_all
+from ..analysis.series_batches import in_batches
 from ..analysis.stats import describe, most_informative_first
 from ..analysis.variants import join_replaced_variants, key_at
 from ..records import Progress, Series

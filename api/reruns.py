@@ -23,7 +23,7 @@ from ..rerun.trials import DEFAULT_BUDGET, Trial
 from ..rerun.verdicts import headline
 from ..store.reruns import save_rerun, trace_path
 from .rerun_request import RerunRequest
-from .target import find_subjects
+from .rerun_target import find_subjects
 from .workspace import PathLike, Workspace, reference_to
 
 log = logging.getLogger(__name__)

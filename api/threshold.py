@@ -7,15 +7,15 @@ from datetime import datetime
 
 import numpy as np
 
-from ..analysis.batches import in_batches
-from ..analysis.gates.advice import Advice
+from ..analysis.gates.threshold_results import Advice
 from ..analysis.gates.thresholds import advise_all
+from ..analysis.series_batches import in_batches
 from ..errors import LogscanError
 from ..metrics import is_counter
 from ..records import Series
-from .decisions import warn_of_idle_decisions
-from .rates import read_rate
+from .percentages import read_rate
 from .selection import warn_of_other_branches
+from .unmatched_decisions import warn_of_idle_decisions
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)

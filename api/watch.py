@@ -12,7 +12,7 @@ from ..alerts.findings import Alert
 from ..alerts.grouping import alert_for
 from ..alerts.ledger import Ledger
 from ..alerts.matching import cases_of, triage
-from ..alerts.recent import RecentHistory, look_at, on_main_branch
+from ..alerts.recent_history import RecentHistory, look_at, on_main_branch
 from ..alerts.results import Action, Problem, WatchedEvent, WatchPass, event_of
 from ..config import GateRule, Query, load_config
 from ..errors import IncompleteError, LogscanError
@@ -22,12 +22,12 @@ from ..publish.text import without_credentials
 from ..records import Progress, Series, no_progress
 from ..reports.watch import chat_message
 from ..scrapers.http_errors import UnknownOutcomeError
+from ..store.command_state import load_state, save_state
 from ..store.folder import holding
 from ..store.history import NothingFoundError
-from ..store.state import load_state, save_state
 from ..times import parse_span
-from .decisions import warn_of_idle_decisions
-from .rates import read_percent
+from .percentages import read_percent
+from .unmatched_decisions import warn_of_idle_decisions
 from .watch_issues import MOST_NEW_ISSUES, AlertIssues
 from .watch_reruns import Rerunner
 from .workspace import PathLike, Workspace

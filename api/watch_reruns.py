@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..alerts.progress import SeriesCase
+from ..alerts.finding_status import SeriesCase
 from ..alerts.results import WatchedEvent
 from ..analysis.variants import key_at
 from ..errors import LogscanError

@@ -25,7 +25,7 @@ from logscan.analysis.changepoints.job_noise import Observed, search_together
 from logscan.analysis.distributions import t_isf
 from logscan.analysis.gates import prediction
 from logscan.analysis.gates.check_values import RUNS_TO_FAIL
-from logscan.analysis.matrices import counts, medians
+from logscan.analysis.row_statistics import counts, medians
 
 RATE = 0.01
 WARM_UP = 30

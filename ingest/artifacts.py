@@ -12,7 +12,7 @@ from ..errors import LogscanError
 from ..parsers.patterns import RunawayPatternError
 from ..scrapers.artifacts import Artifact, matches
 from ..scrapers.download import Downloader, NoLogError
-from ..scrapers.files import Document, Unreadable, documents
+from ..scrapers.local_files import Document, Unreadable, documents
 from ..store.archive import Receipt, find_content, receipt_path
 from ..store.folder import Store
 from ..store.segments import among

@@ -1,5 +1,4 @@
-"""The versions of the installed formats. Loading every format takes longer than most queries, so a store
-caches the answer for as long as no format's file and no installed package has changed."""
+"""The versions of the installed formats, cached in the store, since loading them all is slow."""
 
 import json
 import os

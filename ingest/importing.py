@@ -25,7 +25,7 @@ from ..parsers.files import Kind
 from ..parsers.logs import prepare
 from ..parsers.patterns import RunawayPatternError
 from ..records import Job, Progress
-from ..scrapers.files import Document, Unreadable, documents, size_of
+from ..scrapers.local_files import Document, Unreadable, documents, size_of
 from ..store.archive import Receipt
 from ..store.folder import Store
 from .options import InputOptions

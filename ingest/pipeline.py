@@ -19,13 +19,13 @@ from ..store.archive import SUFFIXES, Receipt, content_path, receipt_path
 from ..store.folder import Store
 from ..store.segments import among
 from ..store.writer import add_files
-from .earlier_tables import EarlierTables
 from .entries import tables_of
 from .parser_set import ParserSet
 from .reading import Reading
 from .reimports import as_continued, replace_earlier_readings
 from .run_facts import warn_of_unused
 from .summary import Gap, Handled
+from .tables_before_params import EarlierTables
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from typing import Literal
 import polars as pl
 
 from ..errors import LogscanError
-from .cells import quoted, refuse, warn
+from .cell_messages import quoted, refuse, warn
 
 Mark = Literal["point", "comma"]
 

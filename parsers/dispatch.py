@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from .columns import Matches
-from .edges import as_edge
 from .envelope import Line
 from .format import Format, UnreadableError
+from .line_edges import as_edge
 from .line_index import WINDOW
 from .prefilter import Wanted
 from .prefixes import prefix_ends

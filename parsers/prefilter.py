@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from .edges import Edges, as_edge
+from .line_edges import Edges, as_edge
 from .line_index import TIME_OF_STAMP, WINDOW, Block, Mask, Rows, holds
 from .polars_regex import for_polars
-from .search import TextSearch
+from .text_search import TextSearch
 
 # With more candidates than this in a block, Polars is faster than Python.
 CROWDED = 2000

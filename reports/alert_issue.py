@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..alerts.finding_status import SeriesCase
 from ..alerts.grouping import lead_of
-from ..alerts.progress import SeriesCase
 from ..alerts.results import AffectedSeries, WatchedEvent
 from . import charts
 from .names import series_name

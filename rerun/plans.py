@@ -11,7 +11,7 @@ from ..records import Measurement
 from .catalogue import COMPARED_WITH_HARNESS, HARNESS_ONLY, MODELS
 from .harness import SUITES, find_script, harness_libraries, harness_needs
 from .harness_rules import FLOAT32_ONLY, HarnessRules
-from .recovery import Recovered, recover
+from .job_settings import Recovered, recover
 from .settings import SETTINGS
 from .target import Subject
 

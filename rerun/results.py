@@ -7,10 +7,10 @@ from ..params import Params
 from .advice import NextStep
 from .differences import differences_between
 from .environments.results import Setup
-from .intervals import ChangeEstimate, Verdict
 from .plans import Plan
 from .profiles import Profile
 from .run_config import Replicate, Side
+from .sequential_test import ChangeEstimate, Verdict
 from .settings import shown_env
 from .target import CiPoint
 from .trials import BaselineRun

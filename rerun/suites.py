@@ -10,9 +10,9 @@ from ..config import Config
 from ..metrics import Direction
 from ..units import factor
 from .environments.results import Setup
-from .intervals import Verdict
 from .results import Rerun
 from .run_config import Replicate
+from .sequential_test import Verdict
 from .verdicts import DEFAULT_CHANGE_PCT, in_asked_metric, measured_in_words
 
 

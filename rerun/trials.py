@@ -15,12 +15,12 @@ from ..metrics import describe_metric
 from ..records import Progress
 from .differences import differences_between, differences_from_ci
 from .environments.results import Setup
-from .intervals import count_looks
 from .plans import Plan
 from .processes import OutOfTimeError
 from .profiles import Profile, profile_sides
 from .replicates import measure
 from .run_config import Replicate, Side, metric_of
+from .sequential_test import count_looks
 from .target import CiPoint
 from .verdicts import (
     DEFAULT_CHANGE_PCT,

@@ -20,6 +20,7 @@ from .archive import (
     receipt_paths,
     without_receipts,
 )
+from .command_state import read_state
 from .folder import Store
 from .history import History
 from .manifest import Manifest, load_patterns
@@ -27,7 +28,6 @@ from .migration import FORMAT
 from .removal import PendingRemoval
 from .reruns import read_rerun, rerun_paths
 from .segments import DamagedTablesError
-from .state import read_state
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ import pytest
 import logscan
 from logscan.decompress import inflate
 from logscan.scrapers import archives
-from logscan.scrapers.files import Document, documents
+from logscan.scrapers.local_files import Document, documents
 from logscan.store.folder import Store
 
 RUN = {

@@ -116,6 +116,11 @@ def test_operator_benchmarks_text_csv_and_records_agree():
     assert keys(json.dumps(saved) + "\n").items() < text.items()
 
 
+def test_a_row_of_operator_benchmarks_csv_without_a_time_is_reported():
+    found = parse(OPERATORS_CSV.replace("2.125", "#N/A"))
+    assert len(found.jobs[0].measurements) == 1 and "lacks a name or a time" in found.warnings[0]
+
+
 def test_compare_finds_the_slowdown_in_recorded_timer_output():
     found = logscan.compare(RECORDED / "before.txt", RECORDED / "after.txt").results
     products = [r for r in found if r.series.params.get("description") == "product"]

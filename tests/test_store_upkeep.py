@@ -17,9 +17,9 @@ from logscan.api.workspace import Workspace
 from logscan.fixtures.server import PyTorchCI
 from logscan.parsers import registry
 from logscan.store import durable, pruning
+from logscan.store.command_state import load_state, save_state
 from logscan.store.folder import Store
 from logscan.store.reruns import load_reruns, save_rerun
-from logscan.store.state import load_state, save_state
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from stored import JOBS, pasted, write
 
 from logscan import threshold
-from logscan.analysis.gates.tails import rate_at_most, upper_bounds
+from logscan.analysis.gates.rank_bounds import rate_at_most, upper_bounds
 from logscan.analysis.gates.thresholds import advise, advise_all
 from logscan.errors import LogscanError
 

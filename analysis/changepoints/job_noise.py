@@ -8,7 +8,7 @@ import polars as pl
 
 from ...metrics import Direction
 from ..job_effects import MIN_SERIES, common_factors, job_numbers, sensitivities
-from ..matrices import by_length
+from ..row_statistics import by_length
 from .rank_test import MIN_POINTS
 from .shifts import Shift, fitted_levels, measure_all
 

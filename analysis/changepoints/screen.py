@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..matrices import by_length, medians, pick
+from ..row_statistics import by_length, medians, pick
 from .partition import KNEE, MIN_SERIAL_CORRELATION, UNIT
 from .rank_test import ALLOWANCE, MIN_AT_END, MIN_EVIDENCE, MIN_INSIDE, MIN_POINTS, OBVIOUS_SHARE, SHORT
 from .spikes import FAR, smoothed

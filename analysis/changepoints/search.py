@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...records import Series
-from ..batches import Labelled, Wanted, in_batches
 from ..failures import shifts_in_passes, with_implied_passes
 from ..fitting import readings
 from ..machines import MachineRuns, split_by_machine
+from ..series_batches import Labelled, Wanted, in_batches
 from ..variants import differing_fields, join_replaced_variants, key_at
 from .changes import Change, Kind, describe_failures, describe_shifts, kind_of
 from .events import CommitPlaces, Event, group_events

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..distributions import t_isf
 from ..levels import MATERIAL_SHARE, Level, autocorrelation, inflation, levels_between, locate, margin, median
-from ..matrices import medians
+from ..row_statistics import medians
 from .rank_test import MIN_POINTS, SHORT
 from .screen import may_shift
 from .segmentation import find_shifts

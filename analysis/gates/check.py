@@ -13,7 +13,7 @@ from ..fitting import readings
 from ..machines import MachineRuns, split_by_machine
 from .check_statuses import judge_absences, judge_status, peer_jobs
 from .check_values import RUNS_TO_FAIL, NewValue, describe_only, judge_values
-from .costs import Costs
+from .cost_scale import Costs
 from .counterparts import Counterparts, by_model, recent_switch
 from .pairing import clashes
 from .policy import Policy, apply_policy

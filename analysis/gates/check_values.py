@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..levels import median
-from ..matrices import counts, pick
+from ..row_statistics import counts, pick
 from .baseline import ENOUGH_RUNS
 from .caveats import is_last_digit
-from .costs import Costs, predict_costs
+from .cost_scale import Costs, predict_costs
 from .results import CheckResult, Verdict
 
 # A large drop shows against these few runs, though it takes ENOUGH_RUNS to say that there is none.

@@ -14,7 +14,7 @@ from ..failures import count_streaks, passes_of
 from ..fitting import numbers
 from ..levels import Level
 from .baseline import ENOUGH_RUNS
-from .costs import Costs, predict_costs
+from .cost_scale import Costs, predict_costs
 from .difference import RUNS_FOR_OWN_NOISE, BorrowedNoise, Uncertainty, between_runs, within_runs
 from .pairing import describe_switch
 

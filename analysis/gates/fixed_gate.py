@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..distributions import t_isf
-from ..matrices import by_length
+from ..row_statistics import by_length
 from .baseline import Regime, least_noise, usual_runs
-from .tails import is_observable, upper_bounds
+from .rank_bounds import is_observable, upper_bounds
 
 # A regression counts as caught when this share of its runs fail the gate.
 POWER = 0.9

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..matrices import counts, medians, pick, running_medians
+from ..row_statistics import counts, medians, pick, running_medians
 
 # The level follows a shift once the shift holds in most of this many runs.
 LEVEL_RUNS = 11

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..distributions import normal_isf, t_isf
 from ..job_effects import common_factors, from_similar_jobs, sensitivities
-from ..matrices import counts
+from ..row_statistics import counts
 from .noise import LEAST_NOISE, LEVEL_RUNS, RecentRuns, deviations
 
 HISTORY_RUNS = 60

@@ -11,13 +11,13 @@ import polars as pl
 from ...records import Series
 from ..changepoints.shifts import Shift, measure_all
 from ..fitting import LARGEST, readings
-from ..matrices import by_length
-from .advice import Advice, BacktestFailure, CurrentGate, PastRun, PastRuns
+from ..row_statistics import by_length
 from .backtest import Backtest, backtest_all
 from .baseline import ENOUGH_RUNS, Regime, accepted_positions, current_regimes, usual_runs, worse_sign
 from .caveats import noisy_machine_field
 from .fixed_gate import GateKind, thresholds_for
-from .tails import is_observable, rate_at_most
+from .rank_bounds import is_observable, rate_at_most
+from .threshold_results import Advice, BacktestFailure, CurrentGate, PastRun, PastRuns
 
 _NEWEST_RUNS = 1000
 _COUNT_UNITS = ("count", "allocs/op", "B/op")

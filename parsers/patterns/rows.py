@@ -13,7 +13,7 @@ from ...errors import LogscanError
 from ...params import Params, params_column
 from ...records import Measurement
 from ...units import unit_named
-from ..cells import quoted
+from ..cell_messages import quoted
 from ..columns import Matches, completed
 from ..decimals import read_number, read_numbers
 from ..envelope import Line

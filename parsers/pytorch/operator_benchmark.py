@@ -65,8 +65,10 @@ class OperatorBenchmark(Format):
             ("Execution Time", "latency", "us"),
             ("Peak Memory (KB)", "peak_memory", "KiB"),
         ):
-            if re.fullmatch(NUMBER, number := row.get(column, "").replace(",", ".")):
+            if model and re.fullmatch(NUMBER, number := row.get(column, "").replace(",", ".")):
                 self.add(line, model, metric, float(number), unit=unit, **settings)
+            elif metric == "latency":
+                self.warn(line, "skipped a row that lacks a name or a time")
 
     def _cells(self, text: str) -> list[str]:
         return [cell.strip() for cell in next(csv.reader([text], delimiter=self._separator))]

@@ -12,8 +12,8 @@ import polars as pl
 
 from ...decompress import peek
 from ...errors import LogscanError
+from .find_headers import confirmed_header, doubtful_header, headed_grids
 from .grid import Grid
-from .headed import confirmed_header, doubtful_header, headed_grids
 from .headers import is_export
 from .large_exports import EXPORT_START, pieces, with_shared_text
 from .lines import DECORATION, as_typed, decode, numbered, tidy

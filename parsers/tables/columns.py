@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...errors import LogscanError
 from ...metrics import METRICS
 from ...units import unit_in_name
-from ..cells import quoted
+from ..cell_messages import quoted
 from .dates import DATE, TIME_LIKE
 from .grid import Grid
 from .headers import PLACING, field_named, key, known_spelling, metric_in, names_a_metric, rank, words

@@ -8,7 +8,7 @@ import polars as pl
 
 from ...errors import LogscanError
 from ...records import TIME
-from ..cells import CELL, first_of, refuse, warn
+from ..cell_messages import CELL, first_of, refuse, warn
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),

@@ -6,7 +6,7 @@ import polars as pl
 
 from ...params import Params
 from ...records import ROWS, TIME
-from ..cells import CELL, refuse
+from ..cell_messages import CELL, refuse
 from .dates import read_times
 from .jobs import ROUNDED, ROUNDED_FIX
 from .numbers import whole_numbers

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ...job_urls import NUMBERED_LOG, repo_column, url_patterns
-from ..cells import CELL, refuse
+from ..cell_messages import CELL, refuse
 
 ROUNDED = r"^\d(?:[.,]\d+)?[eE]\+\d+$"
 ROUNDED_FIX = "Import the original file, or have the spreadsheet keep the column as text."

@@ -5,7 +5,7 @@ import polars as pl
 from ...errors import LogscanError
 from ...metrics import STATUS, describe_metric, is_counter
 from ...units import Unit, unit_in_name, unit_named
-from ..cells import first_of, quoted, refuse
+from ..cell_messages import first_of, quoted, refuse
 from .headers import known_spelling
 from .options import TableOptions
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 import polars as pl
 
 from ...params import Params, params_column
-from ..cells import CELL, refuse
+from ..cell_messages import CELL, refuse
 from .grid import Grid
 from .headers import words
 

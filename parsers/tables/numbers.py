@@ -6,7 +6,7 @@ import polars as pl
 
 from ... import metrics
 from ...units import unit_named
-from ..cells import CELL, refuse
+from ..cell_messages import CELL, refuse
 from ..decimals import read_numbers, without_spaces
 from .grid import BLANKS
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from ..cells import quoted
+from ..cell_messages import quoted
 from .columns import Columns
 from .grid import Grid
 from .hints import hint_at

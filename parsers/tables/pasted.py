@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from ..cells import refuse, warn
+from ..cell_messages import refuse, warn
 from .dates import CLOCK, DATE
 from .grid import Grid
 from .lines import DECORATION, MAX_PROSE_LINES, TEXT

@@ -7,7 +7,7 @@ import xxhash
 
 from ...records import VARIANT_FIELDS
 from ...units import dimension_of
-from ..cells import warn
+from ..cell_messages import warn
 
 SHOWN = pl.coalesce("text", "model")  # JSON and Parquet have no text to quote
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ...records import ROWS
-from ..cells import CELL, quoted, refuse, warn
+from ..cell_messages import CELL, quoted, refuse, warn
 from . import jobs
 from .columns import Columns, assign
 from .escapes import unescaped, without_quote

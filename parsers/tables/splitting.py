@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from ...errors import LogscanError
-from ..cells import first_of
+from ..cell_messages import first_of
 from .dates import CLOCK, DATE
 from .lines import TEXT
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from ...analysis.silences import DAY, Schedule, longest_usual_pause
+from ...analysis.stopped_series import DAY, Schedule, longest_usual_pause
 from ...records import SOURCE_FIELDS, Series, SeriesKey
 from ..view import Span
 from ..wording import count

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...analysis.gates.advice import Advice
 from ...analysis.gates.fixed_gate import POWER
+from ...analysis.gates.threshold_results import Advice
 from ...analysis.gates.thresholds import advise_all
 from ...analysis.stats import SeriesStats
 from ...records import Series

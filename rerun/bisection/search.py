@@ -13,7 +13,7 @@ from statistics import fmean, median, variance
 from typing import Literal, Protocol
 
 from ...analysis.distributions import t_isf
-from ..intervals import ChangeEstimate, compare_samples
+from ..sequential_test import ChangeEstimate, compare_samples
 
 DEFAULT_BUDGET = 40
 # A test looks at this many replicates a side, then at twice as many, and so on: each look can cost a build.

@@ -17,9 +17,9 @@ from logscan.ingest.reading import read
 from logscan.parsers.tables import TableOptions
 from logscan.store import pruning
 from logscan.store.archive import Receipt
+from logscan.store.command_state import save_state
 from logscan.store.manifest import Manifest
 from logscan.store.reruns import read_rerun, save_rerun
-from logscan.store.state import save_state
 
 HERE = Path(__file__).parent.resolve()
 CONFIG = """[patterns.throughput]

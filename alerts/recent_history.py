@@ -10,7 +10,7 @@ import polars as pl
 from ..analysis.changepoints.events import CommitPlaces
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.prior_runs import BaselineChoice, prior_runs
-from ..analysis.silences import Schedule
+from ..analysis.stopped_series import Schedule
 from ..config import GateRule
 from ..records import Series
 from .detection import early_findings, lasting_findings, silences

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .matrices import pick
+from .row_statistics import pick
 
 # Two modes are this many deviations apart. Splitting normal noise in two gives 2.7 and uniform noise 3.5;
 # a small group can be tight by luck, so the limit rises by the slack over its size.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from ...job_urls import job_at
-from ..cells import refuse, warn
+from ..cell_messages import refuse, warn
 from .dates import DATE, TIME_LIKE
 from .grid import Grid
 from .headers import PLACING, field_named, is_export, key, names_a_metric

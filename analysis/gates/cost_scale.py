@@ -11,7 +11,7 @@ from ...records import Series
 from ..fitting import LARGEST, readings
 from ..job_effects import job_numbers
 from ..levels import median
-from ..matrices import right_aligned
+from ..row_statistics import right_aligned
 from .baseline import accepted_positions, worse_sign
 from .noise import LEVEL_RUNS
 from .prediction import HISTORY_RUNS, Prediction, predict
