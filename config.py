@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import LogscanError
 from .metrics import Direction, Metric
+from .text_encoding import encoding_of
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -96,6 +97,10 @@ class GateRule:
 
     def covers(self, model: str, metric: str) -> bool:
         return matches(model, self.model) and matches(metric, self.metric)
+
+
+def has_wildcard(name: str) -> bool:
+    return "*" in name or "?" in name
 
 
 def matches(name: str, wanted: str) -> bool:
@@ -185,7 +190,7 @@ def _newest_names(entries: list[dict[str, str]], kind: str, file: Path) -> dict[
 def _read(file: Path) -> dict[str, Any]:
     try:
         raw = file.read_bytes()
-        text = raw.decode("utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = raw.decode(encoding_of(raw))
         parsed = tomllib.loads(re.sub(r"\r\n?", "\n", text))
     except OSError as error:
         raise LogscanError(f"cannot read {file}: {error.strerror}") from None

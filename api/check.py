@@ -7,7 +7,7 @@ from typing import Unpack
 
 from ..analysis.gates.check import check_runs
 from ..analysis.gates.results import CheckResult
-from ..config import GateRule, matches
+from ..config import GateRule, has_wildcard, matches
 from ..errors import LogscanError
 from ..ingest.options import InputFlags, InputOptions, lists_input_flags
 from ..records import JobResults, same_commit
@@ -50,7 +50,7 @@ def check(
         strict=strict,
     )
     references = [reference_to(one) for one in (job, *more)]
-    name = None if {"*", "?"} & set(model or "") else model  # a wildcard only chooses
+    name = None if has_wildcard(model or "") else model  # a wildcard only chooses
     options, history = InputOptions.of(flags, metric=metric, model=name), ws.history()
     runs, held = _load_runs(ws, history, references, options)
     local = all(map(is_local, references))

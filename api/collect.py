@@ -23,6 +23,7 @@ from ..params import with_maps
 from ..parsers.patterns import check_patterns
 from ..parsers.tables import TableOptions
 from ..records import ROWS, Job, Progress, no_progress
+from ..text_encoding import encoding_of
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -102,9 +103,8 @@ def _listed_in(path: PathLike, repo: str | None, service: str | None) -> list[Jo
         raw = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
     except OSError as error:
         raise LogscanError(f"cannot read {path}: {error.strerror}") from None
-    encoding = "utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     try:
-        return jobs_in_text(raw.decode(encoding, "replace"), repo, service)
+        return jobs_in_text(raw.decode(encoding_of(raw), "replace"), repo, service)
     except LogscanError as error:
         raise LogscanError(f"{path}: {error}") from None
 

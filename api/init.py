@@ -18,6 +18,7 @@ from ..errors import LogscanError
 from ..ingest.entries import rows_in, tables_of_file
 from ..ingest.importing import read_files
 from ..ingest.options import InputOptions
+from ..text_encoding import encoding_of
 from .workspace import PathLike
 
 log = logging.getLogger(__name__)
@@ -106,9 +107,7 @@ def _find_jobs(root: Path) -> list[BenchmarkJob]:
     for path in sorted((root / _WORKFLOW).parent.glob("*.y*ml")):
         try:
             raw = path.read_bytes()
-            text = raw.decode(
-                "utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", "replace"
-            )
+            text = raw.decode(encoding_of(raw), "replace")
             jobs += benchmark_jobs(path.name, text)
         except (LogscanError, OSError) as error:
             log.warning("%s is left out: %s.", path, error)

@@ -16,7 +16,7 @@ from ..scrapers.local_files import Document, Unreadable, documents
 from ..store.archive import Receipt, find_content, receipt_path
 from ..store.folder import Store
 from ..store.segments import among
-from .importing import storable
+from ..text_encoding import storable
 from .parser_set import ParserSet
 from .pipeline import Arrival, compressed
 from .reading import read_download

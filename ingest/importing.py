@@ -28,6 +28,7 @@ from ..records import Job, Progress
 from ..scrapers.local_files import Document, Unreadable, documents, size_of
 from ..store.archive import Receipt
 from ..store.folder import Store
+from ..text_encoding import storable
 from .options import InputOptions
 from .parser_set import ParserSet
 from .pipeline import Arrival, open_pipeline
@@ -79,11 +80,6 @@ def read_files(
             for warning in reading.parsed.warnings:
                 log.warning("%s: %s", document.name, warning)
             yield _receipt(document, reading, options, datetime.now(UTC)), reading
-
-
-def storable(name: str) -> str:
-    """A file's name need not be valid UTF-8, and what is stored must be."""
-    return name.encode(errors="backslashreplace").decode()
 
 
 def _documents(paths: Paths, scratch: Path) -> Iterator[Document | Unreadable]:

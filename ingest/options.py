@@ -10,6 +10,7 @@ from ..errors import LogscanError
 from ..params import Params
 from ..parsers.tables import TableOptions
 from ..store.archive import RunFacts
+from ..text_encoding import storable
 from ..times import parse_time
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -47,16 +48,16 @@ class InputOptions:
             if value is not None and not str(value).strip():
                 raise LogscanError(f"{flag} is empty. Give it a value, or leave it out.")
         facts = RunFacts(
-            commit and _storable(commit),
-            branch and _storable(branch).removeprefix("refs/heads/"),
+            commit and _flag_text(commit),
+            branch and _flag_text(branch).removeprefix("refs/heads/"),
             None if time is None else parse_time(time),
             Params(params),
         )
         return cls(TableOptions(metric=metric, model=model, **given), facts)
 
 
-def _storable(text: object) -> str:
-    return str(text).strip().encode(errors="backslashreplace").decode()
+def _flag_text(text: object) -> str:
+    return storable(str(text).strip())
 
 
 def lists_input_flags(function: _Function) -> _Function:

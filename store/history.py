@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ..config import Config, matches
+from ..config import Config, has_wildcard, matches
 from ..errors import LogscanError
 from ..records import (
     JOB_COLUMN_IN_ROWS,
@@ -64,7 +64,7 @@ class History:
             wanted = {self._config.renamed.model.get(name, name) for name in model}
             return [name for name in self.models() if name in wanted]
         model = self._config.renamed.model.get(model, model)
-        if not {"*", "?"} & set(model) or model in self._rows_by_model:
+        if not has_wildcard(model) or model in self._rows_by_model:
             return [model]
         return [name for name in self.models() if matches(name, model)]
 

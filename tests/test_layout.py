@@ -22,6 +22,7 @@ LAYERS = [
         "units",
         "params",
         "times",
+        "text_encoding",
         "decompress",
         "services",
         "job_urls",
