@@ -67,7 +67,7 @@ def series_of_jobs(
     return [
         one
         for one in with_stored_directions(found, like)
-        if metric in (None, one.key.metric) and conditions.key_meets(one.key, where, unstated=True)
+        if metric in (None, one.key.metric) and conditions.key_meets(one.key, where)
     ]
 
 

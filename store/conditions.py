@@ -36,15 +36,10 @@ def stated_by(key: SeriesKey, name: str) -> str | None:
     return _look_up(key.params, name) if setting is None else str(setting)
 
 
-def key_meets(key: SeriesKey, where: Conditions, *, unstated: bool = False) -> bool:
-    """Names that may be a job's are passed over. With `unstated`, so is a setting that the key lacks."""
-    for name, wanted in where.items():
-        value = stated_by(key, name)
-        if (value is not None or (plain_name(name) in OF_SERIES and not unstated)) and not equal(
-            value, wanted
-        ):
-            return False
-    return True
+def key_meets(key: SeriesKey, where: Conditions) -> bool:
+    """A name that the key does not state is passed over."""
+    stated = ((stated_by(key, name), wanted) for name, wanted in where.items())
+    return all(value is None or equal(value, wanted) for value, wanted in stated)
 
 
 def equal(value: str | None, wanted: object) -> bool:
