@@ -20,7 +20,7 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
     # Most objects here are modules and rows, which live to the end; the default looks at them too often.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     try:
         from .commands.app import run
 

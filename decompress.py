@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import IO
 
-from isal import isal_zlib
+from isal import igzip, isal_zlib
 
 from .errors import LogscanError
 
@@ -38,6 +38,14 @@ def inflate(stream: IO[bytes], limit: int = MAX_LOG_BYTES) -> Iterator[bytes]:
         yield chunk
 
 
+def start_of_gzip(head: bytes, size: int) -> bytes:
+    """The first bytes of the content, from those of its file. Empty if they are corrupt."""
+    try:
+        return isal_zlib.decompressobj(wbits=31).decompress(head, size)
+    except isal_zlib.error:  # type: ignore[misc]  # the stubs mistype it
+        return b""
+
+
 def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
     """The first bytes of some chunks, and all the chunks still."""
     taken, head = [], b""
@@ -52,26 +60,13 @@ def _plain(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _gzip(stream: IO[bytes]) -> Iterator[bytes]:
-    member = isal_zlib.decompressobj(wbits=31)
-    data = b""
-    while True:
-        data = data or stream.read(CHUNK_BYTES)
-        if member.eof:
-            if not data:
-                return
-            # Members may be joined, and tape tools pad the last with zeros.
-            if not (data := data.lstrip(b"\0")):
-                continue
-            member = isal_zlib.decompressobj(wbits=31)
-        try:
-            chunk = member.decompress(data, CHUNK_BYTES)
-        except isal_zlib.error as error:  # type: ignore[misc]  # the stubs mistype it
-            raise DamagedError(f"its gzip data is corrupt ({error})") from None
-        if chunk:
-            yield chunk
-        elif not data and not member.eof:
-            raise DamagedError("its gzip data is cut off")
-        data = member.unused_data if member.eof else member.unconsumed_tail
+    try:
+        with igzip.IGzipFile(fileobj=stream, mode="rb") as content:
+            yield from iter(lambda: content.read(CHUNK_BYTES), b"")
+    except EOFError:
+        raise DamagedError("its gzip data is cut off") from None
+    except (igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]  # the stubs mistype it
+        raise DamagedError(f"its gzip data is corrupt ({error})") from None
 
 
 def _zstd(stream: IO[bytes]) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """The metrics that logscan knows, each with its unit and its better direction."""
 
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Direction = Literal["higher", "lower"]
@@ -43,6 +44,7 @@ def is_counter(name: str) -> bool:
     return name.startswith("counter.")
 
 
+@lru_cache(maxsize=4096)
 def describe_metric(name: str) -> Metric:
     """A metric's unit and direction, each None where logscan does not know it."""
     if is_counter(name):

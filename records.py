@@ -73,10 +73,15 @@ class Job:
 
     def filled_from(self, other: "Job") -> "Job":
         """This job, with what it leaves unstated taken from `other`."""
-        gaps = {f.name: getattr(other, f.name) for f in fields(self) if not getattr(self, f.name)}
+        both = zip(_JOB_FIELDS, _job_values(self), _job_values(other), strict=True)
+        stated = {name: ours if ours or theirs is None else theirs for name, ours, theirs in both}
         if self.context and other.context:
-            gaps["context"] = {**other.context, **self.context}
-        return replace(self, **{name: value for name, value in gaps.items() if value is not None})
+            stated["context"] = {**other.context, **self.context}
+        return Job(**stated)
+
+
+_JOB_FIELDS = [f.name for f in fields(Job)]
+_job_values = attrgetter(*_JOB_FIELDS)
 
 
 @dataclass(slots=True)

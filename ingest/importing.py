@@ -27,6 +27,7 @@ from ..parsers.patterns import RunawayPatternError
 from ..records import Job, Progress
 from ..scrapers.local_files import Document, Unreadable, documents, size_of
 from ..store.archive import Receipt
+from ..store.durable import start_sync
 from ..store.folder import Store
 from ..text_encoding import storable
 from .options import InputOptions
@@ -120,6 +121,7 @@ def _import_one(
                 packer = isal_zlib.compressobj(1, wbits=31)
                 reading = parse(source, copy=lambda chunk: archived.write(packer.compress(chunk)))
                 archived.write(packer.flush())
+            start_sync(archived)
     except RunawayPatternError as error:
         raise LogscanError(f"{document.name}: {error}") from None
     except LogscanError as error:

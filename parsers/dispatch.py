@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -12,9 +12,7 @@ import polars as pl
 from .columns import Matches
 from .envelope import Line
 from .format import Format, UnreadableError
-from .line_edges import as_edge
-from .line_index import WINDOW
-from .prefilter import Wanted
+from .prefilter import Takers, Wanted
 from .prefixes import prefix_ends
 from .rules import Rule
 from .scan import Opened, Scan
@@ -54,13 +52,10 @@ class RuleIndex:
         for handler in handlers:
             if handler.rule.source and not handler.rule.opens:
                 self.inner[handler.kind].append(handler)
+        # For the others, being open would change nothing.
+        self.stay_open = {kind for kind in formats if self.inner[kind] or kind.closed is not Format.closed}
         self.openings = {self._wanted_by(h): h for h in handlers if h.rule.opens}
-        self._by_edge = [
-            (h, tuple(as_edge(t)[:WINDOW] for t in w.starts), tuple(as_edge(t)[-WINDOW:] for t in w.ends))
-            for w, h in self.openings.items()
-            if w.starts or w.ends
-        ]
-        self._with_edges = lru_cache(maxsize=8192)(self._find_by_edges)
+        self.handlers_for = lru_cache(maxsize=4096)(self._in_order)
 
     def _wanted_by(self, handler: _Handler) -> Wanted:
         _, kind, rule = handler
@@ -76,17 +71,10 @@ class RuleIndex:
             rivals=kind,
         )
 
-    def _find_by_edges(self, edges: bytes) -> list[_Handler]:
-        return [h for h, starts, ends in self._by_edge if edges.startswith(starts) or edges.endswith(ends)]
-
-    def handlers_for(self, text: str, wanted: Iterable[Wanted], opened: Iterable[Format]) -> list[_Handler]:
-        found = self._with_edges(as_edge(f"{text[:WINDOW]}\n{text[-WINDOW:]}"))
-        if not (wanted or opened):
-            return found
-        more = [self.openings[one] for one in wanted if one in self.openings]
-        for format_ in opened:
-            more += self.inner[type(format_)]
-        return sorted(found + more)
+    def _in_order(self, takers: Takers, *opened: type[Format]) -> list[_Handler]:
+        """The rules to try on a line, while these formats are open."""
+        handlers = [self.openings[one] for one in takers if one in self.openings]
+        return sorted(handlers + [handler for kind in opened for handler in self.inner[kind]])
 
 
 class Dispatcher:
@@ -103,13 +91,15 @@ class Dispatcher:
             self._formats[kind] = kind(self.scan)
         return self._formats[kind]
 
-    def read_line(self, line: Line, wanted: Iterable[Wanted]) -> None:
-        opened = self.scan.open
-        if opened:
+    def read_line(self, line: Line, takers: Takers) -> None:
+        if opened := self.scan.open:
             for format_ in [f for f, at in opened.items() if line.number - at.last_line > f.reach]:
                 self._guarded(format_, line, format_.close)
+            handlers = self._index.handlers_for(takers, *map(type, opened))
+        else:
+            handlers = self._index.handlers_for(takers)
         served = None
-        for _, kind, rule in self._index.handlers_for(line.text, wanted, opened):
+        for _, kind, rule in handlers:
             if kind is served:
                 continue
             if not rule.opens:
@@ -133,14 +123,17 @@ class Dispatcher:
         if parts:
             prefix = line.text[: len(line.text) - len(match.string)]
             line = Line(line.number, match.string, line.stamp, line.job, line.echoed, prefix, line.is_cut)
-        if not rule.is_dense and (self._index.inner[kind] or kind.closed is not Format.closed):
+        if kind in self._index.stay_open and not rule.is_dense:
             self.scan.open[format_] = Opened(line.number, parts)
         if line.is_cut and (line.stamp or not kind.is_pasted) and _may_be_cut(match):
             format_.warn(line, "skipped the last line, which has no line feed and so may be cut off")
         elif rule.is_dense:
             self._matches(rule).add_line(line, match.groupdict())
         else:
-            self._guarded(format_, line, rule.method, format_, line, *match.groups())
+            try:
+                rule.method(format_, line, *match.groups())
+            except _MISSHAPEN as error:
+                format_.cannot_read(line, _reason(error))
 
     def take_frame(self, wanted: Wanted, lines: pl.DataFrame) -> None:
         _, kind, rule = self._index.openings[wanted]

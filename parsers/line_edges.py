@@ -4,21 +4,53 @@ NumPy compares eight bytes of every line with all the texts at once, through tab
 slower at this: such texts are short, and common in the middle of lines.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from .line_index import WINDOW, Mask, Windows
+from .line_index import WINDOW, Block, Mask, Rows, Windows
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_Owner = TypeVar("_Owner")
 
 
-def as_edge(text: str) -> bytes:
+class Edges(Generic[_Owner]):
+    """Takes the texts that each owner's lines start with, and end with. A digit in one stands for any."""
+
+    def __init__(self, texts: Mapping[_Owner, tuple[Sequence[str], Sequence[str]]]) -> None:
+        self._texts = [
+            (owner, tuple(_folded(t)[:WINDOW] for t in starts), tuple(_folded(t)[-WINDOW:] for t in ends))
+            for owner, (starts, ends) in texts.items()
+        ]
+        self._starts = _Screen(text for _, starts, _ in self._texts for text in starts)
+        self._ends = _Screen((text for *_, ends in self._texts for text in ends), at_end=True)
+        self._owners = lru_cache(maxsize=1 << 14)(self._find_owners)
+
+    def screen(self, block: Block) -> Mask:
+        """Every row that has an owner, and a few more."""
+        return self._starts.match(block.heads) | self._ends.match(block.tails)
+
+    def owners_of_rows(self, block: Block, rows: Rows) -> Iterator[frozenset[_Owner]]:
+        both = np.stack((block.heads[rows], block.tails[rows]), 1).tobytes().translate(_DIGITS_AS_ZEROS)
+        return map(self._owners, np.frombuffer(both, f"V{2 * WINDOW}").tolist())
+
+    def owners_of_text(self, text: str) -> frozenset[_Owner]:
+        return self._owners(_folded(f"{text[:WINDOW]}\n{text[-WINDOW:]}"))
+
+    def _find_owners(self, edges: bytes) -> frozenset[_Owner]:
+        return frozenset(
+            [owner for owner, starts, ends in self._texts if edges.startswith(starts) or edges.endswith(ends)]
+        )
+
+
+def _folded(text: str) -> bytes:
     return text.encode().translate(_DIGITS_AS_ZEROS)
 
 
-class Edges:
-    """Texts that a window may start with or, `at_end`, end with. "0" stands for any digit."""
+class _Screen:
+    """Texts that a window may start with or, `at_end`, end with."""
 
     def __init__(self, texts: Iterable[bytes], *, at_end: bool = False) -> None:
         # For each pair of bytes in a window, by its value: the groups of texts that it fits.

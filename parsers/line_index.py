@@ -1,6 +1,5 @@
 """A block of a log as lines, indexed in bulk without a Python object for each."""
 
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -21,7 +20,8 @@ _STAMP = b"2023-02-03T23:05:19.5738026Z "
 _STAMP_WIDTH = len(_STAMP)
 _CACHED_BYTES = 256 << 10  # a mask of this size stays in the processor's cache
 _MOST_SPACES = 48  # at the end of a plain line
-_T_AT = _STAMP.index(b"T")
+_T_AT, _Z_AT = _STAMP.index(b"T"), _STAMP.index(b"Z")
+_Z_SPACE = int.from_bytes(b"Z ", "little")
 _LF, _CR, _TAB, _SPACE, _T, _BOM = b"\n\r\t T\xef"
 
 
@@ -46,10 +46,12 @@ class Block:
         around = self._cut_out(feeds - WINDOW, WINDOW + 1 + _STAMP_WIDTH + WINDOW)
         opening = around[:-1, WINDOW + 1 :]
         self._stamped = self.ends - self._starts >= _STAMP_WIDTH
-        for mark in b"TZ ":
-            self._stamped &= opening[:, _STAMP.index(mark)] == mark
-        self._texts = self._starts + self._stamped * _STAMP_WIDTH
-        self.heads = np.where(self._stamped, _windows(opening[:, _STAMP_WIDTH:]), _windows(opening))
+        self._stamped &= (opening[:, _T_AT] == _T) & (
+            opening[:, _Z_AT:_STAMP_WIDTH].view("<u2")[:, 0] == _Z_SPACE
+        )
+        bare = (~self._stamped).nonzero()[0]
+        self._texts, self.heads = self._starts + _STAMP_WIDTH, _windows(opening[:, _STAMP_WIDTH:]).copy()
+        self._texts[bare], self.heads[bare] = self._starts[bare], _windows(opening)[bare]
         self.tails = _windows(around[1:]).copy()
         self.echoed = self._stamped & holds(self.heads, ECHO)
         self.wrapped: Mask = self.heads.view(np.uint8)[::WINDOW] == _BOM
@@ -60,10 +62,12 @@ class Block:
         if within.size:
             # A character's row is the count of line feeds before it.
             self._mark_controls(controls[within], offsets[within], within - np.arange(len(within)))
-        if not self._stamped.all():
-            self._mark_other_stamps(opening)
+        if bare.size:
+            self._mark_other_stamps(opening, bare)
         self._look_past_spaces()
         self._clean()
+        # One item is read faster through these than from the arrays.
+        self._columns = self._starts.data, self._texts.data, self.ends.data, self.wrapped.data
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -90,11 +94,12 @@ class Block:
             is_stamp = holds(_windows(after[:, 3:]), b"?-??-??T") | (after[:, 0] == _BOM)
             self.wrapped[rows[tabs[is_stamp]]] = True
 
-    def _mark_other_stamps(self, opening: _Bytes) -> None:
+    def _mark_other_stamps(self, opening: _Bytes, rows: Rows) -> None:
         """A stamp may have other digits, or follow a bracket or `grep -n`'s number."""
-        rows = (~self._stamped).nonzero()[0]
         first = opening[rows, 0]
         likely = rows[(first - ord("0") < 10) | (first == ord("["))]
+        if not likely.size:
+            return
         self.wrapped[likely] |= (opening[likely, _T_AT:24] == _T).any(1)
         self.in_brackets[likely] = self.wrapped[likely] & (opening[likely, 0] == ord("["))
 
@@ -114,29 +119,31 @@ class Block:
         self.cleaned: list[bytes] = []
         if rows.size:
             data, spans = self.data, zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)
-            self.cleaned = unwrap_all([data[a:b] for a, b in spans], stamps=not self._stamped[rows].all())
-            self.heads[rows] = np.array(self.cleaned, f"S{WINDOW}").view("<u8")
-            self.tails[rows] = np.frombuffer(
-                b"".join([t[-WINDOW:].rjust(WINDOW) for t in self.cleaned]), "<u8"
-            )
+            # A progress display prints the same few lines again and again.
+            distinct: dict[bytes, int] = {}
+            which = np.array([distinct.setdefault(data[a:b], len(distinct)) for a, b in spans])
+            texts = unwrap_all(list(distinct), stamps=not self._stamped[rows].all())
+            self.cleaned = np.array(texts, object)[which].tolist()
+            self.heads[rows] = np.array(texts, f"S{WINDOW}").view("<u8")[which]
+            tails = b"".join([text[-WINDOW:].rjust(WINDOW) for text in texts])
+            self.tails[rows] = np.frombuffer(tails, "<u8")[which]
+
+    def plain_line(self, row: int) -> Line | None:
+        """One row without its stamp; None if it is wrapped."""
+        starts, texts, ends, wrapped = self._columns
+        if wrapped[row]:
+            return None
+        start, text, data = starts[row], texts[row], self.data
+        stamp = data[start : text - 1] if text > start else None
+        return Line(
+            self.first_number + row, data[text : ends[row]].rstrip().decode("utf-8", "replace"), stamp
+        )
 
     def lines(self, row: int) -> list[Line]:
-        """One row without its envelope: several lines, if it was redrawn."""
-        start, text, end = self._starts.item(row), self._texts.item(row), self.ends.item(row)
-        return self._lines(row, start, text, end, self.wrapped.item(row))
-
-    def lines_of(self, rows: list[int]) -> Iterator[list[Line]]:
-        """The same for many rows, and faster."""
-        places = np.array(rows, np.intp)
-        columns = self._starts, self._texts, self.ends, self.wrapped
-        return map(self._lines, rows, *(column[places].tolist() for column in columns))
-
-    def _lines(self, row: int, start: int, text: int, end: int, wrapped: bool) -> list[Line]:
-        data, number = self.data, self.first_number + row
-        if not wrapped:
-            stamp = data[start : text - 1] if text > start else None
-            return [Line(number, data[text:end].rstrip().decode("utf-8", "replace"), stamp)]
-        lines = unwrap(data[start:end], number)
+        """Any row without its envelope: several lines, if it was redrawn."""
+        if line := self.plain_line(row):
+            return [line]
+        lines = unwrap(self.data[self._starts[row] : self.ends[row]], self.first_number + row)
         lines[-1].is_cut = row == self._cut_row
         return lines
 

@@ -1,8 +1,7 @@
 """Reads a log: blocks of lines, the few candidates among them, and the rules and patterns for those."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from operator import attrgetter
 
 import polars as pl
@@ -16,7 +15,7 @@ from .envelope import Line
 from .format import Format
 from .line_index import Block
 from .patterns import PatternReader, PatternSet
-from .prefilter import Candidates, Prefilter, Wanted
+from .prefilter import NO_TAKERS, Candidates, Prefilter, Takers, Wanted
 from .registry import all_formats
 from .results import ParsedJob
 from .scan import Scan
@@ -139,15 +138,22 @@ class LogReader:
 
     def _read_block(self, block: Block, found: Candidates) -> None:
         self._quoted.clear()
-        rows, unread = sorted(found.rows), 0
-        for row, lines in zip([*rows, len(block)], chain(block.lines_of(rows), [()]), strict=True):
-            while unread < row and self._needs_every_line(found):
-                for line in block.lines(unread):
-                    self._read_line(line, ())
-                unread += 1
-            for line in lines:
-                self._read_line(line, found.rows[row])
-            unread = row + 1
+        (rows, empty_groups), unread = found.in_order(block), 0
+        for row in rows:
+            if row < unread:
+                continue
+            if self._needs_every_line(found):
+                self._read_between(block, found, unread, row)
+            elif row in empty_groups:  # which matter only for what they hold
+                unread = empty_groups[row] + 1
+                continue
+            unread, takers = row + 1, found.rows[row]
+            if line := block.plain_line(row):
+                self._read_line(line, takers)
+            else:
+                for part in block.lines(row):
+                    self._read_line(part, self._grammar.prefilter.takers_of_part(part, takers))
+        self._read_between(block, found, unread, len(block))
         for wanted, frame in found.frames.items():
             printed = frame.filter(~pl.col("line").is_in(self._quoted)) if self._quoted else frame
             if wanted in self._grammar.patterns.wanted:
@@ -155,11 +161,19 @@ class LogReader:
             elif not self._is_json:
                 self._job.formats.take_frame(wanted, printed)
 
+    def _read_between(self, block: Block, found: Candidates, first: int, past: int) -> None:
+        """Lines that are no candidates, for as long as something follows them."""
+        for row in range(first, past):
+            if not self._needs_every_line(found):
+                break
+            for line in block.lines(row):
+                self._read_line(line, NO_TAKERS)
+
     def _needs_every_line(self, found: Candidates) -> bool:
         scan = self._job.scan
         return bool(scan.follower or scan.open or self._job.json.lines or (scan.is_quoted and found.frames))
 
-    def _read_line(self, line: Line, wanted: Collection[Wanted]) -> None:
+    def _read_line(self, line: Line, takers: Takers) -> None:
         if line.job and line.job != self._name:
             self._name, self._job = line.job, self._job_named(line.job)
         job = self._job
@@ -169,11 +183,11 @@ class LogReader:
             self._quoted.append(line.number)
             return
         if not (taken or (job.json.lines and job.json.follow(line))):
-            if self._grammar.json in wanted:
+            if self._grammar.json in takers:
                 job.json.start(line, self._lines_before(line))
-            job.formats.read_line(line, wanted)
-        if wanted and self._grammar.patterns.wanted:
-            job.patterns.read_line(line, wanted)
+            job.formats.read_line(line, takers)
+        if takers and self._grammar.patterns.wanted:
+            job.patterns.read_line(line, takers)
 
     def _lines_before(self, line: Line) -> Iterator[Line]:
         """Latest first, as far back as the block before this one."""

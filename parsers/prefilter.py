@@ -7,12 +7,14 @@ regexes on all the lines at once, and takes the groups of dense rules and patter
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
 
-from .line_edges import Edges, as_edge
-from .line_index import TIME_OF_STAMP, WINDOW, Block, Mask, Rows, holds
+from .envelope import Line
+from .line_edges import Edges
+from .line_index import TIME_OF_STAMP, Block, Mask, Rows, holds
 from .polars_regex import for_polars
 from .text_search import TextSearch
 
@@ -36,12 +38,27 @@ class Wanted:
     rivals: object = None  # of those that share this, one that takes a line in columns has it alone
 
 
+# Those that a line is offered to.
+Takers = frozenset[Wanted]
+NO_TAKERS: Takers = frozenset()
+
+
 @dataclass(slots=True)
 class Candidates:
-    # By row, those whose fixed texts it holds. A row found by its start or end may have none.
-    rows: defaultdict[int, set[Wanted]] = field(default_factory=lambda: defaultdict(set))
+    rows: dict[int, Takers] = field(default_factory=dict)
     # The lines that were taken in columns: `line`, `time`, `text` and the groups.
     frames: dict[Wanted, pl.DataFrame] = field(default_factory=dict)
+
+    def offer(self, row: int, takers: Takers) -> None:
+        self.rows[row] = self.rows[row] | takers if row in self.rows else takers
+
+    def in_order(self, block: Block) -> tuple[list[int], dict[int, int]]:
+        """The rows; and the first and last row of each of GitHub's groups that holds no other candidate."""
+        ordered = sorted(self.rows)
+        rows = np.array(ordered, np.intp)
+        heads = block.heads[rows]
+        empty = (holds(heads[:-1], b"##[group") & holds(heads[1:], b"##[endgr")).nonzero()[0]
+        return ordered, {} if self.frames else {ordered[at]: ordered[at + 1] for at in empty.tolist()}
 
 
 class Prefilter:
@@ -51,30 +68,35 @@ class Prefilter:
             for text in one.has:
                 by_text[text].append(one)
         self._wanted = wanted
-        self._search, self._by_text = TextSearch(list(by_text)), list(by_text.values())
+        self._search, self._by_text = TextSearch(list(by_text)), list(map(frozenset, by_text.values()))
         self._is_dense = [any(one.groups for one in some) for some in self._by_text]
         self._by_edge = [one for one in wanted if one.starts or one.ends]
-        self._everywhere = [one for one in wanted if not (one.has or one.starts or one.ends)]
-        self._starts = Edges(as_edge(text)[:WINDOW] for one in wanted for text in one.starts)
-        self._ends = Edges((as_edge(text)[-WINDOW:] for one in wanted for text in one.ends), at_end=True)
+        self._edges = Edges({one: (one.starts, one.ends) for one in self._by_edge})
+        self._everywhere = frozenset(one for one in wanted if not (one.has or one.starts or one.ends))
 
     def candidates(self, block: Block) -> Candidates:
-        by_edge = (
-            self._starts.match(block.heads) | self._ends.match(block.tails) | block.redrawn
-        ) & ~block.echoed
+        by_edge = self._edges.screen(block) & ~block.echoed
         found = self._search_sparse(block) if np.count_nonzero(by_edge) <= CROWDED else None
         if found is None:
             found = self._search_crowded(block, by_edge)
-        for row in np.flatnonzero(by_edge).tolist():
-            found.rows.setdefault(row, set())
-        if not found.frames:
-            _drop_empty_groups(found, block)
+        by_text, rows = found.rows, by_edge.nonzero()[0]
+        found.rows = dict(
+            filter(itemgetter(1), zip(rows.tolist(), self._edges.owners_of_rows(block, rows), strict=True))
+        )
+        for row, takers in by_text.items():
+            found.offer(row, takers)
+        for row in block.redrawn.nonzero()[0].tolist():
+            found.offer(row, NO_TAKERS)
         return found
+
+    def takers_of_part(self, part: Line, takers: Takers) -> Takers:
+        """A row that was redrawn gives several lines, each with edges of its own."""
+        return takers | self._edges.owners_of_text(part.text)
 
     def _search_sparse(self, block: Block) -> Candidates | None:
         if self._everywhere and len(block) > min(CROWDED, _DENSE):
             return None
-        found = Candidates()
+        found = Candidates(dict.fromkeys(range(len(block) if self._everywhere else 0), self._everywhere))
         for data, rows_at in _searched(block):
             hits = self._search.find(data, CROWDED)
             if hits is None or sum(self._is_dense[which] for which, _ in hits) > _DENSE:
@@ -84,9 +106,7 @@ class Prefilter:
             rows = rows_at([end for _, end in hits])
             for (which, _), row, echoed in zip(hits, rows.tolist(), block.echoed[rows].tolist(), strict=True):
                 if not echoed:
-                    found.rows[row].update(self._by_text[which])
-        for row in range(len(block)) if self._everywhere else ():
-            found.rows[row].update(self._everywhere)
+                    found.offer(row, self._by_text[which])
         return found
 
     def _search_crowded(self, block: Block, by_edge: Mask) -> Candidates:
@@ -111,9 +131,10 @@ class Prefilter:
                 likely[rows] = left[one.rivals or one][rows] = False
             likely = _may_match([one], lines, likely) | (likely & block.redrawn)
             # A pattern may expect a stamp in brackets, which `lines` no longer has.
+            takers = frozenset([one])
             for row in np.flatnonzero(likely if one.whole else likely | block.in_brackets).tolist():
-                found.rows[row].add(one)
-        by_edge &= _may_match(self._by_edge, lines, by_edge) | block.redrawn
+                found.offer(row, takers)
+        by_edge &= _may_match(self._by_edge, lines, by_edge)
         return found
 
 
@@ -158,12 +179,3 @@ def _extract(wanted: Wanted, lines: pl.DataFrame, among: Mask) -> pl.DataFrame |
     groups = (found[f"g{number}"].alias(name) for name, number in wanted.groups)
     matching = lines.with_columns(groups=text.str.extract_groups(source)).filter(found["g0"].is_not_null())
     return matching.select("line", TIME_OF_STAMP.alias("time"), "text", *groups)
-
-
-def _drop_empty_groups(found: Candidates, block: Block) -> None:
-    """GitHub's groups matter only for what they hold, and most hold nothing of interest."""
-    rows = np.array(sorted(found.rows), np.intp)
-    heads = block.heads[rows]
-    empty = np.flatnonzero(holds(heads[:-1], b"##[group") & holds(heads[1:], b"##[endgr"))
-    for row in (*rows[empty].tolist(), *rows[empty + 1].tolist()):
-        del found.rows[row]

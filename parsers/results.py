@@ -60,6 +60,6 @@ def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
 
 def _column(name: str, cells: list[object]) -> pl.Series:
     # Most settings are null throughout, and Polars is slow to find that out.
-    if cells.count(None) == len(cells):
+    if not any(cells) and cells.count(None) == len(cells):
         return pl.Series(name, dtype=MEASUREMENTS[name]).clear(len(cells))
     return pl.Series(name, cells, MEASUREMENTS[name])

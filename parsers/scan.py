@@ -117,19 +117,12 @@ def check_limit(results: int) -> None:
 
 def measure(line: Line, model: str | None, metric: str, result: float | str, fields: Fields) -> Measurement:
     """Text is a status. So is a number that is not finite."""
-    unit, direction = describe_metric(metric)
-    measurement = Measurement(
-        model=model,
-        metric=metric,
-        unit=unit,
-        direction=direction,
-        line=line.number,
-        time=line.time,
-        text=sys.intern(storable_text(line.text[:MAX_TEXT])),
-        **fields,
-    )
+    value = status = None
     if isinstance(result, str) or not math.isfinite(result):
-        measurement.status = sys.intern(str(result)[:MAX_TEXT])
+        status = sys.intern(str(result)[:MAX_TEXT])
     else:
-        measurement.value = float(result)
-    return measurement
+        value = float(result)
+    unit, direction = describe_metric(metric)
+    row = Measurement(model, metric, value, status, unit, direction, **fields)
+    row.line, row.time, row.text = line.number, line.time, sys.intern(storable_text(line.text[:MAX_TEXT]))
+    return row

@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 
 import hyperscan
 
+# Hyperscan steps through the data by the length of its shortest text. Steps of two are twice as fast on logs
+# as steps of four, which pass far more places on to be checked. No UTF-8 text holds these bytes.
+_SHORT_TEXT = b"\xfd\xfd"
+
 
 class TextSearch:
     def __init__(self, texts: Sequence[str]) -> None:
-        # Hyperscan refuses an empty set, and no UTF-8 text holds this byte.
-        self._texts = [text.encode() for text in texts] or [b"\xfd"]
+        self._texts = [text.encode() for text in texts]
         self._databases = {0: self._compile(0)}
         self._local = threading.local()
 
@@ -18,7 +21,8 @@ class TextSearch:
         found: list[tuple[int, int]] = []
 
         def note(which: int, start: int, end: int, flags: int, context: object) -> bool:
-            found.append((which, end))
+            if which < len(self._texts):
+                found.append((which, end))
             return len(found) > most
 
         try:
@@ -31,11 +35,11 @@ class TextSearch:
         """Which of the texts occur."""
         found: set[int] = set()
         self._scan(data, hyperscan.HS_FLAG_SINGLEMATCH, lambda which, *_: found.add(which))
-        return found
+        return found - {len(self._texts)}
 
     def _compile(self, flags: int) -> hyperscan.Database:
-        database = hyperscan.Database()
-        database.compile(self._texts, ids=list(range(len(self._texts))), flags=flags, literal=True)
+        database, texts = hyperscan.Database(), [*self._texts, _SHORT_TEXT]
+        database.compile(texts, ids=list(range(len(texts))), flags=flags, literal=True)
         return database
 
     def _scan(self, data: bytes, flags: int, note: Callable[..., bool | None]) -> None:

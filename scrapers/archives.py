@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from ..decompress import CHUNK_BYTES, MAX_LOG_BYTES, DamagedError, compression_of, inflate
+from ..decompress import CHUNK_BYTES, MAX_LOG_BYTES, DamagedError, compression_of, inflate, start_of_gzip
 from ..errors import LogscanError
 
 MAX_ARCHIVE_BYTES = 32 << 30
@@ -77,7 +77,7 @@ def packing_of(path: Path) -> str | None:
             return _kind(head)
         try:
             # A little gzip inflates on its own, which keeps this cheap for logs. zstd needs whole blocks.
-            inner = next(inflate(io.BytesIO(head) if compression == "gzip" else stream), b"")
+            inner = start_of_gzip(head, 512) if compression == "gzip" else next(inflate(stream), b"")
         except DamagedError:
             return None  # whoever reads the document reports it
     return compression if _kind(inner) or compression_of(inner) else None

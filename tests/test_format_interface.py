@@ -13,8 +13,9 @@ from widgets import Widgets
 
 from logscan.config import Pattern
 from logscan.parsers.format import Format, dense, opening, rule
-from logscan.parsers.registry import FRAMING
+from logscan.parsers.registry import BUILT_IN, FRAMING
 from logscan.parsers.results import to_frame
+from logscan.parsers.rule_checks import check_rules
 from logscan.parsers.rules import RuleError
 
 FORMATS = (*FRAMING, Widgets)
@@ -113,6 +114,12 @@ def test_what_cannot_be_read_names_the_format_and_gives_no_rows(text, reason):
 def test_a_rule_that_can_never_fire_is_an_error_when_it_is_defined(decorator):
     with pytest.raises(RuleError, match="can never fire"):
         type("Broken", (Format,), {"name": "broken", "row": decorator(lambda self, line, number: None)})
+
+
+@pytest.mark.parametrize("kind", BUILT_IN, ids=lambda kind: kind.name)
+def test_every_built_in_rule_can_fire(kind):
+    assert kind.rules
+    check_rules(kind.rules, is_whole=True)
 
 
 @pytest.mark.parametrize("crowded", [0, 2000])

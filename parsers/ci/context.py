@@ -87,7 +87,9 @@ class Context(Format):
         has=["BUILD_ENVIRONMENT", "PR_NUMBER"],
     )
     def build(self, line: Line, name: str, value: str) -> None:
-        self.state(context={"pull_request" if name == "PR_NUMBER" else "build_environment": value})
+        name = "pull_request" if name == "PR_NUMBER" else "build_environment"
+        if name not in self.scan.target.job.context:  # every step repeats it
+            self.state(context={name: value})
 
     @opening(r"  JOB_ID: (\d{1,19})", starts=["  JOB_ID"])
     def job_id(self, line: Line, job_id: str) -> None:
