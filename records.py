@@ -67,17 +67,26 @@ class Job:
         as_json = {
             "packages": json.dumps(dict(self.packages), sort_keys=True) if self.packages else None,
             "commands": json.dumps(self.commands) if self.commands else None,
-            "context": Params(self.context).json,
+            "context": Params(self.context).json if self.context else None,
         }
-        return tuple(as_json[name] if name in as_json else getattr(self, name) for name in JOBS)
+        return tuple(map(as_json.get, _JOB_FIELDS, _job_values(self)))
 
-    def filled_from(self, other: "Job") -> "Job":
-        """This job, with what it leaves unstated taken from `other`."""
+    def filled_from(self, other: "Job", **first: object) -> "Job":
+        """This job, with what it leaves unstated taken from `other`. `first` comes before both."""
         both = zip(_JOB_FIELDS, _job_values(self), _job_values(other), strict=True)
         stated = {name: ours if ours or theirs is None else theirs for name, ours, theirs in both}
         if self.context and other.context:
             stated["context"] = {**other.context, **self.context}
+        stated.update((name, value) for name, value in first.items() if value)
         return Job(**stated)
+
+    def __reduce__(self) -> tuple[Callable[..., "Job"], tuple[object, ...]]:
+        # Several times faster than the default, and every job crosses between processes.
+        return _job_of, _job_values(self)
+
+
+def _job_of(*values: Any) -> Job:
+    return Job(**dict(zip(_JOB_FIELDS, values, strict=True)))
 
 
 _JOB_FIELDS = [f.name for f in fields(Job)]

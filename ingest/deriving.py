@@ -19,7 +19,7 @@ from ..records import Progress
 from ..store.archive import Receipt, find_content, read_receipt, receipt_path
 from ..store.folder import Store
 from ..store.segments import Tables, among
-from .entries import tables_of
+from .entries import entries_of, tables_of
 from .parser_set import ParserSet
 from .reading import WORTH_FORKING_FILES, Reading, read_archived
 
@@ -41,7 +41,8 @@ class Deriver:
         """The rows of the files that can be read, some hundreds at a time."""
         files = self._read(receipts, parsers)
         while some := list(itertools.islice(files, _FILES_AT_ONCE)):
-            yield tables_of(sorted(some, key=lambda file: file[0].id), parsers.shared_metrics)
+            some.sort(key=lambda file: file[0].id)
+            yield tables_of(itertools.starmap(entries_of, some), parsers.shared_metrics)
 
     def again(self, old: Tables, parsers: ParserSet) -> Tables:
         """Rows from a table stay as they were imported, and so do those of a log that cannot be read."""

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
 import polars as pl
 import xxhash
 
 from ..params import Params
-from ..parsers.results import ParsedJob, to_frame
+from ..parsers.results import Columns, ParsedJob, to_frame
 from ..parsers.tables.repetitions import hashed
 from ..records import (
     JOB_COLUMN_IN_ROWS,
@@ -34,24 +35,42 @@ _STAMP = ("origin", "digest", "receipt", "stored_at", "artifact", "result_file")
 _LONGEST_JOB = timedelta(days=1)
 
 
-def tables_of(files: Iterable[tuple[Receipt, Reading]], shared_metrics: Sequence[str] = ()) -> Tables:
-    """Many files at once, since making a frame costs more than reading a small log."""
+class LogEntries(NamedTuple):
+    """A log's jobs and rows, not yet as frames: making those costs more than reading a small log."""
+
+    jobs: list[tuple[object, ...]]
+    rows: list[Columns]
+    params: Params  # the user's
+
+
+def entries_of(receipt: Receipt, reading: Reading) -> LogEntries | Tables:
+    if reading.parsed.table is not None:
+        return _table_entries(receipt, reading.parsed.table)
+    kept = [one for one in _named_jobs(reading, receipt) if one.job.job_id not in receipt.pruned]
+    jobs = [
+        (_entry(receipt, one.job.job_id, one.part), *one.job.to_row(), *_stamp(receipt), one.count)
+        for one in kept
+    ]
+    return LogEntries(jobs, list(map(Columns.of, kept)), receipt.facts.params)
+
+
+def tables_of(files: Iterable[LogEntries | Tables], shared_metrics: Sequence[str] = ()) -> Tables:
+    """The entries of many files at once."""
     parts = []
-    logs: dict[Params, list[tuple[Receipt, ParsedJob]]] = {}
-    for receipt, reading in files:
-        if reading.parsed.table is not None:
-            parts.append(_table_entries(receipt, reading.parsed.table))
+    logs: dict[Params, list[LogEntries]] = {}
+    for file in files:
+        if isinstance(file, Tables):
+            parts.append(file)
         else:
-            kept = (one for one in _named_jobs(reading, receipt) if one.job.job_id not in receipt.pruned)
-            logs.setdefault(receipt.facts.params, []).extend((receipt, one) for one in kept)
-    of_logs = [_read_once(_log_entries(jobs, params), shared_metrics) for params, jobs in logs.items()]
+            logs.setdefault(file.params, []).append(file)
+    of_logs = [_read_once(_log_tables(some, params), shared_metrics) for params, some in logs.items()]
     tables = Tables.concat([*of_logs, *parts])
     return tables._replace(jobs=tables.jobs.with_columns(repo=_REPO))
 
 
 def tables_of_file(receipt: Receipt, reading: Reading, shared_metrics: Sequence[str] = ()) -> Tables:
     """For a file that is not to be stored."""
-    tables = tables_of([(receipt, reading)], shared_metrics)
+    tables = tables_of([entries_of(receipt, reading)], shared_metrics)
     if any(receipt.facts):
         warn_of_unused([receipt], tables)
     return tables
@@ -78,23 +97,18 @@ def results_in(tables: Tables) -> list[JobResults]:
 def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
     """A log's jobs, each with an id, and with what the service, the file's name or the user told."""
     found, told = reading.parsed.jobs, receipt.job
-    own = next((one for one in found if not one.part), ParsedJob(Job()))
+    own = next((one for one in found if not one.part), None) or ParsedJob(Job())
     if receipt.origin == "file":
-        job = replace(own.job, job_id=told.job_id or own.job.job_id).filled_from(told)
+        job = own.job.filled_from(told, job_id=told.job_id)
     else:
         # A local copy of the log has no service to ask, and must land in the same series.
-        job = replace(told, test_config=own.job.test_config or told.test_config).filled_from(own.job)
+        job = told.filled_from(own.job, test_config=own.job.test_config)
     of_content = _id_from_content(reading, receipt)
-    job = job.filled_from(Job(job_id=of_content, time=own.first_time))
-    inherited = Job(service=job.service, repo=job.repo, test_config=job.test_config, url=job.url)
+    if not (job.job_id and job.time):
+        job = job.filled_from(Job(job_id=of_content, time=own.first_time))
     # A job's artifacts can hold several files, whose parts must not share numbers.
     stem = of_content if receipt.artifact else job.job_id
-    parts = [
-        replace(
-            one, job=one.job.filled_from(replace(inherited, job_id=_id_in_history(one.job) or f"{stem}.{n}"))
-        )
-        for n, one in enumerate((one for one in found if one.part), 1)
-    ]
+    parts = [_as_part(one, job, f"{stem}.{n}") for n, one in enumerate((one for one in found if one.part), 1)]
     named = (
         parts if parts and not own.count and receipt.origin != "fetched" else [replace(own, job=job), *parts]
     )
@@ -103,6 +117,14 @@ def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
     if receipt.origin == "file" and (time := time_in_file_name(receipt.name)):
         named = [replace(one, job=one.job.filled_from(Job(time=time))) for one in named]
     return named
+
+
+def _as_part(part: ParsedJob, whole: Job, numbered_id: str) -> ParsedJob:
+    job_id = _id_in_history(part.job) or numbered_id
+    inherited = Job(
+        job_id=job_id, service=whole.service, repo=whole.repo, test_config=whole.test_config, url=whole.url
+    )
+    return replace(part, job=part.job.filled_from(inherited))
 
 
 def _id_from_content(reading: Reading, receipt: Receipt) -> str:
@@ -137,19 +159,11 @@ def _read_once(tables: Tables, metrics: Sequence[str]) -> Tables:
     return Tables(tables.jobs.with_columns(measurements=count), rows)
 
 
-def _log_entries(jobs: Sequence[tuple[Receipt, ParsedJob]], params: Params) -> Tables:
-    rows = [
-        (
-            _entry(receipt, one.job.job_id, one.part),
-            *one.job.to_row(),
-            *_stamp(receipt),
-            one.count,
-        )
-        for receipt, one in jobs
-    ]
-    entries = pl.DataFrame(rows, SCHEMAS["jobs"], orient="row")
+def _log_tables(logs: Sequence[LogEntries], params: Params) -> Tables:
+    entries = pl.DataFrame([job for log in logs for job in log.jobs], SCHEMAS["jobs"], orient="row")
     owners = entries.select(pl.col("entry").repeat_by("measurements").explode().drop_nulls())
-    return Tables(entries, with_params(owners.hstack(to_frame([one for _, one in jobs])), params))
+    rows = to_frame([rows for log in logs for rows in log.rows])
+    return Tables(entries, with_params(owners.hstack(rows), params))
 
 
 def _stamp(receipt: Receipt) -> tuple[object, ...]:

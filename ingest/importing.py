@@ -7,7 +7,7 @@ import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,6 @@ from ..parsers.patterns import RunawayPatternError
 from ..records import Job, Progress
 from ..scrapers.local_files import Document, Unreadable, documents, size_of
 from ..store.archive import Receipt
-from ..store.durable import start_sync
 from ..store.folder import Store
 from ..text_encoding import storable
 from .options import InputOptions
@@ -121,7 +120,6 @@ def _import_one(
                 packer = isal_zlib.compressobj(1, wbits=31)
                 reading = parse(source, copy=lambda chunk: archived.write(packer.compress(chunk)))
                 archived.write(packer.flush())
-            start_sync(archived)
     except RunawayPatternError as error:
         raise LogscanError(f"{document.name}: {error}") from None
     except LogscanError as error:
@@ -144,7 +142,7 @@ def _read(
 
 
 def _receipt(document: Document, reading: Reading, options: InputOptions, stored_at: datetime) -> Receipt:
-    flags = asdict(options.table)
+    flags = vars(options.table)
     return Receipt(
         digest=reading.digest,
         origin="table" if reading.is_table else "file",

@@ -17,9 +17,9 @@ from isal import isal_zlib
 from ..decompress import compression_of
 from ..store.archive import SUFFIXES, Receipt, content_path, receipt_path
 from ..store.folder import Store
-from ..store.segments import among
+from ..store.segments import Tables, among
 from ..store.writer import add_files
-from .entries import tables_of
+from .entries import LogEntries, entries_of, tables_of
 from .parser_set import ParserSet
 from .reading import Reading
 from .reimports import as_continued, replace_earlier_readings
@@ -29,8 +29,8 @@ from .tables_before_params import EarlierTables
 
 log = logging.getLogger(__name__)
 
-# A kill loses at most this much work.
-_COMMIT_AFTER_S = 3.0
+# A kill loses at most this much work, and the last commit, which no worker overlaps, has no more to write.
+_COMMIT_AFTER_S = 1.0
 
 
 class Arrival(NamedTuple):
@@ -52,7 +52,7 @@ class Pipeline:
         self._store = store
         self._parsers = parsers
         self._earlier_tables = EarlierTables(store)
-        self._batch: list[tuple[Receipt, Reading, list[tuple[Path, Path]]]] = []
+        self._batch: list[tuple[Receipt, LogEntries | Tables, list[tuple[Path, Path]]]] = []
         self._earlier: list[tuple[Receipt, list[Receipt]]] = []
         self._due = time.monotonic() + _COMMIT_AFTER_S
 
@@ -71,7 +71,7 @@ class Pipeline:
                 self.handled.receipts[receipt.id] = receipt
                 self._earlier += [(receipt, earlier)] * bool(earlier)
                 content = compressed(reading.redacted) if reading.redacted else content
-                ready.append((receipt, reading, self._moves(receipt, content)))
+                ready.append((receipt, entries_of(receipt, reading), self._moves(receipt, content)))
         self._batch += ready
 
     def commit_if_due(self) -> None:
@@ -81,7 +81,7 @@ class Pipeline:
     def commit(self) -> None:
         batch, earlier, self._batch, self._earlier = self._batch, self._earlier, [], []
         if batch:
-            tables = tables_of([file[:2] for file in batch], self._parsers.shared_metrics)
+            tables = tables_of((entries for _, entries, _ in batch), self._parsers.shared_metrics)
             moves = [move for *_, of_file in batch for move in of_file]
             self.handled.new |= add_files(self._store, moves, tables, self._parsers.version)
             self.handled.job_ids.update(tables.jobs["job_id"])

@@ -75,6 +75,8 @@ def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 def _utf16_order(head: bytes) -> str | None:
     """By the byte order mark or, without one, by the zero in every other byte of mostly ASCII text."""
+    if b"\0" not in head:
+        return None
     even, odd = head[::2].count(0), head[1::2].count(0)
     if (head.startswith(codecs.BOM_UTF16_LE) and odd > 0) or odd > len(head) / 4 > 4 * even:
         return "utf-16-le"

@@ -29,6 +29,8 @@ _MISSHAPEN = (
 )
 # A match, and how many parts the prefix before it has.
 _Found = tuple[re.Match[str] | None, int]
+# A rule to try, with its regex and whether its line may follow a prefix.
+_Attempt = tuple[type[Format], Rule, re.Pattern[str], bool]
 
 
 class _Handler(NamedTuple):
@@ -50,12 +52,12 @@ class RuleIndex:
         self.documents = [h for h in handlers if h.rule.keys]
         self.inner: defaultdict[type[Format], list[_Handler]] = defaultdict(list)
         for handler in handlers:
-            if handler.rule.source and not handler.rule.opens:
+            if not (handler.rule.keys or handler.rule.opens):
                 self.inner[handler.kind].append(handler)
         # For the others, being open would change nothing.
         self.stay_open = {kind for kind in formats if self.inner[kind] or kind.closed is not Format.closed}
         self.openings = {self._wanted_by(h): h for h in handlers if h.rule.opens}
-        self.handlers_for = lru_cache(maxsize=4096)(self._in_order)
+        self.attempts_for = lru_cache(maxsize=4096)(self._in_order)
 
     def _wanted_by(self, handler: _Handler) -> Wanted:
         _, kind, rule = handler
@@ -66,15 +68,18 @@ class RuleIndex:
             rule.starts,
             rule.ends,
             whole=True,
-            prefixed=kind.takes_prefixes and not rule.starts,
+            prefixed=_may_follow_prefix(kind, rule),
             groups=groups,
             rivals=kind,
         )
 
-    def _in_order(self, takers: Takers, *opened: type[Format]) -> list[_Handler]:
+    def _in_order(self, takers: Takers, *opened: type[Format]) -> list[_Attempt]:
         """The rules to try on a line, while these formats are open."""
         handlers = [self.openings[one] for one in takers if one in self.openings]
-        return sorted(handlers + [handler for kind in opened for handler in self.inner[kind]])
+        handlers += [handler for kind in opened for handler in self.inner[kind]]
+        return [
+            (kind, rule, rule.regex, _may_follow_prefix(kind, rule)) for _, kind, rule in sorted(handlers)
+        ]
 
 
 class Dispatcher:
@@ -95,16 +100,16 @@ class Dispatcher:
         if opened := self.scan.open:
             for format_ in [f for f, at in opened.items() if line.number - at.last_line > f.reach]:
                 self._guarded(format_, line, format_.close)
-            handlers = self._index.handlers_for(takers, *map(type, opened))
+            attempts = self._index.attempts_for(takers, *map(type, opened))
         else:
-            handlers = self._index.handlers_for(takers)
+            attempts = self._index.attempts_for(takers)
         served = None
-        for _, kind, rule in handlers:
+        for kind, rule, regex, may_follow_prefix in attempts:
             if kind is served:
                 continue
             if not rule.opens:
                 match, parts = self._match_inner(kind, rule, line.text)
-            elif (match := rule.regex.fullmatch(line.text)) or not kind.takes_prefixes or rule.starts:
+            elif (match := regex.fullmatch(line.text)) or not may_follow_prefix:
                 parts = 0
             else:
                 match, parts = _match_after_prefix(rule, line.text)
@@ -183,6 +188,10 @@ class Dispatcher:
                 for rule in filter(self._dense.__contains__, kind.rules):
                     self._guarded(format_, last, rule.method, format_, self._dense.pop(rule).frame())
                 self._guarded(format_, last, format_.finish)
+
+
+def _may_follow_prefix(kind: type[Format], rule: Rule) -> bool:
+    return kind.takes_prefixes and not rule.starts
 
 
 def _match_after_prefix(rule: Rule, text: str) -> _Found:

@@ -20,6 +20,7 @@ from .tables import TableOptions, is_table, parse_table
 Kind = Literal["log", "patterns only", "table"]
 
 _HEAD_BYTES = 64 << 10
+_JSON_START_BYTES = 4 << 10
 _MAX_JSON_BYTES = 256 << 20
 _LONGEST_JOB = timedelta(hours=6)  # GitHub's limit on its own runners
 _NO_OPTIONS = TableOptions()
@@ -60,7 +61,7 @@ def parse_file(
     head, rest = peek(iter(chunks), _HEAD_BYTES)
     # Naming columns says that the file is a table.
     may_be_known = kind != "table" and not options.columns
-    if may_be_known and (start := json_start(_decoded([head]))) is not None:
+    if may_be_known and (start := json_start(_decoded([head[:_JSON_START_BYTES]]))) is not None:
         taken, rest = _take(rest, _MAX_JSON_BYTES)
         reader = LogReader(patterns, formats, name, options.model, options.decimal)
         # JSON that is damaged, or that other text follows, is read by lines like any log.

@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from operator import attrgetter
+from functools import reduce
+from operator import attrgetter, iconcat
+from typing import NamedTuple
 
 import polars as pl
 
 from ..records import MEASUREMENT_ATTRIBUTES, MEASUREMENTS, Job, Measurement
+
+_CELLS = [attrgetter(attribute) for attribute in MEASUREMENT_ATTRIBUTES.values()]
 
 
 @dataclass(slots=True)
@@ -23,7 +27,7 @@ class ParsedJob:
 
     @property
     def first_time(self) -> datetime | None:
-        times = [*(row.time for row in self.rows), *(frame["time"].min() for frame in self.frames)]
+        times = [*map(attrgetter("time"), self.rows), *(frame["time"].min() for frame in self.frames)]
         return min((time for time in times if isinstance(time, datetime)), default=None)
 
     @property
@@ -38,24 +42,33 @@ class ParsedJob:
         self.frames = [frame.with_columns(pl.col("model").fill_null(model)) for frame in self.frames]
 
 
-def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
+class Columns(NamedTuple):
+    """A job's rows on their way into a frame."""
+
+    cells: list[list[object]]  # for each column of MEASUREMENTS, or none at all
+    frames: list[pl.DataFrame]
+
+    @classmethod
+    def of(cls, job: ParsedJob) -> "Columns":
+        return cls([list(map(cell, job.rows)) for cell in _CELLS] if job.rows else [], job.frames)
+
+
+def to_frame(jobs: Sequence[Columns]) -> pl.DataFrame:
     """The MEASUREMENTS of all these jobs, in order: `count` rows for each."""
-    rows = [row for job in jobs for row in job.rows]
-    # A column at a time: tuples for every row at once would double the memory that a dense log takes.
+    filled = [job.cells for job in jobs if job.cells]
     of_rows = pl.DataFrame(
-        _column(name, list(map(attrgetter(attribute), rows)))
-        for name, attribute in MEASUREMENT_ATTRIBUTES.items()
+        _column(name, reduce(iconcat, (cells[at] for cells in filled), []))
+        for at, name in enumerate(MEASUREMENTS)
     )
-    parts, start, end = [], 0, 0
-    for job in jobs:
-        end += len(job.rows)
-        if job.frames:
-            own = [of_rows[end - len(job.rows) : end], *job.frames]
-            merged = pl.concat(own, rechunk=False)
+    parts, done, end = [], 0, 0
+    for cells, frames in jobs:
+        start, end = end, end + (len(cells[0]) if cells else 0)
+        if frames:
+            merged = pl.concat([of_rows[start:end], *frames], rechunk=False)
             in_order = merged if merged["line"].is_sorted() else merged.sort("line", maintain_order=True)
-            parts += [of_rows[start : end - len(job.rows)], in_order]
-            start = end
-    return pl.concat([*parts, of_rows[start:]], rechunk=False)
+            parts += [of_rows[done:start], in_order]
+            done = end
+    return pl.concat([*parts, of_rows[done:]], rechunk=False)
 
 
 def _column(name: str, cells: list[object]) -> pl.Series:

@@ -13,18 +13,16 @@ def check_rules(rules: Sequence[Rule], *, is_whole: bool) -> None:
     """`is_whole` is false for a base class, whose subclasses may add the opening rule."""
     seen: dict[object, Rule] = {}
     for one in rules:
-        reason = _fault_of_line_rule(one) if one.source else _fault_of_document_rule(one)
-        if one.source and is_whole and not any(other.opens for other in rules):
+        reason = (
+            _fault_of_arguments(one, 1, "the line and the object") if one.keys else _fault_of_line_rule(one)
+        )
+        if not one.keys and is_whole and not any(other.opens for other in rules):
             reason = reason or "its format has no @opening"
         earlier = seen.setdefault((one.source, one.keys, one.has, one.starts, one.ends), one)
         if earlier is not one:
             reason = reason or f"{earlier.method.__name__} takes all that it matches"
         if reason:
             raise RuleError(f"the rule {one.method.__qualname__} can never fire: {reason}.")
-
-
-def _fault_of_document_rule(rule: Rule) -> str | None:
-    return _fault_of_arguments(rule, 1, "the line and the object") if rule.keys else "it names no key"
 
 
 def _fault_of_line_rule(rule: Rule) -> str | None:

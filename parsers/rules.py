@@ -29,8 +29,8 @@ class RuleError(TypeError):
 @dataclass(frozen=True, eq=False)
 class Rule:
     method: Callable[..., None]
-    source: str = ""  # its regex; empty for a JSON document's rule
-    keys: frozenset[str] = frozenset()
+    source: str = ""  # its regex
+    keys: frozenset[str] = frozenset()  # for a JSON document's rule, in place of that
     has: tuple[str, ...] = ()
     starts: tuple[str, ...] = ()
     ends: tuple[str, ...] = ()
@@ -79,7 +79,9 @@ def document(*keys: str, has: str | Iterable[str] = ()) -> Callable[[_Method], _
     Put the most telling key first, or give `has`: only JSON with that text is decoded, and if it is cut off
     the warning names this format. So does a missing key or a wrong type, and the object then gives no rows.
     """
-    return _marking(keys=frozenset(keys), has=_texts(has) or tuple(f'"{key}"' for key in keys[:1]))
+    if not keys:
+        raise RuleError("a @document rule that names no key can never fire.")
+    return _marking(keys=frozenset(keys), has=_texts(has) or (f'"{keys[0]}"',))
 
 
 def rules_of(kind: type) -> tuple[Rule, ...]:

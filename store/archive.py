@@ -1,6 +1,7 @@
 """The archive: each raw file under its content's hash, beside a receipt for each way that it arrived."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import datetime
@@ -64,7 +65,7 @@ def _plain(value: datetime | Mapping[str, str]) -> object:
 
 
 def receipt_path(archive: Path, digest: str, receipt_id: str) -> Path:
-    return archive / digest[:2] / f"{digest}.{receipt_id}.json"
+    return archive.joinpath(digest[:2], f"{digest}.{receipt_id}.json")
 
 
 def receipt_paths(archive: Path, digest: str | None = None) -> Iterator[Path]:
@@ -106,12 +107,13 @@ def digest_of(stream: IO[bytes]) -> str:
 
 
 def content_path(archive: Path, digest: str, suffix: str) -> Path:
-    return archive / digest[:2] / f"{digest}{suffix}"
+    return archive.joinpath(digest[:2], digest + suffix)
 
 
 def find_content(archive: Path, digest: str) -> Path | None:
-    paths = (content_path(archive, digest, suffix) for suffix in SUFFIXES.values())
-    return next(filter(Path.exists, paths), None)
+    # Asked of every file that arrives, and text is several times cheaper than a Path.
+    stem = os.path.join(archive, digest[:2], digest)
+    return next((Path(stem + suffix) for suffix in SUFFIXES.values() if os.path.exists(stem + suffix)), None)
 
 
 def without_receipts(archive: Path) -> list[Path]:

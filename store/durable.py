@@ -82,13 +82,6 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def start_sync(file: IO[bytes]) -> None:
-    """Has the system begin to write a file out, so that `sync` waits less. It will not be read again soon."""
-    if sys.platform == "linux":
-        file.flush()
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def sync_all(paths: Sequence[Path]) -> None:
     """The same for many on one disk. Linux can flush a whole file system for the price of a few files."""
     if sys.platform == "linux" and len(paths) > _MANY:

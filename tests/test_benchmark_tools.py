@@ -406,6 +406,12 @@ def test_a_benchmarkdotnet_param_may_be_named_like_a_setting():
     }
 
 
+def test_benchmarkdotnets_table_ends_at_a_blank_line():
+    table = "| Method | Mean | Error |\n|---|---|---|\n| A | 5.0 ns | 0.1 ns |\n"
+    other = "| Step | Took | Budget |\n|---|---|---|\n| restore | 9.0 s | 20 s |\n"
+    assert set(results(f"{table}\n{other}")) == {"A time"}
+
+
 def test_asv_gives_one_failure_for_each_param():
     log = text_of("asv-after.txt").replace("1/2 failed", "failed").replace("244±50ns", " failed ")
     assert [row.params.get("param1") for row in rows_of(log) if row.model == "toy.time_one_param"] == [

@@ -24,7 +24,7 @@ _JOB_COLUMNS = (
 
 
 class BenchmarkDotNet(BenchmarkTool):
-    name, version = "benchmarkdotnet", 1
+    name, version = "benchmarkdotnet", 2
 
     def start(self) -> None:
         super().start()
