@@ -4,7 +4,6 @@ import itertools
 import logging
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -31,7 +30,7 @@ from ..store.folder import Store
 from ..text_encoding import storable
 from .options import InputOptions
 from .parser_set import ParserSet
-from .pipeline import Arrival, open_pipeline
+from .pipeline import Arrival, new_draft, open_pipeline, suffix_for
 from .reading import WORTH_FORKING_BYTES, WORTH_FORKING_FILES, Reading, read
 from .summary import Gap, Handled
 
@@ -107,13 +106,14 @@ def _import_one(
         return Gap(None, document.reason, file=document.name)
     try:
         source = document.path.open("rb")
+        head = source.peek(4)
     except OSError as error:
         return Gap(document.job.job_id, str(error.strerror).lower(), file=document.name)
-    draft, parse = drafts / secrets.token_hex(8), partial(_read, document, patterns, options)
+    draft, parse = new_draft(drafts, suffix_for(head)), partial(_read, document, patterns, options)
     try:
         # What is archived is what was parsed, even if the file is still growing.
         with source, draft.open("w+b") as archived:
-            if compression_of(source.peek(4)):
+            if compression_of(head):
                 shutil.copyfileobj(source, archived, 1 << 20)
                 reading = parse(archived)
             else:

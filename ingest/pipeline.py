@@ -38,11 +38,20 @@ class Arrival(NamedTuple):
 
     receipt: Receipt
     reading: Reading
-    content: Path | bytes | None  # compressed: a file among the drafts, or None if the archive holds it
+    content: Path | bytes | None  # compressed: a `new_draft`, or None if the archive holds it
 
 
 def compressed(content: bytes) -> bytes:
     return content if compression_of(content) else isal_zlib.compress(content, 1, wbits=31)
+
+
+def suffix_for(head: bytes) -> str:
+    """Under which a file that starts like this is archived."""
+    return SUFFIXES[compression_of(head) or "gzip"]
+
+
+def new_draft(drafts: Path, suffix: str) -> Path:
+    return drafts / (secrets.token_hex(8) + suffix)
 
 
 class Pipeline:
@@ -95,14 +104,12 @@ class Pipeline:
         archive = self._store.archive
         moves = [(self._write(receipt.to_json()), receipt_path(archive, receipt.digest, receipt.id))]
         if content is not None:
-            draft = content if isinstance(content, Path) else self._write(content)
-            with draft.open("rb", buffering=0) as file:
-                suffix = SUFFIXES[compression_of(file.read(4)) or "gzip"]
-            moves.insert(0, (draft, content_path(archive, receipt.digest, suffix)))
+            draft = content if isinstance(content, Path) else self._write(content, suffix_for(content))
+            moves.insert(0, (draft, content_path(archive, receipt.digest, draft.suffix)))
         return moves
 
-    def _write(self, data: bytes) -> Path:
-        draft = self.drafts / secrets.token_hex(8)
+    def _write(self, data: bytes, suffix: str = "") -> Path:
+        draft = new_draft(self.drafts, suffix)
         draft.write_bytes(data)
         return draft
 
