@@ -55,6 +55,7 @@ class _Grammar:
         keys = [key for handler in self.rules.documents for key in handler.rule.has]
         self.json = Wanted(None, has=tuple(dict.fromkeys([*keys, *self.patterns.json_keys])))
         json = [self.json] if self.json.has else []
+        self.for_rules = frozenset(self.rules.openings)
         self.prefilter = Prefilter([*self.rules.openings, *self.patterns.wanted, *json])
 
 
@@ -142,17 +143,21 @@ class LogReader:
         for row in rows:
             if row < unread:
                 continue
-            if self._needs_every_line(found):
+            job, takers = self._job, found.rows[row]
+            is_watched = job.scan.follower or job.scan.open or job.scan.is_quoted or job.json.lines
+            if is_watched:
                 self._read_between(block, found, unread, row)
             elif row in empty_groups:  # which matter only for what they hold
                 unread = empty_groups[row] + 1
                 continue
-            unread, takers = row + 1, found.rows[row]
-            if line := block.plain_line(row):
-                self._read_line(line, takers)
-            else:
+            unread = row + 1
+            if not (line := block.plain_line(row)):
                 for part in block.lines(row):
                     self._read_line(part, self._grammar.prefilter.takers_of_part(part, takers))
+            elif is_watched or self._is_json or not takers <= self._grammar.for_rules:
+                self._read_line(line, takers)
+            else:
+                job.formats.read_line(line, takers)  # which is all that the usual line needs
         self._read_between(block, found, unread, len(block))
         for wanted, frame in found.frames.items():
             printed = frame.filter(~pl.col("line").is_in(self._quoted)) if self._quoted else frame
@@ -164,14 +169,13 @@ class LogReader:
     def _read_between(self, block: Block, found: Candidates, first: int, past: int) -> None:
         """Lines that are no candidates, for as long as something follows them."""
         for row in range(first, past):
-            if not self._needs_every_line(found):
+            job = self._job
+            if not (
+                job.scan.follower or job.scan.open or job.json.lines or (job.scan.is_quoted and found.frames)
+            ):
                 break
             for line in block.lines(row):
                 self._read_line(line, NO_TAKERS)
-
-    def _needs_every_line(self, found: Candidates) -> bool:
-        scan = self._job.scan
-        return bool(scan.follower or scan.open or self._job.json.lines or (scan.is_quoted and found.frames))
 
     def _read_line(self, line: Line, takers: Takers) -> None:
         if line.job and line.job != self._name:

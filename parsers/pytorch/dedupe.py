@@ -1,6 +1,6 @@
 """One result can be printed by the harness, in its CSV and by a checker. It is one measurement."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -41,13 +41,12 @@ class Result:
 
 class Reprints:
     def __init__(self) -> None:
-        self._results: defaultdict[tuple[str | None, str], deque[Result]] = defaultdict(
-            lambda: deque(maxlen=_REMEMBERED)
-        )
+        self._results: defaultdict[tuple[str | None, str], list[Result]] = defaultdict(list)
 
     def remember(self, measurement: Measurement, rounding: float, printing: Printing) -> None:
-        result = Result(measurement, rounding, printing.printer, [printing])
-        self._results[measurement.model, measurement.metric].append(result)
+        results = self._results[measurement.model, measurement.metric]
+        results.append(Result(measurement, rounding, printing.printer, [printing]))
+        del results[:-_REMEMBERED]
 
     def original(self, copy: Measurement, rounding: float, printing: Printing) -> Result | None:
         """The earlier result that this repeats. `copy` holds only what its own line states."""
