@@ -131,12 +131,7 @@ class Measurement:
     def to_row(self) -> tuple[object, ...]:
         return _as_row(self)
 
-    def __reduce__(self) -> tuple[type["Measurement"], tuple[object, ...]]:
-        # Several times faster than the default, and every row crosses between processes.
-        return Measurement, _as_arguments(self)
 
-
-_as_arguments = attrgetter(*(f.name for f in fields(Measurement)))
 # Where a Measurement keeps each column of MEASUREMENTS.
 MEASUREMENT_ATTRIBUTES = {f.name: f.name for f in fields(Measurement)} | {"params": "params.json"}
 _as_row = attrgetter(*MEASUREMENT_ATTRIBUTES.values())

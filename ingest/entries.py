@@ -10,7 +10,7 @@ import polars as pl
 import xxhash
 
 from ..params import Params
-from ..parsers.results import Columns, ParsedJob, to_frame
+from ..parsers.results import ParsedJob, to_frame
 from ..parsers.tables.repetitions import hashed
 from ..records import (
     JOB_COLUMN_IN_ROWS,
@@ -39,7 +39,7 @@ class LogEntries(NamedTuple):
     """A log's jobs and rows, not yet as frames: making those costs more than reading a small log."""
 
     jobs: list[tuple[object, ...]]
-    rows: list[Columns]
+    rows: list[ParsedJob]
     params: Params  # the user's
 
 
@@ -51,7 +51,7 @@ def entries_of(receipt: Receipt, reading: Reading) -> LogEntries | Tables:
         (_entry(receipt, one.job.job_id, one.part), *one.job.to_row(), *_stamp(receipt), one.count)
         for one in kept
     ]
-    return LogEntries(jobs, list(map(Columns.of, kept)), receipt.facts.params)
+    return LogEntries(jobs, kept, receipt.facts.params)
 
 
 def tables_of(files: Iterable[LogEntries | Tables], shared_metrics: Sequence[str] = ()) -> Tables:

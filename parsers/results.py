@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import reduce
 from operator import attrgetter, iconcat
-from typing import NamedTuple
+from typing import Any
 
 import polars as pl
 
 from ..records import MEASUREMENT_ATTRIBUTES, MEASUREMENTS, Job, Measurement
 
-_CELLS = [attrgetter(attribute) for attribute in MEASUREMENT_ATTRIBUTES.values()]
+_CELLS = {name: attrgetter(attribute) for name, attribute in MEASUREMENT_ATTRIBUTES.items()}
 
 
 @dataclass(slots=True)
@@ -20,21 +20,33 @@ class ParsedJob:
     rows: list[Measurement] = field(default_factory=list)
     part: str = ""  # tells apart the jobs of one file; "" for the file's own
     frames: list[pl.DataFrame] = field(default_factory=list)  # more rows, as MEASUREMENTS
+    # In place of `rows`, in a job that has come from another process: a list for each column.
+    cells: dict[str, list[Any]] | None = None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Lists of cells cross at half the cost of objects, and are what a frame is made from.
+        cells = {name: self.column(name) for name in _CELLS} if self.rows else self.cells
+        return ParsedJob, (self.job, [], self.part, self.frames, cells)
+
+    def column(self, name: str) -> list[Any]:
+        """Of the rows that are not in `frames`."""
+        return self.cells[name] if self.cells else list(map(_CELLS[name], self.rows))
 
     @property
     def count(self) -> int:
-        return len(self.rows) + sum(map(len, self.frames))
+        return len(self.cells["line"] if self.cells else self.rows) + sum(map(len, self.frames))
 
     @property
     def first_time(self) -> datetime | None:
-        times = [*map(attrgetter("time"), self.rows), *(frame["time"].min() for frame in self.frames)]
+        times = [*self.column("time"), *(frame["time"].min() for frame in self.frames)]
         return min((time for time in times if isinstance(time, datetime)), default=None)
 
     @property
     def measurements(self) -> list[Measurement]:
         """Every row as an object, in the file's order. `to_frame` is the fast way."""
-        more = (Measurement.from_row(row) for frame in self.frames for row in frame.iter_rows(named=True))
-        return sorted([*self.rows, *more], key=attrgetter("line")) if self.frames else self.rows
+        if not (self.frames or self.cells):
+            return self.rows
+        return list(map(Measurement.from_row, to_frame([self]).iter_rows(named=True)))
 
     def name_unnamed(self, model: str) -> None:
         for row in self.rows:
@@ -42,29 +54,18 @@ class ParsedJob:
         self.frames = [frame.with_columns(pl.col("model").fill_null(model)) for frame in self.frames]
 
 
-class Columns(NamedTuple):
-    """A job's rows on their way into a frame."""
-
-    cells: list[list[object]]  # for each column of MEASUREMENTS, or none at all
-    frames: list[pl.DataFrame]
-
-    @classmethod
-    def of(cls, job: ParsedJob) -> "Columns":
-        return cls([list(map(cell, job.rows)) for cell in _CELLS] if job.rows else [], job.frames)
-
-
-def to_frame(jobs: Sequence[Columns]) -> pl.DataFrame:
+def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
     """The MEASUREMENTS of all these jobs, in order: `count` rows for each."""
-    filled = [job.cells for job in jobs if job.cells]
+    listed = [job for job in jobs if job.rows or job.cells]
+    # A column at a time: all at once would double the memory that a dense log takes.
     of_rows = pl.DataFrame(
-        _column(name, reduce(iconcat, (cells[at] for cells in filled), []))
-        for at, name in enumerate(MEASUREMENTS)
+        _column(name, reduce(iconcat, (job.column(name) for job in listed), [])) for name in MEASUREMENTS
     )
     parts, done, end = [], 0, 0
-    for cells, frames in jobs:
-        start, end = end, end + (len(cells[0]) if cells else 0)
-        if frames:
-            merged = pl.concat([of_rows[start:end], *frames], rechunk=False)
+    for job in jobs:
+        start, end = end, end + job.count - sum(map(len, job.frames))
+        if job.frames:
+            merged = pl.concat([of_rows[start:end], *job.frames], rechunk=False)
             in_order = merged if merged["line"].is_sorted() else merged.sort("line", maintain_order=True)
             parts += [of_rows[done:start], in_order]
             done = end

@@ -22,7 +22,7 @@ FULL_ROWS = 500_000
 def add_files(store: Store, moves: Sequence[tuple[Path, Path]], tables: Tables, parsers: str) -> set[str]:
     """Moves drafts into the archive and commits their rows. Returns the receipts that were new."""
     sync_all([draft for draft, _ in moves])
-    folders = {final.parent for _, final in moves}
+    folders = [Path(folder) for folder in {os.path.dirname(final) for _, final in moves}]
     with store.locked():
         # The archive first: the tables never name a log that is not there.
         for folder in folders:

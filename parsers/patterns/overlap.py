@@ -3,7 +3,7 @@
 import polars as pl
 
 from ...units import factor
-from ..results import Columns, ParsedJob, to_frame
+from ..results import ParsedJob, to_frame
 
 _COLUMNS = ("line", "model", "metric", "params", "value", "unit", "samples")
 _VALUE = pl.col("value")
@@ -16,8 +16,8 @@ def drop_doubles(formats: ParsedJob, patterns: ParsedJob, firm: set[int]) -> Non
     rows = [row for row in formats.rows if id(row) not in firm]
     if not (rows or formats.frames):
         return
-    theirs = to_frame([Columns.of(patterns)]).select(_COLUMNS)
-    doubled = _doubled(to_frame([Columns.of(ParsedJob(formats.job, rows))]), theirs)
+    theirs = to_frame([patterns]).select(_COLUMNS)
+    doubled = _doubled(to_frame([ParsedJob(formats.job, rows)]), theirs)
     dropped = {id(row) for row, is_double in zip(rows, doubled, strict=True) if is_double}
     formats.rows = [row for row in formats.rows if id(row) not in dropped]
     formats.frames = [frame.filter(~_doubled(frame, theirs)) for frame in formats.frames]
