@@ -61,7 +61,7 @@ def _plain(stream: IO[bytes]) -> Iterator[bytes]:
 
 def _gzip(stream: IO[bytes]) -> Iterator[bytes]:
     try:
-        with igzip.IGzipFile(fileobj=stream, mode="rb") as content:
+        with igzip.IGzipFile(fileobj=stream, mode="rb") as content:  # type: ignore[no-untyped-call]
             yield from iter(lambda: content.read(CHUNK_BYTES), b"")
     except EOFError:
         raise DamagedError("its gzip data is cut off") from None
