@@ -33,12 +33,6 @@ Benchmarking Framework,Benchmarking Module Name,Case Name,tag,run_backward,Execu
 PyTorch,mul,mul_M8_cpu,short,False,2.125
 PyTorch,mul,mul_M8_cpu_bwdall_BACKWARD,short,True,41.0
 """
-TRITON = """\
-softmax-performance:
-        N  Triton (GB/s)  Torch native (GB/s)
-0   256.0     480.123456           700.500000
-1  1024.0    1350.250000                  NaN
-"""
 COMPARE = """\
 [------------------ attention -----------------]
                         |  flash  |     math
@@ -148,35 +142,28 @@ def test_compares_table_keeps_environments_and_threads_apart_and_needs_its_unit(
     assert not cut.jobs[0].measurements and "gives the unit" in cut.warnings[0]
 
 
-def test_triton_takes_its_unit_from_the_columns():
-    rows = measurements(stamped(TRITON))
-    assert [(m.params["N"], m.backend, m.value or m.status) for m in rows] == [
-        ("256", "Triton", 480.123456),
-        ("256", "Torch native", 700.5),
-        ("1024", "Triton", 1350.25),
-        ("1024", "Torch native", "nan"),
-    ]
-    assert {(m.model, m.unit, m.direction) for m in rows} == {("softmax-performance", "GB/s", "higher")}
-
-
 @pytest.mark.parametrize(
-    ("title", "values", "direction", "warned"),
+    "text",
     [
-        ("matmul-TFLOPS", [1, 2, 4, 8], "higher", False),
-        ("matmul", [1, 1.1, 4, 16], "lower", True),
-        ("matmul", [10, 38, 60, 61], "higher", True),
-        ("matmul", [5, 5, 5, 5], None, True),
+        COMPARE.replace("[------------------ attention -----------------]", "[ attention ]"),
+        "INFO:root:" + COMPARE,
+        "".join(f"[rank0]:{line}" for line in COMPARE.splitlines(keepends=True)),
+        COMPARE.replace("(! 31%)", "(+-0.4)"),
     ],
+    ids=["wide title", "logged", "rank", "deviation"],
 )
-def test_triton_says_when_it_has_to_infer_which_way_is_better(title, values, direction, warned):
-    rows = "".join(f"{n}  {4.0**n * 64:6.1f}  {value:9.6f}\n" for n, value in enumerate(values))
-    found = parse(f"{title}:\n        M     Triton\n{rows}")
-    assert [m.direction for m in found.jobs[0].measurements] == [direction] * 4
-    assert bool(found.warnings) == warned
+def test_compares_table_is_read_however_it_is_framed(text):
+    assert keys(text) == keys(COMPARE)
 
 
-def test_an_ordinary_data_frame_is_no_benchmark():
-    assert measurements("First rows:\n   id     score\n0   1  0.513245\n1   2  0.721456\n") == []
+def test_compares_table_without_its_head_is_reported():
+    found = parse(COMPARE[COMPARE.index("1 threads") :])
+    assert not found.jobs[0].measurements and "title" in found.warnings[0]
+
+
+def test_operator_benchmarks_bandwidth_is_a_rate():
+    [*_, row] = measurements(OPERATORS + "Memory Bandwidth (GB/s) : 812.25\n")
+    assert (row.metric, row.value, row.direction) == ("memory_bandwidth", 812.25, "higher")
 
 
 @pytest.mark.parametrize(
@@ -184,12 +171,11 @@ def test_an_ordinary_data_frame_is_no_benchmark():
     [
         OPERATORS,
         OPERATORS_CSV,
-        TRITON,
         COMPARE,
         (RECORDED / "before.txt").read_text(),
         record("t_ms", [12.5]),
     ],
-    ids=["operators", "csv", "triton", "compare", "timer", "record"],
+    ids=["operators", "csv", "compare", "timer", "record"],
 )
 def test_no_cut_gives_a_number_that_was_not_printed(text):
     assert_no_cut_gives_a_wrong_row(text)

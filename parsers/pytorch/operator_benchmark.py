@@ -15,7 +15,7 @@ def case_named(name: str, *, backward: bool) -> tuple[str, Fields]:
 
 
 class OperatorBenchmark(Format):
-    name, version = SUITE, 1
+    name, version = SUITE, 2
 
     def start(self) -> None:
         self._case = self._backend = ""
@@ -44,6 +44,10 @@ class OperatorBenchmark(Format):
     @rule(rf"Peak Memory \(KB\) : ({NUMBER})")
     def memory(self, line: Line, number: str) -> None:
         self._sample(line, "peak_memory", float(number), "KiB")
+
+    @rule(rf"Memory Bandwidth \(GB/s\) : ({NUMBER})")
+    def bandwidth(self, line: Line, number: str) -> None:
+        self._sample(line, "memory_bandwidth", float(number), "GB/s")
 
     def _sample(self, line: Line, metric: str, value: float, unit: str) -> None:
         if self._case:

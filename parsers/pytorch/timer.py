@@ -6,9 +6,10 @@ from ...params import Params
 from ...units import convert
 from ..format import NUMBER, Format, Line, UnreadableError, opening, rule
 
-_CELL = re.compile(rf"({NUMBER})(?: +\(! \d+%\))?")
+_CELL = re.compile(rf"({NUMBER})(?: +\((?:! \d+%|\+-[\d.]+)\))?")
 _ROUNDING = 0.056  # of a cell with one decimal, and of a Measurement with two
-_ENVIRONMENT = re.compile(r"  \((.*?)\)  +(.*)")
+_TITLE = re.compile(r"\[-* (.*?) -*\]$")
+_ENVIRONMENT = re.compile(r"  ?\((.*?)\)  +(.*)")  # a prefix takes one space
 
 
 class TorchTimer(Format):
@@ -56,7 +57,7 @@ def _title_and_description(lines: list[str]) -> tuple[str, str | None]:
 
 
 class TorchCompare(Format):
-    name, version = "torch.utils.benchmark's Compare", 1
+    name, version = "torch.utils.benchmark's Compare", 2
     reach = 3
 
     def start(self) -> None:
@@ -65,13 +66,18 @@ class TorchCompare(Format):
         self._columns: list[str] = []
         self._cells: list[tuple[Line, str, float, dict[str, object]]] = []
 
-    @opening(r"\[-+ (.*) -+\]", ends=["--]"])
-    def title(self, line: Line, label: str) -> None:
-        self.closed()
-        self._label = label.strip()
-
-    @rule(r"(\d+) threads: -*")
+    # The title may have no dashes to be searched by, if it is as wide as the table.
+    @opening(r"(\d+) threads: -+", has=" threads: -")
     def threads(self, line: Line, count: str) -> None:
+        header = self.line_before(line)
+        title = header and self.line_before(header)
+        if header and title and (label := _TITLE.search(title.text)):
+            self.closed()
+            self._label = label[1].strip()
+            self._columns = [cell.strip() for cell in header.text.removeprefix(line.prefix).split("|")[1:]]
+        elif not self._columns:
+            self.close()
+            raise UnreadableError("its title and its columns' names are missing")
         self._threads = count
 
     @rule(r"Times are in \w+ \((ns|us|ms|s)\)\.")
@@ -89,9 +95,6 @@ class TorchCompare(Format):
     @rule(r"(.*?  \|)(.*)")
     def row(self, line: Line, name: str, rest: str) -> None:
         name, cells = name[:-1].rstrip(), [cell.strip() for cell in rest.split("|")]
-        if not self._threads:
-            self._columns = cells
-            return
         if found := _ENVIRONMENT.fullmatch(name):
             self._environment, name = found.groups()
         model = ": ".join(filter(None, (self._label, name.strip())))
