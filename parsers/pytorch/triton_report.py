@@ -1,131 +1,208 @@
-"""Triton's perf_report: a plot's name, then a pandas table of sizes and one column for each provider."""
+"""Triton's perf_report: a plot's name, then a pandas table of inputs and one column for each provider."""
 
 import math
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
 from ...metrics import Direction
 from ...units import unit_named
 from ..format import NUMBER, Format, Line, opening, rule
+from .printed_frames import HIDDEN, Column, columns_of
 
-_VALUE = re.compile(r"-?\d+\.\d{2,}(?:e[+-]\d+)?|NaN|-?inf")
-_SIZE = re.compile(r"\d+\.0|\d\.\d+e\+\d+")
-_LABELLED = re.compile(r"(.+) \(([^()]*(?:\([^()]*\))?)\)")
-_TELLING = re.compile(r"(?i)triton|torch|cublas|perf|bench|flops|gb/s|latency|kernel")
-_BY_TITLE: list[tuple[str, str, Direction]] = [
-    (r"tflops", "TFLOP/s", "higher"),
-    (r"gbps|gb/s|bandwidth", "GB/s", "higher"),
-    (r"(?<![a-z])us(?![a-z])", "us", "lower"),
-    (r"(?<![a-z])ms(?![a-z])|latency|time", "ms", "lower"),
+_Meaning = tuple[str, Direction]
+# Where only the direction is known. A guessed unit would be converted, wrongly, once the script states one.
+_A_TIME: _Meaning = "time", "lower"
+_A_RATE: _Meaning = "work/s", "higher"
+_BY_WORDS: list[tuple[str, _Meaning]] = [
+    (r"tflops?(?![a-z])", ("TFLOP/s", "higher")),
+    (r"gbps|gb/s", ("GB/s", "higher")),
+    (r"(?<![a-z])us(?![a-z])", ("us", "lower")),
+    (r"(?<![a-z])ms(?![a-z])", ("ms", "lower")),
+    (r"bandwidth|throughput|flops", _A_RATE),
+    (r"latency|time", _A_TIME),
 ]
 # How steeply values rise with the size, on logarithmic axes.
 _LIKE_A_TIME, _LEVEL = 0.7, 0.3
 
+_VALUE = re.compile(rf"{NUMBER}|NaN|None|-?inf")
+_WHOLE_FLOAT = re.compile(r"\d+\.0|\d\.\d+e\+\d+")
+_LABELLED = re.compile(r"(.+) \(([^()]*(?:\([^()]*\))?)\)")
+_PROVIDER = re.compile(r"(?i)triton|torch|blas|cutlass|flash|vllm")
+_TELLING = re.compile(r"(?i)perf|bench|flops|gb/s|gbps|latency|kernel|fwd|bwd")
+
 
 class TritonReport(Format):
-    name, version = "triton", 1
+    name, version = "triton", 2
     reach = 1
 
     def start(self) -> None:
-        self._title = ""
-        self._columns: list[str] = []
-        self._rows: list[tuple[Line, list[str]]] = []
+        self._title = self._header = ""
+        self._rows: list[Line] = []
+        self._hides_rows = False
 
     # The table has no fixed text, so its first row is looked for, and the two lines above it.
-    @opening(r"(0 +\S.*(?:\d|NaN))", starts=["0  "])
-    def first_row(self, line: Line, text: str) -> None:
+    @opening(r"0 +\S.*(?:\d|NaN|None|inf)", starts=["0  "])
+    def first_row(self, line: Line) -> None:
         self.closed()
         header = self.line_before(line)
         title = header and self.line_before(header)
-        if (
-            header
-            and title
-            and title.text.endswith(":")
-            and len(header.text) == len(text)
-            and header.text[0] == " "
-        ):
-            # Columns are aligned to the right, and their names can hold spaces.
-            self._ends = [cell.end() for cell in re.finditer(r"\S+(?: \S+)*?(?=  |$)", text)]
-            self._title, self._columns = title.text[:-1].strip(), self._cut(header.text)
-            self.row(line, text)
-        else:
+        if header and title and title.text.endswith(":") and header.text.startswith(" "):
+            self._title, self._header = title.text[:-1].strip(), header.text
+            self.row(line)
+            if header.text.endswith("  \\") and _PROVIDER.search(header.text):
+                self.cannot_read(line, "pandas wrapped the table. Set its option display.width higher")
+        if not self._rows:
             self.close()
 
-    @rule(r"((?:\d+|\.\.) +\S.*)")
-    def row(self, line: Line, text: str) -> None:
-        if self._columns and len(text) == self._ends[-1] and not text.startswith(".."):
-            self._rows.append((line, self._cut(text)))
+    @rule(r"\d+ +\S.*")
+    def row(self, line: Line) -> None:
+        if len(line.text) == len(self._header):
+            self._rows.append(line)
 
-    def _cut(self, text: str) -> list[str]:
-        return [text[start:end].strip() for start, end in pairwise(self._ends)]
+    @rule(r"\.\.[. ]+")
+    def hidden_rows(self, line: Line) -> None:
+        self._hides_rows = True
 
     def closed(self) -> None:
-        title, columns, rows = self._title, self._columns, self._rows
+        if self._rows:
+            self._read(columns_of(self._header, [row.text for row in self._rows]))
         self.start()
-        cells = list(zip(*(row for _, row in rows), strict=True))
-        measured = [n for n, column in enumerate(cells) if n and all(map(_VALUE.fullmatch, column))]
-        # Other programs print data frames too. Triton's sizes are floats, unless some are text.
-        if not measured or not (_SIZE.fullmatch(cells[0][0]) or _TELLING.search(" ".join([title, *columns]))):
-            return
-        labelled = [_LABELLED.fullmatch(columns[n]) for n in measured]
-        labels = {found and found[2] for found in labelled}
-        label = labels.pop() if len(labels) == 1 else None
-        providers = [
-            found[1] if found and label is not None else columns[n]
-            for n, found in zip(measured, labelled, strict=True)
-        ]
-        unit, direction = self._meaning(
-            rows[0][0], title, label or "", cells[0], [cells[n] for n in measured]
-        )
-        for line, row in rows:
-            params = {
-                name: _whole(cell)
-                for name, cell in zip(columns[: measured[0]], row, strict=False)
-                if name != "..."
-            }
-            for n, provider in zip(measured, providers, strict=True):
-                self.add(
-                    line,
-                    title,
-                    "value",
-                    float(row[n]),
-                    unit=unit,
-                    direction=direction,
-                    params=params,
-                    backend=provider,
-                )
 
-    def _meaning(
-        self, line: Line, title: str, label: str, sizes: tuple[str, ...], values: list[tuple[str, ...]]
-    ) -> tuple[str | None, Direction | None]:
-        """Newer versions put the axis label in each column's name. Older ones do not state the unit."""
-        if unit := unit_named(label.rpartition("(")[2].rstrip(")")):
-            return unit.name, unit.direction
-        for words, name, direction in _BY_TITLE:
-            if re.search(words, (label or title).lower()):
-                return name, direction
-        first, last = (_slope(sizes, values, part) for part in (slice(len(sizes) // 2), slice(-2, None)))
-        guess: tuple[str | None, Direction | None] = None, None
+    def _read(self, columns: list[Column]) -> None:
+        title, first = self._title, self._rows[0]
+        shown = [column for column in columns if column.name != HIDDEN]
+        inputs, providers, label = _divided(shown)
+        if not (inputs and providers and _is_report(title, inputs, providers, label)):
+            return
+        if self._hides_rows or len(shown) < len(columns):
+            self.warn(first, f"pandas hid part of {title!r}, which is lost. Newer Triton prints all of it.")
+        unit, direction = _stated(label or "") or _worded(title) or self._inferred(inputs, providers)
+        added = [
+            self.add(
+                line,
+                title,
+                "value",
+                _value(provider.cells[n]),
+                unit=unit,
+                direction=direction,
+                params={column.name: _param(column.cells[n]) for column in inputs},
+                backend=provider.name,
+            )
+            for n, line in enumerate(self._rows)
+            for provider in providers
+        ]
+        self.keep_apart(added, "Print all the table's columns")
+
+    def _inferred(self, inputs: list[Column], providers: list[Column]) -> _Meaning | tuple[None, None]:
+        points = sorted(zip(_sizes(inputs), range(len(self._rows)), strict=True))
+        first, last = (_slope(part, providers) for part in (points[: len(points) // 2], _last_step(points)))
+        guess: _Meaning | tuple[None, None] = None, None
         if last > _LIKE_A_TIME and last > first - _LEVEL:
-            guess, reason = ("ms", "lower"), "they grow with the size, so they are taken for times in ms"
+            guess, reason = _A_TIME, "they grow with the size, so they are taken for times"
         elif last < _LEVEL / 2 and first > _LEVEL:
-            guess, reason = ("work/s", "higher"), "they rise and level off, so they are taken for rates"
+            guess, reason = _A_RATE, "they rise and level off, so they are taken for rates"
         else:
             reason = "which way is better is not known"
         self.warn(
-            line, f"{title!r} does not state its values' unit: {reason}. Name it in plot_name, as in NAME-ms."
+            self._rows[0],
+            f"{self._title!r} states no unit for its values: {reason}. Name it in plot_name, as in NAME-ms.",
         )
         return guess
 
 
-def _whole(cell: str) -> object:
-    return float(cell) if _SIZE.fullmatch(cell) else cell
+def _divided(columns: list[Column]) -> tuple[list[Column], list[Column], str | None]:
+    """The inputs, the providers, and the axis label, which newer versions put after each provider's name."""
+    count = max(
+        (n for n, one in enumerate(columns, 1) if not all(map(_VALUE.fullmatch, one.cells))), default=1
+    )
+    labels = [found and found[2] for found in (_LABELLED.fullmatch(column.name) for column in columns)]
+    if columns and _is_axis_label(labels[-1]):
+        while count < len(columns) and not _is_axis_label(labels[count]):
+            count += 1
+    else:
+        while count < len(columns) - 1 and _is_input(columns[count], columns[:count], columns[-1]):
+            count += 1
+    inputs, providers = columns[:count], columns[count:]
+    if len(set(labels[count:])) != 1 or (label := labels[-1]) is None:
+        return inputs, providers, None
+    return inputs, [Column(name.removesuffix(f" ({label})"), cells) for name, cells in providers], label
 
 
-def _slope(sizes: tuple[str, ...], columns: list[tuple[str, ...]], part: slice) -> float:
-    """NaN where there are too few rows, or they are not in order of size."""
-    xs = [float(size) for size in sizes[part] if re.fullmatch(NUMBER, size)]
-    ends = [(float(column[part][0]), float(column[part][-1])) for column in columns if len(xs) > 1]
-    rises = [math.log(high / low) for low, high in ends if low > 0 and high > 0]
-    return median(rises) / math.log(xs[-1] / xs[0]) if rises and xs[-1] > xs[0] > 0 else math.nan
+def _is_axis_label(text: str | None) -> bool:
+    return text is not None and (not text or _stated(text) is not None)
+
+
+def _is_input(column: Column, earlier: Sequence[Column], last: Column) -> bool:
+    """Whole numbers are. So is a fraction, such as a sparsity, that is round, or that tells rows apart."""
+    if _PROVIDER.search(column.name) or not (numbers := _numbers(column)):
+        return False
+    if all(number.is_integer() for number in numbers):
+        return True
+    repeats = len(set(zip(*(one.cells for one in earlier), strict=True))) < len(numbers)
+    return _decimals(column) <= 3 if repeats else _decimals(column) <= 2 < _decimals(last) - 1
+
+
+def _decimals(column: Column) -> int:
+    return max(len(cell.partition(".")[2]) for cell in column.cells)
+
+
+def _is_report(title: str, inputs: list[Column], providers: list[Column], label: str | None) -> bool:
+    """Other programs print data frames too, so this takes two signs."""
+    named = any(_PROVIDER.search(provider.name) for provider in providers)
+    signs = (
+        named,
+        named and max(map(_decimals, providers)) > 2,
+        all(map(_WHOLE_FLOAT.fullmatch, inputs[0].cells)),  # pandas gives a row of numbers one type
+        any(all(n > 0 and n % 8 == 0 for n in _numbers(column)) for column in inputs if _numbers(column)),
+        _is_axis_label(label),
+        bool(_TELLING.search(title)),
+        bool(re.fullmatch(r"\S+[-_]\S+", title)),  # the plot's name is also a file's
+    )
+    return sum(signs) > 1
+
+
+def _stated(label: str) -> tuple[str, Direction | None] | None:
+    unit = unit_named(label.rpartition("(")[2].rstrip(")"))
+    return (unit.name, unit.direction) if unit else _worded(label)
+
+
+def _worded(text: str) -> _Meaning | None:
+    return next((meaning for words, meaning in _BY_WORDS if re.search(words, text.lower())), None)
+
+
+def _value(cell: str) -> float:
+    return math.nan if cell == "None" else float(cell)
+
+
+def _param(cell: str) -> object:
+    return float(cell) if re.fullmatch(r"-?\d+\.\d+(?:e[+-]\d+)?", cell) else cell
+
+
+def _numbers(column: Column) -> list[float]:
+    return [*map(float, column.cells)] if all(re.fullmatch(NUMBER, cell) for cell in column.cells) else []
+
+
+def _sizes(inputs: list[Column]) -> list[float]:
+    """The first input where it rises from row to row. In a grid of several, their product."""
+    columns = [numbers for column in inputs if (numbers := _numbers(column)) and min(numbers) > 0]
+    if columns and all(low < high for low, high in pairwise(columns[0])):
+        return columns[0]
+    return [math.prod(column[n] for column in columns) for n in range(len(inputs[0].cells))]
+
+
+def _last_step(points: list[tuple[float, int]]) -> list[tuple[float, int]]:
+    """From about half the largest size on, since one step of a fine sweep is mostly noise."""
+    smaller = [point for point in points if point[0] <= points[-1][0] / 2]
+    return [*(smaller[-1:] or points[:1]), points[-1]]
+
+
+def _slope(points: list[tuple[float, int]], providers: list[Column]) -> float:
+    """From the first point to the last, each a size and its row. NaN where they are of one size."""
+    if not points or points[0][0] == points[-1][0]:
+        return math.nan
+    (small, first), (large, last) = points[0], points[-1]
+    ends = ([_value(one.cells[n]) for n in (first, last)] for one in providers)
+    rises = [math.log(high / low) for low, high in ends if 0 < low < math.inf and 0 < high < math.inf]
+    return median(rises) / math.log(large / small) if rises else math.nan
