@@ -41,3 +41,7 @@ def results(text):
 
 def series(rows):
     return {(label(row), row.suite, dimension_of(row.unit)) for row in rows}
+
+
+def figures(rows):
+    return [(label(row), row.value, row.status, row.unit, row.direction, row.samples) for row in rows]

@@ -1,0 +1,34 @@
+"""asv's console output."""
+
+import re
+
+from tool_outputs import parsed, results, rows_of, text_of
+
+
+def test_asv_gives_one_failure_for_each_param():
+    log = text_of("asv-after.txt").replace("1/2 failed", "failed").replace("244±50ns", " failed ")
+    assert [row.params.get("param1") for row in rows_of(log) if row.model == "toy.time_one_param"] == [
+        "1",
+        "100",
+    ]
+
+
+def test_asv_reads_its_tables_of_params():
+    found = {re.sub(r" env=\S+", "", name): result for name, result in results("asv-after.txt").items()}
+    assert found == {
+        "toy.Sized.time_sum param1=64 param2=list time": (977e-9, "s"),
+        "toy.Sized.time_sum param1=64 param2=a tuple run_status": "skipped",
+        "toy.Sized.time_sum param1=4096 param2=list time": (61.7e-6, "s"),
+        "toy.Sized.time_sum param1=4096 param2=a tuple time": (127e-6, "s"),
+        "toy.peakmem_list peak_memory": (25e6, "B"),
+        "toy.time_broken run_status": "failed",
+        "toy.time_one_param param1=1 time": (244e-9, "s"),
+        "toy.time_one_param param1=100 run_status": "failed",
+        "toy.time_slowed time": (1.24e-3, "s"),
+        "toy.track_hits value": (42, None),
+    }
+
+
+def test_asv_gives_a_job_for_each_commit_of_a_log():
+    jobs = parsed(text_of("asv-before.txt") + text_of("asv-after.txt")).jobs
+    assert [(job.job.commit, job.count) for job in jobs if job.count] == [("0b71e98a", 10), ("92655051", 10)]

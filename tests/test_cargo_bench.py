@@ -1,0 +1,29 @@
+"""`cargo bench`: Criterion and libtest."""
+
+from tool_outputs import results, rows_of, series
+
+
+def test_criterion_gives_its_estimates_and_not_its_changes():
+    assert results("criterion-after.txt") == {
+        "slowed time": (25.409, "µs"),
+        "a name too long for its column time": (158.99, "ns"),
+        "sized/bytes/64 time": (842.64, "ns"),
+        "sized/bytes/64 throughput": (72.434, "MiB/s"),
+        "sized/items/512 time": (6.4806, "µs"),
+        "sized/items/512 throughput": (79.005, "Melem/s"),
+        "broken run_status": "failed",
+    }
+    assert series(rows_of("criterion-bencher.txt")) == series(
+        row for row in rows_of("criterion-after.txt") if row.metric == "time"
+    )
+
+
+def test_libtest_gives_benchmarks_and_not_tests():
+    assert results("libtest-after.txt") == {
+        "broken run_status": "failed",
+        "sized time": (642.61, "ns"),
+        "sized throughput": (99, "MB/s"),
+        "slowed time": (19084.94, "ns"),
+    }
+    interrupted = "test a b ... Criterion.rs ERROR: no baseline\nbench:       1,200 ns/iter (+/- 4)\n"
+    assert results(interrupted) == {"a b time": (1200, "ns")}

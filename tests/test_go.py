@@ -1,0 +1,77 @@
+"""`go test -bench`."""
+
+import json
+import re
+
+import pytest
+from parsed import stamped
+from tool_outputs import RECORDED, figures, parsed, results, rows_of, series, text_of
+
+from logscan.parsers.files import parse_file
+
+TOY = "pkg=example.com/toy"
+
+
+def test_go_gives_each_metric_package_and_repetition():
+    rows = rows_of("go-after.txt")
+    assert {name: result for name, result in results("go-after.txt").items() if "4096" not in name} == {
+        f"BenchmarkSlowed {TOY} time": (5467, "ns/op"),
+        f"BenchmarkSlowed {TOY}/other time": (31.1, "ns/op"),
+        f"BenchmarkSized {TOY} size=64 time": (170.9, "ns/op"),
+        f"BenchmarkSized {TOY} size=64 throughput": (374.48, "MB/s"),
+        f"BenchmarkSized {TOY} size=64 hits/op": (7, "hits/op"),
+        f"BenchmarkSized {TOY} size=64 allocated_bytes": (0, "B/op"),
+        f"BenchmarkSized {TOY} size=64 allocations": (0, "allocs/op"),
+    }
+    assert len(rows) == 6 * len(series(rows))
+    assert {row.metric: row.direction for row in rows if row.direction != "lower"} == {
+        "throughput": "higher",
+        "hits/op": None,
+    }
+
+
+def test_gos_suffix_describes_the_machine():
+    larger = re.sub(r"-2( +\t)", r"-64\1", text_of("go-after.txt"))
+    assert figures(rows_of(larger)) == figures(rows_of("go-after.txt"))
+    context = parsed(larger).jobs[0].job.context
+    assert (context["gomaxprocs"], context["cpu"]) == ("64", "Intel(R) Xeon(R) Processor @ 2.60GHz")
+
+
+def test_gos_cpu_list_gives_a_series_each():
+    assert set(results("go-cpus.txt")) == {
+        f"Benchmark{name} cpu={cpus} {TOY} time"
+        for name in ("Slowed", "Odd/sha-256", "Odd/sha-512")
+        for cpus in (1, 2, 4)
+    }
+
+
+def test_go_keeps_numbers_in_names_results_after_chatter_and_statuses():
+    assert results("go-one-cpu.txt") == {
+        f"BenchmarkOdd/sha-256 {TOY} time": (703.6, "ns/op"),
+        f"BenchmarkOdd/sha-512 {TOY} time": (1548, "ns/op"),
+        f"BenchmarkOdd/chatty {TOY} time": (290.1, "ns/op"),
+        f"BenchmarkOdd/broken {TOY} run_status": "failed",
+    }
+    verbose = results("go-verbose.txt")
+    assert verbose.pop(f"BenchmarkOdd/skipped {TOY} run_status") == "skipped"
+    assert verbose.keys() == results("go-one-cpu.txt").keys()
+
+
+def test_go_names_the_benchmark_that_panicked():
+    assert results("goos: linux\nBenchmarkA/b-8   \t 10\t 5 ns/op\nBenchmarkA/c-8   \tpanic: no input\n") == {
+        "BenchmarkA/b time": (5, "ns/op"),
+        "BenchmarkA/c run_status": "failed",
+    }
+
+
+@pytest.mark.parametrize("wrap", [str, stamped])
+@pytest.mark.parametrize("pieces", [r".*\n", r"Benchmark\S+ +\t|.*\n"])
+def test_go_with_json_gives_what_its_text_does(wrap, pieces):
+    text, package, events = (RECORDED / "go-before.txt").read_text(), "", ""
+    for piece in re.findall(pieces, text):
+        package = piece[5:-1] if piece.startswith("pkg: ") else package
+        event = {"Time": "2026-01-02T03:04:05Z", "Action": "output", "Package": package, "Output": piece}
+        events += json.dumps(event, separators=(",", ":")) + "\n"
+    ours, theirs = (parse_file([one.encode()]).jobs[0].measurements for one in (wrap(events), text))
+    assert ours
+    assert figures(ours) == figures(theirs)

@@ -1,0 +1,50 @@
+"""JMH's console output, table and JSON."""
+
+import re
+
+import pytest
+from tool_outputs import figures, parsed, results, rows_of, text_of
+
+from logscan.parsers.files import parse_file
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_jmh_gives_scores_samples_and_failures(mark):
+    text = re.sub(r"(?<=\d)\.(?=\d{3}\b|9%)", mark, text_of("jmh.txt"))
+    read = "Codec.read package={} size=64 text=a, b"
+    assert figures(rows_of(text)) == [
+        ("Queue.broken run_status", None, "failed", "status", "higher", None),
+        ("Queue.offer threads=4 throughput", 2100, None, "ops/ms", "higher", [2000, 2100, 2200]),
+        (read.format("json") + " time", 12.4, None, "us/op", "lower", [12.3, 12.4, 12.5]),
+        (read.format("json") + " gc.alloc.rate", 812.5, None, "MB/sec", None, None),
+        (read.format("json") + " gc.alloc.rate.norm", 64, None, "B/op", "lower", None),
+        (read.format("xml") + " time", 40.2, None, "us/op", "lower", [40.1, 40.2, 40.3]),
+    ]
+    stopped = results(text.partition("# Run complete")[0])
+    assert stopped == {name: result for name, result in results(text).items() if " gc." not in name}
+
+
+def test_jmhs_table_alone_gives_modes_percentiles_and_no_approximate_score():
+    table = """\
+Benchmark           (a)  (b)    Mode  Cnt   Score   Error  Units
+A.run                      2    avgt        3,039          ms/op
+A.run                      2  sample  900   3,699 ? 0,005  ms/op
+A.run:run·p0.99            2  sample        6,644          ms/op
+A.fast                1    2    avgt    5  ≈ 10⁻⁴          ms/op
+"""
+    assert results(table) == {
+        "A.run b=2 benchmark_mode=avgt time": (3.039, "ms/op"),
+        "A.run b=2 benchmark_mode=sample time": (3.699, "ms/op"),
+        "A.run b=2 benchmark_mode=sample p0.99": (6.644, "ms/op"),
+    }
+    assert "skipped A.fast" in parsed(table).warnings[0]
+
+
+def test_the_iterations_of_jmhs_warm_up_forks_are_no_samples():
+    text = (
+        "# Benchmark mode: Average time, time/op\n# Benchmark: a.Sort.run\n"
+        "# Warmup Fork: 1 of 1\nIteration   1: 9.000 ms/op\n"
+        "# Fork: 1 of 1\nIteration   1: 1.000 ms/op\nIteration   2: 2.000 ms/op\n  1.500 ms/op\n"
+    )
+    (row,) = parse_file([text.encode()]).jobs[0].measurements
+    assert row.samples == [1, 2]
