@@ -1,6 +1,8 @@
 """BenchmarkDotNet's console output, table and JSON."""
 
-from tool_outputs import figures, results, rows_of, text_of
+import pytest
+from parsed import stamped
+from tool_outputs import figures, label, parsed, results, rows_of, text_of
 
 
 def test_benchmarkdotnet_gives_means_allocations_and_failures():
@@ -39,3 +41,82 @@ def test_benchmarkdotnets_table_ends_at_a_blank_line():
     table = "| Method | Mean | Error |\n|---|---|---|\n| A | 5.0 ns | 0.1 ns |\n"
     other = "| Step | Took | Budget |\n|---|---|---|\n| restore | 9.0 s | 20 s |\n"
     assert set(results(f"{table}\n{other}")) == {"A time"}
+
+
+def progress(display, mean="5.000 ns", more=""):
+    return f"// Benchmark: {display}\n{more}\nMean = {mean}, StdErr = 0.1 ns (2.00%), N = 2\n\n"
+
+
+FINISH = "// ***** BenchmarkRunner: Finish  *****\n"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "| Method |       Mean |\n|------- |-----------:|\n| A      | 1,234.5 us |\n",
+        "| Method | Mean | Ratio | Allocated |\n|---|---|---|---|\n| A | 1,234.5 us | 1.00 | NA |\n",
+        " Method | Median | StdDev |\n------- |------- |------- |\n A | 1.2345 ms | 0.0100 ms |\n",
+        "| Method | Mean [us] | Error [us] |\n|------- |----:|----:|\n| A | 1,234.5 | 2.5 |\n",
+        "||Method ||      Mean || Error ||\n| *A* | *1,234.5 us* | *2.5 us* |\n",
+        "| Method | Median | Mean | Error |\n| A | 1,200.0 us | 1,234.5 us | 2.5 us |\n",
+        "| Method | Mean | Error |\n| A | 1,234.5 ?s | 2.5 ?s |\n",
+    ],
+)
+def test_a_table_is_read_with_any_columns_and_in_any_dialect(table):
+    assert results(table) == {"A time": (1234500, "ns")}
+
+
+def test_a_times_only_mark_is_its_decimal_mark():
+    assert results("| Method | Mean |\n|------- |-----:|\n| A | 1,234 us |\n") == {"A time": (1234, "ns")}
+
+
+def test_another_writers_table_of_methods_is_left_alone():
+    log = stamped("| Method | Mean |\n| --- | --- |\n| GET | 12.5 ms |\n")
+    assert not rows_of(log) and not parsed(log).warnings
+
+
+def test_a_time_that_cannot_be_read_is_named():
+    table = "| Method | Mean | Error |\n| A | 1.083.1 us | 2.5 us |\n| B | 3.5 us | 0.5 us |\n"
+    assert set(results(table)) == {"B time"}
+    assert "'1.083.1 us' is no time" in parsed(table).warnings[0]
+
+
+def test_namesakes_in_two_tables_stay_apart_and_a_reprint_counts_once():
+    one, other = (f"| Method | Mean | Error |\n| Read | {time} ns | 0.1 ns |\n\n" for time in ("5.0", "90.0"))
+    assert [(label(row), row.value) for row in rows_of(one + other + one)] == [
+        ("Read position=1 time", 5),
+        ("Read position=2 time", 90),
+    ]
+
+
+def test_arguments_that_print_alike_stay_apart_but_runs_repeat():
+    run = progress("A.Sum: DefaultJob [data=Int32[9]]")
+    assert [row.params.get("position") for row in rows_of(run + run + FINISH)] == ["1", "2"]
+    assert [row.params.get("position") for row in rows_of((run + FINISH) * 2)] == [None, None]
+
+
+def test_jobs_of_one_name_are_told_apart_as_in_the_table():
+    log = "".join(progress(f"A.Sum: ShortRun(Runtime=.NET {n}.0, LaunchCount=1)") for n in (8, 9))
+    rows = "".join(f"| A | Sum | ShortRun | .NET {n}.0 | 5.0 ns | 0.1 ns |\n" for n in (8, 9))
+    expected = {f"A.Sum Runtime=.NET {n}.0 time": (5, "ns") for n in (8, 9)}
+    assert results(log) == results(f"| Type | Method | Job | Runtime | Mean | Error |\n{rows}") == expected
+
+
+@pytest.mark.parametrize("stage", ["Result", "WorkloadResult"])
+def test_older_versions_give_samples_and_allocations(stage):
+    lines = "Pilot  1: 16 op, 900.00 ns, 56.2500 ns/op\n" * 200
+    lines += "".join(f"{stage}  {n}: 10 op, {n}0.00 ns, {n}.0000 ns/op\n" for n in (4, 6))
+    time, allocated = rows_of(progress("A.Sum: Core", more=f"{lines}GC:  7 0 0 720 10\n"))
+    assert (time.samples, allocated.value) == ([4, 6], 72)
+
+
+@pytest.mark.parametrize("prefix", ["", "bench-1  | "])
+def test_the_details_give_what_did_not_build_or_was_cut_from_the_log(prefix):
+    mean = "Runtime = .NET 8.0; GC = Concurrent\nMean = 5.000 ns, StdErr = 0.1 ns (2.00%), N = 2\n\n"
+    run = progress("A.Sum: New", more="// Execute: dotnet a.dll --benchmarkName Toy.A.Sum --job New")
+    log = (
+        f"{run}{FINISH}\n// * Detailed results *\nA.Lost: New\n{mean}A.Sum: New\n{mean}"
+        "A.Sum: Old\nRuntime = ; GC = \nThere are not any results runs\n\n// * Summary *\n"
+    )
+    rows = rows_of("".join(prefix + line for line in log.splitlines(keepends=True)))
+    assert [label(row) for row in rows] == ["A.Sum job=New time", "A.Lost time", "A.Sum job=Old run_status"]

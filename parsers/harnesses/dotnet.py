@@ -1,73 +1,107 @@
 """BenchmarkDotNet's console output, summary table and JSON. The value is the mean."""
 
-import html
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...params import Params
-from ...units import convert
-from ..decimals import decimal_mark, read_number
-from ..format import Line, UnreadableError, document, opening, rule
+from ...params import NO_PARAMS, Params
+from ...records import Measurement
+from ..format import Line, document, opening, rule
 from .cases import BenchmarkTool, Case, numbers_in, time_of
+from .dotnet_table import GENERATED_JOB, Table, nanoseconds
 
 _DISPLAY = re.compile(r"(.+?\.(?:'.*'|[^:]+)): (.+?)(?: \[(\w+=.*)\])?")
-_CELL = re.compile(r"(\d[\d.,\s]*?)\s*([a-zA-Zµμ]+)")
-_GENERATED_JOB = re.compile(r"Job-[A-Z]{6}")
-# Its KB is 1024 bytes.
-_BYTES = {"B": 1, "KB": 1 << 10, "MB": 1 << 20, "GB": 1 << 30}
-_JOB_COLUMNS = (
-    *("Job", "Runtime", "Toolchain", "Jit", "Platform", "Server", "Concurrent", "Force", "Arguments"),
-    *("EnvironmentVariables", "BuildConfiguration", "NuGetReferences", "RunStrategy", "IterationCount"),
-    *("LaunchCount", "WarmupCount", "InvocationCount", "UnrollFactor", "IterationTime"),
-)
+_ITERATION = r"Result +\d+: (\d+) op, (\d+(?:[.,]\d+)?) ns, .*"
+
+
+class _Benchmark(NamedTuple):
+    case: Case
+    settings: Params = NO_PARAMS  # its job's
+
+
+# Rows, each with its job's settings. A run holds each benchmark once, so none of them is a repetition.
+_Run = list[tuple[Measurement, Params]]
 
 
 class BenchmarkDotNet(BenchmarkTool):
-    name, version = "benchmarkdotnet", 2
+    name, version = "benchmarkdotnet", 3
 
     def start(self) -> None:
         super().start()
-        self._running: tuple[Line, Case] | None = None
+        self._running: tuple[Line, _Benchmark] | None = None
         self._samples: list[float] = []
         self._allocated: float | None = None
-        self._has_progress = False
-        self._titles: list[str] = []
-        self._table: list[tuple[Line, dict[str, str]]] = []
+        self._started: set[str] = set()
+        self._packages: dict[str, str | None] = {}  # by type, for benchmarks that no command names
+        self._in_details = False
+        self._table: Table | None = None
+        # A table does not name its type, so namesakes in two tables may be two benchmarks as well.
+        self._in_tables: _Run = []
+        self._table_lines: set[str] = set()
+        self._printed: _Run = []
+        self._runs = [self._in_tables, self._printed]
 
     @opening(r"// Benchmark: (.+: .+)")
     def benchmark(self, line: Line, display: str) -> None:
-        self.run_ends(line)
-        self._running = line, _displayed(display)
-        self._samples, self._allocated, self._has_progress = [], None, True
+        self._result(None)
+        case, settings = _displayed(display)
+        case = case.qualified(package=self._packages.get(case.model.partition(".")[0]))
+        self._running, self._samples, self._allocated = (line, _Benchmark(case, settings)), [], None
+        self._started.add(display)
 
-    @opening(r"// Execute: .* --benchmarkName (.+) --job .*", has=" --benchmarkName ")
+    @rule(r"// Execute: .* --benchmarkName (.+) --job .*")
     def command(self, line: Line, name: str) -> None:
         """This has the method's own name and whole params, where the line before has a title and excerpts."""
         if self._running:
+            start, shown = self._running
             case = case_of(name.strip('"').replace('\\"', '"'))
-            self._running = self._running[0], case.qualified(**self._running[1].qualifiers)
+            case = case.qualified(job=shown.case.qualifiers.get("job"))
+            self._running = start, shown._replace(case=case)
+            self._packages[shown.case.model.partition(".")[0]] = case.qualifiers.get("package")
 
-    @opening(r"WorkloadResult +\d+: (\d+) op, (\d+(?:[.,]\d+)?) ns, .*", has="WorkloadResult ")
-    def iteration(self, line: Line, operations: str, nanoseconds: str) -> None:
-        self._samples.append(float(nanoseconds.replace(",", ".")) / int(operations))
+    @opening(f"Workload{_ITERATION}", has="WorkloadResult ")
+    @rule(_ITERATION)
+    def iteration(self, line: Line, operations: str, time: str) -> None:
+        self._samples.append(float(time.replace(",", ".")) / int(operations))
 
-    @opening(r"// GC: +\d+ \d+ \d+ (\d+) ([1-9]\d*)", has="// GC: ")
+    @rule(r"(?:// )?GC: +\d+ \d+ \d+ (\d+) ([1-9]\d*)")
     def memory(self, line: Line, allocated: str, operations: str) -> None:
         self._allocated = round(int(allocated) / int(operations))
 
-    @opening(r"Mean = ([\d.,]+)[.,](\d+) (\S+), StdErr = .*", has=", StdErr = ")
+    @opening(r"Mean = ([\d.,]+)[.,](\d+) (\S+), StdErr(?:or)? = .*", has=", StdErr")
     def mean(self, line: Line, whole: str, fraction: str, unit: str) -> None:
         if self._running:
-            nanoseconds = _nanoseconds(float(f"{re.sub('[.,]', '', whole)}.{fraction}"), unit)
-            self._results(line, self._running[1], nanoseconds, self._allocated, self._samples)
-            self._running = None
+            self._result(nanoseconds(float(f"{re.sub('[.,]', '', whole)}.{fraction}"), unit), line)
 
     @opening(r"// \*+ BenchmarkRunner: Finish +\*+", has="BenchmarkRunner: Finish")
     def run_ends(self, line: Line) -> None:
+        self._result(None)
+        self._printed = []
+        self._runs.append(self._printed)
+        self._in_details = True
+
+    @rule(r"Runtime = .*; GC =.*")
+    def details(self, line: Line) -> None:
+        """These list the run again, with the benchmarks that did not build or that the log has lost."""
+        if self._started and (before := self.line_before(line)):
+            display = before.text[len(line.prefix) :]
+            if display not in self._started and _DISPLAY.fullmatch(display):
+                self.benchmark(before, display)
+
+    @rule(r"There are not any results runs")
+    def no_results(self, line: Line) -> None:
+        self._result(None)
+
+    @rule(r"// \* Summary \*")
+    def summary(self, line: Line) -> None:
+        self.close()
+
+    def _result(self, time: float | None, line: Line | None = None) -> None:
         if self._running:
-            self.report_failure(*self._running)
-            self._running = None
+            (start, benchmark), self._running = self._running, None
+            self._results(self._printed, line or start, benchmark, time, self._allocated, self._samples)
 
     @opening(
         r"(.+?),? (?:\d+ CPUs?, )(\d+) logical (?:cores? )?and \d+ physical cores?", has=" physical core"
@@ -75,63 +109,38 @@ class BenchmarkDotNet(BenchmarkTool):
     def processor(self, line: Line, cpu: str, count: str) -> None:
         self.state(context={"cpu": _without_clock(cpu), "cpu_count": count})
 
-    @opening(r"(?:.*\|)? *Method +\|(?:.*\|)? +Mean +\|.*(?:Error|StdErr|StdDev).*\|", has=" Mean ")
+    @opening(
+        r"(?:.*\|)? *Method +\|(?:.*\|)? +(?:Mean|Median)(?: \[\S+\])? +\|(?:.*\|)?",
+        has=(" Mean ", " Median |"),
+    )
     def header(self, line: Line) -> None:
         self.closed()
         # After a run's own lines the table only repeats them, with less of each name.
-        self._titles = [] if self._has_progress else _cells(line.text)
+        self._table = None if self._started else Table(line.text)
 
-    @rule(r".*\|.*\|")
-    def row(self, line: Line) -> None:
-        cells = _cells(line.text)
-        if len(cells) == len(self._titles) and (row := dict(zip(self._titles, cells, strict=True)))[
-            "Method"
-        ].strip("-: "):
-            self._table.append((line, row))
-
-    @rule(r"")
-    def table_ends(self, line: Line) -> None:
-        self.close()
+    @rule(r".*")
+    def other_line(self, line: Line) -> None:
+        if self._table and "|" in line.text:
+            self._table.take(line)
+        elif not (self._running or self._in_details):
+            self.close()
 
     def closed(self) -> None:
-        table, titles, self._table, self._titles = self._table, self._titles, [], []
-        numbers = (
-            _CELL.fullmatch(row[title]) for _, row in table for title in titles[titles.index("Mean") :]
-        )
-        mark = decimal_mark(number[1] for number in numbers if number) or "point"
-        # A param can have the name of a job's setting, and then varies within one job.
-        jobs = {row.get("Job") for _, row in table}
-        of_job = [
-            title
-            for title in titles
-            if title in _JOB_COLUMNS and len({(row.get("Job"), row[title]) for _, row in table}) == len(jobs)
-        ]
-        for line, row in table:
-            case = self._case_in_table(
-                {title: row[title] for title in titles[: titles.index("Mean")]}, of_job
-            )
-            if row["Mean"] == "NA":
-                self.report_failure(line, case)
-            elif (mean := _CELL.fullmatch(row["Mean"])) and (value := read_number(mean[1], mark)) is not None:
-                self._results(
-                    line, case, _nanoseconds(value, mean[2]), _bytes(row.get("Allocated", ""), mark), []
-                )
-
-    def _case_in_table(self, cells: dict[str, str], of_job: list[str]) -> Case:
-        # The exported table has its type only in its file's name: Namespace.Type-report-github.md.
-        exported = re.search(r"(\w+)-report[\w-]*\.md", self.file_name)
-        kind = cells.pop("Type", None) or (exported[1] if exported else None)
-        model = ".".join(filter(None, [kind, cells.pop("Method")]))
-        namespace, _ = cells.pop("Namespace", None), cells.pop("Categories", None)
-        settings = {title: cells.pop(title) for title in of_job if title in cells}
-        job = settings.pop("Job", "")
-        if not job or _GENERATED_JOB.fullmatch(job):
-            job = ", ".join(f"{title}={value}" for title, value in settings.items())
-        params = Params({title: value for title, value in cells.items() if value != "?"})
-        return Case(model, params).qualified(package=namespace, job=job)
+        table, self._table, self._in_details = self._table, None, False
+        rows = list(table.rows(self.file_name)) if table else []
+        for line, case, shown, time, allocated in rows:
+            if line.text in self._table_lines:  # a summary is often printed twice
+                continue
+            if time is not None or shown == "NA":
+                self._results(self._in_tables, line, _Benchmark(case), time, allocated)
+            elif shown:
+                self.cannot_read(line, f"{shown!r} is no time")
+        self._table_lines.update(row.line.text for row in rows)
 
     @document("Benchmarks", has=('"HostEnvironmentInfo"', '"MethodTitle"'))
     def saved(self, line: Line, record: dict[str, Any]) -> None:
+        run: _Run = []
+        self._runs.append(run)
         for item in record["Benchmarks"]:
             line = self.line_of(item["Method"])
             if item.get("FullName"):
@@ -140,15 +149,15 @@ class BenchmarkDotNet(BenchmarkTool):
                 pairs = (pair.partition("=") for pair in (item.get("Parameters") or "").split("&"))
                 case = case_of(".".join(filter(None, map(item.get, ("Namespace", "Type", "Method")))))
                 case = case._replace(params=Params({name: value for name, _, value in pairs}))
-            if display := item.get("DisplayInfo"):
-                case = case.qualified(**_displayed(display).qualifiers)
+            shown = _displayed(item.get("DisplayInfo") or "")
+            benchmark = shown._replace(case=case.qualified(**shown.case.qualifiers))
             if not (statistics := item.get("Statistics")):
-                self.report_failure(line, case, from_json=True)
+                self._results(run, line, benchmark, None, from_json=True)
                 continue
             memory = item.get("Memory") or {}
             allocated = memory.get("BytesAllocatedPerOperation") if memory.get("TotalOperations") else None
             samples = numbers_in(statistics.get("OriginalValues"))
-            self._results(line, case, float(statistics["Mean"]), allocated, samples, from_json=True)
+            self._results(run, line, benchmark, float(statistics["Mean"]), allocated, samples, from_json=True)
         host = record.get("HostEnvironmentInfo") or {}
         names = {
             "cpu_count": "LogicalCoreCount",
@@ -165,16 +174,42 @@ class BenchmarkDotNet(BenchmarkTool):
 
     def _results(
         self,
+        run: _Run,
         line: Line,
-        case: Case,
-        mean: float,
-        allocated: float | None,
-        samples: list[float],
+        benchmark: _Benchmark,
+        time: float | None,
+        allocated: float | None = None,
+        samples: Sequence[float] = (),
         from_json: bool = False,
     ) -> None:
-        self.report(line, case, "time", mean, unit="ns", samples=samples, from_json=from_json)
+        def keep(metric: str, result: float | str, **described: Any) -> None:
+            row = self.report(line, benchmark.case, metric, result, from_json=from_json, **described)
+            run.append((row, benchmark.settings))
+
+        if time is None:
+            keep("run_status", "failed")
+            return
+        keep("time", time, unit="ns", samples=samples)
         if allocated is not None:
-            self.report(line, case, "allocated_bytes", allocated, unit="B/op", from_json=from_json)
+            keep("allocated_bytes", allocated, unit="B/op")
+
+    def finish(self) -> None:
+        super().finish()
+        for run in self._runs:
+            _name_by_settings(run)
+            remedy = "Import the JSON or the whole log" if run is self._in_tables else "Override ToString"
+            self.keep_apart((row for row, _ in run), remedy)
+
+
+def _name_by_settings(run: _Run) -> None:
+    """Jobs can share a name, as ShortRun does on two runtimes. The table then shows what differs too."""
+    namesakes: defaultdict[object, _Run] = defaultdict(list)
+    for row, settings in run:
+        namesakes[row.model, row.params].append((row, settings))
+    for group in namesakes.values():
+        shared = set.intersection(*(set(settings.items()) for _, settings in group))
+        for row, settings in group:
+            row.params |= dict(settings.items() - shared)
 
 
 def case_of(full_name: str) -> Case:
@@ -186,32 +221,18 @@ def case_of(full_name: str) -> Case:
     return Case(".".join(parts[-2:]), Params(params)).qualified(package=".".join(parts[:-2]))
 
 
-def _displayed(display: str) -> Case:
+def _displayed(display: str) -> _Benchmark:
     """From `Type.Title: Job(Runtime=.NET 8.0) [size=64]`."""
     if not (found := _DISPLAY.fullmatch(display)):
-        return Case(display)
-    pairs = (pair.partition("=") for pair in re.split(r", (?=\w+=)", found[3] or ""))
-    job, _, settings = found[2].partition("(")
-    # A generated name changes from run to run.
-    job = settings[:-1] if _GENERATED_JOB.fullmatch(job) else job
-    return Case(found[1], Params({name: value for name, _, value in pairs})).qualified(job=job)
+        return _Benchmark(Case(display))
+    job, _, settings = found[2].removesuffix(")").partition("(")
+    job = settings if GENERATED_JOB.fullmatch(job) else job
+    return _Benchmark(Case(found[1], _pairs(found[3] or "")).qualified(job=job), _pairs(settings))
 
 
-def _cells(row: str) -> list[str]:
-    return [html.unescape(cell.strip().strip("*")) for cell in row.strip().removeprefix("|").split("|")[:-1]]
-
-
-def _nanoseconds(value: float, unit: str) -> float:
-    converted = convert(value, "min" if unit == "m" else unit, "ns")
-    if converted is None:
-        raise UnreadableError(f"{unit!r} is no unit of time")
-    return converted
-
-
-def _bytes(cell: str, mark: str) -> float | None:
-    found = _CELL.fullmatch(cell)
-    value = read_number(found[1], mark) if found and found[2] in _BYTES else None
-    return round(value * _BYTES[found[2]]) if found and value is not None else 0 if cell == "-" else None
+def _pairs(text: str) -> Params:
+    pairs = (pair.partition("=") for pair in re.split(r", (?=\w+=)", text))
+    return Params({name: value for name, _, value in pairs})
 
 
 def _without_clock(cpu: str) -> str:

@@ -1,0 +1,123 @@
+"""BenchmarkDotNet's summary table, in any of its Markdown dialects and with any choice of columns."""
+
+import html
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...params import Params
+from ...units import convert
+from ..decimals import decimal_mark, read_number
+from ..format import Line, UnreadableError
+from .cases import Case
+
+# Such a name changes from run to run.
+GENERATED_JOB = re.compile(r"Job-[A-Z]{6}")
+_CELL = re.compile(r"(\d[\d.,\s]*?)\s*([^\d.,\s]+)")
+_TITLE = re.compile(r"(.*?)(?: \[(.+)\])?")
+# Its KB is 1024 bytes.
+_BYTES = {"B": 1, "KB": 1 << 10, "MB": 1 << 20, "GB": 1 << 30}
+_OWN_COLUMNS = {"Error", "StdErr", "StdDev", "Allocated"}
+_JOB_COLUMNS = (
+    *("Job", "Runtime", "Toolchain", "Jit", "Platform", "Server", "Concurrent", "Force", "Arguments"),
+    *("EnvironmentVariables", "BuildConfiguration", "NuGetReferences", "RunStrategy", "IterationCount"),
+    *("LaunchCount", "WarmupCount", "InvocationCount", "UnrollFactor", "IterationTime"),
+)
+
+
+class Row(NamedTuple):
+    line: Line
+    case: Case
+    shown: str  # the cell of its time
+    time: float | None  # in nanoseconds
+    allocated: float | None
+
+
+class Table:
+    def __init__(self, header: str) -> None:
+        titles = (_TITLE.fullmatch(cell) for cell in _cells(header.replace("||", "|")))
+        self._columns = [(title[1], title[2] or "") for title in titles if title]  # each with its unit
+        self._titles = [title for title, _ in self._columns]
+        self._rows: list[tuple[Line, dict[str, str]]] = []
+        # Other tables too have a Method and a Mean.
+        self._is_known = bool(_OWN_COLUMNS.intersection(self._titles))
+
+    def take(self, line: Line) -> None:
+        cells = _cells(line.text)
+        if not line.text.strip("-:| "):
+            self._is_known |= "- |-" in line.text  # no other writer pads its rule on one side only
+        elif len(cells) == len(self._columns):
+            row = {
+                title: f"{cell} {unit}" if unit and cell[-1:].isdigit() else cell
+                for (title, unit), cell in zip(self._columns, cells, strict=True)
+            }
+            self._rows.append((line, row))
+
+    def rows(self, file_name: str) -> Iterator[Row]:
+        if not self._is_known:
+            return
+        # The first versions show only the median.
+        statistic = "Mean" if "Mean" in self._titles else "Median"
+        start = min(at for at, title in enumerate(self._titles) if title in ("Mean", "Median"))
+        mark, of_job = self._decimal_mark(self._titles[start:], statistic), self._job_columns()
+        # An exported table has its type only in its file's name: Namespace.Type-report-github.md.
+        exported = re.search(r"(?:^|\.)([^\W\d]\w*)-report[\w-]*\.md", file_name)
+        for line, row in self._rows:
+            if row["Method"]:
+                names = {title: row[title] for title in self._titles[:start]}
+                case = _case(names, of_job, exported[1] if exported else None)
+                time, allocated = _time(row[statistic], mark), _bytes(row.get("Allocated", ""), mark)
+                yield Row(line, case, row[statistic], time, allocated)
+
+    def _decimal_mark(self, titles: list[str], statistic: str) -> str:
+        numbers = (_CELL.fullmatch(row[title]) for _, row in self._rows for title in titles)
+        # A time always has decimals, so the comma of 1,234 ms groups no thousands.
+        has_commas = all(re.match(r"\d+,\d+\s|NA", row[statistic]) for _, row in self._rows)
+        return decimal_mark(number[1] for number in numbers if number) or ("comma" if has_commas else "point")
+
+    def _job_columns(self) -> list[str]:
+        """A param can have the name of a job's setting, and then varies within one job."""
+        rows = [row for _, row in self._rows]
+        jobs = {row.get("Job") for row in rows}
+        return [
+            title
+            for title in self._titles
+            if title in _JOB_COLUMNS and len({(row.get("Job"), row[title]) for row in rows}) == len(jobs)
+        ]
+
+
+def _case(cells: dict[str, str], of_job: list[str], kind: str | None) -> Case:
+    model = ".".join(filter(None, [cells.pop("Type", kind), cells.pop("Method")]))
+    namespace, _ = cells.pop("Namespace", None), cells.pop("Categories", None)
+    settings = {title: cells.pop(title) for title in of_job if title in cells}
+    job = settings.pop("Job", "")
+    if not job or GENERATED_JOB.fullmatch(job):
+        job = ", ".join(f"{title}={value}" for title, value in settings.items())
+    params = Params({title: value for title, value in cells.items() if value != "?"})
+    return Case(model, params).qualified(package=namespace, job=job)
+
+
+def _cells(row: str) -> list[str]:
+    cells = re.split(r"(?<!\\)\|", row.strip().removeprefix("|"))[:-1]
+    return [html.unescape(re.sub(r"^(\*\*?)(.*)\1$", r"\2", cell.strip())) for cell in cells]
+
+
+def nanoseconds(value: float, unit: str) -> float:
+    # A console in another code page garbles the μ.
+    name = "min" if unit == "m" else re.sub(r"^[^a-zA-Z]+s$|^Î.s$", "us", unit)
+    converted = convert(value, name, "ns")
+    if converted is None:
+        raise UnreadableError(f"{unit!r} is no unit of time")
+    return converted
+
+
+def _time(cell: str, mark: str) -> float | None:
+    found = _CELL.fullmatch(cell)
+    value = read_number(found[1], mark) if found else None
+    return nanoseconds(value, found[2]) if found and value is not None else None
+
+
+def _bytes(cell: str, mark: str) -> float | None:
+    found = _CELL.fullmatch(cell)
+    value = read_number(found[1], mark) if found and found[2] in _BYTES else None
+    return round(value * _BYTES[found[2]]) if found and value is not None else 0 if cell == "-" else None
