@@ -1,11 +1,14 @@
 """nccl-tests and rccl-tests: a table of message sizes, each timed out of place and in place."""
 
 import re
+from collections.abc import Sequence
 
 from ...records import Measurement
 from ..format import NUMBER, Format, Line, opening, rule
 
 _METRICS = {"time": "us", "cputime": "us", "algbw": "GB/s", "busbw": "GB/s"}
+# The titles until 2019, when times were in ms.
+_OLD_TITLES = {"bytes": "size", "op": "redop"}
 _PLACEMENTS = ("out-of-place", "in-place")
 _COLLECTIVES = (
     "all_reduce|all_gather|reduce_scatter|alltoallv?|broadcast|reduce|gather|scatter|sendrecv|hypercube"
@@ -13,7 +16,7 @@ _COLLECTIVES = (
 
 
 class NcclTests(Format):
-    name, version = "nccl-tests", 1
+    name, version = "nccl-tests", 2
     reach = 20_000  # NCCL_DEBUG=INFO prints thousands of lines between two rows
 
     def start(self) -> None:
@@ -22,30 +25,41 @@ class NcclTests(Format):
         self._ranks: set[str] = set()
         self._sweep: dict[str, object] = {}
         self._columns: list[str] = []
+        self._placements: Sequence[str] = _PLACEMENTS
+        self._units = _METRICS
+        self._unnamed_tables = 0
         self._rows: list[Measurement] = []
 
     @opening(
         rf"(?:.*[ /])?({_COLLECTIVES})_perf(?:_mpi)?(?: -.*)?",
-        has=["_perf -", "_perf_mpi -", "test starting: "],
+        has=["_perf -", "_perf_mpi -"],
     )
+    @opening(r" *# Collective test starting: (\w+)_perf", has="test starting: ")
     def command(self, line: Line, collective: str) -> None:
         self._named = collective
         self.close()
 
-    @opening(r"# nThread \d+ nGpus \d+ minBytes (\d+) maxBytes (\d+) .*", has=" minBytes ")
+    @opening(r"[ #]*nThreads?:? \d+ nGpus.* minBytes:? (\d+) maxBytes:? (\d+) .*", has=" minBytes")
     def settings(self, line: Line, smallest: str, largest: str) -> None:
         self._model, self._named = self._named or self._fallback, None
         self._ranks, self._columns = set(), []
         self._sweep = {"min_size": smallest, "max_size": largest}
 
-    @rule(r"# +Rank +(\d+) .*device +\d+ \[[^\]]*\] (.+)")
+    @rule(r"[ #]*Rank +(\d+) .*device +\d+ \[[^\]]*\] (.+)")
     def device(self, line: Line, rank: str, gpu: str) -> None:
         self._ranks.add(rank)
         self.state(gpu=gpu)
 
-    @opening(r"# +(size +count +.*busbw.*)", has=" algbw ")
+    @opening(r"[ #]*((?:size +count|bytes +N) +.*busbw.*)", has=" algbw ")
     def header(self, line: Line, titles: str) -> None:
-        self._columns = titles.split()
+        if self._named:  # the lines above the table are missing
+            self._model, self._named, self._ranks, self._sweep = self._named, None, set(), {}
+        self._unnamed_tables += self._model == self._fallback
+        self._columns = [_OLD_TITLES.get(title, title) for title in titles.split()]
+        self._units = _METRICS | ({"time": "ms"} if titles.startswith("bytes") else {})
+        above = self.line_before(line)
+        is_in_place = above and re.search(r"# +in-place$", above.text)  # rccl-tests can leave one half out
+        self._placements = _PLACEMENTS[1:] if is_in_place else _PLACEMENTS
 
     @rule(r" *(\d+ +\d+ +[a-z].*)")
     def row(self, line: Line, text: str) -> None:
@@ -66,36 +80,38 @@ class NcclTests(Format):
         params |= {
             name: case[name] for name in ("redop", "root") if case.get(name, "none") not in ("none", "-1")
         }
-        for placement, start, end in zip(_PLACEMENTS, timed, [*timed[1:], None], strict=False):
+        for placement, start, end in zip(self._placements, timed, [*timed[1:], None], strict=False):
             half = dict(zip(columns[start:end], cells[start:end], strict=True))
             self._add(line, half, params | {"placement": placement})
 
     def _add(self, line: Line, cells: dict[str, str], params: dict[str, object]) -> None:
-        if cells.get("#wrong", "0") not in ("0", "N/A"):
+        if cells.get("#wrong", "0") not in ("0", "N/A") or cells.get("error", "").endswith("*"):
             self.fail(line, self._model, "wrong_results", params=params)
             return
-        for name, unit in _METRICS.items():
+        for name, unit in self._units.items():
             # Small messages have a bandwidth of 0.00, which says nothing that the time does not.
             if cells.get(name, "N/A") != "N/A" and float(cells[name]) > 0:
                 self._rows.append(
                     self.add(line, self._model, name, float(cells[name]), unit=unit, params=params)
                 )
 
-    @rule(r".*(?:Test (?:NCCL|CUDA|HIP) failure|Test timeout|# Out of bounds values : \d+ FAILED).*")
+    @rule(r".*(?:Test (?:NCCL|CUDA|HIP) failure|Test timeout|Out of bounds values *: \d+ FAILED).*")
     def failure(self, line: Line) -> None:
         self.fail(line, self._model, "failed")
         self.close()
 
-    @rule(rf"# Avg bus bandwidth *: ({NUMBER})")
-    def average(self, line: Line, bandwidth: str) -> None:
+    @rule(rf"[ #]*Avg bus bandwidth *: ({NUMBER})(?: OK| (FAILED))?")
+    def average(self, line: Line, bandwidth: str, failed: str | None) -> None:
         params = self._sweep | {"ranks": len(self._ranks) or None}
         self._rows.append(
             self.add(line, self._model, "avg_busbw", float(bandwidth), unit="GB/s", params=params)
         )
+        if failed:  # against NCCL_TESTS_MIN_BW
+            self.fail(line, self._model, "too_slow", params=params)
         self.close()
 
     def finish(self) -> None:
         # Older versions do not print the collective's name. A table can repeat its smallest sizes.
         unnamed = [row for row in self._rows if row.model == self._fallback and row.params.get("size") != "0"]
-        if sum(row.metric == "avg_busbw" for row in unnamed) > 1:
+        if self._unnamed_tables > 1:
             self.keep_apart(unnamed, "Print each command before it runs, as `set -x` does,")
