@@ -3,6 +3,7 @@
 # ruff: noqa: E501
 
 import json
+import re
 
 import pytest
 from cut_off import assert_no_cut_gives_a_wrong_row
@@ -235,3 +236,153 @@ def test_a_run_whose_loss_is_nan_fails_in_each_tools_spelling():
 def test_trainers_runtime_can_be_days():
     (row,) = measurements("***** train metrics *****\n  train_runtime = 1 day, 1:01:01.50\n")
     assert row.value == 90061.5
+
+
+def test_modded_nanogpt_fails_on_the_only_loss_that_it_prints():
+    found = by_metric(MODDED.replace("9.1000", "nan"))
+    assert found["run_status"].status == "nan_loss" and "train_time" not in found
+
+
+def test_modded_nanogpt_may_count_in_seconds():
+    text = "step:0/50 val_loss:10.8 train_time:0.000s step_avg:0.01ms\nstep:50/50 val_loss:3.3 train_time:7.351s step_avg:147.02ms\n"
+    assert {name: m.value for name, m in by_metric(text).items()} == {"train_time": 7351, "step_avg": 147.02}
+
+
+def test_gpt_neox_has_its_own_arguments_and_scales_its_flops():
+    text = (
+        "-------------------- arguments --------------------\n"
+        "  num_layers ...................... 12..........................updated\n"
+        "  pipe_parallel_size .............. 2...........................updated\n"
+        "  train_batch_size ................ 32..........................default\n"
+        "---------------- end of arguments ----------------\n"
+    ) + "".join(
+        f"node-a:  samples/sec: 64.000 | iteration {step:8}/     900 | elapsed time per iteration (ms): 500.0 | "
+        f"approx flops per GPU: {flops} | lm_loss: 7.1E+00 | number of nan iterations:   0 |\n"
+        for step, flops in [(10, "950.0GFLOPS"), (20, "1.1TFLOPS")]
+    )
+    found = by_metric(text)
+    assert (found["step_time"].value, found["samples_per_s"].value) == (500, 64)
+    assert found["tflops"].samples == pytest.approx([0.95, 1.1])
+    assert found["tflops"].params == {"layers": "12", "pp": "2", "global_batch_size": "32"}
+    assert by_metric(text.replace("7.1E+00", "NAN"))["run_status"].status == "nan_loss"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[2025-01-02 03:04:05,678][I][log:40]  iteration=  7/  90 | elapsed_time_per_iteration_ms=2500.0 | global_batch_size= 64 | lm loss=2.5 |",
+        "[default7]: iteration  7/  90 | elapsed time per iteration (s): 2.50 | global batch size:  64 |",
+        "pod/a-1 [--log.py:40] :  iteration 7/ 90 | elapsed time per iteration (ms): 2500.0/2600.0 | global batch size: 64",
+    ],
+)
+def test_megatrons_forks_give_the_same_series(line):
+    (row,) = measurements(line + "\n")
+    assert (row.metric, row.value, row.params) == ("step_time", 2500, {"global_batch_size": "64"})
+    assert not measurements(f"# {line}\n")
+
+
+def test_an_iteration_line_in_an_unknown_unit_is_reported():
+    read = parse(megatron_step(2, 5.0).replace("(ms)", "(min)"))
+    assert "looks like megatron" in read.warnings[0] and not read.jobs[0].measurements
+
+
+@pytest.mark.parametrize(
+    ("header", "params"),
+    [
+        (
+            "Trainer is initialized with 4096 tokens per DP rank, 32768 tokens per train step, gradient accumulation steps 1, maximum context length 2048, total steps 9 (warmup 2)",
+            {"local_tokens": "4096", "tokens_per_step": "32768", "seq_len": "2048"},
+        ),
+        (
+            "Training starts at step 1, with local batch size: 8, sequence length: 2048, total steps: 9(2),",
+            {"local_batch_size": "8", "seq_len": "2048"},
+        ),
+    ],
+)
+def test_torchtitans_header_of_other_versions(header, params):
+    text = f"Building qwen3 0.6B\nModel qwen3 0.6B size: 596,049,920 total parameters\n{header}\n"
+    rate = by_metric(text + titan_step(2, 6000))["tokens_per_s"]
+    assert (rate.model, rate.params) == ("qwen3 0.6B", params)
+
+
+def test_torchtitan_may_print_no_mfu():
+    text = "step:  2  loss:  8.1000  memory:  4.50GiB(6.00%)  tps: 12,500\n"
+    assert {name: m.value for name, m in by_metric(text).items()} == {"tokens_per_s": 12500, "memory": 4.5}
+    assert not measurements(text[:-2])
+
+
+@pytest.mark.parametrize(
+    "text", [TITAN, MEGATRON, NANOGPT, MODDED, TRAINER.partition("\n")[2], NCCL], ids=range(6)
+)
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "[INFO|trainer_pt_utils.py:918] 2021-05-06 07:08:09,123 >> ",
+        "[INFO|2024-05-06 07:08:09] trainer.py:157 >> ",
+        "05/06/2021 07:08:09 - INFO - __main__ - ",
+        "2024-05-06 07:08:09.123 | INFO     | train:main:40 - ",
+        "I0506 07:08:09.123456 1234 train.py:40] ",
+        "07:08:09 ",
+        "app-worker-1  | ",
+    ],
+)
+def test_a_loggers_prefix_changes_nothing(text, prefix):
+    def described(text):
+        return [(m.model, m.metric, m.value, m.params, m.samples) for m in measurements(text)]
+
+    plain = re.sub(r"(?m)^\[rank1.*\n|^\[rank0.*? INFO - ", "", text)
+    assert described("".join(prefix + line for line in plain.splitlines(keepends=True))) == described(text)
+
+
+def test_the_hour_of_a_clock_is_no_rank():
+    text = "09:59:59 {'eval_samples_per_second': 4.5}\n10:00:01 {'eval_samples_per_second': 4.6}\n"
+    assert [m.value for m in measurements(text)] == [4.5, 4.6]
+
+
+def test_trainers_summary_counts_once_for_all_nodes_and_again_for_another_run():
+    def runtimes(between):
+        lines = (f"{{'train_runtime': {took}, 'train_samples_per_second': 4.5}}\n" for took in (90.11, 90.13))
+        return [m.value for m in measurements(between.join(lines)) if m.metric == "train_runtime"]
+
+    assert runtimes("") == [90.11]
+    assert (
+        runtimes("  0%|          | 0/50 [00:00<?, ?it/s]\n") == runtimes("+ python b.py\n") == [90.11, 90.13]
+    )
+
+
+def test_rccl_tests_has_its_own_header_and_marks_wrong_results_with_a_star():
+    text = """\
+# nThreads: 1 nGpus: 2 nRanks: 1 minBytes: 1024 maxBytes: 2048 step: 2(factor) warmupIters: 5 iters: 20 validation: 1
+#                                                  in-place
+#       size         count      type   redop     time   algbw   busbw  error
+        1024           256     float     sum    10.24    0.10    0.10  0e+00
+        2048           512     float     sum    10.24    0.20    0.20  3e-01*
+# Avg bus bandwidth    : 0.15 FAILED
+"""
+    rows = measurements(text)
+    assert {m.params.get("placement") for m in rows} == {"in-place", None}
+    assert [(m.params.get("size"), m.status) for m in rows if m.status] == [
+        ("2048", "wrong_results"),
+        (None, "too_slow"),
+    ]
+    assert by_metric(text)["avg_busbw"].params == {"min_size": "1024", "max_size": "2048"}
+
+
+def test_the_first_nccl_tests_count_in_milliseconds():
+    text = (
+        "#      bytes             N    type      op     time  algbw  busbw      res     time  algbw  busbw      res\n"
+        "     1000000        250000   float     sum    0.125   8.00  12.00    0e+00    0.125   8.00  12.00    0e+00\n"
+    )
+    took = by_metric(text)["time"]
+    assert (took.value, took.unit, took.params["size"], took.params["redop"]) == (
+        0.125,
+        "ms",
+        "1000000",
+        "sum",
+    )
+
+
+def test_nccl_tables_need_no_hash_signs_and_no_average_to_stay_apart():
+    assert by_metric(re.sub(r"(?m)^#(?! Coll)", "", NCCL))["avg_busbw"].params["ranks"] == "2"
+    table = "".join(NCCL.splitlines(keepends=True)[4:8])
+    assert [m.params["position"] for m in measurements(table * 2)] == ["1", "1", "2", "2"]

@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..format import NUMBER, Format, Line, document, opening, rule
+from ..format import NUMBER, Line, document, opening, rule
+from ..rules import REACH
+from .crashes import CrashWatch, Ending
 
 _UNITS = {
     "runtime": "s",
@@ -17,45 +19,92 @@ _NAME = re.compile(rf"(\w+?)_({'|'.join(_UNITS)})")
 _ITEM = re.compile(rf"'(\w+)': '?({NUMBER})'?[,}}]")
 _DIVERGED = re.compile(r"'train_loss': '?(?:nan|inf)\b")
 _MARK = "_samples_per_second"
+# Each node times the run by its own clock.
+_COPY_TOLERANCE = 0.005
 
 
-class HfTrainer(Format):
-    name, version = "hf-trainer", 1
+class HfTrainer(CrashWatch):
+    name, version = "hf-trainer", 2
 
     def start(self) -> None:
         self._model = self.scan.model or self.name
         self._block: dict[str, tuple[Line, float]] = {}
+        self._block_reach = 0  # the last line that can belong to it
         self._rank: int | None = None
         self._logged: dict[str, float] = {}  # from the latest dicts, which a block prints again
+        self._runs: list[Ending] = []  # those that printed no summary
+        self._epoch: float | None = None  # while a run is under way
+        self._has_trained = False
+        self._runtime = math.nan  # of the run that has just ended
 
     @opening(r" *\*{5} \w+ metrics \*{5}", has=" metrics *****")
     def title(self, line: Line) -> None:
-        self.closed()
+        self._end_block()
+        self._end_training()
+        self._block_reach = line.number + REACH
 
     @rule(rf" *(\w+) += +(?:(\d+) days?, )?(?:(\d+):(\d\d):)?({NUMBER})[A-Za-z]*")
     def row(
         self, line: Line, name: str, days: str | None, hours: str | None, minutes: str | None, number: str
     ) -> None:
-        if self._is_first_rank(line):
+        if line.number <= self._block_reach and self._is_first_rank(line):
+            self._block_reach = line.number + REACH
             whole_minutes = 60 * (24 * int(days or 0) + int(hours or 0)) + int(minutes or 0)
             self._block[name] = line, 60 * whole_minutes + float(number)
 
     def closed(self) -> None:
+        self._end_block()
+        self._end_training()
+        self._runtime = math.nan
+
+    def _end_block(self) -> None:
         for name, (line, value) in self._block.items():
             if not math.isclose(self._logged.pop(name, math.nan), value, rel_tol=0.002, abs_tol=0.011):
                 self._add(line, {name: value})
-        self._block = {}
+        self._block, self._block_reach = {}, 0
 
-    # A progress bar may share the line.
-    @opening(r"(?:.*[\]\s])?(\{'.*_samples_per_second': .*\})(?:\s.*)?", has=f"{_MARK}':")
+    # A progress bar may share the line, and a notebook shows the dict within a TrainOutput.
+    @opening(r"(?:.*[\]\s=])?(\{'.*_samples_per_second': .*\})(?:[\s)].*|\d+%\|.*)?", has=f"{_MARK}':")
     def logged(self, line: Line, items: str) -> None:
-        self.close()
+        self._end_block()
         values = {name: float(number) for name, number in _ITEM.findall(items)}
+        if runtime := values.get("train_runtime"):
+            if self._epoch is not None:
+                self._runs.pop()  # it outlived any error
+            self._end_training()
+            if math.isclose(runtime, self._runtime, rel_tol=_COPY_TOLERANCE):
+                return
+            self._runtime, self._has_trained = runtime, True
+        elif "epoch" in values and not self._has_trained:  # a short run may log nothing but evaluations
+            self._note_progress(values["epoch"])
         if self._is_first_rank(line) and not values.items() <= self._logged.items():
             self._logged |= values
             if _DIVERGED.search(items):
                 self.fail(line, self._model, "nan_loss")
             self._add(line, values)
+
+    @opening(rf"(?:.*[\]\s])?\{{'loss': .*'epoch': '?({NUMBER}).*\}}.*", has="{'loss': ")
+    def step(self, line: Line, epoch: str) -> None:
+        self._note_progress(float(epoch))
+
+    @rule(r".*(?:\b0%\| +\| 0/\d|\* Running training \*).*")
+    def begins(self, line: Line) -> None:
+        """A summary after this is no other node's copy of the one before."""
+        self._runtime = math.nan
+
+    def _note_progress(self, epoch: float) -> None:
+        if self._epoch is None or epoch < self._epoch:
+            self._runs.append(Ending())
+        self._epoch, self._runtime = epoch, math.nan
+        self.watch(self._runs[-1])
+
+    def _end_training(self) -> None:
+        self._epoch = None
+        self.stop_watching()
+
+    def finish(self) -> None:
+        for line, status in filter(None, (run.failure for run in self._runs)):
+            self.fail(line, self._model, status)
 
     @document("log_history", "global_step", has='"log_history"')
     def saved_state(self, line: Line, record: dict[str, Any]) -> None:

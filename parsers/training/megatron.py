@@ -1,20 +1,27 @@
-"""Megatron-LM's iteration lines, and those of Megatron-DeepSpeed."""
+"""Megatron-LM's iteration lines, and those of its forks, such as Megatron-DeepSpeed and GPT-NeoX."""
 
 import re
+from dataclasses import replace
 
 from ..format import NUMBER, Line, opening, rule
 from .steps import TrainingLoop
 
-# Each field's metric, and the factor into that metric's unit.
+# Each field's metric, and the factor into that metric's unit. Forks punctuate the same words differently.
 _FIELDS = {
-    "elapsed time per iteration (ms)": ("step_time", 1),
-    "elapsed time per iteration (s)": ("step_time", 1000),
-    "throughput per gpu (tflop/s/gpu)": ("tflops", 1),
+    "elapsed time per iteration ms": ("step_time", 1),
+    "elapsed time per iteration s": ("step_time", 1000),
+    "throughput per gpu tflop s gpu": ("tflops", 1),
     "tflops": ("tflops", 1),
+    "approx flops per gpu": ("tflops", 1e-12),
+    "mfu": ("mfu", 1),
     "samples per second": ("samples_per_s", 1),
-    "tokens per gpu per second (tgs)": ("tokens_per_s", 1),
-    "tokens per gpu (tokens/s/gpu)": ("tokens_per_s", 1),
+    "samples sec": ("samples_per_s", 1),
+    "tokens per gpu per second tgs": ("tokens_per_s", 1),
+    "tokens per gpu tokens s gpu": ("tokens_per_s", 1),
 }
+_FIELD = re.compile(r"(?:^|\|)([^|:=]++)[:=] *+([^|\s]++)")
+_VALUE = re.compile(rf"({NUMBER})(?:([KMGTP])FLOPS)?")  # some forks add "/average"
+_SCALES = {None: 1, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
 _ARGUMENTS = {
     "num_layers": "layers",
     "hidden_size": "hidden_size",
@@ -23,43 +30,67 @@ _ARGUMENTS = {
     "micro_batch_size": "micro_batch_size",
     "tensor_model_parallel_size": "tp",
     "pipeline_model_parallel_size": "pp",
+    "context_parallel_size": "cp",
+    "expert_model_parallel_size": "ep",
     "world_size": "world_size",
+    "fp8": "fp8",
+    # GPT-NeoX, and Megatron-LM of 2020
+    "model_parallel_size": "tp",
+    "pipe_parallel_size": "pp",
+    "batch_size": "micro_batch_size",
+    "train_batch_size": "global_batch_size",
 }
+# Older versions lack these arguments, and their series go on after an upgrade.
+_UNUSED = {"cp": "1", "ep": "1", "fp8": "False"}
 
 
 class Megatron(TrainingLoop):
-    name, version = "megatron", 1
+    name, version = "megatron", 2
+    _in_arguments = False
 
     @opening(r" *-+ arguments -+", has="- arguments -")
     def arguments(self, line: Line) -> None:
-        self.params = {}
+        self.stop_watching()
+        self.params, self._in_arguments = {}, True
 
     @rule(r" *-+ end of arguments -+")
-    def end_of_arguments(self, line: Line) -> None:
+    @rule(r".*\[(?:after training is done|exiting program (?:at iteration|after \d)[^\]]*)\] datetime: .*")
+    def ended(self, line: Line) -> None:
+        self._in_arguments = False
         self.close()
 
-    @rule(r" *(\w+) \.+ (.*)")
+    # GPT-NeoX adds where each value came from.
+    @rule(r" *(\w+) \.+ (.*?)(?:\.*(?:default|updated))?")
     def argument(self, line: Line, name: str, value: str) -> None:
-        if name in _ARGUMENTS and value != "None":
-            self.params[_ARGUMENTS[name]] = value
+        param = _ARGUMENTS.get(name)
+        if self._in_arguments and param and value not in ("None", _UNUSED.get(param)):
+            self.params[param] = value
 
-    # The fields that are read come before the counts of skipped iterations, so a cut line is not matched.
+    # The line is so distinct that any prefix will do, but for a comment's or a string's.
     @opening(
-        r" *iteration +(\d+)/ *\d+ \|(.*elapsed time per iteration.*)\|", has="elapsed time per iteration"
+        rf"([^#\"'`]*?)((?:samples/sec: {NUMBER} \| )?\biteration[ =] *(\d+)/ *(\d+) \|"
+        r".*elapsed[ _]time[ _]per[ _]iteration.*?)\|?",
+        has=["elapsed time per iteration", "elapsed_time_per_iteration"],
     )
-    def iteration(self, line: Line, number: str, cells: str) -> None:
-        self.close()
-        parts = (cell.rpartition(":") for cell in cells.split("|"))
-        fields = {name.strip().lower(): value.strip() for name, _, value in parts}
-        if "number of skipped iterations" not in fields and line.is_cut:
-            return
-        values = {
-            metric: factor * float(found[0])  # some forks add "/average"
-            for name, (metric, factor) in _FIELDS.items()
-            if (found := re.match(NUMBER, fields.get(name, "")))
+    def iteration(self, line: Line, prefix: str, cells: str, number: str, total: str) -> None:
+        self._in_arguments, self.last_step = False, int(total)
+        fields = {
+            " ".join(re.findall("[a-z]+", name.lower())): value for name, value in _FIELD.findall(cells)
         }
+        if line.is_cut and "number of nan iterations" not in fields:
+            return  # its batch size and loss may be lost
+        values = {
+            metric: float(found[1]) * (factor * _SCALES[found[2]])
+            for name, (metric, factor) in _FIELDS.items()
+            if (found := _VALUE.match(fields.get(name, "")))
+        }
+        if "step_time" not in values:
+            self.cannot_read(line, "it has no time per iteration in ms or s")
+            return
         # While the batch size ramps up, each size is a case of its own.
-        self.params["global_batch_size"] = fields.get("global batch size")
+        if size := fields.get("global batch size"):
+            self.params["global_batch_size"] = size
         # Where every loss since the last line was NaN, Megatron prints only their count.
         had_nan = fields.get("number of nan iterations", "0") != "0"
-        self.step(line, int(number), values, loss=fields.get("lm loss", "nan" if had_nan else None))
+        loss = fields.get("lm loss") or fields.get("loss") or ("nan" if had_nan else "0")
+        self.step(replace(line, prefix=prefix), int(number), values, loss=loss)

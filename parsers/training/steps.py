@@ -7,7 +7,8 @@ from statistics import median
 from typing import ClassVar, NamedTuple
 
 from ...metrics import Metric
-from ..format import Format, Line
+from ..format import Line
+from .crashes import CrashWatch, Ending
 
 # A leading step that is this much slower than the usual one is still warming up.
 _WARM_UP_RATIO = 1.25
@@ -38,7 +39,12 @@ class TrainingRun:
     params: dict[str, object]
     steps: dict[int, Step] = field(default_factory=dict)
     latest: dict[int | None, int] = field(default_factory=dict)  # each rank's last step
-    diverged: Line | None = None  # the last step, if its loss is not a number
+    diverged: Line | None = None  # the last loss, if it is not a number
+    ending: Ending = field(default_factory=Ending)
+
+    def note_loss(self, line: Line, loss: str | None) -> None:
+        if loss:
+            self.diverged = line if loss.lower().lstrip("-") in ("nan", "inf") else None
 
     def starts_again(self, rank: int | None, number: int) -> bool:
         """From the first step or from a checkpoint. Ranks that share a prefix can lag by one logged step."""
@@ -49,14 +55,15 @@ class TrainingRun:
         return number <= next(iter(self.steps)) or any(number < step < latest for step in last_two)
 
 
-class TrainingLoop(Format):
-    """A subclass sets `model` and `params` from a run's header, and calls `step`."""
+class TrainingLoop(CrashWatch):
+    """A subclass sets `model`, `params` and `last_step` from a run's header, and calls `step`."""
 
     first_step: ClassVar[int] = 1
 
     def start(self) -> None:
         self.model = self.scan.model or self.name
         self.params: dict[str, object] = {}
+        self.last_step: int | None = None
         self.runs: list[TrainingRun] = []
 
     def step(self, line: Line, number: int, values: dict[str, float], *, loss: str | None = None) -> None:
@@ -65,7 +72,10 @@ class TrainingLoop(Format):
         run.latest[line.rank] = number
         if number not in run.steps:
             run.steps[number] = Step(line, {name: v for name, v in values.items() if 0 < v < math.inf})
-            run.diverged = line if loss and loss.lower().lstrip("-") in ("nan", "inf") else None
+            run.note_loss(line, loss)
+            self.watch(run.ending)
+        if number == self.last_step:
+            self.close()
 
     def _run_of(self, rank: int | None, number: int) -> TrainingRun:
         run = self.runs[-1] if self.runs else None
@@ -81,8 +91,10 @@ class TrainingLoop(Format):
         for run in self.runs:
             if run.diverged:
                 self.fail(run.diverged, run.model, "nan_loss", params=run.params)
-            else:
-                self._add_run(run)
+                continue
+            self._add_run(run)
+            if failure := run.ending.failure:
+                self.fail(failure[0], run.model, failure[1], params=run.params)
 
     def _add_run(self, run: TrainingRun) -> None:
         # The first step compiles and allocates, which is worth a series of its own.

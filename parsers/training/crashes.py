@@ -1,0 +1,72 @@
+"""Notices that a run died: its steps look healthy, and only what follows the last one tells."""
+
+from dataclasses import dataclass
+
+from ..format import Format, Line, rule
+
+_CRASHES = (
+    r"Traceback \(most recent call last\):",
+    r"Fatal Python error: ",
+    r"terminate called ",
+    r"Segmentation fault",
+    r"\(core dumped\)",
+    r"\bKilled(?:$|  )",  # a shell's word for SIGKILL, which is mostly a lack of memory
+    r"CUDA out of memory",
+    r"Watchdog caught collective operation timeout",
+    r"failed \(exitcode: -?\d",  # torchrun
+    r"exits with return code = -?[1-9]",  # deepspeed
+    r"exited (?:on signal \d|with non-zero status)",  # mpirun
+    r"Exited with exit code [1-9]",  # srun
+    r"oom[-_]kill event",
+    r"Process completed with exit code [1-9]",  # GitHub
+    r"The command exited with status -?[1-9]",  # Buildkite
+    r"Job failed: exit code [1-9]",  # GitLab
+)
+_CANCELLED = r" CANCELLED AT \d|The operation was canceled\.|The action .*has timed out"
+# Python prints these before a traceback that it survives.
+_SURVIVED = ("Exception ignored ", "--- Logging error ---")
+
+
+@dataclass
+class Ending:
+    """How a run ended, if it ended badly."""
+
+    failure: tuple[Line, str] | None = None
+
+
+class CrashWatch(Format):
+    """Watches from a call of `watch` until the format closes, as a subclass has it do at a run's end.
+
+    These are no opening lines, so a log without training pays nothing for them.
+    """
+
+    reach = 5000  # warnings and progress bars can fill the lines between two logged steps
+    _watched: Ending | None = None
+
+    def watch(self, ending: Ending) -> None:
+        """Call it for each new step, which shows that the run outlived any error before it."""
+        self._watched, ending.failure = ending, None
+
+    def stop_watching(self) -> None:
+        self._watched = None
+
+    def closed(self) -> None:
+        self.stop_watching()
+
+    @rule(r"(?:##\[group\]Run|\++) .*")
+    def next_command(self, line: Line) -> None:
+        self.close()
+
+    @rule(rf".*?(?:{'|'.join(_CRASHES)}).*")
+    def crash(self, line: Line) -> None:
+        before = self.line_before(line)
+        if not (before and any(text in before.text for text in _SURVIVED)):
+            self._note(line, "crashed")
+
+    @rule(rf".*?(?:{_CANCELLED}).*")
+    def cancelled(self, line: Line) -> None:
+        self._note(line, "cancelled")
+
+    def _note(self, line: Line, status: str) -> None:
+        if self._watched and not self._watched.failure:
+            self._watched.failure = line, status
