@@ -63,8 +63,7 @@ def machine_values(points: pl.DataFrame, field: str) -> list[str | None]:
 
 def _columns(points: pl.DataFrame, names: Sequence[str]) -> FieldValues:
     columns = map(points.get_column, names)
-    stated = {column.name: column.to_list() for column in columns if column.null_count() < len(column)}
-    return {name: values for name, values in stated.items() if len({*values} - {None}) > 1}
+    return {column.name: column.to_list() for column in columns if column.min() != column.max()}
 
 
 def differences_at(fields: FieldValues, end_of_before: int, start_of_after: int) -> list[Difference]:

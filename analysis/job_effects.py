@@ -31,7 +31,9 @@ def job_numbers(frames: Sequence[pl.DataFrame]) -> np.ndarray:
     job_ids, times = column_of(frames, "job_id"), column_of(frames, "time")
     by_time = pl.when(job_ids.str.starts_with("row-")).then(times.hash()).otherwise(job_ids.hash())
     jobs = pl.when(times.is_null()).then(job_ids.hash()).otherwise(by_time)
-    return np.unique(pl.select(jobs).to_series().to_numpy(), return_inverse=True)[1]
+    hashes = pl.select(jobs).to_series()
+    distinct = hashes.unique().sort()
+    return hashes.replace_strict(distinct, pl.int_range(len(distinct), eager=True)).to_numpy()
 
 
 def common_factors(residuals: np.ndarray, jobs: np.ndarray, size: int) -> np.ndarray:

@@ -78,11 +78,16 @@ def _standardized(values: np.ndarray) -> np.ndarray:
 def _rank_scores(values: np.ndarray) -> np.ndarray:
     """The logistic scores of mid-ranks, as the rank test has them."""
     n = values.shape[1]
-    ascending = values.argsort(kind="stable").argsort()
-    descending = values[:, ::-1].argsort(kind="stable").argsort()[:, ::-1]  # ties in the other order
+    order = values.argsort()
+    # Equal values share the sum of their first and last place.
+    rises, places = np.diff(np.take_along_axis(values, order, axis=1)) > 0, np.arange(n)
+    first = np.maximum.accumulate(np.pad(rises, ((0, 0), (1, 0))) * places, axis=1)
+    from_end = np.maximum.accumulate(np.pad(rises[:, ::-1], ((0, 0), (1, 0))) * places, axis=1)[:, ::-1]
+    doubled = np.empty_like(order)
+    np.put_along_axis(doubled, order, first + n - 1 - from_end, axis=1)
     logs = np.log(np.arange(1, 2 * n))
     logits = logs - logs[::-1]
-    scores = logits[ascending + descending] / math.sqrt(logits[::2] @ logits[::2] / n)
+    scores = logits[doubled] / math.sqrt(logits[::2] @ logits[::2] / n)
     found: np.ndarray = scores - scores.mean(axis=1, keepdims=True)
     return found
 
