@@ -32,3 +32,22 @@ def test_asv_reads_its_tables_of_params():
 def test_asv_gives_a_job_for_each_commit_of_a_log():
     jobs = parsed(text_of("asv-before.txt") + text_of("asv-after.txt")).jobs
     assert [(job.job.commit, job.count) for job in jobs if job.count] == [("0b71e98a", 10), ("92655051", 10)]
+
+
+def test_names_that_are_cut_to_the_same_end_stay_apart():
+    log = "[50.00%] ··· ...ong_name_1    1.00±0s\n[100.00%] ··· ...ong_name_1    2.00±0s\n"
+    assert results(log) == {f"...ong_name_1 position={n} time": (n, "s") for n in (1, 2)}
+
+
+def test_older_versions_results_are_read():
+    log = """\
+    [ 10.00%] ··· Running (toy.time_a--)..
+    [ 20.00%] ··· Running toy.time_a      2.50s
+    [ 30.00%] ··· toy.time_b
+    [ 30.00%] ··· ======== =========
+                   param1
+                  -------- ---------
+                     64     3.00±0s
+                  ======== =========
+"""
+    assert results(log) == {"toy.time_a time": (2.5, "s"), "toy.time_b param1=64 time": (3, "s")}

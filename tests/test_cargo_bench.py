@@ -1,6 +1,6 @@
 """`cargo bench`: Criterion and libtest."""
 
-from tool_outputs import results, rows_of, series
+from tool_outputs import label, results, rows_of, series
 
 
 def test_criterion_gives_its_estimates_and_not_its_changes():
@@ -27,3 +27,14 @@ def test_libtest_gives_benchmarks_and_not_tests():
     }
     interrupted = "test a b ... Criterion.rs ERROR: no baseline\nbench:       1,200 ns/iter (+/- 4)\n"
     assert results(interrupted) == {"a b time": (1200, "ns")}
+
+
+def test_two_builds_of_a_target_stay_apart_and_one_build_repeats():
+    def run(digit):
+        return (
+            f"     Running benches/all.rs (target/release/deps/all-{digit * 16})\n"
+            "test read ... bench:  12 ns/iter (+/- 1)\n"
+        )
+
+    assert [row.params.get("build") for row in rows_of(run("f") + run("a") + run("f"))] == ["1", "2", "1"]
+    assert [label(row) for row in rows_of(run("f") * 2)] == ["read time"] * 2

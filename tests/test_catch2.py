@@ -1,7 +1,9 @@
 """Catch2's tables of benchmarks."""
 
+import re
+
 import pytest
-from tool_outputs import results, text_of
+from tool_outputs import figures, label, results, rows_of, text_of
 
 
 @pytest.mark.parametrize(
@@ -23,3 +25,32 @@ def test_catch2_gives_means_under_whole_names(name, slowed, wrapped):
 def test_catch2_keeps_test_cases_apart():
     found = results(text_of("catch2-after.txt").replace("broken", "slowed"))
     assert {"slowed test_case=Toys time", "slowed test_case=Failures run_status"} <= set(found)
+
+
+def table(*names):
+    """Each name is given as its lines."""
+    times = f"{'':37}  5 ns  4 ns  6 ns\n\n"
+    rows = "".join(f"{name:37}  100  20  1 ms\n{times}" for name in names)
+    header = f"benchmark name  samples  iterations  estimated\n{'-' * 79}\n"
+    return f"toy is a Catch2 v3.5.0 host application.\n{header}{rows}"
+
+
+def test_a_generators_runs_stay_apart_but_the_programs_repeat():
+    assert [row.params.get("position") for row in rows_of(table("sum", "sum"))] == ["1", "2"]
+    assert [label(row) for row in rows_of(table("sum") * 2)] == ["sum time"] * 2
+    two_programs = table("sum") + table("sum").replace("toy", "other")
+    assert [row.params["executable"] for row in rows_of(two_programs)] == ["toy", "other"]
+
+
+def test_a_broken_word_is_joined_without_a_space():
+    found = rows_of(table(f"{'a' * 34}-\nbc", f"{'a' * 30}/\n100000"))
+    assert [row.model for row in found] == ["a" * 34 + "bc", "a" * 30 + "/100000"]
+
+
+def test_a_benchmark_may_print_after_its_name():
+    assert results(table(f"{'chatty':37}loading\nloaded\n")) == {"chatty time": (5, "ns")}
+
+
+def test_a_build_tool_may_indent_the_output():
+    text = text_of("catch2-after.txt")
+    assert figures(rows_of(re.sub("(?m)^", "  ", text) + "\n")) == figures(rows_of(text))

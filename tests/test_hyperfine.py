@@ -1,6 +1,8 @@
 """hyperfine's report and JSON."""
 
-from tool_outputs import results
+import json
+
+from tool_outputs import label, results, rows_of
 
 
 def test_hyperfine_gives_failures_and_parameters():
@@ -9,3 +11,13 @@ def test_hyperfine_gives_failures_and_parameters():
     assert set(results("hyperfine-scan.txt")) == {
         f"sleep {case} time" for case in ("0.01", "0.02", "0.005 t=0.01", "0.005 t=0.02")
     }
+
+
+def test_one_command_twice_in_a_run_is_two_benchmarks():
+    first, second = (
+        f"Benchmark {n}: make\n  Time (mean ± σ):  {n}.0 s ± 0.1 s  [User: 1 s]\n" for n in (1, 2)
+    )
+    saved = json.dumps({"results": [{"command": "make", "mean": n, "stddev": 0.1} for n in (1, 2)]})
+    expected = {f"make position={n} time": (n, "s") for n in (1, 2)}
+    assert results(first + second) == results(saved) == expected
+    assert [label(row) for row in rows_of(first + first)] == ["make time"] * 2

@@ -11,8 +11,10 @@ from ...records import Job
 from ..format import NUMBER, Line, document, opening, rule
 from .cases import BenchmarkTool, Case, numbers_in, text_of, time_of
 
-_STEP = r"\[ *[\d.]+%\] (?:·)+ "
+_STEP = r" *\[ *[\d.]+%\] (?:·)+ "
 _CELL = re.compile(rf"({NUMBER})(?:±{NUMBER})?([nμum]?s|[mhdkMGTP])?")
+# The first versions put the result on the line that announces the benchmark.
+_RESULT = r"(?:Running )?([\w.]*[._][\w.]*)(?: +(?:(ok|\d+/\d+ failed)|(\S+)))?"
 _SECONDS = {"ns": 1e-9, "μs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SCALES = _SECONDS | {prefix: 1000**power for power, prefix in enumerate("kMGTP", 1)}
 _STATUSES = {"failed": "failed", "n/a": "skipped", "skipped": "skipped"}
@@ -25,7 +27,8 @@ _KINDS = {
 
 
 class Asv(BenchmarkTool):
-    name, version = "asv", 1
+    name, version = "asv", 2
+    remedy = "Import the results folder, or set COLUMNS=200,"
 
     def start(self) -> None:
         super().start()
@@ -47,7 +50,7 @@ class Asv(BenchmarkTool):
             self._commit = commit[1]
         elif text.startswith("Benchmarking "):
             self._environment = text.removeprefix("Benchmarking ")
-        elif result := re.fullmatch(r"(\S*[._]\S*) +(?:(ok|\d+/\d+ failed)|(\S+))", text):
+        elif result := re.fullmatch(_RESULT, text):
             self._benchmark, self._has_failed = result[1], result[3] == "failed"
             if result[3]:
                 self._keep(line, [], result[3])
@@ -94,10 +97,14 @@ class Asv(BenchmarkTool):
 
     def _report_printed(self, kept: list[tuple[Line, Case, str]]) -> None:
         for line, case, cell in kept:
+            is_cut = case.model.startswith("...")
             if number := _CELL.fullmatch(cell):
                 value = float(f"{float(number[1]) * _SCALES.get(number[2], 1):.12g}")
                 metric, unit = _kind(case.model)
-                self.report(line, case, metric, value, unit=unit, direction="lower")
+                if is_cut and "." not in case.model[3:] and number[2] in _SECONDS:  # it has lost its time_
+                    metric, unit = _KINDS["time"]
+                run = id(kept) if is_cut else None
+                self.report(line, case, metric, value, unit=unit, direction="lower", run=run)
             else:
                 self.report_failure(line, case, _STATUSES[cell])
 

@@ -1,6 +1,7 @@
 """`cargo bench`: Criterion's report, and libtest's lines, which Criterion can print too."""
 
 import re
+from collections import defaultdict
 
 from ...metrics import Direction
 from ..format import NUMBER, Line, opening
@@ -15,11 +16,12 @@ _NOT_A_NAME = re.compile(r"$|Benchmarking |Warning: |Gnuplot not found")
 
 
 class CargoBench(BenchmarkTool):
-    name, version = "cargo-bench", 1
+    name, version = "cargo-bench", 2
 
     def start(self) -> None:
         super().start()
-        self._target: str | None = None
+        self._executable: dict[str, str] = {}
+        self._digests: defaultdict[str, list[str]] = defaultdict(list)  # by target
         self._running: str | None = None  # Criterion's benchmark that has no result yet
         self._timed: Case | None = None
         # libtest's failures are those of ordinary tests, unless the same run measures something.
@@ -27,12 +29,17 @@ class CargoBench(BenchmarkTool):
         self._measures = False
 
     def _case(self, name: str) -> Case:
-        return Case(name).qualified(target=self._target)
+        return Case(name).qualified(**self._executable)
 
-    @opening(r" *Running .*[/\\]deps[/\\](\w+)-[0-9a-f]{16}(?:\.exe)?\W.*", has=("/deps/", "\\deps\\"))
-    @opening(r" *Running \S*[/\\]deps[/\\](\w+)-[0-9a-f]{16}", has="/deps/")
-    def executable(self, line: Line, target: str) -> None:
-        self._target, self._running = target, None
+    @opening(r" *Running .*[/\\]deps[/\\](\w+)-([0-9a-f]{16})(?:\.exe)?\W.*", has=("/deps/", "\\deps\\"))
+    @opening(r" *Running \S*[/\\]deps[/\\](\w+)-([0-9a-f]{16})", has="/deps/")
+    def executable(self, line: Line, target: str, digest: str) -> None:
+        # Only the digest shows another crate or other features, and it changes with the compiler.
+        digests = self._digests[target]
+        if digest not in digests:
+            digests.append(digest)
+        self._executable = {"target": target, "build": str(digests.index(digest) + 1)}
+        self._running = None
 
     @opening(r"Benchmarking (.+): Warming up for .*", has=": Warming up for ")
     def warming_up(self, line: Line, name: str) -> None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ...params import NO_PARAMS, Params
 from ...records import Measurement
@@ -34,7 +34,11 @@ class Case(NamedTuple):
 class BenchmarkTool(Format):
     """A format whose results are `Case`s. One that overrides `start` or `finish` calls this one's too."""
 
+    remedy: ClassVar[str] = "Rename the benchmarks"  # for namesakes within a run
+
     def start(self) -> None:
+        self._by_run: defaultdict[object, list[Measurement]] = defaultdict(list)
+        self._unmeasured: list[tuple[Case, Measurement | None]] = []
         self._reported: defaultdict[tuple[str, bool], list[tuple[Case, Measurement]]] = defaultdict(list)
 
     def report(
@@ -46,26 +50,36 @@ class BenchmarkTool(Format):
         *,
         samples: Sequence[float] = (),
         from_json: bool = False,
+        run: object = None,
         **described: Any,
     ) -> Measurement:
+        """`run` is for a tool that prints each benchmark once in a run, where namesakes stay apart."""
         samples = samples[:: math.ceil(len(samples) / MAX_SAMPLES) or 1]
         row = self.add(line, case.model, metric, result, params=case.params, samples=samples, **described)
         self._reported[self.scan.target.part, from_json].append((case, row))
+        if run is not None:
+            self._by_run[run, from_json].append(row)
         return row
+
+    def report_nothing(self, case: Case) -> None:
+        """For a printed benchmark with no usable number, whose namesakes still need telling apart."""
+        self._unmeasured.append((case, None))
 
     def report_failure(self, line: Line, case: Case, status: str = "failed", from_json: bool = False) -> None:
         self.report(line, case, "run_status", status, from_json=from_json)
 
     def finish(self) -> None:
-        for reported in self._reported.values():
-            _tell_apart(reported)
+        for (_, from_json), reported in self._reported.items():
+            _tell_apart(reported if from_json else [*reported, *self._unmeasured])
         printed, saved = ([row for _, row in self._reported["", from_json]] for from_json in (False, True))
         if printed and saved:
             copies = set(map(id, _rounded_copies(printed, saved)))
             self.scan.own.rows[:] = [row for row in self.scan.own.rows if id(row) not in copies]
+        for rows in self._by_run.values():
+            self.keep_apart(rows, self.remedy)
 
 
-def _tell_apart(reported: Iterable[tuple[Case, Measurement]]) -> None:
+def _tell_apart(reported: Iterable[tuple[Case, Measurement | None]]) -> None:
     namesakes = defaultdict(list)
     for case, row in reported:
         if case.qualifiers:
@@ -77,7 +91,8 @@ def _tell_apart(reported: Iterable[tuple[Case, Measurement]]) -> None:
                 # JMH's table shortens the part that packages share, so that part cannot name them.
                 shared = _shared_parts(values) if name == "package" else 0
                 for qualifiers, row in group:
-                    row.params |= {name: ".".join(qualifiers.get(name, "").split(".")[shared:])}
+                    if row:
+                        row.params |= {name: ".".join(qualifiers.get(name, "").split(".")[shared:])}
 
 
 def _shared_parts(packages: Iterable[str]) -> int:

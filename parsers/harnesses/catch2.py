@@ -9,33 +9,39 @@ _TIME = rf"({NUMBER}) (ns|us|ms|s|m)"
 _FIRST_ROW = re.compile(rf"(.*?) +\d+ +\d+ +{_TIME}")
 _MEAN_ROW = re.compile(rf"(.*?) +{_TIME} +{_TIME} +{_TIME}")
 _FAILURE = re.compile(r"(.*?) +Benchmark failed \(.*")
-_DASHES = re.compile(r"-{20,}")
+_DASHES = re.compile(r"( *)(-{20,})")
 # The three columns of numbers and the gaps between them. Names wrap in what is left.
 _NUMBERS_WIDTH = 44
 
 
 class Catch2(BenchmarkTool):
-    name, version = "catch2", 1
+    name, version = "catch2", 2
+    remedy = "Put the generated value in the name"
 
     def start(self) -> None:
         super().start()
         self._test_case: str | None = None
         self._title: list[str] | None = None  # while between the two rules around a test case's name
         self._in_header = self._in_table = self._has_analysis = False
-        self._width = 0
+        self._width = self._indent = self._run = 0
+        self._executable: str | None = None
+        self._parted = ""  # a name after which the benchmark printed something
         self._above: list[str] = []  # lines that may start a wrapped name
         self._awaited: str | None = None  # the benchmark whose mean comes next
 
-    @opening(r"\S.* is a Catch2? v\S+ host application\.", has=" host application.")
-    def banner(self, line: Line) -> None:
+    @opening(r" *(\S+) is a Catch2? v\S+ host application\.", has=" host application.")
+    def banner(self, line: Line, executable: str) -> None:
         self.closed()
+        self._executable, self._run = executable, line.number
 
-    @opening(r"benchmark name +samples +iterations +(?:estimated|est run time|mean)", has="benchmark name  ")
+    @opening(
+        r" *benchmark name +samples +iterations +(?:estimated|est run time|mean)", has="benchmark name  "
+    )
     def header(self, line: Line) -> None:
         self._in_header, self._title = True, None
         self._has_analysis = not line.text.endswith("mean")
 
-    @rule(r"={20,}")
+    @rule(r" *={20,}")
     def totals(self, line: Line) -> None:
         self.close()
 
@@ -45,15 +51,16 @@ class Catch2(BenchmarkTool):
 
     @rule(r".*")
     def any_line(self, line: Line) -> None:
-        if _DASHES.fullmatch(line.text):
-            self._dashes(len(line.text))
+        if dashes := _DASHES.fullmatch(line.text):
+            self._indent = len(dashes[1])
+            self._dashes(len(dashes[2]))
         elif self._in_table:
-            self._table_line(line)
+            self._table_line(line, line.text[self._indent :])
         elif self._title is not None:
             self._title.append(line.text.strip())
 
     def _dashes(self, width: int) -> None:
-        self._in_table, self._above, self._awaited = self._in_header, [], None
+        self._in_table, self._above, self._awaited, self._parted = self._in_header, [], None, ""
         if self._in_header:
             self._in_header, self._width = False, width - _NUMBERS_WIDTH
         elif self._title is None:
@@ -61,11 +68,11 @@ class Catch2(BenchmarkTool):
         else:
             self._test_case, self._title = " ".join(self._title), None
 
-    def _table_line(self, line: Line) -> None:
-        if self._awaited and (row := _MEAN_ROW.fullmatch(line.text)):
+    def _table_line(self, line: Line, text: str) -> None:
+        if self._awaited and (row := _MEAN_ROW.fullmatch(text)):
             self._mean(line, f"{self._awaited} {row[1]}".strip(), row[2], row[3])
             self._awaited = None
-        elif row := _FIRST_ROW.fullmatch(line.text):
+        elif row := _FIRST_ROW.fullmatch(text):
             name = self._whole_name(row[1])
             if not name:
                 self.cannot_read(line, "other output parts this result from its name")
@@ -73,21 +80,36 @@ class Catch2(BenchmarkTool):
                 self._awaited = name
             elif not (line.is_cut and row[3] == "m"):
                 self._mean(line, name, row[2], row[3])
-        elif row := _FAILURE.fullmatch(line.text):
+        elif row := _FAILURE.fullmatch(text):
             name, self._awaited = self._awaited or self._whole_name(row[1]), None
             if name:
-                self.report_failure(line, Case(name).qualified(test_case=self._test_case))
+                self.report_failure(line, self._case(name))
+        elif not self._parted and re.fullmatch(r"\S.*  ", cell := text[: self._width + 2]):
+            self._parted = self._whole_name(cell)
         else:
-            self._above = [*self._above, line.text] if 0 < len(line.text) <= self._width + 1 else []
+            self._above = [*self._above, text] if 0 < len(text) <= self._width + 1 else []
 
     def _whole_name(self, last_line: str) -> str:
-        parts = [last_line.strip()]
+        name = last_line.strip()
         # A line above is part of the name only if the next word would not have fitted on it.
-        while parts[0] and self._above and len(f"{self._above[-1]} {parts[0].split()[0]}") > self._width:
-            parts.insert(0, self._above.pop())
-        self._above = []
-        return " ".join(parts)
+        while name and self._above and len(f"{self._above[-1]} {name.split()[0]}") > self._width:
+            name = _rejoined(self._above.pop(), name, self._width)
+        name, self._above, self._parted = name or self._parted, [], ""
+        return name
+
+    def _case(self, name: str) -> Case:
+        return Case(name).qualified(test_case=self._test_case, executable=self._executable)
 
     def _mean(self, line: Line, name: str, value: str, unit: str) -> None:
-        case = Case(name).qualified(test_case=self._test_case)
-        self.report(line, case, "time", float(value), unit="min" if unit == "m" else unit)
+        unit = "min" if unit == "m" else unit
+        self.report(line, self._case(name), "time", float(value), unit=unit, run=self._run)
+
+
+def _rejoined(above: str, below: str, width: int) -> str:
+    """A long word is broken at punctuation, or else anywhere, with a hyphen."""
+    if " " not in above:
+        if len(above) == width and above.endswith("-"):
+            return above[:-1] + below
+        if above[-1] in ".:/-=" or below[0] in "[({<":
+            return above + below
+    return f"{above} {below}"

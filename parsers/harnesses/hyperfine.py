@@ -14,15 +14,18 @@ _IGNORED_FAILURE = "nonzero_exit"
 
 
 class Hyperfine(BenchmarkTool):
-    name, version = "hyperfine", 1
+    name, version = "hyperfine", 2
+    remedy = "Pass --command-name"
 
     def start(self) -> None:
         super().start()
         self._case: Case | None = None
         self._is_timed = False
+        self._run = 0  # the line where it starts
 
-    @opening(r" *Benchmark #?\d+: (.+)", has="Benchmark ")
-    def command(self, line: Line, command: str) -> None:
+    @opening(r" *Benchmark #?(\d+): (.+)", has="Benchmark ")
+    def command(self, line: Line, number: str, command: str) -> None:
+        self._run = line.number if number == "1" else self._run
         self._case, self._is_timed = Case(command), False
         if unused := _UNUSED.fullmatch(command):
             pairs = (pair.partition(" = ") for pair in re.split(r", (?=[\w-]+ = )", unused[2]))
@@ -34,7 +37,8 @@ class Hyperfine(BenchmarkTool):
             self.cannot_read(line, "the line that names the command is missing")
             return
         self._is_timed = True
-        self.report(line, self._case, "time", float(value), unit=unit if unit.isascii() else "µs")
+        unit = unit if unit.isascii() and unit != "?s" else "µs"
+        self.report(line, self._case, "time", float(value), unit=unit, run=self._run)
 
     @opening(
         r"Error: .*(?:terminated with (?:a )?non-zero exit code|terminated by a signal).*", has=" terminated "
@@ -57,10 +61,11 @@ class Hyperfine(BenchmarkTool):
             and all(isinstance(r, dict) and {"command", "mean"} <= r.keys() for r in results)
         ):
             return
+        described: dict[str, Any] = {"unit": "s", "from_json": True, "run": object()}
         for result in results:
             line = self.line_of(result["command"])
             case = Case(result["command"], qualifiers=Params(result.get("parameters") or ()))
             samples = numbers_in(result.get("times"))
-            self.report(line, case, "time", float(result["mean"]), unit="s", samples=samples, from_json=True)
+            self.report(line, case, "time", float(result["mean"]), samples=samples, **described)
             if any(code != 0 for code in result.get("exit_codes", ())):
                 self.report_failure(line, case, _IGNORED_FAILURE, from_json=True)

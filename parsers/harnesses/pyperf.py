@@ -14,7 +14,8 @@ _UNIT = r"(?:sec|[num]s|bytes?|kB|MB|KiB|MiB)"
 
 
 class Pyperf(BenchmarkTool):
-    name, version = "pyperf", 1
+    name, version = "pyperf", 2
+    remedy = "Pass --name"
 
     def start(self) -> None:
         super().start()
@@ -42,7 +43,9 @@ class Pyperf(BenchmarkTool):
             return
         case = Case(name or "timeit")
         self._printed.add((case.model, value))
-        self.report(line, case, metric_for(unit), float(value), unit=unit)
+        # These are the default names, whatever the statement or the command.
+        run = "unnamed" if case.model in ("timeit", "command") else None
+        self.report(line, case, metric_for(unit), float(value), unit=unit, run=run)
 
     @document("benchmarks", has=('"runs"', '"perf_version"'))
     def saved(self, line: Line, record: dict[str, Any]) -> None:
