@@ -19,6 +19,7 @@ JSONS = [name for name in FILES if name.endswith(".json")]
     [
         *("go.txt", "google.txt", "google.json", "criterion.txt", "libtest.txt", "catch2.txt", "asv.txt"),
         *("hyperfine.txt", "hyperfine.json", "pyperf.txt", "pyperf.json", "pytest.txt", "pytest.json"),
+        *("jmh.txt", "jmh.json"),
     ],
 )
 def test_compare_finds_the_known_slowdown(run, store):
@@ -43,6 +44,7 @@ def test_compare_finds_the_known_slowdown(run, store):
         "pyperf-after",
         "pytest-after",
         "jmh",
+        "jmh-german",
         "dotnet",
     ],
 )
@@ -67,7 +69,7 @@ def test_a_log_that_also_shows_the_json_gives_each_result_once(stem):
 @pytest.mark.parametrize("name", [*TEXTS, *JSONS])
 def test_a_ci_log_or_a_saved_copy_gives_the_same_rows(name):
     text, expected = text_of(name), figures(rows_of(name))
-    assert expected and not parsed(name).warnings
+    assert expected and len(parsed(name).warnings) == (name == "jmh-after.txt")  # of a score too small
     log = stamped(f"+ make bench\n{text}\nCleaning up\n")
     for copy in (log, text.replace("\n", "\r\n"), text.encode("utf-16"), text.encode("utf-8-sig")):
         assert figures(rows_of(copy)) == expected

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from tool_outputs import figures, parsed, results, rows_of, text_of
+from tool_outputs import figures, label, parsed, results, rows_of, text_of
 
 from logscan.parsers.files import parse_file
 
@@ -48,3 +48,34 @@ def test_the_iterations_of_jmhs_warm_up_forks_are_no_samples():
     )
     (row,) = parse_file([text.encode()]).jobs[0].measurements
     assert row.samples == [1, 2]
+
+
+def test_the_recorded_run_gives_groups_modes_and_a_failure_part_way():
+    found, saved = results("jmh-after.txt"), results("jmh-after.json")
+    assert found["Toy.broken run_status"] == "failed"
+    assert found["Toy.pair threads=2 write"] == (1.633, "us/op")
+    assert found["Toy.modes benchmark_mode=ss time"] == (42.375, "us/op")
+    assert found.keys() ^ saved.keys() == {"Toy.broken run_status", "Toy.tiny time"}
+    assert "skipped Toy.tiny" in parsed("jmh-after.txt").warnings[0]
+
+
+def test_a_german_run_gives_the_samples_of_its_json():
+    printed, saved = (rows_of(f"jmh-german.{kind}")[0] for kind in ("txt", "json"))
+    assert printed.samples == pytest.approx(saved.samples) and len(saved.samples) == 5
+
+
+@pytest.mark.parametrize("name", ["jmh-before.txt", "jmh-before.json"])
+@pytest.mark.parametrize(
+    ("param", "one", "other"), [("jdk", "17.0.15", "21.0.1"), ("jvm_args", "-Dfile.encoding=UTF-8", "-Xint")]
+)
+def test_runs_on_two_virtual_machines_stay_apart(name, param, one, other):
+    text = text_of(name)
+    assert [row.params for row in rows_of(text + text.replace(one, other))] == [{param: one}, {param: other}]
+    assert [label(row) for row in rows_of(text + text)] == ["Toy.slowed time"] * 2
+
+
+def test_a_score_too_small_to_print_does_not_rename_its_namesake():
+    table = (
+        "Benchmark  Mode  Cnt  Score  Error  Units\nA.run  thrpt  9000.000  ops/s\nA.run  avgt  {}  s/op\n"
+    )
+    assert label(rows_of(table.format("≈ 10⁻⁴"))[0]) == label(rows_of(table.format("0.001"))[0])

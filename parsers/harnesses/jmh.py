@@ -27,6 +27,7 @@ class _Progress:
     name: str
     mode: str
     threads: int
+    java: Params
     params: dict[str, str] = field(default_factory=dict)
     samples: list[float] = field(default_factory=list)
     result: tuple[Line, float, str] | None = None
@@ -35,23 +36,29 @@ class _Progress:
 
     @property
     def case(self) -> Case:
-        return case_of(self.name, self.params, self.threads, self.mode)
+        return case_of(self.name, self.params, self.threads, self.mode).qualified(**self.java)
 
 
 class Jmh(BenchmarkTool):
-    name, version = "jmh", 1
+    name, version = "jmh", 2
     reach = 1000  # benchmarks may log between the iterations
 
     def start(self) -> None:
         super().start()
         self._trials: list[_Progress] = []  # those that no table has shown yet
         self._mode, self._threads = "", 1
+        self._java = Params()
         self._columns: dict[str, int] | None = None  # where each param's column ends
         self._row_trial: _Progress | None = None
 
     @opening(r" *# VM version: JDK ([^,]+), .*", has="# VM version: ")
     def java(self, line: Line, version: str) -> None:
-        self.state(context={"jdk": version})
+        self._java = Params({"jdk": version})
+        self.state(context=self._java)
+
+    @rule(r" *# VM options: (.+)")
+    def options(self, line: Line, options: str) -> None:
+        self._java |= {"jvm_args": None if options == "<none>" else options}
 
     @opening(r" *# Threads: (\d+) thread.*", has="# Threads: ")
     def threads(self, line: Line, count: str) -> None:
@@ -64,7 +71,7 @@ class Jmh(BenchmarkTool):
     @opening(r" *# Benchmark: (\S+\.\S+)", has="# Benchmark: ")
     def benchmark(self, line: Line, name: str) -> None:
         self._columns = None
-        self._trials.append(_Progress(name, self._mode, self._threads))
+        self._trials.append(_Progress(name, self._mode, self._threads, self._java))
 
     @rule(r" *# Parameters: \((.*)\)")
     def parameters(self, line: Line, text: str) -> None:
@@ -122,6 +129,7 @@ class Jmh(BenchmarkTool):
         if not math.isnan(value):
             self._score(line, case, label, value, unit, trial.samples if trial and not label else ())
         elif not label:
+            self.report_nothing(case)
             self.warn(line, f"skipped {name}, whose score is too small to print. Use a smaller unit (-tu)")
 
     def _params(self, cells: str, start: int) -> dict[str, str]:
@@ -146,7 +154,7 @@ class Jmh(BenchmarkTool):
         line = self.line_of(record["benchmark"])
         case = case_of(
             record["benchmark"], record.get("params") or {}, record.get("threads", 1), record["mode"]
-        )
+        ).qualified(jdk=record.get("jdkVersion"), jvm_args=" ".join(record.get("jvmArgs") or ()))
         for label, metric in {"": record["primaryMetric"], **record.get("secondaryMetrics", {})}.items():
             samples = [value for fork in metric.get("rawData", ()) for value in numbers_in(fork)]
             score = float(metric["score"])
