@@ -5,7 +5,7 @@ import re
 
 import pytest
 from parsed import stamped
-from tool_outputs import RECORDED, figures, parsed, results, rows_of, series, text_of
+from tool_outputs import RECORDED, figures, label, parsed, results, rows_of, series, text_of
 
 from logscan.parsers.files import parse_file
 
@@ -75,3 +75,19 @@ def test_go_with_json_gives_what_its_text_does(wrap, pieces):
     ours, theirs = (parse_file([one.encode()]).jobs[0].measurements for one in (wrap(events), text))
     assert ours
     assert figures(ours) == figures(theirs)
+
+
+def test_a_panic_in_the_first_trial_is_found_in_the_stack():
+    stack = (
+        "panic: no input\n\ngoroutine 7 [running]:\n"
+        "example.com/toy%2ev2_test.BenchmarkA.func1(0xc0001a2008?)\n"
+        "testing.(*B).runN(0xc0001a2008, 0x1)\nexample.com/toy%2ev2_test.BenchmarkA(0xc0001a2000)\n"
+    )
+    assert [label(row) for row in rows_of(stack)] == ["BenchmarkA pkg=example.com/toy.v2 run_status"]
+    assert [label(row) for row in rows_of(f"BenchmarkA/c \t{stack}")] == ["BenchmarkA/c run_status"]
+
+
+def test_a_result_that_has_lost_its_name_is_reported():
+    log = "goos: linux\nBenchmarkA-8 \t 10\t 5 ns/op\n..BenchmarkB-8 \tloading\n      10\t 70 ns/op\n"
+    assert results(log) == {"BenchmarkA time": (5, "ns/op")}
+    assert "line 4: this looks like go" in parsed(log).warnings[0]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -22,9 +23,11 @@ METRICS = {
 _NAME = r"Benchmark[^a-z\s]\S*"
 _RESULT = r"[-+]?(?:[0-9][0-9.e+-]*|NaN|Inf) +[^0-9\s]\S*"
 _STOPPED = rf"(?:{_NAME})?\s*--- (?:FAIL|SKIP): {_NAME}(?: \(.*\))?"
+# A panic in a benchmark's first trial comes before its name is printed, so only the stack shows that.
+_FRAME = r"[\w./%-]+\.Benchmark[A-Z0-9_]\w*(?:\.func[0-9.]+)?\(0x[0-9a-f]+\??\)"
 _LINE = (
     rf"\s*(?:(?P<name>{_NAME})\s+)?[0-9]+\s+(?P<results>{_RESULT}(?:\s+{_RESULT})*)"
-    rf"|(?P<other>pkg: \S+|{_STOPPED}|{_NAME}(?: *\t.*)?)"
+    rf"|(?P<other>pkg: \S+|{_STOPPED}|{_FRAME}|{_NAME}(?: *\t.*)?)"
 )
 _IN_EVENTS = (*(f'"Output":"{start}' for start in ("Benchmark", "--- FAIL: Benchmark")), " ns/op\\")
 _RESERVED = ("pkg", "cpu")
@@ -34,7 +37,7 @@ _HEADER_LINES = 3
 
 
 class Go(Format):
-    name, version = "go", 1
+    name, version = "go", 2
 
     def start(self) -> None:
         self._machine: dict[str, str] = {}
@@ -77,11 +80,15 @@ class Go(Format):
             pkg=other.str.extract("^pkg: (.+)").forward_fill(), name=pl.coalesce("name", parted)
         )
         results = lines.filter(other.is_null() & pl.col("name").is_not_null())
+        nameless = lines.filter(pl.col("name").is_null() & pl.col("results").str.contains(" ns/op"))
+        for number, text in nameless.select("line", "text").head(1).iter_rows():
+            self.cannot_read(Line(number, text), "other output parts this result from its name")
         if not self._machine:
             results = results.filter(pl.col("results").str.contains("/op|/s"))
         suffixes = self._add_results(results) if results.height else set()
         self._add_statuses(
-            lines.filter(other.str.contains(rf"^{_STOPPED}$|^\S+ *\t(?:panic|fatal error): ")), suffixes
+            lines.filter(other.str.contains(rf"^(?:{_STOPPED}|{_FRAME})$|^\S+ *\t(?:panic|fatal error): ")),
+            suffixes,
         )
         if suffixes or self._machine:
             self.state(context=self._machine | {"gomaxprocs": min(suffixes) if len(suffixes) == 1 else None})
@@ -96,8 +103,14 @@ class Go(Format):
 
     def _add_statuses(self, lines: pl.DataFrame, suffixes: set[str]) -> None:
         previous = ""
-        for number, time, text, package in lines.select("line", "time", "text", "pkg").iter_rows():
+        failed: set[str] = set()
+        for number, time, text, package in lines.select("line", "time", "other", "pkg").iter_rows():
             name = re.findall(_NAME, text)[-1 if re.fullmatch(_STOPPED, text) else 0]
+            if re.fullmatch(_FRAME, text):
+                path, name = re.findall(r"(.+?)(?:_test)?\.(Benchmark\w+)", text)[0]
+                package = unquote(path)
+                if name in failed:
+                    continue
             if previous.startswith(f"{name}/"):  # a failure is repeated for each parent
                 continue
             previous = name
@@ -106,6 +119,8 @@ class Go(Format):
             has_suffix = ending in suffixes or (ending.isdigit() and "/" not in name)
             case = case_of_path(base if has_suffix else name, "=", _RESERVED)
             status = "skipped" if "--- SKIP" in text else "failed"
+            if status == "failed":
+                failed.add(re.split("[/-]", name)[0])
             line = Line(number, text, time and time.isoformat().encode())
             self.fail(line, case.model, status, params=case.params | {"pkg": package})
 
