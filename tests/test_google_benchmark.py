@@ -40,3 +40,18 @@ def test_googles_counters_are_skipped_if_their_names_are_unclear():
     table = "Benchmark  Time  CPU Iterations a long counter name       hits\nBM_a  5 ns  4 ns  900  1k  2\n"
     assert results(table) == {"BM_a time": (5, "ns"), "BM_a cpu_time": (4, "ns")}
     assert "skipped the counters" in parsed(table).warnings[0]
+
+
+def test_the_first_version_has_its_unit_in_the_header():
+    row = "BM_a<int, long>/8    52    50   900   2kB/s\n"
+    assert results(f"Benchmark   Time(ns)   CPU(ns) Iterations\n{row}") == {
+        "BM_a<int, long>/8 time": (52, "ns"),
+        "BM_a<int, long>/8 cpu_time": (50, "ns"),
+        "BM_a<int, long>/8 bytes_per_second": (2048, "B/s"),
+    }
+    assert not results(f"Benchmark   Time   CPU Iterations\n{row}")
+
+
+def test_a_counters_name_may_start_with_a_digit():
+    table = "Benchmark  Time  CPU Iterations UserCounters...\nBM_a  5 ns  4 ns  900 99th=1.5k\n"
+    assert results(table)["BM_a 99th"] == (1500, None)

@@ -46,13 +46,14 @@ class RunReport:
 
 
 class GoogleBenchmark(BenchmarkTool):
-    name, version = "google-benchmark", 1
+    name, version = "google-benchmark", 2
     reach = 1000  # benchmarks may log between the rows
 
     def start(self) -> None:
         super().start()
         self._entries: list[RunReport] = []
         self._columns: list[str] = []
+        self._unit: str | None = None  # the first version has it in the header
         self._executable: str | None = None
         self._date: tuple[int, datetime | None] = 0, None
 
@@ -72,8 +73,9 @@ class GoogleBenchmark(BenchmarkTool):
             time=self._date[1] if line.number - self._date[0] <= 2 else None, context={"cpu_count": cpus}
         )
 
-    @opening(r" *Benchmark +Time +CPU +Iterations(.*)", has=" Iterations")
-    def header(self, line: Line, counters: str) -> None:
+    @opening(r" *Benchmark +Time(?:\((ns)\))? +CPU(?:\(ns\))? +Iterations(.*)", has=" Iterations")
+    def header(self, line: Line, unit: str | None, counters: str) -> None:
+        self._unit = unit
         titles = counters.removesuffix(" UserCounters...")
         self._columns = _column_names(titles)
         if titles and not self._columns:
@@ -86,6 +88,11 @@ class GoogleBenchmark(BenchmarkTool):
         quantities = [] if unit == "%" else [*quantities, *self._counters(counters or "")]
         self._entries.append(RunReport(line, name, int(iterations), quantities))
 
+    @rule(r" *((?:\S|(?<=,) )+) +(\d+) +(\d+) +(\d+)( .*)?")
+    def row_without_units(self, line: Line, name: str, real: str, cpu: str, *rest: str) -> None:
+        if self._unit:
+            self.row(line, name, real, self._unit, cpu, self._unit, *rest)
+
     @rule(r" *(\S.*?) +(ERROR OCCURRED|SKIPPED): '.*")
     def stopped(self, line: Line, name: str, words: str) -> None:
         status = "skipped" if words == "SKIPPED" else "failed"
@@ -96,7 +103,7 @@ class GoogleBenchmark(BenchmarkTool):
         text = re.sub(r" +([\d.]+[kMGT]?)B/s", r" bytes_per_second=\1/s", text)
         text = re.sub(r" +([\d.]+[kMGT]?) items/s", r" items_per_second=\1/s", text)
         if not self._columns:
-            for name, *number in re.findall(rf" ([^=\s\d][^=]*)={_COUNTER}(?!\S)", text):
+            for name, *number in re.findall(rf" ([^=\s\d][^=]*|\d[^=\s]*)={_COUNTER}(?!\S)", text):
                 yield _counter(name, *number)
             return
         cells = [re.fullmatch(_COUNTER, cell) for cell in text.split()]
