@@ -120,3 +120,17 @@ def test_the_details_give_what_did_not_build_or_was_cut_from_the_log(prefix):
     )
     rows = rows_of("".join(prefix + line for line in log.splitlines(keepends=True)))
     assert [label(row) for row in rows] == ["A.Sum job=New time", "A.Lost time", "A.Sum job=Old run_status"]
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_the_csv_gives_the_series_of_the_table(separator):
+    csv = (
+        "Method|Job|AnalyzeLaunchVariance|Runtime|IterationCount|WarmupCount|Size|Mean|Error|Allocated\n"
+        'Sum|Old|False|.NET 8.0|Default|Default|64|"1,200.5 ns"|2.5 ns|2 KB\n'
+        "Sum|New|False|.NET 9.0|Default|Default|64|NA|NA|NA\n"
+    ).replace("|", separator)
+    assert figures(rows_of(csv, "Toy.A-report.csv")) == [
+        ("A.Sum Size=64 job=Old time", 1200.5, None, "ns", "lower", None),
+        ("A.Sum Size=64 job=Old allocated_bytes", 2048, None, "B/op", "lower", None),
+        ("A.Sum Size=64 job=New run_status", None, "failed", "status", "higher", None),
+    ]

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from tool_outputs import figures, label, parsed, results, rows_of, text_of
+from tool_outputs import figures, label, parsed, results, rows_of, series, text_of
 
 from logscan.parsers.files import parse_file
 
@@ -79,3 +79,17 @@ def test_a_score_too_small_to_print_does_not_rename_its_namesake():
         "Benchmark  Mode  Cnt  Score  Error  Units\nA.run  thrpt  9000.000  ops/s\nA.run  avgt  {}  s/op\n"
     )
     assert label(rows_of(table.format("≈ 10⁻⁴"))[0]) == label(rows_of(table.format("0.001"))[0])
+
+
+def test_the_csv_gives_the_series_of_the_json():
+    assert series(rows_of("jmh-modes.csv")) == series(
+        row for row in rows_of("jmh-after.json") if row.model in ("Toy.sized", "Toy.modes", "Toy.pair")
+    )
+    assert results("jmh-modes.csv")["Toy.sized size=64 text=a, b threads=2 throughput"] == (
+        43491.156491,
+        "ops/ms",
+    )
+    german = re.sub(r'(?<=[\d"N]),(?! )|(?<=,),', ";", text_of("jmh-modes.csv"))
+    assert results(re.sub(r"(?<=\d)\.(?=\d{6}|9%)", ",", german)) == results("jmh-modes.csv")
+    cut = text_of("jmh-modes.csv").partition("4096")[0] + "40"
+    assert len(rows_of(cut)) == 1

@@ -1,5 +1,6 @@
 """What the general benchmark tools share: how a case is named, and how its text and its JSON meet."""
 
+import csv
 import math
 import re
 from collections import defaultdict
@@ -12,7 +13,7 @@ from ...params import NO_PARAMS, Params
 from ...records import Measurement
 from ...times import as_utc
 from ...units import convert, dimension_of
-from ..format import Format, Line
+from ..format import Format, Line, UnreadableError
 
 MAX_SAMPLES = 1000
 # Tools print as few as two digits of a value that their JSON holds in full.
@@ -69,8 +70,8 @@ class BenchmarkTool(Format):
         self.report(line, case, "run_status", status, from_json=from_json)
 
     def finish(self) -> None:
-        for (_, from_json), reported in self._reported.items():
-            _tell_apart(reported if from_json else [*reported, *self._unmeasured])
+        for reported in self._reported.values():
+            _tell_apart([*reported, *self._unmeasured])
         printed, saved = ([row for _, row in self._reported["", from_json]] for from_json in (False, True))
         if printed and saved:
             copies = set(map(id, _rounded_copies(printed, saved)))
@@ -153,6 +154,13 @@ def text_of(record: Mapping[str, Any], key: str) -> str | None:
     """A field that only describes the job: anything but text counts as not stated."""
     value = record.get(key)
     return (value.strip() or None) if isinstance(value, str) else None
+
+
+def csv_cells(text: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([text], delimiter=separator))
+    except csv.Error as error:
+        raise UnreadableError(str(error)) from None
 
 
 def numbers_in(values: object) -> list[float]:

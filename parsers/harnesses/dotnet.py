@@ -1,4 +1,4 @@
-"""BenchmarkDotNet's console output, summary table and JSON. The value is the mean."""
+"""BenchmarkDotNet's console output, summary table, CSV and JSON. The value is the mean."""
 
 import re
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...params import NO_PARAMS, Params
 from ...records import Measurement
-from ..format import Line, document, opening, rule
+from ..format import Line, UnreadableError, document, opening, rule
 from .cases import BenchmarkTool, Case, numbers_in, time_of
 from .dotnet_table import GENERATED_JOB, Table, nanoseconds
 
@@ -26,7 +26,7 @@ _Run = list[tuple[Measurement, Params]]
 
 
 class BenchmarkDotNet(BenchmarkTool):
-    name, version = "benchmarkdotnet", 3
+    name, version = "benchmarkdotnet", 4
 
     def start(self) -> None:
         super().start()
@@ -118,9 +118,18 @@ class BenchmarkDotNet(BenchmarkTool):
         # After a run's own lines the table only repeats them, with less of each name.
         self._table = None if self._started else Table(line.text)
 
+    @opening(
+        r"(?:\w+[,;])*Job([,;])AnalyzeLaunchVariance.*[,;]WarmupCount[,;].*", has="AnalyzeLaunchVariance"
+    )
+    def csv_header(self, line: Line, separator: str) -> None:
+        self.closed()
+        self._table = None if self._started else Table(line.text, separator)
+
     @rule(r".*")
     def other_line(self, line: Line) -> None:
-        if self._table and "|" in line.text:
+        if self._table and self._table.separator in line.text:
+            if line.is_cut and self._table.separator != "|":
+                raise UnreadableError("its last line may be cut off")
             self._table.take(line)
         elif not (self._running or self._in_details):
             self.close()

@@ -1,4 +1,4 @@
-"""BenchmarkDotNet's summary table, in any of its Markdown dialects and with any choice of columns."""
+"""BenchmarkDotNet's summary table, as CSV or in any of its Markdown dialects, with any choice of columns."""
 
 import html
 import re
@@ -9,7 +9,7 @@ from ...params import Params
 from ...units import convert
 from ..decimals import decimal_mark, read_number
 from ..format import Line, UnreadableError
-from .cases import Case
+from .cases import Case, csv_cells
 
 # Such a name changes from run to run.
 GENERATED_JOB = re.compile(r"Job-[A-Z]{6}")
@@ -34,56 +34,79 @@ class Row(NamedTuple):
 
 
 class Table:
-    def __init__(self, header: str) -> None:
-        titles = (_TITLE.fullmatch(cell) for cell in _cells(header.replace("||", "|")))
-        self._columns = [(title[1], title[2] or "") for title in titles if title]  # each with its unit
-        self._titles = [title for title, _ in self._columns]
-        self._rows: list[tuple[Line, dict[str, str]]] = []
+    def __init__(self, header: str, separator: str = "|") -> None:
+        self.separator = separator
+        self._header = self._cells(header.replace("||", "|"))
+        self._lines: list[tuple[Line, list[str]]] = []
         # Other tables too have a Method and a Mean.
-        self._is_known = bool(_OWN_COLUMNS.intersection(self._titles))
+        self._is_known = separator != "|" or any(cell.split(" [")[0] in _OWN_COLUMNS for cell in self._header)
+
+    def _cells(self, text: str) -> list[str]:
+        if self.separator != "|":
+            return csv_cells(text, self.separator)
+        cells = re.split(r"(?<!\\)\|", text.strip().removeprefix("|"))[:-1]
+        return [html.unescape(re.sub(r"^(\*\*?)(.*)\1$", r"\2", cell.strip())) for cell in cells]
 
     def take(self, line: Line) -> None:
-        cells = _cells(line.text)
         if not line.text.strip("-:| "):
             self._is_known |= "- |-" in line.text  # no other writer pads its rule on one side only
-        elif len(cells) == len(self._columns):
-            row = {
-                title: f"{cell} {unit}" if unit and cell[-1:].isdigit() else cell
-                for (title, unit), cell in zip(self._columns, cells, strict=True)
-            }
-            self._rows.append((line, row))
+        elif len(cells := self._cells(line.text)) == len(self._header):
+            self._lines.append((line, cells))
+
+    def _shown(self) -> dict[str, tuple[int, str | None]]:
+        """Each title's place and unit. The CSV also has the settings that all its jobs share."""
+        header = self._header
+        settings = (
+            range(header.index("Job") + 1, header.index("WarmupCount") + 1) if self.separator != "|" else ()
+        )
+        return {
+            title[1]: (at, title[2])
+            for at, title in enumerate(map(_TITLE.fullmatch, header))
+            if title and (at not in settings or len({cells[at] for _, cells in self._lines}) > 1)
+        }
 
     def rows(self, file_name: str) -> Iterator[Row]:
         if not self._is_known:
             return
+        shown = self._shown()
+        titles = list(shown)
+        rows = [
+            {title: _with_unit(cells[at], unit) for title, (at, unit) in shown.items()}
+            for _, cells in self._lines
+        ]
         # The first versions show only the median.
-        statistic = "Mean" if "Mean" in self._titles else "Median"
-        start = min(at for at, title in enumerate(self._titles) if title in ("Mean", "Median"))
-        mark, of_job = self._decimal_mark(self._titles[start:], statistic), self._job_columns()
+        statistic = "Mean" if "Mean" in titles else "Median"
+        start = min(at for at, title in enumerate(titles) if title in ("Mean", "Median"))
+        mark, of_job = _decimal_mark(rows, titles[start:], statistic), _job_columns(rows, titles)
         # An exported table has its type only in its file's name: Namespace.Type-report-github.md.
-        exported = re.search(r"(?:^|\.)([^\W\d]\w*)-report[\w-]*\.md", file_name)
-        for line, row in self._rows:
+        exported = re.search(r"(?:^|\.)([^\W\d]\w*)-report[\w-]*\.(?:md|csv)", file_name)
+        for (line, _), row in zip(self._lines, rows, strict=True):
             if row["Method"]:
-                names = {title: row[title] for title in self._titles[:start]}
+                names = {title: row[title] for title in titles[:start]}
                 case = _case(names, of_job, exported[1] if exported else None)
                 time, allocated = _time(row[statistic], mark), _bytes(row.get("Allocated", ""), mark)
                 yield Row(line, case, row[statistic], time, allocated)
 
-    def _decimal_mark(self, titles: list[str], statistic: str) -> str:
-        numbers = (_CELL.fullmatch(row[title]) for _, row in self._rows for title in titles)
-        # A time always has decimals, so the comma of 1,234 ms groups no thousands.
-        has_commas = all(re.match(r"\d+,\d+\s|NA", row[statistic]) for _, row in self._rows)
-        return decimal_mark(number[1] for number in numbers if number) or ("comma" if has_commas else "point")
 
-    def _job_columns(self) -> list[str]:
-        """A param can have the name of a job's setting, and then varies within one job."""
-        rows = [row for _, row in self._rows]
-        jobs = {row.get("Job") for row in rows}
-        return [
-            title
-            for title in self._titles
-            if title in _JOB_COLUMNS and len({(row.get("Job"), row[title]) for row in rows}) == len(jobs)
-        ]
+def _with_unit(cell: str, unit: str | None) -> str:
+    return f"{cell} {unit}" if unit and cell[-1:].isdigit() else cell
+
+
+def _decimal_mark(rows: list[dict[str, str]], titles: list[str], statistic: str) -> str:
+    numbers = (_CELL.fullmatch(row[title]) for row in rows for title in titles)
+    # A time always has decimals, so the comma of 1,234 ms groups no thousands.
+    has_commas = all(re.match(r"\d+,\d+\s|NA|$", row[statistic]) for row in rows)
+    return decimal_mark(number[1] for number in numbers if number) or ("comma" if has_commas else "point")
+
+
+def _job_columns(rows: list[dict[str, str]], titles: list[str]) -> list[str]:
+    """A param can have the name of a job's setting, and then varies within one job."""
+    jobs = {row.get("Job") for row in rows}
+    return [
+        title
+        for title in titles
+        if title in _JOB_COLUMNS and len({(row.get("Job"), row[title]) for row in rows}) == len(jobs)
+    ]
 
 
 def _case(cells: dict[str, str], of_job: list[str], kind: str | None) -> Case:
@@ -95,11 +118,6 @@ def _case(cells: dict[str, str], of_job: list[str], kind: str | None) -> Case:
         job = ", ".join(f"{title}={value}" for title, value in settings.items())
     params = Params({title: value for title, value in cells.items() if value != "?"})
     return Case(model, params).qualified(package=namespace, job=job)
-
-
-def _cells(row: str) -> list[str]:
-    cells = re.split(r"(?<!\\)\|", row.strip().removeprefix("|"))[:-1]
-    return [html.unescape(re.sub(r"^(\*\*?)(.*)\1$", r"\2", cell.strip())) for cell in cells]
 
 
 def nanoseconds(value: float, unit: str) -> float:

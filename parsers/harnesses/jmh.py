@@ -1,4 +1,4 @@
-"""JMH's console output, its result table and its JSON. A benchmark is `Class.method`, as in the table."""
+"""JMH's console output, result table, CSV and JSON. A benchmark is `Class.method`, as in the table."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from typing import Any
 
 from ...params import Params
 from ..format import Line, UnreadableError, document, opening, rule
-from .cases import BenchmarkTool, Case, metric_for, numbers_in
+from .cases import BenchmarkTool, Case, csv_cells, metric_for, numbers_in
 
 # Java prints the locale's decimal mark, and never groups thousands here.
 _SCORE = r"\d+[.,]\d+"
@@ -40,7 +40,7 @@ class _Progress:
 
 
 class Jmh(BenchmarkTool):
-    name, version = "jmh", 2
+    name, version = "jmh", 3
     reach = 1000  # benchmarks may log between the iterations
 
     def start(self) -> None:
@@ -50,6 +50,7 @@ class Jmh(BenchmarkTool):
         self._java = Params()
         self._columns: dict[str, int] | None = None  # where each param's column ends
         self._row_trial: _Progress | None = None
+        self._csv_header = ""
 
     @opening(r" *# VM version: JDK ([^,]+), .*", has="# VM version: ")
     def java(self, line: Line, version: str) -> None:
@@ -110,6 +111,26 @@ class Jmh(BenchmarkTool):
     def header(self, line: Line) -> None:
         self._columns = {found[1]: found.end() for found in re.finditer(r"\((\S+)\)", line.text)}
 
+    @opening(r'"Benchmark"[,;]"Mode"[,;].*"Score Error \(99[.,]9%\)".*', has='"Score Error (99')
+    def csv_header(self, line: Line) -> None:
+        self._csv_header = line.text
+
+    @rule(r'"[^"]+"([,;])("(?:thrpt|avgt|sample|ss)".*)')
+    def csv_row(self, line: Line, separator: str, _: str) -> None:
+        if not self._csv_header:
+            return
+        row = dict(zip(csv_cells(self._csv_header, separator), csv_cells(line.text, separator), strict=True))
+        name, _, label = row["Benchmark"].partition(":")
+        params = {
+            key.removeprefix("Param: "): value for key, value in row.items() if key.startswith("Param: ")
+        }
+        case, score = case_of(name, params, int(row["Threads"]), row["Mode"]), _number(row["Score"])
+        if not (score or label):
+            self._too_small(line, case)
+        elif not (label and math.isnan(score)):
+            # Like the JSON, it has more digits than a table in the same log.
+            self._score(line, case, label, score, row["Unit"], (), from_json=True)
+
     @rule(r" *\S+ .*\b(?:thrpt|avgt|sample|ss) .*")
     def row(self, line: Line) -> None:
         found = _ROW.fullmatch(line.text)
@@ -129,8 +150,11 @@ class Jmh(BenchmarkTool):
         if not math.isnan(value):
             self._score(line, case, label, value, unit, trial.samples if trial and not label else ())
         elif not label:
-            self.report_nothing(case)
-            self.warn(line, f"skipped {name}, whose score is too small to print. Use a smaller unit (-tu)")
+            self._too_small(line, case)
+
+    def _too_small(self, line: Line, case: Case) -> None:
+        self.report_nothing(case)
+        self.warn(line, f"skipped {case.model}, whose score is too small to print. Use a smaller unit (-tu)")
 
     def _params(self, cells: str, start: int) -> dict[str, str]:
         columns = self._columns or {}
