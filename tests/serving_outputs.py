@@ -8,22 +8,27 @@ def table(*rows, title="Serving"):
     return "\n".join([f" {title} Benchmark Result ".center(50, "="), *lines, "=" * 50, ""])
 
 
-def vllm_serve(rate="inf", concurrency=8, inputs=1024, speed=2400.254, failed=0, model="org/chat-8b"):
-    """The text, and the JSON."""
+def vllm_serve(
+    rate="inf", concurrency=8, inputs=1024, speed=2400.254, failed=0, model="org/chat-8b", means=None, **asked
+):
+    """The text, and the JSON. `means` are the requests' lengths, where they are not those asked for."""
+    mean_input, mean_output = means or (inputs - 1, 128)
     done = 100 - failed
     speed *= done > 0
     record = {
         "date": "20260301-120000",
         "backend": "vllm",
         "model_id": model,
+        "tokenizer_id": model,
         "num_prompts": 100,
+        **dict(pair.split("=") for pair in asked.get("metadata", ())),
         "request_rate": rate,
         "burstiness": 1.0,
         "max_concurrency": concurrency,
         "completed": done,
         "failed": failed,
-        "total_input_tokens": done * (inputs - 1),
-        "total_output_tokens": done * 128,
+        "total_input_tokens": round(done * mean_input),
+        "total_output_tokens": round(done * mean_output),
         "request_throughput": speed / 128,
         "request_goodput": None,
         "output_throughput": speed,
@@ -35,7 +40,9 @@ def vllm_serve(rate="inf", concurrency=8, inputs=1024, speed=2400.254, failed=0,
         "Namespace(subparser='bench', dispatch_function=<function cmd at 0x7f>, num_prompts=100, "
         f"dataset_name='random', dataset_path=None, sonnet_input_len=550, random_input_len={inputs}, "
         f"random_output_len=128, backend='vllm', max_concurrency={concurrency}, model='{model}', "
-        f"input_len=None, request_rate={rate}, burstiness=1.0, percentile_metrics='ttft,tpot')\n"
+        f"input_len=None, request_rate={rate}, burstiness=1.0, percentile_metrics='ttft,tpot'"
+        + "".join(f", {name}={value!r}" for name, value in asked.items())
+        + ")\n"
         f"Traffic request rate: {rate}\nBurstiness factor: 1.0 (Poisson process)\n"
         f"Maximum request concurrency: {concurrency}\n" + "Waiting for the requests\n" * 60
     ) + table(
@@ -53,6 +60,27 @@ def vllm_serve(rate="inf", concurrency=8, inputs=1024, speed=2400.254, failed=0,
         ("P99.9 TTFT (ms)", "90.50"),
     )
     return text, json.dumps(record) + "\n"
+
+
+def engine(model="org/chat-8b", tp=1, draft=None):
+    draft = draft and f"SpeculativeConfig(method='eagle', model='{draft}', num_spec_tokens=3)"
+    return (
+        "(EngineCore pid=7) INFO 03-01 12:00:00 [core.py:77] Initializing a V1 LLM engine (v0.11.0) with "
+        f"config: model='{model}', speculative_config={draft}, tensor_parallel_size={tp}, quantization=None\n"
+    )
+
+
+def one_batch(size, inputs, outputs, prefill=0.251237, step=0.010014):
+    """The text, and the JSON."""
+    total = prefill + step * (outputs - 1)
+    speeds = size * inputs / prefill, size / step, size * (inputs + outputs) / total
+    decode = f"Decode.  median latency: {step:6.5f} s, median throughput: {speeds[1]:9.2f} token/s\n"
+    text = (
+        f"Prefill. latency: {prefill:6.5f} s, throughput: {speeds[0]:9.2f} token/s\n{decode * (outputs > 1)}"
+        f"Total. latency: {total:6.3f} s, throughput: {speeds[2]:9.2f} token/s\n"
+    )
+    record = {"batch_size": size, "input_len": inputs, "output_len": outputs}
+    return text, json.dumps(record | {"prefill_latency": prefill, "prefill_throughput": speeds[0]}) + "\n"
 
 
 def sglang(done=50):
@@ -88,6 +116,7 @@ SGLANG_OFFLINE = (
     table(
         ("Backend", "engine"),
         ("Successful requests", 10),
+        ("Total input tokens", 9),
         ("Output token throughput (tok/s)", "800.25"),
         title="Offline Throughput",
     ),
@@ -167,3 +196,11 @@ def training(status="success", ranks=("",), start=1_772_366_400):
         {"time_ms": (start + at) * 1000, "key": k, "value": v, "metadata": m} for at, k, v, m in events
     )
     return "".join(f"{rank}:::MLLOG {json.dumps(record)}\n" for record in records for rank in ranks)
+
+
+def llama_table(column, *values, build="abc1234"):
+    lines = (
+        f"| m 7B | CUDA | 99 | {value} | pp 512 | {n}.50 ± 0.10 |\n" for n, value in enumerate(values, 1)
+    )
+    header = f"| model | backend | ngl | {column} | test | t/s |\n|-|-|-|-|-|-|\n"
+    return f"{header}{''.join(lines)}\nbuild: {build} (7)\n"

@@ -14,39 +14,12 @@ from pathlib import Path
 import pytest
 import serving_outputs as made
 from parsed import stamped
+from serving_outputs import llama_table
+from serving_rows import RECORDED, read, recorded, results, rows, series
 
 import logscan
 from logscan.parsers.files import parse_file
-from logscan.parsers.tables import TableOptions
 from logscan.records import Job, SeriesKey
-
-RECORDED = Path(__file__).parent / "recorded" / "serving"
-
-
-def recorded(name):
-    return (RECORDED / name).read_text(encoding="utf-8")
-
-
-def read(text, name="", **flags):
-    parsed = parse_file(
-        [text if isinstance(text, bytes) else text.encode()], (), TableOptions(**flags), name=name
-    )
-    assert parsed.table is None or parsed.table.is_empty()
-    return parsed
-
-
-def rows(text, **options):
-    return [row for job in read(text, **options).jobs for row in job.measurements]
-
-
-def results(text):
-    return {row.metric: row.status or row.value for row in rows(text)}
-
-
-def series(text):
-    jobs = read(text).jobs
-    return {SeriesKey.of(job.job, row): row.status or row.value for job in jobs for row in job.measurements}
-
 
 BOTH_FORMS = {
     "vllm serve": made.vllm_serve(),
@@ -122,8 +95,8 @@ def test_vllm_serve_gives_its_figures_and_what_was_asked():
         "median_ttft_ms": 41.26,
         "p99.9_ttft_ms": 90.5,
     }
-    described = {(row.model, row.params.describe(), row.input_shape) for row in rows(text)}
-    assert described == {("org/chat-8b", "concurrency=8 request_rate=4", "1024/128")}
+    described = {(row.model, row.params.describe()) for row in rows(text)}
+    assert described == {("org/chat-8b", "concurrency=8 input_len=1024 output_len=128 request_rate=4")}
     assert read(saved).jobs[0].job.time.isoformat() == "2026-03-01T12:00:00+00:00"
 
 
@@ -179,9 +152,9 @@ def test_a_table_is_read_behind_a_prefix_or_a_progress_bar():
 )
 def test_latency_takes_its_arguments_from_what_came_before(before):
     first, *_, last = rows(f"{before}\n{made.LATENCY[0]}{made.LATENCY[0]}")
-    described = (first.model, first.input_shape, first.batch_size, first.extra_args)
-    assert described == ("m", "32/128", 8, "--tensor-parallel-size 2")
-    assert (last.model, last.input_shape) == ("vllm-latency", None)
+    described = (first.model, first.params.describe(), first.batch_size, first.extra_args)
+    assert described == ("m", "input_len=32 output_len=128", 8, "--tensor-parallel-size 2")
+    assert (last.model, last.params) == ("vllm-latency", {})
 
 
 def test_json_without_a_model_is_named_by_the_flag_its_test_or_its_tool():
@@ -200,14 +173,6 @@ def test_llama_bench_states_its_build_and_settings():
     assert job.rows[3].params == {"test": "tg8", "depth": "16", "fa": "1", "threads": "1"}
     assert job.rows[3].samples == json.loads(recorded("llama-before.jsonl").splitlines()[3])["samples_ts"]
     assert series(recorded("llama.csv")).keys() == series(recorded("llama-before.md")).keys()
-
-
-def llama_table(column, *values, build="abc1234"):
-    lines = (
-        f"| m 7B | CUDA | 99 | {value} | pp 512 | {n}.50 ± 0.10 |\n" for n, value in enumerate(values, 1)
-    )
-    header = f"| model | backend | ngl | {column} | test | t/s |\n|-|-|-|-|-|-|\n"
-    return f"{header}{''.join(lines)}\nbuild: {build} (7)\n"
 
 
 @pytest.mark.parametrize(
@@ -351,7 +316,7 @@ def test_unnamed_runs_with_other_lengths_are_not_repetitions(indent):
             ("Total generated tokens", 4220),
             ("Request throughput (req/s)", "0.25"),
         )
-        for inputs in (6101, 41941, 6230)
+        for inputs in (3701, 7101, 3790)
     )
     parsed = parse_file([textwrap.indent("".join(tables), indent).encode()])
     rows = [row for row in parsed.jobs[0].measurements if row.metric == "request_throughput"]

@@ -8,7 +8,16 @@ Arguments = dict[str, str]
 # Python's print of an argparse.Namespace, or of the dataclass that SGLang has in its place.
 NAMESPACE = r"(?:benchmark_args=)?(?:Namespace|TrafficArgs)\((.*)\)"
 
-_FIELD = re.compile(r"(?:^|, )(\w+)=(?:'([^']*)'|([^,]*))")
+# What vLLM's engine logs as it starts: its version, and its arguments.
+ENGINE = r".*Initializing an? (?:V\d )?LLM engine (?:\(v(\S+)\) )?with config: (.*)"
+# The engine's arguments that people vary from run to run.
+ENGINE_DETAILS = (
+    *("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size", "quantization", "dtype"),
+    *("kv_cache_dtype", "enforce_eager", "enable_prefix_caching", "speculative_config"),
+    *("max_num_seqs", "max_num_batched_tokens"),
+)
+
+_PUNCTUATION = re.compile(r"""'[^']*'|"[^"]*"|[\[\](){}]|, ?(?=\w+=)""")
 _FLAG = re.compile(r"""(?<!\S)--?([a-z][\w-]*)(?:[= ]+(?!--?[a-z])(?:'([^']*)'|"([^"]*)"|(\S+)))?""")
 _SHORT = {"tp": "tensor_parallel_size", "pp": "pipeline_parallel_size", "q": "quantization"}
 # How vLLM's own CI names its result files: latency_llama8B_tp1.json.
@@ -21,8 +30,15 @@ def echoed(benchmark: str) -> str:
 
 
 def namespace_arguments(text: str) -> Arguments:
-    fields = ((name, quoted or plain) for name, quoted, plain in _FIELD.findall(text))
-    return {name: value for name, value in fields if value not in ("None", "")}
+    """The outermost fields: a nested config has a `model` and a `backend` of its own."""
+    fields, start, depth = [], 0, 0
+    for mark in _PUNCTUATION.finditer(text):
+        depth += (mark[0] in "[({") - (mark[0] in "])}")
+        if depth <= 0 and mark[0].startswith(","):
+            fields.append(text[start : mark.start()])
+            start = mark.end()
+    pairs = (field.partition("=") for field in (*fields, text[start:]))
+    return {name: value.strip("'") for name, _, value in pairs if value not in ("None", "''", "")}
 
 
 def command_arguments(text: str) -> Arguments:
@@ -34,24 +50,3 @@ def name_in_file(file_name: str) -> str | None:
     """Other file names say nothing lasting: before.json, or one with a date in it."""
     found = _TEST_NAME.fullmatch(PurePath(file_name).name)
     return found[1] if found else None
-
-
-def lengths(arguments: Arguments) -> tuple[str | None, str | None]:
-    """The input and output lengths asked for. Each data set has its own flags, and ignores the rest."""
-    dataset = arguments.get("dataset_name", "random").removesuffix("-ids").removesuffix("-mm")
-    own = {"generated-shared-prefix": "gsp", "image": "random"}.get(dataset, dataset)
-    found = [arguments.get(f"{own}_{side}_len") for side in ("input", "output")]
-    if own in ("random", "sonnet"):
-        return arguments.get("input_len") or found[0], arguments.get("output_len") or found[1]
-    return arguments.get(f"{own}_question_len"), arguments.get("output_len") or found[1]
-
-
-def workload(arguments: Arguments) -> str | None:
-    """Such as 1024/128, or sharegpt."""
-    inputs, outputs = lengths(arguments)
-    if not arguments.get("dataset_path", arguments.get("dataset")):
-        inputs = inputs or arguments.get("input_len")  # without a file, throughput's prompts are random
-    if inputs and outputs:
-        return f"{inputs}/{outputs}"
-    dataset = arguments.get("dataset_name")
-    return f"{dataset}/{outputs}" if dataset and outputs else dataset

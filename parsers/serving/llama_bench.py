@@ -39,7 +39,7 @@ class _TestResult:
 
 
 class LlamaBench(RunFormat):
-    name, version = "llama-bench", 1
+    name, version = "llama-bench", 2
     reach = 2000  # with --verbose, each model's loading is logged between the rows
 
     def start(self) -> None:

@@ -43,7 +43,9 @@ _DEFAULTS = {
     "devices": ("auto",),
     "tensor_split": ("0.00",),
     "tensor_buft_overrides": ("none",),
-    "use_mmap": ("1",),
+    **dict.fromkeys(("use_mmap", "repack"), ("1",)),
+    "load_mode": ("auto", "mmap"),
+    "lazy_mode": ("auto",),
     **dict.fromkeys(("cpu_strict", "n_cpu_moe", "main_gpu", "no_kv_offload", "embeddings"), ("0",)),
     **dict.fromkeys(("no_op_offload", "no_host", "fit_target", "depth"), ("0",)),
     "test": (),
@@ -60,7 +62,9 @@ def params_of(tests: Sequence[Test]) -> list[dict[str, object]]:
         if on_cpu and name == "n_gpu_layers":
             continue  # the Markdown has the threads in its place
         if name in _DEFAULTS or (on_cpu and name == "n_threads") or len(values) > 1:
-            default = next((value for value in _DEFAULTS.get(name, ()) if value in values), None)
+            # Where another table lacks the column, an old default in it was chosen.
+            defaults = _DEFAULTS.get(name, ())[: 1 if None in values else None]
+            default = next((value for value in defaults if value in values), None)
             for test, params in zip(tests, found, strict=True):
                 if test.get(name, default) != default:
                     params[_SHORT_NAMES.get(name, name)] = test[name]

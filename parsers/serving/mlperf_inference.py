@@ -38,6 +38,7 @@ _METRICS = {name: metric for metric, names in _RATES.items() for name in names}
 _LATENCY = re.compile(r"(?=.*?(mean|\d+(?:\.\d+)?)).*(?:latency.*ns\)?|output.token.*)")
 _EVENTS = re.compile(
     r"result_.*|early_stopping_latency_..|(?:requested|effective)_scenario|effective_target_qps"
+    r"|effective_performance_sample_count"
     r"|sut_name|test_datetime|loadgen_version"
 )
 
@@ -58,6 +59,8 @@ class _Loadgen(RunFormat):
             # It comes last in a summary, and excerpts often lack it, so it is a setting and no param.
             if run.params.get("scenario") == "Server":
                 run.settings["extra_args"] = f"target_qps={float(str(value)):g}"
+        elif name.endswith("performance_sample_count"):
+            run.details["performance_sample_count"] = str(value)  # each benchmark has its own
         elif name in _METRICS:
             metric, unit = _METRICS[name]
             run.read(line, metric, value, unit)
@@ -66,6 +69,10 @@ class _Loadgen(RunFormat):
             run.read(line, f"{statistic(latency[1])}_{kind}", value, "ns")
 
     def finish(self) -> None:
+        self._end_run()
+        super().finish()
+
+    def _end_run(self) -> None:
         run, self.run = self.run, None
         if run and run.status:
             self.report(run)
@@ -74,11 +81,11 @@ class _Loadgen(RunFormat):
 
 
 class LoadgenSummary(_Loadgen):
-    name, version = "mlperf-loadgen", 1
+    name, version = "mlperf-loadgen", 2
 
     @opening(r"MLPerf Results Summary")
     def header(self, line: Line) -> None:
-        self.finish()
+        self._end_run()
         self.run = BenchmarkRun(line, "mlperf-inference")
 
     @opening(r"SUT name : (.+)")
@@ -97,16 +104,16 @@ class LoadgenSummary(_Loadgen):
         if self.run:
             self._read(self.run, line, label.lower(), value)
 
-    @rule(r"min_duration \(ms\): .*|No errors encountered.*")
+    @rule(r"No errors encountered.*|\d+ ERRORS? encountered.*")
     def end(self, line: Line) -> None:
         self.close()
 
     def closed(self) -> None:
-        self.finish()
+        self._end_run()
 
 
 class LoadgenDetail(_Loadgen):
-    name, version = "mlperf-loadgen-detail", 1
+    name, version = "mlperf-loadgen-detail", 2
 
     @opening(MLLOG, has=":::MLLOG")
     def event(self, line: Line) -> None:
@@ -118,7 +125,7 @@ class LoadgenDetail(_Loadgen):
             and self.run.status
             and (key == "result_validity" or not key.startswith(("result", "early")))
         ):
-            self.finish()
+            self._end_run()
         self.run = self.run or BenchmarkRun(line, "mlperf-inference", is_json=True)
         if key == "test_datetime":
             with suppress(LogscanError):

@@ -59,7 +59,7 @@ class MlperfTraining(RunFormat):
                 self.steps[name].append((line, float(value[name])))
 
     def finish(self) -> None:
-        run, steps = self.run, self.steps
+        run, steps, began = self.run, self.steps, self.began
         self.start()
         if not run:
             return
@@ -67,6 +67,6 @@ class MlperfTraining(RunFormat):
         for name, (metric, unit) in ({"logged": _TRACKED["throughput"]} | _TRACKED).items():
             if values := [value for _, value in steps[name]]:
                 run.read(steps[name][0][0], metric, median(values), unit, values)
-        if run.figures and not run.status:
+        if (run.figures or began) and not run.status:
             self.warn(run.line, "the run has no run_stop event, so it may be cut off")
         self.report(run)

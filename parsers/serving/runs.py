@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from ...records import Measurement
 from ..format import Format, Line
 from ..scan import Scan
+from .lengths import LENGTHS, Sizes
+from .namesakes import Reported, name_by_details, number_by_sizes
 
 _RUNS_REMEMBERED = 200
 _PRINTED_DIGITS = {"abs_tol": 0.00501, "rel_tol": 1e-5}  # two decimals, or six significant digits
@@ -32,6 +34,9 @@ class BenchmarkRun:
     figures: dict[str, _Figure] = field(default_factory=dict)
     status: tuple[Line, str] | None = None
     failed_requests: int | None = None
+    # These say which case ran only where they differ between runs of one name, since few outputs have them.
+    details: dict[str, str | None] = field(default_factory=dict)
+    sizes: Sizes = ()
 
     def read(
         self, line: Line, metric: str, value: object, unit: str, samples: Sequence[float] | None = None
@@ -47,7 +52,7 @@ def statistic(label: str) -> str:
     return word if word in ("mean", "median") else f"p{float(word.strip('p%')):g}"
 
 
-class _Reported:
+class _Latest:
     """A job's latest runs and their rows."""
 
     def __init__(self, scan: Scan) -> None:
@@ -55,15 +60,19 @@ class _Reported:
 
 
 class RunFormat(Format):
-    def report(self, run: BenchmarkRun) -> list[Measurement]:
+    def __init__(self, scan: Scan) -> None:
+        self._reported: list[Reported] = []
+        super().__init__(scan)
+
+    def report(self, run: BenchmarkRun) -> None:
         """Adds a run's rows. One that a log shows in both forms counts once, at its best precision."""
-        reported = self.scan.shared(_Reported).runs
-        for index, (earlier, rows) in enumerate(reported):
+        latest = self.scan.shared(_Latest).runs
+        for index, (earlier, rows) in enumerate(latest):
             if _are_twins(earlier, run):
-                del reported[index]
+                del latest[index]
                 for metric in rows.keys() & run.figures.keys() if run.is_json else ():
                     _, rows[metric].value, _, rows[metric].samples = run.figures[metric]
-                return []
+                return
         model = run.model or self.scan.model or run.suite
         described = {"suite": run.suite, "params": run.params, **run.settings}
         rows = {
@@ -77,8 +86,18 @@ class RunFormat(Format):
             if run.failed_requests is not None:
                 counted = {"unit": "count", "direction": "lower", **described}
                 added.append(self.add(line, model, "failed_requests", run.failed_requests, **counted))
-        reported.append((run, rows))
-        return added
+        latest.append((run, rows))
+        if added and (run.details or run.sizes):
+            self._reported.append(Reported(added, run.details, run.sizes))
+
+    def finish(self) -> None:
+        name_by_details(self._reported)
+        for row in number_by_sizes(self._reported)[:1]:
+            self.warn(
+                Line(row.line or 1, ""),
+                f"runs of {row.model!r} differ in their requests' lengths, and are kept apart by their "
+                "position. Keep the command or its printed arguments in the log to give each its own name.",
+            )
 
 
 def _are_twins(a: BenchmarkRun, b: BenchmarkRun) -> bool:
@@ -86,4 +105,5 @@ def _are_twins(a: BenchmarkRun, b: BenchmarkRun) -> bool:
         return False
     shared = a.figures.keys() & b.figures.keys()
     values = (math.isclose(a.figures[m].value, b.figures[m].value, **_PRINTED_DIGITS) for m in shared)
-    return bool(shared) and all(values) and all(b.params.get(k, v) == v for k, v in a.params.items())
+    params = (b.params.get(k, v) == v for k, v in a.params.items() if k not in LENGTHS)  # which may be rough
+    return bool(shared) and all(values) and all(params)

@@ -1,5 +1,6 @@
 """SGLang's bench_one_batch: the prefill and decode of one fixed batch, as text and as JSON Lines."""
 
+import math
 from typing import Any
 
 from ..format import NUMBER, Line, document, opening, rule
@@ -14,46 +15,89 @@ _METRICS = {
 
 
 class SglangOneBatch(RunFormat):
-    name, version = "sglang-one-batch", 1
+    name, version = "sglang-one-batch", 2
 
     def start(self) -> None:
         self.run: BenchmarkRun | None = None
+        self.tokens: dict[str, tuple[float, float]] = {}  # the least and most that each phase can have had
         self.is_warm_up = False
 
     @opening(r"(Warmup|Benchmark) \.\.\.", has=("Warmup ...", "Benchmark ..."))
     def stage(self, line: Line, name: str) -> None:
-        self.finish()
+        self.closed()
         self.is_warm_up = name == "Warmup"
 
     @opening(rf"(Prefill)\. latency: +({NUMBER}) s, throughput: +({NUMBER}) token/s")
-    @rule(rf"(Decode)\. +median latency: +({NUMBER}) s, median throughput: +({NUMBER}) token/s")
+    @rule(rf"(Decode)\. +(?:median|avg) latency: +({NUMBER}) s, \w+ throughput: +({NUMBER}) token/s")
     @rule(rf"(Total)\. latency: +({NUMBER}) s, throughput: +({NUMBER}) token/s")
     def phase(self, line: Line, name: str, latency: str, throughput: str) -> None:
         if name == "Prefill" and not self.is_warm_up:
-            self.finish()
+            self.closed()
             self.run = BenchmarkRun(line, self.name)
         if run := self.run:
-            run.read(line, _METRICS[name][0], latency, "s")
-            run.read(line, _METRICS[name][1], throughput, "tok/s")
+            self.tokens[name] = _product(latency, throughput)
+            for metric, value, unit in zip(
+                _METRICS[name], (latency, throughput), ("s", "tok/s"), strict=True
+            ):
+                run.read(
+                    line, metric.replace("median", "mean") if " avg " in line.text else metric, value, unit
+                )
+            if name == "Total":
+                self.closed()
 
-    @rule(r"Decode(?: \d+)?\. Batch size: (\d+), .*")
-    def step(self, line: Line, size: str) -> None:
-        if self.run:
+    @rule(r"Decode(?: \d+)?\.(?: Batch size: (\d+),)? +latency: .*")
+    def step(self, line: Line, size: str | None) -> None:
+        if self.run and size:
             self.run.settings["batch_size"] = int(size)
 
     @document("prefill_throughput", "prefill_latency", "batch_size", "input_len")
     def saved(self, line: Line, record: dict[str, Any]) -> None:
-        self.finish()
-        # The text states no lengths, so they are a setting.
+        self.closed()
+        run = BenchmarkRun(line, self.name, is_json=True, params={"input_len": record["input_len"]})
         shape = f"{record['input_len']}/{record['output_len']}"
-        run = BenchmarkRun(line, self.name, is_json=True)
         run.settings = {"batch_size": int(record["batch_size"]), "input_shape": shape}
         for latency, throughput in _METRICS.values():
             run.read(line, latency, record.get(latency), "s")
             run.read(line, throughput, record.get(throughput), "tok/s")
         self.report(run)
 
-    def finish(self) -> None:
-        if self.run:
-            self.report(self.run)
-        self.run = None
+    def closed(self) -> None:
+        """The text states no lengths, but each latency times its throughput is a number of tokens."""
+        run, tokens = self.run, self.tokens
+        self.run, self.tokens = None, {}
+        if not run:
+            return
+        if not (size := run.settings.get("batch_size") or _batch_size(run, tokens)):
+            self.cannot_read(run.line, "it ends before showing the size of its batch")
+            return
+        inputs = max(_lengths(tokens["Prefill"], size), key=_roundness, default=None)
+        run.params["input_len"], run.settings["batch_size"] = inputs, size
+        # The total has only three decimals, which often leaves the output's length open. So it is a setting.
+        if inputs and "Total" in tokens and len(both := _lengths(tokens["Total"], size)) == 1:
+            run.settings["input_shape"] = f"{inputs}/{both[0] - inputs}"
+        self.report(run)
+
+
+def _product(latency: str, throughput: str) -> tuple[float, float]:
+    """The bounds that the rounding of the two leaves."""
+    (a, da), (b, db) = ((float(n), 0.5 / 10 ** len(n.partition(".")[2])) for n in (latency, throughput))
+    return (a - da) * (b - db), (a + da) * (b + db)
+
+
+def _batch_size(run: BenchmarkRun, tokens: dict[str, tuple[float, float]]) -> int:
+    if "Decode" in tokens:
+        return round(sum(tokens["Decode"]) / 2)
+    if "Total" not in tokens:
+        return 0
+    # With one output token, both throughputs are over the prefill's time.
+    latency, prefill, overall = (run.figures[m].value for m in (*_METRICS["Prefill"], "overall_throughput"))
+    return max(round((overall - prefill) * latency), 0)
+
+
+def _lengths(tokens: tuple[float, float], batch_size: int) -> range:
+    low, high = (math.ceil(tokens[0] / batch_size), math.floor(tokens[1] / batch_size))
+    return range(max(low, 1), min(high, low + 1000) + 1)
+
+
+def _roundness(length: int) -> int:
+    return max(math.gcd(length, 2**20), math.gcd(length, 10**6))

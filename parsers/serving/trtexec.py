@@ -33,10 +33,16 @@ _OPTIONS = {
     "DLACore": ("dla_core", ("-1",)),
     "Sparsity": ("sparsity", ("Disabled",)),
 }
+_FOLDERS = ("folder", "folder2", "folder3")  # from the file upward
+# Flags that only say where files are or what to report.
+_NO_DETAIL = re.compile(
+    r"(?:export|dump|save|load|timingCache|profiling).*|verbose|percentile|avgRuns|separateProfileRun|device"
+    r"|onnx|uff|deploy|iterations|duration|warmUp"
+)
 
 
 class Trtexec(RunFormat):
-    name, version = "trtexec", 1
+    name, version = "trtexec", 2
 
     def start(self) -> None:
         self.run: BenchmarkRun | None = None
@@ -48,23 +54,29 @@ class Trtexec(RunFormat):
     @opening(r"&&&& (RUNNING|PASSED|FAILED) TensorRT\.trtexec[^#]*(?:#.*)?", has="TensorRT.trtexec")
     def banner(self, line: Line, state: str) -> None:
         if state == "RUNNING":
-            self.finish()
+            self._end_run()
         run = self._run(line)
         flags = command_arguments(line.text.partition("#")[2])
         path = next((flags[name] for name in ("onnx", "uff", "deploy", "loadEngine") if name in flags), None)
         run.model = run.model or (path and PureWindowsPath(path).stem)
         run.params = _params_in(flags) | run.params
+        # Many projects call every file model.onnx, in a folder for each.
+        run.details |= {name: flags[name] for name in flags if not _NO_DETAIL.fullmatch(name)}
+        if path:
+            file = PureWindowsPath(path)
+            run.details |= dict(zip(_FOLDERS, reversed(file.parent.parts), strict=False))
+            run.details["format"] = file.suffix.lstrip(".")
         if state == "FAILED" or run.figures:
             run.status = line, "pass" if state == "PASSED" else "failed"
         if state != "RUNNING":
-            self.finish()
+            self._end_run()
 
     # The engine is built between these sections, which can take any number of lines.
     @opening(r"=== (Model|Build|System|Inference) Options ===", has=" Options ===")
     @opening(r"=== (Device) Information ===")
     def section(self, line: Line, title: str) -> None:
         if (self.run and self.run.figures) or title in self.sections:
-            self.finish()
+            self._end_run()
         self.sections.add(title)
 
     @rule(r"(?:Model|Load engine): (.+)")
@@ -99,7 +111,7 @@ class Trtexec(RunFormat):
     @opening(r"=== Performance summary ===")
     def summary_header(self, line: Line) -> None:
         if self.run and self.run.figures:
-            self.finish()
+            self._end_run()
         self.summary = line
 
     @rule(rf"[Tt]hroughput: ({NUMBER}) qps")
@@ -122,6 +134,10 @@ class Trtexec(RunFormat):
             self._time(line, self.timer, percent or name, value)
 
     def finish(self) -> None:
+        self._end_run()
+        super().finish()
+
+    def _end_run(self) -> None:
         run, summary = self.run, self.summary
         self.start()
         if summary and "[I]" in summary.prefix and not (run and run.figures):
@@ -140,7 +156,7 @@ class Trtexec(RunFormat):
         if timer and (label in ("mean", "median") or timer in _WITH_PERCENTILES):
             metric = f"{statistic(label)}_{timer}_ms"
             if metric in self._run(line).figures:  # an excerpt of several runs, without their headers
-                self.finish()
+                self._end_run()
                 self.timer = timer
             self._run(line).read(line, metric, value, "ms")
 

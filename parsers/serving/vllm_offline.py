@@ -1,23 +1,27 @@
 """`vllm bench latency` and `vllm bench throughput`, as text and as JSON.
 
-Their JSON holds no arguments, so those that the text states are settings, which the JSON leaves open.
+Their JSON holds no arguments but, lately, the model. So it leaves the settings open, and has no lengths.
 """
 
 from typing import Any
 
 from ..format import NUMBER, Line, document, opening, rule
 from .arguments import (
+    ENGINE,
+    ENGINE_DETAILS,
     NAMESPACE,
     Arguments,
     command_arguments,
     echoed,
     name_in_file,
     namespace_arguments,
-    workload,
 )
+from .lengths import asked_lengths, roughly
 from .runs import BenchmarkRun, RunFormat, statistic
 
 _ENGINE_DEFAULTS = {"tensor_parallel_size": "1", "pipeline_parallel_size": "1", "quantization": None}
+_DETAILS = (*ENGINE_DETAILS, "num_prompts", "n", "use_beam_search", "dataset_path", "async_engine")
+_PRECISE_RATE = 0.25  # requests a second, from which two decimals are enough to divide by
 
 
 class _OfflineBenchmark(RunFormat):
@@ -26,32 +30,35 @@ class _OfflineBenchmark(RunFormat):
         self.engine: Arguments = {}
         self.run: BenchmarkRun | None = None
 
-    @opening(r".*Initializing an? (?:V\d )?LLM engine (?:\(v(\S+)\) )?with config: (.*)", has="LLM engine ")
+    @opening(ENGINE, has="LLM engine ")
     def engine_config(self, line: Line, version: str | None, text: str) -> None:
         """Today's versions print no arguments, but their engine logs its own."""
         self.closed()
         self.engine = namespace_arguments(text) | ({"version": version} if version else {})
 
     def _printed_run(self, line: Line) -> BenchmarkRun:
-        asked, engine = self.arguments, self.engine
+        self.closed()
+        asked, engine = _as_run(self.arguments), self.engine
         self.arguments, self.engine = {}, {}
         run = BenchmarkRun(line, self.name, model=asked.get("model") or engine.get("model"))
         if stated := engine | asked:
-            changed = (
-                name for name, default in _ENGINE_DEFAULTS.items() if stated.get(name, default) != default
-            )
+            defaults = _ENGINE_DEFAULTS | {"dataset_name": "random"}
+            changed = (name for name, default in defaults.items() if stated.get(name, default) != default)
             run.settings["extra_args"] = " ".join(f"--{n.replace('_', '-')} {stated[n]}" for n in changed)
+        run.params |= asked_lengths(asked)
+        run.details = {name: stated.get(name) for name in _DETAILS}
         size = asked.get("batch_size", "")
-        run.settings |= {"input_shape": workload(asked), "batch_size": int(size) if size.isdigit() else None}
+        run.settings |= {"batch_size": int(size) if size.isdigit() else None}
         if "version" in engine:
             self.state(packages={"vllm": engine["version"]})
         return run
 
-    def _saved_run(self, line: Line) -> BenchmarkRun:
+    def _saved_run(self, line: Line, record: dict[str, Any]) -> BenchmarkRun:
         self.closed()
-        return BenchmarkRun(
-            line, self.name, is_json=True, model=self.scan.model or name_in_file(self.file_name)
-        )
+        test = name_in_file(self.file_name)
+        if model := record.get("model_id"):
+            return BenchmarkRun(line, self.name, is_json=True, model=model, settings={"tag": test})
+        return BenchmarkRun(line, self.name, is_json=True, model=self.scan.model or test)
 
     def closed(self) -> None:
         if self.run:
@@ -60,7 +67,7 @@ class _OfflineBenchmark(RunFormat):
 
 
 class VllmLatency(_OfflineBenchmark):
-    name, version = "vllm-latency", 1
+    name, version = "vllm-latency", 2
 
     @opening(NAMESPACE, has="num_iters=")
     def namespace(self, line: Line, text: str) -> None:
@@ -74,7 +81,6 @@ class VllmLatency(_OfflineBenchmark):
 
     @opening(rf"Avg latency: ({NUMBER}) seconds")
     def mean(self, line: Line, value: str) -> None:
-        self.closed()
         self.run = self._printed_run(line)
         self.run.read(line, "mean_latency", value, "s")
 
@@ -85,7 +91,7 @@ class VllmLatency(_OfflineBenchmark):
 
     @document("avg_latency", "latencies", "percentiles")
     def saved(self, line: Line, record: dict[str, Any]) -> None:
-        run = self._saved_run(line)
+        run = self._saved_run(line, record)
         run.read(self.line_of("avg_latency"), "mean_latency", record["avg_latency"], "s", record["latencies"])
         for percent, value in record["percentiles"].items():
             run.read(self.line_of(percent), f"{statistic(percent)}_latency", value, "s")
@@ -93,7 +99,7 @@ class VllmLatency(_OfflineBenchmark):
 
 
 class VllmThroughput(_OfflineBenchmark):
-    name, version = "vllm-throughput", 1
+    name, version = "vllm-throughput", 2
 
     @opening(NAMESPACE, has="hf_max_batch_size=")
     def namespace(self, line: Line, text: str) -> None:
@@ -110,19 +116,41 @@ class VllmThroughput(_OfflineBenchmark):
     )
     def result(self, line: Line, requests: str, total: str, output: str | None) -> None:
         backend = self.arguments.get("backend")
-        run = self._printed_run(line)
+        run = self.run = self._printed_run(line)
         run.settings["backend"] = backend
         run.read(line, "request_throughput", requests, "req/s")
         run.read(line, "total_token_throughput", total, "tok/s")
         run.read(line, "output_throughput", output, "tok/s")
-        self.report(run)
+        _note_size(run)
+
+    @rule(r"Total num (?:prompt|output) tokens: +(\d+)")
+    def tokens(self, line: Line, count: str) -> None:
+        if self.run:
+            self.run.sizes += (int(count),)
 
     @document("total_num_tokens", "requests_per_second", "tokens_per_second")
     def saved(self, line: Line, record: dict[str, Any]) -> None:
-        run = self._saved_run(line)
+        run = self._saved_run(line, record)
         for name, metric, unit in (
             ("requests_per_second", "request_throughput", "req/s"),
             ("tokens_per_second", "total_token_throughput", "tok/s"),
         ):
             run.read(self.line_of(name), metric, record[name], unit)
+        _note_size(run)
         self.report(run)
+
+
+def _as_run(asked: Arguments) -> Arguments:
+    """Without a file, the prompts are random whatever data set is named, and its own lengths come first."""
+    if asked.keys() & {"dataset", "dataset_path"}:
+        return {"dataset_name": "sharegpt"} | asked
+    dataset = asked.get("dataset_name", "sharegpt").replace("sharegpt", "random")
+    own = {name.removeprefix("random_"): asked[name] for name in asked if name.startswith("random_")}
+    return asked | own | {"dataset_name": dataset} if asked else {}
+
+
+def _note_size(run: BenchmarkRun) -> None:
+    """The tokens in a request are all that both forms show of the lengths."""
+    requests, tokens = (run.figures.get(name) for name in ("request_throughput", "total_token_throughput"))
+    if requests and tokens and requests.value >= _PRECISE_RATE and tokens.value > 0:
+        run.settings["input_shape"] = f"{roughly(tokens.value / requests.value)} tokens"

@@ -9,79 +9,97 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from ...records import Measurement
 from ..format import NUMBER, Line, UnreadableError, document, opening, rule
-from .arguments import NAMESPACE, Arguments, command_arguments, echoed, name_in_file, namespace_arguments
-from .runs import BenchmarkRun, RunFormat, statistic
-from .workloads import Lengths, failures_in, mean_lengths, number_workloads, with_workload
+from .arguments import (
+    ENGINE,
+    ENGINE_DETAILS,
+    NAMESPACE,
+    Arguments,
+    command_arguments,
+    echoed,
+    name_in_file,
+    namespace_arguments,
+)
+from .lengths import LENGTHS, shown_lengths
+from .runs import BenchmarkRun, RunFormat
+from .serve_fields import field_named, read_results, renamed
+from .servers import Servers
+from .workloads import describe, saved_metadata, sweep_overrides
 
-_FIELDS = {
-    "backend": "backend",
-    "successful requests": "completed",
-    "failed requests": "failed",
-    "traffic request rate": "request_rate",
-    "request rate configured (rps)": "request_rate",
-    "maximum request concurrency": "max_concurrency",
-    "max request concurrency": "max_concurrency",
-    "max reqeuest concurrency": "max_concurrency",  # as SGLang spelt it until 2025
-    "burstiness factor": "burstiness",
-    "total input tokens": "total_input_tokens",
-    "total generated tokens": "total_output_tokens",
-    "total generated tokens (retokenized)": "total_output_tokens_retokenized",
-    "request throughput (req/s)": "request_throughput",
-    "request goodput (req/s)": "request_goodput",
-    "input token throughput (tok/s)": "input_throughput",
-    "output token throughput (tok/s)": "output_throughput",
-    "total token throughput (tok/s)": "total_token_throughput",
-}
-_UNITS = {
-    **dict.fromkeys(("request_throughput", "request_goodput"), "req/s"),
-    **dict.fromkeys(("input_throughput", "output_throughput", "total_token_throughput"), "tok/s"),
-}
 _SHORT_UNITS = {"requests/s": "req/s", "tokens/s": "tok/s"}
-_RENAMED = {
-    "total_throughput": "total_token_throughput",
-    "successful_requests": "completed",
-}
-_STATISTIC = r"(mean|median|p\d+(?:\.\d+)?)"
-_PRINTED_LATENCY = re.compile(rf"{_STATISTIC} ([\w -]+) \(ms\)")
-_SAVED_LATENCY = re.compile(rf"{_STATISTIC}_(\w+)_ms")
-_ONLY_SGLANG = {"total_output_tokens_retokenized", "mean_e2e_latency_ms", "median_e2e_latency_ms"}
+_ASKED = (
+    *("request_rate", "max_concurrency", "burstiness", "num_prompts", "backend"),
+    *("ramp_up_strategy", "ramp_up_start_rps", "ramp_up_end_rps"),
+)
+_SGLANG_DETAILS = ("tp_size", "dp_size", "ep_size", "quantization", "kv_cache_dtype", "attention_backend")
 _HEADER = r" *=+ ?(Serving|Offline Throughput) Benchmark Result ?=+"
 
 
 class ServingBenchmark(RunFormat):
-    name, version = "vllm-or-sglang", 1
+    name, version = "vllm-or-sglang", 2
+    reach = 500  # a busy server's lines can come in the middle of the table
 
     def start(self) -> None:
-        self.arguments: Arguments = {}  # these stay, since SGLang can run several rates with them
+        self.arguments: Arguments = {}
+        self.servers = Servers()
         self.announced: dict[str, Any] = {}  # by the lines before the next table
         self.waiting: Line | None = None  # where a run began that has printed no table yet
         self.table: BenchmarkRun | None = None
         self.fields: dict[str, Any] = {}
         self.lines: dict[str, Line] = {}
-        self.reported: list[tuple[Lengths, list[Measurement]]] = []
+        self.has_warned = False
+
+    @opening(ENGINE, has="LLM engine ")
+    def engine_config(self, line: Line, version: str | None, text: str) -> None:
+        self.servers.started(namespace_arguments(text))
+        self.close()
+
+    @opening(r"Avg latency: \S+ seconds")
+    @opening(r"Throughput: \S+ requests/s, .*", has=" requests/s, ")
+    def offline_result(self, line: Line) -> None:
+        """That engine was no server."""
+        self.servers.forget()
+        self.close()
 
     @opening(NAMESPACE, has="request_rate=")
     def namespace(self, line: Line, text: str) -> None:
         if "num_prompts" in (arguments := namespace_arguments(text)):
-            self._end_table()
-            self.arguments = arguments
+            self._begin(arguments)
 
     @opening(echoed("serve"), has="vllm bench serve")
     def command(self, line: Line, text: str) -> None:
-        self._end_table()
-        self.arguments = command_arguments(text)
+        self._begin(command_arguments(text))
 
-    @opening(r"Traffic request rate: (\S+)")
+    @rule(r"First model name: .*, first model id: (.+)")
+    def found_model(self, line: Line, model: str) -> None:
+        self.arguments["model"] = model
+
+    @opening(
+        r"ValueError: (?:Initial test run|Warmup) failed - Please make sure benchmark .*",
+        has=" failed - Please make sure benchmark ",
+    )
+    def refused(self, line: Line) -> None:
+        self._end_table()
+        run = BenchmarkRun(line, "sglang" if "Warmup" in line.text else "vllm-serve", status=(line, "failed"))
+        self._describe_printed(run, self._asked_fields())
+        self.report(run)
+        self.arguments = {}
+
+    @opening(r"Traffic ramp-up strategy: (\w+)\.")
+    def ramp_up(self, line: Line, strategy: str) -> None:
+        self._announce(line, {"ramp_up_strategy": strategy})
+
+    @rule(r"Will increase RPS from (\d+) to (\d+) RPS .*")
+    def ramp(self, line: Line, first: str, last: str) -> None:
+        self.announced |= {"ramp_up_start_rps": first, "ramp_up_end_rps": last}
+
+    @opening(r"Traffic request rate: (\S+)(?: RPS\.)?")
     def rate(self, line: Line, rate: str) -> None:
         """vLLM's line. SGLang's is in its table, where it is padded."""
         if self.table and not self.fields.keys() - {"backend"}:
             self.row(line, "Traffic request rate", rate)
-            return
-        self._end_table()
-        self._warn_of_waiting()
-        self.announced, self.waiting = {"request_rate": rate}, line
+        else:
+            self._announce(line, {"request_rate": rate})
 
     # A progress bar can be left on the header's line.
     @opening(_HEADER, has=" Benchmark Result")
@@ -97,14 +115,33 @@ class ServingBenchmark(RunFormat):
         self.table = self.table or BenchmarkRun(line, "vllm-serve")  # an excerpt may lack the header
         self.row(line, "Successful requests", count)
 
+    @rule(r" *Successful requests: +(\d+)/(\d+)")
+    def share_done(self, line: Line, done: str, asked: str) -> None:
+        """SGLang's benchmark of diffusion models."""
+        self.row(line, "Successful requests", done)
+        self.row(line, "Failed requests", str(int(asked) - int(done)))
+
+    @opening(rf"Average latency: ({NUMBER}) s")
+    def average(self, line: Line, seconds: str) -> None:
+        """Before vLLM 0.3, the result was a few plain lines."""
+        before = self.line_before(line)
+        if before and (rate := re.search(rf"Throughput: ({NUMBER}) requests/s$", before.text)):
+            self._end_table()
+            self.table = BenchmarkRun(line, "vllm-serve")
+            self.fields = {"request_throughput": rate[1], "mean_latency_s": seconds}
+            self.lines = {"request_throughput": before, "mean_latency_s": line}
+
+    @rule(rf"Average latency (per (?:output )?token): ({NUMBER}) s")
+    def average_per_token(self, line: Line, kind: str, seconds: str) -> None:
+        self._keep(line, f"mean_latency_{kind.replace(' ', '_')}_s", seconds)
+
     @rule(r" *([A-Z][\w ()/.-]{2,60}):\s+(\S+(?: set)?)(?: \(.*\))?")
     def row(self, line: Line, label: str, value: str) -> None:
-        label = label.lower()
-        latency = _PRINTED_LATENCY.fullmatch(label)
-        name = f"{latency[1]}_{re.sub('[ -]', '_', latency[2])}_ms" if latency else _FIELDS.get(label)
+        name = field_named(label.lower())
+        if name in (*_ASKED, "model_id", "task") and "request_throughput" in self.fields:
+            self._end_table()  # it had no footer, and this line is about the next run
         if name and self.table:
-            self.fields.setdefault(name, value)
-            self.lines.setdefault(name, line)
+            self._keep(line, name, value)
         elif name in ("max_concurrency", "burstiness"):
             self.announced[name] = value
             self.waiting = self.waiting or line
@@ -120,19 +157,15 @@ class ServingBenchmark(RunFormat):
 
     @rule(r" *={30,}")
     def footer(self, line: Line) -> None:
-        self._end_table()
+        if self.table:
+            self.close()
 
     def closed(self) -> None:
         self._end_table()
 
     def finish(self) -> None:
         self._warn_of_waiting()
-        for row in number_workloads(self.reported)[:1]:
-            self.warn(
-                Line(row.line or 1, ""),
-                f"runs of {row.model!r} differ in their requests' lengths, and are kept apart by their "
-                "position. Keep the arguments that the tool prints in the log to give each its own name.",
-            )
+        super().finish()
 
     @document("total_input_tokens", "completed")
     @document("total_input_tokens", "successful_requests")
@@ -144,57 +177,87 @@ class ServingBenchmark(RunFormat):
         run = BenchmarkRun(line, "sglang-offline" if is_offline else "vllm-serve", is_json=True)
         server = record.get("server_info") or {}
         run.model = record.get("model_id") or server.get("served_model_name") or server.get("model_path")
-        run.settings["tag"] = name_in_file(self.file_name)
-        arguments = {name: str(value) for name, value in record.items() if isinstance(value, str | int)}
-        self._report(run, record, {name: self.line_of(name) for name in record}, arguments)
+        plain = ((name, value) for name, value in record.items() if isinstance(value, str | int | float))
+        asked = {name.replace("-", "_"): str(value) for name, value in plain}
+        run.settings["tag"] = sweep_overrides(asked) or name_in_file(self.file_name)
+        run.details |= saved_metadata(asked)
+        run.details |= {name: str(server[name]) for name in _SGLANG_DETAILS if server.get(name) is not None}
+        read_results(run, record, {name: self.line_of(name) for name in record}, asked)
+        describe(run, renamed(record), asked)
+        self._report_measured(run)
         with suppress(ValueError):  # the client's clock, with no zone
             self.state(time=datetime.strptime(str(record.get("date")), "%Y%m%d-%H%M%S").replace(tzinfo=UTC))
+
+    def _begin(self, arguments: Arguments) -> None:
+        self._end_table()
+        self._warn_of_waiting()
+        self.arguments, self.announced = arguments, {}
+
+    def _announce(self, line: Line, traffic: dict[str, str]) -> None:
+        self._end_table()
+        self._warn_of_waiting()
+        self.announced, self.waiting = traffic, line
+
+    def _keep(self, line: Line, name: str, value: str) -> None:
+        if self.table:
+            self.fields.setdefault(name, value)
+            self.lines.setdefault(name, line)
 
     def _warn_of_waiting(self) -> None:
         if self.waiting:
             self.warn(self.waiting, "a run begins here, but prints no result")
         self.waiting = None
 
+    def _asked_fields(self) -> dict[str, Any]:
+        return {name: self.arguments[name] for name in _ASKED if name in self.arguments} | self.announced
+
     def _end_table(self) -> None:
         if not (run := self.table):
             return
-        printed, lines, announced = self.fields, self.lines, self.announced
+        printed, lines, fields = self.fields, self.lines, self._asked_fields()
         self.table, self.fields, self.lines, self.announced, self.waiting = None, {}, {}, {}, None
-        asked = ("request_rate", "max_concurrency", "burstiness", "num_prompts", "backend")
-        fields = {name: self.arguments[name] for name in asked if name in self.arguments} | announced
         with suppress(KeyError, ValueError):  # the table rounds the rate
             if f"{float(fields['request_rate']):.2f}" == printed["request_rate"]:
                 del printed["request_rate"]
         fields |= printed
         if "backend" in printed and run.suite == "vllm-serve":
             run.suite = "sglang"
-        run.model = self.arguments.get("model")
+        # Other load generators count their successful requests too.
+        is_padded = ":    " in run.line.text and printed.keys() - {"completed", "failed"}
+        if run.line is lines.get("completed") and not (is_padded or "total_input_tokens" in printed):
+            return
         try:
-            # Other load generators count their successful requests too.
-            is_padded = ":    " in run.line.text and printed.keys() - {"completed", "failed"}
-            if run.line is not lines.get("completed") or is_padded or "total_input_tokens" in printed:
-                self._report(run, fields, lines, self.arguments)
+            read_results(run, fields, lines, self.arguments)
+            self._describe_printed(run, fields)
+            self._warn_if_saved_apart(run)
+            self._report_measured(run)
         except (UnreadableError, ValueError) as error:
             self.cannot_read(run.line, str(error))
+        if run.suite == "vllm-serve":  # SGLang can run several rates with one set of arguments
+            self.arguments = {}
 
-    def _report(
-        self, run: BenchmarkRun, fields: Mapping[str, Any], lines: Mapping[str, Line], asked: Arguments
-    ) -> None:
-        if run.suite == "vllm-serve" and fields.keys() & _ONLY_SGLANG:
-            run.suite = "sglang"
-        lines = {_RENAMED.get(name, name): line for name, line in lines.items()}
-        fields = {_RENAMED.get(name, name): value for name, value in fields.items()}
-        none_done = "completed" in fields and int(fields["completed"]) == 0
-        for name, value in () if none_done else fields.items():
-            if latency := _SAVED_LATENCY.fullmatch(name):
-                metric = f"{statistic(latency[1])}_{latency[2].replace('e2e_latency', 'e2el')}_ms"
-                run.read(lines[name], metric, value, "ms")
-            elif name in _UNITS:
-                run.read(lines[name], name, value, _UNITS[name])
-        if not (run.figures or none_done):
-            raise UnreadableError("it ends before any throughput or latency")
-        run.failed_requests = failures_in(fields, asked)
-        status = "failed_requests" if none_done or run.failed_requests else "pass"
-        run.status = lines.get("failed", lines.get("completed", run.line)), status
-        if rows := self.report(with_workload(run, fields, asked)):
-            self.reported.append((mean_lengths(fields), rows))
+    def _describe_printed(self, run: BenchmarkRun, fields: Mapping[str, Any]) -> None:
+        asked, engine = self.arguments, self.servers.measured()
+        named = fields.get("model_id") or asked.get("model") or asked.get("tokenizer")
+        run.model = named or self.scan.model or engine.get("model")
+        run.details |= {name: engine.get(name) for name in ENGINE_DETAILS}
+        describe(run, fields, asked)
+
+    def _report_measured(self, run: BenchmarkRun) -> None:
+        if not (run.figures or run.params.keys() & {*LENGTHS, "dataset", "task"}):
+            self.warn(
+                run.line, "every request failed, so nothing shows the lengths that name this run's series"
+            )
+        self.report(run)
+
+    def _warn_if_saved_apart(self, run: BenchmarkRun) -> None:
+        asked, shown = self.arguments, shown_lengths(run.sizes)
+        is_saved = asked.get("save_result") == "True" and "put_len=" not in asked.get("metadata", "")
+        if is_saved and not self.has_warned and any(run.params[name] != shown[name] for name in shown):
+            self.has_warned = True
+            pairs = " ".join(f"{name}={run.params[name]}" for name in LENGTHS if name in run.params)
+            self.warn(
+                run.line,
+                "the JSON that this run saves does not show its lengths, and so would be another series. "
+                f"To read both, give the benchmark `--metadata {pairs}`.",
+            )

@@ -1,0 +1,34 @@
+"""Reads a serving benchmark's output for its tests."""
+
+from pathlib import Path
+
+from logscan.parsers.files import parse_file
+from logscan.parsers.tables import TableOptions
+from logscan.records import SeriesKey
+
+RECORDED = Path(__file__).parent / "recorded" / "serving"
+
+
+def recorded(name):
+    return (RECORDED / name).read_text(encoding="utf-8")
+
+
+def read(text, name="", **flags):
+    parsed = parse_file(
+        [text if isinstance(text, bytes) else text.encode()], (), TableOptions(**flags), name=name
+    )
+    assert parsed.table is None or parsed.table.is_empty()
+    return parsed
+
+
+def rows(text, **options):
+    return [row for job in read(text, **options).jobs for row in job.measurements]
+
+
+def results(text):
+    return {row.metric: row.status or row.value for row in rows(text)}
+
+
+def series(text):
+    jobs = read(text).jobs
+    return {SeriesKey.of(job.job, row): row.status or row.value for job in jobs for row in job.measurements}
