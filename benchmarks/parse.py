@@ -98,6 +98,10 @@ def total_memory(command):
 
 def compare(commands, store, rounds):
     """The first command is logscan's, and is set against the second."""
+    # An installed package has its bytecode, and a checkout gets it from this run.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    measure(next(iter(commands.values())))
+    shutil.rmtree(store)
     measured = []
     for _ in range(rounds):
         measured.append([measure(command) for command in commands.values()])
