@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import metadata
@@ -15,6 +14,7 @@ from ..adopt.results import Initialised, ProposedFile, Sample
 from ..adopt.workflows import BenchmarkJob, benchmark_jobs
 from ..config import Pattern
 from ..errors import LogscanError
+from ..git import ask_git
 from ..ingest.entries import rows_in, tables_of_file
 from ..ingest.importing import read_files
 from ..ingest.options import InputOptions
@@ -46,8 +46,8 @@ def init(
     start = Path(folder or ".").expanduser()
     if not start.is_dir():
         raise LogscanError(f"{start} is not a folder.")
-    root = Path(_git(start, "rev-parse", "--show-toplevel") or start)
-    remote = _REPO_IN_URL.search(_git(root, "remote", "get-url", "origin"))
+    root = Path(ask_git(start, "rev-parse", "--show-toplevel") or start)
+    remote = _REPO_IN_URL.search(ask_git(root, "remote", "get-url", "origin"))
     jobs = [_job_that_runs(run)] if run else _find_jobs(root)
     if not jobs:
         raise LogscanError(
@@ -68,20 +68,11 @@ def init(
     )
 
 
-def _git(folder: Path, *arguments: str) -> str:
-    with suppress(OSError):
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, capture_output=True, text=True, errors="replace"
-        )
-        return done.stdout.strip() if done.returncode == 0 else ""
-    return ""
-
-
 def _default_branch(root: Path) -> str:
-    if head := _git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
+    if head := ask_git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD"):
         return head.removeprefix("origin/")
-    local = _git(root, "branch", "--list", "--format=%(refname:short)", "main", "master").split()
-    return local[0] if local else _git(root, "branch", "--show-current") or "main"
+    local = ask_git(root, "branch", "--list", "--format=%(refname:short)", "main", "master").split()
+    return local[0] if local else ask_git(root, "branch", "--show-current") or "main"
 
 
 def _own_action() -> str | None:
@@ -91,7 +82,7 @@ def _own_action() -> str | None:
         url, commit = source["url"], source.get("vcs_info", {}).get("commit_id")
         if source.get("dir_info", {}).get("editable"):
             clone = Path(__file__).parent
-            url, commit = _git(clone, "remote", "get-url", "origin"), _git(clone, "rev-parse", "HEAD")
+            url, commit = ask_git(clone, "remote", "get-url", "origin"), ask_git(clone, "rev-parse", "HEAD")
         if commit and "github.com" in url and (repo := _REPO_IN_URL.search(url)):
             return f"{repo[1]}@{commit}"
     return None

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import LogscanError
-from .git import run_git
+from ..git import run_git
 
 
 def is_in_history(folder: Path, commit: str) -> bool:

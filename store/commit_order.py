@@ -1,14 +1,13 @@
 """The order of commits: from a local clone, else from their times, else from when each was first run."""
 
-import subprocess
 from pathlib import Path
 
 import polars as pl
 
+from ..git import ask_git
 from ..records import TIME
 
 _MOST_COMMITS = 50_000  # of a clone; listing them takes about half a second
-_GIT_TIMEOUT_S = 10
 # A commit is known by git's short hash, however much of it a job states. "HEAD" or "v2" names none.
 COMMIT = pl.col("commit").str.extract(r"^([0-9a-fA-F]{7})[0-9a-fA-F]*$").str.to_lowercase()
 
@@ -46,18 +45,8 @@ def _clone_times(folder: Path) -> pl.DataFrame:
     listed = ""
     if any((parent / ".git").exists() for parent in (folder, *folder.parents)):
         # Naming no commit keeps a partial clone from fetching those that it lacks.
-        command = ["git", "rev-list", "--timestamp", "--parents", f"--max-count={_MOST_COMMITS}"]
-        try:
-            done = subprocess.run(
-                [*command, "HEAD", "--branches", "--remotes", "--"],
-                cwd=folder,
-                capture_output=True,
-                text=True,
-                timeout=_GIT_TIMEOUT_S,
-            )
-            listed = done.stdout if done.returncode == 0 else ""
-        except (OSError, subprocess.TimeoutExpired):
-            pass
+        command = "rev-list", "--timestamp", "--parents", f"--max-count={_MOST_COMMITS}"
+        listed = ask_git(folder, *command, "HEAD", "--branches", "--remotes", "--")
     times = _after_parents({words[1]: words for words in map(str.split, listed.splitlines())})
     clone = pl.DataFrame([list(times), list(times.values())], {"hash": pl.String, "in_clone": pl.Int64})
     return clone.with_columns(pl.col("in_clone").cast(TIME), short=pl.col("hash").str.head(7))

@@ -24,6 +24,7 @@ LAYERS = [
         "times",
         "text_encoding",
         "decompress",
+        "git",
         "services",
         "job_urls",
         "records",

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ...errors import IncompleteError
-from ..git import repository_variables
+from ...git import repository_variables
 from ..processes import Process, RunError
 from ..run_config import Side
 from .git import Candidate, holds_file

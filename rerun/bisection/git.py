@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ...errors import LogscanError
-from ..git import run_git
+from ...git import run_git
 
 
 @dataclass(frozen=True)

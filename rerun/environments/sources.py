@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ...errors import IncompleteError
+from ...git import run_git
 from ...services.urls import without_secrets
-from ..git import run_git
 from .addresses import TORCH_REMOTE, TORCHBENCH_REMOTE
 
 # Generous for main. The deepest fetch reaches well past the oldest nightly that is still listed.
