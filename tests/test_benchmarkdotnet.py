@@ -63,7 +63,8 @@ FINISH = "// ***** BenchmarkRunner: Finish  *****\n"
     ],
 )
 def test_a_table_is_read_with_any_columns_and_in_any_dialect(table):
-    assert results(table) == {"A time": (1234500, "ns")}
+    prefixed = "".join(f"bench-1  | {line}\n" for line in table.splitlines())
+    assert results(table) == results(prefixed) == {"A time": (1234500, "ns")}
 
 
 def test_a_times_only_mark_is_its_decimal_mark():

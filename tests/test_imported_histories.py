@@ -181,6 +181,14 @@ def test_charts_that_share_a_name_stay_apart():
     assert "--param chart=Linux" in parsed(data_js(charts)).warnings[0]
 
 
+def test_namesakes_within_a_run_stay_apart_unless_the_tool_repeats():
+    runtimes = [bench("Toy.A.Sum", 5, "ns"), bench("Toy.A.Sum", 9, "ns")]
+    history = data_js({"Benchmark": [run(day, "benchmarkdotnet", runtimes) for day in range(3)]})
+    assert results(history) == {"A.Sum position=1 time": (5, "ns"), "A.Sum position=2 time": (9, "ns")}
+    assert len(parsed(history).warnings) == 1
+    assert set(results(one_run("go", [bench("BenchmarkA", 5, "ns/op")] * 2))) == {"BenchmarkA time"}
+
+
 def test_a_cut_off_history_says_so():
     found = parsed(one_run("cargo", [bench("a", 1234, "ns/iter")]).partition("34")[0])
     assert "looks like github-action-benchmark" in found.warnings[0]

@@ -8,10 +8,12 @@ from typing import Any
 
 from ...records import Job, Measurement
 from ..format import Line, document
-from .action_entries import ImportedResult, entries_of
+from .action_entries import entries_of
 from .cases import BenchmarkTool, text_of, time_of
 
 _START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:window\.BENCHMARK_DATA\b|\{\s*"(?:lastUpdate|repoUrl)")')
+# Their namesakes differ in something that the action drops: the job, the mode, the test case, the target.
+_WITHOUT_REPETITIONS = ("benchmarkdotnet", "jmh", "catch2", "cargo")
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _PERSONAL = re.compile(
     rb'("(?:author|committer|message)"\s*:)\s*(?:%s|\{(?:%s|[^"}])*+\})' % (_STRING, _STRING)
@@ -19,7 +21,18 @@ _PERSONAL = re.compile(
 
 
 class ActionHistory(BenchmarkTool):
-    name, version = "github-action-benchmark", 1
+    name, version = "github-action-benchmark", 2
+    remedy = "Import the tool's own output"
+
+    def start(self) -> None:
+        super().start()
+        self._warned: set[str] = set()
+
+    def warn(self, line: Line, message: str) -> None:
+        """Once, and not for each run."""
+        if message not in self._warned:
+            self._warned.add(message)
+            super().warn(line, message)
 
     @document("entries", "lastUpdate", has='"lastUpdate"')
     def history(self, line: Line, record: dict[str, Any]) -> None:
@@ -48,15 +61,13 @@ class ActionHistory(BenchmarkTool):
 
     def _rows(self, run: dict[str, Any]) -> Iterator[Measurement]:
         lines = [self._line_of(bench) for bench in run["benches"]]
+        once = object() if run.get("tool") in _WITHOUT_REPETITIONS else None
         for entry in entries_of(run.get("tool"), run["benches"], lines):
-            yield self._row(entry)
+            yield self.report(entry.line, entry.case, entry.metric, entry.result, run=once, **entry.described)
 
     def _line_of(self, bench: dict[str, Any]) -> Line:
         """In a file of one line, the text near a result could be that of a commit."""
         return Line(self.line_of(bench["name"]).number, f"{bench['name']}: {bench['value']} {bench['unit']}")
-
-    def _row(self, entry: ImportedResult) -> Measurement:
-        return self.report(entry.line, entry.case, entry.metric, entry.result, **entry.described)
 
 
 def _job(run: dict[str, Any], repo: str | None) -> Job:

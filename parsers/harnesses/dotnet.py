@@ -13,6 +13,10 @@ from .cases import BenchmarkTool, Case, numbers_in, time_of
 from .dotnet_table import GENERATED_JOB, Table, nanoseconds
 
 _DISPLAY = re.compile(r"(.+?\.(?:'.*'|[^:]+)): (.+?)(?: \[(\w+=.*)\])?")
+_HEADER = (
+    r"(?: *\|(?:.*\|)?|(?: *(?:Namespace|Type) +\|)*) *Method +\|"
+    r"(?:.*\|)? +(?:Mean|Median)(?: \[\S+\])? +\|(?:.*\|)?"
+)
 _ITERATION = r"Result +\d+: (\d+) op, (\d+(?:[.,]\d+)?) ns, .*"
 
 
@@ -26,7 +30,7 @@ _Run = list[tuple[Measurement, Params]]
 
 
 class BenchmarkDotNet(BenchmarkTool):
-    name, version = "benchmarkdotnet", 4
+    name, version = "benchmarkdotnet", 5
 
     def start(self) -> None:
         super().start()
@@ -110,7 +114,7 @@ class BenchmarkDotNet(BenchmarkTool):
         self.state(context={"cpu": _without_clock(cpu), "cpu_count": count})
 
     @opening(
-        r"(?:.*\|)? *Method +\|(?:.*\|)? +(?:Mean|Median)(?: \[\S+\])? +\|(?:.*\|)?",
+        _HEADER,
         has=(" Mean ", " Median |"),
     )
     def header(self, line: Line) -> None:

@@ -14,7 +14,7 @@ _UNIT = r"(?:sec|[num]s|bytes?|kB|MB|KiB|MiB)"
 
 
 class Pyperf(BenchmarkTool):
-    name, version = "pyperf", 2
+    name, version = "pyperf", 3
     remedy = "Pass --name"
 
     def start(self) -> None:
@@ -32,7 +32,7 @@ class Pyperf(BenchmarkTool):
         if name:  # a launcher's prefix, but not the start of a name such as [1]*1000 or `json: small`
             name = name[
                 max(at for at in prefix_ends(name) if not at or name[:at].endswith(("] ", "| ", ") "))) :
-            ]
+            ].lstrip()
         if title := re.search(r"### (.+) ###$", previous):
             if (title[1], value) in self._printed:  # pyperformance ends by printing them all again
                 return
