@@ -1,7 +1,6 @@
 """This machine's executors, and how work is fed to one. None holds up Ctrl-C by finishing its queue."""
 
 import gc
-import itertools
 import multiprocessing
 import os
 import signal
@@ -11,18 +10,23 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from ..errors import IncompleteError
 
 # Importing Polars starts these, and a copy of the process does without them.
 _IDLE_THREADS = {"jemalloc_bg_thd", "polars-ooc-clea"}
 _MOST_WORKERS = 16
-_BATCH_BYTES = 3 << 20
+_BATCH_BYTES = 3 << 19
 _BATCH_ITEMS = 32
+# Enough batches for each worker that it stays busy while their reader waits for the disk.
+_QUEUED = 12
+# A large file takes the room of several, and so only two for each worker are held in memory.
+_HEAVIEST = _QUEUED // 2
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
 
@@ -96,16 +100,20 @@ def as_done(
     items: Iterable[_Item],
     at_once: int,
     meanwhile: Callable[[], None],
+    weight_of: Callable[[_Item], int] = lambda _: 1,
 ) -> Iterator[tuple[_Item, _Outcome]]:
-    """Keeps `at_once` tasks in flight, which bounds memory."""
+    """Keeps tasks in flight until they weigh `at_once`, which bounds memory."""
     waiting = iter(items)
     running: dict[Future[_Outcome], _Item] = {}
     finished: SimpleQueue[Future[_Outcome]] = SimpleQueue()
     while True:
-        for item in itertools.islice(waiting, at_once - len(running)):
+        room = at_once - sum(map(weight_of, running.values()))
+        for item in waiting if room > 0 else ():
             future = executor.submit(task, item)
             running[future] = item
             future.add_done_callback(finished.put)
+            if (room := room - weight_of(item)) <= 0:
+                break
         if not running:
             return
         with suppress(Empty):
@@ -122,24 +130,33 @@ def in_parallel(
     meanwhile: Callable[[], None] = lambda: None,
 ) -> Iterator[_Outcome]:
     """The outcome for each item, as it is done."""
-    batches, at_once = _in_batches(items, size_of), 2 * min(cores(), _MOST_WORKERS)
-    for _, outcomes in as_done(executor, partial(_each, task), batches, at_once, meanwhile):
+    batches, at_once = _in_batches(items, size_of), _QUEUED * min(cores(), _MOST_WORKERS)
+    for _, outcomes in as_done(executor, partial(_each, task), batches, at_once, meanwhile, _Batch.weight):
         yield from outcomes
 
 
-def _in_batches(items: Iterable[_Item], size_of: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+@dataclass
+class _Batch(Generic[_Item]):
+    items: list[_Item]
+    size: int = 0
+
+    def weight(self) -> int:
+        return min(max(self.size // _BATCH_BYTES, 1), _HEAVIEST)
+
+
+def _in_batches(items: Iterable[_Item], size_of: Callable[[_Item], int]) -> Iterator[_Batch[_Item]]:
     """Handing over a task costs a quarter of what a small log takes to read, so they go several at a time."""
-    batch, size = [], 0
+    batch: _Batch[_Item] = _Batch([])
     for seen, item in enumerate(items):
-        batch.append(item)
-        size += size_of(item)
+        batch.items.append(item)
+        batch.size += size_of(item)
         # The first batches are small, so that a few files still reach every worker.
-        if size >= _BATCH_BYTES or len(batch) >= min(seen // 4, _BATCH_ITEMS):
+        if batch.size >= _BATCH_BYTES or len(batch.items) >= min(seen // 4, _BATCH_ITEMS):
             yield batch
-            batch, size = [], 0
-    if batch:
+            batch = _Batch([])
+    if batch.items:
         yield batch
 
 
-def _each(task: Callable[[_Item], _Outcome], batch: list[_Item]) -> list[_Outcome]:
-    return [task(item) for item in batch]
+def _each(task: Callable[[_Item], _Outcome], batch: _Batch[_Item]) -> list[_Outcome]:
+    return [task(item) for item in batch.items]
