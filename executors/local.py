@@ -1,13 +1,14 @@
 """This machine's executors, and how work is fed to one. None holds up Ctrl-C by finishing its queue."""
 
 import gc
+import itertools
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -23,10 +24,8 @@ _IDLE_THREADS = {"jemalloc_bg_thd", "polars-ooc-clea"}
 _MOST_WORKERS = 16
 _BATCH_BYTES = 3 << 19
 _BATCH_ITEMS = 32
-# Enough batches for each worker that it stays busy while their reader waits for the disk.
-_QUEUED = 12
-# A large file takes the room of several, and so only two for each worker are held in memory.
-_HEAVIEST = _QUEUED // 2
+# Enough for each worker that it stays busy while the reader of its outcomes waits for the disk.
+_QUEUED_BYTES = 16 << 20
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
 
@@ -100,20 +99,18 @@ def as_done(
     items: Iterable[_Item],
     at_once: int,
     meanwhile: Callable[[], None],
-    weight_of: Callable[[_Item], int] = lambda _: 1,
+    wants_more: Callable[[Collection[_Item]], bool] = lambda _: False,
 ) -> Iterator[tuple[_Item, _Outcome]]:
-    """Keeps tasks in flight until they weigh `at_once`, which bounds memory."""
+    """Keeps `at_once` tasks in flight, which bounds memory. While `wants_more`, two replace each one."""
     waiting = iter(items)
     running: dict[Future[_Outcome], _Item] = {}
     finished: SimpleQueue[Future[_Outcome]] = SimpleQueue()
     while True:
-        room = at_once - sum(map(weight_of, running.values()))
-        for item in waiting if room > 0 else ():
+        room = max(at_once - len(running), 2 if running and wants_more(running.values()) else 0)
+        for item in itertools.islice(waiting, room):
             future = executor.submit(task, item)
             running[future] = item
             future.add_done_callback(finished.put)
-            if (room := room - weight_of(item)) <= 0:
-                break
         if not running:
             return
         with suppress(Empty):
@@ -130,8 +127,13 @@ def in_parallel(
     meanwhile: Callable[[], None] = lambda: None,
 ) -> Iterator[_Outcome]:
     """The outcome for each item, as it is done."""
-    batches, at_once = _in_batches(items, size_of), _QUEUED * min(cores(), _MOST_WORKERS)
-    for _, outcomes in as_done(executor, partial(_each, task), batches, at_once, meanwhile, _Batch.weight):
+    count = min(cores(), _MOST_WORKERS)
+
+    def wants_more(running: Collection[_Batch[_Item]]) -> bool:
+        return sum(max(batch.size, _BATCH_BYTES) for batch in running) < count * _QUEUED_BYTES
+
+    batches = _in_batches(items, size_of)
+    for _, outcomes in as_done(executor, partial(_each, task), batches, 2 * count, meanwhile, wants_more):
         yield from outcomes
 
 
@@ -139,9 +141,6 @@ def in_parallel(
 class _Batch(Generic[_Item]):
     items: list[_Item]
     size: int = 0
-
-    def weight(self) -> int:
-        return min(max(self.size // _BATCH_BYTES, 1), _HEAVIEST)
 
 
 def _in_batches(items: Iterable[_Item], size_of: Callable[[_Item], int]) -> Iterator[_Batch[_Item]]:
