@@ -11,6 +11,7 @@ import polars as pl
 from ...params import Params, params_column, params_of_pairs
 from ..columns import Matches
 from ..format import Format, Line, dense, document, opening
+from ..tables.repetitions import hashed
 from .cases import Case, case_of_path
 
 METRICS = {
@@ -34,6 +35,7 @@ _RESERVED = ("pkg", "cpu")
 # From here on, a number that ends only some sub-benchmarks' names is a size or a digest.
 _UNLIKELY_PROCS = 256
 _HEADER_LINES = 3
+_NAMES_AT_ONCE = 50_000  # which bounds the memory for their parts
 
 
 class Go(Format):
@@ -95,10 +97,11 @@ class Go(Format):
 
     def _add_results(self, lines: pl.DataFrame) -> set[str]:
         """Returns the values of GOMAXPROCS that the names end with."""
-        key = ["pkg", "name"]
-        names = identify(lines.select(key).unique())
-        lines = lines.join(names.drop("procs"), on=key, how="left", nulls_equal=True, maintain_order="left")
-        self.add_frame(_by_metric(lines))
+        # Joining on the texts themselves would copy them.
+        key = hashed(pl.col("pkg"), pl.col("name")).alias("key")
+        names = identify(lines.select("pkg", "name").filter(key.is_first_distinct()))
+        found = lines.select(key).join(names.select(key).with_row_index(), "key", maintain_order="left")
+        self.add_frame(_by_metric(lines.hstack(names["model", "params"][found["index"]])))
         return set(names["procs"].drop_nulls().unique())
 
     def _add_statuses(self, lines: pl.DataFrame, suffixes: set[str]) -> None:
@@ -135,8 +138,10 @@ def identify(names: pl.DataFrame) -> pl.DataFrame:
     names = names.with_columns(procs=name.str.extract(r"-([0-9]{1,4})$")).with_columns(
         base=name.str.strip_suffix(("-" + procs).fill_null(""))
     )
+    # Only names that end differently can share a base, and grouping a million by theirs is slow.
+    by_base = ["pkg", "base"] if names["procs"].n_unique() > 1 else None
     # With one CPU, sha-256 is all name. Other names then show that this run has no suffixes.
-    has_plain_name = procs.is_null().all().over("pkg", "base").any().over("pkg")
+    has_plain_name = procs.is_null().all().over(by_base or "pkg").any().over("pkg")
     is_shared = (procs.n_unique() == 1) & (pl.len() > 1)
     has_none = has_plain_name | (~is_shared & (procs.cast(pl.Int32).max() >= _UNLIKELY_PROCS)).over("pkg")
     # A function's own name cannot hold a dash.
@@ -145,11 +150,14 @@ def identify(names: pl.DataFrame) -> pl.DataFrame:
     names = names.with_columns(
         procs=pl.when(is_suffix).then(procs), base=pl.when(is_suffix).then(base).otherwise(name)
     )
-    names = names.with_columns(cpu=pl.when(pl.len().over("pkg", "base") > 1).then(procs.fill_null("1")))
-    names = names.with_columns(model=base, params=params_column({key: pl.col(key) for key in _RESERVED}))
+    is_listed = pl.len().over(by_base) > 1 if by_base else pl.lit(False)
+    names = names.with_columns(cpu=pl.when(is_listed).then(procs.fill_null("1")))
     has_pairs = base.str.contains("=", literal=True)
-    paired = [_with_pairs(names.filter(has_pairs))] if names.select(has_pairs.any()).item() else []
-    return pl.concat([names.remove(has_pairs), *paired]).select("pkg", "name", "model", "params", "procs")
+    plain = names.remove(has_pairs).with_columns(
+        model=base, params=params_column({key: pl.col(key) for key in _RESERVED})
+    )
+    paired = map(_with_pairs, names.filter(has_pairs).iter_slices(_NAMES_AT_ONCE))
+    return pl.concat([plain, *paired]).select("pkg", "name", "model", "params", "procs")
 
 
 def _with_pairs(names: pl.DataFrame) -> pl.DataFrame:
