@@ -1,8 +1,9 @@
-"""How new results continue an imported history, where one of the two cannot state what the other does.
+"""How one form of a tool's results continues another, where one cannot state what the other does.
 
-github-action-benchmark's history does not record a Go benchmark's package, and asv's console does not
-print the machine. Such rows join the single package or machine that has their benchmark: the one
-exception to exact params. The action's custom JSON does not say which way is better, but its history does.
+github-action-benchmark's history does not record a Go benchmark's package, asv's console does not print the
+machine, and the JSON of vLLM's offline benchmarks has no lengths. Such rows join the single package, machine
+or workload that has their benchmark: the one exception to exact params. The action's custom JSON does not
+say which way is better, but its history does.
 """
 
 import logging
@@ -13,13 +14,17 @@ from dataclasses import replace
 import polars as pl
 
 from ..metrics import Direction
-from ..params import Params
+from ..params import NO_PARAMS, Params
 from ..records import Series, SeriesKey
 from ..units import unit_named
 
 log = logging.getLogger(__name__)
 
-_NOT_ALWAYS_STATED = {"go": "pkg", "asv": "machine"}  # by suite
+_NOT_ALWAYS_STATED = {  # by suite
+    "go": ("pkg",),
+    "asv": ("machine",),
+    **dict.fromkeys(("vllm-latency", "vllm-throughput"), ("input_len", "output_len", "prefix_len")),
+}
 _NAME = ["suite", "model", "params"]
 
 
@@ -31,17 +36,17 @@ def continued(rows: pl.DataFrame, like: Sequence[SeriesKey], *, explain: bool) -
     stored = _by_benchmark([(key.suite, key.model, key.params.json) for key in like])
     changes, joined, unclear = [], [], []
     for (suite, model, rest), values in _by_benchmark(ours.rows()).items():
-        name, known = _NOT_ALWAYS_STATED[suite], stored.get((suite, model, rest), set())
-        if None not in values and known != {None}:
+        known = stored.get((suite, model, rest), set())
+        if NO_PARAMS not in values and known != {NO_PARAMS}:
             continue
         stated = sorted(filter(None, values | known))
         if len(stated) > 1:
-            unclear.append((model, name, ", ".join(stated)))
+            unclear.append((model, stated))
         elif stated:
-            joined.append((model, name, stated[0]))
-            # A new run takes the stored series' params, whichever of the two leaves this one out.
-            target = rest if known == {None} else rest | {name: stated[0]}
-            changes += [(suite, model, (rest | {name: value}).json, target.json) for value in values]
+            joined.append((model, stated))
+            # A new run takes the stored series' params, whichever of the two leaves these out.
+            target = rest if known == {NO_PARAMS} else rest | stated[0]
+            changes += [(suite, model, (rest | value).json, target.json) for value in values]
     if explain:
         _explain(joined, unclear)
     if not changes:
@@ -69,20 +74,22 @@ def with_stored_directions(series: Sequence[Series], like: Sequence[Series]) -> 
 
 def _by_benchmark(
     names: Sequence[tuple[str | None, str, str | None]],
-) -> dict[tuple[str, str, Params], set[str | None]]:
-    """The values that each benchmark has for its suite's param. None stands for rows that leave it out."""
+) -> dict[tuple[str, str, Params], set[Params]]:
+    """What each benchmark's rows state of the params that their suite can leave out."""
     found = defaultdict(set)
     for suite, model, text in names:
-        if suite and (name := _NOT_ALWAYS_STATED.get(suite)):
+        if suite and (optional := _NOT_ALWAYS_STATED.get(suite)):
             params = Params.from_json(text)
-            found[suite, model, params | {name: None}].add(params.get(name))
+            stated = Params({name: params.get(name) for name in optional})
+            found[suite, model, params | dict.fromkeys(optional)].add(stated)
     return found
 
 
-def _explain(joined: list[tuple[str, str, str]], unclear: list[tuple[str, str, str]]) -> None:
-    def first(found: list[tuple[str, str, str]]) -> tuple[str, str, str]:
-        model, name, values = min(found)
-        return model + (f" (and {len(found) - 1:,} more)" if found[1:] else ""), name, values
+def _explain(joined: list[tuple[str, list[Params]]], unclear: list[tuple[str, list[Params]]]) -> None:
+    def first(found: list[tuple[str, list[Params]]]) -> tuple[str, str, str]:
+        model, stated = min(found)
+        more = f" (and {len(found) - 1:,} more)" if found[1:] else ""
+        return model + more, " or ".join(stated[0]), ", ".join("/".join(one.values()) for one in stated)
 
     if joined:
         log.info(
@@ -90,9 +97,9 @@ def _explain(joined: list[tuple[str, str, str]], unclear: list[tuple[str, str, s
             *first(joined),
         )
     if unclear:
-        model, name, values = first(unclear)
         log.warning(
             "%s: results that state no %s stay apart, since several have that benchmark: %s. "
-            "To choose, give them --param %s=VALUE.",
-            *(model, name, values, name),
+            "To choose, give them %s.",
+            *first(unclear),
+            " ".join(f"--param {name}=VALUE" for name in min(unclear)[1][0]),
         )

@@ -209,6 +209,23 @@ def test_offline_results_name_their_model_and_not_its_draft():
     assert {row.model for row in rows(text) + rows(saved)} == {"org/chat-8b"}
 
 
+def test_offline_json_continues_the_one_pair_of_lengths_that_was_printed(cli):
+    def printed(length):
+        return f"+ vllm bench latency --model m --input-len {length} --output-len 8\n" + made.LATENCY[0]
+
+    def counts():
+        return sorted(row["n"] for row in cli.json("stats", "m", "--metric", "mean_latency"))
+
+    Path("a.log").write_text(printed(32))
+    Path("b.json").write_text(json.dumps({"model_id": "m", **json.loads(made.LATENCY[1])}))
+    logscan.import_files(".")
+    assert counts() == [2]
+    Path("c.log").write_text(printed(64))
+    logscan.import_files("c.log")
+    assert counts() == [1, 1, 1]
+    assert "--param input_len=VALUE --param output_len=VALUE" in " ".join(cli("stats", "m").stderr.split())
+
+
 def test_throughputs_cases_stay_apart():
     def run(flags, inputs=8000, outputs=1000):
         command = f"+ vllm bench throughput --model m {flags}\n" * bool(flags)
