@@ -34,6 +34,8 @@ def lengths(text):
         ({}, ("1024", "128")),
         ({"means": (1023, 121.37)}, ("1024", "128")),  # some answers end early
         ({"inputs": 1000, "random_output_len": 500, "means": (1000, 488.2)}, ("1000", "500")),
+        ({"inputs": 1000, "random_output_len": 1000, "means": (996.26, 1000)}, ("1000", "1000")),
+        ({"inputs": 100, "random_output_len": 1900, "means": (99.83, 1900)}, ("100", "1900")),
         ({"dataset_name": "sharegpt", "means": (215.2, 198.4)}, ("~256", "~256")),
         ({"dataset_name": "sharegpt", "sharegpt_output_len": 64, "means": (215.2, 64)}, ("~256", "64")),
         (

@@ -11,6 +11,7 @@ LENGTHS = ("input_len", "output_len")
 Sizes = tuple[float, ...]  # input and output tokens; 0 where unknown
 
 _SPECIAL_TOKENS = 2  # that a tokenizer adds, and that vLLM leaves room for
+_TOKENIZER_DRIFT = 0.005
 _NEARLY_ALL = 0.9  # of its limit, which a mean reaches when few answers end early
 
 
@@ -40,7 +41,14 @@ def shown_lengths(means: Sizes) -> dict[str, str]:
     inputs, outputs = means
     fixed_input = _round_from(inputs, _SPECIAL_TOKENS)
     fixed_output = _round_from(outputs, 0)
-    if fixed_input and outputs and not fixed_output:
+    if fixed_output and inputs and not fixed_input:
+        # Made-up prompts lose or gain a few tokens on their way through the tokenizer.
+        slack = _SPECIAL_TOKENS + int(inputs * _TOKENIZER_DRIFT)
+        near = sorted(
+            range(max(int(inputs) - slack, 1), int(inputs) + slack + 2), key=lambda n: abs(n - inputs)
+        )
+        fixed_input = next(filter(_is_round, near), None)
+    elif fixed_input and outputs and not fixed_output:
         # Made-up prompts come with one limit, and people pick both lengths from one family of numbers.
         limit = _next_power_of_two(outputs) if fixed_input % 32 == 0 else _next_decimal(outputs)
         fixed_output = limit if outputs >= _NEARLY_ALL * limit else None

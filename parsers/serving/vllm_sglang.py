@@ -36,7 +36,7 @@ _HEADER = r" *=+ ?(Serving|Offline Throughput) Benchmark Result ?=+"
 
 
 class ServingBenchmark(RunFormat):
-    name, version = "vllm-or-sglang", 2
+    name, version = "vllm-or-sglang", 3
     reach = 500  # a busy server's lines can come in the middle of the table
 
     def start(self) -> None:
