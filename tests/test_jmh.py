@@ -93,3 +93,11 @@ def test_the_csv_gives_the_series_of_the_json():
     assert results(re.sub(r"(?<=\d)\.(?=\d{6}|9%)", ",", german)) == results("jmh-modes.csv")
     cut = text_of("jmh-modes.csv").partition("4096")[0] + "40"
     assert len(rows_of(cut)) == 1
+
+
+def test_rows_without_their_header_are_read_unless_they_have_params():
+    row = "o.e.Codec.read  {}thrpt   25  5120.250 ± 12.125  ops/s\n"
+    assert results(row.format("")) == {"Codec.read throughput": (5120.25, "ops/s")}
+    with_param = parsed(row.format("64  "))
+    assert not with_param.jobs[0].count
+    assert "header, which names its params, is missing" in with_param.warnings[0]

@@ -40,7 +40,7 @@ class _Progress:
 
 
 class Jmh(BenchmarkTool):
-    name, version = "jmh", 3
+    name, version = "jmh", 4
     reach = 1000  # benchmarks may log between the iterations
 
     def start(self) -> None:
@@ -131,12 +131,14 @@ class Jmh(BenchmarkTool):
             # Like the JSON, it has more digits than a table in the same log.
             self._score(line, case, label, score, row["Unit"], (), from_json=True)
 
+    @opening(rf" *[\w$]+\.\S+ .* (?:thrpt|avgt) .*{_SCORE} +(?:\w+/op|ops/\w+)", has=("  thrpt ", "  avgt "))
     @rule(r" *\S+ .*\b(?:thrpt|avgt|sample|ss) .*")
     def row(self, line: Line) -> None:
-        found = _ROW.fullmatch(line.text)
-        if self._columns is None or not found:
+        if not (found := _ROW.fullmatch(line.text)):
             return
         name, cells, mode, score, unit = found.groups()
+        if self._columns is None and cells.strip():
+            raise UnreadableError("the table's header, which names its params, is missing")
         if line.is_cut and not _WHOLE_UNIT.fullmatch(unit):
             raise UnreadableError("its last line may be cut off")
         name, _, label = name.partition(":")
