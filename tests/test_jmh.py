@@ -1,5 +1,7 @@
 """JMH's console output, table and JSON."""
 
+import csv
+import io
 import re
 
 import pytest
@@ -101,3 +103,10 @@ def test_rows_without_their_header_are_read_unless_they_have_params():
     with_param = parsed(row.format("64  "))
     assert not with_param.jobs[0].count
     assert "header, which names its params, is missing" in with_param.warnings[0]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_its_csv_is_the_same_after_a_spreadsheet_has_saved_it(separator):
+    original, saved = text_of("jmh-modes.csv"), io.StringIO()
+    csv.writer(saved, delimiter=separator).writerows(csv.reader(original.splitlines()))
+    assert results(saved.getvalue()) == results(original) != {}

@@ -111,15 +111,18 @@ class Jmh(BenchmarkTool):
     def header(self, line: Line) -> None:
         self._columns = {found[1]: found.end() for found in re.finditer(r"\((\S+)\)", line.text)}
 
-    @opening(r'"Benchmark"[,;]"Mode"[,;].*"Score Error \(99[.,]9%\)".*', has='"Score Error (99')
+    # A spreadsheet saves it without most of the quotes.
+    @opening(r'"?Benchmark"?[,;\t]"?Mode"?[,;\t].*Score Error \(99[.,]9%\).*', has="Score Error (99")
     def csv_header(self, line: Line) -> None:
         self._csv_header = line.text
 
-    @rule(r'"[^"]+"([,;])("(?:thrpt|avgt|sample|ss)".*)')
+    @rule(r'(?:"[^"]+"|[^",;\t]+)([,;\t])("?(?:thrpt|avgt|sample|ss)"?\1.*)')
     def csv_row(self, line: Line, separator: str, _: str) -> None:
         if not self._csv_header:
             return
-        row = dict(zip(csv_cells(self._csv_header, separator), csv_cells(line.text, separator), strict=True))
+        names, cells = csv_cells(self._csv_header, separator), csv_cells(line.text, separator)
+        cells += [""] * (len(names) - len(cells)) * (separator == "\t")  # which went with the line's end
+        row = dict(zip(names, cells, strict=True))
         name, _, label = row["Benchmark"].partition(":")
         params = {
             key.removeprefix("Param: "): value for key, value in row.items() if key.startswith("Param: ")
