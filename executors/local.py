@@ -22,9 +22,9 @@ from ..errors import IncompleteError
 # Importing Polars starts these, and a copy of the process does without them.
 _IDLE_THREADS = {"jemalloc_bg_thd", "polars-ooc-clea"}
 _MOST_WORKERS = 16
-_BATCH_BYTES = 3 << 19
+_BATCH_BYTES = 1536 << 10
 _BATCH_ITEMS = 32
-# Enough for each worker that it stays busy while the reader of its outcomes waits for the disk.
+# Input queued for each worker, so that it stays busy while the main process waits for the disk.
 _QUEUED_BYTES = 16 << 20
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
@@ -101,7 +101,7 @@ def as_done(
     meanwhile: Callable[[], None],
     wants_more: Callable[[Collection[_Item]], bool] = lambda _: False,
 ) -> Iterator[tuple[_Item, _Outcome]]:
-    """Keeps `at_once` tasks in flight, which bounds memory. While `wants_more`, two replace each one."""
+    """Keeps `at_once` tasks in flight, which bounds memory. That grows task by task while `wants_more`."""
     waiting = iter(items)
     running: dict[Future[_Outcome], _Item] = {}
     finished: SimpleQueue[Future[_Outcome]] = SimpleQueue()

@@ -10,8 +10,8 @@ import polars as pl
 import xxhash
 
 from ..params import Params
+from ..parsers.columns import hashed
 from ..parsers.results import ParsedJob, to_frame
-from ..parsers.tables.repetitions import hashed
 from ..records import (
     JOB_COLUMN_IN_ROWS,
     JOB_KEY,
@@ -38,8 +38,8 @@ _LONGEST_JOB = timedelta(days=1)
 class LogEntries(NamedTuple):
     """A log's jobs and rows, not yet as frames: making those costs more than reading a small log."""
 
-    jobs: list[tuple[object, ...]]
-    rows: list[ParsedJob]
+    job_rows: list[tuple[object, ...]]
+    jobs: list[ParsedJob]
     params: Params  # the user's
 
 
@@ -47,11 +47,11 @@ def entries_of(receipt: Receipt, reading: Reading) -> LogEntries | Tables:
     if reading.parsed.table is not None:
         return _table_entries(receipt, reading.parsed.table)
     kept = [one for one in _named_jobs(reading, receipt) if one.job.job_id not in receipt.pruned]
-    jobs = [
+    job_rows = [
         (_entry(receipt, one.job.job_id, one.part), *one.job.to_row(), *_stamp(receipt), one.count)
         for one in kept
     ]
-    return LogEntries(jobs, kept, receipt.facts.params)
+    return LogEntries(job_rows, kept, receipt.facts.params)
 
 
 def tables_of(files: Iterable[LogEntries | Tables], shared_metrics: Sequence[str] = ()) -> Tables:
@@ -160,9 +160,9 @@ def _read_once(tables: Tables, metrics: Sequence[str]) -> Tables:
 
 
 def _log_tables(logs: Sequence[LogEntries], params: Params) -> Tables:
-    entries = pl.DataFrame([job for log in logs for job in log.jobs], SCHEMAS["jobs"], orient="row")
+    entries = pl.DataFrame([row for log in logs for row in log.job_rows], SCHEMAS["jobs"], orient="row")
     owners = entries.select(pl.col("entry").repeat_by("measurements").explode().drop_nulls())
-    rows = to_frame([rows for log in logs for rows in log.rows])
+    rows = to_frame([job for log in logs for job in log.jobs])
     return Tables(entries, with_params(owners.hstack(rows), params))
 
 

@@ -29,7 +29,7 @@ from .tables_before_params import EarlierTables
 
 log = logging.getLogger(__name__)
 
-# A kill loses at most this much work, and the last commit, which no worker overlaps, has no more to write.
+# A kill loses at most this much work. It also keeps the last commit short, when the workers are idle.
 _COMMIT_AFTER_S = 1.0
 
 
@@ -46,7 +46,7 @@ def compressed(content: bytes) -> bytes:
 
 
 def suffix_for(head: bytes) -> str:
-    """Under which a file that starts like this is archived."""
+    """The archive's suffix for a file that starts with these bytes."""
     return SUFFIXES[compression_of(head) or "gzip"]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -63,6 +64,12 @@ def completed(rows: pl.DataFrame, suite: str | None) -> pl.DataFrame:
     }
     of_metric = _looked_up("metric", {name: m.direction for name, m in metrics.items()})
     return rows.with_columns(direction=pl.coalesce("direction", of_metric, _looked_up("unit", units)))
+
+
+def hashed(*columns: pl.Expr) -> pl.Expr:
+    """One hash of several columns. Hashing a struct would first copy all their text."""
+    hashes = (column.hash() for column in columns)
+    return reduce(lambda so_far, one: (so_far * 31 + one).hash(), hashes)
 
 
 def _looked_up(column: str, table: Mapping[str, str | None]) -> pl.Expr:

@@ -135,7 +135,7 @@ class Dispatcher:
         elif rule.is_dense:
             self._matches(rule).add_line(line, match.groupdict())
         else:
-            try:
+            try:  # `_guarded`, without its call on every matching line
                 rule.method(format_, line, *match.groups())
             except _MISSHAPEN as error:
                 format_.cannot_read(line, _reason(error))

@@ -67,7 +67,7 @@ class Block:
         self._look_past_spaces()
         self._clean()
         # One item is read faster through these than from the arrays.
-        self._columns = self._starts.data, self._texts.data, self.ends.data, self.wrapped.data
+        self._memoryviews = self._starts.data, self._texts.data, self.ends.data, self.wrapped.data
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -130,7 +130,7 @@ class Block:
 
     def plain_line(self, row: int) -> Line | None:
         """One row without its stamp; None if it is wrapped."""
-        starts, texts, ends, wrapped = self._columns
+        starts, texts, ends, wrapped = self._memoryviews
         if wrapped[row]:
             return None
         start, text, data = starts[row], texts[row], self.data

@@ -139,7 +139,8 @@ class LogReader:
 
     def _read_block(self, block: Block, found: Candidates) -> None:
         self._quoted.clear()
-        (rows, empty_groups), unread = found.in_order(block), 0
+        rows, unread = sorted(found.rows), 0
+        empty_groups = found.empty_groups(block, rows)
         for row in rows:
             if row < unread:
                 continue

@@ -38,7 +38,7 @@ class Wanted:
     rivals: object = None  # of those that share this, one that takes a line in columns has it alone
 
 
-# Those that a line is offered to.
+# The rules and patterns that a line is offered to.
 Takers = frozenset[Wanted]
 NO_TAKERS: Takers = frozenset()
 
@@ -52,13 +52,13 @@ class Candidates:
     def offer(self, row: int, takers: Takers) -> None:
         self.rows[row] = self.rows[row] | takers if row in self.rows else takers
 
-    def in_order(self, block: Block) -> tuple[list[int], dict[int, int]]:
-        """The rows; and the first and last row of each of GitHub's groups that holds no other candidate."""
-        ordered = sorted(self.rows)
-        rows = np.array(ordered, np.intp)
-        heads = block.heads[rows]
+    def empty_groups(self, block: Block, ordered: list[int]) -> dict[int, int]:
+        """The first and last row of each of GitHub's groups that holds no other candidate."""
+        if self.frames:
+            return {}
+        heads = block.heads[np.array(ordered, np.intp)]
         empty = (holds(heads[:-1], b"##[group") & holds(heads[1:], b"##[endgr")).nonzero()[0]
-        return ordered, {} if self.frames else {ordered[at]: ordered[at + 1] for at in empty.tolist()}
+        return {ordered[at]: ordered[at + 1] for at in empty.tolist()}
 
 
 class Prefilter:

@@ -1,6 +1,5 @@
 """What the general benchmark tools share: how a case is named, and how its text and its JSON meet."""
 
-import csv
 import math
 import re
 from collections import defaultdict
@@ -13,7 +12,7 @@ from ...params import NO_PARAMS, Params
 from ...records import Measurement
 from ...times import as_utc
 from ...units import convert, dimension_of
-from ..format import Format, Line, UnreadableError
+from ..format import Format, Line
 
 MAX_SAMPLES = 1000
 # Tools print as few as two digits of a value that their JSON holds in full.
@@ -154,13 +153,6 @@ def text_of(record: Mapping[str, Any], key: str) -> str | None:
     """A field that only describes the job: anything but text counts as not stated."""
     value = record.get(key)
     return (value.strip() or None) if isinstance(value, str) else None
-
-
-def csv_cells(text: str, separator: str) -> list[str]:
-    try:
-        return next(csv.reader([text], delimiter=separator))
-    except csv.Error as error:
-        raise UnreadableError(str(error)) from None
 
 
 def numbers_in(values: object) -> list[float]:

@@ -113,10 +113,7 @@ class BenchmarkDotNet(BenchmarkTool):
     def processor(self, line: Line, cpu: str, count: str) -> None:
         self.state(context={"cpu": _without_clock(cpu), "cpu_count": count})
 
-    @opening(
-        _HEADER,
-        has=(" Mean ", " Median |"),
-    )
+    @opening(_HEADER, has=(" Mean ", " Median |"))
     def header(self, line: Line) -> None:
         self.closed()
         # After a run's own lines the table only repeats them, with less of each name.

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from ...params import Params
 from ...units import convert
+from ..csv_lines import csv_cells
 from ..decimals import decimal_mark, read_number
 from ..format import Line, UnreadableError
-from .cases import Case, csv_cells
+from .cases import Case
 
 # Such a name changes from run to run.
 GENERATED_JOB = re.compile(r"Job-[A-Z]{6}")

@@ -9,9 +9,8 @@ from urllib.parse import unquote
 import polars as pl
 
 from ...params import Params, params_column, params_of_pairs
-from ..columns import Matches
+from ..columns import Matches, hashed
 from ..format import Format, Line, dense, document, opening
-from ..tables.repetitions import hashed
 from .cases import Case, case_of_path
 
 METRICS = {

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...params import Params
+from ..csv_lines import csv_cells
 from ..format import Line, UnreadableError, document, opening, rule
-from .cases import BenchmarkTool, Case, csv_cells, metric_for, numbers_in
+from .cases import BenchmarkTool, Case, metric_for, numbers_in
 
 # Java prints the locale's decimal mark, and never groups thousands here.
 _SCORE = r"\d+[.,]\d+"
@@ -121,7 +122,8 @@ class Jmh(BenchmarkTool):
         if not self._csv_header:
             return
         names, cells = csv_cells(self._csv_header, separator), csv_cells(line.text, separator)
-        cells += [""] * (len(names) - len(cells)) * (separator == "\t")  # which went with the line's end
+        if separator == "\t":  # trailing tabs were stripped from the line
+            cells += [""] * (len(names) - len(cells))
         row = dict(zip(names, cells, strict=True))
         name, _, label = row["Benchmark"].partition(":")
         params = {

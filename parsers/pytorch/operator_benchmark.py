@@ -1,8 +1,8 @@
 """PyTorch's operator_benchmark: its text, and the CSV that it writes."""
 
-import csv
 import re
 
+from ..csv_lines import csv_cells
 from ..format import NUMBER, Format, Line, opening, rule
 from ..scan import Fields
 
@@ -75,4 +75,4 @@ class OperatorBenchmark(Format):
                 self.warn(line, "skipped a row that lacks a name or a time")
 
     def _cells(self, text: str) -> list[str]:
-        return [cell.strip() for cell in next(csv.reader([text], delimiter=self._separator))]
+        return [cell.strip() for cell in csv_cells(text, self._separator)]

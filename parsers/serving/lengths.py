@@ -43,11 +43,7 @@ def shown_lengths(means: Sizes) -> dict[str, str]:
     fixed_output = _round_from(outputs, 0)
     if fixed_output and inputs and not fixed_input:
         # Made-up prompts lose or gain a few tokens on their way through the tokenizer.
-        slack = _SPECIAL_TOKENS + int(inputs * _TOKENIZER_DRIFT)
-        near = sorted(
-            range(max(int(inputs) - slack, 1), int(inputs) + slack + 2), key=lambda n: abs(n - inputs)
-        )
-        fixed_input = next(filter(_is_round, near), None)
+        fixed_input = _round_near(inputs, _SPECIAL_TOKENS + int(inputs * _TOKENIZER_DRIFT))
     elif fixed_input and outputs and not fixed_output:
         # Made-up prompts come with one limit, and people pick both lengths from one family of numbers.
         limit = _next_power_of_two(outputs) if fixed_input % 32 == 0 else _next_decimal(outputs)
@@ -65,6 +61,11 @@ def _round_from(mean: float, slack: int) -> int | None:
     if not (mean and float(mean).is_integer()):
         return None
     return next(filter(_is_round, range(int(mean), int(mean) + slack + 1)), None)
+
+
+def _round_near(mean: float, slack: int) -> int | None:
+    near = range(max(int(mean) - slack, 1), int(mean) + slack + 2)
+    return min(filter(_is_round, near), key=lambda length: abs(length - mean), default=None)
 
 
 def _is_round(length: int) -> bool:

@@ -1,6 +1,5 @@
 """llama.cpp's llama-bench: Markdown, JSON, JSON Lines and CSV."""
 
-import csv
 import re
 from collections import defaultdict
 from contextlib import nullcontext
@@ -10,6 +9,7 @@ from typing import Any
 from ...errors import LogscanError
 from ...records import Job
 from ...times import parse_time
+from ..csv_lines import csv_cells
 from ..decimals import decimal_mark, read_number
 from ..format import Line, UnreadableError, document, opening, rule
 from .llama_settings import NAMES_IN_MARKDOWN, params_of
@@ -75,7 +75,7 @@ class LlamaBench(RunFormat):
     @rule(r'"\w*","\d+",.*"')
     def csv_row(self, line: Line) -> None:
         self.rows += 1
-        self.saved(line, self._named(next(csv.reader([line.text]))))
+        self.saved(line, self._named(csv_cells(line.text)))
 
     @rule(r"build: (\w+) \((\d+)\)")
     def footer(self, line: Line, commit: str, number: str) -> None:

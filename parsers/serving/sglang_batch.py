@@ -36,12 +36,10 @@ class SglangOneBatch(RunFormat):
             self.run = BenchmarkRun(line, self.name)
         if run := self.run:
             self.tokens[name] = _product(latency, throughput)
-            for metric, value, unit in zip(
-                _METRICS[name], (latency, throughput), ("s", "tok/s"), strict=True
-            ):
-                run.read(
-                    line, metric.replace("median", "mean") if " avg " in line.text else metric, value, unit
-                )
+            statistic = "mean" if " avg " in line.text else "median"
+            of_latency, of_throughput = (metric.replace("median", statistic) for metric in _METRICS[name])
+            run.read(line, of_latency, latency, "s")
+            run.read(line, of_throughput, throughput, "tok/s")
             if name == "Total":
                 self.closed()
 

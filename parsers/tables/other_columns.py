@@ -10,10 +10,11 @@ from datetime import timedelta
 import polars as pl
 
 from ..cell_messages import quoted
+from ..columns import hashed
 from .columns import Columns
 from .grid import Grid
 from .hints import hint_at
-from .repetitions import hashed, run_key, series_key
+from .repetitions import run_key, series_key
 
 _SAME_SWEEP = timedelta(hours=1)  # the longest pause between the rows that one script appends
 _FAR_APART = 1.5  # as sizes are, and the readings of one counter are not

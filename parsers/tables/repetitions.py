@@ -1,13 +1,12 @@
 """Rows that share a benchmark and a run: repetitions, or a row that was pasted twice."""
 
-from functools import reduce
-
 import polars as pl
 import xxhash
 
 from ...records import VARIANT_FIELDS
 from ...units import dimension_of
 from ..cell_messages import warn
+from ..columns import hashed
 
 SHOWN = pl.coalesce("text", "model")  # JSON and Parquet have no text to quote
 
@@ -20,12 +19,6 @@ _GROUP = pl.col("group")
 
 def _stated(rows: pl.DataFrame, names: tuple[str, ...]) -> list[str]:
     return [name for name in names if name in rows and rows[name].count()]
-
-
-def hashed(*columns: pl.Expr) -> pl.Expr:
-    """One hash of several columns. Hashing a struct would first copy all their text."""
-    hashes = (column.hash() for column in columns)
-    return reduce(lambda so_far, one: (so_far * 31 + one).hash(), hashes)
 
 
 def series_key(rows: pl.DataFrame, *others: str) -> pl.Expr:
