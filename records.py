@@ -120,6 +120,7 @@ class Measurement:
     text: str | None = None  # the source line without its envelope
     params: Params = NO_PARAMS
     samples: Sequence[float] | None = None  # the repetitions behind the value, in its unit
+    is_repeat: bool | None = None  # true if its tool ran it as one more repetition of the result before
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Measurement":
@@ -272,6 +273,7 @@ MEASUREMENTS = _schema(
     line=pl.Int64(),
     time=TIME,
     samples=pl.List(pl.Float64),
+    is_repeat=pl.Boolean(),
 )
 # Measurements beside their jobs: what a table holds, and what `export` writes.
 JOB_COLUMN_IN_ROWS = {name: f"job_{name}" if name in ("time", "name") else name for name in JOBS}

@@ -6,6 +6,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from statistics import median
 
@@ -139,9 +140,14 @@ def _selected(rows: Sequence[Measurement], wanted: Params) -> list[Measurement]:
     rows = [m for m in rows if agreement(m) == best[m.metric]]
     if asked.get(POSITION, "").isdecimal() and not any(POSITION in m.params for m in rows):
         # The history has shown these to be different benchmarks of one name.
-        nth = slice(int(asked[POSITION]) - 1, int(asked[POSITION]))
-        return [m for metric in best for m in [one for one in rows if one.metric == metric][nth]]
+        return [m for metric in best for m in _at_position(rows, metric, int(asked[POSITION]))]
     return rows
+
+
+def _at_position(rows: Sequence[Measurement], metric: str, wanted: int) -> list[Measurement]:
+    rows = [m for m in rows if m.metric == metric]
+    positions = accumulate(int(not m.is_repeat) for m in rows)
+    return [m for m, position in zip(rows, positions, strict=True) if position == wanted]
 
 
 def _variants(repeats: Sequence[Measurement]) -> list[str]:

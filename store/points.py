@@ -17,7 +17,7 @@ from .common_unit import in_common_units
 from .continuation import continued, overrules_unit
 from .identity import Assignment, StoredEvidence, assign_series
 from .identity_messages import explain_identity
-from .repetitions import as_one_point, is_repeated, series_to_split
+from .repetitions import as_one_point, is_repeated, position, series_to_split
 
 _OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text", "samples"]
 _KEY = pl.struct(SeriesKey._fields).hash().alias("key")
@@ -74,7 +74,8 @@ def series_of(
     rows = in_common_units(continued(rows, like, explain=explain), config, like).with_columns(_KEY)
     assigned, keys, directions, rows = _numbered(rows, found.duplicates)
     whole = len(keys)
-    points = _one_point_a_job(rows.select("series", "job", "when", *_OF_MEASUREMENT), keys, directions, like)
+    rows = rows.select("series", "job", "when", "is_repeat", *_OF_MEASUREMENT)
+    points = _one_point_a_job(rows, keys, directions, like)
     if explain:
         explain_identity(assigned, keys[whole:])
     points = _in_commit_order(_selected(points, keys, jobs, selection), jobs, found.commits)
@@ -131,7 +132,7 @@ def _one_point_a_job(
     split = _as_before(series_to_split(repeated), set(repeated["series"].unique()), keys, like)
     if split:
         is_split = pl.col("series").is_in(split)
-        apart = repeated.filter(is_split).with_columns(n=pl.int_range(1, pl.len() + 1).over("series", "job"))
+        apart = repeated.filter(is_split).with_columns(n=position())
         places = apart.select("series", "n").unique().with_row_index("new", len(keys))
         for _, series, n in places.iter_rows():
             keys.append(keys[series]._replace(params=keys[series].params | {POSITION: n}))

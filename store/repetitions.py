@@ -20,9 +20,17 @@ def is_repeated(rows: pl.DataFrame) -> pl.Series:
     return rows.select((pl.col("series").cast(pl.UInt64) * 2**32 + pl.col("job")).is_duplicated()).to_series()
 
 
+def position() -> pl.Expr:
+    """A row's place among those of its series and job, from 1. A tool's own repetitions share one."""
+    starts = ~pl.col("is_repeat").fill_null(False)
+    return starts.cum_sum().over("series", "job").clip(1)
+
+
 def series_to_split(repeated: pl.DataFrame) -> set[int]:
     """The series whose results differ far, in a steady order, job after job. Rows are in printed order."""
     value = pl.col("value")
+    if repeated["is_repeat"].any():
+        repeated = repeated.group_by("series", "job", position(), maintain_order=True).agg(value.median())
     jobs = repeated.filter(value > 0).group_by("series", "job").agg(value, ratio=value.max() / value.min())
     far = jobs.filter(pl.median("ratio").over("series") > _RATIO_BY_JOBS[0][1])
     usual = far.filter(value.list.len() == value.list.len().mode().max().over("series"))

@@ -170,3 +170,42 @@ def test_selecting_by_wildcard_param_context_and_time():
         series(where={"rocn": "7"})
     with pytest.raises(logscan.LogscanError, match="jobs are from 2024-01-01 to 2024-01-04"):
         series(since="14d")
+
+
+GO_HEADER = "goos: linux\npkg: example.com/a\n"
+
+
+def go_run(*times):
+    return GO_HEADER + "".join(f"BenchmarkA-2 \t 100\t {time} ns/op\n" for time in times)
+
+
+def google_run(*times):
+    rows = [f"BM_a  {time} ns  {time} ns  900" for time in times] + ["BM_a_mean  9 ns  9 ns  3"]
+    return "\n".join(["Benchmark  Time  CPU Iterations", *rows, ""])
+
+
+@pytest.mark.parametrize("run", [go_run, google_run])
+def test_a_tools_own_repetitions_are_one_point_however_noisy(run):
+    logscan.import_files([write(f"{n}.log", run(10, 11 + n, 90)) for n in (1, 2)])
+    (found,) = series(metric="time")
+    assert found.points["samples"].to_list() == [[10, 12, 90], [10, 13, 90]]
+
+
+@pytest.mark.parametrize("run", [go_run, google_run])
+@pytest.mark.parametrize("exported", [False, True])
+def test_two_runs_of_repetitions_in_a_job_take_a_position_each(run, exported):
+    logscan.import_files([write(f"{n}.log", run(10, 11, 11 + n) + run(50, 51, 52)) for n in (1, 2)])
+    store = None
+    if exported:
+        logscan.export("rows.csv")
+        logscan.import_files("rows.csv", store=(store := "copy"))
+    found = Workspace(store).history().series(metric="time")
+    assert {one.key.params["position"]: values(one) for one in found} == {"1": [11, 11], "2": [51, 51]}
+
+
+@pytest.mark.parametrize(
+    "text", [go_run(10, 90).removeprefix(GO_HEADER), google_run(10, 90).partition("BM_a_mean")[0]]
+)
+def test_namesakes_that_no_tool_calls_repetitions_stay_apart(text):
+    logscan.import_files(write("1.log", text))
+    assert [values(one) for one in series(metric="time")] == [[10], [90]]

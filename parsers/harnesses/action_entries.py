@@ -112,7 +112,11 @@ def _google(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     google.mark_aggregates(entries)
     for case, entry in google.results_of(entries):
         for figure in entry.quantities:
-            described = {"suite": google.GoogleBenchmark.name, "unit": figure.unit}
+            described = {
+                "suite": google.GoogleBenchmark.name,
+                "unit": figure.unit,
+                "is_repeat": entry.is_repeat,
+            }
             yield ImportedResult(entry.line, case, figure.metric, figure.result, described)
 
 

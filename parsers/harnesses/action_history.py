@@ -21,7 +21,7 @@ _PERSONAL = re.compile(
 
 
 class ActionHistory(BenchmarkTool):
-    name, version = "github-action-benchmark", 2
+    name, version = "github-action-benchmark", 3
     remedy = "Import the tool's own output"
 
     def start(self) -> None:

@@ -38,7 +38,7 @@ _NAMES_AT_ONCE = 50_000  # which bounds the memory for their parts
 
 
 class Go(Format):
-    name, version = "go", 2
+    name, version = "go", 3
 
     def start(self) -> None:
         self._machine: dict[str, str] = {}
@@ -77,8 +77,9 @@ class Go(Format):
         other = pl.col("other")
         # A benchmark that prints something parts its name from its result.
         parted = other.str.extract(rf"^({_NAME})").shift()
+        package = other.str.extract("^pkg: (.+)")
         lines = lines.with_columns(
-            pkg=other.str.extract("^pkg: (.+)").forward_fill(), name=pl.coalesce("name", parted)
+            pkg=package.forward_fill(), run=package.cum_count(), name=pl.coalesce("name", parted)
         )
         results = lines.filter(other.is_null() & pl.col("name").is_not_null())
         nameless = lines.filter(pl.col("name").is_null() & pl.col("results").str.contains(" ns/op"))
@@ -100,7 +101,11 @@ class Go(Format):
         key = hashed(pl.col("pkg"), pl.col("name")).alias("key")
         names = identify(lines.select("pkg", "name").filter(key.is_first_distinct()))
         found = lines.select(key).join(names.select(key).with_row_index(), "key", maintain_order="left")
-        self.add_frame(_by_metric(lines.hstack(names["model", "params"][found["index"]])))
+        # In a package's run each benchmark has its own name, so one that comes again at once is -count's.
+        run = pl.col("run")
+        again = pl.when(found["index"].diff() == 0, run.diff() == 0, run > 0).then(True)
+        lines = lines.hstack(names["model", "params"][found["index"]]).with_columns(is_repeat=again)
+        self.add_frame(_by_metric(lines))
         return set(names["procs"].drop_nulls().unique())
 
     def _add_statuses(self, lines: pl.DataFrame, suffixes: set[str]) -> None:
@@ -189,7 +194,7 @@ def cases_named(names: Sequence[tuple[str | None, str]]) -> dict[tuple[str | Non
 def _by_metric(lines: pl.DataFrame) -> pl.DataFrame:
     pair = pl.col("pair")
     pairs = pl.col("results").str.extract_all(r"[^ \t]+ +[^ \t]+")
-    rows = lines.select("line", "time", "text", "model", "params", pair=pairs).explode("pair")
+    rows = lines.select("line", "time", "text", "model", "params", "is_repeat", pair=pairs).explode("pair")
     parts = pair.str.splitn(" ", 2).struct.rename_fields(["value", "unit"])
     rows = rows.with_columns(parts).unnest("pair").with_columns(pl.col("unit").str.strip_chars_start())
     return rows.with_columns(

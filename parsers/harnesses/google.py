@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby, pairwise
+from operator import attrgetter
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -43,10 +45,15 @@ class RunReport:
     iterations: int | None
     quantities: list[Quantity]
     aggregate: str | None = None  # the end of its name, if it is one
+    is_repeat: bool | None = None
+
+    @property
+    def benchmark(self) -> str:
+        return self.name.removesuffix(f"_{self.aggregate}") if self.aggregate else self.name
 
 
 class GoogleBenchmark(BenchmarkTool):
-    name, version = "google-benchmark", 2
+    name, version = "google-benchmark", 3
     reach = 1000  # benchmarks may log between the rows
 
     def start(self) -> None:
@@ -141,9 +148,14 @@ class GoogleBenchmark(BenchmarkTool):
             )
         program = PureWindowsPath(executable).name if executable else None
         for case, entry in results_of([entry for entry in entries if entry is not unclear]):
+            case = case.qualified(executable=program)
             for metric, result, unit, direction in entry.quantities:
-                described: dict[str, Any] = {"unit": unit, "direction": direction, "from_json": from_json}
-                self.report(entry.line, case.qualified(executable=program), metric, result, **described)
+                described: dict[str, Any] = {
+                    "unit": unit,
+                    "direction": direction,
+                    "is_repeat": entry.is_repeat,
+                }
+                self.report(entry.line, case, metric, result, from_json=from_json, **described)
 
 
 def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:
@@ -169,14 +181,21 @@ def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:
 
 def results_of(entries: Sequence[RunReport]) -> Iterator[tuple[Case, RunReport]]:
     """The repetitions. Where only aggregates were kept, their median, or else their mean."""
-    names = [
-        entry.name.removesuffix(f"_{entry.aggregate}") if entry.aggregate else entry.name for entry in entries
-    ]
-    kinds = {(name, entry.aggregate) for name, entry in zip(names, entries, strict=True)}
-    for name, entry in zip(names, entries, strict=True):
-        best = next((kind for kind in (None, "median", "mean") if (name, kind) in kinds), None)
+    _mark_repeats(entries)
+    kinds = {(entry.benchmark, entry.aggregate) for entry in entries}
+    for entry in entries:
+        best = next((kind for kind in (None, "median", "mean") if (entry.benchmark, kind) in kinds), None)
         if entry.aggregate == best:
-            yield case_of_path(name, ":"), entry
+            yield case_of_path(entry.benchmark, ":"), entry
+
+
+def _mark_repeats(entries: Sequence[RunReport]) -> None:
+    """Two benchmarks may share a name. Only the aggregates that follow show that rows are repetitions."""
+    groups = (list(group) for _, group in groupby(entries, attrgetter("name", "aggregate")))
+    for (first, *repeats), (after, *_) in pairwise(groups):
+        if after.aggregate and after.benchmark == first.name:
+            for entry in repeats:
+                entry.is_repeat = True
 
 
 def _entry(line: Line, item: dict[str, Any]) -> RunReport:

@@ -13,8 +13,10 @@ from .numbers import whole_numbers
 from .options import TableOptions
 
 _YES, _NO = ("true", "yes", "on", "1", "1.0", "y"), ("false", "no", "off", "0", "0.0", "n")
+_BOOLEANS = dict.fromkeys(_YES, "true") | dict.fromkeys(_NO, "false")
 _CHOICES = {
-    "cudagraphs": dict.fromkeys(_YES, "true") | dict.fromkeys(_NO, "false"),
+    "cudagraphs": _BOOLEANS,
+    "is_repeat": _BOOLEANS,
     "direction": dict.fromkeys(("higher", "higher is better", "bigger", "up", "max"), "higher")
     | dict.fromkeys(("lower", "lower is better", "smaller", "down", "min"), "lower"),
 }

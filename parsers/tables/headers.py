@@ -26,7 +26,7 @@ _ALIASES = {
     "batch_size": "batch",
 }
 # These describe a log, so only an export has them.
-FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands")]
+FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands", "is_repeat")]
 
 _FEWEST_EXPORTED = 31  # of the first release's 39
 # These place rows in time or in a job. A table with none is one run.
