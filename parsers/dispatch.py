@@ -174,9 +174,14 @@ class Dispatcher:
                     scan.parts = dict(islice(scan.parts.items(), parts))
 
     def report_invalid(self, text: str, line: Line, likely: list[_Handler]) -> None:
-        """Names the format that this JSON most resembles. Within a log, one key is too little to go by."""
+        """Names the format that this JSON most resembles. A cut may have taken one of its keys."""
         shown = [(sum(f'"{key}"' in text for key in h.rule.keys), h) for h in likely]
-        enough = [(count, h) for count, h in shown if line.number == 1 or count >= min(2, len(h.rule.keys))]
+        fewest = 0 if line.number == 1 else 2  # within a log, one key is too little to go by
+        enough = [
+            (count, h)
+            for count, h in shown
+            if count >= max(len(h.rule.keys) - 1, min(fewest, len(h.rule.keys)))
+        ]
         if enough:
             kind = max(enough, key=lambda pair: pair[0])[1].kind
             self._format(kind).cannot_read(line, "its JSON is cut off or not valid")

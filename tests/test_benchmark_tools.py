@@ -121,6 +121,10 @@ def test_cut_off_json_says_what_it_looks_like(name, tool):
         assert all(row in whole for job in found.jobs for row in figures(job.measurements))
 
 
+def test_json_with_comments_resembles_no_format_for_a_common_key_or_two():
+    assert not parsed('{\n  "name": "app", // its package\n  "scripts": {"test": "jest"}\n}\n').warnings
+
+
 def test_json_of_another_layout_says_what_it_lacks():
     found = parsed(text_of("jmh.json").replace("scoreUnit", "units"))
     assert "looks like jmh, but cannot be read: it has no 'scoreUnit'" in found.warnings[0]

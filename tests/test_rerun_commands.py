@@ -84,6 +84,14 @@ def test_a_commands_variants_are_never_pooled(cli):
     assert "more than one mode (eval, train)" in cli("reproduce", "both", code=2).stderr
 
 
+def test_a_position_holds_all_of_a_tools_repetitions(cli):
+    runs = [f"pkg: a\nBenchmarkA 9 {time} ns/op\nBenchmarkA 9 {time + 2} ns/op\n" for time in (10.5, 50.5)]
+    Path("go.txt").write_text("".join(runs))
+    define("BenchmarkA", command="cat go.txt")
+    run = cli("reproduce", "BenchmarkA", "--where", "position=2", "--format", "json", code=None)
+    assert '"time": 51.5' in run.stdout and '"time": 11.5' not in run.stdout
+
+
 def test_a_commands_python_is_the_sides_own_or_an_error(cli):
     define("script", command="python", metric="latency_ms")
     for name, latency in {"python3.8": 100, "python3.9": 110}.items():

@@ -191,6 +191,58 @@ def test_nccl_tables_that_name_no_collective_stay_apart():
     assert {m.model for m in measurements(named)} == {"alltoall", "reduce"}
 
 
+def nccl_json(**changed):
+    """What `-J` saves of the run in NCCL."""
+
+    def result(size, *halves):
+        keys = "time", "alg_bw", "bus_bw", "nwrong"
+        out_of_place, in_place = (dict(zip(keys, half, strict=True)) for half in halves)
+        case = {"size": size, "count": size // 4, "type": "float", "redop": "sum", "root": "    -1"}
+        return case | {"out_of_place": out_of_place, "in_place": in_place}
+
+    devices = [{"rank": rank, "device_info": "NVIDIA H100 80GB HBM3"} for rank in (0, 1)]
+    record = {
+        "start_time": "2026-03-04 05:06:07",
+        "args": ["./build/all_reduce_perf", "-J", "out.json"],
+        "env": ["API_TOKEN=secret"],
+        "nccl_version": 22807,
+        "config": {"nthreads": 1, "ngpus": 1, "minimum_bytes": 8, "maximum_bytes": 2**20, "devices": devices},
+        "results": [
+            result(8, (21.351, 0.000375, 0.000375, 0), (20.149, 0.000397, 0.000397, 0)),
+            result(2**20, (41.941, 25.001, 25.251, 0), (40.33, 26, 26.25, 3)),
+        ],
+        "out_of_bounds": {"count": 0, "okay": True},
+        "average_bus_bandwidth": {"bandwidth": 12.875, "okay": "unchecked"},
+    } | changed
+    return json.dumps({key: value for key, value in record.items() if value}) + "\n"
+
+
+@pytest.mark.parametrize("spelling", ["bandwidth", "bandwidith"])
+def test_nccls_json_gives_the_series_of_its_text_and_counts_once_beside_it(spelling):
+    def found(text):
+        return [
+            (m.model, m.metric, m.params, m.unit, m.status or round(m.value, 2)) for m in measurements(text)
+        ]
+
+    saved = nccl_json().replace("bandwidth", spelling)
+    assert found(saved) == found(NCCL) == found(NCCL + saved)
+    job = parse(saved).jobs[0].job
+    assert (job.gpu, job.time.isoformat()) == ("NVIDIA H100 80GB HBM3", "2026-03-04T05:06:07+00:00")
+    assert not any("secret" in m.text for m in measurements(saved))
+
+
+@pytest.mark.parametrize(
+    ("changed", "status"),
+    [
+        ({"out_of_bounds": {"count": 1, "okay": False}}, "failed"),
+        ({"out_of_bounds": None, "average_bus_bandwidth": None}, "failed"),  # it was interrupted
+        ({"average_bus_bandwidth": {"bandwidth": 1.5, "okay": False}}, "too_slow"),
+    ],
+)
+def test_nccls_json_says_how_a_run_failed(changed, status):
+    assert measurements(nccl_json(**changed))[-1].status == status
+
+
 def test_an_nccl_row_that_other_output_broke_up_is_reported():
     broken = parse(NCCL.replace("   21.35", "node-a:101:101 [0] NCCL INFO Launch mode\n   21.35"))
     assert "broken up" in broken.warnings[0]

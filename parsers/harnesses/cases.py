@@ -35,6 +35,7 @@ class BenchmarkTool(Format):
     """A format whose results are `Case`s. One that overrides `start` or `finish` calls this one's too."""
 
     remedy: ClassVar[str] = "Rename the benchmarks"  # for namesakes within a run
+    rounding_error: ClassVar[float] = 0  # for a tool that prints a fixed number of decimals
 
     def start(self) -> None:
         self._by_run: defaultdict[object, list[Measurement]] = defaultdict(list)
@@ -73,7 +74,7 @@ class BenchmarkTool(Format):
             _tell_apart([*reported, *self._unmeasured])
         printed, saved = ([row for _, row in self._reported["", from_json]] for from_json in (False, True))
         if printed and saved:
-            copies = set(map(id, _rounded_copies(printed, saved)))
+            copies = set(map(id, _rounded_copies(printed, saved, self.rounding_error)))
             self.scan.own.rows[:] = [row for row in self.scan.own.rows if id(row) not in copies]
         for rows in self._by_run.values():
             self.keep_apart(rows, self.remedy)
@@ -100,21 +101,23 @@ def _shared_parts(packages: Iterable[str]) -> int:
     return len(list(takewhile(lambda parts: len(set(parts)) == 1, columns)))
 
 
-def _rounded_copies(printed: Iterable[Measurement], saved: Iterable[Measurement]) -> Iterable[Measurement]:
+def _rounded_copies(
+    printed: Iterable[Measurement], saved: Iterable[Measurement], error: float
+) -> Iterable[Measurement]:
     """The printed rows that the same log also shows as JSON."""
     exact = defaultdict(list)
     for row in saved:
         exact[row.model, row.metric, row.params].append(row)
     for row in printed:
-        if any(_agree(row, other) for other in exact[row.model, row.metric, row.params]):
+        if any(_agree(row, other, error) for other in exact[row.model, row.metric, row.params]):
             yield row
 
 
-def _agree(printed: Measurement, saved: Measurement) -> bool:
+def _agree(printed: Measurement, saved: Measurement, error: float) -> bool:
     if printed.value is None or saved.value is None:
         return printed.status == saved.status
     value = convert(printed.value, printed.unit, saved.unit)
-    return value is not None and math.isclose(value, saved.value, rel_tol=_ROUNDING)
+    return value is not None and math.isclose(value, saved.value, rel_tol=_ROUNDING, abs_tol=error)
 
 
 def case_of_path(name: str, separator: str, reserved: Iterable[str] = ()) -> Case:

@@ -1,25 +1,34 @@
 """nccl-tests and rccl-tests: a table of message sizes, each timed out of place and in place."""
 
+import json
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import PureWindowsPath
+from typing import Any
 
+from ...params import Params
 from ...records import Measurement
-from ..format import NUMBER, Format, Line, opening, rule
+from ..format import NUMBER, Line, document, opening, rule
+from ..harnesses.cases import BenchmarkTool, Case, text_of, time_of
 
 _METRICS = {"time": "us", "cputime": "us", "algbw": "GB/s", "busbw": "GB/s"}
 # The titles until 2019, when times were in ms.
 _OLD_TITLES = {"bytes": "size", "op": "redop"}
+_TITLES_OF_KEYS = {"time": "time", "cpu_time": "cputime", "alg_bw": "algbw", "bus_bw": "busbw"}
 _PLACEMENTS = ("out-of-place", "in-place")
 _COLLECTIVES = (
     "all_reduce|all_gather|reduce_scatter|alltoallv?|broadcast|reduce|gather|scatter|sendrecv|hypercube"
 )
 
 
-class NcclTests(Format):
-    name, version = "nccl-tests", 2
+class NcclTests(BenchmarkTool):
+    name, version = "nccl-tests", 3
+    rounding_error = 0.005
     reach = 20_000  # NCCL_DEBUG=INFO prints thousands of lines between two rows
 
     def start(self) -> None:
+        super().start()
         self._named: str | None = None
         self._model = self._fallback = self.scan.model or self.name
         self._ranks: set[str] = set()
@@ -75,43 +84,86 @@ class NcclTests(Format):
         if len(cells) != len(columns) or not all(re.fullmatch(rf"{NUMBER}|N/A", cell) for cell in numbers):
             self.warn(line, "skipped a row that other output has broken up")
             return
-        case = dict(zip(columns[: timed[0]], cells, strict=False))
-        params = {"size": case["size"], "type": case.get("type"), "ranks": len(self._ranks) or None}
-        params |= {
-            name: case[name] for name in ("redop", "root") if case.get(name, "none") not in ("none", "-1")
-        }
+        params = _params(dict(zip(columns[: timed[0]], cells, strict=False)), len(self._ranks))
         for placement, start, end in zip(self._placements, timed, [*timed[1:], None], strict=False):
             half = dict(zip(columns[start:end], cells[start:end], strict=True))
-            self._add(line, half, params | {"placement": placement})
+            case = Case(self._model, params | {"placement": placement})
+            if half.get("#wrong", "0") not in ("0", "N/A") or half.get("error", "").endswith("*"):
+                self.report_failure(line, case, "wrong_results")
+                continue
+            figures = {name: float(half[name]) for name in _METRICS if half.get(name, "N/A") != "N/A"}
+            self._rows += self._add(line, case, figures, self._units, from_json=False)
 
-    def _add(self, line: Line, cells: dict[str, str], params: dict[str, object]) -> None:
-        if cells.get("#wrong", "0") not in ("0", "N/A") or cells.get("error", "").endswith("*"):
-            self.fail(line, self._model, "wrong_results", params=params)
-            return
-        for name, unit in self._units.items():
+    def _add(
+        self, line: Line, case: Case, figures: Mapping[str, float], units: Mapping[str, str], from_json: bool
+    ) -> list[Measurement]:
+        return [
+            self.report(line, case, name, value, unit=units[name], from_json=from_json)
+            for name, value in figures.items()
             # Small messages have a bandwidth of 0.00, which says nothing that the time does not.
-            if cells.get(name, "N/A") != "N/A" and float(cells[name]) > 0:
-                self._rows.append(
-                    self.add(line, self._model, name, float(cells[name]), unit=unit, params=params)
-                )
+            if not math.isclose(value, 0, abs_tol=self.rounding_error)
+        ]
 
     @rule(r".*(?:Test (?:NCCL|CUDA|HIP) failure|Test timeout|Out of bounds values *: \d+ FAILED).*")
     def failure(self, line: Line) -> None:
-        self.fail(line, self._model, "failed")
+        self.report_failure(line, Case(self._model))
         self.close()
 
     @rule(rf"[ #]*Avg bus bandwidth *: ({NUMBER})(?: OK| (FAILED))?")
     def average(self, line: Line, bandwidth: str, failed: str | None) -> None:
-        params = self._sweep | {"ranks": len(self._ranks) or None}
-        self._rows.append(
-            self.add(line, self._model, "avg_busbw", float(bandwidth), unit="GB/s", params=params)
-        )
+        case = Case(self._model, Params(self._sweep | {"ranks": len(self._ranks) or None}))
+        self._rows.append(self.report(line, case, "avg_busbw", float(bandwidth), unit="GB/s"))
         if failed:  # against NCCL_TESTS_MIN_BW
-            self.fail(line, self._model, "too_slow", params=params)
+            self.report_failure(line, case, "too_slow")
         self.close()
 
+    @document("nccl_version", "args", "config", has='"minimum_bytes"')
+    def saved(self, line: Line, record: dict[str, Any]) -> None:
+        config, program = record["config"], PureWindowsPath(record["args"][0]).name
+        named = re.fullmatch(r"(\w+)_perf(?:_mpi)?", program)
+        model = named[1] if named else self._fallback
+        # It lists the first device of each process.
+        ranks = len(config["devices"]) * config["nthreads"] * config["ngpus"]
+        at = self._showing("config", config)
+        for result in record.get("results", ()):
+            at, params = self._showing("size", result), _params(result, ranks)
+            for placement in _PLACEMENTS:
+                case = Case(model, params | {"placement": placement})
+                half = result.get(placement.replace("-", "_")) or {}
+                if half.get("nwrong"):
+                    self.report_failure(at, case, "wrong_results", from_json=True)
+                    continue
+                figures = {title: float(half[key]) for key, title in _TITLES_OF_KEYS.items() if key in half}
+                self._add(at, case, figures, _METRICS, from_json=True)
+        if "out_of_bounds" not in record or record["out_of_bounds"]["count"]:
+            self.report_failure(at, Case(model), from_json=True)
+        else:
+            sweep = {"min_size": config["minimum_bytes"], "max_size": config["maximum_bytes"], "ranks": ranks}
+            self._saved_average(record, Case(model, Params(sweep)))
+        self.state(time=time_of(record.get("start_time")), gpu=text_of(config["devices"][0], "device_info"))
+
+    def _saved_average(self, record: dict[str, Any], case: Case) -> None:
+        word = "bandwidth" if "average_bus_bandwidth" in record else "bandwidith"  # misspelt until 2026
+        average = record[f"average_bus_{word}"]
+        line = self._showing(word, average)
+        self.report(line, case, "avg_busbw", float(average[word]), unit="GB/s", from_json=True)
+        if average["okay"] is False:
+            self.report_failure(line, case, "too_slow", from_json=True)
+
+    def _showing(self, key: str, part: object) -> Line:
+        """The file is one line that holds the run's environment, which must not become a row's text."""
+        line = self.line_of(key)
+        return Line(line.number, json.dumps(part), line.stamp)
+
     def finish(self) -> None:
+        super().finish()
         # Older versions do not print the collective's name. A table can repeat its smallest sizes.
         unnamed = [row for row in self._rows if row.model == self._fallback and row.params.get("size") != "0"]
         if self._unnamed_tables > 1:
             self.keep_apart(unnamed, "Print each command before it runs, as `set -x` does,")
+
+
+def _params(cells: Mapping[str, object], ranks: int) -> Params:
+    stated = {name: str(cells[name]).strip() for name in ("redop", "root") if name in cells}
+    chosen = {name: value for name, value in stated.items() if value not in ("", "none", "-1")}
+    return Params({"size": cells["size"], "type": cells.get("type"), "ranks": ranks or None} | chosen)
