@@ -12,6 +12,8 @@ from logscan.units import convert
 
 TEXTS = [name for name in FILES if name.endswith(".txt") and not name.startswith("pytest")]
 JSONS = [name for name in FILES if name.endswith(".json")]
+# Of a score too small, and of failures that name no benchmark.
+WARNED = ("jmh-after.txt", "criterion-bencher.txt", "libtest-aborted.txt")
 
 
 @pytest.mark.parametrize(
@@ -69,7 +71,7 @@ def test_a_log_that_also_shows_the_json_gives_each_result_once(stem):
 @pytest.mark.parametrize("name", [*TEXTS, *JSONS])
 def test_a_ci_log_or_a_saved_copy_gives_the_same_rows(name):
     text, expected = text_of(name), figures(rows_of(name))
-    assert expected and len(parsed(name).warnings) == (name == "jmh-after.txt")  # of a score too small
+    assert expected and len(parsed(name).warnings) == (name in WARNED)
     log = stamped(f"+ make bench\n{text}\nCleaning up\n")
     for copy in (log, text.replace("\n", "\r\n"), text.encode("utf-16"), text.encode("utf-8-sig")):
         assert figures(rows_of(copy)) == expected

@@ -1,6 +1,6 @@
 """`cargo bench`: Criterion and libtest."""
 
-from tool_outputs import label, results, rows_of, series
+from tool_outputs import label, parsed, results, rows_of, series
 
 
 def test_criterion_gives_its_estimates_and_not_its_changes():
@@ -38,3 +38,9 @@ def test_two_builds_of_a_target_stay_apart_and_one_build_repeats():
 
     assert [row.params.get("build") for row in rows_of(run("f") + run("a") + run("f"))] == ["1", "2", "1"]
     assert [label(row) for row in rows_of(run("f") * 2)] == ["read time"] * 2
+
+
+def test_an_abort_fails_the_running_benchmark_or_else_is_warned_of():
+    assert results("criterion-aborted.txt").keys() == {"slowed time", "broken run_status"}
+    assert results("libtest-aborted.txt").keys() == {"sized time", "sized throughput", "slowed time"}
+    assert "results may be missing" in parsed("libtest-aborted.txt").warnings[0]

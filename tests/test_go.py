@@ -57,8 +57,11 @@ def test_go_keeps_numbers_in_names_results_after_chatter_and_statuses():
     assert verbose.keys() == results("go-one-cpu.txt").keys()
 
 
-def test_go_names_the_benchmark_that_panicked():
-    assert results("goos: linux\nBenchmarkA/b-8   \t 10\t 5 ns/op\nBenchmarkA/c-8   \tpanic: no input\n") == {
+@pytest.mark.parametrize(
+    "end", ["panic: no input", "signal: killed", "exit status 3", "SIGSEGV: segmentation violation"]
+)
+def test_go_names_the_benchmark_that_its_process_died_in(end):
+    assert results(f"goos: linux\nBenchmarkA/b-8   \t 10\t 5 ns/op\nBenchmarkA/c-8   \t{end}\n") == {
         "BenchmarkA/b time": (5, "ns/op"),
         "BenchmarkA/c run_status": "failed",
     }

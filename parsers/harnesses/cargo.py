@@ -16,7 +16,7 @@ _NOT_A_NAME = re.compile(r"$|Benchmarking |Warning: |Gnuplot not found")
 
 
 class CargoBench(BenchmarkTool):
-    name, version = "cargo-bench", 2
+    name, version = "cargo-bench", 3
 
     def start(self) -> None:
         super().start()
@@ -27,6 +27,7 @@ class CargoBench(BenchmarkTool):
         # libtest's failures are those of ordinary tests, unless the same run measures something.
         self._failures: list[tuple[Line, Case]] = []
         self._measures = False
+        self._failure_is_named = False  # in this executable's run
 
     def _case(self, name: str) -> Case:
         return Case(name).qualified(**self._executable)
@@ -39,7 +40,7 @@ class CargoBench(BenchmarkTool):
         if digest not in digests:
             digests.append(digest)
         self._executable = {"target": target, "build": str(digests.index(digest) + 1)}
-        self._running = None
+        self._running, self._failure_is_named = None, False
 
     @opening(r"Benchmarking (.+): Warming up for .*", has=": Warming up for ")
     def warming_up(self, line: Line, name: str) -> None:
@@ -70,9 +71,13 @@ class CargoBench(BenchmarkTool):
 
     @opening(r"thread '.*' .*panicked at .*", has="panicked at ")
     def panicked(self, line: Line) -> None:
-        if self._running and "thread 'main'" in line.text:
+        if "thread 'main'" in line.text:
+            self._fail_running(line)
+
+    def _fail_running(self, line: Line) -> None:
+        if self._running:
             self.report_failure(line, self._case(self._running))
-            self._running = None
+            self._running, self._failure_is_named = None, True
 
     @opening(r"running \d+ tests?", starts=["running 0"])
     def libtest_starts(self, line: Line) -> None:
@@ -86,7 +91,7 @@ class CargoBench(BenchmarkTool):
                 self.cannot_read(line, "other output parts this result from its name")
                 return
             name = named[1]
-        self.bench_failed(line)
+        self._report_failures()
         case = self._case(name)
         metric, unit, direction = describe(unit)
         self.report(line, case, metric, float(value.replace(",", "")), unit=unit, direction=direction)
@@ -97,12 +102,19 @@ class CargoBench(BenchmarkTool):
     def failed(self, line: Line, name: str) -> None:
         self._failures.append((line, self._case(name)))
         if self._measures:
-            self.bench_failed(line)
+            self._report_failures()
 
     @opening(r"error: bench failed.*", has=" bench failed")
     def bench_failed(self, line: Line) -> None:
+        self._report_failures()
+        self._fail_running(line)  # by a signal, say
+        if not self._failure_is_named:
+            self.warn(line, "the run failed without naming a benchmark, so results may be missing")
+
+    def _report_failures(self) -> None:
         for at, case in self._failures:
             self.report_failure(at, case)
+            self._failure_is_named = True
         self._failures, self._measures = [], True
 
 

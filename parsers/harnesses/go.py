@@ -23,6 +23,7 @@ METRICS = {
 _NAME = r"Benchmark[^a-z\s]\S*"
 _RESULT = r"[-+]?(?:[0-9][0-9.e+-]*|NaN|Inf) +[^0-9\s]\S*"
 _STOPPED = rf"(?:{_NAME})?\s*--- (?:FAIL|SKIP): {_NAME}(?: \(.*\))?"
+_DIED = r"\S+ *\t(?:(?:panic|fatal error|signal|SIG[A-Z]+): .*|exit status [1-9][0-9]*)"
 # A panic in a benchmark's first trial comes before its name is printed, so only the stack shows that.
 _FRAME = r"[\w./%-]+\.Benchmark[A-Z0-9_]\w*(?:\.func[0-9.]+)?\(0x[0-9a-f]+\??\)"
 _LINE = (
@@ -88,10 +89,7 @@ class Go(Format):
         if not self._machine:
             results = results.filter(pl.col("results").str.contains("/op|/s"))
         suffixes = self._add_results(results) if results.height else set()
-        self._add_statuses(
-            lines.filter(other.str.contains(rf"^(?:{_STOPPED}|{_FRAME})$|^\S+ *\t(?:panic|fatal error): ")),
-            suffixes,
-        )
+        self._add_statuses(lines.filter(other.str.contains(rf"^(?:{_STOPPED}|{_FRAME}|{_DIED})$")), suffixes)
         if suffixes or self._machine:
             self.state(context=self._machine | {"gomaxprocs": min(suffixes) if len(suffixes) == 1 else None})
 
