@@ -133,6 +133,16 @@ def test_a_go_line_that_is_stored_whole_and_split_counts_once():
     ]
 
 
+def test_a_history_of_single_shots_continues_once_its_mode_is_given(cli, tmp_path):
+    (history := tmp_path / "data.js").write_text(one_run("jmh", [bench("a.Sort.run", 3.0, "ms/op")]))
+    (new := tmp_path / "new.txt").write_text(
+        "Benchmark  Mode  Cnt  Score  Error  Units\nSort.run  ss  5  3.039  ms/op\n"
+    )
+    cli("import", history, "--param", "benchmark_mode=ss")
+    cli("import", new)
+    assert [one.n for one in logscan.stats("Sort.run")] == [2]
+
+
 def test_custom_results_continue_their_history():
     custom = [
         bench("free", "150", "MB"),

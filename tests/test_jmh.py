@@ -35,11 +35,20 @@ A.run:run·p0.99            2  sample        6,644          ms/op
 A.fast                1    2    avgt    5  ≈ 10⁻⁴          ms/op
 """
     assert results(table) == {
-        "A.run b=2 benchmark_mode=avgt time": (3.039, "ms/op"),
+        "A.run b=2 time": (3.039, "ms/op"),
         "A.run b=2 benchmark_mode=sample time": (3.699, "ms/op"),
         "A.run b=2 benchmark_mode=sample p0.99": (6.644, "ms/op"),
     }
     assert "skipped A.fast" in parsed(table).warnings[0]
+
+
+def test_modes_that_run_apart_never_share_a_series():
+    table = "Benchmark  Mode  Cnt  Score  Error  Units\nA.run  {}  5  3.039  ms/op\n"
+    assert [label(*rows_of(table.format(mode))) for mode in ("avgt", "sample", "ss")] == [
+        "A.run time",
+        "A.run benchmark_mode=sample time",
+        "A.run benchmark_mode=ss time",
+    ]
 
 
 def test_the_iterations_of_jmhs_warm_up_forks_are_no_samples():

@@ -41,7 +41,7 @@ class _Progress:
 
 
 class Jmh(BenchmarkTool):
-    name, version = "jmh", 4
+    name, version = "jmh", 5
     reach = 1000  # benchmarks may log between the iterations
 
     def start(self) -> None:
@@ -223,8 +223,9 @@ class Jmh(BenchmarkTool):
 def case_of(name: str, params: Mapping[str, str], threads: int, mode: str | None = None) -> Case:
     parts = name.split(".")
     start = next((at for at, part in enumerate(parts[:-2]) if part != part.lower()), max(len(parts) - 2, 0))
-    stated = {"threads": threads if threads > 1 else None, **params}
-    # Throughput has a metric of its own, but the other modes all give a time.
+    # These give a time as the average does, and often come from a run of their own.
+    timed = mode if mode in ("sample", "ss") else None
+    stated = {"threads": threads if threads > 1 else None, "benchmark_mode": timed, **params}
     qualifiers = {"package": ".".join(parts[:start]), "benchmark_mode": mode}
     return Case(".".join(parts[start:]), Params(stated), Params(qualifiers))
 
