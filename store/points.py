@@ -17,7 +17,7 @@ from .common_unit import in_common_units
 from .continuation import continued, overrules_unit
 from .identity import Assignment, StoredEvidence, assign_series
 from .identity_messages import explain_identity
-from .repetitions import as_one_point, is_repeated, position, series_to_split
+from .repetitions import as_one_point, in_printed_order, is_repeated, position, series_to_split
 
 _OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text", "samples"]
 _KEY = pl.struct(SeriesKey._fields).hash().alias("key")
@@ -128,7 +128,7 @@ def _one_point_a_job(
     repeats = is_repeated(rows)
     if not repeats.any():
         return rows
-    repeated = rows.filter(repeats).sort("line", maintain_order=True)
+    repeated = in_printed_order(rows.filter(repeats))
     split = _as_before(series_to_split(repeated), set(repeated["series"].unique()), keys, like)
     if split:
         is_split = pl.col("series").is_in(split)

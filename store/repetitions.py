@@ -13,6 +13,7 @@ _STEADY_SHARE = 0.8
 _CLEAR_OF_NOISE = 3
 # From this many results on, the first may be a warm-up, and from this many the extremes may be pauses.
 _WITH_WARM_UP, _WITH_PAUSES = 4, 12
+_IS_REPEAT = pl.col("is_repeat").fill_null(False)
 
 
 def is_repeated(rows: pl.DataFrame) -> pl.Series:
@@ -20,10 +21,17 @@ def is_repeated(rows: pl.DataFrame) -> pl.Series:
     return rows.select((pl.col("series").cast(pl.UInt64) * 2**32 + pl.col("job")).is_duplicated()).to_series()
 
 
+def in_printed_order(repeated: pl.DataFrame) -> pl.DataFrame:
+    """Rows come file by file. A tool's own repetitions stay together, though another file has their lines."""
+    line = pl.col("line")
+    if repeated["is_repeat"].any():
+        line = pl.when(~_IS_REPEAT).then(line).forward_fill().over("series", "job")
+    return repeated.sort(line, maintain_order=True)
+
+
 def position() -> pl.Expr:
     """A row's place among those of its series and job, from 1. A tool's own repetitions share one."""
-    starts = ~pl.col("is_repeat").fill_null(False)
-    return starts.cum_sum().over("series", "job").clip(1)
+    return (~_IS_REPEAT).cum_sum().over("series", "job").clip(1)
 
 
 def series_to_split(repeated: pl.DataFrame) -> set[int]:

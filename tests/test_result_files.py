@@ -95,3 +95,12 @@ def test_a_rebuild_gives_the_same_rows_from_result_files(cli, store):
     cli("store", "rebuild")
     assert all_rows() == before
     assert [(row["job_id"], row["model"]) for row in before] == [("7", "m"), ("7", "resnet")]
+
+
+def test_repetitions_stay_with_the_run_of_their_own_file():
+    def run(*times):
+        return "pkg: a\n" + "\n".join(f"BenchmarkA 100 {time} ns/op" for time in times)
+
+    store_job("nothing", run(10, 11, 12), run(50, 51, 52))
+    samples = [one.points["samples"].to_list() for one in Workspace().history().series()]
+    assert sorted(samples) == [[[10, 11, 12]], [[50, 51, 52]]]
