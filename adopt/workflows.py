@@ -20,7 +20,7 @@ class Yaml12(yaml.SafeLoader):
 
 
 Yaml12.yaml_implicit_resolvers = {
-    first: [(tag, regex) for tag, regex in resolvers if first in "tTfF" or not tag.endswith(":bool")]
+    first: [(tag, regex) for tag, regex in resolvers if first in set("tTfF") or not tag.endswith(":bool")]
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 
