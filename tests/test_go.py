@@ -67,6 +67,41 @@ def test_go_names_the_benchmark_that_its_process_died_in(end):
     }
 
 
+def as_events(text):
+    events = ({"Action": "output", "Package": "toy", "Output": line} for line in text.splitlines(True))
+    return "".join(json.dumps(event, separators=(",", ":")) + "\n" for event in events)
+
+
+@pytest.mark.parametrize("wrap", [str, stamped, as_events])
+@pytest.mark.parametrize(
+    ("end", "failed"),
+    [
+        ("BenchmarkB-8 \t2026/01/02 no input\nexit status 1", "BenchmarkB pkg=toy"),
+        ("BenchmarkB\nsignal: killed", "BenchmarkB pkg=toy"),
+        ("BenchmarkB\n--- FAIL: BenchmarkB\nFAIL\nexit status 1", "BenchmarkB pkg=toy"),
+        ("BenchmarkA\nBenchmarkA-8 \t 10\t 5 ns/op\nsignal: killed", "BenchmarkA pkg=toy"),
+        ("signal: killed", "toy"),
+    ],
+)
+def test_a_package_that_fails_has_one_failure(wrap, end, failed):
+    log = f"goos: linux\npkg: toy\nBenchmarkA-8 \t 10\t 5 ns/op\n{end}\nFAIL\ttoy\t0.02s\n"
+    rows = parse_file([wrap(log).encode()]).jobs[0].measurements
+    assert [label(row) for row in rows if row.status] == [f"{failed} run_status"]
+
+
+@pytest.mark.parametrize("wrap", [str, as_events])
+def test_failed_tests_are_not_failed_benchmarks(wrap):
+    tests = wrap("--- FAIL: TestA (0.00s)\nFAIL\nFAIL\ttoy\t0.02s\n")
+    assert not any(job.measurements for job in parse_file([tests.encode()]).jobs)
+    other = "goos: linux\npkg: other\nBenchmarkA-8 \t 10\t 5 ns/op\nPASS\n"
+    assert results(other + tests) == {"BenchmarkA pkg=other time": (5, "ns/op")}
+
+
+def test_a_second_run_with_json_is_no_repetition_of_the_first():
+    run = as_events("goos: linux\npkg: toy\nBenchmarkA-8 \t 10\t 5 ns/op\nPASS\n")
+    assert [bool(row.is_repeat) for row in rows_of(f"{run}+ git checkout main\n{run}")] == [False, False]
+
+
 @pytest.mark.parametrize("wrap", [str, stamped])
 @pytest.mark.parametrize("pieces", [r".*\n", r"Benchmark\S+ +\t|.*\n"])
 def test_go_with_json_gives_what_its_text_does(wrap, pieces):

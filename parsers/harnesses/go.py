@@ -26,11 +26,13 @@ _STOPPED = rf"(?:{_NAME})?\s*--- (?:FAIL|SKIP): {_NAME}(?: \(.*\))?"
 _DIED = r"\S+ *\t(?:(?:panic|fatal error|signal|SIG[A-Z]+): .*|exit status [1-9][0-9]*)"
 # A panic in a benchmark's first trial comes before its name is printed, so only the stack shows that.
 _FRAME = r"[\w./%-]+\.Benchmark[A-Z0-9_]\w*(?:\.func[0-9.]+)?\(0x[0-9a-f]+\??\)"
+_PACKAGE_FAILED = r"FAIL\t\S+\t[0-9.]+s"
 _LINE = (
     rf"\s*(?:(?P<name>{_NAME})\s+)?[0-9]+\s+(?P<results>{_RESULT}(?:\s+{_RESULT})*)"
-    rf"|(?P<other>pkg: \S+|{_STOPPED}|{_FRAME}|{_NAME}(?: *\t.*)?)"
+    rf"|(?P<other>pkg: \S+|{_STOPPED}|{_FRAME}|{_PACKAGE_FAILED}|{_NAME}(?: *\t.*)?)"
 )
-_IN_EVENTS = (*(f'"Output":"{start}' for start in ("Benchmark", "--- FAIL: Benchmark")), " ns/op\\")
+_EVENT_STARTS = ("Benchmark", "--- FAIL: Benchmark", "pkg: ", "FAIL\\t")
+_IN_EVENTS = (*(f'"Output":"{start}' for start in _EVENT_STARTS), " ns/op\\")
 _RESERVED = ("pkg", "cpu")
 # From here on, a number that ends only some sub-benchmarks' names is a size or a digest.
 _UNLIKELY_PROCS = 256
@@ -39,7 +41,7 @@ _NAMES_AT_ONCE = 50_000  # which bounds the memory for their parts
 
 
 class Go(Format):
-    name, version = "go", 3
+    name, version = "go", 4
 
     def start(self) -> None:
         self._machine: dict[str, str] = {}
@@ -73,7 +75,7 @@ class Go(Format):
         if self._events.count:
             self.lines(self._events.frame())
 
-    @dense(_LINE, has=("Benchmark", " ns/op", "pkg: "))
+    @dense(_LINE, has=("Benchmark", " ns/op", "pkg: ", "FAIL\t"))
     def lines(self, lines: pl.DataFrame) -> None:
         other = pl.col("other")
         # A benchmark that prints something parts its name from its result.
@@ -89,7 +91,11 @@ class Go(Format):
         if not self._machine:
             results = results.filter(pl.col("results").str.contains("/op|/s"))
         suffixes = self._add_results(results) if results.height else set()
-        self._add_statuses(lines.filter(other.str.contains(rf"^(?:{_STOPPED}|{_FRAME}|{_DIED})$")), suffixes)
+        stopped = lines.filter(other.str.contains(rf"^(?:{_STOPPED}|{_FRAME}|{_DIED})$"))
+        explained = self._add_statuses(stopped, suffixes)
+        for end in lines.filter(other.str.starts_with("FAIL\t")).iter_rows(named=True):
+            if end["run"] not in explained and end["pkg"] == end["other"].split("\t")[1]:
+                self._add_death(lines.filter(pl.col("line") <= end["line"], run=end["run"]), suffixes)
         if suffixes or self._machine:
             self.state(context=self._machine | {"gomaxprocs": min(suffixes) if len(suffixes) == 1 else None})
 
@@ -106,10 +112,28 @@ class Go(Format):
         self.add_frame(_by_metric(lines))
         return set(names["procs"].drop_nulls().unique())
 
-    def _add_statuses(self, lines: pl.DataFrame, suffixes: set[str]) -> None:
+    def _add_death(self, run: pl.DataFrame, suffixes: set[str]) -> None:
+        """For a package that failed and named no benchmark as the cause. The last line says so."""
+        other = pl.col("other")
+        started = run.filter(other.str.starts_with("Benchmark") | pl.col("results").is_not_null())
+        # With -v each name is printed alone, before the benchmark's first trial.
+        announced = started.filter(other.str.contains(rf"^{_NAME}$"))
+        if announced.height:
+            started = announced
+        if started.is_empty():  # only tests ran
+            return
+        if started["results"][-1] is None:
+            self._add_statuses(started.tail(1), suffixes)
+        else:
+            number, time, text, package = run.select("line", "time", "other", "pkg").row(-1)
+            self.fail(Line(number, text, time and time.isoformat().encode()), package, "failed")
+
+    def _add_statuses(self, lines: pl.DataFrame, suffixes: set[str]) -> set[int]:
+        """Returns the runs in which a benchmark failed."""
         previous = ""
         failed: set[str] = set()
-        for number, time, text, package in lines.select("line", "time", "other", "pkg").iter_rows():
+        runs: set[int] = set()
+        for number, time, text, package, run in lines["line", "time", "other", "pkg", "run"].iter_rows():
             name = re.findall(_NAME, text)[-1 if re.fullmatch(_STOPPED, text) else 0]
             if re.fullmatch(_FRAME, text):
                 path, name = re.findall(r"(.+?)(?:_test)?\.(Benchmark\w+)", text)[0]
@@ -126,8 +150,10 @@ class Go(Format):
             status = "skipped" if "--- SKIP" in text else "failed"
             if status == "failed":
                 failed.add(re.split("[/-]", name)[0])
+                runs.add(run)
             line = Line(number, text, time and time.isoformat().encode())
             self.fail(line, case.model, status, params=case.params | {"pkg": package})
+        return runs
 
 
 def identify(names: pl.DataFrame) -> pl.DataFrame:
