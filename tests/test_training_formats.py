@@ -211,7 +211,7 @@ def nccl_json(**changed):
             result(8, (21.351, 0.000375, 0.000375, 0), (20.149, 0.000397, 0.000397, 0)),
             result(2**20, (41.941, 25.001, 25.251, 0), (40.33, 26, 26.25, 3)),
         ],
-        "out_of_bounds": {"count": 0, "okay": True},
+        "out_of_bounds": {"count": 0, "okay": "true"},
         "average_bus_bandwidth": {"bandwidth": 12.875, "okay": "unchecked"},
     } | changed
     return json.dumps({key: value for key, value in record.items() if value}) + "\n"
@@ -234,9 +234,9 @@ def test_nccls_json_gives_the_series_of_its_text_and_counts_once_beside_it(spell
 @pytest.mark.parametrize(
     ("changed", "status"),
     [
-        ({"out_of_bounds": {"count": 1, "okay": False}}, "failed"),
+        ({"out_of_bounds": {"count": 1, "okay": "false"}}, "failed"),
         ({"out_of_bounds": None, "average_bus_bandwidth": None}, "failed"),  # it was interrupted
-        ({"average_bus_bandwidth": {"bandwidth": 1.5, "okay": False}}, "too_slow"),
+        ({"average_bus_bandwidth": {"bandwidth": 1.5, "okay": "false"}}, "too_slow"),
     ],
 )
 def test_nccls_json_says_how_a_run_failed(changed, status):
@@ -275,14 +275,31 @@ def test_steps_after_a_return_to_a_checkpoint_are_not_taken_for_copies():
     assert [row.value for row in rows if row.metric == "step_time"] == [100, 150]
 
 
-def test_a_run_whose_loss_is_nan_fails_in_each_tools_spelling():
-    lost = (
-        megatron_step(5, 700)
-        .replace("lm loss: 1.08E+01 | ", "")
-        .replace("nan iterations:   0", "nan iterations:   1")
-    )
-    for text in (MEGATRON + lost, "{'train_samples_per_second': 4.5, 'train_loss': nan}\n"):
-        assert [row.status for row in measurements(text) if row.status] == ["nan_loss"]
+NO_LOSS = megatron_step(5, 700).replace("lm loss: 1.08E+01 | ", "")
+NAN_DICT = "{'train_samples_per_second': 4.5, 'train_loss': nan}\n"
+NAN_BLOCK = "***** train metrics *****\n  train_loss = nan\n  train_samples_per_second = 4.5\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MEGATRON + NO_LOSS.replace("nan iterations:   0", "nan iterations:   1"),
+        MEGATRON
+        + NO_LOSS.replace("number of skipped", "loss scale: 1.0 | grad norm: nan | number of skipped"),
+        NAN_DICT,
+        NAN_BLOCK,
+        NAN_DICT + NAN_BLOCK,
+        '{"train_loss": NaN, "train_samples_per_second": 4.5}\n',
+    ],
+    ids=["megatron", "megatron-deepspeed", "dict", "block", "dict and block", "json"],
+)
+def test_a_run_whose_loss_is_nan_fails_in_each_tools_spelling(text):
+    assert [row.status for row in measurements(text) if row.status] == ["nan_loss"]
+
+
+def test_a_step_that_overflowed_with_a_finite_loss_is_no_divergence():
+    step = megatron_step(5, 700).replace("lm loss: 1.08E+01", "mlm loss: 1.08E+01 | grad norm: nan")
+    assert not any(row.status for row in measurements(MEGATRON + step))
 
 
 def test_trainers_runtime_can_be_days():

@@ -24,7 +24,7 @@ _COPY_TOLERANCE = 0.005
 
 
 class HfTrainer(CrashWatch):
-    name, version = "hf-trainer", 2
+    name, version = "hf-trainer", 3
 
     def start(self) -> None:
         self._model = self.scan.model or self.name
@@ -34,7 +34,7 @@ class HfTrainer(CrashWatch):
         self._logged: dict[str, float] = {}  # from the latest dicts, which a block prints again
         self._runs: list[Ending] = []  # those that printed no summary
         self._epoch: float | None = None  # while a run is under way
-        self._has_trained = False
+        self._has_trained = self._has_diverged = False
         self._runtime = math.nan  # of the run that has just ended
 
     @opening(r" *\*{5} \w+ metrics \*{5}", has=" metrics *****")
@@ -51,6 +51,12 @@ class HfTrainer(CrashWatch):
             self._block_reach = line.number + REACH
             whole_minutes = 60 * (24 * int(days or 0) + int(hours or 0)) + int(minutes or 0)
             self._block[name] = line, 60 * whole_minutes + float(number)
+
+    @rule(r" *train_loss += +(?:nan|inf)")
+    def diverged(self, line: Line) -> None:
+        if not self._has_diverged:  # the dict, the block and each rank can all say so
+            self._has_diverged = True
+            self.fail(line, self._model, "nan_loss")
 
     def closed(self) -> None:
         self._end_block()
@@ -80,7 +86,7 @@ class HfTrainer(CrashWatch):
         if self._is_first_rank(line) and not values.items() <= self._logged.items():
             self._logged |= values
             if _DIVERGED.search(items):
-                self.fail(line, self._model, "nan_loss")
+                self.diverged(line)
             self._add(line, values)
 
     @opening(rf"(?:.*[\]\s])?\{{'loss': .*'epoch': '?({NUMBER}).*\}}.*", has="{'loss': ")
@@ -116,6 +122,8 @@ class HfTrainer(CrashWatch):
     @document(f"predict{_MARK}")
     @document(f"test{_MARK}")
     def saved(self, line: Line, record: dict[str, Any]) -> None:
+        if not math.isfinite(float(record.get("train_loss") or 0)):
+            self.diverged(self.line_of("train_loss"))
         for name in filter(_NAME.fullmatch, record):
             self._add(self.line_of(name), {name: float(record[name])})
 

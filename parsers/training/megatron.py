@@ -45,7 +45,7 @@ _UNUSED = {"cp": "1", "ep": "1", "fp8": "False"}
 
 
 class Megatron(TrainingLoop):
-    name, version = "megatron", 2
+    name, version = "megatron", 3
     _in_arguments = False
 
     @opening(r" *-+ arguments -+", has="- arguments -")
@@ -90,7 +90,9 @@ class Megatron(TrainingLoop):
         # While the batch size ramps up, each size is a case of its own.
         if size := fields.get("global batch size"):
             self.params["global_batch_size"] = size
-        # Where every loss since the last line was NaN, Megatron prints only their count.
-        had_nan = fields.get("number of nan iterations", "0") != "0"
+        # A NaN loss is left out. Megatron counts it, but Megatron-DeepSpeed only shows it in the norm.
+        had_nan = fields.get("number of nan iterations", "0") != "0" or (
+            fields.get("grad norm") == "nan" and not any("loss" in name.split()[-1:] for name in fields)
+        )
         loss = fields.get("lm loss") or fields.get("loss") or ("nan" if had_nan else "0")
         self.step(replace(line, prefix=prefix), int(number), values, loss=loss)

@@ -23,7 +23,7 @@ _COLLECTIVES = (
 
 
 class NcclTests(BenchmarkTool):
-    name, version = "nccl-tests", 3
+    name, version = "nccl-tests", 4
     rounding_error = 0.005
     reach = 20_000  # NCCL_DEBUG=INFO prints thousands of lines between two rows
 
@@ -147,7 +147,7 @@ class NcclTests(BenchmarkTool):
         average = record[f"average_bus_{word}"]
         line = self._showing(word, average)
         self.report(line, case, "avg_busbw", float(average[word]), unit="GB/s", from_json=True)
-        if average["okay"] is False:
+        if average["okay"] == "false":
             self.report_failure(line, case, "too_slow", from_json=True)
 
     def _showing(self, key: str, part: object) -> Line:
