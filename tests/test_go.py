@@ -87,6 +87,7 @@ def test_a_package_that_fails_has_one_failure(wrap, end, failed):
     log = f"goos: linux\npkg: toy\nBenchmarkA-8 \t 10\t 5 ns/op\n{end}\nFAIL\ttoy\t0.02s\n"
     rows = parse_file([wrap(log).encode()]).jobs[0].measurements
     assert [label(row) for row in rows if row.status] == [f"{failed} run_status"]
+    assert {label(row) for row in rows if not row.status} == {"BenchmarkA pkg=toy time"}
 
 
 @pytest.mark.parametrize("wrap", [str, as_events])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
@@ -23,6 +24,7 @@ METRICS = {
 _NAME = r"Benchmark[^a-z\s]\S*"
 _RESULT = r"[-+]?(?:[0-9][0-9.e+-]*|NaN|Inf) +[^0-9\s]\S*"
 _STOPPED = rf"(?:{_NAME})?\s*--- (?:FAIL|SKIP): {_NAME}(?: \(.*\))?"
+# A test binary that is run without `go test` prints no line for its package.
 _DIED = r"\S+ *\t(?:(?:panic|fatal error|signal|SIG[A-Z]+): .*|exit status [1-9][0-9]*)"
 # A panic in a benchmark's first trial comes before its name is printed, so only the stack shows that.
 _FRAME = r"[\w./%-]+\.Benchmark[A-Z0-9_]\w*(?:\.func[0-9.]+)?\(0x[0-9a-f]+\??\)"
@@ -95,7 +97,9 @@ class Go(Format):
         explained = self._add_statuses(stopped, suffixes)
         for end in lines.filter(other.str.starts_with("FAIL\t")).iter_rows(named=True):
             if end["run"] not in explained and end["pkg"] == end["other"].split("\t")[1]:
-                self._add_death(lines.filter(pl.col("line") <= end["line"], run=end["run"]), suffixes)
+                self._add_package_failure(
+                    lines.filter(pl.col("line") <= end["line"], run=end["run"]), suffixes
+                )
         if suffixes or self._machine:
             self.state(context=self._machine | {"gomaxprocs": min(suffixes) if len(suffixes) == 1 else None})
 
@@ -112,8 +116,8 @@ class Go(Format):
         self.add_frame(_by_metric(lines))
         return set(names["procs"].drop_nulls().unique())
 
-    def _add_death(self, run: pl.DataFrame, suffixes: set[str]) -> None:
-        """For a package that failed and named no benchmark as the cause. The last line says so."""
+    def _add_package_failure(self, run: pl.DataFrame, suffixes: set[str]) -> None:
+        """Fails the benchmark that was running, or else the package. `run` ends with the FAIL line."""
         other = pl.col("other")
         started = run.filter(other.str.starts_with("Benchmark") | pl.col("results").is_not_null())
         # With -v each name is printed alone, before the benchmark's first trial.
@@ -126,7 +130,7 @@ class Go(Format):
             self._add_statuses(started.tail(1), suffixes)
         else:
             number, time, text, package = run.select("line", "time", "other", "pkg").row(-1)
-            self.fail(Line(number, text, time and time.isoformat().encode()), package, "failed")
+            self.fail(_line(number, time, text), package, "failed")
 
     def _add_statuses(self, lines: pl.DataFrame, suffixes: set[str]) -> set[int]:
         """Returns the runs in which a benchmark failed."""
@@ -151,9 +155,12 @@ class Go(Format):
             if status == "failed":
                 failed.add(re.split("[/-]", name)[0])
                 runs.add(run)
-            line = Line(number, text, time and time.isoformat().encode())
-            self.fail(line, case.model, status, params=case.params | {"pkg": package})
+            self.fail(_line(number, time, text), case.model, status, params=case.params | {"pkg": package})
         return runs
+
+
+def _line(number: int, time: datetime | None, text: str) -> Line:
+    return Line(number, text, time.isoformat().encode() if time else None)
 
 
 def identify(names: pl.DataFrame) -> pl.DataFrame:

@@ -20,6 +20,7 @@ _FIELDS = {
     "tokens per gpu tokens s gpu": ("tokens_per_s", 1),
 }
 _FIELD = re.compile(r"(?:^|\|)([^|:=]++)[:=] *+([^|\s]++)")
+_LOSS_FIELD = re.compile(r"(?:.* )?loss")  # "mlm loss", but not "loss scale"
 _VALUE = re.compile(rf"({NUMBER})(?:([KMGTP])FLOPS)?")  # some forks add "/average"
 _SCALES = {None: 1, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
 _ARGUMENTS = {
@@ -92,7 +93,7 @@ class Megatron(TrainingLoop):
             self.params["global_batch_size"] = size
         # A NaN loss is left out. Megatron counts it, but Megatron-DeepSpeed only shows it in the norm.
         had_nan = fields.get("number of nan iterations", "0") != "0" or (
-            fields.get("grad norm") == "nan" and not any("loss" in name.split()[-1:] for name in fields)
+            fields.get("grad norm") == "nan" and not any(map(_LOSS_FIELD.fullmatch, fields))
         )
         loss = fields.get("lm loss") or fields.get("loss") or ("nan" if had_nan else "0")
         self.step(replace(line, prefix=prefix), int(number), values, loss=loss)
