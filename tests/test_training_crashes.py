@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from parsed import measurements, stamped
-from test_training_formats import MEGATRON, MODDED, NANOGPT, TITAN, TRAINER, megatron_step, titan_step
+from training_outputs import MEGATRON, MODDED, NANOGPT, TITAN, TRAINER, megatron_step, titan_step
 
 import logscan
 

@@ -1,4 +1,4 @@
-"""Training loops and nccl-tests. All output here is synthetic, and follows each tool's printing code."""
+"""Training loops, and the cuts and prefixes that nccl-tests shares with them. All output is synthetic."""
 
 # ruff: noqa: E501
 
@@ -8,95 +8,17 @@ import re
 import pytest
 from cut_off import assert_no_cut_gives_a_wrong_row
 from parsed import measurements, parse, stamped
-
-
-def titan_step(step, tps, rank=0, loss="7.25"):
-    return (
-        f"[rank{rank}]:[titan] 2025-01-02 03:04:05,678 - root - INFO - \x1b[31mstep: {step:2}  \x1b[32mloss:  {loss}  "
-        f"grad_norm:  1.2000  memory: 40.50GiB(51.00%)  tps: {tps:,}  tflops: {tps / 20:,.2f}  mfu: 31.50%\x1b[39m\n"
-    )
-
-
-TITAN = (
-    "[rank0]:[titan] 2025-01-02 03:04:01,000 - root - INFO - Building 2-D device mesh with ['dp_shard', 'tp'], [4, 2]\n"
-    "[rank0]:[titan] 2025-01-02 03:04:02,000 - root - INFO - Building llama3 8B with TransformerModelArgs(dim=4096)\n"
-    "[rank0]:[titan] 2025-01-02 03:04:03,000 - root - INFO - Trainer is initialized with local batch size 2, "
-    "global batch size 8, gradient accumulation steps 1, sequence length 8192, total steps 6 (warmup 2)\n"
-    + "".join(
-        titan_step(step, tps + 7 * rank, rank)
-        for step, tps in enumerate([300, 2000, 6100, 6200, 6150, 6300], 1)
-        for rank in (0, 1)
-    )
-    + "[rank0]:[titan] 2025-01-02 03:04:09,000 - root - INFO - validate step:  6  loss:  7.1  memory: 9.00GiB(9.00%)  tps: 99,999\n"
+from training_outputs import (
+    MEGATRON,
+    MODDED,
+    NANOGPT,
+    NCCL,
+    TITAN,
+    TRAINER,
+    by_metric,
+    megatron_step,
+    titan_step,
 )
-
-
-def megatron_step(step, ms, batch=64):
-    return (
-        f" [2025-01-02 03:04:05] iteration {step:8}/     100 | consumed samples: {step * batch:12} | elapsed time per "
-        f"iteration (ms): {ms} | throughput per GPU (TFLOP/s/GPU): 410.5 | global batch size: {batch:5} | "
-        "lm loss: 1.08E+01 | number of skipped iterations:   0 | number of nan iterations:   0 |\n"
-    )
-
-
-MEGATRON = (
-    "------------------------ arguments ------------------------\n"
-    "  num_experts ..................................... None\n"
-    "  num_layers ...................................... 24\n"
-    "  tensor_model_parallel_size ...................... 2\n"
-    "-------------------- end of arguments ---------------------\n"
-    + "".join(megatron_step(step, ms) for step, ms in enumerate([9000.5, 810.2, 805.4, 807.1], 1))
-    + " validation loss at iteration 4 | lm loss value: 1.0E+01 | lm loss PPL: 2.0E+04 |\n"
-)
-NANOGPT = """\
-tokens per iteration will be: 16,384
-number of parameters: 10.65M
-step 0: train loss 4.2874, val loss 4.2823
-iter 0: loss 4.2654, time 21000.31ms, mfu -100.00%
-iter 10: loss 3.1462, time 14.25ms, mfu 26.14%
-iter 20: loss 2.7321, time 14.75ms, mfu 26.05%
-step 30: train loss 2.6000, val loss 2.6100
-iter 30: loss 2.6179, time 3100.42ms, mfu 23.46%
-iter 40: loss 2.5752, time 14.50ms, mfu 23.68%
-"""
-MODDED = """\
-step:0/4 val_loss:10.8258 train_time:0ms step_avg:0.02ms
-step:1/4 train_time:140ms step_avg:140.01ms
-step:2/4 train_time:200ms step_avg:100.02ms
-step:3/4 train_time:262ms step_avg:87.33ms
-step:4/4 train_time:323ms step_avg:80.75ms
-step:4/4 val_loss:9.1000 train_time:324ms step_avg:81.00ms
-peak memory allocated: 30001 MiB reserved: 41000 MiB
-"""
-TRAINER = """\
-100%|##########| 50/50 [01:05<00:00,  1.30s/it]{'train_runtime': 65.4321, 'train_samples_per_second': 24.453, 'train_loss': 1.5, 'epoch': 1.0}
-***** train metrics *****
-  epoch                    =        1.0
-  total_flos               =    39012GF
-  train_runtime            = 0:01:05.43
-  train_samples_per_second =     24.453
-***** eval metrics *****
-  eval_runtime            = 1:00:02.50
-  eval_samples_per_second =      199.6
-"""
-NCCL = """\
-# Collective test starting: all_reduce_perf
-# nThread 1 nGpus 1 minBytes 8 maxBytes 1048576 step: 2(factor) warmup iters: 5 iters: 20 agg iters: 1 validation: 1 graph: 0
-#  Rank  0 Group  0 Pid    101 on     node-a device  0 [0000:01:00] NVIDIA H100 80GB HBM3
-#  Rank  1 Group  0 Pid    102 on     node-a device  1 [0000:02:00] NVIDIA H100 80GB HBM3
-#                                                              out-of-place                       in-place
-#       size         count      type   redop    root     time   algbw   busbw #wrong     time   algbw   busbw #wrong
-#        (B)    (elements)                               (us)  (GB/s)  (GB/s)            (us)  (GB/s)  (GB/s)
-           8             2     float     sum      -1    21.35    0.00    0.00      0    20.15    0.00    0.00      0
-node-a:101:101 [0] NCCL INFO Channel 00/02 : 0 1
-     1048576        262144     float     sum      -1    41.94   25.00   25.25      0    40.33   26.00   26.25      3
-# Out of bounds values : 0 OK
-# Avg bus bandwidth    : 12.875
-"""
-
-
-def by_metric(text):
-    return {m.metric: m for m in measurements(text)}
 
 
 @pytest.mark.parametrize("wrap", [str, stamped])
@@ -166,87 +88,6 @@ def test_trainer_counts_a_result_once_and_its_json_gives_the_same_series():
     assert len(series(ranks)) == 4
     quoted = "{'train_runtime': '65.43', 'train_samples_per_second': '24.45', 'epoch': '1'}\n"
     assert [row[2] for row in series(quoted)] == [65.43, 24.45]
-
-
-def test_nccl_has_a_series_for_each_size_and_placement_and_wrong_results_are_a_failure():
-    rows = {(m.params.get("size"), m.params.get("placement"), m.metric): m for m in measurements(NCCL)}
-    assert {name: m.value or m.status for name, m in rows.items()} == {
-        ("8", "out-of-place", "time"): 21.35,
-        ("8", "in-place", "time"): 20.15,
-        ("1048576", "out-of-place", "time"): 41.94,
-        ("1048576", "out-of-place", "algbw"): 25,
-        ("1048576", "out-of-place", "busbw"): 25.25,
-        ("1048576", "in-place", "run_status"): "wrong_results",
-        (None, None, "avg_busbw"): 12.875,
-    }
-    assert {(m.model, m.params["ranks"]) for m in rows.values()} == {("all_reduce", "2")}
-    assert parse(NCCL).jobs[0].job.gpu == "NVIDIA H100 80GB HBM3"
-
-
-def test_nccl_tables_that_name_no_collective_stay_apart():
-    unnamed = NCCL.partition("\n")[2]
-    averages = [m for m in measurements(unnamed * 2) if m.metric == "avg_busbw"]
-    assert [m.params["position"] for m in averages] == ["1", "2"]
-    named = "".join(f"+ mpirun -np 2 ./build/{name}_perf -b 8\n{unnamed}" for name in ("alltoall", "reduce"))
-    assert {m.model for m in measurements(named)} == {"alltoall", "reduce"}
-
-
-def nccl_json(**changed):
-    """What `-J` saves of the run in NCCL."""
-
-    def result(size, *halves):
-        keys = "time", "alg_bw", "bus_bw", "nwrong"
-        out_of_place, in_place = (dict(zip(keys, half, strict=True)) for half in halves)
-        case = {"size": size, "count": size // 4, "type": "float", "redop": "sum", "root": "    -1"}
-        return case | {"out_of_place": out_of_place, "in_place": in_place}
-
-    devices = [{"rank": rank, "device_info": "NVIDIA H100 80GB HBM3"} for rank in (0, 1)]
-    record = {
-        "start_time": "2026-03-04 05:06:07",
-        "args": ["./build/all_reduce_perf", "-J", "out.json"],
-        "env": ["API_TOKEN=secret"],
-        "nccl_version": 22807,
-        "config": {"nthreads": 1, "ngpus": 1, "minimum_bytes": 8, "maximum_bytes": 2**20, "devices": devices},
-        "results": [
-            result(8, (21.351, 0.000375, 0.000375, 0), (20.149, 0.000397, 0.000397, 0)),
-            result(2**20, (41.941, 25.001, 25.251, 0), (40.33, 26, 26.25, 3)),
-        ],
-        "out_of_bounds": {"count": 0, "okay": "true"},
-        "average_bus_bandwidth": {"bandwidth": 12.875, "okay": "unchecked"},
-    } | changed
-    return json.dumps({key: value for key, value in record.items() if value}) + "\n"
-
-
-@pytest.mark.parametrize("spelling", ["bandwidth", "bandwidith"])
-def test_nccls_json_gives_the_series_of_its_text_and_counts_once_beside_it(spelling):
-    def found(text):
-        return [
-            (m.model, m.metric, m.params, m.unit, m.status or round(m.value, 2)) for m in measurements(text)
-        ]
-
-    saved = nccl_json().replace("bandwidth", spelling)
-    assert found(saved) == found(NCCL) == found(NCCL + saved)
-    job = parse(saved).jobs[0].job
-    assert (job.gpu, job.time.isoformat()) == ("NVIDIA H100 80GB HBM3", "2026-03-04T05:06:07+00:00")
-    assert not any("secret" in m.text for m in measurements(saved))
-
-
-@pytest.mark.parametrize(
-    ("changed", "status"),
-    [
-        ({"out_of_bounds": {"count": 1, "okay": "false"}}, "failed"),
-        ({"out_of_bounds": None, "average_bus_bandwidth": None}, "failed"),  # it was interrupted
-        ({"average_bus_bandwidth": {"bandwidth": 1.5, "okay": "false"}}, "too_slow"),
-    ],
-)
-def test_nccls_json_says_how_a_run_failed(changed, status):
-    assert measurements(nccl_json(**changed))[-1].status == status
-
-
-def test_an_nccl_row_that_other_output_broke_up_is_reported():
-    broken = parse(NCCL.replace("   21.35", "node-a:101:101 [0] NCCL INFO Launch mode\n   21.35"))
-    assert "broken up" in broken.warnings[0]
-    assert "8" not in {m.params.get("size") for m in broken.jobs[0].measurements}
 
 
 @pytest.mark.parametrize(
@@ -417,41 +258,3 @@ def test_trainers_summary_counts_once_for_all_nodes_and_again_for_another_run():
     assert (
         runtimes("  0%|          | 0/50 [00:00<?, ?it/s]\n") == runtimes("+ python b.py\n") == [90.11, 90.13]
     )
-
-
-def test_rccl_tests_has_its_own_header_and_marks_wrong_results_with_a_star():
-    text = """\
-# nThreads: 1 nGpus: 2 nRanks: 1 minBytes: 1024 maxBytes: 2048 step: 2(factor) warmupIters: 5 iters: 20 validation: 1
-#                                                  in-place
-#       size         count      type   redop     time   algbw   busbw  error
-        1024           256     float     sum    10.24    0.10    0.10  0e+00
-        2048           512     float     sum    10.24    0.20    0.20  3e-01*
-# Avg bus bandwidth    : 0.15 FAILED
-"""
-    rows = measurements(text)
-    assert {m.params.get("placement") for m in rows} == {"in-place", None}
-    assert [(m.params.get("size"), m.status) for m in rows if m.status] == [
-        ("2048", "wrong_results"),
-        (None, "too_slow"),
-    ]
-    assert by_metric(text)["avg_busbw"].params == {"min_size": "1024", "max_size": "2048"}
-
-
-def test_the_first_nccl_tests_count_in_milliseconds():
-    text = (
-        "#      bytes             N    type      op     time  algbw  busbw      res     time  algbw  busbw      res\n"
-        "     1000000        250000   float     sum    0.125   8.00  12.00    0e+00    0.125   8.00  12.00    0e+00\n"
-    )
-    took = by_metric(text)["time"]
-    assert (took.value, took.unit, took.params["size"], took.params["redop"]) == (
-        0.125,
-        "ms",
-        "1000000",
-        "sum",
-    )
-
-
-def test_nccl_tables_need_no_hash_signs_and_no_average_to_stay_apart():
-    assert by_metric(re.sub(r"(?m)^#(?! Coll)", "", NCCL))["avg_busbw"].params["ranks"] == "2"
-    table = "".join(NCCL.splitlines(keepends=True)[4:8])
-    assert [m.params["position"] for m in measurements(table * 2)] == ["1", "1", "2", "2"]
