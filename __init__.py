@@ -6,7 +6,7 @@ The functions here are the public API, one for each command. Everything else may
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .errors import IncompleteError, LogscanError
+from .core.errors import IncompleteError, LogscanError
 
 __version__ = "0.1.0"
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from ..config import Pattern
+from ..core.config import Pattern
 from .workflows import BenchmarkJob
 
 _RUNS_TO_FETCH = 100

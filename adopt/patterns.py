@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..config import Pattern
-from ..units import Unit, unit_named
+from ..core.config import Pattern
+from ..core.units import Unit, unit_named
 
 _NUMBER = r"\d[\d.,]*(?:[eE][+-]?\d+)?"
 # A few words, then a number with its unit.

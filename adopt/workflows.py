@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from ..config import matches
-from ..errors import LogscanError
+from ..core.config import matches
+from ..core.errors import LogscanError
 from .scripts import results_file, runs_a_benchmark
 
 _OLD_ACTION = "github-action-benchmark@"

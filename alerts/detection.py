@@ -17,9 +17,9 @@ from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.prior_runs import BaselineChoice
 from ..analysis.gates.results import CheckResult
 from ..analysis.stopped_series import Schedule
-from ..config import GateRule
-from ..metrics import is_counter
-from ..records import Job, JobResults
+from ..core.config import GateRule
+from ..core.metrics import is_counter
+from ..core.records import Job, JobResults
 from .findings import SeriesFinding
 from .timelines import Timeline
 

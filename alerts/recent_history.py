@@ -11,8 +11,8 @@ from ..analysis.changepoints.events import CommitPlaces
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.prior_runs import BaselineChoice, prior_runs
 from ..analysis.stopped_series import Schedule
-from ..config import GateRule
-from ..records import Series
+from ..core.config import GateRule
+from ..core.records import Series
 from .detection import early_findings, lasting_findings, silences
 from .findings import SeriesFinding, overlap
 from .timelines import RunOrder, Timeline, by_id, timelines_of

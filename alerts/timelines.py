@@ -19,8 +19,8 @@ from ..analysis.gates.policy import Policy
 from ..analysis.gates.prediction import HISTORY_RUNS
 from ..analysis.series_batches import Labelled
 from ..analysis.variants import join_replaced_variants, key_at, labels
-from ..config import GateRule
-from ..records import Series, SeriesKey, same_commit
+from ..core.config import GateRule
+from ..core.records import Series, SeriesKey, same_commit
 
 # Jobs that state no time come after all others, a second apart.
 _AFTER_ALL_TIMES = 4e9

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from ..metrics import is_passing
-from ..records import Series, SeriesKey
+from ..core.metrics import is_passing
+from ..core.records import Series, SeriesKey
 from .changepoints.rank_test import MIN_AT_END
 from .changepoints.shifts import Shift, measure_shifts
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ..metrics import is_passing
+from ..core.metrics import is_passing
 from .bimodality import upper_modes
 from .changepoints.shifts import Shift, fitted_levels, segments_of
 from .levels import MATERIAL_SHARE, median

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ..records import Series, SeriesKey
+from ..core.records import Series, SeriesKey
 from .changepoints.job_noise import Observed, Searched, search_together
 from .changepoints.shifts import Shift, fitted_levels
 from .failures import passes_of, shifts_in_passes, with_implied_passes

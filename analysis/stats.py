@@ -10,8 +10,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from ..metrics import METRICS, Direction, is_counter
-from ..records import Series, SeriesKey
+from ..core.metrics import METRICS, Direction, is_counter
+from ..core.records import Series, SeriesKey
 from .causes import Factor, factors
 from .changepoints.changes import Change, describe_failures, describe_shifts
 from .changepoints.search import SeriesChanges

@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from ..records import SOURCE_FIELDS, SeriesKey
+from ..core.records import SOURCE_FIELDS, SeriesKey
 
 DAY = timedelta(days=1) // timedelta(microseconds=1)
 # A pause counts when it is this many times the series' ordinary ones: those that 9 in 10 stay within.

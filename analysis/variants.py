@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..records import VARIANT_FIELDS, Series, SeriesKey
+from ..core.records import VARIANT_FIELDS, Series, SeriesKey
 
 
 def join_replaced_variants(series: Sequence[Series]) -> list[Series]:

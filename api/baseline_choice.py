@@ -7,11 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
+from ..alerts.publish.targets import base_of_job
 from ..analysis.environment import machines_of
 from ..analysis.gates.prior_runs import BaselineChoice
-from ..errors import LogscanError
-from ..publish.targets import base_of_job
-from ..records import JobResults, same_commit
+from ..core.errors import LogscanError
+from ..core.records import JobResults, same_commit
 from ..store.commit_order import commit_places
 from ..store.history import History
 from .workspace import Workspace

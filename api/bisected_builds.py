@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from ..errors import IncompleteError, LogscanError
+from ..core.errors import IncompleteError, LogscanError
 from ..rerun.bisection.builds import BuildError
 from ..rerun.bisection.git import Candidate
 from ..rerun.environments.results import Download

@@ -13,8 +13,8 @@ from typing import Unpack
 from filelock import FileLock, Timeout
 
 from ..analysis.changepoints.changes import kind_of
-from ..errors import IncompleteError, LogscanError
-from ..records import Progress, no_progress
+from ..core.errors import IncompleteError, LogscanError
+from ..core.records import Progress, no_progress
 from ..reports import markdown
 from ..reports.bisection import bisection_view
 from ..reports.data import to_json

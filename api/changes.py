@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from ..analysis.changepoints.search import ChangeFilter, FoundChanges, find_changes
-from ..times import parse_span
+from ..core.times import parse_span
 from .percentages import read_percent
 from .selection import SeriesRequest
 from .unmatched_decisions import warn_of_idle_decisions

@@ -7,11 +7,11 @@ from typing import Unpack
 
 from ..analysis.gates.check import check_runs
 from ..analysis.gates.results import CheckResult
-from ..config import GateRule, has_wildcard, matches
-from ..errors import LogscanError
-from ..ingest.options import InputFlags, InputOptions, lists_input_flags
-from ..records import JobResults, same_commit
+from ..core.config import GateRule, has_wildcard, matches
+from ..core.errors import LogscanError
+from ..core.records import JobResults, same_commit
 from ..store.history import History
+from ..store.ingest.options import InputFlags, InputOptions, lists_input_flags
 from ..store.nothing_found import no_such
 from .baseline_choice import choose_baseline
 from .compare_inputs import is_local, series_of_jobs

@@ -10,20 +10,20 @@ from typing import Unpack, cast
 
 import polars as pl
 
-from ..config import Config, Pattern, Query
-from ..errors import LogscanError
-from ..executors.local import threads
-from ..ingest.entries import rows_in, tables_of_file
-from ..ingest.importing import import_paths, read_files
-from ..ingest.options import InputFlags, InputOptions, lists_input_flags
-from ..ingest.run_facts import rows_with_facts
-from ..ingest.summary import Collected, summarise
-from ..metrics import Direction
-from ..params import with_maps
+from ..core.config import Config, Pattern, Query
+from ..core.errors import LogscanError
+from ..core.executors import threads
+from ..core.metrics import Direction
+from ..core.params import with_maps
+from ..core.records import ROWS, Job, Progress, no_progress
+from ..core.text_encoding import encoding_of
 from ..parsers.patterns import check_patterns
 from ..parsers.tables import TableOptions
-from ..records import ROWS, Job, Progress, no_progress
-from ..text_encoding import encoding_of
+from ..store.ingest.entries import rows_in, tables_of_file
+from ..store.ingest.importing import import_paths, read_files
+from ..store.ingest.options import InputFlags, InputOptions, lists_input_flags
+from ..store.ingest.run_facts import rows_with_facts
+from ..store.ingest.summary import Collected, summarise
 from .workspace import PathLike, Workspace
 
 log = logging.getLogger(__name__)
@@ -59,12 +59,12 @@ def fetch(
 
     `artifacts` is a glob for those of their artifacts to read as well.
     """
-    from ..executors.cluster import cluster_executor
-    from ..ingest.fetching import fetch_jobs
+    from ..core.cluster import cluster_executor
     from ..scrapers.artifact_listing import find_artifacts
     from ..scrapers.listing import find_jobs
     from ..scrapers.queries import resolve_query
     from ..scrapers.references import job_from_reference
+    from ..store.ingest.fetching import fetch_jobs
 
     ws = Workspace(store, config)
     jobs = [job_from_reference(str(reference), repo, service) for reference in references]

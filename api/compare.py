@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Unpack
 
 from ..analysis.gates.comparison import Comparison, compare_sides
-from ..ingest.options import InputFlags, InputOptions, lists_input_flags
 from ..store.archive import RunFacts
+from ..store.ingest.options import InputFlags, InputOptions, lists_input_flags
 from .compare_inputs import Sides, is_local
 from .workspace import PathLike, Workspace, reference_to
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from ..analysis.gates.comparison import ComparedSide
-from ..errors import LogscanError
-from ..ingest.options import InputOptions
-from ..records import JOBS, JobResults, Series, same_commit
+from ..core.errors import LogscanError
+from ..core.records import JOBS, JobResults, Series, same_commit
 from ..store import conditions
 from ..store.commit_order import commit_places
 from ..store.continuation import with_stored_directions
+from ..store.ingest.options import InputOptions
 from ..store.points import Rows, Selection, series_of
 from ..store.renames import with_new_names
 from ..store.unstored_jobs import rows_of

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import IncompleteError, LogscanError
+from ..core.errors import IncompleteError, LogscanError
+from ..core.records import Progress, no_progress
 from ..fixtures.server import PyTorchCI
 from ..fixtures.serving_logs import write_project
 from ..fixtures.smoke_logs import published_jobs
-from ..records import Progress, no_progress
 from ..reports.demonstration import Demonstration, ServingDemonstration
 from ..rerun.plans import Plan
 from .changes import changes

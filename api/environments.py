@@ -1,6 +1,6 @@
 """`environments`: those that `reproduce` and `bisect` have made."""
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from ..rerun.environments.cache import CachedEnvironment, EnvironmentCache
 
 

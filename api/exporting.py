@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from ..reports.exported import WRITERS
 from ..store.durable import replacing
 from .workspace import PathLike, Workspace

@@ -12,13 +12,13 @@ from ..adopt.files import Project, cautions, config_text, workflow_text
 from ..adopt.patterns import propose_patterns
 from ..adopt.results import Initialised, ProposedFile, Sample
 from ..adopt.workflows import BenchmarkJob, benchmark_jobs
-from ..config import Pattern
-from ..errors import LogscanError
-from ..git import ask_git
-from ..ingest.entries import rows_in, tables_of_file
-from ..ingest.importing import read_files
-from ..ingest.options import InputOptions
-from ..text_encoding import encoding_of
+from ..core.config import Pattern
+from ..core.errors import LogscanError
+from ..core.git import ask_git
+from ..core.text_encoding import encoding_of
+from ..store.ingest.entries import rows_in, tables_of_file
+from ..store.ingest.importing import read_files
+from ..store.ingest.options import InputOptions
 from .workspace import PathLike
 
 log = logging.getLogger(__name__)

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import polars as pl
 
-from ..params import with_maps
-from ..records import JOB_KEY, JOBS, MEASUREMENTS, TIME, SeriesKey
+from ..core.params import with_maps
+from ..core.records import JOB_KEY, JOBS, MEASUREMENTS, TIME, SeriesKey
 from ..store.history import History, NothingFoundError
 from ..store.points import Selection
 from ..store.stored_job import StoredJob, stored_job

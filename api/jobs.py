@@ -4,16 +4,16 @@ import os
 from contextlib import closing
 from dataclasses import replace
 
-from ..errors import IncompleteError, LogscanError
-from ..ingest.entries import results_in, tables_of_file
-from ..ingest.importing import read_files
-from ..ingest.options import InputOptions
-from ..ingest.pipeline import open_pipeline
-from ..ingest.run_facts import name_of_run
-from ..ingest.summary import Gap
-from ..ingest.tables_before_params import EarlierTables
-from ..records import Job, JobResults, Progress, has_own_id, no_progress
+from ..core.errors import IncompleteError, LogscanError
+from ..core.records import Job, JobResults, Progress, has_own_id, no_progress
 from ..store.history import History
+from ..store.ingest.entries import results_in, tables_of_file
+from ..store.ingest.importing import read_files
+from ..store.ingest.options import InputOptions
+from ..store.ingest.pipeline import open_pipeline
+from ..store.ingest.run_facts import name_of_run
+from ..store.ingest.summary import Gap
+from ..store.ingest.tables_before_params import EarlierTables
 from .workspace import Workspace
 
 
@@ -39,9 +39,9 @@ def load_job(
     if not has_own_id(reference):
         raise LogscanError(f"the store {ws.store.root} has no job {reference}. See `logscan list --jobs`.")
 
-    from ..ingest.fetching import fetch_log
     from ..scrapers.download import Downloader
     from ..scrapers.references import job_from_reference
+    from ..store.ingest.fetching import fetch_log
 
     try:
         job = job_from_reference(reference)

@@ -2,7 +2,7 @@
 
 import math
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 
 
 def read_rate(rate: float | str) -> float:

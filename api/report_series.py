@@ -10,7 +10,7 @@ from ..analysis.flakiness import assess_all
 from ..analysis.series_batches import in_batches
 from ..analysis.stats import describe, most_informative_first
 from ..analysis.variants import join_replaced_variants, key_at
-from ..records import Progress, Series
+from ..core.records import Progress, Series
 from ..reports.html.charted import Charted
 from ..reports.html.judged import Judged, read_judged
 from ..reports.html.thresholds import advice_for, threshold_of

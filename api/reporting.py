@@ -13,7 +13,7 @@ from pathlib import Path
 
 import polars as pl
 
-from ..records import Progress, no_progress
+from ..core.records import Progress, no_progress
 from ..reports.html.contents import Background, write_report
 from ..reports.html.gaps import Gaps
 from ..rerun.settings import as_flags

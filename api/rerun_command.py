@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from ..analysis.changepoints.changes import Change
-from ..errors import LogscanError
-from ..params import Params
-from ..records import SOURCE_FIELDS, Job, Measurement, Series, SeriesKey
+from ..core.errors import LogscanError
+from ..core.params import Params
+from ..core.records import SOURCE_FIELDS, Job, Measurement, Series, SeriesKey
 from ..rerun.catalogue import MODELS
 from ..rerun.plans import FIELD_OF_METRIC, Plan, can_plan, make_plan
 from ..rerun.settings import as_flags

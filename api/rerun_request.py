@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from ..rerun.environments.results import Setup
 from ..rerun.plans import Plan, make_plan
 from ..rerun.run_config import Replicate, Side, make_side

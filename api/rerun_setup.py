@@ -10,8 +10,8 @@ from typing import Any
 
 from packaging.version import Version
 
-from ..errors import LogscanError
-from ..records import Job
+from ..core.errors import LogscanError
+from ..core.records import Job
 from ..reports.environments import consent_text
 from ..rerun.environments.addresses import PACKAGE_INDEX
 from ..rerun.environments.builds import builds_between, find_builds

@@ -6,16 +6,25 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..config import matches
-from ..errors import LogscanError
-from ..ingest.options import InputOptions
-from ..params import Params
-from ..records import SOURCE_FIELDS, Job, JobResults, Measurement, Progress, Series, SeriesKey, has_own_id
+from ..core.config import matches
+from ..core.errors import LogscanError
+from ..core.params import Params
+from ..core.records import (
+    SOURCE_FIELDS,
+    Job,
+    JobResults,
+    Measurement,
+    Progress,
+    Series,
+    SeriesKey,
+    has_own_id,
+)
 from ..rerun.catalogue import MODELS
 from ..rerun.plans import FIELD_OF_METRIC, can_plan, unknown_model
 from ..rerun.settings import SETTINGS
 from ..rerun.target import STANDS_FOR, CiPoint, Subject, locate, metric_to_run, most_suspicious
 from ..store import conditions
+from ..store.ingest.options import InputOptions
 from .compare_inputs import series_of_jobs
 from .jobs import load_job
 from .workspace import Workspace

@@ -9,9 +9,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Unpack
 
-from ..errors import IncompleteError, LogscanError
-from ..executors.cluster import cluster_executor
-from ..records import Progress, no_progress
+from ..core.cluster import cluster_executor
+from ..core.errors import IncompleteError, LogscanError
+from ..core.records import Progress, no_progress
 from ..reports.data import plain
 from ..rerun.advice import next_steps
 from ..rerun.harness_runs import require_checkout

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ..analysis.changepoints.changes import PARTS_OF
 from ..analysis.gates.prior_runs import MAIN_BRANCHES
-from ..records import Series, SeriesKey
+from ..core.records import Series, SeriesKey
 from ..store.history import History, NothingFoundError
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from functools import partial
 
 from ..analysis.failures import with_implied_passes
 from ..analysis.stats import SeriesStats, describe, most_informative_first
-from ..errors import LogscanError
-from ..records import Series
+from ..core.errors import LogscanError
+from ..core.records import Series
 from ..store.history import NothingFoundError
 from .rerun_command import rerun_command
 from .selection import with_parts

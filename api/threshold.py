@@ -10,9 +10,9 @@ import numpy as np
 from ..analysis.gates.threshold_results import Advice
 from ..analysis.gates.thresholds import advise_all
 from ..analysis.series_batches import in_batches
-from ..errors import LogscanError
-from ..metrics import is_counter
-from ..records import Series
+from ..core.errors import LogscanError
+from ..core.metrics import is_counter
+from ..core.records import Series
 from .percentages import read_rate
 from .selection import warn_of_other_branches
 from .unmatched_decisions import warn_of_idle_decisions

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 
 from ..analysis.gates.results import CheckResult
-from ..config import Config
-from ..records import same_commit
+from ..core.config import Config
+from ..core.records import same_commit
 from ..store.history import History
 
 log = logging.getLogger(__name__)

@@ -12,20 +12,20 @@ from ..alerts.findings import Alert
 from ..alerts.grouping import alert_for
 from ..alerts.ledger import Ledger
 from ..alerts.matching import cases_of, triage
+from ..alerts.pass_view import chat_message
+from ..alerts.publish.slack import SlackWebhook, slack_text
+from ..alerts.publish.targets import repository_named
+from ..alerts.publish.text import without_credentials
 from ..alerts.recent_history import RecentHistory, look_at, on_main_branch
 from ..alerts.results import Action, Problem, WatchedEvent, WatchPass, event_of
-from ..config import GateRule, Query, load_config
-from ..errors import IncompleteError, LogscanError
-from ..publish.slack import SlackWebhook, slack_text
-from ..publish.targets import repository_named
-from ..publish.text import without_credentials
-from ..records import Progress, Series, no_progress
-from ..reports.watch import chat_message
+from ..core.config import GateRule, Query, load_config
+from ..core.errors import IncompleteError, LogscanError
+from ..core.records import Progress, Series, no_progress
+from ..core.times import parse_span
 from ..scrapers.http_errors import UnknownOutcomeError
 from ..store.command_state import load_state, save_state
 from ..store.folder import holding
 from ..store.history import NothingFoundError
-from ..times import parse_span
 from .percentages import read_percent
 from .unmatched_decisions import warn_of_idle_decisions
 from .watch_issues import MOST_NEW_ISSUES, AlertIssues

@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ..alerts.findings import AlertState
+from ..alerts.issue_view import IssueDetails, issue_blocks, title_of
 from ..alerts.ledger import Ledger, issue_data
+from ..alerts.publish.commits import commits_between
+from ..alerts.publish.forge import Forge
+from ..alerts.publish.issues import IssueTracker
+from ..alerts.publish.markers import MAX_BODY_BYTES
+from ..alerts.publish.text import safe_markdown
 from ..alerts.results import Action, WatchedEvent
-from ..errors import LogscanError
-from ..publish.commits import commits_between
-from ..publish.forge import Forge
-from ..publish.issues import IssueTracker
-from ..publish.markers import MAX_BODY_BYTES
-from ..publish.text import safe_markdown
-from ..reports.alert_issue import IssueDetails, issue_blocks, title_of
+from ..core.errors import LogscanError
 from ..reports.view import Cell, Span
 from ..scrapers.http_errors import RefusedError
 

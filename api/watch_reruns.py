@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..alerts.finding_status import SeriesCase
+from ..alerts.publish.text import without_credentials
 from ..alerts.results import WatchedEvent
 from ..analysis.variants import key_at
-from ..errors import LogscanError
-from ..publish.text import without_credentials
-from ..records import Series, SeriesKey
+from ..core.errors import LogscanError
+from ..core.records import Series, SeriesKey
 from ..reports.names import series_name
 from ..rerun.commit_pair import checked_out, is_in_history
 from ..rerun.results import Rerun

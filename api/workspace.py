@@ -4,13 +4,13 @@ import logging
 import os
 from contextlib import suppress
 
-from ..config import load_config
-from ..errors import WriteError
-from ..ingest.format_versions import cached_formats
-from ..ingest.parser_set import ParserSet, for_reading, for_writing
-from ..records import Progress, no_progress
+from ..core.config import load_config
+from ..core.errors import WriteError
+from ..core.records import Progress, no_progress
 from ..store.folder import BusyError, Store
 from ..store.history import History
+from ..store.ingest.format_versions import cached_formats
+from ..store.ingest.parser_set import ParserSet, for_reading, for_writing
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Workspace:
         manifest = self.store.manifest()
         choice = for_writing(self._formats, manifest.patterns, self.config)
         if not choice.reflected_in(manifest):
-            from ..ingest.rebuilding import refresh
+            from ..store.ingest.rebuilding import refresh
 
             refresh(self.store, self.config, for_writing, progress)
         check_patterns(choice.own.patterns)
@@ -62,7 +62,7 @@ class Workspace:
             return self.store
         choice = for_reading(self._formats, manifest.patterns, self.config)
         if not choice.reflected_in(manifest):
-            from ..ingest.rebuilding import refresh
+            from ..store.ingest.rebuilding import refresh
 
             with suppress(BusyError):
                 refresh(self.store, self.config, for_reading, wait=False)
@@ -70,6 +70,6 @@ class Workspace:
             choice = for_reading(self._formats, manifest.patterns, self.config)
         if manifest.derived_by(choice.own.version):
             return self.store
-        from ..ingest.private_tables import with_private_tables
+        from ..store.ingest.private_tables import with_private_tables
 
         return with_private_tables(self.store, self.config, choice.own)

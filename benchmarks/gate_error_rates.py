@@ -14,7 +14,7 @@ import polars as pl
 from logscan.analysis.gates.comparison import ComparedSide, compare_sides
 from logscan.analysis.gates.prediction import predict
 from logscan.analysis.gates.thresholds import advise
-from logscan.records import POINTS, Series, SeriesKey
+from logscan.core.records import POINTS, Series, SeriesKey
 
 MODELS = 50
 NOISES = {

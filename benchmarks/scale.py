@@ -27,7 +27,7 @@ def build(folder, jobs, one_config):
     import polars as pl
 
     from logscan.api.workspace import Workspace
-    from logscan.metrics import METRICS as KNOWN
+    from logscan.core.metrics import METRICS as KNOWN
     from logscan.store.segments import SCHEMAS, Tables
     from logscan.store.writer import append
 

@@ -13,10 +13,10 @@ from pathlib import Path
 import polars as pl
 
 import logscan
+from logscan.alerts.issue_view import title_of
+from logscan.alerts.publish import forge
 from logscan.api.workspace import Workspace
 from logscan.fixtures.forges import REPO, FakeGitHubForge
-from logscan.publish import forge
-from logscan.reports.alert_issue import title_of
 
 
 def days_with_runs(store):

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from . import (
     bisection,
     changes,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import IncompleteError
+from ..core.errors import IncompleteError
 from . import rerun_options as shared
 from .options import (
     ConfigOption,

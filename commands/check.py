@@ -23,8 +23,8 @@ from .options import (
 from .output import emit, tell, until_the_reader_leaves
 
 if TYPE_CHECKING:
-    from ..ingest.options import InputFlags
     from ..reports.view import Block
+    from ..store.ingest.options import InputFlags
 
 app = typer.Typer()
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import IncompleteError, LogscanError
+from ..core.errors import IncompleteError, LogscanError
 from .input_options import with_input_flags
 from .options import ConfigOption, FormatOption, OutputFormat, SchedulerOption, StoreOption
 from .output import emit, progress_bar, tell
@@ -15,7 +15,7 @@ from .table_options import (
 )
 
 if TYPE_CHECKING:
-    from ..ingest.options import InputFlags
+    from ..store.ingest.options import InputFlags
 
 app = typer.Typer()
 

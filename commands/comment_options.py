@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 
 if TYPE_CHECKING:
-    from ..publish.targets import PullRequest
+    from ..alerts.publish.targets import PullRequest
     from ..reports.view import Block
 
 CommentOption = Annotated[
@@ -49,7 +49,7 @@ def comment_target(comment: str | None) -> "PullRequest | None":
     """Checked before the work, so that a mistyped name is a usage error."""
     if comment is None:
         return None
-    from ..publish.targets import pull_request_named, pull_request_of_job
+    from ..alerts.publish.targets import pull_request_named, pull_request_of_job
 
     if comment:
         return pull_request_named(comment)
@@ -67,8 +67,8 @@ def comment_target(comment: str | None) -> "PullRequest | None":
 
 def post_comment(target: "PullRequest", blocks: "Sequence[Block]", key: str | None) -> str | None:
     """Returns why it failed, if it did. No failure may change the verdict."""
-    from ..publish.comments import keep_comment
-    from ..publish.targets import job_footer, name_of_job
+    from ..alerts.publish.comments import keep_comment
+    from ..alerts.publish.targets import job_footer, name_of_job
 
     try:
         with target.repository.connect() as forge:

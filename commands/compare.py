@@ -19,7 +19,7 @@ from .output import emit
 from .table_options import TableModelOption
 
 if TYPE_CHECKING:
-    from ..ingest.options import InputFlags
+    from ..store.ingest.options import InputFlags
 
 app = typer.Typer()
 

@@ -18,7 +18,7 @@ from .table_options import (
 )
 
 if TYPE_CHECKING:
-    from ..ingest.options import InputFlags
+    from ..store.ingest.options import InputFlags
 
 
 def _input_flags(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .remedies import remember
 
 
@@ -20,7 +20,7 @@ class OutputFormat(StrEnum):
 
 def split_pairs(pairs: Iterable[str] | None) -> Iterator[tuple[str, str]]:
     """Reads `NAME=VALUE` flags. A field can be spelt `Batch-Size`; a param's name stays as typed."""
-    from ..records import ROWS
+    from ..core.records import ROWS
 
     for pair in pairs or ():
         name, equals, value = map(str.strip, pair.partition("="))

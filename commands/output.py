@@ -12,7 +12,7 @@ from .options import OutputFormat
 from .remedies import block_with_flags, with_flags
 
 if TYPE_CHECKING:
-    from ..records import Progress
+    from ..core.records import Progress
     from ..reports.view import View
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperOption
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .comment_options import with_comment_value
 from .output import tell
 

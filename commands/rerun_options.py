@@ -11,7 +11,7 @@ import typer
 from .output import progress_bar, tell
 
 if TYPE_CHECKING:
-    from ..records import Progress
+    from ..core.records import Progress
     from ..rerun.settings import Settings
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import IncompleteError, LogscanError
+from ..core.errors import IncompleteError, LogscanError
 from . import rerun_options as shared
 from .options import (
     ConfigOption,

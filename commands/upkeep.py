@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .options import ConfigOption, FormatOption, OutputFormat, StoreOption
 from .output import emit, progress_bar, tell
 from .remedies import with_flags
@@ -84,9 +84,9 @@ def rebuild(
     Example:
       logscan store rebuild
     """
-    from ..ingest import rebuilding
     from ..reports.upkeep import info_view
     from ..store import health
+    from ..store.ingest import rebuilding
 
     ws = _existing(store, config)
     with progress_bar() as progress:
@@ -117,9 +117,9 @@ def prune(
       logscan store prune 11101705328
       logscan store prune --before 2023-01-01 --yes
     """
+    from ..core.times import parse_time
     from ..reports.upkeep import removal_view
     from ..store import pruning
-    from ..times import parse_time
 
     if not (names or before or pattern):
         raise LogscanError("name what to remove: job ids, --before TIME or --pattern NAME.")

@@ -69,8 +69,8 @@ def watch(
       logscan watch --since 30d
       logscan watch --query nightly --issues acme/llm --slack --reproduce
     """
+    from ..alerts.pass_view import watch_view
     from ..api import watch as api
-    from ..reports.watch import watch_view
 
     with progress_bar() as progress:
         done = api.watch(

@@ -20,7 +20,7 @@ import logscan
 from logscan.analysis.changepoints.changes import Change
 from logscan.api import collect, inventory
 from logscan.commands.app import app
-from logscan.params import MAP, Params, with_maps
+from logscan.core.params import MAP, Params, with_maps
 from logscan.store.health import StoreInfo, Verification
 from logscan.store.pruning import Removal
 

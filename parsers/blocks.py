@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterable, Iterator
 
-from ..decompress import peek
+from ..core.decompress import peek
 from .envelope import is_continued, is_gitlab, join_continued
 
 BLOCK_BYTES = 4 << 20

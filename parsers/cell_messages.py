@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 
 CELL = pl.col("cell")
 

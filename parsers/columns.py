@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from ..metrics import describe_metric
-from ..records import MEASUREMENTS, TIME
-from ..units import unit_named
+from ..core.metrics import describe_metric
+from ..core.records import MEASUREMENTS, TIME
+from ..core.units import unit_named
 from .envelope import Line
 from .scan import MAX_TEXT, check_limit
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 import polars as pl
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .cell_messages import quoted, refuse, warn
 
 Mark = Literal["point", "comma"]

@@ -8,8 +8,8 @@ from typing import Literal
 
 import polars as pl
 
-from ..config import Pattern
-from ..decompress import peek
+from ..core.config import Pattern
+from ..core.decompress import peek
 from .blocks import as_utf8
 from .documents import json_start
 from .logs import LogReader, ParsedLog

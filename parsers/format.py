@@ -30,10 +30,10 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from ..metrics import Direction
-from ..params import Params
-from ..records import JOBS, MEASUREMENTS, POSITION, VARIANT_FIELDS, Job, Measurement
-from ..units import convert, dimension_of, unit_named
+from ..core.metrics import Direction
+from ..core.params import Params
+from ..core.records import JOBS, MEASUREMENTS, POSITION, VARIANT_FIELDS, Job, Measurement
+from ..core.units import convert, dimension_of, unit_named
 from .columns import completed
 from .envelope import Line
 from .rule_checks import check_rules

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..records import TIME
+from ..core.records import TIME
 from .envelope import ECHO, Line, unwrap, unwrap_all
 
 Rows = NDArray[np.intp]

@@ -6,8 +6,8 @@ from operator import attrgetter
 
 import polars as pl
 
-from ..config import Pattern
-from ..records import config_of
+from ..core.config import Pattern
+from ..core.records import config_of
 from .blocks import MAX_LINE_BYTES, TOO_LONG, blocks
 from .dispatch import Dispatcher, RuleIndex
 from .documents import JsonFinder, JsonText

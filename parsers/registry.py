@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import entry_points
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .ci import formats as ci
 from .format import Format
 from .harnesses import formats as harnesses

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from ..records import MEASUREMENT_ATTRIBUTES, MEASUREMENTS, Job, Measurement
+from ..core.records import MEASUREMENT_ATTRIBUTES, MEASUREMENTS, Job, Measurement
 
 _CELLS = {name: attrgetter(attribute) for name, attribute in MEASUREMENT_ATTRIBUTES.items()}
 

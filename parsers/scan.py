@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from ..errors import LogscanError
-from ..metrics import describe_metric
-from ..records import Job, Measurement
+from ..core.errors import LogscanError
+from ..core.metrics import describe_metric
+from ..core.records import Job, Measurement
 from .envelope import Line
 from .results import ParsedJob
 

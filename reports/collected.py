@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import polars as pl
 
-from ..ingest.summary import NO_RESULTS, Collected, Gap
-from ..records import VARIANT_FIELDS, SeriesKey
+from ..core.records import VARIANT_FIELDS, SeriesKey
+from ..store.ingest.summary import NO_RESULTS, Collected, Gap
 from .view import Block, Heading, Paragraph, Span, Table, View
 from .wording import count, number
 

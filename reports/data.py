@@ -11,7 +11,7 @@ from itertools import chain
 from os import PathLike
 from typing import Any
 
-from ..times import iso
+from ..core.times import iso
 from .escaping import inert_json, printable, spreadsheet_text
 
 

@@ -9,8 +9,8 @@ from ..analysis.changepoints.changes import Change
 from ..analysis.changepoints.events import group_events
 from ..analysis.gates.results import CheckResult
 from ..analysis.stats import SeriesStats
-from ..ingest.summary import Collected
 from ..rerun.plans import Plan
+from ..store.ingest.summary import Collected
 from .changes import event_blocks
 from .checks import check_view
 from .collected import summary_view

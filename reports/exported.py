@@ -9,10 +9,10 @@ from typing import IO
 
 import polars as pl
 
-from ..errors import WriteError
-from ..params import with_maps
+from ..core.errors import WriteError
+from ..core.params import with_maps
+from ..core.records import TIME
 from ..parsers.tables.escapes import escaped
-from ..records import TIME
 from .escaping import inert_json
 
 _TIMES_AS_TEXT = pl.col(TIME).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")

@@ -4,8 +4,8 @@ from operator import attrgetter
 
 import polars as pl
 
-from ..params import Params
-from ..records import MEASUREMENTS, SeriesKey
+from ..core.params import Params
+from ..core.records import MEASUREMENTS, SeriesKey
 from ..store.stored_job import StoredJob
 from .collected import MOST_RESULTS_SHOWN, measurement_table, results_left_out
 from .names import series_name

@@ -7,8 +7,8 @@ from statistics import median
 from typing import Any
 
 from ..analysis.environment import Difference
-from ..metrics import describe_metric
-from ..params import NO_PARAMS, Params
+from ..core.metrics import describe_metric
+from ..core.params import NO_PARAMS, Params
 from ..rerun.plans import Plan
 from ..rerun.results import Rerun, RerunPlan
 from ..rerun.run_config import Replicate

@@ -8,7 +8,7 @@ from ..analysis.causes import Factor, Group
 from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
 from ..analysis.stats import SeriesStats, Suspicious
 from ..analysis.verdicts import MIN_POINTS_FOR_VERDICT
-from ..units import fitting_unit
+from ..core.units import fitting_unit
 from . import charts
 from .changes import in_a_sentence
 from .flakiness import VERDICT_TONES

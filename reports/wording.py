@@ -3,7 +3,7 @@
 import math
 from datetime import datetime
 
-from ..units import fitting_unit
+from ..core.units import fitting_unit
 
 _LOPSIDED = 0.2  # the share by which the two halves of an interval may differ and still be shown as ±
 

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from ..services.pytorch import PYTORCH_REPO
+from ..scrapers.services.pytorch import PYTORCH_REPO
 from .settings import shown_value
 from .target import CiPoint
 from .trials import Trial

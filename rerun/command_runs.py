@@ -10,13 +10,13 @@ from itertools import accumulate
 from pathlib import Path
 from statistics import median
 
-from ..errors import LogscanError
-from ..metrics import is_passing
-from ..params import Params
+from ..core.errors import LogscanError
+from ..core.metrics import is_passing
+from ..core.params import Params
+from ..core.records import POSITION, SOURCE_FIELDS, Measurement, SeriesKey
+from ..core.units import convert, dimension_of
 from ..parsers.logs import parse_log
-from ..records import POSITION, SOURCE_FIELDS, Measurement, SeriesKey
 from ..store.conditions import equal, plain_name
-from ..units import convert, dimension_of
 from .placeholders import expand
 from .processes import Process, RunError
 from .run_config import Replicate

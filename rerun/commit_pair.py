@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import LogscanError
-from ..git import run_git
+from ..core.errors import LogscanError
+from ..core.git import run_git
 
 
 def is_in_history(folder: Path, commit: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 
 SUITES = ("torchbench", "huggingface", "timm_models")
 SMOKE_BATCH_FILE = "torchbench_models_list.txt"

@@ -5,7 +5,7 @@ import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .command_runs import CommandRun
 from .harness import SMOKE_BATCH_FILE, SPECIAL_BACKENDS, torchbench_root
 from .plans import Plan

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
+from ..core.records import Measurement
 from ..parsers.pytorch.harness_flags import (
     CACHE_FLAGS,
     CONTEXT_FLAGS,
@@ -17,7 +18,6 @@ from ..parsers.pytorch.harness_flags import (
     read_command,
     split_words,
 )
-from ..records import Measurement
 from .harness import PASSED_SWITCHES, SMOKE_BATCH_FILE, SPECIAL_BACKENDS
 from .settings import CHOICES, SETTINGS, shown_value
 

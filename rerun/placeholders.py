@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 
 _PLACEHOLDER = r"(?<!\$)\{(model|params\.[^{}\s]+)\}"
 # What decides whether the shell is inside quotes, and the placeholders among it.

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
-from ..config import Config
-from ..errors import LogscanError
-from ..records import Measurement
+from ..core.config import Config
+from ..core.errors import LogscanError
+from ..core.records import Measurement
 from .catalogue import COMPARED_WITH_HARNESS, HARNESS_ONLY, MODELS
 from .harness import SUITES, find_script, harness_libraries, harness_needs
 from .harness_rules import FLOAT32_ONLY, HarnessRules

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..errors import IncompleteError, LogscanError
+from ..core.errors import IncompleteError, LogscanError
 from .run_config import Side
 
 _POLL_S = 0.02

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .harness_runs import HarnessRun
 from .plans import Plan
 from .processes import RunError

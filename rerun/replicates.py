@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from ..executors.local import cores
+from ..core.executors import cores
 from .command_runs import CommandRun
 from .gpus import Gpu, inspect_gpu
 from .harness_runs import HarnessRun

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 
 from ..analysis.environment import Difference
-from ..params import Params
+from ..core.params import Params
 from .advice import NextStep
 from .differences import differences_between
 from .environments.results import Setup

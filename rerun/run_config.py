@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..config import Config, Pattern
-from ..metrics import Direction, describe_metric
-from ..params import NO_PARAMS, Params
-from ..units import convert
+from ..core.config import Config, Pattern
+from ..core.metrics import Direction, describe_metric
+from ..core.params import NO_PARAMS, Params
+from ..core.units import convert
 from .plans import FIELD_OF_METRIC, Plan, make_plan
 from .settings import Settings, combine
 from .target import Subject

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict, cast
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 
 
 class Settings(TypedDict, total=False):

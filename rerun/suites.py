@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean, geometric_mean, median, mode
 
 from ..analysis.changepoints.changes import kind_of
-from ..config import Config
-from ..metrics import Direction
-from ..units import factor
+from ..core.config import Config
+from ..core.metrics import Direction
+from ..core.units import factor
 from .environments.results import Setup
 from .results import Rerun
 from .run_config import Replicate

@@ -9,10 +9,10 @@ from typing import Any
 
 from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
 from ..analysis.flakiness import assess
-from ..config import Config
-from ..metrics import is_passing
-from ..params import NO_PARAMS, Params
-from ..records import Job, Measurement, Series, SeriesKey
+from ..core.config import Config
+from ..core.metrics import is_passing
+from ..core.params import NO_PARAMS, Params
+from ..core.records import Job, Measurement, Series, SeriesKey
 
 # A job that failed these has no number, but its benchmark can still be run.
 STANDS_FOR = {"run_status": "speedup", "accuracy_check": "accuracy", "memory_check": "compression_ratio"}

@@ -9,10 +9,10 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from ..analysis.environment import Difference
-from ..config import Config
-from ..errors import IncompleteError
-from ..metrics import describe_metric
-from ..records import Progress
+from ..core.config import Config
+from ..core.errors import IncompleteError
+from ..core.metrics import describe_metric
+from ..core.records import Progress
 from .differences import differences_between, differences_from_ci
 from .environments.results import Setup
 from .plans import Plan

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..analysis.changepoints.changes import kind_of
-from ..metrics import Direction, is_passing
+from ..core.metrics import Direction, is_passing
 from .run_config import Replicate
 from .sequential_test import FEWEST_REPLICATES, ChangeEstimate, Design, Verdict, compare_samples
 from .target import CiPoint

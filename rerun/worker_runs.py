@@ -11,7 +11,7 @@ from typing import Any
 
 from jsonschema import ValidationError, validate
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .processes import BrokenInstallError, Process, RunError
 from .run_config import Replicate
 

@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from ..decompress import CHUNK_BYTES, MAX_LOG_BYTES, DamagedError, compression_of, inflate, start_of_gzip
-from ..errors import LogscanError
+from ..core.decompress import CHUNK_BYTES, MAX_LOG_BYTES, DamagedError, compression_of, inflate, start_of_gzip
+from ..core.errors import LogscanError
 
 MAX_ARCHIVE_BYTES = 32 << 30
 MAX_MEMBERS = 100_000

@@ -7,15 +7,15 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from ..errors import IncompleteError
-from ..records import Job, Progress
-from ..services import SERVICES
+from ..core.errors import IncompleteError
+from ..core.records import Job, Progress
 from .apis import APIS
 from .artifacts import Artifact
 from .ci_api import CiApi, CiRun
 from .client import Client
 from .endpoints import endpoint_of
 from .http_errors import RefusedError
+from .services import SERVICES
 
 _NAMES_SHOWN = 10
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from ..records import Job
+from ..core.records import Job
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..records import Job, config_of
-from ..services import BUILDKITE
+from ..core.records import Job, config_of
 from . import fields
 from .artifacts import Artifact, matches
 from .ci_api import EARLIEST, LATEST, MAX_LIST_PAGES, Attempt, CiApi, CiRun, RunFilter, branch_of_job
 from .http_errors import RefusedError
+from .services import BUILDKITE
 
 _CONCLUSIONS = {"passed": "success", "failed": "failure", "canceled": "cancelled"}
 _OTHER_ENDS = ("timed_out", "skipped", "broken", "expired")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from ..records import Job
+from ..core.records import Job
 from .artifacts import Artifact
 from .client import Client
 

@@ -21,9 +21,8 @@ import requests
 import urllib3
 
 from .. import __version__
-from ..decompress import DamagedError, inflate
-from ..errors import IncompleteError, LogscanError
-from ..services.urls import origin
+from ..core.decompress import DamagedError, inflate
+from ..core.errors import IncompleteError, LogscanError
 from .endpoints import Endpoint
 from .http_errors import (
     NotSentError,
@@ -38,6 +37,7 @@ from .http_errors import (
 from .rate_limits import quota_left, wait_after_refusal, wait_for_quota
 from .retries import Retries
 from .server_time import ServerTime
+from .services.urls import origin
 from .transport import Transport
 
 __all__ = ["MAX_DOWNLOAD_BYTES", "Client", "RefusedError"]

@@ -11,11 +11,8 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 
-from ..errors import IncompleteError, LogscanError
-from ..records import Job, has_own_id
-from ..services import BUILDKITE, GITHUB, SERVICES
-from ..services.pytorch import ARTIFACT_BUCKET, LOG_BUCKET
-from ..services.urls import origin
+from ..core.errors import IncompleteError, LogscanError
+from ..core.records import Job, has_own_id
 from .apis import APIS
 from .artifacts import Artifact
 from .client import MAX_DOWNLOAD_BYTES, Client
@@ -23,6 +20,9 @@ from .endpoints import Endpoint, endpoint_of
 from .http_errors import RefusedError, TooLargeError
 from .log_check import NotALogError, check_artifact, check_log
 from .references import LinkedLog
+from .services import BUILDKITE, GITHUB, SERVICES
+from .services.pytorch import ARTIFACT_BUCKET, LOG_BUCKET
+from .services.urls import origin
 
 # A log appears a little after its job ends. The end is not recorded, so this counts from the start.
 _STILL_ARRIVING = timedelta(hours=1)

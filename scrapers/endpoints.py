@@ -5,8 +5,8 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..errors import LogscanError
-from ..services.base import Server
+from ..core.errors import LogscanError
+from .services.base import Server
 
 # GitHub gives up on a request after 10 s, so a healthy answer starts sooner than this.
 DEFAULT_TIMEOUT_S = 15.0

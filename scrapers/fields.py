@@ -4,8 +4,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from ..services.urls import origin, without_secrets
-from ..times import as_utc
+from ..core.times import as_utc
+from .services.urls import origin, without_secrets
 
 
 def items(value: object) -> list[Any]:

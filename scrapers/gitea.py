@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from ..records import Job, config_of
+from ..core.records import Job, config_of
 from . import fields
 from .artifacts import Artifact
 from .ci_api import MAX_LIST_PAGES, PULL_REQUEST_EVENTS, Attempt, CiApi, CiRun, RunFilter, branch_of_job

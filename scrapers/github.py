@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from ..errors import IncompleteError
-from ..records import Job
+from ..core.errors import IncompleteError
+from ..core.records import Job
 from . import fields
 from .artifacts import Artifact
 from .cache import CacheEntry

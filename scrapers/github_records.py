@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..records import Job, config_of
+from ..core.records import Job, config_of
 from . import fields
 from .ci_api import INDIRECT_EVENTS, PULL_REQUEST_EVENTS, branch_of_job
 from .run_artifacts import Period, read_period, read_upload_steps

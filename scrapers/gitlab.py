@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..records import Job, config_of
-from ..services import GITLAB
+from ..core.records import Job, config_of
 from . import fields
 from .artifacts import Artifact, matches
 from .ci_api import MAX_LIST_PAGES, Attempt, CiApi, CiRun, RunFilter, branch_of_job
+from .services import GITLAB
 
 _CONCLUSIONS = {"success": "success", "failed": "failure", "canceled": "cancelled", "skipped": "skipped"}
 _ARCHIVE = "artifacts.zip"

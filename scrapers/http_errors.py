@@ -1,6 +1,6 @@
 """The ways in which a request fails, by what may be done about it."""
 
-from ..errors import IncompleteError, LogscanError
+from ..core.errors import IncompleteError, LogscanError
 
 
 class TransientError(IncompleteError):

@@ -9,11 +9,10 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from ..config import Query
-from ..errors import IncompleteError, LogscanError
-from ..records import Job, Progress
-from ..services import service_named
-from ..times import parse_time
+from ..core.config import Query
+from ..core.errors import IncompleteError, LogscanError
+from ..core.records import Job, Progress
+from ..core.times import parse_time
 from .apis import APIS
 from .artifact_listing import list_artifacts
 from .artifacts import Artifact
@@ -21,6 +20,7 @@ from .ci_api import EARLIEST, INDIRECT_EVENTS, LATEST, PULL_REQUEST_EVENTS, Atte
 from .client import Client
 from .endpoints import Endpoint, endpoint_of
 from .http_errors import RefusedError
+from .services import service_named
 
 LISTERS = 16  # GitHub allows 100 requests at once
 # Without --since, the search ends after this many runs in a row without the job, or of other code.

@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from ..errors import LogscanError
-from ..job_urls import id_in_file_name
-from ..records import Job
+from ..core.errors import LogscanError
+from ..core.records import Job
 from . import archives
 from .archives import ExpansionBudget, LimitError, chunks_of, spill
 from .run_logs import without_double_counting
+from .services.job_urls import id_in_file_name
 
 STORE_MARKER = "logscan-store.json"
 

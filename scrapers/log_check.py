@@ -4,8 +4,8 @@ import re
 import zipfile
 from typing import IO
 
-from ..decompress import DamagedError, inflate
-from ..errors import LogscanError
+from ..core.decompress import DamagedError, inflate
+from ..core.errors import LogscanError
 from .http_errors import TransientError
 
 _HEAD_BYTES = 4096

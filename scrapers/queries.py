@@ -3,9 +3,9 @@
 import re
 from dataclasses import asdict, replace
 
-from ..config import Config, Query
-from ..errors import LogscanError
-from ..services import service_named
+from ..core.config import Config, Query
+from ..core.errors import LogscanError
+from .services import service_named
 
 # PyTorch's Inductor smoke test. Its runner, its name's prefix and its model have all changed before.
 SMOKE_TEST = Query(

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ..errors import LogscanError
-from ..job_urls import JobAddress, id_in_file_name, job_at
-from ..records import Job
-from ..services import SERVICES, service_named
-from ..services.pytorch import LOG_BUCKET
-from ..services.urls import origin, without_secrets
+from ..core.errors import LogscanError
+from ..core.records import Job
+from .services import SERVICES, service_named
+from .services.job_urls import JobAddress, id_in_file_name, job_at
+from .services.pytorch import LOG_BUCKET
+from .services.urls import origin, without_secrets
 
 _URL = re.compile(r"""https?://[^\s<>"'`|,;()\[\]]+""")
 # Among other words, only a long number that is no part of a time, a decimal or a hash is an id.

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
-from ..errors import IncompleteError
+from ..core.errors import IncompleteError
 from .endpoints import Endpoint
 from .http_errors import RateLimitedError, RefusedError, ServerError, StalledError, TransientError
 from .rate_limits import UNSTATED_WAIT_S

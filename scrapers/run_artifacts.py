@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..records import Job
-from ..services.pytorch import ARTIFACT_BUCKET, PYTORCH_REPO
+from ..core.records import Job
 from . import fields
 from .artifacts import Artifact, matches
+from .services.pytorch import ARTIFACT_BUCKET, PYTORCH_REPO
 
 _SLACK_S = 2  # times are cut to whole seconds, and come from two machines
 

@@ -11,11 +11,11 @@ from typing import IO, Any, Literal, NamedTuple
 
 import xxhash
 
-from ..decompress import inflate
-from ..errors import LogscanError
-from ..params import NO_PARAMS, Params
-from ..records import JOBS, TIME, Job
-from ..times import iso
+from ..core.decompress import inflate
+from ..core.errors import LogscanError
+from ..core.params import NO_PARAMS, Params
+from ..core.records import JOBS, TIME, Job
+from ..core.times import iso
 
 Origin = Literal["fetched", "artifact", "file", "table"]
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst"}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .durable import read_checked, write_checked
 from .folder import Store
 

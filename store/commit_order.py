@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ..git import ask_git
-from ..records import TIME
+from ..core.git import ask_git
+from ..core.records import TIME
 
 _MOST_COMMITS = 50_000  # of a clone; listing them takes about half a second
 # A commit is known by git's short hash, however much of it a job states. "HEAD" or "v2" names none.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from ..config import Config
-from ..params import Params
-from ..records import POSITION, SeriesKey
-from ..units import dimension_of, factor
+from ..core.config import Config
+from ..core.params import Params
+from ..core.records import POSITION, SeriesKey
+from ..core.units import dimension_of, factor
 
 _NAME = ["model", "metric", "params", "unit"]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from ..errors import LogscanError
-from ..params import Params
-from ..records import SeriesKey
+from ..core.errors import LogscanError
+from ..core.params import Params
+from ..core.records import SeriesKey
 
 OF_SERIES = SeriesKey._fields[2:-1]
 OF_JOBS = ("branch", "runner", "runner_type", "gpu", "driver")

@@ -13,10 +13,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from ..metrics import Direction
-from ..params import NO_PARAMS, Params
-from ..records import Series, SeriesKey
-from ..units import unit_named
+from ..core.metrics import Direction
+from ..core.params import NO_PARAMS, Params
+from ..core.records import Series, SeriesKey
+from ..core.units import unit_named
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ..params import Params
-from ..records import JOB_KEY, JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
+from ..core.params import Params
+from ..core.records import JOB_KEY, JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
 from .result_files import in_common_units, repeated_in_files
 
 MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import xxhash
 
-from ..errors import WriteError
+from ..core.errors import WriteError
 
 _MANY = 200
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .durable import write_error
 from .manifest import Manifest, save_patterns
 from .migration import FORMAT, create, migrate_from_1

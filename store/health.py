@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..config import Config
-from ..errors import LogscanError
-from ..records import JOB_KEY, Progress
+from ..core.config import Config
+from ..core.errors import LogscanError
+from ..core.records import JOB_KEY, Progress
 from .archive import (
     SUFFIXES,
     content_path,

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import polars as pl
 
-from ..config import Config, has_wildcard, matches
-from ..errors import LogscanError
-from ..records import (
+from ..core.config import Config, has_wildcard, matches
+from ..core.errors import LogscanError
+from ..core.records import (
     JOB_COLUMN_IN_ROWS,
     JOB_KEY,
     JOBS,

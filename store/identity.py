@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from ..records import SOURCE_FIELDS, SeriesKey
+from ..core.records import SOURCE_FIELDS, SeriesKey
 
 # Two sets of values fit if they overlap where they meet in time, or lie within this ratio there.
 FITTING_RATIO = 1.25

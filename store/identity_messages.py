@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from ..records import POSITION, SeriesKey
+from ..core.records import POSITION, SeriesKey
 from .identity import Assignment
 
 log = logging.getLogger(__name__)

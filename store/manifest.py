@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from ..config import Pattern
+from ..core.config import Pattern
 from .durable import read_checked, write_checked
 from .segments import SCHEMAS, DamagedTablesError, Segment
 

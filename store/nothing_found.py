@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
-from ..params import Params
+from ..core.params import Params
 from . import conditions
 
 

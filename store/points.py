@@ -6,12 +6,12 @@ from datetime import datetime
 
 import polars as pl
 
-from ..config import Config
-from ..errors import LogscanError
-from ..metrics import Direction
-from ..params import Params
-from ..records import POINTS, POSITION, Acceptance, Series, SeriesKey, config_of
-from ..times import parse_span
+from ..core.config import Config
+from ..core.errors import LogscanError
+from ..core.metrics import Direction
+from ..core.params import Params
+from ..core.records import POINTS, POSITION, Acceptance, Series, SeriesKey, config_of
+from ..core.times import parse_span
 from . import conditions
 from .common_unit import in_common_units
 from .continuation import continued, overrules_unit

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from ..config import Config
-from ..errors import LogscanError, WriteError
-from ..records import JOB_KEY
+from ..core.config import Config
+from ..core.errors import LogscanError, WriteError
+from ..core.records import JOB_KEY
 from .durable import DiskFullError
 from .folder import Store
 from .history import History

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from ..errors import LogscanError
+from ..core.errors import LogscanError
 from .archive import SUFFIXES, content_path, read_receipt, receipt_path, receipt_paths
 from .durable import read_checked, sync_all, write_atomically, write_checked
 from .manifest import Manifest, save_patterns

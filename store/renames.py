@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from ..config import Renames
-from ..records import config_of
+from ..core.config import Renames
+from ..core.records import config_of
 
 
 def with_new_names(frame: pl.DataFrame, renames: Renames) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from ..metrics import is_passing
+from ..core.metrics import is_passing
 
 # How far apart two positions must lie, as a ratio, given that so many jobs show it.
 _RATIO_BY_JOBS = ((6, 1.1), (2, 1.5), (1, 3.0))

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ..errors import LogscanError
-from ..times import iso
+from ..core.errors import LogscanError
+from ..core.times import iso
 from .durable import write_atomically
 from .folder import Store
 

@@ -6,8 +6,8 @@ them and the log, the side with more repetitions counts, or with as many, the on
 
 import polars as pl
 
-from ..records import SeriesKey
-from ..units import dimension_of, factor
+from ..core.records import SeriesKey
+from ..core.units import dimension_of, factor
 
 _SAME = ["job", "model", "metric", "params", "status"]
 _SETTINGS = [name for name in SeriesKey._fields if name not in (*_SAME, "unit")]

@@ -14,8 +14,8 @@ from typing import IO, NamedTuple, Self
 import polars as pl
 import xxhash
 
-from ..errors import LogscanError
-from ..records import JOBS, MEASUREMENTS, TIME
+from ..core.errors import LogscanError
+from ..core.records import JOBS, MEASUREMENTS, TIME
 from .durable import write_atomically
 
 # An entry is one job as one archived file tells it. The same job can have several.

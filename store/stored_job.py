@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from ..config import Config
-from ..errors import LogscanError
-from ..records import Job, Measurement
+from ..core.config import Config
+from ..core.errors import LogscanError
+from ..core.records import Job, Measurement
 from .archive import find_content, read_receipt, receipt_path
 from .folder import Store
 from .history import History

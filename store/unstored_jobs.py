@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from ..records import ROWS, JobResults
+from ..core.records import ROWS, JobResults
 
 
 def rows_of(results: Iterable[JobResults]) -> pl.DataFrame:

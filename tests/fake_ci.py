@@ -9,14 +9,14 @@ import uuid
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from logscan.config import Config, Query
+from logscan.core.config import Config, Query
+from logscan.core.records import no_progress
+from logscan.core.times import iso
 from logscan.fixtures.loopback import Loopback, Response, json_response
 from logscan.fixtures.server import TOKEN, paged
 from logscan.fixtures.smoke_logs import SmokeJob
-from logscan.records import no_progress
 from logscan.scrapers.listing import find_jobs
 from logscan.scrapers.queries import resolve_query
-from logscan.times import iso
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 

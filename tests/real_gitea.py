@@ -20,7 +20,7 @@ from pathlib import Path
 import pytest
 import requests
 
-from logscan.times import iso
+from logscan.core.times import iso
 
 WORKFLOW = "on: [push, pull_request]\njobs:\n  bench:\n    runs-on: cpu\n    steps:\n      - run: ./bench\n"
 _SETTINGS = """\

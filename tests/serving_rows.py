@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from logscan.core.records import SeriesKey
 from logscan.parsers.files import parse_file
 from logscan.parsers.tables import TableOptions
-from logscan.records import SeriesKey
 
 RECORDED = Path(__file__).parent / "recorded" / "serving"
 

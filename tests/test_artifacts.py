@@ -13,10 +13,10 @@ import pytest
 from fake_ci import FakeBuildkite, FakeGitLab, intercept, listing, pointed_at, smoke_jobs
 
 import logscan
+from logscan.core.times import iso
 from logscan.fixtures.loopback import Loopback, Response, json_response
 from logscan.fixtures.server import PyTorchCI
 from logscan.scrapers.artifacts import matches
-from logscan.times import iso
 
 JOBS = smoke_jobs(24)
 ACME = {"repo": "acme/llm", "job": "bench", "artifacts": "results*"}

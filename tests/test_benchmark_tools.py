@@ -8,7 +8,7 @@ from parsed import stamped
 from tool_outputs import FILES, RECORDED, figures, label, parsed, results, rows_of, series, text_of
 
 import logscan
-from logscan.units import convert
+from logscan.core.units import convert
 
 TEXTS = [name for name in FILES if name.endswith(".txt") and not name.startswith("pytest")]
 JSONS = [name for name in FILES if name.endswith(".json")]

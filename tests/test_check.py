@@ -14,9 +14,9 @@ from stored import JOBS, contents, pasted, write, write_logs
 from logscan import check, threshold
 from logscan.analysis.gates.check import check_runs
 from logscan.api.collect import import_files
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
+from logscan.core.records import Job, JobResults
 from logscan.fixtures.server import PyTorchCI
-from logscan.records import Job, JobResults
 
 FIFTY = {f"model_{n}": noisy(30, seed=n) for n in range(50)}
 THREE = {name: noisy(20, seed=n) for n, name in enumerate("abc")}

@@ -7,10 +7,10 @@ import pytest
 from fake_ci import pointed_at
 
 import logscan
+from logscan.alerts.publish.targets import pull_request_of_job
 from logscan.commands.comment_options import with_comment_value
 from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeGitLabForge
 from logscan.fixtures.smoke_logs import SmokeJob, published_jobs, smoke_log
-from logscan.publish.targets import pull_request_of_job
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from logscan import LogscanError, check
 from logscan.analysis.gates.check import check_runs
-from logscan.records import Job, JobResults
+from logscan.core.records import Job, JobResults
 
 
 def judged(past, *runs, direction="lower"):

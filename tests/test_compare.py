@@ -7,7 +7,7 @@ from stored import write
 
 from logscan import compare, import_files
 from logscan.analysis.gates.comparison import ComparedSide, compare_sides
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
 
 
 def verdicts(comparison):

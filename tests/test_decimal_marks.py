@@ -5,7 +5,7 @@ import random
 import polars as pl
 import pytest
 
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
 from logscan.parsers.decimals import decimal_mark, read_number, read_numbers
 
 

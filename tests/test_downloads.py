@@ -9,13 +9,13 @@ from dataclasses import replace
 import pytest
 from fake_ci import intercept, listing, pointed_at, smoke_jobs
 
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
 from logscan.fixtures.loopback import Loopback, Response, json_response
 from logscan.fixtures.server import TOKEN, PyTorchCI
 from logscan.fixtures.smoke_logs import smoke_log
 from logscan.scrapers.download import Downloader, NoLogError
 from logscan.scrapers.references import job_from_reference
-from logscan.services import GITEA, GITHUB
+from logscan.scrapers.services import GITEA, GITHUB
 
 (JOB,) = smoke_jobs(1)
 LOG = smoke_log(JOB)

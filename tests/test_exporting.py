@@ -14,10 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from logscan.errors import LogscanError
-from logscan.params import Params
+from logscan.core.errors import LogscanError
+from logscan.core.params import Params
+from logscan.core.records import ROWS, TIME
 from logscan.parsers.tables import TableOptions, is_table, large_exports, parse_table
-from logscan.records import ROWS, TIME
 from logscan.reports.exported import WRITERS
 
 TABLE = """model,time,speedup,accuracy,tag,branch,job_id

@@ -11,7 +11,7 @@ from fake_ci import FAULTS, intercept, pointed_at, ration, smoke_jobs
 from logscan.fixtures.loopback import json_response
 from logscan.fixtures.server import TOKEN, PyTorchCI
 from logscan.fixtures.smoke_logs import JOB_NAME, SmokeJob, published_jobs
-from logscan.services.pytorch import LOG_BUCKET
+from logscan.scrapers.services.pytorch import LOG_BUCKET
 
 LAST_65 = published_jobs()[:65]
 

@@ -11,7 +11,7 @@ import pytest
 from parsed import measurements, parse, stamped
 from widgets import Widgets
 
-from logscan.config import Pattern
+from logscan.core.config import Pattern
 from logscan.parsers.format import Format, dense, opening, rule
 from logscan.parsers.registry import BUILT_IN, FRAMING
 from logscan.parsers.results import to_frame

@@ -5,7 +5,7 @@ import pytest
 from fake_ci import listing
 
 import logscan
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
 from logscan.fixtures.loopback import Loopback, Response, json_response
 
 

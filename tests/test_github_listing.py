@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from fake_ci import ids, intercept, listing, pointed_at, ration, smoke_jobs
 
-from logscan.config import Config, Query
-from logscan.errors import LogscanError
+from logscan.core.config import Config, Query
+from logscan.core.errors import LogscanError
 from logscan.fixtures.loopback import Response, json_response
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import CONFIG, JOB_NAME

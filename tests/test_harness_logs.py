@@ -3,9 +3,9 @@
 import pytest
 from parsed import HARNESS, measurements, parse, rows, stamp, stamped
 
+from logscan.core.records import Job, SeriesKey
 from logscan.parsers.pytorch.harness import STATUSES
 from logscan.parsers.pytorch.harness_flags import HarnessCommand, read_command
-from logscan.records import Job, SeriesKey
 
 CHECK = "+ python benchmarks/dynamo/check_perf_csv.py -f out.csv -t 1.4"
 CSV = "dev,name,batch_size,speedup"

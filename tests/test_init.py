@@ -11,7 +11,7 @@ from stored import write
 import logscan
 from logscan.adopt.scripts import results_file, runs_a_benchmark
 from logscan.adopt.workflows import Yaml12
-from logscan.config import load_config
+from logscan.core.config import load_config
 
 WORKFLOW = """\
 on:

@@ -11,10 +11,10 @@ from stored import JOBS, pasted, write, write_logs
 
 from logscan.api.collect import fetch, import_files
 from logscan.api.workspace import Workspace
+from logscan.core.params import NO_PARAMS
+from logscan.core.records import SeriesKey
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import smoke_log
-from logscan.params import NO_PARAMS
-from logscan.records import SeriesKey
 from logscan.store.identity import assign_series
 
 

@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 import logscan
-from logscan.decompress import inflate
+from logscan.core.decompress import inflate
 from logscan.scrapers import archives
 from logscan.scrapers.local_files import Document, documents
 from logscan.store.folder import Store

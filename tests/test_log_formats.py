@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from parsed import EXAMPLES, PAGE, measurements, parse, rows, stamped
 
-from logscan.metrics import METRICS
+from logscan.core.metrics import METRICS
 
 
 @pytest.mark.parametrize(("config", "log", "table"), EXAMPLES, ids=range(len(EXAMPLES)))

@@ -13,7 +13,7 @@ import pytest
 from stored import JOBS, write, write_logs
 
 import logscan
-from logscan.config import load_config
+from logscan.core.config import load_config
 from logscan.fixtures.server import PyTorchCI
 
 ROOT = Path(__file__).parent.parent

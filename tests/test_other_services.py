@@ -4,7 +4,7 @@ import pytest
 from fake_ci import FakeBuildkite, FakeGitLab, ids, intercept, listing, pointed_at
 
 import logscan
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
 from logscan.fixtures.loopback import Loopback, Response, json_response
 
 BUILDKITE = {"service": "buildkite", "repo": "acme/ci", "job": "benchmark"}

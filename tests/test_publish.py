@@ -7,18 +7,18 @@ from fake_ci import pointed_at, reset, stall
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logscan.errors import IncompleteError, LogscanError
+from logscan.alerts.publish import forge as forge_module
+from logscan.alerts.publish.comments import keep_comment
+from logscan.alerts.publish.commits import commits_between
+from logscan.alerts.publish.issues import IssueTracker
+from logscan.alerts.publish.markers import MAX_BODY_BYTES, Marker, marked_body, marker_in
+from logscan.alerts.publish.slack import MAX_LENGTH, SlackWebhook
+from logscan.alerts.publish.targets import pull_request_named, repository_named
+from logscan.alerts.publish.text import safe_markdown
+from logscan.core.errors import IncompleteError, LogscanError
 from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeGitLabForge, FakeSlack
 from logscan.fixtures.loopback import Loopback, Response, json_response
 from logscan.fixtures.server import TOKEN
-from logscan.publish import forge as forge_module
-from logscan.publish.comments import keep_comment
-from logscan.publish.commits import commits_between
-from logscan.publish.issues import IssueTracker
-from logscan.publish.markers import MAX_BODY_BYTES, Marker, marked_body, marker_in
-from logscan.publish.slack import MAX_LENGTH, SlackWebhook
-from logscan.publish.targets import pull_request_named, repository_named
-from logscan.publish.text import safe_markdown
 from logscan.reports.view import Facts, Heading, Paragraph, Span, Table, Verbatim
 from logscan.scrapers.http_errors import RefusedError, UnknownOutcomeError
 

@@ -11,7 +11,7 @@ from cut_off import assert_no_cut_gives_a_wrong_row
 from parsed import measurements, parse, stamped
 
 import logscan
-from logscan.records import Job, SeriesKey
+from logscan.core.records import Job, SeriesKey
 
 RECORDED = Path(__file__).parent / "recorded" / "torch-timer"
 OPERATORS = """\

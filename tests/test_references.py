@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import logscan
-from logscan.errors import LogscanError
-from logscan.job_urls import job_at
+from logscan.core.errors import LogscanError
 from logscan.scrapers.references import job_from_reference, jobs_in_text
-from logscan.services.pytorch import LOG_BUCKET
+from logscan.scrapers.services.job_urls import job_at
+from logscan.scrapers.services.pytorch import LOG_BUCKET
 
 BUCKET = LOG_BUCKET.default_url
 UUID = "0190046e-e199-453b-a302-a21a4d649d31"

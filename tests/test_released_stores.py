@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 from stored import all_rows, write
 
-from logscan.config import Config
-from logscan.ingest.rebuilding import rebuild
-from logscan.records import no_progress
+from logscan.core.config import Config
+from logscan.core.records import no_progress
 from logscan.store.folder import Store
 from logscan.store.health import verify
+from logscan.store.ingest.rebuilding import rebuild
 from logscan.store.migration import FORMAT
 from logscan.store.reruns import load_reruns
 from logscan.store.segments import SCHEMAS

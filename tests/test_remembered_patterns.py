@@ -9,10 +9,10 @@ from stored import PATTERN, contents, write
 
 import logscan
 from logscan.api.workspace import Workspace
-from logscan.ingest.rebuilding import rebuild
-from logscan.records import no_progress
+from logscan.core.records import no_progress
 from logscan.store.folder import Store
 from logscan.store.health import verify
+from logscan.store.ingest.rebuilding import rebuild
 
 NAMED = PATTERN + 'metric = "load_s"\n'
 LLAMA_ONLY = NAMED.replace("\\w+", "llama")

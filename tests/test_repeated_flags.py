@@ -6,7 +6,7 @@ import pytest
 
 from logscan.commands.options import read_pairs
 from logscan.commands.table_options import read_columns
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
 from logscan.parsers.tables import TableOptions
 
 

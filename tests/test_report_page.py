@@ -11,7 +11,7 @@ from report_page import chromium, names, noisy, open_series, opened, part, runs,
 from stored import JOBS, pasted, write, write_logs
 
 import logscan
-from logscan.units import fitting_unit
+from logscan.core.units import fitting_unit
 
 DECISIONS = """
 [models.recast]

@@ -6,7 +6,7 @@ from pathlib import Path
 from dask_cluster import dask_cluster
 from rerun_support import define, define_factory
 
-from logscan.config import load_config
+from logscan.core.config import load_config
 from logscan.rerun.replicates import measure
 from logscan.rerun.run_config import make_side
 from logscan.rerun.target import Subject

@@ -6,7 +6,7 @@ import pytest
 from rerun_support import define, write_history
 
 from logscan.api.reruns import reproduce
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import published_jobs
 from logscan.rerun.catalogue import COMPARED_WITH_HARNESS, MODELS

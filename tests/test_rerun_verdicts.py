@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logscan.records import Job, Measurement
+from logscan.core.records import Job, Measurement
 from logscan.rerun.run_config import Replicate
 from logscan.rerun.sequential_test import compare_samples, count_looks
 from logscan.rerun.target import CiPoint

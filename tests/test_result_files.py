@@ -9,12 +9,12 @@ from stored import all_rows, write
 
 import logscan
 from logscan.api.workspace import Workspace
-from logscan.ingest.pipeline import Arrival, compressed, open_pipeline
-from logscan.ingest.reading import read
-from logscan.ingest.summary import summarise
+from logscan.core.records import Job
 from logscan.parsers.tables import TableOptions
-from logscan.records import Job
 from logscan.store.archive import Receipt
+from logscan.store.ingest.pipeline import Arrival, compressed, open_pipeline
+from logscan.store.ingest.reading import read
+from logscan.store.ingest.summary import summarise
 
 RECORDED = Path(__file__).parent / "recorded" / "harnesses"
 JOB = Job(job_id="7", service="github", repo="acme/llm", time=datetime(2025, 1, 1, tzinfo=UTC))

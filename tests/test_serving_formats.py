@@ -18,8 +18,8 @@ from serving_outputs import llama_table
 from serving_rows import RECORDED, read, recorded, results, rows, series
 
 import logscan
+from logscan.core.records import Job, SeriesKey
 from logscan.parsers.files import parse_file
-from logscan.records import Job, SeriesKey
 
 BOTH_FORMS = {
     "vllm serve": made.vllm_serve(),

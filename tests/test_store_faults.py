@@ -20,8 +20,8 @@ from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
 from logscan.api.collect import import_files
 from logscan.commands.app import app
+from logscan.core.records import no_progress
 from logscan.fixtures.server import PyTorchCI
-from logscan.records import no_progress
 from logscan.store.folder import Store
 from logscan.store.health import verify
 from logscan.store.reruns import rerun_paths, save_rerun

@@ -144,7 +144,7 @@ def test_a_table_imported_again_is_rewritten_only_if_it_now_reads_differently(st
     import_files(table)
     assert contents(store / "tables") == before
     monkeypatch.setattr(
-        "logscan.ingest.entries.rows_with_facts", lambda rows, _: rows.with_columns(value=5.0)
+        "logscan.store.ingest.entries.rows_with_facts", lambda rows, _: rows.with_columns(value=5.0)
     )
     import_files(table)
     assert [row["value"] for row in all_rows()] == [5]

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import logscan
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
 from logscan.parsers.tables import TableOptions, is_table, parse_table
 
 

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
+from logscan.core.records import ROWS
 from logscan.parsers.tables import TableOptions, is_table, parse_table
-from logscan.records import ROWS
 
 BUCKET = "https://ossci-raw-job-status.s3.amazonaws.com/log"
 FIRST, SECOND = datetime(2023, 2, 3, 23, 5, 19, tzinfo=UTC), datetime(2023, 2, 13, 9, 4, 8, tzinfo=UTC)

@@ -8,7 +8,7 @@ from stored import JOBS, pasted, write
 from logscan import threshold
 from logscan.analysis.gates.rank_bounds import rate_at_most, upper_bounds
 from logscan.analysis.gates.thresholds import advise, advise_all
-from logscan.errors import LogscanError
+from logscan.core.errors import LogscanError
 
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logscan.params import Params, params_column, with_maps
-from logscan.units import convert, dimension_of, factor, fitting_unit, unit_in_name, unit_named
+from logscan.core.params import Params, params_column, with_maps
+from logscan.core.units import convert, dimension_of, factor, fitting_unit, unit_in_name, unit_named
 
 # Each row is one amount, and no two rows convert.
 AMOUNTS = [

@@ -8,8 +8,8 @@ from itertools import count
 import pytest
 from parsed import measurements, parse, rows, stamped
 
-from logscan.config import Pattern
-from logscan.errors import LogscanError
+from logscan.core.config import Pattern
+from logscan.core.errors import LogscanError
 from logscan.parsers.files import parse_file
 from logscan.parsers.patterns import RunawayPatternError, check_patterns
 

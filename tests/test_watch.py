@@ -12,9 +12,9 @@ from nightly import HEALTHY, actions, commit_of, day_of, replay, store_nights, w
 from stored import write
 
 import logscan
-from logscan.errors import LogscanError
+from logscan.alerts.publish.markers import marker_in
+from logscan.core.errors import LogscanError
 from logscan.fixtures.forges import REPO, FakeGitHubForge
-from logscan.publish.markers import marker_in
 
 SLOW = HEALTHY + [120] * 6
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from logscan.core.units import dimension_of
 from logscan.parsers.files import parse_file
-from logscan.units import dimension_of
 
 RECORDED = Path(__file__).parent / "recorded" / "harnesses"
 SYNTHETIC = Path(__file__).parent / "synthetic" / "harnesses"

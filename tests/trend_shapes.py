@@ -8,8 +8,8 @@ import polars as pl
 from gate_runs import START, commit
 
 from logscan import import_files
-from logscan.metrics import describe_metric
-from logscan.records import POINTS, ROWS, Series, SeriesKey
+from logscan.core.metrics import describe_metric
+from logscan.core.records import POINTS, ROWS, Series, SeriesKey
 
 
 def quiet(rng, n, noise=0.005):

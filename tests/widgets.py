@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from logscan.params import params_column
+from logscan.core.params import params_column
+from logscan.core.records import Job
 from logscan.parsers.format import NUMBER, Format, dense, document, opening, rule
-from logscan.records import Job
 
 
 class Widgets(Format):

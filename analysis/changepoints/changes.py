@@ -11,8 +11,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from ...metrics import Direction
-from ...records import Series, SeriesKey
+from ...core.metrics import Direction
+from ...core.records import Series, SeriesKey
 from ..environment import Difference
 from ..failures import is_failure, passes_of, shifts_in_passes
 from ..fitting import readings

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...metrics import Direction
+from ...core.metrics import Direction
 from ..job_effects import MIN_SERIES, common_factors, job_numbers, sensitivities
 from ..row_statistics import by_length
 from .rank_test import MIN_POINTS

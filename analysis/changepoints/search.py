@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...records import Series
+from ...core.records import Series
 from ..failures import shifts_in_passes, with_implied_passes
 from ..fitting import readings
 from ..machines import MachineRuns, split_by_machine

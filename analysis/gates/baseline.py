@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...metrics import Direction
-from ...records import Series
+from ...core.metrics import Direction
+from ...core.records import Series
 from ..changepoints.screen import may_shift
 from ..changepoints.segmentation import find_shifts
 from ..levels import median

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...config import GateRule
-from ...records import JobResults, Series
+from ...core.config import GateRule
+from ...core.records import JobResults, Series
 from ..environment import Difference, differences, machine_values
 from ..failures import is_failure, ran_together
 from ..fitting import readings

@@ -7,8 +7,8 @@ from itertools import dropwhile
 
 import polars as pl
 
-from ...metrics import is_counter
-from ...records import Job, Series
+from ...core.metrics import is_counter
+from ...core.records import Job, Series
 from ..failures import count_streaks, is_failure, passes_of, ran_together
 from .baseline import ENOUGH_RUNS, accepted_positions
 from .results import CheckResult, Verdict

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from ...metrics import Direction, is_passing
-from ...records import VARIANT_FIELDS, Series, SeriesKey
+from ...core.metrics import Direction, is_passing
+from ...core.records import VARIANT_FIELDS, Series, SeriesKey
 from ..failures import count_streaks, passes_of
 from ..fitting import numbers
 from ..levels import Level

@@ -10,9 +10,9 @@ from typing import Literal, get_args
 import numpy as np
 import polars as pl
 
-from ...metrics import is_counter
-from ...records import SOURCE_FIELDS, VARIANT_FIELDS, Series, SeriesKey
-from ...units import dimension_of, factor
+from ...core.metrics import is_counter
+from ...core.records import SOURCE_FIELDS, VARIANT_FIELDS, Series, SeriesKey
+from ...core.units import dimension_of, factor
 from ..environment import Difference, differences
 from .compare_series import FINDINGS, Contrast, Pair, Verdict, contrasts, status_of
 from .pairing import pair_up

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ...records import Series
+from ...core.records import Series
 from ..fitting import LARGEST, readings
 from ..job_effects import job_numbers
 from ..levels import median

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from ...records import VARIANT_FIELDS, Series, SeriesKey
+from ...core.records import VARIANT_FIELDS, Series, SeriesKey
 from ..variants import differing_fields, join_replaced_variants
 from .baseline import ENOUGH_RUNS
 from .pairing import clashes, describe_switch, pair_up

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from ...records import SeriesKey
+from ...core.records import SeriesKey
 
 
 def clashes(a: SeriesKey, b: SeriesKey) -> list[str]:

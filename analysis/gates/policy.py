@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
-from ...config import GateRule
-from ...errors import LogscanError
-from ...metrics import is_counter
-from ...records import Job, Series
+from ...core.config import GateRule
+from ...core.errors import LogscanError
+from ...core.metrics import is_counter
+from ...core.records import Job, Series
 from .results import FINDINGS, CheckResult
 
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from ...records import TIME, JobResults, Series, SeriesKey, same_commit
+from ...core.records import TIME, JobResults, Series, SeriesKey, same_commit
 from ..job_effects import column_of
 
 MAIN_BRANCHES = ("main", "master", "trunk")

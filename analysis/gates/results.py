@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from ...metrics import Direction
-from ...records import SeriesKey
+from ...core.metrics import Direction
+from ...core.records import SeriesKey
 from ..environment import Difference
 
 # Worst first.

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import polars as pl
 
-from ...metrics import Direction
-from ...records import SeriesKey
+from ...core.metrics import Direction
+from ...core.records import SeriesKey
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ...records import Series
+from ...core.records import Series
 from ..changepoints.shifts import Shift, measure_all
 from ..fitting import LARGEST, readings
 from ..row_statistics import by_length

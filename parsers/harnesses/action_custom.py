@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ...metrics import Direction
+from ...core.metrics import Direction
 from ..format import Line, document
 from .action_entries import CUSTOM_SUITE, bench_of, plain_entry
 from .cases import BenchmarkTool

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ...metrics import Direction
-from ...params import Params
+from ...core.metrics import Direction
+from ...core.params import Params
 from ..format import NUMBER, Line, UnreadableError
 from . import cargo, catch2, dotnet, go, google, jmh, pytest_json
 from .cases import Case, metric_for

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ...records import Job, Measurement
+from ...core.records import Job, Measurement
 from ..format import Line, document
 from .action_entries import entries_of
 from .cases import BenchmarkTool, text_of, time_of

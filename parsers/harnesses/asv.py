@@ -6,8 +6,8 @@ from collections import defaultdict
 from itertools import accumulate, product
 from typing import Any
 
-from ...params import Params
-from ...records import Job
+from ...core.params import Params
+from ...core.records import Job
 from ..format import NUMBER, Line, document, opening, rule
 from .cases import BenchmarkTool, Case, numbers_in, text_of, time_of
 

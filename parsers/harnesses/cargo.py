@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from ...metrics import Direction
+from ...core.metrics import Direction
 from ..format import NUMBER, Line, opening
 from ..prefixes import prefix_ends
 from .cases import BenchmarkTool, Case, metric_for

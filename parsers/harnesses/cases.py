@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple
 
-from ...params import NO_PARAMS, Params
-from ...records import Measurement
-from ...times import as_utc
-from ...units import convert, dimension_of
+from ...core.params import NO_PARAMS, Params
+from ...core.records import Measurement
+from ...core.times import as_utc
+from ...core.units import convert, dimension_of
 from ..format import Format, Line
 
 MAX_SAMPLES = 1000

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from ...params import NO_PARAMS, Params
-from ...records import Measurement
+from ...core.params import NO_PARAMS, Params
+from ...core.records import Measurement
 from ..format import Line, UnreadableError, document, opening, rule
 from .cases import BenchmarkTool, Case, numbers_in, time_of
 from .dotnet_table import GENERATED_JOB, Table, nanoseconds

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ...params import Params, params_column, params_of_pairs
+from ...core.params import Params, params_column, params_of_pairs
 from ..columns import Matches, hashed
 from ..format import Format, Line, dense, document, opening
 from .cases import Case, case_of_path

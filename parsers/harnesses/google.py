@@ -9,8 +9,8 @@ from operator import attrgetter
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
-from ...metrics import Direction
-from ...units import unit_in_name
+from ...core.metrics import Direction
+from ...core.units import unit_in_name
 from ..format import NUMBER, Line, document, opening, rule
 from .cases import BenchmarkTool, Case, case_of_path, text_of, time_of
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ...params import Params
+from ...core.params import Params
 from ..format import NUMBER, Line, document, opening
 from .cases import BenchmarkTool, Case, numbers_in
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...params import Params
+from ...core.params import Params
 from ..csv_lines import csv_cells
 from ..format import Line, UnreadableError, document, opening, rule
 from .cases import BenchmarkTool, Case, metric_for, numbers_in

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...params import Params
-from ...units import convert
+from ...core.params import Params
+from ...core.units import convert
 from ..format import Line, document
 from ..pytorch.torchbench_keys import read_test_name
 from ..scan import Fields

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from ...records import Measurement
+from ...core.records import Measurement
 from ..format import Format, Line, opening, rule
 from ..pytorch.torchbench_keys import read_test_name
 from ..rules import REACH

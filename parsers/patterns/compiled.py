@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ...config import Pattern
-from ...errors import LogscanError
+from ...core.config import Pattern
+from ...core.errors import LogscanError
 from ..literals import literals_in
 from ..polars_regex import syntax_tree
 from ..prefilter import Wanted

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...config import Pattern
-from ...errors import LogscanError
+from ...core.config import Pattern
+from ...core.errors import LogscanError
 
 _EACH = "*"
 # The keys or indexes that the wildcards of a path stood for.

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ...units import factor
+from ...core.units import factor
 from ..results import ParsedJob, to_frame
 
 _COLUMNS = ("line", "model", "metric", "params", "value", "unit", "samples")

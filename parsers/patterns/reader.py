@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ...config import Pattern
+from ...core.config import Pattern
 from ..columns import Matches
 from ..envelope import Line
 from ..prefilter import Wanted

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from ...config import Pattern
-from ...errors import LogscanError
-from ...params import Params, params_column
-from ...records import Measurement
-from ...units import unit_named
+from ...core.config import Pattern
+from ...core.errors import LogscanError
+from ...core.params import Params, params_column
+from ...core.records import Measurement
+from ...core.units import unit_named
 from ..cell_messages import quoted
 from ..columns import Matches, completed
 from ..decimals import read_number, read_numbers

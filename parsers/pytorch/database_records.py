@@ -7,10 +7,10 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import Any
 
-from ...metrics import METRICS, Direction
-from ...params import Params
-from ...records import POSITION, Job, Measurement, SeriesKey
-from ...units import unit_in_name, unit_named
+from ...core.metrics import METRICS, Direction
+from ...core.params import Params
+from ...core.records import POSITION, Job, Measurement, SeriesKey
+from ...core.units import unit_in_name, unit_named
 from ..format import Format, Line, document
 from .harness_csv import COLUMNS, PLACEHOLDER
 from .harness_settings import run_from_settings

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from ...records import Measurement
+from ...core.records import Measurement
 from ..scan import Fields
 from .runs import NO_RUN, Run
 

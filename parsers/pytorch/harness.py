@@ -4,7 +4,7 @@ import re
 import sys
 from dataclasses import dataclass, field, replace
 
-from ...records import Measurement
+from ...core.records import Measurement
 from ..envelope import Line
 from ..format import NUMBER, opening
 from ..scan import Fields

@@ -1,6 +1,6 @@
 """TorchBench's run.py."""
 
-from ...records import Measurement
+from ...core.records import Measurement
 from ..envelope import Line
 from ..format import NUMBER, Format, opening
 from ..scan import Fields

@@ -2,8 +2,8 @@
 
 import re
 
-from ...params import Params
-from ...units import convert
+from ...core.params import Params
+from ...core.units import convert
 from ..format import NUMBER, Format, Line, UnreadableError, opening, rule
 
 _CELL = re.compile(rf"({NUMBER})(?: +\((?:! \d+%|\+-[\d.]+)\))?")

@@ -7,7 +7,7 @@ from operator import attrgetter
 from statistics import median
 from typing import Any
 
-from ...records import Job, JobResults, Measurement
+from ...core.records import Job, JobResults, Measurement
 from ..envelope import Line
 from ..format import Format, document
 from ..scan import MAX_TEXT, measure

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from ...metrics import Direction
-from ...units import unit_named
+from ...core.metrics import Direction
+from ...core.units import unit_named
 from ..format import NUMBER, Format, Line, opening, rule
 from .printed_frames import HIDDEN, Column, columns_of
 

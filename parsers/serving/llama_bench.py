@@ -6,9 +6,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
-from ...errors import LogscanError
-from ...records import Job
-from ...times import parse_time
+from ...core.errors import LogscanError
+from ...core.records import Job
+from ...core.times import parse_time
 from ..csv_lines import csv_cells
 from ..decimals import decimal_mark, read_number
 from ..format import Line, UnreadableError, document, opening, rule

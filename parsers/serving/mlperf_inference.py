@@ -3,8 +3,8 @@
 import re
 from contextlib import suppress
 
-from ...errors import LogscanError
-from ...times import parse_time
+from ...core.errors import LogscanError
+from ...core.times import parse_time
 from ..format import NUMBER, Line, opening, rule
 from .mllog import MLLOG, event_in
 from .runs import BenchmarkRun, RunFormat, statistic

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ...records import POSITION, Job, Measurement, SeriesKey
+from ...core.records import POSITION, Job, Measurement, SeriesKey
 from .lengths import Sizes
 
 _OTHER_WORKLOAD = 1.5  # a ratio of lengths that another draw of the same prompts does not give

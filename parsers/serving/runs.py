@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ...records import Measurement
+from ...core.records import Measurement
 from ..format import Format, Line
 from ..scan import Scan
 from .lengths import LENGTHS, Sizes

@@ -10,8 +10,8 @@ from itertools import filterfalse, islice
 
 import polars as pl
 
-from ...decompress import peek
-from ...errors import LogscanError
+from ...core.decompress import peek
+from ...core.errors import LogscanError
 from .find_headers import confirmed_header, doubtful_header, headed_grids
 from .grid import Grid
 from .headers import is_export

@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...errors import LogscanError
-from ...metrics import METRICS
-from ...units import unit_in_name
+from ...core.errors import LogscanError
+from ...core.metrics import METRICS
+from ...core.units import unit_in_name
 from ..cell_messages import quoted
 from .dates import DATE, TIME_LIKE
 from .grid import Grid

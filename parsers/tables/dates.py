@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from ...errors import LogscanError
-from ...records import TIME
+from ...core.errors import LogscanError
+from ...core.records import TIME
 from ..cell_messages import CELL, first_of, refuse, warn
 
 _MONTHS = (

@@ -4,8 +4,8 @@ import json
 
 import polars as pl
 
-from ...params import Params
-from ...records import ROWS, TIME
+from ...core.params import Params
+from ...core.records import ROWS, TIME
 from ..cell_messages import CELL, refuse
 from .dates import read_times
 from .jobs import ROUNDED, ROUNDED_FIX

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from ...job_urls import job_at
+from ...scrapers.services.job_urls import job_at
 from ..cell_messages import refuse, warn
 from .dates import DATE, TIME_LIKE
 from .grid import Grid

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ...metrics import METRICS
-from ...records import ROWS
-from ...units import unit_in_name, unit_named
+from ...core.metrics import METRICS
+from ...core.records import ROWS
+from ...core.units import unit_in_name, unit_named
 
 # Other names for the columns of ROWS, the likeliest first.
 _ALIASES = {

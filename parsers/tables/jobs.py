@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ...job_urls import NUMBERED_LOG, repo_column, url_patterns
+from ...scrapers.services.job_urls import NUMBERED_LOG, repo_column, url_patterns
 from ..cell_messages import CELL, refuse
 
 ROUNDED = r"^\d(?:[.,]\d+)?[eE]\+\d+$"

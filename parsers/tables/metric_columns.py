@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from ...errors import LogscanError
-from ...metrics import STATUS, describe_metric, is_counter
-from ...units import Unit, unit_in_name, unit_named
+from ...core.errors import LogscanError
+from ...core.metrics import STATUS, describe_metric, is_counter
+from ...core.units import Unit, unit_in_name, unit_named
 from ..cell_messages import first_of, quoted, refuse
 from .headers import known_spelling
 from .options import TableOptions

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from ...params import Params, params_column
+from ...core.params import Params, params_column
 from ..cell_messages import CELL, refuse
 from .grid import Grid
 from .headers import words

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from ... import metrics
-from ...units import unit_named
+from ...core import metrics
+from ...core.units import unit_named
 from ..cell_messages import CELL, refuse
 from ..decimals import read_numbers, without_spaces
 from .grid import BLANKS

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...errors import LogscanError
+from ...core.errors import LogscanError
 from .headers import FIELDS, field_named, key
 
 _CHOICES = {"direction": ("higher", "lower"), "date_order": ("dmy", "mdy"), "decimal": ("point", "comma")}

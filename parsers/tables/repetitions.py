@@ -3,8 +3,8 @@
 import polars as pl
 import xxhash
 
-from ...records import VARIANT_FIELDS
-from ...units import dimension_of
+from ...core.records import VARIANT_FIELDS
+from ...core.units import dimension_of
 from ..cell_messages import warn
 from ..columns import hashed
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ...records import ROWS
+from ...core.records import ROWS
 from ..cell_messages import CELL, quoted, refuse, warn
 from . import jobs
 from .columns import Columns, assign

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ...errors import LogscanError
+from ...core.errors import LogscanError
 from ..cell_messages import first_of
 from .dates import CLOCK, DATE
 from .lines import TEXT

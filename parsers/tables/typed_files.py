@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from ...errors import LogscanError
-from ...params import MAP
-from ...records import ROWS, TIME
+from ...core.errors import LogscanError
+from ...core.params import MAP
+from ...core.records import ROWS, TIME
 from .grid import Grid
 from .headers import field_named, is_export, key, names_a_metric
 from .options import TableOptions

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
-from ...params import Params
-from ...records import Measurement
+from ...core.params import Params
+from ...core.records import Measurement
 from ..format import NUMBER, Line, document, opening, rule
 from ..harnesses.cases import BenchmarkTool, Case, text_of, time_of
 

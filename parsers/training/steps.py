@@ -6,7 +6,7 @@ from itertools import islice
 from statistics import median
 from typing import ClassVar, NamedTuple
 
-from ...metrics import Metric
+from ...core.metrics import Metric
 from ..format import Line
 from .crashes import CrashWatch, Ending
 

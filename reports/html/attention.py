@@ -12,8 +12,8 @@ from ...analysis.flakiness import FlakySeries, flakiest_first
 from ...analysis.gates.baseline import accepted_positions
 from ...analysis.stats import SeriesStats
 from ...analysis.verdicts import NOISY_PCT
-from ...metrics import is_counter, is_passing
-from ...records import Series
+from ...core.metrics import is_counter, is_passing
+from ...core.records import Series
 from ..changes import event_title
 from ..stats import why_suspicious
 from ..wording import amount, count, percent

@@ -14,9 +14,9 @@ import polars as pl
 from ...analysis.changepoints.changes import Change
 from ...analysis.fitting import MIN_POINTS_FOR_NOISE, SUSPICIOUS_DEVIATIONS, Fit
 from ...analysis.stats import SeriesStats
-from ...metrics import is_counter, is_passing
-from ...records import Series, SeriesKey
-from ...units import dimension_of, fitting_unit, unit_named
+from ...core.metrics import is_counter, is_passing
+from ...core.records import Series, SeriesKey
+from ...core.units import dimension_of, fitting_unit, unit_named
 from ..changes import environment_of, location_of, note_on, size_of
 from ..data import plain
 from ..flakiness import VERDICT_TONES

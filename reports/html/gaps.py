@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from ...analysis.stopped_series import DAY, Schedule, longest_usual_pause
-from ...records import SOURCE_FIELDS, Series, SeriesKey
+from ...core.records import SOURCE_FIELDS, Series, SeriesKey
 from ..view import Span
 from ..wording import count
 

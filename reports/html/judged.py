@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
-from ...records import Series
+from ...core.records import Series
 from ...rerun.run_config import Replicate
 from ..wording import count, number
 

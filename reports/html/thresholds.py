@@ -7,7 +7,7 @@ from ...analysis.gates.fixed_gate import POWER
 from ...analysis.gates.threshold_results import Advice
 from ...analysis.gates.thresholds import advise_all
 from ...analysis.stats import SeriesStats
-from ...records import Series
+from ...core.records import Series
 from ..wording import count, percent
 
 # As `logscan threshold` has it by default.

@@ -8,9 +8,9 @@ from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from ...errors import IncompleteError, LogscanError, WriteError
-from ...metrics import is_counter, is_passing
-from ...records import Progress
+from ...core.errors import IncompleteError, LogscanError, WriteError
+from ...core.metrics import is_counter, is_passing
+from ...core.records import Progress
 from ...store.durable import write_atomically
 from ..processes import RunError
 from ..replicates import measure

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
-from ...errors import IncompleteError
-from ...git import repository_variables
+from ...core.errors import IncompleteError
+from ...core.git import repository_variables
 from ..processes import Process, RunError
 from ..run_config import Side
 from .git import Candidate, holds_file

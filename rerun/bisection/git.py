@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ...errors import LogscanError
-from ...git import run_git
+from ...core.errors import LogscanError
+from ...core.git import run_git
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import os
 from typing import NamedTuple
 
-from ...errors import LogscanError
-from ...services.urls import origin
+from ...core.errors import LogscanError
+from ...scrapers.services.urls import origin
 
 
 class Address(NamedTuple):

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from ...errors import LogscanError
-from ...services.urls import origin, without_secrets
+from ...core.errors import LogscanError
+from ...scrapers.services.urls import origin, without_secrets
 from .addresses import NIGHTLY_INDEX, PACKAGE_INDEX, VARIANT_INDEXES
 from .index import Indexes, Wheel, file_name, look_at
 from .machine import Machine

@@ -19,7 +19,7 @@ from typing import IO
 
 from platformdirs import user_cache_path
 
-from ...errors import LogscanError
+from ...core.errors import LogscanError
 from ...store.durable import write_atomically
 from .recipes import Recipe
 from .uv import Uv

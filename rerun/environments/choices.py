@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import InvalidVersion, Version
 
-from ...errors import LogscanError
-from ...records import Job
+from ...core.errors import LogscanError
+from ...core.records import Job
 from .addresses import NIGHTLY_INDEX, PACKAGE_INDEX
 from .builds import TorchBuild, find_builds
 from .cache import EnvironmentCache

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-from ...services.urls import without_secrets
+from ...scrapers.services.urls import without_secrets
 from .addresses import PACKAGE_INDEX, TORCH_REMOTE, TORCHBENCH_REMOTE
 from .cache import EnvironmentCache
 from .index import Indexes, Wheel, look_at, size_of

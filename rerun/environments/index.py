@@ -12,8 +12,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 
-from ...decompress import inflate
-from ...errors import LogscanError
+from ...core.decompress import inflate
+from ...core.errors import LogscanError
 from ...scrapers.client import Client, RefusedError
 from ...scrapers.endpoints import Endpoint, timeout_setting
 from .machine import Interpreter

@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from ...records import same_commit
+from ...core.records import same_commit
 from ..processes import BrokenInstallError
 from .cache import EnvironmentCache
 from .index import download

@@ -7,13 +7,13 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...errors import LogscanError
-from ...records import Job, has_own_id, same_commit
+from ...core.errors import LogscanError
+from ...core.records import Job, has_own_id, same_commit
 from ...scrapers.client import Client
 from ...scrapers.endpoints import endpoint_of
-from ...services import GITHUB
-from ...services.pytorch import ARTIFACT_BUCKET, PYTORCH_REPO
-from ...services.urls import without_secrets
+from ...scrapers.services import GITHUB
+from ...scrapers.services.pytorch import ARTIFACT_BUCKET, PYTORCH_REPO
+from ...scrapers.services.urls import without_secrets
 from .addresses import NIGHTLY_INDEX, TORCH_REMOTE
 from .builds import TorchBuild, listed_build, nightly_variants
 from .index import Indexes, Wheel, look_at

@@ -7,7 +7,7 @@ from functools import cache
 
 from packaging import tags
 
-from ...errors import LogscanError
+from ...core.errors import LogscanError
 from ..gpus import Card
 
 # The oldest driver for each major version of CUDA, from NVIDIA's release notes.

@@ -8,8 +8,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from ...errors import LogscanError
-from ...records import Job
+from ...core.errors import LogscanError
+from ...core.records import Job
 from .addresses import NIGHTLY_INDEX, PACKAGE_INDEX
 from .builds import TorchBuild
 from .index import Indexes

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from ...errors import IncompleteError
-from ...git import run_git
-from ...services.urls import without_secrets
+from ...core.errors import IncompleteError
+from ...core.git import run_git
+from ...scrapers.services.urls import without_secrets
 from .addresses import TORCH_REMOTE, TORCHBENCH_REMOTE
 
 # Generous for main. The deepest fetch reaches well past the oldest nightly that is still listed.

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...errors import IncompleteError, LogscanError
-from ...services.urls import without_secrets
+from ...core.errors import IncompleteError, LogscanError
+from ...scrapers.services.urls import without_secrets
 from .addresses import PACKAGE_INDEX
 from .machine import Interpreter, interpreter_at
 from .recipes import Recipe

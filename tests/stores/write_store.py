@@ -12,12 +12,12 @@ import logscan
 from logscan.api.workspace import Workspace
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import published_jobs
-from logscan.ingest.pipeline import Arrival, compressed, open_pipeline
-from logscan.ingest.reading import read
 from logscan.parsers.tables import TableOptions
 from logscan.store import pruning
 from logscan.store.archive import Receipt
 from logscan.store.command_state import save_state
+from logscan.store.ingest.pipeline import Arrival, compressed, open_pipeline
+from logscan.store.ingest.reading import read
 from logscan.store.manifest import Manifest
 from logscan.store.reruns import read_rerun, save_rerun
 

@@ -1,0 +1,83 @@
+"""A message to a Slack webhook, whose address is the secret."""
+
+import re
+import time
+from collections.abc import Sequence
+from contextlib import closing
+
+from ...core.errors import LogscanError
+from ...reports.escaping import printable, web_link
+from ...reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim
+from ...scrapers.client import Client
+from ...scrapers.endpoints import Endpoint, timeout_setting
+from ...scrapers.http_errors import RefusedError, UnknownOutcomeError
+from ...scrapers.services.base import setting
+from ...scrapers.services.urls import origin
+from .text import WEBHOOK_VARIABLE, inert, map_text, without_credentials
+
+MAX_LENGTH = 3_900  # Slack advises 4,000 characters at most
+_PAUSE_S = 1.0  # it takes one message a second
+_CUT = "\n_Cut to fit the size limit._"
+# Slack has no escape for its formatting marks, so look-alikes stand in.
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "*": "∗", "~": "∼", "`": "ˋ"})
+
+
+class SlackWebhook:
+    """Checks LOGSCAN_SLACK_URL when it is made, before any work is done for it."""
+
+    def __init__(self) -> None:
+        self._url = setting(WEBHOOK_VARIABLE)
+        if origin(self._url) is None or re.search(r"[^!-~]|://[^/]*@", self._url):
+            raise LogscanError(f"set {WEBHOOK_VARIABLE} to the address of a Slack incoming webhook.")
+        self._next_send = 0.0
+
+    def send(self, blocks: Sequence[Block]) -> None:
+        """After UnknownOutcomeError the message may have arrived; after any other error it has not."""
+        message = {"text": slack_text(blocks), "unfurl_links": False, "unfurl_media": False}
+        time.sleep(max(self._next_send - time.monotonic(), 0))
+        with closing(Client(Endpoint(name="Slack", url=self._url, timeout=timeout_setting()))) as client:
+            try:
+                client.write("POST", "", message, None)
+            except RefusedError as error:
+                reason = f"{without_credentials(str(error))}. Check {WEBHOOK_VARIABLE} and its channel."
+                raise RefusedError(reason, error.status) from None
+            except UnknownOutcomeError as error:
+                # A webhook cannot be read, so there is no looking whether it arrived.
+                raise UnknownOutcomeError(without_credentials(str(error)), error.answered) from None
+            finally:
+                self._next_send = time.monotonic() + _PAUSE_S
+
+
+def slack_text(blocks: Sequence[Block]) -> str:
+    lines = [line for block in blocks for line in _lines(block)]
+    kept: list[str] = []
+    room = MAX_LENGTH - len(_CUT)
+    for line in lines:
+        if (room := room - len(line) - 1) < 0:
+            return "\n".join(kept) + _CUT
+        kept.append(line)
+    return "\n".join(kept)
+
+
+def _lines(block: Block) -> list[str]:
+    if isinstance(block, Verbatim):
+        code = printable(without_credentials(block.text), lines=True)
+        return ["```" + re.sub("[&<>`]", lambda mark: mark[0].translate(_ESCAPES), code) + "```"]
+    block = map_text(block, lambda text: printable(inert(text)).translate(_ESCAPES))
+    if isinstance(block, Heading):
+        return [f"*{block.text}*"]
+    if isinstance(block, Paragraph):
+        return [_cell(block.text)]
+    if isinstance(block, Facts):
+        return [
+            f"{label}: {_cell(value)}" if label else _cell(value) for label, value in block.pairs if value
+        ]
+    assert isinstance(block, Table)
+    return ["• " + " · ".join(filter(None, map(_cell, row))) for row in block.rows]
+
+
+def _cell(cell: Cell) -> str:
+    if not isinstance(cell, Span):
+        return cell or ""
+    url = web_link(cell.url)
+    return f"<{url.replace('&', '&amp;')}|{cell.text}>" if url else cell.text

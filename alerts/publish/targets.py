@@ -1,0 +1,146 @@
+"""Where to post: a repository or a pull request, as a user names it or as a CI job's variables do."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...core.errors import LogscanError
+from ...reports.view import Block, Paragraph, Span
+from ...scrapers.endpoints import endpoint_of
+from ...scrapers.services import GITEA, GITHUB, GITLAB, service_named
+from ...scrapers.services.base import Service, setting
+from ...scrapers.services.urls import origin, without_secrets
+from .forge import Forge
+from .github import GiteaForge, GitHubForge
+from .gitlab import GitLabForge
+
+_FORGES: dict[str, type[Forge]] = {"github": GitHubForge, "gitea": GiteaForge, "gitlab": GitLabForge}
+_PAGES = {"-/merge_requests": GITLAB, "pulls": GITEA, "pull": GITHUB}
+
+
+@dataclass(frozen=True)
+class Repository:
+    service: Service
+    name: str
+    api_url: str | None = None  # instead of the configured one
+
+    def connect(self) -> Forge:
+        """Makes no request yet. Use the result in a `with` block."""
+        endpoint, web_url = endpoint_of(self.service), self.service.web_url()
+        if self.api_url:
+            endpoint = replace(endpoint, url=self.api_url)
+            web_url = self.api_url.removesuffix(self.service.api_path)
+        return _FORGES[self.service.name](endpoint, self.name, web_url)
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    repository: Repository
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.repository.name}{'!' if self.repository.service is GITLAB else '#'}{self.number}"
+
+
+def repository_named(text: str, service: str | None = None) -> Repository:
+    """Reads [SERVICE:]OWNER/NAME. `service` is for a text that names none."""
+    prefix, _, name = without_secrets(text.strip()).rpartition(":")
+    if name.startswith("//"):
+        raise LogscanError("name the repository as OWNER/NAME, gitea:OWNER/NAME or gitlab:GROUP/PROJECT.")
+    found = service_named(prefix or service)
+    if found.name not in _FORGES:
+        raise LogscanError(f"{found.title} has no issues or comments. Name the repository on its forge.")
+    # Within a GitLab pipeline, its own server is meant.
+    own_server = (
+        setting("CI_API_V4_URL").rstrip("/") if found is GITLAB and not found.configured_url() else ""
+    )
+    return Repository(found, found.checked_repo(name), own_server if origin(own_server) else None)
+
+
+def pull_request_named(text: str) -> PullRequest:
+    """Reads [SERVICE:]OWNER/NAME#N, GitLab's GROUP/PROJECT!N, or a pull request's URL."""
+    text = text.strip()
+    if short := re.fullmatch(r"(\S+)([#!])([1-9][0-9]{0,11})", text):
+        return PullRequest(repository_named(short[1], "gitlab" if short[2] == "!" else None), int(short[3]))
+    for page, service in _PAGES.items():
+        pattern = rf"{service.host_pattern()}/([\w./-]+?)/{page}/([1-9][0-9]{{0,11}})(?:[/?#].*)?"
+        if origin(text) and (found := re.fullmatch(pattern, text)):
+            # The same name on the configured host would be someone else's repository.
+            if urlsplit(text).hostname != urlsplit(service.web_url()).hostname:
+                raise LogscanError(
+                    f"{without_secrets(text)} is on another host than {service.web_url()}. "
+                    f"Set {service.url_variable} to its API."
+                )
+            return PullRequest(Repository(service, service.checked_repo(found[1])), int(found[2]))
+    raise LogscanError(
+        f"{without_secrets(text)!r} is not a pull request. Write OWNER/NAME#N, gitea:OWNER/NAME#N, "
+        "GROUP/PROJECT!N for GitLab, or its URL."
+    )
+
+
+def pull_request_of_job() -> PullRequest | None:
+    """The pull request that this CI job runs for."""
+    if (number := setting("CI_MERGE_REQUEST_IID")).isdecimal():
+        # A fork's pipeline has another CI_PROJECT_PATH.
+        project = setting("CI_MERGE_REQUEST_PROJECT_PATH") or setting("CI_PROJECT_PATH")
+        return PullRequest(repository_named(project, "gitlab"), int(number))
+    if (repo := setting("GITHUB_REPOSITORY")) and (found := _number_in_workflow()):
+        return PullRequest(repository_named(repo), found)
+    return None
+
+
+def _number_in_workflow() -> int | None:
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        event = _event()
+        if event.get("pull_request"):
+            return int(event["pull_request"]["number"])
+        if (event.get("issue") or {}).get("pull_request"):
+            return int(event["issue"]["number"])
+        (only,) = event["workflow_run"]["pull_requests"]
+        # The list can hold pull requests from this branch to other repositories.
+        if only["base"]["repo"]["id"] == event["repository"]["id"]:
+            return int(only["number"])
+    ref = re.match(r"refs/pull/([0-9]+)/", setting("GITHUB_REF"))
+    return int(ref[1]) if ref else None
+
+
+def base_of_job() -> tuple[str | None, str | None, str | None]:
+    """The base commit, base branch and head branch of the pull request that this CI job runs for."""
+    with suppress(LookupError, TypeError, AttributeError):
+        pull = _event()["pull_request"]
+        return str(pull["base"]["sha"]), pull["base"].get("ref"), (pull.get("head") or {}).get("ref")
+    with suppress(LookupError, TypeError):
+        queued = _event()["merge_group"]
+        return str(queued["base_sha"]), str(queued["base_ref"]).removeprefix("refs/heads/"), None
+    # A merged-results pipeline runs on the target's tip, any other on the merge base.
+    commit = setting("CI_MERGE_REQUEST_TARGET_BRANCH_SHA") or setting("CI_MERGE_REQUEST_DIFF_BASE_SHA")
+    base = setting("GITHUB_BASE_REF") or setting("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+    head = setting("GITHUB_HEAD_REF") or setting("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME")
+    return commit or None, base or None, head or None
+
+
+def name_of_job() -> str:
+    """The same on every push, so that each job of a workflow keeps a comment of its own."""
+    return "/".join(filter(None, map(setting, ("GITHUB_WORKFLOW", "GITHUB_JOB", "CI_JOB_NAME"))))
+
+
+def job_footer(name: str) -> list[Block]:
+    """Says which job and commit a comment is from, since it outlives both."""
+    run = [setting(variable) for variable in ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID")]
+    url = "{}/{}/actions/runs/{}".format(*run) if all(run) else setting("CI_JOB_URL")
+    commit = setting("CI_COMMIT_SHA") or setting("GITHUB_SHA")
+    with suppress(LookupError, TypeError):
+        commit = str(_event()["pull_request"]["head"]["sha"])  # GITHUB_SHA is a trial merge
+    words = " ".join(filter(None, [name and f"in {name}", commit and f"at {commit[:10]}"]))
+    return [Paragraph(Span(f"From logscan check {words}".rstrip(), url=url or None))]
+
+
+def _event() -> Any:
+    try:
+        return json.loads(Path(setting("GITHUB_EVENT_PATH")).read_bytes())
+    except (OSError, ValueError):
+        return {}

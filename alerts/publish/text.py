@@ -1,0 +1,86 @@
+"""Makes a report safe to post: no secret, mention, reference or quick action, and within a size."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+from ...reports import markdown
+from ...reports.escaping import printable
+from ...reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim
+from ...scrapers.services import SERVICES
+from ...scrapers.services.base import setting
+from ...scrapers.services.github import ENTERPRISE_TOKENS
+
+WEBHOOK_VARIABLE = "LOGSCAN_SLACK_URL"
+_SHORTEST_SECRET = 8  # anything shorter is a placeholder, and would hide ordinary words
+_TITLE_LENGTH = 200  # GitHub allows 256 characters, Gitea and GitLab 255
+_CUT = "\n\n*Cut to fit the size limit.*"
+
+# Markdown's escapes do not stop these, since the services look for them in the rendered text. A space of
+# no width does: in @name, #1, !1, &1, GH-1 and an address, and before a line's /command.
+_ACTIVE = re.compile(r"(?<=@)|(?<=[#!&])(?=\d)|(?<=gh-)(?=\d)|(?<=:)(?=//)|^(?=\s*/)", re.IGNORECASE)
+
+
+def without_credentials(text: str) -> str:
+    """Hides each token and the webhook's address, which a log or a server's error may repeat."""
+    variables = [*ENTERPRISE_TOKENS, *(name for s in SERVICES.values() for name in s.token_variables)]
+    webhook = setting(WEBHOOK_VARIABLE)
+    path = urlsplit(webhook).path if re.match(r"https?://[\w.:-]+/", webhook) else ""
+    for secret in (webhook, path, *map(setting, variables)):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "***")
+    return text
+
+
+def inert(text: str) -> str:
+    return _ACTIVE.sub("\u200b", without_credentials(text))
+
+
+def safe_title(text: str) -> str:
+    title = inert(printable(without_credentials(text))).strip()
+    return title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
+
+
+def safe_markdown(blocks: Sequence[Block], limit: int) -> str:
+    """At most `limit` bytes, cut between lines."""
+    parts: list[str] = []
+    room = limit - len(_CUT)
+    for block in map(_safe_block, blocks):
+        text = markdown.render([block]).rstrip("\n")
+        if (size := len(text.encode()) + 2) > room:
+            fence = "\n" + text.rpartition("\n")[2] if isinstance(block, Verbatim) else ""
+            kept = text.encode()[: max(room - 2 - len(fence), 0)].rpartition(b"\n")[0].decode()
+            return "\n\n".join([*parts, kept + fence] if kept else parts) + _CUT
+        parts.append(text)
+        room -= size
+    return "\n\n".join(parts)
+
+
+def _safe_block(block: Block) -> Block:
+    if isinstance(block, Verbatim):
+        # Commands must work as pasted, so they get a plain space. GitLab can misjudge where a fence ends.
+        return Verbatim(re.sub(r"(?m)^/", " /", without_credentials(block.text)))
+    return map_text(block, inert)
+
+
+def map_text(block: Heading | Paragraph | Facts | Table, change: Callable[[str], str]) -> Block:
+    """The block with each piece of text changed, and without links that hold a secret."""
+
+    def filled(cell: str | Span) -> str | Span:
+        if isinstance(cell, str):
+            return change(cell)
+        url = cell.url if cell.url and without_credentials(cell.url) == cell.url else None
+        return replace(cell, text=change(cell.text), url=url)
+
+    def any_cell(cell: Cell) -> Cell:
+        return None if cell is None else filled(cell)
+
+    if isinstance(block, Heading):
+        return replace(block, text=change(block.text))
+    if isinstance(block, Paragraph):
+        return replace(block, text=filled(block.text))
+    if isinstance(block, Facts):
+        return replace(block, pairs=[(change(label), any_cell(value)) for label, value in block.pairs])
+    rows = [[any_cell(cell) for cell in row] for row in block.rows]
+    return replace(block, columns=[change(name) for name in block.columns], rows=rows)

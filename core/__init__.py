@@ -1,0 +1,1 @@
+"""What every layer uses: the nouns, units, times, errors and logscan.toml."""

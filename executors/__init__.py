@@ -1,1 +1,0 @@
-"""Executors: threads, forked processes and Dask."""

@@ -1,0 +1,229 @@
+"""Turns what was read from files into rows of the tables, giving every job an id."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+import polars as pl
+import xxhash
+
+from ...core.params import Params
+from ...core.records import (
+    JOB_COLUMN_IN_ROWS,
+    JOB_KEY,
+    ROWS,
+    SOURCE_FIELDS,
+    Job,
+    JobResults,
+    Measurement,
+    SeriesKey,
+)
+from ...core.times import iso, time_in_file_name
+from ...parsers.columns import hashed
+from ...parsers.results import ParsedJob, to_frame
+from ..archive import Receipt
+from ..segments import SCHEMAS, Tables
+from .reading import Reading
+from .run_facts import job_with_facts, name_of_run, rows_with_facts, warn_of_unused, with_params
+
+# GitHub takes a repository's name in any letter case.
+_REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowercase()).otherwise("repo")
+_RESULT_FILE = re.compile(r"\.jsonl?(\.gz|\.zst)?$", re.I)
+_STAMP = ("origin", "digest", "receipt", "stored_at", "artifact", "result_file")
+_LONGEST_JOB = timedelta(days=1)
+
+
+class LogEntries(NamedTuple):
+    """A log's jobs and rows, not yet as frames: making those costs more than reading a small log."""
+
+    job_rows: list[tuple[object, ...]]
+    jobs: list[ParsedJob]
+    params: Params  # the user's
+
+
+def entries_of(receipt: Receipt, reading: Reading) -> LogEntries | Tables:
+    if reading.parsed.table is not None:
+        return _table_entries(receipt, reading.parsed.table)
+    kept = [one for one in _named_jobs(reading, receipt) if one.job.job_id not in receipt.pruned]
+    job_rows = [
+        (_entry(receipt, one.job.job_id, one.part), *one.job.to_row(), *_stamp(receipt), one.count)
+        for one in kept
+    ]
+    return LogEntries(job_rows, kept, receipt.facts.params)
+
+
+def tables_of(files: Iterable[LogEntries | Tables], shared_metrics: Sequence[str] = ()) -> Tables:
+    """The entries of many files at once."""
+    parts = []
+    logs: dict[Params, list[LogEntries]] = {}
+    for file in files:
+        if isinstance(file, Tables):
+            parts.append(file)
+        else:
+            logs.setdefault(file.params, []).append(file)
+    of_logs = [_read_once(_log_tables(some, params), shared_metrics) for params, some in logs.items()]
+    tables = Tables.concat([*of_logs, *parts])
+    return tables._replace(jobs=tables.jobs.with_columns(repo=_REPO))
+
+
+def tables_of_file(receipt: Receipt, reading: Reading, shared_metrics: Sequence[str] = ()) -> Tables:
+    """For a file that is not to be stored."""
+    tables = tables_of([entries_of(receipt, reading)], shared_metrics)
+    if any(receipt.facts):
+        warn_of_unused([receipt], tables)
+    return tables
+
+
+def rows_in(tables: Tables) -> pl.DataFrame:
+    """Entries as ROWS."""
+    jobs = tables.jobs.rename(JOB_COLUMN_IN_ROWS)
+    return tables.measurements.join(jobs, on="entry", maintain_order="left").select(ROWS.names())
+
+
+def results_in(tables: Tables) -> list[JobResults]:
+    """Entries as jobs and their measurements."""
+    found: dict[tuple[object, ...], JobResults] = {}
+    of_entry = {}
+    for row in tables.jobs.iter_rows(named=True):
+        key = tuple(row[name] for name in JOB_KEY)
+        of_entry[row["entry"]] = found.setdefault(key, JobResults(Job.from_row(row), []))
+    for row in tables.measurements.iter_rows(named=True):
+        of_entry[row["entry"]].measurements.append(Measurement.from_row(row))
+    return list(found.values())
+
+
+def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
+    """A log's jobs, each with an id, and with what the service, the file's name or the user told."""
+    found, told = reading.parsed.jobs, receipt.job
+    own = next((one for one in found if not one.part), None) or ParsedJob(Job())
+    if receipt.origin == "file":
+        job = own.job.filled_from(told, job_id=told.job_id)
+    else:
+        # A local copy of the log has no service to ask, and must land in the same series.
+        job = told.filled_from(own.job, test_config=own.job.test_config)
+    of_content = _id_from_content(reading, receipt)
+    if not (job.job_id and job.time):
+        job = job.filled_from(Job(job_id=of_content, time=own.first_time))
+    # A job's artifacts can hold several files, whose parts must not share numbers.
+    stem = of_content if receipt.artifact else job.job_id
+    parts = [_as_part(one, job, f"{stem}.{n}") for n, one in enumerate((one for one in found if one.part), 1)]
+    named = (
+        parts if parts and not own.count and receipt.origin != "fetched" else [replace(own, job=job), *parts]
+    )
+    if any(receipt.facts):
+        named = [replace(one, job=job_with_facts(one.job, receipt.facts)) for one in named]
+    if receipt.origin == "file" and (time := time_in_file_name(receipt.name)):
+        named = [replace(one, job=one.job.filled_from(Job(time=time))) for one in named]
+    return named
+
+
+def _as_part(part: ParsedJob, whole: Job, numbered_id: str) -> ParsedJob:
+    job_id = _id_in_history(part.job) or numbered_id
+    inherited = Job(
+        job_id=job_id, service=whole.service, repo=whole.repo, test_config=whole.test_config, url=whole.url
+    )
+    return replace(part, job=part.job.filled_from(inherited))
+
+
+def _id_from_content(reading: Reading, receipt: Receipt) -> str:
+    if (run := name_of_run(receipt.facts)) and not reading.states_its_run:
+        return f"log-{xxhash.xxh3_64_hexdigest((receipt.digest + run).encode())}"
+    return f"log-{receipt.digest[:16]}"
+
+
+def _id_in_history(job: Job) -> str | None:
+    """A run in a project's history keeps its id as the file grows, so a later import adds only new runs."""
+    if not (job.commit and job.commit_time):
+        return None
+    facts = (
+        job.repo,
+        job.test_config,
+        job.commit,
+        job.time and iso(job.time),
+        job.runner,
+        sorted(job.context.items()),
+    )
+    return f"row-{xxhash.xxh3_64_hexdigest(ascii(facts).encode())}"
+
+
+def _read_once(tables: Tables, metrics: Sequence[str]) -> Tables:
+    """Where two patterns for one of these metrics read the same result from a line, it counts once."""
+    if not metrics:
+        return tables
+    result = pl.struct("entry", "line", "model", "metric", "params", "value", "status")
+    rows = tables.measurements.filter(result.is_first_distinct() | ~pl.col("metric").is_in(metrics))
+    counts = rows.group_by("entry").len()
+    count = pl.col("entry").replace_strict(*counts.get_columns(), default=0, return_dtype=pl.UInt32)
+    return Tables(tables.jobs.with_columns(measurements=count), rows)
+
+
+def _log_tables(logs: Sequence[LogEntries], params: Params) -> Tables:
+    entries = pl.DataFrame([row for log in logs for row in log.job_rows], SCHEMAS["jobs"], orient="row")
+    owners = entries.select(pl.col("entry").repeat_by("measurements").explode().drop_nulls())
+    rows = to_frame([job for log in logs for job in log.jobs])
+    return Tables(entries, with_params(owners.hstack(rows), params))
+
+
+def _stamp(receipt: Receipt) -> tuple[object, ...]:
+    result_file = bool(receipt.artifact or (receipt.origin == "file" and _RESULT_FILE.search(receipt.name)))
+    return receipt.origin, receipt.digest, receipt.id, receipt.stored_at, receipt.artifact, result_file
+
+
+def _entry(receipt: Receipt, *names: str | None) -> int:
+    return xxhash.xxh3_64_intdigest(repr((receipt.id, *names)).encode())
+
+
+def _table_entries(receipt: Receipt, rows: pl.DataFrame) -> Tables:
+    rows = _of_uploader(rows, receipt.job) if receipt.artifact else rows
+    rows = _with_job_ids(rows_with_facts(rows, receipt.facts), receipt.digest)
+    rows = rows.filter(~pl.col("job_id").is_in(list(receipt.pruned)))
+    key = [*JOB_KEY, "test_config"]
+    context = (
+        pl.col(column).first(ignore_nulls=True).alias(name)
+        for name, column in JOB_COLUMN_IN_ROWS.items()
+        if name not in key
+    )
+    jobs = rows.group_by(key, maintain_order=True).agg(*context, measurements=pl.len(), first=pl.min("time"))
+    entries = pl.Series([_entry(receipt, *names) for names in jobs.select(key).iter_rows()], dtype=pl.UInt64)
+    stamp = {
+        name: pl.lit(value, SCHEMAS["jobs"][name])
+        for name, value in zip(_STAMP, _stamp(receipt), strict=True)
+    }
+    jobs = jobs.with_columns(entry=entries, time=pl.coalesce("time", "first"), **stamp)
+    # Joining the whole rows would copy them.
+    owners = rows.select(key).join(jobs[["entry", *key]], on=key, nulls_equal=True, maintain_order="left")
+    rows = rows.with_columns(owners["entry"])
+    return Tables(jobs.select(SCHEMAS["jobs"].names()), rows.select(SCHEMAS["measurements"].names()))
+
+
+def _of_uploader(rows: pl.DataFrame, job: Job) -> pl.DataFrame:
+    """A table in an artifact holds its job's results, unless it is a history of other runs."""
+    time = pl.coalesce("time", "job_time")
+    several = (pl.col("job_id", "commit").drop_nulls().n_unique() > 1, time.max() - time.min() > _LONGEST_JOB)
+    is_history = rows.select(pl.any_horizontal(several)).item()
+    return rows.with_columns(
+        pl.coalesce(pl.lit(value, ROWS[column]), column).alias(column)
+        for column, value in zip(JOB_COLUMN_IN_ROWS.values(), job.to_row(), strict=True)
+        if not is_history or column in SOURCE_FIELDS
+    )
+
+
+def _with_job_ids(rows: pl.DataFrame, digest: str) -> pl.DataFrame:
+    """Rows of different series that share a time and a commit are taken to be one job.
+
+    Nothing says that two rows of one series are repeats, so each of those is a job of its own.
+    """
+    if not rows["job_id"].has_nulls():
+        return rows
+    run = ["time", "commit", "runner", "suite", "service", "repo", "test_config"]
+    turn = pl.int_range(pl.len()).over(hashed(*map(pl.col, dict.fromkeys([*run, *SeriesKey._fields]))))
+    rows = rows.with_columns(turn=turn).with_columns(run=hashed(*map(pl.col, [*run, "turn"])))
+    # Spelt out once for each run: for every row, the text would take more memory than the table.
+    parts = (pl.col(name).to_physical().cast(pl.String).fill_null("") for name in run)
+    runs = rows.select(*run, "turn", "run").filter(pl.col("run").is_first_distinct())
+    names = runs.select(pl.concat_str(*parts, "turn", separator="\0")).to_series()
+    ids = [f"row-{xxhash.xxh3_64_hexdigest((digest + name).encode())}" for name in names]
+    made_up = pl.col("run").replace_strict(runs["run"], ids, default=None, return_dtype=pl.String)
+    return rows.with_columns(pl.coalesce("job_id", made_up)).drop("run", "turn")

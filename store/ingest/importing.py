@@ -1,0 +1,154 @@
+"""Local files into the pipeline."""
+
+import itertools
+import logging
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from isal import isal_zlib
+
+from ...core.config import Pattern
+from ...core.decompress import compression_of
+from ...core.errors import LogscanError
+from ...core.executors import in_parallel, workers
+from ...core.records import Job, Progress
+from ...core.text_encoding import storable
+from ...parsers.files import Kind
+from ...parsers.logs import prepare
+from ...parsers.patterns import RunawayPatternError
+from ...scrapers.local_files import Document, Unreadable, documents, size_of
+from ...scrapers.services.job_urls import id_in_file_name
+from ..archive import Receipt
+from ..folder import Store
+from .options import InputOptions
+from .parser_set import ParserSet
+from .pipeline import Arrival, new_draft, open_pipeline, suffix_for
+from .reading import WORTH_FORKING_BYTES, WORTH_FORKING_FILES, Reading, read
+from .summary import Gap, Handled
+
+log = logging.getLogger(__name__)
+
+Paths = Sequence[str | os.PathLike[str]]
+_FOR_LOGS = ("model", "decimal")  # the other flags apply to tables alone
+
+
+def import_paths(
+    store: Store, parsers: ParserSet, paths: Paths, options: InputOptions, progress: Progress
+) -> Handled:
+    """Stores every log and table at these paths."""
+    with open_pipeline(store, parsers) as pipeline:
+        # Stamped in the order given: it decides between two contents under one id.
+        found = ((one, datetime.now(UTC)) for one in _documents(paths, pipeline.drafts / "unpacked"))
+        first = list(itertools.islice(found, WORTH_FORKING_FILES))
+        large = len(first) > 1 and sum(map(_size, first)) > WORTH_FORKING_BYTES
+        task = partial(_import_one, parsers.patterns, options, pipeline.drafts)
+        prepare(parsers.patterns)
+        with workers(worth_forking=large or len(first) == WORTH_FORKING_FILES) as pool:
+            progress("Importing", 0, None)
+            outcomes = in_parallel(pool, task, itertools.chain(first, found), _size, pipeline.commit_if_due)
+            for done, outcome in enumerate(outcomes, 1):
+                if isinstance(outcome, Gap):
+                    pipeline.handled.failures.append(outcome)
+                elif not outcome.reading.parsed.is_description:
+                    pipeline.add(outcome)
+                progress("Importing", done, None)
+    return pipeline.handled
+
+
+def read_files(
+    paths: Paths, patterns: Sequence[Pattern], options: InputOptions, kind: Kind | None = None
+) -> Iterator[tuple[Receipt, Reading]]:
+    """Reads without storing. A file that cannot be read is an error."""
+    with TemporaryDirectory() as scratch:
+        for document in _documents(paths, Path(scratch)):
+            try:
+                if isinstance(document, Unreadable):
+                    raise LogscanError(document.reason)
+                with document.path.open("rb") as stream:
+                    reading = _read(document, patterns, options, stream, kind=kind)
+            except LogscanError as error:
+                raise LogscanError(f"{document.name}: {error}") from None
+            for warning in reading.parsed.warnings:
+                log.warning("%s: %s", document.name, warning)
+            yield _receipt(document, reading, options, datetime.now(UTC)), reading
+
+
+def _documents(paths: Paths, scratch: Path) -> Iterator[Document | Unreadable]:
+    """1041.json is a result file of job 1041 if its log lies beside it. Alone, the number may be a size."""
+    for document in documents(paths, scratch):
+        if isinstance(document, Document) and (named := re.fullmatch(r"(\d+)\.jsonl?", document.path.name)):
+            logs = (document.path.with_suffix(suffix) for suffix in (".log", ".txt", ".log.gz"))
+            if any(path.exists() and id_in_file_name(path.name) for path in logs):
+                document = replace(document, job=Job(job_id=named[1]))
+        yield document
+
+
+def _size(found: tuple[Document | Unreadable, datetime]) -> int:
+    return size_of(found[0])
+
+
+def _import_one(
+    patterns: Sequence[Pattern],
+    options: InputOptions,
+    drafts: Path,
+    found: tuple[Document | Unreadable, datetime],
+) -> Arrival | Gap:
+    document, stored_at = found
+    if isinstance(document, Unreadable):
+        return Gap(None, document.reason, file=document.name)
+    try:
+        source = document.path.open("rb")
+        head = source.peek(4)
+    except OSError as error:
+        return Gap(document.job.job_id, str(error.strerror).lower(), file=document.name)
+    draft, parse = new_draft(drafts, suffix_for(head)), partial(_read, document, patterns, options)
+    try:
+        # What is archived is what was parsed, even if the file is still growing.
+        with source, draft.open("w+b") as archived:
+            if compression_of(head):
+                shutil.copyfileobj(source, archived, 1 << 20)
+                reading = parse(archived)
+            else:
+                packer = isal_zlib.compressobj(1, wbits=31)
+                reading = parse(source, copy=lambda chunk: archived.write(packer.compress(chunk)))
+                archived.write(packer.flush())
+    except RunawayPatternError as error:
+        raise LogscanError(f"{document.name}: {error}") from None
+    except LogscanError as error:
+        draft.unlink()
+        return Gap(document.job.job_id, str(error), file=document.name)
+    return Arrival(_receipt(document, reading, options, stored_at), reading, draft)
+
+
+def _read(
+    document: Document,
+    patterns: Sequence[Pattern],
+    options: InputOptions,
+    stream: IO[bytes],
+    *,
+    kind: Kind | None = None,
+    copy: Callable[[bytes], object] | None = None,
+) -> Reading:
+    name, numbered = storable(document.name), bool(document.job.job_id)
+    return read(stream, patterns, options.table, name=name, kind=kind, numbered=numbered, copy=copy)
+
+
+def _receipt(document: Document, reading: Reading, options: InputOptions, stored_at: datetime) -> Receipt:
+    flags = vars(options.table)
+    return Receipt(
+        digest=reading.digest,
+        origin="table" if reading.is_table else "file",
+        name=storable(document.name),
+        job=Job() if reading.is_table else document.job,
+        options={name: v for name, v in flags.items() if v and (reading.is_table or name in _FOR_LOGS)},
+        facts=options.facts,
+        stored_at=stored_at,
+    )

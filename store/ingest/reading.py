@@ -1,0 +1,107 @@
+"""Reads one file in a single pass: inflates it, hashes it and parses it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import xxhash
+
+from ...core.config import Pattern
+from ...core.decompress import inflate, peek
+from ...core.errors import LogscanError
+from ...parsers.files import Kind, ParsedFile, parse_file
+from ...parsers.harnesses.action_history import has_authors, without_authors
+from ...parsers.patterns import RunawayPatternError
+from ...parsers.results import ParsedJob
+from ...parsers.tables import TableOptions
+from ..archive import Origin, Receipt, find_content
+
+# Starting processes pays for this many files, or for several of this size in all.
+WORTH_FORKING_FILES = 16
+WORTH_FORKING_BYTES = 8 << 20
+_KINDS: dict[Origin, Kind | None] = {"fetched": "log", "file": "log", "table": "table", "artifact": None}
+
+
+class Reading(NamedTuple):
+    digest: str
+    parsed: ParsedFile
+    redacted: bytes | None = None  # what to archive in place of a file that names people
+    refusal: str | None = None  # why a pattern could not read it, so that it has no rows
+
+    @property
+    def is_table(self) -> bool:
+        return self.parsed.table is not None
+
+    @property
+    def has_results(self) -> bool:
+        table = self.parsed.table
+        return any(job.count for job in self.parsed.jobs) if table is None else table.height > 0
+
+    @property
+    def states_its_run(self) -> bool:
+        """Whether it has an id, a time or a commit. Two runs can print the same bytes only if it has none."""
+        if (table := self.parsed.table) is not None:
+            return any(table[name].count() for name in ("job_id", "time", "job_time", "commit"))
+        return any(j.job.job_id or j.job.time or j.job.commit or j.first_time for j in self.parsed.jobs)
+
+
+def read(
+    stream: IO[bytes],
+    patterns: Sequence[Pattern],
+    options: TableOptions,
+    *,
+    name: str,
+    kind: Kind | None = None,
+    numbered: bool = False,
+    copy: Callable[[bytes], object] | None = None,
+    redact: bool = True,
+) -> Reading:
+    """`kind` is detected unless given; `numbered` says that the file is named like a job's log.
+
+    `copy` is handed each inflated chunk. A file from the archive is read with `redact` off.
+    """
+    hasher = xxhash.xxh3_128()
+    head, chunks = peek(inflate(stream), 100)
+    redacted = without_authors(b"".join(chunks)) if redact and has_authors(head) else None
+
+    def hashed() -> Iterator[bytes]:
+        for chunk in [redacted] if redacted else chunks:
+            hasher.update(chunk)
+            if copy:
+                copy(chunk)
+            yield chunk
+
+    parsed = parse_file(hashed(), patterns, options, name=name, kind=kind, numbered=numbered)
+    return Reading(hasher.hexdigest(), parsed, redacted)
+
+
+def read_download(
+    stream: IO[bytes], patterns: Sequence[Pattern], *, name: str, kind: Kind | None = None
+) -> Reading:
+    """Downloads expire, so one that a pattern refuses is kept, to give rows once the pattern is changed."""
+    try:
+        return read(stream, patterns, TableOptions(), name=name, kind=kind)
+    except RunawayPatternError:
+        raise
+    except LogscanError as error:
+        if not patterns:
+            raise
+        stream.seek(0)
+        whole = read(stream, (), TableOptions(), name=name, kind=kind)
+        # With only the built-in formats' rows, the job would look complete.
+        jobs = [ParsedJob(one.job) for one in whole.parsed.jobs if not one.part]
+        return whole._replace(parsed=ParsedFile(jobs, None, []), refusal=str(error))
+
+
+def read_archived(archive: Path, receipt: Receipt, patterns: Sequence[Pattern]) -> Reading:
+    """Reads a file as it was read when it arrived."""
+    path = find_content(archive, receipt.digest)
+    if path is None:
+        raise LogscanError("it is missing from the archive")
+    name = "" if receipt.origin == "fetched" else receipt.name
+    options, kind = TableOptions(**receipt.options), _KINDS[receipt.origin]
+    with path.open("rb") as stream:
+        reading = read(stream, patterns, options, name=name, kind=kind, redact=False)
+    if reading.digest != receipt.digest:
+        raise LogscanError("its content has changed")
+    return reading

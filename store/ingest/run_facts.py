@@ -1,0 +1,70 @@
+"""Applies --commit, --branch, --time and --param to what a local file leaves unstated."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+import polars as pl
+
+from ...core.params import Params
+from ...core.records import TIME, Job, same_commit
+from ...core.times import iso
+from ..archive import Receipt, RunFacts
+from ..segments import Tables
+
+log = logging.getLogger(__name__)
+
+
+def name_of_run(facts: RunFacts) -> str | None:
+    """What tells apart two runs that printed the same bytes, as counts of instructions do."""
+    return facts.commit[:7].lower() if facts.commit else iso(facts.time) if facts.time else None
+
+
+def job_with_facts(job: Job, facts: RunFacts) -> Job:
+    return job.filled_from(Job(commit=facts.commit, branch=facts.branch, time=facts.time))
+
+
+def rows_with_facts(rows: pl.DataFrame, facts: RunFacts) -> pl.DataFrame:
+    """The same for a table's ROWS."""
+    if not any(facts):
+        return rows
+    return with_params(rows, facts.params).with_columns(
+        pl.col("commit").fill_null(pl.lit(facts.commit, pl.String)),
+        pl.col("branch").fill_null(pl.lit(facts.branch, pl.String)),
+        time=pl.when(pl.col("job_time").is_null())
+        .then(pl.coalesce("time", pl.lit(facts.time, TIME)))
+        .otherwise("time"),
+    )
+
+
+def with_params(rows: pl.DataFrame, params: Params) -> pl.DataFrame:
+    if not params:
+        return rows
+    stated = rows["params"].drop_nulls().unique()
+    merged = pl.Series([(params | Params.from_json(text)).json for text in stated], dtype=pl.String)
+    return rows.with_columns(pl.col("params").replace(stated, merged).fill_null(params.json))
+
+
+def warn_of_unused(receipts: Sequence[Receipt], tables: Tables) -> None:
+    """Names each flag that a file overrules in all its rows. The facts have been applied to `tables`."""
+    params = tables.measurements.select("entry", "params").unique()
+    files = (
+        params.join(tables.jobs, on="entry")
+        .group_by("receipt")
+        .agg(pl.col("commit", "branch", "time", "params").drop_nulls().unique())
+    )
+    by_id, names = {receipt.id: receipt for receipt in receipts}, defaultdict(list)
+    for receipt, commits, branches, times, texts in files.iter_rows():
+        facts = by_id[receipt].facts
+        unused = {
+            "--commit": facts.commit and not any(same_commit(facts.commit, commit) for commit in commits),
+            "--branch": facts.branch and facts.branch not in branches,
+            "--time": facts.time and facts.time not in times,
+        }
+        for key, value in facts.params.items():
+            unused[f"--param {key}"] = all(Params.from_json(text).get(key) != value for text in texts)
+        for flag in filter(unused.get, unused):
+            names[flag].append(by_id[receipt].name)
+    for flag, of_flag in names.items():
+        others = f" and {len(of_flag) - 1:,} more" * (len(of_flag) > 1)
+        log.warning("%s%s: %s is not used, because the file states its own.", min(of_flag), others, flag)
