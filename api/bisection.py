@@ -18,15 +18,14 @@ from ..core.records import Progress, no_progress
 from ..reports import markdown
 from ..reports.bisection import bisection_view
 from ..reports.data import to_json
-from ..rerun.bisection.bench import CandidateRunner, Journal
 from ..rerun.bisection.builds import Builder, Checkouts, Interpreters
 from ..rerun.bisection.git import Candidate, commits_between, find_repository
-from ..rerun.bisection.results import Bisection, all_tried, change_over, culprit_of
+from ..rerun.bisection.results import Bisection, all_tried, cautions, change_over, culprit_of, explain
+from ..rerun.bisection.runner import CandidateRunner, Journal
 from ..rerun.bisection.search import DEFAULT_BUDGET, FIRST_LOOK, SMALLEST_BUDGET, Outcome, Search
-from ..rerun.bisection.wording import cautions, explain
-from ..rerun.environments.specs import is_range
-from ..rerun.run_config import Side, make_side
+from ..rerun.pytorch.environments.specs import is_range
 from ..rerun.settings import Settings, combine
+from ..rerun.sides import Side, make_side
 from ..rerun.target import CiPoint
 from ..rerun.verdicts import DEFAULT_CHANGE_PCT, Question, judge_sides
 from ..store.durable import write_atomically
@@ -99,8 +98,7 @@ def bisect(
     side, root, made = side_with({}), None, None
     with ExitStack() as stack:
         if builds:
-            from .bisected_builds import TorchBuilds
-            from .rerun_setup import Installer
+            from .rerun_setup import Installer, TorchBuilds
 
             installer = Installer(sides=[side], packages=packages, yes=yes, ask=ask, stack=stack)
             made = TorchBuilds(installer, builds, max_builds, side_with)

@@ -1,7 +1,7 @@
 """`environments`: those that `reproduce` and `bisect` have made."""
 
 from ..core.errors import LogscanError
-from ..rerun.environments.cache import CachedEnvironment, EnvironmentCache
+from ..rerun.pytorch.environments.cache import CachedEnvironment, EnvironmentCache
 
 
 def environments() -> list[CachedEnvironment]:

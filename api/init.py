@@ -8,10 +8,6 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from ..adopt.files import Project, cautions, config_text, workflow_text
-from ..adopt.patterns import propose_patterns
-from ..adopt.results import Initialised, ProposedFile, Sample
-from ..adopt.workflows import BenchmarkJob, benchmark_jobs
 from ..core.config import Pattern
 from ..core.errors import LogscanError
 from ..core.git import ask_git
@@ -19,6 +15,10 @@ from ..core.text_encoding import encoding_of
 from ..store.ingest.entries import rows_in, tables_of_file
 from ..store.ingest.importing import read_files
 from ..store.ingest.options import InputOptions
+from .adopt.files import Project, cautions, config_text, workflow_text
+from .adopt.patterns import propose_patterns
+from .adopt.results import Initialised, ProposedFile, Sample
+from .adopt.workflows import BenchmarkJob, benchmark_jobs
 from .workspace import PathLike
 
 log = logging.getLogger(__name__)

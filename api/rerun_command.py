@@ -9,8 +9,8 @@ from ..analysis.changepoints.changes import Change
 from ..core.errors import LogscanError
 from ..core.params import Params
 from ..core.records import SOURCE_FIELDS, Job, Measurement, Series, SeriesKey
-from ..rerun.catalogue import MODELS
 from ..rerun.plans import FIELD_OF_METRIC, Plan, can_plan, make_plan
+from ..rerun.pytorch.catalogue import MODELS
 from ..rerun.settings import as_flags
 from ..rerun.target import CiPoint, Subject, metric_to_run
 from .workspace import PathLike, Workspace

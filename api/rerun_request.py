@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import LogscanError
-from ..rerun.environments.results import Setup
 from ..rerun.plans import Plan, make_plan
-from ..rerun.run_config import Replicate, Side, make_side
+from ..rerun.pytorch.environments.results import Setup
 from ..rerun.settings import Settings, as_flags, combine, shown_value
+from ..rerun.sides import Replicate, Side, make_side
 from ..rerun.suites import SkippedModel
 from ..rerun.target import Subject
 from ..rerun.trials import BaselineRun

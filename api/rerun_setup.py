@@ -1,6 +1,7 @@
 """Gives `reproduce` and `bisect` their environments: chooses them, asks, and makes them."""
 
 import logging
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -10,25 +11,26 @@ from typing import Any
 
 from packaging.version import Version
 
-from ..core.errors import LogscanError
+from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Job
 from ..reports.environments import consent_text
-from ..rerun.environments.addresses import PACKAGE_INDEX
-from ..rerun.environments.builds import builds_between, find_builds
-from ..rerun.environments.cache import EnvironmentCache
-from ..rerun.environments.choices import Choice, for_builds, for_jobs
-from ..rerun.environments.downloads import downloads_for
-from ..rerun.environments.index import Indexes
-from ..rerun.environments.install import UnusableBuildError, make
-from ..rerun.environments.like_ci import NothingKeptError
-from ..rerun.environments.machine import Machine, interpreter_at
-from ..rerun.environments.recipes import Needs, Recipe, checked_packages, logged_torch, name_of
-from ..rerun.environments.results import Download, MadeEnvironment, Setup
-from ..rerun.environments.specs import is_range
+from ..rerun.bisection.builds import BuildError
+from ..rerun.bisection.git import Candidate
 from ..rerun.gpus import find_card
-from ..rerun.harness import HARNESS_PACKAGES
-from ..rerun.run_config import Side
+from ..rerun.pytorch.environments.builds import builds_between, find_builds
+from ..rerun.pytorch.environments.cache import EnvironmentCache
+from ..rerun.pytorch.environments.choices import Choice, for_builds, for_jobs
+from ..rerun.pytorch.environments.downloads import downloads_for
+from ..rerun.pytorch.environments.index import PACKAGE_INDEX, Indexes
+from ..rerun.pytorch.environments.install import UnusableBuildError, make
+from ..rerun.pytorch.environments.like_ci import NothingKeptError
+from ..rerun.pytorch.environments.machine import Machine, interpreter_at
+from ..rerun.pytorch.environments.recipes import Needs, Recipe, checked_packages, logged_torch, name_of
+from ..rerun.pytorch.environments.results import Download, MadeEnvironment, Setup
+from ..rerun.pytorch.environments.specs import is_range
+from ..rerun.pytorch.harness import HARNESS_PACKAGES
 from ..rerun.settings import Settings
+from ..rerun.sides import Side
 from ..rerun.target import CiPoint
 from .workspace import Workspace
 
@@ -240,3 +242,52 @@ def _releases_around(job: Job, machine: Machine, indexes: Indexes, command: str)
             builds = f"--torch {new} --baseline torch={old}"
             return f"\nThe releases on either side of it can be compared:\n  {command} {builds}"
     return ""
+
+
+class TorchBuilds:
+    interleaves = True
+    ready = None
+
+    def __init__(
+        self,
+        installer: Installer,
+        specs: Sequence[str],
+        max_builds: int | None,
+        side_in: Callable[[Settings], Side],
+    ) -> None:
+        self._installer, self._max_builds, self._side_in = installer, max_builds, side_in
+        self._choice = installer.named(specs, installer.sides[0].python)
+        builds = [recipe.torch for recipe in self._choice.recipes]
+        self.candidates = [Candidate(b.source if b.kind == "wheel" else str(b.version)) for b in builds]
+        self.ids = [recipe.id for recipe in self._choice.recipes]
+        self._installs = 0
+
+    def prepare(self, candidate: Candidate, side: Side) -> Side:
+        installer, recipe = self._installer, self._choice.recipes[self.candidates.index(candidate)]
+        made = installer.describe(recipe)
+        if not made.cached:
+            if self._installs == self._max_builds:
+                raise IncompleteError(f"The budget of --max-builds {self._max_builds} is spent.")
+            if not self._installs:
+                installer.obtain_consent(self._downloads(), self._choice.notes)
+            self._installs += 1
+        try:
+            installer.make(recipe)
+        except LogscanError as error:
+            raise BuildError(str(error)) from None
+        return self._side_in(installer.settings_for(made, side))
+
+    def _downloads(self) -> list[Download]:
+        """For the whole search, so that it asks once. One build between the ends gives the others' size."""
+        installer, recipes = self._installer, self._choice.recipes
+        found = installer.downloads([recipes[0], recipes[-1]])
+        between = [recipe for recipe in recipes[1:-1] if not installer.cache.is_ready(recipe.id)]
+        if between and (sample := installer.downloads([between[len(between) // 2]])):
+            visits = min(math.ceil(math.log2(len(recipes) - 1)), len(between))
+            own = [one.bytes for one in sample if one not in found]
+            size = None if None in own else visits * sum(filter(None, own))
+            found.insert(
+                0,
+                Download(f"about {visits} of the {len(recipes) - 2} builds between", sample[0].source, size),
+            )
+        return found

@@ -19,8 +19,8 @@ from ..core.records import (
     SeriesKey,
     has_own_id,
 )
-from ..rerun.catalogue import MODELS
 from ..rerun.plans import FIELD_OF_METRIC, can_plan, unknown_model
+from ..rerun.pytorch.catalogue import MODELS
 from ..rerun.settings import SETTINGS
 from ..rerun.target import STANDS_FOR, CiPoint, Subject, locate, metric_to_run, most_suspicious
 from ..store import conditions

@@ -13,10 +13,9 @@ from ..core.cluster import cluster_executor
 from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Progress, no_progress
 from ..reports.data import plain
-from ..rerun.advice import next_steps
-from ..rerun.harness_runs import require_checkout
-from ..rerun.profiles import check_profilable
-from ..rerun.results import Rerun, RerunPlan, plan_of
+from ..rerun.pytorch.harness_runs import require_checkout
+from ..rerun.pytorch.profiles import check_profilable
+from ..rerun.results import Rerun, RerunPlan, next_steps, plan_of
 from ..rerun.settings import Settings, combine, shown_env
 from ..rerun.suites import SkippedModel, SuiteRerun, summarise
 from ..rerun.trials import DEFAULT_BUDGET, Trial

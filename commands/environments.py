@@ -25,7 +25,7 @@ def list_environments(format: FormatOption = OutputFormat.table) -> None:
     """
     from ..api.environments import environments
     from ..reports.environments import cached_view
-    from ..rerun.environments.cache import EnvironmentCache
+    from ..rerun.pytorch.environments.cache import EnvironmentCache
 
     emit(cached_view(environments(), EnvironmentCache().root), format)
 

@@ -41,8 +41,8 @@ def init(
       logscan init benchmark.log
       logscan init --run 'go test -bench . ./...'
     """
-    from ..adopt.view import init_view
     from ..api import init as api
+    from ..api.adopt.view import init_view
 
     done = api.init(*samples or (), run=run, action=action, folder=folder, dry_run=dry_run)
     emit(init_view(done), format)

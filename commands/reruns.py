@@ -157,7 +157,7 @@ def reproduce(
       logscan reproduce hf_Bert --metric compile_time_s --dynamic batch --baseline dynamic=none
     """
     from ..api import reruns as api
-    from ..reports.rerun_suites import view_of
+    from ..reports.reruns import view_of
     from ..rerun.results import Rerun
     from ..rerun.suites import SuiteRerun
 

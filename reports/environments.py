@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..rerun.environments.results import CommitRange, Download, MadeEnvironment, Setup
+from ..rerun.pytorch.environments.results import CommitRange, Download, MadeEnvironment, Setup
 from .view import Block, Cell, Facts, Paragraph, Span, Table, View
 from .wording import amount, count, minute
 
 if TYPE_CHECKING:
-    from ..rerun.environments.cache import CachedEnvironment
+    from ..rerun.pytorch.environments.cache import CachedEnvironment
 
 _KINDS = {"release": "a release", "nightly": "a nightly", "wheel": "a wheel", "ci": "CI's own wheel"}
 _MOST_DOWNLOADS = 6

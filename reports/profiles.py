@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ..rerun.profiles import Kernel, Profile
+from ..rerun.pytorch.profiles import Kernel, Profile
 from .view import Block, Cell, Facts, Paragraph, Table
 from .wording import amount, count, number
 

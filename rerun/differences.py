@@ -7,8 +7,8 @@ from typing import Any
 
 from ..analysis.environment import Difference
 from .plans import Plan
-from .run_config import Replicate, Side
 from .settings import SETTINGS, shown_value
+from .sides import Replicate, Side
 from .target import CiPoint
 
 # Counters that follow the state of the compile cache, not what the compiler made of the model.

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from .run_config import Side
+from .sides import Side
 
 _BUSY_PCT = 10
 

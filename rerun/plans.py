@@ -8,10 +8,10 @@ from typing import Any
 from ..core.config import Config
 from ..core.errors import LogscanError
 from ..core.records import Measurement
-from .catalogue import COMPARED_WITH_HARNESS, HARNESS_ONLY, MODELS
-from .harness import SUITES, find_script, harness_libraries, harness_needs
-from .harness_rules import FLOAT32_ONLY, HarnessRules
-from .job_settings import Recovered, recover
+from .pytorch.catalogue import COMPARED_WITH_HARNESS, HARNESS_ONLY, MODELS
+from .pytorch.harness import SUITES, find_script, harness_libraries, harness_needs
+from .pytorch.harness_rules import FLOAT32_ONLY, HarnessRules
+from .pytorch.job_settings import Recovered, recover
 from .settings import SETTINGS
 from .target import Subject
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.errors import IncompleteError, LogscanError
-from .run_config import Side
+from .sides import Side
 
 _POLL_S = 0.02
 # Runs its arguments, and ends their whole group when stdin closes: logscan is gone, perhaps by kill -9.

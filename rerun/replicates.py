@@ -15,9 +15,9 @@ from pathlib import Path
 from ..core.executors import cores
 from .command_runs import CommandRun
 from .gpus import Gpu, inspect_gpu
-from .harness_runs import HarnessRun
-from .run_config import Replicate, Side
-from .worker_runs import WorkerRun
+from .pytorch.harness_runs import HarnessRun
+from .pytorch.worker_runs import WorkerRun
+from .sides import Replicate, Side
 
 _MOST_WAITING = 10
 _BYTES_PER_WAITING_WORKER = 2 << 30

@@ -9,10 +9,10 @@ from ..analysis.changepoints.changes import kind_of
 from ..core.config import Config
 from ..core.metrics import Direction
 from ..core.units import factor
-from .environments.results import Setup
+from .pytorch.environments.results import Setup
 from .results import Rerun
-from .run_config import Replicate
 from .sequential_test import Verdict
+from .sides import Replicate
 from .verdicts import DEFAULT_CHANGE_PCT, in_asked_metric, measured_in_words
 
 

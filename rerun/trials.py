@@ -14,13 +14,13 @@ from ..core.errors import IncompleteError
 from ..core.metrics import describe_metric
 from ..core.records import Progress
 from .differences import differences_between, differences_from_ci
-from .environments.results import Setup
 from .plans import Plan
 from .processes import OutOfTimeError
-from .profiles import Profile, profile_sides
+from .pytorch.environments.results import Setup
+from .pytorch.profiles import Profile, profile_sides
 from .replicates import measure
-from .run_config import Replicate, Side, metric_of
 from .sequential_test import count_looks
+from .sides import Replicate, Side, metric_of
 from .target import CiPoint
 from .verdicts import (
     DEFAULT_CHANGE_PCT,

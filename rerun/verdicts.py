@@ -7,8 +7,8 @@ from typing import Any
 
 from ..analysis.changepoints.changes import kind_of
 from ..core.metrics import Direction, is_passing
-from .run_config import Replicate
 from .sequential_test import FEWEST_REPLICATES, ChangeEstimate, Design, Verdict, compare_samples
+from .sides import Replicate
 from .target import CiPoint
 
 # The regression that is looked for where neither the user nor CI names a change.

@@ -14,7 +14,7 @@ from rerun_support import define, wait_for
 
 import logscan
 from logscan import LogscanError
-from logscan.rerun.harness import torchbench_root
+from logscan.rerun.pytorch.harness import torchbench_root
 
 pytest.importorskip("uv")
 

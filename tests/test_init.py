@@ -9,8 +9,8 @@ from action_runner import lint
 from stored import write
 
 import logscan
-from logscan.adopt.scripts import results_file, runs_a_benchmark
-from logscan.adopt.workflows import Yaml12
+from logscan.api.adopt.scripts import results_file, runs_a_benchmark
+from logscan.api.adopt.workflows import Yaml12
 from logscan.core.config import load_config
 
 WORKFLOW = """\

@@ -17,7 +17,7 @@ NOT_INSTALLED = ("tests", "benchmarks", "docs", "build", "dist")
 # Each may import only those before it.
 LAYERS = [
     *("core", "scrapers", "parsers", "store", "analysis", "rerun", "reports", "alerts"),
-    *("adopt", "fixtures", "api", "commands", "cli", "__main__", "__init__"),
+    *("fixtures", "api", "commands", "cli", "__main__", "__init__"),
 ]
 
 
@@ -60,7 +60,7 @@ def test_imports_point_up_the_layers():
 
 def test_each_layer_keeps_to_its_job():
     for path, (own, outside) in MODULES.items():
-        in_worker = path.parts[:2] == ("rerun", "worker")
+        in_worker = path.parts[:3] == ("rerun", "pytorch", "worker")
         assert "logscan" not in outside, path
         assert not own if in_worker else "torch" not in outside, path
         if path.parts[0] in ("parsers", "analysis"):

@@ -8,7 +8,7 @@ from rerun_support import define, define_factory
 
 from logscan.core.config import load_config
 from logscan.rerun.replicates import measure
-from logscan.rerun.run_config import make_side
+from logscan.rerun.sides import make_side
 from logscan.rerun.target import Subject
 
 LINEAR = "def build(): return torch.nn.Linear(4, 4), torch.ones(4)"

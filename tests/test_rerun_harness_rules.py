@@ -7,7 +7,7 @@ import pytest
 from logscan.api.reruns import reproduce
 from logscan.core.errors import LogscanError
 from logscan.fixtures.recent_smoke_test import ACCURACY_MODELS, recent_ci, recent_jobs
-from logscan.rerun.harness_runs import harness_arguments
+from logscan.rerun.pytorch.harness_runs import harness_arguments
 
 FILE = "--batch-size-file benchmarks/dynamo/torchbench_models_list.txt"
 

@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from logscan.api.reruns import reproduce
-from logscan.rerun.catalogue import MODELS
-from logscan.rerun.worker import architectures, measuring
-from logscan.rerun.worker.steps import make_step
+from logscan.rerun.pytorch.catalogue import MODELS
+from logscan.rerun.pytorch.worker import architectures, measuring
+from logscan.rerun.pytorch.worker.steps import make_step
 
 pytestmark = pytest.mark.slow
 

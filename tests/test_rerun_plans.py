@@ -9,7 +9,7 @@ from logscan.api.reruns import reproduce
 from logscan.core.errors import LogscanError
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import published_jobs
-from logscan.rerun.catalogue import COMPARED_WITH_HARNESS, MODELS
+from logscan.rerun.pytorch.catalogue import COMPARED_WITH_HARNESS, MODELS
 from logscan.rerun.settings import shown_value
 
 SMOKE = {

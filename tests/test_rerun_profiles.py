@@ -8,8 +8,7 @@ import pytest
 from rerun_support import define_bench, define_factory
 
 from logscan.reports.profiles import profile_blocks
-from logscan.rerun.profiles import Profile, compare_kernels
-from logscan.rerun.traces import Usage, kernels_per_step, side_by_side
+from logscan.rerun.pytorch.profiles import Profile, Usage, compare_kernels, kernels_per_step, side_by_side
 
 STACK = """
 def build():

@@ -9,8 +9,8 @@ from rerun_support import define
 
 import logscan
 from logscan.rerun import trials
-from logscan.rerun.placeholders import expand
-from logscan.rerun.run_config import Replicate
+from logscan.rerun.command_runs import expand
+from logscan.rerun.sides import Replicate
 
 HOSTILE = "a b'c\"d $(touch ran) `touch ran` $HOME; * \\"
 

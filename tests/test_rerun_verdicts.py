@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from logscan.core.records import Job, Measurement
-from logscan.rerun.run_config import Replicate
 from logscan.rerun.sequential_test import compare_samples, count_looks
+from logscan.rerun.sides import Replicate
 from logscan.rerun.target import CiPoint
 from logscan.rerun.trials import DEFAULT_BUDGET
 from logscan.rerun.verdicts import Question, judge_against_ci, judge_sides

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from rerun_support import define_factory, has_ended, wait_for, write_history, written_pid
 
-from logscan.rerun.worker_runs import WORKER
+from logscan.rerun.pytorch.worker_runs import WORKER
 
 EAGER = ("--device", "cpu", "--backend", "none")
 SLEEPER = """

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
-from logscan.rerun.catalogue import MODELS
+from logscan.rerun.pytorch.catalogue import MODELS
 
 AT_ONCE = 12
 

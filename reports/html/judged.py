@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from ...core.records import Series
-from ...rerun.run_config import Replicate
+from ...rerun.sides import Replicate
 from ..wording import count, number
 
 

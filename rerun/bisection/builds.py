@@ -15,7 +15,7 @@ from typing import Protocol
 from ...core.errors import IncompleteError
 from ...core.git import repository_variables
 from ..processes import Process, RunError
-from ..run_config import Side
+from ..sides import Side
 from .git import Candidate, holds_file
 
 log = logging.getLogger(__name__)

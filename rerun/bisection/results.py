@@ -1,17 +1,17 @@
 """A search's findings, in the shape of TorchBench's bisection JSON with more keys beside its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median, median_low
 from typing import Any
 
 from ..plans import Plan
-from ..run_config import Replicate
+from ..sides import Replicate
 from ..target import CiPoint
-from .bench import CandidateRunner, is_tally
 from .git import Candidate
-from .search import Outcome, Subrange
+from .runner import CandidateRunner, is_tally
+from .search import Outcome, Search, Subrange
 
 _METRICS = ("latency_ms", "speedup", "compile_time_s", "gpu_peak_mem_gb", "cpu_peak_mem_gb")
 _TORCHBENCH_NAMES = {
@@ -172,3 +172,59 @@ def _key(plan: Plan, metric: str) -> str:
         f"model={plan.model}, test={plan.mode}, device={plan.device}, bs={plan.batch_size}, "
         f"extra_args={arguments}, metric={_TORCHBENCH_NAMES.get(metric, metric)}"
     )
+
+
+def explain(outcome: Outcome, search: Search, bench: CandidateRunner, stopped: str | None) -> str:
+    noun = "commit" if bench.candidates[0].time else "environment"
+    names = " and ".join(bench.candidates[step.last].label for step in search.steps)
+    if stopped:
+        return f"{stopped} Run the same command to go on."
+    if outcome == "found":
+        return f"Fresh replicates confirm that the change came with {names}."
+    if outcome == "partial":
+        return (
+            f"Fresh replicates confirm a step at {names}, but the ends differ by more. "
+            f"No other {noun} was found to carry a third of the change."
+        )
+    if outcome == "range":
+        return (
+            f"Fresh replicates confirm the step, but {noun}s that could not be built or run hide which one "
+            "made it. The same command tries them again."
+        )
+    if outcome == "gradual":
+        return f"The ends differ, twice over, but the change is spread out: no one {noun} carries most of it."
+    if outcome == "no-change":
+        return (
+            f"The ends show no difference, and one of {search.tolerance_pct:g}% is ruled out, so there is "
+            "nothing to bisect. To look closer, lower --change."
+        )
+    remedy = "Raise --max-replicates: what was measured is kept."
+    if not search.total:
+        return f"The budget ended before it was clear whether the ends differ. {remedy}"
+    if not search.ends_differ:
+        return (
+            "The ends differed at first, but not when measured again: that was noise or the machine's drift."
+        )
+    drift = "" if bench.interleaves else " If the machine's speed wanders, --keep-builds is the cure."
+    return f"The budget ended before any step was confirmed. {remedy}{drift}"
+
+
+def cautions(outcome: Outcome, search: Search, bench: CandidateRunner) -> Iterator[str]:
+    yield from dict.fromkeys(warning for r in bench.journal.replicates() for warning in r.warnings)
+    if bench.judged not in (None, bench.metric):
+        yield f"eager latency showed no clear change, so the steadier {bench.judged} was judged."
+    if outcome == "no-change" and bench.candidates[0].time:
+        yield (
+            "the commits ran from a private clone, without your uncommitted changes. If the benchmark reads "
+            "your working copy or an installed one, both ends ran that: use relative paths, or a --build "
+            "that installs and no --keep-builds."
+        )
+    for step in search.steps:
+        culprit = bench.candidates[step.last]
+        if len(culprit.parents) > 1:
+            ours = bench.candidates[step.last - 1]
+            theirs = next(parent for parent in culprit.parents if parent != ours.name)[:10]
+            yield (
+                f"{culprit.label} is a merge. To search what it brought in, give:\n"
+                f"--good $(git merge-base {ours.label} {theirs}) --bad {theirs}"
+            )

@@ -1,0 +1,1 @@
+"""PyTorch's built-in models, its benchmark harness, its profiler and its builds."""

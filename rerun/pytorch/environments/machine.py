@@ -1,0 +1,56 @@
+"""What a build has to suit: the interpreter, and the GPU if one is used."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+
+from packaging import tags
+
+from ....core.errors import LogscanError
+from ...gpus import Card
+
+# The oldest driver for each major version of CUDA, from NVIDIA's release notes.
+_OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    path: str
+    version: tuple[int, int]
+
+    @property
+    def name(self) -> str:
+        return "{}.{}".format(*self.version)
+
+    def accepts(self, wheel: frozenset[tags.Tag]) -> bool:
+        return not wheel.isdisjoint(_supported(self.version))
+
+
+@cache
+def _supported(version: tuple[int, int]) -> frozenset[tags.Tag]:
+    return frozenset([*tags.cpython_tags(version), *tags.compatible_tags(version)])
+
+
+def interpreter_at(path: str | None) -> Interpreter:
+    if path is None:
+        return Interpreter(sys.executable, sys.version_info[:2])
+    try:
+        asked = [path, "-Ic", "import sys; print(*sys.version_info[:2], sys.executable)"]
+        major, minor, found = subprocess.check_output(asked, text=True, timeout=60).strip().split(" ", 2)
+        return Interpreter(found, (int(major), int(minor)))
+    except (OSError, ValueError, subprocess.SubprocessError):
+        raise LogscanError(f"cannot run the interpreter {path}. Check the path.") from None
+
+
+@dataclass(frozen=True)
+class Machine:
+    python: Interpreter
+    on_gpu: bool
+    card: Card | None  # None on the CPU, and in a plan that is made where there is no GPU
+
+    def drives(self, cuda_major: int) -> bool:
+        """Whether the driver is new enough, as far as is known."""
+        driver = self.card.driver.partition(".")[0] if self.card else ""
+        oldest = max((oldest for major, oldest in _OLDEST_DRIVER.items() if major <= cuda_major), default=0)
+        return not driver.isdigit() or int(driver) >= oldest
