@@ -11,6 +11,7 @@ from ..alerts.publish.targets import base_of_job
 from ..analysis.environment import machines_of
 from ..analysis.gates.prior_runs import BaselineChoice
 from ..core.errors import LogscanError
+from ..core.git import base_of_trial_merge
 from ..core.records import JobResults, same_commit
 from ..store.commit_order import commit_places
 from ..store.history import History
@@ -39,7 +40,7 @@ def choose_baseline(
         for run in runs
     )
     places = dict(history.commits["commit", "place"].iter_rows())
-    commit = base or of_event
+    commit = base or (of_event and (base_of_trial_merge() or of_event))
     return BaselineChoice(
         places=places,
         start=None if newest else min(filter(None, starts), default=None),
