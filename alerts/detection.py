@@ -16,7 +16,7 @@ from ..analysis.gates.check import check_runs
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.prior_runs import BaselineChoice
 from ..analysis.gates.results import CheckResult
-from ..analysis.stopped_series import Schedule
+from ..analysis.stopped_series import Schedule, longest_usual_pause
 from ..core.config import GateRule
 from ..core.metrics import is_counter
 from ..core.records import Job, JobResults
@@ -118,24 +118,54 @@ def _of_result(timeline: Timeline, result: CheckResult, runs: int) -> SeriesFind
 
 def silences(timelines: Sequence[Timeline], schedule: Schedule, since: datetime) -> Iterator[SeriesFinding]:
     """The series that have become overdue since then, but for those whose benchmark is known to fail."""
+    for one, times in _regular(timelines):
+        due = schedule.overdue_since(one.key, times)
+        if due is not None and due / 1e6 >= since.timestamp() and not _fails_instead(one):
+            yield _silence(one, times[-1], due)
+
+
+def outages(timelines: Sequence[Timeline], since: datetime, now: datetime) -> Iterator[list[SeriesFinding]]:
+    """For each repository from which no results come any more, a silence of each series that was in use."""
+    of_repo = defaultdict(list)
+    for one in timelines:
+        of_repo[one.key.repo].append(one)
+    newest = max((time for one in timelines for time in one.times if time), default=now)
+    for series in of_repo.values():
+        if any(one.times[-1] is None for one in series):  # a run that states no time may be new
+            continue
+        last = int(max(time for one in series for time in one.times if time).timestamp() * 1e6)
+        pauses = [(one, times[-1], longest_usual_pause(times)) for one, times in _regular(series)]
+        in_use = {one: pause for one, own_last, pause in pauses if own_last + pause >= last}
+        if not in_use:
+            continue
+        due = last + min(in_use.values())
+        # An old outage is still news, unless another repository has taken over since.
+        if min(since, newest).timestamp() <= due / 1e6 < now.timestamp():
+            yield [_silence(one, last, due) for one in in_use]
+
+
+def _regular(timelines: Sequence[Timeline]) -> Iterator[tuple[Timeline, np.ndarray]]:
+    """The series that have run often enough to be expected again, with their times in microseconds."""
     for one in timelines:
         points, key = one.series.points, one.key
-        if points.height < MIN_POINTS or key.metric == "run_status" or is_counter(key.metric):
-            continue
-        times = np.unique(points["time"].drop_nulls().to_physical().to_numpy())
-        due = schedule.overdue_since(key, times) if len(times) >= MIN_POINTS else None
-        if due is not None and due / 1e6 >= since.timestamp() and not _fails_instead(one):
-            span = times[-1] / 1e6, due / 1e6
-            yield SeriesFinding(
-                series=one.id,
-                trouble="silence",
-                lasting=True,
-                job=one.jobs[-1],
-                likely=span,
-                possible=span,
-                before=1,
-                after=0,
-            )
+        if points.height >= MIN_POINTS and key.metric != "run_status" and not is_counter(key.metric):
+            times = np.unique(points["time"].drop_nulls().to_physical().to_numpy())
+            if len(times) >= MIN_POINTS:
+                yield one, times
+
+
+def _silence(timeline: Timeline, last_run: int, due: int) -> SeriesFinding:
+    span = last_run / 1e6, due / 1e6
+    return SeriesFinding(
+        series=timeline.id,
+        trouble="silence",
+        lasting=True,
+        job=timeline.jobs[-1],
+        likely=span,
+        possible=span,
+        before=1,
+        after=0,
+    )
 
 
 def _fails_instead(timeline: Timeline) -> bool:

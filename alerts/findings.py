@@ -82,6 +82,7 @@ class Alert:
     state: AlertState = "open"
     closed_at: float = 0.0  # the place of the newest run when logscan closed it
     rerun: dict[str, str] = field(default_factory=dict)  # job, series, verdict and reason
+    is_outage: bool = False  # a silence of all the repository's series at once
 
     @property
     def is_silence(self) -> bool:
@@ -105,6 +106,7 @@ class Alert:
             state=_one_of(data["state"], AlertState),
             closed_at=float(data["closed_at"]),
             rerun={str(name): str(text) for name, text in dict(data["rerun"]).items()},
+            is_outage=bool(data.get("is_outage")),
         )
 
 

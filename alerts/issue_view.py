@@ -38,6 +38,8 @@ def title_of(event: WatchedEvent) -> str:
     shown, model = series[_typical(event)], own[0].series.model
     others = len({one.series.model for one in series}) - 1
     also = f" and {count(others, 'other model')}" * bool(others)
+    if event.ci_has_stopped:
+        return f"All benchmarks{f' of {event.alert.repo}' * bool(event.alert.repo)} stopped reporting"
     if shown.trouble == "silence":
         return f"{model}{also}: {count(len(series), 'series', 'series')} stopped reporting"
     what = f"{shown.series.metric} {_size(shown)}" if shown.trouble == "regression" else _size(shown)
@@ -72,6 +74,8 @@ def _size(one: AffectedSeries) -> str:
 
 def evidence_of(event: WatchedEvent) -> str:
     runs = max((one.bad_runs for one in event.standing), default=0)
+    if event.ci_has_stopped:
+        return "no job has given any results since"
     if event.alert.is_silence:
         return "other jobs have run since, without these results"
     if any(one.lasting for one in event.standing):
@@ -205,6 +209,12 @@ def _next_steps(event: WatchedEvent, commands: Sequence[str]) -> Iterator[Block]
         yield Verbatim("\n".join(commands))
     models = {one.series.model for one in event.series}
     model = [f"model = {json.dumps(models.pop(), ensure_ascii=False)}"] if len(models) == 1 else []
+    if event.ci_has_stopped:
+        yield Paragraph(
+            "See whether the workflow still runs, its runners are online, and logscan can fetch its jobs. "
+            "If the benchmarks were retired, close this issue."
+        )
+        return
     if event.alert.is_silence:
         yield Paragraph("See whether their job still runs them. If they were retired, close this issue.")
         return

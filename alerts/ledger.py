@@ -4,12 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 from .findings import Alert, AlertState, overlap
-
-# unsure: it was being sent when the pass was killed, or the webhook did not answer.
-Announcement = Literal["unsure", "sent"]
 
 # An issue's hidden data is limited, so it keeps only the worst findings.
 _BYTES_OF_OWN, _BYTES_OF_LISTED = 9_000, 12_000
@@ -18,40 +15,51 @@ _BYTES_OF_OWN, _BYTES_OF_LISTED = 9_000, 12_000
 @dataclass
 class Ledger:
     alerts: dict[str, Alert] = field(default_factory=dict)  # by key, oldest first
-    in_chat: dict[str, Announcement] = field(default_factory=dict)
+    # By key: "sent" once Slack has confirmed the message. Any other word means that it is still due.
+    in_chat: dict[str, str] = field(default_factory=dict)
+    issue_numbers: dict[str, dict[str, int]] = field(default_factory=dict)  # by repository URL, then by key
 
     def to_json(self) -> dict[str, Any]:
-        return {"alerts": [alert.to_json() for alert in self.alerts.values()], "in_chat": self.in_chat}
+        return vars(self) | {"alerts": [alert.to_json() for alert in self.alerts.values()]}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Ledger":
         alerts = map(Alert.from_json, data.get("alerts", ()))
-        return cls({alert.key: alert for alert in alerts}, dict(data.get("in_chat", {})))
+        return cls(
+            alerts={alert.key: alert for alert in alerts},
+            in_chat=dict(data.get("in_chat", {})),
+            issue_numbers=dict(data.get("issue_numbers", {})),
+        )
+
+    def is_due_in_chat(self, key: str) -> bool:
+        return self.in_chat.get(key, "sent") != "sent"
 
     def learn(self, issues: Sequence[tuple[Mapping[str, Any], AlertState]]) -> None:
         """Takes in each issue's data and state, which overrule the store's."""
-        theirs: list[Alert] = []
+        theirs: list[tuple[Alert, bool]] = []
         for data, state in issues:
             with suppress(KeyError, TypeError, ValueError):  # edited by hand
                 own, listed = Alert.from_json(data["alert"]), list(map(Alert.from_json, data["listed"]))
                 # What a person has reopened is theirs to close again.
                 reopened = (own.state, state) == ("closed", "open")
-                theirs += [replace(own, state="dismissed" if reopened else state), *listed]
-        keys = {alert.key for alert in theirs}
-        for alert in theirs:
-            self._merge(alert, keys)
+                own = replace(own, state="dismissed" if reopened else state)
+                chat_due = state == "open" and bool(data.get("chat_due"))
+                theirs += [(alert, chat_due) for alert in (own, *listed)]
+        keys = {alert.key for alert, _ in theirs}
+        for alert, chat_due in theirs:
+            self._merge(alert, keys, chat_due)
 
-    def _merge(self, alert: Alert, in_issues: set[str]) -> None:
-        if held := self.alerts.get(alert.key) or self._twin_of(alert, in_issues):
+    def _merge(self, alert: Alert, in_issues: set[str], chat_due: bool) -> None:
+        if held := self.alerts.get(alert.key) or self._same_event(alert, in_issues):
             if held.key != alert.key and (told := self.in_chat.pop(self.alerts.pop(held.key).key, None)):
                 self.in_chat[alert.key] = told
             alert.findings, alert.rerun = alert.findings | held.findings, alert.rerun or held.rerun
             alert.impact = max(alert.impact, held.impact)
-        else:  # the store was lost, and with it the record of chat messages
-            self.in_chat[alert.key] = "sent"
+        else:  # the store was lost, so only the issue can tell
+            self.in_chat[alert.key] = "due" if chat_due else "sent"
         self.alerts[alert.key] = alert
 
-    def _twin_of(self, alert: Alert, in_issues: set[str]) -> Alert | None:
+    def _same_event(self, alert: Alert, in_issues: set[str]) -> Alert | None:
         """The same event under another key, from a pass that could not see the issues."""
         for held in self.alerts.values():
             if "closed" in (held.state, alert.state) or held.key in in_issues:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
@@ -56,6 +56,19 @@ def triage(
         if alert.state == "open":
             _follow_up(alert, cases_of(alert, timelines), of_series)
     return Triage(sorted(new, key=lambda alert: (alert.is_silence, -alert.impact)), minor)
+
+
+def new_outages(
+    outages: Sequence[list[SeriesFinding]], known: Sequence[Alert], timelines: Mapping[str, Timeline]
+) -> list[Alert]:
+    """An outage always gets an alert of its own, so that no dismissed silence can hide it."""
+    found = (alert_for([SeriesCase(one, timelines[one.series]) for one in outage]) for outage in outages)
+    reported = [alert for alert in known if alert.is_outage and alert.state != "closed"]
+    return [
+        replace(new, is_outage=True)
+        for new in found
+        if not any(old.repo == new.repo and overlap(old.range, new.range) for old in reported)
+    ]
 
 
 def _set_findings(alert: Alert, findings: Mapping[str, SeriesFinding]) -> None:

@@ -48,7 +48,7 @@ def _summary(done: WatchPass, new: int) -> Iterator[str]:
     since = f"since {done.since:%Y-%m-%d}"
     if done.new_jobs:
         yield f"Fetched {count(done.new_jobs, 'new job')}."
-    if done.judged or new:
+    if done.judged:
         what = count(new, "new event") if new else "Nothing new to report"
         yield f"{what} in {count(done.judged, 'series', 'series')} with runs {since}."
         if done.newest_run:
@@ -61,6 +61,8 @@ def _summary(done: WatchPass, new: int) -> Iterator[str]:
         yield f"Fetch newer runs, or look further back with --since {start:%Y-%m-%d}."
     else:
         yield "Nothing was judged: the store holds no results of the main branch yet."
+    if new and not done.judged:
+        yield f"{count(new, 'new event')}."
     if done.too_short:
         yield f"Too few runs to judge: {count(done.too_short, 'series', 'series')}."
     if done.dry_run:
@@ -79,23 +81,25 @@ def _row(event: WatchedEvent, dry_run: bool) -> dict[str, Cell]:
     }
 
 
-def chat_message(new: Sequence[WatchedEvent], unsure: Sequence[WatchedEvent]) -> list[Block]:
-    """`unsure` were in an earlier message that may not have arrived."""
-    blocks: list[Block] = [Heading(f"logscan: {count(len(new), 'new event')}"), *_chat_list(new)]
-    if unsure:
-        blocks += [Paragraph("Still open, from a message that may not have arrived:"), *_chat_list(unsure)]
-    return blocks
-
-
-def _chat_list(events: Sequence[WatchedEvent]) -> Iterator[Block]:
+def chat_message(events: Sequence[WatchedEvent]) -> list[Block]:
     rows: list[list[Cell]] = [
         [
             Span(title_of(event), url=event.issue_url or event.job_url),
             f"from {event.time:%Y-%m-%d}" if event.time else None,
-            f"re-run: {event.rerun_verdict}" if event.rerun_verdict else evidence_of(event),
+            _state_in_chat(event),
         ]
         for event in events[:_MOST_IN_CHAT]
     ]
-    yield Table(["what", "from", "evidence"], rows)
+    blocks: list[Block] = [
+        Heading(f"logscan: {count(len(events), 'new event')}"),
+        Table(["what", "from", "evidence"], rows),
+    ]
     if events[_MOST_IN_CHAT:]:
-        yield Paragraph(f"and {len(events) - _MOST_IN_CHAT} more, which logscan watch has printed")
+        blocks.append(Paragraph(f"and {len(events) - _MOST_IN_CHAT} more, which logscan watch has printed"))
+    return blocks
+
+
+def _state_in_chat(event: WatchedEvent) -> str:
+    if event.alert.state == "closed":
+        return "over by now"
+    return f"re-run: {event.rerun_verdict}" if event.rerun_verdict else evidence_of(event)

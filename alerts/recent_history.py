@@ -13,7 +13,7 @@ from ..analysis.gates.prior_runs import BaselineChoice, prior_runs
 from ..analysis.stopped_series import Schedule
 from ..core.config import GateRule
 from ..core.records import Series
-from .detection import early_findings, lasting_findings, silences
+from .detection import early_findings, lasting_findings, outages, silences
 from .findings import SeriesFinding, overlap
 from .timelines import RunOrder, Timeline, by_id, timelines_of
 
@@ -22,6 +22,7 @@ from .timelines import RunOrder, Timeline, by_id, timelines_of
 class RecentHistory:
     timelines: dict[str, Timeline]  # of every series, by id
     findings: list[SeriesFinding]
+    outages: list[list[SeriesFinding]]  # one list for each repository whose CI has stopped
     judged: int  # series with recent runs, and enough runs to judge
     too_short: int
     newest: datetime | None  # the time of the newest result
@@ -39,6 +40,7 @@ def look_at(
     jobs: pl.DataFrame,
     places: CommitPlaces,
     since: datetime,
+    now: datetime,
     rules: Sequence[GateRule] = (),
 ) -> RecentHistory:
     """`series` are in the order of their models. `jobs` are JOBS, oldest first."""
@@ -65,4 +67,5 @@ def look_at(
     judged = sum(len(one.jobs) > RUNS_TO_FAIL for one in recent)
     newest = max(filter(None, (one.times[-1] for one in timelines)), default=None)
     findings = [*lasting, *early, *silences(live, schedule, since)]
-    return RecentHistory(by_id(timelines), findings, judged, len(recent) - judged, newest)
+    stopped = list(outages(live, since, now))
+    return RecentHistory(by_id(timelines), findings, stopped, judged, len(recent) - judged, newest)

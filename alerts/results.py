@@ -56,6 +56,12 @@ class WatchedEvent:
     def standing(self) -> list[AffectedSeries]:
         return [one for one in self.series if one.outcome == "standing"]
 
+    @property
+    def ci_has_stopped(self) -> bool:
+        """Once results come again, what is left of an outage is an ordinary silence."""
+        back = any(one.outcome == "recovered" for one in self.series)
+        return self.alert.is_outage and (self.alert.state == "closed" or not back)
+
 
 @dataclass(frozen=True, slots=True)
 class Problem:

@@ -1,7 +1,7 @@
-"""`watch`: one pass that fetches, finds what is new, and tells people once."""
+"""`watch`: one pass that fetches, finds what is new, and tells people."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ import polars as pl
 from ..alerts.findings import Alert
 from ..alerts.grouping import alert_for
 from ..alerts.ledger import Ledger
-from ..alerts.matching import cases_of, triage
+from ..alerts.matching import cases_of, new_outages, triage
 from ..alerts.pass_view import chat_message
 from ..alerts.publish.slack import SlackWebhook, slack_text
 from ..alerts.publish.targets import repository_named
@@ -22,7 +22,6 @@ from ..core.config import GateRule, Query, load_config
 from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Progress, Series, no_progress
 from ..core.times import parse_span
-from ..scrapers.http_errors import UnknownOutcomeError
 from ..store.command_state import load_state, save_state
 from ..store.folder import holding
 from ..store.history import NothingFoundError
@@ -88,10 +87,8 @@ def watch(
         tracker = None
         if repository:
             try:
-                tracker = AlertIssues(
-                    stack.enter_context(repository.connect()), rerunner.commands, dry_run=dry_run
-                )
-                tracker.teach(ledger)
+                forge = stack.enter_context(repository.connect())
+                tracker = AlertIssues(forge, ledger, rerunner.commands, dry_run=dry_run)
             except LogscanError as error:
                 errors.append(error)
         events, minor = _events(ledger, recent, start, "waiting" if repository else "new")
@@ -99,23 +96,29 @@ def watch(
             new = tracker.lacking(events) if tracker else _untold(events, ledger)
             rerunner.confirm([e for e in new[:MOST_NEW_ISSUES] if not e.alert.rerun], time_limit, like_ci)
             events = [event_of(e.alert, e.cases, e.action) if e.alert.rerun else e for e in events]
-        # Before any write: an issue whose alert the store lacks is taken to have been announced.
-        save()
         listed = {event.key: event for event in _in_state(ledger, recent, "listed", "unchanged")}
+        if slack:
+            # A message stays due until Slack confirms it, since a repeat costs less than a lost alert.
+            ledger.in_chat |= {event.key: "due" for event in _untold([*events, *listed.values()], ledger)}
+        save()
         if tracker:
             events = tracker.write(events, listed)
-            errors += tracker.errors
             save()
         previews = tracker.previews if tracker else []
-        untold = _untold([*events, *listed.values()], ledger) if slack else []
-        unsure = [e for e in events if ledger.in_chat.get(e.key) == "unsure" and e.alert.state == "open"]
-        if untold and webhook is None:
-            previews.append(
-                ("The Slack message that would be sent", slack_text(chat_message(untold, unsure)))
-            )
-        elif untold and webhook and (failure := _announce(webhook, untold, unsure, ledger, save)):
-            errors.append(failure)
-            untold = []
+        due = _due_in_chat(events, ledger, recent) if slack else []
+        if due and webhook is None:
+            previews.append(("The Slack message that would be sent", slack_text(chat_message(due))))
+        elif due and webhook:
+            try:
+                webhook.send(chat_message(due))
+            except LogscanError as error:
+                errors.append(error)
+                due = []
+            ledger.in_chat |= {event.key: "sent" for event in due}
+            save()
+            if tracker:
+                tracker.note_sent_messages()
+        errors += tracker.errors if tracker else []
     return WatchPass(
         since=start,
         dry_run=dry_run,
@@ -124,7 +127,7 @@ def watch(
         too_short=recent.too_short,
         newest_run=recent.newest,
         events=[*events, *minor],
-        announced=[event.key for event in untold],
+        announced=[event.key for event in due],
         problems=[Problem(without_credentials(str(e)), isinstance(e, IncompleteError)) for e in errors],
         previews=previews,
     )
@@ -176,7 +179,8 @@ def _look(
     jobs = history.jobs()
     jobs = jobs.filter(pl.coalesce("run_time", "time") <= until) if until else jobs
     places = dict(history.commits["commit", "place"].iter_rows())
-    return look_at(series if "branch" in where else on_main_branch(series), jobs, places, since, rules)
+    now = min(filter(None, (until, datetime.now(UTC))))
+    return look_at(series if "branch" in where else on_main_branch(series), jobs, places, since, now, rules)
 
 
 def _events(
@@ -185,8 +189,9 @@ def _events(
     """The events that are open or have just ended, the worst first, and those that raise no alert."""
     was_open = [alert for alert in ledger.alerts.values() if alert.state == "open"]
     found = triage(recent.findings, list(ledger.alerts.values()), recent.timelines, since)
-    ledger.alerts |= {alert.key: alert for alert in found.new}
-    events = [*_described(found.new, recent, if_new), *_described(was_open, recent, "unchanged")]
+    new = [*found.new, *new_outages(recent.outages, list(ledger.alerts.values()), recent.timelines)]
+    ledger.alerts |= {alert.key: alert for alert in new}
+    events = [*_described(new, recent, if_new), *_described(was_open, recent, "unchanged")]
     events = [replace(e, action="closed") if e.alert.state == "closed" else e for e in events]
     minor = [event_of(alert_for(cases), cases, "minor") for cases in found.minor]
     return sorted(events, key=_worst_first), sorted(minor, key=_worst_first)
@@ -211,24 +216,9 @@ def _untold(events: Sequence[WatchedEvent], ledger: Ledger) -> list[WatchedEvent
     return [e for e in events if e.alert.state != "closed" and e.standing and e.key not in ledger.in_chat]
 
 
-def _announce(
-    webhook: SlackWebhook,
-    new: list[WatchedEvent],
-    unsure: list[WatchedEvent],
-    ledger: Ledger,
-    save: Callable[[], None],
-) -> LogscanError | None:
-    """A webhook cannot be asked what it got, so the attempt is recorded before it is made."""
-    before = dict(ledger.in_chat)
-    ledger.in_chat |= {event.key: "unsure" for event in new}
-    save()
-    try:
-        webhook.send(chat_message(new, unsure))
-    except LogscanError as error:
-        if not isinstance(error, UnknownOutcomeError) or error.answered:
-            ledger.in_chat = before
-            save()
-        return error
-    ledger.in_chat |= {event.key: "sent" for event in (*new, *unsure)}
-    save()
-    return None
+def _due_in_chat(events: Sequence[WatchedEvent], ledger: Ledger, recent: RecentHistory) -> list[WatchedEvent]:
+    """Also those that have ended since their message failed, but none whose issue a person has closed."""
+    due = {key: one for key, one in ledger.alerts.items() if ledger.is_due_in_chat(key)}
+    current = [event for event in events if due.pop(event.key, None)]
+    others = [alert for alert in due.values() if alert.state != "dismissed"]
+    return [*current, *_described(others, recent, "unchanged")]

@@ -1,15 +1,16 @@
 """Keeps one issue for each alert."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ..alerts.findings import AlertState
 from ..alerts.issue_view import IssueDetails, issue_blocks, title_of
 from ..alerts.ledger import Ledger, issue_data
 from ..alerts.publish.commits import commits_between
-from ..alerts.publish.forge import Forge
-from ..alerts.publish.issues import IssueTracker
+from ..alerts.publish.forge import TEXT_REFUSED, Forge
+from ..alerts.publish.issues import IssueTracker, OwnIssue
 from ..alerts.publish.markers import MAX_BODY_BYTES
 from ..alerts.publish.text import safe_markdown
 from ..alerts.results import Action, WatchedEvent
@@ -29,22 +30,36 @@ _STATES: dict[str, AlertState] = {
 
 
 class AlertIssues:
-    def __init__(self, forge: Forge, commands: Callable[[WatchedEvent], list[str]], *, dry_run: bool) -> None:
-        """Lists the issues, so it fails here if they cannot be read."""
-        self._forge, self._commands, self._dry_run = forge, commands, dry_run
+    def __init__(
+        self, forge: Forge, ledger: Ledger, commands: Callable[[WatchedEvent], list[str]], *, dry_run: bool
+    ) -> None:
+        """Reads the issues into the ledger, so it fails here if they cannot be read."""
+        self._forge, self._ledger, self._commands, self._dry_run = forge, ledger, commands, dry_run
         self._tracker = IssueTracker(forge)
-        # A dry run needs no token, and then goes by the store alone.
-        blind = dry_run and forge.client.endpoint.token is None
-        if blind:
-            log.warning("with no token, the issues that %s already has were not read.", forge.repo)
-        self._issues = {} if blind else {issue.key: issue for issue in self._tracker.issues()}
+        self._issues: dict[str, OwnIssue] = {}
+        self._numbers = ledger.issue_numbers.setdefault(forge.url.lower(), {})
+        self._gave_up = False
         self.previews: list[tuple[str, str]] = []
         self.errors: list[LogscanError] = []
+        # A dry run needs no token, and then goes by the store alone.
+        if dry_run and forge.client.endpoint.token is None:
+            log.warning("with no token, the issues that %s already has were not read.", forge.repo)
+        else:
+            self._read_issues()
 
-    def teach(self, ledger: Ledger) -> None:
-        ledger.learn([(issue.data, _STATES[issue.state]) for issue in self._issues.values()])
-        for alert in ledger.alerts.values():
-            if alert.state == "listed" and not self._issues:  # the issue that lists it was never opened
+    def _read_issues(self) -> None:
+        self._issues = {issue.key: issue for issue in self._tracker.issues()}
+        alerts = self._ledger.alerts
+        for key, number in self._numbers.items():
+            if key not in self._issues and key in alerts and alerts[key].state == "open":
+                if issue := self._tracker.look_up(number, key):  # opened with another account's token
+                    self._issues[key] = issue
+                else:  # a person transferred or deleted it
+                    alerts[key].state = "dismissed"
+        self._numbers |= {key: issue.post.number for key, issue in self._issues.items()}
+        self._ledger.learn([(issue.data, _STATES[issue.state]) for issue in self._issues.values()])
+        for alert in alerts.values():
+            if alert.state == "listed" and not self._numbers:  # the issue that lists it was never opened
                 alert.state = "open"
 
     def lacking(self, events: Sequence[WatchedEvent]) -> list[WatchedEvent]:
@@ -52,19 +67,18 @@ class AlertIssues:
 
     def write(self, events: Sequence[WatchedEvent], listed: Mapping[str, WatchedEvent]) -> list[WatchedEvent]:
         """The events, with what became of each. `listed` are those that an earlier pass listed."""
-        lacking = self.lacking(events)
-        opening, overflow = lacking[:MOST_NEW_ISSUES], lacking[MOST_NEW_ISSUES:]
+        lacking, room = self.lacking(events), MOST_NEW_ISSUES
         done = {event.key: replace(event, action="waiting") for event in lacking}
-        for event in opening:
+        while lacking and room:
+            event = lacking.pop(0)
             # The first issue of all lists the backlog, so that it is neither lost nor opened later.
-            backlog = [] if self._issues else overflow
+            backlog = [] if self._numbers or room < MOST_NEW_ISSUES else lacking[room - 1 :]
             others = [replace(one, alert=replace(one.alert, state="listed")) for one in backlog]
             if written := self._attempt(event, others):
-                done[event.key] = written
+                done[event.key], room = written, room - 1
                 for one in backlog:
                     one.alert.state = "listed"
                     done[one.key] = replace(one, action="listed", issue_url=written.issue_url)
-                overflow = []
         for event in events:
             if event.key not in done and (issue := self._issues.get(event.key)):
                 keys = (one["key"] for one in issue.data["listed"])
@@ -72,15 +86,30 @@ class AlertIssues:
                 done[event.key] = written or replace(event, action="unchanged", issue_url=issue.post.url)
         return [done.get(event.key, event) for event in events]
 
+    def note_sent_messages(self) -> None:
+        """Tells each issue that its Slack message has arrived, for a later pass that has lost the store."""
+        for key, issue in self._issues.items():
+            if issue.data.get("chat_due") and not self._ledger.is_due_in_chat(key):
+                with self._noting_errors():
+                    data = {name: value for name, value in issue.data.items() if name != "chat_due"}
+                    self._tracker.update_data(issue, data)
+
     def _attempt(self, event: WatchedEvent, listed: list[WatchedEvent]) -> WatchedEvent | None:
-        # Only a 422 is about one issue. Any other error would meet the next write too.
-        if any(not (isinstance(error, RefusedError) and error.status == 422) for error in self.errors):
-            return None
+        if not self._gave_up:
+            with self._noting_errors():
+                return self._write(event, listed)
+        return None
+
+    @contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        """One failed issue holds up no other. An error that comes twice would meet every write."""
         try:
-            return self._write(event, listed)
+            yield
         except LogscanError as error:
-            self.errors.append(error)
-            return None
+            if str(error) not in map(str, self.errors):
+                self.errors.append(error)
+            elif not (isinstance(error, RefusedError) and error.status in TEXT_REFUSED):
+                self._gave_up = True
 
     def _write(self, event: WatchedEvent, listed: list[WatchedEvent]) -> WatchedEvent:
         old, closing = self._issues.get(event.key), event.alert.state == "closed"
@@ -94,6 +123,8 @@ class AlertIssues:
         data = issue_data(event.alert, [one.alert for one in listed])
         if old:
             data["listed"] = old.data["listed"]
+        if self._ledger.is_due_in_chat(event.key):
+            data["chat_due"] = True
         action: Action = "opened" if old is None else "closed" if closing else "updated"
         if self._dry_run:
             text = safe_markdown(blocks, MAX_BODY_BYTES)
@@ -105,8 +136,8 @@ class AlertIssues:
         if old is None:
             new = self._tracker.open(event.key, title, blocks, data)
         else:
-            new = (self._tracker.close if closing else self._tracker.update)(old, title, blocks, data)
-        self._issues[event.key] = new
+            new = self._tracker.update(old, title, blocks, data, close=closing)
+        self._issues[event.key], self._numbers[event.key] = new, new.post.number
         return replace(event, action="unchanged" if new is old else action, issue_url=new.post.url)
 
     def _commits(self, event: WatchedEvent) -> tuple[list[dict[str, Cell]], int]:

@@ -26,7 +26,7 @@ def days_with_runs(store):
 
 def replay(store, days, folder):
     tally, seconds = Counter(), []
-    forge.WRITES_A_MINUTE = forge.WRITES_AN_HOUR  # the stand-in has no limit
+    forge.SECONDS_BETWEEN_WRITES = 0  # the stand-in has no limit
     with FakeGitHubForge() as server:
         os.environ.update(server.environment)
         for day in days:

@@ -101,7 +101,8 @@ def check(
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         _append_summary(view.blocks, path)
     emit(view, format)
-    if pull_request and (failure := post_comment(pull_request, view.blocks, comment_key)):
+    failed = any(result.finding for result in found)
+    if pull_request and (failure := post_comment(pull_request, view.blocks, comment_key, failed)):
         tell(f"warning: {failure}" + (" The report is in the step summary instead." if path else ""))
         if path:
             _append_summary([Paragraph(f"This report is here instead of in a comment: {failure}")], path)
@@ -111,7 +112,7 @@ def check(
         # The runner reads commands from both streams, so those formats that are piped stay clean.
         with until_the_reader_leaves():
             (sys.stdout if format is OutputFormat.table else sys.stderr).write(github.annotations(found))
-    raise typer.Exit(int(any(result.finding for result in found)))
+    raise typer.Exit(int(failed))
 
 
 def _append_summary(blocks: "Sequence[Block]", path: str) -> None:

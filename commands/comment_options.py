@@ -65,15 +65,20 @@ def comment_target(comment: str | None) -> "PullRequest | None":
     return target
 
 
-def post_comment(target: "PullRequest", blocks: "Sequence[Block]", key: str | None) -> str | None:
-    """Returns why it failed, if it did. No failure may change the verdict."""
+def post_comment(
+    target: "PullRequest", blocks: "Sequence[Block]", key: str | None, failed: bool
+) -> str | None:
+    """`failed` is the check's verdict, which no error here may change. Returns why nothing was posted."""
     from ..alerts.publish.comments import keep_comment
-    from ..alerts.publish.targets import job_footer, name_of_job
+    from ..alerts.publish.targets import attempt_of_job, job_footer
 
+    job = attempt_of_job()
+    key = job.name if key is None else key
     try:
         with target.repository.connect() as forge:
-            key = name_of_job() if key is None else key
-            post = keep_comment(forge, target.number, [*blocks, *job_footer(key)], key)
+            post = keep_comment(
+                forge, target.number, [*blocks, *job_footer(key)], key, job=job, failed=failed
+            )
     except LogscanError as error:
         return f"cannot comment on {target}: {str(error).rstrip('.')}."
     log.info(f"The comment on {target} is up to date: {post.url}")

@@ -59,7 +59,7 @@ def watch(
     config: ConfigOption = None,
     format: FormatOption = OutputFormat.table,
 ) -> None:
-    """Find new regressions, failures and silences, and tell people once.
+    """Find new regressions, failures and silences, and tell people.
 
     One pass, for cron or a scheduled workflow. With neither --issues nor --slack it only prints.
     It exits with 0 whatever it finds, and with 3 if a fetch or a send should be tried again.

@@ -30,6 +30,7 @@ def smoke_jobs(count, *, start=START, step=timedelta(hours=4), first_id=20_000_0
 
 @contextmanager
 def pointed_at(service, monkeypatch):
+    monkeypatch.setattr("logscan.alerts.publish.forge.SECONDS_BETWEEN_WRITES", 0)
     with service:
         for name, value in service.environment.items():
             monkeypatch.setenv(name, value)

@@ -1,16 +1,25 @@
 """`check --comment`, through the real command."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from fake_ci import pointed_at
 
 import logscan
-from logscan.alerts.publish.targets import pull_request_of_job
-from logscan.commands.comment_options import with_comment_value
+from logscan.alerts.publish import comments
+from logscan.alerts.publish.targets import (
+    JobAttempt,
+    pull_request_named,
+    pull_request_of_job,
+    repository_named,
+)
+from logscan.commands.comment_options import post_comment, with_comment_value
 from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeGitLabForge
 from logscan.fixtures.smoke_logs import SmokeJob, published_jobs, smoke_log
+from logscan.reports.view import Paragraph
 
 
 @pytest.fixture
@@ -66,6 +75,79 @@ def test_a_workflow_finds_its_pull_request_and_each_key_has_a_comment(workflow, 
         (7, False),
     ]
     assert workflow.comments[0]["body"].endswith("From logscan check in bench at abc1234")
+
+
+def test_a_passing_matrix_job_leaves_a_failing_ones_comment(workflow, history, cli):
+    cli("check", "slow.log", "--comment", env={"GITHUB_RUN_ID": "5"}, code=1)
+    cli("check", "usual.log", "--comment", env={"GITHUB_RUN_ID": "5"})
+    assert ["regress" in comment["body"] for comment in workflow.comments] == [True, False]
+
+
+@pytest.fixture(params=["github", "gitlab", "gitea"])
+def comment_as(request, monkeypatch):
+    """Posts as a job of that forge's CI would. Returns the text of all the comments."""
+    monkeypatch.setattr(comments, "SECONDS_TO_SETTLE", 0)
+
+    def post(text, run, attempt=1):
+        on_gitlab = request.param == "gitlab"
+        monkeypatch.setenv("CI_PIPELINE_ID" if on_gitlab else "GITHUB_RUN_ID", str(run))
+        monkeypatch.setenv("CI_JOB_ID" if on_gitlab else "GITHUB_RUN_ATTEMPT", str(attempt))
+        assert post_comment(target, [Paragraph(text)], None, failed="fails" in text) is None
+        with target.repository.connect() as forge:
+            return [comment.body.split("\n")[2] for comment in forge.comments(target.number)]
+
+    if request.param == "gitea":
+        gitea = request.getfixturevalue("gitea")
+        target = pull_request_named(f"gitea:{gitea.name}#{gitea.pull_request()}")
+        yield post
+    else:
+        with pointed_at({"github": FakeGitHubForge, "gitlab": FakeGitLabForge}[request.param](), monkeypatch):
+            target = pull_request_named(f"{request.param}:{REPO}#7")
+            yield post
+
+
+def test_a_matrix_keeps_its_failures_until_the_next_run(comment_as):
+    for text in ("a fails", "b passes", "c fails"):
+        comment_as(text, run=5)
+    assert comment_as("d passes", run=5) == ["a fails", "d passes", "c fails"]
+    assert comment_as("b passes", run=5, attempt=2) == ["a fails", "b passes", "c fails"]
+    for name in "abcd":
+        shown = comment_as(f"{name} passes now", run=6)
+    assert len(shown) == 3 and all(text.endswith("passes now") for text in shown)
+
+
+def test_a_lone_job_keeps_one_comment_through_reruns_and_pushes(comment_as):
+    assert comment_as("fails", run=5) == ["fails"]
+    assert comment_as("passes", run=5, attempt=2) == ["passes"]
+    assert comment_as("fails again", run=7) == ["fails again"]
+    assert comment_as("passes, late", run=6) == ["fails again"]
+
+
+def test_a_failure_survives_a_pass_that_edits_the_same_comment_at_once(workflow, monkeypatch):
+    def post(text, run):
+        with repository_named(REPO).connect() as forge:
+            comments.keep_comment(forge, 7, [Paragraph(text)], job=JobAttempt(run), failed=text == "fails")
+
+    def answer(request):
+        if request.method == "PATCH" and "passes" in request.json["body"]:
+            pass_has_chosen.set()
+            assert failure_is_written.wait(60)
+        return usual_answer(request)
+
+    def let_the_pass_land(seconds):
+        if seconds == comments.SECONDS_TO_SETTLE:
+            failure_is_written.set()
+            passing.result()
+
+    post("old", "5")
+    pass_has_chosen, failure_is_written = threading.Event(), threading.Event()
+    usual_answer, workflow.answer = workflow.answer, answer
+    monkeypatch.setattr(comments.time, "sleep", let_the_pass_land)
+    with ThreadPoolExecutor(1) as pool:
+        passing = pool.submit(post, "passes", "6")
+        assert pass_has_chosen.wait(60)
+        post("fails", "6")
+    assert [comment["body"].split("\n")[2] for comment in workflow.comments] == ["passes", "fails"]
 
 
 def test_a_failed_post_falls_back_to_the_summary_and_keeps_the_verdict(workflow, history, cli):

@@ -1,6 +1,7 @@
 """Comments, issues, commits and chat messages, against synthetic stand-ins and a real Gitea."""
 
 import re
+import time
 
 import pytest
 from fake_ci import pointed_at, reset, stall
@@ -60,7 +61,7 @@ def test_a_write_that_took_effect_is_not_repeated(server, fault):
     server.fail_writes(fault, after_success=True, times=3)
     keep_comment(server.connect(), 7, FIRST)
     tracker = IssueTracker(server.connect())
-    closed = tracker.close(tracker.open("a", "Slow", FIRST), "Slow", SECOND)
+    closed = tracker.update(tracker.open("a", "Slow", FIRST), "Slow", SECOND, close=True)
     assert (len(server.comments), len(server.issues), len(server.writes)) == (1, 1, 3)
     assert closed.state == "closed by logscan"
 
@@ -82,7 +83,14 @@ def test_a_new_post_that_timed_out_is_not_sent_again(server):
 
 
 @pytest.mark.parametrize(
-    ("status", "advice"), [(403, "read-only"), (410, "Turn on"), (422, "accept the text")]
+    ("status", "advice"),
+    [
+        (400, "accept the text"),
+        (403, "read-only"),
+        (405, "renamed"),
+        (410, "Turn on"),
+        (422, "accept the text"),
+    ],
 )
 def test_a_refusal_is_explained_and_not_repeated(server, status, advice):
     server.fail_writes(json_response({"message": f"No, {TOKEN}"}, status))
@@ -99,6 +107,19 @@ def test_writes_keep_to_the_rate_limits(server, monkeypatch):
     with pytest.raises(IncompleteError, match="writes an hour"):
         tracker.open("b", "Slow", FIRST)
     assert (len(server.issues), len(server.writes)) == (1, 2)
+
+
+def test_writes_are_a_second_apart(monkeypatch):
+    with FakeGitHubForge() as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        arrivals, answer = [], server.answer
+        server.answer = lambda request: arrivals.append(time.monotonic()) or answer(request)
+        tracker = IssueTracker(repository_named(REPO).connect())
+        for key in "ab":
+            tracker.open(key, "Slow", FIRST)
+    assert [request.method for request in server.requests[-2:]] == ["POST", "POST"]
+    assert arrivals[-1] - arrivals[-2] >= 1
 
 
 def test_a_write_follows_no_redirect_to_another_server(server):
@@ -124,7 +145,7 @@ def life_of_issues(connect, person_closes):
     first, second, third = (tracker.open(key, f"Slow {key}", FIRST, {"n": key}) for key in "abc")
     assert tracker.update(first, "Slow a", FIRST) is first
     tracker.update(first, "Slower", SECOND, {"n": 2})
-    tracker.close(second, "Slow b", SECOND)
+    tracker.update(second, "Slow b", SECOND, close=True)
     person_closes(third.post.number)
 
     fresh = IssueTracker(connect())
@@ -253,11 +274,24 @@ def test_commits_come_with_their_pull_requests(server):
     assert (total, commits[1].title) == (204, "Fuse (#9)")
 
 
+def test_only_a_link_that_leaves_no_backlink_is_given(server):
+    server.commits = [{"sha": f"{n:040x}", "message": f"Change (#{n})"} for n in range(2)]
+    forge = server.connect()
+
+    def link():
+        return commits_between(forge, f"{0:040x}", f"{1:040x}").commits[0].pull_request.url
+
+    assert link() is None
+    forge.url = f"https://github.com/{REPO}"  # only its pages; requests still go to the stand-in
+    is_github = isinstance(server, FakeGitHubForge)
+    assert link() == (f"https://redirect.github.com/{REPO}/pull/1" if is_github else None)
+
+
 def test_commits_on_a_real_gitea_are_oldest_first(gitea):
     hashes = [gitea.commit(message) for message in ("Base", "One (#4)", "Two", "Three")]
     commits, total = commits_between(repository_named(gitea.name, "gitea").connect(), hashes[0], hashes[3], 2)
     assert ([commit.sha for commit in commits], total) == (hashes[1:3], 3)
-    assert (commits[0].pull_request.url.endswith("/pulls/4"), commits[1].pull_request) == (True, None)
+    assert (commits[0].pull_request.number, commits[1].pull_request) == (4, None)
 
 
 @pytest.mark.parametrize(

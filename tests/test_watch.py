@@ -34,8 +34,9 @@ def test_a_slowdown_has_one_issue_from_its_first_run_to_its_recovery(forge):
     (issue,) = forge.issues
     assert re.fullmatch(r"a: latency \+(19|20)\.\d%", issue["title"])
     commits = f"{commit_of(19)[:10]}..{commit_of(20)[:10]}"
-    for text in ("a lasting change, seen in 6 runs", commits, "Change 20", f"{REPO}/pull/20", "^"):
+    for text in ("a lasting change, seen in 6 runs", commits, "Change 20", "#\u200b20", "^"):
         assert text in issue["body"]
+    assert "/pull/" not in issue["body"]  # a link would leave a backlink on each pull request
     assert replay(range(26, 32)) == [(28, "closed")]
     assert issue["state"] == "closed" and "back at the earlier level" in issue["body"]
 
@@ -136,6 +137,36 @@ def test_a_series_gone_silent_is_reported_until_it_returns(forge):
     store_nights({"a": HEALTHY + [None] * 5 + [100], "b": [100] * 26})
     assert replay(range(20, 26)) == [(22, "opened"), (25, "closed")]
     assert forge.issues[0]["title"] == "a: 1 series stopped reporting"
+
+
+@pytest.mark.parametrize("nights", [range(20, 40), [30, 70], [200, 201]])
+def test_when_all_of_ci_stops_one_issue_says_so(forge, store, nights):
+    weekly = [100 if night % 7 == 0 else None for night in range(20)]
+    store_nights({"a": HEALTHY, "b": HEALTHY, "weekly": weekly, "dropped": HEALTHY[:2]})
+    assert replay(nights) == [(max(nights[0], 23), "opened")]
+    shutil.rmtree(store / "state")
+    watch(nights[-1] + 1)
+    assert [(issue["title"], issue["state"]) for issue in forge.issues] == [
+        ("All benchmarks stopped reporting", "open")
+    ]
+
+
+def test_an_outage_closes_when_ci_is_back_and_a_second_one_is_news(forge):
+    store_nights({name: HEALTHY + [None] * 6 + [100] * 10 for name in "ab"})
+    assert replay(range(22, 42)) == [(23, "opened"), (26, "closed"), (39, "opened")]
+
+
+def test_a_dismissed_silence_does_not_hide_an_outage_and_a_dismissed_outage_stays_so(forge):
+    store_nights({"a": HEALTHY, "b": [100] * 23})
+    for night in (22, 27):
+        assert replay([night]) == [(night, "opened")]
+        forge.issues[-1]["state"] = "closed"
+    assert replay([28, 60]) == []
+
+
+def test_a_weekly_benchmark_is_not_late_between_its_runs():
+    store_nights({"a": [100 if night % 7 == 0 else None for night in range(71)]})
+    assert replay([76, 85, 92]) == [(92, "opened")]
 
 
 def test_nothing_is_opened_for_what_is_old_better_undone_muted_small_or_in_a_pull_request():

@@ -1,4 +1,4 @@
-"""`watch` tells people once and drops nothing: with stand-ins that fail, with kills, and on a real Gitea."""
+"""`watch` repeats no issue and loses no alert: with stand-ins that fail, with kills, and on a real Gitea."""
 
 import itertools
 import shutil
@@ -13,6 +13,7 @@ from stored import write
 import logscan
 from logscan.api import watch as watch_module
 from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeGitLabForge, FakeSlack
+from logscan.fixtures.loopback import Response, json_response
 from logscan.fixtures.server import TOKEN
 from logscan.scrapers.client import Client
 
@@ -92,14 +93,96 @@ def test_a_message_that_the_webhook_turned_down_is_sent_by_the_next_pass(slack, 
     assert len(slack.messages) == 1
 
 
-def test_a_message_that_got_no_answer_is_only_recalled_in_the_next_one(slack):
-    store_nights({"a": HEALTHY + [120] * 6, "b": [100] * 25 + [200]})
-    slack.fail_writes(reset, after_success=True)
-    assert watch(22, issues=None, slack=True).problems
-    assert not watch(23, issues=None, slack=True).announced
-    watch(25, issues=None, slack=True)
-    new, _, old = slack.messages[1].partition("may not have arrived")
-    assert "b: latency" in new and "a: latency" in old and "a: latency" not in new
+@pytest.mark.parametrize("arrived", [False, True])
+def test_a_message_that_got_no_answer_is_sent_again(slack, arrived):
+    store_nights({"a": SLOW_THEN_FIXED})
+    slack.fail_writes(reset, after_success=arrived)
+    passes = [watch(night, issues=None, slack=True) for night in (22, 23, 24)]
+    assert [(len(done.problems), len(done.announced)) for done in passes] == [(1, 0), (0, 1), (0, 0)]
+    assert len(slack.messages) == 1 + arrived
+
+
+def test_a_message_is_sent_even_if_its_event_has_ended_meanwhile(slack):
+    store_nights({"a": SLOW_THEN_FIXED})
+    slack.fail_writes(reset, times=2)
+    for night in (25, 28, 29, 29):
+        watch(night, issues=None, slack=True)
+    (message,) = slack.messages
+    assert "a: latency" in message and "over by now" in message
+
+
+def test_a_failed_message_is_sent_by_a_pass_that_has_lost_the_store(forge, slack, store):
+    store_nights({"a": SLOW_THEN_FIXED})
+    slack.fail_writes(reset)
+    for _ in range(3):
+        watch(25, issues=forge.name, slack=True)
+        shutil.rmtree(store / "state")
+    assert (len(forge.issues), len(slack.messages)) == (1, 1)
+
+
+def test_a_new_gitlab_token_takes_over_its_predecessors_issues(monkeypatch, store):
+    store_nights({"a": SLOW_THEN_FIXED})
+    with pointed_at(FakeGitLabForge(), monkeypatch) as gitlab:
+        gitlab.author = "project_1_bot_4ffca233"
+        watch(22, issues=f"gitlab:{REPO}")
+        copy = gitlab.add(gitlab.issues, **gitlab.issues[0] | {"number": 2, "author": "project_12_bot_0a"})
+        gitlab.author = "project_1_bot_91b2c7de"
+        shutil.rmtree(store / "state")
+        assert [actions(watch(night, issues=f"gitlab:{REPO}")) for night in (25, 29)] == [
+            ["updated"],
+            ["closed"],
+        ]
+    assert [gitlab.issues[0]["state"], copy["state"], len(gitlab.issues)] == ["closed", "open", 2]
+
+
+def test_the_store_finds_an_issue_that_another_account_opened(forge, monkeypatch):
+    store_nights({"a": SLOW_THEN_FIXED})
+    watch(22, issues=forge.name)
+    forge.author = "another-account"
+    monkeypatch.setenv("LOGSCAN_AUTHOR", forge.author)
+    assert [actions(watch(night, issues=forge.name)) for night in (25, 29)] == [["updated"], ["closed"]]
+    assert len(forge.issues) == 1
+
+
+@pytest.mark.parametrize("status", [301, 404, 410])
+def test_a_transferred_or_deleted_issue_is_not_opened_again(github, status):
+    store_nights({"a": SLOW_THEN_FIXED})
+    watch(22)
+    moved = github.add(github.issues, **github.issues[0] | {"number": 2})
+    moved["gone"] = json_response({"number": 31, "body": moved["body"], "user": {"login": github.author}})
+    github.issues[0]["gone"] = Response(status, headers={"Location": f"/repos/{REPO}/issues/2"})
+    assert [(done.events, done.problems) for done in (watch(23), watch(25))] == [([], [])] * 2
+    assert len(github.writes) == 1
+
+
+def test_issues_are_opened_anew_in_another_repository(github):
+    store_nights({"a": SLOW_THEN_FIXED})
+    watch(22)
+    github.repo, github.issues = "acme/alerts", []
+    assert actions(watch(23, issues="acme/alerts")) == ["opened"]
+
+
+SEVEN_SLOWDOWNS = {f"m{n}": [100] * (15 + 2 * n) + [120 + 5 * n] * (25 - 2 * n) for n in range(7)}
+
+
+@pytest.mark.parametrize(("status", "refused"), [(400, 6), (422, 6), (403, 1), (500, 1)])
+def test_a_refused_issue_holds_up_no_other(forge, status, refused):
+    store_nights(SEVEN_SLOWDOWNS)
+    forge.fail_writes(status, times=refused * (2 if status == 500 else 1))
+    done = watch(39, issues=forge.name, since=day_of(0))
+    assert len(forge.issues) == min(7 - refused, 5)
+    (problem,) = done.problems
+    assert ("token" in problem.message) == (status == 403)
+    assert watch(39, issues=forge.name, since=day_of(0)).problems == []
+    assert len(forge.issues) == 6
+
+
+def test_a_renamed_project_is_named_as_the_cause_and_ends_the_writes(forge):
+    store_nights(SEVEN_SLOWDOWNS)
+    forge.fail_writes(405, times=99)
+    (problem,) = watch(39, issues=forge.name, since=day_of(0)).problems
+    assert "renamed" in problem.message and "token" not in problem.message
+    assert len(forge.writes) == 2
 
 
 def test_a_pass_that_could_not_read_the_issues_leads_to_no_second_one(github, store, monkeypatch):
@@ -116,7 +199,9 @@ class Killed(BaseException):
     pass
 
 
-def test_a_kill_before_or_after_any_step_repeats_nothing(github, slack, store, monkeypatch):
+def test_a_kill_before_or_after_any_step_loses_no_message_and_repeats_no_issue(
+    github, slack, store, monkeypatch
+):
     store_nights({"a": HEALTHY + [120] * 6, "b": [100] * 23 + [200] * 3})
 
     def mortal(step, clock, last):
@@ -130,7 +215,7 @@ def test_a_kill_before_or_after_any_step_repeats_nothing(github, slack, store, m
 
         return wrapped
 
-    unsent = 0
+    repeated = 0
     for last in itertools.count():
         shutil.rmtree(store / "state", ignore_errors=True)
         github.issues.clear()
@@ -145,10 +230,10 @@ def test_a_kill_before_or_after_any_step_repeats_nothing(github, slack, store, m
             except Killed:
                 pass
         watch(25, slack=True)
-        assert len(github.issues) == 2 and len(slack.messages) <= 1
-        unsent += not slack.messages
-    # Only between recording the attempt and making it, where no one can know whether it was made.
-    assert last >= 12 and unsent == 2
+        assert len(github.issues) == 2 and len(slack.messages) in (1, 2)
+        repeated += len(slack.messages) - 1
+    # Only between sending the message and recording that.
+    assert last >= 12 and repeated == 2
 
 
 @pytest.mark.parametrize("killer", ["github", "slack"])
@@ -162,7 +247,7 @@ def test_a_real_kill_between_sending_and_recording(cli, github, slack, killer):
         started.set()
     assert process.returncode == -9
     cli(*words)
-    assert (len(github.issues), len(slack.messages)) == (1, 1)
+    assert (len(github.issues), len(slack.messages)) == (1, 2 if killer == "slack" else 1)
 
 
 def test_exit_codes_and_a_fetch_that_fails(cli, github, slack):

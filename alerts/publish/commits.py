@@ -40,4 +40,4 @@ def _with_pull_request(forge: Forge, commit: ForgeCommit) -> ForgeCommit:
             number = forge.merged_by(commit.sha)
     if number is None:
         return commit
-    return replace(commit, pull_request=PullRequestLink(number, forge.pull_request_url(number)))
+    return replace(commit, pull_request=PullRequestLink(number, forge.quiet_link(number)))

@@ -3,7 +3,6 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,8 +15,13 @@ from ...scrapers.http_errors import RefusedError, UnknownOutcomeError
 from ...scrapers.services.base import setting
 
 AUTHOR_VARIABLE = "LOGSCAN_AUTHOR"
-# GitHub allows 80 writes a minute and 500 an hour, from all of a token's users together.
-WRITES_A_MINUTE, WRITES_AN_HOUR = 60, 400
+# GitHub asks for a second between writes, and allows 500 an hour from all of a token's users together.
+SECONDS_BETWEEN_WRITES, WRITES_AN_HOUR = 1.0, 400
+TEXT_REFUSED = (400, 413, 422)  # statuses that concern one post's text
+_CAUSES_OF_REFUSAL = dict.fromkeys(TEXT_REFUSED, "It did not accept the text") | {
+    405: "The repository may have been renamed or moved: give its new name",
+    410: "Turn on the repository's issues",
+}
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +43,7 @@ class Post:
 
 class PullRequestLink(NamedTuple):
     number: int
-    url: str
+    url: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +74,7 @@ class Forge(ABC):
     def __init__(self, endpoint: Endpoint, repo: str, web_url: str) -> None:
         self.repo, self.url = repo, f"{web_url}/{repo}"
         self.client = Client(endpoint)
-        self._write_times: deque[float] = deque(maxlen=WRITES_AN_HOUR)
+        self._writes, self._next_write = 0, 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -88,8 +92,11 @@ class Forge(ABC):
     def comment_request(self, pull_request: int, existing: Post | None, body: str) -> WriteRequest: ...
 
     @abstractmethod
-    def issues_by(self, author: str) -> list[Post]:
-        """Open and closed. It may hold other authors' too."""
+    def own_issues(self) -> list[Post]:
+        """Those that our account opened, whether open or closed."""
+
+    @abstractmethod
+    def issue(self, number: int) -> Post: ...
 
     @abstractmethod
     def issue_request(self, number: int | None, title: str, body: str, *, close: bool) -> WriteRequest:
@@ -103,8 +110,9 @@ class Forge(ABC):
     def merged_by(self, commit: str) -> int | None:
         """The number of the pull request that brought in this commit."""
 
-    @abstractmethod
-    def pull_request_url(self, number: int) -> str: ...
+    def quiet_link(self, pull_request: int) -> str | None:
+        """A link that leaves no "mentioned this" note on the pull request, if the forge has one."""
+        return None
 
     @cached_property
     def author(self) -> str:
@@ -132,25 +140,21 @@ class Forge(ABC):
                 resent = True
 
     def _send(self, request: WriteRequest) -> Post:
-        self._keep_to_write_limits()
+        if self._writes >= WRITES_AN_HOUR:
+            raise IncompleteError(f"reached the limit of {WRITES_AN_HOUR} writes an hour. Run again later.")
+        time.sleep(max(self._next_write - time.monotonic(), 0))
         try:
             post = self.client.write(*request)
         except RefusedError as error:
-            advice = {410: "Turn on the repository's issues", 422: "It did not accept the text"}
-            cause = advice.get(error.status, f"The token may be read-only: {self.write_advice}")
+            cause = _CAUSES_OF_REFUSAL.get(error.status, f"The token may be read-only: {self.write_advice}")
             raise RefusedError(f"{error}. {cause}.", error.status) from None
-        if not self.is_ours(post):
+        finally:
+            self._writes += 1
+            self._next_write = time.monotonic() + SECONDS_BETWEEN_WRITES
+        if request.method == "POST" and not self.is_ours(post):
             log.warning(
                 f"this token posts as {post.author}, not {self.author}, so the next run will not find "
                 f"this post and will make another. Set {AUTHOR_VARIABLE}='{post.author}'."
             )
             self.author = post.author
         return post
-
-    def _keep_to_write_limits(self) -> None:
-        times = self._write_times
-        if len(times) == WRITES_AN_HOUR and time.monotonic() - times[0] < 3600:
-            raise IncompleteError(f"reached the limit of {WRITES_AN_HOUR} writes an hour. Run again later.")
-        if len(times) >= WRITES_A_MINUTE:
-            time.sleep(max(times[-WRITES_A_MINUTE] + 60 - time.monotonic(), 0))
-        times.append(time.monotonic())

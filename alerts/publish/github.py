@@ -37,10 +37,15 @@ class GitHubForge(Forge):
             return WriteRequest("PATCH", f"{issues}/comments/{existing.number}", message, _read_post)
         return WriteRequest("POST", f"{issues}/{pull_request}/comments", message, _read_post)
 
-    def issues_by(self, author: str) -> list[Post]:
+    def own_issues(self) -> list[Post]:
         # Oldest first, so that a new issue does not shift the pages.
-        params = {"creator": author, "state": "all", "sort": "created", "direction": "asc", "per_page": 100}
-        return _joined(self.client.pages(f"/repos/{self.repo}/issues", params, _read_posts, limit=_MAX_PAGES))
+        params = {"creator": self.author, "state": "all", "sort": "created", "direction": "asc"}
+        path = f"/repos/{self.repo}/issues"
+        pages = self.client.pages(path, params | {"per_page": "100"}, _read_posts, limit=_MAX_PAGES)
+        return list(filter(self.is_ours, _joined(pages)))
+
+    def issue(self, number: int) -> Post:
+        return self.client.json(f"/repos/{self.repo}/issues/{number}", _read_post)
 
     def issue_request(self, number: int | None, title: str, body: str, *, close: bool) -> WriteRequest:
         message = {"title": title, "body": body} | ({"state": "closed"} if close else {})
@@ -64,8 +69,9 @@ class GitHubForge(Forge):
 
         return self.client.json(f"/repos/{self.repo}/commits/{commit}/pulls", read)
 
-    def pull_request_url(self, number: int) -> str:
-        return f"{self.url}/pull/{number}"
+    def quiet_link(self, pull_request: int) -> str | None:
+        is_public = self.url.lower().startswith("https://github.com/")
+        return f"https://redirect.github.com/{self.repo}/pull/{pull_request}" if is_public else None
 
 
 class GiteaForge(GitHubForge):
@@ -82,9 +88,12 @@ class GiteaForge(GitHubForge):
     def comments(self, pull_request: int) -> list[Post]:
         return self.client.json(f"/repos/{self.repo}/issues/{pull_request}/comments", _read_posts)
 
-    def issues_by(self, author: str) -> list[Post]:
-        path, params = f"/repos/{self.repo}/issues", {"created_by": author, "state": "all", "type": "issues"}
-        return _joined(self.client.numbered_pages(path, params, _read_posts, limit=_MAX_PAGES))
+    def own_issues(self) -> list[Post]:
+        params = {"created_by": self.author, "state": "all", "type": "issues"}
+        pages = self.client.numbered_pages(
+            f"/repos/{self.repo}/issues", params, _read_posts, limit=_MAX_PAGES
+        )
+        return list(filter(self.is_ours, _joined(pages)))
 
     def commits(self, base: str, head: str, limit: int) -> tuple[list[ForgeCommit], int]:
         path = f"/repos/{self.repo}/compare/{base}...{head}?files=false&verification=false&stat=false"
@@ -93,9 +102,6 @@ class GiteaForge(GitHubForge):
 
     def merged_by(self, commit: str) -> int | None:
         return self.client.json(f"/repos/{self.repo}/commits/{commit}/pull", lambda pull: int(pull["number"]))
-
-    def pull_request_url(self, number: int) -> str:
-        return f"{self.url}/pulls/{number}"
 
 
 def _joined(pages: Iterable[list[Post]]) -> list[Post]:

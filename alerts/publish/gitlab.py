@@ -1,7 +1,9 @@
 """Notes on merge requests, issues and commits on GitLab."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from ...scrapers import fields
@@ -9,6 +11,9 @@ from ...scrapers.services import GITLAB
 from .forge import Forge, ForgeCommit, Post, WriteRequest
 
 _MAX_PAGES = 200
+# Each access token of a project or group is a new user, named with this prefix.
+_TOKEN_USER = re.compile(r"(project|group)_[0-9]+_bot")
+_ISSUES_SEARCHED = 2000  # for those of earlier tokens
 
 
 class GitLabForge(Forge):
@@ -23,7 +28,7 @@ class GitLabForge(Forge):
 
     def comments(self, pull_request: int) -> list[Post]:
         path = f"{self._project}/merge_requests/{pull_request}/notes"
-        return self._listed(path, {}, partial(self._read_note, pull_request))
+        return list(self._listed(path, {"sort": "asc"}, partial(self._read_note, pull_request)))
 
     def comment_request(self, pull_request: int, existing: Post | None, body: str) -> WriteRequest:
         path, read = (
@@ -34,8 +39,19 @@ class GitLabForge(Forge):
             return WriteRequest("PUT", f"{path}/{existing.number}", {"body": body}, read)
         return WriteRequest("POST", path, {"body": body}, read)
 
-    def issues_by(self, author: str) -> list[Post]:
-        return self._listed(f"{self._project}/issues", {"author_username": author}, _read_issue)
+    def own_issues(self) -> list[Post]:
+        path = f"{self._project}/issues"
+        listed = self._listed(path, {"author_username": self.author, "sort": "asc"}, _read_issue)
+        issues = list(filter(self.is_ours, listed))
+        if prefix := _TOKEN_USER.match(self.author):
+            newest = islice(self._listed(path, {"sort": "desc"}, _read_issue), _ISSUES_SEARCHED)
+            issues += (
+                post for post in newest if post.author.startswith(prefix[0]) and not self.is_ours(post)
+            )
+        return issues
+
+    def issue(self, number: int) -> Post:
+        return self.client.json(f"{self._project}/issues/{number}", _read_issue)
 
     def issue_request(self, number: int | None, title: str, body: str, *, close: bool) -> WriteRequest:
         message = {"title": title, "description": body} | ({"state_event": "close"} if close else {})
@@ -54,19 +70,16 @@ class GitLabForge(Forge):
 
         return self.client.json(f"{self._project}/repository/commits/{commit}/merge_requests", read)
 
-    def pull_request_url(self, number: int) -> str:
-        return f"{self.url}/-/merge_requests/{number}"
-
-    def _listed(self, path: str, filters: Mapping[str, str], read: Callable[[Any], Post]) -> list[Post]:
-        params = {**filters, "order_by": "created_at", "sort": "asc", "per_page": 100}
+    def _listed(self, path: str, filters: Mapping[str, str], read: Callable[[Any], Post]) -> Iterator[Post]:
+        params = {**filters, "order_by": "created_at", "per_page": 100}
         pages = self.client.pages(
             path, params, lambda data: [*map(read, fields.items(data))], limit=_MAX_PAGES, keep_path=True
         )
-        return [post for page in pages for post in page]
+        return (post for page in pages for post in page)
 
     def _read_note(self, pull_request: int, item: Any) -> Post:
         number = int(item["id"])
-        url = f"{self.pull_request_url(pull_request)}#note_{number}"
+        url = f"{self.url}/-/merge_requests/{pull_request}#note_{number}"
         return Post(number=number, author=_author_of(item), body=fields.text(item["body"]) or "", url=url)
 
 

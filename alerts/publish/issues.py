@@ -1,12 +1,13 @@
 """The issues that logscan opened. Each carries its own key and data, so they outlive the store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...reports.view import Block
-from .forge import Forge, Post
-from .markers import Marker, marked_body, marker_in
+from ...scrapers.http_errors import RefusedError
+from .forge import Forge, Post, WriteRequest
+from .markers import Marker, marked_body, marker_in, with_marker
 from .text import safe_title
 
 
@@ -28,70 +29,81 @@ class IssueTracker:
     def issues(self) -> list[OwnIssue]:
         """Open and closed, oldest first."""
         if self._issues is None:
-            posts = filter(self._forge.is_ours, self._forge.issues_by(self._forge.author))
+            posts = self._forge.own_issues()
             self._issues = {post.number: issue for post in posts if (issue := _as_own(post))}
         return [self._issues[number] for number in sorted(self._issues)]
+
+    def look_up(self, number: int, key: str) -> OwnIssue | None:
+        """An issue that we once opened, under whichever account. None if it was transferred or deleted."""
+        try:
+            issue = _as_own(self._forge.issue(number))
+        except RefusedError as error:
+            if error.status in (403, 404, 410):
+                return None
+            raise
+        return issue if issue and (issue.post.number, issue.key) == (number, key) else None
 
     def open(
         self, key: str, title: str, blocks: Sequence[Block], data: Mapping[str, Any] | None = None
     ) -> OwnIssue:
         """Opens nothing if an issue has this key, even a closed one, and returns that."""
-        existing = next((issue for issue in self.issues() if issue.key == key), None)
-        return existing or self._write(None, Marker(key, data or {}), title, blocks, close=False)
+        if existing := self._with_key(key):
+            return existing
+        marker = Marker(key, data or {})
+        request = self._forge.issue_request(None, safe_title(title), marked_body(marker, blocks), close=False)
+
+        def written() -> Post | None:
+            self._issues = None
+            return issue.post if (issue := self._with_key(key)) else None
+
+        return self._write(request, marker, written)
 
     def update(
-        self, issue: OwnIssue, title: str, blocks: Sequence[Block], data: Mapping[str, Any] | None = None
-    ) -> OwnIssue:
-        """Writes only if something changed. A closed issue is left as it is."""
-        return self._edit(issue, title, blocks, data, close=False)
-
-    def close(
-        self, issue: OwnIssue, title: str, blocks: Sequence[Block], data: Mapping[str, Any] | None = None
-    ) -> OwnIssue:
-        """Updates and closes in one write; `blocks` should say why. A closed issue is left as it is."""
-        return self._edit(issue, title, blocks, data, close=True)
-
-    def _edit(
         self,
         issue: OwnIssue,
         title: str,
         blocks: Sequence[Block],
-        data: Mapping[str, Any] | None,
-        close: bool,
+        data: Mapping[str, Any] | None = None,
+        *,
+        close: bool = False,
     ) -> OwnIssue:
+        """Writes only if something changed. A closed issue is left as it is."""
         marker = Marker(issue.key, issue.data if data is None else data, closed_by_logscan=close)
-        same = issue.post.title == safe_title(title) and issue.post.says(marked_body(marker, blocks))
-        if issue.state != "open" or (same and not close):
-            return issue
-        return self._write(issue.post.number, marker, title, blocks, close=close)
+        return self._edit(issue, marker, safe_title(title), marked_body(marker, blocks))
 
-    def _write(
-        self, number: int | None, marker: Marker, title: str, blocks: Sequence[Block], *, close: bool
-    ) -> OwnIssue:
-        title, body = safe_title(title), marked_body(marker, blocks)
+    def update_data(self, issue: OwnIssue, data: Mapping[str, Any]) -> OwnIssue:
+        marker = Marker(issue.key, data)
+        return self._edit(issue, marker, issue.post.title, with_marker(issue.post.body, marker))
+
+    def _with_key(self, key: str) -> OwnIssue | None:
+        return next((issue for issue in self.issues() if issue.key == key), None)
+
+    def _edit(self, issue: OwnIssue, marker: Marker, title: str, body: str) -> OwnIssue:
+        number, close = issue.post.number, marker.closed_by_logscan
+
+        def is_done(post: Post) -> bool:
+            return post.title == title and post.says(body) and not (close and post.is_open)
 
         def written() -> Post | None:
-            self._issues = None
-            posts = (issue.post for issue in self.issues() if issue.key == marker.key)
-            if number is None:
-                return next(posts, None)
-            return next(
-                (p for p in posts if p.says(body) and p.title == title and not (close and p.is_open)), None
-            )
+            return post if is_done(post := self._forge.issue(number)) else None
 
-        known, self._issues = self._issues, None  # unknown, should the write fail
-        post = self._forge.write(self._forge.issue_request(number, title, body, close=close), written)
-        issue = _with_marker(post, marker)
-        self._issues = None if known is None else known | {post.number: issue}
+        if issue.state != "open" or is_done(issue.post):
+            return issue
+        return self._write(self._forge.issue_request(number, title, body, close=close), marker, written)
+
+    def _write(self, request: WriteRequest, marker: Marker, written: Callable[[], Post | None]) -> OwnIssue:
+        issue = _own_issue(self._forge.write(request, written), marker)
+        if self._issues is not None:
+            self._issues[issue.post.number] = issue
         return issue
 
 
 def _as_own(post: Post) -> OwnIssue | None:
     marker = marker_in(post.body)
-    return _with_marker(post, marker) if marker else None
+    return _own_issue(post, marker) if marker else None
 
 
-def _with_marker(post: Post, marker: Marker) -> OwnIssue:
+def _own_issue(post: Post, marker: Marker) -> OwnIssue:
     # The marker tells who closed it, since the token may be that person's own.
     if post.is_open:
         return OwnIssue(post, marker.key, marker.data, "open")

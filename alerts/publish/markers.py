@@ -24,12 +24,21 @@ class Marker(NamedTuple):
 
 
 def marked_body(marker: Marker, blocks: Sequence[Block]) -> str:
+    line = _marker_line(marker) + "\n\n"
+    return (line + safe_markdown(blocks, MAX_BODY_BYTES - len(line))).rstrip()
+
+
+def with_marker(body: str, marker: Marker) -> str:
+    """A marked body with another marker."""
+    return _MARKER.sub(_marker_line(marker), body, count=1)
+
+
+def _marker_line(marker: Marker) -> str:
     marker = marker._replace(data=json.loads(without_credentials(json.dumps(dict(marker.data)))))
     encoded = base64.b64encode(json.dumps(marker._asdict(), sort_keys=True).encode()).decode()
     if len(encoded) > MAX_MARKER_BYTES:
         raise LogscanError(f"the data to keep in a post is over the limit of {MAX_MARKER_BYTES:,} bytes.")
-    line = f"<!-- logscan {encoded} -->\n\n"
-    return (line + safe_markdown(blocks, MAX_BODY_BYTES - len(line))).rstrip()
+    return f"<!-- logscan {encoded} -->"
 
 
 def marker_in(body: str) -> Marker | None:

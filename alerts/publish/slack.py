@@ -1,7 +1,6 @@
 """A message to a Slack webhook, whose address is the secret."""
 
 import re
-import time
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -16,7 +15,6 @@ from ...scrapers.services.urls import origin
 from .text import WEBHOOK_VARIABLE, inert, map_text, without_credentials
 
 MAX_LENGTH = 3_900  # Slack advises 4,000 characters at most
-_PAUSE_S = 1.0  # it takes one message a second
 _CUT = "\n_Cut to fit the size limit._"
 # Slack has no escape for its formatting marks, so look-alikes stand in.
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "*": "∗", "~": "∼", "`": "ˋ"})
@@ -29,12 +27,10 @@ class SlackWebhook:
         self._url = setting(WEBHOOK_VARIABLE)
         if origin(self._url) is None or re.search(r"[^!-~]|://[^/]*@", self._url):
             raise LogscanError(f"set {WEBHOOK_VARIABLE} to the address of a Slack incoming webhook.")
-        self._next_send = 0.0
 
     def send(self, blocks: Sequence[Block]) -> None:
         """After UnknownOutcomeError the message may have arrived; after any other error it has not."""
         message = {"text": slack_text(blocks), "unfurl_links": False, "unfurl_media": False}
-        time.sleep(max(self._next_send - time.monotonic(), 0))
         with closing(Client(Endpoint(name="Slack", url=self._url, timeout=timeout_setting()))) as client:
             try:
                 client.write("POST", "", message, None)
@@ -42,10 +38,7 @@ class SlackWebhook:
                 reason = f"{without_credentials(str(error))}. Check {WEBHOOK_VARIABLE} and its channel."
                 raise RefusedError(reason, error.status) from None
             except UnknownOutcomeError as error:
-                # A webhook cannot be read, so there is no looking whether it arrived.
                 raise UnknownOutcomeError(without_credentials(str(error)), error.answered) from None
-            finally:
-                self._next_send = time.monotonic() + _PAUSE_S
 
 
 def slack_text(blocks: Sequence[Block]) -> str:

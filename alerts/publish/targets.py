@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from ...core.errors import LogscanError
@@ -123,9 +123,24 @@ def base_of_job() -> tuple[str | None, str | None, str | None]:
     return commit or None, base or None, head or None
 
 
-def name_of_job() -> str:
-    """The same on every push, so that each job of a workflow keeps a comment of its own."""
-    return "/".join(filter(None, map(setting, ("GITHUB_WORKFLOW", "GITHUB_JOB", "CI_JOB_NAME"))))
+class JobAttempt(NamedTuple):
+    run: str = ""  # shared by the jobs of a matrix; empty outside CI
+    name: str = ""  # the same on every push
+    attempt: int = 0  # higher when the job is run again
+
+    def is_after(self, other: "JobAttempt") -> bool:
+        """Whether this is of a later run. Runs' ids rise with time."""
+        return self.run.isdecimal() and other.run.isdecimal() and int(self.run) > int(other.run)
+
+
+def attempt_of_job() -> JobAttempt:
+    name = "/".join(filter(None, map(setting, ("GITHUB_WORKFLOW", "GITHUB_JOB", "CI_JOB_NAME"))))
+    if setting("CI_PIPELINE_SOURCE") == "parent_pipeline":
+        # A GitLab matrix may start a child pipeline for each row, and only the commit ties those together.
+        return JobAttempt(f"commit {setting('CI_COMMIT_SHA')}", name)
+    run = setting("GITHUB_RUN_ID") or setting("CI_PIPELINE_ID")
+    attempt = setting("GITHUB_RUN_ATTEMPT") or setting("CI_JOB_ID")
+    return JobAttempt(run, name, int(attempt) if attempt.isdecimal() else 0)
 
 
 def job_footer(name: str) -> list[Block]:
