@@ -11,20 +11,22 @@ from pathlib import Path
 from ..core.config import Pattern
 from ..core.errors import LogscanError
 from ..core.git import ask_git
-from ..core.text_encoding import encoding_of
 from ..store.ingest.entries import rows_in, tables_of_file
 from ..store.ingest.importing import read_files
 from ..store.ingest.options import InputOptions
-from .adopt.files import Project, cautions, config_text, workflow_text
+from .adopt.copies import cautions, missing_inputs
+from .adopt.files import Project, config_text, workflow_text
+from .adopt.languages import setup_steps
 from .adopt.patterns import propose_patterns
 from .adopt.results import Initialised, ProposedFile, Sample
-from .adopt.workflows import BenchmarkJob, benchmark_jobs
+from .adopt.workflows import BenchmarkJob, benchmark_jobs, job_that_runs
 from .workspace import PathLike
 
 log = logging.getLogger(__name__)
 
 PLACEHOLDER = "OWNER/logscan@COMMIT"
 _WORKFLOW = ".github/workflows/logscan.yml"
+_CHECK_THE_SETUP = "Check the workflow's `runs-on`, and add what the benchmark needs where its comment says."
 _REPO_IN_URL = re.compile(r"[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$")
 # Takes every line that holds a digit, without its time stamp and colours.
 _ANY_LINE = Pattern(name="line", regex=r"^(?P<status>.*\d.*)$")
@@ -48,11 +50,11 @@ def init(
         raise LogscanError(f"{start} is not a folder.")
     root = Path(ask_git(start, "rev-parse", "--show-toplevel") or start)
     remote = _REPO_IN_URL.search(ask_git(root, "remote", "get-url", "origin"))
-    jobs = [_job_that_runs(run)] if run else _find_jobs(root)
+    jobs = [job_that_runs(run, setup_steps(root, run))] if run else _find_jobs(root)
     if not jobs:
         raise LogscanError(
-            f"no workflow in {root / '.github/workflows'} seems to run a benchmark. Give its command, as in "
-            "--run 'go test -bench . ./...'."
+            f"no workflow in {root / '.github/workflows'} has a benchmark job that can be copied. Give its "
+            "command, as in --run 'go test -bench . ./...'."
         )
     project = Project(
         remote[1] if remote else None, _default_branch(root), action or _own_action() or PLACEHOLDER, jobs
@@ -62,9 +64,9 @@ def init(
     return Initialised(
         files=[_write(root / name, text, dry_run) for name, text in texts.items()],
         jobs=[f"{job.id} in {job.file}" for job in jobs if not run],
-        queries=[query for job in jobs if (query := project.query_for(job))],
+        queries=project.queries(),
         samples=read,
-        to_do=_to_do(project, read),
+        to_do=[*([_CHECK_THE_SETUP] if run else []), *_to_do(project, read)],
     )
 
 
@@ -88,18 +90,16 @@ def _own_action() -> str | None:
     return None
 
 
-def _job_that_runs(command: str) -> BenchmarkJob:
-    job = {"runs-on": "ubuntu-latest", "steps": [{"run": command}]}
-    return BenchmarkJob("benchmark.yml", "benchmark", {}, job, 0, None, False)
-
-
 def _find_jobs(root: Path) -> list[BenchmarkJob]:
     jobs = []
     for path in sorted((root / _WORKFLOW).parent.glob("*.y*ml")):
         try:
-            raw = path.read_bytes()
-            text = raw.decode(encoding_of(raw), "replace")
-            jobs += benchmark_jobs(path.name, text)
+            for job in benchmark_jobs(path.name, path.read_bytes()):
+                if missing := missing_inputs(job):
+                    needs = ", ".join(missing)
+                    log.warning("%s in %s is left out: its inputs %s have no default.", job.id, path, needs)
+                else:
+                    jobs.append(job)
         except (LogscanError, OSError) as error:
             log.warning("%s is left out: %s.", path, error)
     return jobs

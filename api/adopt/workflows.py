@@ -4,25 +4,21 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import yaml
 
 from ...core.config import matches
 from ...core.errors import LogscanError
+from .matrix import LONGEST_NAME, MatrixJob, expand
 from .scripts import results_file, runs_a_benchmark
+from .workflow_yaml import load
 
 _OLD_ACTION = "github-action-benchmark@"
-
-
-class Yaml12(yaml.SafeLoader):
-    """As GitHub reads workflows: `on` and `no` are text, and not booleans."""
-
-
-Yaml12.yaml_implicit_resolvers = {
-    first: [(tag, regex) for tag, regex in resolvers if first in set("tTfF") or not tag.endswith(":bool")]
-    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-}
+# The inputs in which actions take a shell command. Of actions/github-script, `script` is JavaScript.
+_COMMAND_INPUTS = ("run", "command", "cmd", "runCmd", "script")
+_HANDLES_RESULTS = re.compile("compare|convert|plot|publish|report|summar|upload|validate")
 
 
 @dataclass(frozen=True)
@@ -30,35 +26,45 @@ class BenchmarkJob:
     file: str  # the workflow's file name
     id: str
     workflow: dict[str, Any]
-    job: dict[str, Any]
     step: int  # the one that the Action replaces: it runs the benchmark, or else stores its results
     results: str | None  # the workspace's file that it writes, where its numbers may not reach the log
     has_old_history: bool  # kept by github-action-benchmark
 
     @property
+    def job(self) -> dict[str, Any]:
+        return dict(self.workflow["jobs"][self.id])
+
+    @property
     def name(self) -> str:
         return str(self.job.get("name") or self.id)
 
-    def matrix_values(self) -> list[str] | None:
-        """The expressions that tell its jobs apart. None with no matrix, and empty if it is computed."""
-        matrix = (self.job.get("strategy") or {}).get("matrix")
-        if not isinstance(matrix, dict):
-            return [] if matrix else None
-        axes = _axes(matrix)
-        if not axes and isinstance(rows := matrix.get("include"), list):
-            axes = {name: [one.get(name) for one in rows] for row in rows for name in row}
-        return [path for name, values in axes.items() for path in _leaves(f"matrix.{name}", values)]
+    @property
+    def command(self) -> str:
+        return _script_of(self.job["steps"][self.step])
 
-    def is_named_apart(self) -> bool:
-        """Whether each of its jobs has a name of its own, which can be told from the workflow."""
-        values = self.matrix_values()
-        if not values or "matrix." not in self.name:
-            return values != []
-        matrix, used = self.job["strategy"]["matrix"], set(re.findall(r"matrix\.([\w-]+)", self.name))
-        if axes := _axes(matrix):
-            return all(name in used or len(choices) == 1 for name, choices in axes.items())
-        rows = matrix["include"]
-        return len({repr([row.get(name) for name in used]) for row in rows}) == len(rows)
+    @property
+    def wrapper(self) -> str | None:
+        """The action that is given the benchmark's command, if the step does not run it directly."""
+        uses = self.job["steps"][self.step].get("uses")
+        return str(uses).partition("@")[0] if uses and self.command else None
+
+    @property
+    def has_later_benchmarks(self) -> bool:
+        later = map(_script_of, self.job["steps"][self.step + 1 :])
+        return any(runs_a_benchmark(script) and not _HANDLES_RESULTS.search(script) for script in later)
+
+    @cached_property
+    def matrix(self) -> list[MatrixJob] | None:
+        """None if it is computed when the workflow runs."""
+        strategy = self.job.get("strategy") or {}
+        return expand(strategy.get("matrix")) if isinstance(strategy, dict) else None
+
+    def names_on_github(self) -> list[str]:
+        """The name of each of its jobs. Empty if the workflow's text does not settle them."""
+        names = [one.name(self.name) for one in self.matrix or ()]
+        # The runner's source does not say whether GitHub trims or cuts a name made by an expression.
+        is_certain = all("${{" not in name and name == name.strip()[:LONGEST_NAME] != "" for name in names)
+        return names if is_certain else []
 
     @property
     def events(self) -> dict[str, Any]:
@@ -68,45 +74,68 @@ class BenchmarkJob:
 
     def setting(self, name: str) -> Any:
         """The benchmark's `shell` or `working-directory`."""
+        step = self.job["steps"][self.step]
+        if self.wrapper:  # `defaults` apply to `run` steps only
+            return step["with"].get(name)
         defaults = ((one.get("defaults") or {}).get("run") or {} for one in (self.job, self.workflow))
-        return next(filter(None, (one.get(name) for one in (self.job["steps"][self.step], *defaults))), None)
+        return next(filter(None, (one.get(name) for one in (step, *defaults))), None)
 
-    def runs_on(self, branch: str) -> bool:
-        """Whether it runs by itself on this branch, so that its logs are a history."""
-        events = self.events
-        push = events.get("push") or {}
-        branches = push.get("branches", [] if "tags" in push else ["*"])
-        named = any(
-            matches(branch, str(one)) for one in ([branches] if isinstance(branches, str) else branches)
-        )
-        return "schedule" in events or ("push" in events and named)
+    def logs_hold_history(self, branch: str) -> bool:
+        """Whether its logs on this branch hold just the results that its copy will print."""
+        # A wrapper may measure in its own way, or in a machine of its own.
+        if self.results or self.wrapper or self.has_later_benchmarks:
+            return False
+        if any(_only_on_request(str(one.get("if"))) for one in (self.job, self.job["steps"][self.step])):
+            return False
+        push = self.events.get("push") or {}
+
+        def lists_branch(patterns: str | list[str]) -> bool:
+            return any(
+                matches(branch, str(p)) for p in ([patterns] if isinstance(patterns, str) else patterns)
+            )
+
+        pushed = lists_branch(push.get("branches", [] if "tags" in push else "*"))
+        ignored = lists_branch(push.get("branches-ignore", []))
+        return "schedule" in self.events or ("push" in self.events and pushed and not ignored)
 
 
-def benchmark_jobs(file: str, text: str) -> list[BenchmarkJob]:
+def benchmark_jobs(file: str, content: bytes) -> list[BenchmarkJob]:
     try:
-        return list(_jobs(file, yaml.load(text, Yaml12) or {}))
+        return list(_jobs(file, load(content) or {}))
     except yaml.YAMLError as error:
         raise LogscanError(f"not valid YAML: {' '.join(str(error).split())}") from None
-    except (AttributeError, TypeError, RecursionError):
+    except (AttributeError, TypeError, ValueError, RecursionError):
         raise LogscanError("it is not laid out as a workflow") from None
 
 
-def _axes(matrix: dict[str, Any]) -> dict[str, Any]:
-    return {name: values for name, values in matrix.items() if name not in ("include", "exclude")}
+def job_that_runs(command: str, setup: list[dict[str, Any]]) -> BenchmarkJob:
+    """For a benchmark that no workflow runs yet."""
+    job = {"runs-on": "ubuntu-latest", "steps": [*setup, {"run": command}]}
+    workflow = {"permissions": {}, "jobs": {"benchmark": job}}
+    return BenchmarkJob("benchmark.yml", "benchmark", workflow, len(setup), results_file(command), False)
 
 
-def _leaves(path: str, values: object) -> list[str]:
-    """In a name, an expression for a whole mapping would read "Object" for every job."""
-    rows = [one for one in values if isinstance(one, dict)] if isinstance(values, list) else []
-    names = dict.fromkeys(name for row in rows for name in row)
-    leaves = [leaf for name in names for leaf in _leaves(f"{path}.{name}", [row.get(name) for row in rows])]
-    return leaves or [path]
+def _only_on_request(condition: str) -> bool:
+    """Whether an `if` seems to hold only for pull requests or manual runs."""
+    requested = re.search(r"== *'(?:pull_request|workflow_dispatch|issue_comment)|\.labels?\b", condition)
+    return bool(requested) and not re.search(
+        r"== *'(?:push|schedule|refs/heads)|!= *'pull_request", condition
+    )
+
+
+def _script_of(step: dict[str, Any]) -> str:
+    """What the step runs, itself or through an action."""
+    uses, inputs = str(step.get("uses")), step.get("with") or {}
+    if uses.startswith("actions-rs/cargo@"):
+        return f"cargo {inputs.get('command')} {inputs.get('args', '')}".strip()
+    given = () if uses.startswith("actions/github-script@") else map(inputs.get, _COMMAND_INPUTS)
+    return str(step.get("run") or next(filter(None, given), ""))
 
 
 def _jobs(file: str, workflow: dict[str, Any]) -> Iterator[BenchmarkJob]:
     for job_id, job in (workflow.get("jobs") or {}).items():
         steps = job.get("steps") or []
-        scripts, uses = ([str(step.get(key) or "") for step in steps] for key in ("run", "uses"))
+        scripts, uses = list(map(_script_of, steps)), [str(step.get("uses") or "") for step in steps]
         old = next((n for n, action in enumerate(uses) if _OLD_ACTION in action), None)
         # Later steps tend to compare or upload what the first one measured.
         step = next((n for n, script in enumerate(scripts[:old]) if runs_a_benchmark(script)), None)
@@ -119,8 +148,9 @@ def _jobs(file: str, workflow: dict[str, Any]) -> Iterator[BenchmarkJob]:
                 step = old  # no one step can be run again to make the file
         if step is None:
             continue
-        found = BenchmarkJob(file, str(job_id), workflow, job, step, results, old is not None)
+        found = BenchmarkJob(file, job_id, workflow, step, results, old is not None)
         if not results and (written := results_file(scripts[step])):
             folder = found.setting("working-directory") or "."
             found = replace(found, results=posixpath.normpath(posixpath.join(folder, written)))
+        found.names_on_github()  # a malformed matrix fails here, where its file can be named
         yield found
