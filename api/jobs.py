@@ -40,14 +40,14 @@ def load_job(
         raise LogscanError(f"the store {ws.store.root} has no job {reference}. See `logscan list --jobs`.")
 
     from ..scrapers.download import Downloader
-    from ..scrapers.references import job_from_reference
+    from ..scrapers.references import job_from_reference, may_have_run_again
     from ..store.ingest.fetching import fetch_log
 
     try:
         job = job_from_reference(reference)
     except LogscanError as error:
         raise LogscanError(f"no file and no stored job is named {reference}, and {error}") from None
-    if stored := history.results(f"{job.repo or '-'}#{job.job_id}"):
+    if not may_have_run_again(job) and (stored := history.results(f"{job.repo or '-'}#{job.job_id}")):
         return [stored]
     parsers = ws.refresh() if keep else ws.parsers()
     progress("Downloading", 0, 1)

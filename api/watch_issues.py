@@ -9,13 +9,13 @@ from ..alerts.findings import AlertState
 from ..alerts.issue_view import IssueDetails, issue_blocks, title_of
 from ..alerts.ledger import Ledger, issue_data
 from ..alerts.publish.commits import commits_between
-from ..alerts.publish.forge import TEXT_REFUSED, Forge
 from ..alerts.publish.issues import IssueTracker, OwnIssue
 from ..alerts.publish.markers import MAX_BODY_BYTES
 from ..alerts.publish.text import safe_markdown
 from ..alerts.results import Action, WatchedEvent
 from ..core.errors import LogscanError
 from ..reports.view import Cell, Span
+from ..scrapers.forge import TEXT_REFUSED, Forge
 from ..scrapers.http_errors import RefusedError
 
 log = logging.getLogger(__name__)

@@ -32,7 +32,7 @@ def fetch(
         Path | None, typer.Option("--from", metavar="FILE", help="A list or pasted table of ids or URLs.")
     ] = None,
     service: Annotated[
-        str | None, typer.Option(metavar="NAME", help="github, buildkite, gitlab, gitea or forgejo.")
+        str | None, typer.Option(metavar="NAME", help="Such as gitlab, buildkite or gitea. Default: github.")
     ] = None,
     repo: Annotated[str | None, typer.Option(metavar="OWNER/NAME", help="Default: pytorch/pytorch.")] = None,
     workflow: Annotated[str | None, typer.Option(metavar="FILE", help="A workflow's file name.")] = None,
@@ -92,6 +92,8 @@ def fetch(
             f"({retries[0].reason}). What was got is kept: run the same command again for the rest."
         )
     if not (collected.logs or collected.result_files):
+        if too_large := [gap for gap in collected.gaps if gap.too_large]:
+            raise LogscanError(f"{too_large[0].reason}.")
         raise IncompleteError("no log could be fetched.")
 
 

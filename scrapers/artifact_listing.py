@@ -1,4 +1,4 @@
-"""From jobs to their artifacts, with a word on each that is missing or could not be tied to its job."""
+"""Lists jobs' artifacts, and warns of those that are missing or could not be tied to a job."""
 
 import logging
 from collections import defaultdict
@@ -9,12 +9,10 @@ from pathlib import Path
 
 from ..core.errors import IncompleteError
 from ..core.records import Job, Progress
-from .apis import APIS
 from .artifacts import Artifact
-from .ci_api import CiApi, CiRun
 from .client import Client
-from .endpoints import endpoint_of
 from .http_errors import RefusedError
+from .service import CiApi, CiRun, id_on_service
 from .services import SERVICES
 
 _NAMES_SHOWN = 10
@@ -36,14 +34,18 @@ def find_artifacts(
                 log.warning(f"{job.url} is of no known service, so it has no artifacts.")
                 continue
             if job.service not in apis:
-                client = clients.enter_context(closing(Client(endpoint_of(SERVICES[job.service]))))
-                apis[job.service] = APIS[job.service](client)
+                client = clients.enter_context(closing(Client(SERVICES[job.service].endpoint())))
+                apis[job.service] = SERVICES[job.service].api(client)
             try:
                 run = apis[job.service].run_of(job, cache)
-                # On GitLab a run is then only this one job.
-                key = job.service, job.repo, run.run_id, job.service == "gitlab" and job.job_id
-                attempts = runs.setdefault(key, run).attempts()
-                described[key] += (a.job for a in attempts if a.job.job_id == job.job_id)
+                key: tuple[object, ...] = job.service, job.repo, run.run_id
+                # Jobs share their run's listing, unless the service gave a run of only one job.
+                if key in runs and id_on_service(job) not in (
+                    id_on_service(a.job) for a in runs[key].attempts()
+                ):
+                    key = *key, job.job_id
+                jobs_of_run = (attempt.job for attempt in runs.setdefault(key, run).attempts())
+                described[key] += (one for one in jobs_of_run if id_on_service(one) == id_on_service(job))
             except (IncompleteError, RefusedError) as error:
                 problem = f"the artifacts of job {job.job_id} could not be listed: {error}"
         found, incomplete = list_artifacts(

@@ -1,6 +1,6 @@
 """The one HTTP client: pages, downloads, writes, redirects, and where a token may go.
 
-Messages are written here from scratch, because the libraries' own quote URLs, which may be signed.
+The libraries' error messages quote URLs, which may be signed, so this module writes its own.
 """
 
 import http.client
@@ -33,21 +33,19 @@ from .http_errors import (
     TooLargeError,
     TransientError,
     UnknownOutcomeError,
+    UnusableError,
 )
-from .rate_limits import quota_left, wait_after_refusal, wait_for_quota
+from .rate_limits import ServerTime, quota_left, wait_after_refusal, wait_for_quota
 from .retries import Retries
-from .server_time import ServerTime
-from .services.urls import origin
 from .transport import Transport
-
-__all__ = ["MAX_DOWNLOAD_BYTES", "Client", "RefusedError"]
+from .urls import origin
 
 T = TypeVar("T")
 
 MAX_REDIRECTS = 5
 MAX_JSON_BYTES = 64 << 20
 MAX_DOWNLOAD_BYTES = 512 << 20
-_BYTES_IN_MEMORY = 8 << 20  # of one body, which may never end
+_BYTES_IN_MEMORY = 8 << 20  # a larger body goes to a temporary file
 _READS = ("GET", "HEAD")
 
 _NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException)
@@ -130,7 +128,7 @@ class Client:
     @overload
     def write(self, method: str, path: str, message: object, read: None) -> None: ...
     def write(self, method: str, path: str, message: object, read: Callable[[Any], T] | None) -> T | None:
-        """Sends JSON once; again only after a rate limit, which refuses it whole. `read` converts the answer.
+        """Sends JSON, and sends it again only after a rate limit. `read` converts the answer.
 
         Raises UnknownOutcomeError where the server may have acted, and TransientError where it cannot have.
         """
@@ -141,7 +139,7 @@ class Client:
                     self._request(method, self.endpoint.url + path, body, MAX_JSON_BYTES, message)
                 except NotSentError:
                     raise
-                except TransientError as error:
+                except (TransientError, UnusableError) as error:
                     raise UnknownOutcomeError(str(error), isinstance(error, ServerError)) from None
                 try:
                     return read(_decode(body)) if read else None
@@ -234,7 +232,8 @@ class Client:
                 self.quota = quota_left(response.headers)
                 if (wait := wait_for_quota(response.headers)) is not None:
                     self._retries.hold(wait)
-            if response.status_code >= 300:
+            is_error = response.status_code >= 300
+            if is_error:
                 limit = 1 << 20
             elif method == "GET" and (response.raw.length_remaining or 0) > limit:
                 raise TooLargeError(f"{where} has a file larger than the limit of {limit >> 20} MiB")
@@ -243,7 +242,8 @@ class Client:
                     if self._closed.is_set():
                         raise IncompleteError("the fetch was interrupted")
                     if into.tell() + len(chunk) > limit:
-                        raise StalledError(f"{where} sent more than the limit of {limit >> 20} MiB")
+                        error_type = StalledError if is_error else TooLargeError
+                        raise error_type(f"{where} sent more than the limit of {limit >> 20} MiB")
                     into.write(chunk)
             except _NETWORK_ERRORS as error:
                 raise _explain(error, where) from None
@@ -279,6 +279,11 @@ class Client:
         answered = f"{who} answered {status}" + (message and f" ({message})")
         if status >= 500:
             raise ServerError(answered)
+        if not trusted and status in (401, 403) and not urlsplit(response.url).query:
+            raise UnusableError(
+                f"{self.endpoint.name} points to {_host(response.url)} with no signature, and that storage "
+                f"is private ({status}). Copy the file from there with your own credentials, and import it"
+            )
         # A signed address lasts a minute, and a retry asks for a new one.
         if status < 400 or status == 408 or (not trusted and status not in (404, 410)):
             raise TransientError(answered)

@@ -1,8 +1,6 @@
 """Downloads logs and artifacts: which sources are asked, in what order, and why there is none."""
 
 import functools
-import io
-import re
 import threading
 import uuid
 from collections.abc import Callable, Mapping
@@ -13,16 +11,15 @@ from typing import IO, Any
 
 from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Job, has_own_id
-from .apis import APIS
 from .artifacts import Artifact
 from .client import MAX_DOWNLOAD_BYTES, Client
-from .endpoints import Endpoint, endpoint_of
-from .http_errors import RefusedError, TooLargeError
-from .log_check import NotALogError, check_artifact, check_log
+from .endpoints import Endpoint
+from .http_errors import RefusedError, TooLargeError, UnusableError
+from .log_check import check_artifact, check_log
 from .references import LinkedLog
-from .services import BUILDKITE, GITHUB, SERVICES
+from .services import GITHUB, SERVICES
 from .services.pytorch import ARTIFACT_BUCKET, LOG_BUCKET
-from .services.urls import origin
+from .urls import origin
 
 # A log appears a little after its job ends. The end is not recorded, so this counts from the start.
 _STILL_ARRIVING = timedelta(hours=1)
@@ -31,9 +28,9 @@ _STILL_ARRIVING = timedelta(hours=1)
 class NoLogError(LogscanError):
     """`retry` says whether a later fetch may get the log."""
 
-    def __init__(self, reason: str, retry: bool) -> None:
-        super().__init__(reason, retry)
-        self.reason, self.retry = reason, retry
+    def __init__(self, reason: str, retry: bool, too_large: bool = False) -> None:
+        super().__init__(reason, retry, too_large)
+        self.reason, self.retry, self.too_large = reason, retry, too_large
         self.exit_code = IncompleteError.exit_code if retry else LogscanError.exit_code
 
     def __str__(self) -> str:
@@ -53,10 +50,10 @@ class Downloader:
     def __init__(self) -> None:
         self._identity = uuid.uuid4().hex
         servers = {"bucket": LOG_BUCKET, "artifact bucket": ARTIFACT_BUCKET, **SERVICES}
-        self._endpoints = {name: endpoint_of(server) for name, server in servers.items()}
+        self._endpoints = {name: server.endpoint() for name, server in servers.items()}
         self._own_bucket = bool(LOG_BUCKET.configured_url())
         self._public_github = GITHUB.web_url().lower() == f"https://{GITHUB.public_host}"
-        self._buildkite_pages = BUILDKITE.web_url()
+        self._web_urls = {name: service.web_url() for name, service in SERVICES.items()}
         self._connections = _connections(self._identity)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -84,7 +81,9 @@ class Downloader:
                 raise
             except NoLogError as error:
                 failures.append(error)
-            except (NotALogError, TooLargeError) as error:
+            except TooLargeError as error:  # every source has the same log
+                raise _too_large(str(error)) from None
+            except UnusableError as error:
                 failures.append(NoLogError(str(error), retry=False))
             except IncompleteError as error:
                 failures.append(NoLogError(str(error), retry=True))
@@ -97,11 +96,17 @@ class Downloader:
         def missing(why: str, *, retry: bool = False) -> NoLogError:
             return NoLogError(f"the artifact {artifact.name} {why}", retry)
 
-        if artifact.expired:
+        if artifact.state == "expired":
             raise missing(f"has expired on {endpoint.name}")
+        if artifact.state == "failed":
+            raise missing(f"failed to upload to {endpoint.name}")
+        if artifact.state == "uploading":
+            raise missing(f"was not fully uploaded to {endpoint.name}", retry=_is_recent(artifact.job))
         if (artifact.size or 0) > MAX_DOWNLOAD_BYTES:
-            raise missing(f"is larger than the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB for a download")
-        if endpoint.token is None and artifact.job.service == GITHUB.name and not artifact.in_bucket:
+            limit = f"the limit of {MAX_DOWNLOAD_BYTES >> 20} MiB for a download"
+            raise _too_large(f"the artifact {artifact.name} is larger than {limit}")
+        needs_token = not artifact.in_bucket and SERVICES[artifact.job.service or ""].artifacts_need_token
+        if needs_token and endpoint.token is None:
             raise missing(f"needs a token: {endpoint.token_advice}")
         check = functools.partial(check_artifact, name=artifact.name, source=endpoint.name)
         try:
@@ -113,14 +118,19 @@ class Downloader:
                 why = f"is not in {endpoint.name} ({error.status}): expired, deleted or never uploaded"
                 raise missing(why, retry=_is_recent(artifact.job)) from None
             raise missing(f"was refused: {error}: {endpoint.token_advice}", retry=True) from None
-        except IncompleteError as error:
-            retry = not isinstance(error, TooLargeError)
+        except TooLargeError as error:
+            raise _too_large(f"the artifact {artifact.name} could not be downloaded: {error}") from None
+        except (IncompleteError, UnusableError) as error:
+            retry = isinstance(error, IncompleteError)
             raise missing(f"could not be downloaded: {error}", retry=retry) from None
 
     def _routes(self, job: Job) -> list[Callable[[Job, IO[bytes]], Job]]:
-        """The bucket has no rate limit, but is PyTorch's: it is not told others' names needlessly."""
-        if job.service == BUILDKITE.name:
-            return [self._from_service] if job.conclusion else [self._from_service, self._from_public_build]
+        """Where to ask for the log, in order.
+
+        PyTorch's bucket has no rate limit, but asking it about another repository tells PyTorch that name.
+        """
+        if SERVICES[job.service or ""].has_public_log_pages and not job.conclusion:
+            return [self._from_service, self._from_public_page]
         if job.service != GITHUB.name:
             return [self._from_service]
         if (job.repo or "").startswith("pytorch/") or LOG_BUCKET.holds(job.url or ""):
@@ -137,6 +147,8 @@ class Downloader:
         endpoint = replace(self._endpoints["bucket"], name="the server", url=f"{scheme}://{host}:{port}")
         try:
             _download(self._connections.client(endpoint), job.link, into)
+        except TooLargeError:
+            raise
         except LogscanError as error:
             raise NoLogError(f"{job.url}: {error}", retry=isinstance(error, IncompleteError)) from None
         return Job(job_id=job.job_id if has_own_id(job.job_id or "") else None, url=job.url)
@@ -151,29 +163,26 @@ class Downloader:
             raise NoLogError(f"not in the log bucket ({error.status})", retry=_is_recent(job)) from None
         return job.filled_from(Job(conclusion=headers.get("x-amz-meta-conclusion")))
 
-    def _from_public_build(self, job: Job, into: IO[bytes]) -> Job:
-        """Buildkite gives outsiders no token. A public pipeline's log needs only its page's cookie."""
-        site = replace(self._endpoints["bucket"], name="Buildkite's web site", url=self._buildkite_pages)
-        client = self._connections.client(site)
+    def _from_public_page(self, job: Job, into: IO[bytes]) -> Job:
+        service = SERVICES[job.service or ""]
+        name, url = f"{service.title}'s web site", self._web_urls[service.name]
+        site = replace(self._endpoints["bucket"], name=name, url=url)
         try:
-            page = client.download(f"{site.url}/{job.repo}/builds/{job.run_id}", io.BytesIO(), lambda _: None)
-            # Several cookies come joined by commas.
-            cookies = re.findall(r"(?:^|,\s*)([\w.-]+=[^;,\s]*)", page.get("set-cookie", ""))
-            with closing(Client(replace(site, headers={"Cookie": "; ".join(cookies)}))) as session:
-                path = f"{BUILDKITE.builds_path(job.repo)}/{job.run_id}/jobs/{job.job_id}/download"
-                _download(session, site.url + path, into)
+            path, headers = service.public_log(job, self._connections.client(site))
+            with closing(Client(replace(site, headers=headers))) as session:
+                _download(session, url + path, into)
         except RefusedError as error:
             raise NoLogError(f"the build is not public ({error.status})", retry=False) from None
         return job
 
     def _from_service(self, job: Job, into: IO[bytes]) -> Job:
-        endpoint = self._endpoints[job.service or ""]
-        if endpoint.token is None and job.service != "gitea":  # which shows public logs to anyone
+        service, endpoint = SERVICES[job.service or ""], self._endpoints[job.service or ""]
+        if endpoint.token is None and service.logs_need_token:
             raise NoLogError(f"{endpoint.name} needs a token for logs: {endpoint.token_advice}", retry=False)
-        service = APIS[job.service or ""](self._connections.client(endpoint))
+        api = service.api(self._connections.client(endpoint))
         if job.conclusion is None:
             try:
-                job = service.describe(job).filled_from(job)
+                job = api.describe(job).filled_from(job)
             except RefusedError:
                 pass  # a token may be allowed logs and nothing else
             else:
@@ -182,7 +191,7 @@ class Downloader:
                         "the job is still running or queued, so its log is not whole", retry=True
                     )
         try:
-            _download(service.client, endpoint.url + service.log_path(job), into)
+            _download(api.client, endpoint.url + api.log_path(job), into)
         except RefusedError as error:
             raise _explain(error, endpoint, job) from None
         return job
@@ -213,6 +222,11 @@ def _connections(identity: str) -> _Connections:
 
 def _download(client: Client, url: str, into: IO[bytes]) -> Mapping[str, str]:
     return client.download(url, into, lambda body: check_log(body, client.endpoint.name))
+
+
+def _too_large(reason: str) -> NoLogError:
+    advice = "Download it yourself, and read it with `logscan import`"
+    return NoLogError(f"{reason}. {advice}", retry=False, too_large=True)
 
 
 def _is_recent(job: Job) -> bool:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..core.times import as_utc
-from .services.urls import origin, without_secrets
+from .urls import origin, without_secrets
 
 
 def items(value: object) -> list[Any]:

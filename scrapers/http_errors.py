@@ -4,7 +4,7 @@ from ..core.errors import IncompleteError, LogscanError
 
 
 class TransientError(IncompleteError):
-    """A failure that may pass."""
+    """A failure that may be gone on the next try."""
 
 
 class StalledError(TransientError):
@@ -31,8 +31,12 @@ class ServerError(TransientError):
     """A 5xx."""
 
 
-class TooLargeError(IncompleteError):
-    """A body is past its size limit, and would be on every try."""
+class UnusableError(LogscanError):
+    """The server gives something that cannot be used, and would on every try."""
+
+
+class TooLargeError(UnusableError):
+    """A body is past its size limit."""
 
 
 class UnknownOutcomeError(IncompleteError):

@@ -13,19 +13,18 @@ from ..core.config import Query
 from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Job, Progress
 from ..core.times import parse_time
-from .apis import APIS
 from .artifact_listing import list_artifacts
 from .artifacts import Artifact
-from .ci_api import EARLIEST, INDIRECT_EVENTS, LATEST, PULL_REQUEST_EVENTS, Attempt, CiRun, RunFilter
 from .client import Client
-from .endpoints import Endpoint, endpoint_of
+from .endpoints import Endpoint
 from .http_errors import RefusedError
+from .service import EARLIEST, INDIRECT_EVENTS, LATEST, PULL_REQUEST_EVENTS, Attempt, CiRun, RunFilter
 from .services import service_named
 
 LISTERS = 16  # GitHub allows 100 requests at once
-# Without --since, the search ends after this many runs in a row without the job, or of other code.
-MAX_MISSES = 150
-MAX_SKIPPED = 2000
+# Without --since, the search ends after this many runs in a row:
+MAX_MISSES = 150  # that lack the job
+MAX_SKIPPED = 2000  # of other branches, events and pull requests
 _NAMES_SHOWN = 100
 
 log = logging.getLogger(__name__)
@@ -53,11 +52,11 @@ def find_jobs(query: Query, cache: Path, progress: Progress) -> Listing:
     )
     if wanted.since > wanted.until:
         raise LogscanError(f"--since {query.since} is after --until {query.until}. Swap them.")
-    endpoint = endpoint_of(service)
+    endpoint = service.endpoint()
     with ThreadPoolExecutor(LISTERS) as pool, closing(Client(endpoint)) as client:
         reader = _RunReader(query, wanted, client, progress)
         try:
-            reader.read(APIS[service.name](client).runs(wanted), pool)
+            reader.read(service.api(client).runs(wanted), pool)
         except RefusedError as error:
             raise LogscanError(_explain_refusal(error, endpoint, wanted)) from None
         listing = reader.conclude()
@@ -139,7 +138,7 @@ class _RunReader:
                 log.warning(f"run {run.run_id} is left out, since its jobs are gone: {error}")
                 self.misses += 1
             else:
-                # The run keeps its place, so that an older one does not quietly take it.
+                # The run counts towards --last, so that an older run does not quietly stand in for it.
                 self.problems.append(str(error))
                 self.counted += 1
             return

@@ -6,7 +6,7 @@ from typing import IO
 
 from ..core.decompress import DamagedError, inflate
 from ..core.errors import LogscanError
-from .http_errors import TransientError
+from .http_errors import TooLargeError, TransientError, UnusableError
 
 _HEAD_BYTES = 4096
 _WEB_PAGE = re.compile(rb"(<!--.*?-->\s*)*<(!doctype html|html|head|body)\b", re.IGNORECASE | re.DOTALL)
@@ -24,10 +24,6 @@ _ERROR = re.compile(
 )
 
 
-class NotALogError(LogscanError):
-    """What is stored in the log's place is something else, and will stay so."""
-
-
 def check_log(body: IO[bytes], source: str) -> None:
     """Raises unless `body` is a whole log. Size is no test: a job that failed early has a short log."""
     head, size = b"", 0
@@ -38,14 +34,14 @@ def check_log(body: IO[bytes], source: str) -> None:
     except DamagedError as error:
         raise TransientError(f"{source} sent a damaged log: {error}") from None
     except LogscanError as error:
-        raise NotALogError(f"{source} sent a log that is too large: {error}") from None
+        raise TooLargeError(f"{source} sent a log that is too large: {error}") from None
     text = head.removeprefix(b"\xef\xbb\xbf").strip()
     if _WEB_PAGE.match(text):
         raise TransientError(f"{source} sent a web page instead of the log")
     if size == len(head) and not text:
-        raise NotALogError(f"{source} holds an empty log")
+        raise UnusableError(f"{source} holds an empty log")
     if size == len(head) and _ERROR.fullmatch(text):
-        raise NotALogError(f"{source} holds an error message in the log's place")
+        raise UnusableError(f"{source} holds an error message in the log's place")
 
 
 def check_artifact(body: IO[bytes], name: str, source: str) -> None:

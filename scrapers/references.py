@@ -14,7 +14,7 @@ from ..core.records import Job
 from .services import SERVICES, service_named
 from .services.job_urls import JobAddress, id_in_file_name, job_at
 from .services.pytorch import LOG_BUCKET
-from .services.urls import origin, without_secrets
+from .urls import origin, without_secrets
 
 _URL = re.compile(r"""https?://[^\s<>"'`|,;()\[\]]+""")
 # Among other words, only a long number that is no part of a time, a decimal or a hash is an id.
@@ -28,14 +28,14 @@ log = logging.getLogger(__name__)
 class LinkedLog(Job):
     """A log at a URL of no known service. The URL may be signed, so `url` holds it without its query.
 
-    Unless the URL ends in a job's id, `job_id` is a stand-in until the log's content can name it.
+    Unless the URL ends in a job's id, `job_id` is temporary: the stored job is named after its content.
     """
 
     link: str = field(repr=False)
 
 
 def job_from_reference(text: str, repo: str | None = None, service: str | None = None) -> Job:
-    """`repo` and `service` place a bare id; a URL speaks for itself."""
+    """`repo` and `service` are used only for a bare id."""
     text = text.strip()
     if re.fullmatch(r"[0-9]{1,20}", text):
         return _job_with_id(str(int(text)), repo, service)
@@ -60,6 +60,11 @@ def job_from_reference(text: str, repo: str | None = None, service: str | None =
     return LinkedLog(job_id=number[0] if number else stand_in, url=shown, link=text)
 
 
+def may_have_run_again(job: Job) -> bool:
+    """Whether a stored log with this id may be an earlier attempt's, which only the service can tell."""
+    return job.service is not None and SERVICES[job.service].reuses_job_ids and job.conclusion is None
+
+
 def _job_with_id(job_id: str, repo: str | None, service_name: str | None) -> Job:
     service = service_named(service_name)
     repo = service.checked_repo(repo)
@@ -77,11 +82,8 @@ def _job_at_address(address: JobAddress, url: str) -> Job:
         raise LogscanError(
             f"{shown} is on another {service.name} host. Set {service.url_variable} to its API."
         )
-    elif job_at(shown) is None:  # the id was in the query, which is not kept
-        shown = (
-            shown.partition("#")[0]
-            + f"?{'jid' if service.name == 'buildkite' else 'check_run_id'}={address.job_id}"
-        )
+    elif job_at(shown) is None and (parameter := re.search(rf"\w+={address.job_id}", url)):
+        shown = f"{shown.partition('#')[0]}?{parameter[0]}"  # the only part of the query that is kept
     run = re.search(r"/(?:actions/runs|builds)/([0-9]+)", url)
     run_id = run[1] if run else None
     return Job(job_id=address.job_id, service=service.name, repo=repo, url=shown, run_id=run_id)

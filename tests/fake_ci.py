@@ -30,7 +30,7 @@ def smoke_jobs(count, *, start=START, step=timedelta(hours=4), first_id=20_000_0
 
 @contextmanager
 def pointed_at(service, monkeypatch):
-    monkeypatch.setattr("logscan.alerts.publish.forge.SECONDS_BETWEEN_WRITES", 0)
+    monkeypatch.setattr("logscan.scrapers.forge.SECONDS_BETWEEN_WRITES", 0)
     with service:
         for name, value in service.environment.items():
             monkeypatch.setenv(name, value)
@@ -124,7 +124,7 @@ class FakeBuildkite(Loopback):
     def __init__(self, count):
         super().__init__(self._answer)
         self.environment = {"LOGSCAN_BUILDKITE_URL": self.url, "BUILDKITE_API_TOKEN": "bk-token"}
-        self.files = {}  # by job, then by path; None for one that has expired
+        self.files = {}  # by job, then by path; a state, for one that has no content
         self.builds = [self._build(number) for number in range(count, 0, -1)]
 
     def _build(self, number):
@@ -170,7 +170,7 @@ class FakeBuildkite(Loopback):
                 return Response(body=files[int(found[2])][1])
             return json_response(
                 [
-                    {"id": n, "path": path, "state": "expired" if content is None else "finished"}
+                    {"id": n, "path": path, "state": content if isinstance(content, str) else "finished"}
                     for n, (path, content) in enumerate(files)
                 ]
             )

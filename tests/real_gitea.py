@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import os
 import pwd
+import secrets
 import shutil
 import socket
 import subprocess
@@ -49,6 +50,7 @@ ISSUE_INDEXER_TYPE = db
 [log]
 LEVEL = Warn
 """
+_PASSWORD = secrets.token_hex()
 _SUCCESS, _FAILURE = 1, 2  # the runner protocol's results
 
 
@@ -141,6 +143,19 @@ class GiteaRepo:
         result = _SUCCESS if passed else _FAILURE
         self._call("UpdateTask", state={"id": task["id"], "result": result, "stoppedAt": now})
 
+    def run_again(self, run_number):
+        """Presses "Re-run all jobs", for which Gitea 1.25 has no API."""
+        with requests.Session() as browser:
+            browser.trust_env = False
+
+            def post(path, **form):
+                browser.get(f"{self.server.url}/user/login")
+                form["_csrf"] = browser.cookies.get("_csrf")
+                browser.post(self.server.url + path, data=form).raise_for_status()
+
+            post("/user/login", user_name="bot", password=_PASSWORD)
+            post(f"/{self.name}/actions/runs/{run_number}/rerun")
+
     def _upload(self, context, name, content):
         """As actions/upload-artifact@v4 does."""
         service = f"{self.server.url}/twirp/github.actions.results.api.v1.ArtifactService"
@@ -189,7 +204,7 @@ def running_gitea():
         for user in ("person", "bot"):
             created = gitea(
                 *("admin", "user", "create", "--username", user, "--email", f"{user}@example.invalid"),
-                *("--random-password", "--must-change-password=false", "--access-token"),
+                *("--password", _PASSWORD, "--must-change-password=false", "--access-token"),
                 *("--access-token-scopes", "all"),
             )
             tokens[user] = next(line for line in created.splitlines() if "token" in line).split()[-1]

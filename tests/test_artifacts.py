@@ -256,10 +256,51 @@ def test_a_glob_fits_whole_names_at_any_depth():
 def test_buildkites_artifacts_are_single_files(monkeypatch):
     with pointed_at(FakeBuildkite(2), monkeypatch) as server:
         new, old = (build["jobs"][-1]["id"] for build in server.builds)
-        server.files = {new: {"out/a.csv": table(1), "out/a.txt": table(2)}, old: {"out/a.csv": None}}
+        server.files = {new: {"out/a.csv": table(1), "out/a.txt": table(2)}, old: {"out/a.csv": "expired"}}
         found = logscan.fetch(service="buildkite", repo="acme/ci", job="benchmark", artifacts="**/*.csv")
     assert [row for row in stored("model", "job_id", "value") if row[0] == "resnet"] == [("resnet", new, 1)]
     assert [(gap.job_id, "expired" in gap.reason) for gap in found.gaps] == [(old, True)]
+
+
+def test_buildkites_windows_paths_match_and_unfinished_uploads_are_explained(monkeypatch):
+    with pointed_at(FakeBuildkite(1), monkeypatch) as server:
+        job = server.builds[0]["jobs"][-1]["id"]
+        server.files = {job: {"out\\a.csv": table(1), "out/b.csv": "new", "out/c.csv": "error"}}
+        found = logscan.fetch(service="buildkite", repo="acme/ci", job="benchmark", artifacts="out/*.csv")
+    assert ("resnet", 1) in stored("model", "value")
+    assert sorted((gap.reason, gap.retry) for gap in found.gaps) == [
+        ("the artifact out/b.csv was not fully uploaded to Buildkite", False),
+        ("the artifact out/c.csv failed to upload to Buildkite", False),
+    ]
+    assert sum(request.path.endswith("/download") for request in server.requests) == 1
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_a_private_bucket_behind_buildkite_is_named_and_not_tried_again(monkeypatch, signed):
+    monkeypatch.setenv("LOGSCAN_TIMEOUT", "2")
+    with (
+        Loopback(lambda request: Response(403)) as bucket,
+        pointed_at(FakeBuildkite(1), monkeypatch) as server,
+    ):
+        server.files = {server.builds[0]["jobs"][-1]["id"]: {"a.csv": table(1)}}
+        location = f"{bucket.url}/a.csv" + "?sig=expired" * signed
+        intercept(server, "/download", Response(302, headers={"Location": location}))
+        (gap,) = logscan.fetch(service="buildkite", repo="acme/ci", job="benchmark", artifacts="*.csv").gaps
+    assert (gap.retry, len(bucket.requests) > 1) == (signed, signed)
+    assert signed or ("private" in gap.reason and bucket.url.removeprefix("http://") in gap.reason)
+
+
+def test_an_archive_that_gitlab_keeps_past_its_date_is_fetched_for_each_job_by_id(monkeypatch):
+    with (
+        Loopback(lambda request: Response(body=NO_NUMBERS)) as storage,
+        pointed_at(FakeGitLab(2, storage), monkeypatch) as server,
+    ):
+        for job in server.jobs[4:]:
+            job["artifacts_expire_at"] = "2024-02-01T00:00:00Z"
+            job["artifacts"].append({"file_type": "archive", "size": 99})
+            server.archives[job["id"]] = zipped({"a.csv": table(job["id"])})
+        logscan.fetch(21, 22, service="gitlab", repo="acme/tools/ci", artifacts="*.csv")
+    assert sorted(stored("job_id", "value")) == [("21", 21), ("22", 22)]
 
 
 def test_on_gitlab_the_glob_chooses_within_the_jobs_archive(monkeypatch):

@@ -38,6 +38,44 @@ def test_30_jobs_are_fetched_by_query(gitea, cli, store, monkeypatch):
         listing(store, **query)
 
 
+def stored_values():
+    logscan.export("rows.parquet")
+    return pl.read_parquet("rows.parquet").select("job_id", "value").rows()
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_a_job_that_is_run_again_gives_its_new_result(gitea, by_id):
+    source = {"service": "gitea", "repo": gitea.name}
+    gitea.run(log_of(0.5), passed=False)
+    logscan.fetch(**source)
+    ((job_id, _),) = stored_values()
+    gitea.run_again(1)
+    gitea.finish_job(log_of(1.2))
+    for new_jobs in (1, 0):
+        assert logscan.fetch(*[job_id] * by_id, **source).new_jobs == new_jobs
+    assert stored_values() == [(job_id, 0.5), (f"{job_id}-attempt-2", 1.2)]
+
+
+def test_forgejos_attempts_are_told_apart_even_where_they_end_alike(monkeypatch):
+    job = {"id": 101, "name": "bench", "status": "success"}
+
+    def answer(request):
+        if request.path.endswith("/runs"):
+            run = {"id": 1, "prettyref": "main", "created": "2024-01-01T00:00:00Z"}
+            return json_response({"workflow_runs": [run] * (request.query["page"] == "1")})
+        if request.path.endswith("/jobs/101/logs"):
+            return Response(body=log_of(job["attempt"]).encode() + b"\n")
+        return json_response([job])
+
+    with Loopback(answer) as server:
+        monkeypatch.setenv("LOGSCAN_GITEA_URL", server.url)
+        for attempt in (1, 2, 2):
+            job["attempt"] = attempt
+            logscan.fetch(service="forgejo", repo="a/b")
+    assert stored_values() == [("101", 1), ("101-attempt-2", 2)]
+    assert sum(request.path.endswith("/logs") for request in server.requests) == 2
+
+
 def test_forgejos_fields_are_read_across_pages(monkeypatch, store):
     runs = [
         {

@@ -11,6 +11,7 @@ import pytest
 from fake_ci import FAULTS, OK, ids, intercept, listing, pointed_at, sending, smoke_jobs
 from requests.structures import CaseInsensitiveDict
 
+from logscan.core.errors import LogscanError
 from logscan.fixtures.loopback import Response, json_response
 from logscan.fixtures.server import TOKEN, PyTorchCI
 from logscan.scrapers import client, retries
@@ -97,7 +98,9 @@ def test_a_fast_endless_body_stops_at_the_limit_and_stays_out_of_memory(ci, monk
     intercept(ci.bucket, "", sending(OK + b"\r\n", b"x" * (1 << 20)))
     tracemalloc.start()
     try:
-        assert "limit of 48 MiB" in reason_for_no_log()
+        with pytest.raises(NoLogError, match="limit of 48 MiB") as error:
+            Downloader().download(JOB, io.BytesIO())
+        assert (error.value.retry, len(ci.bucket.requests)) == (False, 1)
         assert tracemalloc.get_traced_memory()[1] < 24 << 20
     finally:
         tracemalloc.stop()
@@ -106,7 +109,9 @@ def test_a_fast_endless_body_stops_at_the_limit_and_stays_out_of_memory(ci, monk
 def test_json_that_inflates_without_end_is_refused(ci, impatient, store, monkeypatch):
     monkeypatch.setattr(client, "MAX_JSON_BYTES", 1 << 20)
     intercept(ci.api, "", Response(body=gzip.compress(b'{"workflow_runs": []}' + b" " * (2 << 20))))
-    assert "limit of 1 MiB" in listing(store, "last-3").incomplete
+    with pytest.raises(LogscanError, match="limit of 1 MiB") as error:
+        listing(store, "last-3")
+    assert (error.value.exit_code, "again" in str(error.value)) == (2, False)
 
 
 def test_a_server_that_has_stopped_answering_is_left_alone(ci, monkeypatch):
@@ -188,3 +193,12 @@ def test_a_log_that_is_stated_to_be_too_large_is_refused_at_once_and_for_good(ci
     with pytest.raises(NoLogError, match="limit of 512 MiB") as error:
         Downloader().download(JOB, io.BytesIO())
     assert (error.value.retry, len(ci.bucket.requests)) == (False, 1)
+
+
+@pytest.mark.parametrize("by_link", [False, True])
+def test_the_command_names_the_download_limit_and_advises_no_retry(ci, cli, by_link):
+    intercept(ci.bucket, "", sending(OK + b"Content-Length: 600000000\r\n\r\n"))
+    done = cli("fetch", f"{ci.bucket.url}/big.log" if by_link else JOB.job_id, code=2)
+    assert "limit of 512 MiB" in done.stderr and "logscan import" in done.stderr
+    assert "again" not in done.stdout + done.stderr
+    assert (len(ci.bucket.requests), ci.api.requests) == (1, [])

@@ -90,6 +90,12 @@ def test_help_loads_no_heavy_library():
     assert not {"polars", "numpy", "requests", "jsonschema", "torch"} & set(loaded.split())
 
 
+def test_parsers_load_no_http_library():
+    script = "import sys, logscan.parsers.files, logscan.scrapers.services; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not {"requests", "urllib3"} & set(loaded.split())
+
+
 def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
     for path in [*source_files(), *map(Path, ("pyproject.toml", "README.md", "LICENSE", "py.typed"))]:
         (tmp_path / "source" / path).parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,6 @@ from fake_ci import pointed_at, reset, stall
 from hypothesis import given
 from hypothesis import strategies as st
 
-from logscan.alerts.publish import forge as forge_module
 from logscan.alerts.publish.comments import keep_comment
 from logscan.alerts.publish.commits import commits_between
 from logscan.alerts.publish.issues import IssueTracker
@@ -21,6 +20,7 @@ from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeGitLabForge, Fake
 from logscan.fixtures.loopback import Loopback, Response, json_response
 from logscan.fixtures.server import TOKEN
 from logscan.reports.view import Facts, Heading, Paragraph, Span, Table, Verbatim
+from logscan.scrapers import forge as forge_module
 from logscan.scrapers.http_errors import RefusedError, UnknownOutcomeError
 
 FIRST, SECOND = [Paragraph("first")], [Paragraph("second")]

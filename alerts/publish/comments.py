@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...reports.view import Block
+from ...scrapers.forge import Forge, Post
 from ...scrapers.http_errors import RefusedError
-from .forge import Forge, Post
 from .markers import Marker, marked_body, marker_in
 from .targets import JobAttempt
 

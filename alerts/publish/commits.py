@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...core.errors import LogscanError
+from ...scrapers.forge import Forge, ForgeCommit, PullRequestLink
 from ...scrapers.http_errors import RefusedError
-from .forge import Forge, ForgeCommit, PullRequestLink
 
 # In order of trust: PyTorch's trailer, a merge on GitHub, Gitea and GitLab, and a squashed pull request.
 _NAMED_IN_MESSAGE = (

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...reports.view import Block
+from ...scrapers.forge import Forge, Post, WriteRequest
 from ...scrapers.http_errors import RefusedError
-from .forge import Forge, Post, WriteRequest
 from .markers import Marker, marked_body, marker_in, with_marker
 from .text import safe_title
 

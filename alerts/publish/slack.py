@@ -8,10 +8,9 @@ from ...core.errors import LogscanError
 from ...reports.escaping import printable, web_link
 from ...reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim
 from ...scrapers.client import Client
-from ...scrapers.endpoints import Endpoint, timeout_setting
+from ...scrapers.endpoints import Endpoint, setting, timeout_setting
 from ...scrapers.http_errors import RefusedError, UnknownOutcomeError
-from ...scrapers.services.base import setting
-from ...scrapers.services.urls import origin
+from ...scrapers.urls import origin
 from .text import WEBHOOK_VARIABLE, inert, map_text, without_credentials
 
 MAX_LENGTH = 3_900  # Slack advises 4,000 characters at most

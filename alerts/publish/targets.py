@@ -10,16 +10,12 @@ from urllib.parse import urlsplit
 
 from ...core.errors import LogscanError
 from ...reports.view import Block, Paragraph, Span
-from ...scrapers.endpoints import endpoint_of
-from ...scrapers.services import GITEA, GITHUB, GITLAB, service_named
-from ...scrapers.services.base import Service, setting
-from ...scrapers.services.urls import origin, without_secrets
-from .forge import Forge
-from .github import GiteaForge, GitHubForge
-from .gitlab import GitLabForge
-
-_FORGES: dict[str, type[Forge]] = {"github": GitHubForge, "gitea": GiteaForge, "gitlab": GitLabForge}
-_PAGES = {"-/merge_requests": GITLAB, "pulls": GITEA, "pull": GITHUB}
+from ...scrapers.client import Client
+from ...scrapers.endpoints import setting
+from ...scrapers.forge import Forge
+from ...scrapers.service import Service
+from ...scrapers.services import GITLAB, SERVICES, service_named
+from ...scrapers.urls import origin, without_secrets
 
 
 @dataclass(frozen=True)
@@ -28,13 +24,18 @@ class Repository:
     name: str
     api_url: str | None = None  # instead of the configured one
 
+    @property
+    def forge(self) -> type[Forge]:
+        assert self.service.forge  # repository_named has checked
+        return self.service.forge
+
     def connect(self) -> Forge:
         """Makes no request yet. Use the result in a `with` block."""
-        endpoint, web_url = endpoint_of(self.service), self.service.web_url()
+        endpoint, web_url = self.service.endpoint(), self.service.web_url()
         if self.api_url:
             endpoint = replace(endpoint, url=self.api_url)
             web_url = self.api_url.removesuffix(self.service.api_path)
-        return _FORGES[self.service.name](endpoint, self.name, web_url)
+        return self.forge(Client(endpoint), self.name, web_url)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class PullRequest:
     number: int
 
     def __str__(self) -> str:
-        return f"{self.repository.name}{'!' if self.repository.service is GITLAB else '#'}{self.number}"
+        return f"{self.repository.name}{self.repository.forge.pull_request_sign}{self.number}"
 
 
 def repository_named(text: str, service: str | None = None) -> Repository:
@@ -52,7 +53,7 @@ def repository_named(text: str, service: str | None = None) -> Repository:
     if name.startswith("//"):
         raise LogscanError("name the repository as OWNER/NAME, gitea:OWNER/NAME or gitlab:GROUP/PROJECT.")
     found = service_named(prefix or service)
-    if found.name not in _FORGES:
+    if found.forge is None:
         raise LogscanError(f"{found.title} has no issues or comments. Name the repository on its forge.")
     # Within a GitLab pipeline, its own server is meant.
     own_server = (
@@ -66,7 +67,7 @@ def pull_request_named(text: str) -> PullRequest:
     text = text.strip()
     if short := re.fullmatch(r"(\S+)([#!])([1-9][0-9]{0,11})", text):
         return PullRequest(repository_named(short[1], "gitlab" if short[2] == "!" else None), int(short[3]))
-    for page, service in _PAGES.items():
+    for service, page in ((one, one.forge.pull_request_page) for one in SERVICES.values() if one.forge):
         pattern = rf"{service.host_pattern()}/([\w./-]+?)/{page}/([1-9][0-9]{{0,11}})(?:[/?#].*)?"
         if origin(text) and (found := re.fullmatch(pattern, text)):
             # The same name on the configured host would be someone else's repository.

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from ...reports import markdown
 from ...reports.escaping import printable
 from ...reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim
+from ...scrapers.endpoints import setting
 from ...scrapers.services import SERVICES
-from ...scrapers.services.base import setting
 from ...scrapers.services.github import ENTERPRISE_TOKENS
 
 WEBHOOK_VARIABLE = "LOGSCAN_SLACK_URL"

@@ -1,21 +1,22 @@
-"""Each service's URL, token and page addresses. Nothing here uses the network."""
+"""The CI services, one module each. Importing them loads no HTTP library."""
 
 from ...core.errors import LogscanError
-from .base import Service
+from ..service import Service
 from .buildkite import Buildkite
 from .gitea import Gitea
 from .github import GitHub
 from .gitlab import GitLab
 
-GITHUB, BUILDKITE, GITLAB, GITEA = GitHub(), Buildkite(), GitLab(), Gitea()
-SERVICES: dict[str, Service] = {service.name: service for service in (GITHUB, BUILDKITE, GITLAB, GITEA)}
+GITHUB, GITLAB, GITEA = GitHub(), GitLab(), Gitea()
+SERVICES: dict[str, Service] = {service.name: service for service in (GITHUB, Buildkite(), GITLAB, GITEA)}
 
 
 def service_named(name: str | None) -> Service:
     """The service that --service means. Without it: GitHub, or the Gitea that GITHUB_API_URL names."""
     name = (name or GITHUB.name).lower()
-    if name == "forgejo" or (name == GITHUB.name and GITEA.replaces_github()):
+    if name == GITHUB.name and GITEA.replaces_github():
         return GITEA
-    if name not in SERVICES:
-        raise LogscanError(f"unknown service {name!r}. Choose from: {', '.join(SERVICES)}, forgejo.")
-    return SERVICES[name]
+    named = {alias: service for service in SERVICES.values() for alias in (service.name, *service.aliases)}
+    if name not in named:
+        raise LogscanError(f"unknown service {name!r}. Choose from: {', '.join(named)}.")
+    return named[name]

@@ -10,9 +10,6 @@ from .pytorch import PYTORCH_REPO
 
 NUMBERED_LOG = r"(?i)(?:^|[/\\])(?P<job_id>[0-9]+)(?:\.(?:log|txt|out|gz|zst|zstd|bz2|xz))*$"
 
-# Some of Buildkite's URLs write a repository as ORGANIZATION/pipelines/NAME.
-_LONG_REPO = ("buildkite", "/pipelines/")
-
 
 class JobAddress(NamedTuple):
     service: str
@@ -29,8 +26,7 @@ def job_at(url: str) -> JobAddress | None:
     """The job that a raw log URL or a job's page names."""
     for service, pattern in url_patterns():
         if found := re.match(pattern, url):
-            repo = found["repo"] or PYTORCH_REPO
-            repo = repo.replace(_LONG_REPO[1], "/", 1) if service == _LONG_REPO[0] else repo
+            repo = (found["repo"] or PYTORCH_REPO).replace(SERVICES[service].repo_separator_in_urls, "/", 1)
             return JobAddress(service, repo, found["job_id"])
     return None
 
@@ -38,7 +34,7 @@ def job_at(url: str) -> JobAddress | None:
 def repo_column(service: str) -> pl.Expr:
     """The repository, from a column that holds the `repo` group of one of this service's patterns."""
     repo = pl.col("repo").fill_null(PYTORCH_REPO)
-    return repo.str.replace(_LONG_REPO[1], "/", literal=True) if service == _LONG_REPO[0] else repo
+    return repo.str.replace(SERVICES[service].repo_separator_in_urls, "/", literal=True)
 
 
 def id_in_file_name(name: str) -> str | None:

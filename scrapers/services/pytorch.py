@@ -1,8 +1,11 @@
 """PyTorch's public buckets, which hold its GitHub jobs' logs and artifacts and need no token."""
 
 import re
+from collections.abc import Iterator, Sequence
 
-from .base import END, JOB_ID, REPO, Server
+from ..artifacts import Artifact, RunJob, Upload, matches
+from ..endpoints import Server
+from ..service import END, JOB_ID, REPO
 
 PYTORCH_REPO = "pytorch/pytorch"
 
@@ -40,6 +43,17 @@ class ArtifactBucket(Server):
 
     def file_path(self, run_id: str, attempt: int, name: str) -> str:
         return f"/{PYTORCH_REPO}/{run_id}/{attempt}/artifact/{name}"
+
+    def artifacts_of(self, run_job: RunJob, glob: str, uploads: Sequence[Upload]) -> Iterator[Artifact]:
+        """PyTorch uploads to its bucket, and only if that fails to GitHub, with the attempt in the name."""
+        job, (glob, _, members) = run_job.job, glob.partition("/")
+        on_github = {re.sub(r"-runattempt\d+", "", u.name) for u in uploads if matches(u.name, glob)}
+        for name in self.file_names(job.name or "", job.job_id or ""):
+            if matches(name, glob) and name not in on_github:
+                path = self.file_path(job.run_id or "", run_job.attempt, name)
+                yield Artifact(
+                    job=job, name=name, key=name, path=path, in_bucket=True, members=members or "*"
+                )
 
 
 LOG_BUCKET, ARTIFACT_BUCKET = LogBucket(), ArtifactBucket()

@@ -63,9 +63,8 @@ def fetch_artifact(downloader: Downloader, parsers: ParserSet, artifact: Artifac
         try:
             with download.open("w+b") as file:
                 downloader.download_artifact(artifact, file)
-        except LogscanError as error:
-            retry = error.retry if isinstance(error, NoLogError) else False
-            return Gap(artifact.job.job_id, str(error), retry=retry)
+        except NoLogError as error:
+            return Gap(artifact.job.job_id, error.reason, retry=error.retry, too_large=error.too_large)
         arrivals, problems = [], []
         for document in documents([download], Path(scratch, "unpacked")):
             member = document.name.removeprefix(str(download))

@@ -14,6 +14,7 @@ from ...core.records import Job, Progress
 from ...parsers.patterns import RunawayPatternError
 from ...scrapers.artifacts import Artifact
 from ...scrapers.download import Downloader, NoLogError
+from ...scrapers.references import may_have_run_again
 from ..archive import Receipt, find_content, receipt_path
 from ..folder import Store
 from ..history import History
@@ -63,7 +64,7 @@ def fetch_log(downloader: Downloader, parsers: ParserSet, job: Job) -> Arrival |
     except RunawayPatternError:
         raise
     except NoLogError as error:
-        return Gap(job.job_id, error.reason, retry=error.retry)
+        return Gap(job.job_id, error.reason, retry=error.retry, too_large=error.too_large)
     except LogscanError as error:
         return Gap(job.job_id, str(error))
     return Arrival(_receipt(job, reading.digest), reading, compressed(raw.getvalue()))
@@ -87,6 +88,9 @@ def _missing_logs(store: Store, parsers: ParserSet, jobs: Sequence[Job], pipelin
         (entry["service"], (entry["repo"] or "").lower(), entry["job_id"]): entry
         for entry in entries.reverse().iter_rows(named=True)
         if find_content(store.archive, entry["digest"])
+    }
+    held = {
+        key: entry for key, entry in held.items() if key in wanted and not may_have_run_again(wanted[key])
     }
     for key in wanted.keys() & held.keys():
         job, entry = wanted[key], held[key]

@@ -24,6 +24,7 @@ class Gap:
     job_id: str | None
     reason: str
     retry: bool = False  # whether trying again later may fill it
+    too_large: bool = field(default=False, repr=False)  # to download
     file: str | None = None
 
 

@@ -12,7 +12,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
 from ....core.errors import LogscanError
-from ....scrapers.services.urls import origin, without_secrets
+from ....scrapers.urls import origin, without_secrets
 from .index import NIGHTLY_INDEX, PACKAGE_INDEX, VARIANT_INDEXES, Indexes, Wheel, file_name, look_at
 from .machine import Machine
 from .results import BuildKind

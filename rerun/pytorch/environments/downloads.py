@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
-from ....scrapers.services.urls import without_secrets
+from ....scrapers.urls import without_secrets
 from .cache import EnvironmentCache
 from .index import PACKAGE_INDEX, TORCH_REMOTE, TORCHBENCH_REMOTE, Indexes, Wheel, look_at, size_of
 from .recipes import Recipe, name_of

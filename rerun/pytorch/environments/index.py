@@ -15,9 +15,10 @@ from packaging.version import Version
 
 from ....core.decompress import inflate
 from ....core.errors import LogscanError
-from ....scrapers.client import Client, RefusedError
+from ....scrapers.client import Client
 from ....scrapers.endpoints import Endpoint, timeout_setting
-from ....scrapers.services.urls import origin
+from ....scrapers.http_errors import RefusedError
+from ....scrapers.urls import origin
 from .machine import Interpreter
 
 

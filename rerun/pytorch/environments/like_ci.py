@@ -10,10 +10,9 @@ from typing import Any
 from ....core.errors import LogscanError
 from ....core.records import Job, has_own_id, same_commit
 from ....scrapers.client import Client
-from ....scrapers.endpoints import endpoint_of
 from ....scrapers.services import GITHUB
 from ....scrapers.services.pytorch import ARTIFACT_BUCKET, PYTORCH_REPO
-from ....scrapers.services.urls import without_secrets
+from ....scrapers.urls import without_secrets
 from .builds import TorchBuild, listed_build, nightly_variants
 from .index import NIGHTLY_INDEX, TORCH_REMOTE, Indexes, Wheel, look_at
 from .machine import Machine
@@ -131,7 +130,7 @@ def _run_of(job: Job) -> dict[str, str] | None:
     named = job.job_id and has_own_id(job.job_id) and job.job_id.isdecimal()
     if not (named or (job.run_id or "").isdecimal()):
         return None
-    with closing(Client(endpoint_of(GITHUB))) as client:
+    with closing(Client(GITHUB.endpoint())) as client:
         actions = f"/repos/{PYTORCH_REPO}/actions"
         try:
             run_id = (

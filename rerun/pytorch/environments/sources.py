@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ....core.errors import IncompleteError
 from ....core.git import run_git
-from ....scrapers.services.urls import without_secrets
+from ....scrapers.urls import without_secrets
 from .index import TORCH_REMOTE, TORCHBENCH_REMOTE
 
 # Generous for main. The deepest fetch reaches well past the oldest nightly that is still listed.

@@ -1,6 +1,6 @@
 """How users write a build of torch. Importing this must stay cheap."""
 
-from ....scrapers.services.urls import origin
+from ....scrapers.urls import origin
 
 
 def is_file(spec: str) -> bool:

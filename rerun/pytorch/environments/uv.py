@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ....core.errors import IncompleteError, LogscanError
-from ....scrapers.services.urls import without_secrets
+from ....scrapers.urls import without_secrets
 from .index import PACKAGE_INDEX
 from .machine import Interpreter, interpreter_at
 from .recipes import Recipe

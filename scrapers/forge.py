@@ -1,4 +1,4 @@
-"""A repository on a forge (GitHub, Gitea or GitLab): what each must do, and how any write is made."""
+"""A repository's comments, issues and commits: what a service must provide, and how any write is made."""
 
 import logging
 import time
@@ -6,13 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from ...core.errors import IncompleteError, LogscanError
-from ...scrapers.client import Client
-from ...scrapers.endpoints import Endpoint
-from ...scrapers.http_errors import RefusedError, UnknownOutcomeError
-from ...scrapers.services.base import setting
+from ..core.errors import IncompleteError, LogscanError
+from .endpoints import setting
+from .http_errors import RefusedError, UnknownOutcomeError
+
+if TYPE_CHECKING:  # parsers read job URLs through the services, and must not load requests
+    from .client import Client
+
 
 AUTHOR_VARIABLE = "LOGSCAN_AUTHOR"
 # GitHub asks for a second between writes, and allows 500 an hour from all of a token's users together.
@@ -22,6 +24,7 @@ _CAUSES_OF_REFUSAL = dict.fromkeys(TEXT_REFUSED, "It did not accept the text") |
     405: "The repository may have been renamed or moved: give its new name",
     410: "Turn on the repository's issues",
 }
+MAX_POST_PAGES = 200
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +73,12 @@ class Forge(ABC):
     """Methods named `*_request` only describe a write; `write` makes it."""
 
     write_advice: ClassVar[str]  # how to give a token that can write
+    pull_request_page: ClassVar[str]  # what stands between the repository and the number in its URL
+    pull_request_sign: ClassVar[str] = "#"
 
-    def __init__(self, endpoint: Endpoint, repo: str, web_url: str) -> None:
+    def __init__(self, client: "Client", repo: str, web_url: str) -> None:
         self.repo, self.url = repo, f"{web_url}/{repo}"
-        self.client = Client(endpoint)
+        self.client = client
         self._writes, self._next_write = 0, 0.0
 
     def __enter__(self) -> Self:
