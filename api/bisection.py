@@ -18,17 +18,18 @@ from ..core.records import Progress, no_progress
 from ..reports import markdown
 from ..reports.bisection import bisection_view
 from ..reports.data import to_json
-from ..rerun.bisection.builds import Builder, Checkouts, Interpreters
+from ..rerun.bisection.builds import Builder, Checkouts
 from ..rerun.bisection.git import Candidate, commits_between, find_repository
 from ..rerun.bisection.results import Bisection, all_tried, cautions, change_over, culprit_of, explain
 from ..rerun.bisection.runner import CandidateRunner, Journal
 from ..rerun.bisection.search import DEFAULT_BUDGET, FIRST_LOOK, SMALLEST_BUDGET, Outcome, Search
-from ..rerun.pytorch.environments.specs import is_range
+from ..rerun.pytorch.environments.builds import is_range
 from ..rerun.settings import Settings, combine
 from ..rerun.sides import Side, make_side
 from ..rerun.target import CiPoint
 from ..rerun.verdicts import DEFAULT_CHANGE_PCT, Question, judge_sides
 from ..store.durable import write_atomically
+from .rerun_setup import Installer, TorchBuilds
 from .rerun_target import find_subjects
 from .workspace import PathLike, Workspace, reference_to
 
@@ -98,9 +99,7 @@ def bisect(
     side, root, made = side_with({}), None, None
     with ExitStack() as stack:
         if builds:
-            from .rerun_setup import Installer, TorchBuilds
-
-            installer = Installer(sides=[side], packages=packages, yes=yes, ask=ask, stack=stack)
+            installer = Installer([side], packages, yes, ask, stack)
             made = TorchBuilds(installer, builds, max_builds, side_with)
         if made and searches_builds:
             candidates = made.candidates
@@ -120,7 +119,7 @@ def bisect(
             raise LogscanError("a list of environments needs two at least, each named once.")
         names = made.ids if made and searches_builds else [candidate.name for candidate in candidates]
         folder = stack.enter_context(_search_folder(ws, names, side, build, keep_builds, restart))
-        builder: Builder = made or Interpreters()
+        builder: Builder = made or Builder()
         if root:
             builder = Checkouts(
                 repo=root,
@@ -159,7 +158,7 @@ def bisect(
         )
         write_atomically(result.json_file, to_json(result).encode())
         write_atomically(result.report_file, markdown.render(bisection_view(result).blocks).encode())
-        if outcome == "range":  # the next run gives the builds in the way another chance
+        if outcome == "range":  # so that the next run tries the skipped commits again
             bench.journal.forget_failures(search.steps)
         if outcome != "inconclusive" and isinstance(builder, Checkouts):
             shutil.rmtree(builder.clones, ignore_errors=True)

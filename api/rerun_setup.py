@@ -3,43 +3,43 @@
 import logging
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from packaging.version import Version
 
 from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Job
 from ..reports.environments import consent_text
-from ..rerun.bisection.builds import BuildError
+from ..rerun.bisection.builds import Builder, BuildError
 from ..rerun.bisection.git import Candidate
 from ..rerun.gpus import find_card
-from ..rerun.pytorch.environments.builds import builds_between, find_builds
+from ..rerun.pytorch.environments.builds import builds_between, find_builds, is_range
 from ..rerun.pytorch.environments.cache import EnvironmentCache
 from ..rerun.pytorch.environments.choices import Choice, for_builds, for_jobs
 from ..rerun.pytorch.environments.downloads import downloads_for
-from ..rerun.pytorch.environments.index import PACKAGE_INDEX, Indexes
+from ..rerun.pytorch.environments.index import Indexes
 from ..rerun.pytorch.environments.install import UnusableBuildError, make
 from ..rerun.pytorch.environments.like_ci import NothingKeptError
 from ..rerun.pytorch.environments.machine import Machine, interpreter_at
-from ..rerun.pytorch.environments.recipes import Needs, Recipe, checked_packages, logged_torch, name_of
+from ..rerun.pytorch.environments.recipes import Needs, Recipe, checked_packages, name_of, versions_of
 from ..rerun.pytorch.environments.results import Download, MadeEnvironment, Setup
-from ..rerun.pytorch.environments.specs import is_range
 from ..rerun.pytorch.harness import HARNESS_PACKAGES
-from ..rerun.settings import Settings
+from ..rerun.settings import Settings, combine
 from ..rerun.sides import Side
-from ..rerun.target import CiPoint
-from .workspace import Workspace
+from ..rerun.trials import Trial
+from .rerun_request import RerunRequest
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(kw_only=True)
+@dataclass
 class Installer:
-    """For one call. The environments that it makes cannot be removed until `stack` closes."""
+    """Makes the environments of one command. They cannot be removed until `stack` closes."""
 
     sides: Sequence[Side]  # everything that will run in them
     packages: Sequence[str]
@@ -59,7 +59,7 @@ class Installer:
             own_code=any(plan.factory or plan.command for plan in plans),
             harness=bool(fetched),
             torchbench=any(plan.suite == "torchbench" for plan in fetched),
-            packages=checked_packages(self.packages),
+            packages=checked_packages([self.packages] if isinstance(self.packages, str) else self.packages),
         )
         for side in () if self.planning else self.sides:
             _refuse_other_torch(side)
@@ -128,7 +128,7 @@ class Installer:
         )
 
     def settings_for(self, made: MadeEnvironment | None, side: Side) -> Settings:
-        """What moves a side into the environment."""
+        """The settings that make a side run in the environment."""
         if made is None:
             return {}
         fetched = made.harness and side.plan.needs_harness and not side.plan.harness
@@ -137,14 +137,9 @@ class Installer:
             "harness": self.cache.sources(made.id) / "pytorch" if fetched else None,
         }
 
-    def set_up(
-        self, choice: Choice, wanted: Sequence[bool], jobs: Sequence[Job | None] = (None, None)
+    def install(
+        self, choice: Choice, baseline: MadeEnvironment | None, suspect: MadeEnvironment | None
     ) -> Setup:
-        """`wanted` says which of the baseline and the suspect the recipes are for."""
-        recipes = iter(choice.recipes)
-        baseline, suspect = (
-            self.describe(next(recipes), job) if has else None for has, job in zip(wanted, jobs, strict=True)
-        )
         downloads = self.downloads(choice.recipes)
         if not self.planning:
             self.obtain_consent(downloads, choice.notes)
@@ -160,7 +155,7 @@ class Installer:
 
 
 def _refuse_other_torch(side: Side) -> None:
-    """It would be measured on both sides, which would read as no change."""
+    """A torch on PYTHONPATH would be measured on both sides, and the run would show no change."""
     for entry in filter(None, side.env.get("PYTHONPATH", os.getenv("PYTHONPATH", "")).split(os.pathsep)):
         if Path(side.folder or "", entry, "torch", "__init__.py").exists():
             raise LogscanError(
@@ -169,37 +164,52 @@ def _refuse_other_torch(side: Side) -> None:
             )
 
 
-def set_up_named(
-    installer: Installer, baseline: Mapping[str, Any] | None, suspect: Mapping[str, Any]
-) -> Setup:
-    """Each side's settings. An interpreter that is named beside `torch` is the Python to make it from."""
-    sides = [side for side in (baseline, suspect) if side and side.get("torch")]
-    specs, pythons = (
-        [str(side[name]) if side.get(name) else "" for side in sides] for name in ("torch", "python")
-    )
-    if any(map(is_range, specs)):
+def set_up(request: RerunRequest, trials: list[Trial], installer: Installer) -> list[Trial]:
+    """Makes the environments of `reproduce`, and returns the trials with their sides in them."""
+    setup = _like_ci(request, trials, installer) if request.like_ci else _named_builds(request, installer)
+
+    def moved(trial: Trial) -> Trial:
+        of_baseline = installer.settings_for(setup.baseline, trial.baseline.side) if trial.baseline else {}
+        return request.trial(trial.subject, of_baseline, installer.settings_for(setup.suspect, trial.suspect))
+
+    return [replace(trial if installer.planning else moved(trial), setup=setup) for trial in trials]
+
+
+def _named_builds(request: RerunRequest, installer: Installer) -> Setup:
+    """An interpreter that is named beside `torch` is the Python to make the environment from."""
+    suspect, differences = combine(request.settings), request.baseline_settings
+    # A baseline that names its own interpreter is run in that, not in the suspect's torch.
+    inherited = suspect | ({"torch": None} if "python" in differences else {})
+    baseline = inherited | differences if isinstance(request.baseline, dict) else {}
+    wanted = [(str(one["torch"]), one.get("python")) for one in (baseline, suspect) if one.get("torch")]
+    if any(is_range(spec) for spec, _ in wanted):
         raise LogscanError(
             "a range of builds is for `bisect`. Here, give --torch NEWER --baseline torch=OLDER."
         )
-    if len(set(pythons)) == 1:
-        choice = installer.named(specs, pythons[0] or None)
-    else:
-        old, new = (
-            installer.named([spec], python or None) for spec, python in zip(specs, pythons, strict=True)
+    choice = Choice([])
+    for python, group in groupby(wanted, key=lambda one: one[1]):
+        more = installer.named([spec for spec, _ in group], str(python) if python else None)
+        choice = Choice([*choice.recipes, *more.recipes], [*choice.notes, *more.notes])
+    return installer.install(
+        choice,
+        installer.describe(choice.recipes[0]) if baseline.get("torch") else None,
+        installer.describe(choice.recipes[-1]) if suspect.get("torch") else None,
+    )
+
+
+def _like_ci(request: RerunRequest, trials: Sequence[Trial], installer: Installer) -> Setup:
+    """For the most suspicious of the trials' points, and the last usual job before it."""
+    if "python" in request.baseline_settings:
+        raise LogscanError(
+            "--like-ci makes the baseline's environment. To choose it, give --baseline torch=VERSION."
         )
-        choice = Choice([*old.recipes, *new.recipes], [*old.notes, *new.notes])
-    return installer.set_up(choice, [bool(side and side.get("torch")) for side in (baseline, suspect)])
-
-
-def set_up_like_ci(
-    ws: Workspace,
-    installer: Installer,
-    point: CiPoint | None,
-    named: tuple[str | None, str | None],
-    python: str | None,
-    command: str,
-) -> Setup:
-    """`named` are the builds that the user chose for the baseline and the suspect. `command` lacks any."""
+    ws, python = request.ws, trials[0].suspect.python
+    named = [
+        str(one["torch"]) if one.get("torch") else None
+        for one in (request.baseline_settings, request.settings)
+    ]
+    points = [trial.point for trial in trials if trial.point]
+    point = max(points, key=lambda one: (one.suspicious, bool(one.previous_job), one.badness), default=None)
     if point is None:
         raise LogscanError(
             "--like-ci needs a job. For a model, give --torch VERSION --baseline torch=VERSION."
@@ -216,7 +226,7 @@ def set_up_like_ci(
     def attempt(unusable: str | None) -> Setup:
         choice = for_jobs(jobs, named, installer.needs, machine, keep_python=bool(python), unusable=unusable)
         try:
-            return installer.set_up(choice, (True, True), jobs)
+            return installer.install(choice, *map(installer.describe, choice.recipes, jobs))
         except UnusableBuildError as error:
             if error.recipe.torch.kind != "ci":
                 raise
@@ -226,16 +236,15 @@ def set_up_like_ci(
     try:
         return attempt(None)
     except NothingKeptError as error:
-        raise LogscanError(
-            f"{error}{_releases_around(point.job, machine, installer.indexes, command)}"
-        ) from None
+        advice = _releases_around(point.job, machine, installer.indexes, shlex.join(trials[0].command))
+        raise LogscanError(f"{error}{advice}") from None
 
 
 def _releases_around(job: Job, machine: Machine, indexes: Indexes, command: str) -> str:
     """A command that compares the releases on either side of the job, if the index has both."""
     with suppress(LogscanError, ValueError):
-        if version := logged_torch(job):
-            listed = indexes.releases(PACKAGE_INDEX.url(), "torch", machine.python)
+        if version := versions_of(job.packages, ["torch"]).get("torch"):
+            listed = indexes.releases("torch", machine.python)
             upcoming = Version(version.base_version)
             old = max(v for v in listed if v < upcoming)
             new = min(v for v in listed if v >= upcoming)
@@ -244,9 +253,8 @@ def _releases_around(job: Job, machine: Machine, indexes: Indexes, command: str)
     return ""
 
 
-class TorchBuilds:
-    interleaves = True
-    ready = None
+class TorchBuilds(Builder):
+    """Builds of torch as the candidates of a bisection. Each is installed when the search first needs it."""
 
     def __init__(
         self,
@@ -278,7 +286,7 @@ class TorchBuilds:
         return self._side_in(installer.settings_for(made, side))
 
     def _downloads(self) -> list[Download]:
-        """For the whole search, so that it asks once. One build between the ends gives the others' size."""
+        """Those of the whole search, so that it asks once. The middle build stands for all between."""
         installer, recipes = self._installer, self._choice.recipes
         found = installer.downloads([recipes[0], recipes[-1]])
         between = [recipe for recipe in recipes[1:-1] if not installer.cache.is_ready(recipe.id)]

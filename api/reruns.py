@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 from ..core.cluster import cluster_executor
@@ -84,40 +85,39 @@ def reproduce(
         settings=settings,
         baseline=baseline,
         like_ci=like_ci,
-        packages=[packages] if isinstance(packages, str) else packages,
         timeout_s=timeout,
         places={"store": store, "config": config},
+        several=several,
+        new_trial=partial(
+            Trial,
+            config=ws.config,
+            change_pct=change,
+            budget=replicates or max_replicates or DEFAULT_BUDGET,
+            fixed=replicates is not None,
+            profiled=profile,
+            deadline=deadline,
+        ),
     )
-    pairs, skipped = request.pairs(subjects, several)
-    for pair in pairs if profile else ():
-        check_profilable(pair.suspect.plan)
+    trials, skipped = request.trials(subjects)
+    for trial in trials if profile else ():
+        check_profilable(trial.suspect.plan)
     with ExitStack() as stack:
-        setup, pairs = request.set_up(pairs, stack, planning=plan, yes=yes, ask=ask, deadline=deadline)
+        if like_ci or settings.get("torch") or request.baseline_settings.get("torch"):
+            from .rerun_setup import Installer, set_up
+
+            sides = [side for t in trials for side in (t.suspect, t.baseline and t.baseline.side) if side]
+            installer = Installer(sides, packages, yes, ask, stack, planning=plan, deadline=deadline)
+            trials = set_up(request, trials, installer)
+        elif packages:
+            raise LogscanError(
+                "--package adds to an environment that logscan makes. Add --torch or --like-ci."
+            )
         if plan:
             for one in skipped:
                 log.warning("%s has no plan: %s", one.model, one.reason)
-            plans = [plan_of(pair.suspect, pair.baseline, setup) for pair in pairs]
-            return plans if several else plans[0]
-        gpu = pairs[0].suspect.plan.device != "cpu"
+            return list(map(plan_of, trials)) if several else plan_of(trials[0])
+        gpu = trials[0].suspect.plan.device != "cpu"
         executor = stack.enter_context(cluster_executor(scheduler, gpu=gpu)) if scheduler else None
-        trials = [
-            Trial(
-                suspect=pair.suspect,
-                baseline=pair.baseline,
-                point=pair.subject.point,
-                as_in_ci=pair.as_in_ci,
-                config=ws.config,
-                change_pct=change,
-                budget=replicates or max_replicates or DEFAULT_BUDGET,
-                fixed=replicates is not None,
-                models=len(pairs),
-                profiled=profile,
-                deadline=deadline,
-                setup=setup,
-                command=request.command(pair.subject, several),
-            )
-            for pair in pairs
-        ]
         result: Rerun | SuiteRerun
         if several:
             result = _run_suite(ws, trials, skipped, executor, progress)
@@ -140,7 +140,7 @@ def _check(change: float | None, replicates: int | None, budget: int | None, *se
 
 
 def _run(ws: Workspace, trial: Trial, executor: Executor | None, progress: Progress) -> Rerun:
-    """A failure is raised only if there is nothing to keep."""
+    """A failure is raised only if no replicate has finished."""
     try:
         if trial.suspect.plan.needs_harness:
             require_checkout(trial.suspect.plan)
@@ -171,7 +171,7 @@ def _run_suite(
             continue
         log.info("Model %d of %d: %s", n, len(trials), name)
         try:
-            reruns.append(_run(ws, trial, executor, progress))
+            reruns.append(_run(ws, replace(trial, models=len(trials)), executor, progress))
             stopped = reruns[-1].stopped or stopped
         except LogscanError as error:
             errors.append(error)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..rerun.bisection.results import Bisection, Culprit, MeasuredChange, Tried
 from .data import plain
-from .reruns import plan_view
+from .reruns import interval, plan_view
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import count, number, percent
 
@@ -69,8 +69,8 @@ def _change(change: MeasuredChange) -> str:
     values = f"{_value(change.before)} to {_value(change.after)}"
     if change.change_pct is None:
         return f"{values} ({change.replicates} replicates a side)"
-    size, low, high = (percent(p, signed=True) for p in (change.change_pct, change.low_pct, change.high_pct))
-    return f"{size} (95% interval {low} to {high}); medians {values}, {change.replicates} replicates a side"
+    size, limits = percent(change.change_pct, signed=True), interval(change.low_pct, change.high_pct)
+    return f"{size} (95% interval {limits}); medians {values}, {change.replicates} replicates a side"
 
 
 def _tried_table(found: Bisection) -> Table:

@@ -22,6 +22,7 @@ from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Ver
 from .wording import amount, count, number, percent
 
 _TONES: dict[str, Tone] = {"confirmed": "bad", "not-reproduced": "good"}
+_SUITE_COLUMNS = "baseline", "suspect", "unit", "change_pct", "low_pct", "high_pct"
 _COLUMNS = {
     "eager_ms": "eager ms",
     "compiled_ms": "compiled ms",
@@ -36,13 +37,12 @@ _COLUMNS = {
 def plan_view(plan: Plan, *, with_setup: bool = True) -> View:
     if not isinstance(plan, RerunPlan):
         return View(plan, [Heading(f"Plan: {_title(plan, plan.metric)}"), *_plan_blocks(plan)])
-    # The environment meets the harness's needs, but for what a model of TorchBench installs itself.
+    # The harness's needs are not listed where logscan will fetch the harness itself.
     shown = (
         replace(plan, needs=()) if plan.setup and plan.setup.suspect and plan.setup.suspect.harness else plan
     )
     blocks = [Heading(f"Plan: {_title(plan, plan.metric, plan.params)}"), *_plan_blocks(shown)]
-    if plan.side_differences:
-        blocks.append(differences_table(["differs", "baseline", "suspect"], plan.side_differences, "-"))
+    blocks += _differences_table(plan.side_differences)
     if plan.baseline and plan.baseline.stored_as:
         blocks.append(Facts([("baseline", f"the stored run {plan.baseline.stored_as}")]))
     elif plan.baseline and not (plan.side_differences or plan.setup):
@@ -55,7 +55,7 @@ def _title(plan: Plan, metric: str | None, params: Params = NO_PARAMS) -> str:
     return f"{name} {metric or ''}".strip() + (f", job {plan.job_id}" if plan.job_id else "")
 
 
-def verdict_span(verdict: str, headline: str) -> Span:
+def _verdict_span(verdict: str, headline: str) -> Span:
     return Span(headline, _TONES.get(verdict, "warn"))
 
 
@@ -96,13 +96,8 @@ def rerun_view(rerun: Rerun) -> View:
     sides = _sides(rerun)
     blocks: list[Block] = [Heading(_title(rerun.plan, rerun.metric, rerun.params)), *_plan_blocks(rerun.plan)]
     blocks += [*setup_blocks(rerun.setup), _replicates_table(sides, rerun)]
-    if rerun.differences:
-        blocks.append(differences_table(["differs", "CI", "here"], rerun.differences, "not stated"))
-    # The environments have been described, and their paths say nothing more.
-    if between := [
-        d for d in rerun.side_differences if not (rerun.setup and d.field in ("interpreter", "harness"))
-    ]:
-        blocks.append(differences_table(["differs", "baseline", "suspect"], between, "-"))
+    blocks += _differences_table(rerun.differences, ("CI", "here"), "not stated")
+    blocks += _differences_table(_side_differences(rerun))
     if rerun.profile:
         blocks += profile_blocks(rerun.profile)
     blocks.append(Facts(list(_findings(rerun, sides))))
@@ -136,8 +131,16 @@ def _replicates_table(sides: dict[str, list[Replicate]], rerun: Rerun) -> Table:
     return Table(["process", *shown.values(), *(name + unit for name in extra)], rows)
 
 
-def differences_table(columns: list[str], differences: Sequence[Difference], absent: str) -> Table:
-    return Table(columns, [[d.field, d.before or absent, d.after or "-"] for d in differences])
+def _side_differences(rerun: Rerun) -> list[Difference]:
+    """Without the paths of environments that logscan made, which are described in words."""
+    return [d for d in rerun.side_differences if not (rerun.setup and d.field in ("interpreter", "harness"))]
+
+
+def _differences_table(
+    differences: Sequence[Difference], sides: Sequence[str] = ("baseline", "suspect"), absent: str = "-"
+) -> list[Table]:
+    rows = [[d.field, d.before or absent, d.after or "-"] for d in differences]
+    return [Table(["differs", *sides], rows)] if rows else []
 
 
 def _findings(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[tuple[str, Cell]]:
@@ -158,29 +161,22 @@ def _findings(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[tuple
                 f"{number(median(values))}{f' {unit}' if unit else ''} (median of {processes}, {spread})",
             )
     if found := rerun.comparison:
-        low, high = (percent(limit, signed=True) for limit in (found.low_pct, found.high_pct))
-        yield (
-            "change",
-            f"{rerun.judged_metric} {percent(found.change_pct, signed=True)} (95% interval {low} to {high})",
-        )
+        change, limits = percent(found.change_pct, signed=True), interval(found.low_pct, found.high_pct)
+        yield "change", f"{rerun.judged_metric} {change} (95% interval {limits})"
     torch = rerun.replicates[0].environment.get("torch") if rerun.replicates else None
     yield "ran on", ", ".join(filter(None, [rerun.device_name, torch and f"torch {torch}"])) or None
     yield "stored as", rerun.id
-    yield from (("caution", Span(text, "warn")) for text in cautions(rerun))
-    yield "verdict", verdict_span(rerun.verdict, rerun.headline)
+    yield from (("caution", Span(text, "warn")) for text in _cautions(rerun))
+    yield "verdict", _verdict_span(rerun.verdict, rerun.headline)
     yield "reason", rerun.reason
 
 
-def cautions(rerun: Rerun) -> Iterator[str]:
+def _cautions(rerun: Rerun) -> Iterator[str]:
     yield from dict.fromkeys(
         w for replicates in _sides(rerun).values() for r in replicates for w in r.warnings
     )
     if rerun.baseline and rerun.baseline.stored_as:
         yield f"the baseline {rerun.baseline.stored_as} ran earlier, so the machine's drift counts as change."
-        if rerun.plan.definition and not (
-            rerun.baseline.side.plan.definition or rerun.baseline.side.plan.harness
-        ):
-            yield f"it ran an older definition of {rerun.model}, whose numbers differ. Run it again."
     elif rerun.baseline and not rerun.side_differences:
         yield "the baseline's settings are the suspect's, so this run shows only the noise."
     differing = {d.field.partition(".")[0] for d in rerun.side_differences}
@@ -206,17 +202,13 @@ def _suite_view(suite: SuiteRerun) -> View:
     title = f"{count(len(suite.reruns) + len(suite.skipped), 'model')}, {suite.metric}"
     table = [_suite_row(rerun, suite.metric) for rerun in suite.reruns]
     if mean := suite.geometric_mean:
-        cells = _cells(mean.baseline, mean.suspect, mean.unit, mean.change_pct, mean.low_pct, mean.high_pct)
-        table.append({"model": f"geometric mean of {mean.models}", **cells, "verdict": None})
+        table.append({"model": f"geometric mean of {mean.models}", **_cells(vars(mean)), "verdict": None})
     blocks: list[Block] = [Heading(title + (f", job {suite.job_id}" if suite.job_id else ""))]
     blocks += [*setup_blocks(suite.setup), filled_columns(table)]
-    if shared := [
-        d
-        for d in suite.reruns[0].side_differences
-        if all(d in r.side_differences for r in suite.reruns)
-        and not (suite.setup and d.field in ("interpreter", "harness"))
-    ]:
-        blocks.append(differences_table(["differs", "baseline", "suspect"], shared, "-"))
+    shared = [
+        d for d in _side_differences(suite.reruns[0]) if all(d in r.side_differences for r in suite.reruns)
+    ]
+    blocks += _differences_table(shared)
     for rerun in suite.reruns:
         if rerun.profile:
             name = series_name(rerun.model, rerun.params.describe())
@@ -224,48 +216,34 @@ def _suite_view(suite: SuiteRerun) -> View:
     return View(suite, [*blocks, Facts(list(_suite_findings(suite)))], list(_csv_rows(suite)))
 
 
-def _numbers(
-    rerun: Rerun,
-) -> tuple[float | None, float | None, str | None, float | None, float | None, float | None]:
-    baseline: list[Replicate] = rerun.baseline.replicates if rerun.baseline else []
-    found = rerun.comparison
-    pct, low, high = (
-        in_asked_metric(found, rerun.judged_metric, rerun.metric) if found else (None, None, None)
-    )
-    return (
-        median_of(baseline, rerun.metric),
-        median_of(rerun.replicates, rerun.metric),
-        rerun.unit,
-        pct,
-        low,
-        high,
-    )
+def _numbers(rerun: Rerun) -> dict[str, Any]:
+    """A model's figures, under the names that SuiteMean gives the suite's."""
+    baseline, found = rerun.baseline.replicates if rerun.baseline else [], rerun.comparison
+    medians = (median_of(replicates, rerun.metric) for replicates in (baseline, rerun.replicates))
+    change = in_asked_metric(found, rerun.judged_metric, rerun.metric) if found else (None, None, None)
+    return dict(zip(_SUITE_COLUMNS, (*medians, rerun.unit, *change), strict=True))
 
 
 def _suite_row(rerun: Rerun, metric: str | None) -> dict[str, Cell]:
     label = " ".join(
         filter(None, [rerun.params.describe(), None if rerun.metric == metric else rerun.metric])
     )
-    verdict = verdict_span(rerun.verdict, rerun.headline.partition(":")[0])  # the row has the numbers
-    return {"model": series_name(rerun.model, label), **_cells(*_numbers(rerun)), "verdict": verdict}
+    verdict = _verdict_span(rerun.verdict, rerun.headline.partition(":")[0])  # the row has the numbers
+    return {"model": series_name(rerun.model, label), **_cells(_numbers(rerun)), "verdict": verdict}
 
 
-def _cells(
-    baseline: float | None,
-    suspect: float | None,
-    unit: str | None,
-    change: float | None,
-    low: float | None,
-    high: float | None,
-) -> dict[str, Cell]:
+def _cells(numbers: Mapping[str, Any]) -> dict[str, Cell]:
+    baseline, suspect, unit, change, low, high = (numbers[name] for name in _SUITE_COLUMNS)
     return {
         "baseline": None if baseline is None else amount(baseline, unit, 4),
         "suspect": None if suspect is None else amount(suspect, unit, 4),
         "change": None if change is None else percent(change, signed=True),
-        "95% interval": None
-        if low is None
-        else f"{percent(low, signed=True)} to {percent(high, signed=True)}",
+        "95% interval": None if low is None else interval(low, high),
     }
+
+
+def interval(low_pct: float | None, high_pct: float | None) -> str:
+    return f"{percent(low_pct, signed=True)} to {percent(high_pct, signed=True)}"
 
 
 def _suite_findings(suite: SuiteRerun) -> Iterator[tuple[str, Cell]]:
@@ -276,23 +254,18 @@ def _suite_findings(suite: SuiteRerun) -> Iterator[tuple[str, Cell]]:
             yield "not honoured", Span(f"{rerun.model}: {', '.join(rerun.plan.not_honoured)}", "warn")
     yield from (
         ("caution", Span(text, "warn"))
-        for text in dict.fromkeys(t for r in suite.reruns for t in cautions(r))
+        for text in dict.fromkeys(t for r in suite.reruns for t in _cautions(r))
     )
     yield "ran on", suite.reruns[0].device_name
-    yield "verdict", verdict_span(suite.verdict, suite.headline)
+    yield "verdict", _verdict_span(suite.verdict, suite.headline)
     yield "reason", suite.reason
 
 
 def _csv_rows(suite: SuiteRerun) -> Iterator[Mapping[str, object]]:
-    columns = "baseline", "suspect", "unit", "change_pct", "low_pct", "high_pct"
     for rerun in suite.reruns:
         named = {"model": rerun.model, "params": rerun.params, "metric": rerun.metric}
-        yield (
-            named
-            | dict(zip(columns, _numbers(rerun), strict=True))
-            | {"verdict": rerun.verdict, "id": rerun.id}
-        )
+        yield (named | _numbers(rerun) | {"verdict": rerun.verdict, "id": rerun.id})
     yield from ({"model": one.model, "verdict": "inconclusive"} for one in suite.skipped)
     if mean := suite.geometric_mean:
-        numbers = {name: getattr(mean, name) for name in columns}
+        numbers = {name: getattr(mean, name) for name in _SUITE_COLUMNS}
         yield {"model": "(geometric mean)", "metric": suite.metric, **numbers, "verdict": suite.verdict}

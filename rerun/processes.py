@@ -10,11 +10,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from ..core.errors import IncompleteError, LogscanError
 from .sides import Side
 
 _POLL_S = 0.02
-# Runs its arguments, and ends their whole group when stdin closes: logscan is gone, perhaps by kill -9.
+# Runs its arguments, and kills their process group when stdin closes, as it does if logscan is killed.
 _TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-'
 
 
@@ -33,7 +35,7 @@ class BrokenInstallError(RunError):
 
 
 class Process:
-    """Starts at `start`. `close` ends all that it started and removes its scratch folder."""
+    """`close` kills the child with all that it started, and removes its scratch folder."""
 
     def __init__(self, side: Side) -> None:
         self.side = side
@@ -118,13 +120,13 @@ class Process:
 
 
 def _groups_under(leader: int) -> set[int]:
-    """The leader's group and, on Linux, those split off from it, as by `timeout`, ninja or torchrun."""
-    processes = {}
-    for entry in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, ValueError):
-            parent, group, session = map(int, (entry / "stat").read_bytes().rpartition(b")")[2].split()[1:4])
-            processes[int(entry.name)] = parent, group, session
-    ours = {pid for pid, (_, _, session) in processes.items() if session == leader}
-    while more := {pid for pid, (parent, _, _) in processes.items() if parent in ours} - ours:
-        ours |= more
-    return {leader, *(processes[pid][1] for pid in ours)}
+    """The leader's process group, and those split off from it, as by `timeout`, ninja or torchrun."""
+    family, groups = set[psutil.Process](), {leader}
+    for process in psutil.process_iter():
+        with suppress(OSError, psutil.Error):
+            if process not in family and os.getsid(process.pid) == leader:
+                family |= {process, *process.children(recursive=True)}
+    for process in family:
+        with suppress(OSError):
+            groups.add(os.getpgid(process.pid))
+    return groups

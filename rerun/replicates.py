@@ -4,13 +4,14 @@ Half of a warm run is imports. So several processes import side by side, wait un
 take turns. They are not forks of one parent, whose memory layout and hash seed they would all share.
 """
 
-import os
 import tempfile
 from collections.abc import Generator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
+
+import psutil
 
 from ..core.executors import cores
 from .command_runs import CommandRun
@@ -22,7 +23,7 @@ from .sides import Replicate, Side
 _MOST_WAITING = 10
 _BYTES_PER_WAITING_WORKER = 2 << 30
 
-# Each replicate, after the position of its side.
+# Yields the position of a side, and a replicate of it.
 Turns = Generator[tuple[int, Replicate], None, None]
 
 
@@ -60,7 +61,7 @@ def _take_turns(turns: Sequence[tuple[int, Side]]) -> Turns:
             for worker in workers:
                 worker.wait_until_idle()
             pids = [worker.child.pid for worker in workers]
-            # Asked once for each side, while nothing of ours has run for seconds.
+            # The workers have been idle for seconds, so any load on the GPU is someone else's.
             gpus = {position: inspect_gpu(run.side, pids) for position, run in dict(runs).items()}
             for position, run in runs:
                 replicate = run.measure()
@@ -75,7 +76,8 @@ def _run_of(side: Side) -> CommandRun | WorkerRun:
 
 
 def _group_size() -> int:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    """How many workers may wait at once: one for each core, within half of the memory."""
+    memory = psutil.virtual_memory().total
     return max(min(cores(), memory // 2 // _BYTES_PER_WAITING_WORKER, _MOST_WAITING), 1)
 
 
@@ -93,7 +95,7 @@ def _factory_file(side: Side) -> Path | None:
 
 
 def _remote_round(turns: list[tuple[int, Side]], files: dict[Path, bytes]) -> list[tuple[int, Replicate]]:
-    """A cluster's task: one replicate or one A/B pair. `files` serve a worker that lacks the factory."""
+    """A cluster's task: one replicate or one A/B pair. `files` holds the factories' source."""
     with tempfile.TemporaryDirectory(prefix="logscan-") as scratch:
 
         def here(position: int, side: Side) -> Side:

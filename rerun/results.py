@@ -1,4 +1,4 @@
-"""What a planned or a finished re-run holds."""
+"""What a planned or a finished re-run holds, and the commands that it suggests next."""
 
 import shlex
 from dataclasses import dataclass, fields
@@ -13,7 +13,7 @@ from .pytorch.environments.results import Setup
 from .pytorch.profiles import Profile
 from .sequential_test import ChangeEstimate, Verdict
 from .settings import shown_env, shown_value
-from .sides import Replicate, Side
+from .sides import Replicate
 from .target import CiPoint
 from .trials import BaselineRun, Trial
 from .verdicts import Judgement
@@ -102,8 +102,8 @@ class RerunPlan(Plan):
     setup: Setup | None
 
 
-def plan_of(suspect: Side, baseline: BaselineRun | None, setup: Setup | None) -> RerunPlan:
-    planned = None
+def plan_of(trial: Trial) -> RerunPlan:
+    suspect, baseline, planned = trial.suspect, trial.baseline, None
     if baseline:
         side = baseline.side
         planned = PlannedBaseline(
@@ -121,7 +121,7 @@ def plan_of(suspect: Side, baseline: BaselineRun | None, setup: Setup | None) ->
         folder=suspect.folder,
         baseline=planned,
         side_differences=differences_between(baseline.side, suspect, [], []) if baseline else [],
-        setup=setup,
+        setup=trial.setup,
     )
 
 

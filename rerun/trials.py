@@ -21,7 +21,7 @@ from .pytorch.profiles import Profile, profile_sides
 from .replicates import measure
 from .sequential_test import count_looks
 from .sides import Replicate, Side, metric_of
-from .target import CiPoint
+from .target import CiPoint, Subject
 from .verdicts import (
     DEFAULT_CHANGE_PCT,
     Judgement,
@@ -49,11 +49,11 @@ class BaselineRun:
 
 @dataclass(kw_only=True)
 class Trial:
-    """Keeps its replicates as they come, so that they outlast a failure or an interruption."""
+    """The re-run of one model. It keeps each replicate, so that a failure or Ctrl-C loses none."""
 
+    subject: Subject
     suspect: Side
     baseline: BaselineRun | None
-    point: CiPoint | None
     as_in_ci: Plan  # the plan without the user's settings
     config: Config
     change_pct: float | None
@@ -62,10 +62,14 @@ class Trial:
     models: int = 1  # of a suite, among which the error rate is divided
     deadline: float | None = None  # by the wall clock, which a cluster's workers share
     setup: Setup | None = None
-    command: Sequence[str] = ()  # runs the suspect's side again
+    command: Sequence[str] = ()  # the words that run the suspect's side again
     profiled: bool = False
     replicates: list[Replicate] = field(default_factory=list)
     profile: Profile | None = None
+
+    @property
+    def point(self) -> CiPoint | None:
+        return self.subject.point
 
     @property
     def out_of_time(self) -> bool:
@@ -121,7 +125,7 @@ class Trial:
         return self._units().get(str(self.metric)) or describe_metric(str(self.metric)).unit
 
     def _units(self) -> Mapping[str, str]:
-        """Those of the first replicate, which takes the job's or the stored baseline's."""
+        """The units that every replicate is converted to: the first replicate's, else the job's."""
         if earlier := [*(self.baseline.replicates if self.baseline else ()), *self.replicates]:
             return earlier[0].units
         row = self.point.measurement if self.point else None
@@ -147,7 +151,7 @@ class Trial:
         return Judgement("not-comparable", "There is no job and no baseline to compare with.", final=True)
 
     def _unless_unlike_job(self, judgement: Judgement) -> Judgement:
-        """Running the plain model does not refute a change in its int8 variant, nor the CPU one on a GPU."""
+        """A run without some of the job's flags, or on another device, cannot refute the job's change."""
         dropped, plan = self.as_in_ci.not_honoured, self.suspect.plan
         if not plan.command and plan.device == "cpu" != self.as_in_ci.device:
             dropped = (*dropped, f"device ({self.as_in_ci.device})")

@@ -1,5 +1,6 @@
 """What a released version stored opens, whole, in this one."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from logscan.store.folder import Store
 from logscan.store.health import verify
 from logscan.store.ingest.rebuilding import rebuild
 from logscan.store.migration import FORMAT
+from logscan.store.migrations.reruns import upgrade_rerun
 from logscan.store.reruns import load_reruns
 from logscan.store.segments import SCHEMAS
 
@@ -58,6 +60,14 @@ def test_a_column_that_is_added_later_needs_no_migration(monkeypatch):
     for table, schema in SCHEMAS.items():
         monkeypatch.setitem(SCHEMAS, table, pl.Schema({**schema, "later": pl.Int64}))
         assert Store().snapshot().read(table)["later"].unique().to_list() == [None]
+
+
+def test_an_old_rerun_of_a_built_in_model_warns_that_its_definition_has_changed():
+    old = json.loads(next(Path(__file__).parent.glob("stores/format-1/reruns/*.json")).read_text())
+    assert upgrade_rerun(old)["replicates"] == old["replicates"]
+    new = upgrade_rerun(old | {"plan": old["plan"] | {"model": "hf_Bert", "command": None}})
+    assert "older definition of hf_Bert" in new["replicates"][0]["warnings"][0]
+    assert upgrade_rerun(new) == new
 
 
 def test_its_rerun_serves_as_a_baseline(cli):

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Protocol
 
 from ...core.errors import IncompleteError
 from ...core.git import repository_variables
@@ -20,7 +19,7 @@ from .git import Candidate, holds_file
 
 log = logging.getLogger(__name__)
 
-# A commit that is replaced this soon may share its files' modification second with the next.
+# Two commits checked out within this time may give a file the same modification time, in seconds.
 _QUICK_S = 10
 
 
@@ -28,40 +27,29 @@ class BuildError(RunError):
     """A commit could not be checked out or built."""
 
 
-class Builder(Protocol):
-    @property
-    def interleaves(self) -> bool:
-        """Whether several candidates can be ready at once."""
+class Builder:
+    """Makes a candidate ready to measure. This one takes it for an interpreter, which needs no build."""
 
-    @property
-    def ready(self) -> Candidate | None:
-        """The one that costs nothing to measure next, where only one can be ready."""
+    interleaves = True  # several candidates can be ready at once
+    ready: Candidate | None = None  # if not, the one that is built now
 
     def prepare(self, candidate: Candidate, side: Side) -> Side:
         """The side that measures the candidate. Raises BuildError."""
-
-
-class Interpreters:
-    interleaves = True
-    ready: Candidate | None = None
-
-    def prepare(self, candidate: Candidate, side: Side) -> Side:
         return replace(side, python=candidate.name)
 
 
 @dataclass(kw_only=True)
-class Checkouts:
-    """A build may install itself anywhere, so unless `interleaves` only the newest one is trusted."""
+class Checkouts(Builder):
+    """Builds commits. A build may install itself anywhere, so unless `interleaves` it replaces the last."""
 
     repo: Path
     ends: Sequence[Candidate]
     folder: Path  # of the search
     command: str | None
-    interleaves: bool  # each commit keeps a clone of its own
+    interleaves: bool = True  # each commit keeps a clone of its own
     timeout_s: float | None
     max_builds: int | None
     python: str | None  # as typed, since a relative path may be one that the build makes
-    ready: Candidate | None = field(default=None, init=False)
     builds: int = field(default=0, init=False)
     built_at: float = field(default=-math.inf, init=False)
 

@@ -9,14 +9,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from jsonschema import ValidationError, validate
-
 from ...core.errors import LogscanError
 from ..processes import BrokenInstallError, Process, RunError
 from ..sides import Replicate
 
 WORKER = Path(__file__).parent / "worker" / "launch.py"
-SCHEMA = Path(__file__).parents[2] / "schemas" / "worker-result.json"
 
 
 class WorkerRun(Process):
@@ -46,15 +43,14 @@ class WorkerRun(Process):
 
     def measure(self) -> Replicate:
         result = self._take_turn()
-        return Replicate(**result.pop("values"), **result, warnings=tuple(self._doubts(result["counters"])))
+        return Replicate(**result.pop("values"), **result, warnings=tuple(self._warnings(result["counters"])))
 
     def _result(self) -> dict[str, Any]:
         try:
             result: dict[str, Any] = json.loads((self.scratch / "result.json").read_bytes())
-            validate(result, json.loads(SCHEMA.read_bytes()))
         except FileNotFoundError:
             raise self.failure(f"the worker for {self.side.plan.model} gave no result and") from None
-        except (ValueError, ValidationError):
+        except ValueError:
             raise RunError(f"the worker in {self.python} wrote a result that is not valid.") from None
         if "error" in result:
             raise self._explain(**result["error"])
@@ -82,7 +78,7 @@ class WorkerRun(Process):
             return RunError(f"{model} failed to compile. Try --backend aot_eager or none.\n  {message}")
         return RunError(f"{model} failed: {message}")
 
-    def _doubts(self, counters: dict[str, int]) -> Iterator[str]:
+    def _warnings(self, counters: dict[str, int]) -> Iterator[str]:
         plan = self.side.plan
         if plan.backend != "none" and not counters.get("unique_graphs"):
             yield f"torch.compile captured no graph of {plan.model}, so its compiled step ran eagerly."

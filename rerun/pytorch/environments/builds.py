@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
+from unearth import Link
 
 from ....core.errors import LogscanError
 from ....scrapers.urls import origin, without_secrets
-from .index import NIGHTLY_INDEX, PACKAGE_INDEX, VARIANT_INDEXES, Indexes, Wheel, file_name, look_at
+from .index import NIGHTLY_INDEX, PACKAGE_INDEX, VARIANT_INDEXES, Indexes, Wheel, probe
 from .machine import Machine
 from .results import BuildKind
-from .specs import is_file
 
 _NIGHTLY = re.compile(r"nightly(?:[-:=]?(\d{4})-?(\d\d)-?(\d\d))?|(?:dev)?(20\d\d)-?(\d\d)-?(\d\d)")
 _FORMS = "a release (2.13.0, 2.13.0+cpu), a nightly (2.14.0.dev20261201, 2026-12-01, nightly) or a wheel"
@@ -29,16 +29,16 @@ class TorchBuild:
     source: str  # where it is, without any password
     commit: str | None = None  # of pytorch/pytorch, where it is known
     location: str = field(repr=False)  # the file's URL or path
-    index: str | None = field(default=None, repr=False)  # that lists it, if not the package index
-    identity: str = field(repr=False)  # the same wherever the same build is meant
-    has_metadata: bool = field(default=False, repr=False)
+    index: str | None = field(default=None, repr=False)  # None for the package index
+    identity: str = field(repr=False)  # equal for equal builds, however they were named
+    has_metadata: bool = field(default=False, repr=False)  # the index serves it apart (PEP 658)
     variant: str | None = field(default=None, repr=False)  # of the nightlies most like a CI build: cu130
     day: int | None = field(default=None, repr=False)  # when a CI build was made, as a nightly spells it
 
     @property
     def is_archive(self) -> bool:
         """CI's artifacts.zip, which holds the wheel."""
-        return file_name(self.location).endswith(".zip")
+        return Link(self.location).filename.endswith(".zip")
 
     @property
     def is_released(self) -> bool:
@@ -59,28 +59,32 @@ def listed_build(wheel: Wheel, index: str | None, commit: str | None = None) -> 
         version=str(wheel.version),
         source=shown,
         commit=commit,
-        location=wheel.url,
+        location=wheel.link.url,
         index=index,
         identity=f"{wheel.version} {shown}",
-        has_metadata=wheel.has_metadata,
+        has_metadata=bool(wheel.link.dist_info_metadata),
     )
 
 
 def find_builds(specs: Sequence[str], machine: Machine, indexes: Indexes) -> list[TorchBuild]:
     """A build for each. Nightlies come from one variant, so that the sides differ in nothing else."""
-    wanted = [spec for spec in specs if not is_file(spec) and _is_nightly(spec)]
-    listed = _common_variant(wanted, machine, indexes) if wanted else []
+    nightlies = [spec for spec in specs if not _is_file(spec) and _is_nightly(spec)]
+    listed = _common_variant(nightlies, machine, indexes) if nightlies else []
 
     def find(spec: str) -> TorchBuild:
-        if is_file(spec):
-            return _file(spec, machine)
-        if spec in wanted:
-            return listed_build(
-                _nightlies_named(spec, listed or _all(machine, indexes))[-1], NIGHTLY_INDEX.url()
-            )
-        return _release(_version(spec), machine, indexes)
+        if spec in nightlies:
+            return listed_build(_nightlies_named(spec, listed)[-1], NIGHTLY_INDEX.url())
+        return _file(spec, machine) if _is_file(spec) else _release(_version(spec), machine, indexes)
 
     return [find(spec) for spec in specs]
+
+
+def is_range(spec: str) -> bool:
+    return ".." in spec and not _is_file(spec)
+
+
+def _is_file(spec: str) -> bool:
+    return bool(origin(spec)) or spec.endswith((".whl", ".zip"))
 
 
 def builds_between(first: str, last: str, machine: Machine, indexes: Indexes) -> list[TorchBuild]:
@@ -97,7 +101,7 @@ def builds_between(first: str, last: str, machine: Machine, indexes: Indexes) ->
     between = {
         wheel.version: listed_build(wheel, old.index)
         for wheel in indexes.wheels(old.index or PACKAGE_INDEX.url(), "torch", machine.python)
-        if low < wheel.version < high and wheel.version.local == low.local and not wheel.yanked
+        if low < wheel.version < high and wheel.version.local == low.local and not wheel.link.is_yanked
         if wheel.version.is_prerelease == low.is_devrelease
     }
     return [old, *between.values(), new]
@@ -106,38 +110,33 @@ def builds_between(first: str, last: str, machine: Machine, indexes: Indexes) ->
 def nightly_variants(machine: Machine, indexes: Indexes, preferred: str | None = None) -> list[list[Wheel]]:
     """The nightlies of each variant that runs here, the best variant first."""
     variants: dict[str, list[Wheel]] = {}
-    for wheel in _all(machine, indexes):
+    for wheel in indexes.nightlies("torch", machine.python):
         variants.setdefault(wheel.version.local or "", []).append(wheel)
     cuda = sorted((name for name in variants if re.fullmatch(r"cu\d{3,}", name)), reverse=True)
     cuda.sort(key=lambda name: name != preferred)
     # A build for CUDA runs on the CPU too. macOS's builds name no variant.
-    usable = [name for name in cuda if machine.drives(int(name[2:-1]))] if machine.on_gpu else ["cpu", *cuda]
+    usable = (
+        [name for name in cuda if machine.supports_cuda(int(name[2:-1]))]
+        if machine.on_gpu
+        else ["cpu", *cuda]
+    )
     return [variants[name] for name in (*usable, "") if name in variants]
 
 
-def _all(machine: Machine, indexes: Indexes) -> list[Wheel]:
-    return [
-        w for w in indexes.wheels(NIGHTLY_INDEX.url(), "torch", machine.python) if w.version.is_devrelease
-    ]
-
-
 def _common_variant(specs: Sequence[str], machine: Machine, indexes: Indexes) -> list[Wheel]:
-    """Empty where the user has named each one's variant."""
+    """The nightlies of the best variant that has all of these. Any variant, if the user names several."""
     named = {_version(spec).local for spec in specs if "+" in spec}
-    everything = _all(machine, indexes)
+    everything = indexes.nightlies("torch", machine.python)
     variants = [[w for w in everything if w.version.local == name] for name in named]
     variants = variants or nightly_variants(machine, indexes)
     for wheels in [everything] if len(named) > 1 else variants:
         if all(_nightlies_named(spec, wheels) for spec in specs):
             return wheels
-    held = (
-        f"It lists {variants[0][0].version} to {variants[0][-1].version}"
-        if any(variants[:1])
-        else "It lists none"
-    )
+    best = variants[0] if variants else []
+    held = f"{best[0].version} to {best[-1].version}" if best else "none"
     raise LogscanError(
         f"{without_secrets(NIGHTLY_INDEX.url())} has no nightly {' and '.join(dict.fromkeys(specs))} "
-        f"of one variant for Python {machine.python.name} on this machine. {held}."
+        f"of one variant for Python {machine.python.name} on this machine. It lists {held}."
     )
 
 
@@ -182,10 +181,8 @@ def _release(version: Version, machine: Machine, indexes: Indexes) -> TorchBuild
 def _file(spec: str, machine: Machine) -> TorchBuild:
     remote = origin(spec) is not None
     location = spec if remote else os.path.abspath(os.path.expanduser(spec))
-    shown, name = (
-        without_secrets(location) if remote else location,
-        file_name(spec) if remote else Path(spec).name,
-    )
+    shown = without_secrets(location) if remote else location
+    name = Link(location).filename if remote else Path(location).name
     version = None
     if not name.endswith(".zip"):
         try:
@@ -198,12 +195,12 @@ def _file(spec: str, machine: Machine) -> TorchBuild:
             raise LogscanError(
                 f"{name} is not for Python {machine.python.name} on this machine. Name one with --python."
             )
-    if not (look_at(location) if remote else os.path.isfile(location)):
+    if not (probe(location) if remote else os.path.isfile(location)):
         raise LogscanError(f"there is no file {shown}.")
     identity = shown
-    if remote and (query := urlsplit(location).query):  # it may choose the build, or hold a secret
+    if remote and (query := urlsplit(location).query):  # hashed, since it may hold a secret
         identity += f" {hashlib.sha256(query.encode()).hexdigest()}"
-    if not remote:  # a wheel that is built again keeps its name
+    if not remote:  # by content, since a rebuilt wheel keeps its name
         with open(location, "rb") as file:
             identity = hashlib.file_digest(file, "sha256").hexdigest()
     # A nightly pins a triton that only the nightly index has.

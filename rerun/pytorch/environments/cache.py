@@ -1,6 +1,6 @@
 """The environments that have been made, shared by every store of a user.
 
-An environment counts only once its record is written, so an interrupted install is begun again, from the
+An environment is ready once its record is written, so an interrupted install starts again, from the
 wheels that it had downloaded. A run holds a shared lock on each environment that it uses.
 """
 
@@ -8,7 +8,6 @@ import fcntl
 import json
 import logging
 import os
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -112,20 +111,14 @@ class EnvironmentCache:
                 (self.root / name / _RECORD).unlink(missing_ok=True)
                 shutil.rmtree(self.root / name)
                 shutil.rmtree(self.downloads / name, ignore_errors=True)
-        # uv's cache holds a link to every file, so no space is freed without this. The others keep theirs.
+        # uv's cache holds a hard link to every file, so no space is freed until it is cleared.
         if self.wheels.exists() and (removed or not busy):
             Uv(self.wheels).clear_cache()
         return removed
 
     def _names(self) -> list[str]:
-        return [
-            path.name
-            for path in self.root.glob("*")
-            if re.fullmatch("[0-9a-f]{12}", path.name) and self._is_ours(path)
-        ]
-
-    def _is_ours(self, folder: Path) -> bool:
-        return folder.is_dir() and (self.root / "locks" / f"{folder.name}.make").exists()
+        """A folder counts only if it has a lock, so that no folder of the user's is ever removed."""
+        return [lock.stem for lock in self.root.glob("locks/*.make") if (self.root / lock.stem).is_dir()]
 
     def _record(self, name: str) -> dict[str, str]:
         try:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from ....scrapers.urls import without_secrets
 from .cache import EnvironmentCache
-from .index import PACKAGE_INDEX, TORCH_REMOTE, TORCHBENCH_REMOTE, Indexes, Wheel, look_at, size_of
+from .index import PACKAGE_INDEX, TORCH_REMOTE, TORCHBENCH_REMOTE, Indexes, Wheel, probe, size_of
 from .recipes import Recipe, name_of
 from .results import Download
 from .uv import Uv
@@ -30,23 +30,26 @@ def downloads_for(
 def _wheels(recipe: Recipe, uv: Uv, indexes: Indexes, planning: bool) -> list[Download]:
     build, searched = recipe.torch, list(filter(None, [recipe.index, PACKAGE_INDEX.url()]))
     local = os.path.isabs(build.location)
-    file = None if local else look_at(build.location)
+    file = None if local else probe(build.location)
     torch = [] if local else [Download(build.name, _host(build.location), file.size if file else None)]
 
     def listed(name: str, version: str) -> Download:
         wheels = (wheel for index in searched for wheel in indexes.wheels(index, name, recipe.python))
-        url = next((wheel.url for wheel in wheels if str(wheel.version) == version), None)
+        url = next((wheel.link.url for wheel in wheels if str(wheel.version) == version), None)
         return Download(f"{name} {version}", _host(url or searched[-1]), size_of(url) if url else None)
 
-    # Where it can read neither the metadata nor a part of a wheel, uv downloads all of it to resolve.
-    def is_readable(wheel_has_metadata: bool, url: str) -> bool:
-        return wheel_has_metadata or (not planning and bool((found := look_at(url)) and found.in_parts))
+    # To resolve, uv downloads whole wheels unless the server offers their metadata or byte ranges.
+    def resolves_cheaply(has_metadata: bool, url: str) -> bool:
+        return has_metadata or (not planning and bool((found := probe(url)) and found.serves_ranges))
 
     samples = (_sample(index, recipe, indexes) for index in searched)
     if (
         build.is_archive
-        or not (local or is_readable(build.has_metadata, build.location))
-        or not all(wheel and is_readable(wheel.has_metadata, wheel.url) for wheel in samples)
+        or not (local or resolves_cheaply(build.has_metadata, build.location))
+        or not all(
+            wheel and resolves_cheaply(bool(wheel.link.dist_info_metadata), wheel.link.url)
+            for wheel in samples
+        )
     ):
         rest = "dependencies" + (f", with {', '.join(recipe.packages)}" if recipe.packages else "")
         return [*torch, Download(rest, " and ".join(dict.fromkeys(map(_host, searched))), None)]
@@ -56,7 +59,7 @@ def _wheels(recipe: Recipe, uv: Uv, indexes: Indexes, planning: bool) -> list[Do
 
 
 def _sample(index: str, recipe: Recipe, indexes: Indexes) -> Wheel | None:
-    """One wheel, to show how the index serves them all."""
+    """One of the index's wheels, which shows whether it offers metadata or byte ranges."""
     listed = (
         indexes.wheels(index, name, recipe.python) for name in (*map(name_of, recipe.packages), "torch")
     )

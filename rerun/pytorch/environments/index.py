@@ -1,17 +1,16 @@
-"""Reads a package index's pages (PEP 503), and asks for files' sizes."""
+"""Where packages and sources come from, the wheels that an index lists, and the sizes of files."""
 
 import io
 import os
-from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from html.parser import HTMLParser
+from functools import cache
 from typing import IO, NamedTuple
-from urllib.parse import unquote, urljoin, urlsplit
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
+from unearth import Link
+from unearth.collector import IndexPage, parse_html_page
+from unearth.evaluator import Evaluator
 
 from ....core.decompress import inflate
 from ....core.errors import LogscanError
@@ -57,82 +56,54 @@ _SLOW_DOWNLOAD_S = 300.0  # the client allows a whole response several times thi
 @dataclass(frozen=True)
 class Wheel:
     version: Version
-    url: str
-    has_metadata: bool  # beside it (PEP 658), so that its dependencies can be learnt without it
-    yanked: bool
-
-
-class _Links(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.found: list[dict[str, str | None]] = []
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag == "a":
-            self.found.append(dict(attrs))
+    link: Link
 
 
 class Indexes:
-    """Asks for each page once."""
+    """Reads each page once."""
 
     def __init__(self) -> None:
-        self._pages: dict[str, list[dict[str, str | None]]] = {}
+        self.wheels = cache(_wheels)
 
-    def wheels(self, index: str, package: str, python: Interpreter) -> list[Wheel]:
-        """Those that this interpreter can install, oldest first. Empty if the index lacks the package."""
-        page = f"{index}/{package}/"
-        if page not in self._pages:
-            self._pages[page] = _links(page)
-        found = (_wheel(page, link, python) for link in self._pages[page])
-        return sorted(filter(None, found), key=lambda wheel: wheel.version)
+    def nightlies(self, package: str, python: Interpreter) -> list[Wheel]:
+        return [w for w in self.wheels(NIGHTLY_INDEX.url(), package, python) if w.version.is_devrelease]
 
-    def releases(self, index: str, package: str, python: Interpreter) -> list[Version]:
-        usable = (w.version for w in self.wheels(index, package, python) if not w.yanked)
+    def releases(self, package: str, python: Interpreter) -> list[Version]:
+        usable = (
+            w.version for w in self.wheels(PACKAGE_INDEX.url(), package, python) if not w.link.is_yanked
+        )
         return list(dict.fromkeys(version for version in usable if not version.is_prerelease))
+
+
+def _wheels(index: str, package: str, python: Interpreter) -> list[Wheel]:
+    """The wheels that this interpreter can install, oldest first. Empty if the index lacks the package."""
+    url, body = f"{index}/{package}/", io.BytesIO()
+    # Not unearth's own client, which would report an index that is down as one that lists nothing.
+    with closing(_client(url, "the package index")) as client:
+        try:
+            client.download(url, body, lambda _: None)
+        except RefusedError as error:
+            if error.status in _ABSENT:
+                return []
+            raise
+    body.seek(0)
+    links = parse_html_page(IndexPage(Link(url), b"".join(inflate(body)), "latin-1", "text/html"))
+    evaluator = Evaluator(package, python.target, allow_yanked=True)
+    found = filter(None, (evaluator.evaluate_link(link) for link in links if link.is_wheel))
+    return sorted((Wheel(Version(str(one.version)), one.link) for one in found), key=lambda w: w.version)
 
 
 def _client(url: str, name: str, least_timeout: float = 0) -> Client:
     return Client(Endpoint(name=name, url=url, timeout=max(timeout_setting(), least_timeout)))
 
 
-def _links(page: str) -> list[dict[str, str | None]]:
-    body, links = io.BytesIO(), _Links()
-    with closing(_client(page, "the package index")) as client:
-        try:
-            client.download(page, body, lambda _: None)
-        except RefusedError as error:
-            if error.status in _ABSENT:
-                return []
-            raise
-    body.seek(0)
-    links.feed(b"".join(inflate(body)).decode(errors="replace"))
-    return links.found
-
-
-def file_name(url: str) -> str:
-    return unquote(urlsplit(url).path.rpartition("/")[2])
-
-
-def _wheel(page: str, link: Mapping[str, str | None], python: Interpreter) -> Wheel | None:
-    try:
-        url = urljoin(page, link.get("href") or "")
-        _, version, _, tags = parse_wheel_filename(file_name(url))
-        pythons = SpecifierSet(link.get("data-requires-python") or "")
-    except (InvalidWheelFilename, InvalidSpecifier, ValueError):
-        return None
-    if not (python.accepts(tags) and pythons.contains(f"{python.name}.99")):
-        return None
-    has_metadata = "data-core-metadata" in link or "data-dist-info-metadata" in link
-    return Wheel(version, url, has_metadata, "data-yanked" in link)
-
-
 @dataclass(frozen=True)
 class RemoteFile:
     size: int | None
-    in_parts: bool  # the server sends byte ranges
+    serves_ranges: bool
 
 
-def look_at(url: str) -> RemoteFile | None:
+def probe(url: str) -> RemoteFile | None:
     """None if there is no such file."""
     with closing(_client(url, "the file server")) as client:
         try:
@@ -145,7 +116,7 @@ def look_at(url: str) -> RemoteFile | None:
 
 def size_of(url: str) -> int | None:
     try:
-        return (look_at(url) or RemoteFile(None, False)).size
+        return (probe(url) or RemoteFile(None, False)).size
     except LogscanError:
         return None
 

@@ -2,10 +2,10 @@
 
 import platform
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Final
 
 from ....core.errors import LogscanError
 from ....core.records import Job, has_own_id, same_commit
@@ -14,17 +14,17 @@ from ....scrapers.services import GITHUB
 from ....scrapers.services.pytorch import ARTIFACT_BUCKET, PYTORCH_REPO
 from ....scrapers.urls import without_secrets
 from .builds import TorchBuild, listed_build, nightly_variants
-from .index import NIGHTLY_INDEX, TORCH_REMOTE, Indexes, Wheel, look_at
+from .index import NIGHTLY_INDEX, TORCH_REMOTE, Indexes, probe
 from .machine import Machine
 from .sources import TorchHistory
 
+# Positions in a pair of jobs or builds.
+BASELINE: Final = 0
+SUSPECT: Final = 1
 
-class NoBuildError(LogscanError):
-    """No build is taken for the job."""
 
-
-class NothingKeptError(NoBuildError):
-    """Neither CI's wheel nor a nightly near it can be had."""
+class NothingKeptError(LogscanError):
+    """Neither CI's wheel nor a nightly near it is still available."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class BuildEnvironment:
         cuda = self._find(r"cuda(\d+\.\d)(?:\.\d+)?")
         return f"cu{cuda.replace('.', '')}" if cuda else "cpu"
 
-    def objection(self, machine: Machine, gpu_in_ci: str | None) -> str | None:
+    def why_unusable(self, machine: Machine, gpu_in_ci: str | None) -> str | None:
         """Why a wheel of this build would not run here."""
         arm = bool(self._find("(aarch64|arm64)"))
         system = {"Linux": "linux", "Darwin": "macos"}.get(platform.system(), "?")
@@ -65,7 +65,7 @@ class BuildEnvironment:
             return None
         if self.variant == "cpu":
             return "has no CUDA"
-        if not machine.drives(int(self.variant[2:-1])):
+        if not machine.supports_cuda(int(self.variant[2:-1])):
             return f"needs a newer driver for CUDA {self.variant[2:-1]}"
         card, built = machine.card, self._find(r"sm(\d{2,3})a?")
         if card and card.capability and built:
@@ -81,23 +81,23 @@ class BuildEnvironment:
 
 
 def verified(job: Job, history: TorchHistory, notes: list[str], flag: str) -> Job:
-    """The job with its whole commit and its run. Refuses code that is not main's, since it will be run.
+    """The job with its full commit hash and its run's id. A commit that is not on main is refused.
 
     `flag` is the one by which the user can name this side's build instead.
     """
     name_it = f"If you trust it, name its build with {flag}."
     if (job.repo or PYTORCH_REPO).lower() != PYTORCH_REPO:
-        raise NoBuildError(f"job {job.job_id} ran in {job.repo}, not in {PYTORCH_REPO}. {name_it}")
+        raise LogscanError(f"job {job.job_id} ran in {job.repo}, not in {PYTORCH_REPO}. {name_it}")
     run_id, commit = job.run_id, job.commit
     if run := _run_of(job):
         run_id, commit = run["id"], run["commit"]
         if run["repo"].lower() != PYTORCH_REPO:
-            raise NoBuildError(f"job {job.job_id} ran the code of a fork. {name_it}")
+            raise LogscanError(f"job {job.job_id} ran the code of a fork. {name_it}")
         if job.commit and not same_commit(job.commit, run["commit"]):
-            raise NoBuildError(f"job {job.job_id}'s log names another commit than GitHub does. {name_it}")
+            raise LogscanError(f"job {job.job_id}'s log names another commit than GitHub does. {name_it}")
     elif job.context.get("pull_request") or (job.branch or "").startswith(("pull/", "pull-request:")):
-        raise NoBuildError(f"job {job.job_id} tested a pull request, which may be a fork's. {name_it}")
-    elif not job.run_time:  # which only a service's listing gives
+        raise LogscanError(f"job {job.job_id} tested a pull request, which may be a fork's. {name_it}")
+    elif not job.run_time:  # only a job that a service listed has one
         # A fork's log could name a commit of main and a run of its own, and so choose the wheel.
         run_id = None
         notes.append(
@@ -105,14 +105,14 @@ def verified(job: Job, history: TorchHistory, notes: list[str], flag: str) -> Jo
             "rate limit is the cause, set GH_TOKEN."
         )
     if not re.fullmatch("[0-9a-fA-F]{7,40}", commit or ""):
-        raise NoBuildError(f"job {job.job_id} does not say which commit it tested.")
+        raise LogscanError(f"job {job.job_id} does not say which commit it tested.")
     if not (whole := history.on_main(str(commit))):
         if (time := job.run_time or job.time) and time < history.begins:
             raise NothingKeptError(
                 f"job {job.job_id} ran on {time:%Y-%m-%d}. CI keeps its wheels for about two weeks, and the "
                 "nightly index for about two months."
             )
-        raise NoBuildError(
+        raise LogscanError(
             f"job {job.job_id}'s commit, {str(commit)[:10]}, is not on main at "
             f"{without_secrets(TORCH_REMOTE.get())}, so it may be a fork's. {name_it}"
         )
@@ -148,10 +148,10 @@ def ci_wheel(job: Job, machine: Machine) -> TorchBuild | str:
     built = BuildEnvironment.of(job)
     if not (built.name and job.run_id):
         return "cannot be found without a run that GitHub confirms, and the job's BUILD_ENVIRONMENT"
-    if objection := built.objection(machine, job.gpu):
-        return objection
+    if reason := built.why_unusable(machine, job.gpu):
+        return reason
     url = f"{ARTIFACT_BUCKET.url()}/{PYTORCH_REPO}/{job.run_id}/{built.name}/artifacts.zip"
-    if not look_at(url):
+    if not probe(url):
         return "is no longer kept"
     stated, day = job.packages.get("torch", ""), job.run_time or job.time
     return TorchBuild(
@@ -167,37 +167,31 @@ def ci_wheel(job: Job, machine: Machine) -> TorchBuild | str:
 
 
 def nearest_nightlies(
-    wanted: Sequence[tuple[Job, bool]], machine: Machine, indexes: Indexes, history: TorchHistory
-) -> list[TorchBuild]:
-    """For each job, the first nightly that holds its commit (True), or the last with nothing after it.
+    jobs: Mapping[int, Job], machine: Machine, indexes: Indexes, history: TorchHistory
+) -> dict[int, TorchBuild]:
+    """For the suspect, the first nightly that has its commit. For the baseline, the last with no later one.
 
     A date would not do: nightlies are cut from a branch that lags main, at times by days.
     """
     index, problems = NIGHTLY_INDEX.url(), []
-    for wheels in nightly_variants(machine, indexes, BuildEnvironment.of(wanted[0][0]).variant):
-        listed = list(_placed(wheels, history))
-        options = []
-        for job, holds in wanted:
-            at = history.position(job.commit) or 0
-            options.append(
-                [one for one in listed if one[0] >= at][:1]
-                if holds
-                else [o for o in listed if o[0] <= at][-1:]
-            )
-        if all(options):
-            return [listed_build(wheel, index, commit) for ((_, wheel, commit),) in options]
-        job, holds = next(asked for asked, found in zip(wanted, options, strict=True) if not found)
-        problems.append(
-            f"no nightly holds {job.commit:.10} yet: the newest is {wheels[-1].version}"
-            if holds
-            else f"no nightly from before {job.commit:.10} is still listed: the oldest is {wheels[0].version}"
-        )
+    for wheels in nightly_variants(machine, indexes, BuildEnvironment.of(next(iter(jobs.values()))).variant):
+        builds = (listed_build(w, index, history.nightlies.get(w.version.dev or 0)) for w in wheels)
+        placed = [(at, build) for build in builds if (at := history.position(build.commit)) is not None]
+        placed.sort(key=lambda one: one[0])
+        found = {}
+        for side, job in jobs.items():
+            own = history.position(job.commit) or 0
+            if side == SUSPECT:
+                near = [build for at, build in placed if at >= own][:1]
+                problem = f"holds {job.commit:.10} yet: the newest is {wheels[-1].version}"
+            else:
+                near = [build for at, build in placed if at <= own][-1:]
+                problem = f"from before {job.commit:.10} is still listed: the oldest is {wheels[0].version}"
+            if not near:
+                problems.append(f"no nightly {problem}")
+                break
+            found[side] = near[0]
+        else:
+            return found
     nothing = f"{without_secrets(index)} lists no nightly for Python {machine.python.name} on this machine"
     raise NothingKeptError(problems[0] if problems else nothing)
-
-
-def _placed(wheels: Sequence[Wheel], history: TorchHistory) -> Iterator[tuple[int, Wheel, str]]:
-    """Each nightly whose source is known, after that commit's position in main."""
-    commits = ((wheel, history.nightlies.get(wheel.version.dev or 0)) for wheel in wheels)
-    placed = ((history.position(commit), wheel, commit) for wheel, commit in commits)
-    yield from sorted(((at, w, str(c)) for at, w, c in placed if at is not None), key=lambda one: one[0])

@@ -1,11 +1,12 @@
-"""What a build has to suit: the interpreter, and the GPU if one is used."""
+"""What a build of torch must run on: the interpreter, and the GPU if one is used."""
 
 import subprocess
 import sys
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
-from packaging import tags
+from packaging.tags import Tag
+from unearth import TargetPython
 
 from ....core.errors import LogscanError
 from ...gpus import Card
@@ -23,13 +24,13 @@ class Interpreter:
     def name(self) -> str:
         return "{}.{}".format(*self.version)
 
-    def accepts(self, wheel: frozenset[tags.Tag]) -> bool:
-        return not wheel.isdisjoint(_supported(self.version))
+    @cached_property
+    def target(self) -> TargetPython:
+        # The patch level is not known, so it is taken to be the newest.
+        return TargetPython((*self.version, 99))
 
-
-@cache
-def _supported(version: tuple[int, int]) -> frozenset[tags.Tag]:
-    return frozenset([*tags.cpython_tags(version), *tags.compatible_tags(version)])
+    def accepts(self, tags: frozenset[Tag]) -> bool:
+        return not tags.isdisjoint(self.target.supported_tags())
 
 
 def interpreter_at(path: str | None) -> Interpreter:
@@ -49,7 +50,7 @@ class Machine:
     on_gpu: bool
     card: Card | None  # None on the CPU, and in a plan that is made where there is no GPU
 
-    def drives(self, cuda_major: int) -> bool:
+    def supports_cuda(self, cuda_major: int) -> bool:
         """Whether the driver is new enough, as far as is known."""
         driver = self.card.driver.partition(".")[0] if self.card else ""
         oldest = max((oldest for major, oldest in _OLDEST_DRIVER.items() if major <= cuda_major), default=0)

@@ -1,22 +1,25 @@
 """What goes into one environment."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import zipfile
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib.metadata import PathDistribution
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from ....core.errors import LogscanError
-from ....core.records import Job
 from .builds import TorchBuild
-from .index import NIGHTLY_INDEX, PACKAGE_INDEX, Indexes
-from .machine import Interpreter
+from .index import NIGHTLY_INDEX, Indexes
+from .machine import Interpreter, Machine
+from .sources import TorchHistory
 
-# All that a log can choose is the version of one of these. torchvision's follows from torch's.
+# A log can choose the versions of these packages, and nothing else. torchvision's follows from torch's.
 FROM_LOGS = ("transformers", "timm", "diffusers", "numpy", "triton")
-# Before this, torchvision did not pin torch, so a resolver could fall back on it for any torch.
+# Older releases do not pin torch, so the resolver would pair one of them with any torch.
 _TORCHVISION = "torchvision>=0.9"
 _FIRST_WITH_NUMPY_2 = (2, 3)
 
@@ -62,78 +65,131 @@ def name_of(requirement: str) -> str:
     return canonicalize_name(Requirement(requirement).name)
 
 
-def logged_versions(job: Job) -> dict[str, Version]:
-    stated = ((canonicalize_name(name), _version(text)) for name, text in job.packages.items())
-    return {name: version for name, version in stated if name in FROM_LOGS and version}
+def versions_of(packages: Mapping[str, str], names: Collection[str]) -> dict[str, Version]:
+    """The valid versions among those stated for these packages."""
+    versions: dict[str, Version] = {}
+    for name, text in packages.items():
+        if canonicalize_name(name) in names and len(text) <= 64:
+            with suppress(InvalidVersion):
+                versions[canonicalize_name(name)] = Version(text)
+    return versions
 
 
-def logged_torch(job: Job) -> Version | None:
-    return _version(job.packages.get("torch", ""))
+@dataclass
+class RecipeMaker:
+    """Chooses the packages and the harness that go with a build, and notes each substitute."""
 
+    needs: Needs
+    machine: Machine
+    indexes: Indexes
+    history: TorchHistory
+    notes: list[str] = field(default_factory=list)
 
-def _version(text: str) -> Version | None:
-    try:
-        return Version(text) if len(text) <= 64 else None
-    except InvalidVersion:
-        return None
-
-
-def libraries_for(
-    torch: TorchBuild,
-    needs: Needs,
-    versions: Mapping[str, Version],
-    python: Interpreter,
-    indexes: Indexes,
-    notes: list[str],
-) -> list[str]:
-    """Requirements. A library that `versions` lacks gets the newest, pinned so that both sides agree."""
-    own = {name_of(text): text for text in needs.packages}
-    optional = {"numpy", *(versions if needs.own_code else ())} - {"triton", *needs.libraries}
-    chosen = []
-    names = [*needs.libraries, *sorted(optional)]
-    # Left to the resolver, timm would bring a torchvision that cannot be imported with a nightly.
-    names += ["torchvision"] if "timm" in (*needs.libraries, *own) else []
-    for name in dict.fromkeys(names):
-        if name in own:
-            continue
-        if name == "torchvision":
-            chosen.append(_TORCHVISION if torch.is_released else _nightly_vision(torch, python, indexes))
-        elif name not in FROM_LOGS:
-            chosen.append(name)
-        elif listed := indexes.releases(PACKAGE_INDEX.url(), name, python):
-            chosen.append(_pinned(name, versions.get(name), listed, torch, notes))
-        elif name not in optional:
-            raise LogscanError(f"the package index has no wheel of {name} for Python {python.name}.")
-    return [*chosen, *own.values()]
-
-
-def _pinned(
-    name: str, wanted: Version | None, listed: Sequence[Version], torch: TorchBuild, notes: list[str]
-) -> str:
-    if wanted in listed:
-        return f"{name}=={wanted}"
-    if name == "numpy":  # other packages limit it, so the resolver chooses
-        return "numpy<2" if torch.version and Version(torch.version).release < _FIRST_WITH_NUMPY_2 else name
-    if wanted is None:
-        return f"{name}=={listed[-1]}"
-    nearest = max((v for v in listed if v <= Version(wanted.base_version)), default=listed[0])
-    notes.append(f"The package index has no wheel of the job's {name} {wanted}, so {nearest} stands in.")
-    return f"{name}=={nearest}"
-
-
-def _nightly_vision(torch: TorchBuild, python: Interpreter, indexes: Indexes) -> str:
-    """A released torchvision refuses any torch but its own, so the nearest nightly is taken."""
-    version = Version(torch.version or "0")
-    wheels = [
-        w for w in indexes.wheels(NIGHTLY_INDEX.url(), "torchvision", python) if w.version.is_devrelease
-    ]
-    alike = [w for w in wheels if w.version.local == (torch.variant or version.local)] or wheels
-    if not alike:
-        raise LogscanError(
-            f"the nightly index has no torchvision for Python {python.name}. Name one with --package."
+    def recipe(self, build: TorchBuild, versions: Mapping[str, Version]) -> Recipe:
+        """A library that `versions` lacks gets the newest, pinned so that both sides agree."""
+        packages = self._libraries(build, versions)
+        has_triton = _brings_triton(build) or any("triton" in name_of(text) for text in packages)
+        if self.machine.on_gpu and not has_triton:
+            packages += self._triton(build, versions.get("triton"))
+        from_nightlies = any("+" in text or ".dev" in text for text in packages)
+        if self.needs.torchbench:
+            self.notes.append(
+                "TorchBench's install.py is not run, so a model that needs its data or packages will fail."
+            )
+        return Recipe(
+            torch=build,
+            python=self.machine.python,
+            packages=tuple(packages),
+            index=build.index or (NIGHTLY_INDEX.url() if from_nightlies else None),
+            harness=self._source_of(build) if self.needs.harness else None,
+            torchbench=self.needs.torchbench,
         )
-    day = torch.day or version.dev or max(w.version.dev or 0 for w in alike)
-    nearest = max(
-        (w for w in alike if (w.version.dev or 0) <= day), key=lambda w: w.version, default=alike[0]
-    )
-    return f"torchvision=={nearest.version}"
+
+    def _libraries(self, build: TorchBuild, versions: Mapping[str, Version]) -> list[str]:
+        needs, python = self.needs, self.machine.python
+        own = {name_of(text): text for text in needs.packages}
+        optional = {"numpy", *(versions if needs.own_code else ())} - {"triton", *needs.libraries}
+        names, chosen = [*needs.libraries, *sorted(optional)], []
+        # Left to the resolver, timm would bring a torchvision that cannot be imported with a nightly.
+        names += ["torchvision"] if "timm" in (*needs.libraries, *own) else []
+        for name in dict.fromkeys(name for name in names if name not in own):
+            if name == "torchvision":
+                chosen.append(_TORCHVISION if build.is_released else self._nightly_vision(build))
+            elif name not in FROM_LOGS:
+                chosen.append(name)
+            elif listed := self.indexes.releases(name, python):
+                chosen.append(self._pinned(name, versions.get(name), listed, build))
+            elif name not in optional:
+                raise LogscanError(f"the package index has no wheel of {name} for Python {python.name}.")
+        return [*chosen, *own.values()]
+
+    def _pinned(self, name: str, wanted: Version | None, listed: Sequence[Version], build: TorchBuild) -> str:
+        if wanted in listed:
+            return f"{name}=={wanted}"
+        if name == "numpy":  # other packages limit it, so the resolver chooses
+            return (
+                "numpy<2" if build.version and Version(build.version).release < _FIRST_WITH_NUMPY_2 else name
+            )
+        if wanted is None:
+            return f"{name}=={listed[-1]}"
+        nearest = max((v for v in listed if v <= Version(wanted.base_version)), default=listed[0])
+        self.notes.append(
+            f"The package index has no wheel of the job's {name} {wanted}, so {nearest} stands in."
+        )
+        return f"{name}=={nearest}"
+
+    def _nightly_vision(self, build: TorchBuild) -> str:
+        """A released torchvision refuses any torch but its own, so the nearest nightly is taken."""
+        version, python = Version(build.version or "0"), self.machine.python
+        listed = [wheel.version for wheel in self.indexes.nightlies("torchvision", python)]
+        alike = [one for one in listed if one.local == (build.variant or version.local)] or listed
+        if not alike:
+            raise LogscanError(
+                f"the nightly index has no torchvision for Python {python.name}. Name one with --package."
+            )
+        day = build.day or version.dev
+        return f"torchvision=={max((v for v in alike if not day or (v.dev or 0) <= day), default=alike[0])}"
+
+    def _triton(self, build: TorchBuild, logged: Version | None) -> list[str]:
+        """The triton that the commit pins; else its release, the job's release, or the newest."""
+        number, pin = self.history.triton_at(build.commit) if build.commit else ("", "")
+        pinned = f"git{pin[:8]}" if pin else logged and logged.local
+        for name in ("triton", "pytorch-triton") if pinned else ():
+            for wheel in self.indexes.wheels(NIGHTLY_INDEX.url(), name, self.machine.python):
+                if wheel.version.local == pinned:
+                    return [f"{name}=={wheel.version}"]
+        releases = {str(one): one for one in self.indexes.releases("triton", self.machine.python)}
+        if not releases:
+            self.notes.append("No triton was found, so Inductor cannot compile for the GPU.")
+            return []
+        stated = releases.get(number) or releases.get(logged.base_version if logged else "")
+        chosen = stated or max(releases.values())
+        if pin or chosen != logged:
+            self.notes.append(
+                f"The triton that {build.name} was built for was not found, so release {chosen} stands in."
+            )
+        return [f"triton=={chosen}"]
+
+    def _source_of(self, build: TorchBuild) -> str:
+        """The harness imports torch's internals, so it must come from the build's own commit."""
+        version, history = Version(build.version or "0"), self.history
+        if build.is_released:
+            return f"refs/tags/v{version.base_version}"
+        local = (version.local or "").partition("git")[2]
+        found = build.commit or (
+            history.nightlies.get(version.dev) if version.dev else local and history.on_main(local)
+        )
+        if not found:
+            raise LogscanError(
+                f"the commit of {build.name} is not known. Name its checkout with --harness PATH."
+            )
+        return found
+
+
+def _brings_triton(build: TorchBuild) -> bool:
+    """Whether the build depends on a triton. Published builds do, and those from source do not."""
+    if build.kind == "wheel" and not build.is_archive:
+        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(build.location) as wheel:
+            folders = (path for path in zipfile.Path(wheel).iterdir() if path.name.endswith(".dist-info"))
+            return any("triton" in one for path in folders for one in PathDistribution(path).requires or ())
+    return bool(build.version) and "git" not in str(build.version) and build.kind != "ci"

@@ -12,7 +12,7 @@ from ....core.git import run_git
 from ....scrapers.urls import without_secrets
 from .index import TORCH_REMOTE, TORCHBENCH_REMOTE
 
-# Generous for main. The deepest fetch reaches well past the oldest nightly that is still listed.
+# Upper bounds. The deepest fetch reaches well past the oldest nightly that is still listed.
 _COMMITS_A_DAY, _MOST_COMMITS, _MOST_NIGHTLIES = 200, 15_000, 150
 _NIGHTLY_SUBJECT = re.compile(r"(\d{4})-(\d\d)-(\d\d) nightly release \(([0-9a-f]{40})\)")
 _TORCHBENCH_PINS = (".ci/docker/ci_commit_pins/torchbench.txt", ".github/ci_commit_pins/torchbench.txt")
@@ -101,7 +101,7 @@ class TorchHistory:
 
     @cached_property
     def nightlies(self) -> dict[int, str]:
-        """Each nightly's commit of main, by its date as a version has it. Of two in a day, the last."""
+        """The commit of main in each day's last nightly, by the date as a number: 20261201."""
         found = map(_NIGHTLY_SUBJECT.fullmatch, self._log("nightly", _MOST_NIGHTLIES, "%s"))
         return {int("".join(one.groups()[:3])): one[4] for one in found if one}
 

@@ -16,7 +16,7 @@ from .index import PACKAGE_INDEX
 from .machine import Interpreter, interpreter_at
 from .recipes import Recipe
 
-# uv's other variables could change what is installed, or from where, behind the list that was shown.
+# uv's other variables are dropped: they could make it download something that the user was not shown.
 _KEPT_VARIABLES = (
     "UV_HTTP_",
     "UV_CONCURRENT_",
@@ -44,7 +44,7 @@ def program() -> str:
 class Uv:
     cache: Path
     deadline: float | None = None  # by the wall clock
-    held: tuple[int, ...] = ()  # locks that must last as long as uv does, even if logscan is killed
+    locks: tuple[int, ...] = ()  # descriptors that must last as long as uv does, even if logscan is killed
 
     def find_python(self, version: str) -> Interpreter | None:
         found = self._run(["python", "find", "--no-project", version])
@@ -53,7 +53,7 @@ class Uv:
     def resolve(self, recipe: Recipe) -> dict[str, str]:
         """The version of each package that would come from an index.
 
-        Not as a lock file, which has sizes too: for that, uv downloads each wheel whose hash is not listed.
+        A lock file would give the sizes too, but for that uv downloads each wheel whose hash is not listed.
         """
         command = ["pip", "compile", "--no-annotate", "--no-header", "--python", recipe.python.path]
         pins = self._with_requirements(command, recipe, recipe.torch.location)
@@ -78,12 +78,12 @@ class Uv:
         with TemporaryDirectory(prefix="logscan-") as scratch:
             wanted, overrides = Path(scratch, "requirements.in"), Path(scratch, "overrides.in")
             wanted.write_text("\n".join([torch, *recipe.packages]))
-            # The nearest torchvision may pin another day's torch. For a release, its pin finds the right one.
+            # A nightly torchvision may pin another day's torch, so that pin is overridden.
             overrides.write_text(torch)
             command += [] if recipe.torch.is_released else ["--overrides", str(overrides)]
             command += ["--only-binary", ":all:", "--index-strategy", "unsafe-first-match"]
             command += [*(["-r"] if "install" in command else []), str(wanted)]
-            # In variables, since an address may hold a password.
+            # Not on the command line, since an address may hold a password.
             indexes = {"UV_DEFAULT_INDEX": PACKAGE_INDEX.url()} | (
                 {"UV_INDEX": recipe.index} if recipe.index else {}
             )
@@ -104,7 +104,7 @@ class Uv:
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
-                pass_fds=self.held,
+                pass_fds=self.locks,
                 timeout=self.deadline and max(self.deadline - time.time(), 0.001),
             )
         except subprocess.TimeoutExpired:

@@ -2,4 +2,4 @@
 
 
 class Refusal(Exception):
-    """The request cannot be met here. Its arguments are a kind from the result's schema, and a message."""
+    """The request cannot be met here. Its arguments are a kind that worker_runs.py knows, and a message."""

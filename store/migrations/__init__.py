@@ -1,0 +1,1 @@
+"""Rewrites what older releases stored, so that no other code knows an old format."""
