@@ -11,6 +11,7 @@ import typer.main
 
 import logscan
 from logscan.commands.app import app
+from logscan.scrapers.services import SERVICES
 
 
 def command_line(command, path="logscan"):
@@ -60,6 +61,9 @@ def keys(schema, root, path, seen=()):
 
 def public_interface():
     facts = {*command_line(typer.main.get_command(app)), *python()}
+    # The services check a query's `service` themselves, so the schema does not list them.
+    names = (name for service in SERVICES.values() for name in (service.name, *service.aliases))
+    facts.update(f"json config.queries.*.service = {name}" for name in names)
     folder = Path(logscan.__file__).parent / "schemas"
     for file in (folder / "config.json", *folder.glob("output/*.json")):
         schema = json.loads(file.read_text())
