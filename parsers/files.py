@@ -1,7 +1,7 @@
 """The way in: decides whether a file is a known format's JSON, a log or a table, and reads it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import chain
 from typing import Literal
@@ -32,6 +32,7 @@ class ParsedFile:
     table: pl.DataFrame | None  # ROWS
     warnings: list[str]
     is_description: bool = False  # of a machine or of benchmarks, and so no run that lacks results
+    remembered: dict[str, str] = field(default_factory=dict)  # as in ParsedTable
 
 
 def parse_file(
@@ -82,7 +83,7 @@ def parse_file(
         log = as_log(kept)
         if sum(job.count for job in log.jobs) >= table.rows.height:
             return as_file(log)
-    return ParsedFile([], table.rows, table.warnings)
+    return ParsedFile([], table.rows, table.warnings, remembered=table.remembered)
 
 
 def _decoded(chunks: Iterable[bytes]) -> str:

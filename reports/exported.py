@@ -12,7 +12,7 @@ import polars as pl
 from ..core.errors import WriteError
 from ..core.params import with_maps
 from ..core.records import TIME
-from ..parsers.tables.escapes import escaped
+from ..parsers.tables.exports import escaped
 from .escaping import inert_json
 
 _TIMES_AS_TEXT = pl.col(TIME).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")

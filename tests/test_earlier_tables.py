@@ -8,6 +8,7 @@ from stored import write
 import logscan
 from logscan.api.workspace import Workspace
 from logscan.parsers.tables import rows
+from logscan.parsers.tables.columns import assign
 
 
 def table(name, days, threads=(8,), scale=1):
@@ -18,9 +19,12 @@ def table(name, days, threads=(8,), scale=1):
 
 
 def import_without_params(path):
-    assign = rows.assign
+    def without_params(*arguments):
+        columns = assign(*arguments)
+        return replace(columns, roles=dict.fromkeys(columns.roles, "ignore"))
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rows, "assign", lambda *arguments: replace(assign(*arguments), params=[]))
+        patch.setattr(rows, "assign", without_params)
         logscan.import_files(path)
 
 

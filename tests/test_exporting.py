@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 from logscan.core.errors import LogscanError
 from logscan.core.params import Params
 from logscan.core.records import ROWS, TIME
-from logscan.parsers.tables import TableOptions, is_table, large_exports, parse_table
+from logscan.parsers.tables import TableOptions, exports, is_table, parse_table
 from logscan.reports.exported import WRITERS
 
 TABLE = """model,time,speedup,accuracy,tag,branch,job_id
@@ -177,7 +177,7 @@ def test_an_export_of_the_first_release_reads_back_exactly(format):
 
 
 def test_a_large_export_is_read_in_pieces_that_keep_their_header_and_line_numbers(monkeypatch):
-    monkeypatch.setattr(large_exports, "_PIECE_BYTES", 1500)
+    monkeypatch.setattr(exports, "_PIECE_BYTES", 1500)
     rows = pl.DataFrame(
         [{"model": f"m{n % 2}", "metric": "x", "value": n, "gpu": "G"} for n in range(40)], ROWS
     )

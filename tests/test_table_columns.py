@@ -3,14 +3,22 @@
 import io
 import json
 import random
+import re
+import shlex
+import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import logscan
+from logscan.api.workspace import Workspace
+from logscan.commands.table_options import read_columns
 from logscan.core.errors import LogscanError
+from logscan.parsers.files import parse_file
 from logscan.parsers.tables import TableOptions, is_table, parse_table
+from logscan.store.folder import Store
+from logscan.store.ingest.rebuilding import rebuild
 
 
 def read(table, **flags):
@@ -57,7 +65,7 @@ def test_several_columns_can_be_the_values():
     assert column(table, "metric", columns={"value": ["p50", "p99"]}) == ["p50", "p99"]
 
 
-def test_what_tells_rows_apart_is_a_param_and_what_describes_a_run_is_context():
+def test_known_headers_are_params_context_or_remarks():
     def rows(day):
         for size in (64, 1234):
             measured = f"m,{size},{day + size / 7},0.0{day}{size}"
@@ -66,15 +74,93 @@ def test_what_tells_rows_apart_is_a_param_and_what_describes_a_run_is_context():
     table = history("model,size,latency_ms,stddev,rocm,docker,pool,author,message", rows)
     assert column(table, "params") == [{"size": "64"}, {"size": "1234"}] * 8
     assert column(table, "context")[-1] == {"rocm": "7.1", "docker": "img:8", "pool": "b"}
-    params, context, unread = read(table).warnings
-    assert "params" in params and "'size'" in params and "'pool'" in context
+    (unread,) = read(table).warnings
     assert "not read: 'stddev', 'author', 'message'" in unread
 
 
-@pytest.mark.parametrize("name", ["docker", "pool"])
-def test_one_rerun_on_another_machine_splits_nothing(name):
-    table = history(f"model,{name},speedup", lambda d: [f"m,v{d // 4},1.{d}", *[f"m,v1,1.{d}5"] * (d == 3)])
-    assert read(table).rows["params"].null_count() == 9
+def test_an_unknown_column_of_text_is_a_param_and_one_of_numbers_a_metric():
+    parsed = read("model,flavour,bleu,latency_ms\nm,mild,0.31,12\n")
+    assert parsed.rows.select("metric", "params").rows() == [
+        ("bleu", '{"flavour":"mild"}'),
+        ("latency_ms", '{"flavour":"mild"}'),
+    ]
+    assert "params" in parsed.warnings[0] and "'flavour'" in parsed.warnings[0]
+
+
+def test_beside_a_unit_column_only_the_named_metric_is_read():
+    rows = read("model,latency,min,bleu,unit\nm,12,11,0.5,ms\n").rows
+    assert rows.select("metric", "value", "unit").rows() == [("latency", 12, "ms")]
+
+
+def test_two_runs_of_one_day_may_differ_in_context():
+    rows = (f"m,2026-03-0{day},v{n // 3},1.{n}" for n, day in enumerate((1, 2, 3, 3, 4, 5)))
+    found = read("\n".join(["model,date,docker,speedup", *rows])).rows
+    assert (found.height, found["params"].count(), found["job_id"].count()) == (6, 0, 0)
+
+
+UNCLEAR = {
+    "compiler": ("model,compiler,speedup\nm,gcc,1\nm,clang,2\n", "differs between lines 2 and 3"),
+    "note": ("model,date,note,speedup\nm,2026-03-01,cold,1\nm,2026-03-01,warm,2\n", "differs between"),
+    "qps": ("model,qps,latency_ms\nm,0.5,1\nm,4,2\n", "differs between"),
+    "Drop Rate": ("model,Drop Rate,latency_ms\nm,0.1,1\nm,0.25,2\n", "differs between"),
+    "size_bytes": ("model,size_bytes,latency_ms\nm,1024,1\n", "whole numbers"),
+    "fanout": (history("model,fanout,speedup", lambda d: [f"m,{2 + d % 2},1"]), "whole numbers"),
+    "window": ("model,window,speedup\nm,auto,1\nn,8,1\n", "both text and numbers"),
+    "iter": ("model,iter,speedup\nm,100,1\nm,1000,2\n", "steps of one"),
+    "ticket": (history("model,ticket,speedup", lambda d: [f"m,T-{d},1"]), "new in most runs"),
+}
+
+
+@pytest.mark.parametrize("header", UNCLEAR)
+def test_an_unclear_column_is_refused_with_flags_that_each_settle_it(header):
+    table, reason = UNCLEAR[header]
+    with pytest.raises(LogscanError, match=f"column '{header}' [^.]*{reason}") as refused:
+        read(table)
+    offered = [
+        read_columns(shlex.split(flags)[1::2]) for flags in re.findall("`(--.*?)`", str(refused.value))
+    ]
+    assert offered[0] == {"param": header} and offered[-1] == {"ignore": header}
+    assert all(read(table, columns=columns).rows.height for columns in offered if header != "window")
+    assert read(table, refuse_unclear=False).rows.height == table.strip().count("\n")
+
+
+def test_the_store_remembers_a_role_for_the_next_file_and_for_a_rebuild(cli, store):
+    def table(name, days, value=1):
+        rows = (f"m,2026-03-{day:02}T12:00:00Z,4,{value}.0{day % 3}" for day in days)
+        Path(name).write_text("\n".join(["model,time,fanout,latency_ms", *rows]))
+        return name
+
+    assert "`--column param=fanout`" in cli("import", table("a.csv", range(1, 20)), code=2).stderr
+    cli("import", "a.csv", "--column", "param=fanout")
+    cli("import", table("b.csv", [20]))
+    (result,) = cli.json("check", table("c.csv", [21], value=2), code=1)
+    assert result["verdict"] == "regression"
+    shutil.rmtree(store / "tables")
+    cli("store", "rebuild")
+    assert [row["params"] for row in cli.json("export", "-o", "-")] == [{"fanout": "4"}] * 20
+    cli("import", table("d.csv", [22]), "--column", "context=fanout")
+    cli("import", table("e.csv", [23]))
+    assert cli.json("export", "-o", "-")[-1]["context"] == {"fanout": "4"}
+
+
+def test_a_stored_table_that_would_now_be_refused_is_rebuilt_whole(store, monkeypatch):
+    Path("t.csv").write_text(history("model,compiler,speedup", lambda d: ["m,gcc,1", "m,clang,2"]))
+    with monkeypatch.context() as patch:
+        patch.setattr("logscan.parsers.tables.rows.unclear_columns", lambda *_: [])
+        logscan.import_files("t.csv")
+    shutil.rmtree(store / "tables")
+    rebuild(Store(store), Workspace().config)
+    assert [one.points.height for one in Workspace().history().series()] == [8, 8]
+
+
+def test_a_very_wide_table_is_read_up_to_the_limit():
+    def table(count):
+        header = ",".join(f"suite_stage_{i}_ms" for i in range(count))
+        return f"model,time,{header}\nm,2026-03-01{',1.5' * count}\n".encode()
+
+    assert parse_file([table(5000)]).table["metric"].n_unique() == 5000
+    with pytest.raises(LogscanError, match="limit of 10,000 columns"):
+        parse_file([table(12_000)])
 
 
 def test_a_sweep_that_was_added_lately_is_a_param():
@@ -101,21 +187,12 @@ def test_a_well_known_param_is_one_even_with_one_value():
     assert column("model,Concurrency,speedup\nm,8,1.5\n", "params") == [{"concurrency": "8"}]
 
 
-def test_round_numbers_beside_an_unknown_metric_are_params():
+def test_a_matrix_s_dimensions_are_params():
     rows = read("model,M,K,bleu\nm,256,64,0.312\nm,512,128,0.377\n").rows
     assert rows.select("metric", "params").rows()[1] == ("bleu", '{"k":"128","m":"512"}')
 
 
-@pytest.mark.parametrize(
-    ("header", "cells"),
-    [
-        ("index", "hnsw ivf"),
-        ("iter", "100 1000"),
-        ("size_bytes", "1024 4096"),
-        ("loss", "mse mae"),
-        ("id", "a b"),
-    ],
-)
+@pytest.mark.parametrize(("header", "cells"), [("index", "hnsw ivf"), ("loss", "mse mae")])
 def test_a_misleading_header_does_not_hide_a_param(header, cells):
     table = f"model,{header},latency_ms\n" + "".join(f"m,{cell},1.{len(cell)}1\n" for cell in cells.split())
     assert column(table, "params") == [{header: cell} for cell in cells.split()]
@@ -163,7 +240,7 @@ def test_a_commit_time_is_kept_and_stands_in_for_the_time():
 
 def test_numbered_repetitions_become_samples():
     table = history(
-        "model,trial,cycles,speedup", lambda d: [f"m,{n},{9000 + n},{v}" for n, v in enumerate((1, 1, 4))]
+        "model,trial,pid,speedup", lambda d: [f"m,{n},{9000 + n},{v}" for n, v in enumerate((1, 1, 4))]
     )
     assert read(table).rows.select("value", "samples", "params").rows() == [(1, [1, 1, 4], None)] * 8
 
@@ -178,10 +255,15 @@ def test_other_repetitions_are_rows_of_one_job():
     assert read(history("model,speedup", lambda d: ["m,1.5", "m,1.6"])).rows["job_id"].n_unique() == 8
 
 
-def test_two_runs_of_one_day_are_no_repetitions():
+@pytest.mark.parametrize(("header", "points"), [("build", 8), ("row", 8), ("trial", 4)])
+def test_rows_that_share_only_a_date_are_repetitions_if_a_column_numbers_them(header, points):
     rows = (f"m,2026-03-0{1 + n // 2},{100 + n},1.{n}" for n in range(8))
-    found = read("\n".join(["model,date,run,speedup", *rows])).rows
-    assert (found.height, found["job_id"].count()) == (8, 0)
+    assert read("\n".join([f"model,date,{header},speedup", *rows])).rows.height == points
+
+
+def test_rows_that_share_a_second_are_one_job_whatever_the_other_rows_do():
+    rows = read(history("model,speedup", lambda d: ["m,1.5", *["m,1.6"] * (d == 3)])).rows
+    assert (rows["job_id"].count(), rows["job_id"].drop_nulls().n_unique()) == (2, 1)
 
 
 @pytest.mark.parametrize(
@@ -220,20 +302,31 @@ def test_what_is_unclear_is_refused(table, message):
         read(table)
 
 
-def test_no_two_cases_of_a_sweep_are_ever_merged():
-    rng = random.Random(0)
-    axes = {"size": [10, 4096, 12345], "algo": ["lz4", "zstd", ""], "lr": [0.1, 0.25], "threads": [1, 8]}
-    for _ in range(25):
-        names, days = rng.sample(list(axes), 2), rng.choice([1, 2, 6])
-        cases = [f"m,{a},{b}" for a in axes[names[0]] for b in axes[names[1]]]
+@pytest.mark.parametrize("seed", range(20))
+def test_a_series_keeps_its_identity_when_values_are_scaled_or_other_rows_go_or_move(seed):
+    rng = random.Random(seed)
+    axes = {"size": [10, 4096, 12345], "flavour": ["mild", "hot", ""], "lr": [0.1, 0.25], "threads": [1, 8]}
+    names, days, trials = rng.sample(list(axes), 2), rng.choice([1, 2, 6]), rng.choice([1, 3])
+    cases = [f"{model},{a},{b}" for model in "mn" for a in axes[names[0]] for b in axes[names[1]]]
+    rows = [
+        (case, f"2026-03-0{day}T12:00:00Z,{trial},7.{day // 3}", rng.uniform(1, 9), rng.uniform(1, 9))
+        for case in cases
+        for day in range(1, days + 1)
+        for trial in range(trials)
+    ]
 
-        def rows(day, cases=cases):
-            for case in rng.sample(cases, len(cases)):
-                yield f"{case},{rng.uniform(1, 9):.4f},{rng.uniform(1, 9):.4f},7.{day // 3}"
+    def identities(rows, scale=1):
+        lines = [f"{case},{run},{a * scale:.4f},{b * scale:.4f}" for case, run, a, b in rows]
+        found = read("\n".join([f"model,{','.join(names)},time,trial,rocm,wobble,latency_ms", *lines])).rows
+        points = found.select("line", "model", "metric", "params", "time", "context").rows()
+        return {(rows[line - 2][0], *identity) for line, *identity in points}
 
-        found = read(history(f"model,{','.join(names)},wobble,latency_ms,rocm", rows, days)).rows
-        assert found["params"].value_counts()["count"].to_list() == [days] * len(cases), names
-        assert "wobble" not in "".join(found["params"].drop_nulls())
+    whole, kept = identities(rows), rng.choice(cases)
+    assert len({one[1:5] for one in whole}) == len(cases) * days * 2
+    assert identities(rows, scale=rng.choice([0.01, 16, 1e6])) == whole
+    assert identities(rng.sample(rows, len(rows))) == whole
+    assert identities([row for row in rows if row[0] != kept]) == {one for one in whole if one[0] != kept}
+    assert identities([row for row in rows if row[0] == kept]) == {one for one in whole if one[0] == kept}
 
 
 def test_a_change_of_unit_stays_one_metric():

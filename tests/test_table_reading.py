@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 
 from logscan.core.errors import LogscanError
 from logscan.core.records import ROWS
+from logscan.parsers.pytorch.models import KNOWN_MODELS
 from logscan.parsers.tables import TableOptions, is_table, parse_table
+from logscan.rerun.pytorch.catalogue import MODELS
 
 BUCKET = "https://ossci-raw-job-status.s3.amazonaws.com/log"
 FIRST, SECOND = datetime(2023, 2, 3, 23, 5, 19, tzinfo=UTC), datetime(2023, 2, 13, 9, 4, 8, tzinfo=UTC)
@@ -130,6 +132,7 @@ def test_any_parquet_table_is_read():
             "Mon, 13 Feb 2023 21:04:08 GMT",
             "Mon Feb 13 22:04:08 2023 +0100",
         ),
+        *("2023-02-13 22:04:08 +0100 CET", "Mon Feb 13 2023 22:04:08 GMT+0100 (Central European Time)"),
         *("Mon Feb 13 21:04:08 UTC 2023", "1676322248", "1676322248.0", "1676322248000", "1,676,322,248,000"),
         *("1676322248000000000", "1.676322248E+12", "44970.87787037"),
     ],
@@ -215,7 +218,33 @@ def test_between_semicolons_an_unclear_number_is_a_decimal_with_a_warning(cell):
 def test_a_legacy_encoding_is_read_with_a_warning():
     parsed = read(CLEAN.replace("hf_T5", "café").encode("cp1252"))
     assert parsed.rows["model"][1] == "café"
-    assert "line 3 is not UTF-8" in parsed.warnings[0]
+    assert "read as Windows-1252" in parsed.warnings[0]
+
+
+@pytest.mark.parametrize("name", ["−2,5", "µs", "a ± b", "×", "Größe", "Мизу", "模型"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_never_taken_for_windows_1252(name, encoding):
+    assert cells(f"model\tspeedup\n{name}\t1\n".encode(encoding), "model") == [(name,)]
+
+
+@pytest.mark.parametrize(
+    ("row", "flags", "metric"),
+    [
+        (f"{T1} hf_Bert 1.2", {}, "speedup"),
+        (f"{BUCKET}/5 {T1} parse_json 1.2", {}, "speedup"),
+        (f"{T1} parse_json 1.2x", {}, "speedup"),
+        (f"{T1} parse_json 1.2", {}, "value"),
+        (f"{T1} parse_json 1.2 ms", {}, "duration"),
+        (f"{T1} hf_Bert 1.2", {"metric": "latency_ms"}, "latency_ms"),
+    ],
+)
+def test_only_pytorchs_pasted_rows_are_speedups(row, flags, metric):
+    assert cells(row, "metric", **flags) == [(metric,)]
+    assert cells(f"{row}\n{T2} hf_T5 1.3", "metric", **flags)[0] == (metric,)
+
+
+def test_every_built_in_model_is_known():
+    assert MODELS.keys() <= KNOWN_MODELS
 
 
 @pytest.mark.parametrize(

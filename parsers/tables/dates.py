@@ -1,20 +1,14 @@
-"""Cells as UTC times. Polars reads the clock; Python reads each distinct day, of which there are few."""
+"""Cells as UTC times. Polars reads the clock; dateutil reads each distinct day, of which there are few."""
 
 import re
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import polars as pl
 
-from ...core.errors import LogscanError
 from ...core.records import TIME
-from ..cell_messages import CELL, first_of, refuse, warn
+from ..cell_messages import CELL, refuse, warn
 
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-_MONTH = f"(?i:{'|'.join(month[:3] for month in _MONTHS)})[A-Za-z]{{0,6}}\\.?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\.?"
 _WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6})"
 # Only abbreviations that mean one thing: CST, IST and BST do not.
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "kst": 9}
@@ -35,8 +29,8 @@ _AROUND_CLOCK = (
     r"^(?P<before>.*?)(?:(?:^|[\st,_:])(?P<h>\d\d?):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d)(?:[.,](?P<f>\d+))?)?"
     r"(?:\s*(?P<half>[ap])\.?m\.?)?(?P<after>.*))?$"
 )
-_OFFSET = re.compile(r"(?:utc|gmt)?\s*([-+])([01]?\d):?([0-5]\d)?\b(?:\s*(?:\(.*\)|[a-z]{3,4}$))?")
-_FILLER = re.compile(rf"{_WEEKDAY}|st|nd|rd|th|of|at")
+# A date whose first number can be its day or its month.
+_YEAR_LAST = r"(?:^|\s)(?P<first>\d\d?)(?P<mark>[-/. ]) ?(?P<second>\d\d?)[-/. ] ?(?P<year>\d\d|\d{4})\b"
 _SPREADSHEET_DAY_OF_1970 = 25569
 _FIX = "Write 2023-02-03T23:05:19Z."
 
@@ -91,23 +85,19 @@ def _written_times(cells: pl.DataFrame, order: str | None) -> pl.Series:
     cells = cells.with_columns(
         pl.col("after").fill_null(""), pl.col("h", "m", "s").cast(pl.Int64, strict=False)
     )
-    # A column that holds no dates has as many distinct cells as rows, so it is refused at the first.
-    days = cells.unique(["before", "after"], keep="first", maintain_order=True).select(
-        "line", "cell", "before", "after"
-    )
-    starts: dict[str, list[datetime | None]] = {name: [] for name in ([order] if order else ["dmy", "mdy"])}
-    for index, (before, after) in enumerate(days.select("before", "after").iter_rows()):
-        readings = [_day_start(before or "", after, name, chosen=order is not None) for name in starts]
-        if not any(readings):
+    days = cells.unique(["before", "after"], keep="first", maintain_order=True)
+    days = days.with_columns(pl.col("before").str.extract_groups(_YEAR_LAST).struct.unnest())
+    starts = []
+    for index, (before, after, day_first) in enumerate(
+        days.select("before", "after", _is_day_first(days, order)).iter_rows()
+    ):
+        starts.append(_day_start(before or "", after, day_first))
+        # At once, since a column that holds no dates has as many distinct cells as rows.
+        if starts[-1] is None:
             hint = f" in {order} order" if order else ""
-            raise LogscanError(first_of(days[index], f"is not a date{hint}, or its zone is unclear. {_FIX}"))
-        for column, reading in zip(starts.values(), readings, strict=True):
-            column.append(reading)
-    days = days.with_columns(pl.Series(name, column, TIME) for name, column in starts.items())
-    order = order or _order_of(days)
-    cells = cells.join(
-        days.select("before", "after", start=order), on=["before", "after"], how="left", maintain_order="left"
-    )
+            refuse(days[index], pl.lit(True), f"is not a date{hint}, or its zone is unclear. {_FIX}")
+    days = days.select("before", "after", start=pl.Series(starts, dtype=TIME))
+    cells = cells.join(days, on=["before", "after"], how="left", maintain_order="left")
 
     hour, half = pl.col("h").fill_null(0), pl.col("half")
     refuse(
@@ -122,50 +112,52 @@ def _written_times(cells: pl.DataFrame, order: str | None) -> pl.Series:
     return cells.select(pl.col("start") + clock).to_series()
 
 
-def _order_of(days: pl.DataFrame) -> str:
-    dmy, mdy = days["dmy"], days["mdy"]
-    if dmy.has_nulls() and mdy.has_nulls():
-        other = days.filter(mdy.is_null())["line"][0]
+def _is_day_first(days: pl.DataFrame, order: str | None) -> pl.Expr:
+    """For dates such as 01/02/2024, as the flag or the other dates say. Null for other spellings."""
+    first, second = (
+        pl.col("first").cast(pl.Int64, strict=False),
+        pl.col("second").cast(pl.Int64, strict=False),
+    )
+    if order:
+        return pl.when(first.is_not_null()).then(order == "dmy")
+    ask = "Pass --date-order dmy or --date-order mdy."
+    refuse(
+        days,
+        (pl.col("mark") == "-") & (pl.col("year").str.len_chars() == 2),
+        f"can start with its year. {ask}",
+    )
+    is_dotted = pl.col("mark") == "."  # nobody writes month.day.year
+    dmy, mdy = days.filter(~is_dotted, first > 12), days.filter(~is_dotted, second > 12)
+    if dmy.height and mdy.height:
         refuse(
-            days, dmy.is_null(), f"has the month first, but line {other} has the day first. Use one order."
+            mdy,
+            first <= 12,
+            f"has the month first, but line {dmy['line'][0]} has the day first. Use one order.",
         )
-    if not dmy.has_nulls() and not mdy.has_nulls():
-        refuse(days, dmy != mdy, "can be day/month or month/day. Pass --date-order dmy or --date-order mdy.")
-    return "mdy" if dmy.has_nulls() else "dmy"
+    elif not (dmy.height or mdy.height):
+        refuse(days, ~is_dotted & (first != second), f"can be day/month or month/day. {ask}")
+    return is_dotted | pl.when(first.is_not_null()).then(dmy.height > 0)
 
 
-def _day_start(before: str, after: str, order: str, *, chosen: bool) -> datetime | None:
-    """When the day began, from the text on both sides of the clock. None if that is not a date."""
-    offset = timedelta()
-    if zone := _OFFSET.search(after):
-        offset = timedelta(hours=int(zone[2]), minutes=int(zone[3] or 0)) * (-1 if zone[1] == "-" else 1)
-        after = after.replace(zone[0], " ")
-    numbers, month = [], None
-    for token in re.findall(r"[0-9]+|[^\W\d]+", f"{before} {after}"[:200]):
-        months = [number for number, name in enumerate(_MONTHS, 1) if name.startswith(token)]
-        if token.isascii() and token.isdigit():
-            numbers.append(token)
-        elif token in _ZONES:
-            offset += timedelta(hours=_ZONES[token])
-        elif len(token) >= 3 and months and not month:
-            month = str(months[0])
-        elif not _FILLER.fullmatch(token):
-            return None
-    if month:
-        numbers.insert(1, month)
-    elif len(numbers) == 1 and len(numbers[0]) == 8:
-        numbers = [numbers[0][:4], numbers[0][4:6], numbers[0][6:]]
-    if len(numbers) != 3:
+def _day_start(before: str, after: str, day_first: bool | None) -> datetime | None:
+    """When the day began, from the text on both sides of the clock. None if that is not a whole date."""
+    from dateutil import parser  # most tables have ISO dates, and are spared its 25 ms
+
+    def offset(name: str | None, seconds: int | None) -> int:
+        return seconds if seconds is not None else _ZONES[(name or "z").lower()] * 3600
+
+    # dateutil reads GMT+1 as POSIX does, an hour behind, and fails on "+0100 CET" and "Tues".
+    after = re.sub(r"(?:(?:utc|gmt) ?)?([-+][\d:]+)(?: ?\(.*\)| [a-z]{3,4}$)?", r"\1", after[:100])
+    text = re.sub(rf"\b{_WEEKDAY}\b", "", f"{before[:100]} 00:00 {after}").upper()
+    try:
+        # dateutil takes what a date lacks from the default, so two defaults show whether it lacks anything.
+        one, other = (
+            parser.parse(text, default=default, dayfirst=bool(day_first), tzinfos=offset)
+            for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
+        )
+        # It also swaps a day and a month that do not fit the order.
+        numbers = re.search(_YEAR_LAST, before) if day_first is not None else None
+        is_swapped = numbers and int(numbers["first" if day_first else "second"]) != one.day
+        return one.astimezone(UTC) if one == other and not is_swapped else None
+    except (ValueError, ArithmeticError, LookupError):
         return None
-    if len(numbers[0]) == 4:
-        year, month, day = numbers
-    elif month or order == "dmy" or ("." in before and not chosen):  # nobody writes month.day.year
-        day, month, year = numbers
-    else:
-        month, day, year = numbers
-    # 23-02-03 can also have its year first.
-    if len(year) == 2 and (chosen or not re.fullmatch(r"\d\d-\d\d-\d\d", before.strip())):
-        year = "20" + year
-    with suppress(ValueError, OverflowError):
-        return datetime(int(year), int(month), int(day), tzinfo=UTC) - offset if len(year) == 4 else None
-    return None

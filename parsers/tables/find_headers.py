@@ -2,24 +2,38 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 import polars as pl
 
 from ...scrapers.services.job_urls import job_at
 from ..cell_messages import refuse, warn
+from .cells import NUMBER_LIKE, STATUS
 from .dates import DATE, TIME_LIKE
-from .grid import Grid
-from .headers import PLACING, field_named, is_export, key, names_a_metric
-from .lines import DECORATION, MAX_PROSE_LINES, TEXT
-from .numbers import NUMBER_LIKE, STATUS
+from .grid import Grid, check_width
+from .headers import PLACING, field_named, is_export, key
 from .options import TableOptions
-from .splitting import GAPS, SEPARATORS, Header, can_split, split_header, split_rows, with_whole_records
+from .splitting import (
+    ALIGNED,
+    CSV,
+    DECORATION,
+    MAX_PROSE_LINES,
+    SEPARATORS,
+    TEXT,
+    Header,
+    cells_in,
+    headers_in,
+    split_rows,
+    with_whole_records,
+)
 
 # What a row has and a header has not: a date, a Unix time or a job's id.
-_ANCHOR = rf"{DATE}|\d{{5}}"
-_HAS_ANCHOR = re.compile(_ANCHOR)
-# Spares most of a log's lines the work of being split.
-_PLACING_WORD = re.compile(r"time|date|epoch|ed.?at|job|url|link|log")
+_ANCHOR = rf"{DATE}|\b\d{{5}}"
+# These spare most of a log's lines the work of being split.
+_HAS_STAMP = re.compile(r"\b\d(?:\d{4}|\d{0,3}[-/.]\d\d?[-/.]\d\d|\d?:\d\d:\d\d)")
+_PLACING_WORD = re.compile(r"time|date|epoch|ed.?at\b|job|url|link|log\b")
+_MODEL_WORD = re.compile(r"model|name|series|benchmark|test")
+_MAY_BE_PLACED = re.compile(r"\d(?:\d{4}|[-/.]\d\d?[-/.]\d|[a-z.]*[-/ ][A-Za-z]{3}|[a-z]*,? \d\d)|://")
 _SUMMARY = r"(?i)^\W*(?:(?:grand )?total|sum|(?:geo)?mean|average|avg|median|min|max|std\w*)(?:\W*$|[ :(])"
 # Without a time to tell rows by, "sum" and "max" can be benchmarks.
 _TOTAL = r"(?i)^\W*(?:(?:grand )?total|(?:geo)?mean|average)\W*$"
@@ -27,123 +41,118 @@ _NUMBER_CELL = r"(?:^|[\s,;|])[-+]?[\d.]+(?:$|[\s,;|])"
 _PLACE = rf"^\s*(?:{TIME_LIKE.removeprefix('^')}|\d{{5}})|https?://"
 _LINK = r"^\[(.*)\]\((\S+)\)$"
 _IS_NUMBER = re.compile(NUMBER_LIKE)
-_MAX_HEADER_CHARS = 20_000
+_DELIMITERS = (*CSV, "|")
+_MAX_LINE_CHARS = 20_000  # a longer line is split only as CSV
+_WIDE = 200  # columns
 _MAX_HEADERS_TRIED = 2000
 
 
-def _roles(header: Header, options: TableOptions) -> list[str | None]:
-    mapped = {key(name): field for field, name in options.mapped()}
-    if options.metric:
-        mapped.setdefault(key(options.metric), "value")
-    return [
-        mapped.get(key(name)) or field_named(name) or ("value" if names_a_metric(name) else None)
-        for name in header.names
-    ]
+def _may_be_header(text: str, words: re.Pattern[str], options: TableOptions) -> bool:
+    text = text.lower()
+    has_word = words.search(text) or (options.stated and any(name in key(text) for name in options.stated))
+    return bool(has_word) and not _HAS_STAMP.search(text)
 
 
-def header_in(text: str, options: TableOptions) -> Header | None:
-    """The line as a header, split at the separator that makes the most sense of it."""
-    if len(text) > _MAX_HEADER_CHARS or _HAS_ANCHOR.search(text):
-        return None
+def _header_in(text: str, options: TableOptions, wanted: set[str] | None = None) -> Header | None:
+    """The line as a header with one of the wanted fields, split where that names the most fields."""
     best, most = None, 1 if options.model else 2
-    for separator in reversed(SEPARATORS):
-        if not can_split(text, separator):
+    for header in headers_in(text, SEPARATORS[::-1] if len(text) < _MAX_LINE_CHARS else CSV):
+        if wanted and not any((options.stated.get(key(n)) or field_named(n)) in wanted for n in header.names):
             continue
-        header = split_header(text, separator)
-        roles = [role for role in _roles(header, options) if role]
+        if any(re.fullmatch(r"[-+]?[\d.,]+", name) for name in header.names):
+            continue
+        named = list(filter(None, map(options.field_of, header.names)))
         # A sentence can hold a few column names too.
-        wordy = separator == " " and 2 * len(roles) <= len(header.names) and header.names[0] != "model"
-        numeric = any(re.match(r"[-+]?[\d.,]+$", name) for name in header.names)
-        if len(set(roles)) >= most and len(header.names) > 1 and not wordy and not numeric:
-            best, most = header, len(set(roles))
-    return best
+        wordy = header.separator == " " and 2 * len(named) <= len(header.names) and header.names[0] != "model"
+        if len(set(named)) >= most and not wordy:
+            best, most = header, len(set(named))
+    return best if best and not re.search(_ANCHOR, text) else None
 
 
-def _placing_header(text: str, options: TableOptions) -> Header | None:
-    """The line as a header, if it has a column that places rows in time or in a job."""
-    header = header_in(text, options) if options.columns or _PLACING_WORD.search(text.lower()) else None
-    return header if header and PLACING & set(_roles(header, options)) else None
-
-
-def _is_placed(rows: pl.DataFrame, header: Header, options: TableOptions) -> pl.Series:
-    """Whether each row has a time, a job id or a URL where the header says so."""
-    placed = pl.repeat(False, rows.height, eager=True)
-    for position, role in enumerate(_roles(header, options)):
-        if role in PLACING and not placed.all():
-            placed |= rows.select(pl.col(str(position)).str.contains(_PLACE).fill_null(False)).to_series()
-    return placed
-
-
-def _is_plain_row(text: str, header: Header, options: TableOptions) -> bool:
-    """A quick yes for most CSV files, which spares a small one a third of its reading time."""
-    if header.separator not in "\t;," or len(text) > _MAX_HEADER_CHARS:
-        return False
-    cells = list(zip(split_header(text, header.separator).names, _roles(header, options), strict=False))
-    placed = any(role in PLACING and re.search(_PLACE, cell) for cell, role in cells)
-    return placed and len(split_header(text, header.separator).names) <= len(header.names)
+def _rows_under(header: Header, lines: Sequence[str]) -> list[list[str]]:
+    """The cells of each line, or none for a line that does not fit the header."""
+    count, rows = (
+        len(header.names),
+        (cells_in(line if header.separator in CSV else line[:_MAX_LINE_CHARS], header) for line in lines),
+    )
+    least = count if header.separator in ALIGNED else 0
+    return [row if len(row) >= least and not "".join(row[count:]).strip() else [] for row in rows]
 
 
 def confirmed_header(lines: Sequence[str], options: TableOptions) -> Header | None:
-    """The first header in these first lines that has rows of its kind under it."""
+    """The first header in these first lines that has rows with a time, a job id or a URL under it."""
+
+    def suffice(rows: int, index: int) -> bool:
+        # A log can print a table too, but not so early and with so little else.
+        return rows > 0 and (index == 0 or len(lines) - index - 1 - rows <= max(MAX_PROSE_LINES, rows))
+
+    may_be_placed = cache(_MAY_BE_PLACED.search)
     for index, text in enumerate(lines):
-        if header := _placing_header(text, options):
-            if index == 0 and len(lines) > 1 and _is_plain_row(lines[1], header, options):
-                return header
-            below = pl.DataFrame({"text": lines[index + 1 :]}, {"text": pl.String}).with_row_index("line")
-            rows = split_rows(below, header)
-            placed = int((_is_placed(rows, header, options) & rows["fits"]).sum())
-            # A log can print a table too, but not so early and with so little else.
-            if placed and (index == 0 or rows.height - placed <= max(MAX_PROSE_LINES, placed)):
-                return header
+        if not _may_be_header(text, _PLACING_WORD, options):
+            continue
+        below = list(filter(may_be_placed, lines[index + 1 :]))
+        if not suffice(len(below), index) or not (header := _header_in(text, options, PLACING)):
+            continue
+        places = [i for i, name in enumerate(header.names) if options.field_of(name) in PLACING]
+        rows = _rows_under(header, below)
+        placed = sum(any(re.search(_PLACE, row[i]) for i in places if i < len(row)) for row in rows)
+        if suffice(placed, index):
+            return header
     return None
 
 
-def _is_regular(header: Header, below: Sequence[str]) -> bool:
-    """Whether the lines under a header have its number of cells, with a number among them."""
-    rows = (split_header(row[:_MAX_HEADER_CHARS], header.separator).names for row in below)
-    fitting = [len(row) == len(header.names) and any(map(_IS_NUMBER.match, row)) for row in rows]
-    return bool(fitting) and 5 * sum(fitting) >= 4 * len(fitting)
+def _wide_header(lines: Sequence[str], options: TableOptions) -> Header | None:
+    """The first line, if it names so many columns that no row may show within the file's first bytes."""
+    is_long = lines and len(lines[0]) > _MAX_LINE_CHARS and not lines[0].lstrip().startswith(("{", "["))
+    for header in headers_in(lines[0], CSV) if is_long else ():
+        are_names = len(header.names) > _WIDE and all(re.match(r"[^\W\d]|$", name) for name in header.names)
+        if are_names and any(map(options.field_of, header.names)):
+            return header
+    return None
 
 
 def _one_run_header(lines: Sequence[str], options: TableOptions) -> Header | None:
     """The first line as the header of a table that has no time, and may name no metric that is known."""
-    text = lines[0] if lines else ""
-    if len(text) > _MAX_HEADER_CHARS or _HAS_ANCHOR.search(text):
+    if not (lines and (options.model or _may_be_header(lines[0], _MODEL_WORD, options))):
         return None
-    for separator in (one for one in SEPARATORS[:4] if can_split(text, one)):
-        header = split_header(text, separator)
-        roles = set(_roles(header, options))
+    for header in headers_in(lines[0], _DELIMITERS):
+        fields = set(map(options.field_of, header.names))
         # A list of packages has names and numbers too.
-        is_results = "value" in roles or options.unit or {"model", "benchmark"} & set(map(key, header.names))
-        names_model = is_results and ("model" in roles or (options.model and "value" in roles))
-        is_header = len(header.names) > 1 and not any(map(_IS_NUMBER.match, header.names))
-        if names_model and is_header and "dev" not in header.names and _is_regular(header, lines[1:21]):
+        is_results = "value" in fields or options.unit or {"model", "benchmark"} & set(map(key, header.names))
+        names_model = is_results and ("model" in fields or (options.model and "value" in fields))
+        if not names_model or "dev" in header.names or any(map(_IS_NUMBER.match, header.names)):
+            continue
+        rows = _rows_under(header, lines[1:21])
+        fitting = sum(
+            len(row) >= len(header.names) and any(_IS_NUMBER.match(cell.strip()) for cell in row)
+            for row in rows
+        )
+        if rows and fitting >= 0.8 * len(rows) and not re.search(_ANCHOR, lines[0]):
             return header
     return None
 
 
 def doubtful_header(lines: Sequence[str], options: TableOptions) -> Header | None:
-    """The header of a table with no time, or of one that lacks more, so that the user hears what."""
-    if header := _one_run_header(lines, options):
+    """The header of a table with no time, or of one that lacks a needed column, which is then reported."""
+    if header := _one_run_header(lines, options) or _wide_header(lines, options):
         return header
     for index, text in enumerate(lines[:5]):
-        header = header_in(text, options)
-        if header and header.separator not in (GAPS, " "):
-            roles = set(_roles(header, options))
-            is_harness = "dev" in header.names and not roles & PLACING
-            return None if is_harness or not roles & {"model", "time"} else header
-        for separator in (
-            SEPARATORS[:4] if len(text) < _MAX_HEADER_CHARS and not _HAS_ANCHOR.search(text) else ()
-        ):
-            header = split_header(text, separator)
-            rows = [
-                split_header(row[:_MAX_HEADER_CHARS], separator).names for row in lines[index + 1 : index + 4]
-            ]
-            dated = [
-                len(row) == len(header.names) and any(re.match(TIME_LIKE, cell) for cell in row)
+        if not any(mark in text for mark in "\t;,|│┃║┆") or _HAS_STAMP.search(text):
+            continue
+        has_word = any(_may_be_header(text, words, options) for words in (_MODEL_WORD, _PLACING_WORD))
+        header = _header_in(text, options) if has_word else None
+        if header and header.separator not in ALIGNED:
+            fields = set(map(options.field_of, header.names))
+            is_pytorch_harness = "dev" in header.names and not fields & PLACING
+            return None if is_pytorch_harness or not fields & {"model", "time"} else header
+        below = lines[index + 1 : index + 4]
+        for header in headers_in(text, _DELIMITERS) if all(map(_MAY_BE_PLACED.search, below)) else ():
+            rows = _rows_under(header, below)
+            dated = (
+                len(row) >= len(header.names) and any(re.match(TIME_LIKE, c.strip()) for c in row)
                 for row in rows
-            ]
-            if len(header.names) > 1 and rows and all(dated):
+            )
+            if rows and all(dated) and not re.search(_ANCHOR, text):
                 return header
     return None
 
@@ -164,9 +173,9 @@ def headed_grids(
         lines.filter(~TEXT.str.contains(_ANCHOR))["text"].unique(maintain_order=True).head(_MAX_HEADERS_TRIED)
     )
     headers = {first.text: first}
-    is_timed = PLACING & set(_roles(first, options))
+    is_timed = PLACING & set(map(options.field_of, first.names))
     for text in others if is_timed else others.filter(~others.str.contains(_NUMBER_CELL)):
-        if header := _placing_header(text, options) if is_timed else header_in(text, options):
+        if header := _header_in(text, options, PLACING if is_timed else None):
             headers.setdefault(text, header)
     if others.is_empty():
         return [_grid(lines, first, options, warnings)]
@@ -180,10 +189,14 @@ def headed_grids(
 
 
 def _grid(lines: pl.DataFrame, header: Header, options: TableOptions, warnings: list[str]) -> Grid:
+    check_width(len(header.names))
     rows = split_rows(lines, header)
-    exported, roles = is_export(header.names), _roles(header, options)
+    exported, roles = is_export(header.names), list(map(options.field_of, header.names))
     commented = rows["text"].str.contains(r"^\s*(?:#|//)") & (not exported)
-    is_row = (_is_placed(rows, header, options) | exported) & rows["fits"] & ~commented
+    places = () if exported else (i for i, role in enumerate(roles) if role in PLACING)
+    placed = (pl.col(str(i)).str.contains(_PLACE) for i in places)
+    is_row = rows.select(pl.any_horizontal(exported, *placed).fill_null(False) & pl.col("fits")).to_series()
+    is_row &= ~commented
     if not is_row.all():
         cells = pl.exclude("line", "text", "fits").str.strip_chars()
         is_result = cells.str.contains(rf"{NUMBER_LIKE}|{STATUS}|^\[[-\d]")

@@ -6,11 +6,25 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from ...core.errors import LogscanError
+from ..cell_messages import quoted
+
+MAX_COLUMNS = 10_000
+SHOWN = pl.coalesce("text", "model")  # a row in a message; JSON and Parquet have no text to quote
 # How people and programs write "nothing here".
 _BLANKS = ("", "-", "--", "–", "—", "?", "n/a", "na", "#n/a", "nan", "NaN", "null", "nil", "<na>", "NaT")
 BLANKS = sorted({*_BLANKS, *map(str.upper, _BLANKS)})
 _SAMPLED = 50
+_MOST_NAMED = 30
 _NULL = pl.Series([None], dtype=pl.String)
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise LogscanError(
+            f"it has more than the limit of {MAX_COLUMNS:,} columns. Split it, or give each value a row "
+            "under the headers metric and value."
+        )
 
 
 @dataclass(frozen=True)
@@ -19,6 +33,11 @@ class Grid:
     cells: pl.DataFrame  # `line`, `text`, and a String column for each header, named by its position
     separator: str | None  # None for JSON and Parquet, whose numbers and text need no guessing
     _samples: dict[int, list[str]] = field(default_factory=dict, init=False)
+
+    def named(self, positions: Sequence[int]) -> str:
+        """These columns' headers, for a message."""
+        more = f" and {len(positions) - _MOST_NAMED:,} more" if positions[_MOST_NAMED:] else ""
+        return ", ".join(quoted(self.headers[i]) for i in positions[:_MOST_NAMED]) + more
 
     def column(self, position: int) -> pl.DataFrame:
         """One column as `line` and `cell`."""
@@ -36,13 +55,9 @@ class Grid:
 
     def filled(self, position: int) -> pl.Series:
         """One column, with null for each way of writing "nothing here"."""
-        cell = pl.col(str(position))
-        is_blank = self.cells.select(cell.is_in(BLANKS)).to_series()
-        return (
-            self.cells[str(position)].zip_with(~is_blank, _NULL)
-            if is_blank.any()
-            else self.cells[str(position)]
-        )
+        cells = self.cells[str(position)]
+        is_blank = cells.is_in(BLANKS)
+        return cells.zip_with(~is_blank, _NULL) if is_blank.any() else cells
 
     def sample(self, position: int) -> list[str]:
         """A column's first cells that are not blank."""

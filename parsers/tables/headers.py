@@ -1,8 +1,9 @@
-"""What a column's header means."""
+"""What a column's header means. Nothing here sees a cell, so a header means the same in every file."""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Literal
 
 from ...core.metrics import METRICS
 from ...core.records import ROWS
@@ -28,6 +29,44 @@ _ALIASES = {
 # These describe a log, so only an export has them.
 FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands", "is_repeat")]
 
+Kind = Literal[
+    "param", "context", "repeat", "build", "row number", "spread", "remark", "metric", "statistic", "count"
+]
+_SIZE = r"(?:size|len|length|[kmg]i?b|bytes)"
+# The usual headers that name no field. Each pattern matches a whole header, and the first match counts.
+# None is for headers that are inputs in some tables and results in others, even with a unit.
+_KINDS: dict[Kind | None, str] = {
+    "param": r"(?:(?:n|num|max)_?)?(?:threads|workers|clients|concurrency|connections|procs|processes|cores)"
+    r"|(?:(?:n|num)_?)?(?:gpus|cpus|nodes|ranks|layers|heads|elements|dims?|shards|partitions)"
+    r"|(?:thread|worker|client|gpu|node)_count|request_rate|[io]sl|[tpd]p|tensor_parallel(?:_size)?"
+    rf"|(?:seq|sequence|context|input|prompt|problem|message|msg|payload|block|chunk|buffer)_?{_SIZE}"
+    r"|(?:world|array|matrix|vector|page|tile|window|kernel|hidden|vocab|data|dataset|key|value)_?size"
+    r"|output_?len(?:gth)?|size|len|length|[mnk]|bs|lr|learning_rate|width|height|depth|shape|level|params?"
+    r"|parameters|context|scale(?:_factor)?|algo(?:rithm)?|impl(?:ementation)?|variant|method|engine|codec"
+    r"|config(?:uration)?|dataset|workload|scenario|case|operation|op|library|framework|quant(?:ization)?",
+    "repeat": r"(?:run|rep|repeat|repetition|replicate|trial|iter|iteration|sample|attempt|round|seed)"
+    r"(?:_(?:no|nr|num|index|idx|id))?|(?:rep|repeat|repetition|trial|iteration|sample)_number",
+    "build": r"(?:build|pipeline|pr)(?:_?(?:id|no|number))?|(?:run|job)_number",
+    "row number": r"|id|index|idx|row|no|nr|number|unnamed_\d+|pid",
+    "context": r"(?:\w+_)?(?:version|ver|release|driver|commit|sha|digest|image)|rocm|cuda|cudnn|nccl|hip"
+    r"|(?:docker|container)(?:_\w+)?|python|(?:py)?torch|gcc|clang|rustc|jdk|jvm|compiler|toolchain|distro"
+    r"|platform|arch|(?:cpu|gpu|os|host|node|machine|instance)(?:_?(?:name|model|type|arch|id))?|processor"
+    r"|hardware|cluster|region|pool|agent|(?:git_)?ref|runner_\w+",
+    "remark": r"(?:\w+_)?(?:author|committer|e_?mail|user(?:name)?|actor)(?:_\w+)?|owner|triggered_by"
+    r"|(?:\w+_)?(?:notes?|comments?|message|msg|description|remarks?|title|subject|extra|details|reason)"
+    r"|\w+_(?:id|uuid|index|idx|no|number|run|build|attempt|pr)|uuid|(?:exit|return)_?code|run_name"
+    r"|outcome|success|state|valid|(?:git_)?(?:hash|rev|revision)"
+    r"|(?:(?:n|num)_)?(?:iterations|iters|rounds|loops|samples|runs|reps|repeats|trials|warmups?)",
+    "spread": r"(?:\w+_)?(?:std(?:_?(?:dev|err)[a-z]*)?|sd|dev|var|variance|err|error|sem|ci\d*|cv|mad|iqr"
+    r"|range|outliers)|ci\d*_(?:lo|low|lower|hi|high|upper)",
+    None: rf"{_SIZE}_{_SIZE}|(?:\w+_)?(?:limit|timeout|block|chunk|buffer|payload)(?:_\w+)?",
+    "statistic": r"(?:\w+_)?(?:mean|avg|average|median|min|max|p\d\d+|q[13]|pct|percent|util|utilization"
+    r"|power|cycles|instructions|alloc(?:ation)?s|faults|misses|errors|failures|rss|mem|flops|bandwidth)"
+    r"|(?:mean|avg|median|p\d\d+)_\w+|(?:binary|bin|code|file|bundle|heap|compressed|output)_size"
+    r"|ttft|tpot|itl|fps|tps|iops|ops|wall|real|sys|passed|failed|skipped|retries|timeouts|hits",
+    # Results as a rule, but some tables sweep over them.
+    "count": r"(?:\w+_)?(?:count|qps|rps|requests|tokens|calls|rows|items|bytes)",
+}
 _FEWEST_EXPORTED = 31  # of the first release's 39
 # These place rows in time or in a job. A table with none is one run.
 PLACING = {"time", "job_time", "run_time", "commit_time", "job_id", "url"}
@@ -42,6 +81,7 @@ def words(header: str) -> str:
     return re.sub(r"[\W_]+", "_", header.lower().replace("/", " per ")).strip("_")
 
 
+@lru_cache(maxsize=4096)
 def key(header: str) -> str:
     """What two spellings of one header share."""
     return words(header).replace("_", "")
@@ -89,9 +129,22 @@ def metric_in(header: str) -> tuple[str, str | None]:
     return (with_unit if needs_unit else name), unit.name
 
 
+@lru_cache(maxsize=4096)
 def names_a_metric(header: str) -> bool:
     name, unit = metric_in(header)
     return bool(name in METRICS or unit or unit_in_name(name) or _MEASURED.search(name))
+
+
+@lru_cache(maxsize=4096)
+def kind_of(header: str) -> Kind | None:
+    """What a column that is no field usually holds, or None if its header is not known."""
+    name = words(header)
+    for kind, pattern in _KINDS.items():
+        if kind == "statistic" and names_a_metric(header):
+            return "metric"
+        if re.fullmatch(pattern, name):
+            return kind
+    return None
 
 
 def is_export(headers: Iterable[str]) -> bool:

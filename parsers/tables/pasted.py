@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ...scrapers.services.pytorch import LogBucket
 from ..cell_messages import refuse, warn
+from ..pytorch.models import KNOWN_MODELS
+from .cells import STATUS
 from .dates import CLOCK, DATE
 from .grid import Grid
-from .lines import DECORATION, MAX_PROSE_LINES, TEXT
-from .numbers import STATUS
+from .splitting import DECORATION, MAX_PROSE_LINES, TEXT
 
 _GAP = r"""[\s,;|"`]+"""
 _TIME = rf"{DATE}(?:(?:[Tt]|,? ){CLOCK})?|1\d{{9}}(?:\d{{3}})?\b"
@@ -25,9 +27,10 @@ _NO_NUMBER = r"^(?i:nan|n/a)$|" + STATUS
 # The form that programs print, which needs no search for where each part ends.
 _PLAIN_ROW = r"^(?:https?://\S+ )?\d{4}-\d\d-\d\dT[\d:.]+Z [A-Za-z][\w./-]* +\d+(?:\.\d+)?$"
 _MAX_ROW_CHARS = 1000
-# More stamped sentences than this are a program's output, however many `step 12` lines surround them.
+# With more dated sentences than this, a file is a log, however many of its lines look like rows.
 _MAX_DATED_NOTES = 2
-# Spares most of a log's lines the search for a row.
+# These two spare most of a log's lines the search for a row.
+_MAY_BE_DATED = re.compile(r"\d(?:[-/. ]\w{1,9},?[-/. ]\d|, \d|\d{9})")
 _NUMBER_AT_END = re.compile(
     r"""[\s,;|"`][-+]?\d[\d.,eE+-]*+ ?[A-Za-zµ×%/]{0,10}[\s,;|"`]*+(?:<br ?/?>)?$|[\s\d]{20}"""
 )
@@ -35,11 +38,10 @@ _NUMBER_AT_END = re.compile(
 
 def looks_pasted(lines: Sequence[str]) -> bool:
     """Whether these first lines are pasted rows. A log can have the same, among other stamped lines."""
-    if not any(re.match(_ROW, line[:_MAX_ROW_CHARS]) for line in lines if _NUMBER_AT_END.search(line[-40:])):
+    likely = (line[:_MAX_ROW_CHARS] for line in lines if _MAY_BE_DATED.search(line))
+    if not any(re.match(_ROW, line) for line in likely if _NUMBER_AT_END.search(line[-40:])):
         return False
-    dated = (
-        line[:_MAX_ROW_CHARS] for line in lines if re.search(r"\d[-/. ]\w+,?[-/. ]\d|\d, \d|\d{10}", line)
-    )
+    dated = (line[:_MAX_ROW_CHARS] for line in lines if _MAY_BE_DATED.search(line))
     starts = [start for line in dated if (start := re.match(_START, line))]
     matches = [re.match(_ROW, start.string) for start in starts]
     rows = [row for row in matches if row and not row["value"][0].isalpha()]
@@ -56,9 +58,9 @@ def looks_pasted(lines: Sequence[str]) -> bool:
         and not (row and (row in rows or re.search(_NO_NUMBER, row["value"])))
         and ("speedup=" in start.string or not models & set(re.split(_GAP, start.string[start.end() :])[:2]))
     ]
-    # Programs date their own lines too, but seldom as a CI service does.
+    # Times that end in Z come from a CI service. With other times, there may be little else in the file.
     from_ci = all(stamp.endswith("Z") for stamp in stamps)
-    # A long history, unlike one job's log, has few models, and one stray line in it is a slip to report.
+    # A history repeats its models, unlike a job's log. A few odd lines in it are mistakes, and are reported.
     strays = len(rows) // 10 if 2 * len(models) < len(rows) else 0
     sentences = sum(len(start.string[start.end() :].split()) > 3 for start in logged)
     if sentences > _MAX_DATED_NOTES:
@@ -70,7 +72,7 @@ def _shape(time: str) -> str:
     return re.sub(r"\d+", "0", time)
 
 
-def pasted_grid(lines: pl.DataFrame, metric: str, warnings: list[str]) -> Grid:
+def pasted_grid(lines: pl.DataFrame, metric: str | None, warnings: list[str]) -> Grid:
     is_plain = lines["text"].str.contains(_PLAIN_ROW)
     words = (pl.col("words").list.get(i - 4, null_on_oob=True).alias(str(i)) for i in range(4))
     plain = (
@@ -89,5 +91,13 @@ def pasted_grid(lines: pl.DataFrame, metric: str, warnings: list[str]) -> Grid:
     warn(others, TEXT.str.contains(r"\d[.,:]\d|://"), "is not a row, and is left out.", warnings)
     parts = (pl.coalesce("link", "file"), pl.col("time"), pl.col("model"), pl.col("value"))
     rest = rest.filter(is_row).select("line", "text", *(part.alias(str(i)) for i, part in enumerate(parts)))
-    cells = pl.concat([plain, rest]).sort("line").with_columns(pl.lit(metric).alias("4"))
+    # PyTorch's smoke test prints speedups in this form. Any other row does not say what it measures.
+    of_pytorch = rf"{LogBucket().log_url_pattern()}|^https://github\.com/pytorch/pytorch/"
+    is_speedup = (
+        pl.col("0").str.contains(of_pytorch).fill_null(False)
+        | pl.col("2").is_in(KNOWN_MODELS)
+        | pl.col("3").str.contains(r"\d ?[x×]$")
+    )
+    metrics = pl.lit(metric) if metric else pl.when(is_speedup).then(pl.lit("speedup"))
+    cells = pl.concat([plain, rest]).sort("line").with_columns(metrics.alias("4"))
     return Grid(["url", "time", "model", "value", "metric"], cells, " ")

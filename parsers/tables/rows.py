@@ -1,88 +1,54 @@
 """A grid of cells as ROWS."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from ...core.records import ROWS
-from ..cell_messages import CELL, quoted, refuse, warn
-from . import jobs
+from ..cell_messages import CELL, refuse, warn
+from .cells import read_values, respelt, typed
 from .columns import Columns, assign
-from .escapes import unescaped, without_quote
-from .fields import respelt, typed
-from .grid import BLANKS, Grid
-from .headers import PLACING, is_export, words
+from .exports import HAS_RESULT, complete, exported_rows, without_quote
+from .grid import BLANKS, SHOWN, Grid
+from .headers import PLACING, is_export, key
+from .jobs import TIMES, run_key, with_jobs, with_repetitions
 from .metric_columns import with_meanings
 from .named_values import context_of, params_of
-from .numbers import read_values
 from .options import TableOptions
-from .other_columns import with_roles
-from .repetitions import SHOWN, run_key, with_repetitions
+from .unclear import refusal, unclear_columns
 
 _FAILED = r"(?i)fail|error|oom|time_?out|crash"
-_TIMES = ("time", "job_time", "run_time")
 _NULL = pl.lit(None, pl.String)
-_NULLS = {name: pl.lit(None, dtype).alias(name) for name, dtype in ROWS.items()}
 _MAY_BE_BLANK = (CELL.is_in([*BLANKS, "None"]) | CELL.str.starts_with("'")).any()
-_HAS_RESULT = pl.col("value").is_not_null() | pl.col("status").is_not_null()
 
 
 def rows_of(grids: list[Grid], options: TableOptions, warnings: list[str]) -> pl.DataFrame:
     grids = [grid for grid in grids if not grid.cells.is_empty()]
-    exported = [_exported(grid, options, warnings) for grid in grids if is_export(grid.headers)]
+    exported = [exported_rows(grid, options, warnings) for grid in grids if is_export(grid.headers)]
     written = [_written(grid, options, warnings) for grid in grids if not is_export(grid.headers)]
     if written:
         rows = with_repetitions(pl.concat(written, how="diagonal"), warnings)
         _warn_of_case(rows["model"], warnings)
-        exported.append(_complete(rows))
+        exported.append(complete(rows))
     return pl.concat(exported) if grids else ROWS.to_frame()
-
-
-def _complete(rows: pl.DataFrame) -> pl.DataFrame:
-    stated = set(rows.columns)
-    return rows.select(pl.col(name) if name in stated else null for name, null in _NULLS.items())
-
-
-def _values(cells: pl.DataFrame, grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataFrame:
-    return read_values(cells, options.decimal if grid.separator else "point", grid.separator, warnings)
-
-
-def _exported(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataFrame:
-    """An export says all there is to say, so nothing is filled in, respelt or merged."""
-    fields = {}
-    for position, name in enumerate(map(words, grid.headers)):
-        cells = grid.column(position)
-        if not (cells["cell"].count() if grid.separator is None else (cells["cell"] != "").any()):
-            continue  # most columns of most exports
-        if grid.separator:
-            cell = CELL.str.strip_chars(" ")
-            cells = cells.with_columns(cell=pl.when(cell != "").then(unescaped(cell)))
-        if name == "job_id":
-            refuse(cells, CELL.str.contains(jobs.ROUNDED), jobs.ROUNDED_ID)
-        if name in ROWS:
-            fields[name] = typed(name, cells, options, warnings)
-        elif name not in ("", "file", "unnamed_0"):
-            warnings.append(
-                f"column {quoted(grid.headers[position])} is no part of an export, and is not read."
-            )
-    rows = _complete(pl.DataFrame(fields, height=grid.cells.height))
-    cells = rows.select("model", "metric", line=grid.cells["line"], cell=pl.col("value").cast(pl.String))
-    rows = rows.with_columns(_values(cells, grid, options, warnings)["value"])
-    incomplete = rows.select(~_HAS_RESULT | pl.col("metric").is_null()).to_series()
-    lines = grid.cells.select("line", cell="text")
-    refuse(lines, incomplete, "lacks a metric, or both a value and a status. Remove the row.")
-    return rows.with_columns(status=pl.when(pl.col("value").is_null()).then("status"))
 
 
 def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataFrame:
     grid = grid.stripped()
     columns = assign(grid, options, warnings)
     described = _described(grid, columns, options, warnings)
-    told = columns.params
-    columns = with_roles(grid, columns, described, warnings)
-    if columns.params != told:
-        described = described.with_columns(params=params_of(grid, columns.params))
-    if columns.context:
-        runs = described.select(run_key(described, "runner")).to_series()
-        described = described.with_columns(context=context_of(grid, columns.context, runs))
+    if unclear := unclear_columns(grid, columns, described):
+        if options.refuse_unclear:
+            raise refusal(grid, columns, unclear)
+        safest = {key(grid.headers[one.position]): one.safest for one in unclear}
+        for position, reason, role in unclear:
+            outcome = "read as a param" if role == "param" else "left out"
+            warnings.append(f"column {grid.named([position])} {reason}. It is {outcome}.")
+        return _written(grid, replace(options, remembered={**options.remembered, **safest}), warnings)
+    _warn_of_defaults(grid, columns, warnings)
+    if context := columns.having("context"):
+        runs = described.select(run_key(described)).to_series()
+        described = described.with_columns(context=context_of(grid, context, runs))
     alone = len(columns.measures) == 1
     rows = pl.concat(
         described.with_columns(
@@ -90,10 +56,12 @@ def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataF
             metric=pl.lit(metric) if metric else pl.coalesce("metric", pl.lit(options.metric, pl.String)),
             unit=pl.lit(unit) if unit else "unit" if alone else _NULL,
         )
-        for position, metric, unit, _ in columns.measures
+        for position, metric, unit in columns.measures
     )
-    read = _values(rows.select("line", "cell", "model", "metric"), grid, options, warnings)
-    # A failed run's number counts, as gates fail when it is low. A failed run's zero is no number.
+    read = read_values(
+        rows.select("line", "cell", "model", "metric"), options.decimal, grid.separator, warnings
+    )
+    # A failed run's number counts, since a low number can be why it failed. Its zero is a placeholder.
     placeholder = ((read["value"] == 0) & pl.col("status").str.contains(_FAILED)).fill_null(False)
     rows = rows.with_columns(value=pl.when(~placeholder).then(read["value"]), suffix=read["suffix"])
     status = pl.coalesce(read["status"], "status")
@@ -102,13 +70,28 @@ def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataF
         rows = rows.with_columns(pl.coalesce("value", median))
         rows = rows.with_columns(samples=pl.when(pl.col("value").is_not_null()).then("samples"))
     rows = rows.with_columns(status=pl.when(pl.col("value").is_null()).then(status))
-    if not rows.select(_HAS_RESULT.all()).item():
-        empty = ~_HAS_RESULT.any().over("line") | (CELL != "") & ~_HAS_RESULT
+    if not rows.select(HAS_RESULT.all()).item():
+        empty = ~HAS_RESULT.any().over("line") | (CELL != "") & ~HAS_RESULT
         warn(rows.with_columns(cell=SHOWN), empty, "lacks a value, which is left out.", warnings)
-        rows = rows.filter(_HAS_RESULT)
+        rows = rows.filter(HAS_RESULT)
     rows = with_meanings(rows, options, warnings)
     rows = rows.select(name for name in rows.columns if name in ROWS or name in ("repeat", "build"))
     return rows if alone else rows.sort("line", maintain_order=True)
+
+
+def _warn_of_defaults(grid: Grid, columns: Columns, warnings: list[str]) -> None:
+    if text := columns.having("text"):
+        warnings.append(
+            f"columns of text read as params, which tell series apart: {grid.named(text)}. "
+            "If one does not, pass --column context=HEADER or ignore=HEADER."
+        )
+    read = {measure.position for measure in columns.measures}
+    others = columns.having("remark", "spread", "stamp", "metric", "statistic", "count", "numbers")
+    if unread := [position for position in others if position not in read]:
+        warnings.append(
+            f"columns not read: {grid.named(unread)}. "
+            "To read one, pass --column param=HEADER, context=HEADER or value=HEADER."
+        )
 
 
 def _stated(cells: pl.DataFrame, name: str) -> pl.DataFrame:
@@ -132,17 +115,17 @@ def _described(grid: Grid, columns: Columns, options: TableOptions, warnings: li
     rows = rows.with_columns(
         respelt(name, typed(name, column, options, warnings)).alias(name) for name, column in cells.items()
     )
-    rows = jobs.with_jobs(rows, cells.get("job_id"), cells.get("url"))
+    rows = with_jobs(rows, cells.get("job_id"), cells.get("url"))
     if options.model:
         rows = rows.with_columns(pl.col("model").fill_null(pl.lit(options.model)))
 
-    if columns.params:
-        rows = rows.with_columns(params=params_of(grid, columns.params))
-    for name, positions in (("repeat", columns.repeats), ("build", columns.builds)):
-        if positions:
+    if params := columns.having("param", "text"):
+        rows = rows.with_columns(params=params_of(grid, params))
+    for name in ("repeat", "build"):
+        if positions := columns.having(name):
             numbers = [grid.cells[str(position)].str.zfill(20) for position in positions]
             rows = rows.with_columns(pl.concat_str(numbers, ignore_nulls=True).alias(name))
-    if "commit_time" in rows and not columns.fields.keys() & _TIMES:
+    if "commit_time" in rows and not columns.fields.keys() & TIMES:
         rows = rows.with_columns(time="commit_time")
 
     lines = rows.with_columns(cell=SHOWN)
@@ -151,7 +134,7 @@ def _described(grid: Grid, columns: Columns, options: TableOptions, warnings: li
         if "commit" in rows and rows["commit"].n_unique() > 1:
             warnings.append("it has no time column, so its commits are taken in the order of their rows.")
         return rows
-    times = [pl.col(name).is_null() for name in _TIMES if name in rows]
+    times = [pl.col(name).is_null() for name in TIMES if name in rows]
     untimed = pl.all_horizontal(*times) if times else pl.col("line").is_not_null()
     if rows.select(~untimed.any()).item():
         return rows

@@ -11,8 +11,8 @@ import polars as pl
 from ...core.errors import LogscanError
 from ...core.params import MAP
 from ...core.records import ROWS, TIME
-from .grid import Grid
-from .headers import field_named, is_export, key, names_a_metric
+from .grid import Grid, check_width
+from .headers import field_named, is_export
 from .options import TableOptions
 
 PARQUET = b"PAR1"
@@ -32,12 +32,7 @@ def is_json_table(text: str, options: TableOptions) -> bool:
     except (ValueError, RecursionError):
         return False
     plain = [name for name, value in record.items() if not isinstance(value, dict | list)]
-    mapped = {key(name): field for field, name in options.mapped()}
-    if options.metric:
-        mapped.setdefault(key(options.metric), "value")
-    roles = {
-        mapped.get(key(name)) or field_named(name) or (names_a_metric(name) and "value") for name in plain
-    }
+    roles = set(map(options.field_of, plain))
     roles |= {"value"} if isinstance(record.get("samples"), list) else set()
     # Programs log in JSON too, among other lines.
     only_records = "[" in start[0] or not _OTHER_LINE.search(text, start.end(), 1 << 16)
@@ -71,6 +66,7 @@ def json_grid(text: str) -> Grid:
     if odd := [number for number, record in enumerate(records, 1) if not isinstance(record, dict)]:
         raise LogscanError(f"item {odd[0]} is not a JSON object like the first. Remove it.")
     names = dict.fromkeys(name for record in records for name in record)
+    check_width(len(names))
     cells = {_text(name) or "": [_text(record.get(name)) for record in records] for name in names}
     return _grid(pl.DataFrame(cells, dict.fromkeys(cells, pl.String)))
 
@@ -88,6 +84,7 @@ def parquet_grid(data: bytes) -> Grid:
         source = pl.scan_parquet(io.BytesIO(data))
         if source.select(pl.len()).collect().item() > MAX_PARQUET_ROWS:
             raise LogscanError(f"it holds more than the limit of {MAX_PARQUET_ROWS:,} rows. Split it.")
+        check_width(len(source.collect_schema()))
         frame = source.collect()
         return _grid(frame.select(_as_text(column) for column in frame if _is_readable(column)))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...parsers.pytorch.models import KNOWN_MODELS
+
 
 @dataclass(frozen=True, kw_only=True)
 class Definition:
@@ -115,22 +117,4 @@ COMPARED_WITH_HARNESS = {
 }
 
 # TorchBench's other models, which need code, data or weights of their own.
-HARNESS_ONLY = frozenset(
-    """
-    Background_Matting LearningToPaint Super_SloMo basic_gnn_edgecnn basic_gnn_gcn basic_gnn_gin
-    basic_gnn_sage cm3leon_generate dcgan demucs detectron2_fasterrcnn_r_101_c4
-    detectron2_fasterrcnn_r_101_dc5 detectron2_fasterrcnn_r_101_fpn detectron2_fasterrcnn_r_50_c4
-    detectron2_fasterrcnn_r_50_dc5 detectron2_fasterrcnn_r_50_fpn detectron2_fcos_r_50_fpn
-    detectron2_maskrcnn_r_101_c4 detectron2_maskrcnn_r_101_fpn detectron2_maskrcnn_r_50_c4
-    detectron2_maskrcnn_r_50_fpn dlrm doctr_det_predictor doctr_reco_predictor drq fastNLP_Bert
-    functorch_dp_cifar10 functorch_maml_omniglot hf_Bert_large hf_BigBird hf_GPT2_large hf_Longformer
-    hf_Reformer hf_Roberta_base hf_T5_base hf_T5_generate hf_T5_large hf_Whisper hf_distil_whisper
-    lennard_jones llama llama_v2_7b_16h llava maml microbench_unbacked_tolist_sum
-    mobilenet_v2_quantized_qat moco modded_nanogpt moondream nvidia_deeprecommender opacus_cifar10
-    phlippe_densenet phlippe_resnet pyhpc_equation_of_state pyhpc_isoneutral_mixing
-    pyhpc_turbulent_kinetic_energy pytorch_CycleGAN_and_pix2pix pytorch_stargan pytorch_unet
-    resnet50_quantized_qat sam sam_fast soft_actor_critic speech_transformer stable_diffusion_text_encoder
-    stable_diffusion_unet timm_efficientdet timm_efficientnet timm_nfnet timm_regnet timm_resnest
-    timm_vision_transformer_large timm_vovnet torch_multimodal_clip tts_angular vision_maskrcnn yolov3
-    """.split()  # noqa: SIM905
-)
+HARNESS_ONLY = KNOWN_MODELS - MODELS.keys()

@@ -32,6 +32,7 @@ from .options import InputOptions
 from .parser_set import ParserSet
 from .pipeline import Arrival, new_draft, open_pipeline, suffix_for
 from .reading import WORTH_FORKING_BYTES, WORTH_FORKING_FILES, Reading, read
+from .remembered_columns import with_remembered_columns
 from .summary import Gap, Handled
 
 log = logging.getLogger(__name__)
@@ -49,9 +50,11 @@ def import_paths(
         found = ((one, datetime.now(UTC)) for one in _documents(paths, pipeline.drafts / "unpacked"))
         first = list(itertools.islice(found, WORTH_FORKING_FILES))
         large = len(first) > 1 and sum(map(_size, first)) > WORTH_FORKING_BYTES
-        task = partial(_import_one, parsers.patterns, options, pipeline.drafts)
         prepare(parsers.patterns)
         with workers(worth_forking=large or len(first) == WORTH_FORKING_FILES) as pool:
+            # Only now, since this uses Polars, after which a process cannot fork.
+            options = with_remembered_columns(options, store)
+            task = partial(_import_one, parsers.patterns, options, pipeline.drafts)
             progress("Importing", 0, None)
             outcomes = in_parallel(pool, task, itertools.chain(first, found), _size, pipeline.commit_if_due)
             for done, outcome in enumerate(outcomes, 1):
@@ -142,7 +145,7 @@ def _read(
 
 
 def _receipt(document: Document, reading: Reading, options: InputOptions, stored_at: datetime) -> Receipt:
-    flags = vars(options.table)
+    flags = replace(options.table, remembered=reading.parsed.remembered).for_receipt()
     return Receipt(
         digest=reading.digest,
         origin="table" if reading.is_table else "file",

@@ -80,14 +80,14 @@ def read_download(
 ) -> Reading:
     """Downloads expire, so one that a pattern refuses is kept, to give rows once the pattern is changed."""
     try:
-        return read(stream, patterns, TableOptions(), name=name, kind=kind)
+        return read(stream, patterns, TableOptions(refuse_unclear=False), name=name, kind=kind)
     except RunawayPatternError:
         raise
     except LogscanError as error:
         if not patterns:
             raise
         stream.seek(0)
-        whole = read(stream, (), TableOptions(), name=name, kind=kind)
+        whole = read(stream, (), TableOptions(refuse_unclear=False), name=name, kind=kind)
         # With only the built-in formats' rows, the job would look complete.
         jobs = [ParsedJob(one.job) for one in whole.parsed.jobs if not one.part]
         return whole._replace(parsed=ParsedFile(jobs, None, []), refusal=str(error))
@@ -99,7 +99,7 @@ def read_archived(archive: Path, receipt: Receipt, patterns: Sequence[Pattern]) 
     if path is None:
         raise LogscanError("it is missing from the archive")
     name = "" if receipt.origin == "fetched" else receipt.name
-    options, kind = TableOptions(**receipt.options), _KINDS[receipt.origin]
+    options, kind = TableOptions(**receipt.options, refuse_unclear=False), _KINDS[receipt.origin]
     with path.open("rb") as stream:
         reading = read(stream, patterns, options, name=name, kind=kind, redact=False)
     if reading.digest != receipt.digest:

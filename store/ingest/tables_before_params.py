@@ -90,4 +90,4 @@ class EarlierTables:
 
 
 def _names_params(receipt: Receipt) -> bool:
-    return any(name == "param" for name, _ in TableOptions(**receipt.options).mapped())
+    return "param" in TableOptions(**receipt.options).stated.values()

@@ -1,17 +1,32 @@
-"""A column's cells as one field of ROWS."""
+"""A column's cells as values, statuses or a typed field of ROWS."""
 
 import json
 
 import polars as pl
 
+from ...core import metrics
 from ...core.params import Params
 from ...core.records import ROWS, TIME
+from ...core.units import unit_named
 from ..cell_messages import CELL, refuse
+from ..decimals import read_numbers, without_spaces
 from .dates import read_times
+from .grid import BLANKS
 from .jobs import ROUNDED, ROUNDED_FIX
-from .numbers import whole_numbers
 from .options import TableOptions
 
+NUMBER_LIKE = r"^[-+−]?[.,]?\d[\d.,'’\s]*(?:[eE][-+]?\d+)?\s*[A-Za-zµμ%×/]{0,12}(?:\s*\(?(?:±|\+/?-).*)?$"
+WHOLE = r"^#?\d+(?:\.0)?$"
+STATUS = (
+    r"^(?i:(?:\w{1,20}[_ ]){0,4}(?:x?pass(?:ed)?|x?fail(?:ed|ure)?|error|oom|time_?out|timed[_ ]out"
+    r"|skip(?:ped)?|ok|success|improved|crash(?:ed)?|cancell?ed|differ|variation)(?:_\w+)?)$"
+)
+
+_STATUS_METRICS = [name for name, metric in metrics.METRICS.items() if metric == metrics.STATUS]
+_PARTS = (
+    r"^(?P<digits>[-+]?[\d.,]*\d[.,]?(?:[eE][-+]?\d+)?)"
+    r"\s*(?P<suffix>[^\d\s.,±(+][^±(+]*?)?\s*(?:\(?(?:±|\+/?-).*)?$"
+)
 _YES, _NO = ("true", "yes", "on", "1", "1.0", "y"), ("false", "no", "off", "0", "0.0", "n")
 _BOOLEANS = dict.fromkeys(_YES, "true") | dict.fromkeys(_NO, "false")
 _CHOICES = {
@@ -32,12 +47,64 @@ _SPELLINGS: dict[str, dict[str, str]] = {
 _JSON = {"packages": dict, "commands": list, "params": dict, "context": dict}
 
 
+def read_values(
+    cells: pl.DataFrame, decimal: str | None, separator: str | None, warnings: list[str]
+) -> pl.DataFrame:
+    """`value`, `status` and `suffix` (a unit) for each `cell`, beside which stand `model` and `metric`."""
+    decimal = decimal if separator else "point"
+    plain = cells["cell"].cast(pl.Float64, strict=False)
+    all_plain = plain.null_count() == cells["cell"].null_count() and plain.is_finite().all()
+    if all_plain and decimal != "comma" and separator != ";":
+        nothing = pl.repeat(None, cells.height, dtype=pl.String, eager=True)
+        return pl.DataFrame({"value": plain, "status": nothing, "suffix": nothing})
+
+    cells = cells.with_columns(without_spaces(CELL).str.extract_groups(_PARTS).struct.unnest())
+    values = read_numbers(cells, decimal, warnings, semicolons=separator == ";")
+    has_no_other_text = pl.col("suffix").is_in(_units_among(cells)).fill_null(True)
+    cells = cells.with_columns(value=pl.when(has_no_other_text).then(values))
+
+    blank = CELL.is_in([*BLANKS, "None", "none"])
+    takes_any_word = pl.col("metric").is_in(_STATUS_METRICS).fill_null(False)
+    is_status = CELL.str.contains(STATUS) | (takes_any_word & CELL.str.contains(r"^\p{L}"))
+    cells = cells.with_columns(status=pl.when(is_status & ~blank).then(CELL))
+    refuse(
+        cells,
+        ~blank & pl.col("value").is_null() & pl.col("status").is_null(),
+        "is not a finite number, or a status such as fail or OOM. Correct the cell, or empty it.",
+    )
+    return cells.select("value", "status", "suffix")
+
+
+def count_results(cells: pl.Series) -> tuple[int, int, int]:
+    """How many of these cells are numbers, with or without a unit, how many statuses, and how many text."""
+    rest = cells.filter(cells.cast(pl.Float64, strict=False).is_null() & (cells != "None")).to_frame("cell")
+    plain = cells.count() - (cells == "None").sum() - rest.height
+    if rest.is_empty():
+        return int(plain), 0, 0
+    parts = rest.select(without_spaces(CELL).str.extract_groups(_PARTS).struct.unnest())
+    is_version = pl.col("digits").str.contains(r"\.\d\d?\.")
+    is_number = pl.col("suffix").is_in(_units_among(parts)).fill_null(True) & ~is_version
+    numbers, statuses = parts.filter(is_number).height, rest.filter(CELL.str.contains(STATUS)).height
+    return int(plain) + numbers, statuses, rest.height - numbers - statuses
+
+
+def _units_among(parts: pl.DataFrame) -> list[str]:
+    return [suffix for suffix in parts["suffix"].drop_nulls().unique().head(100) if unit_named(suffix)]
+
+
+def _whole_numbers(cells: pl.DataFrame) -> pl.Series:
+    numbers = cells["cell"].str.replace(r"[.,]0{1,2}$", "").str.replace_all(r"[.,'’\s](\d{3})", "$1")
+    numbers = numbers.cast(pl.Int64, strict=False)
+    refuse(cells, CELL.is_not_null() & numbers.is_null(), "is not a whole number. Correct the cell.")
+    return numbers
+
+
 def typed(name: str, cells: pl.DataFrame, options: TableOptions, warnings: list[str]) -> pl.Series:
     """The cells in the field's type. Text is left as it is."""
     if ROWS[name] == TIME:
         return read_times(cells, options.date_order, warnings)
     if ROWS[name] == pl.Int64:
-        return whole_numbers(cells)
+        return _whole_numbers(cells)
     if choices := _CHOICES.get(name):
         chosen = (
             cells["cell"].str.to_lowercase().replace_strict(choices, default=None, return_dtype=pl.String)
