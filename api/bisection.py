@@ -19,10 +19,10 @@ from ..reports import markdown
 from ..reports.bisection import bisection_view
 from ..reports.data import to_json
 from ..rerun.bisection.builds import Builder, Checkouts
-from ..rerun.bisection.git import Candidate, commits_between, find_repository
 from ..rerun.bisection.results import Bisection, all_tried, cautions, change_over, culprit_of, explain
 from ..rerun.bisection.runner import CandidateRunner, Journal
 from ..rerun.bisection.search import DEFAULT_BUDGET, FIRST_LOOK, SMALLEST_BUDGET, Outcome, Search
+from ..rerun.git import Candidate, commits_between, find_repository
 from ..rerun.pytorch.environments.builds import is_range
 from ..rerun.settings import Settings, combine
 from ..rerun.sides import Side, make_side
@@ -131,26 +131,27 @@ def bisect(
                 max_builds=max_builds,
                 python=None if made else os.path.expanduser(settings.get("python") or ""),
             )
-        bench = CandidateRunner(candidates, side, builder, Journal(folder / "journal.json"), progress)
-        if kept := len(bench.journal.replicates()):
+        runner = CandidateRunner(candidates, side, builder, Journal(folder / "journal.json"), progress)
+        if kept := len(runner.journal.replicates()):
             log.info("Resuming with the %d replicates of an earlier run. --restart discards them.", kept)
-        search, outcome, stopped = _run(bench, tolerance_pct, budget)
+        search, outcome, stopped = _run(runner, tolerance_pct, budget)
         result = Bisection(
             target_repo=str(root) if root else None,
             start=candidates[0].name,
             end=candidates[-1].name,
-            result=[culprit_of(step, bench) for step in sorted(search.steps, key=lambda step: step.first)],
+            result=[culprit_of(step, runner) for step in sorted(search.steps, key=lambda step: step.first)],
             verdict=outcome,
-            reason=explain(outcome, search, bench, stopped),
-            kind=_kind(search, bench, ws),
+            reason=explain(outcome, search, runner, stopped),
+            kind=_kind(search, runner, ws),
             model=subject.model,
-            metric=bench.metric,
-            judged_metric=bench.judged,
-            change=change_over(search.ends, bench) if search.ends else None,
-            likely_range=search.lead and (candidates[search.lead[0]].name, candidates[search.lead[1]].name),
+            metric=runner.metric,
+            judged_metric=runner.judged,
+            change=change_over(search.ends, runner) if search.ends else None,
+            likely_range=search.likely_range
+            and (candidates[search.likely_range[0]].name, candidates[search.likely_range[1]].name),
             candidates=len(candidates),
-            tried=all_tried(bench),
-            cautions=list(cautions(outcome, search, bench)),
+            tried=all_tried(runner),
+            cautions=list(cautions(outcome, search, runner)),
             ci=subject.point,
             plan=side.plan,
             json_file=Path(output or folder / "bisection.json"),
@@ -159,7 +160,7 @@ def bisect(
         write_atomically(result.json_file, to_json(result).encode())
         write_atomically(result.report_file, markdown.render(bisection_view(result).blocks).encode())
         if outcome == "range":  # so that the next run tries the skipped commits again
-            bench.journal.forget_failures(search.steps)
+            runner.journal.forget_failures(search.steps)
         if outcome != "inconclusive" and isinstance(builder, Checkouts):
             shutil.rmtree(builder.clones, ignore_errors=True)
     return result
@@ -200,7 +201,7 @@ def _ends(good: str | None, bad: str | None, point: CiPoint | None) -> tuple[str
 def _search_folder(
     ws: Workspace, names: list[str], side: Side, build: str | None, keep: bool, restart: bool
 ) -> Iterator[Path]:
-    """Named after everything that decides what is measured, and held by one process at a time."""
+    """The search's folder, locked. Its name is a hash of everything that decides what is measured."""
     # A side's repr leaves out its variables and patterns, and the budgets may change between runs.
     what: tuple[object, ...] = (
         names,
@@ -225,27 +226,27 @@ def _search_folder(
         yield folder
 
 
-def _run(bench: CandidateRunner, tolerance_pct: float, budget: int) -> tuple[Search, Outcome, str | None]:
+def _run(runner: CandidateRunner, tolerance_pct: float, budget: int) -> tuple[Search, Outcome, str | None]:
     """The search, how it ended, and what stopped it early."""
-    size = len(bench.candidates)
-    search = Search(bench, size, tolerance_pct, budget)
+    size = len(runner.candidates)
+    search = Search(runner, size, tolerance_pct, budget)
     try:
-        ends = bench.replicates("ends", (0, size - 1), FIRST_LOOK)
-        bench.judged = bench.metric
-        if bench.metric == "speedup":
+        ends = runner.replicates("ends", (0, size - 1), FIRST_LOOK)
+        runner.judged = runner.metric
+        if runner.metric == "speedup":
             # As in `reproduce`, the steadier compiled latency is judged unless eager clearly moved.
-            bench.judged = judge_sides(Question("speedup", "higher"), ends[0], ends[1]).metric
+            runner.judged = judge_sides(Question("speedup", "higher"), ends[0], ends[1]).metric
         outcome = search.run()
-        if outcome == "no-change" and bench.judged != bench.metric:
-            bench.judged, search = bench.metric, Search(bench, size, tolerance_pct, budget)
+        if outcome == "no-change" and runner.judged != runner.metric:
+            runner.judged, search = runner.metric, Search(runner, size, tolerance_pct, budget)
             outcome = search.run()
     except IncompleteError as error:
         return search, "inconclusive", str(error)
     return search, outcome, None
 
 
-def _kind(search: Search, bench: CandidateRunner, ws: Workspace) -> str | None:
+def _kind(search: Search, runner: CandidateRunner, ws: Workspace) -> str | None:
     if not (search.ends and search.ends_differ):
         return None
-    direction = bench.journal.replicates()[0].direction(str(bench.judged), ws.config)
+    direction = runner.journal.replicates()[0].direction(str(runner.judged), ws.config)
     return kind_of(search.ends.comparison.change_pct, direction)

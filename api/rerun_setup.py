@@ -16,7 +16,7 @@ from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Job
 from ..reports.environments import consent_text
 from ..rerun.bisection.builds import Builder, BuildError
-from ..rerun.bisection.git import Candidate
+from ..rerun.git import Candidate
 from ..rerun.gpus import find_card
 from ..rerun.pytorch.environments.builds import builds_between, find_builds, is_range
 from ..rerun.pytorch.environments.cache import EnvironmentCache

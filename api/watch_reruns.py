@@ -13,7 +13,7 @@ from ..analysis.variants import key_at
 from ..core.errors import LogscanError
 from ..core.records import Series, SeriesKey
 from ..reports.names import series_name
-from ..rerun.commit_pair import checked_out, is_in_history
+from ..rerun.git import checked_out, is_in_history
 from ..rerun.results import Rerun
 from ..rerun.verdicts import Question, judge_against_ci
 from .rerun_command import is_command, rerun_command, selection_of

@@ -16,13 +16,9 @@ _MOST_DOWNLOADS = 6
 
 
 def _size(size: int | None) -> str:
-    return (
-        "size unknown"
-        if size is None
-        else amount(size, "B", 3)
-        if size >= 100_000
-        else f"{size / 1000:.1f} kB"
-    )
+    if size is None:
+        return "size unknown"
+    return amount(size, "B", 3) if size >= 100_000 else f"{size / 1000:.1f} kB"
 
 
 def _download_rows(downloads: Sequence[Download]) -> list[tuple[str, str, str]]:

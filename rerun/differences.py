@@ -16,7 +16,7 @@ _INCIDENTAL_COUNTERS = ("cache", "autotune", "triton_bundler", "async_compile", 
 
 
 def differences_from_ci(point: CiPoint, as_in_ci: Plan, plan: Plan, local: Replicate) -> list[Difference]:
-    """CI's side is None where its log does not say, which leaves the two not known to match."""
+    """A fact that CI's log does not state counts as a difference, with None on CI's side."""
     job, here = point.job, local.environment
     library = plan.library
     device = job.gpu if as_in_ci.device != "cpu" else None
@@ -68,8 +68,10 @@ def differences_between(
 
 
 def _settings(plan: Plan) -> dict[str, Any]:
-    # The device is named by the environment, and more rounds only sharpen the same number.
-    chosen = {name: value for name, value in asdict(plan).items() if name in SETTINGS[1:-1]}
+    # `device` is compared by its full name elsewhere, and `rounds` affects only the precision.
+    chosen = {
+        name: value for name, value in asdict(plan).items() if name in set(SETTINGS) - {"device", "rounds"}
+    }
     return chosen | {f"inductor.{name}": value for name, value in plan.inductor.items()}
 
 

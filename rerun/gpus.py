@@ -12,7 +12,7 @@ _BUSY_PCT = 10
 
 
 @dataclass(frozen=True)
-class Gpu:
+class GpuUse:
     name: str
     driver: str
     others: str | None  # what else is using it
@@ -41,7 +41,7 @@ def find_card(side: Side) -> Card | None:
     return Card(cards[0][0], cards[0][1], capability)
 
 
-def inspect_gpu(side: Side, own_pids: Collection[int]) -> Gpu | None:
+def inspect_gpu(side: Side, own_pids: Collection[int]) -> GpuUse | None:
     """None on the CPU, or where nvidia-smi cannot say. Call it while no replicate is running."""
     if not (visible := _visible(side)):
         return None
@@ -51,10 +51,11 @@ def inspect_gpu(side: Side, own_pids: Collection[int]) -> Gpu | None:
     name, driver, load = cards[0]
     pids = [row[0] for row in _query(visible, "--query-compute-apps=pid") if row[0].isdigit()]
     others = [f"process {pid}" for pid in pids if int(pid) not in own_pids]
-    # In a container other processes are hidden, but their load is not. A command's own load lingers.
+    # A container hides other processes, but not their load. The load is checked only beside idle workers,
+    # since after a user's command it may still be that command's own.
     if not others and own_pids and load.isdigit() and int(load) >= _BUSY_PCT:
         others = ["it was busy before the run"]
-    return Gpu(name, driver, ", ".join(others) or None)
+    return GpuUse(name, driver, ", ".join(others) or None)
 
 
 def _query(gpu: str, query: str) -> list[list[str]]:

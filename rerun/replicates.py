@@ -1,6 +1,6 @@
 """Measures fresh replicates, one at a time on a device: here, or on a cluster's workers.
 
-Half of a warm run is imports. So several processes import side by side, wait until all are idle, and then
+Imports take half of a warm run. So several processes import side by side, wait until all are idle, and then
 take turns. They are not forks of one parent, whose memory layout and hash seed they would all share.
 """
 
@@ -15,7 +15,7 @@ import psutil
 
 from ..core.executors import cores
 from .command_runs import CommandRun
-from .gpus import Gpu, inspect_gpu
+from .gpus import GpuUse, inspect_gpu
 from .pytorch.harness_runs import HarnessRun
 from .pytorch.worker_runs import WorkerRun
 from .sides import Replicate, Side
@@ -81,7 +81,7 @@ def _group_size() -> int:
     return max(min(cores(), memory // 2 // _BYTES_PER_WAITING_WORKER, _MOST_WAITING), 1)
 
 
-def _on_gpu(replicate: Replicate, gpu: Gpu | None) -> Replicate:
+def _on_gpu(replicate: Replicate, gpu: GpuUse | None) -> Replicate:
     if gpu is None:
         return replicate
     busy = [f"something else is using the GPU ({gpu.others}), which disturbs timings."] if gpu.others else []

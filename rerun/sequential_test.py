@@ -16,7 +16,7 @@ _FURTHEST_FORECAST = 1000
 
 Verdict = Literal["confirmed", "not-reproduced", "inconclusive", "not-comparable"]
 # interleaved: the nth values are a pair. stored: the baseline ran earlier on this machine.
-# elsewhere: it ran on other machines, and this one can differ from them as they do from each other.
+# elsewhere: the baseline ran on other machines, whose spread is then added to the uncertainty.
 Design = Literal["interleaved", "stored", "elsewhere"]
 
 

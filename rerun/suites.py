@@ -77,7 +77,7 @@ def summarise(
 
 
 def _headline(verdict: Verdict, mean: SuiteMean, metric: str | None) -> str:
-    """The mean, unless it would hide a model's regression, or that some are unsettled."""
+    """States the mean, unless that would hide a regressed or an unsettled model."""
     if mean.change_pct is None or mean.low_pct is None or mean.high_pct is None:
         return verdict
     if verdict == "not-reproduced" or (verdict == "confirmed" and mean.kind not in (None, "improvement")):
@@ -115,7 +115,7 @@ def _mean(reruns: Sequence[Rerun], metric: str | None, direction: Direction | No
         return SuiteMean(models=len(counted), unit=unit, baseline=None, suspect=suspect)
     changes = (in_asked_metric(r.comparison, r.judged_metric, metric) for r in counted if r.comparison)
     logs = [(math.log1p(change / 100), math.log1p(high / 100)) for change, _, high in changes]
-    # The models' errors are independent, so their margins add in squares.
+    # The models' errors are independent, so their margins add in quadrature.
     mean, margin = fmean(log for log, _ in logs), math.hypot(*(high - log for log, high in logs)) / len(logs)
     change, low, high = (100 * math.expm1(mean + k * margin) for k in (0, -1, 1))
     return SuiteMean(
@@ -133,7 +133,7 @@ def _mean(reruns: Sequence[Rerun], metric: str | None, direction: Direction | No
 def _judge(
     reruns: Sequence[Rerun], skipped: int, mean: SuiteMean | None, suspected_pct: float | None
 ) -> tuple[Verdict, str]:
-    """One model's confirmed change counts, however the mean dilutes it."""
+    """A change that is confirmed in one model confirms the suite, whatever the mean shows."""
     total = len(reruns) + skipped
 
     def named(verdict: Verdict) -> str:

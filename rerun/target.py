@@ -14,7 +14,7 @@ from ..core.metrics import is_passing
 from ..core.params import NO_PARAMS, Params
 from ..core.records import Job, Measurement, Series, SeriesKey
 
-# A job that failed these has no number, but its benchmark can still be run.
+# The metric to re-run where a job has only a failed check and no number.
 STANDS_FOR = {"run_status": "speedup", "accuracy_check": "accuracy", "memory_check": "compression_ratio"}
 _NEIGHBOURS = 15
 _FEWEST_NEIGHBOURS = 3
@@ -61,7 +61,7 @@ def metric_to_run(model: str, metric: str, config: Config) -> str | None:
 
 
 def locate(job: Job, result: Measurement, history: Sequence[Series]) -> CiPoint:
-    """Sets a job's result beside the series that it belongs to."""
+    """Compares a job's result with the history of its series."""
     failure = result.status and not is_passing(result.status)
     point = CiPoint(
         value=result.value,
@@ -77,11 +77,11 @@ def locate(job: Job, result: Measurement, history: Sequence[Series]) -> CiPoint:
     series = holding[0] if len(holding) == 1 else None
     earlier, later = _around(point, series.points.to_dicts() if series else [])
     if series and point.value and point.value > 0:
-        return _beside_level(point, point.value, series, earlier, later)
+        return _with_level(point, point.value, series, earlier, later)
     passing = [row for row in earlier if row["status"] is None or is_passing(row["status"])]
     # Every sweep has models that always fail, so a failure stands out only after a pass.
     broke = bool(failure and passing)
-    return replace(_after(point, passing), suspicious=broke, badness=math.inf if failure else 0)
+    return replace(_with_previous(point, passing), suspicious=broke, badness=math.inf if failure else 0)
 
 
 def _around(point: CiPoint, rows: list[Row]) -> tuple[list[Row], list[Row]]:
@@ -93,17 +93,17 @@ def _around(point: CiPoint, rows: list[Row]) -> tuple[list[Row], list[Row]]:
     return rows[:at], rows[at:]
 
 
-def _beside_level(
+def _with_level(
     point: CiPoint, value: float, series: Series, earlier: list[Row], later: list[Row]
 ) -> CiPoint:
-    """The level is that of the jobs before, so that the first points after a lasting shift stand out too."""
+    """Adds the usual level, taken from earlier jobs so that the first point after a shift stands out."""
     earlier, later = ([row for row in rows if (row["value"] or 0) > 0] for rows in (earlier, later))
     nearest = (
         earlier[-_NEIGHBOURS:] if len(earlier) >= _FEWEST_NEIGHBOURS else (earlier + later)[:_NEIGHBOURS]
     )
     found = assess(series)
     if len(nearest) < _FEWEST_NEIGHBOURS or not found.fit or found.fit.noise_pct is None:
-        return _after(point, earlier)
+        return _with_previous(point, earlier)
     neighbours = [row["value"] for row in nearest]
     level, noise = median(neighbours), max(found.fit.noise_pct / 100, 1e-9)
     at = found.points["job_id"].index_of(point.job.job_id)
@@ -112,7 +112,7 @@ def _beside_level(
     deviations = (value / level - 1) / noise
     usual = [row for row in earlier if abs(row["value"] / level - 1) <= SUSPICIOUS_DEVIATIONS * noise]
     return replace(
-        _after(point, usual),
+        _with_previous(point, usual),
         level=level,
         change_pct=100 * (value / level - 1),
         suspicious=abs(deviations) > SUSPICIOUS_DEVIATIONS,
@@ -121,8 +121,8 @@ def _beside_level(
     )
 
 
-def _after(point: CiPoint, usual: list[Row]) -> CiPoint:
-    """A pull request's job is not the history of the branch that it is based on."""
+def _with_previous(point: CiPoint, usual: list[Row]) -> CiPoint:
+    """Adds the last usual job before the point, leaving out the jobs of pull requests."""
     last = next(
         (row for row in reversed(usual) if not (row["branch"] or "").startswith(("pull/", "pull-request:"))),
         None,
@@ -135,7 +135,7 @@ def _after(point: CiPoint, usual: list[Row]) -> CiPoint:
 
 
 def most_suspicious(points: Sequence[CiPoint], can_run: Callable[[Measurement], bool]) -> list[CiPoint]:
-    """Sorted. Where none stands out: one that can run here, failed accuracy, then the lowest speedup."""
+    """The most suspicious first. Then prefers a runnable model, a failed accuracy check, a low speedup."""
 
     def rank(point: CiPoint) -> tuple[float, ...]:
         metric = point.measurement.metric

@@ -55,8 +55,8 @@ def judge_sides(
 
     if question.metric != "speedup" or not all(r.compiled_ms for r in (*baseline, *suspect)):
         return judge(question)
-    # Eager waits on the host, and is far noisier than compiled code. Unless it clearly moved,
-    # its noise is kept out: the same change is looked for in the compiled latency.
+    # Eager latency is far noisier than compiled latency. Unless it clearly changed, the speedup is
+    # judged by the compiled latency alone.
     if judge(Question("eager_latency_ms", "lower", looks=question.looks)).kind:
         return judge(question)
     slowdown = question.suspected_pct and 100 / (1 + question.suspected_pct / 100) - 100
@@ -85,7 +85,7 @@ def judge_against_ci(
 ) -> Judgement:
     """Local numbers against CI's. `unlike` names what is not known to be the same in both places."""
     if is_check(question.metric, local):
-        # A local failure needs no baseline: it is this machine's compiled code against its eager code.
+        # A local failure counts on any machine, since the check compares compiled with eager results.
         judgement = judge_accuracy(local)
         if judgement.verdict != "not-reproduced" or not unlike:
             return judgement
@@ -146,9 +146,9 @@ def _judge(question: Question, before: Sequence[float], after: Sequence[float], 
     falling = question.direction == "higher" if question.direction else compare(1).change_pct < 0
     found = compare(question.suspected_pct or (-DEFAULT_CHANGE_PCT if falling else DEFAULT_CHANGE_PCT))
     kind = None if found.includes(0) else kind_of(found.change_pct, question.direction)
-    # A large move the other way rules out the suspected one early, but is worth settling too.
-    open_opposite = not kind and found.change_pct / found.suspected_pct < -1
-    final = found.verdict != "inconclusive" and not open_opposite
+    # A large change in the other direction soon rules out the suspected one. Go on until it is clear too.
+    opposite_unsettled = not kind and found.change_pct / found.suspected_pct < -1
+    final = found.verdict != "inconclusive" and not opposite_unsettled
     reason = _explain(found, kind, design, suspected=question.suspected_pct is not None)
     return Judgement(found.verdict, reason, question.metric, found, kind, final)
 

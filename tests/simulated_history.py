@@ -21,7 +21,7 @@ class SimulatedBench:
         self.built = []
         self.replicates = 0
 
-    def levels(self, batch, positions, count, on_trial=None):
+    def levels(self, batch, positions, count, skippable=None):
         order = sorted(positions, key=lambda p: p not in self.built[-1:])
         for position in order * count if self.interleaves else [p for p in order for _ in range(count)]:
             if len(self.batches[batch, position]) < count:

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from ...core.errors import IncompleteError
 from ...core.git import repository_variables
+from ..git import Candidate, holds_file
 from ..processes import Process, RunError
 from ..sides import Side
-from .git import Candidate, holds_file
 
 log = logging.getLogger(__name__)
 

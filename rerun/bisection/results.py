@@ -1,4 +1,4 @@
-"""A search's findings, in the shape of TorchBench's bisection JSON with more keys beside its own."""
+"""A search's findings and their wording. The JSON is a superset of TorchBench's bisection JSON."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from pathlib import Path
 from statistics import median, median_low
 from typing import Any
 
+from ..git import Candidate
 from ..plans import Plan
 from ..sides import Replicate
 from ..target import CiPoint
-from .git import Candidate
-from .runner import CandidateRunner, is_tally
+from .runner import CandidateRunner, is_count
 from .search import Outcome, Search, Subrange
 
 _METRICS = ("latency_ms", "speedup", "compile_time_s", "gpu_peak_mem_gb", "cpu_peak_mem_gb")
@@ -24,7 +24,7 @@ _PRECISIONS = {"float32": "fp32", "float16": "fp16", "bfloat16": "bf16", "amp": 
 
 @dataclass(frozen=True, kw_only=True)
 class MeasuredChange:
-    """Medians of the judged metric. The percentages are of geometric means, and None for a tally."""
+    """Medians of the judged metric. The percentages are of geometric means, and None for a count."""
 
     before: float | str
     after: float | str
@@ -88,13 +88,13 @@ class Bisection:
     report_file: Path
 
 
-def change_over(subrange: Subrange, bench: CandidateRunner) -> MeasuredChange:
-    metric, found = str(bench.judged), subrange.comparison
-    before, after = _replicates(subrange, bench)
-    relative = not is_tally(metric, before[0])
+def change_over(subrange: Subrange, runner: CandidateRunner) -> MeasuredChange:
+    metric, found = str(runner.judged), subrange.comparison
+    before, after = _replicates(subrange, runner)
+    relative = not is_count(metric, before[0])
     return MeasuredChange(
-        before=_typical(before, metric),
-        after=_typical(after, metric),
+        before=_median(before, metric),
+        after=_median(after, metric),
         change_pct=found.change_pct if relative else None,
         low_pct=found.low_pct if relative else None,
         high_pct=found.high_pct if relative else None,
@@ -102,30 +102,30 @@ def change_over(subrange: Subrange, bench: CandidateRunner) -> MeasuredChange:
     )
 
 
-def culprit_of(step: Subrange, bench: CandidateRunner) -> Culprit:
-    old, *between, new = bench.candidates[step.first : step.last + 1]
-    before, after = _replicates(step, bench)
+def culprit_of(step: Subrange, runner: CandidateRunner) -> Culprit:
+    old, *between, new = runner.candidates[step.first : step.last + 1]
+    before, after = _replicates(step, runner)
     return Culprit(
         commit1=old.name,
         commit1_time=_git_time(old),
-        commit1_digest=_digest(old, before, bench),
+        commit1_digest=_digest(old, before, runner),
         commit2=new.name,
         commit2_time=_git_time(new),
-        commit2_digest=_digest(new, after, bench),
-        change=change_over(step, bench),
+        commit2_digest=_digest(new, after, runner),
+        change=change_over(step, runner),
         skipped=[candidate.name for candidate in between],
     )
 
 
-def all_tried(bench: CandidateRunner) -> list[Tried]:
-    journal = bench.journal
+def all_tried(runner: CandidateRunner) -> list[Tried]:
+    journal = runner.journal
     positions = {position for (_, position), some in journal.batches.items() if some} | set(journal.failures)
     return [
         Tried(
             position=position,
-            name=bench.candidates[position].name,
-            subject=bench.candidates[position].subject,
-            value=_typical(journal.replicates(position), bench.judged or str(bench.metric)),
+            name=runner.candidates[position].name,
+            subject=runner.candidates[position].subject,
+            value=_median(journal.replicates(position), runner.judged or str(runner.metric)),
             replicates=len(journal.replicates(position)),
             skipped=journal.failures.get(position),
         )
@@ -133,11 +133,11 @@ def all_tried(bench: CandidateRunner) -> list[Tried]:
     ]
 
 
-def _replicates(subrange: Subrange, bench: CandidateRunner) -> list[list[Replicate]]:
-    return bench.replicates(subrange.batch, (subrange.first, subrange.last), subrange.replicates)
+def _replicates(subrange: Subrange, runner: CandidateRunner) -> list[list[Replicate]]:
+    return runner.replicates(subrange.batch, (subrange.first, subrange.last), subrange.replicates)
 
 
-def _typical(replicates: Sequence[Replicate], metric: str) -> Any:
+def _median(replicates: Sequence[Replicate], metric: str) -> Any:
     values = [value for replicate in replicates if (value := replicate.value(metric)) is not None]
     if not values:
         return None
@@ -148,15 +148,15 @@ def _git_time(candidate: Candidate) -> str | None:
     return f"{candidate.time:%Y-%m-%d %H:%M:%S %z}" if candidate.time else None
 
 
-def _digest(candidate: Candidate, replicates: Sequence[Replicate], bench: CandidateRunner) -> Digest:
-    facts, plan = replicates[0].environment, bench.side.plan
+def _digest(candidate: Candidate, replicates: Sequence[Replicate], runner: CandidateRunner) -> Digest:
+    facts, plan = replicates[0].environment, runner.side.plan
     environ = {
         "pytorch_git_version": facts.get("torch_commit"),
         "pytorch_version": facts.get("torch"),
         "device": facts.get("device"),
         "git_commit_hash": candidate.name,
     }
-    medians = {m: _typical(replicates, m) for m in (str(bench.metric), *(replicates[0].printed or _METRICS))}
+    medians = {m: _median(replicates, m) for m in (str(runner.metric), *(replicates[0].printed or _METRICS))}
     return Digest(
         name="logscan",
         environ={name: value for name, value in environ.items() if value},
@@ -165,7 +165,7 @@ def _digest(candidate: Candidate, replicates: Sequence[Replicate], bench: Candid
 
 
 def _key(plan: Plan, metric: str) -> str:
-    """As TorchBench's test_bench spells it. None stands for what a user's command leaves unsaid."""
+    """The metric's name in TorchBench's test_bench. A user's command has None for each setting."""
     arguments = ["--torchdynamo", plan.backend] if plan.backend not in (None, "none") else []
     arguments += ["--precision", _PRECISIONS[plan.dtype]] if plan.dtype else []
     return (
@@ -174,9 +174,9 @@ def _key(plan: Plan, metric: str) -> str:
     )
 
 
-def explain(outcome: Outcome, search: Search, bench: CandidateRunner, stopped: str | None) -> str:
-    noun = "commit" if bench.candidates[0].time else "environment"
-    names = " and ".join(bench.candidates[step.last].label for step in search.steps)
+def explain(outcome: Outcome, search: Search, runner: CandidateRunner, stopped: str | None) -> str:
+    noun = "commit" if runner.candidates[0].time else "environment"
+    names = " and ".join(runner.candidates[step.last].label for step in search.steps)
     if stopped:
         return f"{stopped} Run the same command to go on."
     if outcome == "found":
@@ -205,24 +205,24 @@ def explain(outcome: Outcome, search: Search, bench: CandidateRunner, stopped: s
         return (
             "The ends differed at first, but not when measured again: that was noise or the machine's drift."
         )
-    drift = "" if bench.interleaves else " If the machine's speed wanders, --keep-builds is the cure."
+    drift = "" if runner.interleaves else " If the machine's speed wanders, --keep-builds is the cure."
     return f"The budget ended before any step was confirmed. {remedy}{drift}"
 
 
-def cautions(outcome: Outcome, search: Search, bench: CandidateRunner) -> Iterator[str]:
-    yield from dict.fromkeys(warning for r in bench.journal.replicates() for warning in r.warnings)
-    if bench.judged not in (None, bench.metric):
-        yield f"eager latency showed no clear change, so the steadier {bench.judged} was judged."
-    if outcome == "no-change" and bench.candidates[0].time:
+def cautions(outcome: Outcome, search: Search, runner: CandidateRunner) -> Iterator[str]:
+    yield from dict.fromkeys(warning for r in runner.journal.replicates() for warning in r.warnings)
+    if runner.judged not in (None, runner.metric):
+        yield f"eager latency showed no clear change, so the steadier {runner.judged} was judged."
+    if outcome == "no-change" and runner.candidates[0].time:
         yield (
             "the commits ran from a private clone, without your uncommitted changes. If the benchmark reads "
             "your working copy or an installed one, both ends ran that: use relative paths, or a --build "
             "that installs and no --keep-builds."
         )
     for step in search.steps:
-        culprit = bench.candidates[step.last]
+        culprit = runner.candidates[step.last]
         if len(culprit.parents) > 1:
-            ours = bench.candidates[step.last - 1]
+            ours = runner.candidates[step.last - 1]
             theirs = next(parent for parent in culprit.parents if parent != ours.name)[:10]
             yield (
                 f"{culprit.label} is a merge. To search what it brought in, give:\n"

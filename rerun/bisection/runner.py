@@ -12,33 +12,33 @@ from ...core.errors import IncompleteError, LogscanError, WriteError
 from ...core.metrics import is_counter, is_passing
 from ...core.records import Progress
 from ...store.durable import write_atomically
+from ..git import Candidate
 from ..processes import RunError
 from ..replicates import measure
 from ..sides import Replicate, Side, metric_of
 from ..verdicts import is_check
 from .builds import Builder, BuildError
-from .git import Candidate
 from .search import BrokenCandidateError, Subrange
 
 log = logging.getLogger(__name__)
 
-# For a candidate that has run before. Its failure is more likely the machine's than its own.
+# A candidate that has run before gets this many tries, since the machine is the likelier cause.
 _TRIES = 3
 
 
-def is_tally(metric: str, replicate: Replicate) -> bool:
+def is_count(metric: str, replicate: Replicate) -> bool:
     """Whether a metric counts events and is often zero, so that its change has no percentage."""
     return is_check(metric, [replicate]) or metric == "graph_breaks" or is_counter(metric)
 
 
-def level(replicate: Replicate, metric: str) -> float:
+def positive_value(replicate: Replicate, metric: str) -> float:
     """The metric as a number that the search can take the logarithm of."""
     value = replicate.value(metric)
     if isinstance(value, str):
         value = is_passing(value)
-    if value is None or value + is_tally(metric, replicate) <= 0:
+    if value is None or value + is_count(metric, replicate) <= 0:
         raise RunError(f"a relative change needs a positive {metric}, and the benchmark gave {value}.")
-    return float(value + is_tally(metric, replicate))
+    return float(value + is_count(metric, replicate))
 
 
 class Journal:
@@ -93,42 +93,42 @@ class CandidateRunner:
         return metric_of(self.side.plan, self.journal.replicates())
 
     def levels(
-        self, batch: str, positions: Sequence[int], count: int, on_trial: int | None = None
+        self, batch: str, positions: Sequence[int], count: int, skippable: int | None = None
     ) -> list[list[float]]:
-        measured = self.replicates(batch, positions, count, on_trial)
-        return [[level(r, self.judged or str(self.metric)) for r in some] for some in measured]
+        measured = self.replicates(batch, positions, count, skippable)
+        return [[positive_value(r, self.judged or str(self.metric)) for r in some] for some in measured]
 
     def replicates(
-        self, batch: str, positions: Sequence[int], count: int, on_trial: int | None = None
+        self, batch: str, positions: Sequence[int], count: int, skippable: int | None = None
     ) -> list[list[Replicate]]:
-        if on_trial in self.journal.failures:
+        if skippable in self.journal.failures:
             raise BrokenCandidateError
         held = {position: self.journal.batches[batch, position] for position in positions}
-        # The newcomer may not build, and the one that is built already costs nothing.
-        order = sorted(positions, key=lambda p: (p != on_trial, self.candidates[p] != self.builder.ready))
+        # First the new candidate, which may fail to build, and then the one that is built already.
+        order = sorted(positions, key=lambda p: (p != skippable, self.candidates[p] != self.builder.ready))
         while short := [position for position in order if len(held[position]) < count]:
             fewest = min(len(held[position]) for position in short)
             group = [p for p in short if len(held[p]) == fewest] if self.interleaves else short[:1]
             rounds = 1 if self.interleaves and group != short else count - len(held[group[0]])
-            sides = {position: self._prepare(position, on_trial) for position in group}
+            sides = {position: self._prepare(position, skippable) for position in group}
             if self._measure(batch, sides, rounds):
-                # Nothing says whose replicate failed, so each tries alone.
+                # The error does not say which candidate failed, so each is run alone.
                 for position, side in sides.items():
                     if len(held[position]) < count:
-                        self._retry(batch, position, side, on_trial)
+                        self._retry(batch, position, side, skippable)
         return [held[position][:count] for position in positions]
 
-    def _prepare(self, position: int, on_trial: int | None) -> Side:
+    def _prepare(self, position: int, skippable: int | None) -> Side:
         try:
             return self.builder.prepare(self.candidates[position], self.side)
         except BuildError as error:
-            raise self._give_up(position, on_trial, error) from None
+            raise self._give_up(position, skippable, error) from None
 
-    def _retry(self, batch: str, position: int, side: Side, on_trial: int | None) -> None:
+    def _retry(self, batch: str, position: int, side: Side, skippable: int | None) -> None:
         tries = _TRIES if self.journal.replicates(position) else 1
         while error := self._measure(batch, {position: side}, 1):
             if not (tries := tries - 1):
-                raise self._give_up(position, on_trial, error)
+                raise self._give_up(position, skippable, error)
         log.warning("a replicate failed, and was run again.")
 
     def _measure(self, batch: str, sides: dict[int, Side], rounds: int) -> LogscanError | None:
@@ -138,7 +138,7 @@ class CandidateRunner:
             with closing(measure(list(sides.values()), rounds)) as turns:
                 for index, replicate in turns:
                     replicate = replicate.in_units(next((r.units for r in self.journal.replicates()), {}))
-                    level(replicate, self.metric or next(iter(replicate.printed)))
+                    positive_value(replicate, self.metric or next(iter(replicate.printed)))
                     self.journal.batches[batch, positions[index]].append(replicate)
                     self.journal.save()
                     for warning in replicate.warnings:
@@ -150,9 +150,9 @@ class CandidateRunner:
             return error
         return None
 
-    def _give_up(self, position: int, on_trial: int | None, error: LogscanError) -> Exception:
+    def _give_up(self, position: int, skippable: int | None, error: LogscanError) -> Exception:
         label = self.candidates[position].label
-        if position == on_trial:
+        if position == skippable:
             log.warning("skipping %s: %s", label, error)
             self.journal.failures[position] = str(error)
             self.journal.save()

@@ -1,7 +1,7 @@
-"""A binary search that survives noise. No I/O: the same measurements always lead down the same path.
+"""A binary search that survives noise. It does no I/O, so stored measurements replay the same search.
 
-It halves the range on cheap evidence, and names a step only after a test on replicates that took no part
-in finding it. When that test fails it climbs back, and tests each half that it had passed over.
+It halves the range on few replicates, and names a step only after a test on fresh ones. If that test
+fails, it goes back and tests each half that it had skipped.
 """
 
 import math
@@ -19,18 +19,18 @@ DEFAULT_BUDGET = 40
 # A test looks at this many replicates a side, then at twice as many, and so on: each look can cost a build.
 FIRST_LOOK = 5
 SMALLEST_BUDGET = 2 * FIRST_LOOK
-# A subrange is followed while it carries this much of the change between the ends.
+# A subrange is searched further while it holds at least this share of the whole change.
 LEAST_SHARE = 1 / 3
 _SPLIT_BATCH = 4
 _CLEAR_ERRORS = 3  # standard errors
-# Strict, since a drifting machine sends the search to many pairs, each a chance to be wrong.
+# Strict, because on a drifting machine the search tests many pairs, and any could pass by chance.
 _DRIFT_ERROR_RATE = 0.002
 
 Outcome = Literal["found", "partial", "range", "gradual", "no-change", "inconclusive"]
 
 
 class BrokenCandidateError(Exception):
-    """The candidate on trial cannot be built or run."""
+    """The `skippable` candidate cannot be built or run."""
 
 
 class Measurer(Protocol):
@@ -39,7 +39,7 @@ class Measurer(Protocol):
         """Whether candidates can take turns. If not, each change of candidate costs a build."""
 
     def levels(
-        self, batch: str, positions: Sequence[int], count: int, on_trial: int | None = None
+        self, batch: str, positions: Sequence[int], count: int, skippable: int | None = None
     ) -> list[list[float]]:
         """The batch's first `count` positive values at each position. Batches share no replicate."""
 
@@ -64,18 +64,18 @@ class _Half:
 
 
 class Search:
-    """What it has learnt stays readable if the bench stops it."""
+    """One search. Its attributes hold the findings so far, also after the measurer has raised an error."""
 
     def __init__(
-        self, bench: Measurer, size: int, tolerance_pct: float, budget: int = DEFAULT_BUDGET
+        self, measurer: Measurer, size: int, tolerance_pct: float, budget: int = DEFAULT_BUDGET
     ) -> None:
         self.ends: Subrange | None = None
         self.ends_differ = False  # until a second test says otherwise
         self.steps: list[Subrange] = []  # confirmed, with nothing between but skipped candidates
         self.undecided: list[Subrange] = []
         self.skipped: set[int] = set()
-        self.lead: tuple[int, int] | None = None  # where an unfinished search points
-        self._bench = bench
+        self.likely_range: tuple[int, int] | None = None  # where an unfinished search points
+        self._measurer = measurer
         self._last = size - 1
         self.tolerance_pct = tolerance_pct
         self._budget = budget
@@ -95,13 +95,13 @@ class Search:
                 self.ends_differ, self.total = True, _log(found.change_pct)
                 self._follow(0, self._last)
                 return self._conclude()
-            # One look can miss a change that is small but plain, and the user has reason to expect one.
+            # The user expects a change, so one look is not enough to say that there is none.
             if count > FIRST_LOOK and max(-found.low_pct, found.high_pct) < self.tolerance_pct:
                 return "no-change"
         return "inconclusive"
 
     def _conclude(self) -> Outcome:
-        self.lead = None
+        self.likely_range = None
         self.steps.sort(key=lambda step: step.first)
         if any(step.last - step.first > 1 for step in self.steps):
             return "range"
@@ -111,13 +111,13 @@ class Search:
         if not self.undecided and self._confirm(0, self._last):
             return "gradual"
         if self.undecided:
-            self.lead = self.undecided[0].first, self.undecided[0].last
+            self.likely_range = self.undecided[0].first, self.undecided[0].last
         else:
             self.ends_differ = False
         return "inconclusive"
 
     def _follow(self, first: int, last: int) -> None:
-        self.lead = first, last
+        self.likely_range = first, last
         halves = self._split(first, last)
         if not halves and (step := self._confirm(first, last)):
             self.steps.append(step)
@@ -139,34 +139,34 @@ class Search:
         """The two halves, the one that moves more first. Empty if nothing between can be measured."""
         while (middle := self._middle(first, last)) is not None:
             try:
-                return self._weigh(first, middle, last)
+                return self._measure_halves(first, middle, last)
             except BrokenCandidateError:
                 self.skipped.add(middle)
         return []
 
     def _middle(self, first: int, last: int) -> int | None:
-        """Broken builds come in runs, so it is the candidate furthest from them and from the ends."""
+        """The candidate furthest from the ends and from broken builds, whose neighbours are often broken."""
         taken = sorted({first, last, *(p for p in self.skipped if first < p < last)})
         low, high = max(pairwise(taken), key=lambda gap: gap[1] - gap[0])
         return (low + high) // 2 if high - low > 1 else None
 
-    def _weigh(self, first: int, middle: int, last: int) -> list[_Half]:
-        # Measuring the ends again beside the middle keeps the machine's drift out, but is not worth builds.
-        positions = (first, middle, last) if self._bench.interleaves else (middle,)
+    def _measure_halves(self, first: int, middle: int, last: int) -> list[_Half]:
+        # Measuring the ends again cancels the machine's drift, but is skipped where it would cost builds.
+        positions = (first, middle, last) if self._measurer.interleaves else (middle,)
         batch = f"split {first} {middle} {last}"
         for count in range(_SPLIT_BATCH, self._budget + 1, _SPLIT_BATCH):
-            measured = self._bench.levels(batch, positions, count, middle)
+            measured = self._measurer.levels(batch, positions, count, middle)
             for position, values in zip(positions, measured, strict=True):
-                self._note(batch, position, values, [count])
+                self._remember(batch, position, values, [count])
             logs = [self._latest[p] for p in (first, middle, last)]
             left, right = (math.copysign(1, self.total) * (median(b) - median(a)) for a, b in pairwise(logs))
-            doubt = _CLEAR_ERRORS * math.sqrt(fmean(map(variance, logs)) / count)
-            # A middle that is known to lie halfway will not come down on one side.
-            if max(abs(left - right) / 2, LEAST_SHARE * abs(self.total)) >= doubt:
+            margin = _CLEAR_ERRORS * math.sqrt(fmean(map(variance, logs)) / count)
+            # Stop once the middle is clearly nearer one end, or is known closely enough to lie between.
+            if max(abs(left - right) / 2, LEAST_SHARE * abs(self.total)) >= margin:
                 break
         halves = ((first, middle, left), (middle, last, right))
-        weighed = (_Half(low, high, move, move > doubt * math.sqrt(2)) for low, high, move in halves)
-        return sorted(weighed, key=lambda half: -half.move)
+        measured_halves = (_Half(low, high, move, move > margin * math.sqrt(2)) for low, high, move in halves)
+        return sorted(measured_halves, key=lambda half: -half.move)
 
     def _check(self, first: int, last: int) -> bool:
         """Whether a subrange that looked flat is worth following after all."""
@@ -174,7 +174,7 @@ class Search:
 
     def _confirm(self, first: int, last: int) -> Subrange | None:
         # Two looks at least, so that builds which cannot take turns still run in the order ABBA.
-        self._bench.levels(f"confirm {first} {last}", (first, last), FIRST_LOOK)
+        self._measurer.levels(f"confirm {first} {last}", (first, last), FIRST_LOOK)
         return self._test("confirm", first, last, self._looks[1:])
 
     def _test(self, purpose: str, first: int, last: int, looks: Sequence[int]) -> Subrange | None:
@@ -191,11 +191,11 @@ class Search:
         return None
 
     def _outlasts_drift(self, subrange: Subrange) -> bool:
-        """Replicates run back to back share the machine's state, so each such visit counts as one sample.
+        """Whether the step is larger than the machine's drift between visits to the same candidate.
 
-        Their spread is pooled over every candidate that was visited more than once.
+        A visit is a block of replicates in a row. They share the machine's state, so it counts as one sample.
         """
-        if self._bench.interleaves:
+        if self._measurer.interleaves:
             return True
         repeated = [
             visits for batches in self._visits.values() if len(visits := [*chain(*batches.values())]) > 1
@@ -207,19 +207,19 @@ class Search:
         return math.copysign(1, self.total) * (fmean(after) - fmean(before)) > margin
 
     def _compare(self, batch: str, first: int, last: int, count: int, suspected_pct: float) -> Subrange:
-        before, after = self._bench.levels(batch, (first, last), count)
+        before, after = self._measurer.levels(batch, (first, last), count)
         for position, values in ((first, before), (last, after)):
-            self._note(batch, position, values, self._looks)
+            self._remember(batch, position, values, self._looks)
         comparison = compare_samples(
             before,
             after,
             suspected_pct,
             looks=len(self._looks),
-            design="interleaved" if self._bench.interleaves else "stored",
+            design="interleaved" if self._measurer.interleaves else "stored",
         )
         return Subrange(first, last, comparison, batch, count)
 
-    def _note(self, batch: str, position: int, values: list[float], visit_ends: Sequence[int]) -> None:
+    def _remember(self, batch: str, position: int, values: list[float], visit_ends: Sequence[int]) -> None:
         logs = self._latest[position] = [math.log(value) for value in values]
         visits = (logs[start:end] for start, end in pairwise([0, *visit_ends]))
         self._visits[position][batch] = [median(visit) for visit in visits if visit]

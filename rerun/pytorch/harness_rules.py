@@ -54,7 +54,7 @@ class HarnessRules:
     def batch_size(self, mode: str, device: str, from_file: bool) -> int:
         """`from_file`: the smoke test's --batch-size-file applies. It overrides the size for accuracy too."""
         definition = MODELS[self.model]
-        # With no date, a run of these from the file is from the time when the file had them.
+        # An undated job that used the file for these models must be from before they left it.
         unlisted = self.model.startswith(("hf_", "timm_")) and self.day and self.day >= _HF_AND_TIMM_UNLISTED
         if from_file and definition.smoke_batch and not unlisted:
             return definition.smoke_batch

@@ -193,7 +193,7 @@ def profile_sides(suspect: Side, baseline: Side | None, executor: Executor | Non
 
 
 def compare_kernels(before: Mapping[str, Usage] | None, after: Mapping[str, Usage]) -> list[Kernel]:
-    """Call counts lead: they are exact, where one process's times are noisy."""
+    """Changed call counts come first, since they are exact and one process's times are noisy."""
     kernels = []
     for name in {**(before or {}), **after}:
         calls, ms = after.get(name, _UNUSED)
@@ -207,7 +207,7 @@ def _is_eager(plan: Plan) -> bool:
 
 
 def _mark(plan: Plan) -> str:
-    """The name of the trace's spans that are steps. The harness has its own two."""
+    """The name of the spans that mark a step in the trace."""
     return ("expected" if _is_eager(plan) else "actual") if plan.needs_harness else "step"
 
 

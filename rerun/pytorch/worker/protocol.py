@@ -37,7 +37,7 @@ def serve(folder: Path) -> None:
 def _follow_parent(pipe: int, turn: threading.Event) -> None:
     while os.read(pipe, 1):
         turn.set()
-    # The parent is gone, perhaps by kill -9. The compiler's helpers are in this group too.
+    # stdin has closed, so logscan has ended. Kill the whole group, which holds the compiler's helpers.
     os.killpg(0, signal.SIGKILL)
 
 

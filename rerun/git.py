@@ -1,11 +1,15 @@
-"""Reads the user's repository. Nothing here writes to it."""
+"""Lists and checks out the commits of the user's repository, and never writes to it."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from ...core.errors import LogscanError
-from ...core.git import run_git
+from ..core.errors import LogscanError
+from ..core.git import run_git
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ def find_repository(folder: Path) -> Path:
 
 
 def commits_between(repo: Path, old: str, new: str) -> list[Candidate]:
-    """Both ends and a line of descent between them, oldest first. It keeps to first parents where it can."""
+    """The commits from `old` to `new`, oldest first, following first parents where possible."""
     first, last = _resolve(repo, old), _resolve(repo, new)
     commits = _describe(repo, "--ancestry-path", f"{first}..{last}")
     if last not in commits:
@@ -58,13 +62,36 @@ def _resolve(repo: Path, name: str) -> str:
 
 
 def _describe(repo: Path, *selection: str) -> dict[str, Candidate]:
-    listing = run_git(
+    listing = _git(
         repo, "rev-list", "--encoding=UTF-8", "--format=%x00%H%x00%ct%x00%P%x00%s", *selection, "--"
     )
-    if listing.returncode:
-        raise LogscanError(f"cannot list the commits of {repo}: {listing.stderr.strip()}")
-    rows = (line.split("\0", 4)[1:] for line in listing.stdout.split("\n") if line.startswith("\0"))
+    rows = (line.split("\0", 4)[1:] for line in listing.split("\n") if line.startswith("\0"))
     return {
         name: Candidate(name, datetime.fromtimestamp(int(time), UTC), subject, tuple(parents.split()))
         for name, time, parents, subject in rows
     }
+
+
+def is_in_history(folder: Path, commit: str) -> bool:
+    """Whether HEAD descends from the commit. A log can name any commit, including a fork's."""
+    is_hash = re.fullmatch(r"[0-9a-fA-F]{7,64}", commit)
+    return bool(is_hash) and not run_git(folder, "merge-base", "--is-ancestor", commit, "HEAD").returncode
+
+
+@contextmanager
+def checked_out(folder: Path, old: str, new: str) -> Iterator[tuple[Path, Path]]:
+    """Temporary copies of this folder of the repository, at each commit. Nothing is built."""
+    top, within = (_git(folder, "rev-parse", flag) for flag in ("--show-toplevel", "--show-prefix"))
+    with TemporaryDirectory(prefix="logscan-") as temporary:
+        clones = Path(temporary, "old"), Path(temporary, "new")
+        for clone, commit in zip(clones, (old, new), strict=True):
+            _git(folder, "clone", "-qsn", top, str(clone))
+            _git(clone, "checkout", "-qf", "--detach", commit)
+        yield clones[0] / within, clones[1] / within
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    done = run_git(folder, *arguments)
+    if done.returncode:
+        raise LogscanError(f"git {arguments[0]} failed in {folder}: {done.stderr.strip()}")
+    return done.stdout.removesuffix("\n")
