@@ -42,8 +42,8 @@ def triage(
         of_series[one.series].append(one)
     unclaimed = [case for case in cases if not _claimed(case, known, of_series[case.finding.series])]
     standing = [case for case in unclaimed if case.outcome == "standing"]
-    fresh = [case for case in standing if not _too_soon(case, known)]
-    new, minor = [], list(events_among([case for case in standing if _too_soon(case, known)]))
+    fresh = [case for case in standing if not _was_just_closed(case, known)]
+    new, minor = [], list(events_among([case for case in standing if _was_just_closed(case, known)]))
     for event in events_among(fresh):
         if host := _host_of(event, known, timelines):
             _set_findings(host, {case.finding.series: case.finding for case in event} | host.findings)
@@ -105,7 +105,7 @@ def _is_same(old: SeriesCase, new: SeriesCase, findings: Sequence[SeriesFinding]
     return not stayed and (old.outcome == "standing" or abs(new.start - old.start) < MIN_AT_END)
 
 
-def _too_soon(case: SeriesCase, known: Sequence[Alert]) -> bool:
+def _was_just_closed(case: SeriesCase, known: Sequence[Alert]) -> bool:
     """A series whose issue logscan has just closed needs more evidence, so that it cannot flap."""
     new, timeline = case.finding, case.timeline
     for alert in known:

@@ -20,7 +20,7 @@ from ..core.errors import LogscanError
 MAX_ARCHIVE_BYTES = 32 << 30
 MAX_MEMBERS = 100_000
 MAX_LAYERS = 6  # a tar.gz is two
-# Logs shrink 10 to 30 times. The ratio is not held against an archive that expands to little.
+# Logs shrink 10 to 30 times. Up to ANY_RATIO_BYTES, an archive may expand by any ratio.
 MAX_RATIO = 200
 ANY_RATIO_BYTES = 1 << 30
 
@@ -84,7 +84,7 @@ def packing_of(path: Path) -> str | None:
 
 
 def chunks_of(openers: Iterable[Opener], between: bytes = b"") -> Iterator[bytes]:
-    """The content of each in turn; `between` ends any that lacks it, but for the last."""
+    """Each file's content in turn, with `between` added between two files unless the first ends with it."""
     last = between
     for opener in openers:
         if not last.endswith(between):

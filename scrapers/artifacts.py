@@ -32,7 +32,7 @@ class Artifact:
 def matches(path: str, glob: str) -> bool:
     """Whether the glob fits the whole path, or its end from some folder on."""
     glob = glob.removeprefix("./")
-    # Here `*` crosses folders too, so `**/` only adds that there may be no folder at all.
+    # fnmatch's `*` crosses folders, so `**/` differs only in also matching no folder at all.
     return any(
         fnmatchcase(path, start + end) for start in ("", "*/") for end in (glob, glob.replace("**/", ""))
     )
@@ -125,7 +125,7 @@ def _possible_uploaders(upload: Upload, candidates: Sequence[RunJob]) -> Sequenc
     uploading = [c for c in running if any(_holds(step, upload.created) for step in c.upload_steps)]
     shared = [words & _words(c.job.name or "") for c in running]
     best_named = [c for c, own in zip(running, shared, strict=True) if all(own >= other for other in shared)]
-    # Steps and names are only hints, so where they disagree neither is believed.
+    # Upload steps and names are only hints. If they point to different jobs, all the running jobs remain.
     return [c for c in uploading or running if c in (best_named or running)] or running
 
 

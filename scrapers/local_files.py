@@ -69,7 +69,7 @@ def size_of(document: Document | Unreadable) -> int:
 
 
 def _by_number(names: Sequence[str]) -> list[str]:
-    """The order of logs that have neither times nor ids."""
+    """Sorts run-2 before run-10. Logs that have neither times nor ids are stored in this order."""
     return sorted(names, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(30), name), name))
 
 

@@ -46,7 +46,7 @@ class Retries:
         wasted = 0.0
         while True:
             try:
-                # Requests that were refused together must not all come back together.
+                # After a rate limit, retry one request at a time so as not to hit it again at once.
                 with self._one_at_a_time if limited else nullcontext():
                     self._wait_for_rate_limit(refused_too_often=limited > _MAX_WAITS)
                     started = time.monotonic()

@@ -9,7 +9,7 @@ _NUMBERED = re.compile(r"(-?\d{1,20})_(.+)\.txt")
 
 
 def without_double_counting(names: Iterable[str]) -> dict[str, list[str]]:
-    """Each document among these paths, with the files that make it up. Other layouts pass through."""
+    """Maps each log to the files that make it up. A file of any other layout maps to itself."""
     documents = {name: [name] for name in names}
     folders: dict[str, list[str]] = defaultdict(list)
     whole_logs: dict[tuple[str, str], list[str]] = defaultdict(list)

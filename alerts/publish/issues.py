@@ -104,7 +104,7 @@ def _as_own(post: Post) -> OwnIssue | None:
 
 
 def _own_issue(post: Post, marker: Marker) -> OwnIssue:
-    # The marker tells who closed it, since the token may be that person's own.
+    # Only the marker can tell who closed it, since logscan may be using that person's own token.
     if post.is_open:
         return OwnIssue(post, marker.key, marker.data, "open")
     if marker.closed_by_logscan:
