@@ -61,7 +61,7 @@ def early_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> 
         jobs = defaultdict(list)
         for one in timelines:
             if one.id not in found and _can_judge(one, runs):
-                jobs[one.key[3:6], *map(one.run_name, range(-runs, 0))].append(one)
+                jobs[one.key.source, *map(one.run_name, range(-runs, 0))].append(one)
         total = sum(map(len, jobs.values()))
         for kin in jobs.values():
             for finding in _gate(kin, runs, _FALSE_ALARM_RATE * len(kin) / total, rules):
@@ -88,7 +88,7 @@ def _gate(kin: list[Timeline], runs: int, rate: float, rules: Sequence[GateRule]
         past.append(replace(one.series, points=one.series.points.head(-runs)))
     jobs = [JobResults(Job(job_id=job_id), []) for job_id in ids]
     timelines = {one.key: one for one in kin}
-    for result in check_runs(jobs, new, past, rate, BaselineChoice(any_branch=True), rules):
+    for result in check_runs(jobs, new, past, rate, BaselineChoice(), rules):
         if result.verdict in ("regression", "failing") and result.series in timelines:
             yield _of_result(timelines[result.series], result, runs)
 

@@ -114,7 +114,7 @@ def deserves_alert(cases: Sequence[SeriesCase]) -> bool:
         return True
     many = impact_of(cases) >= _LEAST_OF_MANY_SLIGHT
     counted = (case for case in cases if _is_evidence(case) and (many or not _is_slight(case)))
-    broad = Counter((*case.timeline.key[:2], case.timeline.peers) for case in counted)
+    broad = Counter((*case.timeline.key.name, case.timeline.peers) for case in counted)
     return any(n >= _BROAD * peers for (*_, peers), n in broad.items())
 
 

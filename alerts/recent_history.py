@@ -9,7 +9,6 @@ import polars as pl
 
 from ..analysis.changepoints.events import CommitPlaces
 from ..analysis.gates.check_values import RUNS_TO_FAIL
-from ..analysis.gates.prior_runs import BaselineChoice, prior_runs
 from ..analysis.stopped_series import Schedule
 from ..core.config import GateRule
 from ..core.records import Series
@@ -26,13 +25,6 @@ class RecentHistory:
     judged: int  # series with recent runs, and enough runs to judge
     too_short: int
     newest: datetime | None  # the time of the newest result
-
-
-def on_main_branch(series: list[Series]) -> list[Series]:
-    """The runs that a gate's baseline would hold, so none of a pull request."""
-    if not any(one.points["branch"].count() for one in series):
-        return series
-    return prior_runs([], series, BaselineChoice()).series
 
 
 def look_at(

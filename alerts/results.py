@@ -8,7 +8,7 @@ from typing import Literal
 from ..analysis.changepoints.changes import compare_url
 from ..analysis.environment import Difference, context_of, differences_at
 from ..analysis.failures import is_failure
-from ..core.records import SeriesKey
+from ..core.series_key import SeriesKey
 from .finding_status import FindingOutcome, SeriesCase
 from .findings import Alert, Trouble
 from .grouping import lead_of

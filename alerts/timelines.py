@@ -20,7 +20,9 @@ from ..analysis.gates.prediction import HISTORY_RUNS
 from ..analysis.series_batches import Labelled
 from ..analysis.variants import join_replaced_variants, key_at, labels
 from ..core.config import GateRule
-from ..core.records import Series, SeriesKey, same_commit
+from ..core.flat_keys import flat_keys
+from ..core.records import Series, same_commit
+from ..core.series_key import SeriesKey
 
 # Jobs that state no time come after all others, a second apart.
 _AFTER_ALL_TIMES = 4e9
@@ -31,8 +33,9 @@ def short_hash(*parts: object) -> str:
 
 
 def series_id(key: SeriesKey) -> str:
-    # The unit is left out, since another store can show the same series in another.
-    return short_hash(*key._replace(unit=None).to_row())
+    """Open issues hold these ids. The unit is left out, since another store can have another one."""
+    *own, params = flat_keys(key.labels).values()
+    return short_hash(*key.name, None, *key.source, *own, params.json)
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class Timeline:
     def former_ids(self) -> set[str]:
         """Of the variants that this one replaced."""
         points = self.series.points
-        firsts = points["settings"].arg_unique() if "settings" in points.columns else ()
+        firsts = points["labels"].arg_unique() if "labels" in points.columns else ()
         return {series_id(key_at(self.series, at)) for at in firsts}
 
     @cached_property
@@ -136,7 +139,7 @@ def timelines_of(
         kin = [_recent(one, since) for one in join_replaced_variants(with_implied_passes(of_model))]
         peers = Counter(o.key.metric for o in kin if o.points.height > RUNS_TO_FAIL and _ran_since(o, since))
         for one, label in zip(kin, labels(kin), strict=True):
-            least = Policy.of(rules, *one.key[:2]).min_change
+            least = Policy.of(rules, *one.key.name).min_change
             yield Timeline(Labelled(one, label, kin), order, peers[one.key.metric], least)
 
 

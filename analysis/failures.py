@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from ..core.metrics import is_passing
-from ..core.records import Series, SeriesKey
+from ..core.records import Series
+from ..core.series_key import SeriesKey
 from .changepoints.rank_test import MIN_AT_END
 from .changepoints.shifts import Shift, measure_shifts
 
@@ -47,7 +48,7 @@ def shifts_in_passes(passed: np.ndarray) -> list[Shift]:
 
 def ran_together(a: SeriesKey, b: SeriesKey) -> bool:
     """Whether two series can be metrics of one benchmark."""
-    return a._replace(metric=b.metric, unit=None).fits(b)
+    return replace(a, metric=b.metric, unit=None).fits(b)
 
 
 def with_implied_passes(of_model: Sequence[Series]) -> list[Series]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ..core.records import Series, SeriesKey
+from ..core.records import Series
+from ..core.series_key import SeriesKey
 from .changepoints.job_noise import Observed, Searched, search_together
 from .changepoints.shifts import Shift, fitted_levels
 from .failures import passes_of, shifts_in_passes, with_implied_passes
@@ -158,7 +159,7 @@ def _summary(series: Series, label: str, found: Assessment) -> FlakySeries:
     outliers = found.fit.outliers.nonzero()[0].tolist() if found.fit else []
     jobs = [found.points["job_id"][at] for at in outliers]
     runs = len(found.values) if found.flakiness.fail_rate is None else series.points.height
-    return FlakySeries(*series.key[:2], label, runs, found.verdict, found.flakiness, series.key, jobs)
+    return FlakySeries(*series.key.name, label, runs, found.verdict, found.flakiness, series.key, jobs)
 
 
 def outlier_jobs(ranked: Sequence[FlakySeries]) -> list[tuple[str, int]]:

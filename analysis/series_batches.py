@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from ..core.records import Series, SeriesKey
+from ..core.records import Series
+from ..core.series_key import SeriesKey
 from .variants import labels
 
 # Series are searched together in batches of about this many points, which bounds the memory.

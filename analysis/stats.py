@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from ..core.metrics import METRICS, Direction, is_counter
-from ..core.records import Series, SeriesKey
+from ..core.records import Series
+from ..core.series_key import SeriesKey
 from .causes import Factor, factors
 from .changepoints.changes import Change, describe_failures, describe_shifts
 from .changepoints.search import SeriesChanges

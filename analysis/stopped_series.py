@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from ..core.records import SOURCE_FIELDS, SeriesKey
+from ..core.series_key import SOURCE_FIELDS, SeriesKey
 
 DAY = timedelta(days=1) // timedelta(microseconds=1)
 # A pause counts when it is this many times the series' ordinary ones: those that 9 in 10 stay within.
@@ -42,7 +42,7 @@ class Schedule:
     def overdue_since(self, key: SeriesKey, times: np.ndarray) -> int | None:
         """The time of the job at which a series with runs at these times counts as stopped, if it has."""
         # Counting in its source's runs finds a dropped model within hours, however the runs are sharded.
-        runs, others = self._of_source.get(key[3:6], times), self._of_repo.get(key[3:5], times)
+        runs, others = self._of_source.get(key.source, times), self._of_repo.get(key.source[:2], times)
         turns = runs.searchsorted(times, "right")
         passed_over = runs[turns[-1] + max(_limit(np.diff(turns)), _UNUSUAL) - 1 :]
         # But a burst of other jobs, sooner than its own next run is due, does not pass it over.

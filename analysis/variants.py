@@ -1,24 +1,39 @@
 """Where one variant of a benchmark replaced another, their history is read as one."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import polars as pl
 
-from ..core.records import VARIANT_FIELDS, Series, SeriesKey
+from ..core.flat_keys import flat_keys
+from ..core.labels import Labels
+from ..core.records import Series
+from ..core.series_key import SeriesKey, differing_names, fitting_pairs
+
+# These labels say how a benchmark was run, and not which benchmark it is. Series that differ only in them
+# are variants of each other.
+SETTINGS = frozenset(
+    {"backend", "dtype", "batch_size", "input_shape", "cudagraphs", "dynamic", "tag", "extra_args"}
+)
 
 
 def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
     """One model's series, with each replaced variant put before its successor, under the newest key.
 
-    A joined series' points gain the columns "variant", which words the fields that differ, and "settings".
+    A joined series' points gain the columns "labels" and "variant", which words the labels that differ.
     """
-    families = defaultdict(list)
-    for one in series:
-        families[one.key[: -len(VARIANT_FIELDS) - 1], one.key.params].append(one)
-    return [_join(chain) for family in families.values() for chain in _chains(family)]
+    families = [[one] for one in series]
+    if any(SETTINGS.intersection(one.key.labels) for one in series):
+        family_of = dict(zip(series, families, strict=True))
+        for a, b in fitting_pairs([one.key.without(SETTINGS) for one in series]):
+            ours, theirs = family_of[series[a]], family_of[series[b]]
+            if ours is not theirs:
+                family_of |= dict.fromkeys(theirs, ours)
+                ours += theirs
+                theirs.clear()
+    return [_join(chain) for family in families if family for chain in _chains(family)]
 
 
 def _chains(family: list[Series]) -> list[list[Series]]:
@@ -29,9 +44,9 @@ def _chains(family: list[Series]) -> list[list[Series]]:
     chains: list[list[Series]] = []
     for one in family:
         old = _nearest(one, [chain[-1] for chain in chains if _precedes(chain[-1], one)])
-        # Of the variants that began while this one ran, only the likest can be the successor.
-        rivals = [new for new in family if old and _precedes(old, new) and not _precedes(one, new)]
-        if old and _nearest(old, rivals) is one:
+        # Of the variants that began while this one ran, only the most similar can be the successor.
+        candidates = [new for new in family if old and _precedes(old, new) and not _precedes(one, new)]
+        if old and _nearest(old, candidates) is one:
             next(chain for chain in chains if chain[-1] is old).append(one)
         else:
             chains.append([one])
@@ -39,19 +54,18 @@ def _chains(family: list[Series]) -> list[list[Series]]:
 
 
 def _precedes(old: Series, new: Series) -> bool:
-    return bool(old.points["time"][-1] < new.points["time"][0])
+    """Whether the two differ in settings alone, and the first ended before the second began."""
+    conflicts = old.key.conflicts(new.key)
+    return bool(
+        conflicts and SETTINGS.issuperset(conflicts) and old.points["time"][-1] < new.points["time"][0]
+    )
 
 
 def _nearest(one: Series, others: list[Series]) -> Series | None:
-    """The variant that differs in the fewest fields, or None on a tie."""
-    distances = [len(differing_fields([one.key, other.key])) for other in others]
+    """The variant that differs in the fewest labels, or None on a tie."""
+    distances = [len(one.key.conflicts(other.key)) for other in others]
     nearest = [other for other, d in zip(others, distances, strict=True) if d == min(distances)]
     return nearest[0] if len(nearest) == 1 else None
-
-
-def differing_fields(keys: Sequence[SeriesKey]) -> list[str]:
-    """The fields that tell these keys apart."""
-    return [name for name, *values in zip(SeriesKey._fields, *keys, strict=True) if len(set(values)) > 1]
 
 
 def labels(series: Sequence[Series]) -> list[str]:
@@ -59,24 +73,24 @@ def labels(series: Sequence[Series]) -> list[str]:
 
 
 def key_labels(keys: Sequence[SeriesKey]) -> list[str]:
-    """For each key, its params, and the settings that tell it from others of its model, metric and params."""
-    kin = defaultdict(list)
-    for key in keys:
-        kin[key.model, key.metric, key.params].append(key)
-    fields = {name: differing_fields(alike) if alike[1:] else [] for name, alike in kin.items()}
-    return [
-        key.describe(dict.fromkeys([*fields[key.model, key.metric, key.params], "params"])) for key in keys
-    ]
+    """For each key, its params, and whatever else tells it from the others that have those."""
+    params = [flat_keys(key.labels)["params"] for key in keys]
+    alike = defaultdict(list)
+    for key, own in zip(keys, params, strict=True):
+        alike[key.name, own].append(key)
+    differing = {name: differing_names(group) if group[1:] else [] for name, group in alike.items()}
+    return [key.describe([*differing[key.name, own], *own]) for key, own in zip(keys, params, strict=True)]
 
 
 def _join(chain: list[Series]) -> Series:
     if len(chain) == 1:
         return chain[0]
-    names = differing_fields([one.key for one in chain])
+    chain = [one.in_unit(chain[-1].key.unit) for one in chain]
+    names = {name for old, new in pairwise(chain) for name in old.key.conflicts(new.key)}
     parts = (
         one.points.with_columns(
             variant=pl.lit(one.key.describe(names) or "default"),
-            settings=pl.lit(json.dumps({name: getattr(one.key, name) for name in names})),
+            labels=pl.lit(one.key.labels.json, pl.String),
         )
         for one in chain
     )
@@ -85,6 +99,6 @@ def _join(chain: list[Series]) -> Series:
 
 def key_at(series: Series, position: int) -> SeriesKey:
     """The key of the variant that a point belongs to."""
-    if "settings" not in series.points.columns:
+    if "labels" not in series.points.columns:
         return series.key
-    return series.key._replace(**json.loads(series.points["settings"][position]))
+    return replace(series.key, labels=Labels.from_json(series.points["labels"][position]))

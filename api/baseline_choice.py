@@ -3,16 +3,16 @@
 import logging
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 
 import polars as pl
 
-from ..alerts.publish.targets import base_of_job
 from ..analysis.environment import machines_of
 from ..analysis.gates.prior_runs import BaselineChoice
 from ..core.errors import LogscanError
 from ..core.git import base_of_trial_merge
 from ..core.records import JobResults, same_commit
+from ..core.selection import Selection
+from ..scrapers.this_job import base_of_job
 from ..store.commit_order import commit_places
 from ..store.history import History
 from .workspace import Workspace
@@ -26,15 +26,15 @@ def choose_baseline(
     ws: Workspace,
     history: History,
     runs: Sequence[JobResults],
+    selection: Selection,
     *,
     newest: bool,
     local: bool,
     base: str | None,
-    where: Mapping[str, str],
 ) -> BaselineChoice:
     """`newest`: the runs come after all that is stored. `local`: they are files, so this CI job's own."""
     job, jobs = runs[0].job, history.jobs()
-    of_event, base_branch, head_branch = base_of_job() if local else (None, None, None)
+    of_event = base_of_job()[0] if local else None
     starts = (
         run.job.run_time or min((m.time for m in run.measurements if m.time), default=run.job.time)
         for run in runs
@@ -45,9 +45,7 @@ def choose_baseline(
         places=places,
         start=None if newest else min(filter(None, starts), default=None),
         base=_place_of(commit, places, jobs, ws, given=bool(base)) if commit else None,
-        base_branch=base_branch,
-        head_branch=head_branch,
-        any_branch="branch" in where,
+        branches={} if selection.branch else history.branches.names,
         several_machines=bool(machines_of(jobs)),
         same_name=jobs.filter(pl.col("name") == job.name)["job_id"].to_list() if job.name else (),
     )
@@ -65,7 +63,7 @@ def _place_of(
     place = places[stored[-1]] if stored else None
     if not stored:
         asked = pl.concat([jobs, pl.DataFrame({"commit": [commit]})], how="diagonal")
-        found = commit_places(asked, ws.config.path.parent if ws.config.path else Path.cwd())
+        found = commit_places(asked, ws.checkout.folder)
         place = next(iter(found.filter(pl.col("commit") == commit)["place"]), None)
     if place is None:
         log.warning(

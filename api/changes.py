@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from ..analysis.changepoints.search import ChangeFilter, FoundChanges, find_changes
+from ..core.selection import Selection
 from ..core.times import parse_span
 from .percentages import read_percent
 from .selection import SeriesRequest
@@ -40,8 +41,6 @@ def changes(
     ws = Workspace(store, config)
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
-    request, places = (
-        SeriesRequest(history, model, metric),
-        dict(history.commits["commit", "place"].iter_rows()),
-    )
-    return find_changes(request.read(last, where), listed, request.wants, places)
+    request = SeriesRequest(history, Selection.of(model, metric=metric, where=where, last=last))
+    places = dict(history.commits["commit", "place"].iter_rows())
+    return find_changes(request.read(), listed, request.wants, places)

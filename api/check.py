@@ -10,11 +10,12 @@ from ..analysis.gates.results import CheckResult
 from ..core.config import GateRule, has_wildcard, matches
 from ..core.errors import LogscanError
 from ..core.records import JobResults, same_commit
-from ..store.history import History
+from ..core.selection import Selection
+from ..store.history import History, NothingFoundError
 from ..store.ingest.options import InputFlags, InputOptions, lists_input_flags
 from ..store.nothing_found import no_such
 from .baseline_choice import choose_baseline
-from .compare_inputs import is_local, series_of_jobs
+from .compare_inputs import is_local
 from .jobs import load_job
 from .percentages import read_percent, read_rate
 from .unmatched_decisions import warn_of_idle_gates
@@ -56,11 +57,13 @@ def check(
     local = all(map(is_local, references))
     # A local log that the store does not hold is the newest run, whatever its clock said, but for --time.
     newest = local and not (held or options.facts.time)
-    choice = choose_baseline(ws, history, runs, newest=newest, local=local, base=base, where=where or {})
+    selection = Selection.of(metric=metric, where=where)
+    choice = choose_baseline(ws, history, runs, selection, newest=newest, local=local, base=base)
+    series, new = history.beside(selection, runs)
+    new = [one for one in new if one.key.model]
     # A log with no results is judged only to name the models that its job used to have.
-    named = any(m.model for m in runs[0].measurements)
-    series = history.series(metric=metric, where=where) if named or choice.same_name else []
-    new = [one for one in series_of_jobs(ws, runs, metric, where or {}, series) if one.key.model]
+    if not series and (choice.same_name or any(m.model for m in runs[0].measurements)):
+        raise NothingFoundError(history.why_nothing(selection))
     rules = ws.config.gates if given == GateRule() else (*ws.config.gates, given)
     checked = check_runs(runs, new, series, rate, choice, rules)
     if not new and not any(result.finding for result in checked):

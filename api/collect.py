@@ -13,9 +13,9 @@ import polars as pl
 from ..core.config import Config, Pattern, Query
 from ..core.errors import LogscanError
 from ..core.executors import threads
+from ..core.flat_keys import with_flat_keys, with_maps
 from ..core.metrics import Direction
-from ..core.params import with_maps
-from ..core.records import ROWS, Job, Progress, no_progress
+from ..core.records import FLAT_ROWS, Job, Progress, no_progress
 from ..core.text_encoding import encoding_of
 from ..parsers.patterns import check_patterns
 from ..parsers.tables import TableOptions
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 # Enough to keep a large cluster busy, and few enough that finished logs fit in memory.
 _CLUSTER_TASKS = 256
 PARSED = pl.Schema(
-    {name: t for name, t in ROWS.items() if name not in ("packages", "commands")} | {"file": pl.String()}
+    {name: t for name, t in FLAT_ROWS.items() if name not in ("packages", "commands")} | {"file": pl.String()}
 )
 
 
@@ -151,7 +151,7 @@ def parse(
         if not rows.height:
             unknown = "no results in a format that logscan knows. Try a pattern of your own with --pattern"
             log.warning("%s: %s", receipt.name, "the pattern matches no line" if pattern else unknown)
-        frames.append(rows.with_columns(file=pl.lit(receipt.name)).select(PARSED.names()))
+        frames.append(with_flat_keys(rows).with_columns(file=pl.lit(receipt.name)).select(PARSED.names()))
     return with_maps(pl.concat(frames))
 
 

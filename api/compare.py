@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Unpack
 
 from ..analysis.gates.comparison import Comparison, compare_sides
+from ..core.selection import Selection
 from ..store.archive import RunFacts
 from ..store.ingest.options import InputFlags, InputOptions, lists_input_flags
 from .compare_inputs import Sides, is_local
@@ -28,7 +29,7 @@ def compare(
     Without `after`, `before` is a file that holds both sides, as a bisection's JSON does.
     """
     options = InputOptions.of(flags, metric=metric, model=model)
-    sides = Sides(Workspace(store, config), metric, where or {})
+    sides = Sides(Workspace(store, config), Selection.of(metric=metric, where=where))
     if after is None:
         old, new = sides.find_both(reference_to(before), options)
     else:

@@ -10,6 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from ..core.errors import LogscanError
+from ..core.flat_keys import with_flat_keys
+from ..core.selection import ANY_BRANCH, Selection
 from ..reports.exported import WRITERS
 from ..store.durable import replacing
 from .workspace import PathLike, Workspace
@@ -44,12 +46,13 @@ def export(
             "End its name with .csv, .json or .parquet, or pass one of those as --format."
         )
     history = Workspace(store, config).history()
+    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, branch=ANY_BRANCH)
     sizes = []
 
     def batches() -> Iterator[pl.DataFrame]:
-        for rows in history.rows(model, metric=metric, where=where, since=since, until=until):
+        for rows in history.rows(selection):
             sizes.append(rows.height)
-            yield rows
+            yield with_flat_keys(rows)
 
     with nullcontext(sys.stdout.buffer) if to_stdout else replacing(path) as file:
         WRITERS[chosen](batches(), file)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from ..analysis.flakiness import FlakySeries, rank_by_flakiness
+from ..core.selection import Selection
 from .selection import SeriesRequest
 from .workspace import PathLike, Workspace
 
@@ -23,8 +24,9 @@ def flaky(
     config: PathLike | None = None,
 ) -> list[FlakySeries]:
     """Every series that is not muted, the flakiest first."""
-    request = SeriesRequest(Workspace(store, config).history(), model, metric)
-    ranked, muted = rank_by_flakiness(request.read(last, where, since, until), request.wants)
+    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
+    request = SeriesRequest(Workspace(store, config).history(), selection)
+    ranked, muted = rank_by_flakiness(request.read(), request.wants)
     if muted:
         log.info("Left out: %d muted series.", muted)
     return ranked

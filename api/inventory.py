@@ -2,14 +2,17 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
+from itertools import chain
 
 import polars as pl
 
-from ..core.params import with_maps
-from ..core.records import JOB_KEY, JOBS, MEASUREMENTS, TIME, SeriesKey
+from ..core.flat_keys import with_flat_keys, with_maps
+from ..core.records import JOB_KEY, JOBS, TIME
+from ..core.selection import ANY_BRANCH, Selection
+from ..core.series_key import SOURCE_FIELDS
 from ..store.history import History, NothingFoundError
-from ..store.points import Selection
 from ..store.stored_job import StoredJob, stored_job
 from .workspace import PathLike, Workspace
 
@@ -17,7 +20,7 @@ log = logging.getLogger(__name__)
 
 SERIES = pl.Schema(
     {
-        **{name: {**JOBS, **MEASUREMENTS}[name] for name in SeriesKey._fields},
+        **dict.fromkeys(("model", "metric", "unit", *SOURCE_FIELDS, "labels"), pl.String()),
         "direction": pl.String(),
         "n": pl.Int64(),
         "first": TIME,
@@ -45,41 +48,33 @@ def list(
     """A row for each series in the store or, with `jobs`, for each job."""
     ws = Workspace(store, config)
     history = ws.history()
+    selection = Selection.of(model, metric=metric, where=where, since=since, until=until)
     if jobs:
-        return _jobs(ws, history, model, metric, where, since, until)
+        return _jobs(ws, history, replace(selection, branch=selection.branch or ANY_BRANCH))
     rows = []
     try:
-        for of_model in history.by_model(model, metric=metric, where=where, since=since, until=until):
-            for series in of_model:
-                points = series.points
-                span = points["time"].min(), points["time"].max()
-                latest = points["value"][-1], points["status"][-1]
-                rows.append(
-                    (*series.key.to_row(), series.direction, points.height, *span, *latest, series.muted)
-                )
+        for series in chain.from_iterable(history.by_model(selection)):
+            key, points = series.key, series.points
+            span = points["time"].min(), points["time"].max()
+            latest = points["value"][-1], points["status"][-1]
+            name = *key.name, key.unit, *key.source, key.labels.json
+            rows.append((*name, series.direction, points.height, *span, *latest, series.muted))
     except NothingFoundError as error:
-        if model or metric or where or since or until:
+        if selection != Selection():
             raise
         log.info("Nothing to list: %s", error)
-    return with_maps(pl.DataFrame(rows, schema=SERIES, orient="row"))
+    return with_maps(with_flat_keys(pl.DataFrame(rows, schema=SERIES, orient="row")))
 
 
-def _jobs(
-    ws: Workspace,
-    history: History,
-    model: str | None,
-    metric: str | None,
-    where: Mapping[str, str] | None,
-    since: str | datetime | None,
-    until: str | datetime | None,
-) -> pl.DataFrame:
-    jobs = history.jobs().select(*_OF_JOBS)
-    jobs = jobs.filter(Selection.of(since=since, until=until).holds(pl.coalesce("run_time", "time")))
-    if model or metric or where:
-        ids = pl.concat(rows["job_id"].unique() for rows in history.rows(model, metric=metric, where=where))
+def _jobs(ws: Workspace, history: History, selection: Selection) -> pl.DataFrame:
+    jobs = history.jobs().select(*_OF_JOBS).filter(selection.holds(pl.coalesce("run_time", "time")))
+    if selection.model or selection.metric or selection.where or selection.branch != ANY_BRANCH:
+        ids = pl.concat(
+            rows["job_id"].unique() for rows in history.rows(replace(selection, since=None, until=None))
+        )
         jobs = jobs.filter(pl.col("job_id").is_in(ids.implode()))
     elif not jobs.height:
-        log.info("Nothing to list: %s", history.why_nothing(since=since, until=until))
+        log.info("Nothing to list: %s", history.why_nothing(selection))
     counts = history.entries().group_by(JOB_KEY).agg(pl.max("measurements"))
     reasons = {decision.job: decision.reason for decision in ws.config.excluded}
     excluded = pl.Series("excluded", [reasons.get(job_id) for job_id in jobs["job_id"]], pl.String)

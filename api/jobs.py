@@ -14,7 +14,6 @@ from ..store.ingest.pipeline import open_pipeline
 from ..store.ingest.remembered_columns import with_remembered_columns
 from ..store.ingest.run_facts import name_of_run
 from ..store.ingest.summary import Gap
-from ..store.ingest.tables_before_params import EarlierTables
 from .workspace import Workspace
 
 
@@ -67,12 +66,10 @@ def load_job(
 
 
 def _from_files(ws: Workspace, history: History, path: str, options: InputOptions) -> list[JobResults]:
-    jobs, parsers, earlier = [], ws.parsers(), EarlierTables(ws.store)
+    jobs, parsers = [], ws.parsers()
     for receipt, reading in read_files([path], parsers.patterns, with_remembered_columns(options, ws.store)):
         # A file that the store holds is that job, and no part of its own baseline.
         if not receipt.job.job_id and (reading.states_its_run or not name_of_run(options.facts)):
             receipt = replace(receipt, job=Job(job_id=history.id_of_content(reading.digest)))
-        jobs += results_in(
-            tables_of_file(receipt, earlier.continued(receipt, reading), parsers.shared_metrics)
-        )
+        jobs += results_in(tables_of_file(receipt, reading, parsers.shared_metrics))
     return jobs

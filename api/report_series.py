@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from ..analysis.changepoints.search import search_batch
 from ..analysis.failures import with_implied_passes
@@ -11,11 +12,11 @@ from ..analysis.series_batches import in_batches
 from ..analysis.stats import describe, most_informative_first
 from ..analysis.variants import join_replaced_variants, key_at
 from ..core.records import Progress, Series
+from ..core.selection import Selection
 from ..reports.html.charted import Charted
 from ..reports.html.judged import Judged, read_judged
 from ..reports.html.thresholds import advice_for, threshold_of
 from ..store.history import History, NothingFoundError
-from ..store.points import Selection
 from ..store.reruns import load_reruns
 from .selection import SeriesRequest
 from .stats import gated_metric
@@ -27,24 +28,22 @@ log = logging.getLogger(__name__)
 def charted_series(
     ws: Workspace,
     history: History,
-    model: str | None,
-    metric: str | None,
     selection: Selection,
     threshold: float | None,
     command: Callable[..., str],
     progress: Progress,
 ) -> Iterator[Charted]:
     """They are searched as `changes` searches them, so that the two agree."""
-    where, last, since, until = selection.where, selection.last, selection.since, selection.until
+    searched_runs = replace(selection, since=None)
     gated = None
     if threshold is not None:
-        chosen = history.series(model, metric=metric, last=last, where=where, until=until)
+        chosen = history.series(searched_runs)
         gated = gated_metric(sorted(chosen, key=most_informative_first), threshold)
-    request, reruns = SeriesRequest(history, model, metric), _reruns_by_model(ws)
+    request, reruns = SeriesRequest(history, searched_runs), _reruns_by_model(ws)
     unjoined: dict[str, list[Series]] = {}
 
     def models() -> Iterator[list[Series]]:
-        for variants in request.read(last, where, until=until, detail=True):
+        for variants in request.read(detail=True):
             unjoined[variants[0].key.model] = variants
             yield join_replaced_variants(with_implied_passes(variants))
 
@@ -68,13 +67,13 @@ def charted_series(
                 (at, command(key_at(series, at), siblings=unjoined[key.model])) for at in _starts(series)
             ]
             gate = threshold_of(stats, advice.get(newest[key]))
-            one = Charted(series, label, stats, gate, commands, reruns[key.model], since)
+            one = Charted(series, label, stats, gate, commands, reruns[key.model], selection.since)
             if one.kept.any():
                 yield one
                 progress("Charting", done := done + 1, None)
         unjoined.clear()
     if not done:
-        raise NothingFoundError(history.why_nothing(model, metric, where, since, until))
+        raise NothingFoundError(history.why_nothing(selection))
 
 
 def _starts(series: Series) -> Sequence[int]:

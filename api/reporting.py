@@ -14,13 +14,12 @@ from pathlib import Path
 import polars as pl
 
 from ..core.records import Progress, no_progress
+from ..core.selection import JOB_FIELDS, Selection, meeting, plain_name
 from ..reports.html.contents import Background, write_report
 from ..reports.html.gaps import Gaps
 from ..rerun.settings import as_flags
-from ..store.conditions import OF_JOBS, rows_meet
 from ..store.durable import replacing
 from ..store.history import History
-from ..store.points import Selection
 from ..store.stored_job import file_name
 from . import inventory
 from .report_series import charted_series
@@ -64,23 +63,26 @@ def report(
     Runs before `since` are analysed but not shown. Runs after `until` are not read.
     """
     check_threshold(threshold)
-    selection = Selection.of(where, last, since, until)
+    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
     ws = Workspace(store, config)
     history = ws.history()
     command = partial(rerun_command, ws, job="JOB", where=where, store=store, config=config)
-    charted = charted_series(ws, history, model, metric, selection, threshold, command, progress)
+    charted = charted_series(ws, history, selection, threshold, command, progress)
     if not history.models():
         log.warning("the report has no series: %s", history.why_nothing())
         charted = iter(())
 
     files = _file_names(ws, history)
     jobs = inventory.list(jobs=True, until=until, store=store, config=config) if files.height else _NO_JOBS
-    jobs = jobs.filter(rows_meet(jobs, {name: v for name, v in selection.where.items() if name in OF_JOBS}))
+    jobs = jobs.filter(history.branches.of_jobs(jobs, selection.branch))
+    for name, wanted in selection.where.items():
+        if plain_name(name) in JOB_FIELDS:
+            jobs = jobs.filter(meeting(name, jobs[plain_name(name)], wanted))
     jobs = jobs.join(files, on="job_id", how="left", maintain_order="left")
     narrowed = bool(history.models() and (model or metric or where))
     gaps = Gaps(jobs, selection.since, narrowed=narrowed, recent=bool(last and history.models()))
     shared = as_flags({"metric": metric})
-    shared += [word for pair in selection.where.items() for word in ("--where", "=".join(pair))]
+    shared += [word for name, value in (where or {}).items() for word in ("--where", f"{name}={value}")]
     span = {"since": since and str(since), "until": until and str(until)}
     scope = [*filter(None, [model]), *shared, *as_flags({"last": last, "threshold": threshold, **span})]
     shared += as_flags({"store": store and os.fspath(store), "config": config and os.fspath(config)})

@@ -6,16 +6,17 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from ..analysis.changepoints.changes import Change
+from ..analysis.variants import SETTINGS
 from ..core.errors import LogscanError
-from ..core.params import Params
-from ..core.records import SOURCE_FIELDS, Job, Measurement, Series, SeriesKey
+from ..core.labels import Labels
+from ..core.records import Job, Measurement, Series
+from ..core.selection import Selection
+from ..core.series_key import SeriesKey
 from ..rerun.plans import FIELD_OF_METRIC, Plan, can_plan, make_plan
 from ..rerun.pytorch.catalogue import MODELS
 from ..rerun.settings import as_flags
 from ..rerun.target import CiPoint, Subject, metric_to_run
 from .workspace import PathLike, Workspace
-
-_SETTINGS = [name for name in SeriesKey._fields[3:-1] if name not in SOURCE_FIELDS]
 
 
 def rerun_command(
@@ -63,8 +64,7 @@ def is_command(text: str) -> bool:
 
 
 def _row(key: SeriesKey) -> Measurement:
-    settings = {name: getattr(key, name) for name in _SETTINGS}
-    return Measurement(key.model, key.metric, params=key.params, **settings)
+    return Measurement(key.model, key.metric, labels=key.labels)
 
 
 def _plan(ws: Workspace, key: SeriesKey) -> Plan | None:
@@ -82,17 +82,13 @@ def _plan(ws: Workspace, key: SeriesKey) -> Plan | None:
 
 def selection_of(key: SeriesKey, others: Sequence[SeriesKey]) -> dict[str, str]:
     """What tells this series from the others. An empty value, for what it lacks, is given only if needed."""
-    own, rivals = _stated(key), [_stated(other) for other in others]
+    own, rivals = Labels(key.labels), [Labels(other.labels) for other in others]
     chosen = {name: value for name, value in own.items() if any(rival.get(name) != value for rival in rivals)}
     for rival in rivals:
         more = rival.keys() - own.keys()
         if more and all(rival.get(name, "") == value for name, value in chosen.items()):
             chosen[min(more)] = ""
     return chosen
-
-
-def _stated(key: SeriesKey) -> Params:
-    return key.params | Params({name: getattr(key, name) for name in _SETTINGS})
 
 
 def commands_for_changes(
@@ -106,10 +102,10 @@ def commands_for_changes(
     history = ws.history()
     for change in changes:
         runnable = can_plan(change.model, ws.config, _row(change.series))
-        siblings = history.series(change.model, where=where) if runnable else []
+        siblings = history.series(Selection.of(change.model, where=where)) if runnable else []
         # Where one variant replaced another, the change is named after the newest.
         holding = [one.key for one in siblings if change.job_after in one.points["job_id"]]
-        alike = (key for key in holding if (key.metric, key.params) == (change.metric, change.series.params))
+        alike = (key for key in holding if key.without(SETTINGS) == change.series.without(SETTINGS))
         key = change.series if change.series in holding else next(alike, change.series)
         commands.append(
             rerun_command(ws, key, change.job_after, siblings, where=where, store=store, config=config)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core.errors import LogscanError
+from ..core.flat_keys import flat_keys
 from ..rerun.plans import Plan, make_plan
 from ..rerun.settings import Settings, as_flags, combine, shown_env
 from ..rerun.sides import Replicate, Side, make_side
@@ -85,7 +86,7 @@ class RerunRequest:
         of_job = subject.point is not None
         chosen = {"model": subject.model if of_job else None, "metric": subject.metric}
         flags = as_flags(chosen | combine(self.settings) | {"python": None, "torch": None})
-        case = subject.point.measurement.params if subject.point and self.several else {}
+        case = flat_keys(subject.point.measurement.labels)["params"] if subject.point and self.several else {}
         for pair in {**case, **self.where}.items():
             flags += as_flags({"where": "=".join(pair)})
         flags += as_flags(self.places)

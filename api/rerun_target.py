@@ -4,28 +4,22 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from ..analysis.gates.counterparts import by_model
 from ..core.config import matches
 from ..core.errors import LogscanError
-from ..core.params import Params
-from ..core.records import (
-    SOURCE_FIELDS,
-    Job,
-    JobResults,
-    Measurement,
-    Progress,
-    Series,
-    SeriesKey,
-    has_own_id,
-)
+from ..core.flat_keys import flat_keys
+from ..core.labels import Labels
+from ..core.records import Job, JobResults, Measurement, Progress, Series, has_own_id
+from ..core.selection import JOB_FIELDS, Selection, look_up, meets, plain_name
+from ..core.series_key import SeriesKey
 from ..rerun.plans import FIELD_OF_METRIC, can_plan, unknown_model
 from ..rerun.pytorch.catalogue import MODELS
 from ..rerun.settings import SETTINGS
 from ..rerun.target import STANDS_FOR, CiPoint, Subject, locate, metric_to_run, most_suspicious
-from ..store import conditions
 from ..store.ingest.options import InputOptions
-from .compare_inputs import series_of_jobs
 from .jobs import load_job
 from .workspace import Workspace
 
@@ -45,7 +39,7 @@ def find_subjects(
 
     `given` holds the user's settings, which choose among a job's runs of one model.
     """
-    conditions.check(where)
+    Selection.of(where=where)  # checks it
     if target is None or not _is_job(ws, target):
         if target is not None and set(models) - {target}:
             raise LogscanError(f"{target} is a model already. To run several, give --model for each.")
@@ -55,7 +49,8 @@ def find_subjects(
     name = f"job {jobs[0].job.job_id}" if jobs else "that file"
     for row in (row for results in jobs for row in results.measurements):
         row.model = row.model or nameless
-    held = list(dict.fromkeys(one.key.model for one in _series_in(ws, jobs, ()) if one.key.model))
+    printed = (m.model for results in jobs for m in results.measurements if m.model)
+    held = sorted({ws.config.renamed.model.get(model, model) for model in printed})
     if not held:
         raise LogscanError(
             f"{name} printed no results with a model's name. If its lines name none, add --model NAME. "
@@ -65,9 +60,8 @@ def find_subjects(
         if not _expand(model, held):
             raise LogscanError(f"{name} has no results for {model}. It has: {_some(sorted(held))}.")
     chosen = {found for model in models for found in _expand(model, held)} or set(held)
-    history = ws.history()
-    stored = {model: history.series(model) for model in chosen & set(history.models())}
-    results = _results(ws, jobs, [one for some in stored.values() for one in some])
+    series, *of_jobs = ws.history().beside(Selection(model=sorted(chosen)), *([one] for one in jobs))
+    stored, results = by_model(series), _results(of_jobs)
     results = _meeting({at: rows for at, rows in results.items() if at[1].model in chosen}, jobs, where, name)
     several = len(set(models)) > 1 or any(model not in held for model in models)
     points = _points(ws, jobs, results, stored, metric, given, several)
@@ -131,23 +125,19 @@ def _named(
                 f"--where chooses among the results of a job or a command, and {model} is neither. "
                 f"Name a job{', or give ' + ' '.join(options) if options else ''}."
             )
-    subjects = [Subject(model, metric, selection=Params(where)) for model in dict.fromkeys(found)]
+    subjects = [Subject(model, metric, selection=Labels(where)) for model in dict.fromkeys(found)]
     return subjects, len(set(names)) > 1 or names[0] not in found
 
 
-def _series_in(ws: Workspace, jobs: Sequence[JobResults], like: Sequence[Series]) -> list[Series]:
-    return [one for results in jobs for one in series_of_jobs(ws, [results], None, {}, like)]
-
-
-def _results(ws: Workspace, jobs: Sequence[JobResults], stored: Sequence[Series]) -> _Results:
+def _results(of_jobs: Sequence[Sequence[Series]]) -> _Results:
     """One result for each series, named and in the unit that the history has."""
     found = {}
-    for n, results in enumerate(jobs):
-        for one in _series_in(ws, [results], stored):
-            point, key = one.points.row(0, named=True), one.key._asdict()
+    for n, series in enumerate(of_jobs):
+        for one in series:
+            point, key = one.points.row(0, named=True), one.key
             stated = {name: point[name] for name in ("value", "status", "command", "line", "time")}
-            named = {name: value for name, value in key.items() if name not in SOURCE_FIELDS}
-            found[n, one.key] = Measurement(**named, **stated, direction=one.direction)
+            row = Measurement(key.model, key.metric, unit=key.unit, direction=one.direction, **stated)
+            found[n, key] = replace(row, labels=key.labels, may_omit=" ".join(key.may_omit))
     return dict(sorted(found.items(), key=lambda item: (item[0][0], item[1].line or 0)))
 
 
@@ -162,7 +152,7 @@ def _meeting(results: _Results, jobs: Sequence[JobResults], where: Mapping[str, 
             if (key.model, key.metric) not in exact and _meets(jobs[n].job, key, where, lenient)
         }
     if not kept:
-        held = sorted({key.describe(SeriesKey._fields[6:]) or "no settings" for _, key in results})
+        held = sorted({key.describe(key.labels) or "no settings" for _, key in results})
         raise LogscanError(
             f"no result of {name} meets --where {' and '.join(map('='.join, where.items()))}. "
             f"It has: {_some(held, 10)}."
@@ -171,17 +161,17 @@ def _meeting(results: _Results, jobs: Sequence[JobResults], where: Mapping[str, 
 
 
 def _meets(job: Job, key: SeriesKey, where: Mapping[str, str], lenient: bool) -> bool:
-    facts = {**job.context, **{name: getattr(job, name) for name in conditions.OF_JOBS}}
-    of_job = {conditions.plain_name(name): value for name, value in facts.items()}
-    for name, wanted in where.items():
-        stated = conditions.stated_by(key, name)
-        if stated is None and lenient and conditions.plain_name(name) in conditions.OF_SERIES:
-            continue
-        if not conditions.equal(
-            of_job.get(conditions.plain_name(name)) if stated is None else stated, wanted
-        ):
-            return False
-    return True
+    stated = {
+        **job.context,
+        **{name: getattr(job, name) for name in JOB_FIELDS},
+        "unit": key.unit,
+        **key.stated(),
+    }
+    unknown = key.may_omit.difference(key.labels) if lenient else ()
+    return all(
+        plain_name(name) in unknown or meets(name, look_up(stated, name), str(wanted))
+        for name, wanted in where.items()
+    )
 
 
 def _points(
@@ -198,7 +188,7 @@ def _points(
     def fitness(key: SeriesKey) -> tuple[int, ...]:
         own = ws.config.definition(key.model)
         measurable = key.metric in FIELD_OF_METRIC or key.metric in STANDS_FOR or bool(own and own.command)
-        alike = sum(given.get(name, ...) == value for name, value in key._asdict().items())
+        alike = sum(given.get(name, ...) == value for name, value in flat_keys(key.labels).items())
         return key.metric == metric, measurable, alike
 
     def ranked(some: Sequence[tuple[int, SeriesKey]]) -> list[CiPoint]:
@@ -216,7 +206,7 @@ def _points(
     metric = metric or overall[0].measurement.metric  # a mean over the suite needs one metric
     cases = defaultdict(list)
     for n, key in results:
-        cases[key.model, key.params].append((n, key))
+        cases[key.model, flat_keys(key.labels)["params"]].append((n, key))
     return [ranked(some)[0] for some in cases.values()]
 
 
@@ -234,6 +224,5 @@ def _subject(ws: Workspace, point: CiPoint, metric: str | None, given: Mapping[s
     wanted = metric_to_run(row.model, metric or row.metric, ws.config)
     if metric is None and given.get("backend") == "none" and wanted == "speedup":
         wanted = "latency_ms"
-    settings = {name: getattr(row, name) for name in SeriesKey._fields[6:-1]}
     point = point if wanted == row.metric else point.without_value()
-    return Subject(row.model, wanted, point, Params(settings) | row.params)
+    return Subject(row.model, wanted, point, Labels(row.labels))

@@ -10,6 +10,7 @@ from ..analysis.failures import with_implied_passes
 from ..analysis.stats import SeriesStats, describe, most_informative_first
 from ..core.errors import LogscanError
 from ..core.records import Series
+from ..core.selection import Selection
 from ..store.history import NothingFoundError
 from .rerun_command import rerun_command
 from .selection import with_parts
@@ -39,9 +40,8 @@ def stats(
     history = ws.history()
     command = partial(rerun_command, ws, where=where, store=store, config=config)
     found = []
-    for siblings in history.by_model(
-        model, metric=with_parts(metric), last=last, where=where, since=since, until=until
-    ):
+    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
+    for siblings in history.by_model(with_parts(selection)):
         filled = with_implied_passes(siblings)
         chosen = sorted((s for s in filled if metric in (None, s.key.metric)), key=most_informative_first)
         gated = gated_metric(chosen, threshold) if chosen and threshold is not None else None
@@ -55,7 +55,7 @@ def stats(
             for series in chosen
         ]
     if not found:
-        raise NothingFoundError(history.why_nothing(model, metric, where, since, until))
+        raise NothingFoundError(history.why_nothing(selection))
     return found
 
 

@@ -13,8 +13,8 @@ from ..analysis.series_batches import in_batches
 from ..core.errors import LogscanError
 from ..core.metrics import is_counter
 from ..core.records import Series
+from ..core.selection import Selection
 from .percentages import read_rate
-from .selection import warn_of_other_branches
 from .unmatched_decisions import warn_of_idle_decisions
 from .workspace import PathLike, Workspace
 
@@ -45,8 +45,9 @@ def threshold(
     ws = Workspace(store, config)
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
-    warn_of_other_branches(history, where)
-    models = history.by_model(model, metric=metric, last=last, where=where, since=since, until=until)
+    models = history.by_model(
+        Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
+    )
     for batch in in_batches(_gated(siblings, model, metric) for siblings in models):
         by_model = {one.series.key.model: one.siblings for one in batch}
         meant = {name: _metric_nearest(siblings, current) for name, siblings in by_model.items()}

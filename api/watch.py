@@ -16,11 +16,12 @@ from ..alerts.pass_view import chat_message
 from ..alerts.publish.slack import SlackWebhook, slack_text
 from ..alerts.publish.targets import repository_named
 from ..alerts.publish.text import without_credentials
-from ..alerts.recent_history import RecentHistory, look_at, on_main_branch
+from ..alerts.recent_history import RecentHistory, look_at
 from ..alerts.results import Action, Problem, WatchedEvent, WatchPass, event_of
 from ..core.config import GateRule, Query, load_config
 from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Progress, Series, no_progress
+from ..core.selection import Selection
 from ..core.times import parse_span
 from ..store.command_state import load_state, save_state
 from ..store.folder import holding
@@ -175,12 +176,12 @@ def _look(
     with ExitStack() as stack:
         if not must_find:
             stack.enter_context(suppress(NothingFoundError))
-        series = history.series(where=where, until=until)
+        series = history.series(Selection.of(where=where, until=until))
     jobs = history.jobs()
     jobs = jobs.filter(pl.coalesce("run_time", "time") <= until) if until else jobs
     places = dict(history.commits["commit", "place"].iter_rows())
     now = min(filter(None, (until, datetime.now(UTC))))
-    return look_at(series if "branch" in where else on_main_branch(series), jobs, places, since, now, rules)
+    return look_at(series, jobs, places, since, now, rules)
 
 
 def _events(

@@ -11,7 +11,8 @@ from ..alerts.publish.text import without_credentials
 from ..alerts.results import WatchedEvent
 from ..analysis.variants import key_at
 from ..core.errors import LogscanError
-from ..core.records import Series, SeriesKey
+from ..core.records import Series
+from ..core.series_key import SeriesKey
 from ..reports.names import series_name
 from ..rerun.git import checked_out, is_in_history
 from ..rerun.results import Rerun
@@ -105,7 +106,7 @@ class Rerunner:
         kinds: dict[tuple[str, str], SeriesCase] = {}
         for case in event.cases:
             if case.outcome == "standing":
-                kinds.setdefault(case.timeline.key[:2], case)
+                kinds.setdefault(case.timeline.key.name, case)
         return next((case for case in kinds.values() if is_command(self._command(case, "reproduce"))), None)
 
     def _command(self, case: SeriesCase, verb: Literal["reproduce", "bisect"]) -> str:

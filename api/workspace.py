@@ -3,14 +3,18 @@
 import logging
 import os
 from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
 
 from ..core.config import load_config
 from ..core.errors import WriteError
 from ..core.records import Progress, no_progress
+from ..scrapers.this_job import base_of_job
 from ..store.folder import BusyError, Store
 from ..store.history import History
 from ..store.ingest.format_versions import cached_formats
 from ..store.ingest.parser_set import ParserSet, for_reading, for_writing
+from ..store.main_branch import Checkout
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +30,12 @@ class Workspace:
     def __init__(self, store: PathLike | None = None, config: PathLike | None = None) -> None:
         self.store = Store(store)
         self.config = load_config(config)
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        """A clone is looked for at logscan.toml, else here."""
+        _, target, head = base_of_job()
+        return Checkout(self.config.path.parent if self.config.path else Path.cwd(), target, head)
 
     @property
     def _formats(self) -> str:
@@ -50,10 +60,10 @@ class Workspace:
 
     def history(self) -> History:
         try:
-            return History(self._up_to_date(), self.config)
+            return History(self._up_to_date(), self.config, self.checkout)
         except WriteError as error:
             log.warning("these rows come from older parsers or patterns: %s", error)
-            return History(self.store, self.config)
+            return History(self.store, self.config, self.checkout)
 
     def _up_to_date(self) -> Store:
         """For a reader, which never waits for a writer."""

@@ -20,14 +20,14 @@ class OutputFormat(StrEnum):
 
 def split_pairs(pairs: Iterable[str] | None) -> Iterator[tuple[str, str]]:
     """Reads `NAME=VALUE` flags. A field can be spelt `Batch-Size`; a param's name stays as typed."""
-    from ..core.records import ROWS
+    from ..core.records import FLAT_ROWS
 
     for pair in pairs or ():
         name, equals, value = map(str.strip, pair.partition("="))
         if not (name and equals):
             raise LogscanError(f"cannot read {pair!r}. Write FIELD=VALUE.")
         field = name.lower().replace("-", "_")
-        yield field if field in ROWS else name, value
+        yield field if field in FLAT_ROWS else name, value
 
 
 def read_pairs(pairs: Iterable[str] | None) -> dict[str, str]:

@@ -1,23 +1,19 @@
-"""The nouns: jobs, measurements and series, as types and as Polars schemas.
-
-In every identity field, None means "not stated" and "" means "known to be absent". A row that
-leaves a field unstated can join a series that states it; a row with tag "" never joins tag "int8".
-Params are no such field: they always match exactly.
-"""
+"""Jobs, measurements and series, as types and as Polars schemas."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
-from functools import lru_cache
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
+from .flat_keys import USUAL_LABELS, FlatKeys, flat_schema, with_labels
+from .labels import NO_LABELS, POSITION, Labels
 from .metrics import Direction
-from .params import NO_PARAMS, Params
+from .series_key import SeriesKey
 from .units import factor
 
 # Called with what is being done, how many are done, and the total where it is known.
@@ -67,7 +63,7 @@ class Job:
         as_json = {
             "packages": json.dumps(dict(self.packages), sort_keys=True) if self.packages else None,
             "commands": json.dumps(self.commands) if self.commands else None,
-            "context": Params(self.context).json if self.context else None,
+            "context": Labels(self.context).json if self.context else None,
         }
         return tuple(map(as_json.get, _JOB_FIELDS, _job_values(self)))
 
@@ -93,8 +89,36 @@ _JOB_FIELDS = [f.name for f in fields(Job)]
 _job_values = attrgetter(*_JOB_FIELDS)
 
 
+class Work(Mapping[str, float]):
+    """The amounts of work that a result states: `requests`, `input_tokens`, `output_tokens`, `steps`."""
+
+    __slots__ = ("_amounts", "json")
+
+    def __init__(self, amounts: Mapping[str, float | None]) -> None:
+        self._amounts = {name: float(n) for name, n in sorted(amounts.items()) if n is not None}
+        self.json = json.dumps(self._amounts) if self._amounts else None
+
+    def __getitem__(self, name: str) -> float:
+        return self._amounts[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._amounts)
+
+    def __len__(self) -> int:
+        return len(self._amounts)
+
+    def __hash__(self) -> int:
+        return hash(self.json)
+
+    def __repr__(self) -> str:
+        return repr(self._amounts)
+
+
+NO_WORK = Work({})
+
+
 @dataclass(slots=True)
-class Measurement:
+class Measurement(FlatKeys):
     """One value or status that a job printed. Exactly one of the two is set; values are finite."""
 
     model: str | None
@@ -103,38 +127,41 @@ class Measurement:
     status: str | None = None
     unit: str | None = None
     direction: Direction | None = None
-    device: str | None = None
-    mode: str | None = None  # train or eval
-    suite: str | None = None
-    backend: str | None = None
-    dtype: str | None = None  # float32, float16, bfloat16 or amp
-    batch_size: int | None = None
-    input_shape: str | None = None
-    cudagraphs: bool | None = None
-    dynamic: str | None = None  # none, batch or all
-    tag: str | None = None
-    extra_args: str | None = None
+    labels: Labels = NO_LABELS
     command: str | None = None  # the benchmark command that printed it: context, not identity
     line: int | None = None  # from 1, counting line feeds only
     time: datetime | None = None
     text: str | None = None  # the source line without its envelope
-    params: Params = NO_PARAMS
     samples: Sequence[float] | None = None  # the repetitions behind the value, in its unit
-    is_repeat: bool | None = None  # true if its tool ran it as one more repetition of the result before
+    resolution: float | None = None  # the size of the last printed digit, where the value does not show it
+    work: Work = NO_WORK
+    # What else the output states of the run. Results of one name whose details differ are numbered.
+    details: str | None = None
+    form: str | None = None  # tells apart the forms in which one file can hold a result twice, as "json"
+    may_omit: str | None = None  # the labels that this output may leave unstated, between spaces
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "Measurement":
         """From a row that has the MEASUREMENTS columns."""
         stated = {name: row[name] for name in MEASUREMENTS}
-        stated["params"] = Params.from_json(row["params"])
+        stated["labels"] = Labels.from_json(row["labels"])
+        stated["work"] = Work(json.loads(row["work"])) if row["work"] else NO_WORK
         return cls(**stated)
 
     def to_row(self) -> tuple[object, ...]:
         return _as_row(self)
 
+    def key_in(self, job: Job) -> SeriesKey:
+        source = job.service, job.repo, job.test_config
+        may_omit = SeriesKey.names_in(self.may_omit)
+        return SeriesKey(self.model or "", self.metric, self.unit, *source, self.labels, may_omit)
+
 
 # Where a Measurement keeps each column of MEASUREMENTS.
-MEASUREMENT_ATTRIBUTES = {f.name: f.name for f in fields(Measurement)} | {"params": "params.json"}
+MEASUREMENT_ATTRIBUTES = {f.name: f.name for f in fields(Measurement)} | {
+    "labels": "labels.json",
+    "work": "work.json",
+}
 _as_row = attrgetter(*MEASUREMENT_ATTRIBUTES.values())
 
 
@@ -145,81 +172,6 @@ class JobResults:
     job: Job
     measurements: list[Measurement]
     part: str = ""  # tells apart the jobs of one file; "" for the file's own
-
-
-class SeriesKey(NamedTuple):
-    """What measurements must share to be comparable."""
-
-    model: str
-    metric: str
-    unit: str | None = None
-    service: str | None = None
-    repo: str | None = None
-    test_config: str | None = None
-    device: str | None = None
-    mode: str | None = None
-    suite: str | None = None
-    backend: str | None = None
-    dtype: str | None = None
-    batch_size: int | None = None
-    input_shape: str | None = None
-    cudagraphs: bool | None = None
-    dynamic: str | None = None
-    tag: str | None = None
-    extra_args: str | None = None
-    params: Params = NO_PARAMS
-
-    @classmethod
-    def from_row(cls, row: Mapping[str, Any]) -> "SeriesKey":
-        """From a row of a frame. A column that it lacks is not stated."""
-        params = row.get("params")
-        named = {name: row.get(name) for name in cls._fields[:-1]}
-        return cls(**named, params=Params(params) if isinstance(params, dict) else Params.from_json(params))  # type: ignore[arg-type]
-
-    def to_row(self) -> tuple[object, ...]:
-        return *self[:-1], self.params.json
-
-    @classmethod
-    def of(cls, job: Job, measurement: Measurement) -> "SeriesKey":
-        return cls(*(getattr(job if name in SOURCE_FIELDS else measurement, name) for name in cls._fields))
-
-    def order(self) -> tuple[str, str, list[str]]:
-        """A sort key, in which numbers count upward."""
-        return self.model, self.metric, _settings_order(self[2:-1], self.params)
-
-    def fits(self, other: "SeriesKey") -> bool:
-        """Whether the two agree in every field that both state."""
-        return all(a is None or b is None or a == b for a, b in zip(self, other, strict=True))
-
-    def describe(self, only: Iterable[str] | None = None) -> str:
-        """The stated fields beyond model and metric, in words: "cuda train batch 16 size=64"."""
-        names = self._fields[3:] if only is None else only
-        words = [_in_words(name, value) for name in names if (value := getattr(self, name)) is not None]
-        return " ".join(filter(None, words))
-
-
-# The param that tells apart results of one name by their order in a job, from 1.
-POSITION = "position"
-SOURCE_FIELDS = SeriesKey._fields[3:6]
-VARIANT_FIELDS = SeriesKey._fields[8:-1]
-
-
-@lru_cache(maxsize=4096)
-def _settings_order(settings: tuple[object, ...], params: Params) -> list[str]:
-    stated = ("" if v is None else f"{v:020}" if isinstance(v, int) else f" {v}" for v in settings)
-    return [*stated, params.order()]
-
-
-def _in_words(name: str, value: object) -> str:
-    if value is None or value == "":
-        return ""
-    if isinstance(value, Params):
-        return value.describe()
-    if name == "cudagraphs":
-        return "cudagraphs" if value else "no-cudagraphs"
-    if name == "dynamic":
-        return "static" if value == "none" else f"dynamic-{value}"
-    return f"batch {value}" if name == "batch_size" else str(value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -250,7 +202,7 @@ class Series:
         if scale is None or unit == self.key.unit:
             return self
         points = self.points.with_columns(pl.col("value", "samples") * scale)
-        return replace(self, key=self.key._replace(unit=unit), points=points)
+        return replace(self, key=replace(self.key, unit=unit), points=points)
 
 
 TIME = pl.Datetime("us", "UTC")
@@ -263,21 +215,21 @@ def _schema(names: Iterable[str], **others: pl.DataType) -> pl.Schema:
 # What tells one job from another: ids are unique only within a repository.
 JOB_KEY = ("job_id", "service", "repo")
 
-# `packages`, `context` and `params` are JSON objects and `commands` a JSON array, or null if empty.
+# `packages`, `context`, `labels` and `work` are JSON objects and `commands` a JSON array, or null if empty.
 JOBS = _schema((f.name for f in fields(Job)), run_time=TIME, time=TIME, commit_time=TIME)
 MEASUREMENTS = _schema(
     (f.name for f in fields(Measurement)),
     value=pl.Float64(),
-    batch_size=pl.Int64(),
-    cudagraphs=pl.Boolean(),
     line=pl.Int64(),
     time=TIME,
     samples=pl.List(pl.Float64),
-    is_repeat=pl.Boolean(),
+    resolution=pl.Float64(),
 )
-# Measurements beside their jobs: what a table holds, and what `export` writes.
+# Measurements beside their jobs.
 JOB_COLUMN_IN_ROWS = {name: f"job_{name}" if name in ("time", "name") else name for name in JOBS}
 ROWS = pl.Schema({**MEASUREMENTS, **{JOB_COLUMN_IN_ROWS[name]: dtype for name, dtype in JOBS.items()}})
+# The same as `export` writes them and tables hold them.
+FLAT_ROWS = flat_schema(ROWS)
 # `time` is when the point's run began. `text` and `packages` are null unless they were asked for.
 POINTS = pl.Schema(
     {
@@ -285,6 +237,7 @@ POINTS = pl.Schema(
         for name in (
             *("job_id", "value", "status", "time", "commit", "branch", "url", "runner", "runner_type"),
             *("gpu", "driver", "command", "line", "text", "packages", "samples", "context", "commit_time"),
+            "work",
         )
     }
 )
@@ -303,7 +256,10 @@ def same_commit(a: str, b: str) -> bool:
     return a.lower().startswith(b.lower()) or b.lower().startswith(a.lower())
 
 
-def config_of(job_name: str) -> str:
-    """A job's test configuration. PyTorch's names add a shard and a runner, which are not part of it."""
-    sharded = re.search(r"\(([\w.-]+), \d+, \d+[,)]", job_name)
-    return sharded[1] if sharded else job_name
+def rows_with_labels(flat: pl.DataFrame) -> pl.DataFrame:
+    """FLAT_ROWS as ROWS. An export's positions are dropped where its details or work will give them again."""
+    is_derived = pl.col("details").is_not_null() | pl.col("work").is_not_null()
+    unnumbered = pl.col("params").str.replace(rf'"{POSITION}":"\d+"', "")
+    params = pl.when(is_derived).then(unnumbered).otherwise("params")
+    rows = flat.with_columns(pl.col("may_omit").fill_null(USUAL_LABELS), params=params)
+    return with_labels(rows).select(ROWS.names())

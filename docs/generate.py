@@ -20,7 +20,9 @@ import logscan
 from logscan.analysis.changepoints.changes import Change
 from logscan.api import collect, inventory
 from logscan.commands.app import app
-from logscan.core.params import MAP, Params, with_maps
+from logscan.core.flat_keys import FLAT_LABELS, flat_schema, with_maps
+from logscan.core.labels import Labels
+from logscan.core.records import Work
 from logscan.store.health import StoreInfo, Verification
 from logscan.store.pruning import Removal
 
@@ -40,7 +42,7 @@ def outputs():
         **{command: returned_by(command) for command in (*typed, "watch")},
         "import": returned_by("import_files"),
         "parse": with_maps(collect.PARSED.to_frame()).schema,
-        "list": with_maps(inventory.SERIES.to_frame()).schema,
+        "list": with_maps(flat_schema(inventory.SERIES).to_frame()).schema,
         "list-jobs": with_maps(inventory.LISTED_JOBS.to_frame()).schema,
         "changes": list[Change],
         "reproduce": rerun,
@@ -69,12 +71,16 @@ def either(choices):
 def python_type(dtype):
     if isinstance(dtype, pl.List):
         return list[dtype.inner.to_python()] | None
-    return Params if dtype == MAP else dtype.to_python() | None
+    if isinstance(dtype, pl.Map):
+        return dict[str, dtype.value.to_python()]
+    return dtype.to_python() | None
 
 
 def schema_of(hint, named):
     """`named` collects the classes, which are referred to and not repeated."""
-    hint = dict[str, str] if hint is Params else hint
+    hint = (
+        {Labels: dict[str, str], Work: dict[str, float]}.get(hint, hint) if isinstance(hint, type) else hint
+    )
     origin, args = typing.get_origin(hint), typing.get_args(hint)
     if isinstance(hint, pl.Schema):
         columns = {name: schema_of(python_type(dtype), named) for name, dtype in hint.items()}
@@ -100,7 +106,11 @@ def schema_of(hint, named):
     if hint.__name__ not in named:
         hints = typing.get_type_hints(hint)
         shown = [field.name for field in fields(hint) if field.repr] if is_dataclass(hint) else hints
-        named[hint.__name__] = record({name: schema_of(hints[name], named) for name in shown})
+        flat = {name: kind | None for name, kind in FLAT_LABELS.items()} | {"params": Labels}
+        keys = (
+            pair for name in shown for pair in (flat.items() if name == "labels" else [(name, hints[name])])
+        )
+        named[hint.__name__] = record({name: schema_of(kind, named) for name, kind in keys})
     return {"$ref": f"#/$defs/{hint.__name__}"}
 
 

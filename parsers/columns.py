@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from ..core.flat_keys import with_labels
 from ..core.metrics import describe_metric
 from ..core.records import MEASUREMENTS, TIME
 from ..core.units import unit_named
@@ -43,9 +44,10 @@ class Matches:
         return whole if whole["line"].is_sorted() else whole.sort("line", maintain_order=True)
 
 
-def completed(rows: pl.DataFrame, suite: str | None) -> pl.DataFrame:
+def completed(rows: pl.DataFrame, suite: str | None, may_omit: str | None) -> pl.DataFrame:
     """As MEASUREMENTS, with the defaults that single rows get. One with no value or status is dropped."""
-    defaults = {"suite": suite}
+    rows = with_labels(rows if "suite" in rows else rows.with_columns(suite=pl.lit(suite, pl.String)))
+    defaults = {"may_omit": may_omit}
     rows = rows.select(
         (pl.col(name) if name in rows.columns else pl.lit(defaults.get(name))).cast(dtype).alias(name)
         for name, dtype in MEASUREMENTS.items()

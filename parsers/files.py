@@ -10,6 +10,7 @@ import polars as pl
 
 from ..core.config import Pattern
 from ..core.decompress import peek
+from ..core.records import rows_with_labels
 from .blocks import as_utf8
 from .documents import json_start
 from .logs import LogReader, ParsedLog
@@ -83,7 +84,7 @@ def parse_file(
         log = as_log(kept)
         if sum(job.count for job in log.jobs) >= table.rows.height:
             return as_file(log)
-    return ParsedFile([], table.rows, table.warnings, remembered=table.remembered)
+    return ParsedFile([], rows_with_labels(table.rows), table.warnings, remembered=table.remembered)
 
 
 def _decoded(chunks: Iterable[bytes]) -> str:

@@ -21,18 +21,17 @@ List the class in its family's `formats.py`, or name it in the entry point group
 """
 
 import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from operator import attrgetter
 from statistics import median
 from typing import Any, ClassVar
 
 import polars as pl
 
+from ..core.labels import Labels
 from ..core.metrics import Direction
-from ..core.params import Params
-from ..core.records import JOBS, MEASUREMENTS, POSITION, VARIANT_FIELDS, Job, Measurement
+from ..core.records import JOBS, Job, Measurement
 from ..core.units import convert, dimension_of, unit_named
 from .columns import completed
 from .envelope import Line
@@ -41,8 +40,6 @@ from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, ru
 from .scan import Scan, measure, storable_text
 
 __all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
-
-_identity = attrgetter("model", "metric", "device", "mode", "suite", *VARIANT_FIELDS, "params")
 
 
 class UnreadableError(Exception):
@@ -60,6 +57,9 @@ class Format:
     takes_prefixes: ClassVar[bool] = True  # its opening lines may follow a launcher's or logger's prefix
     # It is pasted so often that a last line with neither a stamp nor a line feed is taken to be whole.
     is_pasted: ClassVar[bool] = False
+    # The labels that its output may leave unstated, between spaces. Its rows then join the only series that
+    # states all that they do.
+    may_omit: ClassVar[str | None] = None
     rules: ClassVar[tuple[Rule, ...]] = ()
 
     def __init_subclass__(cls) -> None:
@@ -97,24 +97,25 @@ class Format:
         direction: Direction | None = None,
         params: Mapping[str, object] | None = None,
         samples: Sequence[float] | None = None,
-        **settings: Any,
+        **described: Any,
     ) -> Measurement:
         """Adds a value, or a status if `result` is text. Without a result, the samples' median is the value.
 
-        The direction defaults to the unit's. `settings` are fields of Measurement, such as device or dtype.
+        The direction defaults to the unit's. `params` are its labels. Any other keyword is a label too,
+        as `device="cuda"`, unless it is a field of Measurement, such as `work`, `details` or `form`.
         """
         finite = [float(sample) for sample in samples if math.isfinite(sample)] if samples else None
         if result is None:
             if not samples:
                 raise UnreadableError(f"{model or metric} has no value")
             result = median(finite) if finite else math.nan
-        fields = {"suite": self.name} | _storable(settings, MEASUREMENTS)
+        fields = {"suite": self.name, "may_omit": self.may_omit} | _checked_labels(described)
+        fields["params"] = params if isinstance(params, Labels) else Labels(params or ())
         result = _text(result) if isinstance(result, str) else result
         row = measure(line, None if model is None else _text(model), _text(metric), result, fields)
         row.unit = _text(unit) if unit else row.unit
         known = unit_named(row.unit) if row.unit else None
         row.direction = direction or row.direction or (known.direction if known else None)
-        row.params = params if isinstance(params, Params) else Params(params or ())
         row.samples = finite if finite and len(finite) > 1 and row.value is not None else None
         self.scan.keep(row)
         if not self.yields_to_patterns:
@@ -129,7 +130,7 @@ class Format:
     def sample(self, line: Line, model: str | None, metric: str, value: float, **described: Any) -> None:
         """Adds one repetition or step. Those described alike, in any unit, become one measurement."""
         unit = described.get("unit")
-        alike = described | {"params": Params(described.get("params") or ()), "unit": dimension_of(unit)}
+        alike = described | {"params": Labels(described.get("params") or ()), "unit": dimension_of(unit)}
         key = (self.name, id(self.scan.target), model, metric, *sorted(alike.items()))
         if not math.isfinite(value):
             self.add(line, model, metric, value, **described)
@@ -142,31 +143,23 @@ class Format:
     def add_frame(self, rows: pl.DataFrame) -> None:
         """`add` for a `@dense` rule: takes the columns that are named after fields of Measurement.
 
-        Keep the `line`, `time` and `text` that the rule was given. `params.params_column` makes `params`.
+        Keep the `line`, `time` and `text` that the rule was given. `labels.labels_column` makes `params`.
         """
-        self.scan.keep_frame(completed(rows, self.name))
+        self.scan.keep_frame(completed(rows, self.name, self.may_omit))
         self.scan.recognised |= self.before_tables and not rows.is_empty()
 
-    def keep_apart(self, rows: Iterable[Measurement], remedy: str) -> None:
-        """For rows that cannot be repetitions, such as one table's: numbers those that share a name."""
-        alike: defaultdict[object, list[Measurement]] = defaultdict(list)
+    def keep_apart(self, rows: Iterable[Measurement]) -> None:
+        """For rows that cannot be repetitions, such as one table's: says so of those that share a name."""
+        seen: Counter[object] = Counter()
         for row in rows:
-            alike[_identity(row)].append(row)
-        shared = [same for same in alike.values() if len(same) > 1]
-        for same in shared:
-            for position, row in enumerate(same, 1):
-                row.params |= {POSITION: position}
-        for model, same in {same[0].model: same for same in shared}.items():
-            self.warn(
-                Line(same[1].line or 1, ""),
-                f"{len(same)} results have the same name, {model!r}, and are kept apart by their position. "
-                f"{remedy} to give each its own name.",
-            )
+            seen[name := (row.model, row.metric, row.labels)] += 1
+            if seen[name] > 1:
+                row.details = f"occurrence {seen[name]}"
 
     def state(self, *, context: Mapping[str, object] | None = None, **facts: Any) -> None:
         """States fields of the Job: commit, time, gpu, packages, context. What the CI says comes first."""
         target = self.scan.target
-        stated = Job(**_storable(facts, JOBS), context=dict(Params(context or ())))
+        stated = Job(**_storable(facts), context=dict(Labels(context or ())))
         packages = {**stated.packages, **target.job.packages}
         target.job = target.job.filled_from(stated)
         if packages:
@@ -208,17 +201,26 @@ def _text(value: object) -> str:
     return storable_text(value)
 
 
-def _storable(fields: Mapping[str, Any], schema: pl.Schema) -> dict[str, Any]:
-    checked = {name: value for name, value in fields.items() if value is not None or name == "suite"}
+def _checked_labels(described: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON can hold anything where a label should be."""
+    checked = {name: value for name, value in described.items() if value is not None or name == "suite"}
+    for name, value in checked.items():
+        if name == "batch_size" and not (type(value) is int and 0 <= value < 1 << 63):
+            raise UnreadableError(f"it has {value!r:.40} as a batch size")
+        if isinstance(value, dict | list):
+            raise UnreadableError(f"it has {value!r:.40} where text should be")
+    return checked
+
+
+def _storable(facts: Mapping[str, Any]) -> dict[str, Any]:
+    checked = {name: value for name, value in facts.items() if value is not None}
     for name, value in checked.items():
         if name in ("packages", "context"):
-            checked[name] = dict(Params(value))
-        elif name == "batch_size" and not (type(value) is int and 0 <= value < 1 << 63):
-            raise UnreadableError(f"it has {value!r:.40} as a batch size")
-        elif value is not None and name != "commands" and schema[name] == pl.String:
+            checked[name] = dict(Labels(value))
+        elif name != "commands" and JOBS[name] == pl.String:
             checked[name] = _text(value)
     return checked
 
 
 def _checked(job: Job) -> Job:
-    return Job(**_storable({name: getattr(job, name) for name in JOBS}, JOBS))
+    return Job(**_storable({name: getattr(job, name) for name in JOBS}))

@@ -7,7 +7,6 @@ from operator import attrgetter
 import polars as pl
 
 from ..core.config import Pattern
-from ..core.records import config_of
 from .blocks import MAX_LINE_BYTES, TOO_LONG, blocks
 from .dispatch import Dispatcher, RuleIndex
 from .documents import JsonFinder, JsonText
@@ -210,8 +209,6 @@ class LogReader:
             if name:
                 scan.facts.setdefault("name", name.decode(errors="replace"))
                 scan.facts["service"] = "github"
-            if "name" in scan.facts:
-                scan.facts.setdefault("test_config", config_of(scan.facts["name"]))
             parsed = scan.finish()
             job.patterns.finish()
             parts = [part for part in scan.parts.values() if part.count]

@@ -4,12 +4,15 @@ import math
 import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import median
 from typing import Any, TypeVar
 
 import polars as pl
 
 from ..core.errors import LogscanError
+from ..core.flat_keys import USUAL_LABELS, with_params
+from ..core.labels import NO_LABELS, Labels
 from ..core.metrics import describe_metric
 from ..core.records import Job, Measurement
 from .envelope import Line
@@ -18,8 +21,9 @@ from .results import ParsedJob
 MAX_MEASUREMENTS = 2_000_000
 MAX_TEXT = 1000
 
-# Keyword arguments for a Measurement: its device, mode, variant and command.
+# A measurement's labels by name, beside any of these fields of its own.
 Fields = dict[str, Any]
+_OWN_FIELDS = frozenset({"command", "resolution", "work", "details", "form", "may_omit"})
 _Shared = TypeVar("_Shared")
 
 
@@ -66,7 +70,7 @@ class Scan:
         self, line: Line, model: str | None, metric: str, result: float | str, fields: Fields
     ) -> Measurement:
         """A row exactly as given, without the defaults of `Format.add`."""
-        row = self.keep(measure(line, model, metric, result, fields))
+        row = self.keep(measure(line, model, metric, result, {"may_omit": USUAL_LABELS, **fields}))
         self.firm.add(id(row))
         return row
 
@@ -123,6 +127,15 @@ def measure(line: Line, model: str | None, metric: str, result: float | str, fie
     else:
         value = float(result)
     unit, direction = describe_metric(metric)
-    row = Measurement(model, metric, value, status, unit, direction, **fields)
+    own = {name: fields[name] for name in _OWN_FIELDS & fields.keys()}
+    labels = _labels(tuple(item for item in fields.items() if item[0] not in own))
+    row = Measurement(model, metric, value, status, unit, direction, labels, **own)
     row.line, row.time, row.text = line.number, line.time, sys.intern(storable_text(line.text[:MAX_TEXT]))
     return row
+
+
+@lru_cache(maxsize=1 << 12)
+def _labels(fields: tuple[tuple[str, Any], ...]) -> Labels:
+    stated = dict(fields)
+    params = stated.pop("params", NO_LABELS)
+    return with_params(Labels(stated, keep_empty=True), params)

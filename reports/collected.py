@@ -4,7 +4,8 @@ from collections import defaultdict
 
 import polars as pl
 
-from ..core.records import VARIANT_FIELDS, SeriesKey
+from ..core.flat_keys import FLAT_LABELS, in_words
+from ..core.labels import Labels
 from ..store.ingest.summary import NO_RESULTS, Collected, Gap
 from .view import Block, Heading, Paragraph, Span, Table, View
 from .wording import count, number
@@ -61,13 +62,13 @@ def results_left_out(total: int) -> list[Block]:
 
 
 def measurement_table(rows: pl.DataFrame, *, with_text: bool) -> Table:
-    """Shows the settings that tell the rows apart, and the device and mode."""
-    varying = [name for name in VARIANT_FIELDS if rows[name].drop_nulls().n_unique() > 1]
+    """`rows` has flat keys. Shows the device, the mode, the params, and what else tells the rows apart."""
+    varying = [name for name in FLAT_LABELS if name != "suite" and rows[name].drop_nulls().n_unique() > 1]
     table = []
     for row in rows.iter_rows(named=True):
-        key = SeriesKey.from_row(row)
+        shown = Labels({name: row[name] for name in ("device", "mode", *varying)}) | row["params"]
         unit = None if row["value"] is None else row["unit"]
-        last = row["text"] if with_text else key.describe(["device", "mode", *varying, "params"])
+        last = row["text"] if with_text else in_words(shown)
         result = row["status"] if row["value"] is None else number(row["value"], 7)
         table.append([row["model"] or "-", row["metric"], result, unit, str(row["line"] or "-"), last])
     return Table(["model", "metric", "result", "unit", "line", "text" if with_text else "settings"], table)

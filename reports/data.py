@@ -11,6 +11,7 @@ from itertools import chain
 from os import PathLike
 from typing import Any
 
+from ..core.flat_keys import flat_keys
 from ..core.times import iso
 from .escaping import inert_json, printable, spreadsheet_text
 
@@ -26,7 +27,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, PathLike):
         return str(value)
     if is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in fields(value) if f.repr}
+        return {name: plain(item) for name, item in shown_fields(value).items()}
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     # Named tuples, frames and NumPy's values, without importing their libraries.
@@ -34,6 +35,15 @@ def plain(value: Any) -> Any:
         if hasattr(value, method):
             return plain(getattr(value, method)())
     return [plain(item) for item in value]
+
+
+def shown_fields(result: Any) -> dict[str, Any]:
+    """A dataclass's fields as users get them, with the flat keys in place of `labels`."""
+    shown: dict[str, Any] = {}
+    for name in (field.name for field in fields(result) if field.repr):
+        value = getattr(result, name)
+        shown |= flat_keys(value) if name == "labels" else {name: value}
+    return shown
 
 
 def to_json(value: Any) -> str:
@@ -59,7 +69,7 @@ def _flatten(item: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
         if value is None:
             yield prefix + name, None
             continue
-        if name in ("params", "context") and isinstance(value, dict):  # open names stay in one column
+        if name in ("params", "context", "work") and isinstance(value, dict):  # open names stay in one column
             value = json.dumps(value)
         elif isinstance(value, dict):
             yield from _flatten(value, f"{prefix}{name}.")

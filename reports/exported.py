@@ -10,7 +10,7 @@ from typing import IO
 import polars as pl
 
 from ..core.errors import WriteError
-from ..core.params import with_maps
+from ..core.flat_keys import with_maps
 from ..core.records import TIME
 from ..parsers.tables.exports import escaped
 from .escaping import inert_json

@@ -1,13 +1,14 @@
 """What list and show print."""
 
-from operator import attrgetter
-
 import polars as pl
 
-from ..core.params import Params
-from ..core.records import MEASUREMENTS, SeriesKey
+from ..core.flat_keys import FLAT_LABELS, with_flat_keys, with_maps
+from ..core.labels import Labels
+from ..core.records import MEASUREMENTS
+from ..core.series_key import SOURCE_FIELDS, SeriesKey
 from ..store.stored_job import StoredJob
 from .collected import MOST_RESULTS_SHOWN, measurement_table, results_left_out
+from .data import shown_fields
 from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import amount, count, minute
@@ -20,12 +21,12 @@ _MAIN_PACKAGES = ("torch", "triton", "pytorch-triton", "transformers", "timm", "
 def series_view(series: pl.DataFrame) -> View:
     """One table for each source and variant, so that a row need not repeat them."""
     blocks: list[Block] = []
-    for settings, group in (
-        series.head(_MOST_LISTED).partition_by(SeriesKey._fields[3:-1], as_dict=True).items()
+    for _, group in (
+        series.head(_MOST_LISTED).partition_by([*SOURCE_FIELDS, *FLAT_LABELS], as_dict=True).items()
     ):
         rows: list[list[Cell]] = [
             [
-                series_name(row["model"], Params(row["params"]).describe()),
+                series_name(row["model"], Labels(row["params"]).describe()),
                 Span(f"{row['metric']} (muted)", "dim") if row["muted"] else row["metric"],
                 f"{row['n']:,}",
                 row["latest_status"] or amount(row["latest_value"], row["unit"]),
@@ -33,7 +34,11 @@ def series_view(series: pl.DataFrame) -> View:
             ]
             for row in group.iter_rows(named=True)
         ]
-        title = SeriesKey("", "", None, *settings).describe() or "Settings not stated"
+        first = group.row(0, named=True)
+        shared = SeriesKey.from_row(
+            first | {"labels": Labels({name: first[name] for name in FLAT_LABELS}).json}
+        )
+        title = shared.describe() or "Settings not stated"
         blocks += [Heading(title), Table(["model", "metric", "points", "latest", "on"], rows)]
     if blocks:
         models = count(series["model"].n_unique(), "model")
@@ -80,7 +85,10 @@ def job_view(job: StoredJob) -> View:
     blocks: list[Block] = [Heading(f"Job {job.job_id}"), Facts(facts)]
     if shown := job.measurements[:MOST_RESULTS_SHOWN]:
         frame = pl.DataFrame([m.to_row() for m in shown], MEASUREMENTS, orient="row")
-        blocks += [measurement_table(frame, with_text=False), *results_left_out(len(job.measurements))]
+        blocks += [
+            measurement_table(with_maps(with_flat_keys(frame)), with_text=False),
+            *results_left_out(len(job.measurements)),
+        ]
     else:
         blocks.append(Paragraph("Its log holds no results that logscan can read."))
     if lines := {m.line or 0: m.text for m in shown if m.text}:
@@ -96,8 +104,7 @@ def job_view(job: StoredJob) -> View:
         (c.origin, f"{c.path or 'missing'}" + (f", from {c.name}" if c.name else "")) for c in job.copies
     ]
     blocks += [Heading(title), Facts(copies)]
-    names, cells = ("job_id", *MEASUREMENTS), attrgetter(*MEASUREMENTS)
-    rows = [dict(zip(names, (job.job_id, *cells(m)), strict=True)) for m in job.measurements]
+    rows = [{"job_id": job.job_id, **shown_fields(m)} for m in job.measurements]
     return View(job, blocks, rows=rows)
 
 

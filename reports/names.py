@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..analysis.variants import key_labels
-from ..core.records import SeriesKey
+from ..core.series_key import SeriesKey
 from .view import Cell, Table, filled_columns
 
 _LONG_NAME = 36  # with its metric; a longer one leaves no room for the numbers in 80 columns

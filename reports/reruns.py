@@ -7,8 +7,8 @@ from statistics import median
 from typing import Any
 
 from ..analysis.environment import Difference
+from ..core.labels import NO_LABELS, Labels
 from ..core.metrics import describe_metric
-from ..core.params import NO_PARAMS, Params
 from ..rerun.plans import Plan
 from ..rerun.results import Rerun, RerunPlan
 from ..rerun.settings import SETTINGS
@@ -50,7 +50,7 @@ def plan_view(plan: Plan, *, with_setup: bool = True) -> View:
     return View(plan, [*blocks, *setup_blocks(plan.setup if with_setup else None, planned=True)])
 
 
-def _title(plan: Plan, metric: str | None, params: Params = NO_PARAMS) -> str:
+def _title(plan: Plan, metric: str | None, params: Labels = NO_LABELS) -> str:
     name = series_name(plan.model, params.describe())
     return f"{name} {metric or ''}".strip() + (f", job {plan.job_id}" if plan.job_id else "")
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from ..analysis.stats import SeriesStats
 from ..analysis.variants import key_labels
+from ..core.series_key import differing_names
 from ..rerun.settings import as_flags
 from .flakiness import VERDICT_TONES
 from .names import series_name
@@ -67,12 +68,9 @@ def _needs_a_look(one: SeriesStats) -> tuple[object, ...]:
 
 
 def _command_for(one: SeriesStats, found: Sequence[SeriesStats], flags: Mapping[str, object]) -> str:
-    kin = [other.series for other in found if other.series[:2] == one.series[:2]]
-    own = one.series._asdict()
-    where = {
-        name: v for name, v in own.items() if name != "params" and any(getattr(k, name) != v for k in kin)
-    }
-    where |= one.series.params if kin[1:] else {}
+    kin = [other.series for other in found if other.series.name == one.series.name]
+    own = {"unit": one.series.unit, **one.series.stated()}
+    where = {name: own.get(name) for name in differing_names(kin)}
     words = as_flags({"metric": one.metric, **flags})
     words += [word for name, v in where.items() for word in ("--where", f"{name}={'' if v is None else v}")]
     # A model's name may look like a flag.

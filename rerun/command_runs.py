@@ -5,25 +5,24 @@ import shlex
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from itertools import accumulate
+from itertools import combinations
 from pathlib import Path
 from statistics import median
 
 from ..core.errors import LogscanError
+from ..core.flat_keys import flat_keys
+from ..core.labels import Labels
 from ..core.metrics import is_passing
-from ..core.params import Params
-from ..core.records import POSITION, SOURCE_FIELDS, Measurement, SeriesKey
-from ..core.units import convert, dimension_of
-from ..parsers.logs import parse_log
-from ..store.conditions import equal, plain_name
+from ..core.records import Job, Measurement
+from ..core.selection import meets, plain_name
+from ..core.series_key import differing_names
+from ..core.units import convert
+from ..store.ingest.entries import rows_in, tables_of_file
+from ..store.ingest.importing import read_files
+from ..store.ingest.options import InputOptions
 from .processes import Process, RunError
 from .sides import Replicate
 from .verdicts import DEFAULT_CHANGE_PCT
-
-_VARIANT_FIELDS = [
-    name for name in SeriesKey._fields if name not in (*SOURCE_FIELDS, "model", "metric", "unit")
-]
 
 
 class CommandRun(Process):
@@ -48,10 +47,11 @@ class CommandRun(Process):
             raise self.failure(what)
         with self.output.open("a+b") as output:
             output.write(b"\n" + (table.read_bytes() if table.exists() else b""))
-            output.seek(0)
-            chunks = iter(partial(output.read, 1 << 20), b"")
-            jobs = parse_log(chunks, patterns=self.side.patterns, model=plan.model).jobs
-        found = [m for results in jobs for m in results.measurements]
+        options = InputOptions.of({}, model=plan.model)
+        files = read_files([self.output], self.side.patterns, options, "log")
+        found = [
+            Measurement.from_row(row) for file in files for row in rows_in(tables_of_file(*file)).to_dicts()
+        ]
         # An entry's name need not be the one that its command prints, unless the entry is a wildcard.
         any_name = len({m.model for m in found}) == 1 and not (plan.command and self.side.by_wildcard)
         ours = [m for m in found if any_name or m.model == plan.model]
@@ -61,7 +61,12 @@ class CommandRun(Process):
                 ", ".join(
                     sorted(
                         {
-                            " ".join(filter(None, [m.model, m.params.describe(), m.status or m.metric]))
+                            " ".join(
+                                filter(
+                                    None,
+                                    [m.model, flat_keys(m.labels)["params"].describe(), m.status or m.metric],
+                                )
+                            )
                             for m in found
                         }
                     )[:10]
@@ -122,43 +127,33 @@ class CommandRun(Process):
         )
 
 
-def _selected(rows: Sequence[Measurement], wanted: Params) -> list[Measurement]:
+def _selected(rows: Sequence[Measurement], wanted: Labels) -> list[Measurement]:
     """Of each metric, the rows that agree best with `wanted`. Another value of a param is another case."""
     asked = {plain_name(name): value for name, value in wanted.items()}
 
+    def agrees(name: str, value: str, otherwise: str) -> bool:
+        return meets(name, value, asked.get(plain_name(name), otherwise))
+
     def agreement(m: Measurement) -> tuple[int, int]:
-        stated = Params({name: getattr(m, name) for name in _VARIANT_FIELDS if name != "params"}) | m.params
-        same = sum(equal(value, asked.get(plain_name(name), "")) for name, value in stated.items())
+        stated = Labels(m.labels)
+        same = sum(agrees(name, value, "") for name, value in stated.items())
         # With nothing asked for, several cases are an error, not a choice.
         return (same, -len(stated)) if same else (0, 0)
 
-    rows = [m for m in rows if all(equal(v, asked.get(plain_name(n), v)) for n, v in m.params.items())]
+    rows = [m for m in rows if all(agrees(n, v, v) for n, v in flat_keys(m.labels)["params"].items())]
     best: dict[str, tuple[int, int]] = {}
     for m in rows:
         best[m.metric] = max(agreement(m), best.get(m.metric, (0, 0)))
-    rows = [m for m in rows if agreement(m) == best[m.metric]]
-    if asked.get(POSITION, "").isdecimal() and not any(POSITION in m.params for m in rows):
-        # The history has shown these to be different benchmarks of one name.
-        return [m for metric in best for m in _at_position(rows, metric, int(asked[POSITION]))]
-    return rows
-
-
-def _at_position(rows: Sequence[Measurement], metric: str, wanted: int) -> list[Measurement]:
-    rows = [m for m in rows if m.metric == metric]
-    positions = accumulate(int(not m.is_repeat) for m in rows)
-    return [m for m, position in zip(rows, positions, strict=True) if position == wanted]
+    return [m for m in rows if agreement(m) == best[m.metric]]
 
 
 def _variants(repeats: Sequence[Measurement]) -> list[str]:
-    """The settings in which one metric's values differ, each with what was printed."""
-    stated = {name: {getattr(m, name) for m in repeats} - {None} for name in _VARIANT_FIELDS}
-    if len({dimension_of(m.unit) for m in repeats}) > 1:
-        stated["unit"] = {m.unit for m in repeats}
-    return [
-        f"{name} ({', '.join(sorted(v.describe() if isinstance(v, Params) else str(v) for v in values)[:5])})"
-        for name, values in stated.items()
-        if len(values) > 1
-    ]
+    """The labels in which one metric's values differ, each with what was printed."""
+    keys = [m.key_in(Job()) for m in repeats]
+    stated = {name: {key.labels.get(name, "none") for key in keys} for name in differing_names(keys)}
+    stated["unit"] = {str(key.unit) for key in keys}
+    conflicting = dict.fromkeys(name for a, b in combinations(set(keys), 2) for name in a.conflicts(b))
+    return [f"{name} ({', '.join(sorted(stated[name])[:5])})" for name in conflicting]
 
 
 def _coarseness(measurements: Sequence[Measurement]) -> Iterator[str]:

@@ -80,8 +80,8 @@ def can_plan(model: str, config: Config, measurement: Measurement | None = None)
 
 
 def _suite(model: str, measurement: Measurement | None) -> str | None:
-    if measurement and measurement.suite in SUITES:
-        return measurement.suite
+    if measurement and measurement.labels.get("suite") in SUITES:
+        return measurement.labels["suite"]
     return MODELS[model].suite if model in MODELS else "torchbench" if model in HARNESS_ONLY else None
 
 
@@ -195,7 +195,9 @@ def _is_smoke_test(subject: Subject, job: Recovered) -> bool:
     if not subject.point:
         return True
     row = subject.point.measurement
-    return row.metric == "speedup" and not (row.backend or job.from_harness or row.mode == "eval")
+    return row.metric == "speedup" and not (
+        row.labels.get("backend") or job.from_harness or row.labels.get("mode") == "eval"
+    )
 
 
 def _assume(

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 
 from ..analysis.environment import Difference
-from ..core.params import Params
-from ..scrapers.services.pytorch import PYTORCH_REPO
+from ..core.labels import Labels
+from ..scrapers.shards import PYTORCH_REPO
 from .differences import differences_between
 from .plans import Plan
 from .pytorch.environments.results import Setup
@@ -93,7 +93,7 @@ class PlannedBaseline:
 class RerunPlan(Plan):
     """The suspect's plan, with the baseline and the environments beside it."""
 
-    params: Params
+    params: Labels
     python: str | None
     env: dict[str, str]
     folder: str | None
@@ -130,7 +130,7 @@ class Rerun:
     id: str | None  # in the store; None if it could not be written
     job_id: str | None
     model: str
-    params: Params
+    params: Labels
     metric: str | None
     unit: str | None
     verdict: Verdict

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..core.config import Config, Pattern
+from ..core.flat_keys import flat_keys
+from ..core.labels import NO_LABELS, Labels
 from ..core.metrics import Direction, describe_metric
-from ..core.params import NO_PARAMS, Params
 from ..core.units import convert
 from .plans import FIELD_OF_METRIC, Plan, make_plan
 from .settings import Settings, combine
@@ -27,8 +28,8 @@ class Side:
     timeout_s: float = field(default=DEFAULT_TIMEOUT_S, repr=False)
     deadline: float | None = field(default=None, repr=False)  # of the whole run, by the wall clock
     patterns: tuple[Pattern, ...] = field(default=(), repr=False)  # to read a command's output
-    selection: Params = field(default=NO_PARAMS, repr=False)  # picks one of the cases that a command prints
-    params: Params = field(default=NO_PARAMS, repr=False)  # of that case
+    selection: Labels = field(default=NO_LABELS, repr=False)  # picks one of the cases that a command prints
+    params: Labels = field(default=NO_LABELS, repr=False)  # of that case
     by_wildcard: bool = field(default=False, repr=False)  # its command serves other models too
 
 
@@ -47,7 +48,7 @@ def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: 
         timeout_s=timeout_s or DEFAULT_TIMEOUT_S,
         patterns=config.patterns,
         selection=subject.selection,
-        params=subject.point.measurement.params if subject.point else subject.selection,
+        params=flat_keys(subject.point.measurement.labels)["params"] if subject.point else subject.selection,
         by_wildcard=subject.model not in config.models,
     )
 

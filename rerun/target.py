@@ -10,9 +10,9 @@ from typing import Any
 from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
 from ..analysis.flakiness import assess
 from ..core.config import Config
+from ..core.labels import NO_LABELS, Labels
 from ..core.metrics import is_passing
-from ..core.params import NO_PARAMS, Params
-from ..core.records import Job, Measurement, Series, SeriesKey
+from ..core.records import Job, Measurement, Series
 
 # The metric to re-run where a job has only a failed check and no number.
 STANDS_FOR = {"run_status": "speedup", "accuracy_check": "accuracy", "memory_check": "compression_ratio"}
@@ -51,7 +51,7 @@ class Subject:
     model: str
     metric: str | None
     point: CiPoint | None = None
-    selection: Params = NO_PARAMS  # the settings and params that pick it from a command's output
+    selection: Labels = NO_LABELS  # the settings and params that pick it from a command's output
 
 
 def metric_to_run(model: str, metric: str, config: Config) -> str | None:
@@ -71,9 +71,9 @@ def locate(job: Job, result: Measurement, history: Sequence[Series]) -> CiPoint:
         job=job,
         measurement=result,
     )
-    fitting = [series for series in history if series.key.fits(SeriesKey.of(job, result))]
+    fitting = [series for series in history if series.key.fits(result.key_in(job))]
     holding = [series for series in fitting if job.job_id in series.points["job_id"]] or fitting
-    holding = [series for series in holding if series.key == SeriesKey.of(job, result)] or holding
+    holding = [series for series in holding if series.key == result.key_in(job)] or holding
     series = holding[0] if len(holding) == 1 else None
     earlier, later = _around(point, series.points.to_dicts() if series else [])
     if series and point.value and point.value > 0:
@@ -122,13 +122,10 @@ def _with_level(
 
 
 def _with_previous(point: CiPoint, usual: list[Row]) -> CiPoint:
-    """Adds the last usual job before the point, leaving out the jobs of pull requests."""
-    last = next(
-        (row for row in reversed(usual) if not (row["branch"] or "").startswith(("pull/", "pull-request:"))),
-        None,
-    )
-    if last is None:
+    """Adds the last usual job before the point."""
+    if not usual:
         return point
+    last = usual[-1]
     return replace(
         point, previous_time=last["time"], previous_commit=last["commit"], previous_job=last["job_id"]
     )

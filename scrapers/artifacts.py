@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..core.records import Job
 from . import fields
+from .shards import config_of
 
 _SLACK_S = 2  # times are cut to whole seconds, and come from two machines
 
@@ -144,7 +145,7 @@ def _job_of_its_own(upload: Upload, jobs: Sequence[Job]) -> Job:
     steady_name = re.sub(
         r"(?i)[-_.]*(?<![a-z0-9])(?:[0-9a-f]{7,}|\d{4}-\d\d-\d\d)(?![a-z0-9])", "", upload.name
     )
-    configs = {job.test_config for job in jobs}
+    configs = {job.name and config_of(job.name, job.repo) for job in jobs}
     own = Job(
         job_id=f"artifact-{upload.artifact_id}",
         name=upload.name,

@@ -13,7 +13,7 @@ import xxhash
 
 from ..core.decompress import inflate
 from ..core.errors import LogscanError
-from ..core.params import NO_PARAMS, Params
+from ..core.labels import NO_LABELS, Labels
 from ..core.records import JOBS, TIME, Job
 from ..core.times import iso
 
@@ -27,7 +27,7 @@ class RunFacts(NamedTuple):
     commit: str | None = None
     branch: str | None = None
     time: datetime | None = None
-    params: Params = NO_PARAMS
+    params: Labels = NO_LABELS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +89,7 @@ def _receipt_from(data: dict[str, Any]) -> Receipt:
     times = {name: _time(job.get(name)) for name, kind in JOBS.items() if kind == TIME}
     data["job"] = Job(**job | times | {"commands": tuple(job["commands"])})
     data["facts"] = RunFacts(
-        **facts | {"time": _time(facts.get("time")), "params": Params(facts.get("params", {}))}
+        **facts | {"time": _time(facts.get("time")), "params": Labels(facts.get("params", {}))}
     )
     data["stored_at"], data["pruned"] = datetime.fromisoformat(data["stored_at"]), tuple(data["pruned"])
     return Receipt(**data)

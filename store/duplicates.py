@@ -1,156 +1,211 @@
-"""Makes each job count once, however often and by whatever route it arrived.
+"""Makes a result count once, however often it arrived.
 
-This happens on reading. Writes then stay cheap, nothing is thrown away, and the order of arrival
-matters only between two copies of equal standing.
+Two rows are one result if their keys fit and their values agree as far as both were printed. They must also
+come from different places: a log and its artifact, a log's text and its JSON, or a job and a row pasted from
+it. Only between two copies of the same job do the values not matter, since there the better copy counts.
 """
 
-import json
-from collections import ChainMap
-from typing import NamedTuple
+from dataclasses import replace
+from functools import cached_property
 
 import polars as pl
 
-from ..core.params import Params
-from ..core.records import JOB_KEY, JOBS, MADE_UP_ID, SOURCE_FIELDS, SeriesKey
-from .result_files import in_common_units, repeated_in_files
+from ..core.labels import Labels
+from ..core.series_key import fitting_pairs
+from ..core.units import dimension_of, factor
+from .identity import Keyed, with_keys
 
-MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
+NAMED = -1  # the rank of a run that the user named, which comes before any stored copy of it
 SECOND = pl.col("time").dt.truncate("1s")
-_ORIGINS = pl.Enum(["fetched", "artifact", "file", "table"])
-_OF_ENTRY = ["entry", "job", "rank", "made_up", "copies", "result_file", "uploaded", *SOURCE_FIELDS]
-_OF_JOB = [*JOBS, "stored_at"]
+# A whole number hides its trailing zeros, so 10 is taken for 10.0 and not for a rounded 10.3.
+_OF_WHOLE_NUMBER = 0.02
+# A row that was pasted from a job's log may have lost digits, but a run of another job must not pass for it.
+_PASTED_ROUNDING = 1e-3
+_VALUE, _OTHER_VALUE = pl.col("value"), pl.col("value_right")
+# Half of the last printed digit, with a little to spare for floating point.
+_ROUNDING = pl.max_horizontal("resolution", "resolution_right") * 0.501
+_AGREE = ((_VALUE - _OTHER_VALUE).abs() <= _ROUNDING).fill_null(
+    pl.col("status").eq_missing(pl.col("status_right"))
+)
 
 
-class Resolved(NamedTuple):
-    entries: pl.DataFrame
-    jobs: pl.DataFrame  # `job` is each one's position here
+def may_have_duplicates(rows: pl.DataFrame) -> bool:
+    """`rows` holds measurements joined to the entries of `jobs.resolve`, and a `row` number."""
+    return bool((rows["copies"] > 1).any() or rows["form"].count()) or _may_be_pasted(rows)
 
 
-def real_ids(index: pl.DataFrame) -> pl.DataFrame:
-    """Where a log with no id is also held under one, gives it that id. `index` has job_id and digest."""
-    job_id = pl.col("job_id")
-    if not index["job_id"].str.starts_with("log-").any():
-        return index
-    named = index.filter(~MADE_UP, pl.col("origin") != "table").group_by("digest").agg(job_id.min())
-    made_up = ("log-" + named["digest"].str.head(16)).alias("made_up")
-    real = job_id.str.head(20).replace_strict(made_up, named["job_id"], default=None, return_dtype=pl.String)
-    # What follows the hash numbers the parts of one file.
-    return index.with_columns(pl.coalesce(real + job_id.str.slice(20), job_id).alias("job_id"))
-
-
-def resolve(entries: pl.DataFrame) -> Resolved:
-    """Groups entries into jobs."""
-    entries = entries.with_row_index("job").with_columns(
-        pl.col("result_file").fill_null(False),
-        uploaded=pl.col("artifact").is_not_null(),
-        made_up=MADE_UP,
-        copies=pl.lit(1, pl.UInt32),
-    )
-    entries = entries.with_columns(rank=_rank(entries))
-    if entries["job_id"].n_unique() == entries.height:
-        return Resolved(entries.select(_OF_ENTRY), entries.select("job", *_OF_JOB))
-    shared = entries["job_id"].is_duplicated()
-    single, several = entries.filter(~shared), entries.filter(shared).sort("rank")
-    several = several.with_columns(_only_stated(name, "job_id") for name in JOB_KEY[1:])
-    several = several.with_columns(job=pl.first("job").over(JOB_KEY), copies=pl.len().over(JOB_KEY))
-    # A log can state its job's configuration better than the job's name does, and its artifacts follow it.
-    own_config = pl.when(~pl.col("uploaded")).then("test_config")
-    several = several.with_columns(pl.coalesce(own_config, _first("test_config").over("job")))
-    jobs = pl.concat([single.select("job", *_OF_JOB), _merged(several)])
-    renumbered = pl.col("job").rank("dense") - 1
-    return Resolved(
-        pl.concat([single, several]).select(_OF_ENTRY).with_columns(renumbered),
-        jobs.sort("job").with_columns(renumbered),
-    )
-
-
-def _merged(entries: pl.DataFrame) -> pl.DataFrame:
-    """A row for each job, with each fact from the first of its entries that states it."""
-    contexts = pl.col("context").drop_nulls().unique(maintain_order=True)
-    jobs = entries.group_by("job").agg(*map(_first, _OF_JOB), contexts=contexts)
-    differing = jobs.filter(pl.col("contexts").list.len() > 1)
-    merged = {
-        job: Params(ChainMap(*map(json.loads, texts))).json
-        for job, texts in differing["job", "contexts"].rows()
-    }
-    context = pl.col("job").replace_strict(merged, default=pl.col("context"), return_dtype=pl.String)
-    return (jobs.with_columns(context=context) if merged else jobs).drop("contexts")
-
-
-def _rank(entries: pl.DataFrame) -> pl.Expr:
-    """Lowest for a job with its own id; then a fetched log, an artifact, a local file, a table.
-
-    Then one with its run's time; after that the first content, read with the newest flags. It is all
-    packed into one number, since sorting by six columns would take longer than the rest of a query.
-    """
-    receipts = entries.group_by("receipt").agg(pl.first("digest", "stored_at"))
-    first_stored = pl.min("stored_at").over("digest")
-    in_order = receipts.sort(first_stored, "stored_at", "receipt", descending=[False, True, False])["receipt"]
-    parts = {
-        62: pl.col("made_up"),
-        60: pl.col("origin").cast(_ORIGINS).to_physical(),
-        59: pl.col("run_time").is_null(),
-        32: pl.col("receipt").replace_strict(in_order, range(len(in_order)), return_dtype=pl.UInt32),
-        0: pl.col("job"),
-    }
-    return pl.sum_horizontal(part.cast(pl.Int64) * 2**shift for shift, part in parts.items())
-
-
-def _first(name: str) -> pl.Expr:
-    return pl.col(name).first(ignore_nulls=True)
-
-
-def _only_stated(name: str, group: str) -> pl.Expr:
-    """Fills the gaps in a group where those that state the field agree."""
-    agreed = pl.when(pl.col(name).drop_nulls().n_unique() == 1).then(_first(name))
-    return pl.coalesce(name, agreed.over(group))
-
-
-def superseded(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows, by `row` number, that a better copy of their file also has, with that copy's values."""
-    shared = in_common_units(rows.filter(pl.col("copies") > 1, ~pl.col("uploaded")))
-    shared = shared.with_columns(value=pl.col("value") * pl.col("scale"), unit="dimension")
-    return _outranked(shared, shared, ["job", "model", "metric", "params", "result_file"])
-
-
-def repeated(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows with no job id, by `row` number, that another job has too, with that job as `job_right`."""
-    same = ["model", "metric", "params", "second", "value", "status"]
-    rows = rows.with_columns(second=SECOND)
-    alike = rows.filter(pl.col("time").is_not_null(), pl.struct(same).hash().is_duplicated())
-    # Spreadsheets and people drop the fraction of a second.
-    ours, theirs, whole = pl.col("time"), pl.col("time_right"), pl.col("second")
-    pairs = _outranked(alike.filter("made_up"), alike, same)
-    return pairs.filter((ours == theirs) | (ours == whole) | (theirs == whole))
-
-
-def without_duplicates(rows: pl.DataFrame) -> pl.DataFrame:
-    """`rows` holds measurements joined to Resolved.entries, and a `row` number."""
+def without_duplicates(rows: pl.DataFrame) -> Keyed:
+    found = Duplicates(rows)
     if (rows["copies"] > 1).any():
-        rows = rows.join(superseded(rows), on="row", how="anti", maintain_order="left")
-        if rows["result_file"].any():
-            rows = rows.join(repeated_in_files(rows), on="row", how="anti", maintain_order="left")
-    if rows["made_up"].any():
-        rows = rows.join(repeated(rows), on="row", how="anti", maintain_order="left")
-    return rows
+        found.merge_copies()
+    if rows["form"].count() or (rows["result_file"] & (rows["copies"] > 1)).any():
+        found.merge_forms()
+    if _may_be_pasted(rows):
+        found.drop(found.pasted())
+    return Keyed(found.rows, found.keys)
 
 
-def twin_jobs(rows: pl.DataFrame) -> pl.DataFrame:
-    """The jobs whose every row another job has too: `job`, and that other as `twin`."""
-    others = repeated(rows).filter(pl.col("job") != pl.col("job_right")).sort("rank_right")
-    matched = rows.join(others.group_by("row").agg(twin=pl.first("job_right")), on="row", how="left")
-    return matched.group_by("job").agg(pl.min("twin"), partly=pl.col("twin").has_nulls()).remove("partly")
-
-
-def _outranked(rows: pl.DataFrame, rivals: pl.DataFrame, on: list[str]) -> pl.DataFrame:
-    identity = [name for name in SeriesKey._fields if name not in on]
-    columns = list(dict.fromkeys([*on, *identity, "job", "rank", "time", "value", "status"]))
-    # A comparison with an unstated field is null, and counts as agreement.
-    fits = [(pl.col(name) == pl.col(f"{name}_right")).fill_null(True) for name in identity]
-    return (
-        rows.lazy()
-        .select("row", *columns)
-        .join(rivals.lazy().select(columns), on=on, nulls_equal=True)
-        .filter(pl.col("rank_right") < pl.col("rank"), *fits)
-        .collect()
+def _may_be_pasted(rows: pl.DataFrame) -> bool:
+    return bool(
+        (rows["made_up"] | (rows["rank"] == NAMED)).any()
+        and rows["time"].count()
+        and rows["file"].n_unique() > 1
     )
+
+
+class Duplicates:
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.rows, self.keys = with_keys(rows)
+
+    def drop(self, rows: pl.DataFrame) -> None:
+        self.rows = self.rows.join(rows, on="row", how="anti", maintain_order="left")
+
+    def superseded(self) -> pl.DataFrame:
+        """Each row beside those of better copies of its job, and whether the two `agree`."""
+        shared = self._comparable(self.rows.filter(pl.col("copies") > 1, ~pl.col("uploaded")))
+        pairs = self._pairs(shared, shared, ["job", "result_file"])
+        return pairs.filter(pl.col("rank_right") < pl.col("rank")).with_columns(agree=_AGREE)
+
+    def merge_copies(self) -> None:
+        pairs = self.superseded()
+        self.drop(pairs)
+        fuller = self._with_both_keys(pairs).filter("is_only").group_by(row="row_right").agg(pl.min("both"))
+        rows = self.rows.join(fuller, on="row", how="left", maintain_order="left")
+        self.rows = rows.with_columns(key=pl.coalesce("both", "key")).drop("both")
+
+    def pasted(self) -> pl.DataFrame:
+        """The rows that another job, `job_right`, has at the same time. Two stored ids stay two jobs."""
+        rows = self.rows.drop_nulls("time").with_columns(second=SECOND)
+        is_shared = pl.col("file").n_unique().over("second", "model", "metric") > 1
+        rows = self._comparable(rows.filter(is_shared))
+        # Spreadsheets and people drop the fraction of a second.
+        ours, theirs, whole = pl.col("time"), pl.col("time_right"), pl.col("second")
+        return self._pairs(rows, rows, ["second"]).filter(
+            pl.col("made_up") | (pl.col("rank_right") == NAMED),
+            pl.col("rank_right") < pl.col("rank"),
+            pl.col("file") != pl.col("file_right"),
+            (ours == theirs) | (ours == whole) | (theirs == whole),
+            _AGREE & _VALUE.is_close(_OTHER_VALUE, rel_tol=_PASTED_ROUNDING).fill_null(True),
+        )
+
+    def twin_jobs(self) -> pl.DataFrame:
+        """The jobs whose every row another job has too: `job`, and that other as `twin`."""
+        others = self.pasted().filter(pl.col("job") != pl.col("job_right")).sort("rank_right")
+        matched = self.rows.join(others.group_by("row").agg(twin=pl.first("job_right")), on="row", how="left")
+        return matched.group_by("job").agg(pl.min("twin"), partly=pl.col("twin").has_nulls()).remove("partly")
+
+    def merge_forms(self) -> None:
+        """Of a result's forms, keeps the one with most samples, then digits. It gains what others state."""
+        rows = self.rows.with_columns(source=pl.struct("entry", "form").hash())
+        rows = self._comparable(rows.filter(pl.col("source").n_unique().over("job", "model", "metric") > 1))
+        labels = pl.Series([len(key.labels) for key in self.keys], dtype=pl.Int64).gather(rows["key"])
+        # A result is a row with its repetitions in the same form.
+        rows = rows.with_columns(result=pl.struct("job", "source", "key", "status", "work", "details").hash())
+        samples = pl.col("samples").list.len().fill_null(1)
+        digits = -(pl.col("resolution") / _VALUE.abs()).min().over("result").round_sig_figs(3)
+        is_saved = pl.col("result_file") | pl.col("form").is_not_null()
+        best_first = rows.sort("rank", "row").sort(
+            samples, digits, is_saved, labels, descending=True, maintain_order=True
+        )
+        # Equal values can tie one row to several benchmarks. It then goes only if it states nothing more.
+        pairs = self._with_both_keys(self._agreeing(best_first.with_row_index("order")))
+        pairs = pairs.filter(pl.col("is_only") | pl.col("both").is_null())
+        self.drop(pairs)
+
+        is_in_log = pl.col("result_file_right") & ~pl.col("result_file") | (
+            pl.col("details_right").is_null() & (pl.col("entry") == pl.col("entry_right"))
+        )
+        gains = pairs.sort("order").group_by(result="result_right")
+        gained = rows.select("row", "result").join(
+            gains.agg(
+                pl.min("both"),
+                other_work=pl.col("work").first(ignore_nulls=True),
+                # What the log states of the run counts, so that the result stays with its repetitions there.
+                takes_details=is_in_log.any(),
+                other_details=pl.col("details").filter(is_in_log).first(),
+            ),
+            on="result",
+        )
+        rows = self.rows.join(gained, on="row", how="left", maintain_order="left")
+        self.rows = rows.with_columns(
+            key=pl.coalesce("both", "key"),
+            work=pl.coalesce("work", "other_work"),
+            details=pl.when("takes_details").then("other_details").otherwise("details"),
+        ).select(self.rows.columns)
+
+    def _with_both_keys(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Adds a key that states what `both` rows do, if the one on the right does not already.
+
+        Other jobs' rows with either key then join its series. `is_only` says that neither row is also paired
+        with another benchmark.
+        """
+        found = []
+        for copy, kept in pairs["key", "key_right"].unique().sort("key", "key_right").rows():
+            labels = Labels({**self.keys[copy].labels, **self.keys[kept].labels}, keep_empty=True)
+            if labels != self.keys[kept].labels:
+                found.append((copy, kept, len(self.keys)))
+                self.keys.append(replace(self.keys[kept], labels=labels))
+        vars(self).pop("_fitting", None)
+        both = pl.DataFrame(found, dict.fromkeys(["key", "key_right", "both"], pl.UInt32), orient="row")
+        kept_keys = pl.n_unique("key_right").over("row", "entry_right", "form_right")
+        is_only = (kept_keys == 1) & (pl.n_unique("key").over("row_right", "entry", "form") == 1)
+        return pairs.join(both, on=["key", "key_right"], how="left").with_columns(is_only=is_only)
+
+    def _agreeing(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Each row beside the rows of other sources that come before it in `order` and have its value."""
+        # Repetitions can number thousands, so each row meets only the nearest value of each other result.
+        results = rows.unique("result").select("result", "job", "source", "key", "work")
+        other = self._pairs(results, results, ["job"]).filter(
+            pl.col("source") != pl.col("source_right"),
+            (pl.col("work") == pl.col("work_right")).fill_null(True),
+        )
+        values = pl.concat_list("value", (pl.col("samples") * pl.col("scale")).fill_null([]))
+        theirs = rows.with_columns(value=values).explode("value").rename(lambda name: f"{name}_right")
+        ours = rows.join(other.select("result", "result_right"), on="result")
+        pairs = (
+            ours.with_columns(at=_VALUE.fill_null(0))
+            .sort("at")
+            .join_asof(
+                theirs.with_columns(at=_OTHER_VALUE.fill_null(0)).sort(
+                    "at", "order_right", descending=[False, True]
+                ),
+                on="at",
+                by="result_right",
+                strategy="nearest",
+                check_sortedness=False,
+            )
+        )
+        return pairs.filter(_AGREE, pl.col("order_right") < pl.col("order"))
+
+    def _pairs(self, left: pl.DataFrame, right: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+        """The rows that agree in these columns and whose keys fit. Those of `right` get that suffix."""
+        right = right.rename({"key": "key_right"})
+        return left.join(self._fitting, on="key").join(right, on=[*on, "key_right"], nulls_equal=True)
+
+    @cached_property
+    def _fitting(self) -> pl.DataFrame:
+        pairs = list(fitting_pairs(self.keys))
+        pairs += [*(pair[::-1] for pair in pairs), *((n, n) for n in range(len(self.keys)))]
+        return pl.DataFrame(pairs, {"key": pl.UInt32, "key_right": pl.UInt32}, orient="row")
+
+    def _comparable(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows with `value` and `resolution` in one unit for each dimension, and that `scale`."""
+        first: dict[str | None, str | None] = {}
+        units = (key.unit for key in self.keys)
+        scales = [factor(unit, first.setdefault(dimension_of(unit), unit)) or 1.0 for unit in units]
+        scale = pl.Series("scale", scales, pl.Float64).gather(rows["key"])
+        return rows.drop("text", "command", "labels", "may_omit").with_columns(
+            scale,
+            value=_VALUE * scale,
+            resolution=pl.coalesce("resolution", _shown_resolution()) * scale,
+        )
+
+
+def _shown_resolution() -> pl.Expr:
+    """The size of a value's last digit, but of the sixth at most: converting a unit makes up further ones."""
+    size = _VALUE.abs()
+    text = size.round_sig_figs(12).cast(pl.String).str.replace("e.*", "").str.replace(".", "", literal=True)
+    digits = text.str.strip_chars("0").str.len_bytes()
+    last_digit = 10 ** (size.log10().floor() + 1 - digits)
+    shown = pl.when(size % 1 > 0).then(last_digit).otherwise((size * _OF_WHOLE_NUMBER).clip(upper_bound=1))
+    return pl.max_horizontal(shown, size * 1e-5)

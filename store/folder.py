@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from ..core.errors import LogscanError
 from .durable import write_error
 from .manifest import Manifest, save_patterns
-from .migration import FORMAT, create, migrate_from_1
+from .migration import FORMAT, create, migrate_from_1, migrate_from_2
 from .paths import StorePaths
 from .removal import PendingRemoval
 from .segments import DamagedTablesError, Snapshot
@@ -107,6 +107,8 @@ class Store(StorePaths):
         """The caller holds the lock."""
         if self.format() == 1:
             migrate_from_1(self)
+        if self.format() in (1, 2):
+            migrate_from_2(self)
 
     def _keep_reserve(self) -> None:
         with suppress(OSError):

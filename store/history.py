@@ -1,8 +1,9 @@
 """The store as commands read it: jobs, rows and series, each job counted once."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -11,38 +12,26 @@ import polars as pl
 
 from ..core.config import Config, has_wildcard, matches
 from ..core.errors import LogscanError
-from ..core.records import (
-    JOB_COLUMN_IN_ROWS,
-    JOB_KEY,
-    JOBS,
-    MEASUREMENTS,
-    ROWS,
-    Job,
-    JobResults,
-    Measurement,
-    Series,
-)
-from . import conditions
+from ..core.records import JOB_KEY, JOBS, MEASUREMENTS, ROWS, Job, JobResults, Measurement, Series
+from ..core.selection import ANY_BRANCH, Selection, meeting, plain_name, stated_in
+from ..scrapers.shards import PYTORCH_REPO, config_of
 from .commit_order import commit_places
-from .conditions import Conditions
-from .duplicates import (
-    MADE_UP,
-    SECOND,
-    Resolved,
-    real_ids,
-    resolve,
-    superseded,
-    twin_jobs,
-    without_duplicates,
-)
+from .duplicates import SECOND, Duplicates, without_duplicates
 from .folder import Store
+from .jobs import MADE_UP, Resolved, beside_jobs, real_ids, resolve
+from .main_branch import Checkout, MainBranches
+from .named_runs import NamedRuns
 from .nothing_found import no_such, why_unselected
-from .points import Rows, Selection, series_of
 from .renames import with_new_names
+from .series import STORED, Rows, identified, series_of
+
+log = logging.getLogger(__name__)
 
 # Whole-store commands read this many rows at a time, which bounds their memory.
 _BATCH_ROWS = 600_000
 _MODEL = pl.col("model")
+_MAIN_BRANCH = Selection()
+_EVERYTHING = Selection(branch=ANY_BRANCH)
 
 
 class NothingFoundError(LogscanError):
@@ -50,7 +39,8 @@ class NothingFoundError(LogscanError):
 
 
 class History:
-    def __init__(self, store: Store, config: Config) -> None:
+    def __init__(self, store: Store, config: Config, checkout: Checkout | None = None) -> None:
+        self._checkout = checkout or Checkout(Path.cwd())
         self._root = store.root
         self._snapshot = store.snapshot()
         self._config = config
@@ -68,87 +58,105 @@ class History:
             return [model]
         return [name for name in self.models() if matches(name, model)]
 
-    def series(
-        self,
-        model: str | Sequence[str] | None = None,
-        *,
-        metric: str | None = None,
-        last: int | None = None,
-        where: Conditions | None = None,
-        since: str | datetime | None = None,
-        until: str | datetime | None = None,
-        detail: bool = False,
-    ) -> list[Series]:
-        models = self.by_model(
-            model, metric=metric, last=last, where=where, since=since, until=until, detail=detail
-        )
-        return [series for found in models for series in found]
+    def series(self, selection: Selection = _MAIN_BRANCH, *, detail: bool = False) -> list[Series]:
+        return [series for found in self.by_model(selection, detail=detail) for series in found]
 
     def by_model(
-        self,
-        model: str | Sequence[str] | None = None,
-        *,
-        metric: str | None = None,
-        last: int | None = None,
-        where: Conditions | None = None,
-        since: str | datetime | None = None,
-        until: str | datetime | None = None,
-        detail: bool = False,
+        self, selection: Selection = _MAIN_BRANCH, *, detail: bool = False
     ) -> Iterator[list[Series]]:
         """Each model's series in turn. Raises, saying what the store does hold, if there are none."""
-        selection = Selection.of(where, last, since, until)
         empty = True
-        for batch in self._batches(model, metric):
-            rows, jobs = self._with_entries(batch & _MODEL.is_not_null(), text=detail)
-            if not rows.height:
-                continue
-            kept = without_duplicates(rows)
-            duplicates = rows.join(kept, on="row", how="anti") if kept.height < rows.height else None
-            found = series_of(Rows(kept, jobs, self.commits, duplicates), self._config, selection)
-            del rows, kept
-            for _, of_model in groupby(found, key=lambda series: series.key.model):
+        for sides in self._sides(selection, NamedRuns([], self._config), detail):
+            for _, of_model in groupby(sides[STORED], key=lambda series: series.key.model):
                 empty = False
                 yield list(of_model)
         if empty:
-            raise NothingFoundError(self.why_nothing(model, metric, where, since, until))
+            raise NothingFoundError(self.why_nothing(selection))
 
-    def rows(
-        self,
-        model: str | None = None,
-        *,
-        metric: str | None = None,
-        where: Conditions | None = None,
-        since: str | datetime | None = None,
-        until: str | datetime | None = None,
-        job_ids: Iterable[str] | None = None,
-    ) -> Iterator[pl.DataFrame]:
+    def beside(self, selection: Selection, *groups: Sequence[JobResults]) -> list[list[Series]]:
+        """The stored series, and then those of each group of runs, all named alike and in the same units.
+
+        The runs' results that name no model get the model "".
+        """
+        batches = list(self._sides(selection, NamedRuns(groups, self._config), detail=False))
+        return [[one for sides in batches for one in sides[side]] for side in range(len(groups) + 1)]
+
+    def _sides(
+        self, selection: Selection, named: NamedRuns, detail: bool
+    ) -> Iterator[dict[int, list[Series]]]:
+        selection = self._as_stored(selection)
+        if selection.branch is None and self._other_branches:
+            log.info(
+                "Left out: %s. --where branch=NAME chooses one, and branch='*' all.", self._other_branches
+            )
+            self._other_branches = ""
+        commits = commit_places(named.jobs, None).join(self.commits, on="commit", how="anti")
+        commits = pl.concat([self.commits, commits])
+        for batch in self._batches(selection, named.models):
+            rows, jobs = self._with_entries(batch & _MODEL.is_not_null(), text=detail)
+            rows, jobs = named.added_to(rows, jobs.with_columns(side=STORED), batch)
+            if rows.height:
+                found = Rows(without_duplicates(rows), jobs, commits, self.branches)
+                del rows
+                yield series_of(found, self._config, selection)
+
+    def rows(self, selection: Selection = _EVERYTHING) -> Iterator[pl.DataFrame]:
         """ROWS, in batches. Excluded jobs are among them: leaving a job out of statistics loses nothing."""
-        selection = Selection.of(where, None, since, until)
-        if job_ids is None:
-            batches = self._batches(model, metric)
-        else:
-            models = None if model is None else self.models_named(model)
-            batches = [self._of_jobs(list(job_ids)) & self._named(models, metric)]
+        selection = self._as_stored(selection)
         when = pl.coalesce("run_time", "time", "job_time")
         number = pl.col("job_id").cast(pl.UInt64, strict=False)  # for runs that began in the same second
         empty = True
-        for batch in batches:
-            rows, jobs = self._rows(batch, text=True)
-            context = jobs.rename(JOB_COLUMN_IN_ROWS).drop("service", "repo", "test_config")
-            rows = rows.join(context, on="job").filter(selection.holds(when))
-            rows = rows.filter(conditions.rows_meet(rows, selection.where))
+        for batch in self._batches(selection):
+            rows, jobs = self._with_entries(batch, text=True)
+            on_branch = self.branches.of_jobs(jobs, selection.branch)
+            rows = beside_jobs(identified(rows, jobs), jobs.filter(on_branch)).filter(selection.holds(when))
+            rows = rows.filter(metric=selection.metric) if selection.metric else rows
+            for name, wanted in selection.where.items():
+                rows = rows.filter(meeting(name, stated_in(rows, name), wanted))
             if rows.height:
                 empty = False
                 order = "model", when, number, "stored_at", "line", "row"
                 yield rows.sort(order, nulls_last=True).select(ROWS.names())
-        if empty and job_ids is None:
-            raise NothingFoundError(self.why_nothing(model, metric, where, since, until))
+        if empty:
+            raise NothingFoundError(self.why_nothing(selection))
+
+    def rows_of_jobs(self, job_ids: Sequence[str]) -> pl.DataFrame:
+        """Their measurements, each result once."""
+        return without_duplicates(self._with_entries(self._of_jobs(job_ids), text=False)[0]).rows
+
+    def _as_stored(self, selection: Selection) -> Selection:
+        """A renamed metric goes by its new name, and a PyTorch job's whole name finds its configuration."""
+        where = dict(selection.where)
+        for name in (name for name in where if plain_name(name) == "test_config"):
+            if where[name] not in self._snapshot.read("jobs", columns=["test_config"])["test_config"]:
+                where[name] = config_of(where[name], PYTORCH_REPO)
+        metric = selection.metric and self._config.renamed.metric.get(selection.metric, selection.metric)
+        return replace(selection, metric=metric, where=where)
 
     @cached_property
     def commits(self) -> pl.DataFrame:
-        """Each stored commit's place in their order. A clone is looked for at logscan.toml, else here."""
+        """Each stored commit's place in their order."""
         jobs = self._snapshot.read("jobs", columns=["commit", "commit_time", "run_time", "time"])
-        return commit_places(jobs, self._config.path.parent if self._config.path else Path.cwd())
+        return commit_places(jobs, self._checkout.folder)
+
+    @cached_property
+    def branches(self) -> MainBranches:
+        return MainBranches(self._jobs_on_branches, self._checkout)
+
+    @cached_property
+    def _jobs_on_branches(self) -> pl.DataFrame:
+        stated = self._snapshot.read("jobs", pl.col("branch").is_not_null(), ["entry"])
+        ours = self._index.filter(_among("job_id", self._index.filter(_among("entry", stated))))
+        return self._resolve(ours).jobs
+
+    @cached_property
+    def _other_branches(self) -> str:
+        """In words, the runs that are not the main branch's."""
+        jobs = self._jobs_on_branches
+        others = jobs.filter(~self.branches.of_jobs(jobs, None))["branch"]
+        names = others.unique().sort().to_list()
+        more = f" and {len(names) - 3:,} more" if names[3:] else ""
+        return f"the runs of other branches than the main one ({', '.join(names[:3])}{more})" if names else ""
 
     def jobs(self) -> pl.DataFrame:
         """Every job, oldest first."""
@@ -160,16 +168,17 @@ class History:
         found = self._one(job_id)
         return Job.from_row(found.row(0, named=True)) if found.height else None
 
-    def results(self, job_id: str) -> JobResults | None:
+    def results(self, job_id: str, *, numbered: bool = False) -> JobResults | None:
+        """Unless `numbered`, its namesakes are left for `beside` to number with the history's."""
         found = self._one(job_id)
         if not found.height:
             return None
-        rows, jobs = self._rows(self._of_jobs([found["job_id"][0]]), text=True)
+        rows, jobs = self._with_entries(self._of_jobs([found["job_id"][0]]), text=True)
+        rows = identified(rows, jobs) if numbered else without_duplicates(rows).relabelled()
         ours = jobs.join(found, on=JOB_KEY, how="semi", nulls_equal=True)
         rows = rows.join(ours, on="job", how="semi").sort("rank", "line", "row").select(MEASUREMENTS.names())
-        return JobResults(
-            Job.from_row(found.row(0, named=True)), list(map(Measurement.from_row, rows.to_dicts()))
-        )
+        measurements = [Measurement.from_row(row) for row in rows.to_dicts()]
+        return JobResults(Job.from_row(found.row(0, named=True)), measurements)
 
     def id_of_content(self, digest: str) -> str | None:
         """The id under which a log is held, if it is held under exactly one."""
@@ -196,15 +205,16 @@ class History:
         rows, jobs = self._with_entries(_among("entry", unnamed) | alike, text=False)
         names = dict(jobs.select("job", "job_id").iter_rows())
         asked = set(unnamed["job_id"])
-        return {names[job]: names[twin] for job, twin, _ in twin_jobs(rows).rows() if names[job] in asked}
+        return {
+            names[job]: names[twin]
+            for job, twin, _ in Duplicates(rows).twin_jobs().rows()
+            if names[job] in asked
+        }
 
     def contradicted(self, job_ids: Sequence[str]) -> pl.DataFrame:
         """Rows of these jobs that a better entry overrules with another result: entry, model and metric."""
         rows, _ = self._with_entries(self._of_jobs(job_ids), text=False)
-        # A pasted number may be a rounding of the logged one.
-        agrees = pl.col("value").is_close(pl.col("value_right"), rel_tol=1e-3)
-        agrees = agrees.fill_null(pl.col("status").eq_missing(pl.col("status_right")))
-        disputed = superseded(rows).group_by("row").agg(agrees=agrees.any()).remove("agrees")
+        disputed = Duplicates(rows).superseded().group_by("row").agg(pl.any("agree")).remove("agree")
         return rows.join(disputed, on="row", how="semi").select("entry", "model", "metric")
 
     @cached_property
@@ -251,10 +261,6 @@ class History:
         entries, jobs = self._resolve(ours)
         return rows.join(entries, on="entry", maintain_order="left"), jobs
 
-    def _rows(self, where: pl.Expr, *, text: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
-        rows, jobs = self._with_entries(where, text=text)
-        return without_duplicates(rows), jobs
-
     @cached_property
     def _rows_by_model(self) -> dict[str | None, int]:
         """In the order of today's names."""
@@ -263,43 +269,35 @@ class History:
             counts[model and self._config.renamed.model.get(model, model)] += rows
         return dict(sorted(counts.items(), key=lambda item: item[0] or ""))
 
-    def _batches(self, model: str | Sequence[str] | None, metric: str | None) -> list[pl.Expr]:
-        names = self.models() if model is None else self.models_named(model)
+    def _batches(self, selection: Selection, more_models: Sequence[str] = ()) -> list[pl.Expr]:
+        """Conditions on the stored rows, each for a few whole models."""
+        names = self.models() if selection.model is None else self.models_named(selection.model)
+        names = sorted({*names, *more_models})
         groups = [names] if len(names) == 1 else []
-        size = _BATCH_ROWS
+        size = 0
         for name in names if len(names) > 1 else ():
-            if size + self._rows_by_model[name] > _BATCH_ROWS:
+            if not groups or size + self._rows_by_model.get(name, 0) > _BATCH_ROWS:
                 groups.append([])
                 size = 0
             groups[-1].append(name)
-            size += self._rows_by_model[name]
-        nameless = model is None and None in self._rows_by_model
-        batches = [_MODEL.is_null() & self._named(None, metric)] if nameless else []
-        return batches + [self._named(group, metric) for group in groups]
+            size += self._rows_by_model.get(name, 0)
+        nameless = [_MODEL.is_null()] if selection.model is None and None in self._rows_by_model else []
+        batches = [*nameless, *(self._named("model", group) for group in groups)]
+        if selection.metric is None:
+            return batches
+        # Namesakes are numbered by all that their runs printed.
+        numbered = pl.col("details").is_not_null() | pl.col("work").is_not_null()
+        return [batch & (self._named("metric", [selection.metric]) | numbered) for batch in batches]
 
-    def _named(self, models: list[str] | None, metric: str | None) -> pl.Expr:
-        """The stored rows of these models and this metric, under today's names or old ones."""
-        renamed, rows = self._config.renamed, pl.lit(True)
-        metrics = None if metric is None else [renamed.metric.get(metric, metric)]
-        for column, wanted, renames in (
-            ("model", models, renamed.model),
-            ("metric", metrics, renamed.metric),
-        ):
-            if wanted is not None:
-                names = sorted({*wanted, *(old for old, new in renames.items() if new in wanted)})
-                rows &= pl.col(column).is_in(pl.Series(names, dtype=pl.String).implode())
-                if names:  # a range lets Parquet skip groups of rows
-                    rows &= pl.col(column).is_between(pl.lit(names[0]), pl.lit(names[-1]))
-        return rows
+    def _named(self, column: str, wanted: Sequence[str]) -> pl.Expr:
+        """The stored rows of these models or metrics, under today's names or old ones."""
+        renames = getattr(self._config.renamed, column)
+        names = sorted({*wanted, *(old for old, new in renames.items() if new in wanted)})
+        rows = pl.col(column).is_in(pl.Series(names, dtype=pl.String).implode())
+        # A range lets Parquet skip groups of rows.
+        return rows & pl.col(column).is_between(pl.lit(names[0]), pl.lit(names[-1])) if names else rows
 
-    def why_nothing(
-        self,
-        model: str | Sequence[str] | None = None,
-        metric: str | None = None,
-        where: Conditions | None = None,
-        since: str | datetime | None = None,
-        until: str | datetime | None = None,
-    ) -> str:
+    def why_nothing(self, selection: Selection = _MAIN_BRANCH) -> str:
         if not self._index.height:
             return (
                 f"the store {self._root} is empty. Fill it with `logscan import PATH`, `logscan fetch --repo "
@@ -311,17 +309,23 @@ class History:
                 "no job in the store has a result with a model's name. See `logscan list`, then add a "
                 "pattern for your format to logscan.toml, or import with --model."
             )
-        models = None if model is None else self.models_named(model)
+        model, metric = selection.model, selection.metric
+        models = self.models() if model is None else self.models_named(model)
         model = model if model is None or isinstance(model, str) else ", ".join(model[:3])
-        if model is not None and not set(models or ()) & set(self.models()):
+        if model is not None and not set(models) & set(self.models()):
             return no_such("the store", "model", model, self.models())
-        held = self._snapshot.read("measurements", self._named(models, None), ["metric", "params"]).unique()
+        held = self._snapshot.read(
+            "measurements", self._named("model", models), ["metric", "labels"]
+        ).unique()
         metrics = with_new_names(held, self._config.renamed)["metric"].unique().sort().to_list()
         if metric is not None and metric not in metrics:
             return no_such(model or "the store", "metric", metric, metrics)
         jobs = self._snapshot.read("jobs", columns=["context", "run_time", "time"])
-        reason = why_unselected(held["params"], jobs, where or {}, since, until)
-        return reason or f"every job with such results is excluded in {self._config.path}."
+        if reason := why_unselected(held["labels"], jobs, selection):
+            return reason
+        if self._config.excluded:
+            return f"every job with such results is excluded in {self._config.path}, or is on another branch."
+        return "no run of the main branch has such results. Choose another with --where branch=NAME."
 
 
 def _among(column: str, frame: pl.DataFrame) -> pl.Expr:

@@ -1,132 +1,131 @@
-"""Which series a row belongs to when it leaves fields unstated. The wildcard rule lives here alone."""
+"""Which series a row belongs to when its output leaves some labels, or its source, unstated.
 
+The answer rests on what is stated, and never on a value.
+"""
+
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import lru_cache
-from itertools import combinations
-from operator import itemgetter
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
-from ..core.records import SOURCE_FIELDS, SeriesKey
+from ..core.series_key import KEY_COLUMNS, SeriesKey, fitting_pairs
 
-# Two sets of values fit if they overlap where they meet in time, or lie within this ratio there.
-FITTING_RATIO = 1.25
-_NEAREST_RUNS = 5
-
-Evidence = Literal["they share a job", "the same CI job printed them", "their values fit"]
-FindEvidence = Callable[[SeriesKey, SeriesKey], Evidence | None]
+log = logging.getLogger(__name__)
 
 
-class Assignment(NamedTuple):
-    series: dict[SeriesKey, SeriesKey]  # for each key, that of its series
-    joined: dict[SeriesKey, Evidence]  # the keys that gained settings, and why
-    ambiguous: list[SeriesKey]  # they fit several series, and stay apart
-    unproven: dict[SeriesKey, SeriesKey]  # they fit this one, but nothing shows that they belong to it
+class Keyed(NamedTuple):
+    rows: pl.DataFrame  # its column `key` is a position in `keys`
+    keys: list[SeriesKey]
+
+    def relabelled(self) -> pl.DataFrame:
+        """The rows, with the labels that their keys now have."""
+        labels = pl.Series([key.labels.json for key in self.keys], dtype=pl.String)
+        return self.rows.with_columns(labels=labels.gather(self.rows["key"]))
 
 
-def assign_series(keys: Iterable[SeriesKey], evidence: FindEvidence) -> Assignment:
-    """An unstated source joins the one series that fits. An unstated setting or unit needs evidence too."""
-    found = Assignment({key: key for key in keys}, {}, [], {})
-    fitting = _fitting(found.series)
-
-    def join(key: SeriesKey, other: SeriesKey, series: SeriesKey) -> None:
-        if _same_settings(key, other):
-            found.series[key] = series
-        elif reason := evidence(key, other):
-            found.series[key], found.joined[key] = series, reason
-        else:
-            found.unproven[key] = other
-
-    # A key that no other spells out further is a series, or a part of one.
-    fullest = {key for key, others in fitting.items() if not any(_extends(o, key) for o in others)}
-    for key in fullest:
-        # Two that each state what the other does not, and that fit nothing else, may be one series.
-        peers = fitting[key] & fullest
-        if len(peers) == 1 and fitting[peer := next(iter(peers))] & fullest == {key}:
-            join(key, peer, SeriesKey(*(b if a is None else a for a, b in zip(key, peer, strict=True))))  # type: ignore[arg-type]
-    for key, others in fitting.items():
-        candidates = [other for other in others & fullest if key.fits(found.series[other])]
-        if len({found.series[other] for other in candidates}) > 1:
-            candidates = [other for other in candidates if evidence(key, other) == "they share a job"]
-            if key in fullest or len({found.series[other] for other in candidates}) != 1:
-                found.ambiguous.append(key)
-                continue
-        if candidates and key not in fullest:
-            best = min(candidates, key=lambda other: (not _same_settings(key, other), repr(other)))
-            join(key, best, found.series[best])
-    return found
+def with_keys(rows: pl.DataFrame) -> Keyed:
+    """Gives each row the key that it states itself."""
+    hashes = rows.select(pl.col(KEY_COLUMNS).hash()).hash_rows()
+    distinct = rows.select(*KEY_COLUMNS, hash=hashes).filter(pl.col("hash").is_first_distinct()).sort("hash")
+    keys = [SeriesKey.from_row(row) for row in distinct.iter_rows(named=True)]
+    return Keyed(rows.with_columns(key=distinct["hash"].search_sorted(hashes)), keys)
 
 
-class StoredEvidence:
-    """Finds evidence in rows that have `key`, `job`, `when` and `value`."""
+def linked(found: Keyed) -> Keyed:
+    """Moves the rows that leave something unstated to the only key that states all that they do.
 
-    def __init__(self, hashes: dict[SeriesKey, int], rows: pl.DataFrame, duplicates: pl.DataFrame) -> None:
-        """`duplicates` are the rows, with `key` and `job`, that another copy of their job overrules."""
-        self._hashes = hashes
-        self._frames = rows.select("key", "job", "when", "value"), duplicates.select("key", "job")
-        self._parts: list[dict[tuple[object, ...], pl.DataFrame]] = []
+    The keys of one series can still differ in their units, which convert.
+    """
+    keys = found.keys
+    used = found.rows["key"].unique().sort().to_list()
+    fitting = defaultdict(set)
+    for a, b in fitting_pairs([keys[n] for n in used]):
+        fitting[used[a]].add(used[b])
+        fitting[used[b]].add(used[a])
+    if not fitting:
+        return found
+    fuller = {n: {m for m in others if not keys[n].states_all_of(keys[m])} for n, others in fitting.items()}
+    _drop_neighbours(fuller, found)
+    complete = {n for n, others in fuller.items() if not any(keys[m].states_all_of(keys[n]) for m in others)}
 
-    def __call__(self, a: SeriesKey, b: SeriesKey) -> Evidence | None:
-        # Most stores never ask.
-        self._parts = self._parts or [frame.partition_by("key", as_dict=True) for frame in self._frames]
-        rows, overruled = ([parts.get((self._hashes[key],)) for key in (a, b)] for parts in self._parts)
-        for copies, kept in zip(overruled, rows[::-1], strict=True):
-            if copies is not None and kept is not None and not set(copies["job"]).isdisjoint(kept["job"]):
-                return "they share a job"
-        if a.test_config and a.test_config == b.test_config and a.unit == b.unit:
-            return "the same CI job printed them"
-        ours, theirs = (self._frames[0].clear() if one is None else one for one in rows)
-        return "their values fit" if _values_fit(ours, theirs) else None
-
-
-def _values_fit(a: pl.DataFrame, b: pl.DataFrame) -> bool:
-    a, b = a.drop_nulls("value"), b.drop_nulls("value")
-    if a.is_empty() or b.is_empty():
-        return True  # a failure has no value to compare, and must not be hidden in a series of its own
-    ours, theirs = _nearest_values(a, b), _nearest_values(b, a)
-    # These are the edges of the gap between the two ranges, if there is one.
-    low, high = min(max(ours), max(theirs)), max(min(ours), min(theirs))
-    return high <= low or (low * high > 0 and max(high / low, low / high) <= FITTING_RATIO)
-
-
-def _nearest_values(rows: pl.DataFrame, others: pl.DataFrame) -> list[float]:
-    """The values of the rows nearest in time to the others, since a series may have moved far elsewhere."""
-    middle = others["when"].median()
-    if middle is not None and not rows["when"].has_nulls():
-        rows = rows.bottom_k(_NEAREST_RUNS, by=(pl.col("when") - middle).abs())
-    return rows["value"].to_list()
+    joined, ambiguous = list(keys), {}
+    for n in complete:
+        joined[n] = _with_source(n, keys, fuller, complete)
+    for n in fuller.keys() - complete:
+        candidates = {_in_unit_of(joined[m], keys[n]) for m in fuller[n] & complete}
+        if len({replace(key, unit=None) for key in candidates}) == 1:
+            joined[n] = min(candidates, key=SeriesKey.order)
+        elif candidates:
+            ambiguous[keys[n]] = candidates
+    _explain(
+        [(own, new) for own, new in zip(keys, joined, strict=True) if own.labels != new.labels], ambiguous
+    )
+    return Keyed(found.rows, joined)
 
 
-def _same_settings(a: SeriesKey, b: SeriesKey) -> bool:
-    return all(x == y or name in SOURCE_FIELDS for name, x, y in zip(a._fields, a, b, strict=True))
+def _drop_neighbours(fuller: dict[int, set[int]], found: Keyed) -> None:
+    """Two results that one job holds side by side are two benchmarks, however well their keys fit."""
+    rows, keys = found
+    # A failure that lacks only a unit is a repetition of the number beside it.
+    pairs = [(n, m) for n, others in fuller.items() for m in others if keys[n].labels != keys[m].labels]
+    table = pl.DataFrame(pairs, {"key": pl.UInt32, "other": pl.UInt32}, orient="row")
+    held = rows.filter(pl.col("key").is_in(list(fuller))).select("key", "job").unique()
+    beside = held.join(table, on="key").join(held, left_on=["other", "job"], right_on=["key", "job"])
+    for n in beside["key"].unique():
+        fuller[n].clear()
 
 
-def _extends(fuller: SeriesKey, key: SeriesKey) -> bool:
-    return all(a is not None or b is None for a, b in zip(fuller, key, strict=True))
+def _with_source(
+    n: int, keys: Sequence[SeriesKey], fuller: dict[int, set[int]], complete: set[int]
+) -> SeriesKey:
+    """Joins one tool's results where one side states only more of the source, and the other only more labels.
+
+    That is how an imported history meets the logs that continue it. Any other two keys that each state
+    something of their own join only through a job that has both, whose row then states it all.
+    """
+    key, peers = keys[n], {replace(keys[m], unit=keys[n].unit) for m in fuller[n] & complete}
+    back = {replace(keys[k], unit=key.unit) for m in fuller[n] & complete for k in fuller[m] & complete}
+    if len(peers) != 1 or back != {key}:
+        return key
+    labelled, sourced = sorted((key, peers.pop()), key=lambda one: -len(one.labels))
+    both = replace(sourced, labels=labelled.labels, may_omit=labelled.may_omit)
+    is_one_tool = "suite" in sourced.labels and both.states_all_of(labelled) and both.states_all_of(sourced)
+    return both if is_one_tool else key
 
 
-@lru_cache(maxsize=4096)
-def _stated(settings: tuple[object, ...]) -> frozenset[int]:
-    """The positions in a key of the model, the metric and those of these fields that are stated."""
-    return frozenset({0, 1} | {n for n, value in enumerate(settings, 2) if value is not None})
+def _in_unit_of(series: SeriesKey, key: SeriesKey) -> SeriesKey:
+    return replace(series, unit=key.unit or series.unit)
 
 
-def _fitting(keys: Iterable[SeriesKey]) -> dict[SeriesKey, set[SeriesKey]]:
-    """The keys that each key fits. Those that state the same fields cannot, so they are never compared."""
-    by_stated: dict[tuple[object, ...], dict[frozenset[int], list[SeriesKey]]] = defaultdict(dict)
-    for key in keys:
-        by_stated[key.model, key.metric, key.params].setdefault(_stated(key[2:-1]), []).append(key)
-    fitting: dict[SeriesKey, set[SeriesKey]] = defaultdict(set)
-    for groups in by_stated.values():
-        for ours, theirs in combinations(groups, 2):
-            shared = itemgetter(*(ours & theirs))
-            lookup = defaultdict(list)
-            for key in groups[ours]:
-                lookup[shared(key)].append(key)
-            for other in groups[theirs]:
-                for key in lookup.get(shared(other), ()):
-                    fitting[key].add(other)
-                    fitting[other].add(key)
-    return fitting
+def _explain(joined: list[tuple[SeriesKey, SeriesKey]], ambiguous: dict[SeriesKey, set[SeriesKey]]) -> None:
+    if joined:
+        own, series = min(joined, key=lambda pair: pair[0].order())
+        log.info(
+            "%s: results that state no %s join the only series that they fit, '%s'.",
+            *(some_of([own for own, _ in joined]), _unstated(own, [series]), series.describe()),
+        )
+    if ambiguous:
+        own = min(ambiguous, key=SeriesKey.order)
+        first = min(ambiguous[own], key=SeriesKey.order)
+        flags = [
+            f"--param {name}={value}" for name, value in first.labels.without(own.labels).items() if value
+        ]
+        log.warning(
+            "%s: results that state no %s fit several series, so they stay apart.%s",
+            *(some_of(ambiguous), _unstated(own, ambiguous[own])),
+            f" To choose, import them with flags such as {' '.join(flags)}." if flags else "",
+        )
+
+
+def _unstated(own: SeriesKey, others: Iterable[SeriesKey]) -> str:
+    names = sorted({name for other in others for name in other.stated()} - own.stated().keys())
+    return " or ".join(names[:3]) or "unit"
+
+
+def some_of(keys: Collection[SeriesKey]) -> str:
+    """The first of these series by name, and how many more there are."""
+    names = sorted({" ".join(key.name) for key in keys})
+    return names[0] + (f" (and {len(names) - 1:,} more)" if names[1:] else "")

@@ -2,12 +2,15 @@
 
 from contextlib import suppress
 
+import polars as pl
+
+from ..core.flat_keys import USUAL_LABELS, with_labels
 from .durable import write_atomically
 from .manifest import Manifest, save_patterns
 from .paths import StorePaths
-from .segments import DamagedTablesError
+from .segments import SCHEMAS, DamagedTablesError, Segment, Tables
 
-FORMAT = 2
+FORMAT = 3
 
 
 def create(paths: StorePaths) -> None:
@@ -25,6 +28,22 @@ def migrate_from_1(paths: StorePaths) -> None:
     with suppress(DamagedTablesError):
         manifest = Manifest.load(paths.tables, required=True)
         save_patterns(paths.patterns, manifest.patterns)
+        manifest.save(paths.tables)
+
+
+def migrate_from_2(paths: StorePaths) -> None:
+    """The settings and params of each measurement become its labels."""
+    with suppress(DamagedTablesError):
+        manifest = Manifest.load(paths.tables, required=True)
+        for segment in manifest.segments:
+            with segment.open(paths.tables, "measurements") as file:
+                old = pl.read_parquet(file)
+            if "labels" not in old:
+                rows = with_labels(old).with_columns(may_omit=pl.lit(USUAL_LABELS))
+                schema = SCHEMAS["measurements"]
+                rows = pl.concat([schema.to_frame(), rows], how="diagonal").select(schema.names())
+                tables = Tables(segment.read(paths.tables).jobs, rows)
+                manifest = manifest.swap([segment], [Segment.write(paths.tables, tables, segment.parsers)])
         manifest.save(paths.tables)
     _mark(paths)
 

@@ -2,13 +2,12 @@
 
 import re
 import shlex
-from datetime import datetime
 from difflib import get_close_matches
 
 import polars as pl
 
-from ..core.params import Params
-from . import conditions
+from ..core.labels import Labels
+from ..core.selection import ANY_BRANCH, FIELDS, Selection
 
 
 def no_such(owner: str, kind: str, wanted: str, names: list[str]) -> str:
@@ -20,24 +19,19 @@ def no_such(owner: str, kind: str, wanted: str, names: list[str]) -> str:
     return f"{owner} has no {kind} {wanted!r}.{_nearest(wanted, names)} It has: {_some(names)}."
 
 
-def why_unselected(
-    params: pl.Series,
-    jobs: pl.DataFrame,
-    where: conditions.Conditions,
-    since: str | datetime | None,
-    until: str | datetime | None,
-) -> str | None:
+def why_unselected(labels: pl.Series, jobs: pl.DataFrame, selection: Selection) -> str | None:
     """None if nothing was asked for. `jobs` has `context`, `run_time` and `time`."""
-    texts = pl.concat([params, jobs["context"]]).unique()
-    held = sorted({name for text in texts for name in Params.from_json(text)})
-    if unknown := conditions.unknown_names(where, held):
-        fields = [*conditions.OF_SERIES, *conditions.OF_JOBS]
-        return (
-            f"--where knows no field {unknown[0]!r}.{_nearest(unknown[0], fields + held, cutoff=0.7)} "
-            f"Fields: {', '.join(fields)}." + (f" Params and context: {_some(held, 30)}." if held else "")
-        )
+    texts = pl.concat([labels, jobs["context"]]).unique()
+    held = sorted({name for text in texts for name in Labels.from_json(text)}.difference(FIELDS))
+    if unknown := selection.unknown_names(held):
+        return no_such_field(unknown[0], held)
+    since, until = selection.since, selection.until
+    where = {
+        **selection.where,
+        **({"branch": selection.branch} if selection.branch not in (None, ANY_BRANCH) else {}),
+    }
     flags = [f"--where {name}={value}" for name, value in where.items()]
-    flags += [f"--{name} {value}" for name, value in (("since", since), ("until", until)) if value]
+    flags += [f"--{name} {value:%F}" for name, value in (("since", since), ("until", until)) if value]
     if not flags:
         return None
     times = jobs.select(pl.coalesce("run_time", "time").drop_nulls().sort()).to_series()
@@ -45,6 +39,14 @@ def why_unselected(
     if since or until:
         span = f" The jobs are from {times[0]:%F} to {times[-1]:%F}." if len(times) else " No job has a time."
     return f"no result meets {' and '.join(flags)}.{span} See `logscan list`."
+
+
+def no_such_field(name: str, held: list[str]) -> str:
+    """`held` are the names of the labels and context at hand."""
+    return (
+        f"--where knows no field {name!r}.{_nearest(name, [*FIELDS, *held], cutoff=0.7)} "
+        f"Fields: {', '.join(FIELDS)}." + (f" Params and context: {_some(held, 30)}." if held else "")
+    )
 
 
 def _nearest(wanted: str, names: list[str], cutoff: float = 0.4) -> str:

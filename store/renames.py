@@ -3,12 +3,16 @@
 import polars as pl
 
 from ..core.config import Renames
-from ..core.records import config_of
+from ..scrapers.shards import PYTORCH_REPO, config_of
 
 
 def with_new_names(frame: pl.DataFrame, renames: Renames) -> pl.DataFrame:
     """Renames whichever of a measurement's or a job's columns the frame has."""
-    configs = {config_of(old): config_of(new) for old, new in renames.job_name.items()}
+    configs = {
+        config_of(old, repo): config_of(new, repo)
+        for old, new in renames.job_name.items()
+        for repo in (PYTORCH_REPO, None)
+    }
     tables = {
         "model": renames.model,
         "metric": renames.metric,

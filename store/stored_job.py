@@ -36,7 +36,7 @@ class StoredJob(Job):
 
 
 def stored_job(store: Store, history: History, config: Config, job_id: str) -> StoredJob:
-    results = history.results(job_id)
+    results = history.results(job_id, numbered=True)
     if results is None:
         if not store.manifest().segments:
             raise LogscanError(f"there is no job {job_id}: {history.why_nothing()}")

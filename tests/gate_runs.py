@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from logscan.api.collect import import_files
-from logscan.core.records import POINTS, Series, SeriesKey
+from logscan.core.records import POINTS, Series
+from logscan.core.series_key import SeriesKey
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 

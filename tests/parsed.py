@@ -1,10 +1,15 @@
 """Short ways to parse text in tests, and the examples on the formats page."""
 
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from logscan.core.records import Job, Measurement
+from logscan.parsers.files import ParsedFile
 from logscan.parsers.logs import parse_log
+from logscan.store.archive import Receipt
+from logscan.store.ingest.entries import rows_in, tables_of_file
+from logscan.store.ingest.reading import Reading
 
 PAGE = "".join(
     (Path(__file__).parent.parent / name).read_text(encoding="utf-8")
@@ -20,7 +25,17 @@ def parse(text, **options):
 
 
 def measurements(text, **options):
-    return [m for results in parse(text, **options).jobs for m in results.measurements]
+    return identified(parse(text, **options).jobs)
+
+
+def identified(jobs):
+    """The jobs' measurements as `parse` shows them: each result once, with namesakes numbered."""
+    found = [m for job in jobs for m in job.measurements]
+    if not any(m.details or m.work or m.form for m in found):
+        return found
+    receipt = Receipt(digest="0" * 32, origin="file", name="", job=Job(), stored_at=datetime.now(UTC))
+    rows = rows_in(tables_of_file(receipt, Reading(receipt.digest, ParsedFile(jobs, None, []))))
+    return [Measurement.from_row(row) for row in rows.to_dicts()]
 
 
 def rows(text, **options):

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from logscan.core.records import SeriesKey
+from parsed import identified
+
 from logscan.parsers.files import parse_file
 from logscan.parsers.tables import TableOptions
 
@@ -22,7 +23,7 @@ def read(text, name="", **flags):
 
 
 def rows(text, **options):
-    return [row for job in read(text, **options).jobs for row in job.measurements]
+    return identified(read(text, **options).jobs)
 
 
 def results(text):
@@ -31,4 +32,4 @@ def results(text):
 
 def series(text):
     jobs = read(text).jobs
-    return {SeriesKey.of(job.job, row): row.status or row.value for job in jobs for row in job.measurements}
+    return {row.key_in(job.job): row.status or row.value for job in jobs for row in job.measurements}

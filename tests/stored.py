@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from logscan.api.workspace import Workspace
+from logscan.core.flat_keys import with_flat_keys
 from logscan.fixtures.smoke_logs import published_jobs, smoke_log
 
 JOBS = published_jobs()
@@ -38,7 +39,7 @@ def all_rows(store=None):
     history = Workspace(store).history()
     if not history.models():
         return []
-    return pl.concat(history.rows()).sort("job_id", "model", "metric", "line").to_dicts()
+    return with_flat_keys(pl.concat(history.rows())).sort("job_id", "model", "metric", "line").to_dicts()
 
 
 def contents(folder):

@@ -36,7 +36,7 @@ def test_asv_gives_a_job_for_each_commit_of_a_log():
 
 def test_names_that_are_cut_to_the_same_end_stay_apart():
     log = "[50.00%] ··· ...ong_name_1    1.00±0s\n[100.00%] ··· ...ong_name_1    2.00±0s\n"
-    assert results(log) == {f"...ong_name_1 position={n} time": (n, "s") for n in (1, 2)}
+    assert results(log) == {"...ong_name_1 time": (1, "s"), "...ong_name_1 position=2 time": (2, "s")}
 
 
 def test_older_versions_results_are_read():

@@ -85,14 +85,14 @@ def test_a_time_that_cannot_be_read_is_named():
 def test_namesakes_in_two_tables_stay_apart_and_a_reprint_counts_once():
     one, other = (f"| Method | Mean | Error |\n| Read | {time} ns | 0.1 ns |\n\n" for time in ("5.0", "90.0"))
     assert [(label(row), row.value) for row in rows_of(one + other + one)] == [
-        ("Read position=1 time", 5),
+        ("Read time", 5),
         ("Read position=2 time", 90),
     ]
 
 
 def test_arguments_that_print_alike_stay_apart_but_runs_repeat():
     run = progress("A.Sum: DefaultJob [data=Int32[9]]")
-    assert [row.params.get("position") for row in rows_of(run + run + FINISH)] == ["1", "2"]
+    assert [row.params.get("position") for row in rows_of(run + run + FINISH)] == [None, "2"]
     assert [row.params.get("position") for row in rows_of((run + FINISH) * 2)] == [None, None]
 
 

@@ -36,7 +36,7 @@ def table(*names):
 
 
 def test_a_generators_runs_stay_apart_but_the_programs_repeat():
-    assert [row.params.get("position") for row in rows_of(table("sum", "sum"))] == ["1", "2"]
+    assert [row.params.get("position") for row in rows_of(table("sum", "sum"))] == [None, "2"]
     assert [label(row) for row in rows_of(table("sum") * 2)] == ["sum time"] * 2
     two_programs = table("sum") + table("sum").replace("toy", "other")
     assert [row.params["executable"] for row in rows_of(two_programs)] == ["toy", "other"]

@@ -13,6 +13,7 @@ import logscan
 from logscan.analysis.environment import Difference, differences
 from logscan.analysis.stats import describe
 from logscan.analysis.variants import join_replaced_variants
+from logscan.core.labels import Labels
 
 
 @pytest.fixture
@@ -108,7 +109,7 @@ def test_a_change_across_a_switch_of_variant_names_it(cli, rng):
 def test_only_variants_that_replaced_each_other_are_joined():
     def variant(first_hour, **fields):
         one = series_of([1.0] * 5, time=[START + timedelta(hours=first_hour + i) for i in range(5)])
-        return replace(one, key=one.key._replace(**fields))
+        return replace(one, key=replace(one.key, labels=Labels(fields)))
 
     side_by_side = [variant(0, dtype=dtype, batch_size=4) for dtype in ("amp", "float32")]
     successors = [variant(10, dtype="amp", batch_size=8), variant(10, dtype="amp", batch_size=8, mode="eval")]

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from logscan.core.errors import LogscanError
-from logscan.core.params import Params
-from logscan.core.records import ROWS, TIME
+from logscan.core.labels import Labels
+from logscan.core.records import FLAT_ROWS, TIME
 from logscan.parsers.tables import TableOptions, exports, is_table, parse_table
 from logscan.reports.exported import WRITERS
 
@@ -61,7 +61,7 @@ BY_NAME = {
     "packages": st.sampled_from([None, '{"torch": "2.0"}']),
     "commands": st.sampled_from([None, '["python a.py"]']),
     "params": st.dictionaries(st.sampled_from(AWKWARD), st.sampled_from(AWKWARD)).map(
-        lambda d: Params(d).json
+        lambda d: Labels(d).json
     ),
     "context": st.sampled_from([None, '{"rocm":"7.1"}']),
     "samples": st.none() | st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=3),
@@ -72,12 +72,12 @@ results = st.builds(dict, value=st.floats(allow_nan=False, allow_infinity=False)
 contexts = st.fixed_dictionaries(
     {
         name: BY_NAME.get(name, BY_TYPE.get(dtype))
-        for name, dtype in ROWS.items()
+        for name, dtype in FLAT_ROWS.items()
         if name not in ("value", "status")
     }
 )
 frames = st.lists(st.builds(dict.__or__, contexts, results), min_size=1, max_size=4).map(
-    lambda rows: pl.DataFrame(rows, ROWS)
+    lambda rows: pl.DataFrame(rows, FLAT_ROWS)
 )
 
 
@@ -99,7 +99,7 @@ def test_any_rows_read_back_exactly(format, rows):
 
 
 def test_no_csv_cell_is_a_formula_an_escape_or_a_workflow_command():
-    rows = pl.DataFrame([{"model": text, "metric": "m", "value": 1.0} for text in AWKWARD], ROWS)
+    rows = pl.DataFrame([{"model": text, "metric": "m", "value": 1.0} for text in AWKWARD], FLAT_ROWS)
     text = written("csv", rows).decode()
     assert not re.search(r"[\0-\t\x0b-\x1f]|##\[|^\s*::", text, re.MULTILINE)
     assert not [row for row in csv.DictReader(io.StringIO(text)) if re.match(r"\s*[=+@-]", row["model"])]
@@ -162,8 +162,20 @@ def test_a_full_disk_is_an_error_and_leaves_no_file(cli, format):
 
 @pytest.mark.parametrize("format", WRITERS)
 def test_an_export_of_the_first_release_reads_back_exactly(format):
-    added = ["params", "samples", "commit_time", "context"]
-    rows = pl.DataFrame([{"model": text, "metric": "m", "value": 0.1, "tag": ""} for text in AWKWARD], ROWS)
+    added = [
+        "params",
+        "samples",
+        "commit_time",
+        "context",
+        "resolution",
+        "work",
+        "details",
+        "form",
+        "may_omit",
+    ]
+    rows = pl.DataFrame(
+        [{"model": text, "metric": "m", "value": 0.1, "tag": ""} for text in AWKWARD], FLAT_ROWS
+    )
     data = written(format, rows)
     if format == "csv":
         data = pl.read_csv(data, infer_schema=False).drop(added).write_csv().encode()
@@ -179,7 +191,7 @@ def test_an_export_of_the_first_release_reads_back_exactly(format):
 def test_a_large_export_is_read_in_pieces_that_keep_their_header_and_line_numbers(monkeypatch):
     monkeypatch.setattr(exports, "_PIECE_BYTES", 1500)
     rows = pl.DataFrame(
-        [{"model": f"m{n % 2}", "metric": "x", "value": n, "gpu": "G"} for n in range(40)], ROWS
+        [{"model": f"m{n % 2}", "metric": "x", "value": n, "gpu": "G"} for n in range(40)], FLAT_ROWS
     )
     data = written("csv", rows)
     data += pl.read_csv(data, infer_schema=False).drop("params", "samples").write_csv().encode()

@@ -12,6 +12,7 @@ from parsed import measurements, parse, stamped
 from widgets import Widgets
 
 from logscan.core.config import Pattern
+from logscan.core.flat_keys import with_flat_keys
 from logscan.parsers.format import Format, dense, opening, rule
 from logscan.parsers.registry import BUILT_IN, FRAMING
 from logscan.parsers.results import to_frame
@@ -66,7 +67,9 @@ def test_a_cut_off_file_gives_no_wrong_row():
 
 def test_dense_lines_and_single_rows_come_in_the_order_of_the_file():
     log = parse("GadgetA/1 250 ms\na long name\n  spun for 3 s\nGadgetA/2 1 s\n", formats=FORMATS)
-    assert to_frame(log.jobs).select("line", "model", "value", "direction", "params").rows() == [
+    assert with_flat_keys(to_frame(log.jobs)).select(
+        "line", "model", "value", "direction", "params"
+    ).rows() == [
         (1, "A", 250, "lower", '{"size":"1"}'),
         (3, "a long name", 3, "lower", None),
         (4, "A", 1, "lower", '{"size":"2"}'),

@@ -17,6 +17,7 @@ from logscan.scrapers.download import Downloader
 from logscan.scrapers.queries import SMOKE_TEST, resolve_query
 from logscan.scrapers.rate_limits import ServerTime
 from logscan.scrapers.references import job_from_reference
+from logscan.scrapers.shards import config_of
 
 JOBS = smoke_jobs(12)
 NEWEST = JOBS[::-1]
@@ -37,7 +38,7 @@ def test_jobs_are_found_beyond_the_first_page_and_filled_from_the_api(ci, store)
     found = listing(store, "last-3")
     assert (ids(found.jobs), found.incomplete) == (ids(NEWEST[:3]), None)
     job, source = found.jobs[0], NEWEST[0]
-    assert (job.service, job.repo, job.name, job.test_config) == (
+    assert (job.service, job.repo, job.name, config_of(job.name, job.repo)) == (
         "github",
         "pytorch/pytorch",
         JOB_NAME,

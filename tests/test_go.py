@@ -98,11 +98,6 @@ def test_failed_tests_are_not_failed_benchmarks(wrap):
     assert results(other + tests) == {"BenchmarkA pkg=other time": (5, "ns/op")}
 
 
-def test_a_second_run_with_json_is_no_repetition_of_the_first():
-    run = as_events("goos: linux\npkg: toy\nBenchmarkA-8 \t 10\t 5 ns/op\nPASS\n")
-    assert [bool(row.is_repeat) for row in rows_of(f"{run}+ git checkout main\n{run}")] == [False, False]
-
-
 @pytest.mark.parametrize("wrap", [str, stamped])
 @pytest.mark.parametrize("pieces", [r".*\n", r"Benchmark\S+ +\t|.*\n"])
 def test_go_with_json_gives_what_its_text_does(wrap, pieces):

@@ -3,7 +3,7 @@
 import pytest
 from parsed import HARNESS, measurements, parse, rows, stamp, stamped
 
-from logscan.core.records import Job, SeriesKey
+from logscan.core.records import Job
 from logscan.parsers.pytorch.harness import STATUSES
 from logscan.parsers.pytorch.harness_flags import HarnessCommand, read_command
 
@@ -84,7 +84,7 @@ def test_a_tag_is_stated_or_known_to_be_absent():
 
 def key_under(command, *results):
     found = measurements(log(command, header("m"), *(results or ["1.200x"])))
-    return SeriesKey.of(Job(), found[0])
+    return found[0].key_in(Job())
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,6 @@ def test_one_command_twice_in_a_run_is_two_benchmarks():
         f"Benchmark {n}: make\n  Time (mean ± σ):  {n}.0 s ± 0.1 s  [User: 1 s]\n" for n in (1, 2)
     )
     saved = json.dumps({"results": [{"command": "make", "mean": n, "stddev": 0.1} for n in (1, 2)]})
-    expected = {f"make position={n} time": (n, "s") for n in (1, 2)}
+    expected = {"make time": (1, "s"), "make position=2 time": (2, "s")}
     assert results(first + second) == results(saved) == expected
     assert [label(row) for row in rows_of(first + first)] == ["make time"] * 2

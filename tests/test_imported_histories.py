@@ -194,8 +194,7 @@ def test_charts_that_share_a_name_stay_apart():
 def test_namesakes_within_a_run_stay_apart_unless_the_tool_repeats():
     runtimes = [bench("Toy.A.Sum", 5, "ns"), bench("Toy.A.Sum", 9, "ns")]
     history = data_js({"Benchmark": [run(day, "benchmarkdotnet", runtimes) for day in range(3)]})
-    assert results(history) == {"A.Sum position=1 time": (5, "ns"), "A.Sum position=2 time": (9, "ns")}
-    assert len(parsed(history).warnings) == 1
+    assert results(history) == {"A.Sum time": (5, "ns"), "A.Sum position=2 time": (9, "ns")}
     assert set(results(one_run("go", [bench("BenchmarkA", 5, "ns/op")] * 2))) == {"BenchmarkA time"}
 
 

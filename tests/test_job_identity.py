@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,15 +12,16 @@ from stored import JOBS, pasted, write, write_logs
 
 from logscan.api.collect import fetch, import_files
 from logscan.api.workspace import Workspace
-from logscan.core.params import NO_PARAMS
-from logscan.core.records import SeriesKey
+from logscan.core.labels import Labels
+from logscan.core.selection import Selection
+from logscan.core.series_key import SeriesKey
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import smoke_log
-from logscan.store.identity import assign_series
+from logscan.store.identity import Keyed, linked
 
 
 def series(model="hf_Bert", store=None, **options):
-    return Workspace(store).history().series(model, **options)
+    return Workspace(store).history().series(Selection.of(model, **options))
 
 
 @pytest.mark.slow
@@ -192,24 +194,20 @@ def test_asking_for_what_is_not_there_says_what_is(cli, args, message):
 maybe = st.sampled_from([None, "a", "b"])
 
 
-@given(
-    st.lists(
-        st.builds(
-            SeriesKey,
-            st.just("m"),
-            st.just("x"),
-            params=st.just(NO_PARAMS),
-            repo=maybe,
-            mode=maybe,
-            dtype=maybe,
-            tag=maybe,
+@given(st.lists(st.tuples(maybe, maybe, maybe, maybe), min_size=1))
+def test_keys_that_contradict_each_other_are_never_pooled(stated):
+    def joined(keys):
+        rows = pl.DataFrame({"key": range(len(keys))}, {"key": pl.UInt32})
+        return dict(zip(keys, linked(Keyed(rows.with_columns(job="key"), keys)).keys, strict=True))
+
+    names = ("suite", "dtype", "tag")
+    keys = [
+        SeriesKey(
+            "m", "x", repo=repo, labels=Labels(zip(names, rest, strict=True)), may_omit=frozenset(names)
         )
-    )
-)
-def test_keys_that_contradict_each_other_are_never_pooled(keys):
-    joined, _, ambiguous, _ = assign_series(keys, lambda a, b: "their values fit")
-    assert joined == assign_series(reversed(keys), lambda a, b: "their values fit").series
-    unproven = assign_series(keys, lambda a, b: None).series
-    assert all((key.mode, key.dtype, key.tag) == (to.mode, to.dtype, to.tag) for key, to in unproven.items())
-    assert all(a.fits(b) for a in keys for b in keys if joined[a] == joined[b])
-    assert all(joined[key] == key for key in ambiguous)
+        for repo, *rest in dict.fromkeys(stated)
+    ]
+    found = joined(keys)
+    assert found == joined(keys[::-1])
+    assert all(found[key].states_all_of(key) for key in keys)
+    assert all(a.fits(b) for a in keys for b in keys if found[a] == found[b])

@@ -76,7 +76,7 @@ sympy   1.12
 """
     job = parse(stamped(log)).jobs[0].job
     assert (job.service, job.job_id, job.commit, job.branch) == ("github", "123", "c" * 40, "pull/7")
-    assert (job.test_config, job.runner, job.runner_type) == ("smoke", "box-1", "linux.a100")
+    assert (job.runner, job.runner_type) == ("box-1", "linux.a100")
     assert (job.gpu, job.driver) == ("NVIDIA A100-SXM4-40GB", "550.54")
     assert job.time == datetime(2024, 5, 6, 7, 0, 1, 123456, UTC)
     assert job.packages == {

@@ -31,7 +31,7 @@ def test_nccl_has_a_series_for_each_size_and_placement_and_wrong_results_are_a_f
 def test_nccl_tables_that_name_no_collective_stay_apart():
     unnamed = NCCL.partition("\n")[2]
     averages = [m for m in measurements(unnamed * 2) if m.metric == "avg_busbw"]
-    assert [m.params["position"] for m in averages] == ["1", "2"]
+    assert [m.params.get("position") for m in averages] == [None, "2"]
     named = "".join(f"+ mpirun -np 2 ./build/{name}_perf -b 8\n{unnamed}" for name in ("alltoall", "reduce"))
     assert {m.model for m in measurements(named)} == {"alltoall", "reduce"}
 
@@ -129,4 +129,4 @@ def test_the_first_nccl_tests_count_in_milliseconds():
 def test_nccl_tables_need_no_hash_signs_and_no_average_to_stay_apart():
     assert by_metric(re.sub(r"(?m)^#(?! Coll)", "", NCCL))["avg_busbw"].params["ranks"] == "2"
     table = "".join(NCCL.splitlines(keepends=True)[4:8])
-    assert [m.params["position"] for m in measurements(table * 2)] == ["1", "1", "2", "2"]
+    assert [m.params.get("position") for m in measurements(table * 2)] == [None, None, "2", "2"]

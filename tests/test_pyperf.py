@@ -1,6 +1,6 @@
 """pyperf's lines and JSON."""
 
-from tool_outputs import label, parsed, results, rows_of
+from tool_outputs import label, results, rows_of
 
 
 def test_pyperf_leaves_out_warm_ups_reprints_and_comparisons():
@@ -17,7 +17,7 @@ def test_pyperf_leaves_out_warm_ups_reprints_and_comparisons():
     ]
 
 
-def test_statements_without_names_are_no_repetitions():
+def test_statements_without_names_are_no_repetitions(caplog):
     log = "Mean +- std dev: 168 ns +- 2 ns\n...\nMean +- std dev: 19.7 us +- 0.1 us\n"
-    assert results(log) == {"timeit position=1 time": (168, "ns"), "timeit position=2 time": (19.7, "us")}
-    assert "Pass --name" in parsed(log).warnings[0]
+    assert results(log) == {"timeit time": (168, "ns"), "timeit position=2 time": (19.7, "us")}
+    assert "kept apart by their position" in caplog.text

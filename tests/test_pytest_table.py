@@ -14,13 +14,13 @@ def named(text):
     return [(m.model, m.params.describe(), m.value) for m in measurements(text)]
 
 
-def test_a_name_twice_in_one_table_is_two_tests():
+def test_a_name_twice_in_one_table_is_two_tests(caplog):
     assert [row[:2] for row in named(TABLE)] == [
-        ("test_load", "position=1"),
+        ("test_load", ""),
         ("test_sort", ""),
         ("test_load", "position=2"),
     ]
-    assert "--benchmark-name=long" in parse(TABLE).warnings[0]
+    assert "kept apart by their position" in caplog.text
     assert named(TABLE + TABLE) == 2 * named(TABLE) == 2 * named(stamped(TABLE))
 
 

@@ -11,7 +11,7 @@ from cut_off import assert_no_cut_gives_a_wrong_row
 from parsed import measurements, parse, stamped
 
 import logscan
-from logscan.core.records import Job, SeriesKey
+from logscan.core.records import Job
 
 RECORDED = Path(__file__).parent / "recorded" / "torch-timer"
 OPERATORS = """\
@@ -48,7 +48,7 @@ Times are in milliseconds (ms).
 
 
 def keys(text):
-    return {SeriesKey.of(Job(), m): m.value or m.status for m in measurements(text)}
+    return {m.key_in(Job()): m.value or m.status for m in measurements(text)}
 
 
 def record(metric, values, benchmark="Example", extra=None, model="m", **more):
@@ -104,7 +104,7 @@ def test_operator_benchmarks_text_csv_and_records_agree():
         ("mul_M8_cpu", "eval", "us", 2.125),
         ("mul_M8_cpu_bwdall", "train", "us", 41),
     ]
-    assert keys(OPERATORS_CSV) == {key._replace(backend=None): value for key, value in text.items()}
+    assert keys(OPERATORS_CSV) == {key.without(["backend"]): value for key, value in text.items()}
     saved = json.loads(record("latency", [41.0], "PyTorch operator benchmark", model="mul_M8_cpu_bwdall"))
     saved["metric"]["unit"] = "us"
     assert keys(json.dumps(saved) + "\n").items() < text.items()

@@ -24,7 +24,7 @@ direction = "lower"
 """
 
 
-def store_job(log, *files):
+def store_job(log, *files, name="run-{}.txt"):
     """As a fetch would, with each of `files` from an artifact."""
     write("logscan.toml", PATTERN)
     ws = Workspace()
@@ -34,7 +34,7 @@ def store_job(log, *files):
             content = f"{text}\n".encode()
             reading = read(io.BytesIO(content), parsers.patterns, TableOptions(), name=f"file{n}")
             how = {"origin": "artifact", "artifact": "results"} if n else {"origin": "fetched"}
-            receipt = Receipt(digest=reading.digest, name=f"file{n}", job=JOB, stored_at=JOB.time, **how)
+            receipt = Receipt(digest=reading.digest, name=name.format(n), job=JOB, stored_at=JOB.time, **how)
             pipeline.add(Arrival(receipt, reading, compressed(content)))
     return summarise(ws.history(), pipeline.handled)
 
@@ -50,7 +50,7 @@ def took(*results):
         (took("1.23456 ms"), [took("1.2 ms")], [1.23456]),
         (took("1.23 ms"), [took("1.23 ms") + "\n"], [1.23]),
         # The file was overwritten by each repetition.
-        (took("1.1 ms", "1.2 ms", "1.3 ms"), [took("1.3001 ms")], [1.1, 1.2, 1.3]),
+        (took("1.1 ms", "1.2 ms", "1.3 ms"), [took("1.3001 ms")], [1.1, 1.2, 1.3001]),
         (took("1.1 ms", "1.2 ms"), [took("1.1001 ms"), took("1.2001 ms")], [1.1001, 1.2001]),
         # One result as text and in full, then two repetitions that are merely close.
         ("nothing", [took("12.3 ms"), took("12.3456 ms")], [12.3456]),
@@ -97,10 +97,18 @@ def test_a_rebuild_gives_the_same_rows_from_result_files(cli, store):
     assert [(row["job_id"], row["model"]) for row in before] == [("7", "m"), ("7", "resnet")]
 
 
-def test_repetitions_stay_with_the_run_of_their_own_file():
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("tp{}.txt", [[[10, 11, 12]], [[50, 51, 52]]]),
+        ("trial_{}.txt", [[[10, 11, 12, 50, 51, 52]]]),
+        ("go-20260301-10000{}.txt", [[[10, 11, 12, 50, 51, 52]]]),
+    ],
+)
+def test_files_hold_different_benchmarks_unless_they_are_named_as_repetitions(name, expected):
     def run(*times):
         return "pkg: a\n" + "\n".join(f"BenchmarkA 100 {time} ns/op" for time in times)
 
-    store_job("nothing", run(10, 11, 12), run(50, 51, 52))
-    samples = [one.points["samples"].to_list() for one in Workspace().history().series()]
-    assert sorted(samples) == [[[10, 11, 12]], [[50, 51, 52]]]
+    store_job("nothing", run(10, 11, 12), run(50, 51, 52), name=name)
+    samples = [[sorted(point) for point in one.points["samples"]] for one in Workspace().history().series()]
+    assert samples == expected

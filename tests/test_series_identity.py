@@ -4,13 +4,12 @@ import logging
 import os
 import subprocess
 
-import numpy as np
 import pytest
 from stored import write
 
 import logscan
 from logscan.api.workspace import Workspace
-from logscan.store.repetitions import differ_by_position
+from logscan.core.selection import Selection
 
 PATTERN = """
 [patterns.latency]
@@ -21,7 +20,7 @@ direction = "lower"
 
 
 def series(model=None, **selection):
-    return Workspace().history().series(model, **selection)
+    return Workspace().history().series(Selection.of(model, **selection))
 
 
 def values(one):
@@ -64,43 +63,59 @@ def test_repetitions_are_one_point_with_samples():
     assert found.points["samples"].to_list() == [[10.2, 10.0, 10.1], [90, 10.1, 10.3, 10.2]]
 
 
-def test_results_that_differ_job_after_job_stay_apart_and_are_gated_apart(caplog):
-    noise = np.random.default_rng(0).normal(1, 0.005, (12, 3))
-    logscan.import_files(write_runs(noise * [20, 26, 33]))
-    assert [(one.key.params, round(values(one)[0])) for one in series()] == [
-        ({"position": "1"}, 20),
-        ({"position": "2"}, 26),
-        ({"position": "3"}, 33),
-    ]
-    assert "kept apart by position" in caplog.text
-    (new,) = write_runs([[20, 26, 50]], first=200)
-    assert [r.series.params for r in logscan.check(new) if r.verdict == "regression"] == [{"position": "3"}]
+def test_results_of_which_nothing_else_is_stated_are_repetitions_with_a_warning_if_far_apart(caplog):
+    logscan.import_files(write_runs([[20, 26, 90]] * 3))
+    assert [values(one) for one in series()] == [[26] * 3]
+    assert "repeats this result with values that lie over 3 times apart" in caplog.text
 
 
-@pytest.mark.parametrize("jobs", [1, 2, 6, 30])
-@pytest.mark.parametrize("positions", [2, 5, 50])
-def test_noisy_repetitions_are_seldom_split_and_far_benchmarks_always(jobs, positions):
-    rng = np.random.default_rng(jobs * positions)
-    draws = rng.normal(0, 0.08, (200, jobs, positions))
-    assert np.mean([differ_by_position(logs) for logs in draws]) <= 0.02
-    if jobs > 2 or positions < 50:
-        assert all(differ_by_position(logs + np.linspace(0, 3, positions)) for logs in draws)
-
-
-@pytest.mark.parametrize(("value", "count", "said"), [(1.15, 1, "their values fit"), (2.4, 2, "stay apart")])
-def test_rows_join_a_series_only_on_evidence_and_say_so(caplog, value, count, said):
+@pytest.mark.parametrize("value", [1.15, 2.4, 100])
+def test_rows_join_the_only_series_that_states_more_whatever_their_values(caplog, value):
     caplog.set_level(logging.INFO)
     import_table("time,model,speedup", [(day(n), "m", 1.21) for n in range(9)])
-    logscan.import_files(write("7.log", f"cuda eval  m      {value}x p=0.00\n"))
-    assert len(series()) == count
-    assert said in caplog.text
+    logscan.import_files(write("7.log", f"cuda eval  m      {value:.3f}x p=0.00\n"))
+    assert [(one.key.mode, one.points.height) for one in series()] == [("eval", 10)]
+    assert "join the only series that they fit" in caplog.text
 
 
-def test_a_shared_job_says_which_of_several_series_rows_belong_to():
+def test_rows_that_fit_several_series_stay_apart(caplog):
     rows = [(1, day(0), "m", "train", 1.2), (2, day(0), "m", "eval", 1.3)]
     import_table("job_id,time,model,mode,speedup", rows)
     import_table("job_id,time,model,speedup", [(1, day(0), "m", 1.2), (3, day(1), "m", 9)], "u.csv")
-    assert {one.key.mode: values(one) for one in series()} == {"eval": [1.3], "train": [1.2, 9]}
+    assert {one.key.mode: values(one) for one in series()} == {"eval": [1.3], "train": [1.2], None: [9]}
+    assert "--param mode=eval" in caplog.text
+
+
+def test_rows_that_each_state_something_of_their_own_join_only_through_a_shared_job():
+    import_table("job_id,time,model,dtype,speedup", [(1, day(0), "m", "amp", 1.2)])
+    import_table("job_id,time,model,mode,speedup", [(2, day(1), "m", "eval", 1.2)], "u.csv")
+    assert [one.points.height for one in series()] == [1, 1]
+    import_table("job_id,time,model,mode,speedup", [(1, day(0), "m", "eval", 1.2)], "v.csv")
+    assert [(one.key.dtype, one.key.mode, one.points.height) for one in series()] == [("amp", "eval", 2)]
+
+
+def test_a_setting_and_a_param_of_one_name_are_one_label():
+    import_table("time,model,latency_ms,dtype", [(day(0), "m", 100, "float16")])
+    logscan.import_files(
+        write("u.csv", f"time,model,latency_ms\n{day(1)},m,200\n"), params={"dtype": "float16"}
+    )
+    assert [(one.key.dtype, one.key.params, values(one)) for one in series()] == [("float16", {}, [100, 200])]
+
+
+def test_a_param_that_contradicts_a_formats_own_label_still_keeps_results_apart():
+    for n, suite in enumerate(["nightly", "weekly"]):
+        logscan.import_files(write(f"{n + 1}.log", go_run(10)), params={"suite": suite})
+    assert [one.key.params["param_suite"] for one in series()] == ["nightly", "weekly"]
+
+
+@pytest.mark.parametrize(("repo", "sizes"), [("pytorch/pytorch", [2]), ("acme/llm", [1, 1]), (None, [1, 1])])
+def test_only_pytorchs_jobs_are_shards(repo, sizes):
+    for shard in (1, 2):
+        header = f"Complete job name: bench (llama, {shard}, 64)\n" + f"  GITHUB_REPOSITORY: {repo}\n" * bool(
+            repo
+        )
+        logscan.import_files(write(f"{shard}.log", header + go_run(10)))
+    assert [one.points.height for one in series()] == sizes
 
 
 def test_a_rerun_of_an_old_commit_keeps_that_commits_place():
@@ -189,23 +204,3 @@ def test_a_tools_own_repetitions_are_one_point_however_noisy(run):
     logscan.import_files([write(f"{n}.log", run(10, 11 + n, 90)) for n in (1, 2)])
     (found,) = series(metric="time")
     assert found.points["samples"].to_list() == [[10, 12, 90], [10, 13, 90]]
-
-
-@pytest.mark.parametrize("run", [go_run, google_run])
-@pytest.mark.parametrize("exported", [False, True])
-def test_two_runs_of_repetitions_in_a_job_take_a_position_each(run, exported):
-    logscan.import_files([write(f"{n}.log", run(10, 11, 11 + n) + run(50, 51, 52)) for n in (1, 2)])
-    store = None
-    if exported:
-        logscan.export("rows.csv")
-        logscan.import_files("rows.csv", store=(store := "copy"))
-    found = Workspace(store).history().series(metric="time")
-    assert {one.key.params["position"]: values(one) for one in found} == {"1": [11, 11], "2": [51, 51]}
-
-
-@pytest.mark.parametrize(
-    "text", [go_run(10, 90).removeprefix(GO_HEADER), google_run(10, 90).partition("BM_a_mean")[0]]
-)
-def test_namesakes_that_no_tool_calls_repetitions_stay_apart(text):
-    logscan.import_files(write("1.log", text))
-    assert [values(one) for one in series(metric="time")] == [[10], [90]]

@@ -18,7 +18,7 @@ from serving_outputs import llama_table
 from serving_rows import RECORDED, read, recorded, results, rows, series
 
 import logscan
-from logscan.core.records import Job, SeriesKey
+from logscan.core.records import Job
 from logscan.parsers.files import parse_file
 
 BOTH_FORMS = {
@@ -67,7 +67,7 @@ def test_output_is_read_in_a_ci_log_and_however_it_was_saved(name):
         text.replace("\n", " \n").encode("cp1252"),
         text.encode().decode("cp1252"),
     ):
-        assert {key._replace(service=None): value for key, value in series(saved).items()} == expected
+        assert {key.without(["service"]): value for key, value in series(saved).items()} == expected
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
@@ -78,7 +78,7 @@ def test_output_that_is_cut_off_never_gives_a_wrong_row(name):
     in_numbers = [digit.end() for digit in re.finditer(r"\d(?=[\d.])", text)]
     for end in rng.sample(in_numbers, min(len(in_numbers), 40)) + rng.sample(range(len(text)), 15):
         for key, value in series(text[:end]).items():
-            alike = [row for row in whole if key.fits(SeriesKey.of(Job(), row))]
+            alike = [row for row in whole if key.fits(row.key_in(Job()))]
             if name == "training" and key.metric == "throughput":  # the median of the steps so far
                 assert min(alike[0].samples) <= value <= max(alike[0].samples)
             else:
@@ -114,7 +114,7 @@ def test_sglang_has_lengths_as_params_and_its_measured_concurrency_is_none():
 def test_one_batch_of_sglang_is_read_without_its_warm_up():
     text, saved = (rows(form) for form in made.SGLANG_ONE_BATCH)
     assert [row.value for row in text] == [row.value for row in saved] == [0.25, 4096, 0.01, 400]
-    assert all(SeriesKey.of(Job(), a).fits(SeriesKey.of(Job(), b)) for a, b in zip(text, saved, strict=True))
+    assert all(a.key_in(Job()).fits(b.key_in(Job())) for a, b in zip(text, saved, strict=True))
 
 
 def test_vllm_is_read_from_before_it_had_a_table():

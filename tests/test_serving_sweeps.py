@@ -91,7 +91,7 @@ def test_a_sweep_is_read_among_the_servers_lines():
     ]
     text = "".join(made.vllm_serve(**case)[0] for case in sweep)
     busy = re.sub(r"(?m)^(?=Burstiness|Failed|Median)", lambda _: chatter, text)
-    found = {key._replace(service=None): value for key, value in series(stamped(busy)).items()}
+    found = {key.without(["service"]): value for key, value in series(stamped(busy)).items()}
     assert (found, len(found)) == (series(text), 6 * len(sweep))
 
 

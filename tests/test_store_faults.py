@@ -139,7 +139,7 @@ def test_a_fault_at_any_write_loses_and_duplicates_nothing(run, tmp_path, monkey
             # A prune that ended has nothing left to name.
             if scenario is not prune or held != after or Store(store).removal.exists():
                 run_here(store, *args)
-            assert assert_whole(store) == after and Store(store).format() == 2, story
+            assert assert_whole(store) == after and Store(store).format() == 3, story
             assert archived(store) == archived(tmp_path / "clean"), story
             shutil.rmtree(store)
 

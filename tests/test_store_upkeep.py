@@ -14,6 +14,7 @@ from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
 from logscan.api.collect import import_files
 from logscan.api.workspace import Workspace
+from logscan.core.selection import Selection
 from logscan.fixtures.server import PyTorchCI
 from logscan.parsers import registry
 from logscan.store import durable, pruning
@@ -238,7 +239,7 @@ def test_a_reader_keeps_its_view_while_a_writer_merges_its_files_away():
     history = Workspace().history()
     for path in paths[7:]:
         import_files(path)
-    assert history.series("hf_Bert")[0].points.height == 7
+    assert history.series(Selection(model="hf_Bert"))[0].points.height == 7
 
 
 @pytest.mark.parametrize(

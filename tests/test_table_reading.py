@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from logscan.core.errors import LogscanError
-from logscan.core.records import ROWS
+from logscan.core.records import FLAT_ROWS
 from logscan.parsers.pytorch.models import KNOWN_MODELS
 from logscan.parsers.tables import TableOptions, is_table, parse_table
 from logscan.rerun.pytorch.catalogue import MODELS
@@ -28,7 +28,7 @@ def read(table, **flags):
     data, options = table.encode() if isinstance(table, str) else table, TableOptions(**flags)
     assert is_table(data[: 64 << 10], options)
     parsed = parse_table(data, options)
-    assert parsed.rows.schema == ROWS
+    assert parsed.rows.schema == FLAT_ROWS
     return parsed
 
 
@@ -386,7 +386,7 @@ def is_read_or_refused(data):
     except LogscanError:
         return True
     exactly_one = (rows["value"].is_null() != rows["status"].is_null()).all()
-    return rows.schema == ROWS and exactly_one and rows["value"].is_finite().all()
+    return rows.schema == FLAT_ROWS and exactly_one and rows["value"].is_finite().all()
 
 
 @given(st.sampled_from([b"", b"PAR1", b"model,time,value\n", b"\xff\xfe", PASTED.encode()]), st.binary())

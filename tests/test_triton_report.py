@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from cut_off import assert_no_cut_gives_a_wrong_row
-from parsed import measurements, parse, stamped
+from parsed import identified, measurements, parse, stamped
 
 import logscan
 
@@ -36,9 +36,10 @@ def cases(text):
 def test_recorded_tables_give_their_units_inputs_and_providers():
     rows = measurements(stamped((RECORDED / "before.txt").read_text()))
     assert len(rows) == 18 and {m.backend for m in rows} == {"Kernel", "Torch eager"}
+    assert rows[6].dtype == "float16"
     assert [(m.model, dict(m.params), m.value, m.unit, m.direction) for m in rows[::6]] == [
         ("double-rate", {"count": "262144"}, 346.982562, "GB/s", "higher"),
-        ("double", {"rows": "1024", "cols": "4096", "dtype": "float16"}, 10.519424, "us", "lower"),
+        ("double", {"rows": "1024", "cols": "4096"}, 10.519424, "us", "lower"),
         ("double-ms", {"count": "262144"}, 0.005989, "ms", "lower"),
     ]
 
@@ -100,7 +101,7 @@ def test_sizes_in_scientific_notation_are_inputs():
 
 def test_rows_whose_inputs_pandas_hid_are_kept_apart():
     found = parse(table("add-ms", {"M": ["8.0"] * 2, "...": ["..."] * 2, "Triton": ["1.234567", "2.345678"]}))
-    assert [m.params["position"] for m in found.jobs[0].measurements] == ["1", "2"]
+    assert [m.params.get("position") for m in identified(found.jobs)] == [None, "2"]
     assert "pandas hid" in found.warnings[0]
 
 

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from logscan.core.params import Params, params_column, with_maps
+from logscan.core.flat_keys import with_maps
+from logscan.core.labels import Labels, labels_column
 from logscan.core.units import convert, dimension_of, factor, fitting_unit, unit_in_name, unit_named
 
 # Each row is one amount, and no two rows convert.
@@ -75,14 +76,14 @@ def test_any_text_is_a_unit_or_not(text):
 @given(st.dictionaries(st.text(min_size=1, max_size=3), st.none() | st.text(max_size=4), max_size=3))
 def test_params_are_the_same_text_from_python_and_from_columns(items):
     items |= {"\x7f\b\u2028": '"\\\f\x1f/\U0001f600'}
-    params = Params(items)
-    made = pl.select(params=params_column({name: pl.lit(v, pl.String) for name, v in items.items()}))
+    params = Labels(items)
+    made = pl.select(params=labels_column({name: pl.lit(v, pl.String) for name, v in items.items()}))
     assert made.item() == params.json
     assert with_maps(made).item() == dict(params) == {name: v for name, v in items.items() if v}
-    assert pickle.loads(pickle.dumps(params)) == Params(reversed(items.items()))
+    assert pickle.loads(pickle.dumps(params)) == Labels(reversed(items.items()))
 
 
 def test_params_have_one_spelling_and_sort_by_number():
-    assert Params({"n": 64.0, "fast": True, "rate": math.inf}) == {"n": "64", "fast": "true", "rate": "inf"}
+    assert Labels({"n": 64.0, "fast": True, "rate": math.inf}) == {"n": "64", "fast": "true", "rate": "inf"}
     values = ["0.25", "0.5", "2", "10", "1000", "inf"]
-    assert [p["n"] for p in sorted(Params({"n": value}) for value in reversed(values))] == values
+    assert [p["n"] for p in sorted(Labels({"n": value}) for value in reversed(values))] == values

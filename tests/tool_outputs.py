@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from parsed import identified
+
 from logscan.core.units import dimension_of
 from logscan.parsers.files import parse_file
 
@@ -27,7 +29,7 @@ def parsed(text, name=""):
 
 
 def rows_of(text, name=""):
-    return [row for job in parsed(text, name).jobs for row in job.measurements]
+    return identified(parsed(text, name).jobs)
 
 
 def label(row):

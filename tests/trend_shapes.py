@@ -9,7 +9,8 @@ from gate_runs import START, commit
 
 from logscan import import_files
 from logscan.core.metrics import describe_metric
-from logscan.core.records import POINTS, ROWS, Series, SeriesKey
+from logscan.core.records import POINTS, ROWS, Series
+from logscan.core.series_key import SeriesKey
 
 
 def quiet(rng, n, noise=0.005):

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from logscan.core.params import params_column
+from logscan.core.labels import labels_column
 from logscan.core.records import Job
 from logscan.parsers.format import NUMBER, Format, dense, document, opening, rule
 
@@ -28,7 +28,7 @@ class Widgets(Format):
 
     @dense(r"Gadget(?P<model>\w+)/(?P<size>\d+) (?P<value>\d+) (?P<unit>\w+)")
     def gadgets(self, rows):
-        params = params_column({"size": pl.col("size")})
+        params = labels_column({"size": pl.col("size")})
         self.add_frame(rows.with_columns(metric=pl.lit("time"), params=params))
 
     @document("widget_times", "size")

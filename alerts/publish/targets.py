@@ -1,11 +1,9 @@
 """Where to post: a repository or a pull request, as a user names it or as a CI job's variables do."""
 
-import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ...core.errors import LogscanError
@@ -15,6 +13,7 @@ from ...scrapers.endpoints import setting
 from ...scrapers.forge import Forge
 from ...scrapers.service import Service
 from ...scrapers.services import GITLAB, SERVICES, service_named
+from ...scrapers.this_job import job_event
 from ...scrapers.urls import origin, without_secrets
 
 
@@ -96,7 +95,7 @@ def pull_request_of_job() -> PullRequest | None:
 
 def _number_in_workflow() -> int | None:
     with suppress(ValueError, LookupError, TypeError, AttributeError):
-        event = _event()
+        event = job_event()
         if event.get("pull_request"):
             return int(event["pull_request"]["number"])
         if (event.get("issue") or {}).get("pull_request"):
@@ -107,21 +106,6 @@ def _number_in_workflow() -> int | None:
             return int(only["number"])
     ref = re.match(r"refs/pull/([0-9]+)/", setting("GITHUB_REF"))
     return int(ref[1]) if ref else None
-
-
-def base_of_job() -> tuple[str | None, str | None, str | None]:
-    """The base commit, base branch and head branch of the pull request that this CI job runs for."""
-    with suppress(LookupError, TypeError, AttributeError):
-        pull = _event()["pull_request"]
-        return str(pull["base"]["sha"]), pull["base"].get("ref"), (pull.get("head") or {}).get("ref")
-    with suppress(LookupError, TypeError):
-        queued = _event()["merge_group"]
-        return str(queued["base_sha"]), str(queued["base_ref"]).removeprefix("refs/heads/"), None
-    # A merged-results pipeline runs on the target's tip, any other on the merge base.
-    commit = setting("CI_MERGE_REQUEST_TARGET_BRANCH_SHA") or setting("CI_MERGE_REQUEST_DIFF_BASE_SHA")
-    base = setting("GITHUB_BASE_REF") or setting("CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
-    head = setting("GITHUB_HEAD_REF") or setting("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME")
-    return commit or None, base or None, head or None
 
 
 class JobAttempt(NamedTuple):
@@ -150,13 +134,6 @@ def job_footer(name: str) -> list[Block]:
     url = "{}/{}/actions/runs/{}".format(*run) if all(run) else setting("CI_JOB_URL")
     commit = setting("CI_COMMIT_SHA") or setting("GITHUB_SHA")
     with suppress(LookupError, TypeError):
-        commit = str(_event()["pull_request"]["head"]["sha"])  # GITHUB_SHA is a trial merge
+        commit = str(job_event()["pull_request"]["head"]["sha"])  # GITHUB_SHA is a trial merge
     words = " ".join(filter(None, [name and f"in {name}", commit and f"at {commit[:10]}"]))
     return [Paragraph(Span(f"From logscan check {words}".rstrip(), url=url or None))]
-
-
-def _event() -> Any:
-    try:
-        return json.loads(Path(setting("GITHUB_EVENT_PATH")).read_bytes())
-    except (OSError, ValueError):
-        return {}

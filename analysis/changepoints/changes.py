@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from ...core.metrics import Direction
-from ...core.records import Series, SeriesKey
+from ...core.records import Series
+from ...core.series_key import SeriesKey
 from ..environment import Difference
 from ..failures import is_failure, passes_of, shifts_in_passes
 from ..fitting import readings
@@ -208,7 +209,7 @@ def _latencies(
     found = []
     for metric in PARTS_OF.get(key.metric, ()):
         for other in siblings:
-            if other.key == key._replace(metric=metric, unit=other.key.unit):
+            if other.key == replace(key, metric=metric, unit=other.key.unit):
                 value_of = dict(other.points.select("job_id", "value").drop_nulls().iter_rows())
                 jobs = (points["job_id"][side] for side in sides_of(shift, NEARBY))
                 old, new = (np.array([value_of[job] for job in side if job in value_of]) for side in jobs)

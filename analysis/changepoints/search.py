@@ -12,7 +12,7 @@ from ..failures import shifts_in_passes, with_implied_passes
 from ..fitting import readings
 from ..machines import MachineRuns, split_by_machine
 from ..series_batches import Labelled, Wanted, in_batches
-from ..variants import differing_fields, join_replaced_variants, key_at
+from ..variants import join_replaced_variants, key_at, key_labels
 from .changes import Change, Kind, describe_failures, describe_shifts, kind_of
 from .events import CommitPlaces, Event, group_events
 from .job_noise import Observed, Searched, search_together
@@ -157,7 +157,7 @@ def _of_its_variant(change: Change, series: Series) -> Change:
     if key == change.series:
         return change
     variant = series.points["variant"][change.index]
-    label = key.describe(dict.fromkeys([*differing_fields([key, change.series]), "params"])) or variant
+    label = key_labels([key, change.series])[0] or variant
     return replace(change, series=key, label=label)
 
 
@@ -185,4 +185,4 @@ def _hint(series: Series, label: str, listed: ChangeFilter) -> Hint | None:
     if not (listed.is_large(size) and listed.overlaps(points["time"][0], points["time"][-1])):
         return None
     jobs = points["job_id"][0], points["job_id"][-1]
-    return Hint(*series.key[:2], label, len(values), first, last, size, kind, jobs, series.key.unit)
+    return Hint(*series.key.name, label, len(values), first, last, size, kind, jobs, series.key.unit)

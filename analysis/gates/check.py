@@ -15,7 +15,6 @@ from .check_statuses import judge_absences, judge_status, peer_jobs
 from .check_values import RUNS_TO_FAIL, NewValue, describe_only, judge_values
 from .cost_scale import Costs
 from .counterparts import Counterparts, by_model, recent_switch
-from .pairing import clashes
 from .policy import Policy, apply_policy
 from .prior_runs import BaselineChoice, prior_runs
 from .results import CheckResult, worst_first
@@ -49,7 +48,7 @@ def check_runs(
             ]
         known.setdefault(one.key.model, []).extend(related)
         result, values = _unjudged(
-            one, past, [job.job_id for job in jobs], prior.branch_of((past or one).key)
+            one, past, [job.job_id for job in jobs], choice.branch_of((past or one).key)
         )
         if not past:
             reason, remedy = found.why_none(one.key)
@@ -65,7 +64,7 @@ def check_runs(
                 )
             costs = Costs.of(Series(past.key, result.direction, points, accepted=past.accepted), earlier)
             line = lines.get((result.model, result.metric, result.value))
-            switched = past.key != one.key and bool(clashes(one.key, past.key))
+            switched = past.key != one.key and bool(one.key.conflicts(past.key))
             numbers[i] = NewValue(result, values, costs, line, switched)
         checked.append(result)
     for i, result in _judge_numbers(numbers, new, rate).items():

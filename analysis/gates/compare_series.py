@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 
 from ...core.metrics import Direction, is_passing
-from ...core.records import VARIANT_FIELDS, Series, SeriesKey
+from ...core.records import Series
+from ...core.series_key import SeriesKey
 from ..failures import count_streaks, passes_of
 from ..fitting import numbers
 from ..levels import Level
+from ..variants import SETTINGS
 from .baseline import ENOUGH_RUNS
 from .cost_scale import Costs, predict_costs
 from .difference import RUNS_FOR_OWN_NOISE, BorrowedNoise, Uncertainty, between_runs, within_runs
@@ -195,7 +197,7 @@ def _of_values(result: Contrast, pair: Pair, borrowed: BorrowedNoise | None, rat
     if result.direction is None:
         return replace(result, verdict="changed")
     worse = (after > before) == (result.direction == "lower")
-    if switch := describe_switch(pair.old.key, pair.new.key, VARIANT_FIELDS):
+    if switch := describe_switch(pair.old.key, pair.new.key, SETTINGS):
         return replace(result, verdict="changed", note=f"{'worse' if worse else 'better'} with {switch}")
     return replace(result, verdict="regression" if worse else "improvement")
 

@@ -11,9 +11,11 @@ import numpy as np
 import polars as pl
 
 from ...core.metrics import is_counter
-from ...core.records import SOURCE_FIELDS, VARIANT_FIELDS, Series, SeriesKey
+from ...core.records import Series
+from ...core.series_key import SOURCE_FIELDS, SeriesKey
 from ...core.units import dimension_of, factor
 from ..environment import Difference, differences
+from ..variants import SETTINGS
 from .compare_series import FINDINGS, Contrast, Pair, Verdict, contrasts, status_of
 from .pairing import pair_up
 
@@ -75,7 +77,7 @@ def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[S
     old, new = ([one for one in side.series if not is_counter(one.key.metric)] for side in (before, after))
     old_keys = [one.key for one in old]
     new = _in_units_of(new, old_keys)
-    pairs = pair_up([one.key for one in new], old_keys, (*SOURCE_FIELDS, *VARIANT_FIELDS))
+    pairs = pair_up([one.key for one in new], old_keys, (*SOURCE_FIELDS, *SETTINGS))
     pasts = pair_up(old_keys, [one.key for one in history], ())
     results = contrasts(
         [Pair(old[j], new[i], history[pasts[j]] if j in pasts else None) for i, j in pairs.items()]
@@ -101,7 +103,7 @@ def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[S
 
 def _in_units_of(series: Sequence[Series], others: Sequence[SeriesKey]) -> list[Series]:
     def name(key: SeriesKey) -> tuple[object, ...]:
-        return key.model, key.metric, key.params, dimension_of(key.unit)
+        return key.name, key.labels.without(SETTINGS), dimension_of(key.unit)
 
     units = {name(key): key.unit for key in others}
     return [one.in_unit(units.get(name(one.key), one.key.unit)) for one in series]
@@ -121,11 +123,11 @@ def _absence(one: Series, side: Literal["before", "after"]) -> Absence:
 def _with_latency(results: Sequence[Contrast]) -> Iterator[Contrast]:
     """A speedup also falls when its baseline gets faster, so the time itself goes beside it."""
     latencies = {
-        r.series._replace(metric="speedup", unit=None): (r.before, r.after)
+        replace(r.series, metric="speedup", unit=None): (r.before, r.after)
         for r in results
         if r.metric == "latency_ms" and r.before is not None and r.after is not None
     }
-    return (replace(r, latency_ms=latencies.get(r.series._replace(unit=None))) for r in results)
+    return (replace(r, latency_ms=latencies.get(replace(r.series, unit=None))) for r in results)
 
 
 def _geomeans(results: Sequence[Contrast]) -> list[Geomean]:
@@ -155,7 +157,7 @@ def _counters(before: Sequence[Series], after: Sequence[Series]) -> list[Counter
     """A pass that never fired is not printed, so it counts as 0 for a model that has other counters."""
     old, new = (
         {
-            one.key[:2]: float(np.median(one.points["value"]))
+            one.key.name: float(np.median(one.points["value"]))
             for one in side
             if is_counter(one.key.metric) and not one.muted
         }

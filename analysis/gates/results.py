@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from ...core.metrics import Direction
-from ...core.records import SeriesKey
+from ...core.series_key import SeriesKey
 from ..environment import Difference
 
 # Worst first.

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import polars as pl
 
 from ...core.metrics import Direction
-from ...core.records import SeriesKey
+from ...core.series_key import SeriesKey
 
 
 @dataclass(frozen=True, slots=True)

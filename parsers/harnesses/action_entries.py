@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ...core.labels import Labels
 from ...core.metrics import Direction
-from ...core.params import Params
 from ..format import NUMBER, Line, UnreadableError
 from . import cargo, catch2, dotnet, go, google, jmh, pytest_json
 from .cases import Case, metric_for
@@ -115,7 +115,6 @@ def _google(benches: list[StoredResult]) -> Iterator[ImportedResult]:
             described = {
                 "suite": google.GoogleBenchmark.name,
                 "unit": figure.unit,
-                "is_repeat": entry.is_repeat,
             }
             yield ImportedResult(entry.line, case, figure.metric, figure.result, described)
 
@@ -135,7 +134,7 @@ def _pytest(benches: list[StoredResult]) -> Iterator[ImportedResult]:
 def _jmh(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     for bench in benches:
         name, _, params = bench.name.removesuffix(" )").partition(" ( ")
-        case = jmh.case_of(name, Params(json.loads(params or "{}")), int(bench.noted(r"threads: (\d+)") or 1))
+        case = jmh.case_of(name, Labels(json.loads(params or "{}")), int(bench.noted(r"threads: (\d+)") or 1))
         yield ImportedResult(
             bench.line, case, metric_for(bench.unit), bench.value, {"suite": jmh.Jmh.name, "unit": bench.unit}
         )

@@ -21,8 +21,8 @@ _PERSONAL = re.compile(
 
 
 class ActionHistory(BenchmarkTool):
+    may_omit = "pkg"
     name, version = "github-action-benchmark", 3
-    remedy = "Import the tool's own output"
 
     def start(self) -> None:
         super().start()
@@ -45,12 +45,12 @@ class ActionHistory(BenchmarkTool):
                 job = _job(run, repo[1] if repo else None)
                 with self.other_job(f"{chart} {job.job_id}", job):
                     for row in self._rows(run):
-                        by_series[row.suite, row.model, row.params][chart].append(row)
+                        by_series[row.model, row.labels][chart].append(row)
         # Charts that share a benchmark differ in something else, such as the operating system.
         shared = [item for charts in by_series.values() if len(charts) > 1 for item in charts.items()]
         for chart, rows in shared:
             for row in rows:
-                row.params |= {"chart": chart}
+                row.labels |= {"chart": chart}
         if shared:
             names = " and ".join(repr(chart) for chart, _ in shared[:2])
             self.warn(

@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import accumulate, product
 from typing import Any
 
-from ...core.params import Params
+from ...core.labels import Labels
 from ...core.records import Job
 from ..format import NUMBER, Line, document, opening, rule
 from .cases import BenchmarkTool, Case, numbers_in, text_of, time_of
@@ -27,8 +27,8 @@ _KINDS = {
 
 
 class Asv(BenchmarkTool):
+    may_omit = "machine"
     name, version = "asv", 2
-    remedy = "Import the results folder, or set COLUMNS=200,"
 
     def start(self) -> None:
         super().start()
@@ -169,7 +169,7 @@ def _case(name: str, values: list[str], environment: str, machine: str | None = 
     params = {f"param{place}": value for place, value in enumerate(values, 1)}
     # Old files do not say which tool made the environment.
     environment = re.sub(r"^[a-z]+-(?=py)", "", environment)
-    return Case(name, Params(params | {"env": environment, "machine": machine}))
+    return Case(name, Labels(params | {"env": environment, "machine": machine}))
 
 
 def _kind(name: str) -> tuple[str, str | None]:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple
 
-from ...core.params import NO_PARAMS, Params
+from ...core.labels import NO_LABELS, Labels
 from ...core.records import Measurement
 from ...core.times import as_utc
 from ...core.units import convert, dimension_of
@@ -23,9 +23,9 @@ class Case(NamedTuple):
     """One benchmark with its arguments."""
 
     model: str
-    params: Params = NO_PARAMS
+    params: Labels = NO_LABELS
     # Where it is defined, which only some outputs say. These become params if a job has two of that name.
-    qualifiers: Params = NO_PARAMS
+    qualifiers: Labels = NO_LABELS
 
     def qualified(self, **more: str | None) -> "Case":
         return self._replace(qualifiers=self.qualifiers | more)
@@ -34,7 +34,6 @@ class Case(NamedTuple):
 class BenchmarkTool(Format):
     """A format whose results are `Case`s. One that overrides `start` or `finish` calls this one's too."""
 
-    remedy: ClassVar[str] = "Rename the benchmarks"  # for namesakes within a run
     rounding_error: ClassVar[float] = 0  # for a tool that prints a fixed number of decimals
 
     def start(self) -> None:
@@ -77,7 +76,7 @@ class BenchmarkTool(Format):
             copies = set(map(id, _rounded_copies(printed, saved, self.rounding_error)))
             self.scan.own.rows[:] = [row for row in self.scan.own.rows if id(row) not in copies]
         for rows in self._by_run.values():
-            self.keep_apart(rows, self.remedy)
+            self.keep_apart(rows)
 
 
 def _tell_apart(reported: Iterable[tuple[Case, Measurement | None]]) -> None:
@@ -93,7 +92,7 @@ def _tell_apart(reported: Iterable[tuple[Case, Measurement | None]]) -> None:
                 shared = _shared_parts(values) if name == "package" else 0
                 for qualifiers, row in group:
                     if row:
-                        row.params |= {name: ".".join(qualifiers.get(name, "").split(".")[shared:])}
+                        row.labels |= {name: ".".join(qualifiers.get(name, "").split(".")[shared:])}
 
 
 def _shared_parts(packages: Iterable[str]) -> int:
@@ -107,9 +106,9 @@ def _rounded_copies(
     """The printed rows that the same log also shows as JSON."""
     exact = defaultdict(list)
     for row in saved:
-        exact[row.model, row.metric, row.params].append(row)
+        exact[row.model, row.metric, row.labels].append(row)
     for row in printed:
-        if any(_agree(row, other, error) for other in exact[row.model, row.metric, row.params]):
+        if any(_agree(row, other, error) for other in exact[row.model, row.metric, row.labels]):
             yield row
 
 
@@ -131,7 +130,7 @@ def case_of_path(name: str, separator: str, reserved: Iterable[str] = ()) -> Cas
             taken.add(pair[1])
         else:
             kept.append(part)
-    return Case("/".join(kept), Params(params))
+    return Case("/".join(kept), Labels(params))
 
 
 def metric_for(unit: str | None) -> str:

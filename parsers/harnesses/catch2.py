@@ -16,7 +16,6 @@ _NUMBERS_WIDTH = 44
 
 class Catch2(BenchmarkTool):
     name, version = "catch2", 2
-    remedy = "Put the generated value in the name"
 
     def start(self) -> None:
         super().start()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from ...core.params import NO_PARAMS, Params
+from ...core.labels import NO_LABELS, Labels
 from ...core.records import Measurement
 from ..format import Line, UnreadableError, document, opening, rule
 from .cases import BenchmarkTool, Case, numbers_in, time_of
@@ -22,11 +22,11 @@ _ITERATION = r"Result +\d+: (\d+) op, (\d+(?:[.,]\d+)?) ns, .*"
 
 class _Benchmark(NamedTuple):
     case: Case
-    settings: Params = NO_PARAMS  # its job's
+    settings: Labels = NO_LABELS  # its job's
 
 
 # Rows, each with its job's settings. A run holds each benchmark once, so none of them is a repetition.
-_Run = list[tuple[Measurement, Params]]
+_Run = list[tuple[Measurement, Labels]]
 
 
 class BenchmarkDotNet(BenchmarkTool):
@@ -158,7 +158,7 @@ class BenchmarkDotNet(BenchmarkTool):
             else:
                 pairs = (pair.partition("=") for pair in (item.get("Parameters") or "").split("&"))
                 case = case_of(".".join(filter(None, map(item.get, ("Namespace", "Type", "Method")))))
-                case = case._replace(params=Params({name: value for name, _, value in pairs}))
+                case = case._replace(params=Labels({name: value for name, _, value in pairs}))
             shown = _displayed(item.get("DisplayInfo") or "")
             benchmark = shown._replace(case=case.qualified(**shown.case.qualifiers))
             if not (statistics := item.get("Statistics")):
@@ -207,19 +207,18 @@ class BenchmarkDotNet(BenchmarkTool):
         super().finish()
         for run in self._runs:
             _name_by_settings(run)
-            remedy = "Import the JSON or the whole log" if run is self._in_tables else "Override ToString"
-            self.keep_apart((row for row, _ in run), remedy)
+            self.keep_apart(row for row, _ in run)
 
 
 def _name_by_settings(run: _Run) -> None:
     """Jobs can share a name, as ShortRun does on two runtimes. The table then shows what differs too."""
     namesakes: defaultdict[object, _Run] = defaultdict(list)
     for row, settings in run:
-        namesakes[row.model, row.params].append((row, settings))
+        namesakes[row.model, row.labels].append((row, settings))
     for group in namesakes.values():
         shared = set.intersection(*(set(settings.items()) for _, settings in group))
         for row, settings in group:
-            row.params |= dict(settings.items() - shared)
+            row.labels |= dict(settings.items() - shared)
 
 
 def case_of(full_name: str) -> Case:
@@ -228,7 +227,7 @@ def case_of(full_name: str) -> Case:
     parts = path.split(".")
     pairs = (pair.partition(": ") for pair in re.split(r", (?=\w+: )", arguments[:-1]))
     params = {name: re.sub(r"""^(["'])(.+)\1$""", r"\2", value) for name, _, value in pairs}
-    return Case(".".join(parts[-2:]), Params(params)).qualified(package=".".join(parts[:-2]))
+    return Case(".".join(parts[-2:]), Labels(params)).qualified(package=".".join(parts[:-2]))
 
 
 def _displayed(display: str) -> _Benchmark:
@@ -240,9 +239,9 @@ def _displayed(display: str) -> _Benchmark:
     return _Benchmark(Case(found[1], _pairs(found[3] or "")).qualified(job=job), _pairs(settings))
 
 
-def _pairs(text: str) -> Params:
+def _pairs(text: str) -> Labels:
     pairs = (pair.partition("=") for pair in re.split(r", (?=\w+=)", text))
-    return Params({name: value for name, _, value in pairs})
+    return Labels({name: value for name, _, value in pairs})
 
 
 def _without_clock(cpu: str) -> str:

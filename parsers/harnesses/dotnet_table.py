@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...core.params import Params
+from ...core.labels import Labels
 from ...core.units import convert
 from ..csv_lines import csv_cells
 from ..decimals import decimal_mark, read_number
@@ -117,7 +117,7 @@ def _case(cells: dict[str, str], of_job: list[str], kind: str | None) -> Case:
     job = settings.pop("Job", "")
     if not job or GENERATED_JOB.fullmatch(job):
         job = ", ".join(f"{title}={value}" for title, value in settings.items())
-    params = Params({title: value for title, value in cells.items() if value != "?"})
+    params = Labels({title: value for title, value in cells.items() if value != "?"})
     return Case(model, params).qualified(package=namespace, job=job)
 
 

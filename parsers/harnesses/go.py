@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ...core.params import Params, params_column, params_of_pairs
+from ...core.labels import Labels, labels_column, labels_of_pairs
 from ..columns import Matches, hashed
 from ..format import Format, Line, dense, document, opening
 from .cases import Case, case_of_path
@@ -43,6 +43,7 @@ _NAMES_AT_ONCE = 50_000  # which bounds the memory for their parts
 
 
 class Go(Format):
+    may_omit = "pkg"
     name, version = "go", 4
 
     def start(self) -> None:
@@ -109,10 +110,7 @@ class Go(Format):
         key = hashed(pl.col("pkg"), pl.col("name")).alias("key")
         names = identify(lines.select("pkg", "name").filter(key.is_first_distinct()))
         found = lines.select(key).join(names.select(key).with_row_index(), "key", maintain_order="left")
-        # In a package's run each benchmark has its own name, so one that comes again at once is -count's.
-        run = pl.col("run")
-        again = pl.when(found["index"].diff() == 0, run.diff() == 0, run > 0).then(True)
-        lines = lines.hstack(names["model", "params"][found["index"]]).with_columns(is_repeat=again)
+        lines = lines.hstack(names["model", "params"][found["index"]])
         self.add_frame(_by_metric(lines))
         return set(names["procs"].drop_nulls().unique())
 
@@ -189,7 +187,7 @@ def identify(names: pl.DataFrame) -> pl.DataFrame:
     names = names.with_columns(cpu=pl.when(is_listed).then(procs.fill_null("1")))
     has_pairs = base.str.contains("=", literal=True)
     plain = names.remove(has_pairs).with_columns(
-        model=base, params=params_column({key: pl.col(key) for key in _RESERVED})
+        model=base, params=labels_column({key: pl.col(key) for key in _RESERVED})
     )
     paired = map(_with_pairs, names.filter(has_pairs).iter_slices(_NAMES_AT_ONCE))
     return pl.concat([plain, *paired]).select("pkg", "name", "model", "params", "procs")
@@ -209,7 +207,7 @@ def _with_pairs(names: pl.DataFrame) -> pl.DataFrame:
     )
     pairs = [parts.drop_nulls("key").select("index", "key", value=part.str.slice(key.str.len_chars() + 1))]
     pairs += (names.with_row_index().select("index", key=pl.lit(name), value=name) for name in _RESERVED)
-    return names.with_columns(model=models, params=params_of_pairs(pl.concat(pairs), names.height))
+    return names.with_columns(model=models, params=labels_of_pairs(pl.concat(pairs), names.height))
 
 
 @lru_cache(maxsize=16)
@@ -218,14 +216,14 @@ def cases_named(names: Sequence[tuple[str | None, str]]) -> dict[tuple[str | Non
     frame = pl.DataFrame(list(names), {"pkg": pl.String, "name": pl.String}, orient="row")
     rows = identify(frame.unique()).iter_rows()
     return {
-        (package, name): Case(model, Params.from_json(params)) for package, name, model, params, _ in rows
+        (package, name): Case(model, Labels.from_json(params)) for package, name, model, params, _ in rows
     }
 
 
 def _by_metric(lines: pl.DataFrame) -> pl.DataFrame:
     pair = pl.col("pair")
     pairs = pl.col("results").str.extract_all(r"[^ \t]+ +[^ \t]+")
-    rows = lines.select("line", "time", "text", "model", "params", "is_repeat", pair=pairs).explode("pair")
+    rows = lines.select("line", "time", "text", "model", "params", pair=pairs).explode("pair")
     parts = pair.str.splitn(" ", 2).struct.rename_fields(["value", "unit"])
     rows = rows.with_columns(parts).unnest("pair").with_columns(pl.col("unit").str.strip_chars_start())
     return rows.with_columns(

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import groupby, pairwise
-from operator import attrgetter
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -45,7 +43,6 @@ class RunReport:
     iterations: int | None
     quantities: list[Quantity]
     aggregate: str | None = None  # the end of its name, if it is one
-    is_repeat: bool | None = None
 
     @property
     def benchmark(self) -> str:
@@ -153,7 +150,6 @@ class GoogleBenchmark(BenchmarkTool):
                 described: dict[str, Any] = {
                     "unit": unit,
                     "direction": direction,
-                    "is_repeat": entry.is_repeat,
                 }
                 self.report(entry.line, case, metric, result, from_json=from_json, **described)
 
@@ -181,21 +177,11 @@ def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:
 
 def results_of(entries: Sequence[RunReport]) -> Iterator[tuple[Case, RunReport]]:
     """The repetitions. Where only aggregates were kept, their median, or else their mean."""
-    _mark_repeats(entries)
     kinds = {(entry.benchmark, entry.aggregate) for entry in entries}
     for entry in entries:
         best = next((kind for kind in (None, "median", "mean") if (entry.benchmark, kind) in kinds), None)
         if entry.aggregate == best:
             yield case_of_path(entry.benchmark, ":"), entry
-
-
-def _mark_repeats(entries: Sequence[RunReport]) -> None:
-    """Two benchmarks may share a name. Only the aggregates that follow show that rows are repetitions."""
-    groups = (list(group) for _, group in groupby(entries, attrgetter("name", "aggregate")))
-    for (first, *repeats), (after, *_) in pairwise(groups):
-        if after.aggregate and after.benchmark == first.name:
-            for entry in repeats:
-                entry.is_repeat = True
 
 
 def _entry(line: Line, item: dict[str, Any]) -> RunReport:

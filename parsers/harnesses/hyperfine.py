@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ...core.params import Params
+from ...core.labels import Labels
 from ..format import NUMBER, Line, document, opening
 from .cases import BenchmarkTool, Case, numbers_in
 
@@ -15,7 +15,6 @@ _IGNORED_FAILURE = "nonzero_exit"
 
 class Hyperfine(BenchmarkTool):
     name, version = "hyperfine", 2
-    remedy = "Pass --command-name"
 
     def start(self) -> None:
         super().start()
@@ -29,7 +28,7 @@ class Hyperfine(BenchmarkTool):
         self._case, self._is_timed = Case(command), False
         if unused := _UNUSED.fullmatch(command):
             pairs = (pair.partition(" = ") for pair in re.split(r", (?=[\w-]+ = )", unused[2]))
-            self._case = Case(unused[1], qualifiers=Params({name: value for name, _, value in pairs}))
+            self._case = Case(unused[1], qualifiers=Labels({name: value for name, _, value in pairs}))
 
     @opening(rf" *Time \((?:mean|abs) [^)]*\): +({NUMBER}) (\S{{0,2}}s) .*", has="Time (")
     def time(self, line: Line, value: str, unit: str) -> None:
@@ -64,7 +63,7 @@ class Hyperfine(BenchmarkTool):
         described: dict[str, Any] = {"unit": "s", "from_json": True, "run": object()}
         for result in results:
             line = self.line_of(result["command"])
-            case = Case(result["command"], qualifiers=Params(result.get("parameters") or ()))
+            case = Case(result["command"], qualifiers=Labels(result.get("parameters") or ()))
             samples = numbers_in(result.get("times"))
             self.report(line, case, "time", float(result["mean"]), samples=samples, **described)
             if any(code != 0 for code in result.get("exit_codes", ())):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.params import Params
+from ...core.labels import Labels
 from ..csv_lines import csv_cells
 from ..format import Line, UnreadableError, document, opening, rule
 from .cases import BenchmarkTool, Case, metric_for, numbers_in
@@ -28,7 +28,7 @@ class _Progress:
     name: str
     mode: str
     threads: int
-    java: Params
+    java: Labels
     params: dict[str, str] = field(default_factory=dict)
     samples: list[float] = field(default_factory=list)
     result: tuple[Line, float, str] | None = None
@@ -48,14 +48,14 @@ class Jmh(BenchmarkTool):
         super().start()
         self._trials: list[_Progress] = []  # those that no table has shown yet
         self._mode, self._threads = "", 1
-        self._java = Params()
+        self._java = Labels()
         self._columns: dict[str, int] | None = None  # where each param's column ends
         self._row_trial: _Progress | None = None
         self._csv_header = ""
 
     @opening(r" *# VM version: JDK ([^,]+), .*", has="# VM version: ")
     def java(self, line: Line, version: str) -> None:
-        self._java = Params({"jdk": version})
+        self._java = Labels({"jdk": version})
         self.state(context=self._java)
 
     @rule(r" *# VM options: (.+)")
@@ -227,7 +227,7 @@ def case_of(name: str, params: Mapping[str, str], threads: int, mode: str | None
     timed = mode if mode in ("sample", "ss") else None
     stated = {"threads": threads if threads > 1 else None, "benchmark_mode": timed, **params}
     qualifiers = {"package": ".".join(parts[:start]), "benchmark_mode": mode}
-    return Case(".".join(parts[start:]), Params(stated), Params(qualifiers))
+    return Case(".".join(parts[start:]), Labels(stated), Labels(qualifiers))
 
 
 def _number(score: str) -> float:

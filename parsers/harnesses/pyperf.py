@@ -15,7 +15,6 @@ _UNIT = r"(?:sec|[num]s|bytes?|kB|MB|KiB|MiB)"
 
 class Pyperf(BenchmarkTool):
     name, version = "pyperf", 3
-    remedy = "Pass --name"
 
     def start(self) -> None:
         super().start()

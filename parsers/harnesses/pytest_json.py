@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ...core.params import Params
+from ...core.labels import Labels
 from ...core.units import convert
 from ..format import Line, document
 from ..pytorch.torchbench_keys import read_test_name
@@ -62,7 +62,7 @@ def cases_of(tests: Sequence[tuple[str, str | None]]) -> Iterator[tuple[Case, Fi
             yield Case(node), {"suite": SUITE}
             continue
         model, settings = read_test_name(name) or (name, {})
-        params = Params({"group": group if len(groups[name]) > 1 else None})
+        params = Labels({"group": group if len(groups[name]) > 1 else None})
         yield Case(model, params), {"suite": SUITE, **settings}
 
 

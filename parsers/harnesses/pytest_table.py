@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from ...core.flat_keys import USUAL_LABELS
 from ...core.records import Measurement
 from ..format import Format, Line, opening, rule
 from ..pytorch.torchbench_keys import read_test_name
@@ -48,6 +49,7 @@ class _Table:
 
 
 class PytestTable(Format):
+    may_omit = USUAL_LABELS
     name, version = "pytest-benchmark-table", 1
     yields_to_patterns = False
 
@@ -128,12 +130,12 @@ class PytestTable(Format):
         groups: defaultdict[object, set[str | None]] = defaultdict(set)
         for table in self._tables:
             for row in table.rows:
-                groups[row.model, row.mode, row.device, row.backend].add(table.group)
+                groups[row.model, row.labels].add(table.group)
         for table in self._tables:
             for row in table.rows:
-                if len(groups[row.model, row.mode, row.device, row.backend]) > 1:
-                    row.params |= {"group": table.group}
-            self.keep_apart(table.rows, "Run pytest with --benchmark-name=long")
+                if len(groups[row.model, row.labels]) > 1:
+                    row.labels |= {"group": table.group}
+            self.keep_apart(table.rows)
 
 
 def _titles(header: str) -> dict[str, int]:

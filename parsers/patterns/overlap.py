@@ -2,10 +2,11 @@
 
 import polars as pl
 
+from ...core.flat_keys import with_flat_keys
 from ...core.units import factor
 from ..results import ParsedJob, to_frame
 
-_COLUMNS = ("line", "model", "metric", "params", "value", "unit", "samples")
+_COLUMNS = ("line", "model", "metric", "labels", "value", "unit", "samples")
 _VALUE = pl.col("value")
 # With more digits than this, two values in one job are not equal by chance.
 _COINCIDENCE_DIGITS = 6
@@ -46,7 +47,9 @@ def _doubled(rows: pl.DataFrame, theirs: pl.DataFrame) -> pl.Series:
         samples.join(unread, "index", "anti"),
         telling.join(printed, ["unit", "value"], "semi", nulls_equal=True),
         # Another number under the same name would merge into the pattern's series.
-        ours.join(theirs, ["model", "metric", "params"], "semi", nulls_equal=True),
+        with_flat_keys(ours).join(
+            with_flat_keys(theirs), ["model", "metric", "params"], "semi", nulls_equal=True
+        ),
     ]
     return ours["index"].is_in(pl.concat(found["index"] for found in doubles).implode())
 

@@ -10,7 +10,8 @@ import polars as pl
 
 from ...core.config import Pattern
 from ...core.errors import LogscanError
-from ...core.params import Params, params_column
+from ...core.flat_keys import USUAL_LABELS
+from ...core.labels import Labels, labels_column
 from ...core.records import Measurement
 from ...core.units import unit_named
 from ..cell_messages import quoted
@@ -63,7 +64,7 @@ def rows_of(pattern: Pattern, matches: Matches, context: ContextStates, scan: Sc
 
 def row_of_json(pattern: Pattern, fields: dict[str, Any], line: Line, scan: Scan) -> Iterator[Measurement]:
     value = fields.get("value")
-    plain = Params({name: item for name, item in fields.items() if not isinstance(item, dict | list)})
+    plain = Labels({name: item for name, item in fields.items() if not isinstance(item, dict | list)})
     groups = dict.fromkeys(fields, "") | dict(plain)
     items = value if isinstance(value, list) else [value]
     try:
@@ -94,9 +95,11 @@ def _row(pattern: Pattern, groups: dict[str, str], result: float | str, line: Li
     if groups.get("cudagraphs"):
         fields["cudagraphs"] = groups["cudagraphs"].lower() not in _OFF
     if params := {name: text for name, text in groups.items() if name not in _FIELDS}:
-        fields["params"] = Params(params)
+        fields["params"] = Labels(params)
     metric = pattern.metric or groups.get("metric") or pattern.name
-    row = measure(line, groups.get("model") or pattern.model, metric, result, fields)
+    row = measure(
+        line, groups.get("model") or pattern.model, metric, result, fields | {"may_omit": USUAL_LABELS}
+    )
     row.unit = groups.get("unit") or pattern.unit or row.unit
     known = unit_named(row.unit) if row.unit else None
     row.direction = pattern.direction or row.direction or (known.direction if known else None)
@@ -129,9 +132,9 @@ def frame_of(pattern: Pattern, matches: Matches, context: ContextStates, scan: S
         direction=pl.lit(pattern.direction, pl.String),
         batch_size=pl.when(batch_size.str.contains(_BATCH_SIZE)).then(batch_size),
         cudagraphs=~groups.get("cudagraphs", nothing).str.to_lowercase().is_in(_OFF),
-        params=params_column({name: group for name, group in groups.items() if name not in _FIELDS}),
+        params=labels_column({name: group for name, group in groups.items() if name not in _FIELDS}),
     )
-    return completed(rows, None)
+    return completed(rows, None, USUAL_LABELS)
 
 
 def _with_fields(pattern: Pattern, lines: pl.DataFrame, context: ContextStates) -> pl.DataFrame:

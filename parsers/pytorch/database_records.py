@@ -7,9 +7,10 @@ from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import Any
 
+from ...core.flat_keys import USUAL_LABELS
+from ...core.labels import POSITION, Labels
 from ...core.metrics import METRICS, Direction
-from ...core.params import Params
-from ...core.records import POSITION, Job, Measurement, SeriesKey
+from ...core.records import Job, Measurement
 from ...core.units import unit_in_name, unit_named
 from ..format import Format, Line, document
 from .harness_csv import COLUMNS, PLACEHOLDER
@@ -43,12 +44,13 @@ _DIRECTIONS: list[tuple[str, Direction | None]] = [
 
 
 class DatabaseRecords(Format):
+    may_omit = USUAL_LABELS
     name, version = "pytorch-v3", 1
 
     def start(self) -> None:
         self._first_job: str | None = None
         # By job, each row with what may tell it from another of its name.
-        self._rows: defaultdict[str, list[tuple[Params, Measurement]]] = defaultdict(list)
+        self._rows: defaultdict[str, list[tuple[Labels, Measurement]]] = defaultdict(list)
         self._failed: set[object] = set()
 
     @document("benchmark", "model", "metric", has='"benchmark_values"')
@@ -62,7 +64,7 @@ class DatabaseRecords(Format):
             details = _details(record) | {"runner_name": runner.get("name")}
             for one, case in _cases_in(record):
                 if row := self._read(line, one):
-                    row.params |= case
+                    row.labels |= case
                     self._rows[part].append((details, row))
 
     def _state_job(self, record: Mapping[str, Any], runner: Mapping[str, Any]) -> None:
@@ -132,23 +134,23 @@ class DatabaseRecords(Format):
         for rows in self._rows.values():
             alike = defaultdict(list)
             for details, row in rows:
-                alike[SeriesKey.of(Job(), row)].append(details)
+                alike[row.key_in(Job())].append(details)
             names = {name for same in alike.values() for name in _differing(same)}
             # One job can drive several phones, and each is then a case.
             names |= _differing([details for details, _ in rows]) & {"runner_name"}
             for details, row in rows if names else ():
-                row.params |= {name: details.get(name) for name in names}
+                row.labels |= {name: details.get(name) for name in names}
 
 
-def _differing(details: Sequence[Params]) -> set[str]:
+def _differing(details: Sequence[Labels]) -> set[str]:
     distinct = set(details)
     names = {name for one in distinct for name in one}
     return {name for name in names if len({one.get(name) for one in distinct}) > 1}
 
 
-def _details(record: Mapping[str, Any]) -> Params:
+def _details(record: Mapping[str, Any]) -> Labels:
     parts = (record[part].get("extra_info") or {} for part in ("benchmark", "model"))
-    return Params(
+    return Labels(
         {
             name: value
             for extra in parts
@@ -191,10 +193,10 @@ def _metric_of(metric: Mapping[str, Any], benchmark: str) -> tuple[str, str | No
     return name, stated if metric.get("unit") or not known else known.name, direction
 
 
-def _params(extra: Mapping[str, Any] | None) -> Params:
+def _params(extra: Mapping[str, Any] | None) -> Labels:
     arguments = (extra or {}).get("args")
     chosen = {name: arguments.get(name) for name in _ARGUMENTS} if isinstance(arguments, dict) else {}
-    return Params(chosen | {name: v for name, v in (extra or {}).items() if _is_param(name, v)})
+    return Labels(chosen | {name: v for name, v in (extra or {}).items() if _is_param(name, v)})
 
 
 def _is_param(name: str, value: object) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+from ...core.labels import Labels
 from ...core.records import Measurement
 from ..scan import Fields
 from .runs import NO_RUN, Run
@@ -61,9 +62,7 @@ class Reprints:
 def merge(result: Result, copy: Measurement, rounding: float, printing: Printing) -> None:
     kept = result.measurement
     result.printings.append(printing)
-    for name in _STATED:
-        if getattr(kept, name) is None:
-            setattr(kept, name, getattr(copy, name))
+    kept.labels = Labels({**copy.labels, **kept.labels}, keep_empty=True)
     if copy.value is None:
         better = copy.metric == "accuracy" and len(str(copy.status)) > len(str(kept.status))
     elif copy.value == kept.value:
@@ -78,7 +77,7 @@ def merge(result: Result, copy: Measurement, rounding: float, printing: Printing
 
 
 def stated_by(measurement: Measurement) -> Fields:
-    return {name: value for name in _STATED if (value := getattr(measurement, name)) is not None}
+    return {name: value for name, value in measurement.labels.items() if name in _STATED}
 
 
 def rounding_of(number: str) -> float:
@@ -95,8 +94,7 @@ def _agree(result: Result, copy: Measurement, rounding: float) -> bool:
         same = copy.status.lower().startswith(kept.status.lower()) or copy.status == "placeholder_zero"
     else:
         return False
-    stated = ((getattr(kept, name), getattr(copy, name)) for name in _STATED)
-    return same and all(a is None or b is None or a == b for a, b in stated)
+    return same and all(kept.labels.get(name, value) == value for name, value in copy.labels.items())
 
 
 def _can_repeat(result: Result, printing: Printing) -> bool:

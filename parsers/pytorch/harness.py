@@ -4,6 +4,7 @@ import re
 import sys
 from dataclasses import dataclass, field, replace
 
+from ...core.labels import Labels
 from ...core.records import Measurement
 from ..envelope import Line
 from ..format import NUMBER, opening
@@ -248,4 +249,5 @@ class Harness(HarnessFormat):
         # Without the command, only the result tells an accuracy run from a performance run.
         if run is NO_RUN and model.printed.keys() & {"accuracy", "speedup"}:
             for name in COMPILE_METRICS.intersection(model.printed):
-                model.printed[name].extra_args = ACCURACY_FLAG if "accuracy" in model.printed else ""
+                row, flag = model.printed[name], ACCURACY_FLAG if "accuracy" in model.printed else ""
+                row.labels = Labels({**row.labels, "extra_args": flag}, keep_empty=True)

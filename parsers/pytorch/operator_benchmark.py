@@ -2,6 +2,7 @@
 
 import re
 
+from ...core.flat_keys import USUAL_LABELS
 from ..csv_lines import csv_cells
 from ..format import NUMBER, Format, Line, opening, rule
 from ..scan import Fields
@@ -15,6 +16,7 @@ def case_named(name: str, *, backward: bool) -> tuple[str, Fields]:
 
 
 class OperatorBenchmark(Format):
+    may_omit = USUAL_LABELS
     name, version = SUITE, 2
 
     def start(self) -> None:

@@ -1,5 +1,6 @@
 """TorchBench's run.py."""
 
+from ...core.flat_keys import USUAL_LABELS
 from ...core.records import Measurement
 from ..envelope import Line
 from ..format import NUMBER, Format, opening
@@ -23,6 +24,7 @@ _IN_HEADER = ("-d", "--device", "-t", "--test", "-m", "--mode", "--bs", "--preci
 
 
 class RunPy(Format):
+    may_omit = USUAL_LABELS
     name, version = "torchbench-run", 1
     is_pasted = True
     takes_prefixes = False

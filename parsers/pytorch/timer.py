@@ -2,7 +2,7 @@
 
 import re
 
-from ...core.params import Params
+from ...core.labels import Labels
 from ...core.units import convert
 from ..format import NUMBER, Format, Line, UnreadableError, opening, rule
 
@@ -82,10 +82,10 @@ class TorchCompare(Format):
 
     @rule(r"Times are in \w+ \((ns|us|ms|s)\)\.")
     def unit(self, line: Line, unit: str) -> None:
-        printed = {(row.model, row.params): row for row in self.scan.own.rows if row.suite == TorchTimer.name}
+        printed = {(row.model, row.labels): row for row in self.scan.own.rows}
         for at, model, value, params in self._cells:
             # Scripts often print each Measurement, more precisely, before their table.
-            row = printed.get((model, Params(params) | {"env": None}))
+            row = printed.get((model, Labels(params) | {"env": None, "suite": TorchTimer.name}))
             earlier = convert(row.value, row.unit, unit) if row and row.value else None
             if earlier is None or abs(earlier - value) > _ROUNDING + earlier / 1000:
                 self.add(at, model, "time", value, unit=unit, params=params, suite=TorchTimer.name)

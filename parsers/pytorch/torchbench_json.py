@@ -7,6 +7,7 @@ from operator import attrgetter
 from statistics import median
 from typing import Any
 
+from ...core.flat_keys import USUAL_LABELS
 from ...core.records import Job, JobResults, Measurement
 from ..envelope import Line
 from ..format import Format, document
@@ -23,6 +24,7 @@ _identity = attrgetter("model", "metric", "value", "status", "device", "mode", "
 
 
 class TorchbenchJson(Format):
+    may_omit = USUAL_LABELS
     name, version = "torchbench-json", 1
 
     def start(self) -> None:

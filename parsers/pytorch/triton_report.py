@@ -93,7 +93,7 @@ class TritonReport(Format):
             for n, line in enumerate(self._rows)
             for provider in providers
         ]
-        self.keep_apart(added, "Print all the table's columns")
+        self.keep_apart(added)
 
     def _inferred(self, inputs: list[Column], providers: list[Column]) -> _Meaning | tuple[None, None]:
         points = sorted(zip(_sizes(inputs), range(len(self._rows)), strict=True))

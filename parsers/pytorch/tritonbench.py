@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from ...core.flat_keys import USUAL_LABELS
 from ..envelope import Line
 from ..format import NUMBER, Format, opening
 from ..rules import REACH
@@ -25,6 +26,7 @@ _VALUE = re.compile(rf"({NUMBER})(?: \(.{{1,2}}[\d.]+%\))?", re.ASCII)
 
 
 class Tritonbench(Format):
+    may_omit = USUAL_LABELS
     name, version = "tritonbench", 1
     is_pasted = True
     takes_prefixes = False

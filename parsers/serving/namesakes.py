@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ...core.records import POSITION, Job, Measurement, SeriesKey
+from ...core.labels import POSITION
+from ...core.records import Measurement
 from .lengths import Sizes
 
 _OTHER_WORKLOAD = 1.5  # a ratio of lengths that another draw of the same prompts does not give
@@ -45,13 +46,13 @@ def number_by_sizes(runs: Iterable[Reported]) -> list[Measurement]:
 def _namesakes(runs: Iterable[Reported]) -> list[Sequence[Reported]]:
     by_name = defaultdict(list)
     for run in runs:
-        by_name[SeriesKey.of(Job(), run.rows[0])._replace(metric="", unit=None)].append(run)
+        by_name[run.rows[0].model, run.rows[0].labels].append(run)
     return [alike for alike in by_name.values() if len(alike) > 1]
 
 
 def _add_params(run: Reported, params: Mapping[str, object]) -> None:
     for row in run.rows:
-        row.params |= {name: value for name, value in params.items() if name not in row.params}
+        row.labels |= {name: value for name, value in params.items() if name not in row.labels}
 
 
 def _are_close(ours: Sizes, theirs: Sizes) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from ...core.flat_keys import USUAL_LABELS
 from ...core.records import Measurement
 from ..format import Format, Line
 from ..scan import Scan
@@ -60,6 +61,8 @@ class _Latest:
 
 
 class RunFormat(Format):
+    may_omit = f"{USUAL_LABELS} input_len output_len prefix_len"
+
     def __init__(self, scan: Scan) -> None:
         self._reported: list[Reported] = []
         super().__init__(scan)

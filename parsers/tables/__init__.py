@@ -37,7 +37,7 @@ _CI_LOG = re.compile(rb"\n(?:[\d-]{10}T[\d:.]+Z (?:##\[|0\d[OE][ +])|\x1b_bk;t=)
 
 @dataclass(frozen=True)
 class ParsedTable:
-    rows: pl.DataFrame  # ROWS; job_id is null where the table gives none
+    rows: pl.DataFrame  # FLAT_ROWS; job_id is null where the table gives none
     warnings: list[str]
     remembered: dict[str, str]  # those of TableOptions.remembered that it has a header for
 

@@ -1,12 +1,13 @@
-"""A column's cells as values, statuses or a typed field of ROWS."""
+"""A column's cells as values, statuses or a typed field of FLAT_ROWS."""
 
 import json
+from contextlib import suppress
 
 import polars as pl
 
 from ...core import metrics
-from ...core.params import Params
-from ...core.records import ROWS, TIME
+from ...core.labels import Labels
+from ...core.records import FLAT_ROWS, TIME, Work
 from ...core.units import unit_named
 from ..cell_messages import CELL, refuse
 from ..decimals import read_numbers, without_spaces
@@ -31,7 +32,6 @@ _YES, _NO = ("true", "yes", "on", "1", "1.0", "y"), ("false", "no", "off", "0", 
 _BOOLEANS = dict.fromkeys(_YES, "true") | dict.fromkeys(_NO, "false")
 _CHOICES = {
     "cudagraphs": _BOOLEANS,
-    "is_repeat": _BOOLEANS,
     "direction": dict.fromkeys(("higher", "higher is better", "bigger", "up", "max"), "higher")
     | dict.fromkeys(("lower", "lower is better", "smaller", "down", "min"), "lower"),
 }
@@ -101,9 +101,9 @@ def _whole_numbers(cells: pl.DataFrame) -> pl.Series:
 
 def typed(name: str, cells: pl.DataFrame, options: TableOptions, warnings: list[str]) -> pl.Series:
     """The cells in the field's type. Text is left as it is."""
-    if ROWS[name] == TIME:
+    if FLAT_ROWS[name] == TIME:
         return read_times(cells, options.date_order, warnings)
-    if ROWS[name] == pl.Int64:
+    if FLAT_ROWS[name] == pl.Int64:
         return _whole_numbers(cells)
     if choices := _CHOICES.get(name):
         chosen = (
@@ -111,15 +111,17 @@ def typed(name: str, cells: pl.DataFrame, options: TableOptions, warnings: list[
         )
         allowed = " or ".join(dict.fromkeys(choices.values()))
         refuse(cells, CELL.is_not_null() & chosen.is_null(), f"cannot be read as {name}. Write {allowed}.")
-        return chosen == "true" if ROWS[name] == pl.Boolean else chosen
+        return chosen == "true" if FLAT_ROWS[name] == pl.Boolean else chosen
     if name == "samples":
         return _samples(cells)
+    if name in ("work", "resolution"):
+        return _of_numbers(name, cells)
     if name in _JSON:
         bad = [cell for cell in cells["cell"].drop_nulls().unique() if not _holds_text(cell, _JSON[name])]
         refuse(cells, CELL.is_in(bad), f"is not the JSON that `export` writes for {name}. Empty the cell.")
     if name in ("params", "context"):
         distinct = cells["cell"].drop_nulls().unique()
-        return cells["cell"].replace({text: Params.from_json(text).json for text in distinct})
+        return cells["cell"].replace({text: Labels.from_json(text).json for text in distinct})
     if name == "commit":
         refuse(
             cells, CELL.str.contains(ROUNDED), f"is a commit that a spreadsheet has rounded. {ROUNDED_FIX}"
@@ -127,12 +129,24 @@ def typed(name: str, cells: pl.DataFrame, options: TableOptions, warnings: list[
     return cells["cell"]
 
 
+def _of_numbers(name: str, cells: pl.DataFrame) -> pl.Series:
+    """An export's `resolution`, which is a number, or its `work`, which is a JSON object of numbers."""
+    read: dict[str, object] = {}
+    for cell in cells["cell"].drop_nulls().unique():
+        with suppress(ValueError, TypeError, AttributeError, RecursionError):
+            read[cell] = Work(json.loads(cell)).json if name == "work" else float(cell)
+    refuse(cells, ~CELL.is_in(list(read)), f"is not what `export` writes for {name}. Empty the cell.")
+    return (
+        cells["cell"].replace_strict(read, default=None, return_dtype=FLAT_ROWS[name]).cast(FLAT_ROWS[name])
+    )
+
+
 def _samples(cells: pl.DataFrame) -> pl.Series:
     """Reads [1.5, 2], 1.5;2 and 1.5 2. Between spaces or semicolons, a comma is a decimal mark."""
     text = CELL.str.strip_chars("[]() ")
     commas_are_decimal = text.str.contains(r"\d[ ;|]+[-\d]") & ~text.str.contains(r"\.|, ")
     text = pl.when(commas_are_decimal).then(text.str.replace_all(",", ".", literal=True)).otherwise(text)
-    samples = text.str.extract_all(r"[^\s,;|]+").cast(ROWS["samples"], strict=False)
+    samples = text.str.extract_all(r"[^\s,;|]+").cast(FLAT_ROWS["samples"], strict=False)
     cells = cells.with_columns(samples=pl.when(text != "").then(samples))
     is_finite = pl.element().is_finite().fill_null(False)
     bad = ~pl.col("samples").list.eval(is_finite).list.all()

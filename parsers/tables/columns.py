@@ -40,7 +40,7 @@ class Measure(NamedTuple):
 class Columns:
     """The positions of a table's columns, by what they hold."""
 
-    fields: dict[str, int]  # a column of ROWS, or "clock" for the time of day beside a date
+    fields: dict[str, int]  # a column of FLAT_ROWS, or "clock" for the time of day beside a date
     measures: list[Measure]
     roles: dict[int, str]  # of the other columns: a Kind, "ignore", "stamp", "text" or "numbers"
     stated: set[int]  # those whose role the user gave

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from ...core.records import ROWS
+from ...core.records import FLAT_ROWS
 from ..cell_messages import CELL, quoted, refuse
 from .cells import read_values, typed
 from .grid import Grid
@@ -16,7 +16,7 @@ HAS_RESULT = pl.col("value").is_not_null() | pl.col("status").is_not_null()
 EXPORT_START = b"model,metric,value,status,unit,direction,device,"
 
 _PIECE_BYTES = 8 << 20
-_NULLS = {name: pl.lit(None, dtype).alias(name) for name, dtype in ROWS.items()}
+_NULLS = {name: pl.lit(None, dtype).alias(name) for name, dtype in FLAT_ROWS.items()}
 _UNPRINTABLE = [
     *range(0x20),
     *range(0x7F, 0xA0),
@@ -47,7 +47,7 @@ def _unescaped(cell: pl.Expr) -> pl.Expr:
 
 
 def complete(rows: pl.DataFrame) -> pl.DataFrame:
-    """As ROWS, with null in the columns that these rows lack."""
+    """As FLAT_ROWS, with null in the columns that these rows lack."""
     stated = set(rows.columns)
     return rows.select(pl.col(name) if name in stated else null for name, null in _NULLS.items())
 
@@ -64,9 +64,9 @@ def exported_rows(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.
             cells = cells.with_columns(cell=pl.when(cell != "").then(_unescaped(cell)))
         if name == "job_id":
             refuse(cells, CELL.str.contains(ROUNDED), ROUNDED_ID)
-        if name in ROWS:
+        if name in FLAT_ROWS:
             fields[name] = typed(name, cells, options, warnings)
-        elif name not in ("", "file", "unnamed_0"):
+        elif name not in ("", "file", "unnamed_0", "is_repeat"):
             warnings.append(
                 f"column {quoted(grid.headers[position])} is no part of an export, and is not read."
             )

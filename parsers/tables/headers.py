@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Literal
 
 from ...core.metrics import METRICS
-from ...core.records import ROWS
+from ...core.records import FLAT_ROWS
 from ...core.units import unit_in_name, unit_named
 
-# Other names for the columns of ROWS, the likeliest first.
+# Other names for the columns of FLAT_ROWS, the likeliest first.
 _ALIASES = {
     "model": "series name benchmark model_name benchmark_name series_name test test_name",
     "time": "timestamp datetime date created_at started_at run_date unix_time",
@@ -27,7 +27,8 @@ _ALIASES = {
     "batch_size": "batch",
 }
 # These describe a log, so only an export has them.
-FIELDS = [name for name in ROWS if name not in ("line", "text", "packages", "commands", "is_repeat")]
+_OF_LOGS = ("line", "text", "packages", "commands", "resolution", "work", "details", "form", "may_omit")
+FIELDS = [name for name in FLAT_ROWS if name not in _OF_LOGS]
 
 Kind = Literal[
     "param", "context", "repeat", "build", "row number", "spread", "remark", "metric", "statistic", "count"
@@ -149,4 +150,4 @@ def kind_of(header: str) -> Kind | None:
 
 def is_export(headers: Iterable[str]) -> bool:
     """Whether these are the columns that `export` writes, give or take a few."""
-    return len(set(map(words, headers)) & set(ROWS)) >= _FEWEST_EXPORTED
+    return len(set(map(words, headers)) & set(FLAT_ROWS)) >= _FEWEST_EXPORTED

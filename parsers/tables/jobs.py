@@ -3,7 +3,8 @@
 import polars as pl
 import xxhash
 
-from ...core.records import TIME, VARIANT_FIELDS
+from ...core.flat_keys import FLAT_LABELS
+from ...core.records import TIME
 from ...core.units import dimension_of
 from ...scrapers.services.job_urls import NUMBERED_LOG, repo_column, url_patterns
 from ..cell_messages import CELL, refuse, warn
@@ -16,7 +17,7 @@ ROUNDED_ID = f"is a job id that a spreadsheet has rounded. {ROUNDED_FIX}"
 
 _IS_URL = CELL.str.contains(r"^(?i)https?://")
 _SIGNATURE = r"(?i)\?.*(?:sig|signature|token)=.*"
-_OF_SERIES = ("model", "metric", "repo", "test_config", "device", "mode", "params", *VARIANT_FIELDS)
+_OF_SERIES = ("model", "metric", "repo", "test_config", "params", *FLAT_LABELS)
 TIMES = ("time", "job_time", "run_time")
 _OF_RUN = (*TIMES, "commit", "run_id", "build", "runner", "runner_type", "gpu", "driver", "branch")
 _GROUP = pl.col("group")

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from ...core.params import Params, params_column
+from ...core.labels import Labels, labels_column
 from ..cell_messages import CELL, refuse
 from .grid import Grid
 from .headers import words
@@ -21,11 +21,11 @@ _MOST_SHOWN = 5  # of the values that one job gives for one name
 
 
 def params_of(grid: Grid, positions: Sequence[int]) -> pl.Series:
-    """Each row's `Params.json`, with values spelt as they were before a spreadsheet or pandas saved them."""
+    """Each row's `Labels.json`, with values spelt as they were before a spreadsheet or pandas saved them."""
     cells = {name: _respelt(column, grid.separator) for name, column in _by_name(grid, positions).items()}
     # Encoded once for each distinct combination, of which there are few.
     frame = _by_position(cells)
-    params = params_column({name: pl.col(str(i)) for i, name in enumerate(cells)})
+    params = labels_column({name: pl.col(str(i)) for i, name in enumerate(cells)})
     distinct = frame.unique().with_columns(json=params)
     return frame.join(distinct, on=frame.columns, how="left", nulls_equal=True, maintain_order="left")["json"]
 
@@ -35,7 +35,7 @@ def context_of(grid: Grid, positions: Sequence[int], runs: pl.Series) -> pl.Seri
     cells = _by_name(grid, positions)
     values = pl.exclude("run").drop_nulls().unique().sort().head(_MOST_SHOWN).str.join(", ")
     jobs = _by_position(cells).with_columns(run=runs).unique().group_by("run").agg(values)
-    context = jobs.select("run", json=params_column({name: pl.col(str(i)) for i, name in enumerate(cells)}))
+    context = jobs.select("run", json=labels_column({name: pl.col(str(i)) for i, name in enumerate(cells)}))
     return runs.to_frame("run").join(context, on="run", how="left", maintain_order="left")["json"]
 
 
@@ -53,7 +53,7 @@ def _respelt(cells: pl.Series, separator: str | None) -> pl.Series:
         elif separator == ";" and re.fullmatch(r"-?\d+,\d+(?:[eE][-+]\d+)?", text):
             new = text.replace(",", ".")
         if re.fullmatch(r"-?\d+\.00?|-?\d\.\d+[eE][-+]\d\d", new):
-            new = Params({"number": float(new)})["number"]
+            new = Labels({"number": float(new)})["number"]
         if new != text:
             changed[text] = new
     return cells.replace(changed) if changed else cells
@@ -97,12 +97,12 @@ def _unpacked(grid: Grid, position: int) -> dict[str, pl.Series]:
     }
 
 
-def _pairs_in(cell: str) -> Params | None:
+def _pairs_in(cell: str) -> Labels | None:
     if not cell.startswith("{"):
         pairs = [pair.partition("=") for pair in _NEXT_PAIR.split(cell)]
-        return Params((name.strip(), value.strip()) for name, _, value in pairs) if pairs[0][1] else None
+        return Labels((name.strip(), value.strip()) for name, _, value in pairs) if pairs[0][1] else None
     # pandas writes a column of dicts as Python prints them.
     for read in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return Params((str(name), value) for name, value in dict(read(cell)).items())
+            return Labels((str(name), value) for name, value in dict(read(cell)).items())
     return None

@@ -1,10 +1,10 @@
-"""A grid of cells as ROWS."""
+"""A grid of cells as FLAT_ROWS."""
 
 from dataclasses import replace
 
 import polars as pl
 
-from ...core.records import ROWS
+from ...core.records import FLAT_ROWS
 from ..cell_messages import CELL, refuse, warn
 from .cells import read_values, respelt, typed
 from .columns import Columns, assign
@@ -30,7 +30,7 @@ def rows_of(grids: list[Grid], options: TableOptions, warnings: list[str]) -> pl
         rows = with_repetitions(pl.concat(written, how="diagonal"), warnings)
         _warn_of_case(rows["model"], warnings)
         exported.append(complete(rows))
-    return pl.concat(exported) if grids else ROWS.to_frame()
+    return pl.concat(exported) if grids else FLAT_ROWS.to_frame()
 
 
 def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataFrame:
@@ -75,7 +75,7 @@ def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataF
         warn(rows.with_columns(cell=SHOWN), empty, "lacks a value, which is left out.", warnings)
         rows = rows.filter(HAS_RESULT)
     rows = with_meanings(rows, options, warnings)
-    rows = rows.select(name for name in rows.columns if name in ROWS or name in ("repeat", "build"))
+    rows = rows.select(name for name in rows.columns if name in FLAT_ROWS or name in ("repeat", "build"))
     return rows if alone else rows.sort("line", maintain_order=True)
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import polars as pl
 
 from ...core.errors import LogscanError
-from ...core.params import MAP
-from ...core.records import ROWS, TIME
+from ...core.flat_keys import MAPS
+from ...core.records import FLAT_ROWS, TIME
 from .grid import Grid, check_width
 from .headers import field_named, is_export
 from .options import TableOptions
@@ -18,7 +18,7 @@ from .options import TableOptions
 PARQUET = b"PAR1"
 MAX_PARQUET_ROWS = 50_000_000  # its size says nothing about how far it expands
 
-_NESTED = {"params": MAP, "context": MAP, "samples": ROWS["samples"]}
+_NESTED = {**MAPS, "samples": FLAT_ROWS["samples"]}
 _FIRST_OBJECT = re.compile(r"\s*(?:\[\s*)?(?=\{)")
 _OTHER_LINE = re.compile(r"\n[^{\r\n]")
 
@@ -92,7 +92,7 @@ def parquet_grid(data: bytes) -> Grid:
 
 
 def _is_readable(column: pl.Series) -> bool:
-    return field_named(column.name) in _NESTED or not column.dtype.is_nested()
+    return (field_named(column.name) or column.name) in _NESTED or not column.dtype.is_nested()
 
 
 def _as_text(column: pl.Series) -> pl.Series:

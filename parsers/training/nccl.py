@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
-from ...core.params import Params
+from ...core.labels import Labels
 from ...core.records import Measurement
 from ..format import NUMBER, Line, document, opening, rule
 from ..harnesses.cases import BenchmarkTool, Case, text_of, time_of
@@ -111,7 +111,7 @@ class NcclTests(BenchmarkTool):
 
     @rule(rf"[ #]*Avg bus bandwidth *: ({NUMBER})(?: OK| (FAILED))?")
     def average(self, line: Line, bandwidth: str, failed: str | None) -> None:
-        case = Case(self._model, Params(self._sweep | {"ranks": len(self._ranks) or None}))
+        case = Case(self._model, Labels(self._sweep | {"ranks": len(self._ranks) or None}))
         self._rows.append(self.report(line, case, "avg_busbw", float(bandwidth), unit="GB/s"))
         if failed:  # against NCCL_TESTS_MIN_BW
             self.report_failure(line, case, "too_slow")
@@ -139,7 +139,7 @@ class NcclTests(BenchmarkTool):
             self.report_failure(at, Case(model), from_json=True)
         else:
             sweep = {"min_size": config["minimum_bytes"], "max_size": config["maximum_bytes"], "ranks": ranks}
-            self._saved_average(record, Case(model, Params(sweep)))
+            self._saved_average(record, Case(model, Labels(sweep)))
         self.state(time=time_of(record.get("start_time")), gpu=text_of(config["devices"][0], "device_info"))
 
     def _saved_average(self, record: dict[str, Any], case: Case) -> None:
@@ -158,12 +158,12 @@ class NcclTests(BenchmarkTool):
     def finish(self) -> None:
         super().finish()
         # Older versions do not print the collective's name. A table can repeat its smallest sizes.
-        unnamed = [row for row in self._rows if row.model == self._fallback and row.params.get("size") != "0"]
+        unnamed = [row for row in self._rows if row.model == self._fallback and row.labels.get("size") != "0"]
         if self._unnamed_tables > 1:
-            self.keep_apart(unnamed, "Print each command before it runs, as `set -x` does,")
+            self.keep_apart(unnamed)
 
 
-def _params(cells: Mapping[str, object], ranks: int) -> Params:
+def _params(cells: Mapping[str, object], ranks: int) -> Labels:
     stated = {name: str(cells[name]).strip() for name in ("redop", "root") if name in cells}
     chosen = {name: value for name, value in stated.items() if value not in ("", "none", "-1")}
-    return Params({"size": cells["size"], "type": cells.get("type"), "ranks": ranks or None} | chosen)
+    return Labels({"size": cells["size"], "type": cells.get("type"), "ranks": ranks or None} | chosen)

@@ -6,6 +6,7 @@ from itertools import islice
 from statistics import median
 from typing import ClassVar, NamedTuple
 
+from ...core.flat_keys import USUAL_LABELS
 from ...core.metrics import Metric
 from ..format import Line
 from .crashes import CrashWatch, Ending
@@ -58,6 +59,7 @@ class TrainingRun:
 class TrainingLoop(CrashWatch):
     """A subclass sets `model`, `params` and `last_step` from a run's header, and calls `step`."""
 
+    may_omit = USUAL_LABELS
     first_step: ClassVar[int] = 1
 
     def start(self) -> None:

@@ -54,7 +54,9 @@ class Attention:
         if one.kept[-1] and (newest := _wrong_newest(position, one.series, stats)):
             self._newest.append(newest)
         if flaky := _flaky(position, stats):
-            ranked = FlakySeries(*stats.series[:2], "", stats.n, stats.verdict, stats.flakiness, stats.series)
+            ranked = FlakySeries(
+                *stats.series.name, "", stats.n, stats.verdict, stats.flakiness, stats.series
+            )
             self._flaky.append((flakiest_first(ranked), flaky))
 
     def events(self, places: CommitPlaces) -> list[dict[str, Any]]:

@@ -14,8 +14,10 @@ import polars as pl
 from ...analysis.changepoints.changes import Change
 from ...analysis.fitting import MIN_POINTS_FOR_NOISE, SUSPICIOUS_DEVIATIONS, Fit
 from ...analysis.stats import SeriesStats
+from ...core.flat_keys import flat_keys
 from ...core.metrics import is_counter, is_passing
-from ...core.records import Series, SeriesKey
+from ...core.records import Series
+from ...core.series_key import SeriesKey
 from ...core.units import dimension_of, fitting_unit, unit_named
 from ..changes import environment_of, location_of, note_on, size_of
 from ..data import plain
@@ -85,7 +87,7 @@ def index_row(one: Charted) -> dict[str, Any]:
         "label": one.label,
         "settings": key.describe(),
         "fields": _fields(key),
-        "params": key.params.json,
+        "params": flat_keys(key.labels)["params"].json,
         "length": one.points.height,
         "unit": key.unit if fit else None,
         "shownUnit": shown_unit if fit else None,
@@ -166,18 +168,14 @@ def _change(one: Charted, change: Change) -> dict[str, Any]:
 
 def _fields(key: SeriesKey) -> dict[str, str]:
     """Its settings and params, spelt as --where takes them."""
-    settings = zip(key._fields[3:-1], key[3:-1], strict=True)
-    stated = {
-        name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in settings if v not in (None, "")
-    }
-    return {**stated, **key.params}
+    return {name: value for name, value in key.stated().items() if value}
 
 
 def _name_in_links(key: SeriesKey) -> str:
     """The same in every report, so that a link outlives the file that it was copied from."""
     words = re.sub(r"[^A-Za-z0-9_.]+", "-", f"{key.model}-{key.metric}")[-60:]
-    named = key if key.params else key[:-1]
-    return f"{words}-{hashlib.sha256(ascii(tuple(named)).encode()).hexdigest()[:8]}"
+    named = *key.name, *key.source, key.labels.json
+    return f"{words}-{hashlib.sha256(ascii(named).encode()).hexdigest()[:8]}"
 
 
 def _bends(line: np.ndarray) -> np.ndarray:

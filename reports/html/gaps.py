@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from ...analysis.stopped_series import DAY, Schedule, longest_usual_pause
-from ...core.records import SOURCE_FIELDS, Series, SeriesKey
+from ...core.records import Series
+from ...core.series_key import SOURCE_FIELDS, SeriesKey
 from ..view import Span
 from ..wording import count
 
@@ -44,7 +45,7 @@ class Gaps:
     def add(self, position: int, series: Series) -> None:
         moments = series.points["time"].to_numpy()
         times = np.sort(moments[~np.isnat(moments)]).astype(np.int64)  # points are in commit order
-        source = SeriesKey("", "", None, *series.key[3:6])
+        source = SeriesKey("", "", None, *series.key.source)
         self._starts[source] = min(self._starts.get(source, np.inf), times[0] if len(times) else -np.inf)
         if series.muted is not None or len(times) < _FEWEST_POINTS:
             return

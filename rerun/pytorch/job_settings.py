@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any
 
+from ...core.flat_keys import flat_keys
 from ...core.records import Measurement
 from ...parsers.pytorch.harness_flags import (
     CACHE_FLAGS,
@@ -55,10 +56,8 @@ def recover(measurement: Measurement, measured: str | None, through_harness: boo
     accuracy = measurement.metric.startswith("accuracy") or "--accuracy" in dict(command.flags)
     found = Recovered(from_harness=bool(command.suite), accuracy=accuracy)
     stated: dict[str, Any] = dict(_HARNESS_DEFAULTS) if command.suite else {}
-    for source in (command, measurement):
-        stated |= {
-            name: value for name in SETTINGS if (value := getattr(source, name, None)) not in (None, "")
-        }
+    for source in ({name: getattr(command, name, None) for name in SETTINGS}, flat_keys(measurement.labels)):
+        stated |= {name: value for name in SETTINGS if (value := source.get(name)) not in (None, "")}
     if stated.get("backend") == "eager" and not command.suite and measurement.metric != "speedup":
         stated["backend"] = "none"  # outside the harness, the word means no compiler at all
 
@@ -73,9 +72,11 @@ def recover(measurement: Measurement, measured: str | None, through_harness: boo
         for flag, value in command.flags:
             _take_flag(found, flag, value, measured, through_harness)
     else:
-        found.not_honoured += filter(None, [measurement.extra_args, measurement.input_shape, measurement.tag])
+        found.not_honoured += filter(None, map(measurement.labels.get, ("extra_args", "input_shape", "tag")))
     # Only a user's command can be told which case to run.
-    found.not_honoured += (f"{name}={value}" for name, value in measurement.params.items())
+    found.not_honoured += (
+        f"{name}={value}" for name, value in flat_keys(measurement.labels)["params"].items()
+    )
     return found
 
 

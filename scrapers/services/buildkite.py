@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import LogscanError
-from ...core.records import Job, config_of
+from ...core.records import Job
 from .. import fields
 from ..artifacts import Artifact, ArtifactState, matches
 from ..service import (
@@ -142,7 +142,6 @@ def _read_job(item: Any, build: Job) -> Attempt:
     job = replace(
         build,
         job_id=fields.identifier(item["id"]),
-        test_config=config_of(name),
         url=fields.link(item.get("web_url")),
         name=name,
         time=fields.optional_time(item.get("started_at")),

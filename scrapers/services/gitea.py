@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import LogscanError
-from ...core.records import Job, config_of
+from ...core.records import Job
 from .. import fields
 from ..artifacts import Artifact, RunJob, read_period, read_upload, read_upload_steps, tie_to_jobs
 from ..endpoints import first_token, setting
@@ -137,7 +137,6 @@ def _read_job(run: Job, item: Any) -> RunJob:
         run,
         job_id=id_of_attempt(fields.identifier(item["id"]), attempt),
         name=name,
-        test_config=config_of(name),
         url=fields.link(item.get("html_url")) or run.url,
         run_time=run.run_time or fields.optional_time(item.get("created_at")),
         time=fields.optional_time(item.get("started_at")),

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 from urllib.parse import quote, urlsplit
 
 from ...core.errors import IncompleteError
-from ...core.records import Job, config_of
+from ...core.records import Job
 from .. import fields
 from ..artifacts import (
     Artifact,
@@ -45,7 +45,8 @@ from ..service import (
     Service,
     branch_of_job,
 )
-from .pytorch import ARTIFACT_BUCKET, LOG_BUCKET, PYTORCH_REPO
+from ..shards import PYTORCH_REPO
+from .pytorch import ARTIFACT_BUCKET, LOG_BUCKET
 
 ENTERPRISE_TOKENS = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 SEARCH_CAP = 1000  # a filtered list stops here
@@ -384,7 +385,6 @@ def _as_job(record: JobRecord, run: RunRecord, asked: str, named_event: str | No
         service="github",
         # The bucket's keys and the store's need the name in its own case.
         repo=run.repo if run.repo and run.repo.lower() == asked.lower() else asked,
-        test_config=config_of(record.name),
         url=record.url,
         name=record.name,
         run_id=str(run.number),

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from ...core.records import Job, config_of
+from ...core.records import Job
 from .. import fields
 from ..artifacts import Artifact, ArtifactState, matches
 from ..forge import MAX_POST_PAGES, Forge, ForgeCommit, Post, WriteRequest
@@ -135,7 +135,6 @@ def _read_job(item: Any, repo: str | None) -> _ListedJob:
         job_id=str(int(fields.identifier(item["id"]))),
         service="gitlab",
         repo=repo,
-        test_config=config_of(name),
         url=fields.link(item.get("web_url")),
         name=name,
         run_id=fields.identifier(pipeline["id"]),

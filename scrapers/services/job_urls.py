@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from ..shards import PYTORCH_REPO
 from . import SERVICES
-from .pytorch import PYTORCH_REPO
 
 NUMBERED_LOG = r"(?i)(?:^|[/\\])(?P<job_id>[0-9]+)(?:\.(?:log|txt|out|gz|zst|zstd|bz2|xz))*$"
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from ..artifacts import Artifact, RunJob, Upload, matches
 from ..endpoints import Server
 from ..service import END, JOB_ID, REPO
-
-PYTORCH_REPO = "pytorch/pytorch"
+from ..shards import PYTORCH_REPO
 
 
 class LogBucket(Server):

@@ -9,28 +9,28 @@ from typing import NamedTuple
 import polars as pl
 import xxhash
 
-from ...core.params import Params
-from ...core.records import (
-    JOB_COLUMN_IN_ROWS,
-    JOB_KEY,
-    ROWS,
-    SOURCE_FIELDS,
-    Job,
-    JobResults,
-    Measurement,
-    SeriesKey,
-)
+from ...core.labels import Labels
+from ...core.records import JOB_COLUMN_IN_ROWS, JOB_KEY, ROWS, Job, JobResults, Measurement
+from ...core.series_key import KEY_COLUMNS, SOURCE_FIELDS
 from ...core.times import iso, time_in_file_name
 from ...parsers.columns import hashed
 from ...parsers.results import ParsedJob, to_frame
+from ...scrapers.shards import config_of
 from ..archive import Receipt
+from ..jobs import beside_jobs, resolve
 from ..segments import SCHEMAS, Tables
+from ..series import identified
 from .reading import Reading
-from .run_facts import job_with_facts, name_of_run, rows_with_facts, warn_of_unused, with_params
+from .run_facts import job_with_facts, name_of_run, rows_with_facts, rows_with_params, warn_of_unused
 
 # GitHub takes a repository's name in any letter case.
 _REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowercase()).otherwise("repo")
 _RESULT_FILE = re.compile(r"\.jsonl?(\.gz|\.zst)?$", re.I)
+# A numbered run, a date and time, or an extension.
+_OF_A_REPETITION = re.compile(
+    r"(?i)(?<![a-z])(?:run|rep|repeat|trial|seed|iter|iteration|attempt)[-_= ]?\d+"
+    r"|20\d\d[-_]?\d\d[-_]?\d\d(?:[-_T]?\d\d[-_:]?\d\d(?:[-_:]?\d\d)?)?|(?:\.[a-z]{2,7})+$"
+)
 _STAMP = ("origin", "digest", "receipt", "stored_at", "artifact", "result_file")
 _LONGEST_JOB = timedelta(days=1)
 
@@ -40,7 +40,8 @@ class LogEntries(NamedTuple):
 
     job_rows: list[tuple[object, ...]]
     jobs: list[ParsedJob]
-    params: Params  # the user's
+    params: Labels  # the user's
+    details: str | None
 
 
 def entries_of(receipt: Receipt, reading: Reading) -> LogEntries | Tables:
@@ -51,13 +52,13 @@ def entries_of(receipt: Receipt, reading: Reading) -> LogEntries | Tables:
         (_entry(receipt, one.job.job_id, one.part), *one.job.to_row(), *_stamp(receipt), one.count)
         for one in kept
     ]
-    return LogEntries(job_rows, kept, receipt.facts.params)
+    return LogEntries(job_rows, kept, receipt.facts.params, _details_of(receipt))
 
 
 def tables_of(files: Iterable[LogEntries | Tables], shared_metrics: Sequence[str] = ()) -> Tables:
     """The entries of many files at once."""
     parts = []
-    logs: dict[Params, list[LogEntries]] = {}
+    logs: dict[Labels, list[LogEntries]] = {}
     for file in files:
         if isinstance(file, Tables):
             parts.append(file)
@@ -77,9 +78,10 @@ def tables_of_file(receipt: Receipt, reading: Reading, shared_metrics: Sequence[
 
 
 def rows_in(tables: Tables) -> pl.DataFrame:
-    """Entries as ROWS."""
-    jobs = tables.jobs.rename(JOB_COLUMN_IN_ROWS)
-    return tables.measurements.join(jobs, on="entry", maintain_order="left").select(ROWS.names())
+    """Entries as ROWS, with each result once and namesakes numbered."""
+    entries, jobs = resolve(tables.jobs)
+    rows = tables.measurements.with_row_index("row").join(entries, on="entry", maintain_order="left")
+    return beside_jobs(identified(rows, jobs), jobs).select(ROWS.names())
 
 
 def results_in(tables: Tables) -> list[JobResults]:
@@ -96,7 +98,8 @@ def results_in(tables: Tables) -> list[JobResults]:
 
 def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
     """A log's jobs, each with an id, and with what the service, the file's name or the user told."""
-    found, told = reading.parsed.jobs, receipt.job
+    told = _with_config(receipt.job)
+    found = [replace(one, job=_with_config(one.job, told.repo)) for one in reading.parsed.jobs]
     own = next((one for one in found if not one.part), None) or ParsedJob(Job())
     if receipt.origin == "file":
         job = own.job.filled_from(told, job_id=told.job_id)
@@ -117,6 +120,13 @@ def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
     if receipt.origin == "file" and (time := time_in_file_name(receipt.name)):
         named = [replace(one, job=one.job.filled_from(Job(time=time))) for one in named]
     return named
+
+
+def _with_config(job: Job, repo: str | None = None) -> Job:
+    """A job's name is its test configuration, unless its log states one."""
+    if job.test_config or not job.name:
+        return job
+    return replace(job, test_config=config_of(job.name, job.repo or repo))
 
 
 def _as_part(part: ParsedJob, whole: Job, numbered_id: str) -> ParsedJob:
@@ -152,18 +162,29 @@ def _read_once(tables: Tables, metrics: Sequence[str]) -> Tables:
     """Where two patterns for one of these metrics read the same result from a line, it counts once."""
     if not metrics:
         return tables
-    result = pl.struct("entry", "line", "model", "metric", "params", "value", "status")
+    result = pl.struct("entry", "line", "model", "metric", "labels", "value", "status")
     rows = tables.measurements.filter(result.is_first_distinct() | ~pl.col("metric").is_in(metrics))
     counts = rows.group_by("entry").len()
     count = pl.col("entry").replace_strict(*counts.get_columns(), default=0, return_dtype=pl.UInt32)
     return Tables(tables.jobs.with_columns(measurements=count), rows)
 
 
-def _log_tables(logs: Sequence[LogEntries], params: Params) -> Tables:
+def _log_tables(logs: Sequence[LogEntries], params: Labels) -> Tables:
     entries = pl.DataFrame([row for log in logs for row in log.job_rows], SCHEMAS["jobs"], orient="row")
-    owners = entries.select(pl.col("entry").repeat_by("measurements").explode().drop_nulls())
-    rows = to_frame([job for log in logs for job in log.jobs])
-    return Tables(entries, with_params(owners.hstack(rows), params))
+    owners = entries.select(
+        pl.int_range(pl.len()).repeat_by("measurements").explode().drop_nulls()
+    ).to_series()
+    rows = to_frame([job for log in logs for job in log.jobs]).insert_column(0, entries["entry"][owners])
+    if any(log.details for log in logs):
+        of_entry = pl.Series([log.details for log in logs for _ in log.jobs], dtype=pl.String)
+        both = pl.concat_str(of_entry[owners], "details", separator=" ", ignore_nulls=True)
+        rows = rows.with_columns(details=both.replace("", None))
+    return Tables(entries, rows_with_params(rows, params))
+
+
+def _details_of(receipt: Receipt) -> str | None:
+    """An artifact's files hold different benchmarks, unless their names differ only as repetitions' do."""
+    return _OF_A_REPETITION.sub("", receipt.name) if receipt.artifact else None
 
 
 def _stamp(receipt: Receipt) -> tuple[object, ...]:
@@ -176,7 +197,10 @@ def _entry(receipt: Receipt, *names: str | None) -> int:
 
 
 def _table_entries(receipt: Receipt, rows: pl.DataFrame) -> Tables:
-    rows = _of_uploader(rows, receipt.job) if receipt.artifact else rows
+    if receipt.artifact:
+        rows = _of_uploader(rows, _with_config(receipt.job)).with_columns(
+            pl.col("details").fill_null(_details_of(receipt) or "")
+        )
     rows = _with_job_ids(rows_with_facts(rows, receipt.facts), receipt.digest)
     rows = rows.filter(~pl.col("job_id").is_in(list(receipt.pruned)))
     key = [*JOB_KEY, "test_config"]
@@ -217,8 +241,8 @@ def _with_job_ids(rows: pl.DataFrame, digest: str) -> pl.DataFrame:
     """
     if not rows["job_id"].has_nulls():
         return rows
-    run = ["time", "commit", "runner", "suite", "service", "repo", "test_config"]
-    turn = pl.int_range(pl.len()).over(hashed(*map(pl.col, dict.fromkeys([*run, *SeriesKey._fields]))))
+    run = ["time", "commit", "runner", "service", "repo", "test_config"]
+    turn = pl.int_range(pl.len()).over(hashed(*map(pl.col, dict.fromkeys([*run, *KEY_COLUMNS]))))
     rows = rows.with_columns(turn=turn).with_columns(run=hashed(*map(pl.col, [*run, "turn"])))
     # Spelt out once for each run: for every row, the text would take more memory than the table.
     parts = (pl.col(name).to_physical().cast(pl.String).fill_null("") for name in run)

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, Self, TypedDict, TypeVar
 
 from ...core.errors import LogscanError
-from ...core.params import Params
+from ...core.labels import Labels
 from ...core.text_encoding import storable
 from ...core.times import parse_time
 from ...parsers.tables import TableOptions
@@ -51,7 +51,7 @@ class InputOptions:
             commit and _flag_text(commit),
             branch and _flag_text(branch).removeprefix("refs/heads/"),
             None if time is None else parse_time(time),
-            Params(params),
+            Labels(params),
         )
         return cls(TableOptions(metric=metric, model=model, **given), facts)
 

@@ -17,7 +17,7 @@ from ...core.errors import LogscanError
 from ..manifest import Manifest, SavedPattern, SavedPatterns
 
 # Raise this when entries.py gives other rows or ids for the same file.
-_ENTRIES_VERSION = 1
+_ENTRIES_VERSION = 2
 
 
 @dataclass(frozen=True)

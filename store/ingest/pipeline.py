@@ -25,7 +25,6 @@ from .reading import Reading
 from .reimports import as_continued, replace_earlier_readings
 from .run_facts import warn_of_unused
 from .summary import Gap, Handled
-from .tables_before_params import EarlierTables
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +59,6 @@ class Pipeline:
         self.handled = Handled()
         self._store = store
         self._parsers = parsers
-        self._earlier_tables = EarlierTables(store)
         self._batch: list[tuple[Receipt, LogEntries | Tables, list[tuple[Path, Path]]]] = []
         self._earlier: list[tuple[Receipt, list[Receipt]]] = []
         self._due = time.monotonic() + _COMMIT_AFTER_S
@@ -74,7 +72,6 @@ class Pipeline:
             if reading.refusal:
                 reason = f"{reading.refusal} The file is archived, and is read again when a pattern changes."
                 self.handled.failures.append(Gap(receipt.job.job_id, reason))
-            reading = self._earlier_tables.continued(receipt, reading)
             receipt, earlier = as_continued(self._store, receipt, reading)
             if receipt.id not in self.handled.receipts:
                 self.handled.receipts[receipt.id] = receipt

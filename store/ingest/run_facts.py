@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from ...core.params import Params
+from ...core.flat_keys import with_params
+from ...core.labels import Labels
 from ...core.records import TIME, Job, same_commit
 from ...core.times import iso
 from ..archive import Receipt, RunFacts
@@ -28,7 +29,7 @@ def rows_with_facts(rows: pl.DataFrame, facts: RunFacts) -> pl.DataFrame:
     """The same for a table's ROWS."""
     if not any(facts):
         return rows
-    return with_params(rows, facts.params).with_columns(
+    return rows_with_params(rows, facts.params).with_columns(
         pl.col("commit").fill_null(pl.lit(facts.commit, pl.String)),
         pl.col("branch").fill_null(pl.lit(facts.branch, pl.String)),
         time=pl.when(pl.col("job_time").is_null())
@@ -37,21 +38,21 @@ def rows_with_facts(rows: pl.DataFrame, facts: RunFacts) -> pl.DataFrame:
     )
 
 
-def with_params(rows: pl.DataFrame, params: Params) -> pl.DataFrame:
+def rows_with_params(rows: pl.DataFrame, params: Labels) -> pl.DataFrame:
     if not params:
         return rows
-    stated = rows["params"].drop_nulls().unique()
-    merged = pl.Series([(params | Params.from_json(text)).json for text in stated], dtype=pl.String)
-    return rows.with_columns(pl.col("params").replace(stated, merged).fill_null(params.json))
+    stated = rows["labels"].drop_nulls().unique()
+    merged = pl.Series([with_params(Labels.from_json(text), params).json for text in stated], dtype=pl.String)
+    return rows.with_columns(pl.col("labels").replace(stated, merged).fill_null(params.json))
 
 
 def warn_of_unused(receipts: Sequence[Receipt], tables: Tables) -> None:
     """Names each flag that a file overrules in all its rows. The facts have been applied to `tables`."""
-    params = tables.measurements.select("entry", "params").unique()
+    labels = tables.measurements.select("entry", "labels").unique()
     files = (
-        params.join(tables.jobs, on="entry")
+        labels.join(tables.jobs, on="entry")
         .group_by("receipt")
-        .agg(pl.col("commit", "branch", "time", "params").drop_nulls().unique())
+        .agg(pl.col("commit", "branch", "time", "labels").drop_nulls().unique())
     )
     by_id, names = {receipt.id: receipt for receipt in receipts}, defaultdict(list)
     for receipt, commits, branches, times, texts in files.iter_rows():
@@ -62,7 +63,7 @@ def warn_of_unused(receipts: Sequence[Receipt], tables: Tables) -> None:
             "--time": facts.time and facts.time not in times,
         }
         for key, value in facts.params.items():
-            unused[f"--param {key}"] = all(Params.from_json(text).get(key) != value for text in texts)
+            unused[f"--param {key}"] = all(value not in Labels.from_json(text).values() for text in texts)
         for flag in filter(unused.get, unused):
             names[flag].append(by_id[receipt].name)
     for flag, of_flag in names.items():

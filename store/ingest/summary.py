@@ -7,8 +7,8 @@ import polars as pl
 
 from ...core.records import JOB_KEY, has_own_id
 from ..archive import Receipt
-from ..duplicates import MADE_UP
 from ..history import History
+from ..jobs import MADE_UP
 from ..segments import among
 
 log = logging.getLogger(__name__)
@@ -107,7 +107,9 @@ def summarise(stored: History, handled: Handled) -> Collected:
         .filter(ours)
     )
     # A result that is in several of a job's files counts once.
-    in_several = stored.rows(job_ids=jobs.filter("several")["job_id"]) if jobs["several"].any() else ()
+    in_several = (
+        stored.rows_of_jobs(jobs.filter("several")["job_id"].to_list()).height if jobs["several"].any() else 0
+    )
     empty = jobs.filter(measurements=0)
     with_results = set(jobs.filter(pl.col("measurements") > 0)["job_id"])
     no_results = [gap for gap in handled.empty if gap.job_id not in with_results]
@@ -118,7 +120,7 @@ def summarise(stored: History, handled: Handled) -> Collected:
         jobs=jobs.height + len(unfetched) + sum(bool(gap.file) for gap in failures),
         logs=min(int(jobs["logged"].sum()), files.filter(is_log).height),
         with_results=jobs.height - empty.height,
-        measurements=int(jobs.remove("several")["measurements"].sum()) + sum(map(len, in_several)),
+        measurements=int(jobs.remove("several")["measurements"].sum()) + in_several,
         gaps=[
             *sorted(failures, key=lambda gap: (gap.file or "", gap.job_id or "")),
             *(
@@ -163,5 +165,7 @@ def _conflicts(history: History, entries: pl.DataFrame) -> list[Conflict]:
             conflict.reason,
         )
     if conflicts[_MOST_WARNINGS:]:
-        log.warning("%d more jobs conflict so; --format json lists them.", len(conflicts) - _MOST_WARNINGS)
+        log.warning(
+            "%d more jobs have the same conflict; --format json lists them.", len(conflicts) - _MOST_WARNINGS
+        )
     return conflicts

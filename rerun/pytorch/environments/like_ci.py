@@ -11,7 +11,8 @@ from ....core.errors import LogscanError
 from ....core.records import Job, has_own_id, same_commit
 from ....scrapers.client import Client
 from ....scrapers.services import GITHUB
-from ....scrapers.services.pytorch import ARTIFACT_BUCKET, PYTORCH_REPO
+from ....scrapers.services.pytorch import ARTIFACT_BUCKET
+from ....scrapers.shards import PYTORCH_REPO
 from ....scrapers.urls import without_secrets
 from .builds import TorchBuild, listed_build, nightly_variants
 from .index import NIGHTLY_INDEX, TORCH_REMOTE, Indexes, probe

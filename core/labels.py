@@ -1,0 +1,117 @@
+"""Labels: the names and values that say which case of a benchmark ran, such as concurrency=64."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+
+import polars as pl
+
+# The label that tells apart benchmarks of one name. The first has none, and the others count from 2.
+POSITION = "position"
+
+
+class Labels(Mapping[str, str]):
+    """Immutable and in the order of its names. Values become text; None and "" are left out.
+
+    With `keep_empty`, "" stays, and says that the run is known to have none, as of a tag.
+    """
+
+    __slots__ = ("_items", "json")
+
+    def __init__(
+        self, items: Mapping[str, object] | Iterable[tuple[str, object]] = (), *, keep_empty: bool = False
+    ) -> None:
+        stated = ((name, v) for name, v in dict(items).items() if v is not None and (keep_empty or v != ""))
+        self._items = dict(sorted((_valid(name), _as_text(value)) for name, value in stated))
+        # As a frame's column holds it, since text hashes and joins faster than a map. Null if there are none.
+        self.json = (
+            json.dumps(self._items, ensure_ascii=False, separators=(",", ":")) if self._items else None
+        )
+
+    @staticmethod
+    @lru_cache(maxsize=1 << 16)
+    def from_json(text: str | None) -> "Labels":
+        return Labels(json.loads(text), keep_empty=True) if text else NO_LABELS
+
+    def __getitem__(self, name: str) -> str:
+        return self._items[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __hash__(self) -> int:
+        return hash(self.json)
+
+    def __eq__(self, other: object) -> bool:
+        return self.json == other.json if isinstance(other, Labels) else self._items == other
+
+    def __lt__(self, other: "Labels") -> bool:
+        return self.order() < other.order()
+
+    def __or__(self, other: Mapping[str, object]) -> "Labels":
+        """These labels with the others set. A value of None or "" removes its label."""
+        changed = {name: None if value == "" else value for name, value in other.items()}
+        return Labels(self._items | changed, keep_empty=True) if changed else self
+
+    def without(self, names: Iterable[str]) -> "Labels":
+        return self | dict.fromkeys(self._items.keys() & names)
+
+    def __reduce__(self) -> tuple[object, tuple[str | None]]:
+        return Labels.from_json, (self.json,)
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+    def describe(self) -> str:
+        """In words: "concurrency=64 size=1000"."""
+        return " ".join(f"{name}={value}" for name, value in self._items.items())
+
+    def order(self) -> str:
+        """Sorts size=64 before size=1000."""
+        return re.sub(r"(?<![\d.])\d+", lambda digits: digits[0].zfill(20), self.describe())
+
+
+def _as_text(value: object) -> str:
+    """One spelling for a value, whether a tool printed it or wrote it as JSON."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else _valid(str(value))
+
+
+def _valid(text: str) -> str:
+    # JSON can spell half a character.
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+NO_LABELS = Labels()
+
+
+def labels_column(columns: Mapping[str, pl.Expr]) -> pl.Expr:
+    """`Labels.json` for each row, from a column of text for each name. Nulls and "" are left out."""
+    if not columns:
+        return pl.lit(None, pl.String)
+    pairs = (
+        pl.when(cell != "").then(pl.struct(cell.alias(name)).struct.json_encode().str.slice(1).str.head(-1))
+        for name, cell in sorted(columns.items())
+    )
+    joined = pl.concat_str(pairs, separator=",", ignore_nulls=True)
+    return pl.when(joined != "").then("{" + joined + "}")
+
+
+def labels_of_pairs(pairs: pl.DataFrame, height: int) -> pl.Series:
+    """`Labels.json` for rows whose names differ, from their `index`, `key` and `value`, without nulls."""
+    item = json_string(pl.col("key")) + ":" + json_string(pl.col("value"))
+    items = pairs.drop_nulls().sort("index", "key").select("index", item=item)
+    rows = items.group_by("index").agg("item")
+    return pl.repeat(None, height, dtype=pl.String, eager=True).scatter(
+        rows["index"], "{" + rows["item"].list.join(",") + "}"
+    )
+
+
+def json_string(text: pl.Expr) -> pl.Expr:
+    """The text as JSON spells it, in quotes."""
+    return pl.struct(_=text).struct.json_encode().str.slice(len('{"_":')).str.head(-1)

@@ -1,0 +1,126 @@
+"""What names a series, and when two such names can mean the same benchmark."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import combinations_with_replacement
+from typing import Any
+
+from .flat_keys import FlatKeys, in_words, sort_order
+from .labels import NO_LABELS, Labels
+from .units import dimension_of
+
+# The fields of a job that are part of its series' names. A local file often states none of them.
+SOURCE_FIELDS = ("service", "repo", "test_config")
+# The columns from which `SeriesKey.from_row` makes a key.
+KEY_COLUMNS = ("model", "metric", "unit", *SOURCE_FIELDS, "labels", "may_omit")
+
+
+@dataclass(frozen=True, slots=True)
+class SeriesKey(FlatKeys):
+    """What measurements must share to be comparable. None means that a field is not stated."""
+
+    model: str
+    metric: str
+    unit: str | None = None
+    service: str | None = None
+    repo: str | None = None
+    test_config: str | None = None
+    labels: Labels = NO_LABELS
+    # The labels that its format may leave unstated. Any other label that it lacks, it really lacks.
+    may_omit: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> "SeriesKey":
+        """From a row of a frame. A column that the row lacks is not stated."""
+        *plain, labels, may_omit = map(row.get, KEY_COLUMNS)
+        return cls(*plain, Labels.from_json(labels), cls.names_in(may_omit))  # type: ignore[arg-type, call-arg]
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def names_in(may_omit: str | None) -> frozenset[str]:
+        return frozenset((may_omit or "").split())
+
+    @property
+    def name(self) -> tuple[str, str]:
+        return self.model, self.metric
+
+    @property
+    def source(self) -> tuple[str | None, str | None, str | None]:
+        return self.service, self.repo, self.test_config
+
+    def stated(self) -> dict[str, str]:
+        """Its source and labels, by the names that --where takes."""
+        source = zip(SOURCE_FIELDS, self.source, strict=True)
+        return {name: value for name, value in source if value is not None} | dict(self.labels)
+
+    def without(self, names: Collection[str]) -> "SeriesKey":
+        """This key without these labels and fields of its source."""
+        source: dict[str, Any] = {name: None for name in SOURCE_FIELDS if name in names}
+        return replace(self, labels=self.labels.without(names), **source)
+
+    def conflicts(self, other: "SeriesKey") -> list[str]:
+        """The names in which the two are known to differ. Model and metric are not compared."""
+        ours, theirs = _facts(self), _facts(other)
+        unknown = (_open_names(self) - ours.keys()) | (_open_names(other) - theirs.keys())
+        return [name for name in ours | theirs if name not in unknown and ours.get(name) != theirs.get(name)]
+
+    def fits(self, other: "SeriesKey") -> bool:
+        """Whether the two can name the same series."""
+        return self.name == other.name and not self.conflicts(other)
+
+    def states_all_of(self, other: "SeriesKey") -> bool:
+        return _facts(self).items() >= _facts(other).items()
+
+    def order(self) -> tuple[object, ...]:
+        """A sort key, in which numbers count upward."""
+        source = (value or "" for value in self.source)
+        return self.model, self.metric, self.unit or "", *source, sort_order(self.labels)
+
+    def describe(self, only: Collection[str] | None = None) -> str:
+        """The stated source and labels in words, or only these: "cuda train batch 16 size=64"."""
+        fields = zip(("unit", *SOURCE_FIELDS), (self.unit, *self.source), strict=True)
+        wanted = (*SOURCE_FIELDS, *self.labels) if only is None else only
+        labels = self.labels.without(self.labels.keys() - wanted)
+        return " ".join(
+            filter(None, [*(value for name, value in fields if name in wanted), in_words(labels)])
+        )
+
+
+def differing_names(keys: Iterable[SeriesKey]) -> list[str]:
+    """The unit, source fields and labels that tell these keys apart."""
+    stated = [{"unit": key.unit, **key.stated()} for key in keys]
+    names = dict.fromkeys(name for one in stated for name in one)
+    return [name for name in names if len({one.get(name) for one in stated}) > 1]
+
+
+def fitting_pairs(keys: Sequence[SeriesKey]) -> Iterator[tuple[int, int]]:
+    """The positions of every two keys that fit, once each. Its time grows with the keys, not their pairs."""
+    by_name = defaultdict(list)
+    for n, key in enumerate(keys):
+        by_name[key.name].append(n)
+    for positions in (positions for positions in by_name.values() if len(positions) > 1):
+        facts = {n: _facts(keys[n]) for n in positions}
+        # Keys that state the same names are matched together, through the values that they share.
+        shapes = defaultdict(list)
+        for n in positions:
+            shapes[frozenset(facts[n]), _open_names(keys[n])].append(n)
+        for ours, theirs in combinations_with_replacement(shapes, 2):
+            (our_names, we_may_omit), (their_names, they_may_omit) = ours, theirs
+            if their_names - our_names <= we_may_omit and our_names - their_names <= they_may_omit:
+                shared, by_values = our_names & their_names, defaultdict(list)
+                for n in shapes[ours]:
+                    by_values[tuple(map(facts[n].get, shared))].append(n)
+                for m in shapes[theirs]:
+                    alike = by_values.get(tuple(map(facts[m].get, shared)), ())
+                    yield from ((n, m) for n in alike if ours != theirs or n < m)
+
+
+def _facts(key: SeriesKey) -> dict[str, str]:
+    """Units that convert count as one."""
+    return key.stated() | ({"unit": dimension} if (dimension := dimension_of(key.unit)) else {})
+
+
+def _open_names(key: SeriesKey) -> frozenset[str]:
+    return key.may_omit.union(SOURCE_FIELDS, ["unit"])
