@@ -31,6 +31,9 @@ inputs:
   token:
     description: The token for fetching, posting and pushing the store
     default: ${{ github.token }}
+  python:
+    description: The Python, 3.11 or newer, that runs logscan. By default the machine's own, or else setup-python's
+    default: ""
 outputs:
   report:
     description: The path of the HTML report, if there is any history
@@ -38,20 +41,31 @@ outputs:
 runs:
   using: composite
   steps:
+    - id: install
+      name: Install logscan
+      shell: bash
+      env:
+        INPUT_PYTHON: ${{ inputs.python }}
+      run: bash "$GITHUB_ACTION_PATH/action/steps.sh" install
     - id: python
+      if: steps.install.outputs.needs-python
       uses: actions/setup-python@v6
+      continue-on-error: true # the next step says what to do instead
       with:
         python-version: "3.12"
         update-environment: false # the benchmark keeps the job's own Python
-    - name: Install logscan
+    - if: steps.install.outputs.needs-python
+      name: Install logscan with that Python
       shell: bash
       env:
-        PYTHON: ${{ steps.python.outputs.python-path }}
-      run: bash "$GITHUB_ACTION_PATH/action/steps.sh" install
+        SETUP_PYTHON: ${{ steps.python.outputs.python-path }}
+      run: bash "$GITHUB_ACTION_PATH/action/steps.sh" install-with-setup-python
     - name: Restore the store and fetch the history
       shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
+        JOB_TOKEN: ${{ github.token }}
+        INPUT_RUN: ${{ inputs.run }}
         INPUT_QUERY: ${{ inputs.query }}
         INPUT_STORE_BRANCH: ${{ inputs.store-branch }}
       run: bash "$GITHUB_ACTION_PATH/action/steps.sh" restore
@@ -59,9 +73,9 @@ runs:
     - name: Run the benchmark
       shell: bash
       env:
+        JOBS_IN_MATRIX: ${{ strategy.job-total }}
         INPUT_RUN: ${{ inputs.run }}
         INPUT_SHELL: ${{ inputs.shell }}
-        JOBS_IN_MATRIX: ${{ strategy.job-total }}
         INPUT_RESULTS: ${{ inputs.results }}
         INPUT_JOB: ${{ inputs.job }}
         INPUT_QUERY: ${{ inputs.query }}
@@ -71,7 +85,10 @@ runs:
       shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
+        JOB_TOKEN: ${{ github.token }}
         DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        COMMIT_BEFORE: ${{ github.event.before }}
+        MATRIX_ROW: ${{ toJSON(matrix) }}
         INPUT_JOB: ${{ inputs.job }}
         INPUT_QUERY: ${{ inputs.query }}
         INPUT_CHECK_FLAGS: ${{ inputs.check-flags }}
@@ -82,11 +99,13 @@ runs:
     - id: report
       name: Write the report
       shell: bash
+      continue-on-error: true
       env:
         INPUT_JOB: ${{ inputs.job }}
       run: bash "$GITHUB_ACTION_PATH/action/steps.sh" report
     - if: steps.report.outputs.path
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
+      continue-on-error: true # it fails on Enterprise Server, and when the storage quota is spent
       with:
         name: ${{ steps.report.outputs.name }}
         path: ${{ steps.report.outputs.path }}

@@ -11,6 +11,7 @@ import typer
 from .. import __version__
 from ..core.errors import LogscanError
 from . import (
+    action,
     bisection,
     changes,
     check,
@@ -36,7 +37,7 @@ from .repeated_flags import CheckedCommand
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for group in (
     *(init, collect, inventory, stats, flaky, changes, threshold, check, compare, watch),
-    *(reruns, bisection, environments, reporting, exporting, upkeep, demo),
+    *(reruns, bisection, environments, reporting, exporting, upkeep, demo, action),
 ):
     app.add_typer(group.app)
     for command in group.app.registered_commands:

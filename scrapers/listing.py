@@ -30,6 +30,14 @@ _NAMES_SHOWN = 100
 log = logging.getLogger(__name__)
 
 
+class NoMatchError(LogscanError):
+    """The query means no finished job."""
+
+    def __init__(self, message: str, other_names: tuple[str, ...]) -> None:
+        super().__init__(message)
+        self.other_names = other_names  # of the jobs seen, unless one that matches has yet to finish
+
+
 @dataclass(frozen=True)
 class Listing:
     jobs: list[Job]  # newest first
@@ -177,7 +185,8 @@ class _RunReader:
             incomplete = f"{incomplete.rstrip('.')}. Run the same command again for the rest."
         if not self.jobs:
             if incomplete is None:
-                raise LogscanError(self._no_match())
+                is_named = any((self.query.job or "") in name for name in self.names)
+                raise NoMatchError(self._no_match(), () if is_named else tuple(self.names))
             return Listing([], f"{incomplete}\n{self._no_match()}" if self.names else incomplete)
         log.info(f"The newest run with a matching job is from {self.jobs[0].run_time:%Y-%m-%d %H:%M} UTC.")
         if self.query.last and self.counted < self.query.last and not incomplete:

@@ -121,27 +121,32 @@ class StoreBranch:
 
     def save(self, store: Path, message: str) -> None:
         """Adds to the branch what has changed in the folder since `restore`."""
-        commit = self._changes(store, message)
-        own = None
-        if commit:
-            # The time orders the refs, so that the later of two changes to one file wins.
-            own = f"{self.pending_prefix}{time.time_ns()}-{secrets.token_hex(4)}"
-            try:
-                self.remote.request("push", "--quiet", "origin", f"{commit}:{own}")
-            except GitError as error:
-                raise GitError(f"cannot push the store:\n{error}") from None
+        if not (commit := self._changes(store, message)):
+            self.fold(message)
+            return
+        # The time orders the refs, so that the later of two changes to one file wins.
+        own = f"{self.pending_prefix}{time.time_ns()}-{secrets.token_hex(4)}"
         try:
-            self.fold(message, own)
+            self.remote.request("push", "--quiet", "origin", f"{commit}:{own}")
+        except GitError:
+            # The server may take branches only. If not, that push fails too, and says why.
+            self.fold(message, unpushed=commit)
+            return
+        try:
+            self.fold(message, own=own)
         except GitError as error:
             raise GitError(
                 f"{error}\nThe results are kept under {self.pending_prefix}, where later jobs read them."
             ) from None
 
-    def fold(self, message: str, own: str | None = None) -> None:
-        """Moves the pending refs' changes to the branch. Stops early once another job has moved `own`."""
+    def fold(self, message: str, *, own: str | None = None, unpushed: str | None = None) -> None:
+        """Moves the changes of the pending refs, and of the commit `unpushed`, to the branch.
+
+        Stops early once another job has moved those of the ref `own`.
+        """
         state, pauses = self.fetch(), iter(_PAUSES_S)
-        while own in state.pending if own else state.pending:
-            tree = self._folded(state)
+        while unpushed or (own in state.pending if own else state.pending):
+            tree = self._folded(state, unpushed)
             try:
                 if not state.tip or tree != self.remote.git("rev-parse", f"{state.tip}^{{tree}}").strip():
                     commit = self._commit(tree, message, state.tip)
@@ -153,10 +158,14 @@ class StoreBranch:
                         raise GitError(f"cannot push to the branch {self.name}:\n{error}") from None
                     time.sleep(pause)
             else:
-                # Another job may have deleted some already, and one that stays is only folded again.
-                with suppress(GitError):
-                    self.remote.git("push", "--quiet", "origin", *(f":{ref}" for ref in state.pending))
+                self._delete(list(state.pending))
                 return
+
+    def _delete(self, refs: Sequence[str]) -> None:
+        # Another job may have deleted some already, and one that stays is only folded again.
+        with suppress(GitError):
+            if refs:
+                self.remote.git("push", "--quiet", "origin", *(f":{ref}" for ref in refs))
 
     def _changes(self, store: Path, message: str) -> str | None:
         """The commit for a pending ref, or None if nothing has changed."""
@@ -172,11 +181,11 @@ class StoreBranch:
         lines = [message, "", *(_REMOVED + path for path in removed)]
         return self._commit(git("write-tree").strip(), "\n".join(lines))
 
-    def _folded(self, state: BranchState) -> str:
+    def _folded(self, state: BranchState, unpushed: str | None = None) -> str:
         """The branch's tree with every pending change made. It is left in the index too."""
         git = self.remote.git
         entries = []
-        for commit in state.pending.values():
+        for commit in filter(None, (*state.pending.values(), unpushed)):
             entries += git("ls-tree", "-r", "-z", commit).split("\0")[:-1]
             for line in git("cat-file", "commit", commit).splitlines():
                 if line.startswith(_REMOVED):

@@ -85,20 +85,20 @@ class GiteaServer:
         headers = {"Authorization": f"token {self.tokens[user]}"}
         return _ask(method, f"{self.url}/api/v1{path}", json=body, headers=headers)
 
-    def new_repo(self):
-        return GiteaRepo(self, f"project-{next(self._numbers)}")
+    def new_repo(self, hooks=("post-receive",)):
+        """Each hook starts Gitea again. post-receive starts workflows, and pre-receive checks access."""
+        return GiteaRepo(self, f"project-{next(self._numbers)}", hooks)
 
 
 class GiteaRepo:
     """A repository on whose every push and pull request bench.yml runs, once `run` has added it."""
 
-    def __init__(self, server, name):
+    def __init__(self, server, name, hooks):
         self.server, self.name = server, f"bot/{name}"
         # Gitea lists runs only to the owner.
         server.api("POST", "/user/repos", {"name": name, "auto_init": True, "default_branch": "main"})
         self.api("PUT", "/collaborators/person", {"permission": "write"})
-        # Each hook starts Gitea's program again, and only post-receive is needed to start workflows.
-        for hook in ("pre-receive", "update"):
+        for hook in {"pre-receive", "update", "post-receive"} - set(hooks):
             (server.home / f"data/gitea-repositories/{self.name}.git/hooks/{hook}").unlink(missing_ok=True)
         self._files = itertools.count()
         self._runner = {}

@@ -94,6 +94,13 @@ def test_a_refused_branch_is_named_with_the_servers_words_and_loses_nothing(url)
     assert cloned(url) == {"archive/first": "1"} and refs(url) == ["refs/heads/logscan-store"]
 
 
+def test_a_server_that_takes_only_branches_still_gets_every_job(url):
+    refuse("refs/logscan/", "Only branches may be pushed")
+    for job in [Job(url).write({name: ""}) for name in ("first", "second")]:
+        job.save()
+    assert cloned(url) == {"first": "", "second": ""}
+
+
 def test_a_refused_file_is_named_with_the_servers_words(url):
     refuse("refs/", "File archive/big is 120.00 MB")
     with pytest.raises(GitError, match=r"120\.00 MB") as error:

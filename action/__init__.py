@@ -1,0 +1,1 @@
+"""The GitHub Action's steps. action.yml runs each through steps.sh."""

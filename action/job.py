@@ -1,0 +1,104 @@
+"""The job that the Action runs in: its inputs, its files, and its messages to the runner."""
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from ..reports.escaping import printable
+from ..store.branch import Remote, StoreBranch
+
+
+def variable(name: str) -> str:
+    return os.environ.get(name, "")
+
+
+def annotate(level: Literal["notice", "warning", "error"], text: str) -> None:
+    print(_annotation(level, text), flush=True)
+
+
+def _annotation(level: str, text: str) -> str:
+    escaped = printable(text, lines=True).replace("%", "%25").replace("\n", "%0A")
+    return f"::{level}::logscan: {escaped}"
+
+
+class Job:
+    """Each step is a process of its own, so what one tells the next is in files under `work`."""
+
+    def __init__(self) -> None:
+        self.work = Path(os.environ["RUNNER_TEMP"], "logscan")
+        self.store = self.work / "store"
+        self.state = self.work / "state"  # emptied each time that the job uses the Action
+        self.failures = self.state / "failures"  # the lines that steps.sh concludes with
+        self.name = variable("INPUT_JOB")
+        self.query = variable("INPUT_QUERY")
+        self.event = variable("GITHUB_EVENT_NAME")
+
+    @property
+    def key(self) -> str:
+        """What keeps this job's comment and report apart from others'."""
+        return self.name or variable("GITHUB_JOB")
+
+    @property
+    def matrix(self) -> object:
+        """This job's row of its matrix, if it has one."""
+        return json.loads(variable("MATRIX_ROW") or "null")
+
+    @property
+    def where(self) -> dict[str, str]:
+        """What selects this job's series."""
+        return {"test_config" if self.query else "job": self.name} if self.name else {}
+
+    @property
+    def label_flags(self) -> list[str]:
+        """The flags that name a recorded job's series."""
+        return ["--param", f"job={self.name}"] if self.name and not self.query else []
+
+    @property
+    def check_flags(self) -> list[str]:
+        where = [f"--where={name}={value}" for name, value in self.where.items()]
+        return [*variable("INPUT_CHECK_FLAGS").split(), *self.label_flags, *where]
+
+    @property
+    def is_on_default_branch(self) -> bool:
+        # Other events, such as issue_comment, name the default branch even when they measure a pull request.
+        named = variable("GITHUB_REF") == f"refs/heads/{variable('DEFAULT_BRANCH')}"
+        return self.event == "schedule" or (named and self.event in ("push", "workflow_dispatch"))
+
+    @property
+    def runs(self) -> list[str]:
+        """The file of results from each run of the benchmark."""
+        return sorted(map(str, self.state.glob("runs/*/*")))
+
+    def remote(self, folder: str) -> Remote:
+        url = f"{os.environ['GITHUB_SERVER_URL']}/{os.environ['GITHUB_REPOSITORY']}.git"
+        return Remote(url, self.state / folder, variable("GH_TOKEN"))
+
+    def branch(self) -> StoreBranch:
+        return StoreBranch(self.remote("store.git"), variable("INPUT_STORE_BRANCH"))
+
+    def logscan(self, *words: str) -> int:
+        """Runs a command, whose output goes to the job's log, and returns its exit code."""
+        return self._run(words, {}, capture=False).returncode
+
+    def ask_logscan(self, *words: str) -> subprocess.CompletedProcess[str]:
+        """Runs a command for its JSON, and leaves no trace of it in the job's log or summary."""
+        silent = {"GITHUB_ACTIONS": "", "GITHUB_STEP_SUMMARY": ""}
+        return self._run((*words, "--format", "json"), silent, capture=True)
+
+    def _run(
+        self, words: tuple[str, ...], env: Mapping[str, str], capture: bool
+    ) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [str(self.work / "venv/bin/logscan"), *words],
+            env={**os.environ, **env, "LOGSCAN_STORE": str(self.store)},
+            capture_output=capture,
+            text=True,
+        )
+
+    def fail(self, reason: str) -> None:
+        """Fails the last step, so that the store is still saved and the report still published."""
+        with self.failures.open("a", encoding="utf-8") as file:
+            print(_annotation("error", reason), file=file)
