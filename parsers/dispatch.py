@@ -13,9 +13,8 @@ from .columns import Matches
 from .envelope import Line
 from .format import Format, UnreadableError
 from .prefilter import Takers, Wanted
-from .prefixes import prefix_ends
 from .rules import Rule
-from .scan import Opened, Scan
+from .scan import Scan
 
 # What a rule raises when the output is not shaped as it expects.
 _MISSHAPEN = (
@@ -27,10 +26,6 @@ _MISSHAPEN = (
     ArithmeticError,
     pl.exceptions.PolarsError,
 )
-# A match, and how many parts the prefix before it has.
-_Found = tuple[re.Match[str] | None, int]
-# A rule to try, with its regex and whether its line may follow a prefix.
-_Attempt = tuple[type[Format], Rule, re.Pattern[str], bool]
 
 
 class _Handler(NamedTuple):
@@ -62,24 +57,13 @@ class RuleIndex:
     def _wanted_by(self, handler: _Handler) -> Wanted:
         _, kind, rule = handler
         groups = tuple(rule.regex.groupindex.items()) if rule.is_dense else None
-        return Wanted(
-            rule.source,
-            rule.has,
-            rule.starts,
-            rule.ends,
-            whole=True,
-            prefixed=_may_follow_prefix(kind, rule),
-            groups=groups,
-            rivals=kind,
-        )
+        return Wanted(rule.source, rule.has, rule.starts, rule.ends, whole=True, groups=groups, rivals=kind)
 
-    def _in_order(self, takers: Takers, *opened: type[Format]) -> list[_Attempt]:
+    def _in_order(self, takers: Takers, *opened: type[Format]) -> list[_Handler]:
         """The rules to try on a line, while these formats are open."""
         handlers = [self.openings[one] for one in takers if one in self.openings]
         handlers += [handler for kind in opened for handler in self.inner[kind]]
-        return [
-            (kind, rule, rule.regex, _may_follow_prefix(kind, rule)) for _, kind, rule in sorted(handlers)
-        ]
+        return sorted(handlers)
 
 
 class Dispatcher:
@@ -98,38 +82,21 @@ class Dispatcher:
 
     def read_line(self, line: Line, takers: Takers) -> None:
         if opened := self.scan.open:
-            for format_ in [f for f, at in opened.items() if line.number - at.last_line > f.reach]:
+            for format_ in [f for f, last in opened.items() if line.number - last > f.reach]:
                 self._guarded(format_, line, format_.close)
             attempts = self._index.attempts_for(takers, *map(type, opened))
         else:
             attempts = self._index.attempts_for(takers)
         served = None
-        for kind, rule, regex, may_follow_prefix in attempts:
-            if kind is served:
-                continue
-            if not rule.opens:
-                match, parts = self._match_inner(kind, rule, line.text)
-            elif (match := regex.fullmatch(line.text)) or not may_follow_prefix:
-                parts = 0
-            else:
-                match, parts = _match_after_prefix(rule, line.text)
-            if match:
+        for _, kind, rule in attempts:
+            if kind is not served and (match := rule.regex.fullmatch(line.text)):
                 served = kind
-                self._call(kind, rule, line, match, parts)
+                self._call(kind, rule, line, match)
 
-    def _match_inner(self, kind: type[Format], rule: Rule, text: str) -> _Found:
-        if not (at := self.scan.open.get(self._formats[kind])):
-            return None, 0
-        *_, start = islice(prefix_ends(text), at.prefix_parts + 1)
-        return rule.regex.fullmatch(text[start:]), at.prefix_parts
-
-    def _call(self, kind: type[Format], rule: Rule, line: Line, match: re.Match[str], parts: int) -> None:
+    def _call(self, kind: type[Format], rule: Rule, line: Line, match: re.Match[str]) -> None:
         format_ = self._formats.get(kind) or self._format(kind)
-        if parts:
-            prefix = line.text[: len(line.text) - len(match.string)]
-            line = Line(line.number, match.string, line.stamp, line.job, line.echoed, prefix, line.is_cut)
         if kind in self._index.stay_open and not rule.is_dense:
-            self.scan.open[format_] = Opened(line.number, parts)
+            self.scan.open[format_] = line.number
         if line.is_cut and (line.stamp or not kind.is_pasted) and _may_be_cut(match):
             format_.warn(line, "skipped the last line, which has no line feed and so may be cut off")
         elif rule.is_dense:
@@ -193,17 +160,6 @@ class Dispatcher:
                 for rule in filter(self._dense.__contains__, kind.rules):
                     self._guarded(format_, last, rule.method, format_, self._dense.pop(rule).frame())
                 self._guarded(format_, last, format_.finish)
-
-
-def _may_follow_prefix(kind: type[Format], rule: Rule) -> bool:
-    return kind.takes_prefixes and not rule.starts
-
-
-def _match_after_prefix(rule: Rule, text: str) -> _Found:
-    for parts, start in enumerate(prefix_ends(text)):
-        if start and (match := rule.regex.fullmatch(text[start:])):
-            return match, parts
-    return None, 0
 
 
 def _may_be_cut(match: re.Match[str]) -> bool:

@@ -8,7 +8,6 @@ from itertools import accumulate
 from typing import Any
 
 from .envelope import Line
-from .prefixes import prefix_ends
 from .rules import NUMBER, REACH
 from .scan import MAX_TEXT
 
@@ -18,7 +17,7 @@ MAX_DOCUMENT_BYTES = 16 << 20
 _ASSIGNMENT = r"(?:(?:var|let|const) )?[\w.]++ *+= *+"
 _FILE_START = re.compile(rf'\ufeff?\s*+(?:{_ASSIGNMENT})?(?=(?:\[\s*+)?\{{\s*+")')
 _FIRST_LINE = re.compile(
-    rf'(?:[\w ]++: *+|{_ASSIGNMENT}|\s*+(?:```(?:json)?+ *+)?)((?:\[ *+)?\{{(?: *+".*)?|\[)', re.ASCII
+    rf'(?:[\w .-]++: *+|{_ASSIGNMENT}|\s*+(?:```(?:json)?+ *+)?)((?:\[ *+)?\{{(?: *+".*)?|\[)', re.ASCII
 )
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # A line of JSON, once NULs stand for its strings.
@@ -149,17 +148,11 @@ class JsonFinder:
 
 
 def _as_json(line: str) -> tuple[str, str] | None:
-    """The line without any prefix, and its skeleton, if it could be part of a document."""
-    for start in prefix_ends(line):
-        text = line[start:].strip().rstrip("`;")
-        if _SKELETON.fullmatch(skeleton := _STRING.sub("\0", text)):
-            return text, skeleton
-    return None
+    """The line's JSON and its skeleton, if it could be part of a document."""
+    text = line.strip().rstrip("`;")
+    return (text, skeleton) if _SKELETON.fullmatch(skeleton := _STRING.sub("\0", text)) else None
 
 
 def _as_first_line(line: str) -> str | None:
-    if "{" in line or line.endswith("["):
-        for start in prefix_ends(line):
-            if found := _FIRST_LINE.fullmatch(line, start):
-                return found[1]
-    return None
+    found = _FIRST_LINE.fullmatch(line) if "{" in line or line.endswith("[") else None
+    return found[1] if found else None

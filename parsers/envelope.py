@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from .prefixes import rank_in
+from .prefixes import process_in, rank_in
 
 # GitHub colours a step's script this way when it shows it, before it runs it.
 ECHO = b"\x1b[36;1m"
@@ -32,7 +32,7 @@ _GITLAB_LINE = re.compile(rb"Z%s[ +]" % _GITLAB_STREAM)
 @dataclass(slots=True)
 class Line:
     number: int  # from 1, counting line feeds only
-    text: str
+    text: str  # without its envelope, prefix and trailing spaces
     stamp: bytes | None = None  # ISO 8601, or Buildkite's milliseconds since 1970
     job: bytes | None = None  # the name that `gh run view --log` puts first
     echoed: bool = False
@@ -40,10 +40,22 @@ class Line:
     is_cut: bool = False  # the file ends within it
     in_brackets: bool = False  # its stamp was
 
+    def split_prefix(self, length: int) -> None:
+        self.prefix, self.text = self.text[:length], self.text[length:]
+
+    @property
+    def printed(self) -> str:
+        """The text with its prefix."""
+        return self.prefix + self.text
+
     @property
     def rank(self) -> int | None:
         """The rank or worker that its prefix names."""
         return rank_in(self.prefix)
+
+    def is_from_same_process(self, other: "Line") -> bool:
+        """False if their prefixes name different ranks, workers, containers or build steps."""
+        return self.prefix == other.prefix or process_in(self.prefix) == process_in(other.prefix)
 
     @property
     def time(self) -> datetime | None:

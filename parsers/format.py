@@ -54,7 +54,6 @@ class Format:
     reach: ClassVar[int] = REACH  # it closes after this many lines in a row that match no rule
     before_tables: ClassVar[bool] = True  # a file that it reads is not read as a generic table
     yields_to_patterns: ClassVar[bool] = True  # a result that a user's pattern also reads is left to that
-    takes_prefixes: ClassVar[bool] = True  # its opening lines may follow a launcher's or logger's prefix
     # It is pasted so often that a last line with neither a stamp nor a line feed is taken to be whole.
     is_pasted: ClassVar[bool] = False
     # The labels that its output may leave unstated, between spaces. Its rows then join the only series that

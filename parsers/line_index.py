@@ -1,5 +1,6 @@
 """A block of a log as lines, indexed in bulk without a Python object for each."""
 
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..core.records import TIME
 from .envelope import ECHO, Line, unwrap, unwrap_all
+from .prefixes import DIGITS_AS_ZEROS, STARTS, Prefixes
 
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -20,6 +22,7 @@ _STAMP = b"2023-02-03T23:05:19.5738026Z "
 _STAMP_WIDTH = len(_STAMP)
 _CACHED_BYTES = 256 << 10  # a mask of this size stays in the processor's cache
 _MOST_SPACES = 48  # at the end of a plain line
+_LONGEST_NAME = 64  # of a host or a container in a prefix
 _T_AT, _Z_AT = _STAMP.index(b"T"), _STAMP.index(b"Z")
 _Z_SPACE = int.from_bytes(b"Z ", "little")
 _LF, _CR, _TAB, _SPACE, _T, _BOM = b"\n\r\t T\xef"
@@ -28,11 +31,11 @@ _LF, _CR, _TAB, _SPACE, _T, _BOM = b"\n\r\t T\xef"
 class Block:
     """Lines of a log. Most are plain: bare text, or text after GitHub's stamp. The rest are `wrapped`.
 
-    `heads` and `tails` hold the first and last bytes of each line's text, without its envelope.
+    `heads` and `tails` hold the first and last bytes of each line's text, without its envelope and prefix.
     """
 
-    def __init__(self, data: bytes, first_number: int) -> None:
-        self.first_number = first_number
+    def __init__(self, data: bytes, first_number: int, prefixes: Prefixes) -> None:
+        self.first_number, self._prefixes = first_number, prefixes
         is_cut = not data[-1:].isspace()
         data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
         self.data = data if data.endswith(b"\n") else data + b"\n"
@@ -66,8 +69,11 @@ class Block:
             self._mark_other_stamps(opening, bare)
         self._look_past_spaces()
         self._clean()
+        self._prefix_lengths = np.zeros(len(self), np.intp)
+        self._skip_prefixes()
         # One item is read faster through these than from the arrays.
-        self._memoryviews = self._starts.data, self._texts.data, self.ends.data, self.wrapped.data
+        arrays = self._starts, self._texts, self.ends, self.wrapped, self._prefix_lengths
+        self._memoryviews = [array.data for array in arrays]
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -128,45 +134,123 @@ class Block:
             tails = b"".join([text[-WINDOW:].rjust(WINDOW) for text in texts])
             self.tails[rows] = np.frombuffer(tails, "<u8")[which]
 
+    def _skip_prefixes(self) -> None:
+        rows = self._may_have_prefix().nonzero()[0]
+        if not rows.size:
+            return
+        data, spans = self.data, zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)
+        texts = [data[start:end] for start, end in spans]
+        wrapped = self.wrapped[rows].nonzero()[0].tolist()
+        for at, cleaned in zip(wrapped, self.cleaned_rows.searchsorted(rows[wrapped]).tolist(), strict=True):
+            texts[at] = self.cleaned[cleaned]
+        self._prefix_lengths[rows] = lengths = self._prefixes.lengths(texts, rows.tolist())
+        self.heads[rows] = _windows(self._cut_out(self._texts[rows] + self._prefix_lengths[rows], WINDOW))
+        heads = [texts[at][lengths[at] :] for at in wrapped]
+        self.heads[rows[wrapped]] = np.array(heads, f"S{WINDOW}").view("<u8")
+
+    def _may_have_prefix(self) -> Mask:
+        """Spares most lines the regex: they neither start like a prefix, nor with a name and `:` or `|`."""
+        likely = _prefix_starts().match(self.heads)
+        first = self.heads.view(np.uint8)[::WINDOW]
+        named = ((first - ord("a") < 26) | (first - ord("0") < 10)) & ~likely
+        likely |= named & self.wrapped
+        rows = (named & ~self.wrapped).nonzero()[0]
+        starts = self._cut_out(self._texts[rows], _LONGEST_NAME)
+        # A host's name has a digit, a dash or a dot, and so is no plain word.
+        words = np.arange(len(rows)), (starts <= _SPACE).argmax(1) - 1
+        labelled = (starts[words] == ord(":")).nonzero()[0]
+        likely[rows[labelled]] = (starts[labelled] < ord("a")).argmax(1) < words[1][labelled]
+        likely[rows[np.flatnonzero(starts == ord("|")) // _LONGEST_NAME]] = True
+        return likely & ~self.echoed & ~self.redrawn
+
     def plain_line(self, row: int) -> Line | None:
-        """One row without its stamp; None if it is wrapped."""
-        starts, texts, ends, wrapped = self._memoryviews
+        """One row without its stamp and prefix; None if it is wrapped."""
+        starts, texts, ends, wrapped, prefix_lengths = self._memoryviews
         if wrapped[row]:
             return None
         start, text, data = starts[row], texts[row], self.data
         stamp = data[start : text - 1] if text > start else None
-        return Line(
+        line = Line(
             self.first_number + row, data[text : ends[row]].rstrip().decode("utf-8", "replace"), stamp
         )
+        if length := prefix_lengths[row]:
+            line.split_prefix(length)
+        return line
 
     def lines(self, row: int) -> list[Line]:
-        """Any row without its envelope: several lines, if it was redrawn."""
+        """Any row without its envelope and prefix: several lines, if it was redrawn."""
         if line := self.plain_line(row):
             return [line]
         lines = unwrap(self.data[self._starts[row] : self.ends[row]], self.first_number + row)
         lines[-1].is_cut = row == self._cut_row
+        for line in lines:
+            is_part = self.redrawn[row]
+            line.split_prefix(
+                self._prefixes.length(line.text.encode()) if is_part else self._prefix_lengths[row]
+            )
         return lines
 
     def frame(self) -> pl.DataFrame:
-        """Every row's `line` and `text`, and for a plain one its `stamp` to the microsecond."""
-        stamped, text = pl.lit(pl.Series(self._stamped)), pl.col("text")
-        frame = (
-            _split(self.data[:-1])
-            .to_frame()
-            .select(
-                line=pl.int_range(self.first_number, self.first_number + len(self)),
-                stamp=pl.when(stamped).then(text.str.head(_STAMP.index(b"6Z"))),
-                text=pl.when(stamped)
-                .then(text.str.slice(_STAMP_WIDTH))
-                .otherwise(text)
-                .str.strip_chars_end(" \t"),
-            )
+        """Every row's `line`, `text`, `printed` (the text with its prefix) and, if it is plain, `stamp`."""
+        stamped, raw = pl.lit(pl.Series(self._stamped)), pl.lit(_split(self.data[:-1]))
+        frame = pl.select(
+            line=pl.int_range(self.first_number, self.first_number + len(self)),
+            stamp=pl.when(stamped).then(raw.str.head(_STAMP.index(b"6Z"))),  # to the microsecond
+            printed=pl.when(stamped)
+            .then(raw.str.slice(_STAMP_WIDTH))
+            .otherwise(raw)
+            .str.strip_chars_end(" \t"),
         )
+        printed = frame["printed"]
         if self.cleaned:
-            return frame.with_columns(
-                frame["text"].scatter(self.cleaned_rows, _split(b"\n".join(self.cleaned)))
-            )
-        return frame
+            printed = printed.scatter(self.cleaned_rows, _split(b"\n".join(self.cleaned)))
+        lengths = self._prefix_lengths
+        text = printed.str.slice(pl.Series(lengths)) if lengths.any() else printed
+        return frame.with_columns(printed=printed, text=text)
+
+
+def folded(text: str) -> bytes:
+    return text.encode().translate(DIGITS_AS_ZEROS)
+
+
+class Screen:
+    """Texts that a window may start with or, `at_end`, end with."""
+
+    def __init__(self, texts: Iterable[bytes], *, at_end: bool = False) -> None:
+        # For each pair of bytes in a window, by its value: the groups of texts that it fits.
+        self._tables = np.zeros((WINDOW // 2, 256, 256), np.uint64)
+        free = np.zeros(WINDOW // 2, np.uint64)
+        for index, text in enumerate(sorted(set(texts))):
+            # A group shares one length. A line that mixes its texts passes too, which is rare and harmless.
+            bit = np.uint64(1 << (len(text) - 1) * 8 + index % 8)
+            places = [slice(byte, byte + (10 if byte == ord("0") else 1)) for byte in text]
+            rest = [slice(None)] * (WINDOW - len(text))
+            places = rest + places if at_end else places + rest
+            for pair, (low, high) in enumerate(zip(places[::2], places[1::2], strict=True)):
+                if low == high == slice(None):
+                    free[pair] |= bit
+                else:
+                    self._tables[pair, high, low] |= bit
+        self._tables |= free[:, None, None]
+        self._order = sorted(range(WINDOW // 2), reverse=at_end)
+
+    def match(self, windows: Windows) -> Mask:
+        pairs = windows.view("<u2").reshape(-1, WINDOW // 2).T
+        # The outermost pair rules out most lines, and the other tables need not be visited for those.
+        first, *others = self._order
+        bits = self._tables[first].take(pairs[first])
+        found: Mask = bits != 0
+        rows = found.nonzero()[0]
+        bits = bits.take(rows)
+        for pair in others:
+            bits &= self._tables[pair].take(pairs[pair][rows])
+        found[rows] = bits != 0
+        return found
+
+
+@cache
+def _prefix_starts() -> Screen:
+    return Screen(folded(text)[:WINDOW] for text in STARTS)
 
 
 def _split(data: bytes) -> pl.Series:

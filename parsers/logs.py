@@ -15,6 +15,7 @@ from .format import Format
 from .line_index import Block
 from .patterns import PatternReader, PatternSet
 from .prefilter import NO_TAKERS, Candidates, Prefilter, Takers, Wanted
+from .prefixes import Prefixes
 from .registry import all_formats
 from .results import ParsedJob
 from .scan import Scan
@@ -111,6 +112,7 @@ class LogReader:
         self._job = self._job_named(None)
         self._blocks: list[Block] = []  # the one being read, and the one before
         self._quoted: list[int] = []  # lines of that block
+        self._prefixes = Prefixes()
         self._next_number = 1
         self._is_json = False
 
@@ -131,7 +133,7 @@ class LogReader:
             if data.startswith(TOO_LONG):
                 limit = f"the limit of {MAX_LINE_BYTES >> 20} MiB"
                 self._warnings.append(f"line {self._next_number}: skipped, since it is longer than {limit}")
-            block = Block(data, self._next_number)
+            block = Block(data, self._next_number, self._prefixes)
             self._blocks = [block, *self._blocks[:1]]
             self._read_block(block, self._grammar.prefilter.candidates(block))
             self._next_number += len(block) - (not data.endswith(b"\n"))

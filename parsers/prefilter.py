@@ -33,7 +33,6 @@ class Wanted:
     starts: tuple[str, ...] = ()
     ends: tuple[str, ...] = ()
     whole: bool = False  # a rule matches a whole line, and a pattern anywhere in it
-    prefixed: bool = False  # a whole line may follow a prefix
     groups: tuple[tuple[str, int], ...] | None = None  # names and numbers, if they may be taken in columns
     rivals: object = None  # of those that share this, one that takes a line in columns has it alone
 
@@ -124,7 +123,7 @@ class Prefilter:
                 continue
             likely = left[one.rivals or one].copy()
             if one.has and likely.any():
-                likely &= lines["text"].str.contains_any(list(one.has)).to_numpy()
+                likely &= lines["printed"].str.contains_any(list(one.has)).to_numpy()
             if (taken := _extract(one, lines, likely & ~block.wrapped)) is not None:
                 found.frames[one] = taken
                 rows = taken["line"].to_numpy() - block.first_number
@@ -154,13 +153,16 @@ def _searched(block: Block) -> Iterator[tuple[bytes, Callable[[list[int]], Rows]
 def _may_match(wanted: Sequence[Wanted], lines: pl.DataFrame, among: Mask) -> Mask:
     if np.count_nonzero(among) < CROWDED // 10:
         return among
-    sources = []
+    tests = []
     for one in wanted:
         if not (regex := one.regex and for_polars(one.regex, is_rule=one.whole)):
             return among
-        sources.append(("^" * (not one.prefixed) + regex.source + "$") if one.whole else regex.source)
-    text, found = lines.filter(among).select("text"), among.copy()
-    found[among] = text.select(pl.any_horizontal(map(pl.col("text").str.contains, sources))).to_series()
+        if one.whole:
+            tests.append(pl.col("text").str.contains(f"^{regex.source}$"))
+        else:
+            tests += (pl.col(name).str.contains(regex.source) for name in ("text", "printed"))
+    found = among.copy()
+    found[among] = lines.filter(among).select(pl.any_horizontal(tests)).to_series()
     return found
 
 
@@ -170,12 +172,27 @@ def _extract(wanted: Wanted, lines: pl.DataFrame, among: Mask) -> pl.DataFrame |
     regex = for_polars(wanted.regex, is_rule=wanted.whole)
     if not (regex and regex.is_exact):
         return None
-    text, lines = pl.col("text"), lines.filter(among)
-    if not wanted.whole:
-        # Python reads a line with several matches.
-        lines = lines.filter(text.str.count_matches(regex.source) == 1)
     source = f"^(?P<g0>{regex.source})$" if wanted.whole else f"(?P<g0>{regex.source})"
+    text, printed, lines = pl.col("text"), pl.col("printed"), lines.filter(among)
+    lines = lines.with_columns(groups=text.str.extract_groups(source))
     found = pl.col("groups").struct
+    if not wanted.whole:
+        lines = _with_prefixes_matched(lines, source, [f"g{number}" for _, number in wanted.groups])
+        # Python reads a line with several matches.
+        lines = lines.filter(printed.str.count_matches(regex.source) <= 1)
     groups = (found[f"g{number}"].alias(name) for name, number in wanted.groups)
-    matching = lines.with_columns(groups=text.str.extract_groups(source)).filter(found["g0"].is_not_null())
-    return matching.select("line", TIME_OF_STAMP.alias("time"), "text", *groups)
+    return lines.filter(found["g0"].is_not_null()).select(
+        "line", TIME_OF_STAMP.alias("time"), "text", *groups
+    )
+
+
+def _with_prefixes_matched(lines: pl.DataFrame, source: str, groups: list[str]) -> pl.DataFrame:
+    """A pattern may match a line's prefix too. Python reads the lines on which that changes its groups."""
+    if lines["text"].equals(lines["printed"]):
+        return lines
+    bare, whole = pl.col("groups").struct, pl.col("whole").struct
+    lines = lines.with_columns(whole=pl.col("printed").str.extract_groups(source))
+    agree = pl.all_horizontal(bare[name].eq_missing(whole[name]) for name in groups)
+    return lines.filter(agree | bare["g0"].is_null() | whole["g0"].is_null()).with_columns(
+        groups=pl.when(whole["g0"].is_null()).then("groups").otherwise("whole")
+    )

@@ -1,7 +1,8 @@
 """The decorators that say which lines or JSON documents a format's methods are called with.
 
-A line is matched whole, without its time stamp, colours and trailing spaces. Within a format, the first
-rule that matches gets the line, and its method is called with the Line and the regex's groups.
+A line is matched whole, without its time stamp, colours, trailing spaces and any launcher's or logger's
+prefix, which is in `line.prefix`. Within a format, the first rule that matches gets the line, and its
+method is called with the Line and the regex's groups.
 """
 
 import inspect
@@ -49,16 +50,16 @@ def opening(
     """A line that may come anywhere. It opens the format, so that its `@rule`s are tried on what follows.
 
     Logs are searched for the longest fixed text in the regex, or for `has`: choose text that is rare in
-    other output. The line may follow a rank's, worker's or logger's prefix, which becomes `line.prefix`.
+    other output.
 
     A line with no such text can name what it `starts` or `ends` with instead. These count for eight
-    characters, a digit in them stands for any, and `starts` allows no prefix.
+    characters, and a digit in them stands for any.
     """
     return _marking(source=regex, opens=True, has=_texts(has), starts=_texts(starts), ends=_texts(ends))
 
 
 def rule(regex: str) -> Callable[[_Method], _Method]:
-    """A line that counts only while the format is open. It may have the same prefix as the opening line."""
+    """A line that counts only while the format is open."""
     return _marking(source=regex)
 
 

@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from functools import lru_cache
 from statistics import median
 from typing import Any, TypeVar
@@ -27,12 +26,6 @@ _OWN_FIELDS = frozenset({"command", "resolution", "work", "details", "form", "ma
 _Shared = TypeVar("_Shared")
 
 
-@dataclass(slots=True)
-class Opened:
-    last_line: int  # where one of the format's rules last matched
-    prefix_parts: int  # how many its opening line had
-
-
 class Scan:
     line_before: Callable[[Line], Line | None]
     line_of: Callable[[str], Line]
@@ -49,7 +42,7 @@ class Scan:
         self.target = self.own  # where rows go
         self.sampled: dict[Hashable, tuple[Measurement, list[float]]] = {}
         self.firm: set[int] = set()  # the ids of rows that stay even if a user's pattern reads them too
-        self.open: dict[Any, Opened] = {}  # by format
+        self.open: dict[Any, int] = {}  # each open format, with the line that it last matched
         self.recognised = False  # by a format that comes before tables
         self.is_description = False  # a tool's file that lies among its results, and is no run
         # While set, this is offered every line before the rules are, and says whether it took it.

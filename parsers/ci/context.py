@@ -21,7 +21,6 @@ _WHEEL = r"(torch\w*)-(\d[\w.+]*)-\S+\.whl"
 class Context(Format):
     name, version = "ci-context", 1
     is_pasted = True
-    takes_prefixes = False
 
     _runner_starts = 0
     _git_log_line = 0

@@ -20,7 +20,7 @@ class Steps(Format):
         self.scan.follower = None
         if line.echoed or line.text in ("with:", "env:"):
             self.scan.is_quoted = self._is_in_value
-        elif line.text == self._title:
+        elif line.printed == self._title:
             # A script starts with the line that its title shows. This one has lost its colours.
             self.scan.is_quoted = self._is_in_value
             self.scan.follower = self._script_line

@@ -5,13 +5,11 @@ from collections import defaultdict
 
 from ...core.metrics import Direction
 from ..format import NUMBER, Line, opening
-from ..prefixes import prefix_ends
 from .cases import BenchmarkTool, Case, metric_for
 
 # The lower bound, the estimate and the upper bound.
 _INTERVAL = rf"\[ *{NUMBER} +\S+ +({NUMBER}) +(\S+) +{NUMBER} +\S+\]"
 _BENCH = r"bench: +([\d,]+(?:\.\d+)?) (\S+/\w+) \(\+/- [\d,.]+\)(?: = (\d+) MB/s)?"
-_NAME_COLUMN = 24
 _NOT_A_NAME = re.compile(r"$|Benchmarking |Warning: |Gnuplot not found")
 
 
@@ -48,12 +46,10 @@ class CargoBench(BenchmarkTool):
 
     @opening(rf"(.*)time: +{_INTERVAL}", has="time:   [")
     def estimate(self, line: Line, head: str, value: str, unit: str) -> None:
-        # A prefix shows by pushing the name out of its column.
-        start = next((at for at in prefix_ends(line.text) if len(head) - at == _NAME_COLUMN), 0)
-        name = head[start:].strip()
+        name = head.strip()
         if not name:  # a long name has the line before to itself
             before = self.line_before(line)
-            name = before.text[start:].strip() if before else ""
+            name = before.text.strip() if before else ""
             name = self._running or "" if _NOT_A_NAME.match(name) else name
         self._timed = self._case(name) if name else None
         if name == self._running or not self._running:

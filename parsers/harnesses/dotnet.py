@@ -90,7 +90,7 @@ class BenchmarkDotNet(BenchmarkTool):
     def details(self, line: Line) -> None:
         """These list the run again, with the benchmarks that did not build or that the log has lost."""
         if self._started and (before := self.line_before(line)):
-            display = before.text[len(line.prefix) :]
+            display = before.text
             if display not in self._started and _DISPLAY.fullmatch(display):
                 self.benchmark(before, display)
 

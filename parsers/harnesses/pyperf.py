@@ -5,7 +5,6 @@ from statistics import fmean
 from typing import Any
 
 from ..format import NUMBER, Line, document, opening
-from ..prefixes import prefix_ends
 from .cases import BenchmarkTool, Case, metric_for, text_of, time_of
 
 # pyperf's kB and MB were always powers of 1024.
@@ -28,10 +27,6 @@ class Pyperf(BenchmarkTool):
         before = self.line_before(line)
         previous = before.text if before else ""
         unit = _UNITS.get(unit, unit)
-        if name:  # a launcher's prefix, but not the start of a name such as [1]*1000 or `json: small`
-            name = name[
-                max(at for at in prefix_ends(name) if not at or name[:at].endswith(("] ", "| ", ") "))) :
-            ].lstrip()
         if title := re.search(r"### (.+) ###$", previous):
             if (title[1], value) in self._printed:  # pyperformance ends by printing them all again
                 return

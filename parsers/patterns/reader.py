@@ -14,7 +14,7 @@ from ..envelope import Line
 from ..prefilter import Wanted
 from ..results import ParsedJob
 from ..scan import Scan
-from .compiled import PatternSet, RunawayPatternError, column_of
+from .compiled import RESULTS, PatternSet, RunawayPatternError, column_of
 from .overlap import drop_doubles
 from .rows import ContextStates, frame_of, row_of_json, rows_of
 
@@ -61,13 +61,10 @@ class PatternReader:
     ) -> "list[regex.Match[str]]":
         start = time.thread_time()
         try:
-            found = list(compiled.finditer(line.text, timeout=TIME_LIMIT_S))
-            # Version 0.1 left such stamps on the line, and patterns written for it expect them.
-            if not found and line.in_brackets and line.stamp:
-                found = list(compiled.finditer(f"[{line.stamp.decode()}] {line.text}", timeout=TIME_LIMIT_S))
+            found = _matches_in(line, compiled)
         except (TimeoutError, MemoryError):
             raise RunawayPatternError(pattern.name, line.number) from None
-        self._time_left[pattern] += _ALLOWANCE_S * (len(line.text) + 1) - (time.thread_time() - start)
+        self._time_left[pattern] += _ALLOWANCE_S * (len(line.printed) + 1) - (time.thread_time() - start)
         if self._time_left[pattern] < 0:
             raise RunawayPatternError(pattern.name, line.number)
         return found
@@ -118,3 +115,26 @@ class PatternReader:
         for number, groups in sorted(events, key=lambda event: event[0]):
             state = states[number] = state | groups
         return ContextStates(list(states), list(states.values()))
+
+
+def _matches_in(line: Line, compiled: "regex.Pattern[str]") -> "list[regex.Match[str]]":
+    """In the line's own text, unless the pattern matches the prefix on purpose."""
+
+    def search(text: str) -> "list[regex.Match[str]]":
+        return list(compiled.finditer(text, timeout=TIME_LIMIT_S))
+
+    found = search(line.text)
+    if line.prefix and (whole := search(line.printed)) and not (found and _swallows(whole[0], line.prefix)):
+        return whole
+    if not found and line.in_brackets and line.stamp:
+        return search(f"[{line.stamp.decode()}] {line.printed}")
+    return found
+
+
+def _swallows(match: "regex.Match[str]", prefix: str) -> bool:
+    """Whether a name or a result comes from the prefix, or any group runs from it into the text."""
+    spans = ((name, *match.span(name)) for name in match.re.groupindex)
+    return any(
+        0 <= start < len(prefix) and (end > len(prefix) or name in ("model", "metric", *RESULTS))
+        for name, start, end in spans
+    )

@@ -53,6 +53,7 @@ class Harness(HarnessFormat):
     name, version = "dynamo-harness", 1
 
     _model: _Model | None = None
+    _header = Line(0, "")
     _batch_size: int | None = None
     _settings: tuple[str, ...] = ()
     _settings_line = 0
@@ -138,7 +139,7 @@ class Harness(HarnessFormat):
         run = self._cold_run or self.harness.run
         self.harness.models.add(name)
         printing = Printing(Printer.HARNESS, line.number, run if run.covers(name, stated) else NO_RUN)
-        self._model = _Model(name, stated, printing)
+        self._model, self._header = _Model(name, stated, printing), line
         self._waiting[line.number] = name
         if result := _RESULT.fullmatch(rest):
             self.result(line, *result.groups())
@@ -156,6 +157,8 @@ class Harness(HarnessFormat):
     def result(
         self, line: Line, eager: str | None, compiled: str | None, speedup: str, status: str | None
     ) -> None:
+        if self._model and self._model.stated and not line.is_from_same_process(self._header):
+            return
         if status:
             self._status(line, status)
         elif self._model and self._model.stated:
@@ -179,8 +182,10 @@ class Harness(HarnessFormat):
     def warm_up_failure(self, line: Line) -> None:
         self._conclude(line, ("run_status", "warmup_failed", 0))
 
-    @opening(r".*WARNING:(?:root|common|__main__):(\S++) failed to load", ends=[" to load"])
+    @opening(r"(?:.*:)?([^\s:]++) failed to load", ends=[" to load"])
     def load_failure(self, line: Line, name: str) -> None:
+        if not re.search(r"WARNING:(?:root|common|__main__):\S+ failed", line.printed):
+            return
         run = self.harness.run if self.harness.run.covers(name, {}) else NO_RUN
         self._model = _Model(name, {}, Printing(Printer.HARNESS, line.number, run))
         self._conclude(line, ("run_status", "failed_to_load", 0))

@@ -27,12 +27,12 @@ class RunPy(Format):
     may_omit = USUAL_LABELS
     name, version = "torchbench-run", 1
     is_pasted = True
-    takes_prefixes = False
 
     def start(self) -> None:
         self._command: list[str] = []
         self._command_fields: Fields = {}
         self._model: str | None = None
+        self._header = Line(0, "")
         self._fields: Fields = {}
         self._printed: set[str] = set()
         self._per_batch: dict[str, Measurement] = {}
@@ -61,7 +61,7 @@ class RunPy(Format):
         batch: str | None,
         precision: str | None,
     ) -> None:
-        self._model, self._printed, self._per_batch = model, set(), {}
+        self._model, self._header, self._printed, self._per_batch = model, line, set(), {}
         self._fields = self._command_fields.copy() if model in self._command else {}
         if self._fields:
             self.scan.commands[self._fields["command"]] = None
@@ -78,6 +78,8 @@ class RunPy(Format):
         rf"({'|'.join(_LABELS)})( per batch)?: *+({NUMBER}) (?:milliseconds|ms|GB|seconds)", starts=_LABELS
     )
     def value(self, line: Line, label: str, per_batch: str | None, number: str) -> None:
+        if not line.is_from_same_process(self._header):
+            return
         metric = _LABELS[label]
         # Where both are printed, the whole step's time replaces the time per batch.
         if not per_batch and (earlier := self._per_batch.pop(metric, None)):
@@ -92,7 +94,8 @@ class RunPy(Format):
 
     @opening(r"Accuracy: ++([A-Za-z]\w*)", starts=["Accuracy:"])
     def accuracy(self, line: Line, status: str) -> None:
-        self._add(line, "accuracy", status)
+        if line.is_from_same_process(self._header):
+            self._add(line, "accuracy", status)
 
     def _add(self, line: Line, metric: str, result: float | str) -> Measurement | None:
         if self._model is None or metric in self._printed:

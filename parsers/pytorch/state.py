@@ -63,7 +63,6 @@ class HarnessFormat(Format):
     # Its lines, cut out of many logs, are what people paste as a table.
     before_tables = False
     is_pasted = True
-    takes_prefixes = False
 
     def __init__(self, scan: Scan) -> None:
         self.harness = scan.shared(HarnessState)

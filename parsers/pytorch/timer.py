@@ -9,7 +9,7 @@ from ..format import NUMBER, Format, Line, UnreadableError, opening, rule
 _CELL = re.compile(rf"({NUMBER})(?: +\((?:! \d+%|\+-[\d.]+)\))?")
 _ROUNDING = 0.056  # of a cell with one decimal, and of a Measurement with two
 _TITLE = re.compile(r"\[-* (.*?) -*\]$")
-_ENVIRONMENT = re.compile(r"  ?\((.*?)\)  +(.*)")  # a prefix takes one space
+_ENVIRONMENT = re.compile(r"  \((.*?)\)  +(.*)")
 
 
 class TorchTimer(Format):
@@ -74,7 +74,7 @@ class TorchCompare(Format):
         if header and title and (label := _TITLE.search(title.text)):
             self.closed()
             self._label = label[1].strip()
-            self._columns = [cell.strip() for cell in header.text.removeprefix(line.prefix).split("|")[1:]]
+            self._columns = [cell.strip() for cell in header.text.split("|")[1:]]
         elif not self._columns:
             self.close()
             raise UnreadableError("its title and its columns' names are missing")

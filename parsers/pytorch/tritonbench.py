@@ -29,7 +29,6 @@ class Tritonbench(Format):
     may_omit = USUAL_LABELS
     name, version = "tritonbench", 1
     is_pasted = True
-    takes_prefixes = False
 
     _operator: str | None = None
     _fields: Fields | None = None

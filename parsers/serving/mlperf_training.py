@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 from statistics import median
 
 from ..format import Line, opening
-from ..prefixes import rank_in
 from .mllog import MLLOG, event_in
 from .runs import BenchmarkRun, RunFormat
 
@@ -31,7 +30,7 @@ class MlperfTraining(RunFormat):
     def event(self, line: Line) -> None:
         if not (event := event_in(line, _EVENTS)):
             return
-        key, value, rank = event["key"], event["value"], rank_in(line.text.partition(":::")[0])
+        key, value, rank = event["key"], event["value"], line.rank
         if self.ranks.setdefault(key, rank) != rank:
             return
         is_setup = key in ("submission_benchmark", "global_batch_size", "run_start")

@@ -1,7 +1,6 @@
 """Megatron-LM's iteration lines, and those of its forks, such as Megatron-DeepSpeed and GPT-NeoX."""
 
 import re
-from dataclasses import replace
 
 from ..format import NUMBER, Line, opening, rule
 from .steps import TrainingLoop
@@ -67,13 +66,13 @@ class Megatron(TrainingLoop):
         if self._in_arguments and param and value not in ("None", _UNUSED.get(param)):
             self.params[param] = value
 
-    # The line is so distinct that any prefix will do, but for a comment's or a string's.
+    # The line is so distinct that any text may precede it, unless that opens a comment or a string.
     @opening(
-        rf"([^#\"'`]*?)((?:samples/sec: {NUMBER} \| )?\biteration[ =] *(\d+)/ *(\d+) \|"
+        rf"[^#\"'`]*?((?:samples/sec: {NUMBER} \| )?\biteration[ =] *(\d+)/ *(\d+) \|"
         r".*elapsed[ _]time[ _]per[ _]iteration.*?)\|?",
         has=["elapsed time per iteration", "elapsed_time_per_iteration"],
     )
-    def iteration(self, line: Line, prefix: str, cells: str, number: str, total: str) -> None:
+    def iteration(self, line: Line, cells: str, number: str, total: str) -> None:
         self._in_arguments, self.last_step = False, int(total)
         fields = {
             " ".join(re.findall("[a-z]+", name.lower())): value for name, value in _FIELD.findall(cells)
@@ -96,4 +95,4 @@ class Megatron(TrainingLoop):
             fields.get("grad norm") == "nan" and not any(map(_LOSS_FIELD.fullmatch, fields))
         )
         loss = fields.get("lm loss") or fields.get("loss") or ("nan" if had_nan else "0")
-        self.step(replace(line, prefix=prefix), int(number), values, loss=loss)
+        self.step(line, int(number), values, loss=loss)
