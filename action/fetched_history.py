@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ..api import collect, inventory
 from ..core.errors import IncompleteError, LogscanError
-from ..core.records import config_of
 from ..reports import terminal
 from ..reports.collected import summary_view
 from ..scrapers.listing import NoMatchError
@@ -75,7 +74,7 @@ def _problem(job: Job, fetched: Fetched) -> str:
         return ""
     # A job's test_config is its name, without a shard's number.
     names = tuple(inventory.list(jobs=True, store=job.store)["test_config"].drop_nulls().unique().sort())
-    if not names or config_of(job.name) in names:
+    if not names or job.name in names:
         return ""
     nearest = _nearest(job.name, names)
     if job.matrix:  # in which one name for the input would be wrong for the other rows

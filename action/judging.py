@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from ..api import collect, inventory, reporting
 from ..core.errors import LogscanError
+from ..core.selection import ANY_BRANCH
 from ..core.times import iso
 from ..store.history import NothingFoundError
 from ..store.paths import StorePaths
@@ -69,7 +70,7 @@ def _has_history(job: Job, where: dict[str, str]) -> bool:
     if not any(StorePaths(job.store).archive.glob("*")):
         return False
     try:
-        return not inventory.list(where=where, store=job.store).is_empty()
+        return not inventory.list(where=where | {"branch": ANY_BRANCH}, store=job.store).is_empty()
     except NothingFoundError:
         return False
 

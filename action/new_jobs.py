@@ -6,10 +6,10 @@ from typing import Any
 
 import yaml
 
-from ..alerts.publish.targets import base_of_job
 from ..api.adopt import workflow_yaml
 from ..api.adopt.matrix import expand
 from ..core.git import base_of_trial_merge
+from ..scrapers.this_job import base_of_job
 from ..store.branch import GitError
 from .job import Job, annotate, variable
 
