@@ -11,23 +11,23 @@ from .core.errors import IncompleteError, LogscanError
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from .api.bisection import bisect
-    from .api.changes import changes
-    from .api.check import check
-    from .api.collect import fetch, import_files, parse
-    from .api.compare import compare
-    from .api.demonstration import demo
-    from .api.environments import environments, remove_environments
-    from .api.exporting import export
-    from .api.flaky import flaky
-    from .api.init import init
-    from .api.inventory import list as list
-    from .api.inventory import show
-    from .api.reporting import report
-    from .api.reruns import reproduce
-    from .api.stats import stats
-    from .api.threshold import threshold
-    from .api.watch import watch
+    from .commands.bisect import bisect
+    from .commands.changes import changes
+    from .commands.check import check
+    from .commands.collect import fetch, import_files, parse
+    from .commands.compare import compare
+    from .commands.demo import demo
+    from .commands.environments import environments, remove_environments
+    from .commands.export import export
+    from .commands.flaky import flaky
+    from .commands.init.command import init
+    from .commands.inventory import list as list
+    from .commands.inventory import show
+    from .commands.report import report
+    from .commands.reproduce import reproduce
+    from .commands.stats import stats
+    from .commands.threshold import threshold
+    from .commands.watch import watch
 
 # `list` is left out, so that `from logscan import *` does not hide the built-in.
 __all__ = [
@@ -56,19 +56,19 @@ __all__ = [
 
 # Loaded on first use, since `logscan --help` imports this file too.
 _MODULES = {
-    "bisection": ("bisect",),
+    "bisect": ("bisect",),
     "changes": ("changes",),
     "check": ("check",),
     "collect": ("fetch", "import_files", "parse"),
     "compare": ("compare",),
-    "demonstration": ("demo",),
+    "demo": ("demo",),
     "environments": ("environments", "remove_environments"),
-    "exporting": ("export",),
+    "export": ("export",),
     "flaky": ("flaky",),
-    "init": ("init",),
+    "init.command": ("init",),
     "inventory": ("list", "show"),
-    "reporting": ("report",),
-    "reruns": ("reproduce",),
+    "report": ("report",),
+    "reproduce": ("reproduce",),
     "stats": ("stats",),
     "threshold": ("threshold",),
     "watch": ("watch",),
@@ -78,7 +78,7 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     for module, names in _MODULES.items():
         if name in names:
-            return getattr(import_module(f".api.{module}", __name__), name)
+            return getattr(import_module(f".commands.{module}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

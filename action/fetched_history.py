@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from ..api import collect, inventory
+from ..commands import collect, inventory
 from ..core.errors import IncompleteError, LogscanError
 from ..reports import terminal
 from ..reports.collected import summary_view

@@ -4,7 +4,8 @@ import os
 import re
 from datetime import UTC, datetime
 
-from ..api import collect, inventory, reporting
+from ..commands import collect, inventory
+from ..commands import report as reporting
 from ..core.errors import LogscanError
 from ..core.selection import ANY_BRANCH
 from ..core.times import iso

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from ..api.adopt import workflow_yaml
-from ..api.adopt.matrix import expand
+from ..commands.init import workflow_yaml
+from ..commands.init.matrix import expand
 from ..core.git import base_of_trial_merge
 from ..scrapers.this_job import base_of_job
 from ..store.branch import GitError

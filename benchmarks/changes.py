@@ -21,7 +21,7 @@ from logscan.analysis import levels
 from logscan.analysis.changepoints import partition
 from logscan.analysis.changepoints.search import ChangeFilter, find_changes
 from logscan.analysis.changepoints.shifts import measure_shifts
-from logscan.api.workspace import Workspace
+from logscan.store.workspace import Workspace
 
 MARGIN = 5
 GRID = {

@@ -26,9 +26,9 @@ def build(folder, jobs, one_config):
     import numpy as np
     import polars as pl
 
-    from logscan.api.workspace import Workspace
     from logscan.core.metrics import METRICS as KNOWN
     from logscan.store.segments import SCHEMAS, Tables
+    from logscan.store.workspace import Workspace
     from logscan.store.writer import append
 
     ws, rng = Workspace(folder), np.random.default_rng(0)

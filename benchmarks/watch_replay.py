@@ -14,9 +14,9 @@ import polars as pl
 
 import logscan
 from logscan.alerts.issue_view import title_of
-from logscan.api.workspace import Workspace
 from logscan.fixtures.forges import REPO, FakeGitHubForge
 from logscan.scrapers import forge
+from logscan.store.workspace import Workspace
 
 
 def days_with_runs(store):

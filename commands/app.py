@@ -4,32 +4,30 @@ import io
 import logging
 import os
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from .. import __version__
 from ..core.errors import LogscanError
-from . import (
-    action,
-    bisection,
-    changes,
-    check,
-    collect,
-    compare,
-    demo,
-    environments,
-    exporting,
-    flaky,
-    init,
-    inventory,
-    reporting,
-    reruns,
-    stats,
-    threshold,
-    upkeep,
-    watch,
-)
+from . import bisection_cli as bisection
+from . import changes_cli as changes
+from . import check_cli as check
+from . import collect_cli as collect
+from . import compare_cli as compare
+from . import demo_cli as demo
+from . import environments_cli as environments
+from . import exporting_cli as exporting
+from . import flaky_cli as flaky
+from . import init_cli as init
+from . import inventory_cli as inventory
+from . import reporting_cli as reporting
+from . import reruns_cli as reruns
+from . import stats_cli as stats
+from . import threshold_cli as threshold
+from . import upkeep
+from . import watch_cli as watch
 from .output import Messages, tell
 from .repeated_flags import CheckedCommand
 
@@ -37,7 +35,16 @@ from .repeated_flags import CheckedCommand
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for group in (
     *(init, collect, inventory, stats, flaky, changes, threshold, check, compare, watch),
-    *(reruns, bisection, environments, reporting, exporting, upkeep, demo, action),
+    *(
+        reruns,
+        bisection,
+        environments,
+        reporting,
+        exporting,
+        upkeep,
+        demo,
+        import_module("logscan.action.command"),
+    ),
 ):
     app.add_typer(group.app)
     for command in group.app.registered_commands:

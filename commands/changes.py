@@ -1,87 +1,46 @@
-"""`changes`."""
+"""`changes`: the change points of the stored history."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from datetime import datetime
 
-import typer
-
-from .options import (
-    ConfigOption,
-    FormatOption,
-    LastOption,
-    MetricOption,
-    MinChangeOption,
-    OptionalModelArgument,
-    OutputFormat,
-    StoreOption,
-    TopOption,
-    WhereOption,
-    read_pairs,
-)
-from .output import emit, tell
-
-app = typer.Typer()
+from ..analysis.changepoints.search import ChangeFilter, FoundChanges, find_changes
+from ..core.percentages import read_percent
+from ..core.selection import Selection
+from ..core.times import parse_span
+from ..store.workspace import PathLike, Workspace
+from .reading.series_request import SeriesRequest
+from .reading.unmatched_decisions import warn_of_idle_decisions
 
 
-@app.command()
 def changes(
-    model: OptionalModelArgument = None,
-    metric: MetricOption = None,
-    last: LastOption = None,
-    where: WhereOption = None,
-    since: Annotated[
-        str | None, typer.Option("--since", metavar="TIME", help="List changes from then on: a date, or 14d.")
-    ] = None,
-    until: Annotated[
-        str | None, typer.Option("--until", metavar="TIME", help="List changes up to then.")
-    ] = None,
-    min_change: MinChangeOption = None,
-    regressions: Annotated[bool, typer.Option("--regressions", help="List only regressions.")] = False,
-    all: Annotated[bool, typer.Option("--all", help="Also list accepted and muted changes.")] = False,
-    top: TopOption = 15,
-    exit_code: Annotated[
-        bool, typer.Option("--exit-code", help="Exit with 1 on a regression that is not accepted or muted.")
-    ] = False,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    format: FormatOption = OutputFormat.table,
-) -> None:
-    """Find lasting shifts, and what else changed with them.
+    model: str | None = None,
+    *,
+    metric: str | None = None,
+    last: int | None = None,
+    where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    min_change: float | str | None = None,
+    regressions: bool = False,
+    all: bool = False,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> FoundChanges:
+    """Lasting shifts, the worst event first. `all` keeps those that are accepted or muted.
 
-    Series that moved at the same commits form one event, and the one that affects most comes first.
-    The whole history is searched, whatever --since and --until list.
-
-    \b
-    Example:
-      logscan changes
-      logscan changes --since 7d --min-change 5
-      logscan changes hf_Bert --last 200 --regressions --exit-code
+    `since`, `until` and `min_change` (in percent) choose which are listed; the whole history is searched.
     """
-    from ..api import changes as api
-    from ..api.rerun_command import commands_for_changes
-    from ..reports.changes import changes_view, omissions
-
-    found = api.changes(
-        model,
-        metric=metric,
-        last=last,
-        where=read_pairs(where),
-        since=since,
-        until=until,
-        min_change=min_change,
-        regressions=regressions,
-        all=all,
-        store=store,
-        config=config,
+    start, end = parse_span(since, until)
+    listed = ChangeFilter(
+        only_regressions=regressions,
+        include_decided=all,
+        since=start,
+        until=end,
+        min_change_pct=read_percent(min_change, "--min-change") or 0,
     )
-    shown = found.events[:top] if format in (OutputFormat.table, OutputFormat.markdown) else []
-    leads = {
-        event.number: event.lead for event in shown if event.lead.kind == "regression" and not event.reverted
-    }
-    reruns = dict(
-        zip(leads, commands_for_changes([*leads.values()], read_pairs(where), store, config), strict=True)
-    )
-    emit(changes_view(found, top, regressions, {"store": store, "config": config}, reruns), format)
-    if format in (OutputFormat.json, OutputFormat.csv) and (left_out := omissions(found)):
-        tell(left_out)
-    if exit_code and found.regressed:
-        raise typer.Exit(1)
+    ws = Workspace(store, config)
+    history = ws.history()
+    warn_of_idle_decisions(ws.config, history)
+    request = SeriesRequest(history, Selection.of(model, metric=metric, where=where, last=last))
+    places = dict(history.commits["commit", "place"].iter_rows())
+    return find_changes(request.read(), listed, request.wants, places)

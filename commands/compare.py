@@ -1,71 +1,40 @@
-"""`compare`."""
+"""`compare`: one side against another."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Unpack
 
-import typer
-
-from .input_options import with_input_flags
-from .options import (
-    ConfigOption,
-    ExitCodeOption,
-    FormatOption,
-    MetricOption,
-    OutputFormat,
-    StoreOption,
-    WhereOption,
-    read_pairs,
-)
-from .output import emit
-from .table_options import TableModelOption
-
-if TYPE_CHECKING:
-    from ..store.ingest.options import InputFlags
-
-app = typer.Typer()
+from ..analysis.gates.comparison import Comparison, compare_sides
+from ..core.selection import Selection
+from ..store.archive import RunFacts
+from ..store.ingest.options import InputFlags, InputOptions, lists_input_flags
+from ..store.workspace import PathLike, Workspace, reference_to
+from .reading.compare_inputs import Sides, is_local
 
 
-@app.command()
-@with_input_flags
+@lists_input_flags
 def compare(
-    before: Annotated[
-        str, typer.Argument(metavar="A", help="The baseline: a log, a job id, a commit, or times FROM..TO.")
-    ],
-    after: Annotated[
-        str | None,
-        typer.Argument(metavar="B", help="The proposal. Leave it out if A is a bisection's JSON."),
-    ] = None,
-    model: TableModelOption = None,
-    metric: MetricOption = None,
-    where: WhereOption = None,
-    exit_code: ExitCodeOption = False,
+    before: PathLike | int,
+    after: PathLike | int | None = None,
     *,
-    flags: "InputFlags",
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    format: FormatOption = OutputFormat.table,
-) -> None:
-    """Compare two logs, jobs, commits or time ranges.
+    model: str | None = None,
+    metric: str | None = None,
+    where: Mapping[str, str] | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+    **flags: Unpack[InputFlags],
+) -> Comparison:
+    """Compares two logs, jobs, commits or time ranges ("FROM..TO"). Stores nothing.
 
-    --commit, --branch and --time describe B, or A where only that is a file.
-
-    \b
-    Example:
-      logscan compare main.log proposal.log
-      logscan compare c4dd752d97 533395e204
-      logscan compare ..2023-02-03 2023-02-04..
+    Without `after`, `before` is a file that holds both sides, as a bisection's JSON does.
     """
-    from ..api import compare as api
-    from ..reports.comparisons import comparison_view
-
-    found = api.compare(
-        before,
-        after,
-        metric=metric,
-        where=read_pairs(where),
-        store=store,
-        config=config,
-        model=model,
-        **flags,
-    )
-    emit(comparison_view(found), format)
-    raise typer.Exit(int(exit_code and found.finding))
+    options = InputOptions.of(flags, metric=metric, model=model)
+    sides = Sides(Workspace(store, config), Selection.of(metric=metric, where=where))
+    if after is None:
+        old, new = sides.find_both(reference_to(before), options)
+    else:
+        # A commit, a branch and a time describe one run: the proposal, where that is a file.
+        shared = replace(options, facts=RunFacts(params=options.facts.params))
+        old = sides.find(reference_to(before), shared if is_local(reference_to(after)) else options)
+        new = sides.find(reference_to(after), options)
+    return compare_sides(*sides.read(old, new))

@@ -1,42 +1,85 @@
-"""`demo`."""
+"""`demo`: PyTorch's smoke test, then a serving project, on synthetic logs and nothing of the user's."""
 
 import logging
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
 
-import typer
+from ..core.errors import IncompleteError, LogscanError
+from ..core.records import Progress, no_progress
+from ..fixtures.server import PyTorchCI
+from ..fixtures.serving_logs import write_project
+from ..fixtures.smoke_logs import published_jobs
+from ..reports.demonstration import Demonstration, ServingDemonstration
+from ..rerun.plans import Plan
+from ..store.workspace import PathLike
+from .changes import changes
+from .check import check
+from .collect import fetch, import_files
+from .report import report
+from .reproduce import reproduce
+from .stats import stats
 
-from .options import FormatOption, OutputFormat
-from .output import emit, progress_bar
+log = logging.getLogger(__name__)
 
-app = typer.Typer()
+NOTE = (
+    "The logs are synthetic, and come from a server on this machine. Their job ids, times and speedups are "
+    "real: the 96 runs of PyTorch's hf_Bert smoke test published in pytorch/pytorch#94088."
+)
+THRESHOLD = 1.2  # the floor that was chosen from these runs
+_SERVICE_VARIABLES = ("GH_", "GITHUB_", "BUILDKITE_", "GITLAB_", "CI_", "LOGSCAN_")
 
 
-@app.command()
 def demo(
-    store: Annotated[
-        Path | None, typer.Option("--store", metavar="DIR", help="Keep the demo's store in this new folder.")
-    ] = None,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to leave the demo's report.")
-    ] = Path("logscan-demo.html"),
-    format: FormatOption = OutputFormat.table,
-) -> None:
-    """Try logscan on bundled data.
+    *, store: PathLike | None = None, output: PathLike | None = None, progress: Progress = no_progress
+) -> Demonstration:
+    """Fetches and describes the hf_Bert runs, then finds and gates a regression in serving logs.
 
-    It describes 96 published runs of PyTorch's smoke test, then finds, gates and draws a regression in
-    made-up serving logs. It runs offline, and leaves your store alone.
-
-    \b
-    Example:
-      logscan demo
-      logscan demo --store demo
+    `store` names a new folder in which to keep the hf_Bert runs; the serving project goes in its subfolder
+    `serving`, with a store of its own. `output` names a file for that project's report.
+    While it runs, the process's environment points at the demo's server.
     """
-    from ..api import demonstration
-    from ..reports.demonstration import demo_view
+    kept = None if store is None else Path(store).expanduser()
+    if kept and kept.exists() and (not kept.is_dir() or any(kept.iterdir())):
+        raise LogscanError(f"{kept} is in use, and the demo's logs are synthetic. Give --store a new folder.")
+    jobs = published_jobs()
+    with TemporaryDirectory() as scratch, PyTorchCI(jobs) as ci, _only_services(ci.environment):
+        own, config = kept or Path(scratch, "store"), os.devnull
+        collected = fetch(query=f"last-{len(jobs)}", store=own, config=config, progress=progress)
+        if collected.incomplete or collected.gaps:
+            raise IncompleteError(
+                f"the demo's fetch failed: {collected.incomplete or collected.gaps[0].reason}"
+            )
+        described = stats(jobs[0].model, threshold=THRESHOLD, store=own, config=config)
+        plan = reproduce(jobs[0].job_id, plan=True, store=own, config=config)
+        serving = _serving(own / "serving", output)
+    assert isinstance(plan, Plan)
+    return Demonstration(NOTE, collected, described, plan, str(kept) if kept else None, serving)
 
-    # Remarks on the synthetic runs would come before the introduction that explains them.
-    logging.getLogger("logscan").setLevel(logging.WARNING)
-    with progress_bar() as progress:
-        result = demonstration.demo(store=store, output=output, progress=progress)
-    emit(demo_view(result), format)
+
+def _serving(project: Path, output: PathLike | None) -> ServingDemonstration:
+    write_project(project)
+    store, config, metric = project / "store", os.devnull, "output_throughput"
+    imported = import_files(project / "logs", store=store, config=config)
+    found = changes(metric=metric, store=store, config=config)
+    checked = check(project / "pull-request.log", metric=metric, store=store, config=config)
+    try:
+        page = None if output is None else str(report(output, store=store, config=config).path.absolute())
+    except (LogscanError, OSError) as error:
+        log.warning("The demo's report was not written: %s", error)
+        page = None
+    return ServingDemonstration(imported, metric, found.changes, checked, page)
+
+
+@contextmanager
+def _only_services(settings: Mapping[str, str]) -> Iterator[None]:
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(_SERVICE_VARIABLES)}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(hidden)

@@ -1,52 +1,16 @@
-"""environments list and remove."""
+"""`environments`: those that `reproduce` and `bisect` have made."""
 
-from typing import Annotated
-
-import typer
-
-from .options import FormatOption, OutputFormat
-from .output import emit
-
-app = typer.Typer()
-group = typer.Typer(
-    no_args_is_help=True,
-    help="List or remove the environments of re-runs.\n\n\b\nExample:\n  logscan environments list",
-)
-app.add_typer(group, name="environments")
+from ..core.errors import LogscanError
+from ..rerun.pytorch.environments.cache import CachedEnvironment, EnvironmentCache
 
 
-@group.command("list")
-def list_environments(format: FormatOption = OutputFormat.table) -> None:
-    """List the cached environments, with their versions and sizes.
-
-    \b
-    Example:
-      logscan environments list
-    """
-    from ..api.environments import environments
-    from ..reports.environments import cached_view
-    from ..rerun.pytorch.environments.cache import EnvironmentCache
-
-    emit(cached_view(environments(), EnvironmentCache().root), format)
+def environments() -> list[CachedEnvironment]:
+    """The cached environments, the most recently used first."""
+    return EnvironmentCache().describe()
 
 
-@group.command()
-def remove(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="ID|VERSION", help="An environment's id, or its torch's version."),
-    ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Remove them all.")] = False,
-    format: FormatOption = OutputFormat.table,
-) -> None:
-    """Remove cached environments, and the downloaded wheels. One that is in use is kept.
-
-    \b
-    Example:
-      logscan environments remove 2.12.0
-      logscan environments remove --all
-    """
-    from ..api.environments import remove_environments
-    from ..reports.environments import removed_view
-
-    emit(removed_view(remove_environments(*names or (), all=everything)), format)
+def remove_environments(*names: str, all: bool = False) -> list[CachedEnvironment]:
+    """Removes those with these ids or versions of torch, and returns them. One that is in use is kept."""
+    if all == bool(names):
+        raise LogscanError("name the environments to remove, by id or by torch's version, or give --all.")
+    return EnvironmentCache().remove(None if all else names)

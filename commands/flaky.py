@@ -1,60 +1,32 @@
-"""`flaky`."""
+"""`flaky`: series ranked by how much they vary for no lasting reason."""
 
-import typer
+import logging
+from collections.abc import Mapping
+from datetime import datetime
 
-from .options import (
-    ConfigOption,
-    FormatOption,
-    LastOption,
-    MetricOption,
-    OptionalModelArgument,
-    OutputFormat,
-    SinceOption,
-    StoreOption,
-    TopOption,
-    UntilOption,
-    WhereOption,
-    read_pairs,
-)
-from .output import emit
+from ..analysis.flakiness import FlakySeries, rank_by_flakiness
+from ..core.selection import Selection
+from ..store.workspace import PathLike, Workspace
+from .reading.series_request import SeriesRequest
 
-app = typer.Typer()
+log = logging.getLogger(__name__)
 
 
-@app.command()
 def flaky(
-    model: OptionalModelArgument = None,
-    metric: MetricOption = None,
-    last: LastOption = None,
-    where: WhereOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    top: TopOption = 30,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    format: FormatOption = OutputFormat.table,
-) -> None:
-    """Rank every series by flakiness.
-
-    Series that flip between pass and fail come first, then numbers by their noise. Lasting changes, and
-    whole jobs being fast or slow, are taken out of it.
-
-    \b
-    Example:
-      logscan flaky
-      logscan flaky --metric accuracy --last 50
-    """
-    from ..api import flaky as api
-    from ..reports.flakiness import flaky_view
-
-    ranked = api.flaky(
-        model,
-        metric=metric,
-        last=last,
-        where=read_pairs(where),
-        since=since,
-        until=until,
-        store=store,
-        config=config,
-    )
-    emit(flaky_view(ranked, top), format)
+    model: str | None = None,
+    *,
+    metric: str | None = None,
+    last: int | None = None,
+    where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> list[FlakySeries]:
+    """Every series that is not muted, the flakiest first."""
+    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
+    request = SeriesRequest(Workspace(store, config).history(), selection)
+    ranked, muted = rank_by_flakiness(request.read(), request.wants)
+    if muted:
+        log.info("Left out: %d muted series.", muted)
+    return ranked

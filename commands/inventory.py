@@ -1,75 +1,88 @@
-"""list and show."""
+"""What the store holds: list and show."""
 
-from typing import Annotated
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from itertools import chain
 
-import typer
+import polars as pl
 
-from .options import (
-    ConfigOption,
-    FormatOption,
-    MetricOption,
-    OptionalModelArgument,
-    OutputFormat,
-    SinceOption,
-    StoreOption,
-    UntilOption,
-    WhereOption,
-    read_pairs,
+from ..core.flat_keys import with_flat_keys, with_maps
+from ..core.records import JOB_KEY, JOBS, TIME
+from ..core.selection import ANY_BRANCH, Selection
+from ..core.series_key import SOURCE_FIELDS
+from ..store.history import History, NothingFoundError
+from ..store.stored_job import StoredJob, stored_job
+from ..store.workspace import PathLike, Workspace
+
+log = logging.getLogger(__name__)
+
+SERIES = pl.Schema(
+    {
+        **dict.fromkeys(("model", "metric", "unit", *SOURCE_FIELDS, "labels"), pl.String()),
+        "direction": pl.String(),
+        "n": pl.Int64(),
+        "first": TIME,
+        "last": TIME,
+        "latest_value": pl.Float64(),
+        "latest_status": pl.String(),
+        "muted": pl.String(),
+    }
 )
-from .output import emit
-
-app = typer.Typer()
-
-
-@app.command("list")
-def list_stored(
-    model: OptionalModelArgument = None,
-    jobs: Annotated[bool, typer.Option("--jobs", help="List jobs instead of series.")] = False,
-    metric: MetricOption = None,
-    where: WhereOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    format: FormatOption = OutputFormat.table,
-) -> None:
-    """List the series or the jobs in the store.
-
-    \b
-    Example:
-      logscan list
-      logscan list hf_Bert --jobs
-    """
-    from ..api import inventory
-    from ..reports.inventory import jobs_view, series_view
-
-    found = inventory.list(
-        model,
-        jobs=jobs,
-        metric=metric,
-        where=read_pairs(where),
-        since=since,
-        until=until,
-        store=store,
-        config=config,
-    )
-    emit(jobs_view(found) if jobs else series_view(found), format)
+_OF_JOBS = {name: dtype for name, dtype in JOBS.items() if name not in ("packages", "commands")}
+LISTED_JOBS = pl.Schema({**_OF_JOBS, "measurements": pl.UInt32(), "excluded": pl.String()})
 
 
-@app.command()
-def show(
-    job_id: Annotated[str, typer.Argument(metavar="JOB_ID", help="As `logscan list --jobs` prints it.")],
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    format: FormatOption = OutputFormat.table,
-) -> None:
-    """Show one job, its context and its source lines.
+def list(
+    model: str | None = None,
+    *,
+    jobs: bool = False,
+    metric: str | None = None,
+    where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> pl.DataFrame:
+    """A row for each series in the store or, with `jobs`, for each job."""
+    ws = Workspace(store, config)
+    history = ws.history()
+    selection = Selection.of(model, metric=metric, where=where, since=since, until=until)
+    if jobs:
+        return _jobs(ws, history, replace(selection, branch=selection.branch or ANY_BRANCH))
+    rows = []
+    try:
+        for series in chain.from_iterable(history.by_model(selection)):
+            key, points = series.key, series.points
+            span = points["time"].min(), points["time"].max()
+            latest = points["value"][-1], points["status"][-1]
+            name = *key.name, key.unit, *key.source, key.labels.json
+            rows.append((*name, series.direction, points.height, *span, *latest, series.muted))
+    except NothingFoundError as error:
+        if selection != Selection():
+            raise
+        log.info("Nothing to list: %s", error)
+    return with_maps(with_flat_keys(pl.DataFrame(rows, schema=SERIES, orient="row")))
 
-    \b
-    Example:
-      logscan show 11101705328
-    """
-    from ..api import inventory
-    from ..reports.inventory import job_view
 
-    emit(job_view(inventory.show(job_id, store=store, config=config)), format)
+def _jobs(ws: Workspace, history: History, selection: Selection) -> pl.DataFrame:
+    jobs = history.jobs().select(*_OF_JOBS).filter(selection.holds(pl.coalesce("run_time", "time")))
+    if selection.model or selection.metric or selection.where or selection.branch != ANY_BRANCH:
+        ids = pl.concat(
+            rows["job_id"].unique() for rows in history.rows(replace(selection, since=None, until=None))
+        )
+        jobs = jobs.filter(pl.col("job_id").is_in(ids.implode()))
+    elif not jobs.height:
+        log.info("Nothing to list: %s", history.why_nothing(selection))
+    counts = history.entries().group_by(JOB_KEY).agg(pl.max("measurements"))
+    reasons = {decision.job: decision.reason for decision in ws.config.excluded}
+    excluded = pl.Series("excluded", [reasons.get(job_id) for job_id in jobs["job_id"]], pl.String)
+    counted = jobs.join(counts, on=JOB_KEY, nulls_equal=True, maintain_order="left")
+    return with_maps(counted.with_columns(excluded))
+
+
+def show(job_id: str, *, store: PathLike | None = None, config: PathLike | None = None) -> StoredJob:
+    """One job, with its context and the lines that its measurements came from."""
+    ws = Workspace(store, config)
+    return stored_job(ws.store, ws.history(), ws.config, str(job_id))

@@ -1,77 +1,84 @@
-"""`stats`."""
+"""`stats`: the distribution and noise of a model's series."""
 
-from pathlib import Path
-from typing import Annotated
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import partial
 
-import typer
+from ..analysis.failures import with_implied_passes
+from ..analysis.stats import SeriesStats, describe, most_informative_first
+from ..core.errors import LogscanError
+from ..core.records import Series
+from ..core.selection import Selection
+from ..rerun.command_line import rerun_command
+from ..store.history import NothingFoundError
+from ..store.workspace import PathLike, Workspace
+from .reading.series_request import with_parts
 
-from .options import (
-    ConfigOption,
-    FormatOption,
-    LastOption,
-    MetricOption,
-    OptionalModelArgument,
-    OutputFormat,
-    SinceOption,
-    StoreOption,
-    UntilOption,
-    WhereOption,
-    read_pairs,
-)
-from .output import emit, tell
+log = logging.getLogger(__name__)
 
-app = typer.Typer()
+# Without --metric, a threshold is taken for a metric whose median is within this factor of it.
+_PLAUSIBLE_FACTOR = 2
 
 
-@app.command()
 def stats(
-    model: OptionalModelArgument = None,
-    metric: MetricOption = None,
-    last: LastOption = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option("--threshold", metavar="X", help="A floor or ceiling: how often do runs fail it?"),
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option("--plot", metavar="FILE.svg", help="Also write one series' chart.")
-    ] = None,
-    where: WhereOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    format: FormatOption = OutputFormat.table,
-) -> None:
-    """Show a model's distribution, noise and suspicious runs, or sum up the store.
+    model: str | None = None,
+    *,
+    metric: str | None = None,
+    last: int | None = None,
+    threshold: float | None = None,
+    where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> list[SeriesStats]:
+    """The distribution, verdict and suspicious points of each series, a model's most telling first."""
+    check_threshold(threshold)
+    ws = Workspace(store, config)
+    history = ws.history()
+    command = partial(rerun_command, ws, where=where, store=store, config=config)
+    found = []
+    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
+    for siblings in history.by_model(with_parts(selection)):
+        filled = with_implied_passes(siblings)
+        chosen = sorted((s for s in filled if metric in (None, s.key.metric)), key=most_informative_first)
+        gated = gated_metric(chosen, threshold) if chosen and threshold is not None else None
+        found += [
+            describe(
+                series,
+                partial(command, series.key, siblings=siblings),
+                threshold=threshold if series.key.metric == gated else None,
+                siblings=siblings,
+            )
+            for series in chosen
+        ]
+    if not found:
+        raise NothingFoundError(history.why_nothing(selection))
+    return found
 
-    Each series gets a verdict: stable, noisy, bimodal, stepped, drifting, flaky, failing or insufficient.
 
-    \b
-    Example:
-      logscan stats
-      logscan stats hf_Bert
-      logscan stats hf_Bert --metric speedup --last 65 --threshold 1.2
-    """
-    from ..api import stats as api
-    from ..reports.stats import stats_view
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not math.isfinite(threshold):
+        raise LogscanError(f"--threshold must be a finite number, not {threshold}.")
 
-    found = api.stats(
-        model,
-        metric=metric,
-        last=last,
-        threshold=threshold,
-        where=read_pairs(where),
-        since=since,
-        until=until,
-        store=store,
-        config=config,
+
+def gated_metric(series: Sequence[Series], threshold: float) -> str:
+    """The one metric that a threshold is meant for."""
+    medians = [(one.key.metric, one.points["value"].median()) for one in series]
+    numeric = [(metric, median) for metric, median in medians if isinstance(median, float)]
+    names = list(dict.fromkeys(metric for metric, _ in numeric))
+    if not names:
+        raise LogscanError("--threshold is for numbers, and these series hold only statuses. Leave it out.")
+    if len(names) == 1:
+        return names[0]
+    for metric, median in numeric:
+        if median and 1 / _PLAUSIBLE_FACTOR <= threshold / median <= _PLAUSIBLE_FACTOR:
+            log.info("The threshold is applied to %s. --metric chooses another.", metric)
+            return metric
+    log.warning(
+        "the threshold is far from every metric's values, so it is applied to %s. --metric chooses another.",
+        names[0],
     )
-    if plot:
-        from ..reports import svg
-        from ..store.durable import write_atomically
-
-        drawn = next((one for one in found if one.threshold is not None), found[0])
-        write_atomically(plot.expanduser(), svg.plot(drawn))
-        others = f", one of {len(found):,} series (--metric and --where choose)" if found[1:] else ""
-        tell(f"Wrote the chart of {drawn.model} {drawn.metric} to {plot}{others}.")
-    emit(stats_view(found, {"store": store, "config": config}), format)
+    return names[0]

@@ -1,74 +1,87 @@
-"""`threshold`."""
+"""`threshold`: advice on a fixed floor or ceiling."""
 
-from typing import TYPE_CHECKING, Annotated
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 
-import typer
+import numpy as np
 
-from .options import (
-    ConfigOption,
-    FormatOption,
-    LastOption,
-    MetricOption,
-    OptionalModelArgument,
-    OutputFormat,
-    RateOption,
-    SinceOption,
-    StoreOption,
-    TopOption,
-    UntilOption,
-    WhereOption,
-    read_pairs,
-)
-from .output import emit
+from ..analysis.gates.threshold_results import Advice
+from ..analysis.gates.thresholds import advise_all
+from ..analysis.series_batches import in_batches
+from ..core.errors import LogscanError
+from ..core.metrics import is_counter
+from ..core.percentages import read_rate
+from ..core.records import Series
+from ..core.selection import Selection
+from ..store.workspace import PathLike, Workspace
+from .reading.unmatched_decisions import warn_of_idle_decisions
 
-if TYPE_CHECKING:
-    pass
-
-app = typer.Typer()
+log = logging.getLogger(__name__)
 
 
-@app.command()
 def threshold(
-    model: OptionalModelArgument = None,
-    current: Annotated[float | None, typer.Option(metavar="X", help="Judge the gate now in use.")] = None,
-    false_alarm_rate: RateOption = "0.01",
-    metric: MetricOption = None,
-    last: LastOption = None,
-    where: WhereOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    top: TopOption = 100,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    format: FormatOption = OutputFormat.table,
-) -> None:
-    """Advise a floor or ceiling, with a backtest.
+    model: str | None = None,
+    *,
+    metric: str | None = None,
+    current: float | None = None,
+    false_alarm_rate: float | str = 0.01,
+    last: int | None = None,
+    where: Mapping[str, str] | None = None,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    store: PathLike | None = None,
+    config: PathLike | None = None,
+) -> list[Advice]:
+    """Advises a floor or ceiling for each series, with a backtest and a judgement of the `current` gate.
 
-    The Markdown is a pull request's description, with the runs and their links.
-
-    \b
-    Example:
-      logscan threshold hf_Bert --current 1.185
-      logscan threshold hf_Bert --false-alarm-rate 5% --format markdown
+    `false_alarm_rate` is a fraction, or text such as "1%". Muted series count only if their model is named.
     """
-    from ..api import threshold as api
-    from ..reports.thresholds import advice_view
+    rate = read_rate(false_alarm_rate)
+    if current is not None and not math.isfinite(current):
+        raise LogscanError(f"--current must be a number, not {current}.")
+    found: list[Advice] = []
+    ws = Workspace(store, config)
+    history = ws.history()
+    warn_of_idle_decisions(ws.config, history)
+    models = history.by_model(
+        Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
+    )
+    for batch in in_batches(_gated(siblings, model, metric) for siblings in models):
+        by_model = {one.series.key.model: one.siblings for one in batch}
+        meant = {name: _metric_nearest(siblings, current) for name, siblings in by_model.items()}
+        series = [one.series for one in batch]
+        found += advise_all(
+            series, rate, [current if s.key.metric == meant[s.key.model] else None for s in series]
+        )
+    if not found:
+        raise LogscanError(
+            f"{model or 'the store'} has no numbers to gate, only statuses, counters or muted series. "
+            "`logscan check` gates statuses."
+        )
+    return found
 
-    found = api.threshold(
-        model,
-        metric=metric,
-        current=current,
-        false_alarm_rate=false_alarm_rate,
-        last=last,
-        where=read_pairs(where),
-        since=since,
-        until=until,
-        store=store,
-        config=config,
-    )
-    emit(
-        advice_view(
-            found, top, with_runs=format is OutputFormat.markdown, with_rows=format is OutputFormat.csv
-        ),
-        format,
-    )
+
+def _gated(siblings: list[Series], model: str | None, metric: str | None) -> list[Series]:
+    numeric = (one for one in siblings if one.points.get_column("value").null_count() < one.points.height)
+    gated = [one for one in numeric if metric or not is_counter(one.key.metric)]
+    if model or not any(one.muted for one in gated):
+        return gated
+    log.info("Muted series are left out. Name a model to see its own.")
+    return [one for one in gated if not one.muted]
+
+
+def _metric_nearest(series: Sequence[Series], value: float | None) -> str | None:
+    """The metric that this gate is meant for: a floor of 1.2 says nothing of a 40 s compile time."""
+    if value is None or not series:
+        return None
+
+    def distance(one: Series) -> float:
+        level = float(np.median(one.points["value"].drop_nulls().tail(10)))
+        return abs(level - value) / (abs(level) + abs(value) or 1)
+
+    nearest = min(series, key=distance).key.metric
+    if any(one.key.metric != nearest for one in series):
+        log.info("--current is taken as a gate on %s, the nearest in size. --metric names another.", nearest)
+    return nearest

@@ -13,7 +13,7 @@ from .output import emit, progress_bar, tell
 from .remedies import with_flags
 
 if TYPE_CHECKING:
-    from ..api.workspace import Workspace
+    from ..store.workspace import Workspace
 
 app = typer.Typer()
 group = typer.Typer(
@@ -24,7 +24,7 @@ app.add_typer(group, name="store")
 
 
 def _existing(store: Path | None, config: Path | None) -> "Workspace":
-    from ..api.workspace import Workspace
+    from ..store.workspace import Workspace
 
     ws = Workspace(store, config)
     if not ws.store.exists():
@@ -44,9 +44,9 @@ def info(
     Example:
       logscan store info
     """
-    from ..api.workspace import Workspace
     from ..reports.upkeep import info_view
     from ..store.health import describe
+    from ..store.workspace import Workspace
 
     emit(info_view(describe(Workspace(store, config).store)), format)
 

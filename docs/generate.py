@@ -18,7 +18,7 @@ import typer.main
 
 import logscan
 from logscan.analysis.changepoints.changes import Change
-from logscan.api import collect, inventory
+from logscan.commands import collect, inventory
 from logscan.commands.app import app
 from logscan.core.flat_keys import FLAT_LABELS, flat_schema, with_maps
 from logscan.core.labels import Labels

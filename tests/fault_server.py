@@ -113,7 +113,13 @@ def _serve():
     for package in ("commands", "ingest", "store", "scrapers"):
         for module in pkgutil.iter_modules(importlib.import_module(f"logscan.{package}").__path__):
             importlib.import_module(f"logscan.{package}.{module.name}")
-    for module in ("api.collect", "api.inventory", "reports.inventory", "reports.upkeep", "reports.terminal"):
+    for module in (
+        "commands.collect",
+        "commands.inventory",
+        "reports.inventory",
+        "reports.upkeep",
+        "reports.terminal",
+    ):
         importlib.import_module(f"logscan.{module}")
     importlib.import_module("logscan.parsers.logs").prepare(())
     # Typer imports more as it reads its first arguments.

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from logscan.api.workspace import Workspace
 from logscan.core.flat_keys import with_flat_keys
 from logscan.fixtures.smoke_logs import published_jobs, smoke_log
+from logscan.store.workspace import Workspace
 
 JOBS = published_jobs()
 PATTERN = """[patterns.load_s]

@@ -13,7 +13,7 @@ from stored import JOBS, contents, pasted, write, write_logs
 
 from logscan import check, threshold
 from logscan.analysis.gates.check import check_runs
-from logscan.api.collect import import_files
+from logscan.commands.collect import import_files
 from logscan.core.errors import LogscanError
 from logscan.core.records import Job, JobResults
 from logscan.fixtures.server import PyTorchCI

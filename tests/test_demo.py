@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from logscan.api.demonstration import demo
+from logscan.commands.demo import demo
 from logscan.fixtures.loopback import Loopback, Response
 from logscan.fixtures.serving_logs import SLOWER_FROM
 from logscan.fixtures.smoke_logs import published_jobs

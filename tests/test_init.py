@@ -10,9 +10,9 @@ from action_runner import lint
 from stored import write
 
 import logscan
-from logscan.api.adopt.matrix import expand
-from logscan.api.adopt.scripts import results_file, runs_a_benchmark
-from logscan.api.adopt.workflow_yaml import load
+from logscan.commands.init.matrix import expand
+from logscan.commands.init.scripts import results_file, runs_a_benchmark
+from logscan.commands.init.workflow_yaml import load
 from logscan.core.config import load_config
 
 WORKFLOW = """\

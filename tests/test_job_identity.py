@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stored import JOBS, pasted, write, write_logs
 
-from logscan.api.collect import fetch, import_files
-from logscan.api.workspace import Workspace
+from logscan.commands.collect import fetch, import_files
 from logscan.core.labels import Labels
 from logscan.core.selection import Selection
 from logscan.core.series_key import SeriesKey
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import smoke_log
 from logscan.store.identity import Keyed, linked
+from logscan.store.workspace import Workspace
 
 
 def series(model="hf_Bert", store=None, **options):

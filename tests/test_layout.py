@@ -17,7 +17,7 @@ NOT_INSTALLED = ("tests", "benchmarks", "docs", "build", "dist")
 # Each may import only those before it.
 LAYERS = [
     *("core", "scrapers", "parsers", "store", "analysis", "rerun", "reports", "alerts"),
-    *("fixtures", "api", "action", "commands", "cli", "__main__", "__init__"),
+    *("fixtures", "commands", "action", "cli", "__main__", "__init__"),
 ]
 
 

@@ -8,11 +8,11 @@ from filelock import FileLock
 from stored import PATTERN, contents, write
 
 import logscan
-from logscan.api.workspace import Workspace
 from logscan.core.records import no_progress
 from logscan.store.folder import Store
 from logscan.store.health import verify
 from logscan.store.ingest.rebuilding import rebuild
+from logscan.store.workspace import Workspace
 
 NAMED = PATTERN + 'metric = "load_s"\n'
 LLAMA_ONLY = NAMED.replace("\\w+", "llama")

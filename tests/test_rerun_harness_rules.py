@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from logscan.api.reruns import reproduce
+from logscan.commands.reproduce import reproduce
 from logscan.core.errors import LogscanError
 from logscan.fixtures.recent_smoke_test import ACCURACY_MODELS, recent_ci, recent_jobs
 from logscan.rerun.pytorch.harness_runs import harness_arguments

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from logscan.api.reruns import reproduce
+from logscan.commands.reproduce import reproduce
 from logscan.rerun.pytorch.catalogue import MODELS
 from logscan.rerun.pytorch.worker import architectures, measuring
 from logscan.rerun.pytorch.worker.steps import make_step

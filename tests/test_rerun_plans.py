@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from rerun_support import define, write_history
 
-from logscan.api.reruns import reproduce
+from logscan.commands.reproduce import reproduce
 from logscan.core.errors import LogscanError
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import published_jobs

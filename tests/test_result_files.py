@@ -8,13 +8,13 @@ import pytest
 from stored import all_rows, write
 
 import logscan
-from logscan.api.workspace import Workspace
 from logscan.core.records import Job
 from logscan.parsers.tables import TableOptions
 from logscan.store.archive import Receipt
 from logscan.store.ingest.pipeline import Arrival, compressed, open_pipeline
 from logscan.store.ingest.reading import read
 from logscan.store.ingest.summary import summarise
+from logscan.store.workspace import Workspace
 
 RECORDED = Path(__file__).parent / "recorded" / "harnesses"
 JOB = Job(job_id="7", service="github", repo="acme/llm", time=datetime(2025, 1, 1, tzinfo=UTC))

@@ -8,8 +8,8 @@ import pytest
 from stored import write
 
 import logscan
-from logscan.api.workspace import Workspace
 from logscan.core.selection import Selection
+from logscan.store.workspace import Workspace
 
 PATTERN = """
 [patterns.latency]

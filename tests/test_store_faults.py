@@ -18,8 +18,8 @@ import typer
 from fault_server import fault_server
 from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
-from logscan.api.collect import import_files
 from logscan.commands.app import app
+from logscan.commands.collect import import_files
 from logscan.core.records import no_progress
 from logscan.fixtures.server import PyTorchCI
 from logscan.store.folder import Store
@@ -150,9 +150,7 @@ def archived(store):
 
 def test_writers_at_once_store_each_job_once_while_a_reader_sees_only_whole_writes(store):
     paths = write_logs(JOBS[:24])
-    script = (
-        "import sys\nfrom logscan.api.collect import import_files\nfor p in sys.argv[1:]: import_files(p)"
-    )
+    script = "import sys\nfrom logscan import import_files\nfor p in sys.argv[1:]: import_files(p)"
     shares = [paths[:16], paths[8:], paths[::-2]]
     writers = [subprocess.Popen([sys.executable, "-c", script, *share]) for share in shares]
     wanted, seen = {str(job.job_id): job.speedup for job in JOBS[:24]}, {}

@@ -12,8 +12,7 @@ import polars as pl
 import pytest
 from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
-from logscan.api.collect import import_files
-from logscan.api.workspace import Workspace
+from logscan.commands.collect import import_files
 from logscan.core.selection import Selection
 from logscan.fixtures.server import PyTorchCI
 from logscan.parsers import registry
@@ -21,6 +20,7 @@ from logscan.store import durable, pruning
 from logscan.store.command_state import load_state, save_state
 from logscan.store.folder import Store
 from logscan.store.reruns import load_reruns, save_rerun
+from logscan.store.workspace import Workspace
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ import polars as pl
 import pytest
 
 import logscan
-from logscan.api.workspace import Workspace
 from logscan.commands.table_options import read_columns
 from logscan.core.errors import LogscanError
 from logscan.parsers.files import parse_file
 from logscan.parsers.tables import TableOptions, is_table, parse_table
 from logscan.store.folder import Store
 from logscan.store.ingest.rebuilding import rebuild
+from logscan.store.workspace import Workspace
 
 
 def read(table, **flags):

@@ -31,6 +31,12 @@ class ParserSet:
     def patterns(self) -> tuple[Pattern, ...]:
         return tuple(self.saved[name].pattern for name in sorted(self.saved))
 
+    def check(self) -> None:
+        """Raises if a pattern cannot be compiled."""
+        from ...parsers.patterns import check_patterns
+
+        check_patterns(self.patterns)
+
     @property
     def version(self) -> str:
         # Without empty fields, so that a field that patterns gain later changes nothing.

@@ -9,7 +9,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import logscan
-from logscan.api.workspace import Workspace
 from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import published_jobs
 from logscan.parsers.tables import TableOptions
@@ -20,6 +19,7 @@ from logscan.store.ingest.pipeline import Arrival, compressed, open_pipeline
 from logscan.store.ingest.reading import read
 from logscan.store.manifest import Manifest
 from logscan.store.reruns import read_rerun, save_rerun
+from logscan.store.workspace import Workspace
 
 HERE = Path(__file__).parent.resolve()
 CONFIG = """[patterns.throughput]

@@ -1,0 +1,1 @@
+"""Reads the history that a command analyses. `analysis/` itself reads no store."""

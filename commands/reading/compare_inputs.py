@@ -1,0 +1,129 @@
+"""Turns what a user names, a log, a job, a commit or a time range, into series."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from ...analysis.gates.comparison import ComparedSide
+from ...core.errors import LogscanError
+from ...core.records import JobResults, Series, same_commit
+from ...core.selection import ANY_BRANCH, FIELDS, Selection
+from ...store.history import NothingFoundError
+from ...store.ingest.options import InputOptions
+from ...store.job_lookup import load_job
+from ...store.nothing_found import no_such_field
+from ...store.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def is_local(reference: str) -> bool:
+    return reference == "-" or os.path.exists(reference)
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a side is made of: some jobs, or the stored points that meet a condition."""
+
+    name: str
+    jobs: Sequence[JobResults] = ()
+    points: pl.Expr | None = None
+    is_commit: bool = False  # which may be on any branch
+
+
+class Sides:
+    """Reads the sides of one comparison."""
+
+    def __init__(self, ws: Workspace, selection: Selection) -> None:
+        self._ws = ws
+        self._history = ws.history()
+        self._selection = selection
+
+    def find(self, reference: str, options: InputOptions) -> Source:
+        if not is_local(reference) and not self._history.job(reference):
+            if ".." in reference and "/" not in reference:
+                first, _, last = reference.partition("..")
+                span = Selection.of(since=first, until=last).holds(pl.col("time"))
+                return Source(reference, points=span & pl.col("time").is_not_null())
+            if commits := self._commits(reference):
+                return Source(reference, points=pl.col("commit").is_in(commits), is_commit=True)
+            if re.fullmatch(r"(?!\d+$)[0-9a-fA-F]{4,40}", reference):
+                raise LogscanError(
+                    f"no file, stored job or stored commit is named {reference}. See `logscan list --jobs`."
+                )
+        return Source(reference, load_job(self._ws, reference, options=options))
+
+    def find_both(self, reference: str, options: InputOptions) -> list[Source]:
+        """The two runs of one file, as a bisection's JSON has them, each with its name."""
+        found = load_job(self._ws, reference, options=options) if is_local(reference) else []
+        jobs = [one for one in found if one.measurements]
+        if len(jobs) != 2:
+            commits = ", ".join(
+                list(dict.fromkeys(one.job.commit[:10] for one in jobs if one.job.commit))[-8:]
+            )
+            raise LogscanError(
+                f"{reference} is not a file of exactly two runs. Name both sides: `logscan compare A B`."
+                + (f" Once the file is imported, its commits can be sides: {commits}." if commits else "")
+            )
+        return [Source((one.job.commit or "")[:10] or str(one.job.job_id), [one]) for one in jobs]
+
+    def read(self, before: Source, after: Source) -> tuple[ComparedSide, ComparedSide, list[Series]]:
+        """The two sides, and the stored history of their models without the sides' own runs."""
+        jobs, selection = [*before.jobs, *after.jobs], self._selection
+        if before.points is None and after.points is None:
+            selection = replace(
+                selection, model=sorted({m.model for one in jobs for m in one.measurements if m.model})
+            )
+        stored, *named = self._history.beside(selection, before.jobs, after.jobs)
+        every_branch = stored
+        if selection.branch is None and (before.is_commit or after.is_commit):
+            every_branch = self._history.beside(
+                replace(selection, branch=ANY_BRANCH), before.jobs, after.jobs
+            )[0]
+        self._check_names(jobs, stored)
+        old, new = (
+            self._side(source, own, every_branch if source.is_commit else stored)
+            for source, own in zip((before, after), named, strict=True)
+        )
+        ours = pl.concat(one.points["job_id"] for one in (*old.series, *new.series)).unique()
+        if len(ours) < old.runs + new.runs:
+            log.warning("the two sides share runs, which hides part of any difference.")
+        is_ours = pl.col("job_id").is_in(ours.implode())
+        names = {one.key.name for one in old.series}
+        return old, new, [replace(s, points=s.points.remove(is_ours)) for s in stored if s.key.name in names]
+
+    def _check_names(self, jobs: Sequence[JobResults], stored: Sequence[Series]) -> None:
+        """A misspelt name in --where would otherwise select everything."""
+        held = {name for one in jobs for m in one.measurements for name in m.labels}
+        held |= {name for one in jobs for name in one.job.context}
+        if jobs and not stored and (unknown := self._selection.unknown_names(held)):
+            raise LogscanError(no_such_field(unknown[0], sorted(held.difference(FIELDS))))
+
+    def _commits(self, prefix: str) -> list[str]:
+        """The stored spellings of the one commit that begins so."""
+        if len(prefix) < 4:
+            return []
+        stored = self._history.jobs()["commit"].drop_nulls().unique()
+        found = sorted((commit for commit in stored if commit and same_commit(commit, prefix)), key=len)
+        if not all(same_commit(commit, found[-1]) for commit in found):
+            some = ", ".join(sorted(commit[:12] for commit in found)[:5])
+            raise LogscanError(f"{prefix} begins several commits: {some}. Give more of it.")
+        return found
+
+    def _side(self, source: Source, found: Sequence[Series], stored: Sequence[Series]) -> ComparedSide:
+        if source.points is not None:
+            if not stored:
+                raise NothingFoundError(self._history.why_nothing(self._selection))
+            narrowed = (replace(one, points=one.points.filter(source.points)) for one in stored)
+            found = [one for one in narrowed if one.points.height]
+        if not found:
+            selected = " that meet --metric and --where" if self._selection != Selection() else ""
+            raise LogscanError(
+                f"{source.name} has no results{selected}. See what the store holds with "
+                "`logscan list --jobs`, and what a log holds with `logscan parse`."
+            )
+        return ComparedSide.of(source.name, found)

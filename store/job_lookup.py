@@ -1,0 +1,75 @@
+"""Finds the job that a user names, wherever it is: in a file, in the store, or at its service."""
+
+import os
+from contextlib import closing
+from dataclasses import replace
+
+from ..core.errors import IncompleteError, LogscanError
+from ..core.records import Job, JobResults, Progress, has_own_id, no_progress
+from .history import History
+from .ingest.entries import results_in, tables_of_file
+from .ingest.importing import read_files
+from .ingest.options import InputOptions
+from .ingest.pipeline import open_pipeline
+from .ingest.remembered_columns import with_remembered_columns
+from .ingest.run_facts import name_of_run
+from .ingest.summary import Gap
+from .workspace import Workspace
+
+
+def load_job(
+    ws: Workspace,
+    reference: str,
+    *,
+    keep: bool = False,
+    options: InputOptions | None = None,
+    progress: Progress = no_progress,
+) -> list[JobResults]:
+    """A local log, a stored job, or one to download, which is stored only with `keep`.
+
+    `options` apply to local files alone.
+    """
+    history = ws.history()
+    if reference == "-" or (
+        os.path.exists(reference) and not (os.path.isdir(reference) and history.job(reference))
+    ):
+        return _from_files(ws, history, reference, options or InputOptions())
+    if stored := history.results(reference):
+        return [stored]
+    if not has_own_id(reference):
+        raise LogscanError(f"the store {ws.store.root} has no job {reference}. See `logscan list --jobs`.")
+
+    from ..scrapers.download import Downloader
+    from ..scrapers.references import job_from_reference, may_have_run_again
+    from .ingest.fetching import fetch_log
+
+    try:
+        job = job_from_reference(reference)
+    except LogscanError as error:
+        raise LogscanError(f"no file and no stored job is named {reference}, and {error}") from None
+    if not may_have_run_again(job) and (stored := history.results(f"{job.repo or '-'}#{job.job_id}")):
+        return [stored]
+    parsers = ws.refresh() if keep else ws.parsers()
+    progress("Downloading", 0, 1)
+    with closing(Downloader()) as downloader:
+        got = fetch_log(downloader, parsers, job)
+    progress("Downloading", 1, 1)
+    if isinstance(got, Gap):
+        failure = IncompleteError if got.retry else LogscanError
+        raise failure(f"job {got.job_id} is not in the store, and its log cannot be fetched: {got.reason}")
+    if keep:
+        with open_pipeline(ws.store, parsers) as pipeline:
+            pipeline.add(got)
+    if got.reading.refusal:
+        raise LogscanError(f"job {job.job_id}: {got.reading.refusal}")
+    return results_in(tables_of_file(got.receipt, got.reading, parsers.shared_metrics))
+
+
+def _from_files(ws: Workspace, history: History, path: str, options: InputOptions) -> list[JobResults]:
+    jobs, parsers = [], ws.parsers()
+    for receipt, reading in read_files([path], parsers.patterns, with_remembered_columns(options, ws.store)):
+        # A file that the store holds is that job, and no part of its own baseline.
+        if not receipt.job.job_id and (reading.states_its_run or not name_of_run(options.facts)):
+            receipt = replace(receipt, job=Job(job_id=history.id_of_content(reading.digest)))
+        jobs += results_in(tables_of_file(receipt, reading, parsers.shared_metrics))
+    return jobs
