@@ -16,7 +16,6 @@ from ..core.executors import threads
 from ..core.flat_keys import with_flat_keys, with_maps
 from ..core.metrics import Direction
 from ..core.records import FLAT_ROWS, Job, Progress, no_progress
-from ..core.text_encoding import encoding_of
 from ..parsers.patterns import check_patterns
 from ..parsers.tables import TableOptions
 from ..store.ingest.entries import rows_in, tables_of_file
@@ -97,6 +96,8 @@ def fetch(
 
 
 def _listed_in(path: PathLike, repo: str | None, service: str | None) -> list[Job]:
+    import webencodings
+
     from ..scrapers.references import jobs_in_text
 
     try:
@@ -104,7 +105,7 @@ def _listed_in(path: PathLike, repo: str | None, service: str | None) -> list[Jo
     except OSError as error:
         raise LogscanError(f"cannot read {path}: {error.strerror}") from None
     try:
-        return jobs_in_text(raw.decode(encoding_of(raw), "replace"), repo, service)
+        return jobs_in_text(webencodings.decode(raw, "utf-8")[0], repo, service)
     except LogscanError as error:
         raise LogscanError(f"{path}: {error}") from None
 

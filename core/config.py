@@ -12,9 +12,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import webencodings
+
 from .errors import LogscanError
 from .metrics import Direction, Metric
-from .text_encoding import encoding_of
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -144,8 +145,13 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
         if path is None:
             return Config()
     file = Path(path).expanduser().resolve()
-    data = _read(file)
-    _validate(data, file)
+    try:
+        data = _read(file)
+        _validate(data, file)
+    except RecursionError:
+        raise LogscanError(
+            f"{file} is nested past the limit of about 300 levels. No setting needs more than four."
+        ) from None
 
     def decisions(section: str) -> tuple[Decision, ...]:
         return tuple(Decision(**{k: str(v) for k, v in item.items()}) for item in data.get(section, ()))
@@ -189,15 +195,14 @@ def _newest_names(entries: list[dict[str, str]], kind: str, file: Path) -> dict[
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        raw = file.read_bytes()
-        text = raw.decode(encoding_of(raw))
+        text, _ = webencodings.decode(file.read_bytes(), "utf-8", errors="strict")
         parsed = tomllib.loads(re.sub(r"\r\n?", "\n", text))
     except OSError as error:
         raise LogscanError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise LogscanError(f"{file}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         hint = " Put a regex in 'single quotes'." if "\\" in str(error) else ""
         raise LogscanError(f"{file} is not valid TOML: {error}.{hint}") from None
     # TOML's dates become text, as the schema and the flags have them.

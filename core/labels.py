@@ -23,7 +23,7 @@ class Labels(Mapping[str, str]):
         self, items: Mapping[str, object] | Iterable[tuple[str, object]] = (), *, keep_empty: bool = False
     ) -> None:
         stated = ((name, v) for name, v in dict(items).items() if v is not None and (keep_empty or v != ""))
-        self._items = dict(sorted((_valid(name), _as_text(value)) for name, value in stated))
+        self._items = dict(sorted((storable(name), _as_text(value)) for name, value in stated))
         # As a frame's column holds it, since text hashes and joins faster than a map. Null if there are none.
         self.json = (
             json.dumps(self._items, ensure_ascii=False, separators=(",", ":")) if self._items else None
@@ -79,12 +79,12 @@ def _as_text(value: object) -> str:
     """One spelling for a value, whether a tool printed it or wrote it as JSON."""
     if isinstance(value, bool):
         return str(value).lower()
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else _valid(str(value))
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else storable(str(value))
 
 
-def _valid(text: str) -> str:
-    # JSON can spell half a character.
-    return text if text.isascii() else text.encode(errors="replace").decode()
+def storable(text: str) -> str:
+    """Spells out half characters, which JSON, file names and arguments can hold but UTF-8 cannot."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 NO_LABELS = Labels()

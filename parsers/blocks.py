@@ -1,7 +1,8 @@
 """Cuts a stream of any size into blocks of whole UTF-8 lines, without NULs."""
 
-import codecs
 from collections.abc import Iterable, Iterator
+
+import webencodings
 
 from ..core.decompress import peek
 from .envelope import is_continued, is_gitlab, join_continued
@@ -19,7 +20,7 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Each block ends at a line feed or, in a very long line, a carriage return; the last, anywhere."""
     rest = b""
     gitlab = skipping = False
-    for piece, last in _pieces(as_utf8(iter(chunks))):
+    for piece, last in _pieces(_as_utf8(iter(chunks))):
         data = b"".join([rest, *piece] if rest else piece).replace(b"\0", b"")
         if skipping:
             if (end := data.find(b"\n")) < 0:
@@ -65,21 +66,9 @@ def _pieces(chunks: Iterator[bytes]) -> Iterator[tuple[list[bytes | memoryview],
     yield held, True
 
 
-def as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """UTF-8 passes through as it is, since only the few lines that a rule looks at are ever decoded."""
     head, whole = peek(chunks, _HEAD_BYTES)
-    if encoding := _utf16_order(head):
-        decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
-        return (decoder.decode(chunk).encode() for chunk in whole)
-    return whole
-
-
-def _utf16_order(head: bytes) -> str | None:
-    """By the byte order mark or, without one, by the zero in every other byte of mostly ASCII text."""
-    if b"\0" not in head:
-        return None
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if (head.startswith(codecs.BOM_UTF16_LE) and odd > 0) or odd > len(head) / 4 > 4 * even:
-        return "utf-16-le"
-    if (head.startswith(codecs.BOM_UTF16_BE) and even > 0) or even > len(head) / 4 > 4 * odd:
-        return "utf-16-be"
-    return None
+    if webencodings.decode(head, "utf-8")[1] is webencodings.UTF8:
+        return whole
+    return map(str.encode, webencodings.iter_decode(whole, "utf-8")[0])

@@ -7,15 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
+from ..core.errors import LogscanError
 from .envelope import Line
 from .rules import NUMBER, REACH
 from .scan import MAX_TEXT
 
 MAX_DOCUMENT_BYTES = 16 << 20
+_DEPTH_PROBE = 64 << 10  # characters
 
 # A script such as data.js assigns its document to a name.
 _ASSIGNMENT = r"(?:(?:var|let|const) )?[\w.]++ *+= *+"
-_FILE_START = re.compile(rf'\ufeff?\s*+(?:{_ASSIGNMENT})?(?=(?:\[\s*+)?\{{\s*+")')
+_FILE_START = re.compile(rf'\s*+(?:{_ASSIGNMENT})?(?=(?:\[\s*+)?\{{\s*+"|(?:\[\s*+){{100}})')
 _FIRST_LINE = re.compile(
     rf'(?:[\w .-]++: *+|{_ASSIGNMENT}|\s*+(?:```(?:json)?+ *+)?)((?:\[ *+)?\{{(?: *+".*)?|\[)', re.ASCII
 )
@@ -28,10 +30,20 @@ _BETWEEN_DOCUMENTS = re.compile(r"[\s,;]*+")
 _DECODER = json.JSONDecoder(strict=False)
 
 
+class NestedTooDeepError(LogscanError):
+    def __str__(self) -> str:
+        return "its JSON is nested past the limit of about 1,000 levels"
+
+
 def json_start(head: str) -> int | None:
     """Where the JSON starts, in a file that opens with an object or an array of them."""
     found = _FILE_START.match(head)
     return found.end() if found else None
+
+
+def ends_within(head: str, start: int) -> bool:
+    """Whether a file's first document ends within this much of it, as that of JSON Lines does."""
+    return next(JsonText.of_file(head, start).records(), None) is not None
 
 
 class JsonText:
@@ -61,12 +73,19 @@ class JsonText:
         """Of the document that is being read."""
         return self._line_at(self._start)
 
+    @property
+    def may_be_too_deep(self) -> bool:
+        head = self.text[:_DEPTH_PROBE]
+        return sum(map(head.count, "[{")) - sum(map(head.count, "]}")) > 100
+
     def records(self) -> Iterator[dict[str, Any] | None]:
         """Each object that is a document or an item of one. None, last, if the rest is not valid."""
         while self._start < len(self.text):
             try:
                 value, self._end = _DECODER.raw_decode(self.text, self._start)
-            except (ValueError, RecursionError):
+            except RecursionError:
+                raise NestedTooDeepError from None
+            except ValueError:
                 yield None
                 return
             self._cursor = self._start

@@ -7,12 +7,13 @@ from itertools import chain
 from typing import Literal
 
 import polars as pl
+import webencodings
 
 from ..core.config import Pattern
 from ..core.decompress import peek
+from ..core.errors import LogscanError
 from ..core.records import rows_with_labels
-from .blocks import as_utf8
-from .documents import json_start
+from .documents import MAX_DOCUMENT_BYTES, ends_within, json_start
 from .logs import LogReader, ParsedLog
 from .registry import FRAMING
 from .results import ParsedJob
@@ -65,6 +66,12 @@ def parse_file(
     may_be_known = kind != "table" and not options.columns
     if may_be_known and (start := json_start(_decoded([head[:_JSON_START_BYTES]]))) is not None:
         taken, rest = _take(rest, _MAX_JSON_BYTES)
+        if taken is None:
+            first, rest = peek(rest, MAX_DOCUMENT_BYTES)
+            if not (ends_within(_decoded([first]), start) or is_table(head, options)):
+                raise LogscanError(
+                    f"it is larger than the limit of {_MAX_JSON_BYTES >> 20} MiB for a JSON file; split it"
+                )
         reader = LogReader(patterns, formats, name, options.model, options.decimal)
         # JSON that is damaged, or that other text follows, is read by lines like any log.
         if taken and reader.read_json(_decoded(taken), start):
@@ -88,7 +95,7 @@ def parse_file(
 
 
 def _decoded(chunks: Iterable[bytes]) -> str:
-    return b"".join(as_utf8(iter(chunks))).decode(errors="replace")
+    return str(webencodings.decode(b"".join(chunks), "utf-8")[0])
 
 
 def _take(chunks: Iterator[bytes], limit: int) -> tuple[list[bytes] | None, Iterator[bytes]]:

@@ -29,7 +29,7 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from ..core.labels import Labels
+from ..core.labels import Labels, storable
 from ..core.metrics import Direction
 from ..core.records import JOBS, Job, Measurement
 from ..core.units import convert, dimension_of, unit_named
@@ -37,7 +37,7 @@ from .columns import completed
 from .envelope import Line
 from .rule_checks import check_rules
 from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
-from .scan import Scan, measure, storable_text
+from .scan import Scan, measure
 
 __all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
 
@@ -118,7 +118,7 @@ class Format:
         row.samples = finite if finite and len(finite) > 1 and row.value is not None else None
         self.scan.keep(row)
         if not self.yields_to_patterns:
-            self.scan.firm.add(id(row))
+            self.scan.kept_beside_patterns.add(id(row))
         self.scan.recognised |= self.before_tables
         return row
 
@@ -158,7 +158,7 @@ class Format:
     def state(self, *, context: Mapping[str, object] | None = None, **facts: Any) -> None:
         """States fields of the Job: commit, time, gpu, packages, context. What the CI says comes first."""
         target = self.scan.target
-        stated = Job(**_storable(facts), context=dict(Labels(context or ())))
+        stated = Job(**_checked_facts(facts), context=dict(Labels(context or ())))
         packages = {**stated.packages, **target.job.packages}
         target.job = target.job.filled_from(stated)
         if packages:
@@ -197,7 +197,7 @@ class Format:
 def _text(value: object) -> str:
     if not isinstance(value, str):
         raise UnreadableError(f"it has {value!r:.40} where text should be")
-    return storable_text(value)
+    return storable(value)
 
 
 def _checked_labels(described: Mapping[str, Any]) -> dict[str, Any]:
@@ -211,7 +211,7 @@ def _checked_labels(described: Mapping[str, Any]) -> dict[str, Any]:
     return checked
 
 
-def _storable(facts: Mapping[str, Any]) -> dict[str, Any]:
+def _checked_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
     checked = {name: value for name, value in facts.items() if value is not None}
     for name, value in checked.items():
         if name in ("packages", "context"):
@@ -222,4 +222,4 @@ def _storable(facts: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _checked(job: Job) -> Job:
-    return Job(**_storable({name: getattr(job, name) for name in JOBS}))
+    return Job(**_checked_facts({name: getattr(job, name) for name in JOBS}))

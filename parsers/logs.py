@@ -9,7 +9,7 @@ import polars as pl
 from ..core.config import Pattern
 from .blocks import MAX_LINE_BYTES, TOO_LONG, blocks
 from .dispatch import Dispatcher, RuleIndex
-from .documents import JsonFinder, JsonText
+from .documents import JsonFinder, JsonText, NestedTooDeepError
 from .envelope import Line
 from .format import Format
 from .line_index import Block
@@ -78,13 +78,19 @@ class _JobReader:
         self.scan = scan
         self.formats = Dispatcher(grammar.rules, scan)
         self.patterns = PatternReader(grammar.patterns, scan)
-        self.json = JsonFinder(self.read_json, scan.warn)
+        self.json = JsonFinder(self._read_printed_json, scan.warn)
+
+    def _read_printed_json(self, source: JsonText) -> None:
+        try:
+            self.read_json(source)
+        except NestedTooDeepError as error:
+            self.scan.warn(source.first_line, f"skipped, since {error}")
 
     def read_json(self, source: JsonText, *, is_file: bool = False) -> bool:
         """Returns whether it is valid, as far as anything cared to look."""
         likely = self.formats.marked_in(source.text)
         self.scan.line_of = source.line_of
-        for record in source.records() if likely or self.patterns.maps_json else ():
+        for record in source.records() if likely or self.patterns.maps_json or source.may_be_too_deep else ():
             if record is None:
                 self.formats.report_invalid(source.text, source.first_line, likely)
                 self.patterns.report_invalid(source.text, source.first_line)
@@ -146,7 +152,7 @@ class LogReader:
             if row < unread:
                 continue
             job, takers = self._job, found.rows[row]
-            is_watched = job.scan.follower or job.scan.open or job.scan.is_quoted or job.json.lines
+            is_watched = job.scan.intercept or job.scan.open or job.scan.is_quoted or job.json.lines
             if is_watched:
                 self._read_between(block, found, unread, row)
             elif row in empty_groups:  # which matter only for what they hold
@@ -173,7 +179,7 @@ class LogReader:
         for row in range(first, past):
             job = self._job
             if not (
-                job.scan.follower or job.scan.open or job.json.lines or (job.scan.is_quoted and found.frames)
+                job.scan.intercept or job.scan.open or job.json.lines or (job.scan.is_quoted and found.frames)
             ):
                 break
             for line in block.lines(row):
@@ -184,7 +190,7 @@ class LogReader:
             self._name, self._job = line.job, self._job_named(line.job)
         job = self._job
         scan = job.scan
-        taken = self._is_json or (scan.follower and scan.follower(line))
+        taken = self._is_json or (scan.intercept and scan.intercept(line))
         if line.echoed or (scan.is_quoted and scan.is_quoted(line)):
             self._quoted.append(line.number)
             return

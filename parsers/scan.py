@@ -11,7 +11,7 @@ import polars as pl
 
 from ..core.errors import LogscanError
 from ..core.flat_keys import USUAL_LABELS, with_params
-from ..core.labels import NO_LABELS, Labels
+from ..core.labels import NO_LABELS, Labels, storable
 from ..core.metrics import describe_metric
 from ..core.records import Job, Measurement
 from .envelope import Line
@@ -41,12 +41,12 @@ class Scan:
         self.parts: dict[str, ParsedJob] = {}  # other jobs whose results this one quotes
         self.target = self.own  # where rows go
         self.sampled: dict[Hashable, tuple[Measurement, list[float]]] = {}
-        self.firm: set[int] = set()  # the ids of rows that stay even if a user's pattern reads them too
+        self.kept_beside_patterns: set[int] = set()  # the ids of rows that no pattern replaces
         self.open: dict[Any, int] = {}  # each open format, with the line that it last matched
         self.recognised = False  # by a format that comes before tables
         self.is_description = False  # a tool's file that lies among its results, and is no run
         # While set, this is offered every line before the rules are, and says whether it took it.
-        self.follower: Callable[[Line], bool] | None = None
+        self.intercept: Callable[[Line], bool] | None = None
         # While set, this says which lines are quoted, not printed.
         self.is_quoted: Callable[[Line], bool] | None = None
         self._kept = 0
@@ -64,7 +64,7 @@ class Scan:
     ) -> Measurement:
         """A row exactly as given, without the defaults of `Format.add`."""
         row = self.keep(measure(line, model, metric, result, {"may_omit": USUAL_LABELS, **fields}))
-        self.firm.add(id(row))
+        self.kept_beside_patterns.add(id(row))
         return row
 
     def keep(self, measurement: Measurement) -> Measurement:
@@ -102,11 +102,6 @@ class Scan:
         return self.own
 
 
-def storable_text(text: str) -> str:
-    """JSON can spell half a character, which no file can store."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
 def check_limit(results: int) -> None:
     if results > MAX_MEASUREMENTS:
         raise LogscanError(f"it holds more than the limit of {MAX_MEASUREMENTS:,} results; split it")
@@ -123,7 +118,7 @@ def measure(line: Line, model: str | None, metric: str, result: float | str, fie
     own = {name: fields[name] for name in _OWN_FIELDS & fields.keys()}
     labels = _labels(tuple(item for item in fields.items() if item[0] not in own))
     row = Measurement(model, metric, value, status, unit, direction, labels, **own)
-    row.line, row.time, row.text = line.number, line.time, sys.intern(storable_text(line.text[:MAX_TEXT]))
+    row.line, row.time, row.text = line.number, line.time, sys.intern(storable(line.text[:MAX_TEXT]))
     return row
 
 

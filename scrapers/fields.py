@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from ..core.labels import storable
 from ..core.times import as_utc
 from .urls import origin, without_secrets
 
@@ -22,8 +23,7 @@ def identifier(value: object) -> str:
 
 
 def text(value: object) -> str | None:
-    # JSON can spell half a surrogate pair, which cannot be written as UTF-8.
-    return value.encode(errors="replace").decode() if isinstance(value, str) and value else None
+    return storable(value) if isinstance(value, str) and value else None
 
 
 def link(value: object) -> str | None:

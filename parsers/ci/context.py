@@ -98,14 +98,14 @@ class Context(Format):
     def git_log(self, line: Line) -> None:
         if not self._checked_out:
             self._git_log_line = line.number
-            self.scan.follower = self._hash
+            self.scan.intercept = self._hash
 
     def _hash(self, line: Line) -> bool:
         found = re.fullmatch(r"'?([0-9a-f]{40})'?", line.text)
         if found:
             self._checked_out = found[1]
         if found or line.number > self._git_log_line + 3:
-            self.scan.follower = None
+            self.scan.intercept = None
         return bool(found)
 
     def finish(self) -> None:

@@ -14,22 +14,22 @@ class Steps(Format):
     def step(self, line: Line, title: str) -> None:
         if line.stamp:
             self._title, self._stamp = title, line.stamp
-            self.scan.follower = self._first_line
+            self.scan.intercept = self._first_line
 
     def _first_line(self, line: Line) -> bool:
-        self.scan.follower = None
+        self.scan.intercept = None
         if line.echoed or line.text in ("with:", "env:"):
             self.scan.is_quoted = self._is_in_value
         elif line.printed == self._title:
             # A script starts with the line that its title shows. This one has lost its colours.
             self.scan.is_quoted = self._is_in_value
-            self.scan.follower = self._script_line
+            self.scan.intercept = self._script_line
         return False
 
     def _script_line(self, line: Line) -> bool:
         if line.text.startswith(("shell: ", "##[")):
-            self.scan.follower = None
-        return self.scan.follower is not None
+            self.scan.intercept = None
+        return self.scan.intercept is not None
 
     def _is_in_value(self, line: Line) -> bool:
         """A value's later lines have no stamp of their own, though they may quote an old one."""

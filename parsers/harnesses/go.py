@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
 from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
@@ -12,7 +11,7 @@ import polars as pl
 from ...core.labels import Labels, labels_column, labels_of_pairs
 from ..columns import Matches, hashed
 from ..format import Format, Line, dense, document, opening
-from .cases import Case, case_of_path
+from .cases import Case
 
 METRICS = {
     "ns/op": "time",
@@ -127,15 +126,15 @@ class Go(Format):
         if started["results"][-1] is None:
             self._add_statuses(started.tail(1), suffixes)
         else:
-            number, time, text, package = run.select("line", "time", "other", "pkg").row(-1)
-            self.fail(_line(number, time, text), package, "failed")
+            self._add_failures(run.tail(1).with_columns(model="pkg", status=pl.lit("failed")))
 
     def _add_statuses(self, lines: pl.DataFrame, suffixes: set[str]) -> set[int]:
         """Returns the runs in which a benchmark failed."""
         previous = ""
         failed: set[str] = set()
         runs: set[int] = set()
-        for number, time, text, package, run in lines["line", "time", "other", "pkg", "run"].iter_rows():
+        stopped = []
+        for index, (text, package, run) in enumerate(lines["other", "pkg", "run"].iter_rows()):
             name = re.findall(_NAME, text)[-1 if re.fullmatch(_STOPPED, text) else 0]
             if re.fullmatch(_FRAME, text):
                 path, name = re.findall(r"(.+?)(?:_test)?\.(Benchmark\w+)", text)[0]
@@ -148,17 +147,20 @@ class Go(Format):
             # Go adds the suffix only if the first trial run passed.
             base, _, ending = name.rpartition("-")
             has_suffix = ending in suffixes or (ending.isdigit() and "/" not in name)
-            case = case_of_path(base if has_suffix else name, "=", _RESERVED)
             status = "skipped" if "--- SKIP" in text else "failed"
             if status == "failed":
                 failed.add(re.split("[/-]", name)[0])
                 runs.add(run)
-            self.fail(_line(number, time, text), case.model, status, params=case.params | {"pkg": package})
+            stopped.append((index, base if has_suffix else name, package, status))
+        if stopped:
+            schema = {"index": pl.Int64, "base": pl.String, "pkg": pl.String, "status": pl.String}
+            names = pl.DataFrame(stopped, schema, orient="row")
+            rows = names.drop("index").hstack(lines["line", "time", "text"][names["index"]])
+            self._add_failures(_with_cases(rows.with_columns(cpu=pl.lit(None, pl.String))))
         return runs
 
-
-def _line(number: int, time: datetime | None, text: str) -> Line:
-    return Line(number, text, time.isoformat().encode() if time else None)
+    def _add_failures(self, rows: pl.DataFrame) -> None:
+        self.add_frame(rows.with_columns(metric=pl.lit("run_status")))
 
 
 def identify(names: pl.DataFrame) -> pl.DataFrame:
@@ -185,16 +187,21 @@ def identify(names: pl.DataFrame) -> pl.DataFrame:
     )
     is_listed = pl.len().over(by_base) > 1 if by_base else pl.lit(False)
     names = names.with_columns(cpu=pl.when(is_listed).then(procs.fill_null("1")))
+    return _with_cases(names).select("pkg", "name", "model", "params", "procs")
+
+
+def _with_cases(names: pl.DataFrame) -> pl.DataFrame:
+    """Adds `model` and `params`. The `base` Sort/size=64/stable is Sort/stable with size=64."""
+    base = pl.col("base")
     has_pairs = base.str.contains("=", literal=True)
     plain = names.remove(has_pairs).with_columns(
         model=base, params=labels_column({key: pl.col(key) for key in _RESERVED})
     )
     paired = map(_with_pairs, names.filter(has_pairs).iter_slices(_NAMES_AT_ONCE))
-    return pl.concat([plain, *paired]).select("pkg", "name", "model", "params", "procs")
+    return pl.concat([plain, *paired])
 
 
 def _with_pairs(names: pl.DataFrame) -> pl.DataFrame:
-    """`case_of_path` in columns, since a run can have as many names as lines."""
     key, part = pl.col("key"), pl.col("part")
     # The first part is the function's name, and never a pair.
     parts = names.select(part=pl.col("base").str.split("/")).with_row_index().explode("part")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ...core.metrics import Direction
 from ...core.units import unit_in_name
 from ..format import NUMBER, Line, document, opening, rule
+from ..scan import check_limit
 from .cases import BenchmarkTool, Case, case_of_path, text_of, time_of
 
 _TIME = rf"({NUMBER}) (ns|us|ms|s|%)"
@@ -57,6 +58,7 @@ class GoogleBenchmark(BenchmarkTool):
         super().start()
         self._entries: list[RunReport] = []
         self._columns: list[str] = []
+        self._results = 0
         self._unit: str | None = None  # the first version has it in the header
         self._executable: str | None = None
         self._date: tuple[int, datetime | None] = 0, None
@@ -89,7 +91,10 @@ class GoogleBenchmark(BenchmarkTool):
     def row(self, line: Line, name: str, real: str, unit: str, cpu: str, cpu_unit: str, *rest: str) -> None:
         iterations, counters = rest
         quantities = [Quantity("time", float(real), unit), Quantity("cpu_time", float(cpu), cpu_unit)]
-        quantities = [] if unit == "%" else [*quantities, *self._counters(counters or "")]
+        quantities = [] if unit == "%" else [*quantities, *(self._counters(counters) if counters else ())]
+        # Rows are added only at the table's end, which is too late to refuse a huge one.
+        self._results += 0 if name.endswith(_USUAL_AGGREGATES) else len(quantities)
+        check_limit(self._results)
         self._entries.append(RunReport(line, name, int(iterations), quantities))
 
     @rule(r" *((?:\S|(?<=,) )+) +(\d+) +(\d+) +(\d+)( .*)?")
@@ -126,6 +131,7 @@ class GoogleBenchmark(BenchmarkTool):
     @document("benchmarks", "context", has=('"num_cpus"', '"cpu_time"'))
     def saved(self, line: Line, record: dict[str, Any]) -> None:
         items = [item for item in record["benchmarks"] if not item.keys() & {"big_o", "rms"}]
+        check_limit(2 * sum("aggregate_name" not in item for item in items))  # a time and a CPU time each
         entries = [_entry(self.line_of(item["name"]), item) for item in items]
         unclear = None if all("run_type" in item for item in items) else mark_aggregates(entries)
         context = record["context"]

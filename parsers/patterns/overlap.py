@@ -12,9 +12,9 @@ _VALUE = pl.col("value")
 _COINCIDENCE_DIGITS = 6
 
 
-def drop_doubles(formats: ParsedJob, patterns: ParsedJob, firm: set[int]) -> None:
-    """Removes the formats' rows that the patterns' repeat, except those whose ids are `firm`."""
-    rows = [row for row in formats.rows if id(row) not in firm]
+def drop_doubles(formats: ParsedJob, patterns: ParsedJob, kept: set[int]) -> None:
+    """Removes the formats' rows that the patterns' repeat, except those whose ids are in `kept`."""
+    rows = [row for row in formats.rows if id(row) not in kept]
     if not (rows or formats.frames):
         return
     theirs = to_frame([patterns]).select(_COLUMNS)

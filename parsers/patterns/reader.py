@@ -102,7 +102,7 @@ class PatternReader:
                 made.rows += rows_of(pattern, matches, self._context(pattern), self._scan)
         if made.count:
             own = self._scan.own
-            drop_doubles(own, made, self._scan.firm)
+            drop_doubles(own, made, self._scan.kept_beside_patterns)
             own.rows += made.rows
             own.frames += made.frames
 

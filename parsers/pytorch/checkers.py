@@ -114,7 +114,7 @@ class Checkers(HarnessFormat):
             self.harness.add_reprint(
                 line, self._memory_model[1], [reading("compression_ratio", ratio)], {}, printing
             )
-            self.scan.follower = self._memory_verdict
+            self.scan.intercept = self._memory_verdict
 
     def _memory_verdict(self, line: Line) -> bool:
         assert self._memory_model
@@ -124,5 +124,5 @@ class Checkers(HarnessFormat):
         if found:
             self._add_verdict(line, name, "memory_check", verdict, self._memory_run or self.harness.run)
         if found or line.number - first.number > 2 * _MEMORY_REACH:
-            self.scan.follower = self._memory_model = None
+            self.scan.intercept = self._memory_model = None
         return found

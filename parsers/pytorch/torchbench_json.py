@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any
 
 from ...core.flat_keys import USUAL_LABELS
+from ...core.labels import storable
 from ...core.records import Job, JobResults, Measurement
 from ..envelope import Line
 from ..format import Format, document
@@ -64,7 +65,7 @@ class TorchbenchJson(Format):
 
     def _adopt(self, results: JobResults) -> None:
         self.scan.own.rows += results.measurements
-        self.scan.firm.update(map(id, results.measurements))
+        self.scan.kept_beside_patterns.update(map(id, results.measurements))
         self.scan.packages |= results.job.packages
         self.scan.facts |= {
             name: value for name in ("commit", "gpu") if (value := getattr(results.job, name))
@@ -142,8 +143,7 @@ def _is_number(value: Any) -> bool:
 
 
 def _text(value: Any) -> str | None:
-    # JSON can spell half of a surrogate pair, which no file can store.
-    return value[:MAX_TEXT].encode(errors="replace").decode() or None if isinstance(value, str) else None
+    return storable(value[:MAX_TEXT]) or None if isinstance(value, str) else None
 
 
 def _mapping(value: Any) -> dict[str, Any]:

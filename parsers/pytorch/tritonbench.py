@@ -50,7 +50,7 @@ class Tritonbench(Format):
             "extra_args": extra_args(flags, _NOT_EXTRA),
         }
         self.scan.commands[text] = None
-        self.scan.follower = None
+        self.scan.intercept = None
 
     @opening(
         rf".*\S  ++[\w.-]+-(?:{'|'.join(_METRICS)})(?:  .*)?",
@@ -59,7 +59,7 @@ class Tritonbench(Format):
     def header(self, line: Line) -> None:
         self._header, self._last_line = line.text, line.number
         self._spans: list[tuple[int, int]] = []
-        self.scan.follower = self._follow
+        self.scan.intercept = self._follow
 
     def _follow(self, line: Line) -> bool:
         if self._spans:
@@ -69,7 +69,7 @@ class Tritonbench(Format):
         if taken:
             self._last_line = line.number
         elif line.number - self._last_line > REACH:
-            self.scan.follower = None
+            self.scan.intercept = None
         return taken
 
     def _row(self, line: Line) -> bool:
@@ -83,7 +83,7 @@ class Tritonbench(Format):
         ):
             return False
         if shape == "average":
-            self.scan.follower = None
+            self.scan.intercept = None
             return True
         for (start, end), cell in zip(spans[1:], cells, strict=True):
             backend, _, column = self._header[start:end].strip().rpartition("-")

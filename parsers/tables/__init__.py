@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from itertools import filterfalse, islice
 
 import polars as pl
+import webencodings
 
 from ...core.decompress import peek
 from ...core.errors import LogscanError
-from ..blocks import as_utf8
 from .exports import EXPORT_START, pieces, with_shared_text
 from .find_headers import confirmed_header, doubtful_header, headed_grids
 from .grid import Grid
@@ -48,7 +48,7 @@ def is_table(head: bytes, options: TableOptions) -> bool:
         return True
     if _CI_LOG.search(head):
         return False
-    text = b"".join(as_utf8(iter([head]))).decode("utf-8-sig", "replace")
+    text = webencodings.decode(head, "utf-8")[0].replace("\0", "")
     lines = _first_lines(text)
     return bool(
         is_json_table(text, options)

@@ -10,6 +10,7 @@ import polars as pl
 
 from ...core.errors import LogscanError
 from ...core.flat_keys import MAPS
+from ...core.labels import storable
 from ...core.records import FLAT_ROWS, TIME
 from .grid import Grid, check_width
 from .headers import field_named, is_export
@@ -73,7 +74,7 @@ def json_grid(text: str) -> Grid:
 
 def _text(value: object) -> str | None:
     if isinstance(value, str):
-        return value.encode(errors="replace").decode()  # JSON can spell half a character
+        return storable(value)
     if isinstance(value, list):  # its numbers were read as text
         return f"[{','.join(map(str, value))}]"
     return None if value is None else json.dumps(value)

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import xxhash
 
 from ...core.errors import LogscanError
-from ...core.text_encoding import storable
+from ...core.labels import storable
 from ...parsers.patterns import RunawayPatternError
 from ...scrapers.artifacts import Artifact, matches
 from ...scrapers.download import Downloader, NoLogError

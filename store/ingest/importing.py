@@ -19,8 +19,8 @@ from ...core.config import Pattern
 from ...core.decompress import compression_of
 from ...core.errors import LogscanError
 from ...core.executors import in_parallel, workers
+from ...core.labels import storable
 from ...core.records import Job, Progress
-from ...core.text_encoding import storable
 from ...parsers.files import Kind
 from ...parsers.logs import prepare
 from ...parsers.patterns import RunawayPatternError

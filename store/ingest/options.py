@@ -7,8 +7,7 @@ from datetime import datetime
 from typing import Any, Self, TypedDict, TypeVar
 
 from ...core.errors import LogscanError
-from ...core.labels import Labels
-from ...core.text_encoding import storable
+from ...core.labels import Labels, storable
 from ...core.times import parse_time
 from ...parsers.tables import TableOptions
 from ..archive import RunFacts
