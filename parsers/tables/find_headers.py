@@ -94,9 +94,9 @@ def confirmed_header(lines: Sequence[str], options: TableOptions) -> Header | No
         if not suffice(len(below), index) or not (header := _header_in(text, options, PLACING)):
             continue
         places = [i for i, name in enumerate(header.names) if options.field_of(name) in PLACING]
-        rows = _rows_under(header, below)
-        placed = sum(any(re.search(_PLACE, row[i]) for i in places if i < len(row)) for row in rows)
-        if suffice(placed, index):
+        rows = (row for line in below for row in _rows_under(header, [line]))
+        placed = (row for row in rows if any(re.search(_PLACE, row[i]) for i in places if i < len(row)))
+        if any(suffice(count, index) for count, _ in enumerate(placed, 1)):
             return header
     return None
 
