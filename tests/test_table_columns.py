@@ -153,6 +153,17 @@ def test_a_stored_table_that_would_now_be_refused_is_rebuilt_whole(store, monkey
     assert [one.points.height for one in Workspace().history().series()] == [8, 8]
 
 
+@pytest.mark.parametrize(
+    ("table", "metric"),
+    [("model,size\nm,1024\n", "size"), ("model,latency_ms,max\nm,2,3\nn,2,inf\n", "latency_ms")],
+)
+def test_a_stored_table_keeps_the_values_that_a_release_read(table, metric):
+    with pytest.raises(LogscanError):
+        parse_table(table.encode(), TableOptions())
+    rows = parse_table(table.encode(), TableOptions(refuse_unclear=False)).rows
+    assert rows.select("metric", "params").rows() == [(metric, None)] * (table.count("\n") - 1)
+
+
 def test_a_very_wide_table_is_read_up_to_the_limit():
     def table(count):
         header = ",".join(f"suite_stage_{i}_ms" for i in range(count))

@@ -70,6 +70,10 @@ def assign(grid: Grid, options: TableOptions, warnings: list[str]) -> Columns:
     used = {*fields.values(), *roles}
     roles |= {i: _role(grid, i) for i in range(len(grid.headers)) if i not in used}
     chosen = picked or _value_columns(grid, fields, roles, options)
+    if not (chosen or options.refuse_unclear or fields.keys() & {"samples", "status"}):
+        # Releases took any numbers for values, a `size` included, and stored such tables.
+        chosen = [i for i in roles if i not in stated and grid.mostly(i, NUMBER_LIKE)][-1:]
+        roles |= dict.fromkeys(chosen, "metric")
     measures = _measures(grid, fields, chosen, options, warnings)
     if "model" not in fields and not options.model:
         raise _missing(grid, "the model", "--column model=HEADER, or --model NAME")

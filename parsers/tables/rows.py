@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from ...core.errors import LogscanError
 from ...core.records import FLAT_ROWS
 from ..cell_messages import CELL, refuse, warn
 from .cells import read_values, respelt, typed
@@ -40,11 +41,10 @@ def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataF
     if unclear := unclear_columns(grid, columns, described):
         if options.refuse_unclear:
             raise refusal(grid, columns, unclear)
-        safest = {key(grid.headers[one.position]): one.safest for one in unclear}
         for position, reason, role in unclear:
             outcome = "read as a param" if role == "param" else "left out"
             warnings.append(f"column {grid.named([position])} {reason}. It is {outcome}.")
-        return _written(grid, replace(options, remembered={**options.remembered, **safest}), warnings)
+        return _with_roles(grid, {one.position: one.safest for one in unclear}, options, warnings)
     _warn_of_defaults(grid, columns, warnings)
     if context := columns.having("context"):
         runs = described.select(run_key(described)).to_series()
@@ -58,9 +58,16 @@ def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataF
         )
         for position, metric, unit in columns.measures
     )
-    read = read_values(
-        rows.select("line", "cell", "model", "metric"), options.decimal, grid.separator, warnings
-    )
+    try:
+        cells = rows.select("line", "cell", "model", "metric")
+        read = read_values(cells, options.decimal, grid.separator, warnings)
+    except LogscanError as error:
+        # Releases did not read these beside a named metric, and stored tables with any cells in them.
+        lesser = [i for i in columns.having("statistic", "count", "numbers") if columns.having("metric")]
+        if options.refuse_unclear or not lesser:
+            raise
+        warnings.append(f"{error} These columns are left out: {grid.named(lesser)}.")
+        return _with_roles(grid, dict.fromkeys(lesser, "ignore"), options, warnings)
     # A failed run's number counts, since a low number can be why it failed. Its zero is a placeholder.
     placeholder = ((read["value"] == 0) & pl.col("status").str.contains(_FAILED)).fill_null(False)
     rows = rows.with_columns(value=pl.when(~placeholder).then(read["value"]), suffix=read["suffix"])
@@ -77,6 +84,14 @@ def _written(grid: Grid, options: TableOptions, warnings: list[str]) -> pl.DataF
     rows = with_meanings(rows, options, warnings)
     rows = rows.select(name for name in rows.columns if name in FLAT_ROWS or name in ("repeat", "build"))
     return rows if alone else rows.sort("line", maintain_order=True)
+
+
+def _with_roles(
+    grid: Grid, roles: dict[int, str], options: TableOptions, warnings: list[str]
+) -> pl.DataFrame:
+    """Reads the table again, as if the user had given these columns these roles."""
+    stated = {key(grid.headers[position]): role for position, role in roles.items()}
+    return _written(grid, replace(options, remembered={**options.remembered, **stated}), warnings)
 
 
 def _warn_of_defaults(grid: Grid, columns: Columns, warnings: list[str]) -> None:

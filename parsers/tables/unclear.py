@@ -59,8 +59,8 @@ def _doubt(grid: Grid, position: int, role: str, rows: pl.DataFrame) -> Unclear 
     if role != "numbers":
         return None
     numbers, _, others = count_results(rows["cell"])
-    if others >= numbers:
-        return Unclear(position, "holds both text and numbers", "param")
+    if others:
+        return Unclear(position, "holds both text and numbers", "param" if others >= numbers else "ignore")
     # Inputs come again in later runs, so whole numbers that do not are results.
     if not rows["cell"].str.contains(WHOLE).all() or _is_new_in_most_runs(rows):
         return None
