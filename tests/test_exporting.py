@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 
 from logscan.core.errors import LogscanError
 from logscan.core.labels import Labels
-from logscan.core.records import FLAT_ROWS, TIME
+from logscan.core.records import FLAT_ROWS, TIME, Work
 from logscan.parsers.tables import TableOptions, exports, is_table, parse_table
 from logscan.reports.exported import WRITERS
 
@@ -64,6 +64,8 @@ BY_NAME = {
         lambda d: Labels(d).json
     ),
     "context": st.sampled_from([None, '{"rocm":"7.1"}']),
+    "work": st.sampled_from([None, Work({"tokens": 512}).json]),
+    "resolution": st.sampled_from([None, 0.001, 1e-12]),
     "samples": st.none() | st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=3),
 }
 results = st.builds(dict, value=st.floats(allow_nan=False, allow_infinity=False)) | st.builds(
