@@ -36,12 +36,16 @@ class Matches:
 
     def frame(self) -> pl.DataFrame:
         """All of them in order: `line`, `time`, `text` and the groups."""
+        whole = pl.concat([*self.frames, self.frame_of_lines()])
+        return whole if whole["line"].is_sorted() else whole.sort("line", maintain_order=True)
+
+    def frame_of_lines(self) -> pl.DataFrame:
+        """Those that were added one by one, in that order."""
         schema = {"line": pl.Int64(), "time": TIME} | dict.fromkeys(["text", *self.groups], pl.String())
         rows = [
             (line.number, line.time, line.text, *map(found.get, self.groups)) for line, found in self.rows
         ]
-        whole = pl.concat([*self.frames, pl.DataFrame(rows, schema, orient="row")])
-        return whole if whole["line"].is_sorted() else whole.sort("line", maintain_order=True)
+        return pl.DataFrame(rows, schema, orient="row")
 
 
 def completed(rows: pl.DataFrame, suite: str | None, may_omit: str | None) -> pl.DataFrame:

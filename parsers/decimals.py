@@ -4,7 +4,6 @@ A number such as 12,408 can be read two ways. The numbers of its file that can b
 (0,113 or 1,234.5) settle it. Where there are none, a point is a decimal mark and a comma is refused.
 """
 
-import math
 import re
 from collections.abc import Iterable
 from typing import Literal
@@ -12,48 +11,50 @@ from typing import Literal
 import polars as pl
 
 from ..core.errors import LogscanError
+from ..core.labels import storable
 from .cell_messages import quoted, refuse, warn
 
 Mark = Literal["point", "comma"]
 
 _WITH_POINT = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 _WITH_COMMA = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
+_PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]+)?")
 _SPACED_THOUSANDS = r"(\d)[\s'’](\d{3})\b"
 _ASK = "can be read with a decimal mark or a thousands mark. Pass --decimal point or --decimal comma."
-_HALFWAY = 1000**0.5  # between a number's two readings
+_HALFWAY = 1000**0.5  # a number's two readings differ 1,000 times, and this ratio lies between them
 
 _DIGITS, _VALUE = pl.col("digits"), pl.col("value")
-# Whether a cell is a number when its decimal mark is a point, and when it is a comma.
 _POINT, _COMMA = pl.col("point"), pl.col("comma")
+_SHOWS_POINT, _SHOWS_COMMA = (_POINT & ~_COMMA).any(), (_COMMA & ~_POINT).any()
 _TWO_WAYS = _POINT & _COMMA & _DIGITS.str.contains("[.,]")
 
 
 def decimal_mark(numbers: Iterable[str]) -> Mark | None:
     """The mark that these numbers show. None if they show neither, or both."""
-    marks = {next(iter(found)) for text in numbers if len(found := _readings(text)) == 1}
-    return marks.pop() if len(marks) == 1 else None
+    has_point, has_comma = _classified(_cells(numbers)).select(_SHOWS_POINT, _SHOWS_COMMA).row(0)
+    return None if has_point == has_comma else "point" if has_point else "comma"
 
 
 def read_number(text: str, mark: str | None = None) -> float | None:
     """None if the text is no finite number. `mark` settles one that can be read two ways."""
-    readings = _readings(text)
-    if len(set(readings.values())) > 1 and mark is None and "," in text:
+    if mark != "comma" and _PLAIN.fullmatch(text):
+        return float(text)
+    cell = _with_values(_classified(_cells([text])), mark or "point")
+    if mark is None and "," in text and cell.select(_TWO_WAYS).item():
         raise LogscanError(f"{quoted(text)} {_ASK}")
-    return readings.get("comma" if mark == "comma" else "point", next(iter(readings.values()), None))
+    value: float | None = cell["value"].item()
+    return value
 
 
-def _readings(text: str) -> dict[Mark, float]:
-    digits = text.strip().replace("−", "-")
-    for _ in range(2):  # matches cannot overlap
-        digits = re.sub(_SPACED_THOUSANDS, r"\1\2", digits)
-    if not re.match(r"[-+]?[.,]?[0-9]", digits):
-        return {}
-    found: dict[Mark, float] = {}
-    if re.match(_WITH_POINT, digits):
-        found["point"] = float(digits.replace(",", ""))
-    if re.match(_WITH_COMMA, digits):
-        found["comma"] = float(digits.replace(".", "").replace(",", "."))
-    return {mark: value for mark, value in found.items() if math.isfinite(value)}
+def _cells(texts: Iterable[str]) -> pl.DataFrame:
+    return pl.DataFrame({"digits": [storable(text.strip()) for text in texts]}, {"digits": pl.String})
+
+
+def _classified(cells: pl.DataFrame) -> pl.DataFrame:
+    """Adds `point` and `comma`: whether the `digits` are a number with that decimal mark."""
+    return cells.with_columns(without_spaces(_DIGITS)).with_columns(
+        point=_DIGITS.str.contains(_WITH_POINT), comma=_DIGITS.str.contains(_WITH_COMMA)
+    )
 
 
 def without_spaces(text: pl.Expr) -> pl.Expr:
@@ -81,10 +82,7 @@ def read_numbers(
     all_plain = values.null_count() == plain.null_count() and values.is_finite().all()
     if all_plain and decimal != "comma" and not semicolons:
         return values
-    cells = cells.with_columns(digits=without_spaces(pl.lit(plain)))
-    cells = cells.with_columns(
-        point=_DIGITS.str.contains(_WITH_POINT), comma=_DIGITS.str.contains(_WITH_COMMA)
-    )
+    cells = _classified(cells.with_columns(digits=plain))
     if not decimal:
         return _with_inferred_mark(cells, hints, semicolons, warnings)["value"]
     problem = f"is not a number with a decimal {decimal}. Check --decimal."
@@ -108,9 +106,7 @@ def _with_inferred_mark(
 ) -> pl.DataFrame:
     """Reads a cell such as 1,234 by the cells that can be read one way only, if its series agrees."""
     with_comma = _TWO_WAYS & _DIGITS.str.contains(",")
-    has_point, has_comma, unclear = cells.select(
-        (_POINT & ~_COMMA).any(), (_COMMA & ~_POINT).any(), with_comma.any().alias("unclear")
-    ).row(0)
+    has_point, has_comma, unclear = cells.select(_SHOWS_POINT, _SHOWS_COMMA, unclear=with_comma.any()).row(0)
     if unclear and not (has_point or has_comma):
         hinted = decimal_mark(hints)
         has_point, has_comma = hinted == "point", hinted == "comma"

@@ -12,7 +12,7 @@ import polars as pl
 from .columns import Matches
 from .envelope import Line
 from .format import Format, UnreadableError
-from .prefilter import Takers, Wanted
+from .prefilter import Search, Searches
 from .rules import Rule
 from .scan import Scan
 
@@ -49,19 +49,19 @@ class RuleIndex:
         for handler in handlers:
             if not (handler.rule.keys or handler.rule.opens):
                 self.inner[handler.kind].append(handler)
-        # For the others, being open would change nothing.
+        # Only a format with a `@rule` or a `closed` method needs to be kept open.
         self.stay_open = {kind for kind in formats if self.inner[kind] or kind.closed is not Format.closed}
-        self.openings = {self._wanted_by(h): h for h in handlers if h.rule.opens}
+        self.openings = {self._search_for(h): h for h in handlers if h.rule.opens}
         self.attempts_for = lru_cache(maxsize=4096)(self._in_order)
 
-    def _wanted_by(self, handler: _Handler) -> Wanted:
+    def _search_for(self, handler: _Handler) -> Search:
         _, kind, rule = handler
         groups = tuple(rule.regex.groupindex.items()) if rule.is_dense else None
-        return Wanted(rule.source, rule.has, rule.starts, rule.ends, whole=True, groups=groups, rivals=kind)
+        return Search(rule.source, rule.has, rule.starts, rule.ends, is_rule=True, groups=groups, format=kind)
 
-    def _in_order(self, takers: Takers, *opened: type[Format]) -> list[_Handler]:
+    def _in_order(self, searches: Searches, *opened: type[Format]) -> list[_Handler]:
         """The rules to try on a line, while these formats are open."""
-        handlers = [self.openings[one] for one in takers if one in self.openings]
+        handlers = [self.openings[one] for one in searches if one in self.openings]
         handlers += [handler for kind in opened for handler in self.inner[kind]]
         return sorted(handlers)
 
@@ -80,17 +80,17 @@ class Dispatcher:
             self._formats[kind] = kind(self.scan)
         return self._formats[kind]
 
-    def read_line(self, line: Line, takers: Takers) -> None:
+    def read_line(self, line: Line, searches: Searches) -> None:
         if opened := self.scan.open:
             for format_ in [f for f, last in opened.items() if line.number - last > f.reach]:
                 self._guarded(format_, line, format_.close)
-            attempts = self._index.attempts_for(takers, *map(type, opened))
+            attempts = self._index.attempts_for(searches, *map(type, opened))
         else:
-            attempts = self._index.attempts_for(takers)
-        served = None
+            attempts = self._index.attempts_for(searches)
+        matched = None  # each format gets it once
         for _, kind, rule in attempts:
-            if kind is not served and (match := rule.regex.fullmatch(line.text)):
-                served = kind
+            if kind is not matched and (match := rule.regex.fullmatch(line.text)):
+                matched = kind
                 self._call(kind, rule, line, match)
 
     def _call(self, kind: type[Format], rule: Rule, line: Line, match: re.Match[str]) -> None:
@@ -102,13 +102,13 @@ class Dispatcher:
         elif rule.is_dense:
             self._matches(rule).add_line(line, match.groupdict())
         else:
-            try:  # `_guarded`, without its call on every matching line
+            try:  # as `_guarded` does, but without the cost of a call
                 rule.method(format_, line, *match.groups())
             except _MISSHAPEN as error:
                 format_.cannot_read(line, _reason(error))
 
-    def take_frame(self, wanted: Wanted, lines: pl.DataFrame) -> None:
-        _, kind, rule = self._index.openings[wanted]
+    def take_frame(self, search: Search, lines: pl.DataFrame) -> None:
+        _, kind, rule = self._index.openings[search]
         if lines.height:
             self._format(kind)
             self._matches(rule).add_frame(lines)
@@ -131,10 +131,10 @@ class Dispatcher:
         return [h for h in self._index.documents if any(mark in text for mark in h.rule.has)]
 
     def read_record(self, record: dict[str, Any], line: Line, likely: list[_Handler]) -> None:
-        served = None
+        matched = None  # each format gets it once
         for _, kind, rule in likely:
-            if kind is not served and rule.keys <= record.keys():
-                served, format_, scan = kind, self._format(kind), self.scan
+            if kind is not matched and rule.keys <= record.keys():
+                matched, format_, scan = kind, self._format(kind), self.scan
                 rows, parts = len(scan.own.rows), len(scan.parts)
                 if not self._guarded(format_, line, rule.method, format_, line, record):
                     del scan.own.rows[rows:]

@@ -35,7 +35,6 @@ from ..core.records import JOBS, Job, Measurement
 from ..core.units import convert, dimension_of, unit_named
 from .columns import completed
 from .envelope import Line
-from .rule_checks import check_rules
 from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
 from .scan import Scan, measure
 
@@ -63,9 +62,6 @@ class Format:
 
     def __init_subclass__(cls) -> None:
         cls.rules = rules_of(cls)
-        # A test checks the built-in formats, which spares every start the work.
-        if not cls.__module__.startswith(f"{__package__}."):
-            check_rules(cls.rules, is_whole=hasattr(cls, "name"))
 
     def __init__(self, scan: Scan) -> None:
         self.scan = scan

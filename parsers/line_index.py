@@ -161,7 +161,8 @@ class Block:
         labelled = (starts[words] == ord(":")).nonzero()[0]
         likely[rows[labelled]] = (starts[labelled] < ord("a")).argmax(1) < words[1][labelled]
         likely[rows[np.flatnonzero(starts == ord("|")) // _LONGEST_NAME]] = True
-        return likely & ~self.echoed & ~self.redrawn
+        likely &= ~(self.echoed | self.redrawn)
+        return likely
 
     def plain_line(self, row: int) -> Line | None:
         """One row without its stamp and prefix; None if it is wrapped."""

@@ -14,7 +14,7 @@ from .envelope import Line
 from .format import Format
 from .line_index import Block
 from .patterns import PatternReader, PatternSet
-from .prefilter import NO_TAKERS, Candidates, Prefilter, Takers, Wanted
+from .prefilter import NO_SEARCHES, Candidates, Prefilter, Search, Searches
 from .prefixes import Prefixes
 from .registry import all_formats
 from .results import ParsedJob
@@ -48,15 +48,15 @@ def parse_log(
 
 
 class _Grammar:
-    """All that is looked for."""
+    """The rules, the patterns and the prefilter that finds their lines."""
 
     def __init__(self, formats: tuple[type[Format], ...], patterns: tuple[Pattern, ...]) -> None:
         self.rules, self.patterns = RuleIndex(formats), PatternSet(patterns)
         keys = [key for handler in self.rules.documents for key in handler.rule.has]
-        self.json = Wanted(None, has=tuple(dict.fromkeys([*keys, *self.patterns.json_keys])))
+        self.json = Search(None, has=tuple(dict.fromkeys([*keys, *self.patterns.json_keys])))
         json = [self.json] if self.json.has else []
         self.for_rules = frozenset(self.rules.openings)
-        self.prefilter = Prefilter([*self.rules.openings, *self.patterns.wanted, *json])
+        self.prefilter = Prefilter([*self.rules.openings, *self.patterns.searches, *json])
 
 
 _GRAMMARS: dict[object, _Grammar] = {}
@@ -87,7 +87,7 @@ class _JobReader:
             self.scan.warn(source.first_line, f"skipped, since {error}")
 
     def read_json(self, source: JsonText, *, is_file: bool = False) -> bool:
-        """Returns whether it is valid, as far as anything cared to look."""
+        """Returns False if it is not valid. JSON that no rule or pattern wants is not decoded."""
         likely = self.formats.marked_in(source.text)
         self.scan.line_of = source.line_of
         for record in source.records() if likely or self.patterns.maps_json or source.may_be_too_deep else ():
@@ -151,31 +151,31 @@ class LogReader:
         for row in rows:
             if row < unread:
                 continue
-            job, takers = self._job, found.rows[row]
+            job, searches = self._job, found.rows[row]
             is_watched = job.scan.intercept or job.scan.open or job.scan.is_quoted or job.json.lines
             if is_watched:
                 self._read_between(block, found, unread, row)
-            elif row in empty_groups:  # which matter only for what they hold
+            elif row in empty_groups:  # a step matters only for the candidates in it
                 unread = empty_groups[row] + 1
                 continue
             unread = row + 1
             if not (line := block.plain_line(row)):
                 for part in block.lines(row):
-                    self._read_line(part, self._grammar.prefilter.takers_of_part(part, takers))
-            elif is_watched or self._is_json or not takers <= self._grammar.for_rules:
-                self._read_line(line, takers)
+                    self._read_line(part, self._grammar.prefilter.searches_of_part(part, searches))
+            elif is_watched or self._is_json or not searches <= self._grammar.for_rules:
+                self._read_line(line, searches)
             else:
-                job.formats.read_line(line, takers)  # which is all that the usual line needs
+                job.formats.read_line(line, searches)  # a shortcut for the usual line
         self._read_between(block, found, unread, len(block))
-        for wanted, frame in found.frames.items():
+        for search, frame in found.frames.items():
             printed = frame.filter(~pl.col("line").is_in(self._quoted)) if self._quoted else frame
-            if wanted in self._grammar.patterns.wanted:
-                self._job.patterns.take_frame(wanted, printed)
+            if search in self._grammar.patterns.searches:
+                self._job.patterns.take_frame(search, printed)
             elif not self._is_json:
-                self._job.formats.take_frame(wanted, printed)
+                self._job.formats.take_frame(search, printed)
 
     def _read_between(self, block: Block, found: Candidates, first: int, past: int) -> None:
-        """Lines that are no candidates, for as long as something follows them."""
+        """Reads the rows between candidates, while a format or a JSON document is open."""
         for row in range(first, past):
             job = self._job
             if not (
@@ -183,9 +183,9 @@ class LogReader:
             ):
                 break
             for line in block.lines(row):
-                self._read_line(line, NO_TAKERS)
+                self._read_line(line, NO_SEARCHES)
 
-    def _read_line(self, line: Line, takers: Takers) -> None:
+    def _read_line(self, line: Line, searches: Searches) -> None:
         if line.job and line.job != self._name:
             self._name, self._job = line.job, self._job_named(line.job)
         job = self._job
@@ -195,11 +195,11 @@ class LogReader:
             self._quoted.append(line.number)
             return
         if not (taken or (job.json.lines and job.json.follow(line))):
-            if self._grammar.json in takers:
+            if self._grammar.json in searches:
                 job.json.start(line, self._lines_before(line))
-            job.formats.read_line(line, takers)
-        if takers and self._grammar.patterns.wanted:
-            job.patterns.read_line(line, takers)
+            job.formats.read_line(line, searches)
+        if searches and self._grammar.patterns.searches:
+            job.patterns.read_line(line, searches)
 
     def _lines_before(self, line: Line) -> Iterator[Line]:
         """Latest first, as far back as the block before this one."""

@@ -8,12 +8,11 @@ method is called with the Line and the regex's groups.
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from .literals import literals_in, parse
+from .regex_analysis import literals_in
 
 NAME = r"[A-Za-z][\w./-]*+"
 NUMBER = r"-?\d++(?:\.\d++)?+(?:[eE][+-]?\d++)?+"
@@ -21,10 +20,6 @@ NUMBER = r"-?\d++(?:\.\d++)?+(?:[eE][+-]?\d++)?+"
 REACH = 50
 
 _Method = TypeVar("_Method", bound=Callable[..., None])
-
-
-class RuleError(TypeError):
-    """A rule can never fire, or its method cannot take what it would be given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +63,19 @@ def dense(regex: str, *, has: str | Iterable[str] = ()) -> Callable[[_Method], _
 
     The method is called once, before `finish`, with a Polars frame of all the matching lines in order:
     `line`, `time`, `text`, and a column for each named group. It hands its results to `add_frame`.
-    Polars runs the regex too, so it can have no lookaround, backreference or atomic group.
+    Polars runs the regex too, unless it has a lookaround, backreference or atomic group, which is slow.
     It gets a line before the format's `@opening`s do, and does not open the format.
     """
     return _marking(source=regex, opens=True, has=_texts(has), is_dense=True)
 
 
-def document(*keys: str, has: str | Iterable[str] = ()) -> Callable[[_Method], _Method]:
+def document(key: str, *others: str, has: str | Iterable[str] = ()) -> Callable[[_Method], _Method]:
     """A JSON object with all these keys: a file, an item of an array, a line, or printed in a log.
 
     Put the most telling key first, or give `has`: only JSON with that text is decoded, and if it is cut off
     the warning names this format. So does a missing key or a wrong type, and the object then gives no rows.
     """
-    if not keys:
-        raise RuleError("a @document rule that names no key can never fire.")
-    return _marking(keys=frozenset(keys), has=_texts(has) or (f'"{keys[0]}"',))
+    return _marking(keys=frozenset([key, *others]), has=_texts(has) or (f'"{key}"',))
 
 
 def rules_of(kind: type) -> tuple[Rule, ...]:
@@ -97,8 +90,7 @@ def _marking(**fields: Any) -> Callable[[_Method], _Method]:
     def mark(method: _Method) -> _Method:
         made = Rule(method, **fields)
         if made.opens and not (made.has or made.starts or made.ends):
-            with suppress(re.error):  # which rule_checks.py reports
-                made = replace(made, has=literals_in(parse(made.source)))
+            made = replace(made, has=literals_in(made.source))
         method.__dict__["rules"] = [made, *_rules(method)]
         return method
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from parsed import measurements, parse, stamped
+from rule_checks import check_rules
 from widgets import Widgets
 
 from logscan.core.config import Pattern
@@ -16,8 +17,6 @@ from logscan.core.flat_keys import with_flat_keys
 from logscan.parsers.format import Format, dense, opening, rule
 from logscan.parsers.registry import BUILT_IN, FRAMING
 from logscan.parsers.results import to_frame
-from logscan.parsers.rule_checks import check_rules
-from logscan.parsers.rules import RuleError
 
 FORMATS = (*FRAMING, Widgets)
 TEXT = "== Widgets, size 8 ==\ncut took 2 ms\nnoise\ncut took 0.004 s\ncut took 9 ms\n"
@@ -114,15 +113,16 @@ def test_what_cannot_be_read_names_the_format_and_gives_no_rows(text, reason):
         dense(r"took (?=\d)"),
     ],
 )
-def test_a_rule_that_can_never_fire_is_an_error_when_it_is_defined(decorator):
-    with pytest.raises(RuleError, match="can never fire"):
-        type("Broken", (Format,), {"name": "broken", "row": decorator(lambda self, line, number: None)})
+def test_the_check_of_rules_finds_one_that_can_never_fire(decorator):
+    broken = type("Broken", (Format,), {"name": "broken", "row": decorator(lambda self, line, number: None)})
+    with pytest.raises(AssertionError, match="can never fire"):
+        check_rules(broken.rules)
 
 
 @pytest.mark.parametrize("kind", BUILT_IN, ids=lambda kind: kind.name)
 def test_every_built_in_rule_can_fire(kind):
     assert kind.rules
-    check_rules(kind.rules, is_whole=True)
+    check_rules(kind.rules)
 
 
 @pytest.mark.parametrize("crowded", [0, 2000])

@@ -11,7 +11,7 @@ from parsed import measurements, parse, rows, stamped
 from logscan.core.config import Pattern
 from logscan.core.errors import LogscanError
 from logscan.parsers.files import parse_file
-from logscan.parsers.patterns import RunawayPatternError, check_patterns
+from logscan.parsers.patterns import PatternReader, RunawayPatternError, check_patterns
 
 
 def pattern(regex, **others):
@@ -187,8 +187,10 @@ def test_lines_and_columns_give_the_same_rows(regex, monkeypatch):
     log = "\n".join(lines[:200]) + "\n" + step + stamped("\n".join(lines[200:]))
     by_lines = parse(log, patterns=pattern(regex))
     monkeypatch.setattr("logscan.parsers.prefilter.CROWDED", 0)
+    taken, take_frame = [], PatternReader.take_frame
+    monkeypatch.setattr(PatternReader, "take_frame", lambda *given: taken.append(take_frame(*given)))
     in_columns = parse(log, patterns=pattern(regex))
-    assert by_lines.jobs[0].count > 5 and bool(in_columns.jobs[0].frames) == ("?<=" not in regex)
+    assert by_lines.jobs[0].count > 5 and bool(taken) == ("?<=" not in regex)
     assert in_columns.jobs[0].measurements == by_lines.jobs[0].measurements
 
 
@@ -220,7 +222,9 @@ def test_paths_map_json_alone_or_in_a_log(paths, document, expected):
     mine = [Pattern(name="mine", json=paths, unit="ms")]
     for text in (json.dumps(document), stamped(f"before\n{json.dumps(document, indent=1)}\nafter")):
         [job] = parse_file([text.encode()], mine).jobs
-        assert [(m.model, m.status or m.value, m.params.describe(), m.samples) for m in job.rows] == expected
+        assert [
+            (m.model, m.status or m.value, m.params.describe(), m.samples) for m in job.measurements
+        ] == expected
 
 
 def test_new_keys_are_kept_with_the_store(cli, tmp_path):
@@ -261,4 +265,4 @@ def test_a_pattern_may_expect_a_stamp_in_brackets_or_not(either_way, regex):
 
 def test_mapped_json_that_is_cut_off_is_reported():
     parsed = parse_file([b'{"ms": 1}\n{"ms": 12'], [Pattern(name="mine", json={"value": "ms"})])
-    assert [m.value for m in parsed.jobs[0].rows] == [1] and "line 2" in parsed.warnings[0]
+    assert [m.value for m in parsed.jobs[0].measurements] == [1] and "line 2" in parsed.warnings[0]

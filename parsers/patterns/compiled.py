@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from ...core.config import Pattern
 from ...core.errors import LogscanError
-from ..literals import literals_in
-from ..polars_regex import syntax_tree
-from ..prefilter import Wanted
+from ..prefilter import Search
+from ..regex_analysis import literals_in
 from .json_paths import JsonMapping
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ def column_of(group: str) -> str:
 class PatternSet:
     def __init__(self, patterns: Sequence[Pattern]) -> None:
         self.patterns = patterns
-        self.wanted: dict[Wanted, tuple[Pattern, regex.Pattern[str]]] = {}
+        self.searches: dict[Search, tuple[Pattern, regex.Pattern[str]]] = {}
         self.mappings = {pattern: JsonMapping(pattern) for pattern in patterns if pattern.json}
         self.json_keys = [f'"{mapping.key}"' for mapping in self.mappings.values() if mapping.key]
         for pattern in patterns:
@@ -60,9 +59,8 @@ class PatternSet:
             )
         if not is_context and not names & RESULTS:
             raise LogscanError(f"{where} needs a group named value or status, as in (?P<value>[0-9.]+).")
-        tree = syntax_tree(source)
         groups = None if is_context else tuple((column_of(n), i) for n, i in compiled.groupindex.items())
-        self.wanted[Wanted(source, literals_in(tree) if tree else (), groups=groups)] = pattern, compiled
+        self.searches[Search(source, literals_in(source), groups=groups)] = pattern, compiled
 
 
 @cache

@@ -1,15 +1,25 @@
-"""Writes a Python regex for Polars, whose engine takes linear time but has no lookaround or backreference."""
+"""Two things that the prefilter needs from a regex: fixed text to search for, and its spelling for Polars.
+
+Both read Python's syntax tree, which only a private module gives.
+"""
 
 import re
 import warnings
+from collections.abc import Iterator, Sequence
 from functools import cache
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
 
 import polars as pl
 
+# Shorter text is in too many lines to be worth searching for.
+_SHORTEST = 3
+_MOST_SPELLINGS = 64
+_REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
 _ANCHORS = {"BEGINNING": "^", "BEGINNING_STRING": "^", "END": "$", "END_STRING": "$"}
 _ASCII_SETS = {"DIGIT": "0-9", "SPACE": r"\t-\r\x20", "WORD": "0-9A-Za-z_"}
+
+_Nodes = Sequence[tuple[Any, Any]]
 
 
 class PolarsRegex(NamedTuple):
@@ -17,7 +27,7 @@ class PolarsRegex(NamedTuple):
     is_exact: bool  # whether it matches no more, and fills its groups alike
 
 
-def syntax_tree(regex: str, flags: int = 0) -> Any | None:
+def _syntax_tree(regex: str, flags: int = 0) -> Any | None:
     """None for a regex that only the `regex` module reads, or reads its own way."""
     if re.search(r"\[:\w+:\]|\{[^{}]*[eids][^{}]*\}", regex):
         return None
@@ -28,10 +38,73 @@ def syntax_tree(regex: str, flags: int = 0) -> Any | None:
         return None
 
 
+def literals_in(regex: str) -> tuple[str, ...]:
+    """Texts of which every match holds one, as long as can be found. Empty if there are none."""
+    tree = _syntax_tree(regex)
+    best = _best(list(tree) if tree and not tree.state.flags & re.IGNORECASE else [])
+    return tuple(sorted(best)) if min(map(len, best)) >= _SHORTEST else ()
+
+
+def _best(nodes: _Nodes) -> set[str]:
+    return max(_required(nodes), key=lambda texts: (min(map(_weight, texts)), -len(texts)), default={""})
+
+
+def _weight(text: str) -> int:
+    # Rules of dashes and runs of spaces are everywhere.
+    return len(re.sub(r"(\W)\1+", r"\1", text))
+
+
+def _required(nodes: _Nodes) -> Iterator[set[str]]:
+    run = {""}
+    for kind, value in nodes:
+        spellings = _spellings([(kind, value)])
+        if spellings and len(run) * len(spellings) <= _MOST_SPELLINGS:
+            run = {start + end for start in run for end in spellings}
+            yield run
+            continue
+        run = {""}
+        if kind.name == "BRANCH":
+            yield set().union(*map(_best, value[1]))
+        elif inner := _inner(kind, value):
+            yield _best(inner)
+
+
+def _inner(kind: Any, value: Any) -> _Nodes | None:
+    """What a group or a repeat matches at least once."""
+    if kind.name == "SUBPATTERN" and not value[1] & re.IGNORECASE:
+        return list(value[3])
+    if kind.name in _REPEATS and value[0] > 0:
+        return list(value[2])
+    return list(value) if kind.name == "ATOMIC_GROUP" else None
+
+
+def _spellings(nodes: _Nodes) -> set[str] | None:
+    """All that these match, if that is a few fixed texts."""
+    found = {""}
+    for kind, value in nodes:
+        ends: set[str] | None = None
+        if kind.name == "LITERAL":
+            ends = {chr(value)}
+        elif kind.name == "IN" and all(item.name == "LITERAL" for item, _ in value):
+            ends = {chr(code) for _, code in value}
+        elif kind.name == "BRANCH":
+            branches = [_spellings(branch) for branch in value[1]]
+            ends = set().union(*filter(None, branches)) if all(branches) else None
+        elif kind.name not in _REPEATS and (inner := _inner(kind, value)):
+            ends = _spellings(inner)
+        if not ends or len(found) * len(ends) > _MOST_SPELLINGS:
+            return None
+        found = {start + end for start in found for end in ends}
+    return found
+
+
 @cache
 def for_polars(regex: str, *, is_rule: bool) -> PolarsRegex | None:
-    """A format's rule is ASCII, and its possessive repeats are there for speed alone."""
-    if (tree := syntax_tree(regex, re.ASCII if is_rule else 0)) is None:
+    """Polars takes linear time, but has no lookaround or backreference.
+
+    A format's rule is ASCII, and its possessive repeats are there for speed alone.
+    """
+    if (tree := _syntax_tree(regex, re.ASCII if is_rule else 0)) is None:
         return None
     writer = _Writer(bool(tree.state.flags & re.ASCII), set(tree.state.groupdict.values()), not is_rule)
     source = f"(?{'i' * bool(tree.state.flags & re.IGNORECASE)}:{writer.write(tree)})"

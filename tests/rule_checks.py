@@ -1,18 +1,66 @@
-"""What a regex's syntax tree tells of its matches: the fixed text in them, and how they start and end."""
+"""Finds a format's rules that could never fire, which would otherwise just give no rows."""
 
+import inspect
 import re
-from collections.abc import Iterator, Sequence
-from re import _parser  # type: ignore[attr-defined]
+from collections.abc import Sequence
+from re import _parser
 from typing import Any
 
-# Shorter text is in too many lines to be worth searching for.
-_SHORTEST = 3
-_MOST_SPELLINGS = 64
-_REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
+from logscan.parsers.regex_analysis import _REPEATS, _inner, _Nodes
+from logscan.parsers.rules import Rule
+
 _ZERO_WIDTH = ("AT", "ASSERT", "ASSERT_NOT")
 _CATEGORIES = {"DIGIT": r"\d", "NOT_DIGIT": r"\D", "SPACE": r"\s", "NOT_SPACE": r"\S", "WORD": r"\w"}
 
-_Nodes = Sequence[tuple[Any, Any]]
+
+def check_rules(rules: Sequence[Rule]) -> None:
+    seen: dict[object, Rule] = {}
+    for one in rules:
+        reason = (
+            _fault_of_arguments(one, 1, "the line and the object") if one.keys else _fault_of_line_rule(one)
+        )
+        if not one.keys and not any(other.opens for other in rules):
+            reason = reason or "its format has no @opening"
+        earlier = seen.setdefault((one.source, one.keys, one.has, one.starts, one.ends), one)
+        if earlier is not one:
+            reason = reason or f"{earlier.method.__name__} takes all that it matches"
+        assert not reason, f"the rule {one.method.__qualname__} can never fire: {reason}."
+
+
+def _fault_of_line_rule(rule: Rule) -> str | None:
+    try:
+        tree = parse(rule.source)
+    except re.error as error:
+        return f"its regex is not valid: {error}"
+    if not can_match_a_line(tree):
+        return "lines come without line breaks, colours and trailing spaces"
+    if rule.opens and (reason := _fault_of_texts(rule, tree)):
+        return reason
+    if not rule.is_dense:
+        groups = tree.state.groups - 1
+        return _fault_of_arguments(rule, groups, f"the line and its regex's {groups} groups")
+    if re.search(r"\(\?(?:<?[=!]|>|P=|\()|(?<!\\)\\[1-9]", rule.source):
+        return "Polars has no lookaround, backreference or atomic group"
+    if taken := tree.state.groupdict.keys() & {"line", "time", "text"}:
+        return f"its group {taken.pop()!r} needs another name"
+    return _fault_of_arguments(rule, 0, "a frame")
+
+
+def _fault_of_texts(rule: Rule, tree: Any) -> str | None:
+    checks = (rule.has, can_hold), (rule.starts, can_start_with), (rule.ends, can_end_with)
+    if any(check(tree, text) for texts, check in checks for text in texts):
+        return None
+    if texts := (*rule.has, *rule.starts, *rule.ends):
+        return f"no line that its regex matches has {texts[0]!r} there"
+    return "its regex has no fixed text to search for. Give has=, starts= or ends="
+
+
+def _fault_of_arguments(rule: Rule, count: int, what: str) -> str | None:
+    code = inspect.unwrap(rule.method).__code__
+    spare = 2 + count - code.co_argcount
+    if spare < -len(rule.method.__defaults__ or ()) or (spare > 0 and not code.co_flags & inspect.CO_VARARGS):
+        return f"its method must take {what}"
+    return None
 
 
 def parse(regex: str) -> Any:
@@ -22,65 +70,6 @@ def parse(regex: str) -> Any:
 def _nodes(tree: Any) -> _Nodes:
     """Empty, so that they tell nothing, for a regex that ignores case."""
     return [] if tree.state.flags & re.IGNORECASE else list(tree)
-
-
-def literals_in(tree: Any) -> tuple[str, ...]:
-    """Texts of which every match holds one, as long as can be found. Empty if there are none."""
-    best = _best(_nodes(tree))
-    return tuple(sorted(best)) if min(map(len, best)) >= _SHORTEST else ()
-
-
-def _best(nodes: _Nodes) -> set[str]:
-    return max(_required(nodes), key=lambda texts: (min(map(_weight, texts)), -len(texts)), default={""})
-
-
-def _weight(text: str) -> int:
-    # Rules of dashes and runs of spaces are everywhere.
-    return len(re.sub(r"(\W)\1+", r"\1", text))
-
-
-def _required(nodes: _Nodes) -> Iterator[set[str]]:
-    run = {""}
-    for kind, value in nodes:
-        spellings = _spellings([(kind, value)])
-        if spellings and len(run) * len(spellings) <= _MOST_SPELLINGS:
-            run = {start + end for start in run for end in spellings}
-            yield run
-            continue
-        run = {""}
-        if kind.name == "BRANCH":
-            yield set().union(*map(_best, value[1]))
-        elif inner := _inner(kind, value):
-            yield _best(inner)
-
-
-def _inner(kind: Any, value: Any) -> _Nodes | None:
-    """What a group or a repeat matches at least once."""
-    if kind.name == "SUBPATTERN" and not value[1] & re.IGNORECASE:
-        return list(value[3])
-    if kind.name in _REPEATS and value[0] > 0:
-        return list(value[2])
-    return list(value) if kind.name == "ATOMIC_GROUP" else None
-
-
-def _spellings(nodes: _Nodes) -> set[str] | None:
-    """All that these match, if that is a few fixed texts."""
-    found = {""}
-    for kind, value in nodes:
-        ends: set[str] | None = None
-        if kind.name == "LITERAL":
-            ends = {chr(value)}
-        elif kind.name == "IN" and all(item.name == "LITERAL" for item, _ in value):
-            ends = {chr(code) for _, code in value}
-        elif kind.name == "BRANCH":
-            branches = [_spellings(branch) for branch in value[1]]
-            ends = set().union(*filter(None, branches)) if all(branches) else None
-        elif kind.name not in _REPEATS and (inner := _inner(kind, value)):
-            ends = _spellings(inner)
-        if not ends or len(found) * len(ends) > _MOST_SPELLINGS:
-            return None
-        found = {start + end for start in found for end in ends}
-    return found
 
 
 def can_match_a_line(tree: Any) -> bool:
