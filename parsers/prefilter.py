@@ -80,7 +80,9 @@ class Prefilter:
 
     def candidates(self, block: Block) -> Candidates:
         by_edge = self._edges.screen(block) & ~block.echoed
-        found = self._search_sparse(block) if np.count_nonzero(by_edge) <= CROWDED else None
+        # Polars pays for every line of the block, which costs about half of what Python pays for a candidate.
+        is_sparse = np.count_nonzero(by_edge) <= max(CROWDED, len(block) // 2)
+        found = self._search_sparse(block) if is_sparse else None
         if found is None:
             found = self._search_crowded(block, by_edge)
         by_text, rows = found.rows, by_edge.nonzero()[0]

@@ -21,7 +21,7 @@ _IN_BRACKETS = r"[ -Z\\^-~]"
 _BRACKETED = (
     r"(?i:rank|worker|default|gw)[ :=_-]{0,2}\d+",  # torchrun, pytest-xdist
     r"pod/[\w./-]+|resource\.labels\.\w+: [\w.-]+",  # kubectl logs --prefix, GKE
-    rf"(?:[\d/.-]++[T ]?)?\d*:\d\d:\d\d{_IN_BRACKETS}{{0,40}}",  # a time
+    rf"{_IN_BRACKETS}{{0,40}}\d:\d\d:\d\d{_IN_BRACKETS}{{0,40}}",  # a time
     rf"(?:(?i:{_LEVEL}|ERROR)|[IWEV]) *(?:[|:]{_IN_BRACKETS}{{1,80}})?",  # a level: Maven, sbt, trtexec
     r"[\w./-]++:(?:\w++:)?\d++(?::\w++)?",  # a file and its line
 )
@@ -40,13 +40,17 @@ _CERTAIN = (
     rf"| -| \|(?!.*\|\s*$)| >>|:)?{_SPACE}",
 )
 # What a logger adds after its time or level.
-_FOLLOWING = (
-    rf"(?<=\]) {_LEVEL}{_SPACE}|(?<=\]) [\w.]++:\d++(?: >>| -|\]){_SPACE}|(?<=\])\[[\w.:/ -]{{1,80}}\]"
+_FOLLOWING = "|".join(
+    (
+        rf"(?<=\]) (?:{_LEVEL}|[\w.]++:\d++(?: >>| -|\])){_SPACE}",
+        r"(?<=\])\[[\w.:/ -]{1,80}\]",
+        r"(?<=INFO\]) -(?= )",  # Hydra
+    )
 )
 _TAGS = (
     r" {0,3}\d{1,4}:",  # srun --label, ctest
     r"(?:[a-z\d]++(?:[.-][a-z\d]++)++|[a-z]++\d[a-z\d]*+|localhost):",  # pdsh, DeepSpeed
-    r"\[(?:\d++|[A-Za-z][\w.:/@-]{0,80})\]:?",  # mpiexec -l, and any script's own
+    r"\[(?:\d++|[A-Za-z][\w.:/@ -]{0,80})\]:?",  # mpiexec -l, and any script's own
     r"[a-z][\w.-]*+ ++\|",  # a container with a name of its own
     _LEVEL,
 )

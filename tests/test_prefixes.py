@@ -40,6 +40,8 @@ LOGGERS = {
     "logging": lambda n: "INFO:root:",
     "dated": lambda n: f"2025-03-04 00:44:{n % 60:02},441 - root - INFO - ",
     "loguru": lambda n: "2024-05-06 07:08:09.123 | INFO     | train:main:40 - ",
+    "hydra": lambda n: "[2024-05-06 07:08:09,123][__main__][INFO] - ",
+    "tornado": lambda n: "[I 240506 07:08:09 bench:12] ",
     "vllm": lambda n: f"INFO 05-02 10:00:00 [bench.py:{n}] ",
     "glog": lambda n: f"I0730 10:07:12.905000 80638 bench.cc:{n}] ",
 }
