@@ -14,8 +14,8 @@ from ..analysis.changepoints.search import search_batch
 from ..analysis.failures import is_failure, ran_together
 from ..analysis.gates.check import check_runs
 from ..analysis.gates.check_values import RUNS_TO_FAIL
+from ..analysis.gates.judgement import Judgement
 from ..analysis.gates.prior_runs import BaselineChoice
-from ..analysis.gates.results import CheckResult
 from ..analysis.stopped_series import Schedule, longest_usual_pause
 from ..core.config import GateRule
 from ..core.metrics import is_counter
@@ -88,12 +88,12 @@ def _gate(kin: list[Timeline], runs: int, rate: float, rules: Sequence[GateRule]
         past.append(replace(one.series, points=one.series.points.head(-runs)))
     jobs = [JobResults(Job(job_id=job_id), []) for job_id in ids]
     timelines = {one.key: one for one in kin}
-    for result in check_runs(jobs, new, past, rate, BaselineChoice(), rules):
+    for result in check_runs(jobs, new, past, rate, BaselineChoice(blames_later_runs=True), rules):
         if result.verdict in ("regression", "failing") and result.series in timelines:
             yield _of_result(timelines[result.series], result, runs)
 
 
-def _of_result(timeline: Timeline, result: CheckResult, runs: int) -> SeriesFinding:
+def _of_result(timeline: Timeline, result: Judgement, runs: int) -> SeriesFinding:
     first, failed = len(timeline.jobs) - runs, result.verdict == "failing"
     span = timeline.span(first - 1, first)
     finding = SeriesFinding(

@@ -17,12 +17,14 @@ from ..core.series_key import SeriesKey, differing_names, fitting_pairs
 SETTINGS = frozenset(
     {"backend", "dtype", "batch_size", "input_shape", "cudagraphs", "dynamic", "tag", "extra_args"}
 )
+# A change of one of these explains a change of the result. Other flags may do nothing, so they excuse none.
+EXCUSING = SETTINGS - {"extra_args"}
 
 
 def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
     """One model's series, with each replaced variant put before its successor, under the newest key.
 
-    A joined series' points gain the columns "labels" and "variant", which words the labels that differ.
+    A joined series' points gain the columns "labels" and "variant", which words the settings that differ.
     """
     families = [[one] for one in series]
     if any(SETTINGS.intersection(one.key.labels) for one in series):
@@ -86,7 +88,7 @@ def _join(chain: list[Series]) -> Series:
     if len(chain) == 1:
         return chain[0]
     chain = [one.in_unit(chain[-1].key.unit) for one in chain]
-    names = {name for old, new in pairwise(chain) for name in old.key.conflicts(new.key)}
+    names = {name for old, new in pairwise(chain) for name in old.key.conflicts(new.key)} & EXCUSING
     parts = (
         one.points.with_columns(
             variant=pl.lit(one.key.describe(names) or "default"),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Unpack
 
 from ..analysis.gates.check import check_runs
-from ..analysis.gates.results import CheckResult
+from ..analysis.gates.judgement import Judgement
 from ..core.config import GateRule, has_wildcard, matches
 from ..core.errors import LogscanError
 from ..core.percentages import read_percent, read_rate
@@ -37,7 +37,7 @@ def check(
     store: PathLike | None = None,
     config: PathLike | None = None,
     **flags: Unpack[InputFlags],
-) -> list[CheckResult]:
+) -> list[Judgement]:
     """Judges a log, or a job by its id or URL, against its history, worst first. Stores nothing.
 
     `more` are further runs of the same commit. `false_alarm_rate` is for the whole job. `min_change` and
@@ -110,7 +110,7 @@ def _runs_in(jobs: Sequence[JobResults], reference: str) -> Sequence[JobResults]
     return jobs
 
 
-def _of_model(checked: list[CheckResult], model: str, reference: str) -> list[CheckResult]:
+def _of_model(checked: list[Judgement], model: str, reference: str) -> list[Judgement]:
     chosen = [r for r in checked if r.model == model] or [r for r in checked if matches(r.model, model)]
     if not chosen:
         raise LogscanError(no_such(reference, "model", model, sorted({r.model for r in checked})))

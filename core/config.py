@@ -114,6 +114,7 @@ class Renames:
     """Each old name with today's."""
 
     model: Mapping[str, str] = field(default_factory=dict)
+    param: Mapping[str, str] = field(default_factory=dict)  # each as NAME=VALUE
     metric: Mapping[str, str] = field(default_factory=dict)
     job_name: Mapping[str, str] = field(default_factory=dict)
 

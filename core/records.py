@@ -237,7 +237,7 @@ POINTS = pl.Schema(
         for name in (
             *("job_id", "value", "status", "time", "commit", "branch", "url", "runner", "runner_type"),
             *("gpu", "driver", "command", "line", "text", "packages", "samples", "context", "commit_time"),
-            "work",
+            *("work", "form"),
         )
     }
 )

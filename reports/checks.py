@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from statistics import median
 
 from ..analysis.gates.baseline import ENOUGH_RUNS
-from ..analysis.gates.results import CheckResult, Reason, as_slowdown
+from ..analysis.gates.judgement import Judgement, Reason, as_slowdown
+from ..core.metrics import is_counter
 from .names import series_names, series_table
-from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View
+from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import amount, change_in_words, count, percent
 
 # Results that ask nothing of the reader are listed only up to a screenful, and the others up to several.
@@ -15,7 +16,11 @@ _ROUTINE = ("insufficient", "already-failing", "muted", "pass")
 _ROUTINE_SHOWN = 20
 _OTHERS_SHOWN = 100
 _NOTES_SHOWN = 12
-_TONES: dict[str, Tone] = {"pass": "good", "improvement": "good", "muted": "dim", "accepted": "dim"}
+_STANDING_SHOWN = 3
+_TONES: dict[str, Tone] = {
+    **dict.fromkeys(("pass", "improvement", "fixed"), "good"),
+    **dict.fromkeys(("muted", "accepted", "inconclusive", "same"), "dim"),
+}
 # For each reason, its words and the remedy that holds for all results alike.
 _REASONS: dict[Reason, tuple[str, str]] = {
     "short-history": (
@@ -35,10 +40,14 @@ _REASONS: dict[Reason, tuple[str, str]] = {
     ),
 }
 
-Named = tuple[str, CheckResult]
+Named = tuple[str, Judgement]
 
 
-def check_view(results: Sequence[CheckResult]) -> View:
+def verdict_cell(result: Judgement) -> Span:
+    return Span(result.verdict, "bad" if result.finding else _TONES.get(result.verdict, "warn"))
+
+
+def check_view(results: Sequence[Judgement]) -> View:
     named = list(zip(series_names([r.series for r in results]), results, strict=True))
     tally = ", ".join(f"{n:,} {verdict}" for verdict, n in Counter(r.verdict for r in results).items())
     blocks: list[Block] = [Heading(_headline(named))]
@@ -47,6 +56,7 @@ def check_view(results: Sequence[CheckResult]) -> View:
     lengths = {r.n for r in results if r.value is not None}
     history = f" The history has {count(max(lengths), 'run')}." if len(lengths) == 1 and max(lengths) else ""
     blocks.append(Paragraph(f"{count(len(results), 'result')}{_against(results)}: {tally}.{history}"))
+    blocks += _standing(named)
     if unjudged := why_unjudged(results):
         blocks.append(Paragraph(Span(unjudged, "warn")))
     routine = [i for i, r in enumerate(results) if r.verdict in _ROUTINE and not r.finding]
@@ -56,6 +66,9 @@ def check_view(results: Sequence[CheckResult]) -> View:
     if unshown:
         which = "" if any(results[i].finding for i in unshown) else " with no finding"
         blocks.append(Paragraph(Span(f"{len(unshown):,} more{which}: --format csv lists all.", "dim")))
+    if entries := list(dict.fromkeys(r.renamed_entry for r in results if r.renamed_entry)):
+        advice = "If these are renames, add to logscan.toml:"
+        blocks += [Paragraph(advice), Verbatim("\n\n".join(entries[:_NOTES_SHOWN]))]
     if notes := _notes([(label, r) for label, r in named if r.value is not None]):
         blocks += [Heading("Notes"), *map(Paragraph, notes[:_NOTES_SHOWN])]
     return View(results, blocks)
@@ -72,14 +85,34 @@ def _headline(named: Sequence[Named]) -> str:
         return f"Check failed: {count(len(findings), 'finding')}{moved}"
     if suspects := [pair for pair in named if pair[1].verdict == "suspect"]:
         return f"No findings, but {count(len(suspects), 'suspect result')}{_largest_move(suspects)}"
+    if changed := [pair for pair in named if pair[1].verdict == "changed" and not is_counter(pair[1].metric)]:
+        label, result = max(changed, key=lambda pair: pair[1].slowdown)
+        size = percent(result.change_pct, signed=True)
+        return f"Not judged: {label} {result.metric} moved by {size}, and its direction is not known"
     for verdict, caveat in (
         ("missing", "results are missing"),
-        ("switched", "the settings changed"),
+        ("switched", "the settings or the workload changed"),
         ("insufficient", "not every result could be judged"),
     ):
         if verdict in verdicts:
             return f"No findings, but {caveat}{moved}"
     return f"No findings{moved}"
+
+
+def _standing(named: Sequence[Named]) -> list[Block]:
+    """The baseline's own regressions, the largest first."""
+    found = [(f"{label} {r.metric}", r.standing, r.direction) for label, r in named if r.standing]
+    found.sort(key=lambda one: -as_slowdown(one[1].change_pct, one[2]))
+    shown = ", ".join(
+        f"{name} {percent(one.change_pct, signed=True)} since {(one.commit or '')[:10] or one.job_id}"
+        for name, one, _ in found[:_STANDING_SHOWN]
+    )
+    more = f" and {len(found) - _STANDING_SHOWN:,} more" * (len(found) > _STANDING_SHOWN)
+    text = (
+        f"Earlier regressions still stand, and are not this run's: {shown}{more}. See `logscan changes`, "
+        "and undo them or list them under [[accepted]]."
+    )
+    return [Paragraph(Span(text, "warn"))] if found else []
 
 
 def _largest_move(named: Sequence[Named]) -> str:
@@ -110,19 +143,19 @@ def _sensitivity(named: Sequence[Named]) -> str | None:
     return f"The gate would catch {size} in the median series{doubling}."
 
 
-def _against(results: Sequence[CheckResult]) -> str:
+def _against(results: Sequence[Judgement]) -> str:
     runs = max(len(r.values) for r in results)
     branches = " and ".join(sorted({r.baseline_branch for r in results if r.baseline_branch}))
     return f" of {runs} runs" * (runs > 1) + f" against {branches}" * bool(branches)
 
 
-def _reasons(results: Sequence[CheckResult]) -> list[Reason]:
+def _reasons(results: Sequence[Judgement]) -> list[Reason]:
     """The commonest first."""
     seen = Counter(r.reason or "short-history" for r in results if r.verdict == "insufficient")
     return [reason for reason, _ in seen.most_common()]
 
 
-def why_unjudged(results: Sequence[CheckResult]) -> str | None:
+def why_unjudged(results: Sequence[Judgement]) -> str | None:
     sentences = []
     for reason in _reasons(results):
         own = [r for r in results if r.verdict == "insufficient" and (r.reason or "short-history") == reason]
@@ -140,7 +173,7 @@ def _tables(named: Sequence[Named], *, with_runs: bool) -> list[Table]:
     tables: dict[bool, dict[str, list[tuple[str, str, dict[str, Cell]]]]] = {}
     for label, r in named:
         row: dict[str, Cell] = {
-            "verdict": Span(r.verdict, "bad" if r.finding else _TONES.get(r.verdict, "warn")),
+            "verdict": verdict_cell(r),
         }
         if r.value is None:
             row |= {"status": r.status, "note": "; ".join(_remarks(r))}
@@ -158,12 +191,12 @@ def _tables(named: Sequence[Named], *, with_runs: bool) -> list[Table]:
     return [series_table(*by_verdict.values()) for by_verdict in tables.values()]
 
 
-def _amount(value: float | None, result: CheckResult) -> str:
+def _amount(value: float | None, result: Judgement) -> str:
     unit = result.series.unit
     return "" if value is None else amount(value, None if unit in ("x", "count") else unit)
 
 
-def _remarks(r: CheckResult) -> list[str]:
+def _remarks(r: Judgement) -> list[str]:
     remarks = [
         r.variant_change and f"compared across a change of settings, {r.variant_change}",
         r.value is not None and r.status,
@@ -189,7 +222,7 @@ def _notes(named: Sequence[Named]) -> list[str]:
     ]
 
 
-def in_words(r: CheckResult) -> str:
+def in_words(r: Judgement) -> str:
     """One result as a sentence."""
     what = r.status if r.value is None else _amount(r.value, r)
     if r.baseline is not None:

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from ..analysis.gates.compare_series import FINDINGS, UNMEASURED_PCT, WITHIN_RUNS, Contrast
+from ..analysis.gates.compare_values import UNMEASURED_PCT, WITHIN_RUNS
 from ..analysis.gates.comparison import Absence, Comparison, Geomean
+from ..analysis.gates.judgement import Judgement
+from .checks import verdict_cell
 from .data import plain
 from .names import series_names
-from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, View, filled_columns
+from .view import Block, Cell, Heading, Paragraph, Span, Table, View, filled_columns
 from .wording import amount, change_in_words, count, number
-
-_TONES: dict[str, Tone] = {"improvement": "good", "fixed": "good", "changed": "warn"}
 
 
 def comparison_view(c: Comparison) -> View:
@@ -44,7 +44,7 @@ def _summary(c: Comparison) -> str:
     return " ".join(parts) or "No compiler counter that both sides report differs."
 
 
-def _caveats(results: Sequence[Contrast]) -> Iterator[Block]:
+def _caveats(results: Sequence[Judgement]) -> Iterator[Block]:
     if unknown := [r for r in results if r.noise == "unknown"]:
         runs = (
             "One run a side" if all(r.runs_before == r.runs_after == 1 for r in unknown) else "Too few runs"
@@ -53,8 +53,8 @@ def _caveats(results: Sequence[Contrast]) -> Iterator[Block]:
             "" if len(unknown) == sum(r.noise is not None for r in results) else f" for {len(unknown)} series"
         )
         text = (
-            f"{runs}{which}, and no history to supply the noise. A change of {UNMEASURED_PCT:g}% or more is "
-            "named, but may be chance: repeat it before you act."
+            f"{runs}{which}, and no history to supply the noise. A slowdown of {UNMEASURED_PCT:g}% or more "
+            "is a suspect, and only about a doubling is a regression: repeat both sides before you act."
         )
         yield Paragraph(Span(text, "warn"))
     if any(r.noise == "samples" for r in results):
@@ -72,7 +72,7 @@ def _caveats(results: Sequence[Contrast]) -> Iterator[Block]:
         yield Paragraph(Span(f"The settings differ for {n:,} series: {switch}.", "warn"))
 
 
-def _metric(named: Sequence[tuple[str, Contrast]], means: Sequence[Geomean]) -> Iterator[Block]:
+def _metric(named: Sequence[tuple[str, Judgement]], means: Sequence[Geomean]) -> Iterator[Block]:
     first = named[0][1]
     better = f" ({first.direction} is better)" if first.direction and first.before is not None else ""
     yield Heading(first.metric + better)
@@ -83,7 +83,7 @@ def _metric(named: Sequence[tuple[str, Contrast]], means: Sequence[Geomean]) -> 
             "after": (r.status_after if r.after is None else amount(r.after, r.series.unit, like=r.before)),
             "change": change_in_words(r.change_pct, r.interval_pct),
             "latency_ms": r.latency_ms and " -> ".join(number(ms, 4) for ms in r.latency_ms),
-            "verdict": Span(r.verdict, "bad" if r.verdict in FINDINGS else _TONES.get(r.verdict, "dim")),
+            "verdict": verdict_cell(r),
             "note": None if r.note == WITHIN_RUNS else r.note,
         }
         for label, r in named

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..analysis.changepoints.changes import Change
 from ..analysis.changepoints.events import group_events
-from ..analysis.gates.results import CheckResult
+from ..analysis.gates.judgement import Judgement
 from ..analysis.stats import SeriesStats
 from ..rerun.plans import Plan
 from ..store.ingest.summary import Collected
@@ -30,7 +30,7 @@ class ServingDemonstration:
     imported: Collected
     metric: str
     changes: list[Change]
-    check: list[CheckResult]
+    check: list[Judgement]
     report: str | None  # where it was written, if it was
 
 

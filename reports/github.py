@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..analysis.gates.results import CheckResult
+from ..analysis.gates.judgement import Judgement
 from . import markdown
 from .checks import in_words, why_unjudged
 from .escaping import printable
@@ -25,7 +25,7 @@ def step_summary(blocks: Sequence[Block], used: int) -> bytes:
     return text[: text.rfind(b"\n", 0, room - len(_CUT)) + 1] + _CUT
 
 
-def annotations(results: Sequence[CheckResult]) -> str:
+def annotations(results: Sequence[Judgement]) -> str:
     errors: list[tuple[str, str]] = []
     warnings: list[tuple[str, str]] = []
     if unjudged := why_unjudged(results):

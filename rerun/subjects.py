@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..analysis.gates.counterparts import by_model
+from ..analysis.gates.pairing import by_model
 from ..core.config import matches
 from ..core.errors import LogscanError
 from ..core.flat_keys import flat_keys

@@ -5,24 +5,29 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
+from ...core.records import Series
 from ..levels import median
 from ..row_statistics import counts, pick
 from .baseline import ENOUGH_RUNS
 from .caveats import is_last_digit
 from .cost_scale import Costs, predict_costs
-from .results import CheckResult, Verdict
+from .judgement import GROSS, Judgement, Verdict, percent_change
 
 # A large drop shows against these few runs, though it takes ENOUGH_RUNS to say that there is none.
 RUNS_TO_FAIL = 5
+_BEYOND_THE_WORST = 1.5
 
 
 class NewValue(NamedTuple):
-    result: CheckResult
+    result: Judgement
     values: np.ndarray  # one for each run; NaN where it has none
-    past: Costs
+    points: pl.DataFrame  # of the runs
+    history: Series
+    past: Costs  # the newest runs of the history
     line: str | None  # that printed it
-    switched: bool  # its history has other settings
+    can_fail: bool  # it has a direction, is not muted, and has the settings of its history
 
 
 class _Bounds(NamedTuple):
@@ -37,7 +42,7 @@ class _Bounds(NamedTuple):
     detectable: float  # from the level
 
 
-def judge_values(new: Sequence[NewValue], rate: float) -> Iterator[CheckResult]:
+def judge_values(new: Sequence[NewValue], rate: float) -> Iterator[Judgement]:
     """A healthy job fails at this rate, which all these results share."""
     if not new:
         return
@@ -62,35 +67,38 @@ def judge_values(new: Sequence[NewValue], rate: float) -> Iterator[CheckResult]:
         yield _judge(one, float(one.values[run]), _Bounds(*own), bool(spike))
 
 
-def describe_only(one: NewValue) -> CheckResult:
-    """For a history too short to judge by: only how far the value is from it."""
-    values = np.sort(one.past.sign * one.values[~np.isnan(one.values)])
-    value = one.past.sign * float(values[(len(values) - 1) // 2])
-    baseline = median(one.past.values[-one.past.level_runs :])
-    verdict: Verdict = "switched" if one.switched and value != baseline else "insufficient"
-    return replace(
+def judge_short(one: NewValue) -> Judgement:
+    """Against a history too short to show its noise, only a gross change is one."""
+    sign, earlier = one.past.sign, one.past.values[-one.past.level_runs :]
+    values = np.sort(sign * one.values[~np.isnan(one.values)])
+    after, before = sign * float(values[(len(values) - 1) // 2]), median(earlier)
+    result = replace(
         one.result,
-        verdict=verdict,
-        reason="short-history" if verdict == "insufficient" else None,
-        value=value,
-        baseline=baseline,
-        n=len(one.past.values),
-        change_pct=_percent(value, baseline),
+        before=before,
+        after=after,
+        runs_before=len(one.past.values),
+        change_pct=percent_change(before, after),
     )
+    # The few earlier runs may themselves lie far apart.
+    beyond_all = replace(result, change_pct=percent_change(sign * float((sign * earlier).max()), after))
+    if result.slowdown >= GROSS and beyond_all.slowdown >= _BEYOND_THE_WORST:
+        return replace(
+            result,
+            verdict="regression",
+            reason=None,
+            note="too large to be noise, though the history is short",
+        )
+    return result
 
 
-def _percent(value: float, baseline: float) -> float | None:
-    return 100 * (value - baseline) / abs(baseline) if baseline else None
-
-
-def _judge(one: NewValue, value: float, bounds: _Bounds, spiked: bool) -> CheckResult:
+def _judge(one: NewValue, value: float, bounds: _Bounds, spiked: bool) -> Judgement:
     past, directed = one.past, one.result.direction is not None
     baseline = past.to_value(bounds.level)
     verdict, note = _verdict(one, value, baseline, bounds)
     if verdict == "pass" and spiked and directed:
         note = "one run was far off, but not enough of the others were"
-    ends = [_percent(past.to_value(bounds.cost + side * bounds.interval), baseline) for side in (-1, 1)]
-    detectable = _percent(past.to_value(bounds.level + bounds.detectable), baseline)
+    ends = [percent_change(baseline, past.to_value(bounds.cost + side * bounds.interval)) for side in (-1, 1)]
+    detectable = percent_change(baseline, past.to_value(bounds.level + bounds.detectable))
     limit, interval = past.to_value(bounds.limit), sorted(end for end in ends if end is not None)
     if past.unit and past.values.min() >= 0 and value >= 0:
         limit, interval = max(limit, 0), [max(end, -100) for end in interval]
@@ -99,11 +107,12 @@ def _judge(one: NewValue, value: float, bounds: _Bounds, spiked: bool) -> CheckR
         verdict=verdict,
         reason="short-history" if verdict == "insufficient" else None,
         note=note or one.result.note,
-        value=value,
-        baseline=baseline,
-        n=len(past.values),
+        before=baseline,
+        after=value,
+        runs_before=len(past.values),
+        noise="history",
         limit=limit if directed else None,
-        change_pct=_percent(value, baseline),
+        change_pct=percent_change(baseline, value),
         interval_pct=(interval[0], interval[1]) if interval and (past.unit or value > 0) else None,
         detectable_pct=abs(detectable) if detectable and directed else None,
     )
@@ -114,10 +123,8 @@ def _verdict(one: NewValue, value: float, baseline: float, bounds: _Bounds) -> t
     within: Verdict = "pass" if len(past.values) >= ENOUGH_RUNS else "insufficient"
     if not (worse or better or (bounds.cost > bounds.suspect and one.result.direction)):
         return within, None
-    if one.switched:
-        return "switched", None
     if one.result.direction is None:
-        return "changed", "no direction is known; give one under [metrics] in logscan.toml"
+        return "regression", None  # the rules then call it a change
     if one.result.series.unit != "count" and is_last_digit(value, one.line, baseline, past.values):
         note = "one step of the last printed digit, which rounding alone can cause; print more digits"
         return within if better else "suspect", note
@@ -127,9 +134,4 @@ def _verdict(one: NewValue, value: float, baseline: float, bounds: _Bounds) -> t
         return "improvement", None
     if not worse:
         return "suspect", "one run cannot tell a spike from a regression; run it again, and check both runs"
-    # The baseline's own newest runs may be nearer to this value than to the level.
-    as_bad = past.levelled() > max((bounds.level + bounds.cost) / 2, bounds.suspect)
-    if streak := int(as_bad[::-1].argmin()):
-        runs = "run of the baseline was" if streak == 1 else f"{streak} runs of the baseline were"
-        return "regression", f"the last {runs} bad too, so the cause may be older"
     return "regression", None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import geometric_mean
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -15,9 +15,13 @@ from ...core.records import Series
 from ...core.series_key import SOURCE_FIELDS, SeriesKey
 from ...core.units import dimension_of, factor
 from ..environment import Difference, differences
+from ..failures import is_failure, passes_of
 from ..variants import SETTINGS
-from .compare_series import FINDINGS, Contrast, Pair, Verdict, contrasts, status_of
-from .pairing import pair_up
+from .compare_values import Sides, compare_values
+from .judgement import Judgement, worst_first
+from .pairing import Pair, most_alike, pair_up
+from .policy import Policy
+from .rules import concluded, decided, status_of, unjudged
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +69,7 @@ class Comparison:
     before: ComparedSide
     after: ComparedSide
     finding: bool  # a series regressed, began to fail or went missing
-    results: list[Contrast]  # worst first
+    results: list[Judgement]  # worst first
     geomeans: list[Geomean]
     absent: list[Absence]
     counters: list[CounterChange]  # those that differ
@@ -75,24 +79,32 @@ class Comparison:
 def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[Series]) -> Comparison:
     """`history` supplies the noise where the sides have too few runs, and must not hold their runs."""
     old, new = ([one for one in side.series if not is_counter(one.key.metric)] for side in (before, after))
-    old_keys = [one.key for one in old]
-    new = _in_units_of(new, old_keys)
-    pairs = pair_up([one.key for one in new], old_keys, (*SOURCE_FIELDS, *SETTINGS))
-    pasts = pair_up(old_keys, [one.key for one in history], ())
-    results = contrasts(
-        [Pair(old[j], new[i], history[pasts[j]] if j in pasts else None) for i, j in pairs.items()]
+    pairs, gone = pair_up(new, old, (*SOURCE_FIELDS, *SETTINGS))
+    both = [(pair, pair.old) for pair in pairs if pair.old]
+    found = most_alike([own.key for _, own in both], [one.key for one in history])
+    sides = [
+        Sides(
+            replace(unjudged(pair), runs_before=own.points.height),
+            own,
+            pair.new,
+            history[found[i]] if i in found else None,
+        )
+        for i, (pair, own) in enumerate(both)
+    ]
+    tested = zip(compare_values(sides), sides, strict=True)
+    results = sorted(_with_latency([_concluded(*one) for one in tested]), key=worst_first)
+    absent = [_absence(one, "before") for one in gone] + [
+        _absence(pair.new, "after") for pair in pairs if not pair.old
+    ]
+    # A failure that is no longer printed is no loss.
+    lost = (
+        a.only_in == "before" and not (a.muted or (a.metric == "run_status" and is_failure(a.status)))
+        for a in absent
     )
-    paired = set(pairs.values())
-    absent = [_absence(one, "before") for j, one in enumerate(old) if j not in paired]
-    absent += [_absence(one, "after") for i, one in enumerate(new) if i not in pairs]
-    results = sorted(
-        _with_latency(results), key=lambda r: (get_args(Verdict).index(r.verdict), -abs(r.change_pct or 0))
-    )
-    lost = (a.only_in == "before" and not a.muted and a.metric != "run_status" for a in absent)
     return Comparison(
         before=before,
         after=after,
-        finding=any(r.verdict in FINDINGS for r in results) or any(lost),
+        finding=any(r.finding for r in results) or any(lost),
         results=results,
         geomeans=_geomeans(results),
         absent=absent,
@@ -101,12 +113,24 @@ def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[S
     )
 
 
-def _in_units_of(series: Sequence[Series], others: Sequence[SeriesKey]) -> list[Series]:
-    def name(key: SeriesKey) -> tuple[object, ...]:
-        return key.name, key.labels.without(SETTINGS), dimension_of(key.unit)
+def _concluded(tested: Judgement, sides: Sides) -> Judgement:
+    _, old, new, past = sides
+    result = concluded(tested, Pair(new, old), (~passes_of(past.points)).tolist() if past else ())
+    if result.verdict == "pass":  # of two statuses
+        result = replace(result, verdict="same")
+    return decided(result, Policy(), new.muted, _accepted_between(old, new, past) if new.accepted else None)
 
-    units = {name(key): key.unit for key in others}
-    return [one.in_unit(units.get(name(one.key), one.key.unit)) for one in series]
+
+def _accepted_between(old: Series, new: Series, past: Series | None) -> str | None:
+    """The reason for an accepted change that came after the first run before, and by the last run after."""
+    columns = "job_id", "commit"
+    runs = [*old.points.select(columns).rows()[1:], *new.points.select(columns).rows()]
+    first, last = old.points["time"][0], new.points["time"][-1]
+    if past and first and last:
+        runs += past.points.filter(pl.col("time").is_between(first, last)).select(columns).rows()
+    earliest = old.points.select(columns).row(0)
+    since = (change for change in new.accepted if not change.begins_at(*earliest))
+    return next((change.reason for change in since if any(change.begins_at(*run) for run in runs)), None)
 
 
 def _jobs(side: Sequence[Series]) -> pl.DataFrame:
@@ -120,7 +144,7 @@ def _absence(one: Series, side: Literal["before", "after"]) -> Absence:
     return Absence(one.key.model, one.key.metric, one.key, side, status_of(one), one.muted)
 
 
-def _with_latency(results: Sequence[Contrast]) -> Iterator[Contrast]:
+def _with_latency(results: Sequence[Judgement]) -> Iterator[Judgement]:
     """A speedup also falls when its baseline gets faster, so the time itself goes beside it."""
     latencies = {
         replace(r.series, metric="speedup", unit=None): (r.before, r.after)
@@ -130,7 +154,7 @@ def _with_latency(results: Sequence[Contrast]) -> Iterator[Contrast]:
     return (replace(r, latency_ms=latencies.get(replace(r.series, unit=None))) for r in results)
 
 
-def _geomeans(results: Sequence[Contrast]) -> list[Geomean]:
+def _geomeans(results: Sequence[Judgement]) -> list[Geomean]:
     shared = defaultdict(list)
     units: dict[tuple[str, str | None], str | None] = {}
     # A few series that were paired across settings would distort the mean of those that are the same.

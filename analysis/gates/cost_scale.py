@@ -12,13 +12,14 @@ from ..fitting import LARGEST, readings
 from ..job_effects import job_numbers
 from ..levels import median
 from ..row_statistics import right_aligned
-from .baseline import accepted_positions, worse_sign
+from .baseline import ENOUGH_RUNS, accepted_positions, worse_sign
 from .noise import LEVEL_RUNS
 from .prediction import HISTORY_RUNS, Prediction, predict
 
 # Fewer zeros than this among measurements are broken runs, not the series' range.
 _BROKEN_SHARE = 0.25
 _SERIES_FOR_A_FAMILY = 5
+_CLEAR_GAIN = math.log(1.05)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -30,7 +31,9 @@ class Costs:
     values: np.ndarray
     sign: int  # 1 where a higher value is worse
     unit: float | None  # what counts as 100% in a series that reaches zero; None on a log scale
-    new_levels: Sequence[int]  # the positions of accepted changes and of switches of settings
+    new_levels: Sequence[
+        int
+    ]  # the positions of accepted changes, switches of settings and clear improvements
 
     @classmethod
     def of(cls, series: Series, values: np.ndarray | None = None) -> "Costs":
@@ -48,6 +51,8 @@ class Costs:
         starts = accepted_positions(series, points)
         if "variant" in points.columns:
             starts += (np.flatnonzero(np.diff(points["variant"].rle_id().to_numpy())) + 1).tolist()
+        if unit is None and (improved := _improved_lately(worse_sign(series.direction) * np.log(values))):
+            starts.append(improved)
         return cls(
             series.key.metric, points, values, worse_sign(series.direction), unit, sorted({*starts} - {0})
         )
@@ -72,6 +77,21 @@ class Costs:
     @property
     def level_runs(self) -> int:
         return len(self.values) - max(self.new_levels, default=0)
+
+
+def _improved_lately(costs: np.ndarray) -> int | None:
+    """Where the newest few runs begin, if all are far better than any before. The level is slow to follow."""
+    if len(costs) <= ENOUGH_RUNS or costs[-1] > costs[: -LEVEL_RUNS // 2].min() - _CLEAR_GAIN:
+        return None
+    for start in range(max(len(costs) - LEVEL_RUNS // 2 - 1, ENOUGH_RUNS - 1), len(costs)):
+        gap = costs[:start].min() - costs[start:].max()
+        # One fast run may have been on a fast machine, so it must stand out further.
+        spread = np.ptp(np.sort(costs[:start][-2 * LEVEL_RUNS :])[1:-1]) * (
+            3 if start == len(costs) - 1 else 1
+        )
+        if gap > max(_CLEAR_GAIN, spread):
+            return start
+    return None
 
 
 def predict_costs(series: Sequence[Costs], new: np.ndarray) -> Prediction:

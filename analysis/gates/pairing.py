@@ -1,36 +1,140 @@
-"""Finds the counterpart of each series among others, across unstated labels and changed settings."""
+"""Finds the old series that each new one is judged against, or the reason why it has none."""
 
+import json
+import shlex
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
-from ...core.series_key import SeriesKey, fitting_pairs
+from ...core.records import Series
+from ...core.series_key import SeriesKey, differing_names, fitting_pairs
+from ...core.units import dimension_of
+from ..failures import with_implied_passes
+from ..variants import EXCUSING, SETTINGS
+from .judgement import Reason
 
 
-def describe_switch(before: SeriesKey, after: SeriesKey, among: Collection[str] | None = None) -> str | None:
-    """What differs, in words: "float16 -> amp"."""
-    names = [name for name in before.conflicts(after) if among is None or name in among]
-    return " -> ".join(key.describe(names) or "default" for key in (before, after)) if names else None
+@dataclass(frozen=True, slots=True)
+class Pair:
+    new: Series
+    old: Series | None  # in the unit of `new`
+
+    @property
+    def is_switch(self) -> bool:
+        """Whether a setting changed that is known to change results. An unknown flag is none."""
+        return self.old is not None and not EXCUSING.isdisjoint(self.old.key.conflicts(self.new.key))
 
 
-def pair_up(ours: Sequence[SeriesKey], theirs: Sequence[SeriesKey], free: Collection[str]) -> dict[int, int]:
-    """Maps positions in `ours` to positions in `theirs`, the most alike first. Only `free` names may differ.
+def by_model(series: Iterable[Series]) -> dict[str, list[Series]]:
+    found = defaultdict(list)
+    for one in series:
+        found[one.key.model].append(one)
+    return found
 
-    A key with two equally good counterparts gets neither.
-    """
+
+def pair_up(
+    new: Sequence[Series], old: Sequence[Series], free: Collection[str]
+) -> tuple[list[Pair], list[Series]]:
+    """A pair for each new series, and the old series that are in none. Only the `free` names may differ."""
+    by_key = {one.key: one for one in old}
+    chosen = {i: same for i, one in enumerate(new) if (same := by_key.pop(one.key, None))}
+    inexact, others = [i for i in range(len(new)) if i not in chosen], list(by_key.values())
+    for i, j in most_alike([new[i].key for i in inexact], [one.key for one in others], free).items():
+        chosen[inexact[i]] = others[j]
+    _drop_false_switches(new, chosen)
+    paired, models = set(chosen.values()), by_model(old)
+    pairs = []
+    for i, one in enumerate(new):
+        past = chosen.get(i)
+        if one.key.metric == "run_status":  # a log states that a model ran only by its results
+            failures = past or replace(one, points=one.points.clear())
+            past = with_implied_passes([failures, *models.get(one.key.model, ())])[0]
+        pairs.append(Pair(one, past.in_unit(one.key.unit) if past and past.points.height else None))
+    return pairs, [one for one in old if one not in paired]
+
+
+def most_alike(
+    ours: Sequence[SeriesKey], theirs: Sequence[SeriesKey], free: Collection[str] = ()
+) -> dict[int, int]:
+    """Maps positions in `ours` to positions in `theirs`. A key with two equally good matches gets neither."""
     rounds = defaultdict(list)
-    for pair in fitting_pairs([key.without(free) for key in (*ours, *theirs)]):
+    for pair in fitting_pairs([key.without(free) for key in (*ours, *theirs)]) if ours and theirs else ():
         i, j = min(pair), max(pair) - len(ours)
         if i < len(ours) and j >= 0:
             rounds[len(ours[i].conflicts(theirs[j])), ours[i] != theirs[j]].append((i, j))
     pairs: dict[int, int] = {}
-    settled_ours: set[int] = set()
-    settled_theirs: set[int] = set()
+    settled: set[int] = set()
     for _, candidates in sorted(rounds.items()):
-        options = defaultdict(list)
+        options, taken = defaultdict(list), set(pairs.values())
         for i, j in sorted(candidates):
-            if i not in settled_ours and j not in settled_theirs:
+            if i not in settled and j not in taken:
                 options[i].append(j)
         pairs |= {i: found[0] for i, found in options.items() if len(found) == 1}
-        settled_ours |= options.keys()
-        settled_theirs = set(pairs.values())
+        settled |= options.keys()
     return pairs
+
+
+def _drop_false_switches(new: Sequence[Series], chosen: dict[int, Series]) -> None:
+    """A variant was replaced only if it ran up to the end, beside those that stay."""
+    switched = {i for i, old in chosen.items() if old.key != new[i].key and old.key.conflicts(new[i].key)}
+    if not switched:
+        return
+    last_jobs = {old.key.name: old.points["job_id"][-1] for i, old in chosen.items() if i not in switched}
+    is_new_kind_of_job = len({new[i].key.model for i in chosen}) < len(by_model(new)) / 2
+    for i in switched:
+        if is_new_kind_of_job or last_jobs.get(new[i].key.name) not in (None, chosen[i].points["job_id"][-1]):
+            del chosen[i]
+
+
+def describe_switch(before: SeriesKey, after: SeriesKey) -> str | None:
+    """What differs, in words: "float16 -> amp"."""
+    names = before.conflicts(after) if before != after else []
+    return " -> ".join(key.describe(names) or "default" for key in (before, after)) if names else None
+
+
+def why_unpaired(key: SeriesKey, old: Sequence[Series]) -> tuple[Reason, str | None, str | None]:
+    """The reason, what to do, and an entry for logscan.toml. `old` are the series of the key's model."""
+    same_name = [one.key for one in old if one.key.metric == key.metric]
+    if len(fitting := [other for other in same_name if other.fits(key)]) > 1:
+        name = differing_names(fitting)[0]
+        choices = dict.fromkeys(shlex.quote(f"{name}={other.stated().get(name, '')}") for other in fitting)
+        where = " or ".join(f"--where {choice}" for choice in list(choices)[:3])
+        return "ambiguous", f"it fits {len(fitting)} series; choose one with {where}", None
+    if fitting:
+        return "ambiguous", "another result of this job has the one series that it fits", None
+    variants = [
+        other
+        for other in same_name
+        if {*SETTINGS, "test_config", "device", "mode"} >= {*key.conflicts(other)}
+    ]
+    if not variants:
+        return "new", None, None
+    nearest = min(variants, key=lambda other: len(key.conflicts(other)))
+    if "test_config" in (names := key.conflicts(nearest)):
+        entry = _entry("job_name", nearest.test_config, key.test_config)
+        return "renamed-job", "if the job was renamed, say so in logscan.toml", entry
+    ours, theirs = (", ".join(f"{n}={one.stated().get(n, '')}" for n in names) for one in (key, nearest))
+    return "other-settings", f"it has {ours}, and its history has {theirs}", None
+
+
+def renamed_entry(gone: SeriesKey, unpaired: Sequence[SeriesKey]) -> str | None:
+    """The entry that would give this history to the new series most like it, if one rename would."""
+    found = []
+    for key in (key for key in unpaired if dimension_of(key.unit) == dimension_of(gone.unit)):
+        renames = [("model", gone.model, key.model), ("metric", gone.metric, key.metric)]
+        renames += (
+            ("param", f"{name}={gone.labels.get(name, '')}", f"{name}={key.labels.get(name, '')}")
+            for name in gone.conflicts(key)
+        )
+        if len(changed := [rename for rename in renames if rename[1] != rename[2]]) == 1 and not changed[0][
+            1
+        ].endswith("="):
+            found += changed
+    best = max(found, key=lambda rename: SequenceMatcher(None, *rename[1:]).ratio(), default=None)
+    return _entry(*best) if best else None
+
+
+def _entry(kind: str, old: str | None, new: str | None) -> str:
+    old, new = (json.dumps(name, ensure_ascii=False) for name in (old, new))
+    return f"[[renamed]]\n{kind} = {old}\nto = {new}"

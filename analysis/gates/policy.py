@@ -1,13 +1,11 @@
-"""What a team has said `check` should fail on: flags, [[gates]], and decisions."""
+"""What a team has said `check` should fail on: flags and [[gates]]."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 from ...core.config import GateRule
 from ...core.errors import LogscanError
-from ...core.metrics import is_counter
-from ...core.records import Job, Series
-from .results import FINDINGS, CheckResult
+from .judgement import Judgement
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,50 +33,34 @@ class Policy:
             )
         return policy
 
+    def within_sizes(self, result: Judgement) -> Judgement:
+        if (
+            not (result.direction and result.baseline)
+            or result.change_pct is None
+            or result.verdict == "switched"
+            or (self.min_change is None and self.max_change is None)
+        ):
+            return result
+        sign, least, most = -1 if result.direction == "higher" else 1, self.min_change or 0, self.max_change
+        # Rounding keeps 110 against 100 from being over 10%.
+        worse_pct = round(sign * result.change_pct, 9)
 
-def apply_policy(result: CheckResult, policy: Policy, series: Series, jobs: Sequence[Job]) -> CheckResult:
-    """The result with its final verdict, and whether that is a finding."""
-    if series.muted:
-        return replace(result, verdict="muted", reason=None, note=series.muted)
-    if policy.min_change is not None or policy.max_change is not None:
-        result = _within_sizes(result, policy)
-    reasons = [c.reason for c in series.accepted if any(c.begins_at(job.job_id, job.commit) for job in jobs)]
-    if reasons and result.verdict in (*FINDINGS, "suspect"):
-        return replace(result, verdict="accepted", note=reasons[0])
-    if result.verdict in ("insufficient", "unreported", "changed"):
-        finding = policy.strict and not is_counter(result.metric)
-    else:
-        finding = result.verdict in FINDINGS and not (
-            result.verdict == "missing" and policy.missing == "warn"
+        def bounded(pct: float | None) -> float | None:
+            return most if pct is None else max(pct if most is None else min(pct, most), least)
+
+        scale = sign * abs(result.baseline) / 100
+        limit_pct = bounded(None if result.limit is None else (result.limit - result.baseline) / scale)
+        result = replace(
+            result,
+            limit=None if limit_pct is None else result.baseline + scale * limit_pct,
+            detectable_pct=bounded(result.detectable_pct),
         )
-    return replace(result, finding=True) if finding else result
-
-
-def _within_sizes(result: CheckResult, policy: Policy) -> CheckResult:
-    if (
-        not (result.direction and result.baseline)
-        or result.change_pct is None
-        or result.verdict == "switched"
-    ):
+        if most is not None and worse_pct > most and result.verdict not in ("regression", "failing"):
+            return replace(
+                result, verdict="regression", reason=None, note=f"over the max change of {most:g}%"
+            )
+        if 0 < worse_pct < least and result.verdict in ("regression", "suspect"):
+            return replace(
+                result, verdict="pass", note=f"beyond the noise, but under the min change of {least:g}%"
+            )
         return result
-    sign, least, most = -1 if result.direction == "higher" else 1, policy.min_change or 0, policy.max_change
-    # Rounding keeps 110 against 100 from being over 10%.
-    worse_pct = round(sign * result.change_pct, 9)
-
-    def bounded(pct: float | None) -> float | None:
-        return most if pct is None else max(pct if most is None else min(pct, most), least)
-
-    scale = sign * abs(result.baseline) / 100
-    limit_pct = bounded(None if result.limit is None else (result.limit - result.baseline) / scale)
-    result = replace(
-        result,
-        limit=None if limit_pct is None else result.baseline + scale * limit_pct,
-        detectable_pct=bounded(result.detectable_pct),
-    )
-    if most is not None and worse_pct > most and result.verdict not in ("regression", "failing"):
-        return replace(result, verdict="regression", reason=None, note=f"over the max change of {most:g}%")
-    if 0 < worse_pct < least and result.verdict in ("regression", "suspect"):
-        return replace(
-            result, verdict="pass", note=f"beyond the noise, but under the min change of {least:g}%"
-        )
-    return result

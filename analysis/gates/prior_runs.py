@@ -23,8 +23,16 @@ class BaselineChoice:
     base: datetime | None = None  # the place of the commit to compare with
     # The names of each source's main branch, unless the user chose the branch.
     branches: Mapping[tuple[str | None, ...], Sequence[str]] = field(default_factory=dict)
+    target: str | None = None  # the branch that the pull request is for
+    # For alerts, where a run that is as bad as the one before it confirms the regression.
+    blames_later_runs: bool = False
     several_machines: bool = True  # False spares a look at each series, where all jobs state the same
     same_name: Collection[str] = ()  # the jobs that have the same name
+
+    def target_without_runs(self, key: SeriesKey) -> str | None:
+        """The pull request's target, if another branch stands in for it."""
+        names = self.branches.get(key.source)
+        return self.target if names and self.target not in names else None
 
     def branch_of(self, key: SeriesKey) -> str | None:
         return " and ".join(self.branches.get(key.source, ())) or None

@@ -41,14 +41,19 @@ def choose_baseline(
     )
     places = dict(history.commits["commit", "place"].iter_rows())
     commit = base or (of_event and (base_of_trial_merge() or of_event))
-    return BaselineChoice(
+    choice = BaselineChoice(
         places=places,
         start=None if newest else min(filter(None, starts), default=None),
         base=_place_of(commit, places, jobs, ws, given=bool(base)) if commit else None,
         branches={} if selection.branch else history.branches.names,
+        target=ws.checkout.target,
         several_machines=bool(machines_of(jobs)),
         same_name=jobs.filter(pl.col("name") == job.name)["job_id"].to_list() if job.name else (),
     )
+    others = {name for names in choice.branches.values() for name in names}
+    if choice.target and others and choice.target not in others:
+        log.warning("the target branch %s has no runs, so the baseline is %s.", choice.target, min(others))
+    return choice
 
 
 def _place_of(

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from ...analysis.gates.results import CheckResult
+from ...analysis.gates.judgement import Judgement
 from ...core.config import Config
 from ...core.records import same_commit
 from ...store.history import History
@@ -33,7 +33,7 @@ def warn_of_idle_decisions(config: Config, history: History) -> None:
         log.warning("these decisions in %s match nothing in the store: %s.", config.path, "; ".join(idle))
 
 
-def warn_of_idle_gates(config: Config, checked: Sequence[CheckResult], history: History) -> None:
+def warn_of_idle_gates(config: Config, checked: Sequence[Judgement], history: History) -> None:
     models = {*history.models(), *(result.model for result in checked)} if config.gates else set()
     if idle := [rule.model for rule in config.gates if not any(rule.covers(m, rule.metric) for m in models)]:
         log.warning("these [[gates]] in %s match no model: %s.", config.path, ", ".join(idle))

@@ -1,0 +1,109 @@
+"""Finds the results that the history leads us to expect, and that a run lacks."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import dropwhile
+
+import polars as pl
+
+from ...core.metrics import is_counter
+from ...core.records import Job, Series
+from ..failures import is_failure, ran_together
+from .baseline import accepted_positions
+from .judgement import Judgement
+from .pairing import Pair, renamed_entry
+from .rules import is_news
+
+# A rename is looked for among this many new series, which bounds the time where everything is new.
+_MOST_CANDIDATES = 200
+
+
+def _jobs(series: Series) -> list[str]:
+    return series.points.get_column("job_id").to_list()
+
+
+def peer_jobs(
+    pairs: Sequence[Pair], unpaired: Sequence[Series], jobs: Sequence[str], same_name: Collection[str]
+) -> list[str]:
+    """The earlier jobs of the same shard and configuration as the run, oldest first, from among `jobs`.
+
+    They have most of the run's known models. If it has none, they are those of its source, and of its tool if
+    any are. `same_name` are the jobs that share its name.
+    """
+    of_model: dict[str, set[str]] = {}
+    for pair in (pair for pair in pairs if pair.old):
+        of_model.setdefault(pair.new.key.model, set()).update(_jobs(pair.old or pair.new))
+    shared = Counter(job for own in of_model.values() for job in own)
+    alike = {job for job, n in shared.items() if n > len(of_model) / 2}
+    if pairs and not of_model:
+        key = pairs[0].new.key
+        of_source = [
+            one
+            for one in unpaired
+            if all(a == b or not (a and b) for a, b in zip(one.key.source, key.source, strict=True))
+        ]
+        of_tool = [one for one in of_source if one.key.labels.get("suite") == key.labels.get("suite")]
+        alike = {job for one in of_tool or of_source for job in _jobs(one)}
+    wanted = alike.intersection(same_name) or alike or set(same_name)
+    return [job for job in jobs if job in wanted]
+
+
+def judge_absences(
+    unpaired: Sequence[Series],
+    pairs: Sequence[Pair],
+    checked: Sequence[Judgement],
+    peers: Sequence[str],
+    job: Job,
+    history: Sequence[Series],
+) -> Iterator[tuple[Judgement, Series]]:
+    """A result for each of the `unpaired` series that the last peer had. `checked` has one for each pair."""
+    stored = {one.key: one for one in history}
+    forms = {form for pair in pairs for form in pair.new.points.get_column("form").to_list()}
+    new_keys = [pair.new.key for pair in pairs if not pair.old]
+    of_model: dict[str, list[Judgement]] = {}
+    for result in checked:
+        of_model.setdefault(result.model, []).append(result)
+    for one in unpaired:
+        key, last = one.key, one.points.row(-1, named=True)
+        # Counters are printed only when they are not zero, and most tools print a status only for a failure.
+        if is_counter(key.metric) or (key.metric == "run_status" and is_failure(last["status"])):
+            continue
+        record = _absence_record(one, peers)
+        if not record or record[-1] or _in_another_shard(stored[key], job, peers):
+            continue
+        siblings = [r for r in of_model.get(key.model, ()) if ran_together(r.series, key)]
+        # Another finding already explains it: the failure that stopped it, or a result that may be this one.
+        if any(
+            r.verdict == "failing" or (r.reason == "ambiguous" and r.metric == key.metric) for r in siblings
+        ):
+            continue
+        # A tool's text and its JSON hold different metrics, and the run may be in the other form.
+        is_other_form = (
+            siblings and last["form"] not in forms and not any(is_failure(r.status) for r in siblings)
+        )
+        candidates = sorted(new_keys, key=lambda new: new.model != key.model)[:_MOST_CANDIDATES]
+        result = Judgement(
+            model=key.model,
+            metric=key.metric,
+            series=key,
+            direction=one.direction,
+            verdict="unreported" if is_other_form else "missing" if is_news(record) else "flaky",
+            runs_before=len(record),
+            renamed_entry=renamed_entry(key, candidates),
+            note=f"no result; last seen in job {last['job_id']}",
+        )
+        yield result, one
+
+
+def _absence_record(series: Series, peers: Sequence[str]) -> list[bool]:
+    """Whether each peer lacked this series, from its first run or its last accepted change onward."""
+    present = set(_jobs(series)[max(accepted_positions(series, series.points), default=0) :])
+    return list(dropwhile(bool, (job not in present for job in peers)))
+
+
+def _in_another_shard(series: Series, job: Job, peers: Sequence[str]) -> bool:
+    """Whether a job of another kind has this series at this job's commit."""
+    if not job.commit or job.commit not in series.points["commit"]:
+        return False
+    elsewhere = ~pl.col("job_id").is_in([job.job_id, *peers]) & (pl.col("commit") == job.commit)
+    return bool(series.points.filter(elsewhere).height)

@@ -1,0 +1,135 @@
+"""The rules that every judgement follows, whichever test has compared its numbers.
+
+A test says only whether the numbers moved. Failures, the work done, a change of settings and the team's
+policy then decide what that means, in the same way for `check`, `compare` and `watch`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...core.metrics import is_counter
+from ...core.records import Series
+from ..failures import count_streaks, is_failure, passes_of
+from ..work import WorkChange, work_change
+from .baseline import ENOUGH_RUNS
+from .judgement import FINDINGS, GROSS, RANKS, Judgement, Verdict
+from .pairing import Pair, describe_switch
+from .policy import Policy
+
+_RECENT_RUNS = 30
+# Failures, or passes, are news if the earlier record gives them less than this chance.
+_FLUKE = 0.01
+_MOVED: tuple[Verdict, ...] = ("regression", "suspect", "improvement")
+
+
+def unjudged(pair: Pair) -> Judgement:
+    """What the two sides state, before any test."""
+    new, old = pair.new, pair.old
+    values = tuple(value for value in new.points.get_column("value").to_list() if value is not None)
+    return Judgement(
+        model=new.key.model,
+        metric=new.key.metric,
+        series=new.key,
+        direction=new.direction or (old.direction if old else None),
+        after=values[0] if values else None,
+        values=values,
+        status_before=status_of(old) if old else None,
+        status_after=status_of(new),
+        runs_after=new.points.height,
+        variant_change=describe_switch(old.key, new.key) if old else None,
+    )
+
+
+def status_of(series: Series) -> str | None:
+    """Its last failure, else its last status."""
+    column = series.points.get_column("status")
+    statuses = column.drop_nulls().to_list() if column.count() else []
+    return next(iter([*filter(is_failure, statuses[::-1]), *statuses[-1:]]), None)
+
+
+def concluded(tested: Judgement, pair: Pair, earlier: Sequence[bool] = ()) -> Judgement:
+    """`tested` has the verdict of the numbers, if both sides have any.
+
+    `earlier` says which runs before the old ones failed, where the old side is not the whole history.
+    """
+    if pair.old is None:
+        return tested
+    result = _with_causes(tested, pair, work_change(pair.old.points, pair.new.points))
+    if result.before is not None and not is_failure(result.status):
+        return result
+    # A run can print a number and fail too, as when some of its repetitions do. The worse verdict counts.
+    record = [*earlier, *(~passes_of(pair.old.points)).tolist()][-_RECENT_RUNS:]
+    verdict, note = _of_statuses(record, (~passes_of(pair.new.points)).tolist())
+    if result.before is None and result.verdict != "failing":
+        if result.after is not None and verdict == "pass":
+            return result  # a first number, after statuses alone
+        return replace(result, verdict=verdict, reason=None, note=note, runs_before=result.n or len(record))
+    if verdict == "flaky" and result.verdict == "pass":
+        return replace(result, note=note)
+    return (
+        replace(result, verdict=verdict, reason=None, note=note)
+        if RANKS[verdict] < RANKS[result.verdict]
+        else result
+    )
+
+
+def _with_causes(result: Judgement, pair: Pair, work: WorkChange | None) -> Judgement:
+    if work and work.is_far_less and not pair.is_switch:
+        return replace(
+            result, verdict="failing", reason=None, note=f"far less work than usual: {work.describe()}"
+        )
+    if result.verdict not in _MOVED or result.change_pct is None:
+        return result
+    if pair.is_switch:
+        return replace(result, verdict="switched", reason=None)
+    if work and work.explains(result.change_pct):
+        return replace(result, verdict="switched", note=f"the workload changed: {work.describe()}")
+    if result.direction is None:
+        return replace(
+            result, verdict="changed", note="no direction is known; give one under [metrics] in logscan.toml"
+        )
+    return result
+
+
+def _of_statuses(record: Sequence[bool], now: Sequence[bool]) -> tuple[Verdict, str | None]:
+    """Both say which runs failed, oldest first."""
+    failed, runs = sum(now), len(now)
+    note = f"failed in {sum(record)} of {len(record)} earlier runs" + f", and {failed} of these {runs}" * (
+        runs > 1
+    )
+    rate = (sum(record) + 0.5) / (len(record) + 1)
+    if not failed:
+        if not record[-1]:
+            return "pass", None
+        return "fixed" if count_streaks(record) == 1 or (1 - rate) ** runs < _FLUKE else "flaky", note
+    chance = sum(
+        math.comb(runs, k) * rate**k * (1 - rate) ** (runs - k) for k in range(failed, min(runs, 200) + 1)
+    )
+    if chance < _FLUKE or (failed > runs / 2 and is_news(record)):
+        return "failing", note
+    return "already-failing" if record[-1] and failed > runs / 2 else "flaky", note
+
+
+def is_news(record: Sequence[bool]) -> bool:
+    """Whether a failure or an absence is new, given which earlier runs had one, oldest first.
+
+    It is not if the last run had it, or if it comes and goes. A long record may have one earlier streak.
+    """
+    recent = record[-_RECENT_RUNS:]
+    return bool(recent) and not recent[-1] and count_streaks(recent) <= (len(recent) >= ENOUGH_RUNS)
+
+
+def decided(result: Judgement, policy: Policy, muted: str | None, accepted: str | None) -> Judgement:
+    """The final verdict, and whether that is a finding. `muted` and `accepted` are the user's reasons."""
+    if muted:
+        return replace(result, verdict="muted", reason=None, note=muted, standing=None)
+    result = policy.within_sizes(result)
+    is_finding = result.verdict in FINDINGS
+    if result.verdict == "missing" or result.reason in ("ambiguous", "renamed-job"):
+        is_finding = policy.missing == "fail"  # the history expects a result, and none was judged
+    elif result.verdict in ("insufficient", "unreported", "changed") and not is_counter(result.metric):
+        is_finding = policy.strict or (result.verdict == "changed" and result.slowdown >= GROSS)
+    if accepted and (is_finding or result.verdict == "suspect"):
+        return replace(result, verdict="accepted", reason=None, note=accepted)
+    return replace(result, finding=True) if is_finding else result

@@ -1,0 +1,139 @@
+"""Keeps a run from being blamed for another machine or branch, or an older regression."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from statistics import median
+
+import numpy as np
+
+from ...core.records import Job, same_commit
+from ..changepoints.search import search_batch
+from ..environment import machine_values
+from ..series_batches import Labelled
+from .check_values import NewValue
+from .judgement import GROSS, Judgement, StandingRegression, as_slowdown, percent_change
+from .prior_runs import BaselineChoice
+
+# These say which kind of machine ran a job. A runner's name does not, since most are used once.
+_MACHINE_KINDS = ("gpu", "runner_type", "cpu", "arch")
+# Another machine moves benchmarks unequally, so one must move this much more than the rest to fail.
+_AGAINST_THE_REST = 1.15
+# A smaller standing regression is left to `changes`.
+_LEAST_STANDING = 1.05
+_LEVEL_RUNS = 5
+
+Results = dict[int, Judgement]
+
+
+def with_unlike_baselines(
+    results: Results, numbers: Mapping[int, NewValue], choice: BaselineChoice
+) -> Results:
+    """Regressions become suspects where the baseline is of another kind of machine, or of another branch."""
+    if not any(result.verdict == "regression" for result in results.values()):
+        return results
+    results, unseen = dict(results), defaultdict(list)
+    for i in (i for i, one in numbers.items() if one.can_fail):
+        if target := choice.target_without_runs(results[i].series):
+            remedy = f"the target branch {target} has no runs, and may differ; run the benchmark on it"
+            results[i] = _as_suspect(results[i], remedy)
+        elif machine := _unseen_machine(numbers[i]):
+            unseen[machine].append(i)
+    for machine, members in unseen.items():
+        # Counts that never move would hide a shift of all the times.
+        shift = median([results[i].slowdown for i in members if results[i].change_pct] or [1])
+        remedy = f"the history has no run with {machine}, and the whole job moved; run the base commit there"
+        for i in members:
+            result = results[i]
+            allowed = as_slowdown(
+                percent_change(result.before or 0, result.limit or 0) or 0, result.direction
+            )
+            if result.slowdown < min(GROSS, shift * max(allowed if result.limit else 1, _AGAINST_THE_REST)):
+                results[i] = _as_suspect(result, remedy)
+    return results
+
+
+def _as_suspect(result: Judgement, remedy: str) -> Judgement:
+    return replace(result, verdict="suspect", note=remedy) if result.verdict == "regression" else result
+
+
+def _unseen_machine(one: NewValue) -> str | None:
+    """As "cpu=EPYC 9534", if both the run and its history state one and the history never had this one."""
+    for field in _MACHINE_KINDS:
+        ours = set(filter(None, machine_values(one.points, field)))
+        if ours and (seen := set(filter(None, machine_values(one.past.points, field)))) and not ours & seen:
+            return f"{field}={min(ours)}"
+    return None
+
+
+def with_standing_regressions(results: Results, numbers: Mapping[int, NewValue], job: Job) -> Results:
+    """Names each regression of the baseline itself, and passes a run that is no worse than that."""
+    results = dict(results)
+    for i, result in results.items():
+        if result.verdict in ("regression", "suspect") and (inherited := _inherited(result, numbers[i], job)):
+            results[i] = inherited
+    worse = {
+        i: one for i, one in numbers.items() if one.can_fail and not results[i].standing and _was_better(one)
+    }
+    batch = [Labelled(one.history, "", []) for one in worse.values()]
+    found = search_batch(batch, lambda key: True) if batch else {}
+    for i, one in worse.items():
+        changes = found[one.history].changes
+        since = max(
+            (n + 1 for n, change in enumerate(changes) if change.accepted or change.kind == "switch"),
+            default=0,
+        )
+        regressions = (
+            c for c in changes[since:] if c.kind == "regression" and not (c.reverted or c.of_statuses)
+        )
+        for change in regressions:
+            size = percent_change(change.before, changes[-1].after)
+            if size and as_slowdown(size, one.history.direction) >= _LEAST_STANDING:
+                first = change.runs[1 if change.shape == "drift" else change.likeliest]
+                results[i] = replace(results[i], standing=StandingRegression(size, *first[:3]))
+                break
+    return results
+
+
+def _inherited(result: Judgement, one: NewValue, job: Job) -> Judgement | None:
+    """The result against the baseline's newest runs, if those would have failed too and it is no worse."""
+    past = one.past
+    if result.limit is None or result.before is None or result.after is None:
+        return None
+    cost, level, limit = past.to_cost(np.array([result.after, result.before, result.limit]))
+    costs = past.levelled()
+    streak = int((costs > limit)[::-1].argmin())
+    first = past.points.row(-streak, named=True)
+    is_own = job.commit and first["commit"] and same_commit(job.commit, first["commit"])
+    if not streak or is_own:
+        return None
+    now = float(np.median(costs[-streak:]))
+    before, allowed = past.to_value(now), past.to_value(now + limit - level)
+    standing = StandingRegression(
+        percent_change(result.before, before) or math.inf, first["job_id"], first["commit"], first["time"]
+    )
+    if cost > now + limit - level:
+        return replace(result, standing=standing)
+    size = percent_change(before, result.after)
+    return replace(
+        result,
+        verdict="pass",
+        before=before,
+        limit=allowed,
+        change_pct=size,
+        interval_pct=None,
+        differences=(),
+        standing=standing,
+        note=None,
+    )
+
+
+def _was_better(one: NewValue) -> bool:
+    """A quick test that spares most series the search for changes."""
+    values = one.past.sign * one.history.points.get_column("value").to_numpy()
+    whole = len(values) // _LEVEL_RUNS * _LEVEL_RUNS
+    levels = (
+        np.median(values[len(values) - whole :].reshape(-1, _LEVEL_RUNS), axis=1) if whole else values[:0]
+    )
+    return len(levels) > 1 and bool(levels[-1] - levels.min() > (_LEAST_STANDING - 1) / 2 * abs(levels.min()))

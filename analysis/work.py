@@ -1,0 +1,59 @@
+"""Compares the work that runs state, such as tokens generated, since less work is not more speed."""
+
+import json
+import math
+from functools import lru_cache
+from statistics import median
+from typing import NamedTuple
+
+import polars as pl
+
+_RECENT_RUNS = 10
+# Work is far less than usual under this share of what the recent runs did.
+_FAR_LESS = 0.9
+# A smaller change of workload is no cause of anything.
+_LEAST_CHANGE = 0.01
+# A change of workload explains a change of up to this many times its own size.
+_MOST_EXPLAINED = 1.5
+
+
+class WorkChange(NamedTuple):
+    name: str  # such as output_tokens
+    before: float
+    after: float
+    is_far_less: bool
+
+    @property
+    def size(self) -> float:
+        return abs(math.log(self.after / self.before)) if self.after > 0 else math.inf
+
+    def explains(self, change_pct: float) -> bool:
+        return change_pct > -100 and abs(math.log1p(change_pct / 100)) <= _MOST_EXPLAINED * self.size
+
+    def describe(self) -> str:
+        return f"{self.name.replace('_', ' ')} {self.before:,.0f} -> {self.after:,.0f}"
+
+
+def work_change(old: pl.DataFrame, new: pl.DataFrame) -> WorkChange | None:
+    """The amount that lies furthest outside its usual range. Both frames are POINTS, oldest first."""
+    if not new.get_column("work").count():
+        return None
+    return _change(*(tuple(side["work"].drop_nulls().tail(_RECENT_RUNS)) for side in (old, new)))
+
+
+@lru_cache(maxsize=1024)  # the metrics of one run share their work
+def _change(old: tuple[str, ...], new: tuple[str, ...]) -> WorkChange | None:
+    earlier, later = ([json.loads(text) for text in side] for side in (old, new))
+    found = []
+    for name in dict.fromkeys(name for run in later for name in run):
+        usual = [run[name] for run in earlier if name in run]
+        if not usual or (before := median(usual)) <= 0:
+            continue
+        after = median(run[name] for run in later if name in run)
+        # One odd run in the past widens no range, unless it is the last, which may have begun a new workload.
+        inner = sorted(usual)[1:-1] if len(usual) > 4 else usual
+        low, high = min(*inner, usual[-1]), max(*inner, usual[-1])
+        reach = max(high - low if usual[-1] in inner else 0, _LEAST_CHANGE * before)
+        if not low - reach <= after <= high + reach:
+            found.append(WorkChange(name, before, after, after < _FAR_LESS * low))
+    return max(found, key=lambda change: (change.is_far_less, change.size), default=None)
