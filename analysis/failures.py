@@ -53,10 +53,10 @@ def ran_together(a: SeriesKey, b: SeriesKey) -> bool:
 
 def with_implied_passes(of_model: Sequence[Series]) -> list[Series]:
     """A log states that a model ran only by its results, so `run_status` gains a pass for each such run."""
-    return [_filled(one, of_model) if one.key.metric == "run_status" else one for one in of_model]
+    return [with_passes(one, of_model) if one.key.metric == "run_status" else one for one in of_model]
 
 
-def _filled(failures: Series, of_model: Sequence[Series]) -> Series:
+def with_passes(failures: Series, of_model: Sequence[Series]) -> Series:
     siblings = (
         one for one in of_model if one.key.metric != "run_status" and ran_together(failures.key, one.key)
     )

@@ -11,8 +11,8 @@ from ..core.config import GateRule, has_wildcard, matches
 from ..core.errors import LogscanError
 from ..core.percentages import read_percent, read_rate
 from ..core.records import JobResults, same_commit
-from ..core.selection import Selection
-from ..store.history import History, NothingFoundError
+from ..core.selection import ANY_BRANCH, Selection
+from ..store.history import History
 from ..store.ingest.options import InputFlags, InputOptions, lists_input_flags
 from ..store.job_lookup import load_job
 from ..store.nothing_found import no_such
@@ -63,7 +63,8 @@ def check(
     new = [one for one in new if one.key.model]
     # A log with no results is judged only to name the models that its job used to have.
     if not series and (choice.same_name or any(m.model for m in runs[0].measurements)):
-        raise NothingFoundError(history.why_nothing(selection))
+        # A project whose runs are all on other branches is just starting. Anything else raises.
+        history.series(replace(selection, branch=selection.branch or ANY_BRANCH))
     rules = ws.config.gates if given == GateRule() else (*ws.config.gates, given)
     checked = check_runs(runs, new, series, rate, choice, rules)
     if not new and not any(result.finding for result in checked):

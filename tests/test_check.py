@@ -77,10 +77,8 @@ def test_a_regression_under_way_blinds_neither_its_own_series_nor_others():
     calm = noisy(42, seed=3)
     calm[9] = 1.178
     store_history({"falling": [*noisy(40), 1.1, 1.1], "calm": calm, "other": noisy(42, seed=4)})
-    assert verdicts(harness_log({"falling": 1.1, "calm": 1.08, "other": 1.2})) == {
-        "falling": "regression",
-        "calm": "regression",
-    }
+    assert verdicts(harness_log({"falling": 1.1, "calm": 1.08, "other": 1.2})) == {"calm": "regression"}
+    assert verdicts(harness_log({"falling": 1.0, "calm": 1.2, "other": 1.2})) == {"falling": "regression"}
 
 
 def test_one_step_of_the_last_printed_digit_is_only_suspect(cli):
@@ -142,7 +140,7 @@ def test_a_job_is_downloaded_and_not_kept(monkeypatch, store):
 
 def test_thin_history_is_never_a_pass(cli):
     store_history({"a": noisy(3), "b": noisy(6), "c": noisy(6)})
-    assert verdicts(harness_log({"a": 0.5, "b": 1.2, "c": 0.5, "new": 1.2})) == {
+    assert verdicts(harness_log({"a": 0.9, "b": 1.2, "c": 0.5, "new": 1.2})) == {
         "a": "insufficient",
         "b": "insufficient",
         "c": "regression",
@@ -222,7 +220,7 @@ def test_only_a_new_failure_is_a_finding():
         "mended long ago": "failing",
         "flaky": "flaky",
         "broken": "already-failing",
-        "mended": "improvement",
+        "mended": "fixed",
     }
 
 
@@ -254,9 +252,11 @@ def test_the_baseline_is_the_main_branch_unless_where_names_another():
 
 def test_an_accepted_change_is_no_finding_and_is_the_baseline_at_once():
     store_history({"a": [*noisy(20), 1.1]})
-    assert verdicts(harness_log({"a": 1.1})) == verdicts("1020") == {"a": "regression"}
+    assert verdicts("1020") == {"a": "regression"}
+    assert check(harness_log({"a": 1.1}))[0].standing.commit == commit(1020)
     decide("accepted", commit=commit(1020)[:7])
     assert verdicts("1020") == {"a": "accepted"}
+    assert check("new.log")[0].standing is None
     assert verdicts("new.log") == {}
     assert verdicts(harness_log({"a": 1.0})) == {"a": "regression"}
 
@@ -300,7 +300,7 @@ def test_under_actions_the_summary_is_appended_and_json_stays_clean(cli):
     write("summary.md", "An earlier command's text")
     done = cli("check", harness_log(HEALTHY | {"b": 1.0}), "--format", "json", code=1, env=ACTIONS)
     assert json.loads(done.stdout)[0]["verdict"] == "regression"
-    assert done.stderr.startswith("::error title=logscan%3A regression in b::b speedup: 1 against")
+    assert "\n::error title=logscan%3A regression in b::b speedup: 1 against" in "\n" + done.stderr
     assert "%25" in done.stderr
     summary = Path("summary.md").read_text()
     assert summary.startswith("An earlier command's text\n") and "| b speedup | **regression** |" in summary

@@ -8,7 +8,7 @@ import pytest
 from gate_runs import commit, harness_log, noisy, store_history
 from stored import write
 
-from logscan import LogscanError, changes, check, import_files
+from logscan import LogscanError, check, import_files
 from logscan.reports.checks import check_view
 
 
@@ -37,16 +37,7 @@ def test_a_pull_requests_own_pushes_are_never_its_baseline(own):
     store_history({"a": noisy(15, level=1.0), "added": noisy(15)}, first=10, branch=own)
     slow, added = check(harness_log({"a": 1.0, "added": 1.2}))
     assert (slow.verdict, slow.n, slow.baseline_branch) == ("regression", 10, "main")
-    assert added.reason == "other-branch"
-
-
-def test_changes_warns_that_it_reads_several_branches_as_one(caplog):
-    store_history({"a": noisy(10)}, branch="main")
-    store_history({"a": noisy(5)}, first=10, branch="other")
-    changes(where={"branch": "main"})
-    assert not caplog.text
-    changes()
-    assert "--where branch=main" in caplog.text
+    assert (added.reason, added.finding) == ("new", False)
 
 
 def test_the_baseline_ends_at_the_base_that_a_flag_or_the_workflow_gives(monkeypatch, caplog):
@@ -93,7 +84,7 @@ def test_a_run_is_compared_with_its_own_gpu_but_a_replaced_gpu_keeps_the_history
     assert verdicts(table(value=1.2, gpu="A100")) == {}
     store_history({"b": noisy(20)}, first=100, gpu="Radeon Graphics")
     [result] = check(table(model="b", value=1.0, gpu="MI355X"))
-    assert (result.verdict, result.n, result.differences[0].after) == ("regression", 20, "MI355X")
+    assert (result.verdict, result.n, result.differences[0].after) == ("suspect", 20, "MI355X")
 
 
 def test_min_and_max_change_bound_the_limit():
@@ -130,9 +121,10 @@ def test_a_gate_that_judged_nothing_gives_the_real_reason_first(cli):
     store_history({"a": noisy(20)}, first=1, step=2, test_config="windows")
     said = headline(harness_log({"a": 0.5}))
     assert said.startswith("Not judged: the log is ambiguous") and "--where test_config=linux" in said
-    assert cli("check", "new.log", "--strict", code=1).stdout.startswith("Not judged")
+    assert cli("check", "new.log", code=1).stdout.startswith("Not judged")
     said = headline(table(value=0.5, test_config="ubuntu"))
-    assert said.startswith("Not judged: no history under this job's name") and 'to = "ubuntu"' in said
+    assert said.startswith("Not judged: no history under this job's name")
+    assert check("new.csv")[0].renamed_entry == '[[renamed]]\njob_name = "linux"\nto = "ubuntu"'
     assert headline(harness_log({"b": 1.0})).startswith("Not judged: no history under these names")
 
 

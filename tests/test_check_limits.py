@@ -46,10 +46,13 @@ def test_noisy_neighbours_do_not_hide_a_value_far_outside_its_own_series():
 
 @pytest.mark.parametrize(("dip", "since"), [(3, 0), (5, 0), (5, 1), (7, 2), (4, 12)])
 @pytest.mark.parametrize("size", [0.5, 2])
-def test_a_short_dip_does_not_become_the_baseline(dip, since, size):
+def test_a_short_dip_is_the_baseline_only_while_it_lasts(dip, since, size):
     past = quiet((1, 40))
     past[0, 40 - since - dip : 40 - since] *= size
-    assert failed(past, [1.0]) == [] and failed(past, [1.2]) == [0]
+    if since:
+        assert failed(past, [1.0]) == [] and failed(past, [1.2]) == [0]
+    else:  # it is still going on: giving a gain back fails, and an earlier loss is not this run's
+        assert failed(past, [size]) == [] and failed(past, [1.2 * size]) == [0]
 
 
 def test_a_shift_that_has_lasted_is_the_baseline():

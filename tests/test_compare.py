@@ -21,7 +21,7 @@ def test_a_bisection_reads_as_an_improvement_from_its_file_and_by_its_commits(cl
     assert "One run a side" in from_file and "2.5.0a0+git533395e" in from_file
     cli("import", path)
     assert cli("compare", "c4dd752d97", "533395e204", "--exit-code").stdout == from_file
-    cli("compare", "533395e204", "c4dd752d97", "--exit-code", code=1)
+    assert "1 suspect" in cli("compare", "533395e204", "c4dd752d97", "--exit-code").stdout
 
 
 def test_two_logs_need_no_store_and_the_geomean_takes_shared_models_only(cli, store):
@@ -77,7 +77,7 @@ def test_latency_stands_beside_a_speedup(cli):
     write("new.csv", header + "cuda,a,16,1.5,10.1,45\n")
     results = {r.metric: r for r in compare("old.csv", "new.csv").results}
     assert results["speedup"].latency_ms == (10.0, 10.1)
-    assert (results["compile_time_s"].verdict, results["compile_time_s"].change_pct) == ("regression", 50)
+    assert (results["compile_time_s"].verdict, results["compile_time_s"].change_pct) == ("suspect", 50)
     assert "10 -> 10.1" in cli("compare", "old.csv", "new.csv").stdout
 
 
@@ -96,9 +96,9 @@ def test_counters_that_differ_are_listed_without_a_verdict():
 def test_sides_with_other_settings_pair_up_and_name_them():
     old = harness_log({"a": 1.2}, "old.log", "--training --float16")
     [result] = compare(old, harness_log({"a": 1.5}, flags="--training --amp")).results
-    assert (result.verdict, result.variant_change) == ("changed", "float16 -> amp")
+    assert (result.verdict, result.variant_change) == ("switched", "float16 -> amp")
     slower = compare("new.log", old)
-    assert (slower.finding, slower.results[0].note) == (False, "worse with amp -> float16")
+    assert (slower.finding, slower.results[0].verdict) == (False, "switched")
 
 
 def repeated(name, level, noise, n=5, seed=0):
@@ -196,4 +196,4 @@ def test_a_check_that_comes_and_goes_has_not_begun_to_fail():
     flaky = ["pass", "pass", "pass", "fail_accuracy"] * 6
     store_history({"flaky": flaky, "steady": ["pass"] * 23 + ["fail_accuracy"]}, metric="accuracy")
     found = {r.model: r.verdict for r in compare(1022, 1023).results}
-    assert found == {"flaky": "inconclusive", "steady": "failing"}
+    assert found == {"flaky": "flaky", "steady": "failing"}

@@ -81,13 +81,14 @@ def judge_absences(
         is_other_form = (
             siblings and last["form"] not in forms and not any(is_failure(r.status) for r in siblings)
         )
+        is_expected = is_news(record) or len(new_keys) == len(pairs) > 0  # nothing matches at all
         candidates = sorted(new_keys, key=lambda new: new.model != key.model)[:_MOST_CANDIDATES]
         result = Judgement(
             model=key.model,
             metric=key.metric,
             series=key,
             direction=one.direction,
-            verdict="unreported" if is_other_form else "missing" if is_news(record) else "flaky",
+            verdict="unreported" if is_other_form else "missing" if is_expected else "flaky",
             runs_before=len(record),
             renamed_entry=renamed_entry(key, candidates),
             note=f"no result; last seen in job {last['job_id']}",

@@ -51,7 +51,7 @@ def check_runs(
         )
         if old is None:
             reason, note, entry = why_unpaired(result.series, earlier.get(result.model, ()))
-            is_elsewhere = result.series.name in stored and result.model not in earlier
+            is_elsewhere = not history or (result.series.name in stored and result.model not in earlier)
             result = replace(
                 result, reason="other-branch" if is_elsewhere else reason, note=note, renamed_entry=entry
             )

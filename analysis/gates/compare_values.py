@@ -91,7 +91,9 @@ def _judge(pair: Sides, borrowed: BorrowedNoise | None, rate: float) -> Judgemen
     worse = result.direction is None or (after > before) == (result.direction == "lower")
     if known is None:
         clear = size > _LEAST_BY_SAMPLES and result.metric in _EXACT_METRICS
-        if worse and not clear and abs(change or 0) >= UNMEASURED_PCT and size < math.log(GROSS):
+        is_notable = abs(change or 0) >= UNMEASURED_PCT
+        clear |= is_notable and not worse
+        if is_notable and not clear and size < math.log(GROSS):
             return replace(result, verdict="suspect", note="it may be chance; run both sides again")
     elif known is of_samples:
         clear = settled

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from ...core.records import Series
 from ...core.series_key import SeriesKey, differing_names, fitting_pairs
 from ...core.units import dimension_of
-from ..failures import with_implied_passes
+from ..failures import with_passes
 from ..variants import EXCUSING, SETTINGS
 from .judgement import Reason
 
@@ -43,13 +43,14 @@ def pair_up(
     for i, j in most_alike([new[i].key for i in inexact], [one.key for one in others], free).items():
         chosen[inexact[i]] = others[j]
     _drop_false_switches(new, chosen)
-    paired, models = set(chosen.values()), by_model(old)
+    paired, models, new_models = set(chosen.values()), by_model(old), by_model(new)
     pairs = []
     for i, one in enumerate(new):
         past = chosen.get(i)
         if one.key.metric == "run_status":  # a log states that a model ran only by its results
             failures = past or replace(one, points=one.points.clear())
-            past = with_implied_passes([failures, *models.get(one.key.model, ())])[0]
+            past = with_passes(failures, models.get(one.key.model, ()))
+            one = with_passes(one, new_models[one.key.model])
         pairs.append(Pair(one, past.in_unit(one.key.unit) if past and past.points.height else None))
     return pairs, [one for one in old if one not in paired]
 

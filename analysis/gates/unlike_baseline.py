@@ -11,9 +11,11 @@ import numpy as np
 from ...core.records import Job, same_commit
 from ..changepoints.search import search_batch
 from ..environment import machine_values
+from ..fitting import robust_deviations
 from ..series_batches import Labelled
 from .check_values import NewValue
 from .judgement import GROSS, Judgement, StandingRegression, as_slowdown, percent_change
+from .noise import LEVEL_RUNS, OUTLIER_DEVIATIONS
 from .prior_runs import BaselineChoice
 
 # These say which kind of machine ran a job. A runner's name does not, since most are used once.
@@ -22,7 +24,8 @@ _MACHINE_KINDS = ("gpu", "runner_type", "cpu", "arch")
 _AGAINST_THE_REST = 1.15
 # A smaller standing regression is left to `changes`.
 _LEAST_STANDING = 1.05
-_LEVEL_RUNS = 5
+_BLOCK_RUNS = 5
+_SERIES_FOR_A_SHIFT = 5
 
 Results = dict[int, Judgement]
 
@@ -70,9 +73,10 @@ def _unseen_machine(one: NewValue) -> str | None:
 def with_standing_regressions(results: Results, numbers: Mapping[int, NewValue], job: Job) -> Results:
     """Names each regression of the baseline itself, and passes a run that is no worse than that."""
     results = dict(results)
-    for i, result in results.items():
-        if result.verdict in ("regression", "suspect") and (inherited := _inherited(result, numbers[i], job)):
-            results[i] = inherited
+    blamed = [i for i, result in results.items() if result.verdict in ("regression", "suspect")]
+    shifts = _job_shifts(results, numbers) if blamed else {}
+    for i in blamed:
+        results[i] = _inherited(results[i], numbers[i], job, shifts) or results[i]
     worse = {
         i: one for i, one in numbers.items() if one.can_fail and not results[i].standing and _was_better(one)
     }
@@ -96,14 +100,29 @@ def with_standing_regressions(results: Results, numbers: Mapping[int, NewValue],
     return results
 
 
-def _inherited(result: Judgement, one: NewValue, job: Job) -> Judgement | None:
+def _job_shifts(results: Results, numbers: Mapping[int, NewValue]) -> dict[str | None, float]:
+    """How much slower each recent job was as a whole, as a cost. The checked run is None."""
+    excess = defaultdict(list)
+    for result, past in ((results[i], one.past) for i, one in numbers.items() if results[i].change_pct):
+        *costs, level = past.to_cost(np.array([*past.values[-LEVEL_RUNS:], result.after, result.before]))
+        for job_id, cost in zip([*past.points["job_id"].tail(LEVEL_RUNS), None], costs, strict=True):
+            excess[job_id].append(cost - level)
+    return {job_id: median(own) for job_id, own in excess.items() if len(own) >= _SERIES_FOR_A_SHIFT}
+
+
+def _inherited(
+    result: Judgement, one: NewValue, job: Job, shifts: Mapping[str | None, float]
+) -> Judgement | None:
     """The result against the baseline's newest runs, if those would have failed too and it is no worse."""
     past = one.past
     if result.limit is None or result.before is None or result.after is None:
         return None
     cost, level, limit = past.to_cost(np.array([result.after, result.before, result.limit]))
     costs = past.levelled()
-    streak = int((costs > limit)[::-1].argmin())
+    # The limit suits this run's machine. An earlier run needs its own machine's, unless it is far from all.
+    machines = np.array([shifts.get(job_id, 0) for job_id in past.points["job_id"]]) - shifts.get(None, 0)
+    far = level + OUTLIER_DEVIATIONS * robust_deviations(costs[None] - level)[0]
+    streak = int((costs > np.minimum(limit + machines, max(limit, far)))[::-1].argmin())
     first = past.points.row(-streak, named=True)
     is_own = job.commit and first["commit"] and same_commit(job.commit, first["commit"])
     if not streak or is_own:
@@ -132,8 +151,8 @@ def _inherited(result: Judgement, one: NewValue, job: Job) -> Judgement | None:
 def _was_better(one: NewValue) -> bool:
     """A quick test that spares most series the search for changes."""
     values = one.past.sign * one.history.points.get_column("value").to_numpy()
-    whole = len(values) // _LEVEL_RUNS * _LEVEL_RUNS
+    whole = len(values) // _BLOCK_RUNS * _BLOCK_RUNS
     levels = (
-        np.median(values[len(values) - whole :].reshape(-1, _LEVEL_RUNS), axis=1) if whole else values[:0]
+        np.median(values[len(values) - whole :].reshape(-1, _BLOCK_RUNS), axis=1) if whole else values[:0]
     )
     return len(levels) > 1 and bool(levels[-1] - levels.min() > (_LEAST_STANDING - 1) / 2 * abs(levels.min()))
