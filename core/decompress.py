@@ -12,6 +12,7 @@ from .errors import LogscanError
 CHUNK_BYTES = 4 << 20
 # Buildkite stops a log at 1 GiB, and the other services sooner.
 MAX_LOG_BYTES = 4 << 30
+MAX_PARQUET_ROWS = 50_000_000  # its size says nothing about how far it expands
 
 _MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from ...core.decompress import MAX_PARQUET_ROWS
 from ...core.errors import LogscanError
 from ...core.flat_keys import MAPS
 from ...core.labels import storable
@@ -17,7 +18,6 @@ from .headers import field_named, is_export
 from .options import TableOptions
 
 PARQUET = b"PAR1"
-MAX_PARQUET_ROWS = 50_000_000  # its size says nothing about how far it expands
 
 _NESTED = {**MAPS, "samples": FLAT_ROWS["samples"]}
 _FIRST_OBJECT = re.compile(r"\s*(?:\[\s*)?(?=\{)")
