@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from ..analysis.variants import key_at
 from ..core.errors import LogscanError
+from ..core.masking import masked
 from ..core.records import Series
 from ..core.series_key import SeriesKey
 from ..reports.names import series_name
@@ -17,7 +18,6 @@ from ..rerun.results import Rerun
 from ..rerun.verdicts import Question, judge_against_ci
 from ..store.workspace import PathLike, Workspace
 from .finding_status import SeriesCase
-from .publish.text import without_credentials
 from .results import WatchedEvent
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Rerunner:
             elif case:
                 verdict, reason = self._rerun(case, time.monotonic() + share, like_ci)
                 left -= 1
-            event.alert.rerun = {"verdict": verdict, "reason": without_credentials(reason)[:_LONGEST_REASON]}
+            event.alert.rerun = {"verdict": verdict, "reason": masked(reason)[:_LONGEST_REASON]}
 
     def _rerun(self, case: SeriesCase, deadline: float, like_ci: bool) -> tuple[str, str]:
         """The verdict and its reason."""
@@ -62,7 +62,9 @@ class Rerunner:
             found = None if like_ci else self._between_commits(case, deadline)
             verdict, reason = found or _against_ci(self._reproduce(case, deadline, like_ci=like_ci), case)
         except LogscanError as error:
-            verdict, reason = "not-run", str(error)
+            # The reason is posted, and an error can hold this machine's paths and the benchmark's output.
+            log.warning("could not re-run %s: %s", name, error)
+            verdict, reason = "not-run", "It could not be run. The output of `logscan watch` says why."
         return verdict, f"{name}: {reason}"
 
     def _between_commits(self, case: SeriesCase, deadline: float) -> tuple[str, str] | None:
@@ -110,16 +112,7 @@ class Rerunner:
 
     def _command(self, case: SeriesCase, verb: Literal["reproduce", "bisect"]) -> str:
         key, job = _point_of(case)
-        return rerun_command(
-            self.ws,
-            key,
-            job,
-            _siblings(case),
-            where=self.where,
-            store=self.store,
-            config=self.config,
-            verb=verb,
-        )
+        return rerun_command(self.ws, key, job, _siblings(case), where=self.where, verb=verb)
 
 
 def _against_ci(rerun: Rerun, case: SeriesCase) -> tuple[str, str]:

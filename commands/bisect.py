@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from ..analysis.changepoints.changes import kind_of
 from ..core.errors import IncompleteError, LogscanError
+from ..core.masking import masked
 from ..core.records import Progress, no_progress
 from ..reports import markdown
 from ..reports.bisection import bisection_view
@@ -158,8 +159,8 @@ def bisect(
             json_file=Path(output or folder / "bisection.json"),
             report_file=Path(report or folder / "report.md"),
         )
-        write_atomically(result.json_file, to_json(result).encode())
-        write_atomically(result.report_file, markdown.render(bisection_view(result).blocks).encode())
+        write_atomically(result.json_file, masked(to_json(result)).encode())
+        write_atomically(result.report_file, masked(markdown.render(bisection_view(result).blocks)).encode())
         if outcome == "range":  # so that the next run tries the skipped commits again
             runner.journal.forget_failures(search.steps)
         if outcome != "inconclusive" and isinstance(builder, Checkouts):

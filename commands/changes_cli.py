@@ -18,6 +18,7 @@ from .options import (
     read_pairs,
 )
 from .output import emit, tell
+from .remedies import local_flags
 
 app = typer.Typer()
 
@@ -77,10 +78,9 @@ def changes(
     leads = {
         event.number: event.lead for event in shown if event.lead.kind == "regression" and not event.reverted
     }
-    reruns = dict(
-        zip(leads, commands_for_changes([*leads.values()], read_pairs(where), store, config), strict=True)
-    )
-    emit(changes_view(found, top, regressions, {"store": store, "config": config}, reruns), format)
+    flags = local_flags() if format is OutputFormat.table else []
+    commands = commands_for_changes([*leads.values()], read_pairs(where), store, config, flags)
+    emit(changes_view(found, top, regressions, flags, dict(zip(leads, commands, strict=True))), format)
     if format in (OutputFormat.json, OutputFormat.csv) and (left_out := omissions(found)):
         tell(left_out)
     if exit_code and found.regressed:

@@ -19,16 +19,15 @@ if TYPE_CHECKING:
 def emit(view: "View", format: OutputFormat) -> None:
     from ..reports import data, markdown, terminal
 
-    blocks = list(map(block_with_flags, view.blocks))
     with until_the_reader_leaves():
         if format is OutputFormat.json:
             sys.stdout.write(data.to_json(view.data))
         elif format is OutputFormat.csv:
             sys.stdout.write(data.to_csv(view.data if view.rows is None else view.rows))
         elif format is OutputFormat.markdown:
-            sys.stdout.write(markdown.render(blocks))
+            sys.stdout.write(markdown.render(view.blocks))  # it gets posted, so it has no local path
         else:
-            terminal.write(blocks, sys.stdout)
+            terminal.write(list(map(block_with_flags, view.blocks)), sys.stdout)
 
 
 @contextmanager

@@ -21,6 +21,11 @@ def remember(param: typer.CallbackParam, value: Path | None) -> Path | None:
     return value
 
 
+def local_flags() -> list[str]:
+    """The --store and --config that this run was given."""
+    return [word for flag, path in _given.items() if path for word in (flag, str(path))]
+
+
 def with_flags(text: str) -> str:
     def completed(command: re.Match[str]) -> str:
         lacking = ((flag, path) for flag, path in _given.items() if path and f" {flag} " not in command[1])

@@ -1,7 +1,6 @@
 """`report`: the stored history as one offline page."""
 
 import logging
-import os
 import shlex
 import sys
 from collections.abc import Mapping
@@ -66,7 +65,7 @@ def report(
     selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
     ws = Workspace(store, config)
     history = ws.history()
-    command = partial(rerun_command, ws, job="JOB", where=where, store=store, config=config)
+    command = partial(rerun_command, ws, job="JOB", where=where)
     charted = charted_series(ws, history, selection, threshold, command, progress)
     if not history.models():
         log.warning("the report has no series: %s", history.why_nothing())
@@ -85,7 +84,6 @@ def report(
     shared += [word for name, value in (where or {}).items() for word in ("--where", f"{name}={value}")]
     span = {"since": since and str(since), "until": until and str(until)}
     scope = [*filter(None, [model]), *shared, *as_flags({"last": last, "threshold": threshold, **span})]
-    shared += as_flags({"store": store and os.fspath(store), "config": config and os.fspath(config)})
     background = Background(shlex.join(scope), shlex.join(shared), history.commits, files, gaps)
     path = Path(output).expanduser()
     with nullcontext(sys.stdout.buffer) if str(output) == "-" else replacing(path) as file:
@@ -99,8 +97,8 @@ def _file_names(ws: Workspace, history: History) -> pl.DataFrame:
     entries = history.entries()
     copies = entries.filter(pl.col("origin") != "fetched").select("digest", "receipt").unique()
     paths = pl.Series("files", [file_name(ws.store, *copy) for copy in copies.rows()], pl.String)
-    # The page is shared, so it keeps only the last folder of a path.
-    names = paths.str.extract(r"((?:[^/\\]+[/\\])?[^/\\]*)$")
+    # The page is shared, so it holds no folder of a path.
+    names = paths.str.extract(r"([^/\\]*)$")
     named = entries.join(
         copies.with_columns(names), on=["digest", "receipt"], how="left", maintain_order="left"
     )

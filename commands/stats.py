@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
@@ -12,6 +13,7 @@ from ..core.errors import LogscanError
 from ..core.records import Series
 from ..core.selection import Selection
 from ..rerun.command_line import rerun_command
+from ..rerun.settings import as_flags
 from ..store.history import NothingFoundError
 from ..store.workspace import PathLike, Workspace
 from .reading.series_request import with_parts
@@ -38,7 +40,8 @@ def stats(
     check_threshold(threshold)
     ws = Workspace(store, config)
     history = ws.history()
-    command = partial(rerun_command, ws, where=where, store=store, config=config)
+    local_flags = as_flags({"store": store and os.fspath(store), "config": config and os.fspath(config)})
+    command = partial(rerun_command, ws, where=where, local_flags=local_flags)
     found = []
     selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
     for siblings in history.by_model(with_parts(selection)):

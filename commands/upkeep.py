@@ -1,24 +1,26 @@
-"""store info, verify, rebuild and prune."""
+"""store info, verify, rebuild, scrub and prune."""
 
 import sys
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core.errors import LogscanError
+from ..core.errors import IncompleteError, LogscanError
 from .options import ConfigOption, FormatOption, OutputFormat, StoreOption
 from .output import emit, progress_bar, tell
 from .remedies import with_flags
 
 if TYPE_CHECKING:
+    from ..store.scrubbing import Leaks
     from ..store.workspace import Workspace
 
 app = typer.Typer()
 group = typer.Typer(
     no_args_is_help=True,
-    help="Look after the store: sizes, damage, repair, removal.\n\n\b\nExample:\n  logscan store verify",
+    help="Look after the store: sizes, repair, secrets, removal.\n\n\b\nExample:\n  logscan store verify",
 )
 app.add_typer(group, name="store")
 
@@ -93,6 +95,72 @@ def rebuild(
         rebuilding.rebuild(ws.store, ws.config, progress)
     emit(info_view(health.describe(ws.store)), format)
     health.warn_of_strays(ws.store)
+
+
+@group.command()
+def scrub(
+    branch: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Clean the store on this git branch, and force-push its history."),
+    ] = None,
+    remote: Annotated[
+        str, typer.Option(metavar="NAME|URL", help="The repository that has the branch.")
+    ] = "origin",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the secrets, and change nothing.")] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+    format: FormatOption = OutputFormat.table,
+) -> None:
+    """Mask the secrets in what was stored earlier, and list them so that you can rotate them.
+
+    It lists kinds, jobs and lines, never a secret. Every job keeps its id and its measurements.
+
+    \b
+    Example:
+      logscan store scrub
+      logscan store scrub --branch logscan-store
+    """
+    from ..core.git import ask_git
+    from ..reports.upkeep import leaks_view
+    from ..store import branch_scrubbing, scrubbing
+    from ..store.branch import Remote, StoreBranch
+
+    # The list comes before any change, so that a scrub that is stopped has still said what to rotate.
+    if branch:
+        url = ask_git(Path.cwd(), "remote", "get-url", remote) or remote
+        if url == "origin":
+            raise LogscanError("this folder is no clone with a remote named origin. Give --remote a URL.")
+        with TemporaryDirectory() as scratch:
+            url = str(Path(url).absolute()) if Path(url).exists() else url
+            on_branch = StoreBranch(Remote(url, Path(scratch, "git")), branch)
+            with progress_bar() as progress:
+                clean = branch_scrubbing.clean_locally(on_branch, Path(scratch, "files"), progress)
+            emit(leaks_view(leaks := clean.leaks), format)
+            if not dry_run:
+                branch_scrubbing.push_clean(on_branch, clean)
+    else:
+        ws = _existing(store, config)
+        with progress_bar() as progress:
+            parsers = None if dry_run else ws.refresh(progress)
+            leaks = scrubbing.find_leaks(ws.store, progress)
+        emit(leaks_view(leaks), format)
+        if parsers:
+            with progress_bar() as progress:
+                scrubbing.scrub(ws.store, leaks, parsers, progress)
+    _conclude_scrub(leaks, dry_run)
+
+
+def _conclude_scrub(leaks: "Leaks", dry_run: bool) -> None:
+    if leaks.found:
+        done = "Nothing was changed" if dry_run else "They are now masked"
+        tell(f"{done}. Rotate them, since backups, clones and earlier posts may hold them too.")
+    if leaks.unreadable:
+        raise IncompleteError(
+            f"these files are damaged, so they may still hold secrets: {', '.join(leaks.unreadable)}. "
+            "Restore or delete them, and run this again."
+        )
+    if leaks.found and dry_run:
+        raise typer.Exit(1)
 
 
 @group.command()

@@ -16,12 +16,12 @@ from ..alerts.matching import cases_of, new_outages, triage
 from ..alerts.pass_view import chat_message
 from ..alerts.publish.slack import SlackWebhook, slack_text
 from ..alerts.publish.targets import repository_named
-from ..alerts.publish.text import without_credentials
 from ..alerts.recent_history import RecentHistory, look_at
 from ..alerts.reruns import Rerunner
 from ..alerts.results import Action, Problem, WatchedEvent, WatchPass, event_of
 from ..core.config import GateRule, Query, load_config
 from ..core.errors import IncompleteError, LogscanError
+from ..core.masking import masked
 from ..core.percentages import read_percent
 from ..core.records import Progress, Series, no_progress
 from ..core.selection import Selection
@@ -130,7 +130,7 @@ def watch(
         newest_run=recent.newest,
         events=[*events, *minor],
         announced=[event.key for event in due],
-        problems=[Problem(without_credentials(str(e)), isinstance(e, IncompleteError)) for e in errors],
+        problems=[Problem(masked(str(e)), isinstance(e, IncompleteError)) for e in errors],
         previews=previews,
     )
 

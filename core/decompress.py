@@ -1,7 +1,7 @@
-"""Reads plain, gzip and zstd streams in bounded memory."""
+"""Reads plain, gzip and zstd streams in bounded memory, and writes gzip."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO
 
@@ -37,6 +37,11 @@ def inflate(stream: IO[bytes], limit: int = MAX_LOG_BYTES) -> Iterator[bytes]:
         if size > limit:
             raise LogscanError(f"it expands past the limit of {limit:,} bytes for one log; split it")
         yield chunk
+
+
+def gzipped(chunks: Iterable[bytes]) -> bytes:
+    packer = isal_zlib.compressobj(1, wbits=31)
+    return b"".join([*map(packer.compress, chunks), packer.flush()])
 
 
 def start_of_gzip(head: bytes, size: int) -> bytes:

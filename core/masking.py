@@ -35,13 +35,9 @@ class Masked(NamedTuple):
     line: int | None
 
 
-def masked(text: str) -> str:
-    return _masked_text(search(), text)
-
-
-def masked_value(name: str, value: str) -> str:
-    """The value of a key or a variable, whose name may say that it is a secret."""
-    return _masked_text(search(), value, name)
+def masked(text: str, env: Mapping[str, str] | None = None) -> str:
+    """`env` holds the variables that were added for the process that printed the text."""
+    return _masked_text(search(env), text)
 
 
 def masked_record(record: _Record) -> _Record:
@@ -129,7 +125,9 @@ def _replaced(data: bytes, found: list[Secret], log: list[Masked]) -> bytes:
     return b"".join([*parts, data[done:]])
 
 
-def masked_blocks(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, list[Masked]]]:
+def masked_blocks(
+    chunks: Iterator[bytes], env: Mapping[str, str] | None = None
+) -> Iterator[tuple[bytes, list[Masked]]]:
     """A file's inflated content, masked. One without secrets comes out byte for byte.
 
     Each block comes with what was masked in it, by lines counted from the block's start.
@@ -138,7 +136,7 @@ def masked_blocks(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, list[Masked]
     if head.startswith(b"PAR1"):
         yield _masked_parquet(b"".join(chunks))
         return
-    secrets, columns = search(), _SecretColumns.of(head)
+    secrets, columns = search(env), _SecretColumns.of(head)
     for number, lines in enumerate(_whole_lines(chunks)):
         block, found = _masked_bytes(secrets, lines)
         if columns:

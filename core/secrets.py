@@ -6,12 +6,14 @@ half an escape, so masking keeps line numbers, and JSON and CSV stay valid.
 """
 
 import json
+import math
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import IntEnum
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from string import ascii_letters, digits
 from typing import NamedTuple
 from urllib.parse import quote
@@ -63,7 +65,9 @@ _SHAPES = [
     _token("GitLab token", b"glpat-|glrt-|gldt-|glptt-|glcbt-", rb"[\w-]{20,}(?:\.\w\w\.\w{9})?"),
     _token("Buildkite token", b"bkua_|bkct_|bkaa_", _GENERATED),
     # TorchBench's models have this prefix too.
-    _token("Hugging Face token", b"hf_", rb"(?!(?:[A-Z0-9]{1,4}[a-z]{2,}){4,}\b)[A-Za-z0-9]{30,}"),
+    _token("Hugging Face token", b"hf_", rb"(?!(?:[A-Z0-9]{1,4}[a-z]{2,}){4,}\b)[A-Za-z0-9]{30,}")._replace(
+        opening=b"hf_"
+    ),
     _token("API key", b"sk-|sk_live_|sk_test_|rk_live_|gsk_|xai-|nvapi-|wandb_v1_", _GENERATED),
     _token("registry token", b"npm_|pypi-Ag|dckr_pat_", _GENERATED),
     _token("Slack token", b"xoxb-|xoxp-|xoxa-|xoxs-|xoxr-|xapp-", rb"\d[A-Za-z0-9-]{15,}"),
@@ -310,6 +314,35 @@ def _known_value(name: str, length: int, data: bytes, end: int) -> Iterator[Secr
 # The search
 
 
+# A table can have hf_Bert or pass@1 on every line. Past this many anchors in a block, it pays to compile
+# these regexes in their place.
+_CROWDED = 5000
+_NARROWED = {b"hf_": rb"hf_(?:[A-Za-z0-9]{30}|[\x1b^\\])", b"@": rb"://[^\s/]*@"}
+
+
+class _Database:
+    def __init__(self, patterns: Sequence[bytes], flags: Sequence[int], *, literal: bool) -> None:
+        self._database = hyperscan.Database()
+        self._database.compile(
+            list(patterns), ids=list(range(len(patterns))), flags=list(flags), literal=literal
+        )
+        self._local = threading.local()
+
+    def scan(self, data: bytes, most: float = math.inf) -> list[tuple[int, int]]:
+        """Which pattern each match is of, and where it ends. It stops at one more than `most`."""
+        hits: list[tuple[int, int]] = []
+
+        def note(which: int, start: int, end: int, flags: int, context: object) -> bool:
+            hits.append((which, end))
+            return len(hits) > most
+
+        if not hasattr(self._local, "scratch"):  # each thread needs its own
+            self._local.scratch = self._database.scratch.clone()
+        with suppress(hyperscan.ScanTerminated):
+            self._database.scan(data, match_event_handler=note, scratch=self._local.scratch)
+        return hits
+
+
 class Search:
     """Finds secrets, among them the values of these variables."""
 
@@ -326,21 +359,20 @@ class Search:
         for variable, value in variables:
             name = variable.decode(errors="replace")
             anchors += [(text, 0, partial(_known_value, name, len(text))) for text in _spellings(name, value)]
-        texts, flags, self._finders = zip(*anchors, strict=True)
-        self._database = hyperscan.Database()
-        self._database.compile(list(texts), ids=list(range(len(texts))), flags=list(flags), literal=True)
-        self._local = threading.local()
+        self._texts, self._flags, self._finders = zip(*anchors, strict=True)
+        self._plain = _Database(self._texts, self._flags, literal=True)
+
+    @cached_property
+    def _narrow(self) -> _Database:
+        patterns = [_NARROWED.get(text) or b"".join(rb"\x%02x" % c for c in text) for text in self._texts]
+        return _Database(patterns, self._flags, literal=False)
 
     def find(self, data: bytes) -> list[Secret]:
         """In order. Those that overlap are joined, under the kind of the first."""
-        found: list[Secret] = []
-
-        def look(which: int, start: int, end: int, flags: int, context: object) -> None:
-            found.extend(self._finders[which](data, end))
-
-        if not hasattr(self._local, "scratch"):  # each thread needs its own
-            self._local.scratch = self._database.scratch.clone()
-        self._database.scan(data, match_event_handler=look, scratch=self._local.scratch)
+        hits = self._plain.scan(data, _CROWDED)
+        if len(hits) > _CROWDED:
+            hits = self._narrow.scan(data)
+        found = [one for which, end in hits for one in self._finders[which](data, end)]
         joined: list[Secret] = []
         for one in sorted(found, key=lambda one: one.start):
             if joined and one.start <= joined[-1].end:
@@ -350,9 +382,10 @@ class Search:
         return joined
 
 
-_search_with = lru_cache(maxsize=1)(Search)
+_search_with = lru_cache(maxsize=4)(Search)
 
 
-def search() -> Search:
-    """The search for this process's environment as it is now."""
-    return _search_with(tuple((name, os.environb[name]) for name in _variables_to_read(tuple(os.environb))))
+def search(env: Mapping[str, str] | None = None) -> Search:
+    """The search for this process's environment as it is now, and for what `env` adds to a child's."""
+    own = [(name, os.environb[name]) for name in _variables_to_read(tuple(os.environb))]
+    return _search_with((*own, *((os.fsencode(k), os.fsencode(v)) for k, v in (env or {}).items())))

@@ -9,7 +9,6 @@ from ..analysis.changepoints.events import WORST_KIND_FIRST, Event
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.changepoints.search import FoundChanges, Hint
 from ..analysis.environment import MACHINE_FIELDS, Difference
-from ..rerun.settings import as_flags
 from .names import series_name, series_table
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import amount, change_in_words, count, minute, number, percent
@@ -25,10 +24,10 @@ def changes_view(
     found: FoundChanges,
     top: int,
     only_regressions: bool,
-    options: Mapping[str, object],
+    flags: Sequence[str],
     reruns: Mapping[int, str],
 ) -> View:
-    """`options` are the flags that a suggested command needs to find the same store.
+    """`flags` are what a suggested command needs to find the same store.
 
     `reruns` holds the command that re-runs an event, by its number.
     """
@@ -47,7 +46,7 @@ def changes_view(
             Paragraph(f"{rest} See them with --top {len(events)} or --format csv, or name a model.")
         )
     if found.hints and not events:
-        blocks += _hints(found.hints, options)
+        blocks += _hints(found.hints, flags)
     return View(found.changes, blocks)
 
 
@@ -222,7 +221,7 @@ def note_on(change: Change, undone: bool = True) -> str:
     return "; ".join(filter(None, [change.failure, machine, *times, _status(change, undone)]))
 
 
-def _hints(hints: list[Hint], options: Mapping[str, object]) -> Iterator[Block]:
+def _hints(hints: list[Hint], flags: Sequence[str]) -> Iterator[Block]:
     yield Heading("Short series, first run against last (single runs, so noise is not ruled out)")
     rows: list[list[Cell]] = [
         [
@@ -237,4 +236,4 @@ def _hints(hints: list[Hint], options: Mapping[str, object]) -> Iterator[Block]:
         for hint in hints[:_MOST_HINTS]
     ]
     yield Table(["model", "metric", "runs", "first", "last", "change", "if real"], rows)
-    yield Verbatim(shlex.join(["logscan", "compare", *hints[0].jobs, *as_flags(options)]))
+    yield Verbatim(shlex.join(["logscan", "compare", *hints[0].jobs, *flags]))

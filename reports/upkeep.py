@@ -1,7 +1,10 @@
 """What the `store` commands print."""
 
+from collections.abc import Sequence
+
 from ..store.health import StoreInfo, Verification
 from ..store.pruning import Removal
+from ..store.scrubbing import Leaks
 from .view import Block, Cell, Facts, Paragraph, Span, Table, Verbatim, View
 from .wording import count, minute
 
@@ -53,6 +56,24 @@ def verification_view(result: Verification) -> View:
         stopped = f"A stopped write left {count(result.unfinished, 'archived file')} out of the tables."
         blocks.append(Paragraph(f"{stopped} `logscan store rebuild` adds them."))
     return View(result, blocks, rows=[vars(damage) for damage in result.damage])
+
+
+def leaks_view(leaks: Leaks) -> View:
+    def first(items: Sequence[object]) -> str:
+        return ", ".join(map(str, items[:3])) + f" and {len(items) - 3:,} more" * (len(items) > 3)
+
+    by_kind = sorted(leaks.found, key=lambda leak: leak.kind)
+    rows: list[list[Cell]] = [
+        [leak.kind, first(leak.jobs) or leak.file, _place_of(leak.file, first(leak.lines))]
+        for leak in by_kind
+    ]
+    block = Table(["secret", "jobs", "where"], rows) if rows else Paragraph("No secret was found.")
+    return View(leaks, [block], rows=[vars(leak) for leak in by_kind])
+
+
+def _place_of(file: str, lines: str) -> str | None:
+    is_receipt = file.startswith("archive/") and file.endswith(".json")
+    return "its file's name, flags or details" if is_receipt else f"line {lines}" if lines else None
 
 
 def removal_view(removal: Removal) -> View:

@@ -1,6 +1,5 @@
 """The command to paste to re-run a point. Every output that offers one gets it here."""
 
-import os
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -26,15 +25,15 @@ def rerun_command(
     siblings: Sequence[Series],
     *,
     where: Mapping[str, str] | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
+    local_flags: Sequence[str] = (),
     verb: Literal["reproduce", "bisect"] = "reproduce",
 ) -> str:
     """The command for a job's point of a series. Where nothing can run it, a shell comment says what to add.
 
     `job` is an id, or the path of a file that is not stored. `siblings` are the model's series, and `where`
-    is what they were selected by. `store` and `config` are as the user gave them. A built-in model gets
-    `reproduce` even if `bisect` is asked for, since only the user knows how to build torch.
+    is what they were selected by. A built-in model gets `reproduce` even if `bisect` is asked for, since
+    only the user knows how to build torch. `local_flags` name the store and the config, and are only for
+    this machine's terminal: elsewhere those paths mean nothing, and may be private.
     """
     plan = _plan(ws, key)
     if plan is None:
@@ -50,7 +49,7 @@ def rerun_command(
         flags += as_flags({"where": f"{name}={value}"})
     if plan.needs_harness:  # its plan says what the harness needs
         flags.append("--plan")
-    flags += as_flags({"store": store and os.fspath(store), "config": config and os.fspath(config)})
+    flags += local_flags
     if any(one.key.repo != key.repo and job in one.points["job_id"] for one in kin):
         job = f"{key.repo or '-'}#{job}"
     # A table's job id may look like a flag.
@@ -96,6 +95,7 @@ def commands_for_changes(
     where: Mapping[str, str] | None,
     store: PathLike | None,
     config: PathLike | None,
+    local_flags: Sequence[str],
 ) -> list[str]:
     """For the first job after each change."""
     ws, commands = Workspace(store, config), []
@@ -108,6 +108,6 @@ def commands_for_changes(
         alike = (key for key in holding if key.without(SETTINGS) == change.series.without(SETTINGS))
         key = change.series if change.series in holding else next(alike, change.series)
         commands.append(
-            rerun_command(ws, key, change.job_after, siblings, where=where, store=store, config=config)
+            rerun_command(ws, key, change.job_after, siblings, where=where, local_flags=local_flags)
         )
     return commands

@@ -6,6 +6,7 @@ from statistics import median_low
 from typing import Any
 
 from ..analysis.environment import Difference
+from ..core.masking import masked, masked_record
 from .plans import Plan
 from .settings import SETTINGS, shown_value
 from .sides import Replicate, Side
@@ -52,14 +53,14 @@ def differences_between(
             "folder": side.folder,
             "harness": side.plan.harness,
             "factory": side.plan.factory,
-            "command": side.plan.command,
+            "command": masked_record(side.plan.command),  # as a stored baseline has it
             **{f"env.{name}": value for name, value in side.env.items()},
             **(replicates[0].environment if both_ran else {}),
             **{f"counter.{n}": median_low(r.counters.get(n, 0) for r in replicates) for n in telling},
         }
 
     def shown(name: str, value: str | None) -> str | None:
-        return value and shown_value(name, value) if name.startswith("env.") else value
+        return value and shown_value(name, value) if name.startswith("env.") else value and masked(value)
 
     return [
         Difference(d.field, shown(d.field, d.before), shown(d.field, d.after))

@@ -13,6 +13,8 @@ from pathlib import Path
 import psutil
 
 from ..core.errors import IncompleteError, LogscanError
+from ..core.masking import masked
+from ..core.secrets import LONGEST_SECRET
 from .sides import Side
 
 _POLL_S = 0.02
@@ -103,8 +105,9 @@ class Process:
 
     def _last_words(self) -> str:
         with self.output.open("rb") as file:
-            file.seek(max(self.output.stat().st_size - 2000, 0))
-            lines = file.read().decode(errors="replace").splitlines()
+            # Masked before it is cut, since the end of a secret does not look like one.
+            file.seek(max(self.output.stat().st_size - 2 * LONGEST_SECRET, 0))
+            lines = masked(file.read().decode(errors="replace"), self.side.env)[-2000:].splitlines()
         # A traceback's frames are indented; its last line says what happened.
         said = [line for line in lines if line[:1].strip() and not line.startswith("Traceback")]
         return "".join([" Its last output:", *(f"\n  {line[:300]}" for line in said[-4:])]) if said else ""

@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..core.masking import masked
+
 _VERSION = 2  # of the entries' shapes
 
 
@@ -32,7 +34,7 @@ class CacheEntry:
         with suppress(OSError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                draft.write_bytes(gzip.compress(json.dumps(value).encode(), compresslevel=3))
+                draft.write_bytes(gzip.compress(masked(json.dumps(value)).encode(), compresslevel=3))
                 draft.replace(self._path)
             finally:
                 draft.unlink(missing_ok=True)

@@ -3,6 +3,8 @@
 import re
 from urllib.parse import urlsplit
 
+from ..core.masking import masked
+
 
 def origin(url: str) -> tuple[str, str, int] | None:
     """An http(s) URL's scheme, host and port; None for anything else."""
@@ -18,5 +20,5 @@ def origin(url: str) -> tuple[str, str, int] | None:
 
 
 def without_secrets(url: str) -> str:
-    """The URL without its password and its query, where a signature would be."""
-    return re.sub(r"(?<=://)[^/?#]*@|\?[^#]*", "", url)
+    """The URL masked, and without its user and its query, so that what is left still opens as a link."""
+    return masked(re.sub(r"(?<=://)[^/?#]*@|\?[^#]*", "", url))

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,15 @@ import xxhash
 from ..core.decompress import inflate
 from ..core.errors import LogscanError
 from ..core.labels import NO_LABELS, Labels
+from ..core.masking import masked
 from ..core.records import JOBS, TIME, Job
 from ..core.times import iso
 
 Origin = Literal["fetched", "artifact", "file", "table"]
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst"}
+# A gzip header whose file name is "scrubbed". Job ids come from a file's digest, so a file that is masked
+# after it was archived keeps its name, and this header says why its content no longer has that digest.
+_SCRUBBED = b"\x1f\x8b\x08\x08\0\0\0\0\0\xffscrubbed\0"
 
 
 class RunFacts(NamedTuple):
@@ -43,10 +47,13 @@ class Receipt:
     artifact: str | None = None  # the service's key for the artifact that held it
     stored_at: datetime
     pruned: tuple[str, ...] = ()  # jobs of this file that the user removed
+    first_id: str | None = None  # the id that it was stored under, if masking has changed it since
 
     @cached_property
     def id(self) -> str:
         """The same whenever the same content arrives with the same facts."""
+        if self.first_id:
+            return self.first_id
         job = self.job
         known: list[object] = [self.digest, self.origin, job.job_id, job.service, job.repo, job.run_id]
         known.append(self.options)
@@ -74,14 +81,26 @@ def receipt_paths(archive: Path, digest: str | None = None) -> Iterator[Path]:
 
 def read_receipt(path: Path) -> Receipt:
     try:
-        receipt = _receipt_from(json.loads(path.read_bytes()))
-        if path.name != f"{receipt.digest}.{receipt.id}.json":
-            raise ValueError
+        return receipt_of(path.read_bytes(), path.name)
     except FileNotFoundError:
         raise LogscanError("its receipt is missing") from None
+
+
+def receipt_of(content: bytes, file_name: str) -> Receipt:
+    """Masked, since it may have been written before masking."""
+    try:
+        receipt = _receipt_from(json.loads(content))
+        if file_name != f"{receipt.digest}.{receipt.id}.json":
+            raise ValueError
     except (ValueError, KeyError, TypeError, AttributeError):
         raise LogscanError("its receipt is damaged") from None
-    return receipt
+    clean = masked_receipt(receipt)
+    return clean if clean.id == receipt.id else replace(clean, first_id=receipt.id)
+
+
+def masked_receipt(receipt: Receipt) -> Receipt:
+    text = receipt.to_json().decode()
+    return receipt if (clean := masked(text)) == text else _receipt_from(json.loads(clean))
 
 
 def _receipt_from(data: dict[str, Any]) -> Receipt:
@@ -99,11 +118,26 @@ def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
-def digest_of(stream: IO[bytes]) -> str:
+def digest_of(chunks: Iterable[bytes]) -> str:
     hasher = xxhash.xxh3_128()
-    for chunk in inflate(stream):
+    for chunk in chunks:
         hasher.update(chunk)
     return hasher.hexdigest()
+
+
+def marked_as_scrubbed(packed: bytes) -> bytes:
+    """`packed` is gzip data with the plain header of ten bytes."""
+    return _SCRUBBED + packed[10:]
+
+
+def is_scrubbed(stream: IO[bytes]) -> bool:
+    stream.seek(0)
+    return stream.read(len(_SCRUBBED)) == _SCRUBBED
+
+
+def is_intact(stream: IO[bytes], digest: str) -> bool:
+    """Reads the whole file. Gzip's own checksum guards one that was scrubbed."""
+    return digest_of(inflate(stream)) == digest or is_scrubbed(stream)
 
 
 def content_path(archive: Path, digest: str, suffix: str) -> Path:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import LogscanError
+from ..core.masking import masked_record
 from .durable import read_checked, write_checked
 from .folder import Store
 
@@ -22,11 +23,11 @@ def save_state(store: Store, name: str, state: Mapping[str, Any]) -> None:
     """Replaces the record, whole or not at all."""
     with store.locked():
         store.state.mkdir(exist_ok=True)
-        write_checked(store.state / f"{name}.json", {"state": dict(state)})
+        write_checked(store.state / f"{name}.json", {"state": masked_record(state)})
 
 
 def read_state(path: Path) -> dict[str, Any]:
     try:
-        return dict(read_checked(path)["state"])
+        return dict(masked_record(read_checked(path)["state"]))
     except (ValueError, KeyError):
         raise LogscanError("it is damaged") from None

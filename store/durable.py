@@ -54,9 +54,13 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def write_checked(path: Path, data: dict[str, Any]) -> None:
-    """Writes a JSON object with a checksum of its content."""
+    write_atomically(path, checked_json(data))
+
+
+def checked_json(data: dict[str, Any]) -> bytes:
+    """A JSON object with a checksum of its content."""
     plain = json.loads(json.dumps(data))
-    write_atomically(path, json.dumps(plain | {"checksum": _checksum(plain)}, indent=1).encode())
+    return json.dumps(plain | {"checksum": _checksum(plain)}, indent=1).encode()
 
 
 def read_checked(path: Path, *, or_unchecked: bool = False) -> dict[str, Any]:

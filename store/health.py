@@ -13,8 +13,8 @@ from ..core.records import JOB_KEY, Progress
 from .archive import (
     SUFFIXES,
     content_path,
-    digest_of,
     find_content,
+    is_intact,
     read_receipt,
     receipt_path,
     receipt_paths,
@@ -163,7 +163,7 @@ def _check_log(store: Store, digest: str, job_ids: list[str]) -> Iterable[Damage
         with path.open("rb") as stream:
             return (
                 []
-                if digest_of(stream) == digest
+                if is_intact(stream, digest)
                 else [Damage(path, "its content has changed", _REPLACE, job_ids)]
             )
     except (LogscanError, OSError) as error:

@@ -5,6 +5,7 @@ from contextlib import suppress
 import polars as pl
 
 from ..core.flat_keys import USUAL_LABELS, with_labels
+from ..core.masking import masked_frame
 from .durable import write_atomically
 from .manifest import Manifest, save_patterns
 from .paths import StorePaths
@@ -32,7 +33,7 @@ def migrate_from_1(paths: StorePaths) -> None:
 
 
 def migrate_from_2(paths: StorePaths) -> None:
-    """The settings and params of each measurement become its labels."""
+    """The settings and params of each measurement become its labels, and secrets are masked."""
     with suppress(DamagedTablesError):
         manifest = Manifest.load(paths.tables, required=True)
         for segment in manifest.segments:
@@ -42,7 +43,7 @@ def migrate_from_2(paths: StorePaths) -> None:
                 rows = with_labels(old).with_columns(may_omit=pl.lit(USUAL_LABELS))
                 schema = SCHEMAS["measurements"]
                 rows = pl.concat([schema.to_frame(), rows], how="diagonal").select(schema.names())
-                tables = Tables(segment.read(paths.tables).jobs, rows)
+                tables = Tables(masked_frame(segment.read(paths.tables).jobs), masked_frame(rows))
                 manifest = manifest.swap([segment], [Segment.write(paths.tables, tables, segment.parsers)])
         manifest.save(paths.tables)
     _mark(paths)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import LogscanError
+from ..core.masking import masked_record
 from ..core.times import iso
 from .durable import write_atomically
 from .folder import Store
@@ -20,12 +21,12 @@ log = logging.getLogger(__name__)
 def save_rerun(store: Store, record: Mapping[str, Any], trace: bytes | None = None) -> str:
     """Stores a record, with the trace of its profile beside it, and returns its id."""
     name = f"local-{secrets.token_hex(4)}"
-    stamped = {**record, "id": name, "time": iso(datetime.now(UTC))}
+    stamped = {**masked_record(record), "id": name, "time": iso(datetime.now(UTC))}
     with store.locked():
         store.reruns.mkdir(exist_ok=True)
         if trace:
             write_atomically(trace_path(store, name), trace)
-            stamped["profile"] = {**record["profile"], "trace": str(trace_path(store, name))}
+            stamped["profile"] = {**stamped["profile"], "trace": str(trace_path(store, name))}
         write_atomically(store.reruns / f"{name}.json", json.dumps(stamped, indent=1, default=iso).encode())
     return name
 
@@ -44,7 +45,7 @@ def read_rerun(path: Path) -> dict[str, Any]:
         datetime.fromisoformat(record["time"])
     except (ValueError, KeyError, TypeError, AttributeError):
         raise LogscanError("the record of this re-run is damaged") from None
-    return record
+    return masked_record(record)
 
 
 def load_reruns(store: Store) -> list[dict[str, Any]]:

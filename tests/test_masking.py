@@ -127,6 +127,12 @@ def test_well_known_shapes_need_no_name():
                 assert masked(around.format(secret)) == around.format("***")
 
 
+def test_a_block_crowded_with_model_names_is_masked_like_any_other():
+    rng, crowd = random.Random(9), "hf_Bert,pass@1,0.5\n" * 6000
+    text = "\n".join([*shaped(rng), *(place.replace("@@", made_up(rng), 1) for place in PLACES)])
+    assert masked(crowd + text) == crowd + masked(text)
+
+
 def test_a_signed_address_loses_its_whole_query():
     signature = made_up(random.Random(1))
     for query in (f"X-Amz-Date=20240101&X-Amz-Signature={signature}", f"sp=r\\u0026sig={signature}%3D&v=1"):

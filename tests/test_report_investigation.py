@@ -234,7 +234,7 @@ def test_a_comparison_has_the_figures_of_the_command_that_it_prints(cli, browser
             settled(page)
         command = shlex.split(page.locator(".command").text_content())
         assert command[-2:] == list(sides)
-        expected = cli.json(*command[1:])
+        expected = cli.json(*command[1:], "--store", serving / "store")
         shown = sorted(figures(row) for row in page.locator("tbody tr").all())
         wanted = []
         for one in (*expected["results"], *expected["geomeans"]):

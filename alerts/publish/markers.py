@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...core.errors import LogscanError
+from ...core.masking import masked_record
 from ...reports.view import Block
-from .text import safe_markdown, without_credentials
+from .text import safe_markdown
 
 MAX_BODY_BYTES = 65_000  # GitHub refuses more than 65,536 characters
 MAX_MARKER_BYTES = 30_000
@@ -34,7 +35,7 @@ def with_marker(body: str, marker: Marker) -> str:
 
 
 def _marker_line(marker: Marker) -> str:
-    marker = marker._replace(data=json.loads(without_credentials(json.dumps(dict(marker.data)))))
+    marker = marker._replace(data=masked_record(marker.data))
     encoded = base64.b64encode(json.dumps(marker._asdict(), sort_keys=True).encode()).decode()
     if len(encoded) > MAX_MARKER_BYTES:
         raise LogscanError(f"the data to keep in a post is over the limit of {MAX_MARKER_BYTES:,} bytes.")

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from ...core.errors import LogscanError
+from ...core.masking import masked
 from ...reports.escaping import printable, web_link
 from ...reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim
 from ...scrapers.client import Client
 from ...scrapers.endpoints import Endpoint, setting, timeout_setting
 from ...scrapers.http_errors import RefusedError, UnknownOutcomeError
 from ...scrapers.urls import origin
-from .text import WEBHOOK_VARIABLE, inert, map_text, without_credentials
+from .text import inert, map_text
 
+WEBHOOK_VARIABLE = "LOGSCAN_SLACK_URL"
 MAX_LENGTH = 3_900  # Slack advises 4,000 characters at most
 _CUT = "\n_Cut to fit the size limit._"
 # Slack has no escape for its formatting marks, so look-alikes stand in.
@@ -34,10 +36,10 @@ class SlackWebhook:
             try:
                 client.write("POST", "", message, None)
             except RefusedError as error:
-                reason = f"{without_credentials(str(error))}. Check {WEBHOOK_VARIABLE} and its channel."
+                reason = f"{masked(str(error))}. Check {WEBHOOK_VARIABLE} and its channel."
                 raise RefusedError(reason, error.status) from None
             except UnknownOutcomeError as error:
-                raise UnknownOutcomeError(without_credentials(str(error)), error.answered) from None
+                raise UnknownOutcomeError(masked(str(error)), error.answered) from None
 
 
 def slack_text(blocks: Sequence[Block]) -> str:
@@ -53,7 +55,7 @@ def slack_text(blocks: Sequence[Block]) -> str:
 
 def _lines(block: Block) -> list[str]:
     if isinstance(block, Verbatim):
-        code = printable(without_credentials(block.text), lines=True)
+        code = printable(masked(block.text), lines=True)
         return ["```" + re.sub("[&<>`]", lambda mark: mark[0].translate(_ESCAPES), code) + "```"]
     block = map_text(block, lambda text: printable(inert(text)).translate(_ESCAPES))
     if isinstance(block, Heading):

@@ -3,17 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from urllib.parse import urlsplit
 
+from ...core.masking import masked
 from ...reports import markdown
 from ...reports.escaping import printable
 from ...reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim
-from ...scrapers.endpoints import setting
-from ...scrapers.services import SERVICES
-from ...scrapers.services.github import ENTERPRISE_TOKENS
 
-WEBHOOK_VARIABLE = "LOGSCAN_SLACK_URL"
-_SHORTEST_SECRET = 8  # anything shorter is a placeholder, and would hide ordinary words
 _TITLE_LENGTH = 200  # GitHub allows 256 characters, Gitea and GitLab 255
 _CUT = "\n\n*Cut to fit the size limit.*"
 
@@ -22,23 +17,12 @@ _CUT = "\n\n*Cut to fit the size limit.*"
 _ACTIVE = re.compile(r"(?<=@)|(?<=[#!&])(?=\d)|(?<=gh-)(?=\d)|(?<=:)(?=//)|^(?=\s*/)", re.IGNORECASE)
 
 
-def without_credentials(text: str) -> str:
-    """Hides each token and the webhook's address, which a log or a server's error may repeat."""
-    variables = [*ENTERPRISE_TOKENS, *(name for s in SERVICES.values() for name in s.token_variables)]
-    webhook = setting(WEBHOOK_VARIABLE)
-    path = urlsplit(webhook).path if re.match(r"https?://[\w.:-]+/", webhook) else ""
-    for secret in (webhook, path, *map(setting, variables)):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "***")
-    return text
-
-
 def inert(text: str) -> str:
-    return _ACTIVE.sub("\u200b", without_credentials(text))
+    return _ACTIVE.sub("\u200b", masked(text))
 
 
 def safe_title(text: str) -> str:
-    title = inert(printable(without_credentials(text))).strip()
+    title = inert(printable(masked(text))).strip()
     return title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…"
 
 
@@ -60,7 +44,7 @@ def safe_markdown(blocks: Sequence[Block], limit: int) -> str:
 def _safe_block(block: Block) -> Block:
     if isinstance(block, Verbatim):
         # Commands must work as pasted, so they get a plain space. GitLab can misjudge where a fence ends.
-        return Verbatim(re.sub(r"(?m)^/", " /", without_credentials(block.text)))
+        return Verbatim(re.sub(r"(?m)^/", " /", masked(block.text)))
     return map_text(block, inert)
 
 
@@ -70,7 +54,7 @@ def map_text(block: Heading | Paragraph | Facts | Table, change: Callable[[str],
     def filled(cell: str | Span) -> str | Span:
         if isinstance(cell, str):
             return change(cell)
-        url = cell.url if cell.url and without_credentials(cell.url) == cell.url else None
+        url = cell.url if cell.url and masked(cell.url) == cell.url else None
         return replace(cell, text=change(cell.text), url=url)
 
     def any_cell(cell: Cell) -> Cell:

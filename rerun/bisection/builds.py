@@ -11,8 +11,10 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ...core.decompress import inflate
 from ...core.errors import IncompleteError
 from ...core.git import repository_variables
+from ...core.masking import masked_blocks
 from ..git import Candidate, holds_file
 from ..processes import Process, RunError
 from ..sides import Side
@@ -104,7 +106,9 @@ class Checkouts(Builder):
             process.start_tethered(arguments, prelude)
             status = process.wait(until=lambda: time.monotonic() > deadline)
             if status != 0:
-                output = shutil.copyfile(process.output, self.folder / f"{commit.label}.log")
+                output = self.folder / f"{commit.label}.log"
+                with process.output.open("rb") as printed, output.open("wb") as kept:
+                    kept.writelines(block for block, _ in masked_blocks(inflate(printed), side.env))
                 why = process.failure(what) if status else f"{what} ran past --build-timeout."
                 raise BuildError(f"{why}\nThe whole output is in {output}.")
 

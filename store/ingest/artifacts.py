@@ -10,11 +10,12 @@ import xxhash
 
 from ...core.errors import LogscanError
 from ...core.labels import storable
+from ...core.masking import masked
 from ...parsers.patterns import RunawayPatternError
 from ...scrapers.artifacts import Artifact, matches
 from ...scrapers.download import Downloader, NoLogError
 from ...scrapers.local_files import Document, Unreadable, documents
-from ..archive import Receipt, find_content, receipt_path
+from ..archive import Receipt, find_content, masked_receipt, receipt_path
 from ..folder import Store
 from ..segments import among
 from .parser_set import ParserSet
@@ -70,7 +71,7 @@ def fetch_artifact(downloader: Downloader, parsers: ParserSet, artifact: Artifac
             member = document.name.removeprefix(str(download))
             if member and not matches(member[1:], artifact.members):
                 continue
-            name = storable(artifact.name + member)
+            name = masked(storable(artifact.name + member))
             try:
                 arrival = _read_file(parsers, artifact, document, name)
             except RunawayPatternError:
@@ -103,7 +104,9 @@ def _read_file(parsers: ParserSet, artifact: Artifact, document: Document | Unre
         stored_at=datetime.now(UTC),
     )
     is_kept = reading.has_results or reading.refusal
-    return Arrival(receipt, reading, compressed(document.path.read_bytes()) if is_kept else None)
+    return Arrival(
+        masked_receipt(receipt), reading, compressed(document.path.read_bytes()) if is_kept else None
+    )
 
 
 def _key(artifact: Artifact) -> str:

@@ -15,7 +15,7 @@ from ...parsers.patterns import RunawayPatternError
 from ...scrapers.artifacts import Artifact
 from ...scrapers.download import Downloader, NoLogError
 from ...scrapers.references import may_have_run_again
-from ..archive import Receipt, find_content, receipt_path
+from ..archive import Receipt, find_content, masked_receipt, receipt_path
 from ..folder import Store
 from ..history import History
 from .artifacts import fetch_artifact, missing_artifacts, note_empty
@@ -111,4 +111,6 @@ def _missing_logs(store: Store, parsers: ParserSet, jobs: Sequence[Job], pipelin
 
 def _receipt(job: Job, digest: str) -> Receipt:
     name = job.job_id or job.url or ""
-    return Receipt(digest=digest, origin="fetched", name=name, job=job, stored_at=datetime.now(UTC))
+    return masked_receipt(
+        Receipt(digest=digest, origin="fetched", name=name, job=job, stored_at=datetime.now(UTC))
+    )

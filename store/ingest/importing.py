@@ -20,6 +20,7 @@ from ...core.decompress import compression_of
 from ...core.errors import LogscanError
 from ...core.executors import in_parallel, workers
 from ...core.labels import storable
+from ...core.masking import masked
 from ...core.records import Job, Progress
 from ...parsers.files import Kind
 from ...parsers.logs import prepare
@@ -140,8 +141,12 @@ def _read(
     kind: Kind | None = None,
     copy: Callable[[bytes], object] | None = None,
 ) -> Reading:
-    name, numbered = storable(document.name), bool(document.job.job_id)
+    name, numbered = _name(document), bool(document.job.job_id)
     return read(stream, patterns, options.table, name=name, kind=kind, numbered=numbered, copy=copy)
+
+
+def _name(document: Document) -> str:
+    return masked(storable(document.name))
 
 
 def _receipt(document: Document, reading: Reading, options: InputOptions, stored_at: datetime) -> Receipt:
@@ -149,7 +154,7 @@ def _receipt(document: Document, reading: Reading, options: InputOptions, stored
     return Receipt(
         digest=reading.digest,
         origin="table" if reading.is_table else "file",
-        name=storable(document.name),
+        name=_name(document),
         job=Job() if reading.is_table else document.job,
         options={name: v for name, v in flags.items() if v and (reading.is_table or name in _FOR_LOGS)},
         facts=options.facts,

@@ -8,6 +8,7 @@ from typing import Any, Self, TypedDict, TypeVar
 
 from ...core.errors import LogscanError
 from ...core.labels import Labels, storable
+from ...core.masking import masked, masked_record
 from ...core.times import parse_time
 from ...parsers.tables import TableOptions
 from ..archive import RunFacts
@@ -38,7 +39,7 @@ class InputOptions:
     def of(cls, flags: InputFlags, *, metric: str | None = None, model: str | None = None) -> Self:
         if unknown := flags.keys() - InputFlags.__annotations__.keys():
             raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-        given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+        given: dict[str, Any] = masked_record({name: v for name, v in flags.items() if v is not None})
         commit, branch, time = (given.pop(name, None) for name in ("commit", "branch", "time"))
         params = given.pop("params", {})
         # An unset variable in a script gives an empty flag, and must not pass for no flag.
@@ -52,7 +53,9 @@ class InputOptions:
             None if time is None else parse_time(time),
             Labels(params),
         )
-        return cls(TableOptions(metric=metric, model=model, **given), facts)
+        return cls(
+            TableOptions(metric=metric and masked(metric), model=model and masked(model), **given), facts
+        )
 
 
 def _flag_text(text: object) -> str:

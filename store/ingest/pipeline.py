@@ -9,13 +9,20 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from isal import isal_zlib
-
-from ...core.decompress import compression_of
-from ..archive import SUFFIXES, Receipt, content_path, receipt_path
+from ...core.decompress import compression_of, gzipped
+from ..archive import (
+    SUFFIXES,
+    Receipt,
+    content_path,
+    find_content,
+    marked_as_scrubbed,
+    receipt_path,
+    receipt_paths,
+)
 from ..folder import Store
 from ..segments import Tables, among
 from ..writer import add_files
@@ -41,7 +48,7 @@ class Arrival(NamedTuple):
 
 
 def compressed(content: bytes) -> bytes:
-    return content if compression_of(content) else isal_zlib.compress(content, 1, wbits=31)
+    return content if compression_of(content) else gzipped([content])
 
 
 def suffix_for(head: bytes) -> str:
@@ -66,7 +73,7 @@ class Pipeline:
     def add(self, *arrivals: Arrival) -> None:
         """These are committed together."""
         ready = []
-        for receipt, reading, content in arrivals:
+        for receipt, reading, content in map(self._as_archived, arrivals):
             for warning in reading.parsed.warnings:
                 log.warning("%s: %s", receipt.name, warning)
             if reading.refusal:
@@ -76,7 +83,6 @@ class Pipeline:
             if receipt.id not in self.handled.receipts:
                 self.handled.receipts[receipt.id] = receipt
                 self._earlier += [(receipt, earlier)] * bool(earlier)
-                content = compressed(reading.redacted) if reading.redacted else content
                 ready.append((receipt, entries_of(receipt, reading), self._moves(receipt, content)))
         self._batch += ready
 
@@ -95,6 +101,17 @@ class Pipeline:
             if with_facts := [receipt for receipt, *_ in batch if any(receipt.facts)]:
                 warn_of_unused(with_facts, tables.where(among("receipt", (r.id for r in with_facts))))
         self._due = time.monotonic() + _COMMIT_AFTER_S
+
+    def _as_archived(self, arrival: Arrival) -> Arrival:
+        """A file that was stored before masking keeps the name that it has, so that its jobs count once."""
+        receipt, reading, content = arrival
+        content = reading.replacement or content
+        archive, old = self._store.archive, reading.unmasked_digest
+        if not (content and old and any(receipt_paths(archive, old))):
+            return Arrival(receipt, reading, content)
+        packed = content.read_bytes() if isinstance(content, Path) else content
+        lost = None if find_content(archive, old) else marked_as_scrubbed(packed)
+        return Arrival(replace(receipt, digest=old), reading, lost)
 
     def _moves(self, receipt: Receipt, content: Path | bytes | None) -> list[tuple[Path, Path]]:
         """Each draft and its place in the archive. The content goes first, so that no receipt lacks it."""

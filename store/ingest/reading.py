@@ -1,4 +1,4 @@
-"""Reads one file in a single pass: inflates it, hashes it and parses it."""
+"""Reads one file in a single pass: inflates it, masks its secrets, hashes it and parses it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -7,14 +7,15 @@ from typing import IO, NamedTuple
 import xxhash
 
 from ...core.config import Pattern
-from ...core.decompress import inflate, peek
+from ...core.decompress import gzipped, inflate, peek
 from ...core.errors import LogscanError
+from ...core.masking import masked_blocks
 from ...parsers.files import Kind, ParsedFile, parse_file
 from ...parsers.harnesses.action_history import has_authors, without_authors
 from ...parsers.patterns import RunawayPatternError
 from ...parsers.results import ParsedJob
 from ...parsers.tables import TableOptions
-from ..archive import Origin, Receipt, find_content
+from ..archive import Origin, Receipt, digest_of, find_content, is_scrubbed
 
 # Starting processes pays for this many files, or for several of this size in all.
 WORTH_FORKING_FILES = 16
@@ -23,10 +24,11 @@ _KINDS: dict[Origin, Kind | None] = {"fetched": "log", "file": "log", "table": "
 
 
 class Reading(NamedTuple):
-    digest: str
+    digest: str  # of the masked content
     parsed: ParsedFile
-    redacted: bytes | None = None  # what to archive in place of a file that names people
+    replacement: bytes | None = None  # gzipped: what to archive in place of a file with secrets or authors
     refusal: str | None = None  # why a pattern could not read it, so that it has no rows
+    unmasked_digest: str | None = None  # if it had secrets: its name in an archive from before masking
 
     @property
     def is_table(self) -> bool:
@@ -54,25 +56,36 @@ def read(
     kind: Kind | None = None,
     numbered: bool = False,
     copy: Callable[[bytes], object] | None = None,
-    redact: bool = True,
+    archived: bool = False,
 ) -> Reading:
     """`kind` is detected unless given; `numbered` says that the file is named like a job's log.
 
-    `copy` is handed each inflated chunk. A file from the archive is read with `redact` off.
+    `copy` is handed the masked content, chunk by chunk. A file that is `archived` needs no replacement.
     """
-    hasher = xxhash.xxh3_128()
     head, chunks = peek(inflate(stream), 100)
-    redacted = without_authors(b"".join(chunks)) if redact and has_authors(head) else None
+    anonymous = without_authors(b"".join(chunks)) if not archived and has_authors(head) else None
+    hasher, has_secrets = xxhash.xxh3_128(), False
 
     def hashed() -> Iterator[bytes]:
-        for chunk in [redacted] if redacted else chunks:
-            hasher.update(chunk)
+        nonlocal has_secrets
+        for block, found in masked_blocks(iter([anonymous]) if anonymous else chunks):
+            has_secrets |= bool(found)
+            hasher.update(block)
             if copy:
-                copy(chunk)
-            yield chunk
+                copy(block)
+            yield block
+
+    def again() -> Iterator[bytes]:
+        """Few files hold a secret, so reading those again costs less than keeping every file's content."""
+        return iter([anonymous]) if anonymous else inflate(stream)
 
     parsed = parse_file(hashed(), patterns, options, name=name, kind=kind, numbered=numbered)
-    return Reading(hasher.hexdigest(), parsed, redacted)
+    reading = Reading(hasher.hexdigest(), parsed)
+    if has_secrets:
+        reading = reading._replace(unmasked_digest=digest_of(again()))
+    if (has_secrets or anonymous) and not (copy or archived):
+        reading = reading._replace(replacement=gzipped(block for block, _ in masked_blocks(again())))
+    return reading
 
 
 def read_download(
@@ -101,7 +114,7 @@ def read_archived(archive: Path, receipt: Receipt, patterns: Sequence[Pattern]) 
     name = "" if receipt.origin == "fetched" else receipt.name
     options, kind = TableOptions(**receipt.options, refuse_unclear=False), _KINDS[receipt.origin]
     with path.open("rb") as stream:
-        reading = read(stream, patterns, options, name=name, kind=kind, redact=False)
-    if reading.digest != receipt.digest:
-        raise LogscanError("its content has changed")
+        reading = read(stream, patterns, options, name=name, kind=kind, archived=True)
+        if (reading.unmasked_digest or reading.digest) != receipt.digest and not is_scrubbed(stream):
+            raise LogscanError("its content has changed")
     return reading
