@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ..analysis.changepoints.changes import Change
+from ..analysis.changepoints.events import ranges_of
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.changepoints.search import search_batch
 from ..analysis.failures import is_failure, ran_together
@@ -40,15 +41,14 @@ def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[SeriesFinding]:
 
 
 def _of_change(timeline: Timeline, change: Change) -> SeriesFinding:
-    runs = [timeline.jobs.index(run.job_id) for run in change.runs]
-    first = 1 if change.shape == "drift" else change.likeliest
+    likely, possible = ranges_of(change, timeline.order)
     return SeriesFinding(
         series=timeline.id,
-        trouble="failure" if change.of_statuses else "regression",
+        verdict="failing" if change.of_statuses else "regression",
         lasting=True,
-        job=timeline.jobs[runs[first]],
-        likely=timeline.span(runs[first - 1], runs[change.likeliest]),
-        possible=timeline.span(runs[0], runs[-1]),
+        job=change.runs[change.first_moved].job_id,
+        likely=likely,
+        possible=possible,
         before=change.before,
         after=change.after,
     )
@@ -61,7 +61,9 @@ def early_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> 
         jobs = defaultdict(list)
         for one in timelines:
             if one.id not in found and _can_judge(one, runs):
-                jobs[one.key.source, *map(one.run_name, range(-runs, 0))].append(one)
+                jobs[
+                    one.key.source, *(one.run(at)._replace(commit=None).name for at in range(-runs, 0))
+                ].append(one)
         total = sum(map(len, jobs.values()))
         for kin in jobs.values():
             for finding in _gate(kin, runs, _FALSE_ALARM_RATE * len(kin) / total, rules):
@@ -98,7 +100,7 @@ def _of_result(timeline: Timeline, result: Judgement, runs: int) -> SeriesFindin
     span = timeline.span(first - 1, first)
     finding = SeriesFinding(
         series=timeline.id,
-        trouble="failure" if failed else "regression",
+        verdict="failing" if failed else "regression",
         lasting=False,
         job=timeline.jobs[first],
         likely=span,
@@ -158,7 +160,7 @@ def _silence(timeline: Timeline, last_run: int, due: int) -> SeriesFinding:
     span = last_run / 1e6, due / 1e6
     return SeriesFinding(
         series=timeline.id,
-        trouble="silence",
+        verdict="missing",
         lasting=True,
         job=timeline.jobs[-1],
         likely=span,

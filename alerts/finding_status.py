@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from ..analysis.changepoints.events import Move, group_moves
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.failures import count_streaks
 from .findings import SeriesFinding
@@ -39,7 +40,7 @@ class SeriesCase:
     def start(self) -> int:
         """The position of its first bad run; for a silence, of the run that would end it."""
         finding, timeline = self.finding, self.timeline
-        silent = finding.trouble == "silence"
+        silent = finding.verdict == "missing"
         if finding.job in timeline.jobs:
             return timeline.jobs.index(finding.job) + silent
         # The job was excluded, or the store was filled again.
@@ -61,7 +62,7 @@ class SeriesCase:
 
     @property
     def readings(self) -> np.ndarray:
-        return self.timeline.values if self.finding.trouble == "regression" else self.timeline.passes
+        return self.timeline.values if self.finding.verdict == "regression" else self.timeline.passes
 
     @cached_property
     def is_bad(self) -> list[bool]:
@@ -77,7 +78,7 @@ class SeriesCase:
         runs = [(timeline.jobs[at], timeline.commits[at]) for at in range(min(first + 1, last), last + 1)]
         for one in timeline.series.accepted:
             # The commit may be one that only the event's other series ran.
-            place = timeline.order.place_of_commit(one.commit) if one.commit else None
+            place = timeline.order.of_commit(one.commit) if one.commit else None
             if any(one.begins_at(*run) for run in runs) or (place and start < place <= end):
                 return one.reason
         return None
@@ -86,7 +87,7 @@ class SeriesCase:
     def outcome(self) -> FindingOutcome:
         if self.timeline.series.muted is not None:
             return "muted"
-        if self.finding.trouble == "silence":
+        if self.finding.verdict == "missing":
             return "recovered" if self.start < len(self.timeline.jobs) else "standing"
         if self.acceptance is not None:
             return "accepted"
@@ -104,13 +105,27 @@ class SeriesCase:
         return len(earlier) >= MIN_POINTS and all(self.finding.share_of_step(v) <= _BACK for v in earlier)
 
 
+def events_among(cases: Sequence[SeriesCase]) -> list[list[SeriesCase]]:
+    """Each event's findings, with its lead first."""
+    moves = [
+        Move(one.series, (repo, one.verdict == "missing"), one.likely, one.possible, one.doublings)
+        for one, repo in ((case.finding, case.timeline.key.repo) for case in cases)
+    ]
+    return [[cases[at] for at in positions] for positions in group_moves(moves)]
+
+
+def lead_of(cases: Sequence[SeriesCase]) -> SeriesCase:
+    """The finding whose commits stand for all of these."""
+    return events_among(cases)[0][0]
+
+
 def impact_of(cases: Iterable[SeriesCase]) -> float:
     return sum(case.finding.doublings for case in cases)
 
 
 def deserves_alert(cases: Sequence[SeriesCase]) -> bool:
     """Among thousands of series, a few spike or shift a little on any night. docs/watch.md has the rule."""
-    if any(case.finding.trouble == "failure" or _enough_alone(case) for case in cases):
+    if any(case.finding.verdict == "failing" or _enough_alone(case) for case in cases):
         return True
     many = impact_of(cases) >= _LEAST_OF_MANY_SLIGHT
     counted = (case for case in cases if _is_evidence(case) and (many or not _is_slight(case)))
@@ -120,7 +135,7 @@ def deserves_alert(cases: Sequence[SeriesCase]) -> bool:
 
 def _enough_alone(case: SeriesCase) -> bool:
     finding = case.finding
-    large = finding.trouble == "regression" and finding.lasting and finding.doublings >= _LEAST_OF_A_FEW
+    large = finding.verdict == "regression" and finding.lasting and finding.doublings >= _LEAST_OF_A_FEW
     return large and ((case.stands_out and all(case.is_bad)) or sum(case.is_bad[-MIN_POINTS:]) == MIN_POINTS)
 
 

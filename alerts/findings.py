@@ -1,25 +1,31 @@
 """What went wrong in one series, and the alerts that hold such findings. Both are kept between passes."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from ..analysis.changepoints.events import doublings
+from ..analysis.gates.judgement import percent_change
+from ..analysis.run_order import Range
+
+# The judgement's verdicts that are findings. A series is `missing` once it has gone silent.
+FindingVerdict = Literal["regression", "failing", "missing"]
+# Stores, open issues and the JSON's `trouble` spell them with these words.
 Trouble = Literal["regression", "failure", "silence"]
-# Places in the order of commits: after the first, up to and including the second.
-Range = tuple[float, float]
+TROUBLES: dict[FindingVerdict, Trouble] = {
+    "regression": "regression",
+    "failing": "failure",
+    "missing": "silence",
+}
+_VERDICTS = {trouble: verdict for verdict, trouble in TROUBLES.items()}
 # listed: named in another alert's issue, with none of its own. dismissed: a person closed its issue.
 AlertState = Literal["open", "closed", "dismissed", "listed"]
-
-
-def overlap(a: Range, b: Range) -> bool:
-    return max(a[0], b[0]) < min(a[1], b[1])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SeriesFinding:
     series: str  # a Timeline's id
-    trouble: Trouble
+    verdict: FindingVerdict
     lasting: bool  # a change point; otherwise the gate failed its newest runs
     job: str  # the first bad run; for a silence, the last run
     likely: Range
@@ -34,17 +40,11 @@ class SeriesFinding:
 
     @property
     def doublings(self) -> float:
-        """Its size, up to 1, so that no one series' percentage outranks many series."""
-        if self.trouble != "regression":
-            return abs(self.after - self.before)
-        ratio = self.after / self.before if self.before else 0
-        return min(abs(math.log2(ratio)), 1) if ratio > 0 else 1
+        return doublings(self.before, self.after, of_statuses=self.verdict != "regression")
 
     @property
     def change_pct(self) -> float | None:
-        if self.trouble != "regression" or not self.before:
-            return None
-        return 100 * (self.after - self.before) / abs(self.before)
+        return percent_change(self.before, self.after) if self.verdict == "regression" else None
 
     def share_of_step(self, value: float) -> float:
         """0 at the level before, and 1 at the level after."""
@@ -52,7 +52,8 @@ class SeriesFinding:
 
     def to_json(self) -> list[Any]:
         levels = (float(f"{value:.7g}") for value in (self.before, self.after))
-        return [self.series, self.trouble, self.lasting, self.job, *self.likely, *self.possible, *levels]
+        ranges = *self.likely, *self.possible
+        return [self.series, TROUBLES[self.verdict], self.lasting, self.job, *ranges, *levels]
 
     @classmethod
     def from_json(cls, row: list[Any]) -> "SeriesFinding":
@@ -60,7 +61,7 @@ class SeriesFinding:
         start, end, earliest, latest, before, after = map(float, numbers)
         return cls(
             series=str(series),
-            trouble=_one_of(trouble, Trouble),
+            verdict=_VERDICTS[trouble],
             lasting=bool(lasting),
             job=str(job),
             likely=(start, end),
@@ -86,7 +87,7 @@ class Alert:
 
     @property
     def is_silence(self) -> bool:
-        return all(one.trouble == "silence" for one in self.findings.values())
+        return all(one.verdict == "missing" for one in self.findings.values())
 
     def to_json(self, most: int | None = None) -> dict[str, Any]:
         """With the worst `most` findings. The others can be matched again by their range."""
@@ -97,20 +98,16 @@ class Alert:
     def from_json(cls, data: Mapping[str, Any]) -> "Alert":
         """Raises KeyError, TypeError or ValueError where someone has edited it."""
         start, end = map(float, data["range"])
+        if data["state"] not in get_args(AlertState):
+            raise ValueError(data["state"])
         return cls(
             key=str(data["key"]),
             repo=data["repo"] and str(data["repo"]),
             findings={one.series: one for one in map(SeriesFinding.from_json, data["findings"])},
             range=(start, end),
             impact=float(data["impact"]),
-            state=_one_of(data["state"], AlertState),
+            state=data["state"],
             closed_at=float(data["closed_at"]),
             rerun={str(name): str(text) for name, text in dict(data["rerun"]).items()},
             is_outage=bool(data.get("is_outage")),
         )
-
-
-def _one_of(word: object, choices: Any) -> Any:
-    if word not in get_args(choices):
-        raise ValueError(word)
-    return word

@@ -11,8 +11,7 @@ from ..reports import charts
 from ..reports.names import series_name
 from ..reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, filled_columns
 from ..reports.wording import amount, count, minute, percent
-from .finding_status import SeriesCase
-from .grouping import lead_of
+from .finding_status import SeriesCase, lead_of
 from .results import AffectedSeries, WatchedEvent
 
 _MOST_SERIES = 15
@@ -40,9 +39,9 @@ def title_of(event: WatchedEvent) -> str:
     also = f" and {count(others, 'other model')}" * bool(others)
     if event.ci_has_stopped:
         return f"All benchmarks{f' of {event.alert.repo}' * bool(event.alert.repo)} stopped reporting"
-    if shown.trouble == "silence":
+    if shown.verdict == "missing":
         return f"{model}{also}: {count(len(series), 'series', 'series')} stopped reporting"
-    what = f"{shown.series.metric} {_size(shown)}" if shown.trouble == "regression" else _size(shown)
+    what = f"{shown.series.metric} {_size(shown)}" if shown.verdict == "regression" else _size(shown)
     if len(own) == 1:
         title = f"{series_name(model, shown.label)}: {what}"
     else:
@@ -58,15 +57,15 @@ def _typical(event: WatchedEvent) -> int:
     """The position of the first model's median series, since its worst is often an outlier."""
     series = _named_in_title(event)
     alike = (at for at, one in enumerate(series) if one.series.model == series[0].series.model)
-    own = [at for at in alike if series[at].trouble == series[0].trouble]
+    own = [at for at in alike if series[at].verdict == series[0].verdict]
     return own[(len(own) - 1) // 2]
 
 
 def _size(one: AffectedSeries) -> str:
-    if one.trouble == "regression":
+    if one.verdict == "regression":
         levels = " to ".join(amount(value, one.series.unit, 4) for value in (one.before, one.after))
         return levels if one.change_pct is None else percent(one.change_pct, signed=True)
-    if one.trouble == "silence":
+    if one.verdict == "missing":
         return "no results"
     how_often = f" in {1 - one.after:.0%} of runs" * (one.after > 0)
     return f"fails{how_often}" + (f" ({one.failure})" if one.failure else "")
@@ -176,7 +175,7 @@ def _name(one: AffectedSeries) -> str:
 
 
 def _row(one: AffectedSeries) -> dict[str, Cell]:
-    levels = one.trouble == "regression"
+    levels = one.verdict == "regression"
     return {
         "series": _name(one),
         "change": Span(_size(one), "bad" if one.outcome == "standing" else None),
@@ -190,10 +189,10 @@ def _chart(case: SeriesCase) -> Iterator[Block]:
     first = max(case.start - _CHARTED_BEFORE, len(case.readings) - _CHARTED_RUNS, 0)
     values, key = case.readings[first:], case.timeline.key
     name = f"{series_name(key.model, case.timeline.labelled.label)} {key.metric}"
-    if case.finding.trouble == "failure":
+    if case.finding.verdict == "failing":
         yield Paragraph(f"{name}, oldest first; x is a failure:")
         yield Verbatim(charts.outcomes(values > 0))
-    elif case.finding.trouble == "regression":
+    elif case.finding.verdict == "regression":
         cut = int((~np.isnan(values[: max(case.start - first, 0)])).sum())
         values = values[~np.isnan(values)]
         if len(values) and values.min() < values.max():

@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .findings import Alert, AlertState, overlap
+from ..analysis.run_order import overlap
+from .findings import Alert, AlertState
 
 # An issue's hidden data is limited, so it keeps only the worst findings.
 _BYTES_OF_OWN, _BYTES_OF_LISTED = 9_000, 12_000
@@ -65,7 +66,7 @@ class Ledger:
             if "closed" in (held.state, alert.state) or held.key in in_issues:
                 continue
             pairs = ((one, held.findings.get(name)) for name, one in alert.findings.items())
-            if any(b and a.trouble == b.trouble and overlap(a.possible, b.possible) for a, b in pairs):
+            if any(b and a.verdict == b.verdict and overlap(a.possible, b.possible) for a, b in pairs):
                 return held
         return None
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
-from .finding_status import SeriesCase, deserves_alert, impact_of
-from .findings import Alert, SeriesFinding, overlap
-from .grouping import alert_for, events_among, lead_of
-from .timelines import Timeline
+from ..analysis.run_order import overlap
+from .finding_status import SeriesCase, deserves_alert, events_among, impact_of, lead_of
+from .findings import Alert, SeriesFinding
+from .timelines import Timeline, short_hash
 
 # Findings this many times the size of what was reported are news, wherever they lie.
 _MUCH_WORSE = 3
@@ -25,6 +25,16 @@ class Triage:
 def cases_of(alert: Alert, timelines: Mapping[str, Timeline]) -> list[SeriesCase]:
     """For those of its series that the store holds."""
     return [SeriesCase(one, timelines[name]) for name, one in alert.findings.items() if name in timelines]
+
+
+def alert_for(event: list[SeriesCase]) -> Alert:
+    lead = lead_of(event)
+    key = short_hash(lead.finding.to_json(), lead.timeline.jobs[-1])
+    alert = Alert(
+        key=key, repo=lead.timeline.key.repo, findings={}, range=lead.finding.likely, impact=impact_of(event)
+    )
+    _set_findings(alert, {case.finding.series: case.finding for case in event})
+    return alert
 
 
 def triage(
@@ -43,7 +53,7 @@ def triage(
     unclaimed = [case for case in cases if not _claimed(case, known, of_series[case.finding.series])]
     standing = [case for case in unclaimed if case.outcome == "standing"]
     fresh = [case for case in standing if not _was_just_closed(case, known)]
-    new, minor = [], list(events_among([case for case in standing if _was_just_closed(case, known)]))
+    new, minor = [], events_among([case for case in standing if _was_just_closed(case, known)])
     for event in events_among(fresh):
         if host := _host_of(event, known, timelines):
             _set_findings(host, {case.finding.series: case.finding for case in event} | host.findings)
@@ -91,13 +101,13 @@ def _claimed(case: SeriesCase, known: Sequence[Alert], findings: Sequence[Series
 
 def _is_same(old: SeriesCase, new: SeriesCase, findings: Sequence[SeriesFinding]) -> bool:
     was, now = old.finding, new.finding
-    if was.trouble != now.trouble or (now.doublings > _MUCH_WORSE * was.doublings and was.job != now.job):
+    if was.verdict != now.verdict or (now.doublings > _MUCH_WORSE * was.doublings and was.job != now.job):
         return False
     if overlap(was.possible, now.possible):
         return True
     # The estimated commit may have moved clear of the old range, but the step is still the same one.
     same_step = was.share_of_step(now.before) < 1 / 2 < was.share_of_step(now.after)
-    if now.trouble == "silence" or not same_step:
+    if now.verdict == "missing" or not same_step:
         return False
     if old.outcome == "standing" and not now.lasting:
         return True
@@ -110,7 +120,7 @@ def _was_just_closed(case: SeriesCase, known: Sequence[Alert]) -> bool:
     new, timeline = case.finding, case.timeline
     for alert in known:
         old = alert.findings.get(new.series) if alert.state == "closed" else None
-        if old and old.trouble == new.trouble != "silence" and new.doublings <= _MUCH_WORSE * old.doublings:
+        if old and old.verdict == new.verdict != "missing" and new.doublings <= _MUCH_WORSE * old.doublings:
             places = (timeline.place(at, by_commit=False) for at in range(len(timeline.jobs)))
             runs = sum(place > alert.closed_at for place in places)
             early = runs < MIN_AT_END or (runs < MIN_POINTS and not new.lasting)
@@ -124,7 +134,7 @@ def _host_of(
 ) -> Alert | None:
     """The alert for the same cause. Series that run less often, or are noisier, show a cause later."""
     lead, impact = lead_of(event), impact_of(event)
-    source, (start, end) = (lead.timeline.key.repo, lead.finding.trouble == "silence"), lead.finding.likely
+    source, (start, end) = (lead.timeline.key.repo, lead.finding.verdict == "missing"), lead.finding.likely
     worst_model = max(event, key=lambda case: case.finding.doublings).timeline.key.model
     last = len(lead.timeline.jobs) - 1
     nearby = lead.timeline.span(max(lead.start - MIN_AT_END, 0), min(lead.start + MIN_AT_END - 1, last))
@@ -152,14 +162,14 @@ def _host_of(
 def _would_be_lost(finding: SeriesFinding, alert: Alert) -> bool:
     """An alert holds one finding of a series, so it cannot take a failure, or a larger step, as well."""
     held = alert.findings.get(finding.series)
-    if held is None or (overlap(held.possible, finding.possible) and held.trouble == finding.trouble):
+    if held is None or (overlap(held.possible, finding.possible) and held.verdict == finding.verdict):
         return False
-    return held.trouble != finding.trouble or finding.doublings > _MUCH_WORSE * held.doublings
+    return held.verdict != finding.verdict or finding.doublings > _MUCH_WORSE * held.doublings
 
 
 def _is_recent(case: SeriesCase, since: datetime) -> bool:
     """A change point counts from the run that made it one, which for a weekly series is weeks later."""
-    if case.finding.trouble == "silence":
+    if case.finding.verdict == "missing":
         return True
     last = len(case.timeline.jobs) - 1
     return case.timeline.ran_since(since, last if last - case.start < MIN_AT_END else case.start)

@@ -7,14 +7,14 @@ from itertools import groupby
 
 import polars as pl
 
-from ..analysis.changepoints.events import CommitPlaces
 from ..analysis.gates.check_values import RUNS_TO_FAIL
+from ..analysis.run_order import RunOrder, overlap
 from ..analysis.stopped_series import Schedule
 from ..core.config import GateRule
 from ..core.records import Series
 from .detection import early_findings, lasting_findings, outages, silences
-from .findings import SeriesFinding, overlap
-from .timelines import RunOrder, Timeline, by_id, timelines_of
+from .findings import SeriesFinding
+from .timelines import Timeline, by_id, timelines_of
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,13 @@ class RecentHistory:
 def look_at(
     series: Sequence[Series],
     jobs: pl.DataFrame,
-    places: CommitPlaces,
+    commits: pl.DataFrame,
     since: datetime,
     now: datetime,
     rules: Sequence[GateRule] = (),
 ) -> RecentHistory:
     """`series` are in the order of their models. `jobs` are JOBS, oldest first."""
-    untimed = jobs.filter(pl.coalesce("run_time", "time").is_null())["job_id"]
-    order = RunOrder(places, {job: rank for rank, job in enumerate(untimed)})
+    order = RunOrder(commits, lambda: jobs)
     models = (list(kin) for _, kin in groupby(series, lambda one: one.key.model))
     timelines = list(timelines_of(models, order, since, rules))
     live = [one for one in timelines if one.series.muted is None]

@@ -9,9 +9,8 @@ from ..analysis.changepoints.changes import compare_url
 from ..analysis.environment import Difference, context_of, differences_at
 from ..analysis.failures import is_failure
 from ..core.series_key import SeriesKey
-from .finding_status import FindingOutcome, SeriesCase
-from .findings import Alert, Trouble
-from .grouping import lead_of
+from .finding_status import FindingOutcome, SeriesCase, lead_of
+from .findings import TROUBLES, Alert, FindingVerdict, Trouble
 
 # new: no issue was asked for. waiting: its issue is left to the next pass. minor: it raises no alert.
 Action = Literal["new", "opened", "waiting", "listed", "updated", "unchanged", "closed", "minor"]
@@ -22,6 +21,7 @@ _NEARBY_RUNS = 10
 class AffectedSeries:
     series: SeriesKey
     label: str  # what tells it from the model's others of this metric
+    verdict: FindingVerdict  # as `check` words it
     trouble: Trouble
     outcome: FindingOutcome
     lasting: bool  # a change point; otherwise the gate failed its newest runs
@@ -124,11 +124,12 @@ def _worst_first(cases: list[SeriesCase]) -> list[SeriesCase]:
 
 def _affected(case: SeriesCase) -> AffectedSeries:
     finding, series = case.finding, case.timeline.series
-    statuses = series.points["status"][case.start :].to_list() if finding.trouble == "failure" else []
+    statuses = series.points["status"][case.start :].to_list() if finding.verdict == "failing" else []
     return AffectedSeries(
         series=series.key,
         label=case.timeline.labelled.label,
-        trouble=finding.trouble,
+        verdict=finding.verdict,
+        trouble=TROUBLES[finding.verdict],
         outcome=case.outcome,
         lasting=finding.lasting,
         before=finding.before,
@@ -136,6 +137,6 @@ def _affected(case: SeriesCase) -> AffectedSeries:
         change_pct=finding.change_pct,
         failure=next(filter(is_failure, statuses), None),
         job=finding.job,
-        bad_runs=0 if finding.trouble == "silence" else sum(case.is_bad),
+        bad_runs=0 if finding.verdict == "missing" else sum(case.is_bad),
         note=series.muted or case.acceptance,
     )

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -11,21 +11,17 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from ..analysis.changepoints.changes import RunRef
-from ..analysis.changepoints.events import CommitPlaces
 from ..analysis.failures import passes_of, with_implied_passes
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.policy import Policy
 from ..analysis.gates.prediction import HISTORY_RUNS
+from ..analysis.run_order import Range, RunOrder, RunRef
 from ..analysis.series_batches import Labelled
 from ..analysis.variants import join_replaced_variants, key_at, labels
 from ..core.config import GateRule
 from ..core.flat_keys import flat_keys
-from ..core.records import Series, same_commit
+from ..core.records import Series
 from ..core.series_key import SeriesKey
-
-# Jobs that state no time come after all others, a second apart.
-_AFTER_ALL_TIMES = 4e9
 
 
 def short_hash(*parts: object) -> str:
@@ -36,24 +32,6 @@ def series_id(key: SeriesKey) -> str:
     """Open issues hold these ids. The unit is left out, since another store can have another one."""
     *own, params = flat_keys(key.labels).values()
     return short_hash(*key.name, None, *key.source, *own, params.json)
-
-
-@dataclass(frozen=True)
-class RunOrder:
-    """Places runs on one axis, in seconds, so that the ranges of different series can be compared."""
-
-    commits: CommitPlaces
-    untimed: Mapping[str, int]  # the rank of each job that states no time
-
-    def place_of_commit(self, commit: str) -> float | None:
-        """Its hash may be shortened."""
-        times = (time for name, time in self.commits.items() if name and time and same_commit(name, commit))
-        time = self.commits.get(commit) or next(times, None)
-        return time.timestamp() if time else None
-
-    def place(self, job_id: str, commit: str | None, time: datetime | None) -> float:
-        moment = self.commits.get(commit or "") or time
-        return moment.timestamp() if moment else _AFTER_ALL_TIMES + self.untimed.get(job_id, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,22 +82,15 @@ class Timeline:
         return passes_of(self.series.points).astype(float)
 
     def run(self, at: int) -> RunRef:
-        return RunRef(self.jobs[at], self.commits[at], self.times[at], self.series.points["url"][at])
-
-    def run_name(self, at: int) -> str:
-        """The same for all the series of one run."""
-        # Each row of a table without job ids is a job of its own, and only its time ties it to others.
-        job, time = self.jobs[at], self.times[at]
-        return str(time) if job.startswith("row-") and time else job
+        return RunRef(
+            self.jobs[at], self.commits[at], self.times[at], self.series.points.get_column("url").item(at)
+        )
 
     def place(self, at: int, *, by_commit: bool = True) -> float:
-        return self.order.place(self.jobs[at], self.commits[at] if by_commit else None, self.times[at])
+        return self.order.place(self.run(at), by_commit=by_commit)
 
-    def span(self, before: int, after: int) -> tuple[float, float]:
-        """What lies between two runs. Runs of one commit are told apart by their times."""
-        by_commit = self.place(before) < self.place(after)
-        start, end = (self.place(at, by_commit=by_commit) for at in (before, after))
-        return min(start, end - 0.001), end
+    def span(self, before: int, after: int) -> Range:
+        return self.order.span(self.run(before), self.run(after))
 
     def ran_since(self, since: datetime, at: int = -1) -> bool:
         return _ran_since(self.series, since, at)

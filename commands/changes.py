@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from ..analysis.changepoints.search import ChangeFilter, FoundChanges, find_changes
+from ..analysis.run_order import RunOrder
 from ..core.percentages import read_percent
 from ..core.selection import Selection
 from ..core.times import parse_span
@@ -42,5 +43,4 @@ def changes(
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
     request = SeriesRequest(history, Selection.of(model, metric=metric, where=where, last=last))
-    places = dict(history.commits["commit", "place"].iter_rows())
-    return find_changes(request.read(), listed, request.wants, places)
+    return find_changes(request.read(), listed, request.wants, RunOrder(history.commits, history.jobs))

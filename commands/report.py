@@ -12,6 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..analysis.run_order import RunOrder
 from ..core.records import Progress, no_progress
 from ..core.selection import JOB_FIELDS, Selection, meeting, plain_name
 from ..reports.html.contents import Background, write_report
@@ -84,7 +85,8 @@ def report(
     shared += [word for name, value in (where or {}).items() for word in ("--where", f"{name}={value}")]
     span = {"since": since and str(since), "until": until and str(until)}
     scope = [*filter(None, [model]), *shared, *as_flags({"last": last, "threshold": threshold, **span})]
-    background = Background(shlex.join(scope), shlex.join(shared), history.commits, files, gaps)
+    order = RunOrder(history.commits, history.jobs)
+    background = Background(shlex.join(scope), shlex.join(shared), history.commits, files, gaps, order)
     path = Path(output).expanduser()
     with nullcontext(sys.stdout.buffer) if str(output) == "-" else replacing(path) as file:
         tally = write_report(file, charted, background)

@@ -9,10 +9,9 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from ..alerts.findings import Alert
-from ..alerts.grouping import alert_for
 from ..alerts.issues import MOST_NEW_ISSUES, AlertIssues
 from ..alerts.ledger import Ledger
-from ..alerts.matching import cases_of, new_outages, triage
+from ..alerts.matching import alert_for, cases_of, new_outages, triage
 from ..alerts.pass_view import chat_message
 from ..alerts.publish.slack import SlackWebhook, slack_text
 from ..alerts.publish.targets import repository_named
@@ -180,9 +179,8 @@ def _look(
         series = history.series(Selection.of(where=where, until=until))
     jobs = history.jobs()
     jobs = jobs.filter(pl.coalesce("run_time", "time") <= until) if until else jobs
-    places = dict(history.commits["commit", "place"].iter_rows())
     now = min(filter(None, (until, datetime.now(UTC))))
-    return look_at(series, jobs, places, since, now, rules)
+    return look_at(series, jobs, history.commits, since, now, rules)
 
 
 def _events(

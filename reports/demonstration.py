@@ -8,6 +8,7 @@ from pathlib import Path
 from ..analysis.changepoints.changes import Change
 from ..analysis.changepoints.events import group_events
 from ..analysis.gates.judgement import Judgement
+from ..analysis.run_order import RunOrder
 from ..analysis.stats import SeriesStats
 from ..rerun.plans import Plan
 from ..store.ingest.summary import Collected
@@ -67,7 +68,7 @@ def _serving(demo: ServingDemonstration) -> Iterator[Block]:
     yield Verbatim("$ logscan import logs/")
     yield from summary_view(demo.imported).blocks
     yield Verbatim(f"$ logscan changes --metric {demo.metric}")
-    for event in group_events(demo.changes):
+    for event in group_events(demo.changes, RunOrder()):
         yield from event_blocks(event, len(event.changes))
     yield Verbatim(f"$ logscan check pull-request.log --metric {demo.metric}")
     yield from check_view(demo.check).blocks

@@ -18,6 +18,7 @@ from ..environment import Difference
 from ..failures import is_failure, passes_of, shifts_in_passes
 from ..fitting import readings
 from ..levels import median
+from ..run_order import RunRef
 from .other_causes import NEARBY, environment_at, sides_of, switch_at
 from .shifts import Shape, Shift
 
@@ -26,13 +27,6 @@ Kind = Literal["regression", "improvement", "change", "switch"]
 # A ratio is shown beside the times that it is made of.
 PARTS_OF = {"speedup": ("eager_latency_ms", "latency_ms")}
 _WIDEST_LOG_MARGIN = 20
-
-
-class RunRef(NamedTuple):
-    job_id: str
-    commit: str | None
-    time: datetime | None
-    url: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +72,11 @@ class Change:
     of_statuses: bool = field(repr=False)
     runs: list[RunRef] = field(repr=False)  # from the last surely before it to the first surely after it
     likeliest: int = field(repr=False)  # which of `runs` is the likeliest first after it
+
+    @property
+    def first_moved(self) -> int:
+        """As `likeliest`, but for a drift it is the start of the ramp."""
+        return 1 if self.shape == "drift" else self.likeliest
 
 
 def kind_of(rise: float, direction: Direction | None) -> Kind:

@@ -1,21 +1,67 @@
-"""Series that moved at the same commits are one event."""
+"""Series that moved at the same commits are one event, in `changes`, the report and `watch` alike."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 
-from .changes import Change, Kind, RunRef
+from ..run_order import Range, RunOrder
+from .changes import Change, Kind
 
 WORST_KIND_FIRST: tuple[Kind, ...] = ("regression", "change", "improvement", "switch")
 # A change that has since been undone counts for this share of one that stands.
 _UNDONE_WEIGHT = 0.25
 
-# The time that sorts each commit. A commit that is not here is placed by the time of its run.
-CommitPlaces = Mapping[str, datetime | None]
+
+class Move(NamedTuple):
+    """Where a series moved, and how far."""
+
+    series: Hashable  # an event holds one move of each
+    scope: Hashable  # only moves of one scope, such as a repository, can share an event
+    likely: Range
+    possible: Range
+    doublings: float
+    rank: int = 0  # the moves of the lowest rank place an event, and others only join it
+
+
+def doublings(before: float, after: float, *, of_statuses: bool = False) -> float:
+    """The size of a move, up to 1, so that no one series' percentage outranks many series."""
+    if of_statuses:
+        return abs(after - before)
+    ratio = after / before if before else 0
+    return min(abs(math.log2(ratio)), 1) if ratio > 0 else 1
+
+
+def group_moves(moves: Sequence[Move]) -> Iterator[list[int]]:
+    """The positions of each event's moves. The first is its lead, whose range of commits is the event's.
+
+    It takes the place that the most doublings point to, with every move that could lie there, and repeats.
+    """
+    scopes = defaultdict(list)
+    for at in sorted(range(len(moves)), key=lambda at: (moves[at].rank, -moves[at].doublings)):
+        scopes[moves[at].scope].append(at)
+    for positions in scopes.values():
+        own = [moves[at] for at in positions]
+        places, ends = np.unique([(*move.likely, *move.possible) for move in own], return_inverse=True)
+        start, end, earliest, latest = ends.reshape(-1, 4).T
+        earliest, latest = np.minimum(earliest, start), np.maximum(latest, end)
+        # Whole numbers add up exactly, so that ties go to the earliest place.
+        votes, ranks = np.array([(1 + int(1e6 * move.doublings), move.rank) for move in own]).T
+        left = np.ones(len(own), dtype=bool)
+        while left.any():
+            voters = left & (ranks == ranks[left].min())
+            opened, closed = (np.bincount(at[voters], votes[voters], len(places)) for at in (start, end))
+            place = (opened - closed).cumsum().argmax() + 1
+            there = np.flatnonzero(voters & (start < place) & (place <= end))
+            lead = there[(places[latest[there]] - places[earliest[there]]).argmin()]
+            members: dict[Hashable, int] = {}
+            for i in (lead, *np.flatnonzero(left & (earliest < place) & (place <= latest))):
+                members.setdefault(own[i].series, i)
+            left[list(members.values())] = False
+            yield [positions[i] for i in members.values()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +70,7 @@ class Event:
     kind: Kind  # the worst among its changes
     changes: list[Change]  # the worst first
     lead: Change  # the member of that kind whose position is surest; its commits and time are the event's
-    impact: float  # about how many series it made twice as bad; see `impact_of`
+    impact: float  # about how many series it made twice as bad
 
     @property
     def reverted(self) -> bool:
@@ -33,23 +79,20 @@ class Event:
     def holds(self, change: Change) -> bool:
         """Whether the event's range of commits holds this member's own likeliest one."""
         own = change.runs[change.likeliest]
-        return any(_name(run) == _name(own) for run in self.lead.runs[1:])
+        return any(run.name == own.name for run in self.lead.runs[1:])
 
 
 def impact_of(change: Change) -> float:
-    """The size in doublings, up to 1, so that no one series' percentage outranks many series."""
-    if change.of_statuses:
-        return abs(change.after - change.before)
-    ratio = change.after / change.before if change.before else 0
-    return min(abs(math.log2(ratio)), 1) if ratio > 0 else 1
+    return doublings(change.before, change.after, of_statuses=change.of_statuses)
 
 
-def group_events(changes: Sequence[Change], places: CommitPlaces | None = None) -> list[Event]:
+def group_events(changes: Sequence[Change], order: RunOrder) -> list[Event]:
     """The events, worst first, with each change's `event` filled in."""
-    comparable = defaultdict(list)
-    for change in sorted(changes, key=_severity):
-        comparable[change.series.repo, change.shape, change.kind == "switch"].append(change)
-    events = [event for group in comparable.values() for event in _events_among(group, places or {})]
+    events = []
+    for positions in group_moves([_move(change, order) for change in changes]):
+        lead, members = changes[positions[0]], sorted((changes[at] for at in positions), key=_severity)
+        impact = sum(impact_of(change) for change in members if change.kind == lead.kind)
+        events.append(Event(0, lead.kind, members, lead, impact))
     events.sort(key=lambda event: (WORST_KIND_FIRST.index(event.kind), -_weight(event)))
     numbered = []
     for number, event in enumerate(events, 1):
@@ -59,54 +102,19 @@ def group_events(changes: Sequence[Change], places: CommitPlaces | None = None) 
     return numbered
 
 
-def _events_among(changes: list[Change], places: CommitPlaces) -> list[Event]:
-    """Takes the place that most changes point to, with every change that could lie there, and repeats.
-
-    Regressions choose first, so that other changes never move them.
-    """
-    first, likely_first, likely_last, last = _spans(changes, places).T
-    kinds = np.array([WORST_KIND_FIRST.index(change.kind) for change in changes])
-    left, size, events = np.ones(len(changes), dtype=bool), last.max() + 2, []
-    while left.any():
-        voters = left & (kinds == kinds[left].min())
-        opened, closed = (np.bincount(at[voters], minlength=size) for at in (likely_first, likely_last + 1))
-        place = (opened - closed).cumsum().argmax()
-        members = np.flatnonzero(left & (first <= place) & (place <= last))
-        surest = np.flatnonzero(voters & (likely_first <= place) & (place <= likely_last))
-        lead = changes[surest[(last - first)[surest].argmin()]]
-        own = [changes[i] for i in members]
-        events.append(Event(0, lead.kind, own, lead, sum(impact_of(c) for c in own if c.kind == lead.kind)))
-        left[members] = False
-    return events
+def ranges_of(change: Change, order: RunOrder) -> tuple[Range, Range]:
+    """Where it most likely lies, and where it may. A drift lies all along its ramp."""
+    runs = change.runs
+    return order.span(runs[change.first_moved - 1], runs[change.likeliest]), order.span(runs[0], runs[-1])
 
 
-def _spans(changes: list[Change], places: CommitPlaces) -> np.ndarray:
-    """For each change, the places where it may lie and where it most likely does, as ranks of commits.
-
-    A series that skipped a night may have changed on that night too.
-    """
-    times: dict[str, float] = {}
-    for run in (run for change in changes for run in change.runs):
-        time = places.get(run.commit or "") or run.time
-        times[_name(run)] = min(time.timestamp() if time else math.inf, times.get(_name(run), math.inf))
-    rank = {name: n for n, name in enumerate(sorted(times, key=times.__getitem__))}
-    spans = []
-    for change in changes:
-        ranks = [rank[_name(run)] for run in change.runs]
-        after = ranks[change.likeliest]
-        if change.shape == "drift":
-            spans.append([ranks[1]] * 4)  # drifts that began together
-        elif math.isinf(times[_name(change.runs[change.likeliest])]):
-            spans.append([after] * 4)
-        else:
-            likely_first = min(ranks[change.likeliest - 1] + 1, after)
-            spans.append([min(ranks[0] + 1, likely_first), likely_first, after, max(ranks[-1], after)])
-    return np.array(spans)
-
-
-def _name(run: RunRef) -> str:
-    # Each row of a table without job ids is a job of its own, and only its time ties it to others.
-    return run.commit or (str(run.time) if run.job_id.startswith("row-") and run.time else run.job_id)
+def _move(change: Change, order: RunOrder) -> Move:
+    series = change.series, change.machine, change.of_statuses
+    scope = change.series.repo, change.shape, change.kind == "switch"
+    # Regressions choose first, so that other changes never move them.
+    return Move(
+        series, scope, *ranges_of(change, order), impact_of(change), WORST_KIND_FIRST.index(change.kind)
+    )
 
 
 def _weight(event: Event) -> float:

@@ -11,10 +11,11 @@ from ...core.records import Series
 from ..failures import shifts_in_passes, with_implied_passes
 from ..fitting import readings
 from ..machines import MachineRuns, split_by_machine
+from ..run_order import RunOrder
 from ..series_batches import Labelled, Wanted, in_batches
 from ..variants import join_replaced_variants, key_at, key_labels
 from .changes import Change, Kind, describe_failures, describe_shifts, kind_of
-from .events import CommitPlaces, Event, group_events
+from .events import Event, group_events
 from .job_noise import Observed, Searched, search_together
 from .rank_test import MIN_POINTS
 
@@ -91,7 +92,7 @@ def find_changes(
     models: Iterable[list[Series]],
     listed: ChangeFilter,
     wanted: Wanted = lambda key: True,
-    places: CommitPlaces | None = None,
+    order: RunOrder | None = None,
 ) -> FoundChanges:
     """`models` gives each model's series in turn. Those not `wanted` only tell what their jobs were like."""
     found: list[Change] = []
@@ -109,7 +110,7 @@ def find_changes(
     undated = sum(not listed.overlaps(None, None) and change.time is None for change in found)
     found = list(filter(listed.admits, found))
     kept = [change for change in found if listed.include_decided or not is_decided(change)]
-    events = group_events(kept, places)
+    events = group_events(kept, order or RunOrder())
     hints.sort(key=lambda hint: -abs(hint.change_pct or 0))
     changes = [change for event in events for change in event.changes]
     return FoundChanges(

@@ -94,7 +94,7 @@ def with_standing_regressions(results: Results, numbers: Mapping[int, NewValue],
         for change in regressions:
             size = percent_change(change.before, changes[-1].after)
             if size and as_slowdown(size, one.history.direction) >= _LEAST_STANDING:
-                first = change.runs[1 if change.shape == "drift" else change.likeliest]
+                first = change.runs[change.first_moved]
                 results[i] = replace(results[i], standing=StandingRegression(size, *first[:3]))
                 break
     return results

@@ -5,11 +5,12 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from ...analysis.changepoints.changes import Change, kind_of
-from ...analysis.changepoints.events import CommitPlaces, Event, group_events
+from ...analysis.changepoints.events import Event, group_events
 from ...analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ...analysis.changepoints.search import is_decided
 from ...analysis.flakiness import FlakySeries, flakiest_first
 from ...analysis.gates.baseline import accepted_positions
+from ...analysis.run_order import RunOrder
 from ...analysis.stats import SeriesStats
 from ...analysis.verdicts import NOISY_PCT
 from ...core.metrics import is_counter, is_passing
@@ -59,11 +60,11 @@ class Attention:
             )
             self._flaky.append((flakiest_first(ranked), flaky))
 
-    def events(self, places: CommitPlaces) -> list[dict[str, Any]]:
+    def events(self, order: RunOrder) -> list[dict[str, Any]]:
         """The events of `logscan changes`, the worst first."""
         events = []
         seen: Counter[str] = Counter()
-        for event in group_events(self._changes, places):
+        for event in group_events(self._changes, order):
             lead = event.lead
             # Its number changes as runs arrive, so links name it by its commit.
             name = f"{event.kind}-{lead.commit_after[:10] if lead.commit_after else lead.job_after}"

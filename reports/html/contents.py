@@ -7,6 +7,7 @@ from typing import IO, Any, NamedTuple
 import polars as pl
 
 from ... import __version__
+from ...analysis.run_order import RunOrder
 from ..data import plain
 from .attention import Attention
 from .charted import Charted, details, index_row
@@ -26,6 +27,7 @@ class Background(NamedTuple):
     commits: pl.DataFrame  # each commit's place
     files: pl.DataFrame  # for each job_id, the names of its files
     gaps: Gaps
+    order: RunOrder
 
 
 class Tally(NamedTuple):
@@ -48,7 +50,7 @@ def write_report(file: IO[bytes], charted: Iterable[Charted], background: Backgr
             results, sources = columns.add([one.points for one in pack])
             write_pack(file, "results", [results])
             write_pack(file, "details", [compact_json(list(map(details, pack))), sources])
-        events = attention.events(dict(background.commits["commit", "place"].iter_rows()))
+        events = attention.events(background.order)
         flaky, gaps = attention.flakiest(), background.gaps.found()
         summary = {
             "scope": background.scope,
