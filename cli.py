@@ -19,18 +19,20 @@ def main() -> None:
 
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
-    # Most objects here are modules and rows, which live to the end; the default looks at them too often.
+    # Most objects are modules and rows that live until exit, so collect garbage less often than usual.
     gc.set_threshold(300_000)
     try:
+        from .action import command as action
         from .commands.app import run
+        from .commands.declaration import commands_in
 
-        run()
+        run(commands_in(action))
     except SystemExit as stop:
         if interrupted or stop.code == _INTERRUPTED:
             _exit_now(stop.code if isinstance(stop.code, int) else _INTERRUPTED)
         raise
     except BaseException:
-        # An extension module that is stopped as it loads raises an error of its own.
+        # Ctrl-C while an extension module loads arrives as that module's own error.
         if interrupted:
             _exit_now(_INTERRUPTED)
         raise

@@ -3,15 +3,14 @@
 import sys
 from typing import Annotated
 
-import typer
+from ..commands.declaration import command
+from ..core.flag import Argument
 
-app = typer.Typer()
 
-
-@app.command(hidden=True)
-def action(step: Annotated[str, typer.Argument(help="The step's name in action.yml.")]) -> None:
+@command(hidden=True)
+def action(step: Annotated[str, Argument("The step's name in action.yml.")]) -> int:
     """Run one step of the GitHub Action."""
     from .steps import run_step
 
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # other processes write to it too
-    raise typer.Exit(run_step(step))
+    return run_step(step)

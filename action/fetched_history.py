@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from ..commands import collect, inventory
+from ..commands.fetch import fetch
+from ..commands.list import list as list_stored
 from ..core.errors import IncompleteError, LogscanError
 from ..reports import terminal
 from ..reports.collected import summary_view
@@ -34,7 +35,7 @@ class Fetched(NamedTuple):
 def fetch_history(job: Job) -> Fetched:
     """Never stops the Action: the benchmark's own output is worth having, with or without a history."""
     try:
-        collected = collect.fetch(query=job.query, store=job.store)
+        collected = fetch(query=job.query, store=job.store)
     except IncompleteError as error:
         return Fetched(incomplete=str(error))
     except NoMatchError as error:
@@ -73,7 +74,7 @@ def _problem(job: Job, fetched: Fetched) -> str:
     if not (job.name and fetched.found_jobs):
         return ""
     # A job's test_config is its name, without a shard's number.
-    names = tuple(inventory.list(jobs=True, store=job.store)["test_config"].drop_nulls().unique().sort())
+    names = tuple(list_stored(jobs=True, store=job.store)["test_config"].drop_nulls().unique().sort())
     if not names or job.name in names:
         return ""
     nearest = _nearest(job.name, names)

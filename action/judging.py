@@ -4,8 +4,9 @@ import os
 import re
 from datetime import UTC, datetime
 
-from ..commands import collect, inventory
 from ..commands import report as reporting
+from ..commands.list import list as list_stored
+from ..commands.parse import parse
 from ..core.errors import LogscanError
 from ..core.selection import ANY_BRANCH
 from ..core.times import iso
@@ -44,7 +45,7 @@ def judge(job: Job) -> None:
 
 def _gate(job: Job, fetched: Fetched) -> None:
     if job.runs and not _has_history(job, job.where):
-        if collect.parse(*job.runs).is_empty():
+        if parse(*job.runs).is_empty():
             job.fail("the benchmark's output holds no results.")
         elif job.query:
             report_missing_history(job, fetched)
@@ -71,7 +72,7 @@ def _has_history(job: Job, where: dict[str, str]) -> bool:
     if not any(StorePaths(job.store).archive.glob("*")):
         return False
     try:
-        return not inventory.list(where=where | {"branch": ANY_BRANCH}, store=job.store).is_empty()
+        return not list_stored(where=where | {"branch": ANY_BRANCH}, store=job.store).is_empty()
     except NothingFoundError:
         return False
 

@@ -32,6 +32,8 @@ class Rerunner:
     store: PathLike | None  # as the user gave them
     config: PathLike | None
     reproduce: Callable[..., object]  # the command
+    seconds: float | None  # for all re-runs together; None if none is wanted
+    like_ci: bool
 
     def commands(self, event: WatchedEvent) -> list[str]:
         if event.alert.is_silence:
@@ -39,9 +41,9 @@ class Rerunner:
         case = self._runnable(event) or event.cases[0]
         return list(dict.fromkeys([self._command(case, "reproduce"), self._command(case, "bisect")]))
 
-    def confirm(self, events: Sequence[WatchedEvent], seconds: float, like_ci: bool) -> None:
+    def confirm(self, events: Sequence[WatchedEvent]) -> None:
         """Puts a verdict in each event's alert. They share the time."""
-        deadline = time.monotonic() + seconds
+        deadline = time.monotonic() + (self.seconds or 0)
         runnable = [(event, self._runnable(event)) for event in events if not event.alert.is_silence]
         left = sum(case is not None for _, case in runnable)
         for event, case in runnable:
@@ -49,18 +51,18 @@ class Rerunner:
             if case and (share := (deadline - time.monotonic()) / left) <= 0:
                 reason = "The time limit had run out."
             elif case:
-                verdict, reason = self._rerun(case, time.monotonic() + share, like_ci)
+                verdict, reason = self._rerun(case, time.monotonic() + share)
                 left -= 1
             event.alert.rerun = {"verdict": verdict, "reason": masked(reason)[:_LONGEST_REASON]}
 
-    def _rerun(self, case: SeriesCase, deadline: float, like_ci: bool) -> tuple[str, str]:
+    def _rerun(self, case: SeriesCase, deadline: float) -> tuple[str, str]:
         """The verdict and its reason."""
         key, job = _point_of(case)
         name = f"{series_name(key.model, case.timeline.labelled.label)} {key.metric}"
         log.info("Re-running %s of job %s", name, job)
         try:
-            found = None if like_ci else self._between_commits(case, deadline)
-            verdict, reason = found or _against_ci(self._reproduce(case, deadline, like_ci=like_ci), case)
+            found = None if self.like_ci else self._between_commits(case, deadline)
+            verdict, reason = found or _against_ci(self._reproduce(case, deadline), case)
         except LogscanError as error:
             # The reason is posted, and an error can hold this machine's paths and the benchmark's output.
             log.warning("could not re-run %s: %s", name, error)
@@ -83,7 +85,7 @@ class Rerunner:
         how = f"Ran {old[:10]} against {new[:10]} in turns, in fresh checkouts with no build step."
         return rerun.verdict, f"{how} {rerun.reason}"
 
-    def _reproduce(self, case: SeriesCase, deadline: float, like_ci: bool = False, **sides: Any) -> Rerun:
+    def _reproduce(self, case: SeriesCase, deadline: float, **sides: Any) -> Rerun:
         key, job = _point_of(case)
         others = [one.key for one in _siblings(case) if one.key.metric == key.metric and one.key != key]
         rerun = self.reproduce(
@@ -91,8 +93,8 @@ class Rerunner:
             model=key.model,
             metric=key.metric,
             where={**self.where, **selection_of(key, others)},
-            like_ci=like_ci,
-            yes=like_ci,
+            like_ci=self.like_ci,
+            yes=self.like_ci,
             time_limit=max(deadline - time.monotonic(), 1),
             store=self.store,
             config=self.config,

@@ -1,1 +1,1 @@
-"""The command line: each command reads its arguments, calls the API and renders."""
+"""One module a command, with its Python function and its flags. `declaration.py` says how to write one."""

@@ -1,55 +1,24 @@
-"""Registers the subcommands, and turns errors into messages and exit codes."""
+"""Builds the command line from the commands' signatures, and turns errors into messages and exit codes."""
 
+import inspect
 import io
 import logging
 import os
 import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
-from typing import Annotated
+from importlib.util import find_spec
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, is_typeddict
 
 import typer
 
 from .. import __version__
 from ..core.errors import LogscanError
-from . import bisection_cli as bisection
-from . import changes_cli as changes
-from . import check_cli as check
-from . import collect_cli as collect
-from . import compare_cli as compare
-from . import demo_cli as demo
-from . import environments_cli as environments
-from . import exporting_cli as exporting
-from . import flaky_cli as flaky
-from . import init_cli as init
-from . import inventory_cli as inventory
-from . import reporting_cli as reporting
-from . import reruns_cli as reruns
-from . import stats_cli as stats
-from . import threshold_cli as threshold
-from . import upkeep
-from . import watch_cli as watch
-from .output import Messages, tell
+from ..core.flag import Argument, Flag
+from .declaration import Command, commands_in, flag_of, type_of
+from .output import Messages, OutputFormat, tell
 from .repeated_flags import CheckedCommand
-
-# Plain help: Rich's would take longer to import than the rest of the command line.
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for group in (
-    *(init, collect, inventory, stats, flaky, changes, threshold, check, compare, watch),
-    *(
-        reruns,
-        bisection,
-        environments,
-        reporting,
-        exporting,
-        upkeep,
-        demo,
-        import_module("logscan.action.command"),
-    ),
-):
-    app.add_typer(group.app)
-    for command in group.app.registered_commands:
-        if not (command.cls and issubclass(command.cls, CheckedCommand)):
-            command.cls = CheckedCommand
 
 
 def _print_version(asked: bool) -> None:
@@ -58,7 +27,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -74,23 +42,101 @@ def _root(
     """
 
 
-def _drop_other_commands(word: str) -> None:
-    """Typer builds every command's options on each start, which takes longer than most commands do."""
-    for group in app.registered_groups:
-        commands = group.typer_instance.registered_commands if group.typer_instance else []
-        if any(word == (command.name or getattr(command.callback, "__name__", "")) for command in commands):
-            app.registered_groups = [group]
+def find_commands(word: str = "") -> list[Command]:
+    """The commands that begin with this word, or all if none does. Building them all takes time."""
+    own_module = word.isidentifier() and find_spec(f".{word}", __package__)
+    for module in (word, "registry") if own_module else ("registry",):
+        commands = list(commands_in(import_module(f".{module}", __package__)))
+        if named := [one for one in commands if one.words[0] == word]:
+            return named
+    return commands
 
 
-def run() -> None:
+def build_app(commands: Iterable[Command]) -> typer.Typer:
+    # Plain help: Rich's would take longer to import than the rest of the command line.
+    app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_root)
+    groups: dict[str, typer.Typer] = {}
+    for command in commands:
+        first, *second = command.words
+        if not second:
+            app.add_typer(group := typer.Typer())  # Typer keeps the order only among groups
+        elif first in groups:
+            group = groups[first]
+        else:  # a group's help is its module's docstring
+            about = _help(sys.modules[command.function.__module__])
+            group = groups[first] = typer.Typer(no_args_is_help=True, help=about)
+            app.add_typer(group, name=first)
+        checked = type("Command", (CheckedCommand,), {"usage_codes": command.usage_codes})
+        register = group.command(
+            command.words[-1], cls=checked, help=_help(command.function), hidden=command.hidden
+        )
+        register(_callback(command))
+    return app
+
+
+def _help(documented: object) -> str:
+    """A line that holds only a backspace stops Typer from wrapping the next paragraph."""
+    return (inspect.getdoc(documented) or "").replace("\nExample:\n", "\n\b\nExample:\n")
+
+
+def _callback(command: Command) -> Callable[..., None]:
+    def run(**typed: Any) -> None:
+        raise typer.Exit(command.run({name: v for name, v in typed.items() if v is not None and v != []}))
+
+    # A command's own flag comes before a group's, and replaces one that is spelt the same.
+    by_spelling: dict[str, inspect.Parameter] = {}
+    for parameter in command.parameters:
+        if flag := flag_of(parameter):
+            names = flag.names or (f"--{parameter.name.replace('_', '-')}",)
+            by_spelling.setdefault(names[0], _for_typer(parameter, flag, names))
+    vars(run)["__signature__"] = inspect.Signature(list(by_spelling.values()))
+    run.__annotations__ = {one.name: one.annotation for one in by_spelling.values()}
+    return run
+
+
+def _for_typer(parameter: inspect.Parameter, flag: Flag, names: Sequence[str]) -> inspect.Parameter:
+    options: dict[str, Any] = {"help": flag.help, "metavar": flag.metavar, "min": flag.min, "max": flag.max}
+    if complete := flag.complete:
+
+        def offer(ctx: typer.Context, incomplete: str) -> list[str]:
+            return complete(ctx.params, incomplete)
+
+        options["autocompletion"] = offer
+    kind = _typed_as(parameter)
+    if parameter.kind is parameter.VAR_POSITIONAL:
+        default = parameter.empty if flag.required else flag.default
+    elif flag.default is None and parameter.default is parameter.empty:
+        default = parameter.empty
+    else:
+        default = flag.default or parameter.default or None
+    if isinstance(flag, Argument):
+        declared = typer.Argument(**options)
+    else:
+        declared = typer.Option(*names, case_sensitive=False, **options)
+    annotation = Annotated[kind | None, declared]  # type: ignore[valid-type]
+    return inspect.Parameter(parameter.name, parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _typed_as(parameter: inspect.Parameter) -> Any:
+    """The type that the command line reads. Python may accept more, such as a path or a time for text."""
+    hint = type_of(parameter)
+    choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    holds_several = any(get_origin(one) in (Sequence, Mapping, dict) or is_typeddict(one) for one in choices)
+    if holds_several or parameter.kind is parameter.VAR_POSITIONAL:
+        return list[str]
+    return next((kind for kind in (str, bool, int, float, OutputFormat) if kind in choices), str)
+
+
+def run(more: Iterable[Command] = ()) -> None:
+    """`more` are commands from the layers above this one."""
     library = logging.getLogger("logscan")
     library.addHandler(Messages())
     library.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal without Unicode
-    _drop_other_commands("".join(sys.argv[1:2]))
     try:
-        app(prog_name="logscan")
+        build_app([*find_commands("".join(sys.argv[1:2])), *more])(prog_name="logscan")
     except LogscanError as error:
         tell(f"error: {error}")
         sys.exit(error.exit_code)

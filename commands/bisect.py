@@ -1,78 +1,128 @@
 """`bisect`: finds the commit or environment behind a change."""
 
-import hashlib
 import logging
 import math
 import os
-import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from filelock import FileLock, Timeout
-
-from ..analysis.changepoints.changes import kind_of
 from ..core.errors import IncompleteError, LogscanError
-from ..core.masking import masked
-from ..core.records import Progress, no_progress
-from ..reports import markdown
-from ..reports.bisection import bisection_view
-from ..reports.data import to_json
-from ..rerun.bisection.builds import Builder, Checkouts
-from ..rerun.bisection.results import Bisection, all_tried, cautions, change_over, culprit_of, explain
-from ..rerun.bisection.runner import CandidateRunner, Journal
-from ..rerun.bisection.search import DEFAULT_BUDGET, FIRST_LOOK, SMALLEST_BUDGET, Outcome, Search
-from ..rerun.git import Candidate, commits_between, find_repository
-from ..rerun.pytorch.environments.builds import is_range
-from ..rerun.pytorch.environments.installer import Installer, TorchBuilds
+from ..core.flag import Argument, Flag
+from ..core.progress import Progress, no_progress
 from ..rerun.settings import Settings, combine
-from ..rerun.sides import Side, make_side
-from ..rerun.subjects import find_subjects
-from ..rerun.target import CiPoint
-from ..rerun.verdicts import DEFAULT_CHANGE_PCT, Question, judge_sides
-from ..store.durable import write_atomically
-from ..store.workspace import PathLike, Workspace, reference_to
-from .consent import Consent
+from .declaration import Call, command
+from .flags import (
+    ExitCode,
+    Format,
+    PathLike,
+    workspace,
+)
+from .output import emit, tell
+from .rerun_flags import RerunFlags, dialogue, interruptible, obtain_consent, settings_in
+
+if TYPE_CHECKING:
+    from ..rerun.bisection.results import Bisection
 
 log = logging.getLogger(__name__)
 
 
-def bisect(
-    target: str | int | PathLike,
-    *,
-    good: str | None = None,
-    bad: str | None = None,
-    repo: PathLike | None = None,
-    build: str | None = None,
-    keep_builds: bool = False,
-    environments: Sequence[PathLike] = (),
-    builds: Sequence[str] = (),
-    packages: Sequence[str] = (),
-    yes: bool = False,
-    ask: Callable[[str], bool] | None = None,
-    model: str | None = None,
-    metric: str | None = None,
-    where: Mapping[str, str] | None = None,
-    change: float | None = None,
-    max_replicates: int | None = None,
-    max_builds: int | None = None,
-    timeout: float | None = None,
-    build_timeout: float | None = None,
-    restart: bool = False,
-    output: PathLike | None = None,
-    report: PathLike | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-    progress: Progress = no_progress,
-    **settings: Unpack[Settings],
-) -> Bisection:
-    """Searches the commits from `good` to `bad`, or `environments`: interpreters, oldest first.
+def _show(call: "Call[Bisection]", format: Format, exit_code: ExitCode = False) -> int:
+    from ..reports.bisection import bisection_view
 
-    `torch="OLDER..NEWER"` searches torch's releases or nightlies, and `builds` a list of any, oldest first.
-    Their environments are made as `reproduce` makes them, with the same `packages`, `yes` and `ask`.
-    `change` is the smallest change worth finding, in percent. The same call resumes a stopped search.
+    try:
+        with interruptible(), dialogue() as (progress, ask):
+            found = call(ask=ask, progress=progress)
+    except KeyboardInterrupt:
+        tell("interrupted. What was measured is kept: run the same command, less any --restart, to resume.")
+        return 130
+    emit(bisection_view(found), format)
+    tell(f"Wrote {found.json_file} and {found.report_file}.")
+    if found.verdict == "inconclusive":
+        return IncompleteError.exit_code
+    return int(exit_code and found.verdict != "no-change")
+
+
+@command(show=_show)
+def bisect(
+    target: Annotated[
+        PathLike | int, Argument("A job's id, URL or log file, or a model's name.", "JOB_ID|MODEL")
+    ],
+    *,
+    good: Annotated[
+        str | None, Flag("The older end. Default: the last usual job's commit.", "COMMIT")
+    ] = None,
+    bad: Annotated[str | None, Flag("The newer end. Default: the job's commit, else HEAD.", "COMMIT")] = None,
+    repo: Annotated[PathLike | None, Flag("The git repository. Default: this one.", "DIR")] = None,
+    build: Annotated[str | None, Flag("Builds a commit, in a private clone.", "COMMAND")] = None,
+    keep_builds: Annotated[
+        bool, Flag("The build writes only inside its clone: keep each, and interleave them.")
+    ] = False,
+    environments: Annotated[
+        Sequence[PathLike],
+        Flag(
+            "The interpreter. Repeat it, oldest first, to search environments.", "PATH", names=("--python",)
+        ),
+    ] = (),
+    builds: Annotated[
+        Sequence[str],
+        Flag(
+            "Search torch's releases or nightlies. Or repeat it with single builds, oldest first.",
+            "OLDER..NEWER",
+            names=("--torch",),
+        ),
+    ] = (),
+    model: Annotated[
+        str | None, Flag("Which of the job's models. Default: the most suspicious.", "NAME")
+    ] = None,
+    change: Annotated[float | None, Flag("The least change to rule out. Default: 3.", "PCT")] = None,
+    max_replicates: Annotated[int | None, Flag("A side, in one test. Default: 40.", "N")] = None,
+    max_builds: Annotated[int | None, Flag("Stop after this many builds in this run.", "N")] = None,
+    build_timeout: Annotated[float | None, Flag("Skip a slower build as hung.", "SECONDS")] = None,
+    restart: Annotated[bool, Flag("Discard what earlier runs measured.")] = False,
+    output: Annotated[
+        PathLike | None, Flag("The bisection JSON. Default: in the store.", "FILE", names=("--output", "-o"))
+    ] = None,
+    report: Annotated[PathLike | None, Flag("The Markdown report. Default: in the store.", "FILE")] = None,
+    progress: Progress = no_progress,
+    **flags: Unpack[RerunFlags],
+) -> "Bisection":
+    """Find the commit, release or nightly behind a change.
+
+    Your checkout is left as it is. Stop at any time: the same command resumes.
+
+    Example:
+      logscan bisect 11101705328 --repo ~/pytorch --build 'python setup.py develop'
+      logscan bisect my_model --good v1.4 --build make --keep-builds --report signal.md
+      logscan bisect hf_Bert --torch 2.10.0..2.13.0
+      logscan bisect hf_Bert --python may/bin/python --python june/bin/python --python july/bin/python
     """
+    import shutil
+
+    from ..core.masking import masked
+    from ..reports import markdown
+    from ..reports.bisection import bisection_view
+    from ..reports.data import to_json
+    from ..rerun.bisection.builds import Builder, Checkouts
+    from ..rerun.bisection.results import Bisection, all_tried, cautions, change_over, culprit_of, explain
+    from ..rerun.bisection.runner import CandidateRunner, Journal
+    from ..rerun.bisection.running import commit_ends, kind_of_change, run_search, search_folder
+    from ..rerun.bisection.search import DEFAULT_BUDGET
+    from ..rerun.git import Candidate, commits_between, find_repository
+    from ..rerun.pytorch.environments.builds import is_range
+    from ..rerun.pytorch.environments.installer import Installer, TorchBuilds
+    from ..rerun.sides import Side, make_side
+    from ..rerun.subjects import find_subjects
+    from ..rerun.verdicts import DEFAULT_CHANGE_PCT
+    from ..store.durable import write_atomically
+    from ..store.workspace import reference_to
+
+    settings, packages, timeout = settings_in(flags), flags.get("packages") or (), flags.get("timeout")
+    metric, where = flags.get("metric"), flags.get("where")
+    if len(environments) == 1:  # there is nothing to search among, so it runs every candidate
+        settings["python"], environments = environments[0], ()
     tolerance_pct = DEFAULT_CHANGE_PCT if change is None else abs(change)
     budget = DEFAULT_BUDGET if max_replicates is None else max_replicates
     _check(budget, [tolerance_pct, max_builds, timeout, build_timeout], [output, report])
@@ -86,7 +136,7 @@ def bisect(
         )
     if packages and not builds:
         raise LogscanError("--package adds to an environment that logscan makes. Add --torch.")
-    ws = Workspace(store, config)
+    ws = workspace(flags)
     subject, *others = find_subjects(
         ws, reference_to(target), [model] if model else [], metric, where or {}, combine(settings), progress
     )[0]
@@ -101,7 +151,7 @@ def bisect(
     side, root, made = side_with({}), None, None
     with ExitStack() as stack:
         if builds:
-            installer = Installer([side], packages, Consent(yes, ask), stack)
+            installer = Installer([side], packages, partial(obtain_consent, flags), stack)
             made = TorchBuilds(installer, builds, max_builds, side_with)
         if made and searches_builds:
             candidates = made.candidates
@@ -109,7 +159,7 @@ def bisect(
             candidates = [Candidate(str(side_with({"python": path}).python)) for path in environments]
         else:
             root = find_repository(Path(repo or ".").expanduser())
-            candidates = commits_between(root, *_ends(good, bad, subject.point))
+            candidates = commits_between(root, *commit_ends(good, bad, subject.point))
             if not (build or side.plan.command or side.plan.factory):
                 raise LogscanError(
                     f"{subject.model} would run on the installed torch at every commit. Say how to build one "
@@ -120,7 +170,7 @@ def bisect(
         if len(set(candidates)) < max(len(candidates), 2):
             raise LogscanError("a list of environments needs two at least, each named once.")
         names = made.ids if made and searches_builds else [candidate.name for candidate in candidates]
-        folder = stack.enter_context(_search_folder(ws, names, side, build, keep_builds, restart))
+        folder = stack.enter_context(search_folder(ws, names, side, build, keep_builds, restart))
         builder: Builder = made or Builder()
         if root:
             builder = Checkouts(
@@ -136,7 +186,7 @@ def bisect(
         runner = CandidateRunner(candidates, side, builder, Journal(folder / "journal.json"), progress)
         if kept := len(runner.journal.replicates()):
             log.info("Resuming with the %d replicates of an earlier run. --restart discards them.", kept)
-        search, outcome, stopped = _run(runner, tolerance_pct, budget)
+        search, outcome, stopped = run_search(runner, tolerance_pct, budget)
         result = Bisection(
             target_repo=str(root) if root else None,
             start=candidates[0].name,
@@ -144,7 +194,7 @@ def bisect(
             result=[culprit_of(step, runner) for step in sorted(search.steps, key=lambda step: step.first)],
             verdict=outcome,
             reason=explain(outcome, search, runner, stopped),
-            kind=_kind(search, runner, ws),
+            kind=kind_of_change(search, runner, ws),
             model=subject.model,
             metric=runner.metric,
             judged_metric=runner.judged,
@@ -169,6 +219,8 @@ def bisect(
 
 
 def _check(budget: int, amounts: Sequence[float | None], files: Sequence[PathLike | None]) -> None:
+    from ..rerun.bisection.search import SMALLEST_BUDGET
+
     if budget < SMALLEST_BUDGET:
         raise LogscanError(f"--max-replicates must be {SMALLEST_BUDGET} at least, to confirm a culprit.")
     if not all(amount is None or 0 < amount < math.inf for amount in amounts):
@@ -182,73 +234,8 @@ def _builds(
     listed: Sequence[str], torch: object, good: str | None, bad: str | None
 ) -> tuple[list[str], str | None, str | None]:
     """The builds that are named, and the ends that are left. --good and --bad take torch=VERSION too."""
-    builds = [*listed, *([reference_to(torch)] if isinstance(torch, str | os.PathLike) else [])]
+    builds = [*listed, *([os.fspath(torch)] if isinstance(torch, str | os.PathLike) else [])]
     ends = [end.removeprefix("torch=") for end in (good, bad) if end and end.startswith("torch=")]
     if len(ends) == 1:
         raise LogscanError("give both ends as builds: --good torch=OLDER --bad torch=NEWER.")
     return ([*builds, "..".join(ends)], None, None) if ends else (builds, good, bad)
-
-
-def _ends(good: str | None, bad: str | None, point: CiPoint | None) -> tuple[str, str]:
-    old = good or (point.previous_commit if point else None)
-    if not old:
-        raise LogscanError(
-            ("the store has no earlier job at the usual level with a known commit. " if point else "")
-            + "Name the older end with --good COMMIT, or search builds with --torch OLDER..NEWER."
-        )
-    return old, bad or (point.commit if point else None) or "HEAD"
-
-
-@contextmanager
-def _search_folder(
-    ws: Workspace, names: list[str], side: Side, build: str | None, keep: bool, restart: bool
-) -> Iterator[Path]:
-    """The search's folder, locked. Its name is a hash of everything that decides what is measured."""
-    # A side's repr leaves out its variables and patterns, and the budgets may change between runs.
-    what: tuple[object, ...] = (
-        names,
-        side,
-        sorted(side.env.items()),
-        side.patterns,
-        build,
-        keep,
-    )
-    what += (side.selection,) if side.plan.command and side.selection else ()
-    folder = ws.store.bisections / hashlib.sha256(ascii(what).encode()).hexdigest()[:12]
-    with ws.store.locked():
-        folder.parent.mkdir(exist_ok=True)
-    try:
-        held = FileLock(folder.with_suffix(".lock")).acquire(timeout=0)
-    except Timeout:
-        raise LogscanError(f"another logscan is running this search, in {folder}. Wait for it.") from None
-    with held:
-        if restart and folder.exists():
-            shutil.rmtree(folder)
-        folder.mkdir(exist_ok=True)
-        yield folder
-
-
-def _run(runner: CandidateRunner, tolerance_pct: float, budget: int) -> tuple[Search, Outcome, str | None]:
-    """The search, how it ended, and what stopped it early."""
-    size = len(runner.candidates)
-    search = Search(runner, size, tolerance_pct, budget)
-    try:
-        ends = runner.replicates("ends", (0, size - 1), FIRST_LOOK)
-        runner.judged = runner.metric
-        if runner.metric == "speedup":
-            # As in `reproduce`, the steadier compiled latency is judged unless eager clearly moved.
-            runner.judged = judge_sides(Question("speedup", "higher"), ends[0], ends[1]).metric
-        outcome = search.run()
-        if outcome == "no-change" and runner.judged != runner.metric:
-            runner.judged, search = runner.metric, Search(runner, size, tolerance_pct, budget)
-            outcome = search.run()
-    except IncompleteError as error:
-        return search, "inconclusive", str(error)
-    return search, outcome, None
-
-
-def _kind(search: Search, runner: CandidateRunner, ws: Workspace) -> str | None:
-    if not (search.ends and search.ends_differ):
-        return None
-    direction = runner.journal.replicates()[0].direction(str(runner.judged), ws.config)
-    return kind_of(search.ends.comparison.change_pct, direction)

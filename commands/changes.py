@@ -1,46 +1,77 @@
 """`changes`: the change points of the stored history."""
 
-from collections.abc import Mapping
-from datetime import datetime
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from ..analysis.changepoints.search import ChangeFilter, FoundChanges, find_changes
-from ..analysis.run_order import RunOrder
-from ..core.percentages import read_percent
-from ..core.selection import Selection
-from ..core.times import parse_span
-from ..store.workspace import PathLike, Workspace
-from .reading.series_request import SeriesRequest
-from .reading.unmatched_decisions import warn_of_idle_decisions
+from ..core.flag import Flag
+from .declaration import Call, command
+from .flags import Format, HistoryFlags, MinChange, Model, Top, selection, workspace
+from .output import OutputFormat, emit, tell
+from .remedies import local_flags
+
+if TYPE_CHECKING:
+    from ..analysis.changepoints.search import FoundChanges
 
 
+def _show(
+    call: "Call[FoundChanges]",
+    format: Format,
+    top: Top = 15,
+    exit_code: Annotated[bool, Flag("Exit with 1 on a regression that is not accepted or muted.")] = False,
+) -> int:
+    from ..reports.changes import changes_view, omissions
+    from ..rerun.command_line import commands_for_changes
+
+    found = call()
+    where, store, config, regressions = map(call.arguments.get, ("where", "store", "config", "regressions"))
+    shown = found.events[:top] if format in (OutputFormat.table, OutputFormat.markdown) else []
+    leads = {
+        event.number: event.lead for event in shown if event.lead.kind == "regression" and not event.reverted
+    }
+    flags = local_flags() if format is OutputFormat.table else []
+    commands = commands_for_changes([*leads.values()], where, store, config, flags)
+    reruns = dict(zip(leads, commands, strict=True))
+    emit(changes_view(found, top, bool(regressions), flags, reruns), format)
+    if format in (OutputFormat.json, OutputFormat.csv) and (left_out := omissions(found)):
+        tell(left_out)
+    return int(exit_code and found.regressed)
+
+
+@command(show=_show)
 def changes(
-    model: str | None = None,
+    model: Model = None,
     *,
-    metric: str | None = None,
-    last: int | None = None,
-    where: Mapping[str, str] | None = None,
-    since: str | datetime | None = None,
-    until: str | datetime | None = None,
-    min_change: float | str | None = None,
-    regressions: bool = False,
-    all: bool = False,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-) -> FoundChanges:
-    """Lasting shifts, the worst event first. `all` keeps those that are accepted or muted.
+    min_change: MinChange = None,
+    regressions: Annotated[bool, Flag("List only regressions.")] = False,
+    all: Annotated[bool, Flag("Also list accepted and muted changes.")] = False,
+    **flags: Unpack[HistoryFlags],
+) -> "FoundChanges":
+    """Find lasting shifts, and what else changed with them.
 
-    `since`, `until` and `min_change` (in percent) choose which are listed; the whole history is searched.
+    Series that moved at the same commits form one event, and the one that affects most comes first.
+    --since and --until choose which changes are listed: the whole history is searched.
+
+    Example:
+      logscan changes
+      logscan changes --since 7d --min-change 5
+      logscan changes hf_Bert --last 200 --regressions --exit-code
     """
-    start, end = parse_span(since, until)
+    from ..analysis.changepoints.search import ChangeFilter, find_changes
+    from ..analysis.run_order import RunOrder
+    from ..core.percentages import read_percent
+    from .reading.series_request import SeriesRequest
+    from .reading.unmatched_decisions import warn_of_idle_decisions
+
+    wanted = selection(model, flags)
     listed = ChangeFilter(
         only_regressions=regressions,
         include_decided=all,
-        since=start,
-        until=end,
+        since=wanted.since,
+        until=wanted.until,
         min_change_pct=read_percent(min_change, "--min-change") or 0,
     )
-    ws = Workspace(store, config)
+    ws = workspace(flags)
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
-    request = SeriesRequest(history, Selection.of(model, metric=metric, where=where, last=last))
+    request = SeriesRequest(history, replace(wanted, since=None, until=None))
     return find_changes(request.read(), listed, request.wants, RunOrder(history.commits, history.jobs))

@@ -1,50 +1,119 @@
 """`check`: judges a new run against its history."""
 
 import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from ..analysis.gates.check import check_runs
-from ..analysis.gates.judgement import Judgement
-from ..core.config import GateRule, has_wildcard, matches
 from ..core.errors import LogscanError
-from ..core.percentages import read_percent, read_rate
-from ..core.records import JobResults, same_commit
-from ..core.selection import ANY_BRANCH, Selection
-from ..store.history import History
-from ..store.ingest.options import InputFlags, InputOptions, lists_input_flags
-from ..store.job_lookup import load_job
-from ..store.nothing_found import no_such
-from ..store.workspace import PathLike, Workspace, reference_to
-from .reading.baseline_choice import choose_baseline
-from .reading.compare_inputs import is_local
-from .reading.unmatched_decisions import warn_of_idle_gates
+from ..core.flag import Argument, Flag
+from .comments import comment_target, post_comment
+from .declaration import Call, command
+from .flags import (
+    FalseAlarmRate,
+    Format,
+    MinChange,
+    NewRunFlags,
+    PathLike,
+    input_options,
+    selection,
+    workspace,
+)
+from .output import OutputFormat, emit, tell, until_the_reader_leaves
+
+if TYPE_CHECKING:
+    from ..analysis.gates.judgement import Judgement
+    from ..core.results import Results
+    from ..reports.view import Block
 
 
-@lists_input_flags
+def _show(
+    call: "Call[Results[Judgement]]",
+    format: Format,
+    comment: Annotated[
+        str | None,
+        Flag("Keep one comment up to date on this pull request, or on the CI job's own.", "[OWNER/REPO#N]"),
+    ] = None,
+    comment_key: Annotated[
+        str | None, Flag("Each key has a comment of its own. Default: the CI job's name.", "NAME")
+    ] = None,
+) -> int:
+    from ..reports import github
+    from ..reports.checks import check_view, why_unjudged
+    from ..reports.view import Paragraph
+
+    pull_request = comment_target(comment)
+    found = call()
+    view = check_view(found)
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        _append_summary(view.blocks, path)
+    emit(view, format)
+    failed = any(result.finding for result in found)
+    if pull_request and (failure := post_comment(pull_request, view.blocks, comment_key, failed)):
+        tell(f"warning: {failure}" + (" The report is in the step summary instead." if path else ""))
+        if path:
+            _append_summary([Paragraph(f"This report is here instead of in a comment: {failure}")], path)
+    if format is not OutputFormat.table and (warning := why_unjudged(found)):
+        tell(f"warning: {warning}")
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        # The runner reads annotations from either stream, so they stay out of JSON, CSV and Markdown.
+        with until_the_reader_leaves():
+            (sys.stdout if format is OutputFormat.table else sys.stderr).write(github.annotations(found))
+    return int(failed)
+
+
+def _append_summary(blocks: "Sequence[Block]", path: str) -> None:
+    from ..reports import github
+
+    try:
+        with open(path, "ab") as summary:
+            summary.write(github.step_summary(blocks, used=os.path.getsize(path)))
+    except OSError as error:
+        tell(f"warning: cannot write the step summary to {path}: {error.strerror}")
+
+
+@command(show=_show)
 def check(
-    job: PathLike | int,
-    *more: PathLike | int,
-    model: str | None = None,
-    metric: str | None = None,
-    false_alarm_rate: float | str = 0.01,
-    min_change: float | str | None = None,
-    max_change: float | str | None = None,
-    strict: bool | None = None,
-    base: str | None = None,
-    where: Mapping[str, str] | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-    **flags: Unpack[InputFlags],
-) -> list[Judgement]:
-    """Judges a log, or a job by its id or URL, against its history, worst first. Stores nothing.
+    job: Annotated[PathLike | int, Argument("A log, - for stdin, a job id or a URL.", "RUN")],
+    *more: Annotated[PathLike | int, Argument("Further runs of the same commit.", "[RUN]...")],
+    false_alarm_rate: FalseAlarmRate = 0.01,
+    model: Annotated[
+        str | None, Flag("List only this model, with * and ?. Also names results that name none.", "NAME")
+    ] = None,
+    min_change: MinChange = None,
+    max_change: Annotated[
+        float | str | None, Flag("Fail on any change for the worse over this percentage.", "PCT")
+    ] = None,
+    strict: Annotated[bool | None, Flag("Fail on a result that cannot be judged.")] = None,
+    base: Annotated[
+        str | None, Flag("End the baseline at this commit. Default: the pull request's base.", "COMMIT")
+    ] = None,
+    **flags: Unpack[NewRunFlags],
+) -> "Results[Judgement]":
+    """Gate a new run against the main branch's history.
 
-    `more` are further runs of the same commit. `false_alarm_rate` is for the whole job. `min_change` and
-    `max_change` are in percent; they and `strict` override [[gates]]. `base` and `where` limit the baseline.
-    `model` chooses the results to list, and names those that name no model.
+    Exits with 1 if a model regressed, began to fail or went missing. The false-alarm rate is for the whole
+    job. Stores nothing. Under GitHub Actions it also writes the step summary and annotations.
+
+    Example:
+      logscan check benchmark.log
+      logscan check first.log second.log --min-change 5 --max-change 50
+      logscan check 11101705328
     """
-    rate, ws = read_rate(false_alarm_rate), Workspace(store, config)
+    from ..analysis.gates.check import check_runs
+    from ..analysis.gates.judgement import Judgement
+    from ..core.config import GateRule, has_wildcard
+    from ..core.percentages import read_percent, read_rate
+    from ..core.results import Results
+    from ..core.selection import ANY_BRANCH
+    from ..store.workspace import reference_to
+    from .reading.baseline_choice import choose_baseline
+    from .reading.compare_inputs import is_local
+    from .reading.new_runs import load_runs, of_model, why_no_results
+    from .reading.unmatched_decisions import warn_of_idle_gates
+
+    rate, ws = read_rate(false_alarm_rate), workspace(flags)
     given = GateRule(
         min_change=read_percent(min_change, "--min-change"),
         max_change=read_percent(max_change, "--max-change"),
@@ -52,78 +121,24 @@ def check(
     )
     references = [reference_to(one) for one in (job, *more)]
     name = None if has_wildcard(model or "") else model  # a wildcard only chooses
-    options, history = InputOptions.of(flags, metric=metric, model=name), ws.history()
-    runs, held = _load_runs(ws, history, references, options)
+    options, history = input_options(flags, flags.get("metric"), name), ws.history()
+    runs, held = load_runs(ws, history, references, options)
     local = all(map(is_local, references))
-    # A local log that the store does not hold is the newest run, whatever its clock said, but for --time.
+    # A local log that is not stored counts as the newest run, unless --time says when it ran.
     newest = local and not (held or options.facts.time)
-    selection = Selection.of(metric=metric, where=where)
-    choice = choose_baseline(ws, history, runs, selection, newest=newest, local=local, base=base)
-    series, new = history.beside(selection, runs)
+    wanted = selection(None, flags)
+    choice = choose_baseline(ws, history, runs, wanted, newest=newest, local=local, base=base)
+    series, new = history.beside(wanted, runs)
     new = [one for one in new if one.key.model]
     # A log with no results is judged only to name the models that its job used to have.
     if not series and (choice.same_name or any(m.model for m in runs[0].measurements)):
         # A project whose runs are all on other branches is just starting. Anything else raises.
-        history.series(replace(selection, branch=selection.branch or ANY_BRANCH))
+        history.series(replace(wanted, branch=wanted.branch or ANY_BRANCH))
     rules = ws.config.gates if given == GateRule() else (*ws.config.gates, given)
     checked = check_runs(runs, new, series, rate, choice, rules)
     if not new and not any(result.finding for result in checked):
-        raise LogscanError(_why_nothing(runs[0], references[0]))
+        raise LogscanError(why_no_results(runs[0], references[0]))
     warn_of_idle_gates(ws.config, checked, history)
-    return _of_model(checked, ws.config.renamed.model.get(model, model), references[0]) if model else checked
-
-
-def _load_runs(
-    ws: Workspace, history: History, references: Sequence[str], options: InputOptions
-) -> tuple[list[JobResults], bool]:
-    """The runs, each with an id of its own, and whether the store holds any."""
-    if len({os.path.realpath(one) if is_local(one) else one for one in references}) < len(references):
-        raise LogscanError("one run is named twice. Run the benchmark again, and name both logs.")
-    runs: list[JobResults] = []
-    held = False
-    for reference in references:
-        for run in _runs_in(load_job(ws, reference, options=options), reference):
-            if references[1:] and not run.measurements:
-                raise LogscanError(_why_nothing(run, reference))
-            stored = history.job(str(run.job.job_id))
-            job, held = stored.filled_from(run.job) if stored else run.job, held or stored is not None
-            if any(other.job.job_id == job.job_id for other in runs):  # two runs can print the same bytes
-                job = replace(job, job_id=f"{job.job_id}-{len(runs) + 1}")
-            runs.append(replace(run, job=job))
-    commits = [run.job.commit for run in runs if run.job.commit]
-    if other := next((commit for commit in commits if not same_commit(commit, commits[0])), None):
-        raise LogscanError(
-            f"these runs are of different commits, {commits[0][:10]} and {other[:10]}. check judges runs of "
-            "one commit; `logscan compare` compares two."
-        )
-    return runs, held
-
-
-def _runs_in(jobs: Sequence[JobResults], reference: str) -> Sequence[JobResults]:
-    jobs = [one for one in jobs if one.measurements] or jobs[:1]
-    if not jobs:
-        raise LogscanError(f"{reference} holds no log. Name a log file, a job id or a job's URL.")
-    if len(jobs) > 1 and (len({one.job.commit for one in jobs}) > 1 or not jobs[0].job.commit):
-        raise LogscanError(
-            f"{reference} holds {len(jobs):,} runs, and check judges those of one commit. Name one, "
-            "or use compare."
-        )
-    return jobs
-
-
-def _of_model(checked: list[Judgement], model: str, reference: str) -> list[Judgement]:
-    chosen = [r for r in checked if r.model == model] or [r for r in checked if matches(r.model, model)]
-    if not chosen:
-        raise LogscanError(no_such(reference, "model", model, sorted({r.model for r in checked})))
-    return chosen
-
-
-def _why_nothing(results: JobResults, reference: str) -> str:
-    if not results.measurements:
-        return (
-            f"{reference} has no benchmark results, so it cannot pass. If the benchmark did run, "
-            "add a pattern for its format to logscan.toml."
-        )
-    if not any(m.model for m in results.measurements):
-        return f"the results in {reference} name no model, so they have no history. Name it with --model."
-    return f"no result in {reference} meets --metric and --where. See `logscan parse`."
+    if model:
+        checked = of_model(checked, ws.config.renamed.model.get(model, model), references[0])
+    return Results(Judgement, checked)

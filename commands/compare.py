@@ -1,35 +1,53 @@
 """`compare`: one side against another."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from ..analysis.gates.comparison import Comparison, compare_sides
-from ..core.selection import Selection
-from ..store.archive import RunFacts
-from ..store.ingest.options import InputFlags, InputOptions, lists_input_flags
-from ..store.workspace import PathLike, Workspace, reference_to
-from .reading.compare_inputs import Sides, is_local
+from ..core.flag import Argument
+from .declaration import Call, command
+from .flags import ExitCode, Format, NewRunFlags, PathLike, TableModel, input_options, selection, workspace
+from .output import emit
+
+if TYPE_CHECKING:
+    from ..analysis.gates.comparison import Comparison
 
 
-@lists_input_flags
+def _show(call: "Call[Comparison]", format: Format, exit_code: ExitCode = False) -> int:
+    from ..reports.comparisons import comparison_view
+
+    found = call()
+    emit(comparison_view(found), format)
+    return int(exit_code and found.finding)
+
+
+@command(show=_show)
 def compare(
-    before: PathLike | int,
-    after: PathLike | int | None = None,
+    before: Annotated[
+        PathLike | int, Argument("The baseline: a log, a job id, a commit, or times FROM..TO.", "A")
+    ],
+    after: Annotated[
+        PathLike | int | None, Argument("The proposal. Leave it out if A is a bisection's JSON.", "B")
+    ] = None,
     *,
-    model: str | None = None,
-    metric: str | None = None,
-    where: Mapping[str, str] | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-    **flags: Unpack[InputFlags],
-) -> Comparison:
-    """Compares two logs, jobs, commits or time ranges ("FROM..TO"). Stores nothing.
+    model: TableModel = None,
+    **flags: Unpack[NewRunFlags],
+) -> "Comparison":
+    """Compare two logs, jobs, commits or time ranges.
 
-    Without `after`, `before` is a file that holds both sides, as a bisection's JSON does.
+    --commit, --branch and --time describe B, or A where only that is a file.
+
+    Example:
+      logscan compare main.log proposal.log
+      logscan compare c4dd752d97 533395e204
+      logscan compare ..2023-02-03 2023-02-04..
     """
-    options = InputOptions.of(flags, metric=metric, model=model)
-    sides = Sides(Workspace(store, config), Selection.of(metric=metric, where=where))
+    from ..analysis.gates.comparison import compare_sides
+    from ..store.archive import RunFacts
+    from ..store.workspace import reference_to
+    from .reading.compare_inputs import Sides, is_local
+
+    options = input_options(flags, flags.get("metric"), model)
+    sides = Sides(workspace(flags), selection(None, flags))
     if after is None:
         old, new = sides.find_both(reference_to(before), options)
     else:

@@ -5,22 +5,20 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
 
 from ..core.errors import IncompleteError, LogscanError
-from ..core.records import Progress, no_progress
-from ..fixtures.server import PyTorchCI
-from ..fixtures.serving_logs import write_project
-from ..fixtures.smoke_logs import published_jobs
-from ..reports.demonstration import Demonstration, ServingDemonstration
-from ..rerun.plans import Plan
-from ..store.workspace import PathLike
-from .changes import changes
-from .check import check
-from .collect import fetch, import_files
-from .report import report
-from .reproduce import reproduce
-from .stats import stats
+from ..core.flag import Flag
+from ..core.progress import Progress, no_progress
+from .declaration import Call, command
+from .flags import (
+    Format,
+    PathLike,
+)
+from .output import emit, progress_bar
+
+if TYPE_CHECKING:
+    from ..reports.demonstration import Demonstration, ServingDemonstration
 
 log = logging.getLogger(__name__)
 
@@ -32,15 +30,47 @@ THRESHOLD = 1.2  # the floor that was chosen from these runs
 _SERVICE_VARIABLES = ("GH_", "GITHUB_", "BUILDKITE_", "GITLAB_", "CI_", "LOGSCAN_")
 
 
-def demo(
-    *, store: PathLike | None = None, output: PathLike | None = None, progress: Progress = no_progress
-) -> Demonstration:
-    """Fetches and describes the hf_Bert runs, then finds and gates a regression in serving logs.
+def _show(call: "Call[Demonstration]", format: Format) -> None:
+    from ..reports.demonstration import demo_view
 
-    `store` names a new folder in which to keep the hf_Bert runs; the serving project goes in its subfolder
-    `serving`, with a store of its own. `output` names a file for that project's report.
-    While it runs, the process's environment points at the demo's server.
+    # Remarks on the synthetic runs would come before the introduction that explains them.
+    logging.getLogger("logscan").setLevel(logging.WARNING)
+    with progress_bar() as progress:
+        result = call(progress=progress)
+    emit(demo_view(result), format)
+
+
+@command(show=_show)
+def demo(
+    *,
+    store: Annotated[PathLike | None, Flag("Keep the demo's store in this new folder.", "DIR")] = None,
+    output: Annotated[
+        PathLike | None,
+        Flag(
+            "Where to leave the demo's report.", "FILE", names=("--output", "-o"), default="logscan-demo.html"
+        ),
+    ] = None,
+    progress: Progress = no_progress,
+) -> "Demonstration":
+    """Try logscan on bundled data.
+
+    It describes 96 published runs of PyTorch's smoke test, then finds, gates and draws a regression in
+    made-up serving logs. It runs offline, and leaves your store alone.
+
+    Example:
+      logscan demo
+      logscan demo --store demo
     """
+    from tempfile import TemporaryDirectory
+
+    from ..fixtures.server import PyTorchCI
+    from ..fixtures.smoke_logs import published_jobs
+    from ..reports.demonstration import Demonstration
+    from ..rerun.plans import Plan
+    from .fetch import fetch
+    from .reproduce import reproduce
+    from .stats import stats
+
     kept = None if store is None else Path(store).expanduser()
     if kept and kept.exists() and (not kept.is_dir() or any(kept.iterdir())):
         raise LogscanError(f"{kept} is in use, and the demo's logs are synthetic. Give --store a new folder.")
@@ -59,7 +89,14 @@ def demo(
     return Demonstration(NOTE, collected, described, plan, str(kept) if kept else None, serving)
 
 
-def _serving(project: Path, output: PathLike | None) -> ServingDemonstration:
+def _serving(project: Path, output: PathLike | None) -> "ServingDemonstration":
+    from ..fixtures.serving_logs import write_project
+    from ..reports.demonstration import ServingDemonstration
+    from .changes import changes
+    from .check import check
+    from .import_files import import_files
+    from .report import report
+
     write_project(project)
     store, config, metric = project / "store", os.devnull, "output_throughput"
     imported = import_files(project / "logs", store=store, config=config)

@@ -1,20 +1,20 @@
-"""Getting results out: export."""
+"""`export`: writes the stored rows to a file."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
-
-import polars as pl
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 from ..core.errors import LogscanError
-from ..core.flat_keys import with_flat_keys
-from ..core.selection import ANY_BRANCH, Selection
-from ..reports.exported import WRITERS
-from ..store.durable import replacing
-from ..store.workspace import PathLike, Workspace
+from ..core.flag import Flag
+from .declaration import Call, command
+from .flags import Model, PathLike, RowFlags, selection, workspace
+from .output import tell, until_the_reader_leaves
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -24,19 +24,36 @@ class Exported:
     measurements: int
 
 
+def _show(call: Call[Exported]) -> None:
+    from ..reports.wording import count
+
+    with until_the_reader_leaves():
+        done, output = call(), call.arguments["output"]
+        if output != "-":
+            tell(f"Wrote {count(done.measurements, 'measurement')} to {output}.")
+
+
+@command(show=_show)
 def export(
-    output: PathLike,
-    model: str | None = None,
+    output: Annotated[PathLike, Flag("Where to write; - is stdout.", "FILE", names=("--output", "-o"))],
+    model: Model = None,
     *,
-    metric: str | None = None,
-    where: Mapping[str, str] | None = None,
-    since: str | datetime | None = None,
-    until: str | datetime | None = None,
-    format: str | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
+    format: Annotated[str | None, Flag("Default: from FILE's extension.", "csv|json|parquet")] = None,
+    **flags: Unpack[RowFlags],
 ) -> Exported:
-    """Writes the stored measurements, each beside its job, as CSV, JSON or Parquet. "-" is stdout."""
+    """Write the stored rows as CSV, JSON or Parquet.
+
+    `logscan import` reads each of them back without loss.
+
+    Example:
+      logscan export -o history.parquet
+      logscan export hf_Bert --where branch=main -o hf_Bert.csv
+    """
+    from ..core.flat_keys import with_flat_keys
+    from ..core.selection import ANY_BRANCH
+    from ..reports.exported import WRITERS
+    from ..store.durable import replacing
+
     path = Path(output).expanduser()
     to_stdout = str(output) == "-"
     chosen = (format or ("csv" if to_stdout else path.suffix[1:])).lower()
@@ -45,12 +62,12 @@ def export(
             f"cannot write {output} as {chosen or 'a format that it does not name'}. "
             "End its name with .csv, .json or .parquet, or pass one of those as --format."
         )
-    history = Workspace(store, config).history()
-    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, branch=ANY_BRANCH)
+    history = workspace(flags).history()
+    wanted = selection(model, flags, ANY_BRANCH)
     sizes = []
 
-    def batches() -> Iterator[pl.DataFrame]:
-        for rows in history.rows(selection):
+    def batches() -> "Iterator[pl.DataFrame]":
+        for rows in history.rows(wanted):
             sizes.append(rows.height)
             yield with_flat_keys(rows)
 

@@ -1,32 +1,50 @@
 """`flaky`: series ranked by how much they vary for no lasting reason."""
 
 import logging
-from collections.abc import Mapping
-from datetime import datetime
+from typing import TYPE_CHECKING, Unpack
 
-from ..analysis.flakiness import FlakySeries, rank_by_flakiness
-from ..core.selection import Selection
-from ..store.workspace import PathLike, Workspace
-from .reading.series_request import SeriesRequest
+from .declaration import Call, command
+from .flags import (
+    Format,
+    HistoryFlags,
+    Model,
+    Top,
+    selection,
+    workspace,
+)
+from .output import emit
+
+if TYPE_CHECKING:
+    from ..analysis.flakiness import FlakySeries
+    from ..core.results import Results
 
 log = logging.getLogger(__name__)
 
 
-def flaky(
-    model: str | None = None,
-    *,
-    metric: str | None = None,
-    last: int | None = None,
-    where: Mapping[str, str] | None = None,
-    since: str | datetime | None = None,
-    until: str | datetime | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-) -> list[FlakySeries]:
-    """Every series that is not muted, the flakiest first."""
-    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
-    request = SeriesRequest(Workspace(store, config).history(), selection)
+def _show(call: "Call[Results[FlakySeries]]", format: Format, top: Top = 30) -> None:
+    from ..reports.flakiness import flaky_view
+
+    emit(flaky_view(call(), top), format)
+
+
+@command(show=_show)
+def flaky(model: Model = None, **flags: Unpack[HistoryFlags]) -> "Results[FlakySeries]":
+    """Rank every series by flakiness.
+
+    Series that flip between pass and fail come first, then numbers by their noise. Lasting changes, and
+    whole jobs being fast or slow, are taken out of it.
+
+    Example:
+      logscan flaky
+      logscan flaky --metric accuracy --last 50
+    """
+    from ..analysis.flakiness import FlakySeries, rank_by_flakiness
+    from ..core.results import Results
+    from .reading.series_request import SeriesRequest
+
+    wanted = selection(model, flags)
+    request = SeriesRequest(workspace(flags).history(), wanted)
     ranked, muted = rank_by_flakiness(request.read(), request.wants)
     if muted:
         log.info("Left out: %d muted series.", muted)
-    return ranked
+    return Results(FlakySeries, ranked)

@@ -5,15 +5,22 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from ..core.progress import Progress
 from ..reports.escaping import printable
-from .options import OutputFormat
 from .remedies import block_with_flags, with_flags
 
 if TYPE_CHECKING:
-    from ..core.records import Progress
     from ..reports.view import View
+
+
+class OutputFormat(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    markdown = "markdown"
 
 
 def emit(view: "View", format: OutputFormat) -> None:
@@ -60,7 +67,7 @@ class Messages(logging.Handler):
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress"]:
+def progress_bar() -> Iterator[Progress]:
     """A bar for each stage of the work, where stderr is a terminal."""
     if not sys.stderr.isatty():
         yield lambda what, done, total: None

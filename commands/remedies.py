@@ -3,33 +3,34 @@
 import re
 import shlex
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import typer
+from ..core.errors import LogscanError
 
 if TYPE_CHECKING:
     from ..reports.view import Block, Cell
 
 _COMMAND = re.compile(r"`logscan (?!demo\b|init\b|-)([^`\n]+)`")
-_given: dict[str, Path | None] = {}
+_given: dict[str, str] = {}
 
 
-def remember(param: typer.CallbackParam, value: Path | None) -> Path | None:
-    """The callback of --store and --config."""
-    _given[param.opts[0]] = value
+def remember(flag: str, value: str) -> str:
+    """Notes a --store or --config that was typed."""
+    if not value:  # an unset variable in a script must not select the default store
+        raise LogscanError(f"{flag} is empty. Give it a value, or leave it out.")
+    _given[flag] = value
     return value
 
 
 def local_flags() -> list[str]:
     """The --store and --config that this run was given."""
-    return [word for flag, path in _given.items() if path for word in (flag, str(path))]
+    return [word for pair in _given.items() for word in pair]
 
 
 def with_flags(text: str) -> str:
     def completed(command: re.Match[str]) -> str:
-        lacking = ((flag, path) for flag, path in _given.items() if path and f" {flag} " not in command[1])
-        flags = "".join(f" {flag} {shlex.quote(str(path))}" for flag, path in lacking)
+        lacking = ((flag, path) for flag, path in _given.items() if f" {flag} " not in command[1])
+        flags = "".join(f" {flag} {shlex.quote(path)}" for flag, path in lacking)
         return f"`logscan {command[1]}{flags}`"
 
     return _COMMAND.sub(completed, text)

@@ -3,33 +3,25 @@
 import logging
 import shlex
 import sys
-from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Annotated, Unpack
 
-import polars as pl
-
-from ..analysis.run_order import RunOrder
-from ..core.records import Progress, no_progress
-from ..core.selection import JOB_FIELDS, Selection, meeting, plain_name
-from ..reports.html.contents import Background, write_report
-from ..reports.html.gaps import Gaps
-from ..rerun.command_line import rerun_command
-from ..rerun.settings import as_flags
-from ..store.durable import replacing
-from ..store.history import History
-from ..store.stored_job import file_name
-from ..store.workspace import PathLike, Workspace
-from . import inventory
-from .reading.report_series import charted_series
-from .stats import check_threshold
+from ..core.flag import Flag
+from ..core.progress import Progress, no_progress
+from .declaration import Call, command
+from .flags import (
+    HistoryFlags,
+    Model,
+    PathLike,
+    selection,
+    workspace,
+)
+from .output import progress_bar, tell, until_the_reader_leaves
 
 log = logging.getLogger(__name__)
-
-_NO_JOBS = pl.DataFrame(schema=inventory.LISTED_JOBS)
 
 
 @dataclass(frozen=True)
@@ -43,44 +35,63 @@ class Report:
     gaps: int
 
 
-def report(
-    output: PathLike,
-    model: str | None = None,
-    *,
-    metric: str | None = None,
-    last: int | None = None,
-    threshold: float | None = None,
-    where: Mapping[str, str] | None = None,
-    since: str | datetime | None = None,
-    until: str | datetime | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-    progress: Progress = no_progress,
-) -> Report:
-    """Writes one self-contained HTML page: what needs attention, and a chart of each series. "-" is stdout.
+def _show(call: Call[Report]) -> None:
+    from ..reports.wording import count
 
-    `threshold` is drawn on the metric that it is meant for, and the advised threshold on the others.
-    Runs before `since` are analysed but not shown. Runs after `until` are not read.
+    output = call.arguments["output"]
+    with until_the_reader_leaves(), progress_bar() as progress:
+        done = call(progress=progress)
+    if output != "-":
+        found = f"{count(done.events, 'event')}, {done.flaky:,} flaky, {count(done.gaps, 'gap')}"
+        tell(f"Wrote {count(done.series, 'series', 'series')} to {output}: {found}.")
+
+
+@command(show=_show)
+def report(
+    output: Annotated[PathLike, Flag("Where to write; - is stdout.", "FILE.html", names=("--output", "-o"))],
+    model: Model = None,
+    *,
+    threshold: Annotated[
+        float | None, Flag("A floor or ceiling to draw. Default: the advised one.", "X")
+    ] = None,
+    progress: Progress = no_progress,
+    **flags: Unpack[HistoryFlags],
+) -> Report:
+    """Write the history as one HTML page that opens offline.
+
+    It opens on regressions, flaky series and gaps in the data. It draws series alone, together, as a heat
+    map or against a param, and compares two commits. Runs before --since are analysed, but not shown.
+
+    Example:
+      logscan report -o report.html
+      logscan report --since 30d -o report.html
+      logscan report hf_Bert --metric speedup --threshold 1.2 -o hf_Bert.html
     """
+    from ..analysis.run_order import RunOrder
+    from ..reports.html.contents import Background, write_report
+    from ..reports.html.gaps import Gaps
+    from ..rerun.command_line import rerun_command
+    from ..rerun.settings import as_flags
+    from ..store.durable import replacing
+    from .reading.gated_metric import check_threshold
+    from .reading.report_jobs import file_names, jobs_in_report
+    from .reading.report_series import charted_series
+
     check_threshold(threshold)
-    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
-    ws = Workspace(store, config)
+    ws, wanted = workspace(flags), selection(model, flags)
+    metric, where, last = wanted.metric, flags.get("where"), wanted.last
+    since, until = flags.get("since"), flags.get("until")
     history = ws.history()
     command = partial(rerun_command, ws, job="JOB", where=where)
-    charted = charted_series(ws, history, selection, threshold, command, progress)
+    charted = charted_series(ws, history, wanted, threshold, command, progress)
     if not history.models():
         log.warning("the report has no series: %s", history.why_nothing())
         charted = iter(())
 
-    files = _file_names(ws, history)
-    jobs = inventory.list(jobs=True, until=until, store=store, config=config) if files.height else _NO_JOBS
-    jobs = jobs.filter(history.branches.of_jobs(jobs, selection.branch))
-    for name, wanted in selection.where.items():
-        if plain_name(name) in JOB_FIELDS:
-            jobs = jobs.filter(meeting(name, jobs[plain_name(name)], wanted))
-    jobs = jobs.join(files, on="job_id", how="left", maintain_order="left")
+    files = file_names(ws, history)
+    jobs = jobs_in_report(ws, history, wanted, files)
     narrowed = bool(history.models() and (model or metric or where))
-    gaps = Gaps(jobs, selection.since, narrowed=narrowed, recent=bool(last and history.models()))
+    gaps = Gaps(jobs, wanted.since, narrowed=narrowed, recent=bool(last and history.models()))
     shared = as_flags({"metric": metric})
     shared += [word for name, value in (where or {}).items() for word in ("--where", f"{name}={value}")]
     span = {"since": since and str(since), "until": until and str(until)}
@@ -92,17 +103,3 @@ def report(
         tally = write_report(file, charted, background)
         file.flush()
     return Report(path, *tally)
-
-
-def _file_names(ws: Workspace, history: History) -> pl.DataFrame:
-    """For each job_id, the names under which its `files` were imported. A fetched log has none."""
-    entries = history.entries()
-    copies = entries.filter(pl.col("origin") != "fetched").select("digest", "receipt").unique()
-    paths = pl.Series("files", [file_name(ws.store, *copy) for copy in copies.rows()], pl.String)
-    # The page is shared, so it holds no folder of a path.
-    names = paths.str.extract(r"([^/\\]*)$")
-    named = entries.join(
-        copies.with_columns(names), on=["digest", "receipt"], how="left", maintain_order="left"
-    )
-    joined = pl.col("files").drop_nulls().unique(maintain_order=True).str.join(", ")
-    return named.group_by("job_id").agg(joined.replace("", None))

@@ -2,92 +2,162 @@
 
 import logging
 import math
+import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
-from typing import Unpack
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from ..core.cluster import cluster_executor
 from ..core.errors import IncompleteError, LogscanError
-from ..core.records import Progress, no_progress
-from ..reports.data import plain
-from ..rerun.pytorch.harness_runs import require_checkout
-from ..rerun.pytorch.profiles import check_profilable
-from ..rerun.request import RerunRequest
-from ..rerun.results import Rerun, RerunPlan, next_steps, plan_of
-from ..rerun.settings import Settings, combine, shown_env
-from ..rerun.subjects import find_subjects
-from ..rerun.suites import SkippedModel, SuiteRerun, summarise
-from ..rerun.trials import DEFAULT_BUDGET, Trial
-from ..rerun.verdicts import headline
-from ..store.reruns import save_rerun, trace_path
-from ..store.workspace import PathLike, Workspace, reference_to
-from .consent import Consent
+from ..core.flag import Argument, Flag
+from ..core.progress import Progress, no_progress
+from ..rerun.settings import Settings, combine, read_settings
+from .declaration import Call, command
+from .flags import (
+    Format,
+    PathLike,
+    Scheduler,
+    StoreFlags,
+    given_in,
+    workspace,
+)
+from .output import emit, tell
+from .rerun_flags import RerunFlags, dialogue, interruptible, obtain_consent, settings_in
+
+if TYPE_CHECKING:
+    from ..core.results import Results
+    from ..rerun.results import Rerun, RerunPlan
+    from ..rerun.suites import SuiteRerun
 
 log = logging.getLogger(__name__)
 
-INTERRUPTED = "interrupted"
+# As `git bisect run` reads them: any other code under 128 would mark the commit bad.
+_GOOD, _BAD, _SKIP, _ABORT = 0, 1, 125, 128
+_INTERRUPTED = 130
 
 
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C, after some replicates had finished. They are stored."""
+def _read_baseline(given: list[str]) -> Settings | str:
+    if len(given) == 1 and given[0].startswith("local-"):
+        return given[0]
+    return read_settings(item for item in given if item != "same")
 
-    def __init__(self, rerun: Rerun | SuiteRerun) -> None:
-        self.rerun = rerun
+
+def _tell_progress(what: str, done: int, total: int | None) -> None:
+    """A run takes minutes, so a log that shows no bar gets a line for each replicate."""
+    if what == "replicates" and done:
+        tell(f"{what}: {done} of {total}")
 
 
+def _show(
+    call: "Call[Rerun | RerunPlan | SuiteRerun | Results[RerunPlan]]",
+    format: Format,
+    exit_code: Annotated[
+        bool, Flag("For `git bisect run`: 0 not reproduced, 1 confirmed, 125 neither, 128 bad usage.")
+    ] = False,
+) -> int:
+    from ..reports.reruns import view_of
+    from ..rerun.results import Rerun
+    from ..rerun.running import Interrupted
+    from ..rerun.suites import SuiteRerun
+
+    try:
+        with interruptible(), dialogue() as (progress, ask):
+            result = call(ask=ask, progress=progress if sys.stderr.isatty() else _tell_progress)
+        emit(view_of(result), format)
+        if isinstance(result, Rerun | SuiteRerun) and result.stopped:
+            raise IncompleteError(result.stopped)
+    except KeyboardInterrupt as interrupt:
+        if isinstance(interrupt, Interrupted):
+            emit(view_of(interrupt.rerun), format)
+        tell("interrupted. Finished replicates, if any, are stored.")
+        return _INTERRUPTED
+    except Exception as error:
+        if not exit_code:
+            raise
+        tell(f"error: {error}" if isinstance(error, LogscanError | OSError) else f"error: {error!r}")
+        return _SKIP if isinstance(error, IncompleteError) else _ABORT
+    if exit_code and isinstance(result, Rerun | SuiteRerun):
+        return {"not-reproduced": _GOOD, "confirmed": _BAD}.get(result.verdict, _SKIP)
+    return 0
+
+
+@command(show=_show, usage_codes={"--exit-code": _ABORT})
 def reproduce(
-    target: str | int | PathLike | None = None,
+    target: Annotated[
+        PathLike | int | None,
+        Argument("A job's id, URL or log file, or a model's name or wildcard.", "JOB_ID|MODEL"),
+    ] = None,
     *,
-    plan: bool = False,
-    model: str | Sequence[str] | None = None,
-    metric: str | None = None,
-    where: Mapping[str, str] | None = None,
-    baseline: Settings | str | None = None,
-    like_ci: bool = False,
-    packages: Sequence[str] = (),
-    yes: bool = False,
-    ask: Callable[[str], bool] | None = None,
-    change: float | None = None,
-    replicates: int | None = None,
-    max_replicates: int | None = None,
-    profile: bool = False,
-    timeout: float | None = None,
-    time_limit: float | None = None,
-    scheduler: str | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
+    plan: Annotated[bool, Flag("Print what would run on each side. Downloads no package.")] = False,
+    model: Annotated[
+        str | Sequence[str] | None,
+        Flag("A model; repeat it or use * and ? for several. Default: the job's most suspicious.", "NAME"),
+    ] = None,
+    baseline: Annotated[
+        Settings | str | None,
+        Flag(
+            "Compare with a baseline that differs in this: torch=VERSION, python=PATH, folder=DIR, "
+            "inductor.OPTION=VALUE, env.NAME=VALUE or any other setting. Or a stored re-run's id, or `same`.",
+            "NAME=VALUE|RUN_ID",
+            read=_read_baseline,
+        ),
+    ] = None,
+    like_ci: Annotated[
+        bool, Flag("Compare the job's build of torch with that of the last usual job before it.")
+    ] = False,
+    change: Annotated[
+        float | None, Flag("The suspected change, signed. Default: the job's, else 3% worse.", "PCT")
+    ] = None,
+    replicates: Annotated[int | None, Flag("Exactly this many processes a side.", "N")] = None,
+    max_replicates: Annotated[int | None, Flag("Stop when clear, or at this many. Default: 15.", "N")] = None,
+    profile: Annotated[
+        bool, Flag("Add a profiled run a side: the kernels that differ, and a Perfetto trace.")
+    ] = False,
+    time_limit: Annotated[
+        float | None, Flag("Stop then, and judge what has been measured.", "SECONDS")
+    ] = None,
+    scheduler: Scheduler = None,
     progress: Progress = no_progress,
-    **settings: Unpack[Settings],
-) -> Rerun | RerunPlan | SuiteRerun | list[RerunPlan]:
-    """Re-runs a job or a model in fresh processes and judges it; with `plan`, says what would run.
+    **flags: Unpack[RerunFlags],
+) -> "Rerun | RerunPlan | SuiteRerun | Results[RerunPlan]":
+    """Re-run a job's benchmark here, and judge it.
 
-    Several models, or a wildcard, give a SuiteRerun or a list of plans.
-    `baseline` is a stored re-run's id, or the settings in which a baseline differs from the suspect.
-    `torch` and `like_ci` make environments. Nothing is downloaded for them without `yes`, or an `ask` that
-    returns True for the list that it is given.
-    `change` is the suspected change of the metric in percent, by default the job's own.
-    `profile` adds one profiled process a side, and compares their kernels.
-    After `time_limit` seconds no more is installed or measured, and what was measured is judged.
+    Each replicate is a fresh process. Settings come from the job's log; the options override them.
+
+    Example:
+      logscan reproduce 11101705328 --plan
+      logscan reproduce 11101705328 --like-ci
+      logscan reproduce 'hf_*' --torch 2.13.0 --baseline torch=2.12.0
+      logscan reproduce hf_Bert --metric compile_time_s --dynamic batch --baseline dynamic=none
     """
+    from ..core.cluster import cluster_executor
+    from ..core.results import Results
+    from ..rerun.pytorch.profiles import check_profilable
+    from ..rerun.request import RerunRequest
+    from ..rerun.results import RerunPlan, plan_of
+    from ..rerun.running import INTERRUPTED, Interrupted, run_suite, run_trial
+    from ..rerun.subjects import find_subjects
+    from ..rerun.trials import DEFAULT_BUDGET, Trial
+    from ..store.workspace import reference_to
+
+    settings, packages, timeout = settings_in(flags), flags.get("packages") or (), flags.get("timeout")
+    metric, where = flags.get("metric"), flags.get("where") or {}
     _check(change, replicates, max_replicates, timeout, time_limit)
     deadline = time_limit and time.time() + time_limit
-    ws = Workspace(store, config)
+    ws = workspace(flags)
     reference = None if target is None else reference_to(target)
     models = [model] if isinstance(model, str) else list(model or ())
-    subjects, several = find_subjects(ws, reference, models, metric, where or {}, combine(settings), progress)
+    subjects, several = find_subjects(ws, reference, models, metric, where, combine(settings), progress)
     request = RerunRequest(
         ws=ws,
         target=reference,
-        where=where or {},
+        where=where,
         settings=settings,
         baseline=baseline,
         like_ci=like_ci,
         timeout_s=timeout,
-        places={"store": store, "config": config},
+        places=given_in(StoreFlags, flags),
         several=several,
         new_trial=partial(
             Trial,
@@ -107,7 +177,9 @@ def reproduce(
             from ..rerun.pytorch.environments.installer import Installer, set_up
 
             sides = [side for t in trials for side in (t.suspect, t.baseline and t.baseline.side) if side]
-            installer = Installer(sides, packages, Consent(yes, ask), stack, planning=plan, deadline=deadline)
+            installer = Installer(
+                sides, packages, partial(obtain_consent, flags), stack, planning=plan, deadline=deadline
+            )
             trials = set_up(request, trials, installer)
         elif packages:
             raise LogscanError(
@@ -116,14 +188,14 @@ def reproduce(
         if plan:
             for one in skipped:
                 log.warning("%s has no plan: %s", one.model, one.reason)
-            return list(map(plan_of, trials)) if several else plan_of(trials[0])
+            return Results(RerunPlan, map(plan_of, trials)) if several else plan_of(trials[0])
         gpu = trials[0].suspect.plan.device != "cpu"
         executor = stack.enter_context(cluster_executor(scheduler, gpu=gpu)) if scheduler else None
         result: Rerun | SuiteRerun
         if several:
-            result = _run_suite(ws, trials, skipped, executor, progress)
+            result = run_suite(ws, trials, skipped, executor, progress)
         else:
-            result = _run(ws, trials[0], executor, progress)
+            result = run_trial(ws, trials[0], executor, progress)
     if result.stopped == INTERRUPTED:
         raise Interrupted(result)
     return result
@@ -138,92 +210,3 @@ def _check(change: float | None, replicates: int | None, budget: int | None, *se
         )
     if not all(number is None or number > 0 for number in (replicates, budget, *seconds)):
         raise LogscanError("--replicates, --max-replicates, --timeout and --time-limit must be above 0.")
-
-
-def _run(ws: Workspace, trial: Trial, executor: Executor | None, progress: Progress) -> Rerun:
-    """A failure is raised only if no replicate has finished."""
-    try:
-        if trial.suspect.plan.needs_harness:
-            require_checkout(trial.suspect.plan)
-        trial.run(executor, progress)
-    except (IncompleteError, KeyboardInterrupt) as error:
-        other = trial.baseline
-        if not (trial.replicates or (other and not other.stored_as and other.replicates)):
-            raise
-        return _conclude(ws, trial, INTERRUPTED if isinstance(error, KeyboardInterrupt) else str(error))
-    return _conclude(ws, trial, None)
-
-
-def _run_suite(
-    ws: Workspace,
-    trials: Sequence[Trial],
-    skipped: list[SkippedModel],
-    executor: Executor | None,
-    progress: Progress,
-) -> SuiteRerun:
-    """One model's failure does not stop the others."""
-    reruns: list[Rerun] = []
-    errors: list[LogscanError] = []
-    stopped = None
-    for n, trial in enumerate(trials, 1):
-        name = trial.suspect.plan.model
-        if stopped == INTERRUPTED:
-            skipped.append(SkippedModel(name, INTERRUPTED))
-            continue
-        log.info("Model %d of %d: %s", n, len(trials), name)
-        try:
-            reruns.append(_run(ws, replace(trial, models=len(trials)), executor, progress))
-            stopped = reruns[-1].stopped or stopped
-        except LogscanError as error:
-            errors.append(error)
-            skipped.append(SkippedModel(name, str(error)))
-            stopped = str(error) if isinstance(error, IncompleteError) else stopped
-        except KeyboardInterrupt:
-            if not reruns:
-                raise
-            skipped.append(SkippedModel(name, stopped := INTERRUPTED))
-    if not reruns:
-        raise errors[0]
-    return summarise(reruns, skipped, trials[0].change_pct, ws.config, stopped)
-
-
-def _conclude(ws: Workspace, trial: Trial, stopped: str | None) -> Rerun:
-    judgement, plan = trial.judge(), trial.suspect.plan
-    verdict = "inconclusive" if stopped else judgement.verdict
-    unprompted = bool(trial.baseline) and not (stopped or trial.suspects_a_change)
-    rerun = Rerun(
-        id=None,
-        job_id=plan.job_id,
-        model=plan.model,
-        params=trial.suspect.params,
-        metric=trial.metric,
-        unit=trial.unit,
-        verdict=verdict,
-        headline=headline(judgement, trial.metric) if unprompted else verdict,
-        reason="The run stopped early." if stopped else judgement.reason,
-        kind=None if stopped else judgement.kind,
-        judged_metric=judgement.metric,
-        comparison=None if stopped else judgement.comparison,
-        device_name=next((r.environment.get("device") for r in trial.replicates), None),
-        ci=trial.point,
-        plan=plan,
-        python=trial.suspect.python,
-        env=shown_env(trial.suspect.env),
-        folder=trial.suspect.folder,
-        setup=trial.setup,
-        differences=trial.differences_from_ci(),
-        replicates=trial.replicates,
-        baseline=trial.baseline,
-        side_differences=trial.differences_between_sides(),
-        profile=trial.profile,
-        stopped=stopped,
-        next_steps=[],
-    )
-    try:
-        run_id = save_rerun(ws.store, plain(rerun), rerun.profile.trace_gzip if rerun.profile else None)
-    except (OSError, LogscanError) as error:
-        log.warning("this re-run could not be stored: %s", error)
-        return rerun
-    if rerun.profile:
-        rerun = replace(rerun, profile=replace(rerun.profile, trace=str(trace_path(ws.store, run_id))))
-    return replace(rerun, id=run_id, next_steps=[] if stopped else next_steps(trial, judgement, run_id))

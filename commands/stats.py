@@ -1,52 +1,75 @@
 """`stats`: the distribution and noise of a model's series."""
 
-import logging
-import math
 import os
-from collections.abc import Mapping, Sequence
-from datetime import datetime
 from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from ..analysis.failures import with_implied_passes
-from ..analysis.stats import SeriesStats, describe, most_informative_first
-from ..core.errors import LogscanError
-from ..core.records import Series
-from ..core.selection import Selection
-from ..rerun.command_line import rerun_command
+from ..core.flag import Flag
 from ..rerun.settings import as_flags
-from ..store.history import NothingFoundError
-from ..store.workspace import PathLike, Workspace
-from .reading.series_request import with_parts
+from .declaration import Call, command
+from .flags import Format, HistoryFlags, Model, StoreFlags, given_in, selection, workspace
+from .output import emit, tell
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from ..analysis.stats import SeriesStats
+    from ..core.results import Results
 
-# Without --metric, a threshold is taken for a metric whose median is within this factor of it.
-_PLAUSIBLE_FACTOR = 2
+
+def _show(
+    call: "Call[Results[SeriesStats]]",
+    format: Format,
+    plot: Annotated[str | None, Flag("Also write one series' chart.", "FILE.svg")] = None,
+) -> None:
+    from ..reports.stats import stats_view
+
+    found = call()
+    if plot:
+        from ..reports import svg
+        from ..store.durable import write_atomically
+
+        drawn = next((one for one in found if one.threshold is not None), found[0])
+        write_atomically(Path(plot).expanduser(), svg.plot(drawn))
+        others = f", one of {len(found):,} series (--metric and --where choose)" if found[1:] else ""
+        tell(f"Wrote the chart of {drawn.model} {drawn.metric} to {plot}{others}.")
+    emit(stats_view(found, given_in(StoreFlags, call.arguments)), format)
 
 
+@command(show=_show)
 def stats(
-    model: str | None = None,
+    model: Model = None,
     *,
-    metric: str | None = None,
-    last: int | None = None,
-    threshold: float | None = None,
-    where: Mapping[str, str] | None = None,
-    since: str | datetime | None = None,
-    until: str | datetime | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-) -> list[SeriesStats]:
-    """The distribution, verdict and suspicious points of each series, a model's most telling first."""
+    threshold: Annotated[float | None, Flag("A floor or ceiling: how often do runs fail it?", "X")] = None,
+    **flags: Unpack[HistoryFlags],
+) -> "Results[SeriesStats]":
+    """Show a model's distribution, noise and suspicious runs, or sum up the store.
+
+    Each series gets a verdict: stable, noisy, bimodal, stepped, drifting, flaky, failing or insufficient.
+
+    Example:
+      logscan stats
+      logscan stats hf_Bert
+      logscan stats hf_Bert --metric speedup --last 65 --threshold 1.2
+    """
+    from ..analysis.failures import with_implied_passes
+    from ..analysis.stats import SeriesStats, describe, most_informative_first
+    from ..core.results import Results
+    from ..rerun.command_line import rerun_command
+    from ..store.history import NothingFoundError
+    from .reading.gated_metric import check_threshold, gated_metric
+    from .reading.series_request import with_parts
+
     check_threshold(threshold)
-    ws = Workspace(store, config)
+    ws, wanted = workspace(flags), selection(model, flags)
     history = ws.history()
-    local_flags = as_flags({"store": store and os.fspath(store), "config": config and os.fspath(config)})
-    command = partial(rerun_command, ws, where=where, local_flags=local_flags)
-    found = []
-    selection = Selection.of(model, metric=metric, where=where, since=since, until=until, last=last)
-    for siblings in history.by_model(with_parts(selection)):
+    paths = {name: os.fspath(path) for name, path in given_in(StoreFlags, flags).items() if path}
+    command = partial(rerun_command, ws, where=flags.get("where"), local_flags=as_flags(paths))
+    found = Results(SeriesStats)
+    for siblings in history.by_model(with_parts(wanted)):
         filled = with_implied_passes(siblings)
-        chosen = sorted((s for s in filled if metric in (None, s.key.metric)), key=most_informative_first)
+        chosen = sorted(
+            (s for s in filled if wanted.metric in (None, s.key.metric)), key=most_informative_first
+        )
         gated = gated_metric(chosen, threshold) if chosen and threshold is not None else None
         found += [
             describe(
@@ -58,30 +81,5 @@ def stats(
             for series in chosen
         ]
     if not found:
-        raise NothingFoundError(history.why_nothing(selection))
+        raise NothingFoundError(history.why_nothing(wanted))
     return found
-
-
-def check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not math.isfinite(threshold):
-        raise LogscanError(f"--threshold must be a finite number, not {threshold}.")
-
-
-def gated_metric(series: Sequence[Series], threshold: float) -> str:
-    """The one metric that a threshold is meant for."""
-    medians = [(one.key.metric, one.points["value"].median()) for one in series]
-    numeric = [(metric, median) for metric, median in medians if isinstance(median, float)]
-    names = list(dict.fromkeys(metric for metric, _ in numeric))
-    if not names:
-        raise LogscanError("--threshold is for numbers, and these series hold only statuses. Leave it out.")
-    if len(names) == 1:
-        return names[0]
-    for metric, median in numeric:
-        if median and 1 / _PLAUSIBLE_FACTOR <= threshold / median <= _PLAUSIBLE_FACTOR:
-            log.info("The threshold is applied to %s. --metric chooses another.", metric)
-            return metric
-    log.warning(
-        "the threshold is far from every metric's values, so it is applied to %s. --metric chooses another.",
-        names[0],
-    )
-    return names[0]

@@ -1,34 +1,30 @@
-"""store info, verify, rebuild, scrub and prune."""
+"""Look after the store: sizes, repair, secrets, removal.
+
+Example:
+  logscan store verify
+"""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 from ..core.errors import IncompleteError, LogscanError
-from .options import ConfigOption, FormatOption, OutputFormat, StoreOption
-from .output import emit, progress_bar, tell
+from ..core.flag import Argument, Flag
+from .declaration import command
+from .flags import Format, StoreFlags, workspace
+from .output import OutputFormat, emit, progress_bar, tell
 from .remedies import with_flags
 
 if TYPE_CHECKING:
     from ..store.scrubbing import Leaks
     from ..store.workspace import Workspace
 
-app = typer.Typer()
-group = typer.Typer(
-    no_args_is_help=True,
-    help="Look after the store: sizes, repair, secrets, removal.\n\n\b\nExample:\n  logscan store verify",
-)
-app.add_typer(group, name="store")
 
+def _existing(flags: StoreFlags) -> "Workspace":
 
-def _existing(store: Path | None, config: Path | None) -> "Workspace":
-    from ..store.workspace import Workspace
-
-    ws = Workspace(store, config)
+    ws = workspace(flags)
     if not ws.store.exists():
         raise LogscanError(
             f"there is no store at {ws.store.root}. `logscan fetch` or `logscan import` makes one."
@@ -36,30 +32,23 @@ def _existing(store: Path | None, config: Path | None) -> "Workspace":
     return ws
 
 
-@group.command()
-def info(
-    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = OutputFormat.table
-) -> None:
+@command("store info")
+def info(format: Format, **flags: Unpack[StoreFlags]) -> None:
     """Show where the store is, what it holds and its sizes.
 
-    \b
     Example:
       logscan store info
     """
     from ..reports.upkeep import info_view
     from ..store.health import describe
-    from ..store.workspace import Workspace
 
-    emit(info_view(describe(Workspace(store, config).store)), format)
+    emit(info_view(describe(workspace(flags).store)), format)
 
 
-@group.command()
-def verify(
-    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = OutputFormat.table
-) -> None:
+@command("store verify")
+def verify(format: Format, **flags: Unpack[StoreFlags]) -> int:
     """Read every log and table. Exit with 1 if any is damaged.
 
-    \b
     Example:
       logscan store verify
     """
@@ -67,22 +56,18 @@ def verify(
     from ..store import health
 
     with progress_bar() as progress:
-        result = health.verify(_existing(store, config).store, progress)
+        result = health.verify(_existing(flags).store, progress)
     damage = [replace(one, remedy=with_flags(one.remedy)) for one in result.damage]
     emit(verification_view(replace(result, damage=damage)), format)
-    if result.damage:
-        raise typer.Exit(1)
+    return int(bool(result.damage))
 
 
-@group.command()
-def rebuild(
-    store: StoreOption = None, config: ConfigOption = None, format: FormatOption = OutputFormat.table
-) -> None:
+@command("store rebuild")
+def rebuild(format: Format, **flags: Unpack[StoreFlags]) -> None:
     """Derive the tables again from the archive.
 
     Imported rows and re-runs are kept, and so are the rows of a log that can no longer be read.
 
-    \b
     Example:
       logscan store rebuild
     """
@@ -90,36 +75,34 @@ def rebuild(
     from ..store import health
     from ..store.ingest import rebuilding
 
-    ws = _existing(store, config)
+    ws = _existing(flags)
     with progress_bar() as progress:
         rebuilding.rebuild(ws.store, ws.config, progress)
     emit(info_view(health.describe(ws.store)), format)
     health.warn_of_strays(ws.store)
 
 
-@group.command()
+@command("store scrub")
 def scrub(
+    *,
     branch: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Clean the store on this git branch, and force-push its history."),
+        str | None, Flag("Clean the store on this git branch, and force-push its history.", "NAME")
     ] = None,
-    remote: Annotated[
-        str, typer.Option(metavar="NAME|URL", help="The repository that has the branch.")
-    ] = "origin",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the secrets, and change nothing.")] = False,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    format: FormatOption = OutputFormat.table,
-) -> None:
+    remote: Annotated[str, Flag("The repository that has the branch.", "NAME|URL")] = "origin",
+    dry_run: Annotated[bool, Flag("List the secrets, and change nothing.")] = False,
+    format: Format,
+    **flags: Unpack[StoreFlags],
+) -> int:
     """Mask the secrets in what was stored earlier, and list them so that you can rotate them.
 
     It lists kinds, jobs and lines, never a secret. Every job keeps its id and its measurements.
 
-    \b
     Example:
       logscan store scrub
       logscan store scrub --branch logscan-store
     """
+    from tempfile import TemporaryDirectory
+
     from ..core.git import ask_git
     from ..reports.upkeep import leaks_view
     from ..store import branch_scrubbing, scrubbing
@@ -139,7 +122,7 @@ def scrub(
             if not dry_run:
                 branch_scrubbing.push_clean(on_branch, clean)
     else:
-        ws = _existing(store, config)
+        ws = _existing(flags)
         with progress_bar() as progress:
             parsers = None if dry_run else ws.refresh(progress)
             leaks = scrubbing.find_leaks(ws.store, progress)
@@ -147,10 +130,10 @@ def scrub(
         if parsers:
             with progress_bar() as progress:
                 scrubbing.scrub(ws.store, leaks, parsers, progress)
-    _conclude_scrub(leaks, dry_run)
+    return _conclude_scrub(leaks, dry_run)
 
 
-def _conclude_scrub(leaks: "Leaks", dry_run: bool) -> None:
+def _conclude_scrub(leaks: "Leaks", dry_run: bool) -> int:
     if leaks.found:
         done = "Nothing was changed" if dry_run else "They are now masked"
         tell(f"{done}. Rotate them, since backups, clones and earlier posts may hold them too.")
@@ -159,28 +142,20 @@ def _conclude_scrub(leaks: "Leaks", dry_run: bool) -> None:
             f"these files are damaged, so they may still hold secrets: {', '.join(leaks.unreadable)}. "
             "Restore or delete them, and run this again."
         )
-    if leaks.found and dry_run:
-        raise typer.Exit(1)
+    return int(bool(leaks.found) and dry_run)
 
 
-@group.command()
+@command("store prune")
 def prune(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="ID", help="Jobs, re-runs, or the digest of one copy of a job."),
-    ] = None,
-    before: Annotated[str | None, typer.Option(metavar="TIME", help="Every job older than this.")] = None,
-    pattern: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Forget a pattern that the store remembers.")
-    ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove without asking.")] = False,
-    store: StoreOption = None,
-    config: ConfigOption = None,
-    format: FormatOption = OutputFormat.table,
+    *names: Annotated[str, Argument("Jobs, re-runs, or the digest of one copy of a job.", "ID")],
+    before: Annotated[str | None, Flag("Every job older than this.", "TIME")] = None,
+    pattern: Annotated[Sequence[str], Flag("Forget a pattern that the store remembers.", "NAME")] = (),
+    yes: Annotated[bool, Flag("Remove without asking.", names=("--yes", "-y"))] = False,
+    format: Format,
+    **flags: Unpack[StoreFlags],
 ) -> None:
     """Show what you name, then remove it for good.
 
-    \b
     Example:
       logscan store prune 11101705328
       logscan store prune --before 2023-01-01 --yes
@@ -191,8 +166,8 @@ def prune(
 
     if not (names or before or pattern):
         raise LogscanError("name what to remove: job ids, --before TIME or --pattern NAME.")
-    ws = _existing(store, config)
-    removal = pruning.plan(ws.store, names or (), parse_time(before) if before else None, pattern or ())
+    ws = _existing(flags)
+    removal = pruning.plan(ws.store, names, parse_time(before) if before else None, pattern)
     named, stopped = removal.jobs or removal.reruns or removal.patterns, ws.store.removal.exists()
     if named or not stopped or format is not OutputFormat.table:
         emit(removal_view(removal), format)
@@ -202,5 +177,5 @@ def prune(
         tell("The store may hold the only copy. Remove these for good? [y/N]")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise LogscanError("nothing was removed. Answer y, or pass --yes.")
-    pruning.remove(ws.store, removal, names or ())
+    pruning.remove(ws.store, removal, names)
     tell("Removed." if named else "Finished the prune that was stopped.")

@@ -13,15 +13,10 @@ import polars as pl
 from .flat_keys import USUAL_LABELS, FlatKeys, flat_schema, with_labels
 from .labels import NO_LABELS, POSITION, Labels
 from .metrics import Direction
+from .progress import Progress as Progress
+from .progress import no_progress as no_progress
 from .series_key import SeriesKey
 from .units import factor
-
-# Called with what is being done, how many are done, and the total where it is known.
-Progress = Callable[[str, int, int | None], None]
-
-
-def no_progress(what: str, done: int, total: int | None) -> None:
-    """The Progress of callers that show none."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

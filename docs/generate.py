@@ -8,7 +8,6 @@ import json
 import types
 import typing
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass
 from datetime import datetime
 from pathlib import Path
 from textwrap import dedent
@@ -17,13 +16,16 @@ import polars as pl
 import typer.main
 
 import logscan
+from logscan import results
 from logscan.analysis.changepoints.changes import Change
-from logscan.commands import collect, inventory
-from logscan.commands.app import app
-from logscan.core.flat_keys import FLAT_LABELS, flat_schema, with_maps
+from logscan.commands.app import build_app, find_commands
+from logscan.core.flat_keys import flat_schema, with_maps
 from logscan.core.labels import Labels
 from logscan.core.records import Work
+from logscan.core.results import Results, shown_types
 from logscan.store.health import StoreInfo, Verification
+from logscan.store.ingest.preview import PARSED
+from logscan.store.listing import LISTED_JOBS, SERIES
 from logscan.store.pruning import Removal
 
 ROOT = Path(__file__).parent.parent
@@ -31,7 +33,7 @@ SCALARS = {str: "string", int: "integer", bool: "boolean", types.NoneType: "null
 
 
 def returned_by(command):
-    return typing.get_type_hints(getattr(logscan, command))["return"]
+    return typing.get_type_hints(getattr(logscan, command), localns=vars(results))["return"]
 
 
 def outputs():
@@ -41,9 +43,9 @@ def outputs():
     return {
         **{command: returned_by(command) for command in (*typed, "watch")},
         "import": returned_by("import_files"),
-        "parse": with_maps(collect.PARSED.to_frame()).schema,
-        "list": with_maps(flat_schema(inventory.SERIES).to_frame()).schema,
-        "list-jobs": with_maps(inventory.LISTED_JOBS.to_frame()).schema,
+        "parse": with_maps(PARSED.to_frame()).schema,
+        "list": with_maps(flat_schema(SERIES).to_frame()).schema,
+        "list-jobs": with_maps(LISTED_JOBS.to_frame()).schema,
         "changes": list[Change],
         "reproduce": rerun,
         "reproduce-plan": plan,
@@ -101,16 +103,12 @@ def schema_of(hint, named):
         return {"type": "object", "additionalProperties": schema_of(args[1], named)}
     if origin is tuple and args[-1] is not Ellipsis:
         return {"type": "array", "prefixItems": [schema_of(arg, named) for arg in args]}
-    if origin in (list, tuple, Sequence):
+    if origin in (list, tuple, Sequence, Results):
         return {"type": "array", "items": schema_of(args[0], named)}
     if hint.__name__ not in named:
-        hints = typing.get_type_hints(hint)
-        shown = [field.name for field in fields(hint) if field.repr] if is_dataclass(hint) else hints
-        flat = {name: kind | None for name, kind in FLAT_LABELS.items()} | {"params": Labels}
-        keys = (
-            pair for name in shown for pair in (flat.items() if name == "labels" else [(name, hints[name])])
+        named[hint.__name__] = record(
+            {name: schema_of(kind, named) for name, kind in shown_types(hint).items()}
         )
-        named[hint.__name__] = record({name: schema_of(kind, named) for name, kind in keys})
     return {"$ref": f"#/$defs/{hint.__name__}"}
 
 
@@ -135,7 +133,7 @@ def schema_file(name, hint):
 
 def commands(group=None, path="logscan"):
     """Each command's words, and the command."""
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    for name, command in (group or typer.main.get_command(build_app(find_commands()))).commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, f"{path} {name}")
         elif not command.hidden:
@@ -158,7 +156,7 @@ def reference():
     for words, command in commands():
         about, _, examples = inspect.cleandoc(command.help).partition("\b\nExample:\n")
         name, rows, common, borrowed = words.removeprefix("logscan "), [], [], {}
-        for parameter in (p for p in command.params if not p.hidden):
+        for parameter in command.params:
             row = parameter_row(parameter)
             if parameter.name in SHARED and shared.setdefault(parameter.name, row) == row:
                 common.append(f"`{parameter.opts[0]}`")

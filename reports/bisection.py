@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ..core.results import plain
 from ..rerun.bisection.results import Bisection, Culprit, MeasuredChange, Tried
-from .data import plain
 from .reruns import interval, plan_view
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import count, number, percent

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from ..analysis.gates.compare_values import UNMEASURED_PCT, WITHIN_RUNS
 from ..analysis.gates.comparison import Absence, Comparison, Geomean
 from ..analysis.gates.judgement import Judgement
+from ..core.results import plain
 from .checks import verdict_cell
-from .data import plain
 from .names import series_names
 from .view import Block, Cell, Heading, Paragraph, Span, Table, View, filled_columns
 from .wording import amount, change_in_words, count, number

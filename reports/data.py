@@ -3,47 +3,12 @@
 import csv
 import io
 import json
-import math
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
-from datetime import datetime
+from collections.abc import Iterator
 from itertools import chain
-from os import PathLike
 from typing import Any
 
-from ..core.flat_keys import flat_keys
-from ..core.times import iso
+from ..core.results import plain
 from .escaping import inert_json, printable, spreadsheet_text
-
-
-def plain(value: Any) -> Any:
-    """The value in JSON's types. A dataclass field declared with repr=False is left out."""
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    if isinstance(value, datetime):
-        return iso(value)
-    if isinstance(value, PathLike):
-        return str(value)
-    if is_dataclass(value):
-        return {name: plain(item) for name, item in shown_fields(value).items()}
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    # Named tuples, frames and NumPy's values, without importing their libraries.
-    for method in ("_asdict", "to_dicts", "tolist"):
-        if hasattr(value, method):
-            return plain(getattr(value, method)())
-    return [plain(item) for item in value]
-
-
-def shown_fields(result: Any) -> dict[str, Any]:
-    """A dataclass's fields as users get them, with the flat keys in place of `labels`."""
-    shown: dict[str, Any] = {}
-    for name in (field.name for field in fields(result) if field.repr):
-        value = getattr(result, name)
-        shown |= flat_keys(value) if name == "labels" else {name: value}
-    return shown
 
 
 def to_json(value: Any) -> str:

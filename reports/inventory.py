@@ -5,10 +5,10 @@ import polars as pl
 from ..core.flat_keys import FLAT_LABELS, with_flat_keys, with_maps
 from ..core.labels import Labels
 from ..core.records import MEASUREMENTS
+from ..core.results import shown_fields
 from ..core.series_key import SOURCE_FIELDS, SeriesKey
 from ..store.stored_job import StoredJob
 from .collected import MOST_RESULTS_SHOWN, measurement_table, results_left_out
-from .data import shown_fields
 from .names import series_name
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import amount, count, minute

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..analysis.gates.fixed_gate import POWER
 from ..analysis.gates.threshold_results import Advice, CurrentGate, PastRun
-from .data import plain
+from ..core.results import plain
 from .names import series_names
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, View
 from .wording import count, minute, number, percent

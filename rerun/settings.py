@@ -4,29 +4,45 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict, cast
+from functools import partial
+from typing import Annotated, Any, TypedDict, cast
 
 from ..core.errors import LogscanError
+from ..core.flag import Flag
+
+_Path = str | os.PathLike[str] | None
+
+
+def _read_group(group: str, assignments: Iterable[str]) -> object:
+    return read_settings(f"{group}.{one}" for one in assignments).get(group)
 
 
 class Settings(TypedDict, total=False):
     """Each one overrides what the job states. None counts as not given."""
 
-    mode: str | None
-    dtype: str | None
-    batch_size: int | None
-    backend: str | None  # of torch.compile, or "none" for plain eager
-    cudagraphs: bool | None
-    dynamic: str | None
-    device: str | None
-    optimizer: str | None
-    rounds: int | None
-    inductor: dict[str, Any] | None  # options of torch._inductor.config
-    harness: str | os.PathLike[str] | None  # a checkout of PyTorch
-    python: str | os.PathLike[str] | None
-    torch: str | os.PathLike[str] | None  # a release, nightly or wheel, for which an environment is made
-    env: dict[str, str] | None
-    folder: str | os.PathLike[str] | None  # where a user's factory or command is found and run
+    device: Annotated[str | None, Flag("Default: the job's, else cuda.", "cuda|cpu")]
+    mode: Annotated[str | None, Flag("A training step, or inference.", "train|eval")]
+    dtype: Annotated[str | None, Flag("float32, float16, bfloat16 or amp.", "TYPE")]
+    batch_size: Annotated[int | None, Flag("Examples in a step.", "N")]
+    backend: Annotated[str | None, Flag("A backend of torch.compile, or none for plain eager.", "NAME")]
+    cudagraphs: Annotated[bool | None, Flag("CUDA graphs.", names=("--cudagraphs/--no-cudagraphs",))]
+    dynamic: Annotated[str | None, Flag("Which sizes are symbolic.", "none|batch|all")]
+    optimizer: Annotated[str | None, Flag("sgd, uncompiled-sgd, adam or none.", "NAME")]
+    rounds: Annotated[int | None, Flag("Timed steps in each process. Default: 30.", "N")]
+    inductor: Annotated[
+        dict[str, Any] | None,
+        Flag("An Inductor option: group_fusion=true.", "OPTION=VALUE", read=partial(_read_group, "inductor")),
+    ]
+    env: Annotated[
+        dict[str, str] | None,
+        Flag("A variable for the processes.", "NAME=VALUE", read=partial(_read_group, "env")),
+    ]
+    python: Annotated[_Path, Flag("The interpreter to measure. It needs torch, not logscan.", "PATH")]
+    torch: Annotated[
+        _Path, Flag("Run in an environment made with this release, nightly or wheel.", "VERSION")
+    ]
+    harness: Annotated[_Path, Flag("Run PyTorch's own harness, from this checkout.", "PATH")]
+    folder: _Path  # where a user's factory or command is found and run
 
 
 # Those that a plan holds.

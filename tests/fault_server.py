@@ -110,12 +110,11 @@ def _serve():
     import regex  # noqa: F401
     import typer
 
-    for package in ("commands", "ingest", "store", "scrapers"):
+    for package in ("commands", "store.ingest", "store", "scrapers"):
         for module in pkgutil.iter_modules(importlib.import_module(f"logscan.{package}").__path__):
             importlib.import_module(f"logscan.{package}.{module.name}")
     for module in (
-        "commands.collect",
-        "commands.inventory",
+        "store.listing",
         "reports.inventory",
         "reports.upkeep",
         "reports.terminal",
@@ -123,7 +122,8 @@ def _serve():
         importlib.import_module(f"logscan.{module}")
     importlib.import_module("logscan.parsers.logs").prepare(())
     # Typer imports more as it reads its first arguments.
-    command = typer.main.get_command(importlib.import_module("logscan.commands.app").app)
+    app = importlib.import_module("logscan.commands.app")
+    command = typer.main.get_command(app.build_app(app.find_commands()))
     command.commands["import"].make_context("import", ["-"])
     typer.main.get_command = lambda app: command
     gc.freeze()  # or each trial would copy the pages that hold these objects

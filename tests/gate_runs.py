@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from logscan.commands.collect import import_files
+from logscan import import_files
 from logscan.core.records import POINTS, Series
 from logscan.core.series_key import SeriesKey
 

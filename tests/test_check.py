@@ -11,9 +11,8 @@ from fake_ci import pointed_at, smoke_jobs
 from gate_runs import commit, decide, harness_log, noisy, series, store_history
 from stored import JOBS, contents, pasted, write, write_logs
 
-from logscan import check, threshold
+from logscan import check, import_files, threshold
 from logscan.analysis.gates.check import check_runs
-from logscan.commands.collect import import_files
 from logscan.core.errors import LogscanError
 from logscan.core.records import Job, JobResults
 from logscan.fixtures.server import PyTorchCI

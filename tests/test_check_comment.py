@@ -16,7 +16,7 @@ from logscan.alerts.publish.targets import (
     pull_request_of_job,
     repository_named,
 )
-from logscan.commands.comment_options import post_comment, with_comment_value
+from logscan.commands.comments import post_comment, with_comment_value
 from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeGitLabForge
 from logscan.fixtures.smoke_logs import SmokeJob, published_jobs, smoke_log
 from logscan.reports.view import Paragraph

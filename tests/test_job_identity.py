@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stored import JOBS, pasted, write, write_logs
 
-from logscan.commands.collect import fetch, import_files
+from logscan import fetch, import_files
 from logscan.core.labels import Labels
 from logscan.core.selection import Selection
 from logscan.core.series_key import SeriesKey

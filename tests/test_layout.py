@@ -17,7 +17,7 @@ NOT_INSTALLED = ("tests", "benchmarks", "docs", "build", "dist")
 # Each may import only those before it.
 LAYERS = [
     *("core", "scrapers", "parsers", "store", "analysis", "rerun", "reports", "alerts"),
-    *("fixtures", "commands", "action", "cli", "__main__", "__init__"),
+    *("fixtures", "commands", "results", "action", "cli", "__main__", "__init__"),
 ]
 
 
@@ -85,8 +85,9 @@ def test_there_is_no_import_circle():
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys, logscan.cli, logscan.commands.app; print(*sorted(sys.modules))"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    command = [sys.executable, "-X", "importtime", "-m", "logscan", "--help"]  # which builds every command
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "logscan.commands.bisect" in loaded.split()
     assert not {"polars", "numpy", "requests", "jsonschema", "torch"} & set(loaded.split())
 
 

@@ -1,22 +1,32 @@
-"""Programs written against a release keep working: its flags, arguments, config keys and JSON keys stay."""
+"""A program that follows a release's user docs keeps working. `releases/` holds what those docs showed."""
 
+import re
+import shlex
 from pathlib import Path
 
 import pytest
-from public_interface import public_interface
+import typer.main
+
+from logscan.commands.app import build_app, find_commands
+
+RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 
 
-@pytest.mark.parametrize(
-    "release", sorted((Path(__file__).parent / "releases").glob("*.txt")), ids=lambda p: p.stem
-)
-def test_nothing_released_is_gone_and_nothing_more_is_required(release):
-    released, today = set(release.read_text().splitlines()), set(public_interface())
-    # An argument that now takes several values still takes one.
-    accepted = today | {fact.removesuffix("...") for fact in today}
-    assert sorted(fact for fact in released - accepted if not fact.startswith("required")) == []
-    names = {fact.partition(" ")[2] for fact in released}
-    newly_required = [fact.partition(" ")[2] for fact in today - released if fact.startswith("required")]
-    owners = {
-        name: name.partition("(")[0] if "(" in name else name.rpartition(" ")[0] for name in newly_required
-    }
-    assert [name for name, owner in owners.items() if owner in names] == []
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_its_commands_and_flags_still_parse(release):
+    root = typer.main.get_command(build_app(find_commands()))
+    lines = [line for line in (release / "commands.txt").read_text().splitlines() if line[0] != "#"]
+    assert len(lines) > 100
+    for line in lines:
+        command, words = root, shlex.split(line)[1:]
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        assert command.make_context(line, words).args == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_its_python_examples_still_run(release):
+    examples = re.findall(r"^```python\n(.*?)^```", (release / "python.md").read_text(), re.S | re.M)
+    assert examples
+    exec("\n".join(examples), {})

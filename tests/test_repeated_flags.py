@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from logscan.commands.options import read_pairs
-from logscan.commands.table_options import read_columns
+from logscan.commands.flags import read_columns, read_pairs
 from logscan.core.errors import LogscanError
 from logscan.parsers.tables import TableOptions
 
@@ -36,3 +35,7 @@ def test_only_some_fields_have_several_columns():
     assert options.mapped() == [("param", "a"), ("param", "b"), ("time", "t"), ("param", "c")]
     with pytest.raises(LogscanError, match=r"--column tag is given twice.*--column param=a --column param=b"):
         TableOptions(columns=read_columns(["tag=a", "tag=b"]))
+
+
+def test_an_empty_store_flag_does_not_mean_the_default_store(cli):
+    assert "--store is empty" in cli("store", "prune", "--before", "1d", "--store", "", code=2).stderr

@@ -18,8 +18,8 @@ import typer
 from fault_server import fault_server
 from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
-from logscan.commands.app import app
-from logscan.commands.collect import import_files
+from logscan import import_files
+from logscan.commands.app import build_app, find_commands
 from logscan.core.records import no_progress
 from logscan.fixtures.server import PyTorchCI
 from logscan.store.folder import Store
@@ -30,7 +30,7 @@ pytestmark = pytest.mark.slow
 
 ROUNDS = int(os.environ.get("FAULT_ROUNDS", 40))
 FAULTS = ["kill", "full", "crash", "torn", "kill", "once", "denied", "interrupt"]
-COMMAND = typer.main.get_command(app)
+COMMAND = typer.main.get_command(build_app(find_commands()))
 FORMAT_1 = Path(__file__).parent / "stores" / "format-1"
 
 

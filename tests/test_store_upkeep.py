@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
-from logscan.commands.collect import import_files
+from logscan import import_files
 from logscan.core.selection import Selection
 from logscan.fixtures.server import PyTorchCI
 from logscan.parsers import registry

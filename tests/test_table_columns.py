@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 import logscan
-from logscan.commands.table_options import read_columns
+from logscan.commands.flags import read_columns
 from logscan.core.errors import LogscanError
 from logscan.parsers.files import parse_file
 from logscan.parsers.tables import TableOptions, is_table, parse_table

@@ -11,7 +11,7 @@ from nightly import HEALTHY, actions, day_of, store_nights, watch
 from stored import write
 
 import logscan
-from logscan.commands import watch as watch_module
+from logscan.alerts import watch_pass as watch_module
 from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeGitLabForge, FakeSlack
 from logscan.fixtures.loopback import Response, json_response
 from logscan.fixtures.server import TOKEN

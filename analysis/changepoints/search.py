@@ -6,8 +6,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from ...core.records import Series
+from ...core.results import Results
 from ..failures import shifts_in_passes, with_implied_passes
 from ..fitting import readings
 from ..machines import MachineRuns, split_by_machine
@@ -81,6 +83,9 @@ class FoundChanges:
 
     def __getitem__(self, index: int) -> Change:
         return self.changes[index]
+
+    def to_frame(self) -> pl.DataFrame:
+        return Results(Change, self.changes).to_frame()
 
     @property
     def regressed(self) -> bool:

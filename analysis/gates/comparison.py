@@ -12,6 +12,7 @@ import polars as pl
 
 from ...core.metrics import is_counter
 from ...core.records import Series
+from ...core.results import Results
 from ...core.series_key import SOURCE_FIELDS, SeriesKey
 from ...core.units import dimension_of, factor
 from ..environment import Difference, differences
@@ -69,7 +70,7 @@ class Comparison:
     before: ComparedSide
     after: ComparedSide
     finding: bool  # a series regressed, began to fail or went missing
-    results: list[Judgement]  # worst first
+    results: Results[Judgement]  # worst first
     geomeans: list[Geomean]
     absent: list[Absence]
     counters: list[CounterChange]  # those that differ
@@ -105,7 +106,7 @@ def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[S
         before=before,
         after=after,
         finding=any(r.finding for r in results) or any(lost),
-        results=results,
+        results=Results(Judgement, results),
         geomeans=_geomeans(results),
         absent=absent,
         counters=_counters(before.series, after.series),

@@ -19,7 +19,7 @@ from ...reports.html.thresholds import advice_for, threshold_of
 from ...store.history import History, NothingFoundError
 from ...store.reruns import load_reruns
 from ...store.workspace import Workspace
-from ..stats import gated_metric
+from .gated_metric import gated_metric
 from .series_request import SeriesRequest
 
 log = logging.getLogger(__name__)

@@ -17,10 +17,10 @@ from ...analysis.stats import SeriesStats
 from ...core.flat_keys import flat_keys
 from ...core.metrics import is_counter, is_passing
 from ...core.records import Series
+from ...core.results import plain
 from ...core.series_key import SeriesKey
 from ...core.units import dimension_of, fitting_unit, unit_named
 from ..changes import environment_of, location_of, note_on, size_of
-from ..data import plain
 from ..flakiness import VERDICT_TONES
 from ..stats import facts_of, why_suspicious
 from ..view import Cell

@@ -8,7 +8,7 @@ import polars as pl
 
 from ... import __version__
 from ...analysis.run_order import RunOrder
-from ..data import plain
+from ...core.results import plain
 from .attention import Attention
 from .charted import Charted, details, index_row
 from .columns import PointColumns

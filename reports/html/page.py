@@ -11,7 +11,7 @@ from typing import IO
 
 from isal import igzip
 
-from ..data import plain
+from ...core.results import plain
 
 _STYLES = ("page.css", "toolbar.css", "lists.css", "charts.css", "narrow.css")
 # One script is made of these, in this order.

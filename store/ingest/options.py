@@ -1,10 +1,8 @@
 """What the user says about local files: how to read a table, and which run a file is of."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, Self, TypedDict, TypeVar
+from typing import Any, Self
 
 from ...core.errors import LogscanError
 from ...core.labels import Labels, storable
@@ -13,22 +11,6 @@ from ...core.times import parse_time
 from ...parsers.tables import TableOptions
 from ..archive import RunFacts
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
-
-class InputFlags(TypedDict, total=False):
-    """Keyword arguments of import_files, parse, check and compare, beside `metric` and `model`."""
-
-    unit: str | None
-    direction: str | None
-    columns: Mapping[str, str | Sequence[str]] | None
-    date_order: str | None
-    decimal: str | None
-    commit: str | None
-    branch: str | None
-    time: str | datetime | None
-    params: Mapping[str, object] | None
-
 
 @dataclass(frozen=True)
 class InputOptions:
@@ -36,9 +18,8 @@ class InputOptions:
     facts: RunFacts = field(default_factory=RunFacts)
 
     @classmethod
-    def of(cls, flags: InputFlags, *, metric: str | None = None, model: str | None = None) -> Self:
-        if unknown := flags.keys() - InputFlags.__annotations__.keys():
-            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    def of(cls, flags: Mapping[str, Any], *, metric: str | None = None, model: str | None = None) -> Self:
+        """From the `InputFlags` of a command."""
         given: dict[str, Any] = masked_record({name: v for name, v in flags.items() if v is not None})
         commit, branch, time = (given.pop(name, None) for name in ("commit", "branch", "time"))
         params = given.pop("params", {})
@@ -60,15 +41,3 @@ class InputOptions:
 
 def _flag_text(text: object) -> str:
     return storable(str(text).strip())
-
-
-def lists_input_flags(function: _Function) -> _Function:
-    """Makes help() and editors show each of InputFlags, in place of `**flags`."""
-    signature = inspect.signature(function)
-    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    shared = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in InputFlags.__annotations__.items()
-    ]
-    vars(function)["__signature__"] = signature.replace(parameters=[*own, *shared])
-    return function

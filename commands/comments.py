@@ -3,27 +3,13 @@
 import logging
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from ..core.errors import LogscanError
 
 if TYPE_CHECKING:
     from ..alerts.publish.targets import PullRequest
     from ..reports.view import Block
-
-CommentOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="[OWNER/REPO#N]",
-        help="Keep one comment up to date on this pull request, or on the CI job's own.",
-    ),
-]
-CommentKeyOption = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="Each key has a comment of its own. Default: the CI job's name."),
-]
 
 _PULL_REQUEST = re.compile(
     r"\S*[#!][0-9]*|https?://\S+/(pulls?|merge_requests)/[0-9]+(/files|/diffs)?/?([?#].*)?|"

@@ -1,9 +1,7 @@
-"""What the store holds: list and show."""
+"""What the store holds, as frames for users: a row for each series or job."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime
 from itertools import chain
 
 import polars as pl
@@ -12,9 +10,8 @@ from ..core.flat_keys import with_flat_keys, with_maps
 from ..core.records import JOB_KEY, JOBS, TIME
 from ..core.selection import ANY_BRANCH, Selection
 from ..core.series_key import SOURCE_FIELDS
-from ..store.history import History, NothingFoundError
-from ..store.stored_job import StoredJob, stored_job
-from ..store.workspace import PathLike, Workspace
+from .history import History, NothingFoundError
+from .workspace import Workspace
 
 log = logging.getLogger(__name__)
 
@@ -34,23 +31,7 @@ _OF_JOBS = {name: dtype for name, dtype in JOBS.items() if name not in ("package
 LISTED_JOBS = pl.Schema({**_OF_JOBS, "measurements": pl.UInt32(), "excluded": pl.String()})
 
 
-def list(
-    model: str | None = None,
-    *,
-    jobs: bool = False,
-    metric: str | None = None,
-    where: Mapping[str, str] | None = None,
-    since: str | datetime | None = None,
-    until: str | datetime | None = None,
-    store: PathLike | None = None,
-    config: PathLike | None = None,
-) -> pl.DataFrame:
-    """A row for each series in the store or, with `jobs`, for each job."""
-    ws = Workspace(store, config)
-    history = ws.history()
-    selection = Selection.of(model, metric=metric, where=where, since=since, until=until)
-    if jobs:
-        return _jobs(ws, history, replace(selection, branch=selection.branch or ANY_BRANCH))
+def list_series(history: History, selection: Selection) -> pl.DataFrame:
     rows = []
     try:
         for series in chain.from_iterable(history.by_model(selection)):
@@ -66,7 +47,9 @@ def list(
     return with_maps(with_flat_keys(pl.DataFrame(rows, schema=SERIES, orient="row")))
 
 
-def _jobs(ws: Workspace, history: History, selection: Selection) -> pl.DataFrame:
+def list_jobs(ws: Workspace, history: History, selection: Selection) -> pl.DataFrame:
+    """Of every branch, unless the selection names one."""
+    selection = replace(selection, branch=selection.branch or ANY_BRANCH)
     jobs = history.jobs().select(*_OF_JOBS).filter(selection.holds(pl.coalesce("run_time", "time")))
     if selection.model or selection.metric or selection.where or selection.branch != ANY_BRANCH:
         ids = pl.concat(
@@ -80,9 +63,3 @@ def _jobs(ws: Workspace, history: History, selection: Selection) -> pl.DataFrame
     excluded = pl.Series("excluded", [reasons.get(job_id) for job_id in jobs["job_id"]], pl.String)
     counted = jobs.join(counts, on=JOB_KEY, nulls_equal=True, maintain_order="left")
     return with_maps(counted.with_columns(excluded))
-
-
-def show(job_id: str, *, store: PathLike | None = None, config: PathLike | None = None) -> StoredJob:
-    """One job, with its context and the lines that its measurements came from."""
-    ws = Workspace(store, config)
-    return stored_job(ws.store, ws.history(), ws.config, str(job_id))

@@ -1,0 +1,69 @@
+"""`import`: stores local files."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Unpack
+
+from ..core.errors import LogscanError
+from ..core.flag import Argument
+from ..core.progress import Progress, no_progress
+from .declaration import Call, command
+from .flags import (
+    Format,
+    InputFlags,
+    PathLike,
+    StoreFlags,
+    TableMetric,
+    TableModel,
+    each_path,
+    input_options,
+    workspace,
+)
+from .output import OutputFormat, emit, progress_bar, tell
+
+if TYPE_CHECKING:
+    from ..store.ingest.summary import Collected
+
+
+class ImportFlags(InputFlags, StoreFlags):
+    pass
+
+
+def _show(call: "Call[Collected]", format: Format) -> None:
+    from ..reports.collected import summary_view
+
+    with progress_bar() as progress:
+        collected = call(progress=progress)
+    read = collected.jobs - collected.unreadable_files
+    if read or collected.unread != 1 or format is not OutputFormat.table:
+        emit(summary_view(collected), format)
+    if not collected.measurements and (read or not collected.unread):
+        tell("warning: no results were found, so the history has nothing new.")
+    if collected.unread:
+        first = collected.gaps[0]
+        others = f"\n{collected.unread - 1:,} more could not be read." * (collected.unread > 1)
+        raise LogscanError(f"{first.file}: {first.reason}{others}")
+
+
+@command("import", show=_show)
+def import_files(
+    *paths: Annotated[
+        PathLike | Iterable[PathLike],
+        Argument("Logs, tables, folders or archives; - is stdin.", "PATH", required=True),
+    ],
+    metric: TableMetric = None,
+    model: TableModel = None,
+    progress: Progress = no_progress,
+    **flags: Unpack[ImportFlags],
+) -> "Collected":
+    """Store local logs, archives and tables of results.
+
+    Example:
+      logscan import logs/
+      logscan import history.csv --metric latency_ms --column time=started
+    """
+    from ..store.ingest.importing import import_paths
+    from ..store.ingest.summary import summarise
+
+    options, ws = input_options(flags, metric, model), workspace(flags)
+    handled = import_paths(ws.store, ws.refresh(progress), each_path(paths), options, progress)
+    return summarise(ws.history(), handled)

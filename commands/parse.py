@@ -1,0 +1,56 @@
+"""`parse`: what local files hold."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Unpack
+
+from ..core.flag import Argument, Flag
+from .declaration import Call, command
+from .flags import (
+    ConfigFlags,
+    Format,
+    InputFlags,
+    PathLike,
+    TableMetric,
+    TableModel,
+    each_path,
+    input_options,
+)
+from .output import emit
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class ParseFlags(InputFlags, ConfigFlags):
+    pass
+
+
+def _show(call: "Call[pl.DataFrame]", format: Format) -> None:
+    from ..reports.collected import parsed_view
+
+    emit(parsed_view(call(), with_text="pattern" in call.arguments), format)
+
+
+@command(show=_show)
+def parse(
+    *paths: Annotated[
+        PathLike | Iterable[PathLike], Argument("Logs or tables; - is stdin.", "FILE", required=True)
+    ],
+    pattern: Annotated[
+        str | None, Flag("Show only what this pattern matches, with the lines.", "NAME|REGEX")
+    ] = None,
+    metric: TableMetric = None,
+    model: TableModel = None,
+    **flags: Unpack[ParseFlags],
+) -> "pl.DataFrame":
+    """Print what a log holds, and store nothing.
+
+    Example:
+      logscan parse job.log
+      logscan parse job.log --pattern '(?P<model>\\S+) took (?P<value>\\S+) s'
+    """
+    from ..core.config import load_config
+    from ..store.ingest.preview import preview
+
+    options = input_options(flags, metric, model)
+    return preview(each_path(paths), pattern, options, load_config(flags.get("config")))
