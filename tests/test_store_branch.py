@@ -114,7 +114,8 @@ def test_a_server_that_cannot_be_read_is_not_taken_for_an_empty_store(url):
 
 
 @pytest.mark.slow
-def test_twenty_jobs_that_push_at_once_to_a_real_gitea_lose_nothing_five_times_in_a_row(gitea):
+def test_twenty_jobs_that_push_at_once_to_a_real_gitea_lose_nothing_five_times_in_a_row(gitea_server):
+    gitea = gitea_server.new_repo(hooks=[])  # they would take most of the time
     url, token = f"{gitea.server.url}/{gitea.name}.git", gitea.server.tokens["bot"]
     together, expected = threading.Barrier(20), {}
 
