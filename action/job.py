@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from ..core.masking import masked
 from ..reports.escaping import printable
 from ..store.branch import Remote, StoreBranch
 
@@ -20,7 +21,7 @@ def annotate(level: Literal["notice", "warning", "error"], text: str) -> None:
 
 
 def _annotation(level: str, text: str) -> str:
-    escaped = printable(text, lines=True).replace("%", "%25").replace("\n", "%0A")
+    escaped = printable(masked(text), lines=True).replace("%", "%25").replace("\n", "%0A")
     return f"::{level}::logscan: {escaped}"
 
 

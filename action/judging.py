@@ -8,6 +8,7 @@ from ..commands import report as reporting
 from ..commands.list import list as list_stored
 from ..commands.parse import parse
 from ..core.errors import LogscanError
+from ..core.masking import masked
 from ..core.selection import ANY_BRANCH
 from ..core.times import iso
 from ..store.history import NothingFoundError
@@ -85,5 +86,6 @@ def report(job: Job) -> None:
     except LogscanError as error:
         annotate("warning", f"the report could not be written: {error}")
         return
+    name = re.sub(r"[^A-Za-z0-9._]+", "-", masked(job.key))
     with open(os.environ["GITHUB_OUTPUT"], "a") as outputs:
-        outputs.write(f"path={path}\nname=logscan-report-{re.sub(r'[^A-Za-z0-9._]+', '-', job.key)}\n")
+        outputs.write(f"path={path}\nname=logscan-report-{name}\n")

@@ -1,5 +1,6 @@
 """The GitHub Action's steps, against a local git repository and a stand-in for GitHub."""
 
+import gzip
 import os
 import re
 import shutil
@@ -177,6 +178,17 @@ def test_the_token_that_checkout_leaves_is_away_while_the_benchmark_runs(server)
     assert job.run(), job.printed
     assert Path("seen").read_text().count("[http") == 4 and header not in Path("seen").read_text()
     assert [Path(file).read_text() for file in files] == before
+
+
+def test_no_secret_of_the_job_reaches_the_branch(server, url):
+    secret = "made-up-" + "9f8e7d6c5b4a3210"
+    job = Job(server, env={"DEPLOY_TOKEN": secret}, run=f'set -x; : "$DEPLOY_TOKEN"; {RESULT}')
+    assert job.with_this_logscan().run() and secret in job.printed, job.printed
+    assert stored_values(url) == {None: [1000]}
+    files = filter(Path.is_file, Path("restored").rglob("*"))
+    contents = [gzip.decompress(f.read_bytes()) if f.suffix == ".gz" else f.read_bytes() for f in files]
+    assert any(b"BenchmarkEncode-4 1000" in content for content in contents)
+    assert not any(secret.encode() in content for content in contents)
 
 
 def test_a_nightly_watch_opens_an_issue_and_saves_its_record(server, url):
