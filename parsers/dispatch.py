@@ -67,7 +67,7 @@ class RuleIndex:
 
 
 class Dispatcher:
-    """The formats at work on one job."""
+    """Runs the formats on one job's lines and JSON."""
 
     def __init__(self, index: RuleIndex, scan: Scan) -> None:
         self.scan = scan
@@ -141,7 +141,7 @@ class Dispatcher:
                     scan.parts = dict(islice(scan.parts.items(), parts))
 
     def report_invalid(self, text: str, line: Line, likely: list[_Handler]) -> None:
-        """Names the format that this JSON most resembles. A cut may have taken one of its keys."""
+        """Names the format that this JSON most resembles. If it is cut off, one key may be missing."""
         shown = [(sum(f'"{key}"' in text for key in h.rule.keys), h) for h in likely]
         fewest = 0 if line.number == 1 else 2  # within a log, one key is too little to go by
         enough = [

@@ -62,7 +62,7 @@ class JsonText:
                 starts.extend([0, *(feed.end() for feed in re.finditer("\n", text)), len(text) + 1])
             number = bisect_right(starts, offset)
             first, last = starts[number - 1], starts[number] - 1
-            # Of a very long line, the part from the offset on says most.
+            # A very long line is shown from the offset on.
             first, last = (offset, min(last, offset + 200)) if last - first > MAX_TEXT else (first, last)
             return Line(number, text[first:last].rstrip())
 
@@ -70,7 +70,7 @@ class JsonText:
 
     @property
     def first_line(self) -> Line:
-        """Of the document that is being read."""
+        """The first line of the document that is being read."""
         return self._line_at(self._start)
 
     @property
@@ -147,7 +147,7 @@ class JsonFinder:
         text, skeleton = found
         self.lines.append((line, text))
         self._seen_until = line.number
-        self._size += len(text) + 100  # a line's own cost, so that short lines are bounded too
+        self._size += len(text) + 100  # for each line's object, so that many short lines count too
         self._depth += sum(map(skeleton.count, "{[")) - sum(map(skeleton.count, "}]"))
         if self._size > MAX_DOCUMENT_BYTES:
             limit = f"the limit of {MAX_DOCUMENT_BYTES >> 20} MiB"

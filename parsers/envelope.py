@@ -35,10 +35,10 @@ class Line:
     text: str  # without its envelope, prefix and trailing spaces
     stamp: bytes | None = None  # ISO 8601, or Buildkite's milliseconds since 1970
     job: bytes | None = None  # the name that `gh run view --log` puts first
-    echoed: bool = False
+    echoed: bool = False  # GitHub shows it as part of a script that is about to run
     prefix: str = ""  # a launcher's or logger's, which came before the text
     is_cut: bool = False  # the file ends within it
-    in_brackets: bool = False  # its stamp was
+    in_brackets: bool = False  # its stamp stood in brackets, which a pattern may match
 
     def split_prefix(self, length: int) -> None:
         self.prefix, self.text = self.text[:length], self.text[length:]

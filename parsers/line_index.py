@@ -45,7 +45,7 @@ class Block:
         feeds = np.concatenate(([-1], self.ends))
         self._starts = feeds[:-1] + 1
         self._cut_row = len(self) - 1 if is_cut else -1
-        # One visit to each line feed fetches the end of one line and the start of the next.
+        # One read around each line feed gets the end of one line and the start of the next.
         around = self._cut_out(feeds - WINDOW, WINDOW + 1 + _STAMP_WIDTH + WINDOW)
         opening = around[:-1, WINDOW + 1 :]
         self._stamped = self.ends - self._starts >= _STAMP_WIDTH
@@ -61,7 +61,7 @@ class Block:
         self.wrapped[-1] |= is_cut
         # A line that a progress bar redraws has several starts and ends.
         self.redrawn = np.zeros(len(self), np.bool_)
-        self.in_brackets = np.zeros(len(self), np.bool_)  # whether its stamp is
+        self.in_brackets = np.zeros(len(self), np.bool_)  # rows whose stamp stands in brackets
         if within.size:
             # A character's row is the count of line feeds before it.
             self._mark_controls(controls[within], offsets[within], within - np.arange(len(within)))
@@ -149,7 +149,7 @@ class Block:
         self.heads[rows[wrapped]] = np.array(heads, f"S{WINDOW}").view("<u8")
 
     def _may_have_prefix(self) -> Mask:
-        """Spares most lines the regex: they neither start like a prefix, nor with a name and `:` or `|`."""
+        """The rows worth the regex: those that start like a prefix, or with a name and then `:` or `|`."""
         likely = _prefix_starts().match(self.heads)
         first = self.heads.view(np.uint8)[::WINDOW]
         named = ((first - ord("a") < 26) | (first - ord("0") < 10)) & ~likely
@@ -222,7 +222,7 @@ class Screen:
         self._tables = np.zeros((WINDOW // 2, 256, 256), np.uint64)
         free = np.zeros(WINDOW // 2, np.uint64)
         for index, text in enumerate(sorted(set(texts))):
-            # A group shares one length. A line that mixes its texts passes too, which is rare and harmless.
+            # Texts of one length can share a bit. A mix of two of them passes too, which is harmless.
             bit = np.uint64(1 << (len(text) - 1) * 8 + index % 8)
             places = [slice(byte, byte + (10 if byte == ord("0") else 1)) for byte in text]
             rest = [slice(None)] * (WINDOW - len(text))
@@ -273,7 +273,7 @@ def _windows(rows: _Bytes) -> Windows:
 
 
 def _control_characters(data: _Bytes) -> tuple[Rows, _Bytes]:
-    """Where they are, and which. They are few, so it pays to pass over eight bytes at a time."""
+    """Their offsets and values. They are rare, so packing the mask lets NumPy skip eight bytes at a time."""
     pieces = (data[at : at + _CACHED_BYTES] < _SPACE for at in range(0, len(data), _CACHED_BYTES))
     bits = np.concatenate([np.packbits(piece, bitorder="little") for piece in pieces])
     marked = (bits != 0).nonzero()[0]

@@ -80,7 +80,7 @@ class Prefilter:
 
     def candidates(self, block: Block) -> Candidates:
         by_edge = self._edges.screen(block) & ~block.echoed
-        # Polars pays for every line of the block, which costs about half of what Python pays for a candidate.
+        # Polars would read every line of the block, each at about half the cost of a candidate in Python.
         is_sparse = np.count_nonzero(by_edge) <= max(CROWDED, len(block) // 2)
         found = self._search_sparse(block) if is_sparse else None
         if found is None:
@@ -136,8 +136,8 @@ class Prefilter:
                 rows = taken["line"].to_numpy() - block.first_number
                 likely[rows] = left[one.format or one][rows] = False
             likely = _may_match([one], lines, likely) | (likely & block.redrawn)
-            # A pattern may expect a stamp in brackets, which `lines` no longer has.
             searches = frozenset([one])
+            # A pattern may expect a stamp in brackets, which `lines` no longer has.
             for row in np.flatnonzero(likely if one.is_rule else likely | block.in_brackets).tolist():
                 found.offer(row, searches)
         by_edge &= _may_match(self._by_edge, lines, by_edge)

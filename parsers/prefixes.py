@@ -33,8 +33,8 @@ _CERTAIN = (
     r"\[[\w@.-]++,\d++\]<std(?:out|err)>:",  # mpirun --tag-output
     rf"[IW]\d{{4}} {_CLOCK} ++\d++ [\w./-]++:\d++\]",  # glog, absl
     rf"{_LEVEL}(?::[\w.]++:|:| ++[-|]{_SPACE})",
-    # A time: Jenkins', or a logger's with its level and name. One with a zone that ends a line is a tool's
-    # own output, and so is a bar after it that opens a table's row.
+    # Jenkins' clock, or a logger's time with its level and name. Google Benchmark's date, which has a zone
+    # and ends its line, is left alone. So is the bar that opens a table's row.
     rf"(?:{_LEVEL} ++)?(?:{_DATE}[T ])?{_CLOCK}(?:Z|[+-]\d\d:?\d\d(?= ))?"
     rf"(?:(?: [-|])?(?: {_LOGGER}(?: [-|])?)? {_LEVEL}(?: ++[-|](?: {_LOGGER} -)?|:)?"
     rf"| -| \|(?!.*\|\s*$)| >>|:)?{_SPACE}",
@@ -58,8 +58,8 @@ _TAG = rf"(?:{'|'.join(_TAGS)}){_SPACE}"
 # Jenkins puts two spaces after its clock, and the others at most one.
 _GAP = r"(?:(?<=:\d\d)  | )?"
 _CERTAIN_PART = rf"{_GAP}(?:{'|'.join(_CERTAIN)})(?:{_FOLLOWING})*+"
-_PARTS = re.compile(rf"((?:{_CERTAIN_PART})*+)(?:{_GAP}({_TAG}))?".encode())
-# After a tag that is part of a name comes a measured amount; after one that is a label, a number.
+_PARTS = re.compile(rf"((?:{_CERTAIN_PART}){{0,12}}+)(?:{_GAP}({_TAG}))?".encode())
+# A number right after a tag, or an amount with a unit anywhere, shows that the tag may name a result.
 _RESULT = re.compile(rb"^ *[-+]?\d[\d.]*+(?![:/-])|\d (?:\S{0,2}s|sec|[kKMG]?i?B|bytes?)(?![\w/])")
 _RANK = re.compile(
     r"(?<!\S)(\d+):(?!\d)|(?i:rank|worker|default|_TP|_DP)[ :=_-]{0,2}(\d+)|\[(?:[\w@.-]+,)?(\d+)\]", re.ASCII
@@ -99,7 +99,7 @@ class Prefixes:
 
     def lengths(self, texts: Sequence[bytes], rows: Sequence[int]) -> list[int]:
         """The length of each text's prefix. `rows` ascend, and tell which texts are neighbours."""
-        # Most lines differ from an earlier one only in their digits.
+        # A line's shape has zeros for its digits. Lines share few shapes, so the regex runs once for each.
         shapes = b"\n".join(texts).translate(DIGITS_AS_ZEROS).split(b"\n")
         found = {shape: self._split(shape) for shape in set(shapes)}
         for _ in range(_MOST_STACKED_TAGS):
@@ -118,12 +118,13 @@ class Prefixes:
 
     def _split(self, shape: bytes) -> tuple[int, bytes | None]:
         """Where the prefix ends, and the tag after it that is not yet known to be a launcher's."""
-        end, known = 0, self._tags
+        end, seen = 0, []
         while (parts := _PARTS.match(shape, end)) and parts[2]:
-            if (tag := parts[2].strip()) not in known:
-                return parts.end(1), tag
             # A second tag of the same shape belongs to the line.
-            end, known = parts.end(), known - {tag}
+            if (tag := parts[2].strip()) not in self._tags or tag in seen:
+                return parts.end(1), tag
+            end = parts.end()
+            seen.append(tag)
         return parts.end(1) if parts else end, None
 
 

@@ -24,12 +24,12 @@ class ParsedJob:
     cells: dict[str, list[Any]] | None = None
 
     def __reduce__(self) -> tuple[object, ...]:
-        # Lists of cells cross at half the cost of objects, and are what a frame is made from.
+        # Lists of cells pickle in half the time of objects, and a frame is made from such lists anyway.
         cells = {name: self.column(name) for name in _CELLS} if self.rows else self.cells
         return ParsedJob, (self.job, [], self.part, self.frames, cells)
 
     def column(self, name: str) -> list[Any]:
-        """Of the rows that are not in `frames`."""
+        """One column of the rows that are not in `frames`."""
         return self.cells[name] if self.cells else list(map(_CELLS[name], self.rows))
 
     @property

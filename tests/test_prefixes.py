@@ -175,3 +175,10 @@ def test_a_prefix_changes_no_row_of_other_projects_logs(samples):
         if len(text) < 20_000 and not re.search(r"\dZ ", text):
             name = random.Random(path.name).choice(list(LAUNCHERS))
             assert described(prefixed(text, name)) == described(prefixed(text)), (path, name)
+
+
+def test_only_a_dozen_stacked_prefixes_are_removed():
+    [row] = measurements(
+        "10:00:01 | " * 13 + "took 3\n", patterns=[Pattern(name="mine", regex=r"took (?P<value>3)")]
+    )
+    assert row.text == "10:00:01 | took 3"

@@ -33,7 +33,7 @@ def check_patterns(patterns: Sequence[Pattern]) -> None:
 
 
 def column_of(group: str) -> str:
-    """A group may have any name, that of a line's own columns too."""
+    """The brackets keep a group named `line` or `text` apart from those columns."""
     return f"<{group}>"
 
 

@@ -1,4 +1,4 @@
-"""The patterns at work on one job: they gather matches, which become rows at its end."""
+"""Gathers the patterns' matches in one job, and turns them into rows at its end."""
 
 import re
 import time
