@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Any
 
 from ..core.errors import LogscanError
+from .blocks import BLOCK_BYTES
 from .envelope import Line
 from .rules import NUMBER, REACH
 from .scan import MAX_TEXT
@@ -124,6 +125,11 @@ class JsonFinder:
                 break
             if _as_json(before.text) or _as_first_line(before.text):
                 lines.append(before)
+        else:
+            # Only the block before this one is kept, and the JSON reaches back to its start.
+            if len(lines) > REACH and lines[-1].number > REACH:
+                limit = f"the limit of {BLOCK_BYTES >> 20} MiB"
+                self._warn(line, f"this JSON may be skipped, since it starts further back than {limit}")
         for one in reversed(lines):
             if not (self.lines and self.follow(one)) and (text := _as_first_line(one.text)):
                 self.close()

@@ -56,3 +56,12 @@ def test_too_many_of_google_benchmarks_rows_are_refused_before_any_is_made(monke
     monkeypatch.setattr(GoogleBenchmark, "add", lambda *_, **__: pytest.fail("a row was made"))
     with pytest.raises(LogscanError, match="limit of 150 results"):
         parse_file([text.encode()])
+
+
+@pytest.mark.parametrize(("padding", "count"), [(60, 2), (2000, 0)])
+def test_json_whose_key_comes_too_late_is_named(monkeypatch, padding, count):
+    monkeypatch.setattr("logscan.parsers.blocks.BLOCK_BYTES", 4000)
+    document = {"padding": ["text"] * padding, "context": {"num_cpus": 1}, "benchmarks": [RUN]}
+    parsed = parse(f"before\n{json.dumps(document, indent=1)}\n")
+    assert parsed.jobs[0].count == count
+    assert any("starts further back than the limit" in text for text in parsed.warnings) == (count == 0)
