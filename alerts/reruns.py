@@ -1,4 +1,4 @@
-"""Re-runs the worst point of each new event, and words the commands that do so."""
+"""Re-runs the worst point of each new event, and writes the commands that do so."""
 
 import logging
 import time
@@ -42,7 +42,7 @@ class Rerunner:
         return list(dict.fromkeys([self._command(case, "reproduce"), self._command(case, "bisect")]))
 
     def confirm(self, events: Sequence[WatchedEvent]) -> None:
-        """Puts a verdict in each event's alert. They share the time."""
+        """Puts a verdict in each event's alert. The events share the time limit equally."""
         deadline = time.monotonic() + (self.seconds or 0)
         runnable = [(event, self._runnable(event)) for event in events if not event.alert.is_silence]
         left = sum(case is not None for _, case in runnable)

@@ -157,7 +157,7 @@ def _in_state(ledger: Ledger, recent: RecentHistory, state: str, action: Action)
 
 
 def _described(alerts: Sequence[Alert], recent: RecentHistory, action: Action) -> Iterator[WatchedEvent]:
-    """An alert of which the store holds no series is left as it is."""
+    """Each alert as an event, leaving out those whose series are no longer stored."""
     return (
         event_of(alert, cases, action) for alert in alerts if (cases := cases_of(alert, recent.timelines))
     )
@@ -168,7 +168,7 @@ def _untold(events: Sequence[WatchedEvent], ledger: Ledger) -> list[WatchedEvent
 
 
 def _due_in_chat(events: Sequence[WatchedEvent], ledger: Ledger, recent: RecentHistory) -> list[WatchedEvent]:
-    """Also those that have ended since their message failed, but none whose issue a person has closed."""
+    """The events that Slack has not confirmed, even if they have ended, unless a person closed the issue."""
     due = {key: one for key, one in ledger.alerts.items() if ledger.is_due_in_chat(key)}
     current = [event for event in events if due.pop(event.key, None)]
     others = [alert for alert in due.values() if alert.state != "dismissed"]

@@ -54,7 +54,7 @@ def comment_target(comment: str | None) -> "PullRequest | None":
 def post_comment(
     target: "PullRequest", blocks: "Sequence[Block]", key: str | None, failed: bool
 ) -> str | None:
-    """`failed` is the check's verdict, which no error here may change. Returns why nothing was posted."""
+    """Returns why nothing was posted, or None. It never raises, so that the check's exit code stands."""
     from ..alerts.publish.comments import keep_comment
     from ..alerts.publish.targets import attempt_of_job, job_footer
 

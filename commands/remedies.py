@@ -37,7 +37,7 @@ def with_flags(text: str) -> str:
 
 
 def block_with_flags(block: "Block") -> "Block":
-    """Only prose: tables and verbatim lines hold text from logs."""
+    """Completes commands only in prose, since tables and verbatim lines hold text from logs."""
     from ..reports.view import Facts, Paragraph, Span
 
     def cell(text: "Cell") -> "Cell":

@@ -41,9 +41,9 @@ def rerun_command(
         return f"# To re-run {what}, give the model a command under [models] in logscan.toml."
     kin = [one for one in siblings if one.key.model == key.model]
     others = [one.key for one in kin if one.key.metric == key.metric and one.key != key]
-    # A job's speedup is the default, unless another of its metrics could be chosen.
-    rivals = any(one.key.metric in FIELD_OF_METRIC and one.key.metric != "speedup" for one in kin)
-    implied = key.metric in ("speedup", "run_status") and not (rivals or plan.command)
+    # --metric is left out for a speedup, unless the job has another metric that could be re-run.
+    has_other_metric = any(one.key.metric in FIELD_OF_METRIC and one.key.metric != "speedup" for one in kin)
+    implied = key.metric in ("speedup", "run_status") and not (has_other_metric or plan.command)
     flags = as_flags({"model": key.model, "metric": None if implied else key.metric})
     for name, value in {**(where or {}), **selection_of(key, others)}.items():
         flags += as_flags({"where": f"{name}={value}"})
@@ -80,12 +80,14 @@ def _plan(ws: Workspace, key: SeriesKey) -> Plan | None:
 
 
 def selection_of(key: SeriesKey, others: Sequence[SeriesKey]) -> dict[str, str]:
-    """What tells this series from the others. An empty value, for what it lacks, is given only if needed."""
-    own, rivals = Labels(key.labels), [Labels(other.labels) for other in others]
-    chosen = {name: value for name, value in own.items() if any(rival.get(name) != value for rival in rivals)}
-    for rival in rivals:
-        more = rival.keys() - own.keys()
-        if more and all(rival.get(name, "") == value for name, value in chosen.items()):
+    """The --where conditions that pick this series out. An empty value means that it lacks that label."""
+    own, other_labels = Labels(key.labels), [Labels(other.labels) for other in others]
+    chosen = {
+        name: value for name, value in own.items() if any(other.get(name) != value for other in other_labels)
+    }
+    for other in other_labels:
+        more = other.keys() - own.keys()
+        if more and all(other.get(name, "") == value for name, value in chosen.items()):
             chosen[min(more)] = ""
     return chosen
 
@@ -97,7 +99,7 @@ def commands_for_changes(
     config: PathLike | None,
     local_flags: Sequence[str],
 ) -> list[str]:
-    """For the first job after each change."""
+    """For each change, the command that re-runs the first job after it."""
     ws, commands = Workspace(store, config), []
     history = ws.history()
     for change in changes:

@@ -33,7 +33,7 @@ class RerunRequest:
 
     @property
     def baseline_settings(self) -> dict[str, Any]:
-        """Those in which the baseline differs from the suspect."""
+        """The settings in which the baseline differs from the suspect."""
         return combine(self.baseline) if isinstance(self.baseline, dict) else {}
 
     def trials(self, subjects: Sequence[Subject]) -> tuple[list[Trial], list[SkippedModel]]:

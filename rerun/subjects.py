@@ -39,7 +39,7 @@ def find_subjects(
 
     `given` holds the user's settings, which choose among a job's runs of one model.
     """
-    Selection.of(where=where)  # checks it
+    Selection.of(where=where)  # raises if `where` is malformed
     if target is None or not _is_job(ws, target):
         if target is not None and set(models) - {target}:
             raise LogscanError(f"{target} is a model already. To run several, give --model for each.")
@@ -142,7 +142,7 @@ def _results(of_jobs: Sequence[Sequence[Series]]) -> _Results:
 
 
 def _meeting(results: _Results, jobs: Sequence[JobResults], where: Mapping[str, str], name: str) -> _Results:
-    """A row that leaves a setting unstated may be in the series that states it, so it comes second."""
+    """The results that meet --where. One that omits a named label counts only if none states it."""
     kept: _Results = {}
     for lenient in (False, True):
         exact = {(key.model, key.metric) for _, key in kept}

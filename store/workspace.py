@@ -22,7 +22,7 @@ PathLike = str | os.PathLike[str]
 
 
 def reference_to(target: PathLike | int) -> str:
-    """A job's id or a path as text. `str` alone misspells paths other than pathlib's."""
+    """A job's id or a path as text. `str` does not give the path of every PathLike."""
     return os.fspath(target) if isinstance(target, os.PathLike) else str(target)
 
 
@@ -33,7 +33,7 @@ class Workspace:
 
     @cached_property
     def checkout(self) -> Checkout:
-        """A clone is looked for at logscan.toml, else here."""
+        """The git clone that holds logscan.toml, or else the current folder."""
         _, target, head = base_of_job()
         return Checkout(self.config.path.parent if self.config.path else Path.cwd(), target, head)
 
@@ -64,7 +64,7 @@ class Workspace:
             return History(self.store, self.config, self.checkout)
 
     def _up_to_date(self) -> Store:
-        """For a reader, which never waits for a writer."""
+        """The store with rows from the current parsers. If a writer holds it, they go in private tables."""
         manifest = self.store.manifest()
         if not manifest.segments:
             return self.store

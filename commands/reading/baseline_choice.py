@@ -32,7 +32,7 @@ def choose_baseline(
     local: bool,
     base: str | None,
 ) -> BaselineChoice:
-    """`newest`: the runs come after all that is stored. `local`: they are files, so this CI job's own."""
+    """`newest` says that the runs follow all stored ones; `local`, that they are files from this CI job."""
     job, jobs = runs[0].job, history.jobs()
     of_event = base_of_job()[0] if local else None
     starts = (
@@ -59,7 +59,7 @@ def choose_baseline(
 def _place_of(
     commit: str, places: Mapping[str, datetime | None], jobs: pl.DataFrame, ws: Workspace, given: bool
 ) -> datetime | None:
-    """A base commit that was never run is placed by the local clone, if there is one."""
+    """If the base commit has no stored run, the local clone says where it falls among those that do."""
     if given and (len(commit) < _SHORTEST_HASH or commit.lower().strip("0123456789abcdef")):
         raise LogscanError(f"--base takes a commit's hash, not {commit}. `git rev-parse` gives it.")
     stored = sorted((name for name in places if same_commit(name, commit)), key=len)

@@ -32,7 +32,7 @@ class Source:
     name: str
     jobs: Sequence[JobResults] = ()
     points: pl.Expr | None = None
-    is_commit: bool = False  # which may be on any branch
+    is_commit: bool = False  # a commit is looked for on every branch
 
 
 class Sides:
@@ -104,7 +104,7 @@ class Sides:
             raise LogscanError(no_such_field(unknown[0], sorted(held.difference(FIELDS))))
 
     def _commits(self, prefix: str) -> list[str]:
-        """The stored spellings of the one commit that begins so."""
+        """The stored hashes, short or long, of the one commit that has this prefix."""
         if len(prefix) < 4:
             return []
         stored = self._history.jobs()["commit"].drop_nulls().unique()

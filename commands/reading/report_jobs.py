@@ -12,7 +12,7 @@ from ...store.workspace import Workspace
 def jobs_in_report(
     ws: Workspace, history: History, selection: Selection, files: pl.DataFrame
 ) -> pl.DataFrame:
-    """Also those that have no selected result. `files` is from `file_names`."""
+    """Includes jobs with no selected result. `files` is from `file_names`."""
     jobs = (
         list_jobs(ws, history, Selection(until=selection.until)) if files.height else LISTED_JOBS.to_frame()
     )

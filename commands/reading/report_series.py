@@ -33,7 +33,7 @@ def charted_series(
     command: Callable[..., str],
     progress: Progress,
 ) -> Iterator[Charted]:
-    """They are searched as `changes` searches them, so that the two agree."""
+    """Searches the series as `changes` does, so that the report and that command agree."""
     searched_runs = replace(selection, since=None)
     gated = None
     if threshold is not None:

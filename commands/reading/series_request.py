@@ -1,4 +1,4 @@
-"""Reads the series that a command was asked about, and enough others to tell what their jobs were like."""
+"""Reads the series that a command was asked about, and enough others to spot jobs that were slow overall."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,12 +10,12 @@ from ...core.selection import Selection
 from ...core.series_key import SeriesKey
 from ...store.history import History, NothingFoundError
 
-# With a model named, others are read too, up to this many in all.
+# When a model is named, other models are read too, up to this total, to estimate each job's noise.
 _MODELS_FOR_JOB_NOISE = 40
 
 
 def with_parts(selection: Selection) -> Selection:
-    """With every metric, if the selected one is a ratio of others or its passes are implied by them."""
+    """Widens the selection to all metrics if the chosen one, a ratio or run_status, depends on others."""
     return replace(selection, metric=None) if selection.metric in (*PARTS_OF, "run_status") else selection
 
 
@@ -32,7 +32,7 @@ class SeriesRequest:
     def read(self, *, detail: bool = False) -> Iterator[list[Series]]:
         """Each model's series in turn. Raises, saying what the store does hold, if none is wanted."""
         found, wider = False, replace(with_parts(self._selection), model=self._models())
-        with suppress(NothingFoundError):  # it would name the other models too
+        with suppress(NothingFoundError):  # its message would name the extra models too
             for siblings in self._history.by_model(wider, detail=detail):
                 found = found or any(self.wants(one.key) for one in siblings)
                 yield siblings
