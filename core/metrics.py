@@ -1,5 +1,6 @@
 """The metrics that logscan knows, each with its unit and its better direction."""
 
+import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -37,6 +38,48 @@ METRICS: dict[str, Metric] = {
     "graph_breaks_check": STATUS,
     "memory_check": STATUS,
 }
+
+# Usual names, as whole words. The first line that matches counts, so an error rate is not taken for a rate.
+_USUAL_NAMES: list[tuple[str, Direction | None]] = [
+    # Settings, spreads and clocks are named after results, but are none.
+    (
+        r"(batch|world|block|chunk|vocab|hidden|group|page|sample|step|pool|window|parallel) size|realtime"
+        r"|real time factor|loss scale|(learning|request|sampl\w+|dropout) rate|time ?(stamp|out|limit)"
+        r"|(start|end) time$|stderr|std|stdev|stddev|(std|standard) (err|error|deviation)|free|available",
+        None,
+    ),
+    (r"speed ?up|savings?|saved|compression|reduction", "higher"),
+    (
+        r"loss(es)?|errors?|err|fail(ed|ures?)|drop(ped)?|miss(es)?|perplexity|ppl|nll|bpb|bits per byte"
+        r"|[wc]er|r?mse|mae|mape|fid|(time|latency|[mun]?s|secs?|seconds) per",
+        "lower",
+    ),
+    (
+        r"\w*(throughput|goodput|bandwidth|flops?)|tput|thpt|bw|speed|per (s|sec|second)|[qrtfiws]ps|iops"
+        r"|[gm]bps|[mh]fu|efficiency|(hit|pass|success|win|acceptance) rate",
+        "higher",
+    ),
+    (
+        r"latenc(y|ies)|lat|\w*time|duration|elapsed|took|overhead|slowdown|delay|cost|ttft|tpot|itl|e2el",
+        "lower",
+    ),
+    (
+        r"acc(uracy)?\d*|top ?[15]|f1|precision|recall|auc|auroc|m ?ap\d*|m? ?iou|bleu|rouge\w*|exact match"
+        r"|pass \d+|ndcg|mrr|psnr|ssim|score|reward|coverage",
+        "higher",
+    ),
+    (r"mem(ory)?|rss|vram|size|allocs|allocations|instruction count", "lower"),
+]
+
+
+def words_of(name: str) -> str:
+    """In lower case, with single spaces: CurrSamplesPerSec gives "curr samples per sec"."""
+    return re.sub(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])", " ", name).lower().strip()
+
+
+def direction_in_name(name: str) -> Direction | None:
+    words = words_of(name[:200])
+    return next((way for names, way in _USUAL_NAMES if re.search(rf"\b(?:{names})\b", words)), None)
 
 
 def is_counter(name: str) -> bool:

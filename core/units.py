@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from .metrics import Direction, describe_metric
+from .metrics import Direction, describe_metric, direction_in_name, is_counter
 
 
 class Unit(NamedTuple):
@@ -197,3 +197,13 @@ def unit_in_name(metric: str) -> Unit | None:
     )
     unit = _UNITS.get(last) if stem and not unclear and not stem.endswith("_per") else None
     return unit if unit and unit.dimension in ("time", "memory") else None
+
+
+@lru_cache(maxsize=4096)
+def direction_of(metric: str, unit: str | None = None) -> Direction | None:
+    """Which way is better, where the input does not say: by a known metric, the unit, or a usual name."""
+    known = describe_metric(metric).direction
+    if known or is_counter(metric):
+        return known
+    stated = (unit_named(unit) if unit else None) or unit_in_name(metric)
+    return (stated and stated.direction) or direction_in_name(metric)

@@ -10,7 +10,7 @@ import polars as pl
 from ..core.flat_keys import with_labels
 from ..core.metrics import describe_metric
 from ..core.records import MEASUREMENTS, TIME
-from ..core.units import unit_named
+from ..core.units import direction_of
 from .envelope import Line
 from .scan import MAX_TEXT, check_limit
 
@@ -65,11 +65,13 @@ def completed(rows: pl.DataFrame, suite: str | None, may_omit: str | None) -> pl
         text=pl.col("text").str.head(MAX_TEXT),
         unit=pl.coalesce("unit", _looked_up("metric", {name: m.unit for name, m in metrics.items()})),
     )
-    units = {
-        name: unit.direction for name in rows["unit"].drop_nulls().unique() if (unit := unit_named(name))
-    }
-    of_metric = _looked_up("metric", {name: m.direction for name, m in metrics.items()})
-    return rows.with_columns(direction=pl.coalesce("direction", of_metric, _looked_up("unit", units)))
+    # Python decides once for each distinct metric and unit.
+    kinds = rows.select("metric", "unit").unique()
+    usual = pl.Series("usual", [direction_of(name or "", unit) for name, unit in kinds.rows()], pl.String)
+    rows = rows.join(
+        kinds.with_columns(usual), ["metric", "unit"], "left", nulls_equal=True, maintain_order="left"
+    )
+    return rows.with_columns(direction=pl.coalesce("direction", "usual")).drop("usual")
 
 
 def hashed(*columns: pl.Expr) -> pl.Expr:

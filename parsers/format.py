@@ -32,7 +32,7 @@ import polars as pl
 from ..core.labels import Labels, storable
 from ..core.metrics import Direction
 from ..core.records import JOBS, Job, Measurement
-from ..core.units import convert, dimension_of, unit_named
+from ..core.units import convert, dimension_of, direction_of
 from .columns import completed
 from .envelope import Line
 from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
@@ -96,7 +96,7 @@ class Format:
     ) -> Measurement:
         """Adds a value, or a status if `result` is text. Without a result, the samples' median is the value.
 
-        The direction defaults to the unit's. `params` are its labels. Any other keyword is a label too,
+        The unit or the name gives the direction. `params` are its labels. Any other keyword is a label too,
         as `device="cuda"`, unless it is a field of Measurement, such as `work`, `details` or `form`.
         """
         finite = [float(sample) for sample in samples if math.isfinite(sample)] if samples else None
@@ -109,8 +109,7 @@ class Format:
         result = _text(result) if isinstance(result, str) else result
         row = measure(line, None if model is None else _text(model), _text(metric), result, fields)
         row.unit = _text(unit) if unit else row.unit
-        known = unit_named(row.unit) if row.unit else None
-        row.direction = direction or row.direction or (known.direction if known else None)
+        row.direction = direction or direction_of(row.metric, row.unit)
         row.samples = finite if finite and len(finite) > 1 and row.value is not None else None
         self.scan.keep(row)
         if not self.yields_to_patterns:

@@ -12,7 +12,7 @@ from .serving import formats as serving
 from .training import formats as training
 
 # Raise this when a change outside any one format gives other rows for the same file.
-ENGINE_VERSION = 2
+ENGINE_VERSION = 3
 ENTRY_POINT_GROUP = "logscan.formats"
 
 # These give no results of their own: they tell a job's context, and what it merely quotes.

@@ -15,7 +15,7 @@ from ..core.metrics import Direction, is_passing
 from ..core.records import POINTS, Acceptance, Series
 from ..core.selection import Selection, meeting, stated_in
 from ..core.series_key import SOURCE_FIELDS, SeriesKey
-from ..core.units import dimension_of, factor, unit_named
+from ..core.units import dimension_of, direction_of, factor
 from .duplicates import may_have_duplicates, without_duplicates
 from .identity import Keyed, linked, some_of
 from .main_branch import MainBranches
@@ -101,7 +101,7 @@ def _in_common_units(
             told = config.metrics[key.metric].unit if key.metric in config.metrics else None
             keys.append(replace(key, unit=told) if told and (not key.unit or factor(key.unit, told)) else key)
             directions.append(direction)
-        elif direction and (directions[at] is None or _was_stated(direction, key.unit)):
+        elif direction and (directions[at] is None or _was_stated(direction, key)):
             directions[at] = direction
         if keys[at].may_omit - key.may_omit:
             keys[at] = replace(keys[at], may_omit=keys[at].may_omit & key.may_omit)
@@ -115,10 +115,9 @@ def _in_common_units(
     return rows, keys, directions
 
 
-def _was_stated(direction: Direction, unit: str | None) -> bool:
-    """Whether someone said so, since the unit would not give it: free memory in MB is better higher."""
-    known = unit_named(unit or "")
-    return not (known and known.direction == direction)
+def _was_stated(direction: Direction, key: SeriesKey) -> bool:
+    """Whether someone said so, since unit and name would not give it: headroom in MB is better higher."""
+    return direction != (direction_of(key.metric, key.unit) or direction_of(key.model))
 
 
 def _one_point_a_job(rows: pl.DataFrame, keys: list[SeriesKey]) -> pl.DataFrame:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ...core.metrics import Direction
+from ...core.units import direction_of
 from ..format import Line, document
 from .action_entries import CUSTOM_SUITE, bench_of, plain_entry
 from .cases import BenchmarkTool
@@ -29,13 +30,13 @@ class ActionCustom(BenchmarkTool):
             for line, record in self._records:
                 bench = bench_of(line, record)
                 direction = _direction(record.get("biggerIsBetter"), bench.name, bench.extra, self.file_name)
-                entry = plain_entry(bench, CUSTOM_SUITE, direction)
+                entry = plain_entry(bench, CUSTOM_SUITE, direction or direction_of(bench.name, bench.unit))
                 self.report(line, entry.case, entry.metric, entry.result, **entry.described)
         super().finish()
 
 
 def _direction(is_bigger_better: object, *texts: str) -> Direction | None:
-    """The action is told this in the workflow, so the file seldom says. Then the unit decides."""
+    """The action is told this in the workflow, so the file seldom says. Then the unit or name decides."""
     if isinstance(is_bigger_better, bool):
         return "higher" if is_bigger_better else "lower"
     said = next(filter(None, map(_BETTER.search, texts)), None)

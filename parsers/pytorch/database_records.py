@@ -11,7 +11,7 @@ from ...core.flat_keys import USUAL_LABELS
 from ...core.labels import POSITION, Labels
 from ...core.metrics import METRICS, Direction
 from ...core.records import Job, Measurement
-from ...core.units import unit_in_name, unit_named
+from ...core.units import direction_of, unit_in_name, unit_named
 from ..format import Format, Line, document
 from .harness_csv import COLUMNS, PLACEHOLDER
 from .harness_settings import run_from_settings
@@ -33,14 +33,6 @@ _ARGUMENTS = (
     *("input_len", "output_len", "random_input_len", "random_output_len", "dataset_name", "quantization"),
 )
 _WITH_UNIT = re.compile(r"(.+?)[ _]?\((.+)\)")
-# Words in a metric's name. The first that is found counts.
-_DIRECTIONS: list[tuple[str, Direction | None]] = [
-    (r"batch size|realtime", None),
-    (r"\b(?:loss|error|drop)\b|\b(?:time|[mun]s|secs?|seconds) per ", "lower"),
-    (r"throughput|per sec|speedup|bandwidth|flops|accuracy|saving|compression", "higher"),
-    (r"\b(?:tps|qps|fps|mfu|bw)\b", "higher"),
-    (r"latency|time|duration|mem|size|instruction count|\b(?:ttft|tpot|itl)\b", "lower"),
-]
 
 
 class DatabaseRecords(Format):
@@ -186,11 +178,8 @@ def _metric_of(metric: Mapping[str, Any], benchmark: str) -> tuple[str, str | No
     if not stated and name == "latency" and benchmark.startswith("vLLM"):
         stated = "s"
     known = unit_named(stated) if stated else unit_in_name(name)
-    direction = known and known.direction
-    if not direction:
-        words = re.sub(r"[\W_]+", " ", name.lower())
-        direction = next((way for telling, way in _DIRECTIONS if re.search(telling, words)), None)
-    return name, stated if metric.get("unit") or not known else known.name, direction
+    unit = stated if metric.get("unit") or not known else known.name
+    return name, unit, direction_of(name, unit)
 
 
 def _params(extra: Mapping[str, Any] | None) -> Labels:

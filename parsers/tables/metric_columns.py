@@ -4,7 +4,7 @@ import polars as pl
 
 from ...core.errors import LogscanError
 from ...core.metrics import STATUS, describe_metric, is_counter
-from ...core.units import Unit, unit_in_name, unit_named
+from ...core.units import Unit, direction_of, unit_in_name, unit_named
 from ..cell_messages import first_of, quoted, refuse
 from .headers import known_spelling
 from .options import TableOptions
@@ -68,7 +68,7 @@ def _meaning(
                 f"is in {source.name}, which does not convert to {target.name}, the unit of {metric}. "
                 "Give these values a metric of their own, or correct the unit."
             )
-    direction = direction or known.direction or (target.direction if target else None)
+    direction = direction or direction_of(metric, target.name if target else None)
     return (
         metric,
         target.name if target else None,
