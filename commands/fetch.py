@@ -108,8 +108,8 @@ def fetch(
             jobs, uploads = jobs + listing.jobs, uploads + listing.artifacts
             incomplete = listing.incomplete or incomplete
         at_once = _CLUSTER_TASKS if scheduler else 2 * workers
-        handled = fetch_jobs(ws.store, parsers, jobs, uploads, executor, at_once, progress)
-    return replace(summarise(ws.history(), handled), incomplete=incomplete)
+        tally = fetch_jobs(ws.store, parsers, jobs, uploads, executor, at_once, progress)
+    return replace(summarise(ws.history(), tally), incomplete=incomplete)
 
 
 def _listed_in(path: PathLike, repo: str | None, service: str | None) -> "list[Job]":

@@ -65,5 +65,5 @@ def import_files(
     from ..store.ingest.summary import summarise
 
     options, ws = input_options(flags, metric, model), workspace(flags)
-    handled = import_paths(ws.store, ws.refresh(progress), each_path(paths), options, progress)
-    return summarise(ws.history(), handled)
+    tally = import_paths(ws.store, ws.refresh(progress), each_path(paths), options, progress)
+    return summarise(ws.history(), tally)

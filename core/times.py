@@ -23,6 +23,11 @@ def time_in_file_name(path: str) -> datetime | None:
         return None
 
 
+def time_in_path(path: str) -> datetime | None:
+    """The date in the file's name, else in that of the nearest folder."""
+    return next(filter(None, map(time_in_file_name, reversed(path.split("/")))), None)
+
+
 def parse_time(text: str | datetime, *, end: bool = False) -> datetime:
     """Reads an ISO 8601 date or time (UTC unless it says), or an age such as "14d".
 

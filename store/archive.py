@@ -17,6 +17,7 @@ from ..core.labels import NO_LABELS, Labels
 from ..core.masking import masked
 from ..core.records import JOBS, TIME, Job
 from ..core.times import iso
+from .durable import MALFORMED, checked_json, parse_checked
 
 Origin = Literal["fetched", "artifact", "file", "table"]
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst"}
@@ -26,7 +27,7 @@ _SCRUBBED = b"\x1f\x8b\x08\x08\0\0\0\0\0\xffscrubbed\0"
 
 
 class RunFacts(NamedTuple):
-    """What the user says of a local file's run. The file's own word comes first."""
+    """What flags say of a local file's run. Whatever the file states itself overrides them."""
 
     commit: str | None = None
     branch: str | None = None
@@ -36,7 +37,7 @@ class RunFacts(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
-    """All that the tables need and the file itself does not say."""
+    """How a file arrived: what its rows need beyond its content."""
 
     digest: str  # XXH3-128 of the inflated content
     origin: Origin
@@ -47,24 +48,31 @@ class Receipt:
     artifact: str | None = None  # the service's key for the artifact that held it
     stored_at: datetime
     pruned: tuple[str, ...] = ()  # jobs of this file that the user removed
-    first_id: str | None = None  # the id that it was stored under, if masking has changed it since
+    run: str = ""  # tells apart the runs that printed these bytes, and is part of their made-up ids
+    stored_id: str | None = None  # once it is in the archive
 
     @cached_property
-    def id(self) -> str:
-        """The same whenever the same content arrives with the same facts."""
-        if self.first_id:
-            return self.first_id
+    def fingerprint(self) -> str:
+        """The same whenever the same content arrives for the same job, with the same flags."""
         job = self.job
-        known: list[object] = [self.digest, self.origin, job.job_id, job.service, job.repo, job.run_id]
-        known.append(self.options)
-        # Only where they are set, so that format 1's receipts keep their ids.
-        known += [self.facts] * any(self.facts) + [self.artifact, self.name] * bool(self.artifact)
+        known = (
+            *(self.digest, self.origin, self.run, job.job_id, job.service, job.repo, job.run_id),
+            *(self.options, self.facts, self.artifact and (self.artifact, self.name)),
+        )
         return xxhash.xxh3_64_hexdigest(json.dumps(known, sort_keys=True, default=_plain).encode())
 
+    @property
+    def id(self) -> str:
+        return self.stored_id or self.fingerprint
+
     def to_json(self) -> bytes:
-        data = {f.name: getattr(self, f.name) for f in fields(self)}
-        job = {name: getattr(self.job, name) for name in JOBS}
-        return json.dumps(data | {"job": job, "facts": self.facts._asdict()}, default=_plain).encode()
+        return checked_json(json.loads(_as_text(replace(self, stored_id=self.id))))
+
+
+def _as_text(receipt: Receipt) -> str:
+    data = {f.name: getattr(receipt, f.name) for f in fields(receipt)}
+    job = {name: getattr(receipt.job, name) for name in JOBS}
+    return json.dumps(data | {"job": job, "facts": receipt.facts._asdict()}, default=_plain)
 
 
 def _plain(value: datetime | Mapping[str, str]) -> object:
@@ -89,27 +97,24 @@ def read_receipt(path: Path) -> Receipt:
 def receipt_of(content: bytes, file_name: str) -> Receipt:
     """Masked, since it may have been written before masking."""
     try:
-        receipt = _receipt_from(json.loads(content))
+        receipt = receipt_from(parse_checked(content))
         if file_name != f"{receipt.digest}.{receipt.id}.json":
             raise ValueError
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except MALFORMED:
         raise LogscanError("its receipt is damaged") from None
-    clean = masked_receipt(receipt)
-    return clean if clean.id == receipt.id else replace(clean, first_id=receipt.id)
+    return masked_receipt(receipt)
 
 
 def masked_receipt(receipt: Receipt) -> Receipt:
-    text = receipt.to_json().decode()
-    return receipt if (clean := masked(text)) == text else _receipt_from(json.loads(clean))
+    text = _as_text(receipt)
+    return receipt if (clean := masked(text)) == text else receipt_from(json.loads(clean))
 
 
-def _receipt_from(data: dict[str, Any]) -> Receipt:
-    job, facts = data["job"], data.get("facts", {})
-    times = {name: _time(job.get(name)) for name, kind in JOBS.items() if kind == TIME}
+def receipt_from(data: dict[str, Any]) -> Receipt:
+    job, facts = data["job"], data["facts"]
+    times = {name: _time(job[name]) for name, kind in JOBS.items() if kind == TIME}
     data["job"] = Job(**job | times | {"commands": tuple(job["commands"])})
-    data["facts"] = RunFacts(
-        **facts | {"time": _time(facts.get("time")), "params": Labels(facts.get("params", {}))}
-    )
+    data["facts"] = RunFacts(**facts | {"time": _time(facts["time"]), "params": Labels(facts["params"])})
     data["stored_at"], data["pruned"] = datetime.fromisoformat(data["stored_at"]), tuple(data["pruned"])
     return Receipt(**data)
 
@@ -145,13 +150,13 @@ def content_path(archive: Path, digest: str, suffix: str) -> Path:
 
 
 def find_content(archive: Path, digest: str) -> Path | None:
-    # Asked of every file that arrives, and text is several times cheaper than a Path.
+    # os.path is several times faster than pathlib, and this runs for every file.
     stem = os.path.join(archive, digest[:2], digest)
     return next((Path(stem + suffix) for suffix in SUFFIXES.values() if os.path.exists(stem + suffix)), None)
 
 
 def without_receipts(archive: Path) -> list[Path]:
-    """Archived files that nothing can be derived from, since what they are is no longer known."""
+    """Archived files with no receipt, which give no rows."""
     contents = [path for path in archive.glob("??/[0-9a-f]*") if path.suffix in SUFFIXES.values()]
     known = {path.name.split(".")[0] for path in receipt_paths(archive)}
     return sorted(path for path in contents if path.stem not in known)

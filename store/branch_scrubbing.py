@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Progress
-from .archive import receipt_of
 from .branch import GitError, Remote, StoreBranch
+from .migrations.old_receipts import receipt_of_any_format
 from .scrubbing import Leaks, cleaned, digest_in
 
 # How `git fast-export --no-data` says that a commit sets a file to a blob, or deletes one.
@@ -69,7 +69,7 @@ def _clean_files(
     for blob, name in files:
         if name.startswith("archive/") and name.endswith(".json"):
             with suppress(LogscanError):
-                receipt = receipt_of((scratch / blob).read_bytes(), PurePosixPath(name).name)
+                receipt = receipt_of_any_format((scratch / blob).read_bytes(), PurePosixPath(name).name)
                 # The branch has no tables to name a file's jobs, so one without an id goes by its name.
                 label = receipt.job.job_id or PurePosixPath(receipt.name).name
                 jobs[digest_in(name)] = sorted({*jobs[digest_in(name)], label})

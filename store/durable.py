@@ -5,7 +5,7 @@ import json
 import os
 import secrets
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -15,6 +15,8 @@ import xxhash
 from ..core.errors import WriteError
 
 _MANY = 200
+# What decoding a damaged JSON record can raise.
+MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 
 class DiskFullError(WriteError):
@@ -53,6 +55,18 @@ def write_atomically(path: Path, data: bytes) -> None:
         file.write(data)
 
 
+def write_all_atomically(files: Iterable[tuple[Path, bytes]]) -> None:
+    """The same for many files, with one flush for all. Each is replaced whole, but not all at once."""
+    drafts = {}
+    for path, data in files:
+        drafts[path] = path.with_name(f".{path.name}.tmp")
+        drafts[path].write_bytes(data)
+    sync_all(list(drafts.values()))
+    for path, draft in drafts.items():
+        os.replace(draft, path)
+    sync_all(list({path.parent for path in drafts}))
+
+
 def write_checked(path: Path, data: dict[str, Any]) -> None:
     write_atomically(path, checked_json(data))
 
@@ -63,13 +77,15 @@ def checked_json(data: dict[str, Any]) -> bytes:
     return json.dumps(plain | {"checksum": _checksum(plain)}, indent=1).encode()
 
 
-def read_checked(path: Path, *, or_unchecked: bool = False) -> dict[str, Any]:
-    """Raises ValueError if the file is damaged."""
-    data = json.loads(path.read_bytes())
-    if not isinstance(data, dict):
-        raise ValueError(path)
-    if ("checksum" in data or not or_unchecked) and data.pop("checksum", None) != _checksum(data):
-        raise ValueError(path)
+def read_checked(path: Path) -> dict[str, Any]:
+    return parse_checked(path.read_bytes())
+
+
+def parse_checked(content: bytes) -> dict[str, Any]:
+    """Raises ValueError if it is damaged."""
+    data = json.loads(content)
+    if not isinstance(data, dict) or data.pop("checksum", None) != _checksum(data):
+        raise ValueError("its checksum does not match")
     return data
 
 

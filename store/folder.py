@@ -11,11 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..core.errors import LogscanError
-from .durable import write_error
+from ..core.errors import LogscanError, WriteError
+from .durable import MALFORMED, write_atomically, write_error
 from .manifest import Manifest, save_patterns
-from .migration import FORMAT, create, migrate_from_1, migrate_from_2
-from .paths import StorePaths
+from .paths import FORMAT, StorePaths
 from .removal import PendingRemoval
 from .segments import DamagedTablesError, Snapshot
 
@@ -35,6 +34,10 @@ class BusyError(Exception):
 
 
 class Store(StorePaths):
+    """Open one with `migrations.open_store`, unless it is known to have today's format."""
+
+    write_error: WriteError | None = None  # set on a temporary copy, which must take no writes
+
     def exists(self) -> bool:
         return self.format() is not None
 
@@ -43,11 +46,14 @@ class Store(StorePaths):
         # Read before the marker, which another process may be about to write.
         occupied = self.archive.exists() or self.tables.exists()
         try:
-            version: int = json.loads(self.marker.read_bytes())["format"]
+            marker = json.loads(self.marker.read_bytes())
+            version: int = marker["format"]
             newer = version > FORMAT
+            if version < 1:
+                raise ValueError(version)
         except NotADirectoryError:
             raise LogscanError(f"the store {self.root} is a file. Name a folder with --store.") from None
-        except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
+        except (FileNotFoundError, *MALFORMED) as error:
             if not occupied and isinstance(error, FileNotFoundError):
                 return None
             raise LogscanError(
@@ -59,7 +65,10 @@ class Store(StorePaths):
                 f"the store {self.root} has format {version}, and this logscan reads format {FORMAT}. "
                 "Upgrade logscan; the store was not touched."
             )
-        return version
+        return int(marker.get("migrating_from", version))
+
+    def mark(self, **more: int) -> None:
+        write_atomically(self.marker, json.dumps({"format": FORMAT, **more}).encode() + b"\n")
 
     def manifest(self) -> Manifest:
         # The first manifest is written before the first log, so its absence beside an archive is damage.
@@ -85,30 +94,30 @@ class Store(StorePaths):
 
     @contextmanager
     def locked(self, *, wait: bool = True) -> Iterator[None]:
-        """Keeps other writers out. First makes or migrates the store, and finishes a stopped prune."""
+        """Keeps other writers out. First makes the store, and finishes a stopped prune."""
         with self.lock_only(wait=wait):
             if not self.archive.exists():
-                create(self)
+                self._create()
             if removal := PendingRemoval.load(self):
                 removal.finish(self)
-            self.migrate()
             yield
             self._keep_reserve()
 
     @contextmanager
     def lock_only(self, *, wait: bool = True) -> Iterator[None]:
+        if self.write_error:
+            raise self.write_error
         self.exists()
         with self.explaining_failure():
             self.root.mkdir(parents=True, exist_ok=True)
             with holding(self.root / "lock", wait=wait):
                 yield
 
-    def migrate(self) -> None:
-        """The caller holds the lock."""
-        if self.format() == 1:
-            migrate_from_1(self)
-        if self.format() in (1, 2):
-            migrate_from_2(self)
+    def _create(self) -> None:
+        # The marker first: a folder that has tables and no marker is taken for someone else's.
+        self.mark()
+        self.commit(Manifest.load(self.tables, required=False))
+        self.archive.mkdir()
 
     def _keep_reserve(self) -> None:
         with suppress(OSError):

@@ -24,7 +24,7 @@ from .command_state import read_state
 from .folder import Store
 from .history import History
 from .manifest import Manifest, load_patterns
-from .migration import FORMAT
+from .paths import FORMAT
 from .removal import PendingRemoval
 from .reruns import read_rerun, rerun_paths
 from .segments import DamagedTablesError
@@ -73,7 +73,7 @@ def describe(store: Store) -> StoreInfo:
     }
     return StoreInfo(
         path=store.root,
-        format=store.format() or FORMAT,
+        format=FORMAT,
         jobs=entries.n_unique(JOB_KEY) - len(history.twins()),
         measurements=int(entries["measurements"].cast(int).sum()),
         logs=entries["digest"].n_unique(),
@@ -121,7 +121,7 @@ def verify(store: Store, progress: Progress) -> Verification:
 
 
 def _check_records(store: Store) -> Iterator[Damage]:
-    if store.format() != 1 and store.archive.exists() and load_patterns(store.patterns) is None:
+    if store.archive.exists() and load_patterns(store.patterns) is None:
         yield Damage(store.patterns, "it is missing or damaged", _REBUILD, [])
     for read, paths in ((read_rerun, rerun_paths(store)), (read_state, sorted(store.state.glob("*.json")))):
         for path in paths:
@@ -132,7 +132,7 @@ def _check_records(store: Store) -> Iterator[Damage]:
 
 
 def warn_of_strays(store: Store, digests_in_use: Container[str] = ()) -> None:
-    """A stopped write can leave one too, so they are not damage."""
+    """Warns of archived files with no receipt. A stopped write can leave one, so they are not damage."""
     for path in without_receipts(store.archive):
         if path.stem not in digests_in_use:
             log.warning("%s has no receipt, so it gives no rows. Fetch its job again, or import it.", path)

@@ -180,11 +180,6 @@ class History:
         measurements = [Measurement.from_row(row) for row in rows.to_dicts()]
         return JobResults(Job.from_row(found.row(0, named=True)), measurements)
 
-    def id_of_content(self, digest: str) -> str | None:
-        """The id under which a log is held, if it is held under exactly one."""
-        ids = self._index.filter(pl.col("digest") == digest)["job_id"].sort()
-        return ids[0] if len(ids) and ids.str.starts_with(ids[0]).all() else None
-
     def entries(self, job_ids: Sequence[str] | None = None) -> pl.DataFrame:
         """How jobs arrived: a row for each file that tells of a job, the copy in force first."""
         index = self._index if job_ids is None else self._index.filter(self._of_jobs(job_ids))

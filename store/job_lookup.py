@@ -2,17 +2,14 @@
 
 import os
 from contextlib import closing
-from dataclasses import replace
 
 from ..core.errors import IncompleteError, LogscanError
-from ..core.records import Job, JobResults, Progress, has_own_id, no_progress
-from .history import History
+from ..core.records import JobResults, Progress, has_own_id, no_progress
 from .ingest.entries import results_in, tables_of_file
 from .ingest.importing import read_files
-from .ingest.options import InputOptions
+from .ingest.options import InputOptions, with_remembered_columns
 from .ingest.pipeline import open_pipeline
-from .ingest.remembered_columns import with_remembered_columns
-from .ingest.run_facts import name_of_run
+from .ingest.same_job import KnownFiles
 from .ingest.summary import Gap
 from .workspace import Workspace
 
@@ -33,7 +30,7 @@ def load_job(
     if reference == "-" or (
         os.path.exists(reference) and not (os.path.isdir(reference) and history.job(reference))
     ):
-        return _from_files(ws, history, reference, options or InputOptions())
+        return _from_files(ws, reference, options or InputOptions())
     if stored := history.results(reference):
         return [stored]
     if not has_own_id(reference):
@@ -65,11 +62,8 @@ def load_job(
     return results_in(tables_of_file(got.receipt, got.reading, parsers.shared_metrics))
 
 
-def _from_files(ws: Workspace, history: History, path: str, options: InputOptions) -> list[JobResults]:
-    jobs, parsers = [], ws.parsers()
+def _from_files(ws: Workspace, path: str, options: InputOptions) -> list[JobResults]:
+    jobs, parsers, known = [], ws.parsers(), KnownFiles(ws.store.archive)
     for receipt, reading in read_files([path], parsers.patterns, with_remembered_columns(options, ws.store)):
-        # A file that the store holds is that job, and no part of its own baseline.
-        if not receipt.job.job_id and (reading.states_its_run or not name_of_run(options.facts)):
-            receipt = replace(receipt, job=Job(job_id=history.id_of_content(reading.digest)))
-        jobs += results_in(tables_of_file(receipt, reading, parsers.shared_metrics))
+        jobs += results_in(tables_of_file(known.recognise(receipt, reading), reading, parsers.shared_metrics))
     return jobs

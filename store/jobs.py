@@ -26,7 +26,7 @@ class Resolved(NamedTuple):
 
 
 def real_ids(index: pl.DataFrame) -> pl.DataFrame:
-    """Where a log with no id is also held under one, gives it that id. `index` has job_id and digest."""
+    """A log with no id and no marks (see same_job.py) is a copy of the job that has its bytes and an id."""
     job_id = pl.col("job_id")
     if not index["job_id"].str.starts_with("log-").any():
         return index

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+FORMAT = 3
+
 
 class StorePaths:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
@@ -17,7 +19,7 @@ class StorePaths:
         self.bisections = self.root / "bisections"
         self.state = self.root / "state"
         self.cache = self.root / "cache"
-        self.private_tables = self.cache / "tables"
+        self.cached_tables = self.cache / "tables"
         self.reserve = self.root / "drafts" / "reserve"
 
 

@@ -94,7 +94,6 @@ def remove_receipts(store: Store, receipts: Iterable[str]) -> None:
 
 
 def _commit(store: Store, entries: pl.DataFrame, decided: PendingRemoval) -> None:
-    store.migrate()  # an older logscan would not see the record
     others = store.snapshot().read("jobs", ~among("entry", entries["entry"]), ["receipt"])
     shared = set(others["receipt"].unique())
     files = entries.group_by("digest", "receipt").agg("stored_id").iter_rows()
@@ -107,7 +106,7 @@ def _commit_on_full_disk(store: Store, entries: pl.DataFrame, decided: PendingRe
     shutil.rmtree(store.cache, ignore_errors=True)
     job_ids = entries["job_id"].unique(maintain_order=True)
     if len(job_ids) > _JOBS_WHEN_FULL:
-        # The logs of the oldest make room for the record of the rest.
+        # Removing the oldest jobs first frees the room to record the removal of the rest.
         first = among("job_id", job_ids.head(_JOBS_WHEN_FULL))
         _commit(store, entries.filter(first), PendingRemoval())
         _finish(store)

@@ -11,7 +11,7 @@ from .archive import SUFFIXES, content_path, read_receipt, receipt_path, receipt
 from .durable import read_checked, sync_all, write_atomically, write_checked
 from .manifest import Manifest, save_patterns
 from .paths import StorePaths
-from .segments import DamagedTablesError, Segment, among
+from .segments import DamagedTablesError, among
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +42,7 @@ class PendingRemoval:
 
     def finish(self, paths: StorePaths) -> None:
         """Every step can be repeated. What frees space comes first. The caller holds the lock."""
-        shutil.rmtree(paths.private_tables, ignore_errors=True)
+        shutil.rmtree(paths.cached_tables, ignore_errors=True)
         for name in self.reruns:
             for ending in ("trace.json.gz", "json"):
                 (paths.reruns / f"{name}.{ending}").unlink(missing_ok=True)
@@ -59,10 +59,7 @@ class PendingRemoval:
         manifest, gone = Manifest.load(paths.tables, required=True), among("entry", self.entries)
         for segment in sorted(manifest.segments, key=lambda segment: segment.rows):
             with suppress(DamagedTablesError):
-                if segment.read_jobs(paths.tables, ["entry"]).filter(gone).height:
-                    rest = segment.read(paths.tables).where(~gone)
-                    kept = [Segment.write(paths.tables, rest, segment.parsers)] if rest.jobs.height else []
-                    manifest = manifest.swap([segment], kept)
+                if manifest != (manifest := manifest.without(paths.tables, segment, gone)):
                     manifest.save(paths.tables)
         if self.patterns:
             patterns = {name: one for name, one in manifest.patterns.items() if name not in self.patterns}

@@ -13,7 +13,6 @@ from ..core.masking import masked_record
 from ..core.times import iso
 from .durable import write_atomically
 from .folder import Store
-from .migrations.reruns import upgrade_rerun
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ def rerun_paths(store: Store) -> list[Path]:
 
 def read_rerun(path: Path) -> dict[str, Any]:
     try:
-        record: dict[str, Any] = upgrade_rerun(json.loads(path.read_bytes()))
+        record: dict[str, Any] = json.loads(path.read_bytes())
         datetime.fromisoformat(record["time"])
     except (ValueError, KeyError, TypeError, AttributeError):
         raise LogscanError("the record of this re-run is damaged") from None

@@ -17,11 +17,12 @@ from ..core.decompress import compression_of, gzipped, inflate
 from ..core.errors import LogscanError
 from ..core.masking import Masked, masked, masked_blocks, masked_frame
 from ..core.records import Progress
-from .archive import SUFFIXES, is_intact, is_scrubbed, marked_as_scrubbed, receipt_of
+from .archive import SUFFIXES, is_intact, is_scrubbed, marked_as_scrubbed
 from .durable import checked_json, read_checked, write_atomically
 from .folder import Store
 from .ingest.deriving import deriving
 from .ingest.parser_set import ParserSet
+from .migrations.old_receipts import masked_receipt_file
 from .segments import Segment, Tables, among
 
 # Not the clones under bisections/, which are the project's own files.
@@ -78,7 +79,7 @@ def cleaned(name: str, path: Path) -> CleanFile | None:
     if is_archived and is_packed:
         name, content = str(PurePosixPath(name).with_suffix(SUFFIXES["gzip"])), marked_as_scrubbed(content)
     elif is_archived:
-        content = receipt_of(path.read_bytes(), PurePosixPath(name).name).to_json()
+        content = masked_receipt_file(path.read_bytes(), PurePosixPath(name).name)
     elif name.startswith("state/"):
         with suppress(ValueError):  # a damaged record is masked too, and stays damaged
             content = checked_json(json.loads(masked(json.dumps(read_checked(path)))))
@@ -130,7 +131,7 @@ def scrub(store: Store, leaks: Leaks, parsers: ParserSet, progress: Progress) ->
                 manifest = manifest.swap([segment], [Segment.write(store.tables, new, segment.parsers)])
                 store.commit(manifest)
         store.commit(manifest)  # this also deletes the tables that a stopped write left
-        for folder in (store.private_tables, *store.root.glob("drafts/logscan-*")):
+        for folder in (store.cached_tables, *store.root.glob("drafts/logscan-*")):
             shutil.rmtree(folder, ignore_errors=True)
         for draft in _files(store, ".*.tmp"):
             draft.unlink()

@@ -18,7 +18,7 @@ from ..core.errors import LogscanError
 from ..core.records import JOBS, MEASUREMENTS, TIME
 from .durable import write_atomically
 
-# An entry is one job as one archived file tells it. The same job can have several.
+# An entry is one job in one archived file. A job that arrived in several files has several entries.
 SCHEMAS = {
     "jobs": pl.Schema(
         {
@@ -113,7 +113,7 @@ class Segment:
         return folder / table / f"{self.name}.parquet"
 
     def open(self, folder: Path, table: str, *, thorough: bool = True) -> IO[bytes]:
-        """Opens one file and checks it. Unless `thorough`, one that nothing has touched is trusted."""
+        """Opens one file and checks it. Unless `thorough`, one with an unchanged time is trusted."""
         path = self.path(folder, table)
         try:
             file = path.open("rb")

@@ -18,7 +18,7 @@ from .reruns import load_reruns
 
 @dataclass(frozen=True)
 class Copy:
-    """One archived file that tells of a job."""
+    """One archived file that holds a job."""
 
     origin: str  # fetched, artifact, file or table
     digest: str
@@ -50,12 +50,18 @@ def stored_job(store: Store, history: History, config: Config, job_id: str) -> S
         **asdict(job),
         measurements=results.measurements,
         copies=[
-            Copy(origin, digest, file_name(store, digest, receipt), find_content(store.archive, digest), at)
+            Copy(origin, digest, file_name(store, digest, receipt), _real_path(store, digest), at)
             for origin, digest, receipt, at in files.rows()
         ],
         excluded=next((decision.reason for decision in config.excluded if decision.job == job.job_id), None),
         reruns=[record for record in load_reruns(store) if record.get("job_id") == job.job_id],
     )
+
+
+def _real_path(store: Store, digest: str) -> Path | None:
+    """A store's temporary copy only links to the archived files."""
+    path = find_content(store.archive, digest)
+    return path.readlink() if path and store.write_error else path
 
 
 def file_name(store: Store, digest: str, receipt_id: str) -> str | None:

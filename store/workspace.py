@@ -12,9 +12,9 @@ from ..core.records import Progress, no_progress
 from ..scrapers.this_job import base_of_job
 from .folder import BusyError, Store
 from .history import History
-from .ingest.format_versions import cached_formats
-from .ingest.parser_set import ParserSet, for_reading, for_writing
+from .ingest.parser_set import ParserSet, cached_formats, own_parsers, store_parsers
 from .main_branch import Checkout
+from .migrations import open_store
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +28,13 @@ def reference_to(target: PathLike | int) -> str:
 
 class Workspace:
     def __init__(self, store: PathLike | None = None, config: PathLike | None = None) -> None:
-        self.store = Store(store)
+        self._store_path = store
         self.config = load_config(config)
+
+    @cached_property
+    def store(self) -> Store:
+        """Opened on first use, so that a command that needs no store migrates none."""
+        return open_store(self._store_path)
 
     @cached_property
     def checkout(self) -> Checkout:
@@ -37,47 +42,43 @@ class Workspace:
         _, target, head = base_of_job()
         return Checkout(self.config.path.parent if self.config.path else Path.cwd(), target, head)
 
-    @property
-    def _formats(self) -> str:
-        return cached_formats(self.store)
-
     def parsers(self) -> ParserSet:
         """The formats and patterns that this configuration reads with."""
-        return for_reading(self._formats, self.store.manifest().patterns, self.config).own
+        return own_parsers(cached_formats(self.store), self.store.manifest().patterns, self.config)
 
     def refresh(self, progress: Progress = no_progress) -> ParserSet:
         """For a writer: derives rows again where a format or a pattern has changed."""
-        manifest = self.store.manifest()
-        choice = for_writing(self._formats, manifest.patterns, self.config)
-        if not choice.reflected_in(manifest):
-            from .ingest.rebuilding import refresh
-
-            refresh(self.store, self.config, for_writing, progress)
-        choice.own.check()
-        return choice.own
+        self._refresh(progress, writing=True)
+        parsers = self.parsers()
+        parsers.check()
+        return parsers
 
     def history(self) -> History:
-        try:
-            return History(self._up_to_date(), self.config, self.checkout)
-        except WriteError as error:
-            log.warning("these rows come from older parsers or patterns: %s", error)
-            return History(self.store, self.config, self.checkout)
+        return History(self._for_reading(), self.config, self.checkout)
 
-    def _up_to_date(self) -> Store:
-        """The store with rows from the current parsers. If a writer holds it, they go in private tables."""
-        manifest = self.store.manifest()
-        if not manifest.segments:
-            return self.store
-        choice = for_reading(self._formats, manifest.patterns, self.config)
-        if not choice.reflected_in(manifest):
+    def _refresh(self, progress: Progress, *, writing: bool) -> None:
+        manifest, formats = self.store.manifest(), cached_formats(self.store)
+        wanted = store_parsers(formats, manifest.patterns, self.config, writing=writing)
+        # Tables that this configuration does not read are left for one that does to bring up to date.
+        is_unused = wanted.version != own_parsers(formats, manifest.patterns, self.config).version
+        if wanted.saved != manifest.patterns or not (is_unused or manifest.derived_by(wanted.version)):
             from .ingest.rebuilding import refresh
 
-            with suppress(BusyError):
-                refresh(self.store, self.config, for_reading, wait=False)
-            manifest = self.store.manifest()
-            choice = for_reading(self._formats, manifest.patterns, self.config)
-        if manifest.derived_by(choice.own.version):
-            return self.store
-        from .ingest.private_tables import with_private_tables
+            refresh(self.store, self.config, progress, writing=writing)
 
-        return with_private_tables(self.store, self.config, choice.own)
+    def _for_reading(self) -> Store:
+        """The store with tables that this configuration's parsers derived. It never waits for a writer."""
+        if not self.store.manifest().segments:
+            return self.store
+        with suppress(BusyError, WriteError):
+            self._refresh(no_progress, writing=False)
+        parsers = self.parsers()
+        if self.store.manifest().derived_by(parsers.version):
+            return self.store
+        from .ingest.rebuilding import with_cached_tables
+
+        try:
+            return with_cached_tables(self.store, parsers)
+        except WriteError as error:
+            log.warning("these rows come from older parsers or patterns: %s", error)
+            return self.store

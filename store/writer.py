@@ -38,7 +38,7 @@ def append(store: Store, tables: Tables, parsers: str) -> set[str]:
     snapshot, manifest = store.snapshot(), store.manifest()
     receipts = set(tables.jobs["receipt"].unique())
     held = snapshot.read("jobs", among("receipt", receipts))
-    # Nothing else reads a table again, and a later version may read it better.
+    # Importing a table again is the only way to get a newer logscan's reading of it.
     reread = set()
     for (receipt,), jobs in held.filter(origin="table").group_by("receipt"):
         old = Tables(jobs, snapshot.read("measurements", among("entry", jobs["entry"])))
@@ -46,20 +46,12 @@ def append(store: Store, tables: Tables, parsers: str) -> set[str]:
             reread.add(receipt)
     new = receipts - set(held["receipt"].unique())
     if new or reread:
-        manifest = _without(store, manifest, among("receipt", reread)) if reread else manifest
+        for segment in manifest.segments if reread else ():
+            manifest = manifest.without(store.tables, segment, among("receipt", reread))
         added = Segment.write(store.tables, tables.where(among("receipt", new | reread)), parsers)
         store.commit(manifest.swap([], [added]))
         merge_small_segments(store)
     return new
-
-
-def _without(store: Store, manifest: Manifest, unwanted: pl.Expr) -> Manifest:
-    for segment in manifest.segments:
-        if segment.read_jobs(store.tables, ["receipt"]).filter(unwanted).height:
-            rest = segment.read(store.tables).where(~unwanted)
-            kept = [Segment.write(store.tables, rest, segment.parsers)] if rest.jobs.height else []
-            manifest = manifest.swap([segment], kept)
-    return manifest
 
 
 def merge_small_segments(store: Store) -> None:

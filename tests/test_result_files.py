@@ -11,7 +11,7 @@ import logscan
 from logscan.core.records import Job
 from logscan.parsers.tables import TableOptions
 from logscan.store.archive import Receipt
-from logscan.store.ingest.pipeline import Arrival, compressed, open_pipeline
+from logscan.store.ingest.pipeline import IncomingFile, compressed, open_pipeline
 from logscan.store.ingest.reading import read
 from logscan.store.ingest.summary import summarise
 from logscan.store.workspace import Workspace
@@ -35,8 +35,8 @@ def store_job(log, *files, name="run-{}.txt"):
             reading = read(io.BytesIO(content), parsers.patterns, TableOptions(), name=f"file{n}")
             how = {"origin": "artifact", "artifact": "results"} if n else {"origin": "fetched"}
             receipt = Receipt(digest=reading.digest, name=name.format(n), job=JOB, stored_at=JOB.time, **how)
-            pipeline.add(Arrival(receipt, reading, compressed(content)))
-    return summarise(ws.history(), pipeline.handled)
+            pipeline.add(IncomingFile(receipt, reading, compressed(content)))
+    return summarise(ws.history(), pipeline.tally)
 
 
 def took(*results):

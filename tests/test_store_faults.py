@@ -4,6 +4,7 @@ FAULT_ROUNDS=1000 runs the full count; the default is a quick share of it.
 """
 
 import itertools
+import json
 import os
 import random
 import shutil
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 import typer
@@ -24,6 +26,8 @@ from logscan.core.records import no_progress
 from logscan.fixtures.server import PyTorchCI
 from logscan.store.folder import Store
 from logscan.store.health import verify
+from logscan.store.migrations import open_store
+from logscan.store.paths import FORMAT
 from logscan.store.reruns import rerun_paths, save_rerun
 
 pytestmark = pytest.mark.slow
@@ -31,7 +35,7 @@ pytestmark = pytest.mark.slow
 ROUNDS = int(os.environ.get("FAULT_ROUNDS", 40))
 FAULTS = ["kill", "full", "crash", "torn", "kill", "once", "denied", "interrupt"]
 COMMAND = typer.main.get_command(build_app(find_commands()))
-FORMAT_1 = Path(__file__).parent / "stores" / "format-1"
+RELEASED = Path(__file__).parent / "stores"
 
 
 @pytest.fixture(scope="module")
@@ -46,13 +50,19 @@ def run_here(store, *args):
 
 
 def assert_whole(store):
-    """Returns what the store holds. It is read as it is, with nothing derived or migrated first."""
-    store = Store(store)
+    """Returns what the store holds. Nothing is derived first, and only a copy is migrated."""
+    with TemporaryDirectory() as scratch:
+        is_old = Store(store).format() not in (None, FORMAT)
+        return held_in(open_store(shutil.copytree(store, Path(scratch, "copy")) if is_old else store))
+
+
+def held_in(store):
     assert verify(store, no_progress).damage == []
     snapshot = store.snapshot()
-    jobs = snapshot.read("jobs", columns=["entry", "job_id", "measurements"])
+    jobs = snapshot.read("jobs", columns=["entry", "job_id", "artifact", "measurements"])
     rows = snapshot.read("measurements", columns=["entry", "model", "metric", "value"])
-    assert jobs["entry"].is_unique().all() and jobs["job_id"].is_unique().all()
+    assert jobs["entry"].is_unique().all()
+    assert jobs.select("job_id", "artifact").is_unique().all()
     assert rows.height == jobs["measurements"].sum()
     held = rows.join(jobs, on="entry").select("job_id", "model", "metric", "value").rows()
     assert len(held) == len(set(held))
@@ -89,9 +99,13 @@ def import_in_parallel(template):
     return ["import", logs]
 
 
-def migrate(template):
-    shutil.copytree(FORMAT_1, template, dirs_exist_ok=True)
+def migrate_from_1(template, released="format-1"):
+    shutil.copytree(RELEASED / released, template, dirs_exist_ok=True)
     return ["import", write("1002.log", "bench llama-8b: 1900.5 tokens/s\n")]
+
+
+def migrate_from_2(template):
+    return migrate_from_1(template, "format-2")
 
 
 def prune(template):
@@ -101,7 +115,14 @@ def prune(template):
     return ["store", "prune", "--yes", rerun, *(JOBS[n].job_id for n in (0, 1, 4, 6))]
 
 
-SCENARIOS = [fetch_into_a_new_store, import_with_a_merge, import_in_parallel, migrate, prune]
+SCENARIOS = [
+    fetch_into_a_new_store,
+    import_with_a_merge,
+    import_in_parallel,
+    migrate_from_1,
+    migrate_from_2,
+    prune,
+]
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -129,6 +150,8 @@ def test_a_fault_at_any_write_loses_and_duplicates_nothing(run, tmp_path, monkey
             story = f"{fault} at change {at}: {done.output}"
 
             assert "Traceback" not in done.output and done.code in (0, 2, 3, 130, -9), story
+            if scenario in (migrate_from_1, migrate_from_2):
+                assert is_untouched(store, template) or is_refused_by_older_releases(store), story
             held = assert_whole(store)
             assert held in (before, after) if scenario is prune else before <= held <= after, story
             assert done.code != 0 or held == after, story
@@ -139,9 +162,18 @@ def test_a_fault_at_any_write_loses_and_duplicates_nothing(run, tmp_path, monkey
             # A prune that ended has nothing left to name.
             if scenario is not prune or held != after or Store(store).removal.exists():
                 run_here(store, *args)
-            assert assert_whole(store) == after and Store(store).format() == 3, story
+            assert assert_whole(store) == after and Store(store).format() == FORMAT, story
             assert archived(store) == archived(tmp_path / "clean"), story
             shutil.rmtree(store)
+
+
+def is_untouched(store, template):
+    files = contents(store)
+    return all(files.get(name) == content for name, content in contents(template).items())
+
+
+def is_refused_by_older_releases(store):
+    return json.loads(Store(store).marker.read_bytes())["format"] == FORMAT
 
 
 def archived(store):
@@ -163,10 +195,19 @@ def test_writers_at_once_store_each_job_once_while_a_reader_sees_only_whole_writ
     assert_whole(store)
 
 
-def test_a_read_only_store_of_format_1_reads(run, store):
-    before = contents(shutil.copytree(FORMAT_1, store))
+@pytest.mark.parametrize("released", ["format-1", "format-2"])
+def test_a_read_only_store_of_an_older_format_reads_and_refuses_writes(run, store, released):
+    before = contents(shutil.copytree(RELEASED / released, store))
     listed = run(store, "list", fault="denied", at=0)
     assert listed.code == 0 and all(name in listed.output for name in ("hf_Bert", "llama-8b", "ranker"))
+    assert "older parsers" not in listed.output
+    for command in ("info", "verify"):
+        assert run(store, "store", command, fault="denied", at=0).code == 0
+    shown = run(store, "show", "1001", "--format", "json", fault="denied", at=0)
+    assert str(store / "archive") in shown.output
+    for command in (["store", "prune", "--yes", "1001"], ["import", *write_logs(JOBS[:1])]):
+        refused = run(store, *command, fault="denied", at=0)
+        assert refused.code == 2 and f"{store}: Read-only file system" in refused.output
     assert contents(store) == before
 
 

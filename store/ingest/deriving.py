@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import partial
@@ -31,7 +31,8 @@ _FILES_AT_ONCE = 500
 class Deriver:
     def __init__(self, store: Store, pool: Executor, progress: Progress) -> None:
         self.unreadable: list[Path] = []  # receipts
-        self.reduced: dict[str, int] = {}  # the jobs that now have fewer measurements, and how many
+        self._regrouped: set[str] = set()
+        self._reduced: dict[str, int] = {}  # the jobs that now have fewer measurements, and how many
         self._archive = store.archive
         self._pool = pool
         self._progress = progress
@@ -52,10 +53,21 @@ class Deriver:
         )
         new = Tables.concat(list(self.tables(paths, parsers)))
         both = _counts(logs).join(_counts(new.jobs), on="receipt", suffix="_now")
-        self.reduced |= {
+        self._reduced |= {
             job_id: was - now for job_id, was, now in both["job_id", "n", "n_now"].rows() if was > now
         }
-        return Tables.concat([old.where(~among("receipt", new.jobs["receipt"])), new])
+        was_read = among("receipt", new.jobs["receipt"])
+        self._regrouped |= regrouped_series(old.where(was_read), new)
+        return Tables.concat([old.where(~was_read), new])
+
+    def warn_of_changes(self) -> None:
+        if self._reduced:
+            log.warning(
+                "today's formats and patterns read %s fewer measurements than before, from the jobs %s. "
+                "Their logs are still in the archive.",
+                *(f"{sum(self._reduced.values()):,}", _first_of(self._reduced, 3)),
+            )
+        warn_of_regrouped(self._regrouped)
 
     def _read(self, receipts: Sequence[Path], parsers: ParserSet) -> Iterator[tuple[Receipt, Reading]]:
         task = partial(_read_one, self._archive, parsers.patterns)
@@ -71,6 +83,34 @@ class Deriver:
     def _size(self, receipt: Path) -> int:
         content = find_content(self._archive, receipt.name.split(".")[0])
         return content.stat().st_size if content else 0
+
+
+def regrouped_series(old: Tables, new: Tables) -> set[str]:
+    """The models and metrics that lost a series, in the files that also gained one."""
+    key = ["receipt", "test_config", "model", "metric", "labels"]
+    before, after = (
+        tables.measurements.select("entry", *key[2:]).join(tables.jobs, on="entry").select(key).unique()
+        for tables in (old, new)
+    )
+    lost, gained = (
+        a.join(b, on=key, how="anti", nulls_equal=True) for a, b in ((before, after), (after, before))
+    )
+    names = lost.join(gained, on="receipt", how="semi").drop_nulls("model").select("model", "metric").unique()
+    return {f"{model} {metric}" for model, metric in names.iter_rows()}
+
+
+def warn_of_regrouped(names: Collection[str]) -> None:
+    if names:
+        log.warning(
+            "these results now have other names, labels or CI jobs, so their series have regrouped: %s. "
+            "See `logscan list`, and update what logscan.toml says of them.",
+            _first_of(names, 20),
+        )
+
+
+def _first_of(names: Collection[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(sorted(names)[:most]) + more
 
 
 def _counts(jobs: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ import xxhash
 from ...core.labels import Labels
 from ...core.records import JOB_COLUMN_IN_ROWS, JOB_KEY, ROWS, Job, JobResults, Measurement
 from ...core.series_key import KEY_COLUMNS, SOURCE_FIELDS
-from ...core.times import iso, time_in_file_name
+from ...core.times import iso, time_in_file_name, time_in_path
 from ...parsers.columns import hashed
 from ...parsers.results import ParsedJob, to_frame
 from ...scrapers.shards import config_of
@@ -21,7 +21,7 @@ from ..jobs import beside_jobs, resolve
 from ..segments import SCHEMAS, Tables
 from ..series import identified
 from .reading import Reading
-from .run_facts import job_with_facts, name_of_run, rows_with_facts, rows_with_params, warn_of_unused
+from .run_facts import job_with_facts, rows_with_facts, rows_with_params, warn_of_unused
 
 # GitHub takes a repository's name in any letter case.
 _REPO = pl.when(pl.col("service") == "github").then(pl.col("repo").str.to_lowercase()).otherwise("repo")
@@ -106,7 +106,7 @@ def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
     else:
         # A local copy of the log has no service to ask, and must land in the same series.
         job = told.filled_from(own.job, test_config=own.job.test_config)
-    of_content = _id_from_content(reading, receipt)
+    of_content = _id_from_content(receipt)
     if not (job.job_id and job.time):
         job = job.filled_from(Job(job_id=of_content, time=own.first_time))
     # A job's artifacts can hold several files, whose parts must not share numbers.
@@ -117,7 +117,9 @@ def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
     )
     if any(receipt.facts):
         named = [replace(one, job=job_with_facts(one.job, receipt.facts)) for one in named]
-    if receipt.origin == "file" and (time := time_in_file_name(receipt.name)):
+    # Logs that are named by their ids are in order already, whatever date their folder has.
+    dated = time_in_file_name if told.job_id else time_in_path
+    if receipt.origin == "file" and (time := dated(receipt.name)):
         named = [replace(one, job=one.job.filled_from(Job(time=time))) for one in named]
     return named
 
@@ -137,9 +139,9 @@ def _as_part(part: ParsedJob, whole: Job, numbered_id: str) -> ParsedJob:
     return replace(part, job=part.job.filled_from(inherited))
 
 
-def _id_from_content(reading: Reading, receipt: Receipt) -> str:
-    if (run := name_of_run(receipt.facts)) and not reading.states_its_run:
-        return f"log-{xxhash.xxh3_64_hexdigest((receipt.digest + run).encode())}"
+def _id_from_content(receipt: Receipt) -> str:
+    if receipt.run:
+        return f"log-{xxhash.xxh3_64_hexdigest((receipt.digest + receipt.run).encode())}"
     return f"log-{receipt.digest[:16]}"
 
 
@@ -201,7 +203,9 @@ def _table_entries(receipt: Receipt, rows: pl.DataFrame) -> Tables:
         rows = _of_uploader(rows, _with_config(receipt.job)).with_columns(
             pl.col("details").fill_null(_details_of(receipt) or "")
         )
-    rows = _with_job_ids(rows_with_facts(rows, receipt.facts), receipt.digest)
+    rows = _with_job_ids(rows_with_facts(rows, receipt.facts), receipt.digest + receipt.run)
+    if receipt.run and not receipt.facts.time:
+        rows = rows.with_columns(job_time=pl.lit(time_in_path(receipt.name), ROWS["job_time"]))
     rows = rows.filter(~pl.col("job_id").is_in(list(receipt.pruned)))
     key = [*JOB_KEY, "test_config"]
     context = (
@@ -234,10 +238,10 @@ def _of_uploader(rows: pl.DataFrame, job: Job) -> pl.DataFrame:
     )
 
 
-def _with_job_ids(rows: pl.DataFrame, digest: str) -> pl.DataFrame:
-    """Rows of different series that share a time and a commit are taken to be one job.
+def _with_job_ids(rows: pl.DataFrame, file: str) -> pl.DataFrame:
+    """Gives an id to the rows that lack one. Rows of different series with one time and commit are one job.
 
-    Nothing says that two rows of one series are repeats, so each of those is a job of its own.
+    Nothing says that two rows of one series are repetitions, so each of those is a job of its own.
     """
     if not rows["job_id"].has_nulls():
         return rows
@@ -245,9 +249,12 @@ def _with_job_ids(rows: pl.DataFrame, digest: str) -> pl.DataFrame:
     turn = pl.int_range(pl.len()).over(hashed(*map(pl.col, dict.fromkeys([*run, *KEY_COLUMNS]))))
     rows = rows.with_columns(turn=turn).with_columns(run=hashed(*map(pl.col, [*run, "turn"])))
     # Spelt out once for each run: for every row, the text would take more memory than the table.
-    parts = (pl.col(name).to_physical().cast(pl.String).fill_null("") for name in run)
-    runs = rows.select(*run, "turn", "run").filter(pl.col("run").is_first_distinct())
+    runs = rows.select(*run, "labels", "turn", "run").filter(pl.col("run").is_first_distinct())
+    runs = runs.with_columns(suite=pl.col("labels").str.json_path_match("$.suite"))
+    # Ids are named in logscan.toml and in receipts, so these parts and their order must never change.
+    of_id = ["time", "commit", "runner", "suite", "service", "repo", "test_config"]
+    parts = (pl.col(name).to_physical().cast(pl.String).fill_null("") for name in of_id)
     names = runs.select(pl.concat_str(*parts, "turn", separator="\0")).to_series()
-    ids = [f"row-{xxhash.xxh3_64_hexdigest((digest + name).encode())}" for name in names]
+    ids = [f"row-{xxhash.xxh3_64_hexdigest((file + name).encode())}" for name in names]
     made_up = pl.col("run").replace_strict(runs["run"], ids, default=None, return_dtype=pl.String)
     return rows.with_columns(pl.coalesce("job_id", made_up)).drop("run", "turn")

@@ -1,4 +1,4 @@
-"""Local files into the pipeline."""
+"""Reads local files, and feeds them to the pipeline."""
 
 import itertools
 import logging
@@ -29,12 +29,11 @@ from ...scrapers.local_files import Document, Unreadable, documents, size_of
 from ...scrapers.services.job_urls import id_in_file_name
 from ..archive import Receipt
 from ..folder import Store
-from .options import InputOptions
+from .options import InputOptions, with_remembered_columns
 from .parser_set import ParserSet
-from .pipeline import Arrival, new_draft, open_pipeline, suffix_for
+from .pipeline import IncomingFile, new_draft, open_pipeline, suffix_for
 from .reading import WORTH_FORKING_BYTES, WORTH_FORKING_FILES, Reading, read
-from .remembered_columns import with_remembered_columns
-from .summary import Gap, Handled
+from .summary import Gap, Tally
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +43,10 @@ _FOR_LOGS = ("model", "decimal")  # the other flags apply to tables alone
 
 def import_paths(
     store: Store, parsers: ParserSet, paths: Paths, options: InputOptions, progress: Progress
-) -> Handled:
+) -> Tally:
     """Stores every log and table at these paths."""
     with open_pipeline(store, parsers) as pipeline:
-        # Stamped in the order given: it decides between two contents under one id.
+        # Files are stamped in the order given, since of two logs with one id the first stored counts.
         found = ((one, datetime.now(UTC)) for one in _documents(paths, pipeline.drafts / "unpacked"))
         first = list(itertools.islice(found, WORTH_FORKING_FILES))
         large = len(first) > 1 and sum(map(_size, first)) > WORTH_FORKING_BYTES
@@ -60,11 +59,11 @@ def import_paths(
             outcomes = in_parallel(pool, task, itertools.chain(first, found), _size, pipeline.commit_if_due)
             for done, outcome in enumerate(outcomes, 1):
                 if isinstance(outcome, Gap):
-                    pipeline.handled.failures.append(outcome)
+                    pipeline.tally.failures.append(outcome)
                 elif not outcome.reading.parsed.is_description:
                     pipeline.add(outcome)
                 progress("Importing", done, None)
-    return pipeline.handled
+    return pipeline.tally
 
 
 def read_files(
@@ -104,7 +103,7 @@ def _import_one(
     options: InputOptions,
     drafts: Path,
     found: tuple[Document | Unreadable, datetime],
-) -> Arrival | Gap:
+) -> IncomingFile | Gap:
     document, stored_at = found
     if isinstance(document, Unreadable):
         return Gap(None, document.reason, file=document.name)
@@ -129,7 +128,7 @@ def _import_one(
     except LogscanError as error:
         draft.unlink()
         return Gap(document.job.job_id, str(error), file=document.name)
-    return Arrival(_receipt(document, reading, options, stored_at), reading, draft)
+    return IncomingFile(_receipt(document, reading, options, stored_at), reading, draft)
 
 
 def _read(

@@ -1,15 +1,19 @@
 """What the user says about local files: how to read a table, and which run a file is of."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
+
+import polars as pl
 
 from ...core.errors import LogscanError
 from ...core.labels import Labels, storable
 from ...core.masking import masked, masked_record
 from ...core.times import parse_time
 from ...parsers.tables import TableOptions
-from ..archive import RunFacts
+from ..archive import RunFacts, read_receipt, receipt_path
+from ..folder import Store
 
 
 @dataclass(frozen=True)
@@ -41,3 +45,14 @@ class InputOptions:
 
 def _flag_text(text: object) -> str:
     return storable(str(text).strip())
+
+
+def with_remembered_columns(options: InputOptions, store: Store) -> InputOptions:
+    """Adds what `--column` said in earlier imports. Of two roles for one header, the later counts."""
+    tables = store.snapshot().read("jobs", pl.col("origin") == "table", ["digest", "receipt", "stored_at"])
+    remembered: dict[str, str] = {}
+    for digest, receipt_id, _ in tables.unique().sort("stored_at", "receipt").iter_rows():
+        with suppress(LogscanError):  # `store verify` reports a damaged receipt
+            receipt = read_receipt(receipt_path(store.archive, digest, receipt_id))
+            remembered |= TableOptions(**receipt.options).stated
+    return replace(options, table=replace(options.table, remembered=remembered))

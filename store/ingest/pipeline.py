@@ -29,9 +29,9 @@ from ..writer import add_files
 from .entries import LogEntries, entries_of, tables_of
 from .parser_set import ParserSet
 from .reading import Reading
-from .reimports import as_continued, replace_earlier_readings
 from .run_facts import warn_of_unused
-from .summary import Gap, Handled
+from .same_job import KnownFiles, replace_earlier_readings
+from .summary import Gap, Tally
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 _COMMIT_AFTER_S = 1.0
 
 
-class Arrival(NamedTuple):
+class IncomingFile(NamedTuple):
     """A file that has been read, on its way into the store."""
 
     receipt: Receipt
@@ -63,25 +63,26 @@ def new_draft(drafts: Path, suffix: str) -> Path:
 class Pipeline:
     def __init__(self, store: Store, parsers: ParserSet, drafts: Path) -> None:
         self.drafts = drafts
-        self.handled = Handled()
+        self.tally = Tally()
         self._store = store
         self._parsers = parsers
+        self._known = KnownFiles(store.archive)
         self._batch: list[tuple[Receipt, LogEntries | Tables, list[tuple[Path, Path]]]] = []
         self._earlier: list[tuple[Receipt, list[Receipt]]] = []
         self._due = time.monotonic() + _COMMIT_AFTER_S
 
-    def add(self, *arrivals: Arrival) -> None:
+    def add(self, *incoming_files: IncomingFile) -> None:
         """These are committed together."""
         ready = []
-        for receipt, reading, content in map(self._as_archived, arrivals):
+        for receipt, reading, content in map(self._as_archived, incoming_files):
             for warning in reading.parsed.warnings:
                 log.warning("%s: %s", receipt.name, warning)
             if reading.refusal:
                 reason = f"{reading.refusal} The file is archived, and is read again when a pattern changes."
-                self.handled.failures.append(Gap(receipt.job.job_id, reason))
-            receipt, earlier = as_continued(self._store, receipt, reading)
-            if receipt.id not in self.handled.receipts:
-                self.handled.receipts[receipt.id] = receipt
+                self.tally.failures.append(Gap(receipt.job.job_id, reason))
+            receipt, earlier = self._known.admit(receipt, reading)
+            if receipt.id not in self.tally.receipts:
+                self.tally.receipts[receipt.id] = receipt
                 self._earlier += [(receipt, earlier)] * bool(earlier)
                 ready.append((receipt, entries_of(receipt, reading), self._moves(receipt, content)))
         self._batch += ready
@@ -95,23 +96,23 @@ class Pipeline:
         if batch:
             tables = tables_of((entries for _, entries, _ in batch), self._parsers.shared_metrics)
             moves = [move for *_, of_file in batch for move in of_file]
-            self.handled.new |= add_files(self._store, moves, tables, self._parsers.version)
-            self.handled.job_ids.update(tables.jobs["job_id"])
+            self.tally.new |= add_files(self._store, moves, tables, self._parsers.version)
+            self.tally.job_ids.update(tables.jobs["job_id"])
             replace_earlier_readings(self._store, earlier)
             if with_facts := [receipt for receipt, *_ in batch if any(receipt.facts)]:
                 warn_of_unused(with_facts, tables.where(among("receipt", (r.id for r in with_facts))))
         self._due = time.monotonic() + _COMMIT_AFTER_S
 
-    def _as_archived(self, arrival: Arrival) -> Arrival:
+    def _as_archived(self, incoming: IncomingFile) -> IncomingFile:
         """A file that was stored before masking keeps the name that it has, so that its jobs count once."""
-        receipt, reading, content = arrival
+        receipt, reading, content = incoming
         content = reading.replacement or content
         archive, old = self._store.archive, reading.unmasked_digest
         if not (content and old and any(receipt_paths(archive, old))):
-            return Arrival(receipt, reading, content)
+            return IncomingFile(receipt, reading, content)
         packed = content.read_bytes() if isinstance(content, Path) else content
         lost = None if find_content(archive, old) else marked_as_scrubbed(packed)
-        return Arrival(replace(receipt, digest=old), reading, lost)
+        return IncomingFile(replace(receipt, digest=old), reading, lost)
 
     def _moves(self, receipt: Receipt, content: Path | bytes | None) -> list[tuple[Path, Path]]:
         """Each draft and its place in the archive. The content goes first, so that no receipt lacks it."""

@@ -9,16 +9,10 @@ import polars as pl
 from ...core.flat_keys import with_params
 from ...core.labels import Labels
 from ...core.records import TIME, Job, same_commit
-from ...core.times import iso
 from ..archive import Receipt, RunFacts
 from ..segments import Tables
 
 log = logging.getLogger(__name__)
-
-
-def name_of_run(facts: RunFacts) -> str | None:
-    """What tells apart two runs that printed the same bytes, as counts of instructions do."""
-    return facts.commit[:7].lower() if facts.commit else iso(facts.time) if facts.time else None
 
 
 def job_with_facts(job: Job, facts: RunFacts) -> Job:

@@ -56,8 +56,8 @@ class Collected:
 
 
 @dataclass
-class Handled:
-    """What a fetch or an import has dealt with."""
+class Tally:
+    """What a fetch or an import has done so far. `summarise` turns it into the result."""
 
     receipts: dict[str, Receipt] = field(default_factory=dict)  # of the files read, by id
     new: set[str] = field(default_factory=set)  # those of them that the store lacked
@@ -71,12 +71,12 @@ class Handled:
         self.job_ids.add(job_id)
 
 
-def summarise(stored: History, handled: Handled) -> Collected:
-    job_ids, failures = list(handled.job_ids), handled.failures
+def summarise(stored: History, tally: Tally) -> Collected:
+    job_ids, failures = list(tally.job_ids), tally.failures
     twins = stored.twins(job_ids)
     entries = stored.entries([*job_ids, *twins.values()]).with_columns(
-        ours=among("receipt", {*handled.receipts, *handled.kept}),
-        new=among("receipt", handled.new),
+        ours=among("receipt", {*tally.receipts, *tally.kept}),
+        new=among("receipt", tally.new),
     )
     conflicts = _conflicts(stored, entries)
     unplaced = entries.filter(
@@ -112,7 +112,7 @@ def summarise(stored: History, handled: Handled) -> Collected:
     )
     empty = jobs.filter(measurements=0)
     with_results = set(jobs.filter(pl.col("measurements") > 0)["job_id"])
-    no_results = [gap for gap in handled.empty if gap.job_id not in with_results]
+    no_results = [gap for gap in tally.empty if gap.job_id not in with_results]
     unfetched = {gap.job_id for gap in (*failures, *no_results) if not gap.file} - set(jobs["job_id"])
     explained = {gap.job_id for gap in failures if not gap.file}
     files = entries.filter(ours).unique("receipt")
@@ -124,7 +124,7 @@ def summarise(stored: History, handled: Handled) -> Collected:
         gaps=[
             *sorted(failures, key=lambda gap: (gap.file or "", gap.job_id or "")),
             *(
-                _no_results(job_id, handled.receipts.get(r))
+                _no_results(job_id, tally.receipts.get(r))
                 for job_id, r in empty["job_id", "receipt"].rows()
                 if job_id not in explained
             ),

@@ -15,7 +15,7 @@ from logscan.parsers.tables import TableOptions
 from logscan.store import pruning
 from logscan.store.archive import Receipt
 from logscan.store.command_state import save_state
-from logscan.store.ingest.pipeline import Arrival, compressed, open_pipeline
+from logscan.store.ingest.pipeline import IncomingFile, compressed, open_pipeline
 from logscan.store.ingest.reading import read
 from logscan.store.manifest import Manifest
 from logscan.store.reruns import read_rerun, save_rerun
@@ -71,7 +71,7 @@ def add_result_file(ws, job, content):
         stored_at=datetime.now(UTC),
     )
     with open_pipeline(ws.store, ws.parsers()) as pipeline:
-        pipeline.add(Arrival(receipt, reading, compressed(content)))
+        pipeline.add(IncomingFile(receipt, reading, compressed(content)))
 
 
 if __name__ == "__main__":
