@@ -247,7 +247,7 @@ def test_a_reader_keeps_its_view_while_a_writer_merges_its_files_away():
     [["list"], ["import", "logs"], ["fetch", "1"], ["store", "rebuild"], ["store", "prune", "1", "-y"]],
 )
 def test_a_newer_format_is_refused_untouched(cli, filled, args):
-    (filled / "logscan-store.json").write_text(json.dumps({"format": 3}))
+    (filled / "logscan-store.json").write_text(json.dumps({"format": 4}))
     (filled / "lock").unlink(missing_ok=True)
     before = contents(filled)
     assert "Upgrade logscan" in cli(*args, code=2).stderr

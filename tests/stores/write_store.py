@@ -18,6 +18,7 @@ from logscan.store.command_state import save_state
 from logscan.store.ingest.pipeline import IncomingFile, compressed, open_pipeline
 from logscan.store.ingest.reading import read
 from logscan.store.manifest import Manifest
+from logscan.store.migrations.to_format_3 import upgrade_rerun
 from logscan.store.reruns import read_rerun, save_rerun
 from logscan.store.workspace import Workspace
 
@@ -46,7 +47,7 @@ def fill(store):
     logscan.import_files("runs.csv", store=store)
     pruning.remove(ws.store, pruning.plan(ws.store, ["2003"], None, []))
     add_result_file(ws, ws.history().job(str(jobs[0].job_id)), b"model,latency_ms\nhf_Bert,31.25\n")
-    save_rerun(ws.store, read_rerun(next(HERE.glob("format-1/reruns/*.json"))))
+    save_rerun(ws.store, upgrade_rerun(read_rerun(next(HERE.glob("format-1/reruns/*.json")))))
     save_state(ws.store, "example", {"reported": ["0123abc"]})
 
     # The store is committed, and is to name no folder of the machine that wrote it.
