@@ -77,7 +77,8 @@ def _inject(fault, at, shared):
 
     sys.addaudithook(watch)
     # A kill loses nothing that the system has accepted, so there is no need to wait for the disk.
-    os.fsync = lambda descriptor: change()
+    # A read-only store must not fail the flushes of files elsewhere.
+    os.fsync = lambda descriptor: fault == "denied" or change()
 
 
 def _run_trial(folder, env, fault, at, args, output, shared):

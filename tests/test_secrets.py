@@ -31,9 +31,11 @@ from logscan.fixtures.smoke_logs import published_jobs
 from logscan.store import scrubbing
 from logscan.store.branch import Remote, StoreBranch
 from logscan.store.command_state import load_state, save_state
+from logscan.store.durable import write_checked
 from logscan.store.folder import Store
 from logscan.store.health import verify
 from logscan.store.ingest.rebuilding import rebuild
+from logscan.store.migrations import open_store
 from logscan.store.reruns import save_rerun
 from logscan.store.workspace import Workspace
 
@@ -240,9 +242,12 @@ def test_a_released_stores_tables_are_masked_as_it_opens(store, monkeypatch):
     shutil.copytree(Path(__file__).parent / "stores" / "format-2", store)
     runner = pl.read_parquet(store / "tables" / "jobs" / "*.parquet")["runner"].drop_nulls()[0]
     monkeypatch.setenv("OLD_SECRET", runner)
-    with Store().locked():
-        runners = Store().snapshot().read("jobs")["runner"].to_list()
+    write_checked(store / "state" / "watch.json", {"state": {"title": runner}})
+    rerun = next(store.glob("reruns/*.json"))
+    write(rerun, json.dumps(json.loads(rerun.read_text()) | {"folder": runner}))
+    runners = open_store().snapshot().read("jobs")["runner"].to_list()
     assert "***" in runners and runner not in runners
+    assert runner not in rerun.read_text() + (store / "state" / "watch.json").read_text()
 
 
 @pytest.mark.slow
