@@ -191,7 +191,7 @@ def test_a_date_in_a_file_name_is_the_time_of_a_log_that_states_none():
         "stamped-2026-03-06.log": "2026-04-01 10:00:00",
         "run-20260307.log": None,
         "2026-13-45.log": None,
-        "2026-03-08/out.log": None,
+        "2026-03-08/out.log": "2026-03-08 00:00:00",
     }
     Path("2026-03-08").mkdir()
     for n, name in enumerate(names, 1):
