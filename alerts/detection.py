@@ -12,6 +12,7 @@ from ..analysis.changepoints.changes import Change
 from ..analysis.changepoints.events import ranges_of
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.changepoints.search import search_batch
+from ..analysis.explained import is_explained
 from ..analysis.failures import is_failure, ran_together
 from ..analysis.gates.check import check_runs
 from ..analysis.gates.check_values import RUNS_TO_FAIL
@@ -32,8 +33,11 @@ def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[SeriesFinding]:
     """Regressions and failures that are change points, and have not been undone."""
     searched = [one for one in timelines if one.series.points.height > MIN_AT_END]
     found = search_batch([one.labelled for one in searched], lambda key: True)
+    changes = [change for one in found.values() for change in one.changes]
     for one in searched:
         for change in found[one.series].changes:
+            if is_explained(change, changes, one.order):
+                continue
             if change.kind == "regression" and not change.reverted:
                 finding = _of_change(one, change)
                 if finding.change_pct is None or abs(finding.change_pct) >= (one.min_change or 0):
@@ -150,6 +154,8 @@ def _regular(timelines: Sequence[Timeline]) -> Iterator[tuple[Timeline, np.ndarr
     """The series that have run often enough to be expected again, with their times in microseconds."""
     for one in timelines:
         points, key = one.series.points, one.key
+        if key.summary:
+            continue  # it stops only when its members do
         if points.height >= MIN_POINTS and key.metric != "run_status" and not is_counter(key.metric):
             times = np.unique(points["time"].drop_nulls().to_physical().to_numpy())
             if len(times) >= MIN_POINTS:

@@ -107,9 +107,17 @@ class SeriesCase:
 
 def events_among(cases: Sequence[SeriesCase]) -> list[list[SeriesCase]]:
     """Each event's findings, with its lead first."""
+    # A summary places the event, since it is steadier than its members.
     moves = [
-        Move(one.series, (repo, one.verdict == "missing"), one.likely, one.possible, one.doublings)
-        for one, repo in ((case.finding, case.timeline.key.repo) for case in cases)
+        Move(
+            one.series,
+            (key.repo, one.verdict == "missing"),
+            one.likely,
+            one.possible,
+            one.doublings,
+            int(not key.summary),
+        )
+        for one, key in ((case.finding, case.timeline.key) for case in cases)
     ]
     return [[cases[at] for at in positions] for positions in group_moves(moves)]
 

@@ -55,6 +55,7 @@ def look_at(
     schedule = Schedule(
         jobs.filter(pl.col("branch").is_null() | pl.col("branch").is_in(list(branches - {None})))
     )
+    recent = [one for one in recent if not one.key.summary]
     judged = sum(len(one.jobs) > RUNS_TO_FAIL for one in recent)
     newest = max(filter(None, (one.times[-1] for one in timelines)), default=None)
     findings = [*lasting, *early, *silences(live, schedule, since)]

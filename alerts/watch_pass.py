@@ -12,6 +12,7 @@ from ..core.errors import IncompleteError, LogscanError
 from ..core.masking import masked
 from ..core.records import Series
 from ..core.selection import Selection
+from ..core.summaries import from_its_start
 from ..store.command_state import load_state, save_state
 from ..store.folder import holding
 from ..store.history import History, NothingFoundError
@@ -127,7 +128,8 @@ def read_recent(
     with ExitStack() as stack:
         if not must_find:
             stack.enter_context(suppress(NothingFoundError))
-        series = history.series(Selection.of(where=where, until=until))
+        selection = replace(Selection.of(where=where, until=until), summaries=True)
+        series = [from_its_start(one) for one in history.series(selection)]  # alerts remember levels
     jobs = history.jobs()
     jobs = jobs.filter(pl.coalesce("run_time", "time") <= until) if until else jobs
     now = min(filter(None, (until, datetime.now(UTC))))

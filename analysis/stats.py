@@ -70,6 +70,7 @@ class SeriesStats:
     suspicious: list[Suspicious]  # the worst first
     muted: str | None
     series: SeriesKey
+    summary: str | None = None  # its kind, if the series is computed from others
     detail: Assessment = field(repr=False, compare=False)  # each point with its level and noise, for charts
 
 
@@ -127,6 +128,7 @@ def describe(
         suspicious=_suspicious(series, found, command_for),
         muted=series.muted,
         series=series.key,
+        summary=series.key.summary_kind,
         detail=found,
     )
 

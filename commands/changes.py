@@ -73,5 +73,5 @@ def changes(
     ws = workspace(flags)
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
-    request = SeriesRequest(history, replace(wanted, since=None, until=None))
+    request = SeriesRequest(history, replace(wanted, since=None, until=None, summaries=True))
     return find_changes(request.read(), listed, request.wants, RunOrder(history.commits, history.jobs))

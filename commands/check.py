@@ -128,14 +128,14 @@ def check(
     newest = local and not (held or options.facts.time)
     wanted = selection(None, flags)
     choice = choose_baseline(ws, history, runs, wanted, newest=newest, local=local, base=base)
-    series, new = history.beside(wanted, runs)
+    series, new = history.beside(replace(wanted, summaries=True), runs)
     new = [one for one in new if one.key.model]
     # A log with no results is judged only to name the models that its job used to have.
     if not series and (choice.same_name or any(m.model for m in runs[0].measurements)):
         # A project whose runs are all on other branches is just starting. Anything else raises.
         history.series(replace(wanted, branch=wanted.branch or ANY_BRANCH))
     rules = ws.config.gates if given == GateRule() else (*ws.config.gates, given)
-    checked = check_runs(runs, new, series, rate, choice, rules)
+    checked = check_runs(runs, new, series, rate, choice, rules, model)
     if not new and not any(result.finding for result in checked):
         raise LogscanError(why_no_results(runs[0], references[0]))
     warn_of_idle_gates(ws.config, checked, history)

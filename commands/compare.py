@@ -23,7 +23,8 @@ def _show(call: "Call[Comparison]", format: Format, exit_code: ExitCode = False)
 @command(show=_show)
 def compare(
     before: Annotated[
-        PathLike | int, Argument("The baseline: a log, a job id, a commit, or times FROM..TO.", "A")
+        PathLike | int,
+        Argument("The baseline: a log, a job id, a commit, times FROM..TO, or NAME=VALUE.", "A"),
     ],
     after: Annotated[
         PathLike | int | None, Argument("The proposal. Leave it out if A is a bisection's JSON.", "B")
@@ -32,7 +33,7 @@ def compare(
     model: TableModel = None,
     **flags: Unpack[NewRunFlags],
 ) -> "Comparison":
-    """Compare two logs, jobs, commits or time ranges.
+    """Compare two logs, jobs, commits, time ranges, machines or settings.
 
     --commit, --branch and --time describe B, or A where only that is a file.
 
@@ -40,14 +41,18 @@ def compare(
       logscan compare main.log proposal.log
       logscan compare c4dd752d97 533395e204
       logscan compare ..2023-02-03 2023-02-04..
+      logscan compare gpu=h100 gpu=h200
     """
-    from ..analysis.gates.comparison import compare_sides
+    from ..analysis.gates.comparison import compare_sides, without_blame
     from ..store.archive import RunFacts
     from ..store.workspace import reference_to
-    from .reading.compare_inputs import Sides, is_local
+    from .reading.compare_inputs import Sides, is_local, two_values
 
     options = input_options(flags, flags.get("metric"), model)
     sides = Sides(workspace(flags), selection(None, flags))
+    if after is not None and (values := two_values(reference_to(before), reference_to(after))):
+        name, first, second = values
+        return without_blame(compare_sides(sides.with_value(name, first), sides.with_value(name, second), []))
     if after is None:
         old, new = sides.find_both(reference_to(before), options)
     else:

@@ -100,6 +100,20 @@ class GateRule:
         return matches(model, self.model) and matches(metric, self.metric)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """How to compute a series from a job's others."""
+
+    name: str
+    kind: str  # geomean, mean, pass_rate or best
+    metric: str | None = None
+    model: str = "*"
+    over: str = ""  # the label whose best value is sought
+    at_most: Mapping[str, float] = field(default_factory=dict)  # limits on other metrics, for best
+    at_least: Mapping[str, float] = field(default_factory=dict)
+    fewest: int = 1  # models, for a job to have a point
+
+
 def has_wildcard(name: str) -> bool:
     return "*" in name or "?" in name
 
@@ -131,6 +145,7 @@ class Config:
     muted: tuple[Decision, ...] = ()
     gates: tuple[GateRule, ...] = ()
     renamed: Renames = Renames()
+    summaries: tuple[Summary, ...] = ()
 
     def definition(self, model: str) -> UserModel | None:
         """The entry of that name in [models], else the longest wildcard that matches it."""
@@ -167,6 +182,7 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
         excluded=decisions("excluded"),
         muted=decisions("muted"),
         gates=tuple(map(_gate_rule, data.get("gates", ()))),
+        summaries=tuple(Summary(name=name, **item) for name, item in data.get("summaries", {}).items()),
         renamed=Renames(
             **{f.name: _newest_names(data.get("renamed", []), f.name, file) for f in fields(Renames)}
         ),

@@ -29,6 +29,7 @@ class Selection:
     since: datetime | None = None
     until: datetime | None = None
     last: int | None = None  # of each series
+    summaries: bool = False  # whether those that it does not name come too
 
     @classmethod
     def of(

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import combinations_with_replacement
 from typing import Any
 
+from .config import Summary
 from .flat_keys import FlatKeys, in_words, sort_order
 from .labels import NO_LABELS, Labels
 from .units import dimension_of
@@ -30,6 +31,7 @@ class SeriesKey(FlatKeys):
     labels: Labels = NO_LABELS
     # The labels that its format may leave unstated. Any other label that it lacks, it really lacks.
     may_omit: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    summary: Summary | None = field(default=None, compare=False, repr=False)  # if it is computed from others
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "SeriesKey":
@@ -45,6 +47,10 @@ class SeriesKey(FlatKeys):
     @property
     def name(self) -> tuple[str, str]:
         return self.model, self.metric
+
+    @property
+    def summary_kind(self) -> str | None:
+        return self.summary.kind if self.summary else None
 
     @property
     def source(self) -> tuple[str | None, str | None, str | None]:

@@ -4,23 +4,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from ..analysis.gates.compare_values import UNMEASURED_PCT, WITHIN_RUNS
-from ..analysis.gates.comparison import Absence, Comparison, Geomean
+from ..analysis.gates.comparison import Absence, Comparison
 from ..analysis.gates.judgement import Judgement
 from ..core.results import plain
+from ..core.summaries import SUITE_MODELS
 from .checks import verdict_cell
-from .names import series_names
-from .view import Block, Cell, Heading, Paragraph, Span, Table, View, filled_columns
+from .names import series_names, series_table
+from .view import Block, Cell, Heading, Paragraph, Span, Table, View
 from .wording import amount, change_in_words, count, number
+
+_FEW_METRICS = 6
 
 
 def comparison_view(c: Comparison) -> View:
     before, after = (f"{side.name} ({count(side.runs, 'run')})" for side in (c.before, c.after))
     blocks: list[Block] = [Heading(f"{before} -> {after}"), Paragraph(_summary(c)), *_caveats(c.results)]
-    by_metric = defaultdict(list)
-    for label, result in zip(series_names([r.series for r in c.results]), c.results, strict=True):
-        by_metric[result.metric].append((label, result))
-    for metric, named in by_metric.items():
-        blocks += _metric(named, [mean for mean in c.geomeans if mean.metric == metric and mean.n > 1])
+    blocks += [*_headline_numbers(c), *([_results(c.results)] if c.results else [])]
     for side, name in (("before", c.before.name), ("after", c.after.name)):
         if absent := [a for a in c.absent if a.only_in == side]:
             blocks += [Heading(f"Only in {name}"), _absences(absent)]
@@ -72,29 +71,33 @@ def _caveats(results: Sequence[Judgement]) -> Iterator[Block]:
         yield Paragraph(Span(f"The settings differ for {n:,} series: {switch}.", "warn"))
 
 
-def _metric(named: Sequence[tuple[str, Judgement]], means: Sequence[Geomean]) -> Iterator[Block]:
-    first = named[0][1]
-    better = f" ({first.direction} is better)" if first.direction and first.before is not None else ""
-    yield Heading(first.metric + better)
-    rows: list[dict[str, Cell]] = [
-        {
-            "model": label,
+def _headline_numbers(c: Comparison) -> Iterator[Block]:
+    if c.pass_rates and max(rate.models for rate in c.pass_rates) > 1:
+        yield Paragraph(f"Pass rate: {' -> '.join(f'{r.passed:,}/{r.models:,}' for r in c.pass_rates)}.")
+    # Where a few cases each have many metrics, as in serving, the means would only repeat the table.
+    for mean in (
+        m for m in c.geomeans if m.n > 1 and (m.n >= SUITE_MODELS or len(c.geomeans) <= _FEW_METRICS)
+    ):
+        yield Paragraph(
+            f"Geometric mean of {mean.metric}, over the {mean.n:,} on both sides: "
+            f"{amount(mean.before, mean.unit)} -> {amount(mean.after, mean.unit, like=mean.before)}, "
+            f"{change_in_words(mean.change_pct, mean.interval_pct)}."
+        )
+
+
+def _results(results: Sequence[Judgement]) -> Table:
+    rows = []
+    for label, r in zip(series_names([r.series for r in results]), results, strict=True):
+        latency = r.latency_ms and f"latency {' -> '.join(number(ms, 4) for ms in r.latency_ms)} ms"
+        cells: dict[str, Cell] = {
             "before": (r.status_before if r.before is None else amount(r.before, r.series.unit)),
             "after": (r.status_after if r.after is None else amount(r.after, r.series.unit, like=r.before)),
             "change": change_in_words(r.change_pct, r.interval_pct),
-            "latency_ms": r.latency_ms and " -> ".join(number(ms, 4) for ms in r.latency_ms),
             "verdict": verdict_cell(r),
-            "note": None if r.note == WITHIN_RUNS else r.note,
+            "note": "; ".join(filter(None, [None if r.note == WITHIN_RUNS else r.note, latency])),
         }
-        for label, r in named
-    ]
-    yield filled_columns(rows)
-    for mean in means:
-        yield Paragraph(
-            f"Geometric mean of the {mean.n:,} on both sides: {amount(mean.before, mean.unit)} -> "
-            f"{amount(mean.after, mean.unit, like=mean.before)}, "
-            f"{change_in_words(mean.change_pct, mean.interval_pct)}."
-        )
+        rows.append((label, r.metric, cells))
+    return series_table(rows)
 
 
 def _absences(absent: Sequence[Absence]) -> Table:

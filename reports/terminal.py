@@ -83,9 +83,11 @@ class _Page:
         columns = [[_text(row[i]) for row in rows] for i in range(len(header))]
         right = [all(_NUMBER.fullmatch(text) for text in column[1:]) for column in columns]
         widths, start = self._layout(columns)
-        notes_below = start == 2 and table.columns[-1] == "note"
-        if notes_below:
-            widths, start = self._layout(columns[:-1])
+        notes_below = False
+        if start and table.columns[-1] == "note":
+            narrower = self._layout(columns[:-1])
+            if notes_below := start == 2 or not widths or narrower[1] == 0:
+                widths, start = narrower
         for r, row in enumerate(rows):
             if widths is None:
                 if r:

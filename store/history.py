@@ -24,6 +24,7 @@ from .named_runs import NamedRuns
 from .nothing_found import no_such, why_unselected
 from .renames import with_new_names
 from .series import STORED, Rows, identified, series_of
+from .summaries import WantedSummaries, as_rows, named_summaries
 
 log = logging.getLogger(__name__)
 
@@ -92,16 +93,24 @@ class History:
             self._other_branches = ""
         commits = commit_places(named.jobs, None).join(self.commits, on="commit", how="anti")
         commits = pl.concat([self.commits, commits])
-        for batch in self._batches(selection, named.models):
+        summaries = WantedSummaries(selection, self._config, commits)
+        for batch in self._batches(summaries.members, named.models, summaries.metrics):
             rows, jobs = self._with_entries(batch & _MODEL.is_not_null(), text=detail)
             rows, jobs = named.added_to(rows, jobs.with_columns(side=STORED), batch)
             if rows.height:
                 found = Rows(without_duplicates(rows), jobs, commits, self.branches)
                 del rows
-                yield series_of(found, self._config, selection)
+                yield summaries.beside(series_of(found, self._config, summaries.members))
+        yield summaries.of_suites()
+
+    def names_summary(self, selection: Selection) -> bool:
+        return bool(named_summaries(selection, self._config))
 
     def rows(self, selection: Selection = _EVERYTHING) -> Iterator[pl.DataFrame]:
         """ROWS, in batches. Excluded jobs are among them: leaving a job out of statistics loses nothing."""
+        if self.names_summary(selection):
+            yield from map(as_rows, self.series(selection))
+            return
         selection = self._as_stored(selection)
         when = pl.coalesce("run_time", "time", "job_time")
         number = pl.col("job_id").cast(pl.UInt64, strict=False)  # for runs that began in the same second
@@ -264,8 +273,10 @@ class History:
             counts[model and self._config.renamed.model.get(model, model)] += rows
         return dict(sorted(counts.items(), key=lambda item: item[0] or ""))
 
-    def _batches(self, selection: Selection, more_models: Sequence[str] = ()) -> list[pl.Expr]:
-        """Conditions on the stored rows, each for a few whole models."""
+    def _batches(
+        self, selection: Selection, more_models: Sequence[str] = (), metrics: Sequence[str] = ()
+    ) -> list[pl.Expr]:
+        """Conditions on the stored rows, each for a few whole models. `metrics` replace the selection's."""
         names = self.models() if selection.model is None else self.models_named(selection.model)
         names = sorted({*names, *more_models})
         groups = [names] if len(names) == 1 else []
@@ -278,11 +289,11 @@ class History:
             size += self._rows_by_model.get(name, 0)
         nameless = [_MODEL.is_null()] if selection.model is None and None in self._rows_by_model else []
         batches = [*nameless, *(self._named("model", group) for group in groups)]
-        if selection.metric is None:
+        if not (metrics := metrics or ([selection.metric] if selection.metric else [])):
             return batches
         # Namesakes are numbered by all that their runs printed.
         numbered = pl.col("details").is_not_null() | pl.col("work").is_not_null()
-        return [batch & (self._named("metric", [selection.metric]) | numbered) for batch in batches]
+        return [batch & (self._named("metric", metrics) | numbered) for batch in batches]
 
     def _named(self, column: str, wanted: Sequence[str]) -> pl.Expr:
         """The stored rows of these models or metrics, under today's names or old ones."""
@@ -304,6 +315,8 @@ class History:
                 "no job in the store has a result with a model's name. See `logscan list`, then add a "
                 "pattern for your format to logscan.toml, or import with --model."
             )
+        if self.names_summary(selection):
+            return "no selected job has the results that this summary needs. See `logscan list`."
         model, metric = selection.model, selection.metric
         models = self.models() if model is None else self.models_named(model)
         model = model if model is None or isinstance(model, str) else ", ".join(model[:3])

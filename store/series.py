@@ -49,7 +49,7 @@ def series_of(given: Rows, config: Config, selection: Selection) -> dict[int, li
     parts = points.partition_by("side", as_dict=True) if jobs["side"].max() else {(STORED,): points}
     for (side,), of_side in parts.items():
         last = selection.last if side == STORED else None
-        found = (_decided(keys[n], directions[n], own, config) for n, own in _slices(of_side, last))
+        found = (with_decisions(keys[n], directions[n], own, config) for n, own in _slices(of_side, last))
         sides[side] = sorted(found, key=lambda one: one.key.order())
     return sides
 
@@ -210,7 +210,9 @@ def _slices(points: pl.DataFrame, last: int | None) -> Iterator[tuple[int, pl.Da
         yield n, shown.slice(end - length, length)
 
 
-def _decided(key: SeriesKey, direction: Direction | None, points: pl.DataFrame, config: Config) -> Series:
+def with_decisions(
+    key: SeriesKey, direction: Direction | None, points: pl.DataFrame, config: Config
+) -> Series:
     told = config.metrics.get(key.metric)
     return Series(
         key,

@@ -17,7 +17,7 @@ def verdicts(comparison):
 def test_a_bisection_reads_as_an_improvement_from_its_file_and_by_its_commits(cli, samples):
     path = samples / "logs/excerpts/bisection_latency.json"
     from_file = cli("compare", path).stdout
-    assert "maml_omniglot  1.2102 ms  1.0247 ms  -15.3%  improvement" in from_file
+    assert "1.2102 ms 1.0247 ms -15.3% improvement" in " ".join(from_file.split())
     assert "One run a side" in from_file and "2.5.0a0+git533395e" in from_file
     cli("import", path)
     assert cli("compare", "c4dd752d97", "533395e204", "--exit-code").stdout == from_file

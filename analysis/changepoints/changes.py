@@ -69,6 +69,8 @@ class Change:
     accepted: str | None  # the user's reason
     muted: str | None
     series: SeriesKey
+    summary: str | None = None  # its kind, if the series is computed from others
+    members: int = field(default=1, repr=False)  # of a summary
     of_statuses: bool = field(repr=False)
     runs: list[RunRef] = field(repr=False)  # from the last surely before it to the first surely after it
     likeliest: int = field(repr=False)  # which of `runs` is the likeliest first after it
@@ -167,6 +169,8 @@ def _describe(
         accepted=_accepted(series, runs[1:]),
         muted=series.muted,
         series=key,
+        summary=key.summary_kind,
+        members=points["members"][shift.index] if key.summary else 1,
         of_statuses=of_statuses,
         runs=runs,
         likeliest=len(runs) - 1 if drift else shift.index - shift.earliest + 1,

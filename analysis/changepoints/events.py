@@ -111,9 +111,13 @@ def ranges_of(change: Change, order: RunOrder) -> tuple[Range, Range]:
 def _move(change: Change, order: RunOrder) -> Move:
     series = change.series, change.machine, change.of_statuses
     scope = change.series.repo, change.shape, change.kind == "switch"
-    # Regressions choose first, so that other changes never move them.
+    # Regressions choose first, so that other changes never move them. A summary is steadier than its members.
     return Move(
-        series, scope, *ranges_of(change, order), impact_of(change), WORST_KIND_FIRST.index(change.kind)
+        series,
+        scope,
+        *ranges_of(change, order),
+        impact_of(change),
+        2 * WORST_KIND_FIRST.index(change.kind) + (not change.summary),
     )
 
 

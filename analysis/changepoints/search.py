@@ -10,6 +10,7 @@ import polars as pl
 
 from ...core.records import Series
 from ...core.results import Results
+from ..explained import is_explained
 from ..failures import shifts_in_passes, with_implied_passes
 from ..fitting import readings
 from ..machines import MachineRuns, split_by_machine
@@ -106,16 +107,20 @@ def find_changes(
     for batch in in_batches(join_replaced_variants(with_implied_passes(siblings)) for siblings in models):
         found += (change for one in search_batch(batch, wanted).values() for change in one.changes)
         for series, label, _ in (one for one in batch if wanted(one.series.key)):
+            if series.key.summary and searched + too_short:
+                continue  # its members are counted
             if (series.points["value"].count() or series.points.height) >= MIN_POINTS:
                 searched += series.points["variant"].n_unique() if "variant" in series.points.columns else 1
             elif not series.muted:
                 too_short += 1
                 hints += filter(None, [_hint(series, label, listed)])
+    order = order or RunOrder()
+    found = [change for change in found if not is_explained(change, found, order)]
     of_kind = sum(not listed.only_regressions or change.kind == "regression" for change in found)
     undated = sum(not listed.overlaps(None, None) and change.time is None for change in found)
     found = list(filter(listed.admits, found))
     kept = [change for change in found if listed.include_decided or not is_decided(change)]
-    events = group_events(kept, order or RunOrder())
+    events = group_events(kept, order)
     hints.sort(key=lambda hint: -abs(hint.change_pct or 0))
     changes = [change for event in events for change in event.changes]
     return FoundChanges(
@@ -146,7 +151,9 @@ def search_batch(batch: list[Labelled], wanted: Wanted) -> dict[Series, SeriesCh
         machines = split_by_machine(points, values)
         owners += ((one, machine) for machine in machines or (None,))
         parts = [(points[machine.positions], values[machine.positions]) for machine in machines]
-        observed += [Observed(*part, series.direction) for part in parts or [(points, values)]]
+        # A summary has no direction here, which keeps it out of the estimate of what its members share.
+        direction = None if series.key.summary else series.direction
+        observed += [Observed(*part, direction) for part in parts or [(points, values)]]
     for (one, machine), part, searched in zip(owners, observed, search_together(observed), strict=True):
         if one.series in found:
             series, changes = replace(one.series, points=part.points), found[one.series].changes

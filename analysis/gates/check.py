@@ -7,7 +7,9 @@ import numpy as np
 
 from ...core.config import GateRule
 from ...core.records import JobResults, Series
+from ...core.summaries import is_member
 from ..environment import Difference, differences, machine_values
+from ..explained import SHARE_OF_RATE, is_news
 from ..fitting import readings
 from ..machines import MachineRuns, split_by_machine
 from ..variants import SETTINGS, join_replaced_variants
@@ -32,9 +34,42 @@ def check_runs(
     rate: float,
     choice: BaselineChoice | None = None,
     rules: Sequence[GateRule] = (),
+    named: str | None = None,
 ) -> list[Judgement]:
-    """`new` holds the runs' results as series, with a point for each run. Their job ids must differ."""
-    choice, jobs = choice or BaselineChoice(), [run.job for run in runs]
+    """`new` holds the runs' results as series, with a point for each run. Their job ids must differ.
+
+    A summary is listed where it is news, or if its model is the one `named`.
+    """
+    choice = choice or BaselineChoice()
+    measured, stored = ([one for one in side if not one.key.summary] for side in (new, history))
+    results = _check(runs, measured, stored, rate, choice, rules)
+    earlier = {one.key: one for one in history if one.key.summary}
+    summaries = [one for one in new if one.key in earlier]
+    # Each is judged alone, since what the job's series share is the very thing that a summary measures.
+    judged = [
+        replace(result, note=result.note or one.points["text"][-1])
+        for one in summaries
+        for result in _check(
+            runs, [one], [earlier[one.key]], rate * SHARE_OF_RATE / len(summaries), choice, rules
+        )
+    ]
+    listed = [
+        one
+        for one in judged
+        if one.model == named or is_news(one, [r for r in results if is_member(one.series, r.series)], rules)
+    ]
+    return sorted([*results, *listed], key=worst_first)
+
+
+def _check(
+    runs: Sequence[JobResults],
+    new: Sequence[Series],
+    history: Sequence[Series],
+    rate: float,
+    choice: BaselineChoice,
+    rules: Sequence[GateRule],
+) -> list[Judgement]:
+    jobs = [run.job for run in runs]
     prior = prior_runs(runs, history, choice)
     earlier = {model: join_replaced_variants(own) for model, own in by_model(prior.series).items()}
     pairs, unpaired = pair_up(new, [one for own in earlier.values() for one in own], SETTINGS)
@@ -74,7 +109,7 @@ def check_runs(
             c.reason for c in one.accepted if any(c.begins_at(job.job_id, job.commit) for job in jobs)
         )
         final.append(decided(result, Policy.of(rules, *one.key.name), one.muted, next(accepted, None)))
-    return sorted(final, key=worst_first)
+    return final
 
 
 def _with_earlier_variants(pairs: list[Pair], variants: Sequence[Series]) -> list[Pair]:

@@ -33,10 +33,10 @@ class Sides(NamedTuple):
     past: Series | None  # the stored history, without the sides' runs
 
 
-def compare_values(pairs: Sequence[Sides]) -> list[Judgement]:
-    """A side's value is the mean of its runs, less their top and bottom fifth."""
+def compare_values(pairs: Sequence[Sides], share: float = 1) -> list[Judgement]:
+    """A side's value is the mean of its runs, less their top and bottom fifth. `share` scales the rate."""
     borrowed = _borrowed_noise(pairs)
-    rate = _FALSE_ALARM_RATE / max(sum(_runs(pair.new) > 0 for pair in pairs), 1)
+    rate = share * _FALSE_ALARM_RATE / max(sum(_runs(pair.new) > 0 for pair in pairs), 1)
     return [
         _judge(pair, borrowed.get(i), rate) if _runs(pair.old) and _runs(pair.new) else pair.result
         for i, pair in enumerate(pairs)

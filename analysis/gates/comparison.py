@@ -1,39 +1,27 @@
 """A baseline against a proposal, series by series."""
 
-import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import geometric_mean
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from ...core.metrics import is_counter
-from ...core.records import Series
+from ...core.records import POINTS, Series
 from ...core.results import Results
 from ...core.series_key import SOURCE_FIELDS, SeriesKey
-from ...core.units import dimension_of, factor
+from ...core.summaries import is_member
 from ..environment import Difference, differences
+from ..explained import is_news
 from ..failures import is_failure, passes_of
 from ..variants import SETTINGS
+from .compare_suites import Geomean, PassRate, geomeans, pass_rate
 from .compare_values import Sides, compare_values
 from .judgement import Judgement, worst_first
 from .pairing import Pair, most_alike, pair_up
 from .policy import Policy
 from .rules import concluded, decided, status_of, unjudged
-
-
-@dataclass(frozen=True, slots=True)
-class Geomean:
-    metric: str
-    n: int  # the series that both sides have, but for muted ones and a few with other settings
-    before: float
-    after: float
-    change_pct: float
-    interval_pct: tuple[float, float] | None  # as wide as if all series moved together
-    unit: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +47,7 @@ class ComparedSide:
     name: str
     runs: int
     series: Sequence[Series] = field(repr=False)
+    accuracy: Sequence[Series] = field(default=(), repr=False)  # where --metric leaves it out of `series`
 
     @classmethod
     def of(cls, name: str, series: Sequence[Series]) -> "ComparedSide":
@@ -72,6 +61,7 @@ class Comparison:
     finding: bool  # a series regressed, began to fail or went missing
     results: Results[Judgement]  # worst first
     geomeans: list[Geomean]
+    pass_rates: tuple[PassRate, PassRate] | None  # before and after
     absent: list[Absence]
     counters: list[CounterChange]  # those that differ
     environment: list[Difference]
@@ -93,10 +83,21 @@ def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[S
         for i, (pair, own) in enumerate(both)
     ]
     tested = zip(compare_values(sides), sides, strict=True)
-    results = sorted(_with_latency([_concluded(*one) for one in tested]), key=worst_first)
-    absent = [_absence(one, "before") for one in gone] + [
-        _absence(pair.new, "after") for pair in pairs if not pair.old
+    sides = [one._replace(result=_concluded(result, one)) for result, one in tested]
+    measured = [one for one in sides if not one.result.summary]
+    accuracy = [one for side in (before, after) for one in (*side.series, *side.accuracy)]
+    results, means = geomeans(measured, [*accuracy, *history])
+    results += [
+        one.result
+        for one in sides
+        if one.result.summary
+        and is_news(one.result, [r for r in results if is_member(one.new.key, r.series)])
     ]
+    results = sorted(_with_latency(results), key=worst_first)
+    absent = [_absence(one, "before") for one in gone if not one.key.summary] + [
+        _absence(pair.new, "after") for pair in pairs if not (pair.old or pair.new.key.summary)
+    ]
+    passed_before, passed_after = (pass_rate([*side.series, *side.accuracy]) for side in (before, after))
     # A failure that is no longer printed is no loss.
     lost = (
         a.only_in == "before" and not (a.muted or (a.metric == "run_status" and is_failure(a.status)))
@@ -107,11 +108,26 @@ def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[S
         after=after,
         finding=any(r.finding for r in results) or any(lost),
         results=Results(Judgement, results),
-        geomeans=_geomeans(results),
+        geomeans=means,
+        pass_rates=(passed_before, passed_after) if passed_before and passed_after else None,
         absent=absent,
         counters=_counters(before.series, after.series),
         environment=differences(_jobs(before.series), _jobs(after.series)),
     )
+
+
+def without_blame(found: Comparison) -> Comparison:
+    """For two machines or settings, of which neither is the other's regression."""
+
+    def neutral(result: Judgement) -> Judgement:
+        if result.verdict in ("regression", "improvement"):
+            word = "worse" if result.verdict == "regression" else "better"
+            result = replace(result, verdict="changed", note=word)
+        elif result.verdict == "suspect":
+            result = replace(result, verdict="inconclusive")
+        return replace(result, finding=False)
+
+    return replace(found, finding=False, results=Results(Judgement, map(neutral, found.results)))
 
 
 def _concluded(tested: Judgement, sides: Sides) -> Judgement:
@@ -135,7 +151,7 @@ def _accepted_between(old: Series, new: Series, past: Series | None) -> str | No
 
 
 def _jobs(side: Sequence[Series]) -> pl.DataFrame:
-    points = pl.concat(one.points for one in side).unique(
+    points = pl.concat(one.points.select(POINTS.names()) for one in side).unique(
         ["job_id", "command"], keep="first", maintain_order=True
     )
     return points.sort("time", maintain_order=True)
@@ -153,29 +169,6 @@ def _with_latency(results: Sequence[Judgement]) -> Iterator[Judgement]:
         if r.metric == "latency_ms" and r.before is not None and r.after is not None
     }
     return (replace(r, latency_ms=latencies.get(replace(r.series, unit=None))) for r in results)
-
-
-def _geomeans(results: Sequence[Judgement]) -> list[Geomean]:
-    shared = defaultdict(list)
-    units: dict[tuple[str, str | None], str | None] = {}
-    # A few series that were paired across settings would distort the mean of those that are the same.
-    unswitched = {r.metric for r in results if not r.variant_change}
-    for r in (r for r in results if not (r.variant_change and r.metric in unswitched)):
-        if r.before and r.after and min(r.before, r.after) > 0 and r.verdict != "muted":
-            name = r.metric, dimension_of(r.series.unit)
-            scale = factor(r.series.unit, units.setdefault(name, r.series.unit)) or 1
-            margin = (
-                math.log((1 + r.interval_pct[1] / 100) * r.before / r.after) if r.interval_pct else math.nan
-            )
-            shared[name].append((scale * r.before, scale * r.after, margin))
-    found = []
-    for name, rows in shared.items():
-        befores, afters, margins = np.array(rows).T
-        before, after = geometric_mean(befores), geometric_mean(afters)
-        ratio, spread = after / before, math.exp(margins.mean())
-        interval = None if math.isnan(spread) else (100 * (ratio / spread - 1), 100 * (ratio * spread - 1))
-        found.append(Geomean(name[0], len(rows), before, after, 100 * (ratio - 1), interval, units[name]))
-    return found
 
 
 def _counters(before: Sequence[Series], after: Sequence[Series]) -> list[CounterChange]:

@@ -80,6 +80,7 @@ class Judgement:
     standing: StandingRegression | None = None
     renamed_entry: str | None = None  # for logscan.toml, where a rename would explain the verdict
     note: str | None = None
+    summary: str | None = field(init=False)  # its kind, if the series is computed from others
     # The gate's words for `after`, `before`, `runs_before` and `status_after`.
     value: float | None = field(init=False)
     baseline: float | None = field(init=False)
@@ -87,6 +88,7 @@ class Judgement:
     status: str | None = field(init=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "summary", self.series.summary_kind)
         object.__setattr__(self, "value", self.after)
         object.__setattr__(self, "baseline", self.before)
         object.__setattr__(self, "n", self.runs_before)

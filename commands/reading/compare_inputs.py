@@ -11,7 +11,8 @@ import polars as pl
 from ...analysis.gates.comparison import ComparedSide
 from ...core.errors import LogscanError
 from ...core.records import JobResults, Series, same_commit
-from ...core.selection import ANY_BRANCH, FIELDS, Selection
+from ...core.selection import ANY_BRANCH, FIELDS, Selection, plain_name
+from ...core.summaries import UNASKED
 from ...store.history import NothingFoundError
 from ...store.ingest.options import InputOptions
 from ...store.job_lookup import load_job
@@ -19,6 +20,9 @@ from ...store.nothing_found import no_such_field
 from ...store.workspace import Workspace
 
 log = logging.getLogger(__name__)
+
+# A machine or a setting is judged as it is now, and not over its whole history.
+_RUNS_A_VALUE = 10
 
 
 def is_local(reference: str) -> bool:
@@ -33,6 +37,23 @@ class Source:
     jobs: Sequence[JobResults] = ()
     points: pl.Expr | None = None
     is_commit: bool = False  # a commit is looked for on every branch
+
+
+def _of_source(source: Source, named: Sequence[Series], stored: Sequence[Series]) -> list[Series]:
+    """Without the summaries that nobody asked for, since a comparison makes those of what both sides have."""
+    if source.points is not None:
+        named = [replace(one, points=one.points.filter(source.points)) for one in stored]
+    return [one for one in named if one.points.height and one.key.summary not in UNASKED]
+
+
+def two_values(before: str, after: str) -> tuple[str, str, str] | None:
+    """The name and its values, if the sides are written NAME=A NAME=B."""
+    (name, equals, old), (other, also, new) = before.partition("="), after.partition("=")
+    if not (equals and also and re.fullmatch(r"[\w.-]+", name)) or is_local(before) or is_local(after):
+        return None
+    if plain_name(name) != plain_name(other):
+        raise LogscanError(f"{before} and {after} must be two values of one name. Narrow both with --where.")
+    return name, old, new
 
 
 class Sides:
@@ -74,7 +95,9 @@ class Sides:
     def read(self, before: Source, after: Source) -> tuple[ComparedSide, ComparedSide, list[Series]]:
         """The two sides, and the stored history of their models without the sides' own runs."""
         jobs, selection = [*before.jobs, *after.jobs], self._selection
-        if before.points is None and after.points is None:
+        if self._ws.config.summaries:
+            selection = replace(selection, summaries=True)
+        elif before.points is None and after.points is None:
             selection = replace(
                 selection, model=sorted({m.model for one in jobs for m in one.measurements if m.model})
             )
@@ -89,12 +112,44 @@ class Sides:
             self._side(source, own, every_branch if source.is_commit else stored)
             for source, own in zip((before, after), named, strict=True)
         )
+        if selection.metric not in (None, "accuracy"):
+            tests = replace(
+                selection, metric="accuracy", branch=selection.branch or ANY_BRANCH, summaries=False
+            )
+            held, *of_named = self._history.beside(tests, before.jobs, after.jobs)
+            old, new = (
+                replace(side, accuracy=_of_source(source, own, held))
+                for side, source, own in zip((old, new), (before, after), of_named, strict=True)
+            )
         ours = pl.concat(one.points["job_id"] for one in (*old.series, *new.series)).unique()
         if len(ours) < old.runs + new.runs:
             log.warning("the two sides share runs, which hides part of any difference.")
         is_ours = pl.col("job_id").is_in(ours.implode())
         names = {one.key.name for one in old.series}
         return old, new, [replace(s, points=s.points.remove(is_ours)) for s in stored if s.key.name in names]
+
+    def with_value(self, name: str, value: str) -> ComparedSide:
+        """The newest stored runs that have this value of a label or of context, under keys without it."""
+        chosen = Selection.of(where={name: value}, branch=self._selection.branch)
+        selection = replace(
+            self._selection,
+            where={**self._selection.where, **chosen.where},
+            branch=chosen.branch,
+            last=_RUNS_A_VALUE,
+        )
+
+        def unlabelled(series: Sequence[Series]) -> list[Series]:
+            spellings = {
+                held for one in series for held in one.key.labels if plain_name(held) == plain_name(name)
+            }
+            return [replace(one, key=one.key.without({name, *spellings})) for one in series]
+
+        side = ComparedSide.of(f"{name}={value}", unlabelled(self._history.series(selection)))
+        if selection.metric in (None, "accuracy"):
+            return side
+        return replace(
+            side, accuracy=unlabelled(self._history.beside(replace(selection, metric="accuracy"))[0])
+        )
 
     def _check_names(self, jobs: Sequence[JobResults], stored: Sequence[Series]) -> None:
         """A misspelt name in --where would otherwise select everything."""
@@ -115,12 +170,9 @@ class Sides:
         return found
 
     def _side(self, source: Source, found: Sequence[Series], stored: Sequence[Series]) -> ComparedSide:
-        if source.points is not None:
-            if not stored:
-                raise NothingFoundError(self._history.why_nothing(self._selection))
-            narrowed = (replace(one, points=one.points.filter(source.points)) for one in stored)
-            found = [one for one in narrowed if one.points.height]
-        if not found:
+        if source.points is not None and not stored:
+            raise NothingFoundError(self._history.why_nothing(self._selection))
+        if not (found := _of_source(source, found, stored)):
             selected = " that meet --metric and --where" if self._selection != Selection() else ""
             raise LogscanError(
                 f"{source.name} has no results{selected}. See what the store holds with "

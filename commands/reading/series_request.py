@@ -1,6 +1,6 @@
 """Reads the series that a command was asked about, and enough others to spot jobs that were slow overall."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -39,9 +39,9 @@ class SeriesRequest:
         if not found:
             raise NothingFoundError(self._history.why_nothing(self._selection))
 
-    def _models(self) -> list[str] | None:
-        if self._named is None:
-            return None
+    def _models(self) -> str | Sequence[str] | None:
+        if self._named is None or self._history.names_summary(self._selection):
+            return self._selection.model
         stored = self._history.models()
         named, others = [m for m in stored if m in self._named], [m for m in stored if m not in self._named]
         room = max(_MODELS_FOR_JOB_NOISE - len(named), 0) if named else 0

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ...analysis.gates.judgement import Judgement
 from ...core.config import Config
 from ...core.records import same_commit
+from ...core.summaries import UNASKED
 from ...store.history import History
 
 log = logging.getLogger(__name__)
@@ -15,6 +16,7 @@ def warn_of_idle_decisions(config: Config, history: History) -> None:
     sections = {"accepted": config.accepted, "excluded": config.excluded, "muted": config.muted}
     if not any(sections.values()) or not (models := history.models()):
         return
+    models += (one.name for one in (*UNASKED, *config.summaries))
     job_ids: set[str] = set()
     commits: set[str] = set()
     if config.accepted or config.excluded:
@@ -35,5 +37,6 @@ def warn_of_idle_decisions(config: Config, history: History) -> None:
 
 def warn_of_idle_gates(config: Config, checked: Sequence[Judgement], history: History) -> None:
     models = {*history.models(), *(result.model for result in checked)} if config.gates else set()
+    models |= {one.name for one in (*UNASKED, *config.summaries)}
     if idle := [rule.model for rule in config.gates if not any(rule.covers(m, rule.metric) for m in models)]:
         log.warning("these [[gates]] in %s match no model: %s.", config.path, ", ".join(idle))

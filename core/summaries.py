@@ -1,0 +1,265 @@
+"""Summaries: series computed from a job's other series, such as a suite's geometric mean."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+import polars as pl
+
+from .config import Summary, matches
+from .labels import Labels
+from .metrics import Direction, is_counter, is_passing
+from .records import POINTS, TIME, Series
+from .series_key import SeriesKey
+from .units import dimension_of, factor
+
+SUITE_MODELS = 5
+GEOMEAN = Summary(name="suite-geomean", kind="geomean", fewest=SUITE_MODELS)
+PASS_RATE = Summary(name="suite-pass-rate", kind="pass_rate", fewest=SUITE_MODELS)
+UNASKED = (GEOMEAN, PASS_RATE)
+OVER_LIMIT = "over_limit"  # the status of a job in which no setting kept within the limits
+
+Sides = Mapping[int, Sequence[Series]]
+_Members = list[tuple[int, int, Series]]  # each with the number of its group, and its side
+_SIZE = re.compile(r"[\d.,x/ -]+")
+_OF_RESULT = ("value", "status", "line", "text", "samples", "work", "form", "command")
+_OF_JOB = [name for name in POINTS if name not in _OF_RESULT]
+_RUN = ("group", "side", "run")
+_VALUE = pl.col("value")
+
+
+def key_of(summary: Summary, member: SeriesKey) -> SeriesKey | None:
+    """The key of the summary that this series counts toward, if it does."""
+    if not matches(member.model, summary.model) or is_counter(member.metric) or member.summary:
+        return None
+    if summary.kind == "pass_rate":
+        # A checker's status says only whether a result was the expected one.
+        counts = member.metric == summary.metric if summary.metric else not member.metric.endswith("_check")
+        name, labels = (summary.name, "pass_rate", "%"), _of_suite(member.labels)
+    elif summary.kind == "best":
+        counts = member.metric == summary.metric and summary.over in member.labels
+        name, labels = (member.model, summary.name, member.unit or ""), member.labels.without([summary.over])
+    else:
+        counts = summary.metric in (None, member.metric) and member.unit != "status"
+        name, labels = (summary.name, member.metric, member.unit or ""), _of_suite(member.labels)
+    if not counts:
+        return None
+    return SeriesKey(*name[:2], name[2] or None, *member.source, labels, summary=summary)
+
+
+@lru_cache(maxsize=4096)
+def _of_suite(labels: Labels) -> Labels:
+    """Words, such as a mode or a backend, tell suites apart. Sizes differ from model to model."""
+    sizes = (name for name, value in labels.items() if _SIZE.fullmatch(value))
+    return labels.without({"batch_size", "input_shape", *sizes})
+
+
+def is_member(summary: SeriesKey, key: SeriesKey) -> bool:
+    """Whether a series counts toward a summary, or is one of its limits."""
+    how = summary.summary
+    assert how
+    if key.metric in (*how.at_most, *how.at_least):
+        key = replace(key, metric=how.metric or "")
+    own = key_of(how, key)
+    return own is not None and replace(own, unit=summary.unit) == summary
+
+
+def without_inaccurate(series: Sequence[Series], beside: Sequence[Series]) -> Iterator[Series]:
+    """Each series without the jobs in which its model failed an accuracy test that is among `beside`."""
+
+    def setting(key: SeriesKey) -> SeriesKey:
+        return replace(key, metric="", unit=None, labels=_of_suite(key.labels).without(["extra_args"]))
+
+    failures = defaultdict(list)
+    for one in (one for one in beside if one.key.metric == "accuracy"):
+        if (failed := _failed(one.points["status"])).any():
+            failures[one.key.model].append((setting(one.key), one.points["job_id"].filter(failed)))
+    for one in series:
+        jobs = [ids for key, ids in failures.get(one.key.model, ()) if key.fits(setting(one.key))]
+        wrong = pl.col("job_id").is_in(pl.concat(jobs).implode()) if jobs else None
+        yield one if wrong is None else replace(one, points=one.points.remove(wrong))
+
+
+def from_its_start(series: Series) -> Series:
+    """A mean scaled to its oldest job's members, so that new jobs change none of its old values."""
+    if "plain_mean" not in series.points.columns:
+        return series
+    first, plain = _VALUE.first(), pl.first("plain_mean")
+    value = _VALUE * plain / first if series.key.summary_kind == "geomean" else _VALUE + plain - first
+    return replace(series, points=series.points.with_columns(value=value))
+
+
+def _failed(statuses: pl.Series) -> pl.Series:
+    failures = [word for word in statuses.drop_nulls().unique() if not is_passing(word)]
+    return statuses.is_in(failures).fill_null(False)
+
+
+class Summariser:
+    """Takes series a few whole models at a time, and keeps only sums for each job."""
+
+    def __init__(self, summary: Summary, commits: pl.DataFrame | None = None) -> None:
+        """`commits` gives each commit's `place` and `first_run`. Without it, jobs are in order of time."""
+        self.summary = summary
+        unordered = pl.DataFrame(schema={"commit": pl.String, "place": TIME, "first_run": TIME})
+        self._commits = unordered if commits is None else commits
+        self._numbers: dict[object, int] = {}
+        self._groups: list[tuple[SeriesKey, Direction | None]] = []
+        self._jobs: list[pl.DataFrame] = []
+        self._links: list[pl.DataFrame] = []
+
+    def add(self, sides: Sides) -> None:
+        members: _Members = []
+        for side, series in sorted(sides.items()):
+            kept = series if self.summary.kind == "pass_rate" else without_inaccurate(series, series)
+            for one in kept:
+                if not one.muted and one.points.height and (key := key_of(self.summary, one.key)):
+                    members.append((self._group(key, one.direction), side, one))
+        if not members:
+            return
+        if self.summary.kind == "pass_rate":
+            self._add_passes(members)
+        elif self.summary.kind == "best":
+            self._add_best(members, sides)
+        else:
+            self._add_values(members)
+
+    def _group(self, key: SeriesKey, direction: Direction | None) -> int:
+        identity = key.name, key.source, key.labels, dimension_of(key.unit)
+        if identity not in self._numbers:
+            self._numbers[identity] = len(self._groups)
+            self._groups.append((key, "higher" if self.summary.kind == "pass_rate" else direction))
+        return self._numbers[identity]
+
+    def _rows(self, members: _Members) -> pl.DataFrame:
+        """All their points, in the units of their groups. `member` is the same on every side."""
+        models: dict[str, int] = {}
+        keys: dict[SeriesKey, int] = {}
+        facts = pl.DataFrame(
+            [
+                (
+                    *(n, group, side, models.setdefault(one.key.model, n), keys.setdefault(one.key, n)),
+                    float(factor(one.key.unit, self._groups[group][0].unit) or 1),
+                )
+                for n, (group, side, one) in enumerate(members)
+            ],
+            ["series", "group", "side", "model", "member", "scale"],
+            orient="row",
+        )
+        heights = [one.points.height for *_, one in members]
+        rows = pl.concat([one.points for *_, one in members], rechunk=False)
+        rows = rows.hstack(facts[np.repeat(np.arange(len(members)), heights)])
+        at = np.arange(rows.height) - np.repeat(np.cumsum(heights) - heights, heights)
+        return rows.with_columns(_VALUE * pl.col("scale"), run=pl.col("job_id").hash(), at=at)
+
+    def _keep(self, rows: pl.DataFrame, **sums: pl.Expr) -> None:
+        jobs = rows.group_by(_RUN).agg(
+            pl.col(_OF_JOB).first(), pl.max("at"), models=pl.n_unique("model"), **sums
+        )
+        self._jobs.append(jobs)
+
+    def _add_passes(self, members: _Members) -> None:
+        rows = self._rows(members)
+        rows = rows.with_columns(failed=pl.when(_failed(rows["status"])).then("model"))
+        failed = pl.col("failed").drop_nulls().n_unique()
+        self._keep(rows, members=pl.n_unique("model"), total=failed, stated=pl.count("status"))
+
+    def _add_values(self, members: _Members) -> None:
+        value = pl.when(_VALUE > 0).then(_VALUE.log()) if self.summary.kind == "geomean" else _VALUE
+        rows = self._rows(members).with_columns(value=value).drop_nulls("value")
+        self._keep(rows, members=pl.len(), total=_VALUE.sum())
+        # Each value is set against the same member's last, so that only members that stay move the mean.
+        rows = rows.select(*_RUN, "member", "value").sort("member", maintain_order=True)
+        links = rows.with_columns(
+            earlier_side=pl.col("side").shift(), earlier=pl.col("run").shift(), step=_VALUE.diff()
+        ).filter(pl.col("member") == pl.col("member").shift())
+        self._links.append(links.group_by(*_RUN, "earlier_side", "earlier").agg(pl.sum("step"), pl.len()))
+
+    def _add_best(self, members: _Members, sides: Sides) -> None:
+        how, rows = self.summary, self._rows(members).with_columns(within=_VALUE.is_not_null())
+        cases = {(side, o.key.model, o.key.source, o.key.labels): n for n, (_, side, o) in enumerate(members)}
+        for metric in {*how.at_most, *how.at_least}:
+            limits = [
+                one.points.select("job_id", series=pl.lit(cases[case], pl.Int64), limit="value")
+                for side, series in sides.items()
+                for one in series
+                if one.key.metric == metric
+                and (case := (side, one.key.model, one.key.source, one.key.labels)) in cases
+            ]
+            if not limits:
+                return
+            within = pl.col("limit").is_between(
+                how.at_least.get(metric, -np.inf), how.at_most.get(metric, np.inf)
+            )
+            rows = rows.join(pl.concat(limits), on=["series", "job_id"], maintain_order="left")
+            rows = rows.with_columns(pl.col("within") & within).drop("limit")
+        settings = pl.Series([f"{how.over}={one.key.labels[how.over]}" for *_, one in members])
+        signs = pl.Series([1 if one.direction == "lower" else -1 for *_, one in members])
+        rows = rows.with_columns(
+            value=pl.when("within").then(_VALUE), text=pl.when("within").then(settings.gather(rows["series"]))
+        ).sort(_VALUE * signs.gather(rows["series"]), nulls_last=True, maintain_order=True)
+        self._keep(rows, members=pl.len(), total=_VALUE.first(), text=pl.first("text"))
+
+    def series(self) -> dict[int, list[Series]]:
+        """Each side's summaries of what was added. Their points also count their `members`."""
+        found: defaultdict[int, list[Series]] = defaultdict(list)
+        if not self._jobs:
+            return found
+        jobs = pl.concat(self._jobs)
+        sums = [name for name in ("models", "members", "total", "stated") if name in jobs]
+        if self.summary.kind != "best":  # whose groups each lie in one batch
+            jobs = jobs.group_by(_RUN).agg(pl.col(_OF_JOB).first(), pl.max("at"), pl.col(sums).sum())
+        number = pl.col("job_id").cast(pl.UInt64, strict=False)
+        order = "group", "side", pl.coalesce("place", "time"), "first_run", "time", number, "at", "job_id"
+        jobs = jobs.join(self._commits, on="commit", how="left").sort(order, nulls_last=True)
+        jobs = self._with_values(jobs)
+        jobs = jobs.with_columns(
+            pl.lit(None, POINTS[name]).alias(name) for name in _OF_RESULT if name not in jobs
+        )
+        for (group, side), points in jobs.partition_by("group", "side", as_dict=True).items():
+            key, direction = self._groups[group]
+            found[side].append(Series(key, direction, points.select(*POINTS, "members", "^plain_mean$")))
+        return {side: sorted(own, key=lambda one: one.key.order()) for side, own in found.items()}
+
+    def _with_values(self, jobs: pl.DataFrame) -> pl.DataFrame:
+        members, total = pl.col("members"), pl.col("total")
+        is_suite = pl.col("models") >= self.summary.fewest
+        if self.summary.kind == "best":
+            return jobs.with_columns(value=total, status=pl.when(total.is_null()).then(pl.lit(OVER_LIMIT)))
+        if self.summary.kind == "pass_rate":
+            return jobs.filter(is_suite, pl.sum("stated").over("group") > 0).with_columns(
+                value=100 * (members - total) / members, text=pl.format("{} of {}", members - total, members)
+            )
+        jobs = jobs.with_columns(level=self._levels(jobs)).filter(is_suite)
+        # The newest value is the plain mean of the newest commit's jobs, and the others follow from it.
+        is_newest = (pl.col("commit") == pl.last("commit")).fill_null(pl.col("run") == pl.last("run"))
+        is_newest &= pl.col("side") == pl.last("side")
+        offset = ((total - members * pl.col("level")) * is_newest).sum() / (members * is_newest).sum()
+        mean = pl.col("level") + offset.over("group")
+        value, plain = (x.exp() if self.summary.kind == "geomean" else x for x in (mean, total / members))
+        return jobs.with_columns(
+            value=value.round_sig_figs(12), plain_mean=plain, text=pl.format("{} models", "models")
+        )
+
+    def _levels(self, jobs: pl.DataFrame) -> pl.Series:
+        """A chained index: the mean over a job's members of their step, plus the level they came from."""
+        places = jobs.select(_RUN).with_row_index("place")
+        earlier = places.rename({"place": "start", "side": "earlier_side", "run": "earlier"})
+        links = (
+            pl.concat(self._links)
+            .join(places, on=_RUN)
+            .join(earlier, on=["group", "earlier_side", "earlier"])
+        )
+        links = links.filter(pl.col("start") < pl.col("place")).sort("place", "start", "step")
+        levels = [0.0]
+        for place, rows in groupby(links["place", "start", "step", "len"].iter_rows(), itemgetter(0)):
+            levels += levels[-1:] * (place - len(levels))  # a job of new members alone moves nothing
+            own = list(rows)
+            levels.append(sum(step + n * levels[start] for _, start, step, n in own) / sum(r[3] for r in own))
+        return pl.Series(levels + levels[-1:] * (jobs.height - len(levels)), dtype=pl.Float64).head(
+            jobs.height
+        )
