@@ -7,8 +7,8 @@ from .analysis.changepoints.search import FoundChanges as FoundChanges
 from .analysis.flakiness import FlakySeries as FlakySeries
 from .analysis.gates.comparison import Comparison as Comparison
 from .analysis.gates.judgement import Judgement as Judgement
-from .analysis.gates.threshold_results import Advice as Advice
 from .analysis.stats import SeriesStats as SeriesStats
+from .analysis.thresholds.advice import Advice as Advice
 from .commands.export import Exported as Exported
 from .commands.init.results import Initialised as Initialised
 from .commands.report import Report as Report

@@ -8,7 +8,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from ..analysis.changepoints.changes import Change
+from ..analysis.changepoints.changes import Change, kind_of
 from ..analysis.changepoints.events import ranges_of
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.changepoints.search import search_batch
@@ -18,7 +18,8 @@ from ..analysis.gates.check import check_runs
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.judgement import Judgement
 from ..analysis.gates.prior_runs import BaselineChoice
-from ..analysis.stopped_series import Schedule, longest_usual_pause
+from ..analysis.stopped_series import Schedule, longest_usual_pause, times_of
+from ..analysis.workloads import FAR_LESS_WORK
 from ..core.config import GateRule
 from ..core.metrics import is_counter
 from ..core.records import Job, JobResults
@@ -30,7 +31,7 @@ _FALSE_ALARM_RATE = 0.01
 
 
 def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[SeriesFinding]:
-    """Regressions and failures that are change points, and have not been undone."""
+    """Change points for the worse that have not been undone, also where the workload explains them."""
     searched = [one for one in timelines if one.series.points.height > MIN_AT_END]
     found = search_batch([one.labelled for one in searched], lambda key: True)
     changes = [change for one in found.values() for change in one.changes]
@@ -38,23 +39,29 @@ def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[SeriesFinding]:
         for change in found[one.series].changes:
             if is_explained(change, changes, one.order):
                 continue
-            if change.kind == "regression" and not change.reverted:
+            by_workload = change.cause == "workload" and _is_worse(one, change.after - change.before)
+            if (change.kind == "regression" or by_workload) and not change.reverted:
                 finding = _of_change(one, change)
                 if finding.change_pct is None or abs(finding.change_pct) >= (one.min_change or 0):
                     yield finding
 
 
+def _is_worse(timeline: Timeline, rise: float) -> bool:
+    return kind_of(rise, timeline.series.direction) == "regression"
+
+
 def _of_change(timeline: Timeline, change: Change) -> SeriesFinding:
     likely, possible = ranges_of(change, timeline.order)
+    cut_short = change.failure == FAR_LESS_WORK
     return SeriesFinding(
         series=timeline.id,
-        verdict="failing" if change.of_statuses else "regression",
+        verdict="failing" if change.of_statuses or cut_short else "regression",
         lasting=True,
         job=change.runs[change.first_moved].job_id,
         likely=likely,
         possible=possible,
-        before=change.before,
-        after=change.after,
+        before=1 if cut_short else change.before,
+        after=0 if cut_short else change.after,
     )
 
 
@@ -69,8 +76,8 @@ def early_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> 
                     one.key.source, *(one.run(at)._replace(commit=None).name for at in range(-runs, 0))
                 ].append(one)
         total = sum(map(len, jobs.values()))
-        for kin in jobs.values():
-            for finding in _gate(kin, runs, _FALSE_ALARM_RATE * len(kin) / total, rules):
+        for together in jobs.values():
+            for finding in _gate(together, runs, _FALSE_ALARM_RATE * len(together) / total, rules):
                 found.add(finding.series)
                 yield finding
 
@@ -83,20 +90,24 @@ def _can_judge(timeline: Timeline, runs: int) -> bool:
     return "variant" not in points.columns or points["variant"].tail(runs + 1).n_unique() == 1
 
 
-def _gate(kin: list[Timeline], runs: int, rate: float, rules: Sequence[GateRule]) -> Iterator[SeriesFinding]:
+def _gate(
+    together: list[Timeline], runs: int, rate: float, rules: Sequence[GateRule]
+) -> Iterator[SeriesFinding]:
     """For series whose newest runs are the same jobs."""
-    ids, new, past = kin[0].jobs[-runs:], [], []
-    for one in kin:
+    ids, new, past = together[0].jobs[-runs:], [], []
+    for one in together:
         points = one.series.points.tail(runs)
         if one.jobs[-runs:] != ids:
             points = points.with_columns(job_id=pl.Series(ids))
         new.append(replace(one.series, points=points))
         past.append(replace(one.series, points=one.series.points.head(-runs)))
     jobs = [JobResults(Job(job_id=job_id), []) for job_id in ids]
-    timelines = {one.key: one for one in kin}
+    timelines = {one.key: one for one in together}
     for result in check_runs(jobs, new, past, rate, BaselineChoice(blames_later_runs=True), rules):
-        if result.verdict in ("regression", "failing") and result.series in timelines:
-            yield _of_result(timelines[result.series], result, runs)
+        if timeline := timelines.get(result.series):
+            explained = result.verdict == "switched" and _is_worse(timeline, result.change_pct or 0)
+            if result.verdict in ("regression", "failing") or explained:
+                yield _of_result(timeline, result, runs)
 
 
 def _of_result(timeline: Timeline, result: Judgement, runs: int) -> SeriesFinding:
@@ -123,10 +134,10 @@ def _of_result(timeline: Timeline, result: Judgement, runs: int) -> SeriesFindin
 
 
 def silences(timelines: Sequence[Timeline], schedule: Schedule, since: datetime) -> Iterator[SeriesFinding]:
-    """The series that have become overdue since then, but for those whose benchmark is known to fail."""
+    """The series that have become overdue since then. A benchmark that fails is reported as failing."""
     for one, times in _regular(timelines):
-        due = schedule.overdue_since(one.key, times)
-        if due is not None and due / 1e6 >= since.timestamp() and not _fails_instead(one):
+        due = schedule.overdue_since(one.series, times)
+        if due is not None and due / 1e6 >= since.timestamp() and not _benchmark_is_failing(one):
             yield _silence(one, times[-1], due)
 
 
@@ -157,7 +168,7 @@ def _regular(timelines: Sequence[Timeline]) -> Iterator[tuple[Timeline, np.ndarr
         if key.summary:
             continue  # it stops only when its members do
         if points.height >= MIN_POINTS and key.metric != "run_status" and not is_counter(key.metric):
-            times = np.unique(points["time"].drop_nulls().to_physical().to_numpy())
+            times = times_of(one.series)
             if len(times) >= MIN_POINTS:
                 yield one, times
 
@@ -176,6 +187,6 @@ def _silence(timeline: Timeline, last_run: int, due: int) -> SeriesFinding:
     )
 
 
-def _fails_instead(timeline: Timeline) -> bool:
-    kin = (one for one in timeline.labelled.siblings if ran_together(one.key, timeline.key))
-    return any(is_failure(one.points["status"][-1]) for one in kin)
+def _benchmark_is_failing(timeline: Timeline) -> bool:
+    together = (one for one in timeline.labelled.siblings if ran_together(one.key, timeline.key))
+    return any(is_failure(one.points["status"][-1]) for one in together)

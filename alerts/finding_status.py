@@ -12,20 +12,23 @@ import numpy as np
 from ..analysis.changepoints.events import Move, group_moves
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.failures import count_streaks
+from ..analysis.work import WorkChange
+from ..analysis.workloads import workload_change
 from .findings import SeriesFinding
 from .timelines import Timeline
 
-FindingOutcome = Literal["standing", "recovered", "accepted", "muted"]
+FindingOutcome = Literal["standing", "recovered", "accepted", "muted", "switched"]
 
 # A run is back to normal when at most this share of the step is left.
 _BACK = 1 / 3
 # An alert needs this share of the series that one model has for a metric.
 _BROAD = 1 / 4
-# Sizes, in doublings.
+# The sizes that raise an alert, in doublings.
 _LEAST_OF_ONE_RUN = math.log2(1.05)
-_LEAST_OF_A_FEW = math.log2(1.15)  # for series that are too few to be broad
+_LEAST_OF_A_FEW = math.log2(1.15)  # of one series, where too few of the model's others moved
+# Changes under the first size count only if the event's changes add up to the second.
 _SLIGHT = math.log2(1.02)
-_LEAST_OF_MANY_SLIGHT = math.log2(1.1)  # together
+_LEAST_OF_MANY_SLIGHT = math.log2(1.1)
 _QUIET_RUNS = 20
 
 
@@ -60,9 +63,31 @@ class SeriesCase:
                 last += 1
         return first, last
 
-    @property
+    @cached_property
+    def workload(self) -> WorkChange | None:
+        """How the work of its runs differs from that of the runs before."""
+        first = 0
+        if self.finding.verdict == "regression":
+            # Runs from before the level that it left may have had a third workload.
+            earlier = self.timeline.values[: max(self.start - MIN_AT_END, 0)].tolist()
+            first = max(
+                (at + 1 for at, v in enumerate(earlier) if self.finding.share_of_step(v) > _BACK), default=0
+            )
+        return self._work_change(slice(first, self.start), slice(self.start, self.start + MIN_AT_END))
+
+    def _work_change(self, before: slice, after: slice) -> WorkChange | None:
+        return workload_change(self.timeline.series, self.timeline.labelled.siblings, before, after)
+
+    @cached_property
     def readings(self) -> np.ndarray:
-        return self.timeline.values if self.finding.verdict == "regression" else self.timeline.passes
+        """Values, or 1 for each run that passed. A run that did far less work than those before fails."""
+        if self.finding.verdict == "regression":
+            return self.timeline.values
+        passes = self.timeline.passes.copy()
+        for at in range(self.start, len(passes)) if self.finding.verdict == "failing" else ():
+            if (work := self._work_change(slice(self.start), slice(at, at + 1))) and work.is_far_less:
+                passes[at] = 0
+        return passes
 
     @cached_property
     def is_bad(self) -> list[bool]:
@@ -91,6 +116,9 @@ class SeriesCase:
             return "recovered" if self.start < len(self.timeline.jobs) else "standing"
         if self.acceptance is not None:
             return "accepted"
+        size, work = self.finding.change_pct, self.workload
+        if size is not None and work and not work.is_far_less and work.explains(size):
+            return "switched"
         # It takes as many good runs to undo a finding as there were bad ones, up to a change point's few.
         needed = max(min(sum(self.is_bad), MIN_AT_END), 1)
         if count_streaks(self.is_bad) > 1:  # what comes and goes takes longer
@@ -107,7 +135,6 @@ class SeriesCase:
 
 def events_among(cases: Sequence[SeriesCase]) -> list[list[SeriesCase]]:
     """Each event's findings, with its lead first."""
-    # A summary places the event, since it is steadier than its members.
     moves = [
         Move(
             one.series,
@@ -115,7 +142,7 @@ def events_among(cases: Sequence[SeriesCase]) -> list[list[SeriesCase]]:
             one.likely,
             one.possible,
             one.doublings,
-            int(not key.summary),
+            is_summary=bool(key.summary),
         )
         for one, key in ((case.finding, case.timeline.key) for case in cases)
     ]

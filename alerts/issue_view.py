@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..reports import charts
+from ..reports.changes import commits_in_words
 from ..reports.names import series_name
 from ..reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, filled_columns
 from ..reports.wording import amount, count, minute, percent
@@ -108,7 +109,9 @@ def issue_blocks(event: WatchedEvent, details: IssueDetails) -> list[Block]:
 def why_closed(event: WatchedEvent) -> str:
     outcome = Counter(one.outcome for one in event.series if one.outcome != "standing").most_common(1)[0][0]
     theirs = [one for one in event.series if one.outcome == outcome]
-    if outcome != "recovered":
+    if outcome == "switched":
+        why = "the workload changed, by enough to account for the move"
+    elif outcome != "recovered":
         why = f"{outcome} in logscan.toml ({theirs[0].note})"
     elif event.alert.is_silence:
         why = "recovered, as results have come again"
@@ -132,14 +135,9 @@ def facts_of(event: WatchedEvent) -> Iterator[tuple[str, Cell]]:
     if event.rerun_verdict:
         yield "re-run", _NOT_REPRODUCED if event.rerun_verdict == "not-reproduced" else event.rerun_verdict
         yield "", event.rerun_reason
-    old, new = (commit and commit[:10] for commit in event.commit_range)
+    old, new = event.commit_range
     if old and new:
-        yield (
-            "commits",
-            Span(f"{old}..{new}", url=event.compare_url)
-            if old != new
-            else f"{old} on both sides, so its code is not the cause",
-        )
+        yield "commits", Span(commits_in_words(old, new, event.same_code), url=event.compare_url)
     for one in event.differences[:_MOST_DIFFERENCES]:
         yield "also changed", f"{one.field}: {one.before or 'absent'} → {one.after or 'absent'}"
     if event.differences[_MOST_DIFFERENCES:]:

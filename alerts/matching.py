@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
+from ..analysis.gates.judgement import GROSS
 from ..analysis.run_order import overlap
 from .finding_status import SeriesCase, deserves_alert, events_among, impact_of, lead_of
 from .findings import Alert, SeriesFinding
@@ -14,12 +15,13 @@ from .timelines import Timeline, short_hash
 
 # Findings this many times the size of what was reported are news, wherever they lie.
 _MUCH_WORSE = 3
+_GROSS = math.log2(GROSS)
 
 
 @dataclass(frozen=True)
 class Triage:
     new: list[Alert]  # the worst first
-    minor: list[list[SeriesCase]]  # events that raise no alert, so far
+    minor: list[list[SeriesCase]]  # events that raise no alert: too slight so far, or due to the workload
 
 
 def cases_of(alert: Alert, timelines: Mapping[str, Timeline]) -> list[SeriesCase]:
@@ -50,13 +52,16 @@ def triage(
     of_series: dict[str, list[SeriesFinding]] = defaultdict(list)
     for one in findings:
         of_series[one.series].append(one)
-    unclaimed = [case for case in cases if not _claimed(case, known, of_series[case.finding.series])]
-    standing = [case for case in unclaimed if case.outcome == "standing"]
+    unreported = [case for case in cases if not _joins_an_alert(case, known, of_series[case.finding.series])]
+    standing = [case for case in unreported if case.outcome == "standing"]
     fresh = [case for case in standing if not _was_just_closed(case, known)]
     new, minor = [], events_among([case for case in standing if _was_just_closed(case, known)])
+    minor += events_among(
+        [case for case in unreported if case.outcome == "switched" and _is_recent(case, since)]
+    )
     for event in events_among(fresh):
-        if host := _host_of(event, known, timelines):
-            _set_findings(host, {case.finding.series: case.finding for case in event} | host.findings)
+        if earlier := _alert_for_same_cause(event, known, timelines):
+            _set_findings(earlier, {case.finding.series: case.finding for case in event} | earlier.findings)
         elif event := [case for case in event if _is_recent(case, since)]:
             if deserves_alert(event):
                 new.append(alert_for(event))
@@ -85,7 +90,7 @@ def _set_findings(alert: Alert, findings: Mapping[str, SeriesFinding]) -> None:
     alert.findings = dict(sorted(findings.items(), key=lambda item: (-item[1].doublings, item[0])))
 
 
-def _claimed(case: SeriesCase, known: Sequence[Alert], findings: Sequence[SeriesFinding]) -> bool:
+def _joins_an_alert(case: SeriesCase, known: Sequence[Alert], findings: Sequence[SeriesFinding]) -> bool:
     """Whether an alert has this finding already. It then takes the new estimate, if that is a better one."""
     new = case.finding
     for alert in known:
@@ -111,6 +116,9 @@ def _is_same(old: SeriesCase, new: SeriesCase, findings: Sequence[SeriesFinding]
         return False
     if old.outcome == "standing" and not now.lasting:
         return True
+    between = old.is_bad[: max(new.start - old.start, 0)]
+    if sum(between) >= MIN_AT_END and not any(between[-MIN_AT_END:]):  # it lasted, ended, and came again
+        return False
     stayed = any(overlap(one.possible, was.possible) for one in findings)
     return not stayed and (old.outcome == "standing" or abs(new.start - old.start) < MIN_AT_END)
 
@@ -120,6 +128,14 @@ def _was_just_closed(case: SeriesCase, known: Sequence[Alert]) -> bool:
     new, timeline = case.finding, case.timeline
     for alert in known:
         old = alert.findings.get(new.series) if alert.state == "closed" else None
+        # A collapse does not wait, unless it is a single run and the closed issue was for one as large.
+        if (
+            old
+            and new.verdict == "regression"
+            and new.doublings >= _GROSS
+            and (old.doublings < _GROSS or sum(case.is_bad) > 1)
+        ):
+            continue
         if old and old.verdict == new.verdict != "missing" and new.doublings <= _MUCH_WORSE * old.doublings:
             places = (timeline.place(at, by_commit=False) for at in range(len(timeline.jobs)))
             runs = sum(place > alert.closed_at for place in places)
@@ -129,7 +145,7 @@ def _was_just_closed(case: SeriesCase, known: Sequence[Alert]) -> bool:
     return False
 
 
-def _host_of(
+def _alert_for_same_cause(
     event: list[SeriesCase], known: Sequence[Alert], timelines: Mapping[str, Timeline]
 ) -> Alert | None:
     """The alert for the same cause. Series that run less often, or are noisier, show a cause later."""
@@ -148,6 +164,7 @@ def _host_of(
         same_model = any(case.timeline.key.model == worst_model for case in cases_of(alert, timelines))
         # Overlapping ranges can have different causes, so what is large is not put under what is small.
         if not overlap(alert.range, lead.finding.possible) or lead.finding.series in alert.findings:
+            # `room` is how many times the alert's impact the event may have, and still be part of it.
             # Small steps a run or two from a model's large one are part of it.
             room = 1 / _MUCH_WORSE if same_model and overlap(alert.range, nearby) else 0
         elif same_run and alert.state == "open":

@@ -29,7 +29,10 @@ def watch_view(done: WatchPass) -> View:
     if rest := [event for event in done.events if event.key not in shown]:
         blocks += [Heading("Other events")] * bool(in_full)
         blocks.append(filled_columns([_row(event, done.dry_run) for event in rest]))
-    if minor:
+    for event in [event for event in minor if event.is_due_to_workload][:_IN_FULL]:
+        blocks.append(Heading(f"The workload changed, so this is no regression: {title_of(event)}"))
+        blocks.append(Facts(list(facts_of(event))))
+    if minor := [event for event in minor if not event.is_due_to_workload]:
         blocks.append(Heading(f"Too slight or too new to tell anyone: {count(len(minor), 'event')}"))
         blocks.append(Table(["from", "what"], [[minute(e.time), title_of(e)] for e in minor[:_MOST_MINOR]]))
         blocks += [Paragraph("--format json lists them all.")] * bool(minor[_MOST_MINOR:])

@@ -30,14 +30,13 @@ class RecentHistory:
 def look_at(
     series: Sequence[Series],
     jobs: pl.DataFrame,
-    commits: pl.DataFrame,
+    order: RunOrder,
     since: datetime,
     now: datetime,
     rules: Sequence[GateRule] = (),
 ) -> RecentHistory:
     """`series` are in the order of their models. `jobs` are JOBS, oldest first."""
-    order = RunOrder(commits, lambda: jobs)
-    models = (list(kin) for _, kin in groupby(series, lambda one: one.key.model))
+    models = (list(of_model) for _, of_model in groupby(series, lambda one: one.key.model))
     timelines = list(timelines_of(models, order, since, rules))
     live = [one for one in timelines if one.series.muted is None]
     recent = [one for one in live if one.ran_since(since)]
@@ -50,14 +49,9 @@ def look_at(
         for one in early_findings(recent, rules)
         if not any(overlap(one.possible, other) for other in ranges.get(one.series, ()))
     ]
-    # Other branches' jobs are no sign that a series of this one is due.
-    branches = {name for one in live for name in one.series.points["branch"].tail(1)}
-    schedule = Schedule(
-        jobs.filter(pl.col("branch").is_null() | pl.col("branch").is_in(list(branches - {None})))
-    )
     recent = [one for one in recent if not one.key.summary]
     judged = sum(len(one.jobs) > RUNS_TO_FAIL for one in recent)
     newest = max(filter(None, (one.times[-1] for one in timelines)), default=None)
-    findings = [*lasting, *early, *silences(live, schedule, since)]
+    findings = [*lasting, *early, *silences(live, Schedule(lambda: jobs), since)]
     stopped = list(outages(live, since, now))
     return RecentHistory(by_id(timelines), findings, stopped, judged, len(recent) - judged, newest)

@@ -8,6 +8,8 @@ from typing import Literal
 from ..analysis.changepoints.changes import compare_url
 from ..analysis.environment import Difference, context_of, differences_at
 from ..analysis.failures import is_failure
+from ..analysis.run_order import SameCode
+from ..analysis.workloads import FAR_LESS_WORK, as_difference
 from ..core.series_key import SeriesKey
 from .finding_status import FindingOutcome, SeriesCase, lead_of
 from .findings import TROUBLES, Alert, FindingVerdict, Trouble
@@ -44,6 +46,7 @@ class WatchedEvent:
     job_url: str | None
     commit_range: tuple[str | None, str | None]
     compare_url: str | None
+    same_code: SameCode | None  # commit_range holds no change of code
     differences: list[Difference]
     rerun_verdict: str | None  # as `reproduce` gives it, or "not-run"
     rerun_reason: str | None
@@ -55,6 +58,10 @@ class WatchedEvent:
     @property
     def standing(self) -> list[AffectedSeries]:
         return [one for one in self.series if one.outcome == "standing"]
+
+    @property
+    def is_due_to_workload(self) -> bool:
+        return all(one.outcome == "switched" for one in self.series)
 
     @property
     def ci_has_stopped(self) -> bool:
@@ -91,6 +98,8 @@ def event_of(alert: Alert, cases: list[SeriesCase], action: Action) -> WatchedEv
     offset = max(first + 1 - _NEARBY_RUNS, 0)
     near = context_of(timeline.series.points[offset : last + _NEARBY_RUNS])
     known = not alert.is_silence and lead.start > 0
+    commits = (timeline.commits[first], timeline.commits[last]) if known else (None, None)
+    work = [as_difference(lead.workload)] if lead.workload else []
     return WatchedEvent(
         key=alert.key,
         action=action,
@@ -98,9 +107,10 @@ def event_of(alert: Alert, cases: list[SeriesCase], action: Action) -> WatchedEv
         job=timeline.jobs[at] if lead.start else lead.finding.job,
         job_url=timeline.run(at).url if lead.start else None,
         shows_onset=lead.start > 0,
-        commit_range=(timeline.commits[first], timeline.commits[last]) if known else (None, None),
+        commit_range=commits,
+        same_code=timeline.order.same_code(*commits),
         compare_url=compare_url(timeline.key, *map(timeline.run, (first, last))) if known else None,
-        differences=differences_at(near, first + 1 - offset, last - offset) if known else [],
+        differences=work + differences_at(near, first + 1 - offset, last - offset) if known else [],
         rerun_verdict=alert.rerun.get("verdict"),
         rerun_reason=alert.rerun.get("reason"),
         series=list(map(_affected, cases)),
@@ -125,6 +135,7 @@ def _worst_first(cases: list[SeriesCase]) -> list[SeriesCase]:
 def _affected(case: SeriesCase) -> AffectedSeries:
     finding, series = case.finding, case.timeline.series
     statuses = series.points["status"][case.start :].to_list() if finding.verdict == "failing" else []
+    cut_short = finding.verdict == "failing" and case.workload and case.workload.is_far_less
     return AffectedSeries(
         series=series.key,
         label=case.timeline.labelled.label,
@@ -135,7 +146,7 @@ def _affected(case: SeriesCase) -> AffectedSeries:
         before=finding.before,
         after=finding.after,
         change_pct=finding.change_pct,
-        failure=next(filter(is_failure, statuses), None),
+        failure=next(filter(is_failure, statuses), FAR_LESS_WORK if cut_short else None),
         job=finding.job,
         bad_runs=0 if finding.verdict == "missing" else sum(case.is_bad),
         note=series.muted or case.acceptance,

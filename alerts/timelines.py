@@ -107,11 +107,13 @@ def timelines_of(
 ) -> Iterator[Timeline]:
     """`models` gives each model's series in turn. Of the runs before `since`, only a baseline is kept."""
     for of_model in models:
-        kin = [_recent(one, since) for one in join_replaced_variants(with_implied_passes(of_model))]
-        peers = Counter(o.key.metric for o in kin if o.points.height > RUNS_TO_FAIL and _ran_since(o, since))
-        for one, label in zip(kin, labels(kin), strict=True):
+        recent = [_recent(one, since) for one in join_replaced_variants(with_implied_passes(of_model))]
+        peers = Counter(
+            o.key.metric for o in recent if o.points.height > RUNS_TO_FAIL and _ran_since(o, since)
+        )
+        for one, label in zip(recent, labels(recent), strict=True):
             least = Policy.of(rules, *one.key.name).min_change
-            yield Timeline(Labelled(one, label, kin), order, peers[one.key.metric], least)
+            yield Timeline(Labelled(one, label, recent), order, peers[one.key.metric], least)
 
 
 def _recent(series: Series, since: datetime) -> Series:

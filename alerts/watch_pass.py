@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import polars as pl
 
+from ..analysis.run_order import RunOrder
 from ..core.config import GateRule
 from ..core.errors import IncompleteError, LogscanError
 from ..core.masking import masked
@@ -133,7 +134,7 @@ def read_recent(
     jobs = history.jobs()
     jobs = jobs.filter(pl.coalesce("run_time", "time") <= until) if until else jobs
     now = min(filter(None, (until, datetime.now(UTC))))
-    return look_at(series, jobs, history.commits, since, now, rules)
+    return look_at(series, jobs, RunOrder.of(history), since, now, rules)
 
 
 def _events(

@@ -24,7 +24,7 @@ MIN_RUNS_A_SIDE = 3
 class Group:
     value: str | None  # None: absent
     n: int
-    median: float  # with the series' shifts taken out, at its present level
+    median: float
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
-"""A series as a level that shifts, plus noise."""
+"""A series as a level that shifts, plus noise, which may have two modes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from ..core.metrics import is_passing
-from .bimodality import upper_modes
 from .changepoints.shifts import Shift, fitted_levels, segments_of
 from .levels import MATERIAL_SHARE, median
 from .row_statistics import by_length, medians, pick
@@ -19,12 +19,24 @@ MAD_TO_DEVIATION = 1.4826
 LARGEST = 1e30
 # With fewer points the noise is unknown, so no point can be called far from it.
 MIN_POINTS_FOR_NOISE = 5
+_RUNS_FOR_A_LEVEL = 3
+# Two modes are this many deviations apart. Splitting normal noise in two gives 2.7 and uniform noise 3.5;
+# a small group can be tight by luck, so the limit rises by the slack over its size.
+MODE_SEPARATION = 3.6
+MODE_SEPARATION_SLACK = 9
+# A gap between two groups also parts them, if evenly spread values would leave one this rarely.
+VALLEY_CHANCE = 1e-6
+MIN_MODE_SHARE = 0.1
+MIN_MODE_POINTS = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Mode:
-    level: float  # at the series' present level
-    share: float
+    level: float  # the median of its runs in `index_range`
+    share: float  # of all runs
+    index_range: tuple[
+        int, int
+    ]  # the first and last point of the newest stretch between steps with both modes
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -87,7 +99,7 @@ def _fit_alike(values: np.ndarray, shifts: list[list[Shift]]) -> list[Fit]:
             for own, now in zip(level, levelled, strict=True)
         ]
     rounding = _rounding(values) / size[:, -1]
-    upper = upper_modes(residuals, rounding, MATERIAL_SHARE * proportional)
+    upper = _upper_modes(residuals, rounding, MATERIAL_SHARE * proportional)
     spread = np.maximum(robust_deviations(residuals), rounding)
     noise = np.repeat(spread[:, None], n, axis=1)
     band, modes = noise.copy(), {}
@@ -95,9 +107,10 @@ def _fit_alike(values: np.ndarray, shifts: list[list[Shift]]) -> list[Fit]:
         if bimodal:
             groups = [~upper[row], upper[row]]
             low, high = (median(residuals[row, group]) for group in groups)
+            stretch, measured = measured_levels(values[row], groups, shifts[row])
             modes[row] = [
-                Mode(float(level[row, -1] + centre * size[row, -1]), float(group.mean()))
-                for centre, group in zip((low, high), groups, strict=True)
+                Mode(own, float(group.mean()), (stretch.start, stretch.stop - 1))
+                for own, group in zip(measured, groups, strict=True)
             ]
             band[row] = spread[row] = residuals[row].clip(low, high).std()
             residuals[row] -= np.where(upper[row], high, low)
@@ -113,6 +126,16 @@ def _fit_alike(values: np.ndarray, shifts: list[list[Shift]]) -> list[Fit]:
     ]
     parts = zip(level, band * size, deviations, levelled, noise_pct, strict=True)
     return [Fit(*own, modes.get(row, [])) for row, own in enumerate(parts)]
+
+
+def measured_levels(
+    values: np.ndarray, groups: Sequence[np.ndarray], shifts: list[Shift]
+) -> tuple[slice, list[float]]:
+    """The newest stretch between steps in which every group of points ran, and each group's median there."""
+    stretches = reversed(segments_of(shifts, len(values)))
+    shared = (part for part in stretches if all(group[part].sum() >= _RUNS_FOR_A_LEVEL for group in groups))
+    stretch = next(shared, slice(0, len(values)))
+    return stretch, [median(values[stretch][group[stretch]]) for group in groups]
 
 
 def _noise(residuals: np.ndarray, parts: Sequence[slice | np.ndarray], least: float) -> np.ndarray:
@@ -150,3 +173,43 @@ def _rounding(values: np.ndarray) -> np.ndarray:
         ticks = values / tick[:, None]
         found = np.where(np.abs(ticks - np.rint(ticks)).max(axis=1) < 1e-6, tick / 3, found)
     return np.where(size > 0, found, 0)
+
+
+def _upper_modes(residuals: np.ndarray, rounding: np.ndarray, smallest_gap: np.ndarray) -> np.ndarray:
+    """Which points are in the upper of two well-separated groups: none, in a row that does not form two."""
+    n = residuals.shape[1]
+    least = max(MIN_MODE_POINTS, math.ceil(MIN_MODE_SHARE * n))
+    if n < 3 * least:
+        return np.zeros(residuals.shape, dtype=bool)
+    ordered, spikes = np.sort(residuals), max(least // 3, 1)
+    ordered = ordered.clip(ordered[:, [spikes]], ordered[:, [-spikes - 1]])
+    cut = _at_valley(ordered, least, rounding)
+    cut = np.where(cut > 0, cut, _between_clusters(ordered, least, rounding))
+    low = (pick(ordered, (cut - 1) // 2) + pick(ordered, cut // 2)) / 2
+    high = (pick(ordered, (cut + n - 1) // 2) + pick(ordered, (cut + n) // 2)) / 2
+    apart = (cut > 0) & (high - low > smallest_gap)
+    found: np.ndarray = apart[:, None] & (residuals > pick(ordered, cut - 1)[:, None])
+    return found
+
+
+def _at_valley(ordered: np.ndarray, least: int, rounding: np.ndarray) -> np.ndarray:
+    """The split at a gap too wide for chance, or 0. It finds groups of any shape."""
+    n, steps = ordered.shape[1], np.diff(ordered)
+    gaps = steps[:, least - 1 : n - least]
+    # Counts leave the same gap between every two neighbouring values.
+    tick = np.where((steps > 0).sum(axis=1) > 1, np.where(steps > 0, steps, np.inf).min(axis=1), 0)
+    span = ordered[:, -1] - ordered[:, 0]
+    share = np.maximum(gaps.max(axis=1) - np.maximum(3 * rounding, tick), 0) / np.where(span > 0, span, 1)
+    return np.where(n * (1 - share) ** n < VALLEY_CHANCE, least + gaps.argmax(axis=1), 0)
+
+
+def _between_clusters(ordered: np.ndarray, least: int, rounding: np.ndarray) -> np.ndarray:
+    """The split that explains most variance if its groups are far apart, or 0. It finds groups that touch."""
+    n = ordered.shape[1]
+    sums, sizes = (ordered - ordered.mean(axis=1, keepdims=True)).cumsum(axis=1)[:, :-1], np.arange(1, n)
+    cut = 1 + (sums**2 / (sizes * (n - sizes))).argmax(axis=1)
+    lower, smaller = np.arange(n) < cut[:, None], np.minimum(cut, n - cut)
+    gap = ordered.mean(axis=1, where=~lower) - ordered.mean(axis=1, where=lower)
+    spread = np.maximum(ordered.std(axis=1, where=lower), ordered.std(axis=1, where=~lower))
+    needed = (MODE_SEPARATION + MODE_SEPARATION_SLACK / smaller) * np.maximum(spread, rounding)
+    return np.where((smaller >= least) & (gap > needed), cut, 0)

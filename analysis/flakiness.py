@@ -15,7 +15,15 @@ from .failures import passes_of, shifts_in_passes, with_implied_passes
 from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit_all, readings, robust_deviations
 from .row_statistics import by_length
 from .series_batches import Wanted, in_batches
-from .verdicts import NOISY_PCT, Verdict, verdict_of_failures, verdict_of_statuses, verdict_of_values
+from .stopped_series import Schedule
+from .verdicts import (
+    NOISY_PCT,
+    Verdict,
+    has_collapsed,
+    verdict_of_failures,
+    verdict_of_statuses,
+    verdict_of_values,
+)
 
 # A job is an outlier if it is one in this many series, and in this share of them.
 MIN_OUTLIER_SERIES = 4
@@ -59,14 +67,20 @@ class FlakySeries:
     outlier_jobs: Sequence[str] = ()
 
 
-def assess(series: Series, threshold: float | None = None, searched: Searched | None = None) -> Assessment:
-    return assess_all([series], [threshold], [searched])[0]
+def assess(
+    series: Series,
+    threshold: float | None = None,
+    searched: Searched | None = None,
+    schedule: Schedule | None = None,
+) -> Assessment:
+    return assess_all([series], [threshold], [searched], schedule)[0]
 
 
 def assess_all(
     series: Sequence[Series],
     thresholds: Sequence[float | None] = (),
     searches: Sequence[Searched | None] = (),
+    schedule: Schedule | None = None,
 ) -> list[Assessment]:
     """Far faster than one by one, and it allows for the noise that the series share through their jobs.
 
@@ -88,6 +102,9 @@ def assess_all(
         found[i] = _of_values(
             series[i], numeric[i], search.shifts, fitted, own, thresholds[i] if thresholds else None
         )
+    for i, one in enumerate(series):
+        if schedule and found[i].verdict == "stable" and schedule.has_stopped(one):
+            found[i] = replace(found[i], verdict="stopped")
     return [found[i] for i in range(len(series))]
 
 
@@ -112,6 +129,8 @@ def _of_values(
     )
     flakiness = Flakiness(fitted.noise_pct, outlier_rate, None, None, None, own_noise_pct)
     verdict, passed = verdict_of_values(fitted, shifts), None
+    if verdict == "stable" and has_collapsed(values, fitted, series.direction):
+        verdict = "failing"
     if not (ran := passes_of(series.points)).all():
         outcomes = _outcomes(series.points, ran)
         verdict = verdict_of_failures(ran, shifts_in_passes(ran), outcomes[2]) or verdict
@@ -141,11 +160,14 @@ def is_floor(series: Series, values: np.ndarray, threshold: float) -> bool:
     return series.direction == "higher" if series.direction else bool(threshold <= np.median(values))
 
 
-def rank_by_flakiness(models: Iterable[list[Series]], wanted: Wanted) -> tuple[list[FlakySeries], int]:
+def rank_by_flakiness(
+    models: Iterable[list[Series]], wanted: Wanted, schedule: Schedule
+) -> tuple[list[FlakySeries], int]:
     """The wanted series, the flakiest first, and how many were left out as muted."""
     ranked, muted = [], 0
     for batch in in_batches(map(with_implied_passes, models)):
-        for (series, label, _), found in zip(batch, assess_all([one.series for one in batch]), strict=True):
+        assessed = assess_all([one.series for one in batch], schedule=schedule)
+        for (series, label, _), found in zip(batch, assessed, strict=True):
             if not wanted(series.key):
                 continue
             if series.muted is None:
@@ -178,6 +200,7 @@ def flakiest_first(series: FlakySeries) -> tuple[float, ...]:
         not measured.split_commits,
         -flips * flaky,
         series.verdict != "failing",
+        series.verdict != "stopped",
         not flaky and noise <= NOISY_PCT,
         -noise,
         -flips,

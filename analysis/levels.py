@@ -116,6 +116,8 @@ def locate(values: np.ndarray, before: Level, after: Level) -> tuple[int, int, i
     votes = np.minimum(np.maximum(values[before.start : after.stop - 1] - middle, -reach), reach)
     support = (votes * gap).cumsum()
     best = int(support.argmax())
-    plausible = (support >= support[best] - POSITION_LIMIT * variance).nonzero()[0]
+    # Short levels know their variance poorly, so the limit grows as Student's t does.
+    widening = (t_isf(0.025, min(round(0.6 * (before.size + after.size)), 200)) / 1.96) ** 2
+    plausible = (support >= support[best] - POSITION_LIMIT * widening * variance).nonzero()[0]
     first = before.start + 1
     return first + int(plausible[0]), first + best, first + int(plausible[-1])

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property
+from typing import Literal, NamedTuple, Protocol
 
 import polars as pl
 
@@ -11,6 +11,8 @@ from ..core.records import JOBS, same_commit
 
 # Places, in seconds: after the first, up to and including the second. Open issues hold these numbers.
 Range = tuple[float, float]
+# Why a range of commits holds no change of code.
+SameCode = Literal["same-commit", "only-docs"]
 # Jobs that state no time come after all others, a second apart.
 _AFTER_ALL_TIMES = 4e9
 
@@ -34,14 +36,28 @@ def overlap(a: Range, b: Range) -> bool:
     return max(a[0], b[0]) < min(a[1], b[1])
 
 
+class _History(Protocol):
+    @property
+    def commits(self) -> pl.DataFrame: ...
+    def jobs(self) -> pl.DataFrame: ...
+    def changes_only_docs(self, old: str, new: str) -> bool: ...
+
+
 class RunOrder:
     def __init__(
-        self, commits: pl.DataFrame | None = None, jobs: Callable[[], pl.DataFrame] = JOBS.to_frame
+        self,
+        commits: pl.DataFrame | None = None,
+        jobs: Callable[[], pl.DataFrame] = JOBS.to_frame,
+        changes_only_docs: Callable[[str, str], bool] = lambda old, new: False,
     ) -> None:
         """`commits` gives each `commit` its `place`. `jobs` is called only if a run has no time."""
         placed = () if commits is None else commits["commit", "place"].drop_nulls().iter_rows()
         self._commits: dict[str, float] = {commit: time.timestamp() for commit, time in placed}
-        self._jobs = jobs
+        self._jobs, self._changes_only_docs = jobs, cache(changes_only_docs)
+
+    @classmethod
+    def of(cls, history: _History) -> "RunOrder":
+        return cls(history.commits, history.jobs, history.changes_only_docs)
 
     @cached_property
     def _untimed(self) -> dict[str, int]:
@@ -68,3 +84,10 @@ class RunOrder:
         by_commit = self.place(before) < self.place(after)
         start, end = (self.place(run, by_commit=by_commit) for run in (before, after))
         return min(start, end - 0.001), end
+
+    def same_code(self, old: str | None, new: str | None) -> SameCode | None:
+        if not (old and new):
+            return None
+        if same_commit(old, new):
+            return "same-commit"
+        return "only-docs" if self._changes_only_docs(old, new) else None

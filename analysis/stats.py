@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
@@ -17,8 +17,9 @@ from .causes import Factor, factors
 from .changepoints.changes import Change, describe_failures, describe_shifts
 from .changepoints.search import SeriesChanges
 from .environment import context_of
-from .fitting import Mode
+from .fitting import Mode, measured_levels
 from .flakiness import Assessment, Flakiness, assess, is_floor
+from .stopped_series import Schedule
 from .verdicts import MIN_POINTS_FOR_VERDICT, Verdict
 
 PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
@@ -82,12 +83,13 @@ def describe(
     siblings: Sequence[Series] = (),
     assessed: Assessment | None = None,
     search: SeriesChanges | None = None,
+    schedule: Schedule | None = None,
 ) -> SeriesStats:
     """`command_for` gives the command that re-runs a job, and `siblings` are the model's other series.
 
     `assessed` and `search` are the series' parts of `assess_all` and `search_batch`, where those were run.
     """
-    found = assessed or assess(series, threshold, search and search.searched)
+    found = assessed or assess(series, threshold, search and search.searched, schedule)
     values, fit, n = found.values, found.fit, len(found.values)
     side: Literal["floor", "ceiling"] | None = None
     if fit and threshold is not None:
@@ -120,9 +122,7 @@ def describe(
         statuses=dict(Counter(s for s in statuses.to_list() if s is not None).most_common()),
         runs_without_value=series.points.height - n,
         modes=fit.modes if fit else [],
-        factors=factors(context_of(found.points.tail(_FACTOR_RUNS)), fit.levelled[-_FACTOR_RUNS:])
-        if fit and n >= MIN_POINTS_FOR_VERDICT
-        else [],
+        factors=_factors(found),
         changes=changes,
         failures=failures,
         suspicious=_suspicious(series, found, command_for),
@@ -131,6 +131,24 @@ def describe(
         summary=series.key.summary_kind,
         detail=found,
     )
+
+
+def _factors(found: Assessment) -> list[Factor]:
+    n = len(found.values)
+    if not found.fit or n < MIN_POINTS_FOR_VERDICT:
+        return []
+    fields, first = context_of(found.points.tail(_FACTOR_RUNS)), max(n - _FACTOR_RUNS, 0)
+    named = factors(fields, found.fit.levelled[first:])
+    if not found.shifts:
+        return named
+    # The groups' medians were moved to the present level, which some of them may never have run at.
+    for at, factor in enumerate(named):
+        own = np.array([None] * first + fields[factor.field], dtype=object)
+        members = [own == (group.value or "") for group in factor.groups]
+        _, medians = measured_levels(found.values, members, found.shifts)
+        groups = (replace(g, median=m) for g, m in zip(factor.groups, medians, strict=True))
+        named[at] = replace(factor, groups=list(groups))
+    return named
 
 
 def _distribution(column: pl.Series) -> list[float | None]:

@@ -1,11 +1,14 @@
 """Series that have stopped reporting. Times are in microseconds since 1970."""
 
-from datetime import timedelta
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from ..core.series_key import SOURCE_FIELDS, SeriesKey
+from ..core.records import JOBS, Series
+from ..core.series_key import SOURCE_FIELDS
 
 DAY = timedelta(days=1) // timedelta(microseconds=1)
 # A pause counts when it is this many times the series' ordinary ones: those that 9 in 10 stay within.
@@ -13,6 +16,14 @@ _UNUSUAL = 3
 _ORDINARY_SHARE = 0.9
 # A long weekend is no silence.
 _SHORTEST_SILENCE = 4 * DAY
+# Fewer runs show no rhythm to fall out of.
+FEWEST_RUNS = 3
+
+
+def times_of(series: Series) -> np.ndarray:
+    """The distinct times of its runs, oldest first."""
+    moments = series.points.get_column("time").to_numpy()
+    return np.unique(moments[~np.isnat(moments)]).astype(np.int64)
 
 
 def longest_usual_pause(times: np.ndarray) -> int:
@@ -27,22 +38,41 @@ def _limit(pauses: np.ndarray) -> int:
 class Schedule:
     """When each source's jobs ran. A series is silent only while other jobs of its repository go on."""
 
-    def __init__(self, jobs: pl.DataFrame) -> None:
-        timed = jobs.select(*SOURCE_FIELDS, time=pl.coalesce("run_time", "time").dt.epoch()).drop_nulls(
-            "time"
-        )
-        self._of_source, self._of_repo = (
-            {
-                name: np.unique(theirs["time"].to_numpy())
-                for name, theirs in timed.partition_by(fields, as_dict=True).items()
-            }
-            for fields in (SOURCE_FIELDS, SOURCE_FIELDS[:2])
-        )
+    def __init__(
+        self, jobs: Callable[[], pl.DataFrame] = JOBS.to_frame, until: datetime | None = None
+    ) -> None:
+        """`jobs` is called when a series is first asked about. Those after `until` do not count."""
+        self._read_jobs, self._until = jobs, until
+        self._times: dict[tuple[str | None, ...], np.ndarray] = {}
 
-    def overdue_since(self, key: SeriesKey, times: np.ndarray) -> int | None:
+    @cached_property
+    def _jobs(self) -> pl.DataFrame:
+        jobs = self._read_jobs().select("branch", *SOURCE_FIELDS, time=pl.coalesce("run_time", "time"))
+        return jobs.filter(pl.col("time") <= self._until if self._until else pl.col("time").is_not_null())
+
+    def _times_of(self, branch: str | None, *source: str | None) -> np.ndarray:
+        """Other branches' jobs are no sign that a series of this one is due."""
+        if (name := (branch, *source)) not in self._times:
+            same = (
+                pl.col(field).eq_missing(value) for field, value in zip(SOURCE_FIELDS, source, strict=False)
+            )
+            jobs = self._jobs.filter(*same, pl.col("branch").is_null() | pl.col("branch").eq_missing(branch))
+            self._times[name] = np.unique(jobs["time"].to_physical().to_numpy())
+        return self._times[name]
+
+    def has_stopped(self, series: Series) -> bool:
+        last = series.points.get_column("time").to_physical()[-1]
+        others = self._times_of(series.points.get_column("branch")[-1], *series.key.source[:2])
+        if last is None or not len(others) or others[-1] <= last:
+            return False
+        times = times_of(series)
+        return len(times) >= FEWEST_RUNS and self.overdue_since(series, times) is not None
+
+    def overdue_since(self, series: Series, times: np.ndarray) -> int | None:
         """The time of the job at which a series with runs at these times counts as stopped, if it has."""
+        branch, source = series.points.get_column("branch")[-1], series.key.source
+        runs, others = self._times_of(branch, *source), self._times_of(branch, *source[:2])
         # Counting in its source's runs finds a dropped model within hours, however the runs are sharded.
-        runs, others = self._of_source.get(key.source, times), self._of_repo.get(key.source[:2], times)
         turns = runs.searchsorted(times, "right")
         passed_over = runs[turns[-1] + max(_limit(np.diff(turns)), _UNUSUAL) - 1 :]
         # But a burst of other jobs, sooner than its own next run is due, does not pass it over.

@@ -4,11 +4,15 @@ from typing import Literal
 
 import numpy as np
 
+from ..core.metrics import Direction
 from .changepoints.rank_test import MIN_AT_END
 from .changepoints.shifts import Shift
 from .fitting import Fit
+from .gates.judgement import GROSS, as_slowdown, percent_change
 
-Verdict = Literal["stable", "noisy", "bimodal", "stepped", "drifting", "flaky", "failing", "insufficient"]
+Verdict = Literal[
+    "stable", "noisy", "bimodal", "stepped", "drifting", "flaky", "failing", "stopped", "insufficient"
+]
 
 MIN_POINTS_FOR_VERDICT = 10
 # With more noise than this, one run cannot show a regression of 5%.
@@ -38,18 +42,27 @@ def verdict_of_statuses(passed: np.ndarray, shifts: list[Shift], split_commits: 
     other_flips = _flips(passed) - len(shifts)
     if split_commits or other_flips >= 2 + 2 * len(shifts):
         return "noisy"
+    if not passed[-1]:
+        return "failing"
     if shifts:
         return "stepped"
-    # One flip, too near an end to have lasted, may be a flake or a break.
+    # One flip, too near the start to have lasted, may be a flake or a fix.
     return "insufficient" if other_flips or len(passed) < MIN_POINTS_FOR_VERDICT else "stable"
 
 
 def verdict_of_failures(passed: np.ndarray, shifts: list[Shift], split_commits: int) -> Verdict | None:
     """For a series of numbers in which some runs failed. None where the numbers should speak."""
-    if not passed[-MIN_AT_END:].any() and shifts and shifts[-1].after < min(shifts[-1].before, 0.5):
-        return "failing"
+    lasting = not passed[-MIN_AT_END:].any() and shifts and shifts[-1].after < min(shifts[-1].before, 0.5)
     # One failure, however long, makes two flips.
-    return "flaky" if split_commits or _flips(passed) - len(shifts) > 2 else None
+    if not lasting and (split_commits or _flips(passed) - len(shifts) > 2):
+        return "flaky"
+    return None if passed[-1] else "failing"
+
+
+def has_collapsed(values: np.ndarray, fit: Fit, direction: Direction | None) -> bool:
+    """Whether the newest run is so much worse than the level that `check` would fail it on any history."""
+    size = percent_change(float(fit.level[-1]), float(values[-1]))
+    return size is not None and fit.level[-1] > 0 and as_slowdown(size, direction) >= GROSS
 
 
 def _flips(passed: np.ndarray) -> int:

@@ -13,7 +13,7 @@ import polars as pl
 
 from logscan.analysis.gates.comparison import ComparedSide, compare_sides
 from logscan.analysis.gates.prediction import predict
-from logscan.analysis.gates.thresholds import advise
+from logscan.analysis.thresholds.advice import advise
 from logscan.core.records import POINTS, Series
 from logscan.core.series_key import SeriesKey
 

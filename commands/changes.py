@@ -25,9 +25,7 @@ def _show(
     found = call()
     where, store, config, regressions = map(call.arguments.get, ("where", "store", "config", "regressions"))
     shown = found.events[:top] if format in (OutputFormat.table, OutputFormat.markdown) else []
-    leads = {
-        event.number: event.lead for event in shown if event.lead.kind == "regression" and not event.reverted
-    }
+    leads = {event.number: event.lead for event in shown if event.lead.kind == "regression" and event.stands}
     flags = local_flags() if format is OutputFormat.table else []
     commands = commands_for_changes([*leads.values()], where, store, config, flags)
     reruns = dict(zip(leads, commands, strict=True))
@@ -74,4 +72,4 @@ def changes(
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
     request = SeriesRequest(history, replace(wanted, since=None, until=None, summaries=True))
-    return find_changes(request.read(), listed, request.wants, RunOrder(history.commits, history.jobs))
+    return find_changes(request.read(), listed, request.wants, RunOrder.of(history), request.schedule)

@@ -44,7 +44,7 @@ def flaky(model: Model = None, **flags: Unpack[HistoryFlags]) -> "Results[FlakyS
 
     wanted = selection(model, flags)
     request = SeriesRequest(workspace(flags).history(), wanted)
-    ranked, muted = rank_by_flakiness(request.read(), request.wants)
+    ranked, muted = rank_by_flakiness(request.read(), request.wants, request.schedule)
     if muted:
         log.info("Left out: %d muted series.", muted)
     return Results(FlakySeries, ranked)

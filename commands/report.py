@@ -96,7 +96,7 @@ def report(
     shared += [word for name, value in (where or {}).items() for word in ("--where", f"{name}={value}")]
     span = {"since": since and str(since), "until": until and str(until)}
     scope = [*filter(None, [model]), *shared, *as_flags({"last": last, "threshold": threshold, **span})]
-    order = RunOrder(history.commits, history.jobs)
+    order = RunOrder.of(history)
     background = Background(shlex.join(scope), shlex.join(shared), history.commits, files, gaps, order)
     path = Path(output).expanduser()
     with nullcontext(sys.stdout.buffer) if str(output) == "-" else replacing(path) as file:

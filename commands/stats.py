@@ -53,6 +53,7 @@ def stats(
     """
     from ..analysis.failures import with_implied_passes
     from ..analysis.stats import SeriesStats, describe, most_informative_first
+    from ..analysis.stopped_series import Schedule
     from ..core.results import Results
     from ..rerun.command_line import rerun_command
     from ..store.history import NothingFoundError
@@ -64,7 +65,7 @@ def stats(
     history = ws.history()
     paths = {name: os.fspath(path) for name, path in given_in(StoreFlags, flags).items() if path}
     command = partial(rerun_command, ws, where=flags.get("where"), local_flags=as_flags(paths))
-    found = Results(SeriesStats)
+    found, schedule = Results(SeriesStats), Schedule(history.jobs, wanted.until)
     for siblings in history.by_model(with_parts(wanted)):
         filled = with_implied_passes(siblings)
         chosen = sorted(
@@ -77,6 +78,7 @@ def stats(
                 partial(command, series.key, siblings=siblings),
                 threshold=threshold if series.key.metric == gated else None,
                 siblings=siblings,
+                schedule=schedule,
             )
             for series in chosen
         ]

@@ -19,7 +19,7 @@ from .flags import (
 from .output import OutputFormat, emit
 
 if TYPE_CHECKING:
-    from ..analysis.gates.threshold_results import Advice
+    from ..analysis.thresholds.advice import Advice
     from ..core.records import Series
     from ..core.results import Results
 
@@ -49,9 +49,8 @@ def threshold(
       logscan threshold hf_Bert --current 1.185
       logscan threshold hf_Bert --false-alarm-rate 5% --format markdown
     """
-    from ..analysis.gates.threshold_results import Advice
-    from ..analysis.gates.thresholds import advise_all
     from ..analysis.series_batches import in_batches
+    from ..analysis.thresholds.advice import Advice, advise_all
     from ..core.percentages import read_rate
     from ..core.results import Results
     from .reading.gated_metric import metric_nearest

@@ -1,20 +1,24 @@
 """What `changes` says."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..analysis.changepoints.changes import Change
 from ..analysis.changepoints.events import WORST_KIND_FIRST, Event
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
-from ..analysis.changepoints.search import FoundChanges, Hint
+from ..analysis.changepoints.search import TOO_NOISY_PCT, FoundChanges, Hint
 from ..analysis.environment import MACHINE_FIELDS, Difference
+from ..analysis.run_order import SameCode
 from .names import series_name, series_table
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import amount, change_in_words, count, minute, number, percent
 
 _TONES: dict[str, Tone] = {"regression": "bad", "improvement": "good", "change": "warn", "switch": "dim"}
-_NOUNS = {"switch": ("switch of settings", "switches of settings")}
+_NOUNS = {
+    "switch": ("switch of settings", "switches of settings"),
+    "workload": ("change of workload", "changes of workload"),
+}
 _PART_NAMES = {"eager_latency_ms": "eager", "latency_ms": "compiled"}
 _MOST_HINTS = 10
 _MOST_DIFFERENCES = 8
@@ -51,12 +55,15 @@ def changes_view(
 
 
 def omissions(found: FoundChanges) -> str:
-    """What was not searched or not listed."""
+    """What could not be judged, or is not listed."""
     short = f"Not searched: {count(found.too_short, 'series', 'series')} with fewer than {MIN_POINTS} runs."
     decided = f"Not listed: {count(found.set_aside, 'change')}, accepted or muted (--all)."
     filtered = f"Not listed: {count(found.filtered, 'change')} outside --since, --until or --min-change."
     undated = f"The runs of {count(found.undated, 'change')} have no time, so no range holds them."
+    unseen = f"in which a new slowdown of {TOO_NOISY_PCT}% could go unseen"
+    noisy = f"Too noisy to judge: {count(found.too_noisy, 'series', 'series')}, {unseen}."
     notes = {
+        noisy: found.too_noisy,
         short: found.too_short,
         decided: found.set_aside,
         filtered: found.filtered,
@@ -80,7 +87,7 @@ def in_a_sentence(change: Change) -> Span:
     where = f"at {_run_name(change)}"
     if change.shape == "drift":
         where = f"drifting over runs {change.index} to {change.index_range[1] + 1}"
-    kind = {"change": "", "switch": "switch of settings, "}.get(change.kind, f"{change.kind}, ")
+    kind = "" if change.kind == "change" else f"{_NOUNS.get(_sort_of(change), [change.kind])[0]}, "
     notes = [_status(change), *(f"{d.field} {_from_to(d)}" for d in change.differences[:3])]
     notes += [f"due to the {change.cause}"] * bool(change.cause)
     text = "; ".join(filter(None, [f"{kind}{size_of(change)}, {where}", *notes]))
@@ -98,24 +105,40 @@ def _summary(found: FoundChanges, events: int, only_regressions: bool) -> str:
     series = count(found.searched, "series", "series")
     if not events:
         what = "regression" if only_regressions else "change"
+        other = "other " * bool(found.set_aside or found.filtered)
+        if found.too_noisy > found.searched / 2:
+            return f"This history is too noisy to judge: no {other}{what} stands out in {series}."
+        size = f"The search would find a slowdown of {percent(found.detectable_pct)} in the median series. "
         lasting = f"A shift counts once it has held for {MIN_AT_END} runs; `logscan check` judges a new one."
-        return f"No {'other ' * bool(found.set_aside or found.filtered)}lasting {what} in {series}. {lasting}"
+        return f"No {other}lasting {what} in {series}. {size * bool(found.detectable_pct)}{lasting}"
     return f"{count_kinds(found.changes)} in {count(events, 'event')}, from {series}."
 
 
+def _sort_of(change: Change) -> str:
+    return "workload" if change.cause == "workload" else change.kind
+
+
 def count_kinds(changes: Sequence[Change]) -> str:
-    tally = Counter(change.kind for change in changes)
-    return ", ".join(
-        count(tally[kind], *_NOUNS.get(kind, (kind,))) for kind in WORST_KIND_FIRST if tally[kind]
-    )
+    tally = Counter(map(_sort_of, changes))
+    sorts = (sort for sort in (*WORST_KIND_FIRST, "workload") if tally[sort])
+    return ", ".join(count(tally[sort], *_NOUNS.get(sort, (sort,))) for sort in sorts)
 
 
 def event_title(event: Event) -> str:
     """What happened, and to which models: "26 regressions in Qwen3.5"."""
-    models = list(dict.fromkeys(change.model for change in event.changes if change.kind == event.kind))
-    own, others = ([c for c in event.changes if (c.kind == event.kind) is same] for same in (True, False))
+    own, others = event.own, [change for change in event.changes if change.kind != event.kind]
+    models = list(dict.fromkeys(change.model for change in own))
     title = f"{count_kinds(own)} in {models[0] if len(models) == 1 else count(len(models), 'model')}"
-    return ", ".join(filter(None, [title + " (since undone)" * event.reverted, count_kinds(others)]))
+    fates = Counter(filter(None, map(_fate, own)))
+    over = ", ".join(fate if n == len(own) else f"{n:,} {fate}" for fate, n in fates.items())
+    return ", ".join(filter(None, [title + f" ({over})" * bool(over), count_kinds(others)]))
+
+
+def _fate(change: Change) -> str | None:
+    """Why it no longer stands."""
+    if change.reverted or change.stopped:
+        return "since undone" if change.reverted else "since stopped reporting"
+    return "back at the earlier level" if change.is_recovery else None
 
 
 def event_blocks(event: Event, most: int) -> Iterator[Block]:
@@ -123,22 +146,46 @@ def event_blocks(event: Event, most: int) -> Iterator[Block]:
     when = f", {time_of(lead)}" if lead.time else ""
     yield Heading(f"Event {event.number}{when}: {event_title(event)}")
     yield Facts([*location_of(lead), *environment_of(lead, changes)])
-    yield series_table([(series_name(c.model, c.label), c.metric, _row(c, event)) for c in changes[:most]])
-    if changes[most:]:
-        yield Paragraph(Span(f"and {len(changes) - most:,} more series (--format csv lists all)", "dim"))
+    restating = defaultdict(list)
+    for change in changes:
+        restating[change.model, change.label, change.machine, change.restates].append(change.metric)
+    shown = [change for change in changes if not change.restates]
+    one_fate = len(set(map(_fate, event.own))) == 1  # the title then tells it
+    yield series_table(
+        [
+            (
+                series_name(c.model, c.label),
+                c.metric,
+                _row(
+                    c,
+                    event,
+                    restating[c.model, c.label, c.machine, c.metric],
+                    c.kind == event.kind and one_fate,
+                ),
+            )
+            for c in shown[:most]
+        ]
+    )
+    if shown[most:]:
+        yield Paragraph(Span(f"and {len(shown) - most:,} more series (--format csv lists all)", "dim"))
 
 
 def time_of(change: Change) -> str:
     return "drifting from " * (change.shape == "drift") + minute(change.time)
 
 
+def commits_in_words(old: str, new: str, same_code: SameCode | None) -> str:
+    if same_code == "same-commit":
+        return f"{old[:10]} on both sides, so its code is not the cause"
+    return f"{old[:10]}..{new[:10]}" + " change only documentation, so the code is not the cause" * bool(
+        same_code
+    )
+
+
 def location_of(change: Change) -> Iterator[tuple[str, Cell]]:
-    old, new = (commit[:10] if commit else None for commit in change.commit_range)
+    old, new = change.commit_range
     if old and new:
-        yield (
-            "commits",
-            f"{old}..{new}" if old != new else f"{old} on both sides, so its code is not the cause",
-        )
+        yield "commits", commits_in_words(old, new, change.same_code)
     if not (old and new) and not change.job_after.startswith("row-"):
         yield "jobs", f"{change.job_before} to {change.job_after}"
     yield "compare", Span(change.compare_url, url=change.compare_url) if change.compare_url else None
@@ -161,7 +208,9 @@ def environment_of(lead: Change, changes: list[Change]) -> Iterator[tuple[str, C
             yield "also differs", f"{difference.field}: {_from_to(difference)}{share}"
     if len(seen) > _MOST_DIFFERENCES:
         yield "", f"and {len(seen) - _MOST_DIFFERENCES} more (--format json)"
-    if lead.cause:
+    if lead.cause == "workload":
+        yield "cause", Span("the workload changed, by enough to account for the move", "warn")
+    elif lead.cause:
         why = "the mix changed, and machines that ran on both sides did not move"
         yield "cause", Span(f"the {lead.cause}, not the code: {why}", "warn")
     elif any(difference.field in MACHINE_FIELDS for difference in lead.differences):
@@ -174,7 +223,7 @@ def _from_to(difference: Difference) -> str:
     return f"{difference.before or 'absent'} → {difference.after or 'absent'}"
 
 
-def _row(change: Change, event: Event) -> dict[str, Cell]:
+def _row(change: Change, event: Event, restating: list[str], fate_is_told: bool) -> dict[str, Cell]:
     before, after = (
         f"{x:.0%} pass" if change.of_statuses else amount(x, change.series.unit, 4)
         for x in (change.before, change.after)
@@ -183,21 +232,23 @@ def _row(change: Change, event: Event) -> dict[str, Cell]:
     if change.of_statuses:
         size = "fails" if change.after < change.before else "passes"
     interval = change.interval_pct and " to ".join(percent(end, signed=True) for end in change.interval_pct)
+    likewise = restating and f"likewise {', '.join(restating)}"
+    notes = note_on(change, with_fate=not fate_is_told), _own_range(change, event), likewise or None
     return {
         "change": Span(size, _TONES[change.kind]),
         "95% interval": interval,
         "before": before,
         "after": after,
-        "note": "; ".join(
-            filter(None, [note_on(change, undone=not event.reverted), _own_range(change, event)])
-        ),
+        "note": "; ".join(filter(None, notes)),
     }
 
 
 def _own_range(change: Change, event: Event) -> str | None:
     """For a member that skipped the event's runs, or is likelier to have moved at another."""
     old, new = change.commit_range
-    if event.holds(change) or change.shape == "drift":
+    if change.shape == "drift":
+        return None if event.lead.shape == "drift" else "or a drift: too few runs to tell"
+    if event.holds(change):
         return None
     return (
         f"in {old[:10]}..{new[:10]}"
@@ -206,19 +257,19 @@ def _own_range(change: Change, event: Event) -> str | None:
     )
 
 
-def _status(change: Change, undone: bool = True) -> str:
+def _status(change: Change, with_fate: bool = True) -> str:
     if change.accepted or change.muted:
         return f"accepted: {change.accepted}" if change.accepted else f"muted: {change.muted}"
-    return "since undone" if change.reverted and undone else ""
+    return (with_fate and _fate(change)) or ""
 
 
-def note_on(change: Change, undone: bool = True) -> str:
+def note_on(change: Change, with_fate: bool = True) -> str:
     times = (
         f"{_PART_NAMES[part.metric]} {number(part.before, 4)} → {number(part.after, 4)} ms"
         for part in change.latencies
     )
     machine = change.machine and f"on {change.machine}"
-    return "; ".join(filter(None, [change.failure, machine, *times, _status(change, undone)]))
+    return "; ".join(filter(None, [change.failure, machine, *times, _status(change, with_fate)]))
 
 
 def _hints(hints: list[Hint], flags: Sequence[str]) -> Iterator[Block]:

@@ -14,6 +14,7 @@ VERDICT_TONES: dict[Verdict, Tone] = {
     "flaky": "bad",
     "noisy": "bad",
     "bimodal": "bad",
+    "stopped": "warn",
     "stepped": "warn",
     "drifting": "warn",
     "stable": "good",

@@ -1,63 +1,76 @@
 """What `stats` says."""
 
 import math
+import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from ..analysis.causes import Factor, Group
 from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
 from ..analysis.stats import SeriesStats, Suspicious
+from ..analysis.variants import key_labels
 from ..analysis.verdicts import MIN_POINTS_FOR_VERDICT
+from ..core.series_key import differing_names
 from ..core.units import fitting_unit
+from ..rerun.settings import as_flags
 from . import charts
 from .changes import in_a_sentence
 from .flakiness import VERDICT_TONES
-from .stats_summary import overview, summary
-from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View
-from .wording import count, minute, number, percent, share
+from .names import series_name
+from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View, filled_columns
+from .wording import amount, count, minute, number, percent, share
 
 _MOST_IN_FULL = 4
 _MOST_PAGES = 8
 _MOST_SUSPICIOUS = 10
 _MOST_LISTED = 5
 _FEWEST_TO_CHART = 5
+_MOST_LINES = 40
 
 
 def stats_view(found: Sequence[SeriesStats], flags: Mapping[str, object] | None = None) -> View:
     """A few series get a page each, and many a line. `flags` go into the command that shows one in full."""
     if len({one.model for one in found}) > 1:
-        return View(found, list(summary(found, flags or {})))
+        return View(found, list(_summary(found, flags or {})))
     leading = next((one.metric for one in found if one.threshold is not None), found[0].metric)
     in_full = [one for one in found if len(found) <= _MOST_IN_FULL or one.metric == leading]
     if len(in_full) > _MOST_PAGES:
-        return View(found, list(summary(found, flags or {})))
+        return View(found, list(_summary(found, flags or {})))
     blocks = [block for one in in_full for block in _page(one)]
     if len(in_full) < len(found):
         blocks.append(Heading("Other series (--metric shows one in full)"))
-        blocks += overview([one for one in found if one.metric != leading], with_model=False)
+        blocks += _overview([one for one in found if one.metric != leading], with_model=False)
     return View(found, blocks)
 
 
 def explain_verdict(stats: SeriesStats) -> str:
     """Why the series got its verdict, in a clause."""
-    flakiness = stats.flakiness
     if stats.verdict == "insufficient":
         if stats.n >= MIN_POINTS_FOR_VERDICT:
-            return "one flip, too near an end of the series to tell a flake from a break"
+            return "one flip, too near the start of the series to tell a flake from a fix"
         return f"{count(stats.n, 'run')}; a verdict needs {MIN_POINTS_FOR_VERDICT}"
-    if stats.verdict in ("flaky", "failing"):
-        return "runs fail now and then" if stats.verdict == "flaky" else "it began to fail, and still does"
+    if stats.verdict == "flaky":
+        return "runs fail now and then"
+    if stats.verdict == "failing":
+        return _how_it_fails(stats)
+    if stats.verdict == "stopped":
+        return "other jobs have run since, without this result"
     if stats.verdict in ("stepped", "drifting"):
         return f"{count(len(stats.changes), 'lasting change')}"
     if stats.detail.fit is None:
-        if stats.verdict == "stable":
-            return "it always fails" if flakiness.fail_rate else "it always passes"
-        return "it flips between passing and failing"
+        return "it always passes" if stats.verdict == "stable" else "it flips between passing and failing"
     if stats.verdict == "bimodal":
         return "runs fall into two groups"
     if stats.verdict == "noisy":
         return "no lasting change, but runs differ too much for one of them to show a small one"
     return "no lasting change, and little noise"
+
+
+def _how_it_fails(stats: SeriesStats) -> str:
+    if stats.detail.fit and not (stats.runs_without_value or stats.statuses):
+        return "its newest run is far worse than its level"
+    return "it always fails" if stats.flakiness.fail_rate == 1 else "it began to fail, and still does"
 
 
 def _page(stats: SeriesStats) -> Iterator[Block]:
@@ -145,9 +158,13 @@ def _numbers(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
     if (noise := stats.flakiness.noise_pct) is not None:
         yield "noise", f"{percent(noise)} (robust{', with changes taken out' * bool(stats.changes)})"
     if stats.modes:
+        first, last = stats.modes[0].index_range
+        modes = " and ".join(
+            f"{_value(stats, mode.level)} ({mode.share:.0%} of runs)" for mode in stats.modes
+        )
         yield (
             "modes",
-            " and ".join(f"{_value(stats, mode.level)} ({mode.share:.0%} of runs)" for mode in stats.modes),
+            modes + f", as measured in runs {first + 1} to {last + 1}" * (last - first + 1 < stats.n),
         )
     for factor in stats.factors[:3]:
         yield "goes with", _factor(factor, stats)
@@ -200,3 +217,65 @@ def why_suspicious(point: Suspicious, stats: SeriesStats) -> str:
             f"{size}, {abs(point.deviations):.1f} deviations" if math.isfinite(point.deviations) else size
         )
     return "; ".join(reasons)
+
+
+def _summary(found: Sequence[SeriesStats], flags: Mapping[str, object]) -> Iterator[Block]:
+    models = count(len({one.model for one in found}), "model")
+    verdicts = ", ".join(f"{n:,} {verdict}" for verdict, n in Counter(s.verdict for s in found).most_common())
+    yield Paragraph(f"{count(len(found), 'series', 'series')} of {models}: {verdicts}.")
+    ranked = sorted(found, key=_needs_a_look)
+    yield from _overview(ranked, with_model=True)
+    yield Paragraph("For one series in full, with its suspicious runs:")
+    yield Verbatim(_command_for(ranked[0], found, flags))
+
+
+def _overview(found: Sequence[SeriesStats], *, with_model: bool) -> Iterator[Block]:
+    labels = key_labels([one.series for one in found])
+    yield filled_columns(
+        [_line(one, label, with_model) for one, label in zip(found[:_MOST_LINES], labels, strict=False)]
+    )
+    if more := len(found[_MOST_LINES:]):
+        yield Paragraph(f"{more:,} more: narrow with MODEL, --metric or --where, or use --format csv.")
+
+
+def _line(one: SeriesStats, label: str, with_model: bool) -> dict[str, Cell]:
+    median, latest = one.percentiles["p50"], one.detail.points.row(-1, named=True) if one.n else {}
+    noise = one.flakiness.noise_pct
+    return {
+        "model": series_name(one.model, label) if with_model else None,
+        "metric": one.metric if with_model else series_name(one.metric, label),
+        "runs": f"{one.n:,}",
+        "median": None if median is None else amount(median, one.unit),
+        "latest": latest.get("status") or amount(latest.get("value"), one.unit, like=median),
+        "noise": None if noise is None else percent(noise),
+        "verdict": Span(one.verdict + ", muted" * bool(one.muted), VERDICT_TONES[one.verdict]),
+        "suspicious": f"{len(one.suspicious):,}" if one.suspicious else None,
+    }
+
+
+def _needs_a_look(one: SeriesStats) -> tuple[object, ...]:
+    """Failures first, then the largest lasting change for the worse, then the most suspicious runs."""
+    worse = [c.change_pct for c in one.changes if c.kind != "improvement" and c.change_pct is not None]
+    # A rate that halves is as bad as a time that doubles.
+    worst = max((abs(math.log(max(1 + pct / 100, 1e-9))) for pct in worse), default=0)
+    failing = one.flakiness.fail_rate or 0
+    return (
+        bool(one.muted),
+        -failing,
+        -worst,
+        one.verdict == "insufficient",
+        -len(one.suspicious),
+        not one.mean,
+    )
+
+
+def _command_for(one: SeriesStats, found: Sequence[SeriesStats], flags: Mapping[str, object]) -> str:
+    kin = [other.series for other in found if other.series.name == one.series.name]
+    own = {"unit": one.series.unit, **one.series.stated()}
+    where = {name: own.get(name) for name in differing_names(kin)}
+    words = as_flags({"metric": one.metric, **flags})
+    words += [word for name, v in where.items() for word in ("--where", f"{name}={'' if v is None else v}")]
+    # A model's name may look like a flag.
+    return shlex.join(
+        ["logscan", "stats", *([*words, "--", one.model] if one.model[:1] == "-" else [one.model, *words])]
+    )

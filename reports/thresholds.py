@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..analysis.gates.fixed_gate import POWER
-from ..analysis.gates.threshold_results import Advice, CurrentGate, PastRun
+from ..analysis.thresholds.advice import Advice, CurrentGate, PastRun
+from ..analysis.thresholds.fixed_gate import POWER
 from ..core.results import plain
 from .names import series_names
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, View

@@ -1,5 +1,6 @@
 """The order of commits: from a local clone, else from their times, else from when each was first run."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +11,10 @@ from ..core.records import TIME
 _MOST_COMMITS = 50_000  # of a clone; listing them takes about half a second
 # A commit is known by git's short hash, however much of it a job states. "HEAD" or "v2" names none.
 COMMIT = pl.col("commit").str.extract(r"^([0-9a-fA-F]{7})[0-9a-fA-F]*$").str.to_lowercase()
+# Other text files, such as requirements.txt, and scripts under docs/ can change a result.
+_DOCUMENT = re.compile(
+    r".*\.(md|mdx|rst|adoc)|docs?/.*\.(txt|png|jpe?g|gif|svg|html|css)|(README|LICEN[CS]E|NOTICE|CHANGELOG)(\.txt)?"
+)
 
 
 def commit_places(jobs: pl.DataFrame, folder: Path | None) -> pl.DataFrame:
@@ -29,6 +34,20 @@ def commit_places(jobs: pl.DataFrame, folder: Path | None) -> pl.DataFrame:
     return commits.select("commit", "first_run", place=pl.coalesce("commit_time", "first_run"))
 
 
+def changes_only_docs(folder: Path, old: str, new: str) -> bool:
+    """False unless the folder lies in a clone that has both commits."""
+    if not (re.fullmatch(r"[0-9a-fA-F]{7,} [0-9a-fA-F]{7,}", f"{old} {new}") and _in_a_clone(folder)):
+        return False
+    # With no protocol allowed, a partial clone cannot fetch the commits that it lacks.
+    listing = "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none"
+    paths = ask_git(folder, "-c", "protocol.allow=never", *listing, old, new, "--").strip("\0")
+    return bool(paths) and all(map(_DOCUMENT.fullmatch, paths.split("\0")))
+
+
+def _in_a_clone(folder: Path) -> bool:
+    return any((parent / ".git").exists() for parent in (folder, *folder.parents))
+
+
 def _longest_spelling(commits: pl.Series) -> pl.Series:
     """A shortened hash stands for the longest one that it begins."""
     lower = commits.str.to_lowercase()
@@ -43,7 +62,7 @@ def _longest_spelling(commits: pl.Series) -> pl.Series:
 def _clone_times(folder: Path) -> pl.DataFrame:
     """Each commit's time, moved just enough that no commit sorts before its parent."""
     listed = ""
-    if any((parent / ".git").exists() for parent in (folder, *folder.parents)):
+    if _in_a_clone(folder):
         # Naming no commit keeps a partial clone from fetching those that it lacks.
         command = "rev-list", "--timestamp", "--parents", f"--max-count={_MOST_COMMITS}"
         listed = ask_git(folder, *command, "HEAD", "--branches", "--remotes", "--")

@@ -15,7 +15,7 @@ from ..core.errors import LogscanError
 from ..core.records import JOB_KEY, JOBS, MEASUREMENTS, ROWS, Job, JobResults, Measurement, Series
 from ..core.selection import ANY_BRANCH, Selection, meeting, plain_name, stated_in
 from ..scrapers.shards import PYTORCH_REPO, config_of
-from .commit_order import commit_places
+from .commit_order import changes_only_docs, commit_places
 from .duplicates import SECOND, Duplicates, without_duplicates
 from .folder import Store
 from .jobs import MADE_UP, Resolved, beside_jobs, real_ids, resolve
@@ -147,6 +147,9 @@ class History:
         """Each stored commit's place in their order."""
         jobs = self._snapshot.read("jobs", columns=["commit", "commit_time", "run_time", "time"])
         return commit_places(jobs, self._checkout.folder)
+
+    def changes_only_docs(self, old: str, new: str) -> bool:
+        return changes_only_docs(self._checkout.folder, old, new)
 
     @cached_property
     def branches(self) -> MainBranches:

@@ -1,8 +1,11 @@
 """`changes`, through the real command, and its account of what else differed."""
 
+import json
 import shlex
+import subprocess
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -259,7 +262,7 @@ def test_failing_now_and_then_is_flaky_and_failing_from_some_commit_on_is_a_regr
     assert (change.model, change.kind, change.failure) == ("broken", "regression", "OOM")
     assert change.commit_range == (commit(1076), commit(1077))
     verdicts = [(one.model, one.verdict) for one in logscan.flaky()[:2]]
-    words = ("noisy", "stepped") if as_logs_do else ("flaky", "failing")
+    words = ("noisy", "failing") if as_logs_do else ("flaky", "failing")
     assert verdicts[0] == ("sometimes", words[0]) and verdicts[1] == ("broken", words[1])
 
 
@@ -267,3 +270,94 @@ def test_the_serving_collapse_is_the_first_event_of_its_week(samples):
     logscan.import_files(samples / "histories/serving/atom.csv.gz")
     lead = logscan.changes(since="2026-05-18").events[0].lead
     assert (lead.model, lead.job_after) == ("Qwen3.5-397B-A17B-FP8 MTP3", "26114918009")
+
+
+def tokens(share, at=30):
+    return [json.dumps({"output_tokens": 160_000 * (share if n >= at else 1)}) for n in range(60)]
+
+
+@pytest.mark.parametrize(
+    ("size", "share", "kind", "cause"),
+    [
+        (-0.05, 0.95, "switch", "workload"),
+        (-0.3, 0.95, "regression", None),
+        (1.0, 0.5, "regression", None),
+    ],
+)
+def test_a_change_of_workload_is_named_and_excuses_only_what_it_explains(cli, rng, size, share, kind, cause):
+    store_points("m", stepped(rng, size), work=tokens(share))
+    (change,) = logscan.changes()
+    assert (change.kind, change.cause) == (kind, cause)
+    shown = cli("changes").stdout
+    assert f"output_tokens: 160,000 → {160_000 * share:,.0f}" in shown
+    assert ("far less work" in shown) == (share == 0.5)
+
+
+def test_a_table_can_hold_the_work_as_a_metric(rng):
+    store_points("m", stepped(rng, -0.05))
+    store_points("m", np.where(after(60, 30), 152_000.0, 160_000.0), "total_output_tokens")
+    assert {(c.kind, c.cause) for c in logscan.changes()} == {("switch", "workload")}
+
+
+def test_events_that_stand_come_first_and_the_others_say_why_not(cli, rng):
+    store_history(
+        {
+            "undone": (stepped(rng, -0.5, 10) * (1 + after(60, 20))).tolist(),
+            "stopped": stepped(rng, -0.4, 25).tolist()[:40],
+            "stands": stepped(rng, -0.05, 50).tolist(),
+            "retired": quiet(rng, 30).tolist(),
+        }
+    )
+    events = logscan.changes().events
+    assert [(e.lead.model, e.stands) for e in events] == [
+        ("stands", True),
+        ("undone", False),
+        ("stopped", False),
+        ("undone", False),
+    ]
+    shown = " ".join(cli("changes").stdout.split())
+    assert "in undone (since undone)" in shown and "in stopped (since stopped reporting)" in shown
+    assert [one.verdict for one in (*logscan.stats("retired"), *logscan.flaky("retired"))] == ["stopped"] * 2
+    assert logscan.stats("retired", until="2024-01-30")[0].verdict == "stable"
+
+
+def test_a_short_series_that_reads_as_a_drift_joins_the_event_of_the_step(rng):
+    ramp = (1 - np.linspace(0, 0.1, 14)) * quiet(rng, 14)
+    store_history({"long": stepped(rng, -0.1, 53).tolist(), "short": [None] * 46 + ramp.tolist()})
+    (event,) = logscan.changes().events
+    assert {c.model: c.shape for c in event.changes} == {"long": "step", "short": "drift"}
+    assert event.lead.model == "long"
+
+
+def test_metrics_that_restate_one_fact_are_shown_once(cli, rng):
+    for metric in ("output_throughput", "request_throughput", "total_throughput"):
+        store_points("m", stepped(rng, -0.2), metric, direction="higher")
+    store_points("m", stepped(rng, 0.2), "memory", direction="lower")
+    found = logscan.changes()
+    assert len(found) == 4 and sum(bool(change.restates) for change in found) == 2
+    shown = cli("changes").stdout
+    assert len([line for line in shown.splitlines() if "% to " in line]) == 2 and "likewise" in shown
+
+
+@pytest.mark.parametrize(("path", "same_code"), [("README.md", "only-docs"), ("requirements.txt", None)])
+def test_a_range_that_changes_only_documentation_is_not_the_cause(cli, rng, path, same_code):
+    def commit_of(name):
+        Path(name).write_text("text")
+        git = "git", "-c", "user.name=t", "-c", "user.email=t@example.invalid"
+        for words in (("init", "-q"), ("add", name), ("commit", "-qm", name)):
+            subprocess.run([*git, *words], check=True)
+        return subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+
+    old, new = commit_of("main.py"), commit_of(path)
+    store_points("m", stepped(rng, -0.1), commit=[old] * 30 + [new] * 30)
+    store_points("again", stepped(rng, -0.05, 45), commit=[old] * 30 + [new] * 30)
+    assert [change.same_code for change in logscan.changes()] == [same_code, "same-commit"]
+    assert ("only documentation" in cli("changes").stdout) == bool(same_code)
+
+
+@pytest.mark.parametrize(
+    ("noise", "start"), [(0.3, "This history is too noisy"), (0.01, "No lasting change")]
+)
+def test_a_history_too_noisy_to_judge_is_not_called_unchanged(cli, rng, noise, start):
+    store_points("m", np.exp(noise * rng.standard_normal(40)))
+    assert cli("changes").stdout.startswith(start)

@@ -51,7 +51,7 @@ def test_a_drop_of_one_percent_in_the_last_ten_runs_is_found(rng):
     assert sum(any(abs(s.index - 86) <= 5 for s in measure_shifts(values)) for values in dropped) >= 380
 
 
-@pytest.mark.parametrize("width", [1, 2, 3])
+@pytest.mark.parametrize("width", [1, 2])
 def test_a_spike_is_no_change(rng, width):
     values = quiet(rng, 100)
     values[40 : 40 + width] *= 3
@@ -183,3 +183,47 @@ def test_the_quick_screen_of_many_series_loses_no_shift(n):
 
 def test_two_neighbouring_roundings_are_not_two_modes():
     assert assess(series_of([0.53, 0.54, 0.54, 0.53, 0.53] * 6)).verdict == "stable"
+
+
+@pytest.mark.parametrize("n", [16, 30, 300])
+@pytest.mark.parametrize("low", [0, 0.4])
+def test_three_runs_at_zero_or_far_below_are_a_level(rng, n, low):
+    series = [np.where(after(n, 8) & ~after(n, 11), low, 0.9 * quiet(rng, n, 0.02)) for _ in range(10)]
+    for shifts in measure_all(series):
+        assert [shift.index for shift in shifts] == [8, 11]
+        assert shifts[0].after == low
+
+
+def test_three_in_a_row_of_frequent_spikes_are_no_level(rng):
+    values = quiet(rng, 100) * np.where(np.arange(100) % 7 == 0, 3, 1)
+    values[43:45] *= 3
+    assert find_shifts(values) == []
+
+
+@pytest.mark.parametrize("n", [30, 100, 300])
+def test_a_drift_does_not_swallow_a_step(rng, n):
+    for _ in range(20):
+        shifts = measure_shifts(quiet(rng, n) * (1 + np.linspace(0, 0.3, n) + 0.08 * after(n, n // 2)))
+        assert ("step", n // 2) in [(shift.shape, shift.index) for shift in shifts]
+        assert not any(s.shape == "drift" and s.index < n // 2 <= s.latest for s in shifts)
+
+
+def test_a_clean_step_between_two_larger_ones_is_found_among_slow_runs(rng):
+    levels = np.repeat([1, 1.5, 1.65, 2.5], [60, 10, 10, 60])
+    series = (levels * quiet(rng, 140) * (1 + 0.5 * (rng.random(140) < 0.15)) for _ in range(50))
+    assert sum(any(abs(cut - 70) <= 2 for cut in find_shifts(values)) for values in series) >= 43
+
+
+@pytest.mark.parametrize(
+    "values", [[1.0] * 20 + [0.0], [1.0] * 20 + [0.4] * 2, ["pass"] * 20 + ["fail"], ["fail"] * 20]
+)
+def test_a_series_that_is_failing_now_is_not_stable(values):
+    assert assess(series_of(values)).verdict == "failing"
+
+
+def test_modes_and_groups_are_levels_that_were_measured(rng):
+    slow = rng.random(51) < 0.6
+    values = np.where(after(51, 46), 20_000, np.where(slow, 400, 200)) * quiet(rng, 51)
+    stats = describe(series_of(values, runner=np.where(slow, "b", "a")), str)
+    assert [mode.level for mode in stats.modes] == pytest.approx([200, 400], rel=0.01)
+    assert [group.median for group in stats.factors[0].groups] == pytest.approx([200, 400], rel=0.01)

@@ -115,10 +115,10 @@ def test_flaky_ranks_flipping_checks_then_noise_and_not_lasting_changes(cli, mix
     assert [(one["model"], one["verdict"]) for one in cli.json("flaky")] == [
         ("split", "noisy"),
         ("flips", "noisy"),
+        ("broke", "failing"),
         ("loud", "noisy"),
         ("stepped", "stepped"),
         ("calm", "stable"),
-        ("broke", "stepped"),
         ("new", "insufficient"),
     ]
     assert "5 more" in cli("flaky", "--top", 2).stdout

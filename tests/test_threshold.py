@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from stored import JOBS, pasted, write
 
 from logscan import threshold
-from logscan.analysis.gates.rank_bounds import rate_at_most, upper_bounds
-from logscan.analysis.gates.thresholds import advise, advise_all
+from logscan.analysis.thresholds.advice import advise, advise_all
+from logscan.analysis.thresholds.fixed_gate import rate_at_most, upper_bounds
 from logscan.core.errors import LogscanError
 
 NOISES = {
@@ -167,3 +167,15 @@ def test_a_decision_that_matches_nothing_is_named(cli):
 def test_constant_counts_of_bytes_are_their_own_ceilings():
     constant = [series([value] * 30, "lower", unit="B/op") for value in (3, 7, 48, 128, 200)]
     assert [advice.threshold for advice in advise_all(constant, 0.01)] == [3, 7, 48, 128, 200]
+
+
+@pytest.mark.parametrize(
+    ("values", "direction", "unit"),
+    [
+        ([*noisy(20, 0.9), 0, *noisy(20, 0.9, seed=1)], "higher", None),
+        ([0.2, 0.9, 0.5, 0.1, 0.95, 0.4, 0.7, 0.3, 0.8, 0.6], "lower", "fraction"),
+    ],
+)
+def test_no_gate_is_advised_that_could_never_fire(values, direction, unit):
+    advice = advise(series(values, direction, unit=unit), 0.01)
+    assert advice.threshold is None and "could never fire" in advice.note

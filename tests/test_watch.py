@@ -1,17 +1,21 @@
 """What `watch` opens an issue for, and when it closes one. The histories are synthetic."""
 
+import json
 import re
 import shlex
 import shutil
 import subprocess
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 from fake_ci import pointed_at
-from nightly import HEALTHY, actions, commit_of, day_of, replay, store_nights, watch
+from nightly import FIRST_NIGHT, HEALTHY, actions, commit_of, day_of, replay, store_nights, watch
 from stored import write
+from trend_shapes import store_points
 
 import logscan
+from logscan.alerts.findings import SeriesFinding
 from logscan.alerts.publish.markers import marker_in
 from logscan.core.errors import LogscanError
 from logscan.fixtures.forges import REPO, FakeGitHubForge
@@ -51,6 +55,44 @@ def test_a_spike_closes_itself_and_a_series_that_flaps_opens_no_more(forge):
 def test_a_slowdown_that_was_taken_for_a_spike_is_reported_once_it_lasts():
     store_nights({"a": HEALTHY + [130, 100] + [130] * 6})
     assert replay(range(20, 28)) == [(20, "opened"), (21, "closed"), (25, "opened")]
+
+
+def test_a_collapse_just_after_an_issue_closed_does_not_wait():
+    store_nights({"a": [*HEALTHY, 140, 100, 250]})
+    assert replay(range(20, 23)) == [(20, "opened"), (21, "closed"), (22, "opened")]
+
+
+def store_with_work(latencies, tokens):
+    times = [FIRST_NIGHT + timedelta(days=night) for night in range(len(tokens))]
+    work = [json.dumps({"output_tokens": n}) for n in tokens]
+    store_points("a", list(map(float, latencies)), "latency_ms", time=times, work=work)
+
+
+def test_an_alert_is_stored_as_37a23c9_stored_it_so_that_open_issues_still_match():
+    store_nights({"a": SLOW, "b": HEALTHY + ["OOM"] * 6})
+    ranges = [1710903600.0, 1710990000.0] * 2
+    stored = [
+        ["70bb07a8d2", "failure", True, "1020", *ranges, 1.0, 0.0],
+        ["988d9fe418", "regression", True, "1020", *ranges, 100.0116, 120.096],
+    ]
+    (event,) = watch(23).events
+    assert (event.key, event.alert.to_json()["findings"]) == ("46a056e3e5", stored)
+    assert [SeriesFinding.from_json(row).verdict for row in stored] == ["failing", "regression"]
+
+
+def test_a_move_that_the_workload_explains_is_named_and_opens_no_issue(cli):
+    store_with_work(HEALTHY + [108] * 6, [1000] * 20 + [1080] * 6)
+    for night in (20, 21, 22, 25):
+        (event,) = watch(night).events
+        assert (event.action, event.series[0].outcome) == ("minor", "switched")
+    shown = cli("watch", "--until", day_of(25)).stdout
+    assert "The workload changed" in shown and "output_tokens: 1,000 → 1,080" in shown
+
+
+def test_far_less_work_has_one_issue_until_the_work_is_back(forge):
+    store_with_work(HEALTHY + [50] * 5 + [100] * 3, [1000] * 20 + [400] * 5 + [1000] * 3)
+    assert replay(range(20, 28)) == [(20, "opened"), (27, "closed")]
+    assert "far less work" in forge.issues[0]["title"]
 
 
 def test_a_second_step_is_a_second_issue():

@@ -14,12 +14,15 @@ import polars as pl
 from ...core.metrics import Direction
 from ...core.records import Series
 from ...core.series_key import SeriesKey
-from ..environment import Difference
+from ..causes import machine_cause
+from ..environment import Difference, context_of, differences_at, machines_of
 from ..failures import is_failure, passes_of, shifts_in_passes
 from ..fitting import readings
 from ..levels import median
-from ..run_order import RunRef
-from .other_causes import NEARBY, environment_at, sides_of, switch_at
+from ..run_order import RunRef, SameCode
+from ..work import WorkChange
+from ..workloads import FAR_LESS_WORK, as_difference, workload_change
+from .rank_test import MIN_INSIDE
 from .shifts import Shape, Shift
 
 Kind = Literal["regression", "improvement", "change", "switch"]
@@ -27,6 +30,10 @@ Kind = Literal["regression", "improvement", "change", "switch"]
 # A ratio is shown beside the times that it is made of.
 PARTS_OF = {"speedup": ("eager_latency_ms", "latency_ms")}
 _WIDEST_LOG_MARGIN = 20
+# Environments are compared over this many runs on each side, and a runner is judged on twice as many.
+_NEARBY = 20
+# A change is undone once a later level keeps less than this share of it.
+_LEFT_WHEN_UNDONE = 1 / 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +51,7 @@ class Change:
     label: str  # what tells this series from the model's others of this metric
     machine: str | None = None  # as "gpu=A100", where it is a change in the runs on that machine alone
     index: int
-    kind: Kind  # "change" where nobody said which way is better; "switch" where the settings changed too
+    kind: Kind  # "change" where nobody said which way is better; "switch" of settings or of workload
     shape: Shape
     change_pct: float | None  # None from a level of zero; for statuses, in points of the passing share
     interval_pct: tuple[float, float] | None  # 95%
@@ -61,9 +68,12 @@ class Change:
     job_after: str
     time: datetime | None  # of the point at `index`
     reverted: bool  # a later change brought the level back
-    failure: str | None = None  # the status, such as OOM, where runs began or ceased to fail
+    stopped: bool = False  # its series has since stopped reporting
+    restates: str | None = None  # the metric whose change, in the same event, is the same fact
+    failure: str | None = None  # a status, such as OOM, where runs began or ceased to fail; or far less work
     differences: list[Difference]
-    cause: str | None  # runner, gpu or another field of the machine, where the data shows that it is
+    cause: str | None  # workload, or a field of the machine such as gpu, where the data shows that it is
+    same_code: SameCode | None = None  # commit_range holds no change of code
     same_runners: bool  # runners that ran on both sides show the change
     latencies: list[Latency]
     accepted: str | None  # the user's reason
@@ -72,8 +82,13 @@ class Change:
     summary: str | None = None  # its kind, if the series is computed from others
     members: int = field(default=1, repr=False)  # of a summary
     of_statuses: bool = field(repr=False)
+    is_recovery: bool = field(repr=False)  # an improvement that only undoes the regression before it
     runs: list[RunRef] = field(repr=False)  # from the last surely before it to the first surely after it
     likeliest: int = field(repr=False)  # which of `runs` is the likeliest first after it
+
+    @property
+    def stands(self) -> bool:
+        return not (self.reverted or self.stopped or self.is_recovery)
 
     @property
     def first_moved(self) -> int:
@@ -94,7 +109,7 @@ def describe_shifts(
     siblings: Sequence[Series] = (),
     values: np.ndarray | None = None,
 ) -> list[Change]:
-    """`siblings` are the model's other series, which may hold the latencies behind a ratio.
+    """`siblings` are the model's other series, which may hold the work, or the latencies behind a ratio.
 
     `values` are those that were searched, if they are not the series' own.
     """
@@ -102,7 +117,7 @@ def describe_shifts(
         return []
     points, own, of_statuses = readings(series.points)
     searched = _Searched(replace(series, points=points), own if values is None else values, of_statuses)
-    return [_describe(searched, shift, shifts[-1], label, siblings) for shift in shifts]
+    return [_describe(searched, shifts, at, label, siblings) for at in range(len(shifts))]
 
 
 def describe_failures(series: Series, label: str = "") -> list[Change]:
@@ -111,7 +126,7 @@ def describe_failures(series: Series, label: str = "") -> list[Change]:
     if passed.all() or not series.points["value"].count():
         return []
     searched, shifts = _Searched(series, passed.astype(float), True), shifts_in_passes(passed)
-    return [_describe(searched, shift, shifts[-1], label, ()) for shift in shifts]
+    return [_describe(searched, shifts, at, label, ()) for at in range(len(shifts))]
 
 
 class _Searched(NamedTuple):
@@ -121,9 +136,9 @@ class _Searched(NamedTuple):
 
 
 def _describe(
-    searched: _Searched, shift: Shift, newest: Shift, label: str, siblings: Sequence[Series]
+    searched: _Searched, shifts: list[Shift], at: int, label: str, siblings: Sequence[Series]
 ) -> Change:
-    series, values, of_statuses = searched
+    (series, values, of_statuses), shift = searched, shifts[at]
     key, points, drift = series.key, series.points, shift.shape == "drift"
     around = points.slice(shift.earliest - 1, shift.latest - shift.earliest + 2)
     runs = list(map(RunRef, *(around[name].to_list() for name in RunRef._fields)))
@@ -131,14 +146,21 @@ def _describe(
     reached = runs[-1] if drift else first_after
     before, after = shift.before, shift.after
     if of_statuses:
-        before, after = (float(values[side].mean()) for side in sides_of(shift, len(values)))
+        before, after = (float(values[side].mean()) for side in _sides_of(shift, len(values)))
     size, interval = (100 * (after - before), None) if of_statuses else _size(shift, values)
-    differences, cause, same_runners = environment_at(points, values, shift)
+    differences, cause, same_runners = _environment_at(points, values, shift)
     kind = kind_of(after - before, "higher" if of_statuses else series.direction)
-    if switch := switch_at(points, values, shift):
+    failure = _commonest_failure(points, shift) if of_statuses else None
+    if switch := _switch_at(points, values, shift):
         differences.insert(0, switch)
         # A model that crashes under its new settings is still broken.
         kind = kind if of_statuses else "switch"
+    elif not of_statuses and (work := _workload_at(series, shift, siblings)):
+        differences.insert(0, as_difference(work))
+        if work.is_far_less:
+            kind, failure = "regression", FAR_LESS_WORK
+        elif size is not None and work.explains(size):
+            kind, cause = "switch", "workload"
     return Change(
         model=key.model,
         metric=key.metric,
@@ -160,8 +182,8 @@ def _describe(
         job_before=last_before.job_id,
         job_after=reached.job_id,
         time=first_after.time,
-        reverted=shift is not newest and _undone(shift, newest),
-        failure=_commonest_failure(points, shift) if of_statuses else None,
+        reverted=any(_share_left(shift, later) < _LEFT_WHEN_UNDONE for later in shifts[at + 1 :]),
+        failure=failure,
         differences=differences,
         cause=cause,
         same_runners=same_runners,
@@ -172,6 +194,9 @@ def _describe(
         summary=key.summary_kind,
         members=points["members"][shift.index] if key.summary else 1,
         of_statuses=of_statuses,
+        is_recovery=kind == "improvement"
+        and at > 0
+        and abs(_share_left(shifts[at - 1], shift)) < _LEFT_WHEN_UNDONE,
         runs=runs,
         likeliest=len(runs) - 1 if drift else shift.index - shift.earliest + 1,
     )
@@ -202,8 +227,62 @@ def _accepted(series: Series, runs: list[RunRef]) -> str | None:
     return next((acceptance.reason for acceptance in named), None)
 
 
-def _undone(shift: Shift, newest: Shift) -> bool:
-    return abs(newest.after - shift.before) < abs(shift.after - shift.before) / 4
+def _share_left(shift: Shift, later: Shift) -> float:
+    return (later.after - shift.before) / (shift.after - shift.before or 1)
+
+
+def _sides_of(shift: Shift, most: int) -> tuple[slice, slice]:
+    """The points just before and just after; for a drift, its two ends."""
+    old, new = shift.index, shift.index
+    if shift.shape == "drift":
+        quarter = (shift.latest - shift.index) // 4
+        old, new = shift.index + quarter, shift.latest - quarter
+    return slice(max(shift.start, old - most), old), slice(new, min(shift.stop, new + most))
+
+
+def _environment_at(
+    points: pl.DataFrame, values: np.ndarray, shift: Shift
+) -> tuple[list[Difference], str | None, bool]:
+    """What differs, the machine field that is the cause, and whether the same runners show the shift."""
+    before, after = _sides_of(shift, _NEARBY)
+    near = context_of(points.slice(before.start, after.stop - before.start))
+    uncertain = (shift.earliest, shift.latest) if shift.shape == "step" else (before.stop, after.start)
+    found = differences_at(near, max(uncertain[0] - before.start, 0), uncertain[1] - before.start)
+    if not near:
+        return found, None, False
+    start, stop = max(before.stop - 2 * _NEARBY, 0), after.start + 2 * _NEARBY
+    sides = (slice(side.start - start, side.stop - start) for side in (before, after))
+    return found, *machine_cause(
+        machines_of(points.slice(start, stop - start)), values[start:stop].tolist(), *sides
+    )
+
+
+def _switch_at(points: pl.DataFrame, values: np.ndarray, shift: Shift) -> Difference | None:
+    """The settings that were switched at this shift, in a series that joins several variants."""
+    if "variant" not in points.columns:
+        return None
+    variants = points["variant"].to_list()
+    first, last = shift.earliest, shift.latest
+    near = range(max(first - MIN_INSIDE + 1, 1), min(last + MIN_INSIDE, len(values)))
+    switches = [at for at in near if variants[at] != variants[at - 1]]
+
+    def explains_it(at: int) -> bool:
+        reach = MIN_INSIDE if shift.shape == "drift" else 1
+        jump = median(values[at : at + reach]) - median(values[max(at - reach, 0) : at])
+        return jump / (shift.after - shift.before or 1) > 1 / 3
+
+    # A variant too brief to be a level of its own moves a step by a few points.
+    switches = [at for at in switches if (shift.shape == "step" and first <= at <= last) or explains_it(at)]
+    if not switches:
+        return None
+    old, new = variants[switches[0] - 1], variants[switches[-1]]
+    return Difference("variant", old, new)
+
+
+def _workload_at(series: Series, shift: Shift, siblings: Sequence[Series]) -> WorkChange | None:
+    before, after = _sides_of(shift, _NEARBY)
+    ends = (shift.earliest, shift.latest) if shift.shape == "step" else (before.stop, after.start)
+    return workload_change(series, siblings, slice(shift.start, ends[0]), slice(ends[1], shift.stop))
 
 
 def _latencies(
@@ -214,7 +293,7 @@ def _latencies(
         for other in siblings:
             if other.key == replace(key, metric=metric, unit=other.key.unit):
                 value_of = dict(other.points.select("job_id", "value").drop_nulls().iter_rows())
-                jobs = (points["job_id"][side] for side in sides_of(shift, NEARBY))
+                jobs = (points["job_id"][side] for side in _sides_of(shift, _NEARBY))
                 old, new = (np.array([value_of[job] for job in side if job in value_of]) for side in jobs)
                 if len(old) and len(new):
                     found.append(Latency(metric, median(old), median(new)))

@@ -1,6 +1,6 @@
 """Searches series together, so that the noise which they share through their jobs hides no shift."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +8,13 @@ import polars as pl
 
 from ...core.metrics import Direction
 from ..job_effects import MIN_SERIES, common_factors, job_numbers, sensitivities
-from ..row_statistics import by_length
+from ..row_statistics import by_length, medians
 from .rank_test import MIN_POINTS
 from .shifts import Shift, fitted_levels, measure_all
 
 # A series is searched again if the common factor accounts for a tenth of its moves from run to run.
 _QUIETER = 0.9
+_NEWEST_RUNS = 60
 _SIGNS = {"lower": 1, "higher": -1, None: 0}
 
 
@@ -26,15 +27,17 @@ class Observed(NamedTuple):
 class Searched(NamedTuple):
     values: np.ndarray
     shifts: list[Shift]
+    usual_move: float  # between its newest runs, as the logarithm of a ratio; 0 where that is unknown
     adjusted: bool = False  # the values are as they would have been on the usual machine
 
 
 def search_together(series: Sequence[Observed]) -> list[Searched]:
     """Segments each series, takes out each job's median residual where that helps, and segments again."""
     values = [one.values for one in series]
-    found = list(map(Searched, values, measure_all(values)))
+    matrices = list(by_length(values))
+    found = list(map(Searched, values, measure_all(values), _usual_moves(matrices, len(values))))
     groups = []
-    for rows, matrix in by_length(values):
+    for rows, matrix in matrices:
         signs = np.array([_SIGNS[series[i].direction] for i in rows.tolist()])
         usable = (signs != 0) & (matrix.min(axis=1) > 0) & (np.ptp(matrix, axis=1) > 0)
         if matrix.shape[1] >= MIN_POINTS and usable.any():
@@ -54,9 +57,21 @@ def search_together(series: Sequence[Observed]) -> list[Searched]:
         helped = _total_moves(residuals - slopes * shared) < _QUIETER * _total_moves(residuals)
         for i, effect in zip(rows[helped].tolist(), slopes[helped] * _transient(shared[helped]), strict=True):
             adjusted[i] = values[i] * np.exp(-_SIGNS[series[i].direction] * effect)
-    for i, shifts in zip(adjusted, measure_all(list(adjusted.values())), strict=True):
-        found[i] = Searched(adjusted[i], shifts, adjusted=True)
+    values = list(adjusted.values())
+    moves = _usual_moves(by_length(values), len(values))
+    for i, shifts, move in zip(adjusted, measure_all(values), moves, strict=True):
+        found[i] = Searched(adjusted[i], shifts, move, adjusted=True)
     return found
+
+
+def _usual_moves(matrices: Iterable[tuple[np.ndarray, np.ndarray]], size: int) -> list[float]:
+    found = np.zeros(size)
+    for rows, matrix in matrices:
+        if matrix.shape[1] >= MIN_POINTS:
+            newest = matrix[:, -_NEWEST_RUNS:]
+            positive = newest.min(axis=1) > 0
+            found[rows[positive]] = medians(np.abs(np.diff(np.log(newest[positive]))))
+    return found.tolist()
 
 
 def _transient(factors: np.ndarray) -> np.ndarray:

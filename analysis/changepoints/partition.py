@@ -15,11 +15,11 @@ UNIT = 0.3
 KNEE = 3.0
 # What a cut costs, in units times points.
 PENALTY = 12.0
-# In a shorter series levels are brief too, so the cost falls in proportion, until the unit is the noise.
+# Under this many points a cut costs proportionally less, but never under PENALTY times the noise.
 LONG = 200
-# Cheap cuts also slice a wandering level, which shows in residuals alike by this many standard errors.
+# Cheaper cuts are dropped if the residuals still correlate by this many standard errors: the level wanders.
 WANDERING = 1.5
-# Unless neighbours are alike by this many standard errors, streaks of outliers are chance.
+# The pass is skipped unless neighbours correlate by this many standard errors, as they do across a shift.
 MIN_SERIAL_CORRELATION = 4
 # A long series is fitted in overlapping blocks, which keeps time and memory linear.
 BLOCK = 800

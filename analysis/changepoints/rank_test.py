@@ -13,8 +13,8 @@ MIN_AT_END = 3
 MIN_INSIDE = 4
 # The likelihood ratio that a split must reach is this plus the log of the number of points.
 MIN_EVIDENCE = 9.5
-# A brief shift in the past could be anywhere, and is over. It must stand this many standard errors
-# apart, and move the mean of the series (or of the 500 points around it) by this share.
+# A brief shift in the past has many places to arise by chance, and matters less. So it must stand this many
+# standard errors apart, and move the mean of the series (or of 500 points of a longer one) by this share.
 BRIEF = 10
 MIN_PAST_SEPARATION = 10
 MIN_PAST_WEIGHT = 0.001

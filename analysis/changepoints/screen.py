@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..row_statistics import by_length, medians, pick
+from .local_moves import FAR, STREAK_SHARE, smoothed
 from .partition import KNEE, MIN_SERIAL_CORRELATION, UNIT
 from .rank_test import ALLOWANCE, MIN_AT_END, MIN_EVIDENCE, MIN_INSIDE, MIN_POINTS, OBVIOUS_SHARE, SHORT
-from .spikes import FAR, smoothed
 
 _BAR = 0.9
 # A drift needs about six standard errors as a ramp, and so over this many as a straight line.
@@ -35,10 +35,14 @@ def may_shift(series: Sequence[np.ndarray]) -> np.ndarray:
 
 def _may_shift(logs: np.ndarray) -> np.ndarray:
     """The search may or may not set spikes aside first, so series that have any are tested both ways."""
-    smooth = smoothed(logs)
-    spikes = np.abs(logs - smooth) > FAR * _jitters(logs)
-    possible, spiky = _has_a_pattern(logs), spikes.any(axis=1)
-    possible[spiky] |= _has_a_pattern(np.where(spikes, smooth, logs)[spiky])
+    smooth, noise, away = smoothed(logs), _jitters(logs), logs - medians(logs)[:, None]
+    spikes = np.abs(logs - smooth) > FAR * noise
+    possible, spiky = _has_a_pattern(away, noise), spikes.any(axis=1)
+    calm = np.where(spikes[spiky], smooth[spiky], logs[spiky])
+    possible[spiky] |= _has_a_pattern(calm - medians(calm)[:, None], _jitters(calm))
+    # A streak adds to the jitter itself, so the bar for it is lower still.
+    far = np.abs(away) > np.maximum(FAR * noise, _BAR * STREAK_SHARE)
+    possible |= (far[:, :-2] & far[:, 1:-1] & far[:, 2:]).any(axis=1)
     return possible
 
 
@@ -48,10 +52,11 @@ def _jitters(logs: np.ndarray) -> np.ndarray:
     return np.asarray(np.where(usual > 0, np.maximum(usual, mean / 10), np.maximum(mean, 1e-300))[:, None])
 
 
-def _has_a_pattern(logs: np.ndarray) -> np.ndarray:
-    n, noise = logs.shape[1], _jitters(logs)
+def _has_a_pattern(logs: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Each row of `logs` has a median of zero."""
+    n = logs.shape[1]
     unit = np.maximum(UNIT * np.sqrt(noise), noise)
-    scaled = _standardized(np.arcsinh((logs - medians(logs)[:, None]) / (unit * KNEE)))
+    scaled = _standardized(np.arcsinh(logs / (unit * KNEE)))
     correlation = 1 - (np.diff(scaled) ** 2).sum(axis=1) / (2 * n)
     found: np.ndarray = correlation >= math.tanh(_BAR * MIN_SERIAL_CORRELATION / math.sqrt(n))
 

@@ -13,14 +13,20 @@ from ...core.results import Results
 from ..explained import is_explained
 from ..failures import shifts_in_passes, with_implied_passes
 from ..fitting import readings
+from ..levels import median
 from ..machines import MachineRuns, split_by_machine
 from ..run_order import RunOrder
 from ..series_batches import Labelled, Wanted, in_batches
+from ..stopped_series import Schedule
 from ..variants import join_replaced_variants, key_at, key_labels
 from .changes import Change, Kind, describe_failures, describe_shifts, kind_of
 from .events import Event, group_events
 from .job_noise import Observed, Searched, search_together
 from .rank_test import MIN_POINTS
+
+# After five runs, a step of this many usual moves between runs is nearly always found.
+_DETECTABLE_MOVES = 4
+TOO_NOISY_PCT = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +81,9 @@ class FoundChanges:
     set_aside: int  # changes left out because they are accepted or muted
     filtered: int  # and because of their time or size
     undated: int = 0  # of those, the ones whose runs have no time
+    # Of the series with no change: a new slowdown that would be found in the median one.
+    detectable_pct: float | None = None
+    too_noisy: int = 0  # those in which even one of TOO_NOISY_PCT could go unseen
 
     def __iter__(self) -> Iterator[Change]:
         return iter(self.changes)
@@ -99,13 +108,18 @@ def find_changes(
     listed: ChangeFilter,
     wanted: Wanted = lambda key: True,
     order: RunOrder | None = None,
+    schedule: Schedule | None = None,
 ) -> FoundChanges:
     """`models` gives each model's series in turn. Those not `wanted` only tell what their jobs were like."""
     found: list[Change] = []
     hints: list[Hint] = []
+    moves: list[float] = []
     searched = too_short = 0
     for batch in in_batches(join_replaced_variants(with_implied_passes(siblings)) for siblings in models):
-        found += (change for one in search_batch(batch, wanted).values() for change in one.changes)
+        for changes, search in search_batch(batch, wanted, schedule).values():
+            found += changes
+            if search and search.usual_move and not changes:
+                moves.append(search.usual_move)
         for series, label, _ in (one for one in batch if wanted(one.series.key)):
             if series.key.summary and searched + too_short:
                 continue  # its members are counted
@@ -122,9 +136,18 @@ def find_changes(
     kept = [change for change in found if listed.include_decided or not is_decided(change)]
     events = group_events(kept, order)
     hints.sort(key=lambda hint: -abs(hint.change_pct or 0))
-    changes = [change for event in events for change in event.changes]
+    detectable = 100 * np.expm1(_DETECTABLE_MOVES * np.array(moves))
     return FoundChanges(
-        changes, events, searched, too_short, hints, len(found) - len(kept), of_kind - len(found), undated
+        changes=[change for event in events for change in event.changes],
+        events=events,
+        searched=searched,
+        too_short=too_short,
+        hints=hints,
+        set_aside=len(found) - len(kept),
+        filtered=of_kind - len(found),
+        undated=undated,
+        detectable_pct=median(detectable) if moves else None,
+        too_noisy=int((detectable > TOO_NOISY_PCT).sum()),
     )
 
 
@@ -133,8 +156,10 @@ class SeriesChanges(NamedTuple):
     searched: Searched | None = None  # None for statuses, and where each machine's runs were searched apart
 
 
-def search_batch(batch: list[Labelled], wanted: Wanted) -> dict[Series, SeriesChanges]:
-    """The changes of each wanted series."""
+def search_batch(
+    batch: list[Labelled], wanted: Wanted, schedule: Schedule | None = None
+) -> dict[Series, SeriesChanges]:
+    """The changes of each wanted series. Without a schedule, none counts as stopped."""
     found = {one.series: SeriesChanges([]) for one in batch if wanted(one.series.key)}
     owners: list[tuple[Labelled, MachineRuns | None]] = []
     observed = []
@@ -145,7 +170,8 @@ def search_batch(batch: list[Labelled], wanted: Wanted) -> dict[Series, SeriesCh
             changes = describe_failures(series, label)
             if of_statuses:
                 changes += describe_shifts(series, shifts_in_passes(values > 0), label)
-            found[series].changes.extend(_of_its_variant(change, series) for change in changes)
+            if changes:
+                found[series].changes.extend(_placed(changes, one, series, None, schedule))
         if of_statuses:
             continue
         machines = split_by_machine(points, values)
@@ -156,28 +182,37 @@ def search_batch(batch: list[Labelled], wanted: Wanted) -> dict[Series, SeriesCh
         observed += [Observed(*part, direction) for part in parts or [(points, values)]]
     for (one, machine), part, searched in zip(owners, observed, search_together(observed), strict=True):
         if one.series in found:
-            series, changes = replace(one.series, points=part.points), found[one.series].changes
-            for change in describe_shifts(series, searched.shifts, one.label, one.siblings, searched.values):
-                named = _of_its_variant(change, series)
-                changes.append(_on_machine(named, machine) if machine else named)
+            changes = found[one.series].changes
+            if searched.shifts:
+                series = replace(one.series, points=part.points)
+                own = describe_shifts(series, searched.shifts, one.label, one.siblings, searched.values)
+                changes += _placed(own, one, series, machine, schedule)
             found[one.series] = SeriesChanges(changes, None if machine else searched)
     return found
 
 
-def _of_its_variant(change: Change, series: Series) -> Change:
-    """A change from before a switch of settings belongs to the series of that time."""
-    key = key_at(series, change.index)
-    if key == change.series:
-        return change
-    variant = series.points["variant"][change.index]
-    label = key_labels([key, change.series])[0] or variant
-    return replace(change, series=key, label=label)
-
-
-def _on_machine(change: Change, machine: MachineRuns) -> Change:
-    """Names the machine, and counts positions in the whole series again."""
-    index, first, last = np.take(machine.positions, [change.index, *change.index_range]).tolist()
-    return replace(change, machine=machine.describe(), index=index, index_range=(first, last))
+def _placed(
+    changes: list[Change],
+    owner: Labelled,
+    searched: Series,
+    machine: MachineRuns | None,
+    schedule: Schedule | None,
+) -> Iterator[Change]:
+    """Gives each change its variant and machine. `searched` is the part of the series that was searched."""
+    stopped = bool(schedule and schedule.has_stopped(owner.series))
+    for change in changes:
+        # A change from before a switch of settings belongs to the series of that time.
+        if (key := key_at(searched, change.index)) != change.series:
+            others = (one.key for one in owner.siblings if one.key.name == key.name and one.key != key)
+            change = replace(
+                change,
+                series=key,
+                label=key_labels([key, *others])[0] or searched.points["variant"][change.index],
+            )
+        if machine:
+            index, first, last = np.take(machine.positions, [change.index, *change.index_range]).tolist()
+            change = replace(change, machine=machine.describe(), index=index, index_range=(first, last))
+        yield replace(change, stopped=True) if stopped else change
 
 
 def is_decided(change: Change) -> bool:

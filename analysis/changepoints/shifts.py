@@ -11,10 +11,10 @@ import numpy as np
 from ..distributions import t_isf
 from ..levels import MATERIAL_SHARE, Level, autocorrelation, inflation, levels_between, locate, margin, median
 from ..row_statistics import medians
+from .local_moves import jumps
 from .rank_test import MIN_POINTS, SHORT
 from .screen import may_shift
-from .segmentation import find_shifts
-from .spikes import without_spikes
+from .segmentation import segment
 
 Shape = Literal["step", "drift"]
 
@@ -46,25 +46,33 @@ class Shift:
 
 def measure_shifts(values: np.ndarray) -> list[Shift]:
     """Every lasting shift, oldest first."""
-    cuts = find_shifts(values)
-    if not cuts and not MIN_POINTS <= len(values) <= SHORT:
+    if len(values) < MIN_POINTS:
         return []
-    given, values = values, without_spikes(values)
+    given, (values, cuts) = values, segment(values)
+    if not cuts and len(values) > SHORT:
+        return []
     levels = levels_between(values, cuts)
     winsorized = np.concatenate([_winsorized(values, level) for level in levels])
     if not cuts:
         drift = _drift(winsorized, levels)
-        return [drift] if drift and _is_significant(drift) else []
-    steps = list(pairwise(levels))
+        if not (drift and _is_significant(drift)):
+            return []
+        if not (sharp := jumps(given)):
+            return [drift]
+        levels = levels_between(values, sharp[:1])
+    steps, sharp = list(pairwise(levels)), jumps(given)
     pending = [list(run) for _, run in groupby(steps, key=lambda step: step[1].mean > step[0].mean)]
     shifts = []
     while pending:
         if not (run := pending.pop()):
             continue
-        if drift := _drift(winsorized, [run[0][0], *(after for _, after in run)]):
+        drift = _drift(winsorized, [run[0][0], *(after for _, after in run)])
+        # A drift blames no commit, so it must not hold a jump.
+        if drift and not any(drift.start < at < drift.stop for at in sharp):
             shifts.append(drift)
             continue
-        k = max(range(len(run)), key=lambda i: abs(run[i][1].mean - run[i][0].mean))
+        sizes = [(after.start in sharp, abs(after.mean - before.mean)) for before, after in run]
+        k = sizes.index(max(sizes))
         shifts.append(_step(values, given != values, *run[k]))
         pending += run[:k], run[k + 1 :]
     return sorted(shifts, key=lambda shift: shift.index)
@@ -92,8 +100,8 @@ def segments_of(shifts: list[Shift], n: int) -> list[slice]:
 def fitted_level(values: np.ndarray, shifts: list[Shift]) -> np.ndarray:
     """For each point, the median between steps, or a drift's ramp."""
     level = np.empty(len(values))
-    for segment in segments_of(shifts, len(values)):
-        level[segment] = median(values[segment])
+    for part in segments_of(shifts, len(values)):
+        level[part] = median(values[part])
     done = 0
     for drift in (shift for shift in shifts if shift.shape == "drift"):
         start = max(drift.start, min(done, drift.index))
@@ -163,11 +171,10 @@ def _drift(values: np.ndarray, levels: list[Level]) -> Shift | None:
     before, index = mean - rise * float(ramp.mean()), start + first + 1
     # The bends were fitted too, which about doubles the variance of the rise.
     half_width = t_isf(0.025, min(n - 4, 200)) * error * math.sqrt(2)
-    after, log_margin = before + rise, None
-    if (least := float(values[start:stop].min())) > 0:
-        # A straight line through a curve can end below zero.
-        before, after = (end if end > 0 else least for end in (before, after))
-        log_margin = half_width / mean
+    # A straight line through a curve can end beyond every run, even below zero.
+    least = float(values[start:stop].min())
+    before, after = np.clip([before, before + rise], least, values[start:stop].max()).tolist()
+    log_margin = half_width / mean if least > 0 else None
     return Shift("drift", index, index, start + last, start, stop, before, after, half_width, log_margin)
 
 

@@ -1,1 +1,1 @@
-"""Judging new results: `check`, `compare` and `threshold`."""
+"""Judging new results: `check` and `compare`."""

@@ -49,14 +49,14 @@ def charted_series(
 
     done = 0
     for batch in in_batches(models()):
-        searches = search_batch(batch, request.wants)
+        searches = search_batch(batch, request.wants, request.schedule)
         batch = [one for one in batch if one.series in searches]
         batch.sort(key=lambda one: (one.series.key.model, most_informative_first(one.series)))
         newest = {one.key: one for variants in unjoined.values() for one in variants}
         advice = advice_for([newest[series.key] for series in searches])
         thresholds = [threshold if one.series.key.metric == gated else None for one in batch]
         searched = [searches[one.series].searched for one in batch]
-        assessed = assess_all([one.series for one in batch], thresholds, searched)
+        assessed = assess_all([one.series for one in batch], thresholds, searched, request.schedule)
         for (series, label, _), given, found in zip(batch, thresholds, assessed, strict=True):
             key = series.key
             # The page makes each point's command itself.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ...analysis.changepoints.changes import PARTS_OF
+from ...analysis.stopped_series import Schedule
 from ...core.records import Series
 from ...core.selection import Selection
 from ...core.series_key import SeriesKey
@@ -22,6 +23,7 @@ def with_parts(selection: Selection) -> Selection:
 class SeriesRequest:
     def __init__(self, history: History, selection: Selection) -> None:
         self._history, self._selection = history, selection
+        self.schedule = Schedule(history.jobs, selection.until)
         self._named = None if selection.model is None else set(history.models_named(selection.model))
 
     def wants(self, key: SeriesKey) -> bool:

@@ -100,7 +100,7 @@ def _described(event: Event) -> dict[str, Any]:
         "kind": event.kind,
         "urgent": event.kind == "regression" or any(unexplained),
         "title": event_title(event),
-        "undone": event.reverted,
+        "undone": not event.stands,
         "commits": lead.commit_range,
         "facts": list(facts_of_change(lead, event.changes)),
     }
@@ -110,7 +110,7 @@ def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding 
     """A break that is too young to be a lasting change must not leave the page looking calm."""
     last = series.points.row(-1, named=True)
     if last["value"] is None and stats.detail.fit and not is_passing(last["status"]):
-        if stats.verdict == "failing":
+        if stats.failures and stats.failures[-1].kind == "regression":
             return None  # it is listed as a regression
         return Finding(position, last["status"], "in place of a number")
     point = next((point for point in stats.suspicious if point.index == stats.n - 1), None)

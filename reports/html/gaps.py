@@ -8,13 +8,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from ...analysis.stopped_series import DAY, Schedule, longest_usual_pause
+from ...analysis.stopped_series import DAY, FEWEST_RUNS, Schedule, longest_usual_pause, times_of
 from ...core.records import Series
 from ...core.series_key import SOURCE_FIELDS, SeriesKey
 from ..view import Span
 from ..wording import count
-
-_FEWEST_POINTS = 3
 
 
 class MissingResults(NamedTuple):
@@ -37,21 +35,20 @@ class Gaps:
         jobs = jobs.filter(pl.col("excluded").is_null()).with_columns(time=pl.coalesce("run_time", "time"))
         self._empty = jobs.filter(pl.col("measurements") == 0, pl.col("time") >= since if since else True)
         self._first_day = since.timestamp() * 1e6 // DAY if since else -np.inf
-        self._schedule = Schedule(jobs)
+        self._schedule = Schedule(lambda: jobs)
         self._starts: dict[SeriesKey, float] = {}
         self._stopped: dict[int, list[int]] = defaultdict(list)
         self._silent: dict[tuple[int, int], list[int]] = defaultdict(list)
 
     def add(self, position: int, series: Series) -> None:
-        moments = series.points["time"].to_numpy()
-        times = np.sort(moments[~np.isnat(moments)]).astype(np.int64)  # points are in commit order
+        times = times_of(series)
         source = SeriesKey("", "", None, *series.key.source)
         self._starts[source] = min(self._starts.get(source, np.inf), times[0] if len(times) else -np.inf)
-        if series.muted is not None or len(times) < _FEWEST_POINTS:
+        if series.muted is not None or len(times) < FEWEST_RUNS:
             return
         for at in np.flatnonzero(np.diff(times) > longest_usual_pause(times)):
             self._silent[times[at] // DAY, times[at + 1] // DAY].append(position)
-        if self._schedule.overdue_since(series.key, times) is not None:
+        if self._schedule.overdue_since(series, times) is not None:
             self._stopped[times[-1] // DAY].append(position)
 
     def found(self) -> list[MissingResults]:

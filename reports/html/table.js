@@ -5,6 +5,7 @@ const WORST_VERDICT_FIRST = [
   "flaky",
   "noisy",
   "bimodal",
+  "stopped",
   "stepped",
   "drifting",
   "stable",

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...analysis.gates.fixed_gate import POWER
-from ...analysis.gates.threshold_results import Advice
-from ...analysis.gates.thresholds import advise_all
 from ...analysis.stats import SeriesStats
+from ...analysis.thresholds.advice import Advice, advise_all
+from ...analysis.thresholds.fixed_gate import POWER
 from ...core.records import Series
 from ..wording import count, percent
 

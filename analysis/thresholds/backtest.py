@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..gates.baseline import current_regimes
 from ..levels import median
-from .baseline import current_regimes
 from .fixed_gate import GateKind, thresholds_for
 
 _WARM_UP = 10

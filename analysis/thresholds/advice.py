@@ -1,23 +1,25 @@
 """Advice on where to put a fixed gate, and a judgement of the one in use."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from ...core.metrics import Direction
 from ...core.records import Series
+from ...core.series_key import SeriesKey
 from ..changepoints.shifts import Shift, measure_all
 from ..fitting import LARGEST, readings
+from ..gates.baseline import ENOUGH_RUNS, Regime, accepted_positions, current_regimes, usual_runs, worse_sign
+from ..gates.caveats import noisy_machine_field
 from ..row_statistics import by_length
 from .backtest import Backtest, backtest_all
-from .baseline import ENOUGH_RUNS, Regime, accepted_positions, current_regimes, usual_runs, worse_sign
-from .caveats import noisy_machine_field
-from .fixed_gate import GateKind, thresholds_for
-from .rank_bounds import is_observable, rate_at_most
-from .threshold_results import Advice, BacktestFailure, CurrentGate, PastRun, PastRuns
+from .fixed_gate import GateKind, is_observable, rate_at_most, thresholds_for
 
 _NEWEST_RUNS = 1000
 _COUNT_UNITS = ("count", "allocs/op", "B/op")
@@ -26,6 +28,87 @@ _RUNS_TO_END_A_DRIFT = 20
 # this many times the advised gate's.
 _TOO_TIGHT = 2
 _TOO_LOOSE = 1.5
+# A floor under this share of the level is as good as none.
+_LOWEST_FLOOR = 0.01
+_MOST_IN_UNIT = {"fraction": 1, "%": 100}
+
+
+@dataclass(frozen=True, slots=True)
+class PastRun:
+    job_id: str
+    time: datetime | None
+    commit: str | None
+    url: str | None
+    value: float
+
+
+class PastRuns(Sequence[PastRun]):
+    """Points as runs. They are made when read, since an overview of thousands of series reads none."""
+
+    def __init__(self, points: pl.DataFrame, start: int = 0) -> None:
+        self._points, self._start = points, start
+
+    @cached_property
+    def _runs(self) -> tuple[PastRun, ...]:
+        columns = (self._points[field.name].to_list()[self._start :] for field in fields(PastRun))
+        return tuple(map(PastRun, *columns))
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._runs[index]
+
+    def __len__(self) -> int:
+        return self._points.height - self._start
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._runs == tuple(other)
+
+    def __hash__(self) -> int:
+        return hash(self._runs)
+
+    def __repr__(self) -> str:
+        return repr(self._runs)
+
+
+@dataclass(frozen=True, slots=True)
+class BacktestFailure:
+    run: PastRun
+    threshold: float  # as advised from the runs before it
+    lasting: bool  # it came with a lasting shift, so it was no false alarm
+
+
+@dataclass(frozen=True, slots=True)
+class CurrentGate:
+    threshold: float
+    verdict: Literal["sound", "too-tight", "too-loose", "stale", "insufficient"]
+    failures: int  # among the runs of the current regime
+    detectable_pct: float | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Advice:
+    """A run fails when it is strictly beyond the threshold, which is None where `note` says why."""
+
+    model: str
+    metric: str
+    series: SeriesKey
+    direction: Direction | None
+    kind: Literal["floor", "ceiling"] | None = None
+    threshold: float | None = None
+    false_alarm_rate: float  # as asked: the average over the histories that the benchmark could have given
+    false_alarm_rate_at_most: float | None = None  # for this very gate, with 95% confidence
+    extrapolated: bool = True
+    detectable_pct: float | None = None
+    median: float
+    n: int  # runs in the current regime
+    earlier_runs: int  # runs before it
+    drifting: bool = False  # the regime is only the newest part of a drift, so the gate will go stale
+    backtest_runs: int = 0
+    backtest_failures: int = 0
+    backtest: tuple[BacktestFailure, ...] = ()
+    current: CurrentGate | None = None
+    muted: str | None
+    note: str | None = None
+    runs: Sequence[PastRun]
 
 
 class _Gated(NamedTuple):
@@ -72,11 +155,10 @@ def advise_all(
 
     found = []
     for i, (one, regime) in enumerate(zip(gated, regimes, strict=True)):
-        advice = (
-            _advice(one, regime, rate, *details[i], in_full)
-            if i in details
-            else _basis(one, regime, rate)(note=refusals[i])
-        )
+        if refusal := refusals[i] or _why_it_cannot_fire(one, regime, details[i][0]):
+            advice = _basis(one, regime, rate)(note=refusal)
+        else:
+            advice = _advice(one, regime, rate, *details[i], in_full)
         if current and (gate := current[i]) is not None:
             advice = replace(advice, current=_judge(one.kind, regime, advice, gate))
         found.append(advice)
@@ -93,6 +175,24 @@ def _why_no_gate(one: _Gated, regime: Regime) -> str | None:
         culprit = f"Job {one.points['job_id'][largest]} has a value too large to be a measurement."
         return f"{culprit} List it under [[excluded]] in logscan.toml."
     return None
+
+
+def _why_it_cannot_fire(one: _Gated, regime: Regime, threshold: float) -> str | None:
+    if one.values.min() < 0:
+        return None
+    if one.kind.worse < 0:
+        useless = threshold <= _LOWEST_FLOOR * regime.level
+    else:
+        most = _MOST_IN_UNIT.get(one.series.key.unit or "", math.inf)
+        useless = threshold >= most >= one.values.max()
+    if not useless:
+        return None
+    worst = regime.start + int((one.kind.worse * regime.own).argmax())
+    return (
+        f"To pass these runs, a gate would lie at {threshold:.3g}, where it could never fire. The worst run "
+        f"is {one.values[worst]:.4g}, in job {one.points['job_id'][worst]}. List broken runs under "
+        "[[excluded]] in logscan.toml, or allow a higher --false-alarm-rate."
+    )
 
 
 def _outliers(regimes: Sequence[Regime]) -> list[np.ndarray | None]:

@@ -1,0 +1,1 @@
+"""Where to put a fixed gate: `threshold`."""
