@@ -9,7 +9,7 @@ from gate_runs import START, commit
 
 from logscan import import_files
 from logscan.core.metrics import describe_metric
-from logscan.core.records import POINTS, ROWS, Series
+from logscan.core.records import FLAT_ROWS, POINTS, Series
 from logscan.core.series_key import SeriesKey
 
 
@@ -74,9 +74,9 @@ def store_points(model, values, metric="speedup", **columns):
     """Imports the points of `points_of`. A column that is not one of theirs holds one value for all."""
     of_points = {name: columns.pop(name) for name in POINTS if name in columns}
     named = {"model": model, "metric": metric, **describe_metric(metric)._asdict()}
-    fixed = {name: pl.lit(value, ROWS[name]) for name, value in {**named, **columns}.items()}
+    fixed = {name: pl.lit(value, FLAT_ROWS[name]) for name, value in {**named, **columns}.items()}
     points = points_of(values, **of_points).with_columns(**fixed)
-    points.match_to_schema(ROWS, missing_columns="insert").drop("samples").write_csv("points.csv")
+    points.match_to_schema(FLAT_ROWS, missing_columns="insert").drop("samples").write_csv("points.csv")
     import_files("points.csv")
 
 
