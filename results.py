@@ -20,5 +20,6 @@ from .rerun.pytorch.environments.cache import CachedEnvironment as CachedEnviron
 from .rerun.results import Rerun as Rerun
 from .rerun.results import RerunPlan as RerunPlan
 from .rerun.suites import SuiteRerun as SuiteRerun
+from .store.ingest.discovery import Discovered as Discovered
 from .store.ingest.summary import Collected as Collected
 from .store.stored_job import StoredJob as StoredJob

@@ -9,7 +9,7 @@ from ..core.errors import IncompleteError, LogscanError
 from ..core.flag import Argument, Flag
 from ..core.progress import Progress, no_progress
 from .declaration import Call, command
-from .flags import Format, PathLike, Scheduler, StoreFlags, workspace
+from .flags import Format, PathLike, Scheduler, StoreFlags, TakeFlag, labels_to_take, workspace
 from .output import emit, progress_bar
 
 if TYPE_CHECKING:
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 # Enough to keep a large cluster busy, and few enough that finished logs fit in memory.
 _CLUSTER_TASKS = 256
+
+
+class FetchFlags(TakeFlag, StoreFlags):
+    pass
 
 
 def _show(call: "Call[Collected]", format: Format) -> None:
@@ -62,7 +66,7 @@ def fetch(
     workers: Annotated[int, Flag("Downloads at once.", "N", min=1, max=64)] = 16,
     scheduler: Scheduler = None,
     progress: Progress = no_progress,
-    **flags: Unpack[StoreFlags],
+    **flags: Unpack[FetchFlags],
 ) -> "Collected":
     """Find jobs, download their logs and store them.
 
@@ -79,6 +83,7 @@ def fetch(
     from ..scrapers.listing import find_jobs
     from ..scrapers.queries import resolve_query
     from ..scrapers.references import job_from_reference
+    from ..store.ingest.discovery import check_taken
     from ..store.ingest.fetching import fetch_jobs
     from ..store.ingest.summary import summarise
 
@@ -109,6 +114,7 @@ def fetch(
             incomplete = listing.incomplete or incomplete
         at_once = _CLUSTER_TASKS if scheduler else 2 * workers
         tally = fetch_jobs(ws.store, parsers, jobs, uploads, executor, at_once, progress)
+    check_taken(ws, labels_to_take(flags))
     return replace(summarise(ws.history(), tally), incomplete=incomplete)
 
 

@@ -108,7 +108,19 @@ class StoreFlags(_StoreFlag, ConfigFlags):
 def workspace(flags: Mapping[str, Any]) -> "Workspace":
     from ..store.workspace import Workspace
 
-    return Workspace(**given_in(StoreFlags, flags))
+    return Workspace(**given_in(StoreFlags, flags), take=labels_to_take(flags))
+
+
+def labels_to_take(flags: Mapping[str, Any]) -> list[str]:
+    labels = flags.get("take") or ()
+    return [labels] if isinstance(labels, str) else list(labels)
+
+
+class TakeFlag(TypedDict, total=False):
+    take: Annotated[
+        Sequence[str] | None,
+        Flag("Read the number with this label, which `discover` lists. Can be repeated.", "LABEL"),
+    ]
 
 
 class FilterFlags(TypedDict, total=False):
@@ -176,5 +188,5 @@ class RowFlags(RangeFlags, StoreFlags):
     """For a command that lists what is stored."""
 
 
-class NewRunFlags(FilterFlags, InputFlags, StoreFlags):
+class NewRunFlags(FilterFlags, InputFlags, TakeFlag, StoreFlags):
     """For a command that judges a file against the history."""

@@ -14,8 +14,10 @@ from .flags import (
     StoreFlags,
     TableMetric,
     TableModel,
+    TakeFlag,
     each_path,
     input_options,
+    labels_to_take,
     workspace,
 )
 from .output import OutputFormat, emit, progress_bar, tell
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from ..store.ingest.summary import Collected
 
 
-class ImportFlags(InputFlags, StoreFlags):
+class ImportFlags(InputFlags, TakeFlag, StoreFlags):
     pass
 
 
@@ -33,6 +35,9 @@ def _show(call: "Call[Collected]", format: Format) -> None:
 
     with progress_bar() as progress:
         collected = call(progress=progress)
+    if not call.arguments.get("paths"):
+        tell("Stored logs and later ones are now read with these labels. See `logscan list`.")
+        return
     read = collected.jobs - collected.unreadable_files
     if read or collected.unread != 1 or format is not OutputFormat.table:
         emit(summary_view(collected), format)
@@ -48,7 +53,7 @@ def _show(call: "Call[Collected]", format: Format) -> None:
 def import_files(
     *paths: Annotated[
         PathLike | Iterable[PathLike],
-        Argument("Logs, tables, folders or archives; - is stdin.", "PATH", required=True),
+        Argument("Logs, tables, folders or archives; - is stdin.", "PATH"),
     ],
     metric: TableMetric = None,
     model: TableModel = None,
@@ -59,11 +64,21 @@ def import_files(
 
     Example:
       logscan import logs/
+      logscan import logs/ --take tokens/s --take val_loss
       logscan import history.csv --metric latency_ms --column time=started
     """
+    from ..store.ingest.discovery import advise, check_taken
     from ..store.ingest.importing import import_paths
     from ..store.ingest.summary import summarise
 
     options, ws = input_options(flags, metric, model), workspace(flags)
-    tally = import_paths(ws.store, ws.refresh(progress), each_path(paths), options, progress)
-    return summarise(ws.history(), tally)
+    files, labels = each_path(paths), labels_to_take(flags)
+    if not (paths or labels):
+        raise LogscanError("say what to import: a PATH, or --take LABEL for the logs that the store has.")
+    tally = import_paths(ws.store, ws.refresh(progress), files, options, progress)
+    collected = summarise(ws.history(), tally)
+    if labels:
+        check_taken(ws, labels)
+    elif not collected.measurements:
+        advise("import", files, [], [], options)
+    return collected

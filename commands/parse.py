@@ -12,8 +12,10 @@ from .flags import (
     PathLike,
     TableMetric,
     TableModel,
+    TakeFlag,
     each_path,
     input_options,
+    labels_to_take,
 )
 from .output import emit
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class ParseFlags(InputFlags, ConfigFlags):
+class ParseFlags(InputFlags, TakeFlag, ConfigFlags):
     pass
 
 
@@ -47,10 +49,16 @@ def parse(
 
     Example:
       logscan parse job.log
+      logscan parse job.log --take 'step time'
       logscan parse job.log --pattern '(?P<model>\\S+) took (?P<value>\\S+) s'
     """
     from ..core.config import load_config
+    from ..store.ingest.discovery import advise
     from ..store.ingest.preview import preview
 
     options = input_options(flags, metric, model)
-    return preview(each_path(paths), pattern, options, load_config(flags.get("config")))
+    files, labels = each_path(paths), labels_to_take(flags)
+    rows = preview(files, pattern, options, load_config(flags.get("config")).taking(labels))
+    if pattern is None:
+        advise("parse", files, labels, rows["metric"].unique(), options)
+    return rows

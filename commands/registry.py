@@ -5,6 +5,7 @@ from .init.command import init as init
 from .fetch import fetch as fetch
 from .import_files import import_files as import_files
 from .parse import parse as parse
+from .discover import discover as discover
 from .list import list as list
 from .show import show as show
 from .stats import stats as stats

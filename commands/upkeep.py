@@ -150,6 +150,7 @@ def prune(
     *names: Annotated[str, Argument("Jobs, re-runs, or the digest of one copy of a job.", "ID")],
     before: Annotated[str | None, Flag("Every job older than this.", "TIME")] = None,
     pattern: Annotated[Sequence[str], Flag("Forget a pattern that the store remembers.", "NAME")] = (),
+    take: Annotated[Sequence[str], Flag("Forget a label that the store remembers.", "LABEL")] = (),
     yes: Annotated[bool, Flag("Remove without asking.", names=("--yes", "-y"))] = False,
     format: Format,
     **flags: Unpack[StoreFlags],
@@ -160,10 +161,12 @@ def prune(
       logscan store prune 11101705328
       logscan store prune --before 2023-01-01 --yes
     """
+    from ..core.config import Pattern
     from ..core.times import parse_time
     from ..reports.upkeep import removal_view
     from ..store import pruning
 
+    pattern = [*pattern, *(Pattern.taking(label).name for label in take)]
     if not (names or before or pattern):
         raise LogscanError("name what to remove: job ids, --before TIME or --pattern NAME.")
     ws = _existing(flags)

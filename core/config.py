@@ -4,8 +4,8 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -15,12 +15,14 @@ from typing import TYPE_CHECKING, Any
 import webencodings
 
 from .errors import LogscanError
-from .metrics import Direction, Metric
+from .metrics import Direction, Metric, words_of
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 SCHEMA = Path(__file__).parent.parent / "schemas" / "config.json"
+# What the name of a pattern from this flag starts with, and where the store remembers it to be from.
+TAKE = "--take"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,7 @@ class Query:
 
 @dataclass(frozen=True, kw_only=True)
 class Pattern:
-    """A user's format: a regex whose named groups fill a measurement, or paths into JSON that do."""
+    """A user's format: a number's label, a regex whose named groups fill a measurement, or JSON paths."""
 
     name: str
     regex: str = ""
@@ -52,11 +54,19 @@ class Pattern:
     context: tuple[str, ...] = ()  # regexes whose groups apply to the rows after their latest match
     decimal: str | None = None  # point or comma
     json: tuple[tuple[str, str], ...] = ()  # each field with its path
+    label: str = ""
 
     def __post_init__(self) -> None:
         # TOML and JSON give lists and tables, which cannot be hashed.
         object.__setattr__(self, "context", tuple(self.context))
         object.__setattr__(self, "json", tuple(sorted(dict(self.json).items())))
+
+    @classmethod
+    def taking(cls, label: str) -> "Pattern":
+        """The pattern for `--take LABEL`."""
+        if not re.search(r"[^\W_]|\*", label):
+            raise LogscanError(f"--take {label!r} names no label. `logscan discover FILE` lists them.")
+        return cls(name=f"{TAKE} {_spelling(label)}", label=label.strip())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +133,15 @@ def matches(name: str, wanted: str) -> bool:
     return fnmatchcase(name, wanted.replace("[", "[[]"))
 
 
+def label_matches(label: str, wanted: str) -> bool:
+    """Whatever their case and punctuation."""
+    return fnmatchcase(_spelling(label), _spelling(wanted))
+
+
+def _spelling(label: str) -> str:
+    return "*".join(map(words_of, label.split("*")))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Renames:
     """Each old name with today's."""
@@ -146,6 +165,15 @@ class Config:
     gates: tuple[GateRule, ...] = ()
     renamed: Renames = Renames()
     summaries: tuple[Summary, ...] = ()
+
+    def taking(self, labels: Iterable[str]) -> "Config":
+        """With a pattern for each of these labels that has none."""
+        known = {_spelling(pattern.label) for pattern in self.patterns if pattern.label}
+        added = {_spelling(label): Pattern.taking(label) for label in labels}
+        return replace(self, patterns=(*self.patterns, *(added[name] for name in added if name not in known)))
+
+    def source_of(self, pattern: Pattern) -> str:
+        return TAKE if pattern.name.startswith(TAKE) else str(self.path)
 
     def definition(self, model: str) -> UserModel | None:
         """The entry of that name in [models], else the longest wildcard that matches it."""

@@ -9,6 +9,8 @@ import polars as pl
 
 # The label that tells apart benchmarks of one name. The first has none, and the others count from 2.
 POSITION = "position"
+# The `suite` of numbers that were taken by their label.
+TAKEN_SUITE = "taken"
 
 
 class Labels(Mapping[str, str]):

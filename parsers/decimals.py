@@ -18,7 +18,8 @@ Mark = Literal["point", "comma"]
 
 _WITH_POINT = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 _WITH_COMMA = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
-_PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]+)?")
+_PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]+)?(?:e[-+][0-9]{2})?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3}){1,9}(?:\.[0-9]+)?")
 _SPACED_THOUSANDS = r"(\d)[\s'’](\d{3})\b"
 _ASK = "can be read with a decimal mark or a thousands mark. Pass --decimal point or --decimal comma."
 _HALFWAY = 1000**0.5  # a number's two readings differ 1,000 times, and this ratio lies between them
@@ -39,6 +40,8 @@ def read_number(text: str, mark: str | None = None) -> float | None:
     """None if the text is no finite number. `mark` settles one that can be read two ways."""
     if mark != "comma" and _PLAIN.fullmatch(text):
         return float(text)
+    if mark == "point" and _GROUPED.fullmatch(text):
+        return float(text.replace(",", ""))
     cell = _with_values(_classified(_cells([text])), mark or "point")
     if mark is None and "," in text and cell.select(_TWO_WAYS).item():
         raise LogscanError(f"{quoted(text)} {_ASK}")

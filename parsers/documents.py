@@ -172,6 +172,11 @@ class JsonFinder:
             )
 
 
+def is_json(line: str) -> bool:
+    """Whether the line holds a key of a document that would be found."""
+    return '":' in line and bool(_as_json(line) or _as_first_line(line))
+
+
 def _as_json(line: str) -> tuple[str, str] | None:
     """The line's JSON and its skeleton, if it could be part of a document."""
     text = line.strip().rstrip("`;")

@@ -1,7 +1,7 @@
 """The way in: decides whether a file is a known format's JSON, a log or a table, and reads it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import chain
 from typing import Literal
@@ -82,6 +82,12 @@ def parse_file(
     if kind is None and is_table(head, options):
         whole_lines = head[: head.rfind(b"\n") + 1] or head
         kind = None if may_be_known and as_log([whole_lines], ()).recognised else "table"
+        # A drawn table or JSON with a label that the user takes is one run's output, unless it lists runs.
+        if kind and not options.columns and any(pattern.label for pattern in patterns):
+            whole = list(rest)
+            rest, log = iter(whole), as_log(whole)
+            if any(job.count for job in log.jobs) and not _lists_runs(whole, options):
+                return as_file(log)
     if kind != "table":
         return as_file(as_log(rest))
     # A log cut down to its result lines looks just like pasted rows.
@@ -112,3 +118,11 @@ def _could_be_one_job(rows: pl.DataFrame) -> bool:
     time = pl.col("time")
     in_order = (time.diff() >= timedelta(0)).all() & (time.max() - time.min() <= _LONGEST_JOB)
     return bool(rows.select(pl.col("job_id").is_null().all() & in_order).item())
+
+
+def _lists_runs(chunks: list[bytes], options: TableOptions) -> bool:
+    try:
+        rows = parse_table(chunks, replace(options, refuse_unclear=False)).rows
+    except LogscanError:
+        return False
+    return any(rows[name].count() for name in ("job_id", "time", "job_time", "commit"))

@@ -56,7 +56,7 @@ class _Grammar:
         self.json = Search(None, has=tuple(dict.fromkeys([*keys, *self.patterns.json_keys])))
         json = [self.json] if self.json.has else []
         self.for_rules = frozenset(self.rules.openings)
-        self.prefilter = Prefilter([*self.rules.openings, *self.patterns.searches, *json])
+        self.prefilter = Prefilter([*self.rules.openings, *self.patterns.all_searches, *json])
 
 
 _GRAMMARS: dict[object, _Grammar] = {}
@@ -153,6 +153,7 @@ class LogReader:
                 continue
             job, searches = self._job, found.rows[row]
             is_watched = job.scan.intercept or job.scan.open or job.scan.is_quoted or job.json.lines
+            is_watched = is_watched or job.patterns.is_in_table
             if is_watched:
                 self._read_between(block, found, unread, row)
             elif row in empty_groups:  # a step matters only for the candidates in it
@@ -179,7 +180,11 @@ class LogReader:
         for row in range(first, past):
             job = self._job
             if not (
-                job.scan.intercept or job.scan.open or job.json.lines or (job.scan.is_quoted and found.frames)
+                job.scan.intercept
+                or job.scan.open
+                or job.json.lines
+                or job.patterns.is_in_table
+                or (job.scan.is_quoted and found.frames)
             ):
                 break
             for line in block.lines(row):
@@ -200,6 +205,8 @@ class LogReader:
             job.formats.read_line(line, searches)
         if searches and self._grammar.patterns.searches:
             job.patterns.read_line(line, searches)
+        if self._grammar.patterns.labelled and not taken:
+            job.patterns.read_labels(line, searches, self._lines_before(line))
 
     def _lines_before(self, line: Line) -> Iterator[Line]:
         """Latest first, as far back as the block before this one."""

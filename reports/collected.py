@@ -1,13 +1,15 @@
 """What fetch, import and parse print."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import polars as pl
 
 from ..core.flat_keys import FLAT_LABELS, in_words
 from ..core.labels import Labels
+from ..store.ingest.discovery import Discovered
 from ..store.ingest.summary import NO_RESULTS, Collected, Gap
-from .view import Block, Heading, Paragraph, Span, Table, View
+from .view import Block, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import count, number
 
 _MOST_NAMED = 12
@@ -38,7 +40,7 @@ def summary_view(collected: Collected) -> View:
         blocks.append(Paragraph(Span(f"{names}: {reason}", "warn")))
     if NO_RESULTS in by_reason and not collected.with_results:
         blocks.append(
-            Paragraph("The logs are kept. A pattern for their format in logscan.toml will read them.")
+            Paragraph("The logs are kept. `logscan discover` lists their numbers, and --take reads one.")
         )
     return View(collected, blocks)
 
@@ -72,3 +74,15 @@ def measurement_table(rows: pl.DataFrame, *, with_text: bool) -> Table:
         result = row["status"] if row["value"] is None else number(row["value"], 7)
         table.append([row["model"] or "-", row["metric"], result, unit, str(row["line"] or "-"), last])
     return Table(["model", "metric", "result", "unit", "line", "text" if with_text else "settings"], table)
+
+
+def discovered_view(found: Sequence[Discovered], top: int, command: str | None) -> View:
+    if not found:
+        return View(found, [Paragraph("No labelled number is left unread.")])
+    rows = [[one.label, one.unit, one.direction, f"{one.count:,}", one.example[:100]] for one in found[:top]]
+    blocks: list[Block] = [Table(["label", "unit", "better", "count", "example"], rows)]
+    if found[top:]:
+        blocks.append(Paragraph(f"{count(len(found) - top, 'more label')}: --top or --format json has them."))
+    return View(
+        found, [*blocks, *([Paragraph("To read the likeliest:"), Verbatim(command)] if command else [])]
+    )

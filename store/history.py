@@ -315,8 +315,8 @@ class History:
             )
         if not self.models():
             return (
-                "no job in the store has a result with a model's name. See `logscan list`, then add a "
-                "pattern for your format to logscan.toml, or import with --model."
+                "no job in the store has a result with a model's name. `logscan discover` lists the numbers "
+                "that --take can read. For results that name no model, import with --model."
             )
         if self.names_summary(selection):
             return "no selected job has the results that this summary needs. See `logscan list`."

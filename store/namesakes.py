@@ -14,7 +14,7 @@ from itertools import combinations, count, pairwise
 
 import polars as pl
 
-from ..core.labels import POSITION
+from ..core.labels import POSITION, TAKEN_SUITE
 from .identity import Keyed, some_of
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,9 @@ def numbered(found: Keyed) -> Keyed:
         return found
     # A case is a key without its metric, since all the metrics of a run get its number.
     cases: dict[Hashable, int] = {}
-    case_of = pl.Series([cases.setdefault((k.model, k.source, k.labels), len(cases)) for k in keys])
+    # Nothing says which taken numbers are of one run, so each label is numbered alone.
+    names = ((k.model, k.source, k.labels, k.labels.get("suite") == TAKEN_SUITE and k.metric) for k in keys)
+    case_of = pl.Series([cases.setdefault(name, len(cases)) for name in names])
     same_run = ["case", "job", "details", "work"]
     stated = rows.select("job", "details", "work", "when", "line", "model", case=case_of.gather(rows["key"]))
     runs = stated.group_by(same_run).agg(pl.first("model"), pl.min("when", "line"))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -27,9 +28,11 @@ def reference_to(target: PathLike | int) -> str:
 
 
 class Workspace:
-    def __init__(self, store: PathLike | None = None, config: PathLike | None = None) -> None:
+    def __init__(
+        self, store: PathLike | None = None, config: PathLike | None = None, take: Iterable[str] = ()
+    ) -> None:
         self._store_path = store
-        self.config = load_config(config)
+        self.config = load_config(config).taking(take)
 
     @cached_property
     def store(self) -> Store:

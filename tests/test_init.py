@@ -208,14 +208,15 @@ def test_the_old_actions_file_is_read_where_no_one_step_makes_it():
 
 
 @pytest.mark.parametrize("prefix", ["", "2024-05-06T07:00:00.1234567Z "])
-def test_an_unknown_format_gets_patterns_that_read_it(prefix):
+def test_an_unknown_format_gets_labels_that_read_it(prefix):
     sample = write("out.log", "".join(f"{prefix}{line}\n" for line in OUTPUT.splitlines()))
     assert logscan.init(sample, run="./bench").samples[0].results == 3
-    assert logscan.parse(sample).select("model", "value", "unit", "direction").rows() == [
-        ("encode", 12.5, "ms", "lower"),
-        ("decode", 930, "us", "lower"),
-        ("llama-8b", 1873.8, "tokens/s", "higher"),
+    assert logscan.parse(sample).select("value", "unit", "direction").rows() == [
+        (12.5, "ms", "lower"),
+        (930, "us", "lower"),
+        (1873.8, "tokens/s", "higher"),
     ]
+    assert 'label = "case encode"' in Path("logscan.toml").read_text()
 
 
 def test_nothing_is_overwritten(cli):

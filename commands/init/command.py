@@ -29,8 +29,8 @@ def init(
 ) -> "Initialised":
     """Write a project's logscan.toml and GitHub workflow.
 
-    It finds the benchmarks in the project's workflows, and proposes a pattern for a sample that no built-in
-    format reads. It overwrites nothing.
+    It finds the benchmarks in the project's workflows, and takes the likeliest labels of a sample that no
+    built-in format reads. It overwrites nothing.
 
     Example:
       logscan init benchmark.log

@@ -66,17 +66,16 @@ def config_text(project: Project, patterns: Sequence[Pattern]) -> str:
             query = {"repo": project.repo, "workflow": job.file, "branch": project.branch, "job": fixed}
             sections.append(_section(f"queries.{name}", query | {"last": _RUNS_TO_FETCH}))
     sections += [
-        _section(f"patterns.{p.name}", {"regex": p.regex, "direction": p.direction}) for p in patterns
+        _section(f"patterns.{p.name if p.name.isascii() else json.dumps(p.name)}", {"label": p.label})
+        for p in patterns
     ]
     policy = "# To let small changes pass, whatever the noise:\n# [[gates]]\n# min_change = 2\n"
     return "\n".join([*sections, policy])
 
 
 def _section(title: str, values: dict[str, Any]) -> str:
-    def as_toml(name: str, value: object) -> str:
-        return f"'{value}'" if name == "regex" else json.dumps(value, ensure_ascii=False)
-
-    return "".join([f"[{title}]\n", *(f"{name} = {as_toml(name, v)}\n" for name, v in values.items() if v)])
+    lines = (f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in values.items() if value)
+    return "".join([f"[{title}]\n", *lines])
 
 
 def workflow_text(project: Project) -> str:

@@ -11,6 +11,8 @@ from pathlib import Path
 from ...core.config import Pattern
 from ...core.errors import LogscanError
 from ...core.git import ask_git
+from ...core.metrics import words_of
+from ...store.ingest.discovery import discover_in_files
 from ...store.ingest.entries import rows_in, tables_of_file
 from ...store.ingest.importing import read_files
 from ...store.ingest.options import InputOptions
@@ -18,7 +20,6 @@ from ...store.workspace import PathLike
 from .copies import cautions, missing_inputs
 from .files import Project, config_text, workflow_text
 from .languages import setup_steps
-from .patterns import propose_patterns
 from .results import Initialised, ProposedFile, Sample
 from .workflows import BenchmarkJob, benchmark_jobs, job_that_runs
 
@@ -28,8 +29,7 @@ PLACEHOLDER = "OWNER/logscan@COMMIT"
 _WORKFLOW = ".github/workflows/logscan.yml"
 _CHECK_THE_SETUP = "Check the workflow's `runs-on`, and add what the benchmark needs where its comment says."
 _REPO_IN_URL = re.compile(r"[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$")
-# Takes every line that holds a digit, without its time stamp and colours.
-_ANY_LINE = Pattern(name="line", regex=r"^(?P<status>.*\d.*)$")
+_MOST_LABELS = 20
 
 
 def initialise(
@@ -100,9 +100,13 @@ def _find_jobs(root: Path) -> list[BenchmarkJob]:
 def _read_samples(paths: Sequence[PathLike]) -> tuple[list[Pattern], list[Sample]]:
     """Each sample as it will be read, with patterns for those that no built-in format reads."""
     unknown = [path for path in paths if not _column(path, "metric", ())]
-    lines = (line for path in unknown for line in _column(path, "status", [_ANY_LINE]) if line)
-    patterns = propose_patterns(lines)
-    found = [(path, _column(path, "model", patterns)) for path in paths]
+    labels = (
+        [one.label for one in discover_in_files(unknown, (), InputOptions()) if one.likely] if unknown else []
+    )
+    patterns = [
+        Pattern(name=words_of(label).replace(" ", "_"), label=label) for label in labels[:_MOST_LABELS]
+    ]
+    found = [(path, _column(path, "metric" if path in unknown else "model", patterns)) for path in paths]
     return patterns, [
         Sample(str(path), len(models), list(filter(None, dict.fromkeys(models))), path in unknown)
         for path, models in found
@@ -132,7 +136,7 @@ def _to_do(project: Project, samples: Sequence[Sample]) -> list[str]:
     if not samples:
         steps.append("See that logscan reads your benchmark: save its output, and run `logscan parse FILE`.")
     steps += [
-        f"{one.file} gave no results. Add a pattern for its lines to logscan.toml: see the manual's Formats."
+        f"{one.file} gave no results. `logscan discover` lists its numbers; name one in logscan.toml."
         for one in samples
         if not one.results
     ]

@@ -16,7 +16,7 @@ class ProposedFile:
 class Sample:
     file: str
     results: int
-    models: list[str]
+    models: list[str]  # or its labels, if it needs them
     needs_pattern: bool  # no built-in format reads it
 
 

@@ -11,7 +11,7 @@ def init_view(done: Initialised) -> View:
     blocks: list[Block] = [Paragraph(f"Benchmark jobs: {', '.join(done.jobs)}.")] if done.jobs else []
     for sample in (one for one in done.samples if one.results):
         names = ", ".join(sample.models[:_MOST_NAMED]) + ", ..." * (len(sample.models) > _MOST_NAMED)
-        reader = "a proposed pattern" if sample.needs_pattern else "a built-in format"
+        reader = "its labels" if sample.needs_pattern else "a built-in format"
         blocks.append(
             Paragraph(f"{sample.file}: {count(sample.results, 'result')} through {reader} ({names}).")
         )

@@ -1,11 +1,13 @@
 """A pattern, checked and ready to be searched for."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ...core.config import Pattern
+from ...core.config import TAKE, Pattern
 from ...core.errors import LogscanError
+from ..labelled_lines import LASTING_WORDS, base_label
 from ..prefilter import Search
 from ..regex_analysis import literals_in
 from .json_paths import JsonMapping
@@ -44,10 +46,19 @@ class PatternSet:
         self.mappings = {pattern: JsonMapping(pattern) for pattern in patterns if pattern.json}
         self.json_keys = [f'"{mapping.key}"' for mapping in self.mappings.values() if mapping.key]
         for pattern in patterns:
-            if not pattern.json:
+            if not (pattern.json or pattern.label):
                 self._add(pattern, pattern.regex, is_context=False)
-                for source in pattern.context:
-                    self._add(pattern, source, is_context=True)
+            for source in pattern.context:
+                self._add(pattern, source, is_context=True)
+        # Of two that name one label, the one from logscan.toml counts, and then the one without a wildcard.
+        labelled = (pattern for pattern in patterns if pattern.label)
+        self.labelled = sorted(labelled, key=lambda one: ("*" in one.label, one.name.startswith(TAKE)))
+        self.labels = Search(None, _texts_of(pattern.label for pattern in self.labelled))
+        self.settings = Search(None, _texts_of(LASTING_WORDS))
+        self.all_searches = [*self.searches]
+        if self.labelled:
+            self.all_searches += self.labels, self.settings
+            self.json_keys += self.labels.has or ['":']
 
     def _add(self, pattern: Pattern, source: str, *, is_context: bool) -> None:
         where = f"pattern {pattern.name!r}: " + (f"its context {source!r}" if is_context else "its regex")
@@ -71,3 +82,25 @@ def _compile(source: str, where: str) -> "regex.Pattern[str]":
         return regex.compile(source)
     except (regex.error, ValueError, OverflowError, RecursionError) as error:
         raise LogscanError(f"{where} is not valid: {error}.") from None
+
+
+def _texts_of(labels: Iterable[str]) -> tuple[str, ...]:
+    """What to search a log for: each label's longest word, in its usual spellings. Empty means every line."""
+    texts: list[str] = []
+    for label in labels:
+        if not (words := re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", base_label(label)))):
+            return ()
+        word = max(words, key=len)
+        texts += (word, word.lower(), word.upper(), word.title(), word[:-1].upper() + word[-1].lower())
+        # A number with only a unit is called by the unit's dimension, which its line does not hold.
+        if label.partition("/")[0].lower() in (
+            "time",
+            "memory",
+            "bandwidth",
+            "flops",
+            "ops",
+            "ratio",
+            "energy",
+        ):
+            return ()
+    return tuple(dict.fromkeys(texts))

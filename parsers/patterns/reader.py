@@ -3,7 +3,7 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -17,6 +17,7 @@ from ..scan import Scan
 from .compiled import RESULTS, PatternSet, RunawayPatternError, column_of
 from .overlap import drop_doubles
 from .rows import ContextStates, JsonResults, frame_of
+from .taken import TakenNumbers
 
 if TYPE_CHECKING:
     import regex
@@ -29,12 +30,24 @@ _SCRIPT = re.compile(r"^(?:(?:\++|\$) (?:echo|printf) |##\[group\]Run )")
 
 
 class PatternReader:
+    is_in_table = False  # then the next line may hold a number that is wanted, without its label
+
     def __init__(self, patterns: PatternSet, scan: Scan) -> None:
         self._patterns, self._scan = patterns, scan
         self._matches: dict[Search, Matches] = {}
         self._time_left: defaultdict[Pattern, float] = defaultdict(lambda: TIME_LIMIT_S)
         self._from_json = {pattern: JsonResults(pattern, scan) for pattern in patterns.mappings}
-        self.maps_json = bool(patterns.mappings)
+        self.maps_json = bool(patterns.mappings or patterns.labelled)
+        self._taken = TakenNumbers(patterns.labelled, scan)
+
+    def read_labels(self, line: Line, offered: Collection[Search], earlier: Iterator[Line]) -> None:
+        if _SCRIPT.match(line.text):
+            return
+        if self._patterns.settings in offered:
+            self._taken.note_settings(line)
+        if self._patterns.labels in offered or self.is_in_table:
+            self._taken.read_line(line, earlier)
+            self.is_in_table = self._taken.is_in_table
 
     def _matches_of(self, search: Search) -> Matches:
         if search not in self._matches:
@@ -78,6 +91,8 @@ class PatternReader:
     def read_record(self, record: dict[str, Any], line: Line, is_file: bool) -> bool:
         """Returns whether a pattern maps this JSON object."""
         added = 0
+        if self._patterns.labelled:
+            self._taken.read_record(record, self._scan.line_of)
         for pattern, mapping in self._patterns.mappings.items():
             # With no fixed key, it would fit whatever JSON a log happens to hold.
             for fields, keys in mapping.results(record) if is_file or mapping.key else ():
@@ -101,6 +116,7 @@ class PatternReader:
             own = self._scan.own
             drop_doubles(own, made, self._scan.kept_beside_patterns)
             own.frames += made.frames
+        self._scan.own.rows += self._taken.rows(self._context)
 
     def _context(self, pattern: Pattern) -> ContextStates:
         """After each line that a context regex matches, the groups of each one's latest match."""

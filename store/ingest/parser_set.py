@@ -78,7 +78,7 @@ def store_parsers(formats: str, remembered: SavedPatterns, config: Config, *, wr
 
 
 def _patterns_of(config: Config) -> SavedPatterns:
-    return {pattern.name: SavedPattern(pattern, str(config.path)) for pattern in config.patterns}
+    return {pattern.name: SavedPattern(pattern, config.source_of(pattern)) for pattern in config.patterns}
 
 
 def _of_other_files(remembered: SavedPatterns, config: Config) -> SavedPatterns:

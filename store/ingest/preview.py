@@ -14,6 +14,8 @@ from ...core.metrics import Direction
 from ...core.records import FLAT_ROWS
 from ...parsers.patterns import check_patterns
 from ...parsers.tables import TableOptions
+from ..identity import with_keys
+from ..namesakes import numbered
 from .entries import rows_in, tables_of_file
 from .importing import read_files
 from .options import InputOptions
@@ -37,8 +39,11 @@ def preview(
         rows = rows_in(tables_of_file(receipt, reading))
         if reading.parsed.table is not None:
             rows = rows_with_facts(reading.parsed.table, receipt.facts)  # with no made-up ids
+        elif rows["details"].count():  # namesakes get the positions that the store would give them
+            as_history = rows.with_columns(job=pl.col("job_id").rank("dense"), when=0)
+            rows = numbered(with_keys(as_history)).relabelled()
         if not rows.height:
-            unknown = "no results in a format that logscan knows. Try a pattern of your own with --pattern"
+            unknown = "no results in a format that logscan knows"
             log.warning("%s: %s", receipt.name, "the pattern matches no line" if pattern else unknown)
         frames.append(with_flat_keys(rows).with_columns(file=pl.lit(receipt.name)).select(PARSED.names()))
     return with_maps(pl.concat(frames))
