@@ -18,7 +18,7 @@ Mark = Literal["point", "comma"]
 
 _WITH_POINT = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 _WITH_COMMA = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
-_PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]+)?(?:e[-+][0-9]{2})?")
+_PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3}){1,9}(?:\.[0-9]+)?")
 _SPACED_THOUSANDS = r"(\d)[\s'’](\d{3})\b"
 _ASK = "can be read with a decimal mark or a thousands mark. Pass --decimal point or --decimal comma."

@@ -102,7 +102,7 @@ def read_row(row: Sequence[tuple[str, str]]) -> Statement:
         words, is_measured = words_of(name), bool(amount and re.search(r"\.\d*[1-9]|\.00", cell))
         if words in ("unit", "units"):
             stated_unit = cell or None
-        elif is_counter(name) and (counted := re.match(r"\d+(?:\.\d+)?", cell.replace(",", ""))):
+        elif is_counter(name) and (counted := re.match(r"\d{1,15}(?:\.\d+)?", cell.replace(",", ""))):
             said.step.append(float(counted[0]))
         elif not cell or (n not in results and not is_measured and said.take_setting(name, cell)):
             continue

@@ -27,7 +27,7 @@ def read_object(
     for key, value in record.items():
         amounts = [_amount(item) for item in (value if isinstance(value, list) else [value])]
         is_plain = type(value) in (int, str) and not (metric and value == metric)
-        if type(value) in (int, float) and is_counter(key):
+        if type(value) in (int, float) and 0 <= value < 1e15 and is_counter(key):
             said.step.append(value)
         elif is_plain and said.take_setting(key, str(value), is_leading=not said.numbers):
             continue

@@ -43,7 +43,8 @@ _LEADING_SETTING = re.compile(r"size|length|len|dim|batch|[a-z]")
 _MODEL = re.compile(r"(?:model|benchmark|test|task|case|kernel|op|workload|network)(?: name| id)?|name")
 _COUNTER = re.compile(
     r"(?!.*\b(?:per|total|max|num|of)\b)(?:.* )?"
-    r"(?:step|iter|iteration|it|epoch|run|trial|round|repeat|update|batch idx)|steps|num updates"
+    r"(?:step|iter|iteration|it|epoch|run|trial|round|repeat|update|batch idx)(?: train| val| test)?"
+    r"|steps|num updates"
 )
 _OF_ONE_RUN = re.compile(r"\b(?:rank|pid|id|seed|port|time|timestamp|date|eta|host|commit|version|status)$")
 _PHASE = re.compile(r"(?i)\b(?:train|val|eval|test|warm)[a-z]*")
@@ -55,7 +56,7 @@ _DURATION = re.compile(
 # Links, dates and clocks; progress bars and rules; what loggers add.
 _NOISE = re.compile(
     r"\b\w++://\S++|(?<![\w.])\d{2,4}[-/]\d\d[-/]\d{2,4}T?"
-    r"|(?i:eta:? )?(?<![\w.])\d++(?::\d\d)++(?:[.,]\d++)?Z?(?: [AP]M)?"
+    r"|(?i:eta:? (?:\d++ days?, )?)?(?<![\w.])\d++(?::\d\d)++(?:[.,]\d++)?Z?(?: [AP]M)?"
     r"|\b\d++%\|[^|]*+\||\[[=>. #-]{3,}+\]|[━─█=*#~_-]{3,}+"
     r"|\b(?:INFO|DEBUG)\b|(?i:\brank[ :=_]*+\d++)|(?<![\w/])[\w/]++\.(?:py|cc|cpp):\d++"
 )
@@ -65,6 +66,7 @@ _DROPPED = re.compile(
     r"|(?<=[a-zA-Z]) = [\w ]{1,40} [*/] [^=:]{1,80}(?=:)"  # a formula between a label and its colon
     r"|(?<=[a-z]) (?:±|\+/?-) ?[\d.]++ ?[a-zµμ%]*+| ?(?:±|\+/?-) ?[\d.]++%?"
 )
+_SETTINGS_IN_LABEL = re.compile(r"@?\[(?=[^][]*=)([^][]*+)\](?= = )")  # Recall @[ area=all ] = 0.6
 _WORD_PAIR = re.compile(
     r"(?<![\w.-])([A-Za-z][\w-]*+(?: (?i:name|shape|size))?)(=|: ++| = )(?!(?i:nan|inf)\b)"
     r"([A-Za-z/][\w./@+-]*+(?::\d)?+|\d++(?:x\d++)++|[(\[]\d++(?:, ?\d++)++[)\]])(?![:=])"
@@ -74,6 +76,7 @@ _NUMBER = re.compile(
     rf"(?<![\w.@/^+-])({CELL})(?:(?:/ *+| / | of )(\d{{1,18}}+)\b(?![./]))?(?![.-]\d)"
     rf"(?:( ?)({UNIT})(?![\w@-]))?+(?![\w@-])"
 )
+_NOUN = re.compile(r" [a-z]++(?= ?[,;|])")  # what a number counts, which is no subject of the next
 _SEGMENTS = re.compile(r"[,;|│{}\t]|\s[-–>]+\s|[:=]\s|\s{2,}|[\[\]()]|\.\s|=>|->")
 _UNIT_IN_LABEL = re.compile(r"(.*?)(?: ?[(\[](?:in )?([^()\[\]]++)[)\]]| in (\S++)|[ ,] ?(\S++))")
 _FILLER = re.compile(r"(?i)^(?:(?:and|with|the|at|in)\b ?)+|(?: ?\b(?:is|was|of|in|at|about|for|with))+$")
@@ -147,7 +150,7 @@ def split_unit(label: str) -> tuple[str, str | None]:
             parts[1].endswith(" per") or unit.lower() in ("min", "count", "ratio", "b", "x")
         )
         if parts[1] and not is_word and unit_named(unit):
-            return label if parts[4] and "/" in unit else parts[1].strip(), unit
+            return label if parts[4] and ("/" in unit or unit == "%") else parts[1].strip(), unit
     if (whole := unit_named(label)) and whole.direction and label.lower() != "min" and label.count(" ") < 3:
         return label, label
     named = unit_in_name(label if label.islower() and " " not in label else words_of(label).replace(" ", "_"))
@@ -160,6 +163,9 @@ def read_line(text: str) -> Statement:
         return said
     text = _DROPPED.sub("", without_noise(unscaled(_DURATION.sub(_in_seconds, text))))
     text = re.sub(r"(?i)\b(top) (\d)|\b(\d+) (threads|gpus|workers|users|clients|nodes)\b", _reworded, text)
+    if bracketed := _SETTINGS_IN_LABEL.search(text):
+        said.settings |= dict(re.findall(r"(\w++)= *+([^\s|,]++)", bracketed[1]))
+        text = text.replace(bracketed[0], " ")
     text = _WORD_PAIR.sub(lambda pair: "|" if _take_word(said, *pair.groups()) else pair[0], text)
     start = position = 0
     subject = details = first_label = ""
@@ -178,7 +184,8 @@ def read_line(text: str) -> Statement:
         unit = ("ops" + unit if unit and unit[0] == "/" else unit) or stated_unit
         is_whole = cell.isdigit() and not unit
         is_batch = label.lower() == "batch" and (total or said.step or "loss" in text.lower())
-        if not unit and (is_counter(label) or is_batch or (total and not direction_of(label))):
+        is_count = not unit and re.fullmatch(r"[\d,.]{1,15}(?:e\+?\d)?", cell)
+        if is_count and (is_counter(label) or is_batch or (total and not direction_of(label))):
             said.step.append(float(cell.replace(",", "")))
             said.totals += f"/{total}" if total else ""
             before += _PHASE.findall(label) if is_counter(label) else [] if is_batch else [label]
@@ -202,12 +209,14 @@ def read_line(text: str) -> Statement:
                 total and int(total) and cell.isdigit() and len(cell) < 19 and not unit
             ):  # Accuracy: 9915/10000
                 cell = str(int(cell) / int(total))
-            if re.fullmatch(STATISTIC, label) and (before or said.numbers):
+            if re.fullmatch(STATISTIC, label) and (before or (said.numbers and _is_metric(said.numbers[-1]))):
                 owner = before.pop() if before else base_label(said.numbers[-1].label)
                 owner, owners_unit = split_unit(owner)
                 shared = said.numbers[-1].unit if said.numbers and not owners_unit else owners_unit
                 label, unit = f"{owner} {label}", unit or shared
             subject, details = _with_subject(before, subject, details)
+            if not unit and " in " in subject:  # Timings in us: first: 7003, last: 6900
+                unit = split_unit(subject)[1]
             # In "encode: 12 ms (80 MB/s)", the rate is that of encode.
             owner = first_label if not label else ""
             first_label = first_label if said.numbers else label
@@ -219,13 +228,17 @@ def read_line(text: str) -> Statement:
             if not (number.is_result or is_of_one_run(label)):
                 details += f" {label}={cell}"
         subject, details = _with_subject(before, subject, details) if not said.numbers else (subject, details)
-        start = position
+        start = position = noun.end() if (noun := _NOUN.match(text, position)) else position
     return said
 
 
 def base_label(label: str) -> str:
     """Without the statistic at its end: one label stands for "Latency mean" and "Latency p99"."""
     return re.sub(rf" {STATISTIC}$", "", label)
+
+
+def _is_metric(number: Number) -> bool:
+    return bool(direction_of(number.label, number.unit)) or base_label(number.label) != number.label
 
 
 def _take_word(said: Statement, name: str, sign: str, value: str, end: str | None) -> bool:
@@ -267,9 +280,11 @@ def _segments(gap: str) -> tuple[tuple[str, ...], str, str | None]:
     if gap.endswith(("(", "[")):
         gap = gap[:-1].rstrip(" :=")
     # Brackets at the end belong to the label: "Latency (ms)", "Time (forward)".
-    bracketed = re.search(r"(?<=\w) ?[(\[][^()\[\]]++[)\]]$", gap)
+    bracketed = re.search(r"(?<=\w) *+[(\[][^()\[\]]++[)\]]$", gap)
     *before, label = _SEGMENTS.split(gap[: bracketed.start()] if bracketed else gap)
-    label = " ".join(label.strip(" -*#>./:").split()[-12:]) + (bracketed[0] if bracketed else "")
+    label = " ".join(re.sub(r"^\W++", "", label).rstrip(" -*#>./:").split()[-12:]) + (
+        bracketed[0] if bracketed else ""
+    )
     label, unit = split_unit(label)
     label = _FILLER.sub("", label)
     parts = (part.strip(" -*#>./:<?") for part in before)

@@ -152,8 +152,13 @@ class LogReader:
             if row < unread:
                 continue
             job, searches = self._job, found.rows[row]
-            is_watched = job.scan.intercept or job.scan.open or job.scan.is_quoted or job.json.lines
-            is_watched = is_watched or job.patterns.is_in_table
+            is_watched = (
+                job.scan.intercept
+                or job.scan.open
+                or job.scan.is_quoted
+                or job.json.lines
+                or job.patterns.is_in_table
+            )
             if is_watched:
                 self._read_between(block, found, unread, row)
             elif row in empty_groups:  # a step matters only for the candidates in it

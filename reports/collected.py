@@ -83,6 +83,6 @@ def discovered_view(found: Sequence[Discovered], top: int, command: str | None) 
     blocks: list[Block] = [Table(["label", "unit", "better", "count", "example"], rows)]
     if found[top:]:
         blocks.append(Paragraph(f"{count(len(found) - top, 'more label')}: --top or --format json has them."))
-    return View(
-        found, [*blocks, *([Paragraph("To read the likeliest:"), Verbatim(command)] if command else [])]
-    )
+    if command:
+        blocks += [Paragraph("To read the likeliest:"), Verbatim(command)]
+    return View(found, blocks)

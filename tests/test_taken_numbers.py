@@ -54,6 +54,8 @@ def described(text, *labels):
         ("Total time: 0:01:54", "total time", ("benchmark", "Total time", "", 114, "s")),
         ("1043 requests took 2m3.5s", "*took", ("benchmark", "N requests took", "", 123.5, "s")),
         ("9/9 - 2s - 20ms/step - loss: 0.5", "time/step", ("benchmark", "time/step", "", 20, "ms/step")),
+        ("Recall @[ area= all ] = 0.5", "recall", ("benchmark", "Recall", "area=all", 0.5, None)),
+        ("Epoch(val) [1][5/9]  eta: 2 days, 3:04:05  acc: 0.5", "acc", ("val", "acc", "", 0.5, None)),
         ("step 9 | loss nan", "loss", ("benchmark", "loss", "", "nan", None)),
         ("|    fps      | 1234   |", "fps", ("benchmark", "fps", "", 1234, "fps")),
         ('{"name": "otter", "wait_ms": {"p99": 4.5}}', "wait_ms", ("otter", "wait_ms p99", "", 4.5, "ms")),
@@ -93,6 +95,17 @@ def test_no_name_depends_on_values_prefixes_or_other_labels():
     assert len(expected) == 2
     for prefix in ("", "[rank0]: ", "2031-01-02T03:04:05.0000000Z ", "#12 3.456 ") * 5:
         assert names(prefix, "score", "delay") == names(prefix, "*") == expected
+
+
+def test_damaged_text_gives_rows_or_none():
+    pick = random.Random(7)
+    pieces = [*"|:=,/()[]{}%\"' \n", "nan", "1e999", "9" * 400, "step ", "0/0", "  ", "max", "12,5 "]
+    for _ in range(150):
+        text = pick.choice([STEPS[:300], BARS, '{"step": 1, "a": {"mean": [1.5, 2]}, "unit": "ms"}\n'])
+        for at in pick.sample(range(len(text)), 4):
+            text = text[:at] + pick.choice(pieces) + text[at + pick.randrange(4) :]
+        (job,) = parse_log([text.encode()], patterns=[Pattern.taking("*")], decimal="point").jobs
+        assert all(row.metric and (row.value is None) != (row.status is None) for row in job.rows), text
 
 
 def test_one_label_for_two_things_stays_apart_when_the_first_crashes(tmp_path, store):

@@ -84,7 +84,7 @@ def _ranked(readings: Iterable[Reading]) -> list[Discovered]:
             by_label[words_of(base_label(row.metric))].append((file, row))
     found = []
     for rows in by_label.values():
-        row = next((row for _, row in rows if row.unit), rows[0][1])
+        row = next((row for _, row in rows if row.unit and row.direction), rows[0][1])
         label, files = base_label(row.metric), len({file for file, _ in rows})
         count, rank = sum(len(row.samples or [1]) for _, row in rows), _likelihood(label, row)
         one = Discovered(
@@ -98,10 +98,11 @@ def _likelihood(label: str, row: Measurement) -> float:
     unit = unit_named(row.unit or "")
     is_size = bool(unit and unit.dimension == "memory")
     by_unit = 0 if not (unit and unit.direction) else 0.5 if is_size else 2
-    by_name = 2 * bool(direction_in_name(label) and label not in _UNNAMED)
+    is_unnamed = label in _UNNAMED and (label == "it/s" or label not in (row.text or ""))
+    by_name = 2 * bool(direction_in_name(label) and not is_unnamed)
     is_whole = row.value is not None and row.value.is_integer() and not row.unit
     is_noise = _NO_RESULT.search(words_of(f"{label} {row.model}")) or (
-        label in _UNNAMED and not row.labels.keys() - {"suite"}
+        is_unnamed and not row.labels.keys() - {"suite"}
     )
     return by_unit + by_name - 0.5 * is_whole - 1.25 * bool(is_noise)
 
@@ -109,7 +110,7 @@ def _likelihood(label: str, row: Measurement) -> float:
 def take_command(command: str, paths: Paths, found: Sequence[Discovered]) -> str | None:
     labels = [one.label for one in found if one.likely][:_MOST_ADVISED]
     flags = (word for label in labels for word in ("--take", label))
-    return shlex.join(["logscan", command, *map(os.fspath, paths), *flags]) if labels else None
+    return shlex.join(["logscan", command, *(os.fspath(path) for path in paths), *flags]) if labels else None
 
 
 def advise(
@@ -152,7 +153,10 @@ def check_taken(ws: Workspace, labels: Sequence[str]) -> None:
 def _sizes(paths: Paths) -> Iterator[float]:
     for path in paths:
         inside = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
-        yield from (os.path.getsize(one) if os.path.isfile(one) else float("inf") for one in inside or [path])
+        yield from (
+            os.path.getsize(one) if os.path.isfile(one) else float("inf")
+            for one in inside or [os.fspath(path)]
+        )
 
 
 def _unmatched(labels: Sequence[str], metrics: Collection[str]) -> list[str]:
