@@ -1,9 +1,11 @@
 """Measures fresh replicates, one at a time on a device: here, or on a cluster's workers.
 
-Imports take half of a warm run. So several processes import side by side, wait until all are idle, and then
-take turns. They are not forks of one parent, whose memory layout and hash seed they would all share.
+Imports and compiling take nine tenths of a run. So several processes do both side by side, wait until all are
+idle, and are then timed in turn. They are not forks of one parent, whose memory layout and hash seed they
+would all share.
 """
 
+import logging
 import tempfile
 from collections.abc import Generator, Sequence
 from concurrent.futures import Executor
@@ -17,8 +19,10 @@ from ..core.executors import cores
 from .command_runs import CommandRun
 from .gpus import GpuUse, inspect_gpu
 from .pytorch.harness_runs import HarnessRun
-from .pytorch.worker_runs import WorkerRun
+from .pytorch.worker_runs import CrowdedError, WorkerRun, compile_side_by_side
 from .sides import Replicate, Side
+
+log = logging.getLogger(__name__)
 
 _MOST_WAITING = 10
 _BYTES_PER_WAITING_WORKER = 2 << 30
@@ -48,6 +52,18 @@ def measure(sides: Sequence[Side], count: int, executor: Executor | None = None)
 
 
 def _take_turns(turns: Sequence[tuple[int, Side]]) -> Turns:
+    done = 0
+    try:
+        with closing(_run_in_groups(turns, side_by_side=True)) as measured:
+            for turn in measured:
+                done += 1
+                yield turn
+    except CrowdedError:
+        log.warning("memory ran out with several replicates loaded, so the rest are loaded one at a time.")
+        yield from _run_in_groups(turns[done:], side_by_side=False)
+
+
+def _run_in_groups(turns: Sequence[tuple[int, Side]], side_by_side: bool) -> Turns:
     size = _group_size()
     for start in range(0, len(turns), size):
         with ExitStack() as stack:
@@ -63,7 +79,9 @@ def _take_turns(turns: Sequence[tuple[int, Side]]) -> Turns:
             pids = [worker.child.pid for worker in workers]
             # The workers have been idle for seconds, so any load on the GPU is someone else's.
             gpus = {position: inspect_gpu(run.side, pids) for position, run in dict(runs).items()}
-            for position, run in runs:
+            for n, (position, run) in enumerate(runs):
+                if side_by_side and len(workers) == len(runs):
+                    compile_side_by_side(workers[n:])
                 replicate = run.measure()
                 run.close()
                 yield position, _on_gpu(replicate, gpus[position])

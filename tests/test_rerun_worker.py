@@ -1,15 +1,18 @@
 """The real worker, on the CPU."""
 
 import ast
+import json
 import os
 import signal
 import subprocess
 import venv
+from itertools import groupby
 from pathlib import Path
 
 import pytest
 from rerun_support import define_factory, has_ended, wait_for, write_history, written_pid
 
+from logscan.core.executors import cores
 from logscan.rerun.pytorch.worker_runs import WORKER
 
 EAGER = ("--device", "cpu", "--backend", "none")
@@ -37,6 +40,62 @@ def wrong(graph, inputs):
 def build(batch_size=4):
     return torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Dropout()), torch.randn(batch_size, 8)
 """
+# Records when it is built, traced, compiled and run compiled. With $MEET, tracing waits for a second process.
+RECORDED = """
+import contextlib, glob
+
+@contextlib.contextmanager
+def span(name):
+    start = time.time()
+    yield
+    with open("spans", "a") as spans:
+        print(name, os.getpid(), start, time.time(), file=spans)
+
+@torch._dynamo.assume_constant_result
+def factor():
+    with span("trace"):
+        open(f"tracing{os.getpid()}", "w").close()
+        while os.getenv("MEET") and len(glob.glob("tracing*")) < 2:
+            time.sleep(0.05)
+    return 2
+
+@torch._dynamo.register_backend
+def recording(graph, inputs):
+    with span("backend"):
+        time.sleep(0.3)
+
+    def step(*arguments):
+        with span("step"):
+            time.sleep(0.02)
+            return graph(*arguments)
+
+    return step
+
+class Scaled(torch.nn.Module):
+    def forward(self, x):
+        return x * (factor() if torch.compiler.is_compiling() else 2)
+
+def build():
+    with span("build"):
+        return Scaled(), torch.ones(1)
+"""
+SMALL_MACHINE = """
+sysconf = os.sysconf
+os.sysconf = lambda name: 2**29 // sysconf("SC_PAGE_SIZE") if name == "SC_PHYS_PAGES" else sysconf(name)
+"""
+ROOM_FOR_ONE = """
+import fcntl
+memory, build_alone = open("memory", "w"), build
+
+def build():
+    try:
+        fcntl.flock(memory, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        raise MemoryError from None
+    return build_alone()
+"""
+RECORDING = ("--device", "cpu", "--backend", "recording", "--rounds", 3, "--replicates", 2, "--timeout", 300)
+needs_two_cores = pytest.mark.skipif(cores() < 2, reason="one core gets one replicate at a time")
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +127,56 @@ def test_a_planted_slowdown_is_confirmed_by_fresh_processes_that_never_overlap(c
     turns = [pid for n, pid in enumerate(steps) if n == 0 or pid != steps[n - 1]]
     assert len(turns) == len(set(turns)) == 2 * len(result["replicates"])
     assert not Path("__pycache__").exists()
+
+
+def spans(name):
+    """Each recorded span of that name, as the process, its start and its end."""
+    rows = [line.split() for line in Path("spans").read_text().splitlines()]
+    return [(pid, float(start), float(end)) for what, pid, start, end in rows if what == name]
+
+
+def overlap(some, others):
+    return any(a[0] != b[0] and a[1] < b[2] and b[1] < a[2] for a in some for b in others)
+
+
+def lifetimes(*names):
+    """For each process, one span that covers all of those."""
+    rows = [span for name in names for span in spans(name)]
+    pids = {pid for pid, _, _ in rows}
+    return [
+        (pid, min(r[1] for r in rows if r[0] == pid), max(r[2] for r in rows if r[0] == pid)) for pid in pids
+    ]
+
+
+@needs_two_cores
+def test_replicates_trace_side_by_side_but_use_the_device_and_are_timed_alone(cli):
+    define_factory("recorded", RECORDED)
+    result = cli.json("reproduce", "recorded", *RECORDING, env={"MEET": "1"})
+    assert len({replicate["pid"] for replicate in result["replicates"]}) == 2
+    assert overlap(spans("trace"), spans("trace"))
+    on_device = spans("build") + spans("backend") + spans("step")
+    assert not overlap(on_device, on_device)
+    steps = sorted(spans("step"), key=lambda span: span[1])
+    timed = steps[-16:]  # for each process, 5 steps to warm up again and 3 rounds
+    assert [len(list(group)) for _, group in groupby(timed, key=lambda span: span[0])] == [8, 8]
+    assert not overlap(timed, spans("trace"))
+
+
+@needs_two_cores
+def test_a_model_that_fills_half_of_the_memory_is_loaded_once_at_a_time(cli):
+    define_factory("recorded", RECORDED + SMALL_MACHINE)
+    assert len(cli.json("reproduce", "recorded", *RECORDING)["replicates"]) == 2
+    loaded = lifetimes("build", "step")
+    assert len(loaded) == 2
+    assert not overlap(loaded, loaded)
+
+
+@needs_two_cores
+def test_replicates_that_run_out_of_memory_together_are_run_again_alone(cli):
+    define_factory("recorded", RECORDED + ROOM_FOR_ONE)
+    done = cli("reproduce", "recorded", *RECORDING, "--format", "json")
+    assert "loaded one at a time" in done.stderr
+    assert len(json.loads(done.stdout)["replicates"]) == 2
 
 
 @pytest.mark.parametrize(("backend", "status"), [("aot_eager", "pass"), ("wrong", "fail_accuracy")])

@@ -1,9 +1,9 @@
-"""Runs PyTorch's harness three times for each model, then `logscan reproduce` on its log. Needs a GPU.
+"""Runs PyTorch's harness five times for each model, then `logscan reproduce` on its log. Needs a GPU.
 
     python against_harness.py CHECKOUT FOLDER [MODEL...]
 
-CHECKOUT is one of pytorch/benchmark. FOLDER gets the logs and results. One process runs at a time.
-All share torch's compile cache, so equal kernels get the same autotuned settings.
+CHECKOUT is one of pytorch/benchmark. FOLDER gets the logs and results. All share torch's compile cache,
+so equal kernels get the same autotuned settings. One untimed run of each program fills it first.
 """
 
 import csv
@@ -16,10 +16,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-PROCESSES = 3
+PROCESSES = 5
 # Where a step waits on the host, more rounds than the usual 30 average over its changes of speed.
 CASES = {
-    "hf_Bert": "--float16 --training --batch-size 16 --repeat 60",
+    "hf_Bert": "--float16 --training --batch-size 16",
     "BERT_pytorch": "--float16 --training --batch-size 128",
     "nanogpt": "--bfloat16 --inference --repeat 300",
 }
@@ -42,8 +42,8 @@ def run_harness(checkout, model, log):
     return [float(row[name]) for name in ("speedup", "abs_latency", "dynamo_peak_mem")]
 
 
-def run_logscan(log):
-    command = ["logscan", "reproduce", log, "--metric", "speedup", "--replicates", str(PROCESSES)]
+def run_logscan(log, processes):
+    command = ["logscan", "reproduce", log, "--metric", "speedup", "--replicates", str(processes)]
     result = subprocess.check_output([*command, "--store", log.with_suffix(".store"), "--format", "json"])
     log.with_suffix(".rerun.json").write_bytes(result)
     return [[r["speedup"], r["compiled_ms"], r["gpu_peak_mem_gb"]] for r in json.loads(result)["replicates"]]
@@ -51,10 +51,12 @@ def run_logscan(log):
 
 def compare(checkout, folder, model):
     logs = [folder / f"{model}-{n}.log" for n in range(PROCESSES)]
+    run_harness(checkout, model, logs[0])
+    run_logscan(logs[0], 1)
     start = time.perf_counter()
     theirs = [run_harness(checkout, model, log) for log in logs]
     middle = time.perf_counter()
-    ours = run_logscan(logs[0])
+    ours = run_logscan(logs[0], PROCESSES)
     print(f"{model}: harness {middle - start:.0f} s, logscan {time.perf_counter() - middle:.0f} s")
     for n, name in enumerate(("speedup", "compiled ms", "peak GB")):
         sides = [sorted(row[n] for row in rows) for rows in (theirs, ours)]

@@ -14,8 +14,10 @@ from .accuracy import allow_half_sums_in_attention, check_agreement, check_like_
 from .compiling import counters, load_compiler
 from .environment import describe_environment, host_peak_bytes
 from .errors import Refusal
+from .sharing import DeviceLock
 from .steps import SEED, cast, map_tensors
 from .timing import Timer
+from .turns import Turns
 
 
 def load(request: dict[str, Any]) -> models.Factory:
@@ -30,8 +32,12 @@ def load(request: dict[str, Any]) -> models.Factory:
     return factory
 
 
-def measure(factory: models.Factory, request: dict[str, Any]) -> dict[str, Any]:
+def measure(factory: models.Factory, request: dict[str, Any], turns: Turns) -> dict[str, Any]:
     plan = request["plan"]
+    # logscan names a lock where other replicates will compile beside this one.
+    lock = DeviceLock(path) if (path := turns.wait("ready")) else None
+    if lock:
+        lock.hold(True)
     if plan["device"] == "cuda" and not torch.cuda.is_available():
         raise Refusal("no-gpu", f"torch {torch.__version__}")
     torch.backends.cuda.matmul.allow_tf32 = True
@@ -47,7 +53,7 @@ def measure(factory: models.Factory, request: dict[str, Any]) -> dict[str, Any]:
             check = check_like_harness if plan["definition"] else check_agreement
             values: dict[str, Any] = {"accuracy": check(model, inputs, plan)}
         else:
-            values = Timer(model, inputs, plan).measure()
+            values = Timer(model, inputs, plan).measure(turns, lock)
     return {
         "values": {**values, "cpu_peak_mem_gb": host_peak_bytes() / 1e9},
         "counters": {} if plan["backend"] == "none" else counters(),

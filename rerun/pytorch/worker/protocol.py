@@ -1,44 +1,32 @@
-"""The worker's side of the exchange: import, say "ready", wait for a byte on stdin, measure, answer."""
+"""The worker's side of the exchange: import, wait for a turn, measure, answer."""
 
 from __future__ import annotations
 
 import json
 import os
-import signal
 import sys
-import threading
 import traceback
 from pathlib import Path
 from typing import Any
 
 from .errors import Refusal
+from .turns import Turns
 
 
 def serve(folder: Path) -> None:
-    turn = threading.Event()
-    threading.Thread(target=_follow_parent, args=(os.dup(0), turn), daemon=True).start()
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    turns = Turns(folder)
     try:
         from .measuring import load, measure
 
         request = json.loads((folder / "request.json").read_text())
         factory = load(request)
-        (folder / "ready").touch()
-        turn.wait()
-        result = measure(factory, request)
+        result = measure(factory, request, turns)
     except BaseException as error:
         result = {"error": _describe(error)}
     (folder / "result.json").write_text(json.dumps(result))
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(0)  # tearing torch down takes seconds
-
-
-def _follow_parent(pipe: int, turn: threading.Event) -> None:
-    while os.read(pipe, 1):
-        turn.set()
-    # stdin has closed, so logscan has ended. Kill the whole group, which holds the compiler's helpers.
-    os.killpg(0, signal.SIGKILL)
 
 
 def _describe(error: BaseException) -> dict[str, Any]:

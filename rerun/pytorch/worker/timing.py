@@ -11,7 +11,9 @@ from typing import Any
 import torch
 
 from .compiling import compile_step
+from .sharing import DeviceLock, memory_share
 from .steps import SEED, Step, make_optimizer, make_step
+from .turns import Turns
 
 WARM_UP_STEPS = 5
 
@@ -25,7 +27,7 @@ class Timer:
         self.optimizer = make_optimizer(self.model, plan)
         self.eager = make_step(self.model, self.optimizer, plan)
 
-    def measure(self) -> dict[str, float | None]:
+    def measure(self, turns: Turns, lock: DeviceLock | None) -> dict[str, float | None]:
         rounds = range(self.plan["rounds"])
         if self.plan["backend"] == "none":
             _, peak = self._warm_up(self.eager)
@@ -34,7 +36,9 @@ class Timer:
                 "gpu_peak_mem_gb": peak,
             }
         eager_warm_up, eager_peak = self._warm_up_eager()
-        compiled, compiled_warm_up, peak = self._compile()
+        compiled, compiled_warm_up, peak = (
+            self._compile_beside_others(turns, lock) if lock else self._compile()
+        )
         pairs = [(self._seconds(self.eager), self._seconds(compiled)) for _ in rounds]
         eager_ms, compiled_ms = (1000 * median(side) for side in zip(*pairs))
         return {
@@ -77,6 +81,19 @@ class Timer:
         seconds, peak = self._warm_up(compiled)
         # The harness times what is compiled by now through this lighter entry, which never compiles.
         return torch._dynamo.run(self.eager) if self.plan["definition"] else compiled, seconds, peak
+
+    def _compile_beside_others(self, turns: Turns, lock: DeviceLock) -> tuple[Step, float, float | None]:
+        """Returns once every other replicate is idle, and it is this one's turn to be timed."""
+        turns.report("memory", str(memory_share(self.gpu)))
+        waited_before = lock.waited_s
+        with lock.released_while_tracing():
+            compiled, seconds, peak = self._compile()
+        seconds -= lock.waited_s - waited_before
+        lock.hold(False)
+        turns.wait("compiled")
+        for _ in range(WARM_UP_STEPS):  # the caches and clocks have gone cold meanwhile
+            self._seconds(compiled)
+        return compiled, seconds, peak
 
     def _warm_up(self, step: Step) -> tuple[float, float | None]:
         # A replayed CUDA graph allocates nothing, so the peak is taken here.
