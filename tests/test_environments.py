@@ -2,9 +2,12 @@
 
 import os
 import pty
+import re
 import shlex
+import shutil
 import signal
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -120,6 +123,40 @@ def test_a_ci_wheel_is_taken_only_if_it_suits_the_gpu_and_gets_its_own_triton(py
     gpu("8.0", driver="535.1")
     with pytest.raises(LogscanError, match="needs a newer driver for CUDA 13"):
         planned(jobs[1])
+
+
+@pytest.mark.parametrize(
+    ("capability", "driver", "variant"),
+    [
+        ("7.0", "580.1", "cu126"),
+        ("7.5", "580.1", "cu130"),
+        ("9.0", "570.1", "cu126"),
+        ("12.0", "570.1", None),
+    ],
+)
+def test_a_nightly_has_kernels_for_the_card(pytorch, gpu, capability, driver, variant):
+    for name in ("cu126", "cu130"):
+        pytorch.publish("nightly", "torch", f"2.15.0.dev20261201+{name}")
+    gpu(capability, driver)
+    if variant:
+        setup = logscan.reproduce("nanogpt", torch="2026-12-01", plan=True).setup
+        assert setup.suspect.torch == f"2.15.0.dev20261201+{variant}"
+    else:
+        with pytest.raises(LogscanError, match=r"no nightly 2026-12-01 .* on Card with driver 570"):
+            logscan.reproduce("nanogpt", torch="2026-12-01", plan=True)
+
+
+def test_a_plan_needs_no_uv_and_a_run_says_so_before_it_asks(pytorch, monkeypatch):
+    _, slow = history(pytorch, edit=lambda text: re.sub(r"-py3\.\d+", "-py3.4", text))
+    Path("bin").mkdir()
+    Path("bin/git").symlink_to(shutil.which("git"))
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
+    monkeypatch.setitem(sys.modules, "uv", None)
+    assert planned(slow).suspect.kind == "nightly"
+    downloads = logscan.reproduce("toy", torch="2.10.0", plan=True).setup.downloads
+    assert [one.what.split(",")[0] for one in downloads] == ["torch 2.10.0", "dependencies"]
+    with pytest.raises(LogscanError, match="needs uv"):
+        logscan.reproduce("toy", torch="2.10.0")
 
 
 def test_a_ci_wheel_that_cannot_be_imported_gives_way_to_nightlies(pytorch):

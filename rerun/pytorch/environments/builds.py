@@ -114,12 +114,13 @@ def nightly_variants(machine: Machine, indexes: Indexes, preferred: str | None =
         variants.setdefault(wheel.version.local or "", []).append(wheel)
     cuda = sorted((name for name in variants if re.fullmatch(r"cu\d{3,}", name)), reverse=True)
     cuda.sort(key=lambda name: name != preferred)
+
+    def suits_card(name: str) -> bool:
+        major, minor = int(name[2:-1]), int(name[-1])
+        return machine.supports_cuda(major) and machine.has_kernels_in((major, minor))
+
     # A build for CUDA runs on the CPU too. macOS's builds name no variant.
-    usable = (
-        [name for name in cuda if machine.supports_cuda(int(name[2:-1]))]
-        if machine.on_gpu
-        else ["cpu", *cuda]
-    )
+    usable = filter(suits_card, cuda) if machine.on_gpu else ["cpu", *cuda]
     return [variants[name] for name in (*usable, "") if name in variants]
 
 
@@ -136,7 +137,7 @@ def _common_variant(specs: Sequence[str], machine: Machine, indexes: Indexes) ->
     held = f"{best[0].version} to {best[-1].version}" if best else "none"
     raise LogscanError(
         f"{without_secrets(NIGHTLY_INDEX.url())} has no nightly {' and '.join(dict.fromkeys(specs))} "
-        f"of one variant for Python {machine.python.name} on this machine. It lists {held}."
+        f"of one variant for {machine}. It lists {held}."
     )
 
 

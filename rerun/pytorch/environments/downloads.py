@@ -12,7 +12,7 @@ from .cache import EnvironmentCache
 from .index import PACKAGE_INDEX, TORCH_REMOTE, TORCHBENCH_REMOTE, Indexes, Wheel, probe, size_of
 from .recipes import Recipe, name_of
 from .results import Download
-from .uv import Uv
+from .uv import Uv, find_uv, require_uv
 
 
 def downloads_for(
@@ -23,6 +23,8 @@ def downloads_for(
     with TemporaryDirectory(prefix="logscan-") as scratch:
         for recipe in recipes:
             if not cache.is_ready(recipe.id):
+                if not planning:
+                    require_uv()  # before the user is asked
                 found += [*_wheels(recipe, Uv(Path(scratch)), indexes, planning), *_sources(recipe)]
     return sorted(dict.fromkeys(found), key=lambda one: -(one.bytes or 0))
 
@@ -45,6 +47,7 @@ def _wheels(recipe: Recipe, uv: Uv, indexes: Indexes, planning: bool) -> list[Do
     samples = (_sample(index, recipe, indexes) for index in searched)
     if (
         build.is_archive
+        or not find_uv()
         or not (local or resolves_cheaply(build.has_metadata, build.location))
         or not all(
             wheel and resolves_cheaply(bool(wheel.link.dist_info_metadata), wheel.link.url)

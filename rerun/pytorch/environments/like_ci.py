@@ -194,5 +194,5 @@ def nearest_nightlies(
             found[side] = near[0]
         else:
             return found
-    nothing = f"{without_secrets(index)} lists no nightly for Python {machine.python.name} on this machine"
+    nothing = f"{without_secrets(index)} lists no nightly for {machine}"
     raise NothingKeptError(problems[0] if problems else nothing)

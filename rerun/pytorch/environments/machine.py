@@ -13,6 +13,9 @@ from ...gpus import Card
 
 # The oldest driver for each major version of CUDA, from NVIDIA's release notes.
 _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
+# PyTorch's builds for CUDA 12.8 and later have kernels from Turing on, and earlier ones up to Hopper.
+_CUDA_FOR_NEW_CARDS = (12, 8)
+_TURING, _BLACKWELL = (7, 5), (10, 0)
 
 
 @dataclass(frozen=True)
@@ -55,3 +58,15 @@ class Machine:
         driver = self.card.driver.partition(".")[0] if self.card else ""
         oldest = max((oldest for major, oldest in _OLDEST_DRIVER.items() if major <= cuda_major), default=0)
         return not driver.isdigit() or int(driver) >= oldest
+
+    def has_kernels_in(self, cuda: tuple[int, int]) -> bool:
+        """Whether PyTorch's published builds for that CUDA cover the card, as far as is known."""
+        if not (self.card and self.card.capability):
+            return True
+        if cuda >= _CUDA_FOR_NEW_CARDS:
+            return self.card.capability >= _TURING
+        return self.card.capability < _BLACKWELL
+
+    def __str__(self) -> str:
+        where = f"{self.card.name} with driver {self.card.driver}" if self.card else "this machine"
+        return f"Python {self.python.name} on {where}"

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,14 +28,18 @@ _KEPT_VARIABLES = (
 )
 
 
-def program() -> str:
+def find_uv() -> str | None:
     try:
         from uv import find_uv_bin
 
         return find_uv_bin()
     except (ImportError, FileNotFoundError):
-        if found := shutil.which("uv"):
-            return found
+        return shutil.which("uv")
+
+
+def require_uv() -> str:
+    if found := find_uv():
+        return found
     raise LogscanError(
         "making environments needs uv. In logscan's checkout, run: pip install '.[environments]'"
     )
@@ -47,6 +52,11 @@ class Uv:
     locks: tuple[int, ...] = ()  # descriptors that must last as long as uv does, even if logscan is killed
 
     def find_python(self, version: str) -> Interpreter | None:
+        if not find_uv():  # a plan needs none
+            on_path = shutil.which(f"python{version}")
+            with suppress(LogscanError):  # pyenv leaves commands for versions that are not active
+                return interpreter_at(on_path) if on_path else None
+            return None
         found = self._run(["python", "find", "--no-project", version])
         return None if found.returncode else interpreter_at(found.stdout.strip())
 
@@ -98,7 +108,7 @@ class Uv:
         common = ["--no-config", "--no-python-downloads", "--color", "never", "--cache-dir", str(self.cache)]
         try:
             return subprocess.run(
-                [program(), *common, *command],
+                [require_uv(), *common, *command],
                 env=env | (variables or {}),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
