@@ -18,6 +18,9 @@ from .progress import no_progress as no_progress
 from .series_key import SeriesKey
 from .units import factor
 
+# The context that is "before" or "after", where a tool that compares two commits says which is which.
+SIDE = "side"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Job:

@@ -148,7 +148,7 @@ class Format:
         for row in rows:
             seen[name := (row.model, row.metric, row.labels)] += 1
             if seen[name] > 1:
-                row.details = f"occurrence {seen[name]}"
+                row.details = f"{row.details or ''} occurrence={seen[name]}".lstrip()
 
     def state(self, *, context: Mapping[str, object] | None = None, **facts: Any) -> None:
         """States fields of the Job: commit, time, gpu, packages, context. What the CI says comes first."""

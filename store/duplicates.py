@@ -5,12 +5,15 @@ come from different places: a log and its artifact, a log's text and its JSON, o
 it. Only between two copies of the same job do the values not matter, since there the better copy counts.
 """
 
+import json
+import math
 from dataclasses import replace
 from functools import cached_property
 
 import polars as pl
 
 from ..core.labels import Labels
+from ..core.resolution import ROUNDING
 from ..core.series_key import fitting_pairs
 from ..core.units import dimension_of, factor
 from .identity import Keyed, with_keys
@@ -21,9 +24,11 @@ SECOND = pl.col("time").dt.truncate("1s")
 _OF_WHOLE_NUMBER = 0.02
 # A row that was pasted from a job's log may have lost digits, but a run of another job must not pass for it.
 _PASTED_ROUNDING = 1e-3
+# Amounts of work that a format has worked out from rounded rates are this exact.
+_WORK_ROUNDING = 0.03
+_FINEST = 1e-5  # of a value, since converting a unit makes up further digits
 _VALUE, _OTHER_VALUE = pl.col("value"), pl.col("value_right")
-# Half of the last printed digit, with a little to spare for floating point.
-_ROUNDING = pl.max_horizontal("resolution", "resolution_right") * 0.501
+_ROUNDING = pl.max_horizontal("resolution", "resolution_right") * ROUNDING
 _AGREE = ((_VALUE - _OTHER_VALUE).abs() <= _ROUNDING).fill_null(
     pl.col("status").eq_missing(pl.col("status_right"))
 )
@@ -113,19 +118,22 @@ class Duplicates:
         self.drop(pairs)
 
         is_in_log = pl.col("result_file_right") & ~pl.col("result_file") | (
-            pl.col("details_right").is_null() & (pl.col("entry") == pl.col("entry_right"))
+            (pl.col("details_right").is_null() | pl.col("form").is_null())
+            & (pl.col("entry") == pl.col("entry_right"))
         )
-        gains = pairs.sort("order").group_by(result="result_right")
-        gained = rows.select("row", "result").join(
-            gains.agg(
-                pl.min("both"),
-                other_work=pl.col("work").first(ignore_nulls=True),
-                # What the log states of the run counts, so that the result stays with its repetitions there.
-                takes_details=is_in_log.any(),
-                other_details=pl.col("details").filter(is_in_log).first(),
-            ),
-            on="result",
-        )
+        gains = {
+            "both": pl.min("both"),
+            "other_work": pl.col("work").first(ignore_nulls=True),
+            # What the log states of the run counts, so that the result stays with its repetitions there.
+            "takes_details": is_in_log.any(),
+            "other_details": pl.col("details").filter(is_in_log).first(),
+        }
+        # A row gains from its own copies, which may tell it from its neighbours. Else from its repetitions'.
+        pairs = pairs.sort("order")
+        own = pairs.group_by(row="row_right").agg(**gains)
+        rest = rows.select("row", "result").join(own, on="row", how="anti")
+        shared = rest.join(pairs.group_by(result="result_right").agg(**gains), on="result")
+        gained = pl.concat([own, shared.drop("result")])
         rows = self.rows.join(gained, on="row", how="left", maintain_order="left")
         self.rows = rows.with_columns(
             key=pl.coalesce("both", "key"),
@@ -155,10 +163,10 @@ class Duplicates:
         """Each row beside the rows of other sources that come before it in `order` and have its value."""
         # Repetitions can number thousands, so each row meets only the nearest value of each other result.
         results = rows.unique("result").select("result", "job", "source", "key", "work")
-        other = self._pairs(results, results, ["job"]).filter(
-            pl.col("source") != pl.col("source_right"),
-            (pl.col("work") == pl.col("work_right")).fill_null(True),
-        )
+        other = self._pairs(results, results, ["job"]).filter(pl.col("source") != pl.col("source_right"))
+        works = other.select("work", "work_right").drop_nulls().unique()
+        differs = pl.Series([_is_other_work(*pair) for pair in works.iter_rows()], dtype=pl.Boolean)
+        other = other.join(works.filter(differs), on=works.columns, how="anti")
         values = pl.concat_list("value", (pl.col("samples") * pl.col("scale")).fill_null([]))
         theirs = rows.with_columns(value=values).explode("value").rename(lambda name: f"{name}_right")
         ours = rows.join(other.select("result", "result_right"), on="result")
@@ -194,18 +202,26 @@ class Duplicates:
         units = (key.unit for key in self.keys)
         scales = [factor(unit, first.setdefault(dimension_of(unit), unit)) or 1.0 for unit in units]
         scale = pl.Series("scale", scales, pl.Float64).gather(rows["key"])
+        stated = pl.coalesce("resolution", _shown_resolution())
         return rows.drop("text", "command", "labels", "may_omit").with_columns(
             scale,
             value=_VALUE * scale,
-            resolution=pl.coalesce("resolution", _shown_resolution()) * scale,
+            resolution=pl.max_horizontal(stated, _VALUE.abs() * _FINEST) * scale,
         )
 
 
+def _is_other_work(work: str, other: str) -> bool:
+    """One form of a result may state amounts that the other does not."""
+    ours, theirs = json.loads(work), json.loads(other)
+    return not all(
+        math.isclose(ours[n], theirs[n], rel_tol=_WORK_ROUNDING) for n in ours.keys() & theirs.keys()
+    )
+
+
 def _shown_resolution() -> pl.Expr:
-    """The size of a value's last digit, but of the sixth at most: converting a unit makes up further ones."""
+    """The size of a value's last digit."""
     size = _VALUE.abs()
     text = size.round_sig_figs(12).cast(pl.String).str.replace("e.*", "").str.replace(".", "", literal=True)
     digits = text.str.strip_chars("0").str.len_bytes()
     last_digit = 10 ** (size.log10().floor() + 1 - digits)
-    shown = pl.when(size % 1 > 0).then(last_digit).otherwise((size * _OF_WHOLE_NUMBER).clip(upper_bound=1))
-    return pl.max_horizontal(shown, size * 1e-5)
+    return pl.when(size % 1 > 0).then(last_digit).otherwise((size * _OF_WHOLE_NUMBER).clip(upper_bound=1))

@@ -7,11 +7,12 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from ..core.series_key import KEY_COLUMNS, SeriesKey, fitting_pairs
+from ..core.labels import Labels
+from ..core.series_key import KEY_COLUMNS, SOURCE_FIELDS, SeriesKey, fitting_pairs
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,10 @@ def linked(found: Keyed) -> Keyed:
 
     joined, ambiguous = list(keys), {}
     for n in complete:
-        joined[n] = _with_source(n, keys, fuller, complete)
+        joined[n] = _with_peer(n, keys, fuller, complete)
+        peers = {replace(keys[m], unit=None) for m in fuller[n] & complete if _are_forms(keys[n], keys[m])}
+        if len({peer.labels for peer in peers}) > 1:
+            ambiguous[keys[n]] = peers
     for n in fuller.keys() - complete:
         candidates = {_in_unit_of(joined[m], keys[n]) for m in fuller[n] & complete}
         if len({replace(key, unit=None) for key in candidates}) == 1:
@@ -78,22 +82,32 @@ def _drop_neighbours(fuller: dict[int, set[int]], found: Keyed) -> None:
         fuller[n].clear()
 
 
-def _with_source(
+def _with_peer(
     n: int, keys: Sequence[SeriesKey], fuller: dict[int, set[int]], complete: set[int]
 ) -> SeriesKey:
-    """Joins one tool's results where one side states only more of the source, and the other only more labels.
+    """Joins two forms of one tool's output that each state something of their own, and fit nothing else.
 
-    That is how an imported history meets the logs that continue it. Any other two keys that each state
-    something of their own join only through a job that has both, whose row then states it all.
+    That is how an imported history meets the logs that continue it. Any other two such keys join only through
+    a job that has both, whose row then states it all.
     """
     key, peers = keys[n], {replace(keys[m], unit=keys[n].unit) for m in fuller[n] & complete}
     back = {replace(keys[k], unit=key.unit) for m in fuller[n] & complete for k in fuller[m] & complete}
     if len(peers) != 1 or back != {key}:
         return key
-    labelled, sourced = sorted((key, peers.pop()), key=lambda one: -len(one.labels))
-    both = replace(sourced, labels=labelled.labels, may_omit=labelled.may_omit)
-    is_one_tool = "suite" in sourced.labels and both.states_all_of(labelled) and both.states_all_of(sourced)
-    return both if is_one_tool else key
+    peer = peers.pop()
+    if not _are_forms(key, peer):
+        return key
+    source: dict[str, Any] = {name: getattr(key, name) or getattr(peer, name) for name in SOURCE_FIELDS}
+    labels = Labels({**key.labels, **peer.labels}, keep_empty=True)
+    return replace(key, labels=labels, may_omit=key.may_omit & peer.may_omit, **source)
+
+
+def _are_forms(a: SeriesKey, b: SeriesKey) -> bool:
+    """Whether two keys that fit are known to come from one tool. A table or a pattern could be any tool's."""
+    if "suite" not in a.labels or "suite" not in b.labels:
+        return False
+    is_nested = a.labels.items() <= b.labels.items() or b.labels.items() <= a.labels.items()
+    return is_nested or "suite" not in a.may_omit | b.may_omit
 
 
 def _in_unit_of(series: SeriesKey, key: SeriesKey) -> SeriesKey:

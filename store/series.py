@@ -19,7 +19,7 @@ from ..core.units import dimension_of, direction_of, factor
 from .duplicates import may_have_duplicates, without_duplicates
 from .identity import Keyed, linked, some_of
 from .main_branch import MainBranches
-from .namesakes import may_have_namesakes, numbered
+from .namesakes import may_have_namesakes, numbered, with_lengths
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,8 @@ def series_of(given: Rows, config: Config, selection: Selection) -> dict[int, li
     """Each side's series, in the order of their keys."""
     jobs = given.jobs.rechunk()  # gathering from chunks would copy a job's packages for each of its points
     rows = _with_times(_without_excluded(given.found.rows, jobs, config), jobs)
-    rows, keys, directions = _in_common_units(numbered(linked(Keyed(rows, given.found.keys))), config)
+    named = numbered(linked(with_lengths(Keyed(rows, given.found.keys))))
+    rows, keys, directions = _in_common_units(named, config)
     points = _one_point_a_job(rows.select("series", "job", "when", *_OF_MEASUREMENT), keys)
     points = _in_commit_order(_selected(points, keys, jobs, selection, given.branches), jobs, given.commits)
     sides: defaultdict[int, list[Series]] = defaultdict(list)

@@ -32,4 +32,4 @@ def results(text):
 
 def series(text):
     jobs = read(text).jobs
-    return {row.key_in(job.job): row.status or row.value for job in jobs for row in job.measurements}
+    return {row.key_in(job.job): row.status or row.value for job in jobs for row in identified([job])}

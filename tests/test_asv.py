@@ -1,8 +1,12 @@
 """asv's console output."""
 
 import re
+from pathlib import Path
 
+import pytest
 from tool_outputs import parsed, results, rows_of, text_of
+
+import logscan
 
 
 def test_asv_gives_one_failure_for_each_param():
@@ -51,3 +55,26 @@ def test_older_versions_results_are_read():
                   ======== =========
 """
     assert results(log) == {"toy.time_a time": (2.5, "s"), "toy.time_b param1=64 time": (3, "s")}
+
+
+def two_commits(ending):
+    """Synthetic. The last round of `asv continuous` runs the new commit first."""
+    rounds = (
+        f"[50.00%] · For toy commit {commit} (round 2/2):\n[75.00%] ··· toy.time_join   {time}±0.01ms\n"
+        for commit, time in (("bbbbbbbb", 40.2), ("aaaaaaaa", 20.1))
+    )
+    Path("asv.log").write_text("".join(rounds) + ending, encoding="utf-8")
+    return "asv.log"
+
+
+def test_asv_continuous_says_which_side_is_the_baseline(store):
+    (result,) = logscan.compare(two_commits("\nBENCHMARKS NOT SIGNIFICANTLY CHANGED.\n")).results
+    assert result.change_pct == pytest.approx(100)
+
+
+def test_compare_asks_where_nothing_says_which_commit_is_the_baseline(cli):
+    assert "logscan compare aaaaaaaa bbbbbbbb" in " ".join(
+        cli("compare", two_commits(""), code=2).stderr.split()
+    )
+    cli("import", "asv.log")
+    assert logscan.compare("aaaaaaaa", "bbbbbbbb").results[0].change_pct == pytest.approx(100)

@@ -2,10 +2,11 @@
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 from parsed import stamped
-from tool_outputs import FILES, RECORDED, figures, label, parsed, results, rows_of, series, text_of
+from tool_outputs import FILES, RECORDED, continued, figures, label, parsed, results, rows_of, series, text_of
 
 import logscan
 from logscan.core.units import convert
@@ -54,7 +55,7 @@ def test_text_and_json_give_the_same_series_and_values(stem):
     printed, saved = rows_of(f"{stem}.txt"), rows_of(f"{stem}.json")
     if stem == "jmh":  # its JSON leaves out a benchmark that failed
         printed = [row for row in printed if not row.status]
-    assert series(printed) == series(saved) != set()
+    assert continued(printed, saved) == len(series(printed)) == len(series(saved)) > 0
     for ours, exact in zip(sorted(printed, key=label), sorted(saved, key=label), strict=True):
         assert ours.status == exact.status
         assert ours.status or convert(ours.value, ours.unit, exact.unit) == pytest.approx(
@@ -62,10 +63,10 @@ def test_text_and_json_give_the_same_series_and_values(stem):
         )
 
 
-@pytest.mark.parametrize("stem", ["google-after", "hyperfine-scan", "pyperf-after", "dotnet"])
+@pytest.mark.parametrize("stem", ["google-after", "hyperfine-scan", "pyperf-after", "pytest-after", "dotnet"])
 def test_a_log_that_also_shows_the_json_gives_each_result_once(stem):
     log = stamped(text_of(f"{stem}.txt") + text_of(f"{stem}.json"))
-    assert figures(rows_of(log)) == figures(rows_of(f"{stem}.json"))
+    assert sorted(figures(rows_of(log)), key=str) == sorted(figures(rows_of(f"{stem}.json")), key=str)
 
 
 @pytest.mark.parametrize("name", [*TEXTS, *JSONS])
@@ -95,11 +96,10 @@ def test_cut_off_text_gives_no_wrong_row(name):
     cuts = [ends[row.line - 1] - rng.randrange(14) for row in rng.choices(whole, k=25)]
     for cut in {*cuts, *rng.sample(range(len(data)), 10)}:
         for row in rows_of(data[:cut]):
-            # Before its namesake is printed, a result has no need of the param that tells the two apart.
             assert any(
                 (row.model, row.metric, row.value, row.status, row.unit)
                 == (one.model, one.metric, one.value, one.status, one.unit)
-                and row.params.items() <= one.params.items()
+                and row.params == one.params
                 for one in whole
             ), (data[:cut][-120:], row)
 
@@ -168,6 +168,40 @@ def test_namesakes_in_two_executables_stay_apart():
         results(google + google.replace("./google-1.7", "build/other"))
     )
     cargo = results(text_of("criterion-after.txt") + text_of("libtest-after.txt"))
-    assert {"slowed target=with_criterion time", "slowed target=with_libtest time", "sized time"} <= set(
-        cargo
-    )
+    assert {"slowed target=with_criterion time", "slowed target=with_libtest time"} <= set(cargo)
+
+
+def test_an_executables_folder_and_hash_are_no_part_of_its_label():
+    google = text_of("google-1.7.txt")
+    assert results(google.replace("./google-1.7", "/tmp/a1/google-1.7-3f9c2ab7d1.exe")) == results(google)
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "again", "other"),
+    [
+        ("go-after.txt", "go test -bench . -count 1", "go test -bench Slow -count=5", "go test -tags simd"),
+        ("libtest-after.txt", "cargo bench", "cargo bench | tee 2.txt", "RUSTFLAGS=-O\n+ cargo bench"),
+        ("google-1.7.txt", "./google-1.7", "./google-1.7 --benchmark_out=2.json", "taskset 1 ./google-1.7"),
+        ("pytest-after.txt", "pytest a.py", "pytest a.py --benchmark-json 2.json", "pytest b.py"),
+        ("hyperfine-after.txt", "hyperfine a", "hyperfine --export-json 2.json a", "hyperfine -p sync a"),
+    ],
+)
+def test_another_command_makes_namesakes_and_the_same_one_repetitions(name, command, again, other):
+    def positions(second):
+        log = "".join(f"+ {shown}\n{text_of(name)}\n" for shown in (command, second))
+        return {row.params.get("position") for row in rows_of(log)}
+
+    assert (positions(again), positions(other)) == ({None}, {None, "2"})
+
+
+def test_a_crashed_executable_is_missing_and_renames_no_other(cli):
+    def write(name, *programs):
+        text = text_of("google-1.7.txt").partition("\n")[2]
+        Path(name).write_text("".join(text.replace("google-1.7", program) for program in programs))
+
+    for n in range(12):
+        write(f"{100 + n}.log", "a", "b")
+    cli("import", ".")
+    write("new.txt", "a")
+    missing = [row for row in cli.json("check", "new.txt", code=1) if row["verdict"] == "missing"]
+    assert {row["series"]["params"]["executable"] for row in missing} == {"b"}

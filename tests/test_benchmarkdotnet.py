@@ -1,5 +1,7 @@
 """BenchmarkDotNet's console output, table and JSON."""
 
+import json
+
 import pytest
 from parsed import stamped
 from tool_outputs import figures, label, parsed, results, rows_of, text_of
@@ -15,7 +17,7 @@ def test_benchmarkdotnet_gives_means_allocations_and_failures():
         "Digests.Copy Kind=a b Size=64 allocated_bytes": (0, "B/op"),
         "Digests.Broken Kind=a b Size=64 run_status": "failed",
     }
-    assert results("dotnet.txt") == expected and len(rows_of("dotnet.txt")) == len(expected)
+    assert results("dotnet.txt", package="Toy") == expected and len(rows_of("dotnet.txt")) == len(expected)
     name = "Toy.Digests-report-github.md"
     assert results(name) == {key.replace("Copy", "'Plain copy'"): result for key, result in expected.items()}
     german = text_of(name).translate(str.maketrans(".,", ",."))
@@ -27,13 +29,16 @@ def test_benchmarkdotnets_jobs_stay_apart_without_their_generated_names():
         text_of("dotnet.txt").replace("DefaultJob", job)
         for job in ("Job-ABCDEF(Runtime=.NET 8.0)", "Short(LaunchCount=1)")
     )
-    assert {row.params["job"] for row in rows_of(log)} == {"Runtime=.NET 8.0", "Short"}
+    assert {(row.params.get("job"), row.params.get("Runtime")) for row in rows_of(log)} == {
+        (None, ".NET 8.0"),
+        ("Short", None),
+    }
 
 
 def test_a_benchmarkdotnet_param_may_be_named_like_a_setting():
     rows = "".join(f"| A | {job} | {job} | {n} | 5.0 ns | 0.1 ns |\n" for job in ("x", "y") for n in (1, 2))
     assert set(results(f"| Method | Job | Runtime | IterationCount | Mean | Error |\n{rows}")) == {
-        f"A IterationCount={n} job={job} time" for job in ("x", "y") for n in (1, 2)
+        f"A IterationCount={n} Runtime={job} job={job} time" for job in ("x", "y") for n in (1, 2)
     }
 
 
@@ -99,7 +104,7 @@ def test_arguments_that_print_alike_stay_apart_but_runs_repeat():
 def test_jobs_of_one_name_are_told_apart_as_in_the_table():
     log = "".join(progress(f"A.Sum: ShortRun(Runtime=.NET {n}.0, LaunchCount=1)") for n in (8, 9))
     rows = "".join(f"| A | Sum | ShortRun | .NET {n}.0 | 5.0 ns | 0.1 ns |\n" for n in (8, 9))
-    expected = {f"A.Sum Runtime=.NET {n}.0 time": (5, "ns") for n in (8, 9)}
+    expected = {f"A.Sum Runtime=.NET {n}.0 job=ShortRun time": (5, "ns") for n in (8, 9)}
     assert results(log) == results(f"| Type | Method | Job | Runtime | Mean | Error |\n{rows}") == expected
 
 
@@ -120,7 +125,11 @@ def test_the_details_give_what_did_not_build_or_was_cut_from_the_log(prefix):
         "A.Sum: Old\nRuntime = ; GC = \nThere are not any results runs\n\n// * Summary *\n"
     )
     rows = rows_of("".join(prefix + line for line in log.splitlines(keepends=True)))
-    assert [label(row) for row in rows] == ["A.Sum job=New time", "A.Lost time", "A.Sum job=Old run_status"]
+    assert [label(row) for row in rows] == [
+        "A.Sum job=New package=Toy time",
+        "A.Lost job=New time",
+        "A.Sum job=Old run_status",
+    ]
 
 
 @pytest.mark.parametrize("separator", ",;")
@@ -131,7 +140,15 @@ def test_the_csv_gives_the_series_of_the_table(separator):
         "Sum|New|False|.NET 9.0|Default|Default|64|NA|NA|NA\n"
     ).replace("|", separator)
     assert figures(rows_of(csv, "Toy.A-report.csv")) == [
-        ("A.Sum Size=64 job=Old time", 1200.5, None, "ns", "lower", None),
-        ("A.Sum Size=64 job=Old allocated_bytes", 2048, None, "B/op", "lower", None),
-        ("A.Sum Size=64 job=New run_status", None, "failed", "status", "higher", None),
+        ("A.Sum Runtime=.NET 8.0 Size=64 job=Old time", 1200.5, None, "ns", "lower", None),
+        ("A.Sum Runtime=.NET 8.0 Size=64 job=Old allocated_bytes", 2048, None, "B/op", "lower", None),
+        ("A.Sum Runtime=.NET 9.0 Size=64 job=New run_status", None, "failed", "status", "higher", None),
     ]
+
+
+def test_a_time_that_was_printed_in_milliseconds_and_saved_counts_once():
+    saved = {"Method": "Sum", "FullName": "Toy.A.Sum", "Statistics": {"Mean": 1234567.8}}
+    log = progress("A.Sum: DefaultJob", "1.235 ms") + json.dumps(
+        {"HostEnvironmentInfo": {}, "Benchmarks": [saved]}
+    )
+    assert [(label(row), row.value) for row in rows_of(log + "\n")] == [("A.Sum package=Toy time", 1234567.8)]

@@ -4,7 +4,7 @@ from tool_outputs import label, parsed, results, rows_of, series
 
 
 def test_criterion_gives_its_estimates_and_not_its_changes():
-    assert results("criterion-after.txt") == {
+    assert results("criterion-after.txt", target="with_criterion") == {
         "slowed time": (25.409, "µs"),
         "a name too long for its column time": (158.99, "ns"),
         "sized/bytes/64 time": (842.64, "ns"),
@@ -19,7 +19,7 @@ def test_criterion_gives_its_estimates_and_not_its_changes():
 
 
 def test_libtest_gives_benchmarks_and_not_tests():
-    assert results("libtest-after.txt") == {
+    assert results("libtest-after.txt", target="with_libtest") == {
         "broken run_status": "failed",
         "sized time": (642.61, "ns"),
         "sized throughput": (99, "MB/s"),
@@ -36,11 +36,22 @@ def test_two_builds_of_a_target_stay_apart_and_one_build_repeats():
             "test read ... bench:  12 ns/iter (+/- 1)\n"
         )
 
-    assert [row.params.get("build") for row in rows_of(run("f") + run("a") + run("f"))] == ["1", "2", "1"]
-    assert [label(row) for row in rows_of(run("f") * 2)] == ["read time"] * 2
+    assert [row.params.get("position") for row in rows_of(run("f") + run("a") + run("f"))] == [
+        None,
+        "2",
+        None,
+    ]
+    assert [label(row) for row in rows_of(run("f") * 2)] == ["read target=all time"] * 2
 
 
 def test_an_abort_fails_the_running_benchmark_or_else_is_warned_of():
-    assert results("criterion-aborted.txt").keys() == {"slowed time", "broken run_status"}
-    assert results("libtest-aborted.txt").keys() == {"sized time", "sized throughput", "slowed time"}
+    assert results("criterion-aborted.txt", target="with_criterion").keys() == {
+        "slowed time",
+        "broken run_status",
+    }
+    assert results("libtest-aborted.txt", target="with_libtest").keys() == {
+        "sized time",
+        "sized throughput",
+        "slowed time",
+    }
     assert "results may be missing" in parsed("libtest-aborted.txt").warnings[0]

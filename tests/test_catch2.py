@@ -15,7 +15,8 @@ from tool_outputs import figures, label, results, rows_of, text_of
     ],
 )
 def test_catch2_gives_means_under_whole_names(name, slowed, wrapped):
-    assert results(text_of(name).replace("\nslowed", "\nloading\nslowed")) == {
+    found = results(text_of(name).replace("\nslowed", "\nloading\nslowed"))
+    assert {re.sub(r" (executable|test_case)=\S+", "", key): found[key] for key in found} == {
         "slowed time": (slowed, "us"),
         "a name that is much too long for the column that Catch2 gives it, 64 times time": (wrapped, "ns"),
         **({} if "analysis" in name else {"broken run_status": "failed"}),
@@ -23,7 +24,7 @@ def test_catch2_gives_means_under_whole_names(name, slowed, wrapped):
 
 
 def test_catch2_keeps_test_cases_apart():
-    found = results(text_of("catch2-after.txt").replace("broken", "slowed"))
+    found = results(text_of("catch2-after.txt").replace("broken", "slowed"), executable="catch-3")
     assert {"slowed test_case=Toys time", "slowed test_case=Failures run_status"} <= set(found)
 
 
@@ -37,7 +38,7 @@ def table(*names):
 
 def test_a_generators_runs_stay_apart_but_the_programs_repeat():
     assert [row.params.get("position") for row in rows_of(table("sum", "sum"))] == [None, "2"]
-    assert [label(row) for row in rows_of(table("sum") * 2)] == ["sum time"] * 2
+    assert [label(row) for row in rows_of(table("sum") * 2)] == ["sum executable=toy time"] * 2
     two_programs = table("sum") + table("sum").replace("toy", "other")
     assert [row.params["executable"] for row in rows_of(two_programs)] == ["toy", "other"]
 
@@ -48,7 +49,7 @@ def test_a_broken_word_is_joined_without_a_space():
 
 
 def test_a_benchmark_may_print_after_its_name():
-    assert results(table(f"{'chatty':37}loading\nloaded\n")) == {"chatty time": (5, "ns")}
+    assert results(table(f"{'chatty':37}loading\nloaded\n")) == {"chatty executable=toy time": (5, "ns")}
 
 
 def test_a_build_tool_may_indent_the_output():

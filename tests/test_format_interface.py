@@ -135,7 +135,10 @@ def test_a_result_that_a_users_pattern_reads_stays_the_patterns_alone(crowded, m
     ]
     log = TEXT + "sew took 2 ms\nGadgetA/1 250 ms\nGadgetA/2 250 ms\ntop 4\ntop\n  spun for 3 s\n"
     both = measurements(log, formats=FORMATS, patterns=mine)
-    assert [m for m in both if not m.suite] == measurements(log, formats=FRAMING, patterns=mine)
+    alone = measurements(log, formats=FRAMING, patterns=mine)
+    assert [(m.model, m.metric, m.value) for m in both if not m.suite] == [
+        (m.model, m.metric, m.value) for m in alone
+    ]
     assert [(m.model, m.params.describe()) for m in both if m.suite] == [("sew", "size=8"), ("A", "size=2")]
 
 

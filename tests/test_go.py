@@ -39,9 +39,9 @@ def test_gos_suffix_describes_the_machine():
 
 def test_gos_cpu_list_gives_a_series_each():
     assert set(results("go-cpus.txt")) == {
-        f"Benchmark{name} cpu={cpus} {TOY} time"
+        f"Benchmark{name} {TOY}{position} time"
         for name in ("Slowed", "Odd/sha-256", "Odd/sha-512")
-        for cpus in (1, 2, 4)
+        for position in ("", " position=2", " position=3")
     }
 
 

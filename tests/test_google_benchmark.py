@@ -8,7 +8,7 @@ from tool_outputs import label, parsed, results, rows_of
     "name", ["google-after.txt", "google-1.7.txt", "google-aggregates.txt", "google-after.json"]
 )
 def test_googles_aggregates_are_not_benchmarks(name):
-    assert {(row.model, row.params.describe()) for row in rows_of(name)} == {
+    assert {(row.model, row.params.without(["executable"]).describe()) for row in rows_of(name)} == {
         ("slowed", ""),
         ("sized", "size=64"),
         ("sized", "size=4096"),
@@ -16,14 +16,17 @@ def test_googles_aggregates_are_not_benchmarks(name):
         ("rolling_mean", ""),
         ("broken", ""),
     }
-    assert results(name)["broken run_status"] == "failed"
-    assert results(name)["sized size=64 hits"] == (1500, None)
+    found = results(name, executable="google-1.7" if "1.7" in name else "google-1.9")
+    assert found["broken run_status"] == "failed"
+    assert found["sized size=64 hits"] == (1500, None)
 
 
 def test_google_reads_repetitions_or_else_their_median():
-    times = [row.value for row in rows_of("google-after.txt") if label(row) == "slowed time"]
+    times = [
+        row.value for row in rows_of("google-after.txt") if label(row) == "slowed executable=google-1.9 time"
+    ]
     assert times == [639, 635, 638, 645, 653]
-    assert results("google-aggregates.txt")["rolling_mean time"] == (31.4, "ns")
+    assert results("google-aggregates.txt", executable="google-1.9")["rolling_mean time"] == (31.4, "ns")
 
 
 def test_googles_bytes_count_in_1024s_in_every_version():

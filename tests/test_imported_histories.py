@@ -5,10 +5,11 @@ The histories are synthetic: each holds what the action would have stored of a f
 
 import gzip
 import json
+from pathlib import Path
 
 import pytest
 from parsed import stamped
-from tool_outputs import RECORDED, label, parsed, results, rows_of, series, text_of
+from tool_outputs import RECORDED, continued, label, parsed, results, rows_of, series, text_of
 
 import logscan
 
@@ -106,14 +107,37 @@ def stored_of_pytest():
     ],
 )
 def test_a_history_has_the_series_of_its_tools_output(tool, benches, output, count):
-    imported = series(rows_of(one_run(tool, benches)))
-    assert len(imported) == count and imported <= series(rows_of(output))
+    imported, own = rows_of(one_run(tool, benches)), rows_of(output)
+    assert len(series(imported)) == continued(imported, own) == count
+
+
+def test_a_named_chart_of_grouped_tests_is_continued_by_their_table(store, tmp_path):
+    runs = [
+        run(day, "pytest", [bench("tests/test_io.py::test_load", 500 + day, "iter/sec")]) for day in range(3)
+    ]
+    (tmp_path / "data.js").write_text(data_js({"Python": runs}))
+    (tmp_path / "new.txt").write_text(
+        "--- benchmark 'io': 1 tests ---\nName (time in ms)  Median\n-----\ntest_load  2.0\n-----\n"
+    )
+    logscan.import_files([tmp_path / "data.js", tmp_path / "new.txt"])
+    (one,) = logscan.stats("test_load", metric="latency_ms")
+    assert (one.n, one.series.params.describe()) == (4, "chart=Python group=io module=tests/test_io.py")
+
+
+def test_a_runs_date_may_be_an_iso_time():
+    stored = run(0, "cargo", [bench("a", 1, "ns/iter")])
+    dates = (stored["date"], "2024-01-01T01:00:00Z", "soon")
+    usual, dated, undated = (parsed(data_js({"Benchmark": [stored | {"date": date}]})) for date in dates)
+    assert usual.jobs[-1].job == dated.jobs[-1].job
+    assert "'soon', is not a time" in undated.warnings[0]
 
 
 def test_pytests_rates_also_give_the_series_of_its_table():
     rows = rows_of(one_run("pytest", stored_of_pytest()))
-    assert series(row for row in rows if row.metric == "latency_ms") == series(rows_of("pytest-after.txt"))
-    assert results(one_run("pytest", [bench("t.py::TestIo::test_load[a::b]", 4, "iter/sec")])) == {
+    assert continued(rows, rows_of("pytest-after.txt")) == 3
+    assert results(
+        one_run("pytest", [bench("t.py::TestIo::test_load[a::b]", 4, "iter/sec")]), module="t.py::TestIo"
+    ) == {
         "test_load[a::b] latency_ms": (250, "ms"),
         "test_load[a::b] throughput": (4, "iter/sec"),
     }
@@ -133,12 +157,12 @@ def test_a_go_line_that_is_stored_whole_and_split_counts_once():
     ]
 
 
-def test_a_history_of_single_shots_continues_once_its_mode_is_given(cli, tmp_path):
+def test_a_history_of_single_shots_continues_in_the_only_mode_that_runs(cli, tmp_path):
     (history := tmp_path / "data.js").write_text(one_run("jmh", [bench("a.Sort.run", 3.0, "ms/op")]))
     (new := tmp_path / "new.txt").write_text(
         "Benchmark  Mode  Cnt  Score  Error  Units\nSort.run  ss  5  3.039  ms/op\n"
     )
-    cli("import", history, "--param", "benchmark_mode=ss")
+    cli("import", history)
     cli("import", new)
     assert [one.n for one in logscan.stats("Sort.run")] == [2]
 
@@ -182,19 +206,28 @@ def test_runs_keep_their_commits_and_times():
     assert (proposed.branch, proposed.commit_time) == ("pull-request:7", None)
 
 
-def test_charts_that_share_a_name_stay_apart():
+def test_charts_that_share_a_name_stay_apart(cli):
     charts = {
         "Linux": [run(0, "cargo", [bench("a", 1, "ns/iter"), bench("b", 2, "ns/iter")])],
         "Windows": [run(1, "cargo", [bench("a", 3, "ns/iter")])],
     }
-    assert set(results(data_js(charts))) == {"a chart=Linux time", "a chart=Windows time", "b time"}
-    assert "--param chart=Linux" in parsed(data_js(charts)).warnings[0]
+    assert set(results(data_js(charts))) == {
+        "a chart=Linux time",
+        "a chart=Windows time",
+        "b chart=Linux time",
+    }
+    Path("data.js").write_text(data_js(charts))
+    Path("new.txt").write_text(
+        "     Running target/release/deps/all-0123456789abcdef\ntest a ... bench: 2 ns/iter (+/- 1)\n"
+    )
+    cli("import", "data.js", "new.txt")
+    assert "--param chart=Linux" in " ".join(cli("list").stderr.split())
 
 
 def test_namesakes_within_a_run_stay_apart_unless_the_tool_repeats():
     runtimes = [bench("Toy.A.Sum", 5, "ns"), bench("Toy.A.Sum", 9, "ns")]
     history = data_js({"Benchmark": [run(day, "benchmarkdotnet", runtimes) for day in range(3)]})
-    assert results(history) == {"A.Sum time": (5, "ns"), "A.Sum position=2 time": (9, "ns")}
+    assert results(history, package="Toy") == {"A.Sum time": (5, "ns"), "A.Sum position=2 time": (9, "ns")}
     assert set(results(one_run("go", [bench("BenchmarkA", 5, "ns/op")] * 2))) == {"BenchmarkA time"}
 
 

@@ -13,10 +13,24 @@ from logscan.parsers.files import parse_file
 @pytest.mark.parametrize("mark", ".,")
 def test_jmh_gives_scores_samples_and_failures(mark):
     text = re.sub(r"(?<=\d)\.(?=\d{3}\b|9%)", mark, text_of("jmh.txt"))
-    read = "Codec.read package={} size=64 text=a, b"
+    read = "Codec.read benchmark_mode=avgt package=org.toy.{} size=64 text=a, b"
     assert figures(rows_of(text)) == [
-        ("Queue.broken run_status", None, "failed", "status", "higher", None),
-        ("Queue.offer threads=4 throughput", 2100, None, "ops/ms", "higher", [2000, 2100, 2200]),
+        (
+            "Queue.broken benchmark_mode=avgt package=org.toy.xml run_status",
+            None,
+            "failed",
+            "status",
+            "higher",
+            None,
+        ),
+        (
+            "Queue.offer benchmark_mode=thrpt package=org.toy.xml threads=4 throughput",
+            2100,
+            None,
+            "ops/ms",
+            "higher",
+            [2000, 2100, 2200],
+        ),
         (read.format("json") + " time", 12.4, None, "us/op", "lower", [12.3, 12.4, 12.5]),
         (read.format("json") + " gc.alloc.rate", 812.5, None, "MB/sec", None, None),
         (read.format("json") + " gc.alloc.rate.norm", 64, None, "B/op", "lower", None),
@@ -35,7 +49,7 @@ A.run:run·p0.99            2  sample        6,644          ms/op
 A.fast                1    2    avgt    5  ≈ 10⁻⁴          ms/op
 """
     assert results(table) == {
-        "A.run b=2 time": (3.039, "ms/op"),
+        "A.run b=2 benchmark_mode=avgt time": (3.039, "ms/op"),
         "A.run b=2 benchmark_mode=sample time": (3.699, "ms/op"),
         "A.run b=2 benchmark_mode=sample p0.99": (6.644, "ms/op"),
     }
@@ -45,7 +59,7 @@ A.fast                1    2    avgt    5  ≈ 10⁻⁴          ms/op
 def test_modes_that_run_apart_never_share_a_series():
     table = "Benchmark  Mode  Cnt  Score  Error  Units\nA.run  {}  5  3.039  ms/op\n"
     assert [label(*rows_of(table.format(mode))) for mode in ("avgt", "sample", "ss")] == [
-        "A.run time",
+        "A.run benchmark_mode=avgt time",
         "A.run benchmark_mode=sample time",
         "A.run benchmark_mode=ss time",
     ]
@@ -62,11 +76,14 @@ def test_the_iterations_of_jmhs_warm_up_forks_are_no_samples():
 
 
 def test_the_recorded_run_gives_groups_modes_and_a_failure_part_way():
-    found, saved = results("jmh-after.txt"), results("jmh-after.json")
-    assert found["Toy.broken run_status"] == "failed"
-    assert found["Toy.pair threads=2 write"] == (1.633, "us/op")
+    found, saved = results("jmh-after.txt", package="toy"), results("jmh-after.json", package="toy")
+    assert found["Toy.broken benchmark_mode=avgt run_status"] == "failed"
+    assert found["Toy.pair benchmark_mode=avgt threads=2 write"] == (1.633, "us/op")
     assert found["Toy.modes benchmark_mode=ss time"] == (42.375, "us/op")
-    assert found.keys() ^ saved.keys() == {"Toy.broken run_status", "Toy.tiny time"}
+    assert found.keys() ^ saved.keys() == {
+        "Toy.broken benchmark_mode=avgt run_status",
+        "Toy.tiny benchmark_mode=avgt time",
+    }
     assert "skipped Toy.tiny" in parsed("jmh-after.txt").warnings[0]
 
 
@@ -76,13 +93,13 @@ def test_a_german_run_gives_the_samples_of_its_json():
 
 
 @pytest.mark.parametrize("name", ["jmh-before.txt", "jmh-before.json"])
-@pytest.mark.parametrize(
-    ("param", "one", "other"), [("jdk", "17.0.15", "21.0.1"), ("jvm_args", "-Dfile.encoding=UTF-8", "-Xint")]
-)
-def test_runs_on_two_virtual_machines_stay_apart(name, param, one, other):
+@pytest.mark.parametrize(("one", "other"), [("17.0.15", "21.0.1"), ("-Dfile.encoding=UTF-8", "-Xint")])
+def test_runs_on_two_virtual_machines_stay_apart(name, one, other):
     text = text_of(name)
-    assert [row.params for row in rows_of(text + text.replace(one, other))] == [{param: one}, {param: other}]
-    assert [label(row) for row in rows_of(text + text)] == ["Toy.slowed time"] * 2
+    assert [row.params.get("position") for row in rows_of(text + text.replace(one, other))] == [None, "2"]
+    assert [label(row) for row in rows_of(text + text)] == [
+        "Toy.slowed benchmark_mode=avgt package=toy time"
+    ] * 2
 
 
 def test_a_score_too_small_to_print_does_not_rename_its_namesake():
@@ -96,7 +113,9 @@ def test_the_csv_gives_the_series_of_the_json():
     assert series(rows_of("jmh-modes.csv")) == series(
         row for row in rows_of("jmh-after.json") if row.model in ("Toy.sized", "Toy.modes", "Toy.pair")
     )
-    assert results("jmh-modes.csv")["Toy.sized size=64 text=a, b threads=2 throughput"] == (
+    assert results("jmh-modes.csv")[
+        "Toy.sized benchmark_mode=thrpt package=toy size=64 text=a, b threads=2 throughput"
+    ] == (
         43491.156491,
         "ops/ms",
     )
@@ -108,7 +127,7 @@ def test_the_csv_gives_the_series_of_the_json():
 
 def test_rows_without_their_header_are_read_unless_they_have_params():
     row = "o.e.Codec.read  {}thrpt   25  5120.250 ± 12.125  ops/s\n"
-    assert results(row.format("")) == {"Codec.read throughput": (5120.25, "ops/s")}
+    assert results(row.format("")) == {"Codec.read benchmark_mode=thrpt throughput": (5120.25, "ops/s")}
     with_param = parsed(row.format("64  "))
     assert not with_param.jobs[0].count
     assert "header, which names its params, is missing" in with_param.warnings[0]

@@ -62,6 +62,7 @@ Complete job name: build / test (smoke, 1, 2, linux.a100)
   BASE_SHA: {"b" * 40}
   SHA1: {"c" * 40}
   BRANCH: pull/7
+  TEST_CONFIG: smoke
   JOB_ID: 123
 \x1b[36;1m| NVIDIA-SMI 1.2.3    Driver Version: 1.2.3    CUDA Version: 12.0     |\x1b[0m
 | NVIDIA-SMI 550.54    Driver Version: 550.54    CUDA Version: 12.4     |
@@ -77,6 +78,7 @@ sympy   1.12
     job = parse(stamped(log)).jobs[0].job
     assert (job.service, job.job_id, job.commit, job.branch) == ("github", "123", "c" * 40, "pull/7")
     assert (job.runner, job.runner_type) == ("box-1", "linux.a100")
+    assert parse("Complete job name: bench (llama, 8, 64, fp8)\n").jobs[0].job.runner_type is None
     assert (job.gpu, job.driver) == ("NVIDIA A100-SXM4-40GB", "550.54")
     assert job.time == datetime(2024, 5, 6, 7, 0, 1, 123456, UTC)
     assert job.packages == {

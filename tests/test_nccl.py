@@ -130,3 +130,13 @@ def test_nccl_tables_need_no_hash_signs_and_no_average_to_stay_apart():
     assert by_metric(re.sub(r"(?m)^#(?! Coll)", "", NCCL))["avg_busbw"].params["ranks"] == "2"
     table = "".join(NCCL.splitlines(keepends=True)[4:8])
     assert [m.params.get("position") for m in measurements(table * 2)] == [None, None, "2", "2"]
+
+
+def test_unnamed_tables_are_numbered_whole():
+    header = "#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong\n"
+    log = "".join(
+        header + "".join(f"  {size}  2  float  sum  -1{f'  {time}  1.50  2.50  0' * 2}\n" for size in sizes)
+        for time, sizes in ((1, [8]), (2, [8, 16]), (3, [8, 16]))
+    )
+    found = {(row.value, row.params.get("position")) for row in measurements(log) if row.metric == "time"}
+    assert found == {(1, None), (2, "2"), (3, "3")}

@@ -186,7 +186,7 @@ def test_records_that_differ_only_in_a_descriptive_field_are_not_repetitions():
         {"quant_type": kind, "job_arn": "a", "run_id": n} for n, kind in enumerate(("int8", "int4", "int4"))
     ]
     rows = measurements("".join(record("latency", [1], extra=extra) for extra in extras))
-    assert [row.params for row in rows] == [{"quant_type": kind} for kind in ("int8", "int4", "int4")]
+    assert [row.params for row in rows] == [{}, {"position": "2"}, {"position": "2"}]
 
 
 def test_a_records_values_for_several_shapes_are_not_samples():

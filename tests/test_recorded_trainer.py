@@ -28,10 +28,10 @@ def test_compare_finds_the_slowdown():
 
 def test_the_summary_counts_once_though_the_block_prints_it_again():
     rows = [(m.metric, m.value) for m in measurements(read("before.txt")) if not m.metric.startswith("eval")]
-    assert rows == [
+    assert sorted(rows) == [
         ("train_runtime", 0.9576),
-        ("train_samples_per_second", 100.3),
-        ("train_steps_per_second", 12.53),
+        ("train_samples_per_second", 100.253),
+        ("train_steps_per_second", 12.532),
     ]
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 import serving_outputs as made
-from parsed import stamped
+from parsed import identified, stamped
 from serving_outputs import llama_table
 from serving_rows import RECORDED, read, recorded, results, rows, series
 
@@ -50,9 +50,12 @@ OUTPUTS = {
 @pytest.mark.parametrize("tool", BOTH_FORMS)
 def test_text_and_json_give_the_same_series_and_count_once_together(tool):
     text, saved = BOTH_FORMS[tool]
-    assert series(text) and series(text) == pytest.approx(series(saved), abs=0.0051)
-    together = rows(f"{text}{saved}\n")
-    assert (len(together), series(f"{text}{saved}\n")) == (len(rows(saved)), series(saved))
+    printed, exact, together = series(text), series(saved), series(f"{text}{saved}\n")
+    assert len(printed) == len(exact) == len(rows(f"{text}{saved}\n")) > 0
+    for key, value in printed.items():
+        (other,) = filter(key.fits, exact)
+        (both,) = filter(key.fits, together)
+        assert value == pytest.approx(exact[other], abs=0.0051) and together[both] == exact[other]
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
@@ -178,14 +181,14 @@ def test_llama_bench_states_its_build_and_settings():
 @pytest.mark.parametrize(
     ("column", "values", "params"),
     [
-        ("fa", (-1, 0, 1), [None, "0", "1"]),
-        ("threads", (4, 8), ["4", "8"]),
-        ("novelty", ("a", "b"), ["a", "b"]),
-        ("ot", ("none", "(up|down)=CPU"), [None, "(up|down)=CPU"]),
+        ("fa", (-1, 0, 1), ["", "position=2", "fa=1"]),  # 0 was once the default
+        ("threads", (4, 8), ["", "position=2"]),
+        ("novelty", ("a", "b"), ["", "position=2"]),
+        ("ot", ("none", "(up|down)=CPU"), ["", "ot=(up|down)=CPU"]),
     ],
 )
-def test_what_llama_bench_sweeps_is_a_param(column, values, params):
-    assert [row.params.get(column) for row in rows(llama_table(column, *values))] == params
+def test_what_llama_bench_sweeps_stays_apart(column, values, params):
+    assert [row.params.without(["test"]).describe() for row in rows(llama_table(column, *values))] == params
 
 
 def test_two_builds_in_one_log_are_two_jobs():
@@ -319,6 +322,5 @@ def test_unnamed_runs_with_other_lengths_are_not_repetitions(indent):
         for inputs in (3701, 7101, 3790)
     )
     parsed = parse_file([textwrap.indent("".join(tables), indent).encode()])
-    rows = [row for row in parsed.jobs[0].measurements if row.metric == "request_throughput"]
-    assert [row.params["position"] for row in rows] == ["1", "2", "1"]
-    assert "differ in their requests' lengths" in parsed.warnings[0]
+    rows = [row for row in identified(parsed.jobs) if row.metric == "request_throughput"]
+    assert [row.params.get("position") for row in rows] == [None, "2", None]

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 import serving_outputs as made
-from parsed import stamped
+from parsed import measurements, stamped
 from serving_outputs import llama_table
 from serving_rows import read, recorded, results, rows, series
 
 import logscan
+from logscan.core.config import Pattern
 
 
 def cases(text, *names, **options):
@@ -28,55 +29,66 @@ def lengths(text):
     return found
 
 
-@pytest.mark.parametrize(
-    ("asked", "expected"),
-    [
-        ({}, ("1024", "128")),
-        ({"means": (1023, 121.37)}, ("1024", "128")),  # some answers end early
-        ({"inputs": 1000, "random_output_len": 500, "means": (1000, 488.2)}, ("1000", "500")),
-        ({"inputs": 1000, "random_output_len": 1000, "means": (996.26, 1000)}, ("1000", "1000")),
-        ({"inputs": 100, "random_output_len": 1900, "means": (99.83, 1900)}, ("100", "1900")),
-        ({"dataset_name": "sharegpt", "means": (215.2, 198.4)}, ("~256", "~256")),
-        ({"dataset_name": "sharegpt", "sharegpt_output_len": 64, "means": (215.2, 64)}, ("~256", "64")),
-        (
-            {"inputs": 777, "means": (700.5, 99), "metadata": ["input_len=777", "output_len=128"]},
-            ("777", "128"),
-        ),
-    ],
-)
-def test_vllms_lengths_are_the_same_params_in_text_and_json(asked, expected):
-    text, saved = made.vllm_serve(**asked, save_result=True)
-    assert (lengths(text), lengths(saved), read(text).warnings) == (expected, expected, [])
+def test_lengths_are_labels_where_they_were_asked_for_and_totals_are_work():
+    text, saved = made.vllm_serve(means=(921.3, 115.2))
+    assert (lengths(text), lengths(saved)) == (("1024", "128"), (None, None))
+    work = {"requests": 100, "input_tokens": 92130, "output_tokens": 11520}
+    assert rows(text)[0].work == rows(saved)[0].work == work
+    assert lengths(made.vllm_serve(metadata=["input_len=777", "output_len=9"])[1]) == ("777", "9")
 
 
-def test_lengths_that_the_json_cannot_show_are_rough_there_and_the_log_says_how_to_join_them():
-    text, saved = made.vllm_serve(means=(921.3, 115.2), save_result=True)
-    assert (lengths(text), lengths(saved)) == (("1024", "128"), ("~1024", "~128"))
-    (warning,) = read(text + text).warnings
-    assert "--metadata input_len=1024 output_len=128" in warning
-    assert len(rows(text + saved)) == len(rows(text))
+WORKLOADS = [(1023, 128), (2047, 128), (1023, 7370.1)]
 
 
-def test_a_mean_that_happens_to_be_near_a_number_is_not_taken_for_a_limit():
-    for mean in (560.3, 590.7, 655.1):
-        assert lengths(made.vllm_serve(means=(2500, mean))[1]) == ("2500", "~512")
+def write_saved(name, means, date, speed):
+    saved = made.vllm_serve(means=means, speed=speed)[1].replace("20260301-120000", date)
+    Path(name).write_text(saved)
 
 
-def test_files_that_differ_only_in_length_stay_apart_and_where_finds_them(cli):
-    for n, means in enumerate([(1023, 128), (2047, 128), (921.3, 115.2), (921.3, 7370.1)]):
-        Path(f"{n}.json").write_text(made.vllm_serve(means=means)[1])
-    Path("100.log").write_text(made.vllm_serve(speed=2390.0)[0])
+def throughputs():
+    found = logscan.stats("org/chat-8b", metric="output_throughput")
+    return sorted((round(one.mean), one.n, one.series.params.get("input_len")) for one in found)
+
+
+@pytest.mark.parametrize("nights", [1, 3])
+def test_json_files_of_other_workloads_stay_apart_as_separate_jobs(store, nights):
+    for night in range(1, nights + 1):
+        for n, means in enumerate(WORKLOADS, 1):
+            write_saved(f"{night}-{n}.json", means, f"2026030{night}-12{n}000", 1000.0 * n)
     logscan.import_files(".")
-    found = cli.json("stats", "--metric", "output_throughput", "--where", "input_len=1024")
-    assert [row["n"] for row in found] == [2]
-    assert len(cli.json("stats", "--metric", "output_throughput")) == 4
+    assert throughputs() == [(1000 * n, nights, None) for n in (1, 2, 3)]
 
 
-def test_a_run_with_no_request_done_says_that_its_lengths_are_unknown():
-    text, saved = made.vllm_serve(failed=100)
-    assert (lengths(text), read(text).warnings) == (("1024", "128"), [])
-    assert lengths(saved) == (None, None)
-    assert "every request failed" in read(saved).warnings[0]
+def test_other_input_is_another_workload_on_any_night_but_less_output_may_be_a_fault(store):
+    for night, means in enumerate([(1023, 128), (2047, 128), (1023, 40)], 1):
+        write_saved(f"night{night}.json", means, f"2026030{night}-120000", means[0])
+    logscan.import_files(".")
+    assert throughputs() == [(1023, 2, None), (2047, 1, None)]
+
+
+def test_json_continues_the_text_whose_work_it_has(store):
+    Path("100.log").write_text("".join(made.vllm_serve(inputs=n, speed=n)[0] for n in (1024, 2048)))
+    for inputs in (1024, 2048, 4096):
+        write_saved(f"in{inputs}.json", (inputs - 1, 128), "20260301-120000", inputs)
+    logscan.import_files(".")
+    assert throughputs() == [(1024, 2, "1024"), (2048, 2, "2048"), (4096, 1, None)]
+
+
+def test_json_in_a_log_gains_the_server_of_its_own_run():
+    log = "".join(made.engine(tp=tp) + "".join(made.vllm_serve(speed=1000.123 * tp)) for tp in (1, 2))
+    found = [
+        (row.params["tensor_parallel_size"], row.value)
+        for row in rows(log)
+        if row.metric == "output_throughput"
+    ]
+    assert found == [("1", 1000.123), ("2", 2000.246)]
+
+
+def test_a_patterns_rows_stay_apart_as_the_runs_that_they_replace():
+    mine = [Pattern(name="speed", regex=r"^Output token throughput \(tok/s\): +(?P<value>\S+)", model="llm")]
+    log = "".join(made.vllm_serve(rate=rate)[0] for rate in (1.0, 4.0, 1.0))
+    found = [row.params.get("position") for row in measurements(log, patterns=mine) if row.model == "llm"]
+    assert found == [None, "2", None]
 
 
 def test_a_sweep_is_read_among_the_servers_lines():
@@ -97,9 +109,9 @@ def test_a_sweep_is_read_among_the_servers_lines():
 
 def test_arguments_name_one_run_of_vllm():
     text = made.vllm_serve()[0] + without_arguments(made.vllm_serve(inputs=4096)[0])
-    assert [(row.model, row.params["input_len"]) for row in rows(text)[::6]] == [
+    assert [(row.model, row.params.get("input_len")) for row in rows(text)[::6]] == [
         ("org/chat-8b", "1024"),
-        ("vllm-serve", "4096"),
+        ("vllm-serve", None),
     ]
 
 
@@ -112,7 +124,7 @@ def test_the_server_names_the_model_and_tells_runs_apart():
     text = made.engine(tp=1, draft="small") + run + run + made.engine(tp=2, draft="small") + run
     assert cases(text, "tensor_parallel_size") == [("1",), ("2",)]
     assert {row.model for row in rows(text)} == {"org/chat-8b"}
-    assert cases(made.engine() + run + made.engine() + run, "tensor_parallel_size") == [(None,)]
+    assert cases(made.engine() + run + made.engine() + run, "tensor_parallel_size") == [("1",)]
     for doubtful in (
         made.engine("a") + made.engine("b") + run,
         made.engine("a") + made.LATENCY[0] + run,
@@ -124,15 +136,16 @@ def test_the_server_names_the_model_and_tells_runs_apart():
 def test_a_model_that_the_client_asked_the_server_for_is_the_jsons():
     text, saved = made.vllm_serve()
     text = text.replace("model='org/chat-8b'", "model=None")
-    assert series(
-        text.replace(")\n", ")\nFirst model name: chat, first model id: org/chat-8b\n", 1)
-    ).keys() == (series(saved).keys())
+    text = text.replace(")\n", ")\nFirst model name: chat, first model id: org/chat-8b\n", 1)
+    assert rows(text)[0].model == rows(saved)[0].model
 
 
 def test_metadata_tells_runs_apart_unless_it_counts_them():
-    runs = [made.vllm_serve(metadata=[f"tp={tp}", f"run_id={n}"]) for n, tp in enumerate((1, 1, 2))]
+    runs = [
+        made.vllm_serve(metadata=[f"tp={tp}", f"run_id={n}", "commit=abc"]) for n, tp in enumerate((1, 1, 2))
+    ]
     for form in (0, 1):
-        assert cases("".join(run[form] for run in runs), "tp", "run_id") == [("1", None), ("2", None)]
+        assert cases("".join(run[form] for run in runs), "metadata") == [("tp=1",), ("tp=2",)]
 
 
 def test_what_vllms_own_sweep_varied_is_a_tag():
@@ -165,7 +178,7 @@ def test_vllms_other_labels_and_keys_agree():
         "rate: inf", "rate: inf RPS."
     )
     saved = saved.replace("median_ttft", "median_e2el_including_client_queue")
-    assert series(text).keys() == series(saved.replace("request_throughput", "request_inthroughput")).keys()
+    assert results(text).keys() == results(saved.replace("request_throughput", "request_inthroughput")).keys()
 
 
 def test_vllm_is_read_from_2023():
@@ -201,8 +214,9 @@ def test_sglangs_diffusion_benchmark_is_read():
 
 @pytest.mark.parametrize("case", [(1, 60, 10), (16, 1000, 1), (64, 8192, 16), (4, 333, 200), (1, 65536, 8)])
 def test_the_text_of_one_batch_shows_its_size_and_length(case):
-    text, saved = (next(iter(series(form))) for form in made.one_batch(*case))
-    assert text.fits(saved) and (text.batch_size, text.params) == (case[0], {"input_len": str(case[1])})
+    text, saved = (rows(form)[0] for form in made.one_batch(*case))
+    assert (text.batch_size, text.params, saved.params["input_len"]) == (case[0], {}, str(case[1]))
+    assert "input_tokens" in text.work and text.work.items() <= saved.work.items()
 
 
 def test_offline_results_name_their_model_and_not_its_draft():
@@ -225,7 +239,7 @@ def test_offline_json_continues_the_one_pair_of_lengths_that_was_printed(cli):
     Path("c.log").write_text(printed(64))
     logscan.import_files("c.log")
     assert counts() == [1, 1, 1]
-    assert "--param input_len=VALUE --param output_len=VALUE" in " ".join(cli("stats", "m").stderr.split())
+    assert "--param input_len=32 --param output_len=8" in " ".join(cli("stats", "m").stderr.split())
 
 
 def test_throughputs_cases_stay_apart():
@@ -235,25 +249,20 @@ def test_throughputs_cases_stay_apart():
         return command + made.THROUGHPUT[0] + totals
 
     flags = "--input-len 9 --random-input-len 80 --output-len 10 --max-num-seqs "
-    found = cases(run(flags + "8") + run(flags + "64"), "input_len", "output_len", "max_num_seqs")
-    assert found == [("80", "10", "8"), ("80", "10", "64")]
-    assert cases(run("") + run("", 1000, 8000), "position") == [("1",), ("2",)]
+    found = cases(run(flags + "8") + run(flags + "64"), "input_len", "output_len", "position")
+    assert found == [("80", "10", None), ("80", "10", "2")]
+    assert cases(run("") + run("", 1000, 8000), "position") == [(None,), ("2",)]
     longer = made.THROUGHPUT[1].replace("3200.75", "12800.5")
-    assert [row.input_shape for row in rows(made.THROUGHPUT[1] + longer)[::2]] == [
-        "~256 tokens",
-        "~1024 tokens",
-    ]
+    assert cases(made.THROUGHPUT[1] + longer, "position") == [(None,), ("2",)]
 
 
 def test_trtexec_runs_of_one_name_differ_by_folder_or_flag():
     def run(folder="a", flags=""):
-        return made.trtexec(flags, ()).replace("models/", f"{folder}/1/")
+        return made.trtexec(flags, ()).replace("models/", f"{folder}/1/").replace("net.", "model.")
 
-    assert cases(run() + run("b"), "folder", "folder2") == [(None, "a"), (None, "b")]
-    assert cases(run() + run(flags="--builderOptimizationLevel=5"), "builderOptimizationLevel") == [
-        (None,),
-        ("5",),
-    ]
+    assert cases(run() + run("b"), "folder") == [("a",), ("b",)]
+    assert cases(run("a/tmpx7k2"), "folder") == [("a",)]
+    assert cases(run() + run(flags="--builderOptimizationLevel=5"), "position") == [(None,), ("2",)]
     assert len(cases(run(flags="--exportTimes=1.json") + run(flags="--exportTimes=2.json"))) == 1
 
 
@@ -261,7 +270,7 @@ def test_loadgens_benchmarks_in_one_log_stay_apart():
     text = recorded("loadgen-offline.txt")
     other = text.replace("performance_sample_count : 64", "performance_sample_count : 1024")
     assert cases(text + other, "performance_sample_count") == [("64",), ("1024",)]
-    assert cases(text + recorded("loadgen-offline-slow.txt"), "performance_sample_count") == [(None,)]
+    assert cases(text + recorded("loadgen-offline-slow.txt"), "performance_sample_count") == [("64",)]
 
 
 def test_a_training_run_that_never_stops_gives_a_warning():
@@ -271,4 +280,4 @@ def test_a_training_run_that_never_stops_gives_a_warning():
 
 def test_llama_benchs_changed_settings_are_params_without_a_sweep():
     assert cases(llama_table("lm", "dio"), "lm") == [("dio",)]
-    assert cases(llama_table("n_batch", 2048) + llama_table("fa", 0), "fa") == [(None,), ("0",)]
+    assert cases(llama_table("n_batch", 2048) + llama_table("fa", 0), "position") == [(None,), ("2",)]

@@ -69,7 +69,7 @@ def test_modded_nanogpt_gives_totals_only_for_a_whole_run():
         "peak_memory": 30001,
     }
     cut = by_metric("".join(MODDED.splitlines(keepends=True)[:4]))
-    assert "train_time" not in cut and cut["step_avg"].params == {"at_step": "3"}
+    assert "train_time" not in cut and cut["step_avg"].work == {"steps": 3}
 
 
 def test_trainer_counts_a_result_once_and_its_json_gives_the_same_series():

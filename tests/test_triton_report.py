@@ -117,10 +117,10 @@ def test_hidden_rows_and_wrapped_tables_are_reported():
     [
         ("matmul-TFLOPS", [1, 2, 4, 8], "TFLOP/s", "higher", False),
         ("matmul-latency", [5, 5, 5, 5], "time", "lower", False),
-        ("matmul", [1, 1.1, 4, 16], "time", "lower", True),
-        ("matmul", [10, 38, 60, 61], "work/s", "higher", True),
-        ("matmul", [min(4**n, 4**6) for n in range(12)], "work/s", "higher", True),
-        ("matmul", [5, 5, 5, 5], None, None, True),
+        ("matmul", [1, 1.1, 4, 16], "unknown", "lower", True),
+        ("matmul", [10, 38, 60, 61], "unknown", "higher", True),
+        ("matmul", [min(4**n, 4**6) for n in range(12)], "unknown", "higher", True),
+        ("matmul", [5, 5, 5, 5], "unknown", None, True),
     ],
 )
 def test_it_says_when_it_has_to_infer_which_way_is_better(title, values, unit, direction, warned):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from parsed import identified
 
+from logscan.core.records import Job
 from logscan.core.units import dimension_of
 from logscan.parsers.files import parse_file
 
@@ -36,9 +37,19 @@ def label(row):
     return " ".join(filter(None, [row.model, row.params.describe(), row.metric]))
 
 
-def results(text):
-    """Each series' first value and unit, or its status."""
-    return {label(row): row.status or (row.value, row.unit) for row in reversed(rows_of(text))}
+def results(text, **shared):
+    """Each series' first value and unit, or its status. The `shared` labels are checked and left out."""
+    rows = rows_of(text)
+    for row in rows:
+        assert shared.items() <= row.labels.items()
+        row.labels = row.labels.without(shared)
+    return {label(row): row.status or (row.value, row.unit) for row in reversed(rows)}
+
+
+def continued(rows, others):
+    """How many series of the rows fit exactly one series of the others."""
+    ours, theirs = ({row.key_in(Job()) for row in some} for some in (rows, others))
+    return sum(sum(map(key.fits, theirs)) == 1 for key in ours)
 
 
 def series(rows):

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from ...analysis.gates.comparison import ComparedSide
 from ...core.errors import LogscanError
-from ...core.records import JobResults, Series, same_commit
+from ...core.records import SIDE, JobResults, Series, same_commit
 from ...core.selection import ANY_BRANCH, FIELDS, Selection, plain_name
 from ...core.summaries import UNASKED
 from ...store.history import NothingFoundError
@@ -27,6 +28,18 @@ _RUNS_A_VALUE = 10
 
 def is_local(reference: str) -> bool:
     return reference == "-" or os.path.exists(reference)
+
+
+def _is_reversed(runs: Sequence[JobResults]) -> bool | None:
+    """Whether the second of a file's two runs is the baseline. None if nothing says."""
+    first, second = (one.job for one in runs)
+    if {first.context.get(SIDE), second.context.get(SIDE)} == {"before", "after"}:
+        return first.context[SIDE] == "after"
+    times = [(first.commit_time, second.commit_time)]
+    # A script can measure two commits in either order, so when they ran says nothing of their history.
+    if not (first.commit and second.commit) or same_commit(first.commit, second.commit):
+        times.append((first.time, second.time))
+    return next((ours > theirs for ours, theirs in times if ours and theirs and ours != theirs), None)
 
 
 @dataclass(frozen=True)
@@ -90,7 +103,15 @@ class Sides:
                 f"{reference} is not a file of exactly two runs. Name both sides: `logscan compare A B`."
                 + (f" Once the file is imported, its commits can be sides: {commits}." if commits else "")
             )
-        return [Source((one.job.commit or "")[:10] or str(one.job.job_id), [one]) for one in jobs]
+        names = [(one.job.commit or "")[:10] or str(one.job.job_id) for one in jobs]
+        if (is_reversed := _is_reversed(jobs)) is None:
+            raise LogscanError(
+                f"{reference} does not say which of its two runs is the baseline. Import it, and name the "
+                f"baseline first: `logscan import {shlex.quote(reference)}`, then "
+                f"`logscan compare {names[0]} {names[1]}` or `logscan compare {names[1]} {names[0]}`."
+            )
+        sides = [Source(name, [one]) for name, one in zip(names, jobs, strict=True)]
+        return sides[::-1] if is_reversed else sides
 
     def read(self, before: Source, after: Source) -> tuple[ComparedSide, ComparedSide, list[Series]]:
         """The two sides, and the stored history of their models without the sides' own runs."""

@@ -2,6 +2,7 @@
 
 import re
 
+from ...scrapers.shards import PYTORCH_REPO
 from ..envelope import Line
 from ..format import Format, opening
 
@@ -14,12 +15,12 @@ _VARIABLES = {
     "JOB_NAME": "name",
 }
 _FORMS = {"commit": r"[0-9a-f]{40}", "repo": r"[\w.-]+/[\w.-]+", "run_id": r"\d+"}
-_SHARDED_JOB = re.compile(r"\([\w.-]+, \d+, \d+, ([\w.-]+)[,)]")
+_SHARDED_JOB = re.compile(r"\(([\w.-]+), \d+, \d+, ([\w.-]+)[,)]")
 _WHEEL = r"(torch\w*)-(\d[\w.+]*)-\S+\.whl"
 
 
 class Context(Format):
-    name, version = "ci-context", 1
+    name, version = "ci-context", 2
     is_pasted = True
 
     _runner_starts = 0
@@ -61,8 +62,6 @@ class Context(Format):
     def job_name(self, line: Line, name: str) -> None:
         self._start(line, "github")
         self._state("name", name)
-        if sharded := _SHARDED_JOB.search(name):
-            self._state("runner_type", sharded[1])
 
     @opening(r"instance-type: ([\w.-]+)")
     def instance_type(self, line: Line, name: str) -> None:
@@ -111,6 +110,11 @@ class Context(Format):
     def finish(self) -> None:
         # SHA1 comes first: it names the commit under test, whatever else was checked out.
         self._state("commit", self._checked_out)
+        facts = self.scan.facts
+        # Other projects' matrices can look like PyTorch's shards.
+        job = _SHARDED_JOB.search(facts.get("name", ""))
+        if job and (facts.get("repo", "").lower() == PYTORCH_REPO or facts.get("test_config") == job[1]):
+            facts["runner_type"] = job[2]
 
     @opening(r"\| NVIDIA-SMI \S+ +Driver Version: ([\d.]+) .*", starts=["| NVIDIA-SMI"])
     def driver(self, line: Line, version: str) -> None:

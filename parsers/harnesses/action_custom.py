@@ -14,10 +14,10 @@ _BETTER = re.compile(r"(?:(bigger|higher|larger|more)|smaller|lower|less)[\W_]?i
 
 
 class ActionCustom(BenchmarkTool):
-    name, version = "github-action-benchmark-custom", 1
+    may_omit = "chart"
+    name, version = "github-action-benchmark-custom", 2
 
     def start(self) -> None:
-        super().start()
         self._records: list[tuple[Line, dict[str, Any]]] = []
 
     @document("unit", "name", "value")
@@ -32,7 +32,6 @@ class ActionCustom(BenchmarkTool):
                 direction = _direction(record.get("biggerIsBetter"), bench.name, bench.extra, self.file_name)
                 entry = plain_entry(bench, CUSTOM_SUITE, direction or direction_of(bench.name, bench.unit))
                 self.report(line, entry.case, entry.metric, entry.result, **entry.described)
-        super().finish()
 
 
 def _direction(is_bigger_better: object, *texts: str) -> Direction | None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...core.labels import Labels
 from ...core.metrics import Direction
 from ..format import NUMBER, Line, UnreadableError
-from . import cargo, catch2, dotnet, go, google, jmh, pytest_json
+from . import cargo, catch2, dotnet, go, google, jmh, pytest_benchmark
 from .cases import Case, metric_for
 
 CUSTOM_SUITE = "custom"
@@ -121,8 +121,8 @@ def _google(benches: list[StoredResult]) -> Iterator[ImportedResult]:
 
 def _pytest(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     """The action keeps only the rate, which is the inverse of the mean."""
-    named = pytest_json.cases_of([(bench.name, bench.group) for bench in benches])
-    for bench, (case, settings) in zip(benches, named, strict=True):
+    for bench in benches:
+        case, settings = pytest_benchmark.case_of(bench.name, bench.group)
         if bench.unit != "iter/sec":
             raise UnreadableError(f"pytest's {bench.name} is in {bench.unit}, not iter/sec")
         yield ImportedResult(

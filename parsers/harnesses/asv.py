@@ -7,7 +7,8 @@ from itertools import accumulate, product
 from typing import Any
 
 from ...core.labels import Labels
-from ...core.records import Job
+from ...core.records import SIDE, Job
+from ...core.resolution import last_digit
 from ..format import NUMBER, Line, document, opening, rule
 from .cases import BenchmarkTool, Case, numbers_in, text_of, time_of
 
@@ -28,12 +29,11 @@ _KINDS = {
 
 class Asv(BenchmarkTool):
     may_omit = "machine"
-    name, version = "asv", 2
+    name, version = "asv", 3
 
     def start(self) -> None:
-        super().start()
         self._commit = self._environment = self._benchmark = ""
-        self._has_failed = False
+        self._has_failed = self._is_continuous = False
         self._table: list[str] = []  # its first rule and the lines under it, up to the first row
         self._by_commit: defaultdict[str, list[tuple[Line, Case, str]]] = defaultdict(list)
 
@@ -74,6 +74,14 @@ class Asv(BenchmarkTool):
             for title, cell in zip(re.split(" {3,}", table[3])[left:], cells[left:], strict=True):
                 self._keep(line, [*cells[:left], *title.split(" / ")], cell)
 
+    @opening(
+        r" *(?:SOME BENCHMARKS HAVE CHANGED SIGNIFICANTLY|BENCHMARKS NOT SIGNIFICANTLY CHANGED)\.",
+        has=" SIGNIFICANTLY",
+    )
+    def verdict(self, line: Line) -> None:
+        """Only `asv continuous` prints this. Its last round runs the new commit first, and then the base."""
+        self._is_continuous = True
+
     def _keep(self, line: Line, values: list[str], cell: str) -> None:
         if cell in _STATUSES or _CELL.fullmatch(cell):
             case = _case(self._benchmark, values, self._environment)
@@ -81,30 +89,34 @@ class Asv(BenchmarkTool):
 
     def finish(self) -> None:
         commits = {commit: kept for commit, kept in self._by_commit.items() if kept}
+        is_pair = self._is_continuous and len(commits) == 2
+        sides = dict(zip(commits, ("after", "before"), strict=True)) if is_pair else {}
         for commit, kept in commits.items():
             if len(commits) == 1:
                 self.state(commit=commit or None)
                 self._report_printed(kept)
-            else:  # as from `asv continuous`
-                with self.other_job(commit or "unknown", Job(commit=commit or None, time=kept[0][0].time)):
+            else:
+                context = {SIDE: sides[commit]} if sides else {}
+                job = Job(commit=commit or None, time=kept[0][0].time, context=context)
+                with self.other_job(commit or "unknown", job):
                     self._report_printed(kept)
         lines = (line for kept in commits.values() for line, case, _ in kept if case.model.startswith("..."))
         if shortened := next(lines, None):
             self.warn(
                 shortened, "long names are cut short here. Import the results folder, or set COLUMNS=200"
             )
-        super().finish()
 
     def _report_printed(self, kept: list[tuple[Line, Case, str]]) -> None:
         for line, case, cell in kept:
             is_cut = case.model.startswith("...")
+            case = self.once_in(id(kept), case) if is_cut else case
             if number := _CELL.fullmatch(cell):
-                value = float(f"{float(number[1]) * _SCALES.get(number[2], 1):.12g}")
+                scale = _SCALES.get(number[2], 1)
+                value, resolution = float(f"{float(number[1]) * scale:.12g}"), last_digit(number[1]) * scale
                 metric, unit = _kind(case.model)
                 if is_cut and "." not in case.model[3:] and number[2] in _SECONDS:  # it has lost its time_
                     metric, unit = _KINDS["time"]
-                run = id(kept) if is_cut else None
-                self.report(line, case, metric, value, unit=unit, direction="lower", run=run)
+                self.report(line, case, metric, value, unit=unit, direction="lower", resolution=resolution)
             else:
                 self.report_failure(line, case, _STATUSES[cell])
 
@@ -142,7 +154,7 @@ class Asv(BenchmarkTool):
         for values, result, taken in zip(combinations, results, samples, strict=True):
             case = _case(name, [_as_printed(value) for value in values], environment, machine)
             if result is None or math.isnan(result):
-                self.report_failure(line, case, "failed" if result is None else "skipped", from_json=True)
+                self.report_failure(line, case, "failed" if result is None else "skipped", form="json")
             else:
                 self.report(
                     line,
@@ -152,7 +164,7 @@ class Asv(BenchmarkTool):
                     unit=unit,
                     direction="lower",
                     samples=numbers_in(taken),
-                    from_json=True,
+                    form="json",
                 )
 
     @document("version", has='"param_names"')

@@ -1,10 +1,10 @@
 """`cargo bench`: Criterion's report, and libtest's lines, which Criterion can print too."""
 
 import re
-from collections import defaultdict
 
 from ...core.metrics import Direction
 from ..format import NUMBER, Line, opening
+from ..shell import shown
 from .cases import BenchmarkTool, Case, metric_for
 
 # The lower bound, the estimate and the upper bound.
@@ -14,12 +14,12 @@ _NOT_A_NAME = re.compile(r"$|Benchmarking |Warning: |Gnuplot not found")
 
 
 class CargoBench(BenchmarkTool):
-    name, version = "cargo-bench", 3
+    may_omit = "target chart"  # cargo names the target on stderr
+    name, version = "cargo-bench", 4
 
     def start(self) -> None:
-        super().start()
-        self._executable: dict[str, str] = {}
-        self._digests: defaultdict[str, list[str]] = defaultdict(list)  # by target
+        self._target: str | None = None
+        self._digest: str | None = None
         self._running: str | None = None  # Criterion's benchmark that has no result yet
         self._timed: Case | None = None
         # libtest's failures are those of ordinary tests, unless the same run measures something.
@@ -28,16 +28,19 @@ class CargoBench(BenchmarkTool):
         self._failure_is_named = False  # in this executable's run
 
     def _case(self, name: str) -> Case:
-        return Case(name).qualified(**self._executable)
+        return Case(name).labelled(target=self._target).detailed(digest=self._digest)
+
+    @opening(
+        shown(r"cargo (?:\+\S+ )?(?:bench|criterion)"), has=("cargo bench", "cargo criterion", "cargo +")
+    )
+    def invoked(self, line: Line, command: str) -> None:
+        self.note_command(line, command)
 
     @opening(r" *Running .*[/\\]deps[/\\](\w+)-([0-9a-f]{16})(?:\.exe)?\W.*", has=("/deps/", "\\deps\\"))
     @opening(r" *Running \S*[/\\]deps[/\\](\w+)-([0-9a-f]{16})", has="/deps/")
     def executable(self, line: Line, target: str, digest: str) -> None:
         # Only the digest shows another crate or other features, and it changes with the compiler.
-        digests = self._digests[target]
-        if digest not in digests:
-            digests.append(digest)
-        self._executable = {"target": target, "build": str(digests.index(digest) + 1)}
+        self._target, self._digest = target, digest
         self._running, self._failure_is_named = None, False
 
     @opening(r"Benchmarking (.+): Warming up for .*", has=": Warming up for ")

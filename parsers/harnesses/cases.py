@@ -1,45 +1,59 @@
-"""What the general benchmark tools share: how a case is named, and how its text and its JSON meet."""
+"""What the general benchmark tools share: how a benchmark is named, and what keeps its namesakes apart."""
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import takewhile
-from typing import Any, ClassVar, NamedTuple
+from pathlib import PureWindowsPath
+from typing import Any, NamedTuple
 
 from ...core.labels import NO_LABELS, Labels
 from ...core.records import Measurement
 from ...core.times import as_utc
-from ...core.units import convert, dimension_of
+from ...core.units import dimension_of
 from ..format import Format, Line
+from ..shell import without_incidentals
 
 MAX_SAMPLES = 1000
-# Tools print as few as two digits of a value that their JSON holds in full.
-_ROUNDING = 0.05
 
 
 class Case(NamedTuple):
-    """One benchmark with its arguments."""
+    """One benchmark. Its params name its series; its details only keep it apart from namesakes."""
 
     model: str
     params: Labels = NO_LABELS
-    # Where it is defined, which only some outputs say. These become params if a job has two of that name.
-    qualifiers: Labels = NO_LABELS
+    details: Labels = NO_LABELS
 
-    def qualified(self, **more: str | None) -> "Case":
-        return self._replace(qualifiers=self.qualifiers | more)
+    def labelled(self, **params: object) -> "Case":
+        """The benchmark's own params come first."""
+        return self._replace(params=Labels({**params, **self.params}))
+
+    def detailed(self, **details: object) -> "Case":
+        return self._replace(details=self.details | details)
 
 
 class BenchmarkTool(Format):
-    """A format whose results are `Case`s. One that overrides `start` or `finish` calls this one's too."""
+    """A format whose results are `Case`s.
 
-    rounding_error: ClassVar[float] = 0  # for a tool that prints a fixed number of decimals
+    Where github-action-benchmark can keep the tool's history, `may_omit` has `chart`, which only that states.
+    """
 
-    def start(self) -> None:
-        self._by_run: defaultdict[object, list[Measurement]] = defaultdict(list)
-        self._unmeasured: list[tuple[Case, Measurement | None]] = []
-        self._reported: defaultdict[tuple[str, bool], list[tuple[Case, Measurement]]] = defaultdict(list)
+    command: str | None = None  # the tool's latest, without what differs between repetitions
+    _occurrences: Counter[object] | None = None
+
+    def note_command(self, line: Line, command: str) -> None:
+        """For an `@opening` made with `shell.shown`."""
+        # The shell traces each assignment before a command on a line of its own.
+        while (before := self.line_before(line)) and re.fullmatch(r"\++ [A-Z_]\w+=\S*", before.text):
+            line, command = before, f"{before.text.lstrip('+ ')} {command}"
+        self.command = without_incidentals(command)
+
+    def once_in(self, run: Hashable, case: Case) -> Case:
+        """For a tool that runs each benchmark once, so that the same name again is another benchmark."""
+        seen = self._occurrences = self._occurrences or Counter()
+        seen[run, case] += 1
+        return case.detailed(occurrence=seen[run, case]) if seen[run, case] > 1 else case
 
     def report(
         self,
@@ -49,88 +63,20 @@ class BenchmarkTool(Format):
         result: float | str,
         *,
         samples: Sequence[float] = (),
-        from_json: bool = False,
-        run: object = None,
         **described: Any,
     ) -> Measurement:
-        """`run` is for a tool that prints each benchmark once in a run, where namesakes stay apart."""
         samples = samples[:: math.ceil(len(samples) / MAX_SAMPLES) or 1]
-        row = self.add(line, case.model, metric, result, params=case.params, samples=samples, **described)
-        self._reported[self.scan.target.part, from_json].append((case, row))
-        if run is not None:
-            self._by_run[run, from_json].append(row)
-        return row
+        described["details"] = " ".join(filter(None, [self.command, case.details.describe()])) or None
+        return self.add(line, case.model, metric, result, params=case.params, samples=samples, **described)
 
-    def report_nothing(self, case: Case) -> None:
-        """For a printed benchmark with no usable number, whose namesakes still need telling apart."""
-        self._unmeasured.append((case, None))
-
-    def report_failure(self, line: Line, case: Case, status: str = "failed", from_json: bool = False) -> None:
-        self.report(line, case, "run_status", status, from_json=from_json)
-
-    def finish(self) -> None:
-        for reported in self._reported.values():
-            _tell_apart([*reported, *self._unmeasured])
-        printed, saved = ([row for _, row in self._reported["", from_json]] for from_json in (False, True))
-        if printed and saved:
-            copies = set(map(id, _rounded_copies(printed, saved, self.rounding_error)))
-            self.scan.own.rows[:] = [row for row in self.scan.own.rows if id(row) not in copies]
-        for rows in self._by_run.values():
-            self.keep_apart(rows)
+    def report_failure(self, line: Line, case: Case, status: str = "failed", **described: Any) -> None:
+        self.report(line, case, "run_status", status, **described)
 
 
-def _tell_apart(reported: Iterable[tuple[Case, Measurement | None]]) -> None:
-    namesakes = defaultdict(list)
-    for case, row in reported:
-        if case.qualifiers:
-            namesakes[case.model, case.params].append((case.qualifiers, row))
-    for group in namesakes.values():
-        for name in {name for qualifiers, _ in group for name in qualifiers}:
-            values = {qualifiers.get(name, "") for qualifiers, _ in group}
-            if len(values) > 1:
-                # JMH's table shortens the part that packages share, so that part cannot name them.
-                shared = _shared_parts(values) if name == "package" else 0
-                for qualifiers, row in group:
-                    if row:
-                        row.labels |= {name: ".".join(qualifiers.get(name, "").split(".")[shared:])}
-
-
-def _shared_parts(packages: Iterable[str]) -> int:
-    columns = zip(*(package.split(".") for package in packages), strict=False)
-    return len(list(takewhile(lambda parts: len(set(parts)) == 1, columns)))
-
-
-def _rounded_copies(
-    printed: Iterable[Measurement], saved: Iterable[Measurement], error: float
-) -> Iterable[Measurement]:
-    """The printed rows that the same log also shows as JSON."""
-    exact = defaultdict(list)
-    for row in saved:
-        exact[row.model, row.metric, row.labels].append(row)
-    for row in printed:
-        if any(_agree(row, other, error) for other in exact[row.model, row.metric, row.labels]):
-            yield row
-
-
-def _agree(printed: Measurement, saved: Measurement, error: float) -> bool:
-    if printed.value is None or saved.value is None:
-        return printed.status == saved.status
-    value = convert(printed.value, printed.unit, saved.unit)
-    return value is not None and math.isclose(value, saved.value, rel_tol=_ROUNDING, abs_tol=error)
-
-
-def case_of_path(name: str, separator: str, reserved: Iterable[str] = ()) -> Case:
-    """`Sort/size=64/stable` is the model `Sort/stable` with the param size=64."""
-    first, *parts = name.split("/")
-    kept, params, taken = [first], {}, set(reserved)
-    for part in parts:
-        pair = re.fullmatch(rf"([A-Za-z_]\w*){separator}([^{separator}]+)", part)
-        if pair and pair[1] not in taken:
-            params[pair[1]] = pair[2]
-            taken.add(pair[1])
-        else:
-            kept.append(part)
-    return Case("/".join(kept), Labels(params))
+def program_name(path: str | None) -> str | None:
+    """An executable's name as it stays from build to build: without its folder, its hash and ".exe"."""
+    name = PureWindowsPath(path or "").name.removesuffix(".exe")
+    return re.sub(r"[-_.](?=[a-f]*\d)[0-9a-f]{7,}\b", "", name) or None
 
 
 def metric_for(unit: str | None) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from ..format import NUMBER, Line, opening, rule
-from .cases import BenchmarkTool, Case
+from .cases import BenchmarkTool, Case, program_name
 
 _TIME = rf"({NUMBER}) (ns|us|ms|s|m)"
 _FIRST_ROW = re.compile(rf"(.*?) +\d+ +\d+ +{_TIME}")
@@ -15,10 +15,10 @@ _NUMBERS_WIDTH = 44
 
 
 class Catch2(BenchmarkTool):
-    name, version = "catch2", 2
+    may_omit = "test_case executable chart"
+    name, version = "catch2", 3
 
     def start(self) -> None:
-        super().start()
         self._test_case: str | None = None
         self._title: list[str] | None = None  # while between the two rules around a test case's name
         self._in_header = self._in_table = self._has_analysis = False
@@ -31,7 +31,7 @@ class Catch2(BenchmarkTool):
     @opening(r" *(\S+) is a Catch2? v\S+ host application\.", has=" host application.")
     def banner(self, line: Line, executable: str) -> None:
         self.closed()
-        self._executable, self._run = executable, line.number
+        self._executable, self._run = program_name(executable), line.number
 
     @opening(
         r" *benchmark name +samples +iterations +(?:estimated|est run time|mean)", has="benchmark name  "
@@ -97,11 +97,12 @@ class Catch2(BenchmarkTool):
         return name
 
     def _case(self, name: str) -> Case:
-        return Case(name).qualified(test_case=self._test_case, executable=self._executable)
+        case = Case(name).labelled(test_case=self._test_case, executable=self._executable)
+        return self.once_in(self._run, case)
 
     def _mean(self, line: Line, name: str, value: str, unit: str) -> None:
         unit = "min" if unit == "m" else unit
-        self.report(line, self._case(name), "time", float(value), unit=unit, run=self._run)
+        self.report(line, self._case(name), "time", float(value), unit=unit)
 
 
 def _rejoined(above: str, below: str, width: int) -> str:

@@ -1,16 +1,15 @@
 """BenchmarkDotNet's console output, summary table, CSV and JSON. The value is the mean."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...core.labels import NO_LABELS, Labels
-from ...core.records import Measurement
+from ...core.labels import Labels
 from ..format import Line, UnreadableError, document, opening, rule
+from ..shell import shown
 from .cases import BenchmarkTool, Case, numbers_in, time_of
-from .dotnet_table import GENERATED_JOB, Table, nanoseconds
+from .dotnet_table import Amount, Table, in_job, nanoseconds
 
 _DISPLAY = re.compile(r"(.+?\.(?:'.*'|[^:]+)): (.+?)(?: \[(\w+=.*)\])?")
 _HEADER = (
@@ -18,52 +17,42 @@ _HEADER = (
     r"(?:.*\|)? +(?:Mean|Median)(?: \[\S+\])? +\|(?:.*\|)?"
 )
 _ITERATION = r"Result +\d+: (\d+) op, (\d+(?:[.,]\d+)?) ns, .*"
-
-
-class _Benchmark(NamedTuple):
-    case: Case
-    settings: Labels = NO_LABELS  # its job's
-
-
-# Rows, each with its job's settings. A run holds each benchmark once, so none of them is a repetition.
-_Run = list[tuple[Measurement, Labels]]
+# The table shows the job and its runtime only where a run has several.
+_NOT_IN_TABLE = "package job Runtime chart"
 
 
 class BenchmarkDotNet(BenchmarkTool):
-    name, version = "benchmarkdotnet", 5
+    may_omit = "package Runtime chart"
+    name, version = "benchmarkdotnet", 6
 
     def start(self) -> None:
-        super().start()
-        self._running: tuple[Line, _Benchmark] | None = None
+        self._running: tuple[Line, Case] | None = None
+        self._display = ""
         self._samples: list[float] = []
-        self._allocated: float | None = None
+        self._allocated: Amount | None = None
         self._started: set[str] = set()
-        self._packages: dict[str, str | None] = {}  # by type, for benchmarks that no command names
         self._in_details = False
         self._table: Table | None = None
-        # A table does not name its type, so namesakes in two tables may be two benchmarks as well.
-        self._in_tables: _Run = []
         self._table_lines: set[str] = set()
-        self._printed: _Run = []
-        self._runs = [self._in_tables, self._printed]
+        self._run = 0  # the line where the one before it ended
+
+    @opening(shown("dotnet run"), has="dotnet run")
+    def invoked(self, line: Line, command: str) -> None:
+        self.note_command(line, command)
 
     @opening(r"// Benchmark: (.+: .+)")
     def benchmark(self, line: Line, display: str) -> None:
         self._result(None)
-        case, settings = _displayed(display)
-        case = case.qualified(package=self._packages.get(case.model.partition(".")[0]))
-        self._running, self._samples, self._allocated = (line, _Benchmark(case, settings)), [], None
+        self._running, self._samples, self._allocated = (line, _displayed(display)), [], None
+        self._display = display
         self._started.add(display)
 
     @rule(r"// Execute: .* --benchmarkName (.+) --job .*")
-    def command(self, line: Line, name: str) -> None:
+    def executed(self, line: Line, name: str) -> None:
         """This has the method's own name and whole params, where the line before has a title and excerpts."""
         if self._running:
-            start, shown = self._running
             case = case_of(name.strip('"').replace('\\"', '"'))
-            case = case.qualified(job=shown.case.qualifiers.get("job"))
-            self._running = start, shown._replace(case=case)
-            self._packages[shown.case.model.partition(".")[0]] = case.qualifiers.get("package")
+            self._running = self._running[0], _displayed(self._display, case)
 
     @opening(f"Workload{_ITERATION}", has="WorkloadResult ")
     @rule(_ITERATION)
@@ -72,19 +61,17 @@ class BenchmarkDotNet(BenchmarkTool):
 
     @rule(r"(?:// )?GC: +\d+ \d+ \d+ (\d+) ([1-9]\d*)")
     def memory(self, line: Line, allocated: str, operations: str) -> None:
-        self._allocated = round(int(allocated) / int(operations))
+        self._allocated = Amount(round(int(allocated) / int(operations)))
 
     @opening(r"Mean = ([\d.,]+)[.,](\d+) (\S+), StdErr(?:or)? = .*", has=", StdErr")
     def mean(self, line: Line, whole: str, fraction: str, unit: str) -> None:
         if self._running:
-            self._result(nanoseconds(float(f"{re.sub('[.,]', '', whole)}.{fraction}"), unit), line)
+            self._result(nanoseconds(f"{re.sub('[.,]', '', whole)}.{fraction}", unit), line)
 
     @opening(r"// \*+ BenchmarkRunner: Finish +\*+", has="BenchmarkRunner: Finish")
     def run_ends(self, line: Line) -> None:
         self._result(None)
-        self._printed = []
-        self._runs.append(self._printed)
-        self._in_details = True
+        self._run, self._in_details = line.number, True
 
     @rule(r"Runtime = .*; GC =.*")
     def details(self, line: Line) -> None:
@@ -102,10 +89,10 @@ class BenchmarkDotNet(BenchmarkTool):
     def summary(self, line: Line) -> None:
         self.close()
 
-    def _result(self, time: float | None, line: Line | None = None) -> None:
+    def _result(self, time: Amount | None, line: Line | None = None) -> None:
         if self._running:
-            (start, benchmark), self._running = self._running, None
-            self._results(self._printed, line or start, benchmark, time, self._allocated, self._samples)
+            (start, case), self._running = self._running, None
+            self._results(self._run, line or start, case, time, self._allocated, self._samples)
 
     @opening(
         r"(.+?),? (?:\d+ CPUs?, )(\d+) logical (?:cores? )?and \d+ physical cores?", has=" physical core"
@@ -138,19 +125,19 @@ class BenchmarkDotNet(BenchmarkTool):
     def closed(self) -> None:
         table, self._table, self._in_details = self._table, None, False
         rows = list(table.rows(self.file_name)) if table else []
-        for line, case, shown, time, allocated in rows:
+        for line, case, cell, time, allocated in rows:
             if line.text in self._table_lines:  # a summary is often printed twice
                 continue
-            if time is not None or shown == "NA":
-                self._results(self._in_tables, line, _Benchmark(case), time, allocated)
-            elif shown:
-                self.cannot_read(line, f"{shown!r} is no time")
+            if time is not None or cell == "NA":
+                # A table does not name its type, so namesakes in two tables may be two benchmarks as well.
+                self._results("tables", line, case, time, allocated, may_omit=_NOT_IN_TABLE)
+            elif cell:
+                self.cannot_read(line, f"{cell!r} is no time")
         self._table_lines.update(row.line.text for row in rows)
 
     @document("Benchmarks", has=('"HostEnvironmentInfo"', '"MethodTitle"'))
     def saved(self, line: Line, record: dict[str, Any]) -> None:
-        run: _Run = []
-        self._runs.append(run)
+        run = object()
         for item in record["Benchmarks"]:
             line = self.line_of(item["Method"])
             if item.get("FullName"):
@@ -158,16 +145,16 @@ class BenchmarkDotNet(BenchmarkTool):
             else:
                 pairs = (pair.partition("=") for pair in (item.get("Parameters") or "").split("&"))
                 case = case_of(".".join(filter(None, map(item.get, ("Namespace", "Type", "Method")))))
-                case = case._replace(params=Labels({name: value for name, _, value in pairs}))
-            shown = _displayed(item.get("DisplayInfo") or "")
-            benchmark = shown._replace(case=case.qualified(**shown.case.qualifiers))
+                case = case._replace(params=case.params | {name: value for name, _, value in pairs})
+            case = _displayed(item.get("DisplayInfo") or "", case)
             if not (statistics := item.get("Statistics")):
-                self._results(run, line, benchmark, None, from_json=True)
+                self._results(run, line, case, None, form="json")
                 continue
             memory = item.get("Memory") or {}
             allocated = memory.get("BytesAllocatedPerOperation") if memory.get("TotalOperations") else None
             samples = numbers_in(statistics.get("OriginalValues"))
-            self._results(run, line, benchmark, float(statistics["Mean"]), allocated, samples, from_json=True)
+            time, size = Amount(float(statistics["Mean"])), None if allocated is None else Amount(allocated)
+            self._results(run, line, case, time, size, samples, form="json")
         host = record.get("HostEnvironmentInfo") or {}
         names = {
             "cpu_count": "LogicalCoreCount",
@@ -184,41 +171,23 @@ class BenchmarkDotNet(BenchmarkTool):
 
     def _results(
         self,
-        run: _Run,
+        run: Hashable,
         line: Line,
-        benchmark: _Benchmark,
-        time: float | None,
-        allocated: float | None = None,
+        case: Case,
+        time: Amount | None,
+        allocated: Amount | None = None,
         samples: Sequence[float] = (),
-        from_json: bool = False,
+        **described: Any,
     ) -> None:
-        def keep(metric: str, result: float | str, **described: Any) -> None:
-            row = self.report(line, benchmark.case, metric, result, from_json=from_json, **described)
-            run.append((row, benchmark.settings))
-
+        case = self.once_in(run, case)
         if time is None:
-            keep("run_status", "failed")
+            self.report_failure(line, case, **described)
             return
-        keep("time", time, unit="ns", samples=samples)
-        if allocated is not None:
-            keep("allocated_bytes", allocated, unit="B/op")
-
-    def finish(self) -> None:
-        super().finish()
-        for run in self._runs:
-            _name_by_settings(run)
-            self.keep_apart(row for row, _ in run)
-
-
-def _name_by_settings(run: _Run) -> None:
-    """Jobs can share a name, as ShortRun does on two runtimes. The table then shows what differs too."""
-    namesakes: defaultdict[object, _Run] = defaultdict(list)
-    for row, settings in run:
-        namesakes[row.model, row.labels].append((row, settings))
-    for group in namesakes.values():
-        shared = set.intersection(*(set(settings.items()) for _, settings in group))
-        for row, settings in group:
-            row.labels |= dict(settings.items() - shared)
+        described["resolution"] = time.resolution
+        self.report(line, case, "time", time.value, unit="ns", samples=samples, **described)
+        if allocated:
+            described["resolution"] = allocated.resolution
+            self.report(line, case, "allocated_bytes", allocated.value, unit="B/op", **described)
 
 
 def case_of(full_name: str) -> Case:
@@ -227,16 +196,15 @@ def case_of(full_name: str) -> Case:
     parts = path.split(".")
     pairs = (pair.partition(": ") for pair in re.split(r", (?=\w+: )", arguments[:-1]))
     params = {name: re.sub(r"""^(["'])(.+)\1$""", r"\2", value) for name, _, value in pairs}
-    return Case(".".join(parts[-2:]), Labels(params)).qualified(package=".".join(parts[:-2]))
+    return Case(".".join(parts[-2:]), Labels(params)).labelled(package=".".join(parts[:-2]))
 
 
-def _displayed(display: str) -> _Benchmark:
-    """From `Type.Title: Job(Runtime=.NET 8.0) [size=64]`."""
+def _displayed(display: str, case: Case | None = None) -> Case:
+    """From `Type.Title: Job(Runtime=.NET 8.0) [size=64]`. Given the `case`, it takes only the job."""
     if not (found := _DISPLAY.fullmatch(display)):
-        return _Benchmark(Case(display))
+        return case or Case(display)
     job, _, settings = found[2].removesuffix(")").partition("(")
-    job = settings if GENERATED_JOB.fullmatch(job) else job
-    return _Benchmark(Case(found[1], _pairs(found[3] or "")).qualified(job=job), _pairs(settings))
+    return in_job(case or Case(found[1], _pairs(found[3] or "")), job, _pairs(settings))
 
 
 def _pairs(text: str) -> Labels:

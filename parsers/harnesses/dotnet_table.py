@@ -2,18 +2,19 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ...core.labels import Labels
+from ...core.resolution import last_digit
 from ...core.units import convert
 from ..csv_lines import csv_cells
 from ..decimals import decimal_mark, read_number
 from ..format import Line, UnreadableError
 from .cases import Case
 
-# Such a name changes from run to run.
-GENERATED_JOB = re.compile(r"Job-[A-Z]{6}")
+# The first says nothing, and the second changes from run to run.
+_UNNAMED_JOB = re.compile(r"DefaultJob|Job-[A-Z]{6}")
 _CELL = re.compile(r"(\d[\d.,\s]*?)\s*([^\d.,\s]+)")
 _TITLE = re.compile(r"(.*?)(?: \[(.+)\])?")
 # Its KB is 1024 bytes.
@@ -26,12 +27,17 @@ _JOB_COLUMNS = (
 )
 
 
+class Amount(NamedTuple):
+    value: float  # in nanoseconds or bytes
+    resolution: float | None = None
+
+
 class Row(NamedTuple):
     line: Line
     case: Case
     shown: str  # the cell of its time
-    time: float | None  # in nanoseconds
-    allocated: float | None
+    time: Amount | None
+    allocated: Amount | None
 
 
 class Table:
@@ -55,16 +61,20 @@ class Table:
             self._lines.append((line, cells))
 
     def _shown(self) -> dict[str, tuple[int, str | None]]:
-        """Each title's place and unit. The CSV also has the settings that all its jobs share."""
-        header = self._header
-        settings = (
-            range(header.index("Job") + 1, header.index("WarmupCount") + 1) if self.separator != "|" else ()
-        )
-        return {
-            title[1]: (at, title[2])
-            for at, title in enumerate(map(_TITLE.fullmatch, header))
-            if title and (at not in settings or len({cells[at] for _, cells in self._lines}) > 1)
-        }
+        """Each title's place and unit."""
+        titles = enumerate(map(_TITLE.fullmatch, self._header))
+        return {title[1]: (at, title[2]) for at, title in titles if title}
+
+    def _job_columns(self, rows: list[dict[str, str]], titles: list[str]) -> list[str]:
+        if self.separator != "|":  # the CSV has every setting
+            return titles[titles.index("Job") : titles.index("WarmupCount") + 1]
+        # A param can have the name of a job's setting, and then varies within one job.
+        jobs = {row.get("Job") for row in rows}
+        return [
+            title
+            for title in titles
+            if title in _JOB_COLUMNS and len({(row.get("Job"), row[title]) for row in rows}) == len(jobs)
+        ]
 
     def rows(self, file_name: str) -> Iterator[Row]:
         if not self._is_known:
@@ -78,7 +88,7 @@ class Table:
         # The first versions show only the median.
         statistic = "Mean" if "Mean" in titles else "Median"
         start = min(at for at, title in enumerate(titles) if title in ("Mean", "Median"))
-        mark, of_job = _decimal_mark(rows, titles[start:], statistic), _job_columns(rows, titles)
+        mark, of_job = _decimal_mark(rows, titles[start:], statistic), self._job_columns(rows, titles)
         # An exported table has its type only in its file's name: Namespace.Type-report-github.md.
         exported = re.search(r"(?:^|\.)([^\W\d]\w*)-report[\w-]*\.(?:md|csv)", file_name)
         for (line, _), row in zip(self._lines, rows, strict=True):
@@ -100,43 +110,45 @@ def _decimal_mark(rows: list[dict[str, str]], titles: list[str], statistic: str)
     return decimal_mark(number[1] for number in numbers if number) or ("comma" if has_commas else "point")
 
 
-def _job_columns(rows: list[dict[str, str]], titles: list[str]) -> list[str]:
-    """A param can have the name of a job's setting, and then varies within one job."""
-    jobs = {row.get("Job") for row in rows}
-    return [
-        title
-        for title in titles
-        if title in _JOB_COLUMNS and len({(row.get("Job"), row[title]) for row in rows}) == len(jobs)
-    ]
-
-
 def _case(cells: dict[str, str], of_job: list[str], kind: str | None) -> Case:
     model = ".".join(filter(None, [cells.pop("Type", kind), cells.pop("Method")]))
     namespace, _ = cells.pop("Namespace", None), cells.pop("Categories", None)
     settings = {title: cells.pop(title) for title in of_job if title in cells}
-    job = settings.pop("Job", "")
-    if not job or GENERATED_JOB.fullmatch(job):
-        job = ", ".join(f"{title}={value}" for title, value in settings.items())
     params = Labels({title: value for title, value in cells.items() if value != "?"})
-    return Case(model, params).qualified(package=namespace, job=job)
+    return in_job(Case(model, params).labelled(package=namespace), settings.pop("Job", ""), settings)
 
 
-def nanoseconds(value: float, unit: str) -> float:
+def in_job(case: Case, job: str, settings: Mapping[str, str]) -> Case:
+    """A job's name and runtime are labels. Its other settings only keep namesakes apart."""
+    runtime = None if job == "DefaultJob" else settings.get("Runtime")  # which is just the host's
+    named = case.labelled(job=None if _UNNAMED_JOB.fullmatch(job) else job, Runtime=runtime)
+    return named.detailed(**settings)
+
+
+def nanoseconds(number: str, unit: str) -> Amount:
+    """`number` has a decimal point, and no other mark."""
     # A console in another code page garbles the μ.
     name = "min" if unit == "m" else re.sub(r"^[^a-zA-Z]+s$|^Î.s$", "us", unit)
-    converted = convert(value, name, "ns")
+    converted = convert(float(number), name, "ns")
     if converted is None:
         raise UnreadableError(f"{unit!r} is no unit of time")
-    return converted
+    return Amount(converted, convert(last_digit(number), name, "ns"))
 
 
-def _time(cell: str, mark: str) -> float | None:
+def _time(cell: str, mark: str) -> Amount | None:
     found = _CELL.fullmatch(cell)
-    value = read_number(found[1], mark) if found else None
-    return nanoseconds(value, found[2]) if found and value is not None else None
+    number = found and _with_point(found[1], mark)
+    return nanoseconds(number, found[2]) if found and number else None
 
 
-def _bytes(cell: str, mark: str) -> float | None:
+def _bytes(cell: str, mark: str) -> Amount | None:
     found = _CELL.fullmatch(cell)
-    value = read_number(found[1], mark) if found and found[2] in _BYTES else None
-    return round(value * _BYTES[found[2]]) if found and value is not None else 0 if cell == "-" else None
+    if found and found[2] in _BYTES and (number := _with_point(found[1], mark)):
+        return Amount(round(float(number) * _BYTES[found[2]]), last_digit(number) * _BYTES[found[2]])
+    return Amount(0) if cell == "-" else None
+
+
+def _with_point(number: str, mark: str) -> str | None:
+    decimals = number.partition("," if mark == "comma" else ".")[2]
+    value = read_number(number, mark)
+    return None if value is None else f"{value:.{len(decimals)}f}"

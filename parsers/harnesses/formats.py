@@ -12,8 +12,7 @@ from .google import GoogleBenchmark
 from .hyperfine import Hyperfine
 from .jmh import Jmh
 from .pyperf import Pyperf
-from .pytest_json import PytestJson
-from .pytest_table import PytestTable
+from .pytest_benchmark import PytestJson, PytestTable
 
 FORMATS: tuple[type[Format], ...] = (
     ActionCustom,

@@ -10,8 +10,9 @@ import polars as pl
 
 from ...core.labels import Labels, labels_column, labels_of_pairs
 from ..columns import Matches, hashed
-from ..format import Format, Line, dense, document, opening
-from .cases import Case
+from ..format import Line, dense, document, opening
+from ..shell import shown
+from .cases import BenchmarkTool, Case
 
 METRICS = {
     "ns/op": "time",
@@ -34,22 +35,29 @@ _LINE = (
 )
 _EVENT_STARTS = ("Benchmark", "--- FAIL: Benchmark", "pkg: ", "FAIL\\t")
 _IN_EVENTS = (*(f'"Output":"{start}' for start in _EVENT_STARTS), " ns/op\\")
-_RESERVED = ("pkg", "cpu")
 # From here on, a number that ends only some sub-benchmarks' names is a size or a digest.
 _UNLIKELY_PROCS = 256
+_PROCS = "gomaxprocs="
 _HEADER_LINES = 3
 _NAMES_AT_ONCE = 50_000  # which bounds the memory for their parts
 
 
-class Go(Format):
-    may_omit = "pkg"
-    name, version = "go", 4
+class Go(BenchmarkTool):
+    may_omit = "pkg chart"
+    name, version = "go", 5
 
     def start(self) -> None:
         self._machine: dict[str, str] = {}
         self._header_line: int | None = None
         self._events = Matches(["name", "results", "other"])
         self._package: str | None = None
+        self._lists_procs = False
+        self._commands: dict[int, str | None] = {0: None}  # by line
+
+    @opening(shown("go test"), has="go test ")
+    def invoked(self, line: Line, command: str) -> None:
+        self.note_command(line, command)
+        self._commands[line.number] = self.command
 
     @opening(r"go(os|arch): (\S+)", has=("goos: ", "goarch: "))
     def platform(self, line: Line, key: str, value: str) -> None:
@@ -109,8 +117,9 @@ class Go(Format):
         key = hashed(pl.col("pkg"), pl.col("name")).alias("key")
         names = identify(lines.select("pkg", "name").filter(key.is_first_distinct()))
         found = lines.select(key).join(names.select(key).with_row_index(), "key", maintain_order="left")
-        lines = lines.hstack(names["model", "params"][found["index"]])
-        self.add_frame(_by_metric(lines))
+        lines = lines.hstack(names["model", "params", "details"][found["index"]])
+        self._add(_by_metric(lines))
+        self._lists_procs = names["details"].count() > 0
         return set(names["procs"].drop_nulls().unique())
 
     def _add_package_failure(self, run: pl.DataFrame, suffixes: set[str]) -> None:
@@ -126,7 +135,8 @@ class Go(Format):
         if started["results"][-1] is None:
             self._add_statuses(started.tail(1), suffixes)
         else:
-            self._add_failures(run.tail(1).with_columns(model="pkg", status=pl.lit("failed")))
+            failure = run.tail(1).with_columns(model="pkg", status=pl.lit("failed"), details=None)
+            self._add(failure.with_columns(metric=pl.lit("run_status")))
 
     def _add_statuses(self, lines: pl.DataFrame, suffixes: set[str]) -> set[int]:
         """Returns the runs in which a benchmark failed."""
@@ -151,23 +161,30 @@ class Go(Format):
             if status == "failed":
                 failed.add(re.split("[/-]", name)[0])
                 runs.add(run)
-            stopped.append((index, base if has_suffix else name, package, status))
+            details = _PROCS + ending if has_suffix and self._lists_procs else None
+            stopped.append((index, base if has_suffix else name, package, status, details))
         if stopped:
-            schema = {"index": pl.Int64, "base": pl.String, "pkg": pl.String, "status": pl.String}
+            schema = {"index": pl.Int64} | dict.fromkeys(["base", "pkg", "status", "details"], pl.String)
             names = pl.DataFrame(stopped, schema, orient="row")
             rows = names.drop("index").hstack(lines["line", "time", "text"][names["index"]])
-            self._add_failures(_with_cases(rows.with_columns(cpu=pl.lit(None, pl.String))))
+            self._add(_with_cases(rows).with_columns(metric=pl.lit("run_status")))
         return runs
 
-    def _add_failures(self, rows: pl.DataFrame) -> None:
-        self.add_frame(rows.with_columns(metric=pl.lit("run_status")))
+    def _add(self, rows: pl.DataFrame) -> None:
+        """Adds the command that printed each row to its details."""
+        if len(self._commands) > 1:
+            latest = pl.Series(list(self._commands)).search_sorted(rows["line"]) - 1
+            commands = pl.Series(list(self._commands.values()), dtype=pl.String).gather(latest)
+            both = pl.concat_str(pl.lit(commands), "details", separator=" ", ignore_nulls=True)
+            rows = rows.with_columns(details=both.replace("", None))
+        self.add_frame(rows)
 
 
 def identify(names: pl.DataFrame) -> pl.DataFrame:
-    """Adds `model`, `params` and `procs` to one job's distinct `pkg` and `name`.
+    """Adds `model`, `params`, `details` and `procs` to one job's distinct `pkg` and `name`.
 
-    Go ends each name with -GOMAXPROCS unless that is 1. It describes the machine, and so is left out, but
-    for a benchmark that ran with several values, as with `-cpu 1,2,4`. There it is the param `cpu`.
+    Go ends each name with -GOMAXPROCS unless that is 1. It mostly describes the machine, so it is no label.
+    With `-cpu 1,2,4` it tells namesakes apart.
     """
     name, base, procs = pl.col("name"), pl.col("base"), pl.col("procs")
     names = names.with_columns(procs=name.str.extract(r"-([0-9]{1,4})$")).with_columns(
@@ -185,18 +202,16 @@ def identify(names: pl.DataFrame) -> pl.DataFrame:
     names = names.with_columns(
         procs=pl.when(is_suffix).then(procs), base=pl.when(is_suffix).then(base).otherwise(name)
     )
-    is_listed = pl.len().over(by_base) > 1 if by_base else pl.lit(False)
-    names = names.with_columns(cpu=pl.when(is_listed).then(procs.fill_null("1")))
-    return _with_cases(names).select("pkg", "name", "model", "params", "procs")
+    # Details that are all alike say nothing, and would cost time in every later command.
+    names = names.with_columns(details=pl.when(procs.n_unique() > 1).then(_PROCS + procs))
+    return _with_cases(names).select("pkg", "name", "model", "params", "details", "procs")
 
 
 def _with_cases(names: pl.DataFrame) -> pl.DataFrame:
     """Adds `model` and `params`. The `base` Sort/size=64/stable is Sort/stable with size=64."""
     base = pl.col("base")
     has_pairs = base.str.contains("=", literal=True)
-    plain = names.remove(has_pairs).with_columns(
-        model=base, params=labels_column({key: pl.col(key) for key in _RESERVED})
-    )
+    plain = names.remove(has_pairs).with_columns(model=base, params=labels_column({"pkg": pl.col("pkg")}))
     paired = map(_with_pairs, names.filter(has_pairs).iter_slices(_NAMES_AT_ONCE))
     return pl.concat([plain, *paired])
 
@@ -207,13 +222,13 @@ def _with_pairs(names: pl.DataFrame) -> pl.DataFrame:
     parts = names.select(part=pl.col("base").str.split("/")).with_row_index().explode("part")
     is_later = pl.col("index").diff() == 0
     parts = parts.with_columns(key=pl.when(is_later).then(part.str.extract(r"^([A-Za-z_]\w*)=[^=]+$")))
-    is_pair = key.is_not_null() & ~key.is_in(_RESERVED) & pl.struct("index", "key").is_first_distinct()
+    is_pair = key.is_not_null() & (key != "pkg") & pl.struct("index", "key").is_first_distinct()
     parts = parts.with_columns(key=pl.when(is_pair).then(key))
     models = (
         parts.filter(key.is_null()).group_by("index", maintain_order=True).agg(part)["part"].list.join("/")
     )
     pairs = [parts.drop_nulls("key").select("index", "key", value=part.str.slice(key.str.len_chars() + 1))]
-    pairs += (names.with_row_index().select("index", key=pl.lit(name), value=name) for name in _RESERVED)
+    pairs.append(names.with_row_index().select("index", key=pl.lit("pkg"), value="pkg"))
     return names.with_columns(model=models, params=labels_of_pairs(pl.concat(pairs), names.height))
 
 
@@ -223,14 +238,15 @@ def cases_named(names: Sequence[tuple[str | None, str]]) -> dict[tuple[str | Non
     frame = pl.DataFrame(list(names), {"pkg": pl.String, "name": pl.String}, orient="row")
     rows = identify(frame.unique()).iter_rows()
     return {
-        (package, name): Case(model, Labels.from_json(params)) for package, name, model, params, _ in rows
+        (package, name): Case(model, Labels.from_json(params), Labels({"gomaxprocs": details and procs}))
+        for package, name, model, params, details, procs in rows
     }
 
 
 def _by_metric(lines: pl.DataFrame) -> pl.DataFrame:
     pair = pl.col("pair")
     pairs = pl.col("results").str.extract_all(r"[^ \t]+ +[^ \t]+")
-    rows = lines.select("line", "time", "text", "model", "params", pair=pairs).explode("pair")
+    rows = lines.select("line", "time", "text", "model", "params", "details", pair=pairs).explode("pair")
     parts = pair.str.splitn(" ", 2).struct.rename_fields(["value", "unit"])
     rows = rows.with_columns(parts).unnest("pair").with_columns(pl.col("unit").str.strip_chars_start())
     return rows.with_columns(

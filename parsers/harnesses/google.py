@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
+from ...core.labels import Labels
 from ...core.metrics import Direction
+from ...core.resolution import last_digit
 from ...core.units import unit_in_name
 from ..format import NUMBER, Line, document, opening, rule
 from ..scan import check_limit
-from .cases import BenchmarkTool, Case, case_of_path, text_of, time_of
+from ..shell import shown
+from .cases import BenchmarkTool, Case, program_name, text_of, time_of
 
 _TIME = rf"({NUMBER}) (ns|us|ms|s|%)"
 _COUNTER = rf"({NUMBER})(?:([kKMGTPEmunpf])(i?))?(/s|s|%)?"
@@ -33,6 +35,7 @@ class Quantity(NamedTuple):
     result: float | str
     unit: str | None = None
     direction: Direction | None = None
+    resolution: float | None = None
 
 
 @dataclass(slots=True)
@@ -51,30 +54,42 @@ class RunReport:
 
 
 class GoogleBenchmark(BenchmarkTool):
-    name, version = "google-benchmark", 3
+    may_omit = "executable chart"  # the executable is named on stderr
+    name, version = "google-benchmark", 4
     reach = 1000  # benchmarks may log between the rows
 
     def start(self) -> None:
-        super().start()
         self._entries: list[RunReport] = []
         self._columns: list[str] = []
         self._results = 0
         self._unit: str | None = None  # the first version has it in the header
         self._executable: str | None = None
+        self._running = Line(0, "")
         self._date: tuple[int, datetime | None] = 0, None
 
     @opening(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d\d:\d\d)", ends=["0+00:00", "0-00:00"])
     def date(self, line: Line, stamp: str) -> None:
         self._date = line.number, time_of(stamp)
+        self.scan.intercept = self.scan.intercept or self._after_date
         if not self._entries:
             self.close()
+
+    def _after_date(self, line: Line) -> bool:
+        """A line that only a carriage return ends is out of the reach of `line_before`."""
+        self._running, self.scan.intercept = line, None
+        return False
 
     @opening(r"Run on \((\d+) X [\d.]+ MHz CPU ?s?\)", has="Run on (")
     def machine(self, line: Line, cpus: str) -> None:
         self.closed()
-        before = self.line_before(line)
+        before = self._running if self._running.number == line.number else self.line_before(line)
         running = re.search(r"Running (.+)", before.text) if before else None
-        self._executable = running[1] if running else None
+        self._executable, self.command = running[1] if running else None, None
+        # No fixed text marks the command, but only the date lies between it and the executable's name.
+        for _ in range(2):
+            before = before and self.line_before(before)
+            if running and before and (command := re.fullmatch(shown(re.escape(running[1])), before.text)):
+                self.note_command(before, command[1])
         self.state(
             time=self._date[1] if line.number - self._date[0] <= 2 else None, context={"cpu_count": cpus}
         )
@@ -90,7 +105,10 @@ class GoogleBenchmark(BenchmarkTool):
     @rule(rf" *(\S.*?) +{_TIME} +{_TIME} +(\d+)( .*)?")
     def row(self, line: Line, name: str, real: str, unit: str, cpu: str, cpu_unit: str, *rest: str) -> None:
         iterations, counters = rest
-        quantities = [Quantity("time", float(real), unit), Quantity("cpu_time", float(cpu), cpu_unit)]
+        quantities = [
+            Quantity("time", float(real), unit, resolution=last_digit(real)),
+            Quantity("cpu_time", float(cpu), cpu_unit, resolution=last_digit(cpu)),
+        ]
         quantities = [] if unit == "%" else [*quantities, *(self._counters(counters) if counters else ())]
         # Rows are added only at the table's end, which is too late to refuse a huge one.
         self._results += 0 if name.endswith(_USUAL_AGGREGATES) else len(quantities)
@@ -126,7 +144,7 @@ class GoogleBenchmark(BenchmarkTool):
 
     def closed(self) -> None:
         entries, self._entries = self._entries, []
-        self._report(entries, mark_aggregates(entries), self._executable, from_json=False)
+        self._report(entries, mark_aggregates(entries), self._executable, form=None)
 
     @document("benchmarks", "context", has=('"num_cpus"', '"cpu_time"'))
     def saved(self, line: Line, record: dict[str, Any]) -> None:
@@ -135,7 +153,7 @@ class GoogleBenchmark(BenchmarkTool):
         entries = [_entry(self.line_of(item["name"]), item) for item in items]
         unclear = None if all("run_type" in item for item in items) else mark_aggregates(entries)
         context = record["context"]
-        self._report(entries, unclear, text_of(context, "executable"), from_json=True)
+        self._report(entries, unclear, text_of(context, "executable"), form="json")
         self.state(
             time=time_of(context.get("date")),
             runner=text_of(context, "host_name"),
@@ -143,21 +161,18 @@ class GoogleBenchmark(BenchmarkTool):
         )
 
     def _report(
-        self, entries: list[RunReport], unclear: RunReport | None, executable: str | None, from_json: bool
+        self, entries: list[RunReport], unclear: RunReport | None, executable: str | None, form: str | None
     ) -> None:
         if unclear:
             self.warn(
                 unclear.line, f"skipped {unclear.name}, which may be the first of some cut-off aggregates"
             )
-        program = PureWindowsPath(executable).name if executable else None
+        program = program_name(executable)
         for case, entry in results_of([entry for entry in entries if entry is not unclear]):
-            case = case.qualified(executable=program)
-            for metric, result, unit, direction in entry.quantities:
-                described: dict[str, Any] = {
-                    "unit": unit,
-                    "direction": direction,
-                }
-                self.report(entry.line, case, metric, result, from_json=from_json, **described)
+            case = case.labelled(executable=program).detailed(path=executable)
+            for metric, result, unit, direction, resolution in entry.quantities:
+                described: dict[str, Any] = {"unit": unit, "direction": direction, "resolution": resolution}
+                self.report(entry.line, case, metric, result, form=form, **described)
 
 
 def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:
@@ -187,7 +202,20 @@ def results_of(entries: Sequence[RunReport]) -> Iterator[tuple[Case, RunReport]]
     for entry in entries:
         best = next((kind for kind in (None, "median", "mean") if (entry.benchmark, kind) in kinds), None)
         if entry.aggregate == best:
-            yield case_of_path(entry.benchmark, ":"), entry
+            yield _case(entry.benchmark), entry
+
+
+def _case(name: str) -> Case:
+    """`Sort/size:64/stable` is the model `Sort/stable` with the param size=64."""
+    first, *parts = name.split("/")
+    kept, params = [first], {}
+    for part in parts:
+        pair = re.fullmatch(r"([A-Za-z_]\w*):([^:]+)", part)
+        if pair and pair[1] not in params:
+            params[pair[1]] = pair[2]
+        else:
+            kept.append(part)
+    return Case("/".join(kept), Labels(params))
 
 
 def _entry(line: Line, item: dict[str, Any]) -> RunReport:
@@ -208,10 +236,10 @@ def _entry(line: Line, item: dict[str, Any]) -> RunReport:
 def _counter(name: str, number: str, prefix: str | None, binary: str | None, kind: str | None) -> Quantity:
     # Older versions scale bytes_per_second by 1024 without saying so.
     step = 1024.0 if binary or name == "bytes_per_second" else 1000.0
-    value = float(f"{float(number) * step ** _SCALES[prefix or '_']:.12g}")
-    return Quantity(
-        name, value, _unit_of(name), "higher" if kind == "/s" else "lower" if kind == "s" else None
-    )
+    scale = step ** _SCALES[prefix or "_"]
+    value = float(f"{float(number) * scale:.12g}")
+    direction: Direction | None = "higher" if kind == "/s" else "lower" if kind == "s" else None
+    return Quantity(name, value, _unit_of(name), direction, last_digit(number) * scale)
 
 
 def _unit_of(counter: str) -> str | None:

@@ -4,7 +4,9 @@ import re
 from typing import Any
 
 from ...core.labels import Labels
+from ...core.resolution import last_digit
 from ..format import NUMBER, Line, document, opening
+from ..shell import shown
 from .cases import BenchmarkTool, Case, numbers_in
 
 # Follows a command, for the parameters that it does not use itself.
@@ -14,21 +16,25 @@ _IGNORED_FAILURE = "nonzero_exit"
 
 
 class Hyperfine(BenchmarkTool):
-    name, version = "hyperfine", 2
+    name, version = "hyperfine", 3
 
     def start(self) -> None:
-        super().start()
         self._case: Case | None = None
         self._is_timed = False
         self._run = 0  # the line where it starts
 
+    @opening(shown("hyperfine"), has="hyperfine ")
+    def invoked(self, line: Line, command: str) -> None:
+        self.note_command(line, command)
+
     @opening(r" *Benchmark #?(\d+): (.+)", has="Benchmark ")
-    def command(self, line: Line, number: str, command: str) -> None:
+    def benchmark(self, line: Line, number: str, command: str) -> None:
         self._run = line.number if number == "1" else self._run
-        self._case, self._is_timed = Case(command), False
+        case = Case(command)
         if unused := _UNUSED.fullmatch(command):
             pairs = (pair.partition(" = ") for pair in re.split(r", (?=[\w-]+ = )", unused[2]))
-            self._case = Case(unused[1], qualifiers=Labels({name: value for name, _, value in pairs}))
+            case = Case(unused[1], Labels({name: value for name, _, value in pairs}))
+        self._case, self._is_timed = self.once_in(self._run, case), False
 
     @opening(rf" *Time \((?:mean|abs) [^)]*\): +({NUMBER}) (\S{{0,2}}s) .*", has="Time (")
     def time(self, line: Line, value: str, unit: str) -> None:
@@ -37,7 +43,7 @@ class Hyperfine(BenchmarkTool):
             return
         self._is_timed = True
         unit = unit if unit.isascii() and unit != "?s" else "µs"
-        self.report(line, self._case, "time", float(value), unit=unit, run=self._run)
+        self.report(line, self._case, "time", float(value), unit=unit, resolution=last_digit(value))
 
     @opening(
         r"Error: .*(?:terminated with (?:a )?non-zero exit code|terminated by a signal).*", has=" terminated "
@@ -60,11 +66,21 @@ class Hyperfine(BenchmarkTool):
             and all(isinstance(r, dict) and {"command", "mean"} <= r.keys() for r in results)
         ):
             return
-        described: dict[str, Any] = {"unit": "s", "from_json": True, "run": object()}
+        run = object()
         for result in results:
             line = self.line_of(result["command"])
-            case = Case(result["command"], qualifiers=Labels(result.get("parameters") or ()))
+            case = self.once_in(run, _saved_case(result["command"], Labels(result.get("parameters") or ())))
             samples = numbers_in(result.get("times"))
-            self.report(line, case, "time", float(result["mean"]), samples=samples, **described)
+            self.report(line, case, "time", float(result["mean"]), samples=samples, unit="s", form="json")
             if any(code != 0 for code in result.get("exit_codes", ())):
-                self.report_failure(line, case, _IGNORED_FAILURE, from_json=True)
+                self.report_failure(line, case, _IGNORED_FAILURE, form="json")
+
+
+def _saved_case(command: str, parameters: Labels) -> Case:
+    """As in the text, the params are the parameters that the command does not show."""
+    unused = {
+        name: value
+        for name, value in parameters.items()
+        if not re.search(rf"(?<![\d.]){re.escape(value)}(?!\.?\d)", command)
+    }
+    return Case(command, Labels(unused), parameters)

@@ -18,6 +18,7 @@ _ROW = re.compile(
     rf"(?: +(?:[^\d\s]+ *)?(?:{_SCORE}|NaN))? +(\S+)"
 )
 _WHOLE_UNIT = re.compile(r".+/op|ops/(?:[num]?s|min|hr|day)")
+_NOT_IN_TABLE = "package threads chart"
 _MODES = {"Throughput": "thrpt", "Average": "avgt", "Sampling": "sample", "Single": "ss"}
 
 
@@ -37,15 +38,15 @@ class _Progress:
 
     @property
     def case(self) -> Case:
-        return case_of(self.name, self.params, self.threads, self.mode).qualified(**self.java)
+        return case_of(self.name, self.params, self.threads, self.mode).detailed(**self.java)
 
 
 class Jmh(BenchmarkTool):
-    name, version = "jmh", 5
+    may_omit = "chart"
+    name, version = "jmh", 6
     reach = 1000  # benchmarks may log between the iterations
 
     def start(self) -> None:
-        super().start()
         self._trials: list[_Progress] = []  # those that no table has shown yet
         self._mode, self._threads = "", 1
         self._java = Labels()
@@ -133,8 +134,7 @@ class Jmh(BenchmarkTool):
         if not (score or label):
             self._too_small(line, case)
         elif not (label and math.isnan(score)):
-            # Like the JSON, it has more digits than a table in the same log.
-            self._score(line, case, label, score, row["Unit"], (), from_json=True)
+            self._score(line, case, label, score, row["Unit"], (), form="csv")
 
     @opening(rf" *[\w$]+\.\S+ .* (?:thrpt|avgt) .*{_SCORE} +(?:\w+/op|ops/\w+)", has=("  thrpt ", "  avgt "))
     @rule(r" *\S+ .*\b(?:thrpt|avgt|sample|ss) .*")
@@ -151,16 +151,17 @@ class Jmh(BenchmarkTool):
         case, value = case_of(name, params, 1, mode), _number(score)
         if not label:
             self._row_trial = self._take_trial(case)
-        # The table shortens the package, and does not show the threads.
-        trial = self._row_trial
-        case = trial.case if trial else case
+        trial, may_omit = self._row_trial, None
+        if not trial:  # the table shortens the package, and does not show the threads
+            case = Case(case.model, case.params | {"package": None}).detailed(shown=name)
+            may_omit = _NOT_IN_TABLE
         if not math.isnan(value):
-            self._score(line, case, label, value, unit, trial.samples if trial and not label else ())
+            samples = trial.samples if trial and not label else ()
+            self._score(line, trial.case if trial else case, label, value, unit, samples, may_omit=may_omit)
         elif not label:
             self._too_small(line, case)
 
     def _too_small(self, line: Line, case: Case) -> None:
-        self.report_nothing(case)
         self.warn(line, f"skipped {case.model}, whose score is too small to print. Use a smaller unit (-tu)")
 
     def _params(self, cells: str, start: int) -> dict[str, str]:
@@ -176,7 +177,9 @@ class Jmh(BenchmarkTool):
     def _take_trial(self, shown: Case) -> _Progress | None:
         for index, trial in enumerate(self._trials):
             case = case_of(trial.name, trial.params, 1, trial.mode)
-            if case[:2] == shown[:2] and trial.mode == shown.qualifiers["benchmark_mode"]:
+            if case.model == shown.model and case.params.without(["package"]) == shown.params.without(
+                ["package"]
+            ):
                 return self._trials.pop(index)
         return None
 
@@ -185,12 +188,12 @@ class Jmh(BenchmarkTool):
         line = self.line_of(record["benchmark"])
         case = case_of(
             record["benchmark"], record.get("params") or {}, record.get("threads", 1), record["mode"]
-        ).qualified(jdk=record.get("jdkVersion"), jvm_args=" ".join(record.get("jvmArgs") or ()))
+        ).detailed(jdk=record.get("jdkVersion"), jvm_args=" ".join(record.get("jvmArgs") or ()))
         for label, metric in {"": record["primaryMetric"], **record.get("secondaryMetrics", {})}.items():
             samples = [value for fork in metric.get("rawData", ()) for value in numbers_in(fork)]
             score = float(metric["score"])
             if not (label and math.isnan(score)):
-                self._score(line, case, label, score, metric["scoreUnit"], samples, from_json=True)
+                self._score(line, case, label, score, metric["scoreUnit"], samples, form="json")
         self.state(context={"jdk": record.get("jdkVersion")})
 
     def _score(
@@ -201,13 +204,13 @@ class Jmh(BenchmarkTool):
         value: float,
         unit: str,
         samples: Sequence[float],
-        from_json: bool = False,
+        **described: Any,
     ) -> None:
         # Older versions spell labels `·gc.count` and `method·p0.99`.
         metric = re.sub(r".*[·?\ufffd]", "", label) or metric_for(unit)
         if metric in ("gc.count", "gc.time"):  # sums over the iterations, which are no samples of them
             samples = ()
-        row = self.report(line, case, metric, value, unit=unit, samples=samples, from_json=from_json)
+        row = self.report(line, case, metric, value, unit=unit, samples=samples, **described)
         if metric.startswith("gc.") and not metric.endswith(".norm"):
             row.direction = None  # faster code allocates more in a second
 
@@ -217,17 +220,14 @@ class Jmh(BenchmarkTool):
             if trial.result:
                 line, value, unit = trial.result
                 self._score(line, trial.case, "", value, unit, trial.samples)
-        super().finish()
 
 
 def case_of(name: str, params: Mapping[str, str], threads: int, mode: str | None = None) -> Case:
     parts = name.split(".")
     start = next((at for at, part in enumerate(parts[:-2]) if part != part.lower()), max(len(parts) - 2, 0))
-    # These give a time as the average does, and often come from a run of their own.
-    timed = mode if mode in ("sample", "ss") else None
-    stated = {"threads": threads if threads > 1 else None, "benchmark_mode": timed, **params}
-    qualifiers = {"package": ".".join(parts[:start]), "benchmark_mode": mode}
-    return Case(".".join(parts[start:]), Labels(stated), Labels(qualifiers))
+    case = Case(".".join(parts[start:]), Labels(params))
+    package = ".".join(parts[:start])
+    return case.labelled(package=package, threads=threads if threads > 1 else None, benchmark_mode=mode)
 
 
 def _number(score: str) -> float:

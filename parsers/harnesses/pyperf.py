@@ -4,7 +4,9 @@ import re
 from statistics import fmean
 from typing import Any
 
+from ...core.resolution import last_digit
 from ..format import NUMBER, Line, document, opening
+from ..shell import shown
 from .cases import BenchmarkTool, Case, metric_for, text_of, time_of
 
 # pyperf's kB and MB were always powers of 1024.
@@ -13,11 +15,14 @@ _UNIT = r"(?:sec|[num]s|bytes?|kB|MB|KiB|MiB)"
 
 
 class Pyperf(BenchmarkTool):
-    name, version = "pyperf", 3
+    name, version = "pyperf", 4
 
     def start(self) -> None:
-        super().start()
         self._printed: set[tuple[str, str]] = set()
+
+    @opening(shown("pyperf (?:timeit|command)|pyperformance run"), has=("pyperf ", "pyperformance run"))
+    def invoked(self, line: Line, command: str) -> None:
+        self.note_command(line, command)
 
     @opening(
         rf" *(?:(\S.*): )?Mean \+- std dev:( +)({NUMBER}) ({_UNIT}) \+- {NUMBER} {_UNIT}",
@@ -37,9 +42,9 @@ class Pyperf(BenchmarkTool):
             return
         case = Case(name or "timeit")
         self._printed.add((case.model, value))
-        # These are the default names, whatever the statement or the command.
-        run = "unnamed" if case.model in ("timeit", "command") else None
-        self.report(line, case, metric_for(unit), float(value), unit=unit, run=run)
+        if case.model in ("timeit", "command"):  # the default names, whatever is measured
+            case = self.once_in("log", case)
+        self.report(line, case, metric_for(unit), float(value), unit=unit, resolution=last_digit(value))
 
     @document("benchmarks", has=('"runs"', '"perf_version"'))
     def saved(self, line: Line, record: dict[str, Any]) -> None:
@@ -58,7 +63,7 @@ class Pyperf(BenchmarkTool):
                 unit = _UNITS[metadata.get("unit", "second")]
                 line, case = self.line_of(metadata["name"]), Case(metadata["name"])
                 self.report(
-                    line, case, metric_for(unit), fmean(values), unit=unit, samples=values, from_json=True
+                    line, case, metric_for(unit), fmean(values), unit=unit, samples=values, form="json"
                 )
             self._state_job(metadata)
 

@@ -12,16 +12,27 @@ _VALUE = pl.col("value")
 _COINCIDENCE_DIGITS = 6
 
 
-def drop_doubles(formats: ParsedJob, patterns: ParsedJob, kept: set[int]) -> None:
-    """Removes the formats' rows that the patterns' repeat, except those whose ids are in `kept`."""
+def replace_with_patterns(formats: ParsedJob, patterns: ParsedJob, kept: set[int]) -> None:
+    """Adds the patterns' rows, and removes the formats' that they repeat, except those with ids in `kept`."""
     rows = [row for row in formats.rows if id(row) not in kept]
-    if not (rows or formats.frames):
-        return
-    theirs = to_frame([patterns]).select(_COLUMNS)
-    doubled = _doubled(to_frame([ParsedJob(formats.job, rows)]), theirs)
-    dropped = {id(row) for row, is_double in zip(rows, doubled, strict=True) if is_double}
-    formats.rows = [row for row in formats.rows if id(row) not in dropped]
-    formats.frames = [frame.filter(~_doubled(frame, theirs)) for frame in formats.frames]
+    made = patterns.frames
+    if rows or formats.frames:
+        theirs = to_frame([patterns]).select(_COLUMNS)
+        ours = [to_frame([ParsedJob(formats.job, rows)]), *formats.frames]
+        doubled = [_doubled(frame, theirs) for frame in ours]
+        dropped = {id(row) for row, is_double in zip(rows, doubled[0], strict=True) if is_double}
+        formats.rows = [row for row in formats.rows if id(row) not in dropped]
+        formats.frames = [frame.filter(~gone) for frame, gone in zip(ours[1:], doubled[1:], strict=True)]
+        replaced = pl.concat(frame.filter(gone) for frame, gone in zip(ours, doubled, strict=True))
+        made = [_with_runs_of(replaced, frame) for frame in made]
+    formats.frames += made
+
+
+def _with_runs_of(replaced: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """A pattern's row takes what the format knew of its line as details, so that a sweep stays apart."""
+    details = pl.concat_str("model", "labels", "details", separator=" ", ignore_nulls=True)
+    runs = replaced.unique("line", keep="first").select("line", "work", details=details)
+    return rows.drop("work", "details").join(runs, "line", "left", maintain_order="left").select(rows.columns)
 
 
 def _doubled(rows: pl.DataFrame, theirs: pl.DataFrame) -> pl.Series:

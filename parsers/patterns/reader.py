@@ -15,7 +15,7 @@ from ..prefilter import Search
 from ..results import ParsedJob
 from ..scan import Scan
 from .compiled import RESULTS, PatternSet, RunawayPatternError, column_of
-from .overlap import drop_doubles
+from .overlap import replace_with_patterns
 from .rows import ContextStates, JsonResults, frame_of
 from .taken import TakenNumbers
 
@@ -113,9 +113,7 @@ class PatternReader:
                 frames.append(frame_of(pattern, matches, self._context(pattern), self._scan))
         made = ParsedJob(self._scan.own.job, frames=frames)
         if made.count:
-            own = self._scan.own
-            drop_doubles(own, made, self._scan.kept_beside_patterns)
-            own.frames += made.frames
+            replace_with_patterns(self._scan.own, made, self._scan.kept_beside_patterns)
         self._scan.own.rows += self._taken.rows(self._context)
 
     def _context(self, pattern: Pattern) -> ContextStates:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 
 from ..envelope import Line
 from ..format import NAME, NUMBER, opening
+from ..shell import python_command, split_words
 from .dedupe import Printer, Printing
 from .harness import STATUSES
-from .harness_flags import split_words
 from .runs import ACCURACY_FLAG, NO_RUN, Run
-from .shell import python_command
 from .smoke import NAME_WIDTH
 from .state import HarnessFormat, Reading, reading
 

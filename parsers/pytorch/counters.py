@@ -2,7 +2,6 @@
 
 import re
 
-from ...core.flat_keys import USUAL_LABELS
 from ..envelope import Line
 from ..format import Format, opening
 
@@ -14,7 +13,6 @@ _INDUCTOR_KEY = re.compile(
 
 
 class Counters(Format):
-    may_omit = USUAL_LABELS
     name, version = "inductor-counters", 1
     is_pasted = True
 

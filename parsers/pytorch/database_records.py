@@ -1,14 +1,13 @@
 """PyTorch's benchmark database records, schema v3. Where a tool prints text too, they join its series."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import Any
 
 from ...core.flat_keys import USUAL_LABELS
-from ...core.labels import POSITION, Labels
+from ...core.labels import Labels
 from ...core.metrics import METRICS, Direction
 from ...core.records import Job, Measurement
 from ...core.units import direction_of, unit_in_name, unit_named
@@ -25,24 +24,23 @@ _NOT_PARAMS = re.compile(
     r"seed|host|port|config|output|type|name|info)$|^is_dynamic$"
 )
 _OF_RUN = re.compile(r"(?:job|workflow|runner|git|github|commit)_|run_(?:id|attempt|number)$")
-# Those that choose the case all the same, if they differ between the records of one job.
+# Those that may choose the case all the same, and so keep namesakes apart.
 _MAY_CHOOSE = re.compile(r"(?:^|_)(?:description|device|arch|version|id|config|type|name|info)$")
 # vLLM and SGLang put all their arguments in `args`. These choose the case.
 _ARGUMENTS = (
     *("tensor_parallel_size", "pipeline_parallel_size", "request_rate", "max_concurrency", "batch_size"),
     *("input_len", "output_len", "random_input_len", "random_output_len", "dataset_name", "quantization"),
 )
+_PHONE = re.compile(r"(?i)ios|ipados|android")
 _WITH_UNIT = re.compile(r"(.+?)[ _]?\((.+)\)")
 
 
 class DatabaseRecords(Format):
-    may_omit = USUAL_LABELS
-    name, version = "pytorch-v3", 1
+    may_omit = "device mode backend dtype"
+    name, version = "pytorch-v3", 2
 
     def start(self) -> None:
         self._first_job: str | None = None
-        # By job, each row with what may tell it from another of its name.
-        self._rows: defaultdict[str, list[tuple[Labels, Measurement]]] = defaultdict(list)
         self._failed: set[object] = set()
 
     @document("benchmark", "model", "metric", has='"benchmark_values"')
@@ -53,11 +51,13 @@ class DatabaseRecords(Format):
         with nullcontext() if part == self._first_job else self.other_job(part, Job()):
             runner = (record.get("runners") or [{}])[0]
             self._state_job(record, runner)
+            # One job can drive several phones, and each is then a case. Other runners' names change.
+            phone = runner.get("name") if _PHONE.match(str(runner.get("type"))) else None
             details = _details(record) | {"runner_name": runner.get("name")}
-            for one, case in _cases_in(record):
+            for one, shape, place in _cases_in(record):
                 if row := self._read(line, one):
-                    row.labels |= case
-                    self._rows[part].append((details, row))
+                    row.labels |= Labels({"shape": shape, "runner_name": phone})
+                    row.details = (details | {"input": place and f"{place:04}"}).describe() or None
 
     def _state_job(self, record: Mapping[str, Any], runner: Mapping[str, Any]) -> None:
         stamp = record.get("timestamp")  # in seconds or milliseconds
@@ -120,24 +120,7 @@ class DatabaseRecords(Format):
                 name, result = PLACEHOLDER[0], result or PLACEHOLDER[1]
         elif column not in COLUMNS or case in self._failed:
             return None
-        return self.add(line, model, name, result, **run.fields_for(name, {}))
-
-    def finish(self) -> None:
-        for rows in self._rows.values():
-            alike = defaultdict(list)
-            for details, row in rows:
-                alike[row.key_in(Job())].append(details)
-            names = {name for same in alike.values() for name in _differing(same)}
-            # One job can drive several phones, and each is then a case.
-            names |= _differing([details for details, _ in rows]) & {"runner_name"}
-            for details, row in rows if names else ():
-                row.labels |= {name: details.get(name) for name in names}
-
-
-def _differing(details: Sequence[Labels]) -> set[str]:
-    distinct = set(details)
-    names = {name for one in distinct for name in one}
-    return {name for name in names if len({one.get(name) for one in distinct}) > 1}
+        return self.add(line, model, name, result, may_omit=USUAL_LABELS, **run.fields_for(name, {}))
 
 
 def _details(record: Mapping[str, Any]) -> Labels:
@@ -152,19 +135,19 @@ def _details(record: Mapping[str, Any]) -> Labels:
     )
 
 
-def _cases_in(record: Mapping[str, Any]) -> list[tuple[Mapping[str, Any], dict[str, object]]]:
-    """Values are repetitions, but Helion's are one for each input shape, which only newer records list."""
+def _cases_in(record: Mapping[str, Any]) -> list[tuple[Mapping[str, Any], object, int | None]]:
+    """Records of one case each, with its shape or else its place.
+
+    Values are repetitions, but Helion's are one for each input shape, which only newer records list.
+    """
     metric, shapes = record["metric"], record.get("shape")
     values = metric.get("benchmark_values") or ()
-    cases: list[dict[str, object]]
-    if isinstance(shapes, list) and len(shapes) == len(values) > 0:
-        cases = [{"shape": shape} for shape in shapes]
-    elif str(record["benchmark"]["name"]).startswith("Helion") and len(values) > 1:
-        cases = [{POSITION: n} for n in range(1, len(values) + 1)]
-    else:
-        return [(record, {})]
     singles = ({**record, "metric": {**metric, "benchmark_values": [value]}} for value in values)
-    return list(zip(singles, cases, strict=True))
+    if isinstance(shapes, list) and len(shapes) == len(values) > 0:
+        return [(one, shape, None) for one, shape in zip(singles, shapes, strict=True)]
+    if str(record["benchmark"]["name"]).startswith("Helion") and len(values) > 1:
+        return [(one, None, place) for place, one in enumerate(singles, 1)]
+    return [(record, None, None)]
 
 
 def _metric_of(metric: Mapping[str, Any], benchmark: str) -> tuple[str, str | None, Direction | None]:

@@ -1,4 +1,8 @@
-"""One result can be printed by the harness, in its CSV and by a checker. It is one measurement."""
+"""One result can be printed by the harness, in its CSV and by a checker. It is one measurement.
+
+Other formats leave this to store/duplicates.py. Here the match also says which command a CSV's or a checker's
+row belongs to, and so which labels the rest of that row gets.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -7,6 +11,7 @@ from typing import NamedTuple
 
 from ...core.labels import Labels
 from ...core.records import Measurement
+from ...core.resolution import agree
 from ..scan import Fields
 from .runs import NO_RUN, Run
 
@@ -35,7 +40,7 @@ class Printing(NamedTuple):
 @dataclass(slots=True)
 class Result:
     measurement: Measurement
-    rounding: float  # how far the value may lie from what was measured
+    resolution: float
     printer: Printer  # whose line is kept
     printings: list[Printing]
 
@@ -44,22 +49,22 @@ class Reprints:
     def __init__(self) -> None:
         self._results: defaultdict[tuple[str | None, str], list[Result]] = defaultdict(list)
 
-    def remember(self, measurement: Measurement, rounding: float, printing: Printing) -> None:
+    def remember(self, measurement: Measurement, resolution: float, printing: Printing) -> None:
         results = self._results[measurement.model, measurement.metric]
-        results.append(Result(measurement, rounding, printing.printer, [printing]))
+        results.append(Result(measurement, resolution, printing.printer, [printing]))
         del results[:-_REMEMBERED]
 
-    def original(self, copy: Measurement, rounding: float, printing: Printing) -> Result | None:
+    def original(self, copy: Measurement, resolution: float, printing: Printing) -> Result | None:
         """The earlier result that this repeats. `copy` holds only what its own line states."""
         alike = [
             result
             for result in self._results.get((copy.model, copy.metric), ())
-            if _agree(result, copy, rounding) and _can_repeat(result, printing)
+            if _agree(result, copy, resolution) and _can_repeat(result, printing)
         ]
         return min(alike, default=None, key=lambda result: _distance(result, printing))
 
 
-def merge(result: Result, copy: Measurement, rounding: float, printing: Printing) -> None:
+def merge(result: Result, copy: Measurement, resolution: float, printing: Printing) -> None:
     kept = result.measurement
     result.printings.append(printing)
     kept.labels = Labels({**copy.labels, **kept.labels}, keep_empty=True)
@@ -68,8 +73,8 @@ def merge(result: Result, copy: Measurement, rounding: float, printing: Printing
     elif copy.value == kept.value:
         better = printing.printer > result.printer
     else:
-        better = rounding < result.rounding
-    result.rounding = min(rounding, result.rounding)
+        better = resolution < result.resolution
+    result.resolution = min(resolution, result.resolution)
     if better:
         result.printer = printing.printer
         for name in _SOURCE:
@@ -80,15 +85,10 @@ def stated_by(measurement: Measurement) -> Fields:
     return {name: value for name, value in measurement.labels.items() if name in _STATED}
 
 
-def rounding_of(number: str) -> float:
-    """Half of a printed number's last place."""
-    return 0.5 * 10.0 ** -len(number.partition(".")[2]) if "." in number else 0.0
-
-
-def _agree(result: Result, copy: Measurement, rounding: float) -> bool:
+def _agree(result: Result, copy: Measurement, resolution: float) -> bool:
     kept = result.measurement
     if kept.value is not None and copy.value is not None:
-        same = abs(kept.value - copy.value) <= rounding + result.rounding
+        same = agree(kept.value, copy.value, resolution, result.resolution)
     elif kept.status and copy.status:
         # The console once said only PASS or FAIL, and the CSV marks every failed run with zeros.
         same = copy.status.lower().startswith(kept.status.lower()) or copy.status == "placeholder_zero"

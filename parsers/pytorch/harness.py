@@ -9,9 +9,9 @@ from ...core.records import Measurement
 from ..envelope import Line
 from ..format import NUMBER, opening
 from ..scan import Fields
+from ..shell import python_command
 from .dedupe import Printer, Printing
 from .runs import ACCURACY_FLAG, COMPILE_METRICS, NO_RUN, Run, harness_run
-from .shell import python_command
 from .state import HarnessFormat, Reading, reading
 
 DEVICES = ("cuda", "cpu", "xpu", "mps", "hpu", "xla", "mtia", "npu")
@@ -246,11 +246,11 @@ class Harness(HarnessFormat):
             self._record(line, model, result)
 
     def _record(self, line: Line, model: _Model, result: Reading) -> None:
-        metric, value, rounding = result
+        metric, value, resolution = result
         run = model.printing.run
         measurement = self.scan.add(line, model.name, metric, value, run.fields_for(metric, model.stated))
         model.printed[metric] = measurement
-        self.harness.reprints.remember(measurement, rounding, model.printing)
+        self.harness.reprints.remember(measurement, resolution, model.printing)
         # Without the command, only the result tells an accuracy run from a performance run.
         if run is NO_RUN and model.printed.keys() & {"accuracy", "speedup"}:
             for name in COMPILE_METRICS.intersection(model.printed):

@@ -7,12 +7,12 @@ from ..envelope import Line
 from ..format import NUMBER, opening
 from ..rules import REACH
 from ..scan import Fields
+from ..shell import PROMPT, split_words
 from .dashboard_files import run_named_by
 from .dedupe import Printer, Printing
 from .harness import DEVICE, DEVICES
-from .harness_flags import read_batch_size, split_words
+from .harness_flags import read_batch_size
 from .runs import ACCURACY_FLAG, Run
-from .shell import PROMPT
 from .state import HarnessFormat, Reading, reading
 
 COLUMNS = {

@@ -1,9 +1,9 @@
 """What a command line of PyTorch's dynamo harness states. The text is read, never run."""
 
 import re
-import shlex
 from dataclasses import dataclass
-from itertools import takewhile
+
+from ..shell import split_words
 
 Flag = tuple[str, str | None]
 
@@ -96,15 +96,6 @@ def read_command(text: str) -> HarnessCommand:
         batch_size_file=given.get("--batch-size-file"),
         flags=flags,
     )
-
-
-def split_words(text: str) -> list[str]:
-    """A shell command's words, up to its first pipe, redirection or separator."""
-    try:
-        words = shlex.split(text) if "'" in text or '"' in text else text.split()
-    except ValueError:
-        words = text.split()
-    return list(takewhile(lambda word: not re.match(r"\d?[|&;<>]", word), words))
 
 
 def read_flags(words: list[str]) -> list[Flag]:

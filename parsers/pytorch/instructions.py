@@ -1,12 +1,10 @@
 """Instruction counts from PyTorch's pr_time_benchmarks."""
 
-from ...core.flat_keys import USUAL_LABELS
 from ..envelope import Line
 from ..format import Format, opening
 
 
 class InstructionCounts(Format):
-    may_omit = USUAL_LABELS
     name, version = "pr-time-benchmarks", 1
     is_pasted = True
 

@@ -2,7 +2,6 @@
 
 import re
 
-from ...core.flat_keys import USUAL_LABELS
 from ..csv_lines import csv_cells
 from ..format import NUMBER, Format, Line, opening, rule
 from ..scan import Fields
@@ -16,8 +15,8 @@ def case_named(name: str, *, backward: bool) -> tuple[str, Fields]:
 
 
 class OperatorBenchmark(Format):
-    may_omit = USUAL_LABELS
-    name, version = SUITE, 2
+    may_omit = "backend"
+    name, version = SUITE, 3
 
     def start(self) -> None:
         self._case = self._backend = ""

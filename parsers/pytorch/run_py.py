@@ -1,13 +1,12 @@
 """TorchBench's run.py."""
 
-from ...core.flat_keys import USUAL_LABELS
 from ...core.records import Measurement
 from ..envelope import Line
 from ..format import NUMBER, Format, opening
 from ..scan import Fields
-from .harness_flags import read_batch_size, read_flags, split_words
+from ..shell import python_command, split_words
+from .harness_flags import read_batch_size, read_flags
 from .runs import dtype_of, extra_args
-from .shell import python_command
 
 _LABELS = {
     "GPU Time": "latency_ms",
@@ -24,8 +23,8 @@ _IN_HEADER = ("-d", "--device", "-t", "--test", "-m", "--mode", "--bs", "--preci
 
 
 class RunPy(Format):
-    may_omit = USUAL_LABELS
-    name, version = "torchbench-run", 1
+    may_omit = "dtype batch_size extra_args"
+    name, version = "torchbench-run", 2
     is_pasted = True
 
     def start(self) -> None:
@@ -66,6 +65,7 @@ class RunPy(Format):
         if self._fields:
             self.scan.commands[self._fields["command"]] = None
         self._fields |= {
+            "may_omit": self.may_omit,
             "suite": "torchbench-run",
             "device": device,
             "mode": mode,

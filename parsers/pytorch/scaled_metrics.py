@@ -1,13 +1,11 @@
 """`defaults-abs_latency-x1000: 51622`: a column of the harness's CSV, scaled to a whole number."""
 
-from ...core.flat_keys import USUAL_LABELS
 from ..envelope import Line
 from ..format import NUMBER, Format, opening
 from .harness_csv import COLUMNS
 
 
 class ScaledMetrics(Format):
-    may_omit = USUAL_LABELS
     name, version = "dynamo-scaled", 1
     is_pasted = True
 

@@ -3,18 +3,18 @@
 import re
 from dataclasses import dataclass
 
+from ...core.resolution import last_digit
 from ..envelope import Line
 from ..format import NAME, NUMBER, opening
-from .dedupe import Printer, Printing, rounding_of
+from ..shell import PROMPT, python_command, split_words
+from .dedupe import Printer, Printing
 from .harness_csv import PLACEHOLDER
-from .harness_flags import split_words
 from .runs import Run
-from .shell import PROMPT, python_command
 from .state import HarnessFormat, Reading, reading
 
 NAME_WIDTH = 34
 # The checker drops trailing zeros from a value that has at least four decimals.
-_COARSEST = rounding_of("0.0000")
+_COARSEST = last_digit("0.0000")
 # Rows this near each other, with their values in one column, belong to one listing.
 _LISTING_GAP = 4
 # A checker's output comes this soon after its command, though other traces may come between.
@@ -45,7 +45,7 @@ class _Row:
 
 
 class Smoke(HarnessFormat):
-    name, version = "dynamo-smoke-test", 1
+    name, version = "dynamo-smoke-test", 2
 
     def start(self) -> None:
         self._checker: Printing | None = None
@@ -77,10 +77,9 @@ class Smoke(HarnessFormat):
         readings = [reading(metric, numbers[field]) for field, metric in _METRICS.items() if field in numbers]
         # The checker prints compiled over eager, the inverse of the CSV's ratio.
         if (ratio := float(numbers.get("mem_ratio", 0))) > 0:
-            rounding = rounding_of(numbers["mem_ratio"])
-            readings.append(
-                ("compression_ratio", 1 / ratio, rounding / ratio / max(ratio - rounding, rounding, 1e-9))
-            )
+            # The harness rounds its own ratio too, so the two can differ by both roundings.
+            digit = last_digit(numbers["mem_ratio"])
+            readings.append(("compression_ratio", 1 / ratio, digit / ratio / ratio + digit))
         self._add(line, name, readings, self._printing())
 
     def _add(self, line: Line, name: str, readings: list[Reading], printing: Printing) -> None:
@@ -128,7 +127,7 @@ class Smoke(HarnessFormat):
     def finish(self) -> None:
         for row in self._rows:
             if self._is_result(row):
-                speedup: Reading = ("speedup", float(row.number), min(rounding_of(row.number), _COARSEST))
+                speedup: Reading = ("speedup", float(row.number), min(last_digit(row.number), _COARSEST))
                 self._add(row.line, row.name, [speedup], row.printing)
             elif self._is_package_list:
                 self.scan.add_package(row.name, row.number)

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable
 
+from ...core.resolution import last_digit
 from ..envelope import Line
 from ..format import Format
 from ..scan import Fields, Scan, measure
-from .dedupe import Printing, Reprints, merge, rounding_of, stated_by
+from .dedupe import Printing, Reprints, merge, stated_by
 from .harness_flags import base_name
 from .runs import COMPILE_METRICS, NO_RUN, Run
 
-# A metric, its value or status as printed, and how far a value may lie from what was measured.
+# A metric, its value or status as printed, and its resolution.
 Reading = tuple[str, float | str, float]
 
 
 def reading(metric: str, number: str) -> Reading:
-    return metric, float(number), rounding_of(number)
+    return metric, float(number), last_digit(number)
 
 
 class HarnessState:
@@ -39,19 +40,19 @@ class HarnessState:
         `compile_args` keeps accuracy and performance runs apart where the command is not known.
         """
         run = printing.run if printing.run.covers(model, stated) else NO_RUN
-        for index, (metric, result, rounding) in enumerate(readings):
+        for index, (metric, result, resolution) in enumerate(readings):
             copy = measure(line, model, metric, result, stated)
             printing = printing._replace(run=run)
-            original = self.reprints.original(copy, rounding, printing)
+            original = self.reprints.original(copy, resolution, printing)
             # Counts such as 0 recur by chance, so only the row's first value can pick its run.
             if original and (index == 0 or original.printings[0].run is run):
-                merge(original, copy, rounding, printing)
+                merge(original, copy, resolution, printing)
                 run, stated = original.printings[0].run, stated | stated_by(original.measurement)
                 continue
             fields = run.fields_for(metric, stated)
             if metric in COMPILE_METRICS:
                 fields.setdefault("extra_args", compile_args)
-            self.reprints.remember(self._scan.add(line, model, metric, result, fields), rounding, printing)
+            self.reprints.remember(self._scan.add(line, model, metric, result, fields), resolution, printing)
 
     def run_that_wrote(self, words: Iterable[str]) -> Run:
         """The command whose CSV one of these words names; else the latest."""

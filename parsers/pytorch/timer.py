@@ -2,18 +2,18 @@
 
 import re
 
-from ...core.labels import Labels
-from ...core.units import convert
+from ...core.resolution import last_digit
 from ..format import NUMBER, Format, Line, UnreadableError, opening, rule
+from ..scan import Fields
 
 _CELL = re.compile(rf"({NUMBER})(?: +\((?:! \d+%|\+-[\d.]+)\))?")
-_ROUNDING = 0.056  # of a cell with one decimal, and of a Measurement with two
 _TITLE = re.compile(r"\[-* (.*?) -*\]$")
 _ENVIRONMENT = re.compile(r"  \((.*?)\)  +(.*)")
 
 
 class TorchTimer(Format):
-    name, version = "torch.utils.benchmark", 1
+    may_omit = "env"
+    name, version = "torch.utils.benchmark", 2
 
     def start(self) -> None:
         self._text: list[str] = []
@@ -57,14 +57,14 @@ def _title_and_description(lines: list[str]) -> tuple[str, str | None]:
 
 
 class TorchCompare(Format):
-    name, version = "torch.utils.benchmark's Compare", 2
+    name, version = "torch.utils.benchmark's Compare", 3
     reach = 3
 
     def start(self) -> None:
         self._label = self._threads = ""
         self._environment: str | None = None
         self._columns: list[str] = []
-        self._cells: list[tuple[Line, str, float, dict[str, object]]] = []
+        self._cells: list[tuple[Line, str, str, dict[str, object]]] = []
 
     # The title may have no dashes to be searched by, if it is as wide as the table.
     @opening(r"(\d+) threads: -+", has=" threads: -")
@@ -82,13 +82,10 @@ class TorchCompare(Format):
 
     @rule(r"Times are in \w+ \((ns|us|ms|s)\)\.")
     def unit(self, line: Line, unit: str) -> None:
-        printed = {(row.model, row.labels): row for row in self.scan.own.rows}
-        for at, model, value, params in self._cells:
-            # Scripts often print each Measurement, more precisely, before their table.
-            row = printed.get((model, Labels(params) | {"env": None, "suite": TorchTimer.name}))
-            earlier = convert(row.value, row.unit, unit) if row and row.value else None
-            if earlier is None or abs(earlier - value) > _ROUNDING + earlier / 1000:
-                self.add(at, model, "time", value, unit=unit, params=params, suite=TorchTimer.name)
+        for at, model, number, params in self._cells:
+            # Scripts often print each Measurement too, before their table.
+            described: Fields = {"form": "table", "resolution": last_digit(number), "suite": TorchTimer.name}
+            self.add(at, model, "time", float(number), unit=unit, params=params, **described)
         self.start()
         self.close()
 
@@ -101,7 +98,7 @@ class TorchCompare(Format):
         for column, cell in zip(self._columns, cells, strict=False):
             if number := _CELL.fullmatch(cell):
                 params = {"description": column, "threads": self._threads, "env": self._environment}
-                self._cells.append((line, model, float(number[1]), dict(params)))
+                self._cells.append((line, model, number[1], dict(params)))
             elif cell:
                 self.warn(line, f"skipped {cell!r:.40}, which is not a time as Compare prints it")
 

@@ -7,9 +7,8 @@ from operator import attrgetter
 from statistics import median
 from typing import Any
 
-from ...core.flat_keys import USUAL_LABELS
 from ...core.labels import storable
-from ...core.records import Job, JobResults, Measurement
+from ...core.records import SIDE, Job, JobResults, Measurement
 from ..envelope import Line
 from ..format import Format, document
 from ..scan import MAX_TEXT, measure
@@ -21,12 +20,12 @@ from .torchbench_keys import metric_of, read_arguments, read_key, read_test_name
 Locate = Callable[[str], Line]
 
 
-_identity = attrgetter("model", "metric", "value", "status", "device", "mode", "backend", "extra_args")
+_identity = attrgetter("model", "metric", "value", "status", "labels")
 
 
 class TorchbenchJson(Format):
-    may_omit = USUAL_LABELS
-    name, version = "torchbench-json", 1
+    may_omit = "suite device mode backend dtype batch_size extra_args"
+    name, version = "torchbench-json", 2
 
     def start(self) -> None:
         self._found: list[JobResults] = []
@@ -53,7 +52,12 @@ class TorchbenchJson(Format):
         """Results of one commit are the job's own. Those of several commits, or a bisection's, are parts."""
         self.scan.recognised |= bool(self._found)
         commits = {results.job.commit for results in self._found if results.job.commit and not results.part}
+        if len(self._found) == 2 and all(results.part for results in self._found):  # a bisection's one pair
+            for results, side in zip(self._found, ("before", "after"), strict=True):
+                results.job = results.job.filled_from(Job(), context={SIDE: side})
         for results in self._found:
+            for measurement in results.measurements:
+                measurement.may_omit = self.may_omit
             name = results.part or (results.job.commit if len(commits) > 1 else None)
             if not name:
                 self._adopt(results)

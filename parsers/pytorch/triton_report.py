@@ -15,6 +15,7 @@ _Meaning = tuple[str, Direction]
 # Where only the direction is known. A guessed unit would be converted, wrongly, once the script states one.
 _A_TIME: _Meaning = "time", "lower"
 _A_RATE: _Meaning = "work/s", "higher"
+_UNKNOWN_UNIT = "unknown"
 _BY_WORDS: list[tuple[str, _Meaning]] = [
     (r"tflops?(?![a-z])", ("TFLOP/s", "higher")),
     (r"gbps|gb/s", ("GB/s", "higher")),
@@ -34,7 +35,7 @@ _TELLING = re.compile(r"(?i)perf|bench|flops|gb/s|gbps|latency|kernel|fwd|bwd")
 
 
 class TritonReport(Format):
-    name, version = "triton", 2
+    name, version = "triton", 3
     reach = 1
 
     def start(self) -> None:
@@ -95,21 +96,22 @@ class TritonReport(Format):
         ]
         self.keep_apart(added)
 
-    def _inferred(self, inputs: list[Column], providers: list[Column]) -> _Meaning | tuple[None, None]:
+    def _inferred(self, inputs: list[Column], providers: list[Column]) -> tuple[str, Direction | None]:
+        """The values may suggest a direction. They never give the unit, which names the series."""
         points = sorted(zip(_sizes(inputs), range(len(self._rows)), strict=True))
         first, last = (_slope(part, providers) for part in (points[: len(points) // 2], _last_step(points)))
-        guess: _Meaning | tuple[None, None] = None, None
+        guess: Direction | None = None
         if last > _LIKE_A_TIME and last > first - _LEVEL:
-            guess, reason = _A_TIME, "they grow with the size, so they are taken for times"
+            guess, reason = "lower", "they grow with the size, so they are taken for times"
         elif last < _LEVEL / 2 and first > _LEVEL:
-            guess, reason = _A_RATE, "they rise and level off, so they are taken for rates"
+            guess, reason = "higher", "they rise and level off, so they are taken for rates"
         else:
             reason = "which way is better is not known"
         self.warn(
             self._rows[0],
             f"{self._title!r} states no unit for its values: {reason}. Name it in plot_name, as in NAME-ms.",
         )
-        return guess
+        return _UNKNOWN_UNIT, guess
 
 
 def _divided(columns: list[Column]) -> tuple[list[Column], list[Column], str | None]:

@@ -3,14 +3,13 @@
 import re
 from itertools import pairwise
 
-from ...core.flat_keys import USUAL_LABELS
 from ..envelope import Line
 from ..format import NUMBER, Format, opening
 from ..rules import REACH
 from ..scan import Fields
-from .harness_flags import read_flags, split_words
+from ..shell import python_command, split_words
+from .harness_flags import read_flags
 from .runs import dtype_of, extra_args
-from .shell import python_command
 
 _METRICS = {"latency": "latency_ms", "tflops": "tflops", "gbps": "gbps", "speedup": "speedup"}
 # Columns that are not read, but that a header can end with.
@@ -26,8 +25,8 @@ _VALUE = re.compile(rf"({NUMBER})(?: \(.{{1,2}}[\d.]+%\))?", re.ASCII)
 
 
 class Tritonbench(Format):
-    may_omit = USUAL_LABELS
-    name, version = "tritonbench", 1
+    may_omit = "device dtype cudagraphs extra_args"
+    name, version = "tritonbench", 2
     is_pasted = True
 
     _operator: str | None = None
@@ -90,6 +89,7 @@ class Tritonbench(Format):
             if cell and column in _METRICS:
                 value = _VALUE.fullmatch(cell)
                 fields = {"suite": "tritonbench", "backend": backend, "input_shape": " ".join(shape.split())}
+                fields["may_omit"] = str(self.may_omit)
                 result = float(value[1]) if value else cell
                 self.scan.add(line, self._operator, _METRICS[column], result, (self._fields or {}) | fields)
         return True

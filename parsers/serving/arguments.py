@@ -10,12 +10,13 @@ NAMESPACE = r"(?:benchmark_args=)?(?:Namespace|TrafficArgs)\((.*)\)"
 
 # What vLLM's engine logs as it starts: its version, and its arguments.
 ENGINE = r".*Initializing an? (?:V\d )?LLM engine (?:\(v(\S+)\) )?with config: (.*)"
-# The engine's arguments that people vary from run to run.
+# The engine's arguments that may differ between namesakes, but name no series.
 ENGINE_DETAILS = (
-    *("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size", "quantization", "dtype"),
-    *("kv_cache_dtype", "enforce_eager", "enable_prefix_caching", "speculative_config"),
-    *("max_num_seqs", "max_num_batched_tokens"),
+    *("dtype", "kv_cache_dtype", "enforce_eager", "enable_prefix_caching", "speculative_config"),
+    *("max_num_seqs", "max_num_batched_tokens", "attention_backend"),
 )
+
+LENGTHS = "input_len output_len prefix_len"
 
 _PUNCTUATION = re.compile(r"""'[^']*'|"[^"]*"|[\[\](){}]|, ?(?=\w+=)""")
 _FLAG = re.compile(r"""(?<!\S)--?([a-z][\w-]*)(?:[= ]+(?!--?[a-z])(?:'([^']*)'|"([^"]*)"|(\S+)))?""")
@@ -44,6 +45,21 @@ def namespace_arguments(text: str) -> Arguments:
 def command_arguments(text: str) -> Arguments:
     flags = ((name.replace("-", "_"), "".join(value) or "True") for name, *value in _FLAG.findall(text))
     return {_SHORT.get(name, name): value for name, value in flags}
+
+
+def asked_lengths(arguments: Arguments) -> dict[str, str]:
+    """Each data set has its own flags, and ignores the rest."""
+    dataset = arguments.get("dataset_name", "random")
+    own = "random" if dataset.startswith("random") or dataset == "image" else dataset
+    own = "gsp" if dataset == "generated-shared-prefix" else own
+    is_made_up = own in ("random", "sonnet")
+    names = {
+        "input_len": ["input_len"] * is_made_up + [f"{own}_{n}_len" for n in ("input", "question", "suffix")],
+        "output_len": ["output_len", f"{own}_output_len"],
+        "prefix_len": [f"{own}_prefix_len", f"{own}_system_prompt_len"] * (own != "sonnet"),
+    }
+    found = {param: next(filter(None, map(arguments.get, flags)), "0") for param, flags in names.items()}
+    return {param: length for param, length in found.items() if length != "0"}
 
 
 def name_in_file(file_name: str) -> str | None:

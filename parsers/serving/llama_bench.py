@@ -1,7 +1,6 @@
 """llama.cpp's llama-bench: Markdown, JSON, JSON Lines and CSV."""
 
 import re
-from collections import defaultdict
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,6 @@ from ...core.times import parse_time
 from ..csv_lines import csv_cells
 from ..decimals import decimal_mark, read_number
 from ..format import Line, UnreadableError, document, opening, rule
-from .llama_settings import NAMES_IN_MARKDOWN, params_of
 from .runs import BenchmarkRun, RunFormat
 
 _TEST = re.compile(r"((?:pp|tg)\d+(?:\+tg\d+)?)(?:@d(\d+))?")
@@ -29,17 +27,60 @@ _OLD_BACKENDS = {
     "blas": "BLAS",
 }
 _NO_SETTING = re.compile(r"build_.*|.*_info|model_.*|test_time|.*_[nt]s|n_(?:prompt|gen|depth)|params|t/s")
+_NAMES_IN_MARKDOWN = {
+    "model": "model_type",
+    "backend": "backends",
+    "ngl": "n_gpu_layers",
+    "threads": "n_threads",
+    "sm": "split_mode",
+    "nkvo": "no_kv_offload",
+    "fa": "flash_attn",
+    "mmap": "use_mmap",
+    "dio": "use_direct_io",
+    "lm": "load_mode",
+    "embd": "embeddings",
+    "nopo": "no_op_offload",
+    "noh": "no_host",
+    "dev": "devices",
+    "ts": "tensor_split",
+    "ot": "tensor_buft_overrides",
+    "fitt": "fit_target",
+    "fitc": "fit_min_ctx",
+}
+_SHORT_NAMES = {name: short for short, name in _NAMES_IN_MARKDOWN.items()}
+# The JSON holds every setting, and the Markdown only those that were changed or swept. So that both give the
+# same series, a setting at its default is no label. Where there are several, the newest version's is first.
+_DEFAULTS = {
+    "n_gpu_layers": ("-1", "99"),
+    "flash_attn": ("-1", "auto", "0"),
+    "n_batch": ("2048",),
+    "n_ubatch": ("512",),
+    "type_k": ("f16",),
+    "type_v": ("f16",),
+    "cpu_mask": ("0x0",),
+    "poll": ("50",),
+    "split_mode": ("layer",),
+    "devices": ("auto",),
+    "tensor_split": ("0.00",),
+    "tensor_buft_overrides": ("none",),
+    **dict.fromkeys(("use_mmap", "repack"), ("1",)),
+    "load_mode": ("auto", "mmap"),
+    "lazy_mode": ("auto",),
+    **dict.fromkeys(("cpu_strict", "n_cpu_moe", "main_gpu", "no_kv_offload", "embeddings"), ("0",)),
+    **dict.fromkeys(("no_op_offload", "no_host", "fit_target", "depth"), ("0",)),
+    "test": (),
+}
+_ON_CPU = ("CPU", "BLAS", "ZenDNN")
 
 
 @dataclass
 class _TestResult:
     run: BenchmarkRun
-    settings: dict[str, str]
     build: str | None = None
 
 
 class LlamaBench(RunFormat):
-    name, version = "llama-bench", 2
+    name, version = "llama-bench", 3
     reach = 2000  # with --verbose, each model's loading is logged between the rows
 
     def start(self) -> None:
@@ -68,7 +109,7 @@ class LlamaBench(RunFormat):
         test, numbers = _TEST.fullmatch(row["test"].replace(" ", "")), _NUMBER.findall(row["t/s"])
         if not (test and numbers and row["t/s"].startswith(numbers[0])):
             raise UnreadableError(f"{row['test']!r} gives {row['t/s']!r}, which is not a test and its speed")
-        stated = {NAMES_IN_MARKDOWN.get(name, name): cell for name, cell in row.items()}
+        stated = {_NAMES_IN_MARKDOWN.get(name, name): cell for name, cell in row.items()}
         speed = read_number(numbers[0], decimal_mark(numbers) or "point")
         self._keep(line, stated | {"test": test[1], "depth": test[2] or "0"}, speed, None)
 
@@ -118,14 +159,6 @@ class LlamaBench(RunFormat):
         self.header = None
 
     def finish(self) -> None:
-        groups: defaultdict[object, list[_TestResult]] = defaultdict(list)
-        for result in self.results:
-            groups[result.build, result.run.model, result.run.settings["backend"], result.run.is_json].append(
-                result
-            )
-        for group in groups.values():
-            for result, params in zip(group, params_of([one.settings for one in group]), strict=True):
-                result.run.params = params
         # A log that compares two builds holds a job for each.
         several = len(self.jobs) > 1
         for result in self.results:
@@ -148,8 +181,17 @@ class LlamaBench(RunFormat):
         run = BenchmarkRun(line, self.name, is_json=samples is not None, model=stated["model_type"])
         run.settings["backend"] = stated.get("backends")
         run.read(line, "throughput", speed, "tok/s", samples if samples and samples[1:] else None)
-        settings = {name: cell for name, cell in stated.items() if not _NO_SETTING.fullmatch(name)}
-        self.results.append(_TestResult(run, settings))
+        on_cpu = any(name in stated.get("backends", "") for name in _ON_CPU)
+        for name, cell in stated.items():
+            # On the CPU the Markdown has the threads in place of the GPU's layers.
+            if _NO_SETTING.fullmatch(name) or (on_cpu and name == "n_gpu_layers"):
+                continue
+            defaults = () if on_cpu and name == "n_threads" else _DEFAULTS.get(name)
+            if defaults is not None and cell not in defaults:
+                run.params[_SHORT_NAMES.get(name, name)] = cell
+            elif not defaults or cell != defaults[0]:  # its default is unknown, or differs between versions
+                run.details[name] = cell
+        self.results.append(_TestResult(run))
         return self.results[-1]
 
     def _note_build(self, commit: str | None, number: str | None, facts: Job) -> None:

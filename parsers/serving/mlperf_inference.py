@@ -44,6 +44,8 @@ _EVENTS = re.compile(
 
 
 class _Loadgen(RunFormat):
+    may_omit = "extra_args performance_sample_count"  # these come last in a summary, and excerpts lack them
+
     def start(self) -> None:
         self.run: BenchmarkRun | None = None
 
@@ -56,11 +58,10 @@ class _Loadgen(RunFormat):
         elif name in ("result is", "result_validity"):
             run.status = line, "pass" if value == "VALID" else "invalid"
         elif name.endswith("target_qps"):
-            # It comes last in a summary, and excerpts often lack it, so it is a setting and no param.
             if run.params.get("scenario") == "Server":
                 run.settings["extra_args"] = f"target_qps={float(str(value)):g}"
         elif name.endswith("performance_sample_count"):
-            run.details["performance_sample_count"] = str(value)  # each benchmark has its own
+            run.params["performance_sample_count"] = str(value)  # each benchmark has its own
         elif name in _METRICS:
             metric, unit = _METRICS[name]
             run.read(line, metric, value, unit)
@@ -70,7 +71,6 @@ class _Loadgen(RunFormat):
 
     def finish(self) -> None:
         self._end_run()
-        super().finish()
 
     def _end_run(self) -> None:
         run, self.run = self.run, None
@@ -81,7 +81,7 @@ class _Loadgen(RunFormat):
 
 
 class LoadgenSummary(_Loadgen):
-    name, version = "mlperf-loadgen", 2
+    name, version = "mlperf-loadgen", 3
 
     @opening(r"MLPerf Results Summary")
     def header(self, line: Line) -> None:
@@ -113,7 +113,7 @@ class LoadgenSummary(_Loadgen):
 
 
 class LoadgenDetail(_Loadgen):
-    name, version = "mlperf-loadgen-detail", 2
+    name, version = "mlperf-loadgen-detail", 3
 
     @opening(MLLOG, has=":::MLLOG")
     def event(self, line: Line) -> None:

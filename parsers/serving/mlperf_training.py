@@ -18,7 +18,8 @@ _TRACKED = {
 
 
 class MlperfTraining(RunFormat):
-    name, version = "mlperf-training", 1
+    may_omit = "batch_size"
+    name, version = "mlperf-training", 2
 
     def start(self) -> None:
         self.run: BenchmarkRun | None = None

@@ -15,7 +15,8 @@ _METRICS = {
 
 
 class SglangOneBatch(RunFormat):
-    name, version = "sglang-one-batch", 2
+    may_omit = "input_len output_len"  # only the JSON states them
+    name, version = "sglang-one-batch", 3
 
     def start(self) -> None:
         self.run: BenchmarkRun | None = None
@@ -51,9 +52,10 @@ class SglangOneBatch(RunFormat):
     @document("prefill_throughput", "prefill_latency", "batch_size", "input_len")
     def saved(self, line: Line, record: dict[str, Any]) -> None:
         self.closed()
-        run = BenchmarkRun(line, self.name, is_json=True, params={"input_len": record["input_len"]})
-        shape = f"{record['input_len']}/{record['output_len']}"
-        run.settings = {"batch_size": int(record["batch_size"]), "input_shape": shape}
+        size, inputs, outputs = (int(record[name]) for name in ("batch_size", "input_len", "output_len"))
+        run = BenchmarkRun(line, self.name, is_json=True, settings={"batch_size": size})
+        run.params = {"input_len": inputs, "output_len": outputs}
+        run.work = {"requests": size, "input_tokens": size * inputs, "output_tokens": size * outputs}
         for latency, throughput in _METRICS.values():
             run.read(line, latency, record.get(latency), "s")
             run.read(line, throughput, record.get(throughput), "tok/s")
@@ -68,11 +70,12 @@ class SglangOneBatch(RunFormat):
         if not (size := run.settings.get("batch_size") or _batch_size(run, tokens)):
             self.cannot_read(run.line, "it ends before showing the size of its batch")
             return
-        inputs = max(_lengths(tokens["Prefill"], size), key=_roundness, default=None)
-        run.params["input_len"], run.settings["batch_size"] = inputs, size
-        # The total has only three decimals, which often leaves the output's length open. So it is a setting.
-        if inputs and "Total" in tokens and len(both := _lengths(tokens["Total"], size)) == 1:
-            run.settings["input_shape"] = f"{inputs}/{both[0] - inputs}"
+        run.settings["batch_size"] = run.work["requests"] = size
+        if inputs := max(_lengths(tokens["Prefill"], size), key=_roundness, default=None):
+            run.work["input_tokens"] = size * inputs
+            # The total has only three decimals, which often leaves the output's length open.
+            if "Total" in tokens and len(both := _lengths(tokens["Total"], size)) == 1:
+                run.work["output_tokens"] = size * (both[0] - inputs)
         self.report(run)
 
 

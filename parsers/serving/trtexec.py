@@ -33,7 +33,8 @@ _OPTIONS = {
     "DLACore": ("dla_core", ("-1",)),
     "Sparsity": ("sparsity", ("Disabled",)),
 }
-_FOLDERS = ("folder", "folder2", "folder3")  # from the file upward
+# A version, as in a model repository, or a folder that each run makes anew.
+_UNSTEADY_FOLDER = re.compile(r"(?i)[\d.]*|.*[/\\]|te?mp.*|.*[0-9a-f]{8}.*")
 # Flags that only say where files are or what to report.
 _NO_DETAIL = re.compile(
     r"(?:export|dump|save|load|timingCache|profiling).*|verbose|percentile|avgRuns|separateProfileRun|device"
@@ -42,7 +43,8 @@ _NO_DETAIL = re.compile(
 
 
 class Trtexec(RunFormat):
-    name, version = "trtexec", 2
+    may_omit = "folder"
+    name, version = "trtexec", 3
 
     def start(self) -> None:
         self.run: BenchmarkRun | None = None
@@ -58,14 +60,10 @@ class Trtexec(RunFormat):
         run = self._run(line)
         flags = command_arguments(line.text.partition("#")[2])
         path = next((flags[name] for name in ("onnx", "uff", "deploy", "loadEngine") if name in flags), None)
-        run.model = run.model or (path and PureWindowsPath(path).stem)
-        run.params = _params_in(flags) | run.params
-        # Many projects call every file model.onnx, in a folder for each.
-        run.details |= {name: flags[name] for name in flags if not _NO_DETAIL.fullmatch(name)}
         if path:
-            file = PureWindowsPath(path)
-            run.details |= dict(zip(_FOLDERS, reversed(file.parent.parts), strict=False))
-            run.details["format"] = file.suffix.lstrip(".")
+            self.model(line, path)
+        run.params = _params_in(flags) | run.params
+        run.details |= {name: flags[name] for name in flags if not _NO_DETAIL.fullmatch(name)}
         if state == "FAILED" or run.figures:
             run.status = line, "pass" if state == "PASSED" else "failed"
         if state != "RUNNING":
@@ -81,8 +79,13 @@ class Trtexec(RunFormat):
 
     @rule(r"(?:Model|Load engine): (.+)")
     def model(self, line: Line, path: str) -> None:
-        run = self._run(line)
-        run.model = run.model or PureWindowsPath(path).stem
+        run, file = self._run(line), PureWindowsPath(path)
+        if run.model:
+            return
+        run.model, run.details["file"] = file.stem, path
+        if file.stem == "model":  # many projects call every file so, in a folder for each
+            folders = (name for name in reversed(file.parent.parts) if not _UNSTEADY_FOLDER.fullmatch(name))
+            run.params["folder"] = next(folders, None)
 
     @rule(r"Precision: (\S+).*")
     def precision(self, line: Line, precision: str) -> None:
@@ -135,7 +138,6 @@ class Trtexec(RunFormat):
 
     def finish(self) -> None:
         self._end_run()
-        super().finish()
 
     def _end_run(self) -> None:
         run, summary = self.run, self.summary

@@ -6,25 +6,34 @@ Their JSON holds no arguments but, lately, the model. So it leaves the settings 
 from typing import Any
 
 from ..format import NUMBER, Line, document, opening, rule
+from ..shell import without_incidentals
 from .arguments import (
     ENGINE,
     ENGINE_DETAILS,
+    LENGTHS,
     NAMESPACE,
     Arguments,
+    asked_lengths,
     command_arguments,
     echoed,
     name_in_file,
     namespace_arguments,
 )
-from .lengths import asked_lengths, roughly
 from .runs import BenchmarkRun, RunFormat, statistic
 
-_ENGINE_DEFAULTS = {"tensor_parallel_size": "1", "pipeline_parallel_size": "1", "quantization": None}
-_DETAILS = (*ENGINE_DETAILS, "num_prompts", "n", "use_beam_search", "dataset_path", "async_engine")
+_ENGINE_DEFAULTS = {
+    "tensor_parallel_size": "1",
+    "pipeline_parallel_size": "1",
+    "data_parallel_size": "1",
+    "quantization": None,
+}
+_DETAILS = (*ENGINE_DETAILS, "num_prompts", "n", "use_beam_search", "dataset_path", "async_engine", "command")
 _PRECISE_RATE = 0.25  # requests a second, from which two decimals are enough to divide by
 
 
 class _OfflineBenchmark(RunFormat):
+    may_omit = f"tag backend batch_size extra_args {LENGTHS}"
+
     def start(self) -> None:
         self.arguments: Arguments = {}
         self.engine: Arguments = {}
@@ -36,6 +45,10 @@ class _OfflineBenchmark(RunFormat):
         self.closed()
         self.engine = namespace_arguments(text) | ({"version": version} if version else {})
 
+    def _invoked(self, flags: str) -> None:
+        self.closed()
+        self.arguments = command_arguments(flags) | {"command": without_incidentals(flags)}
+
     def _printed_run(self, line: Line) -> BenchmarkRun:
         self.closed()
         asked, engine = _as_run(self.arguments), self.engine
@@ -46,6 +59,8 @@ class _OfflineBenchmark(RunFormat):
             changed = (name for name, default in defaults.items() if stated.get(name, default) != default)
             run.settings["extra_args"] = " ".join(f"--{n.replace('_', '-')} {stated[n]}" for n in changed)
         run.params |= asked_lengths(asked)
+        if run.params:
+            run.may_omit = "tag backend batch_size"
         run.details = {name: stated.get(name) for name in _DETAILS}
         size = asked.get("batch_size", "")
         run.settings |= {"batch_size": int(size) if size.isdigit() else None}
@@ -67,17 +82,16 @@ class _OfflineBenchmark(RunFormat):
 
 
 class VllmLatency(_OfflineBenchmark):
-    name, version = "vllm-latency", 2
+    name, version = "vllm-latency", 3
 
     @opening(NAMESPACE, has="num_iters=")
     def namespace(self, line: Line, text: str) -> None:
         self.closed()
-        self.arguments = namespace_arguments(text)
+        self.arguments = namespace_arguments(text) | {"command": self.arguments.get("command", "")}
 
     @opening(echoed("latency"), has="vllm bench latency")
     def command(self, line: Line, text: str) -> None:
-        self.closed()
-        self.arguments = command_arguments(text)
+        self._invoked(text)
 
     @opening(rf"Avg latency: ({NUMBER}) seconds")
     def mean(self, line: Line, value: str) -> None:
@@ -99,15 +113,15 @@ class VllmLatency(_OfflineBenchmark):
 
 
 class VllmThroughput(_OfflineBenchmark):
-    name, version = "vllm-throughput", 2
+    name, version = "vllm-throughput", 3
 
     @opening(NAMESPACE, has="hf_max_batch_size=")
     def namespace(self, line: Line, text: str) -> None:
-        self.arguments = namespace_arguments(text)
+        self.arguments = namespace_arguments(text) | {"command": self.arguments.get("command", "")}
 
     @opening(echoed("throughput"), has="vllm bench throughput")
     def command(self, line: Line, text: str) -> None:
-        self.arguments = command_arguments(text)
+        self._invoked(text)
 
     @opening(
         rf"Throughput: ({NUMBER}) requests/s, ({NUMBER}) (?:total )?tokens/s"
@@ -115,18 +129,27 @@ class VllmThroughput(_OfflineBenchmark):
         has=" requests/s, ",
     )
     def result(self, line: Line, requests: str, total: str, output: str | None) -> None:
-        backend = self.arguments.get("backend")
+        backend, prompts = self.arguments.get("backend"), self.arguments.get("num_prompts", "")
         run = self.run = self._printed_run(line)
         run.settings["backend"] = backend
         run.read(line, "request_throughput", requests, "req/s")
         run.read(line, "total_token_throughput", total, "tok/s")
         run.read(line, "output_throughput", output, "tok/s")
-        _note_size(run)
+        run.work["requests"] = int(prompts) if prompts.isdigit() else None
+        if float(requests) >= _PRECISE_RATE:
+            run.work["tokens_per_request"] = round(float(total) / float(requests))
 
-    @rule(r"Total num (?:prompt|output) tokens: +(\d+)")
-    def tokens(self, line: Line, count: str) -> None:
-        if self.run:
-            self.run.sizes += (int(count),)
+    @rule(r"Total num (prompt|output) tokens: +(\d+)")
+    def tokens(self, line: Line, kind: str, count: str) -> None:
+        if not self.run:
+            return
+        work = self.run.work
+        work["input_tokens" if kind == "prompt" else "output_tokens"] = int(count)
+        if kind == "output" and (total := (work.get("input_tokens") or 0) + int(count)):
+            if requests := work["requests"]:
+                work["tokens_per_request"] = round(total / requests)
+            elif size := work.get("tokens_per_request"):
+                work["requests"] = round(total / size)
 
     @document("total_num_tokens", "requests_per_second", "tokens_per_second")
     def saved(self, line: Line, record: dict[str, Any]) -> None:
@@ -136,7 +159,8 @@ class VllmThroughput(_OfflineBenchmark):
             ("tokens_per_second", "total_token_throughput", "tok/s"),
         ):
             run.read(self.line_of(name), metric, record[name], unit)
-        _note_size(run)
+        size = record["tokens_per_second"] / record["requests_per_second"]
+        run.work = {"requests": record.get("num_requests"), "tokens_per_request": round(size)}
         self.report(run)
 
 
@@ -147,10 +171,3 @@ def _as_run(asked: Arguments) -> Arguments:
     dataset = asked.get("dataset_name", "sharegpt").replace("sharegpt", "random")
     own = {name.removeprefix("random_"): asked[name] for name in asked if name.startswith("random_")}
     return asked | own | {"dataset_name": dataset} if asked else {}
-
-
-def _note_size(run: BenchmarkRun) -> None:
-    """The tokens in a request are all that both forms show of the lengths."""
-    requests, tokens = (run.figures.get(name) for name in ("request_throughput", "total_token_throughput"))
-    if requests and tokens and requests.value >= _PRECISE_RATE and tokens.value > 0:
-        run.settings["input_shape"] = f"{roughly(tokens.value / requests.value)} tokens"

@@ -12,7 +12,6 @@ from typing import Any
 from ..format import NUMBER, Line, UnreadableError, document, opening, rule
 from .arguments import (
     ENGINE,
-    ENGINE_DETAILS,
     NAMESPACE,
     Arguments,
     command_arguments,
@@ -20,38 +19,63 @@ from .arguments import (
     name_in_file,
     namespace_arguments,
 )
-from .lengths import LENGTHS, shown_lengths
 from .runs import BenchmarkRun, RunFormat
-from .serve_fields import field_named, read_results, renamed
-from .servers import Servers
-from .workloads import describe, saved_metadata, sweep_overrides
+from .serve_fields import describe, field_named, read_results, renamed, saved_metadata, sweep_overrides
 
 _SHORT_UNITS = {"requests/s": "req/s", "tokens/s": "tok/s"}
 _ASKED = (
     *("request_rate", "max_concurrency", "burstiness", "num_prompts", "backend"),
     *("ramp_up_strategy", "ramp_up_start_rps", "ramp_up_end_rps"),
 )
-_SGLANG_DETAILS = ("tp_size", "dp_size", "ep_size", "quantization", "kv_cache_dtype", "attention_backend")
 _HEADER = r" *=+ ?(Serving|Offline Throughput) Benchmark Result ?=+"
 
 
+class _Servers:
+    """Which vLLM server a run measured, in a log that holds the server's lines too."""
+
+    def __init__(self) -> None:
+        self._latest: Arguments = {}
+        self._models: set[str | None] = set()  # of those that started since the last run
+        self._come_first: bool | None = None
+
+    def started(self, engine: Arguments) -> None:
+        self._models.add(engine.get("model"))
+        self._latest = engine if len(self._models) == 1 else {}  # of two, either may be measured
+
+    def forget(self) -> None:
+        self._latest, self._models = {}, set()
+
+    def measured(self) -> Arguments:
+        """Its engine's arguments, or none where that is in doubt."""
+        if self._come_first is None:  # or else a server's log may be printed after its run
+            self._come_first = bool(self._models)
+        self._models = set()
+        return self._latest if self._come_first else {}
+
+
 class ServingBenchmark(RunFormat):
-    name, version = "vllm-or-sglang", 3
+    name, version = "vllm-or-sglang", 4
     reach = 500  # a busy server's lines can come in the middle of the table
 
     def start(self) -> None:
         self.arguments: Arguments = {}
-        self.servers = Servers()
+        self.servers = _Servers()
+        self.server_arguments: str | None = None
         self.announced: dict[str, Any] = {}  # by the lines before the next table
         self.waiting: Line | None = None  # where a run began that has printed no table yet
         self.table: BenchmarkRun | None = None
         self.fields: dict[str, Any] = {}
         self.lines: dict[str, Line] = {}
-        self.has_warned = False
+
+    @opening(r".*non-default args: \{(.*)\}", has="non-default args: ")
+    def server_starts(self, line: Line, arguments: str) -> None:
+        """The engine's line, which follows, lacks some of these."""
+        self.server_arguments = re.sub(r"'(?:\w*port|host)': [^,]*,? ?", "", arguments)
+        self.close()
 
     @opening(ENGINE, has="LLM engine ")
     def engine_config(self, line: Line, version: str | None, text: str) -> None:
-        self.servers.started(namespace_arguments(text))
+        self.servers.started(namespace_arguments(text) | {"arguments": self.server_arguments or ""})
         self.close()
 
     @opening(r"Avg latency: \S+ seconds")
@@ -68,7 +92,8 @@ class ServingBenchmark(RunFormat):
 
     @opening(echoed("serve"), has="vllm bench serve")
     def command(self, line: Line, text: str) -> None:
-        self._begin(command_arguments(text))
+        pairs = re.search(r"--metadata((?: +[\w-]+=\S+)+)", text)
+        self._begin(command_arguments(text) | {"metadata": str(pairs[1].split() if pairs else [])})
 
     @rule(r"First model name: .*, first model id: (.+)")
     def found_model(self, line: Line, model: str) -> None:
@@ -165,7 +190,6 @@ class ServingBenchmark(RunFormat):
 
     def finish(self) -> None:
         self._warn_of_waiting()
-        super().finish()
 
     @document("total_input_tokens", "completed")
     @document("total_input_tokens", "successful_requests")
@@ -180,11 +204,10 @@ class ServingBenchmark(RunFormat):
         plain = ((name, value) for name, value in record.items() if isinstance(value, str | int | float))
         asked = {name.replace("-", "_"): str(value) for name, value in plain}
         run.settings["tag"] = sweep_overrides(asked) or name_in_file(self.file_name)
-        run.details |= saved_metadata(asked)
-        run.details |= {name: str(server[name]) for name in _SGLANG_DETAILS if server.get(name) is not None}
+        asked["metadata"] = saved_metadata(asked)
         read_results(run, record, {name: self.line_of(name) for name in record}, asked)
-        describe(run, renamed(record), asked)
-        self._report_measured(run)
+        describe(run, renamed(record), asked, server)
+        self.report(run)
         with suppress(ValueError):  # the client's clock, with no zone
             self.state(time=datetime.strptime(str(record.get("date")), "%Y%m%d-%H%M%S").replace(tzinfo=UTC))
 
@@ -229,8 +252,7 @@ class ServingBenchmark(RunFormat):
         try:
             read_results(run, fields, lines, self.arguments)
             self._describe_printed(run, fields)
-            self._warn_if_saved_apart(run)
-            self._report_measured(run)
+            self.report(run)
         except (UnreadableError, ValueError) as error:
             self.cannot_read(run.line, str(error))
         if run.suite == "vllm-serve":  # SGLang can run several rates with one set of arguments
@@ -240,24 +262,4 @@ class ServingBenchmark(RunFormat):
         asked, engine = self.arguments, self.servers.measured()
         named = fields.get("model_id") or asked.get("model") or asked.get("tokenizer")
         run.model = named or self.scan.model or engine.get("model")
-        run.details |= {name: engine.get(name) for name in ENGINE_DETAILS}
-        describe(run, fields, asked)
-
-    def _report_measured(self, run: BenchmarkRun) -> None:
-        if not (run.figures or run.params.keys() & {*LENGTHS, "dataset", "task"}):
-            self.warn(
-                run.line, "every request failed, so nothing shows the lengths that name this run's series"
-            )
-        self.report(run)
-
-    def _warn_if_saved_apart(self, run: BenchmarkRun) -> None:
-        asked, shown = self.arguments, shown_lengths(run.sizes)
-        is_saved = asked.get("save_result") == "True" and "put_len=" not in asked.get("metadata", "")
-        if is_saved and not self.has_warned and any(run.params[name] != shown[name] for name in shown):
-            self.has_warned = True
-            pairs = " ".join(f"{name}={run.params[name]}" for name in LENGTHS if name in run.params)
-            self.warn(
-                run.line,
-                "the JSON that this run saves does not show its lengths, and so would be another series. "
-                f"To read both, give the benchmark `--metadata {pairs}`.",
-            )
+        describe(run, fields, asked, engine)

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
 from typing import Any
 
+from ...core.resolution import last_digit
 from ..format import NUMBER, Line, document, opening, rule
 from ..rules import REACH
 from .crashes import CrashWatch, Ending
@@ -19,19 +19,21 @@ _NAME = re.compile(rf"(\w+?)_({'|'.join(_UNITS)})")
 _ITEM = re.compile(rf"'(\w+)': '?({NUMBER})'?[,}}]")
 _DIVERGED = re.compile(r"'train_loss': '?(?:nan|inf)\b")
 _MARK = "_samples_per_second"
-# Each node times the run by its own clock.
+# The block cuts a time off at hundredths, so it can lie a whole one below the dict's.
+_BLOCK_RESOLUTION = 0.02
+# Each node times the run by its own clock, so their summaries differ by more than rounding.
 _COPY_TOLERANCE = 0.005
 
 
 class HfTrainer(CrashWatch):
-    name, version = "hf-trainer", 3
+    name, version = "hf-trainer", 4
 
     def start(self) -> None:
         self._model = self.scan.model or self.name
-        self._block: dict[str, tuple[Line, float]] = {}
-        self._block_reach = 0  # the last line that can belong to it
+        self._block_reach = 0  # the last line that can belong to the block
+        self._in_block: set[str] = set()
         self._rank: int | None = None
-        self._logged: dict[str, float] = {}  # from the latest dicts, which a block prints again
+        self._logged: dict[str, float] = {}  # from the latest dicts, which other ranks print again
         self._runs: list[Ending] = []  # those that printed no summary
         self._epoch: float | None = None  # while a run is under way
         self._has_trained = self._has_diverged = False
@@ -39,8 +41,8 @@ class HfTrainer(CrashWatch):
 
     @opening(r" *\*{5} \w+ metrics \*{5}", has=" metrics *****")
     def title(self, line: Line) -> None:
-        self._end_block()
         self._end_training()
+        self._logged, self._in_block = {}, set()
         self._block_reach = line.number + REACH
 
     @rule(rf" *(\w+) += +(?:(\d+) days?, )?(?:(\d+):(\d\d):)?({NUMBER})[A-Za-z]*")
@@ -50,7 +52,10 @@ class HfTrainer(CrashWatch):
         if line.number <= self._block_reach and self._is_first_rank(line):
             self._block_reach = line.number + REACH
             whole_minutes = 60 * (24 * int(days or 0) + int(hours or 0)) + int(minutes or 0)
-            self._block[name] = line, 60 * whole_minutes + float(number)
+            if name not in self._in_block:
+                self._in_block.add(name)
+                resolution = _BLOCK_RESOLUTION if minutes else last_digit(number)
+                self._add(line, name, 60 * whole_minutes + float(number), resolution=resolution)
 
     @rule(r" *train_loss += +(?:nan|inf)")
     def diverged(self, line: Line) -> None:
@@ -59,21 +64,15 @@ class HfTrainer(CrashWatch):
             self.fail(line, self._model, "nan_loss")
 
     def closed(self) -> None:
-        self._end_block()
         self._end_training()
+        self._block_reach = 0
         self._runtime = math.nan
-
-    def _end_block(self) -> None:
-        for name, (line, value) in self._block.items():
-            if not math.isclose(self._logged.pop(name, math.nan), value, rel_tol=0.002, abs_tol=0.011):
-                self._add(line, {name: value})
-        self._block, self._block_reach = {}, 0
 
     # A progress bar may share the line, and a notebook shows the dict within a TrainOutput.
     @opening(r"(?:.*[\]\s=])?(\{'.*_samples_per_second': .*\})(?:[\s)].*|\d+%\|.*)?", has=f"{_MARK}':")
     def logged(self, line: Line, items: str) -> None:
-        self._end_block()
-        values = {name: float(number) for name, number in _ITEM.findall(items)}
+        self._block_reach, printed = 0, dict(_ITEM.findall(items))
+        values = {name: float(number) for name, number in printed.items()}
         if runtime := values.get("train_runtime"):
             if self._epoch is not None:
                 self._runs.pop()  # it outlived any error
@@ -87,7 +86,8 @@ class HfTrainer(CrashWatch):
             self._logged |= values
             if _DIVERGED.search(items):
                 self.diverged(line)
-            self._add(line, values)
+            for name, number in printed.items():
+                self._add(line, name, values[name], resolution=last_digit(number), form="dict")
 
     @opening(rf"(?:.*[\]\s])?\{{'loss': .*'epoch': '?({NUMBER}).*\}}.*", has="{'loss': ")
     def step(self, line: Line, epoch: str) -> None:
@@ -125,13 +125,12 @@ class HfTrainer(CrashWatch):
         if not math.isfinite(float(record.get("train_loss") or 0)):
             self.diverged(self.line_of("train_loss"))
         for name in filter(_NAME.fullmatch, record):
-            self._add(self.line_of(name), {name: float(record[name])})
+            self._add(self.line_of(name), name, float(record[name]), form="json")
 
     def _is_first_rank(self, line: Line) -> bool:
         self._rank = line.rank if self._rank is None else self._rank
         return line.rank in (None, self._rank)
 
-    def _add(self, line: Line, values: Mapping[str, float]) -> None:
-        for name, value in values.items():
-            if (found := _NAME.fullmatch(name)) and not found[1].endswith("preparation"):
-                self.add(line, self._model, name, value, unit=_UNITS[found[2]])
+    def _add(self, line: Line, name: str, value: float, **described: Any) -> None:
+        if (found := _NAME.fullmatch(name)) and not found[1].endswith("preparation"):
+            self.add(line, self._model, name, value, unit=_UNITS[found[2]], **described)

@@ -45,7 +45,7 @@ _UNUSED = {"cp": "1", "ep": "1", "fp8": "False"}
 
 
 class Megatron(TrainingLoop):
-    name, version = "megatron", 3
+    name, version = "megatron", 4
     _in_arguments = False
 
     @opening(r" *-+ arguments -+", has="- arguments -")

@@ -1,11 +1,12 @@
 """nanoGPT's iteration lines, and those of modded-nanogpt, which print a running time."""
 
+from ...core.records import Work
 from ..format import NUMBER, Line, opening
 from .steps import TrainingLoop
 
 
 class NanoGpt(TrainingLoop):
-    name, version = "nanogpt", 2
+    name, version = "nanogpt", 3
     first_step = 0
     _evaluated: int | None = None
 
@@ -43,7 +44,7 @@ class NanoGpt(TrainingLoop):
 
 
 class ModdedNanoGpt(TrainingLoop):
-    name, version = "modded-nanogpt", 2
+    name, version = "modded-nanogpt", 3
 
     def start(self) -> None:
         super().start()
@@ -89,9 +90,7 @@ class ModdedNanoGpt(TrainingLoop):
         if number == total:
             self.add(line, self.model, "train_time", clock, unit="ms")
         if average > 0:
-            # A running average is comparable only with one over as many steps.
-            params = {"at_step": number if number < total else None}
-            self.add(line, self.model, "step_avg", average, unit="ms", params=params)
+            self.add(line, self.model, "step_avg", average, unit="ms", work=Work({"steps": number}))
 
     def finish(self) -> None:
         self._add_totals()

@@ -1,21 +1,21 @@
 """nccl-tests and rccl-tests: a table of message sizes, each timed out of place and in place."""
 
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 from typing import Any
 
 from ...core.labels import Labels
-from ...core.records import Measurement
 from ..format import NUMBER, Line, document, opening, rule
 from ..harnesses.cases import BenchmarkTool, Case, text_of, time_of
+from ..shell import shown
 
 _METRICS = {"time": "us", "cputime": "us", "algbw": "GB/s", "busbw": "GB/s"}
 # The titles until 2019, when times were in ms.
 _OLD_TITLES = {"bytes": "size", "op": "redop"}
 _TITLES_OF_KEYS = {"time": "time", "cpu_time": "cputime", "alg_bw": "algbw", "bus_bw": "busbw"}
+_PRINTED_AS_ZERO = 0.005
 _PLACEMENTS = ("out-of-place", "in-place")
 _COLLECTIVES = (
     "all_reduce|all_gather|reduce_scatter|alltoallv?|broadcast|reduce|gather|scatter|sendrecv|hypercube"
@@ -23,12 +23,11 @@ _COLLECTIVES = (
 
 
 class NcclTests(BenchmarkTool):
-    name, version = "nccl-tests", 4
-    rounding_error = 0.005
+    name, version = "nccl-tests", 5
+    may_omit = "ranks min_size max_size"  # from the lines above the table
     reach = 20_000  # NCCL_DEBUG=INFO prints thousands of lines between two rows
 
     def start(self) -> None:
-        super().start()
         self._named: str | None = None
         self._model = self._fallback = self.scan.model or self.name
         self._ranks: set[str] = set()
@@ -37,14 +36,15 @@ class NcclTests(BenchmarkTool):
         self._placements: Sequence[str] = _PLACEMENTS
         self._units = _METRICS
         self._unnamed_tables = 0
-        self._rows: list[Measurement] = []
 
     @opening(
         rf"(?:.*[ /])?({_COLLECTIVES})_perf(?:_mpi)?(?: -.*)?",
         has=["_perf -", "_perf_mpi -"],
     )
     @opening(r" *# Collective test starting: (\w+)_perf", has="test starting: ")
-    def command(self, line: Line, collective: str) -> None:
+    def invoked(self, line: Line, collective: str) -> None:
+        if command := re.fullmatch(shown(r"\w+_perf\w*"), line.text):
+            self.note_command(line, command[1])
         self._named = collective
         self.close()
 
@@ -87,32 +87,40 @@ class NcclTests(BenchmarkTool):
         params = _params(dict(zip(columns[: timed[0]], cells, strict=False)), len(self._ranks))
         for placement, start, end in zip(self._placements, timed, [*timed[1:], None], strict=False):
             half = dict(zip(columns[start:end], cells[start:end], strict=True))
-            case = Case(self._model, params | {"placement": placement})
+            case = self._case(params | {"placement": placement})
             if half.get("#wrong", "0") not in ("0", "N/A") or half.get("error", "").endswith("*"):
                 self.report_failure(line, case, "wrong_results")
                 continue
             figures = {name: float(half[name]) for name in _METRICS if half.get(name, "N/A") != "N/A"}
-            self._rows += self._add(line, case, figures, self._units, from_json=False)
+            self._add(line, case, figures, self._units)
+
+    def _case(self, params: Mapping[str, object]) -> Case:
+        """Older versions do not print the collective's name, so each of their tables may be another one."""
+        table = self._unnamed_tables if self._model == self._fallback else None
+        return Case(self._model, Labels(params)).detailed(table=table)
 
     def _add(
-        self, line: Line, case: Case, figures: Mapping[str, float], units: Mapping[str, str], from_json: bool
-    ) -> list[Measurement]:
-        return [
-            self.report(line, case, name, value, unit=units[name], from_json=from_json)
-            for name, value in figures.items()
+        self,
+        line: Line,
+        case: Case,
+        figures: Mapping[str, float],
+        units: Mapping[str, str],
+        form: str | None = None,
+    ) -> None:
+        for name, value in figures.items():
             # Small messages have a bandwidth of 0.00, which says nothing that the time does not.
-            if not math.isclose(value, 0, abs_tol=self.rounding_error)
-        ]
+            if abs(value) > _PRINTED_AS_ZERO:
+                self.report(line, case, name, value, unit=units[name], form=form)
 
     @rule(r".*(?:Test (?:NCCL|CUDA|HIP) failure|Test timeout|Out of bounds values *: \d+ FAILED).*")
     def failure(self, line: Line) -> None:
-        self.report_failure(line, Case(self._model))
+        self.report_failure(line, self._case({}))
         self.close()
 
     @rule(rf"[ #]*Avg bus bandwidth *: ({NUMBER})(?: OK| (FAILED))?")
     def average(self, line: Line, bandwidth: str, failed: str | None) -> None:
-        case = Case(self._model, Labels(self._sweep | {"ranks": len(self._ranks) or None}))
-        self._rows.append(self.report(line, case, "avg_busbw", float(bandwidth), unit="GB/s"))
+        case = self._case(self._sweep | {"ranks": len(self._ranks) or None})
+        self.report(line, case, "avg_busbw", float(bandwidth), unit="GB/s")
         if failed:  # against NCCL_TESTS_MIN_BW
             self.report_failure(line, case, "too_slow")
         self.close()
@@ -131,12 +139,12 @@ class NcclTests(BenchmarkTool):
                 case = Case(model, params | {"placement": placement})
                 half = result.get(placement.replace("-", "_")) or {}
                 if half.get("nwrong"):
-                    self.report_failure(at, case, "wrong_results", from_json=True)
+                    self.report_failure(at, case, "wrong_results", form="json")
                     continue
                 figures = {title: float(half[key]) for key, title in _TITLES_OF_KEYS.items() if key in half}
-                self._add(at, case, figures, _METRICS, from_json=True)
+                self._add(at, case, figures, _METRICS, form="json")
         if "out_of_bounds" not in record or record["out_of_bounds"]["count"]:
-            self.report_failure(at, Case(model), from_json=True)
+            self.report_failure(at, Case(model), form="json")
         else:
             sweep = {"min_size": config["minimum_bytes"], "max_size": config["maximum_bytes"], "ranks": ranks}
             self._saved_average(record, Case(model, Labels(sweep)))
@@ -146,21 +154,14 @@ class NcclTests(BenchmarkTool):
         word = "bandwidth" if "average_bus_bandwidth" in record else "bandwidith"  # misspelt until 2026
         average = record[f"average_bus_{word}"]
         line = self._showing(word, average)
-        self.report(line, case, "avg_busbw", float(average[word]), unit="GB/s", from_json=True)
+        self.report(line, case, "avg_busbw", float(average[word]), unit="GB/s", form="json")
         if average["okay"] == "false":
-            self.report_failure(line, case, "too_slow", from_json=True)
+            self.report_failure(line, case, "too_slow", form="json")
 
     def _showing(self, key: str, part: object) -> Line:
         """The file is one line that holds the run's environment, which must not become a row's text."""
         line = self.line_of(key)
         return Line(line.number, json.dumps(part), line.stamp)
-
-    def finish(self) -> None:
-        super().finish()
-        # Older versions do not print the collective's name. A table can repeat its smallest sizes.
-        unnamed = [row for row in self._rows if row.model == self._fallback and row.labels.get("size") != "0"]
-        if self._unnamed_tables > 1:
-            self.keep_apart(unnamed)
 
 
 def _params(cells: Mapping[str, object], ranks: int) -> Labels:

@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, field
 from itertools import islice
 from statistics import median
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-from ...core.flat_keys import USUAL_LABELS
 from ...core.metrics import Metric
+from ...core.records import Work
 from ..format import Line
 from .crashes import CrashWatch, Ending
 
@@ -59,7 +59,6 @@ class TrainingRun:
 class TrainingLoop(CrashWatch):
     """A subclass sets `model`, `params` and `last_step` from a run's header, and calls `step`."""
 
-    may_omit = USUAL_LABELS
     first_step: ClassVar[int] = 1
 
     def start(self) -> None:
@@ -106,13 +105,12 @@ class TrainingLoop(CrashWatch):
         steps = _without_warm_up([step for _, step in sorted(run.steps.items()) if step is not first])
         if first and not steps:
             self.warn(first.line, "this run ends after its first step, which is warm-up")
+        work = Work({"steps": max(run.steps, default=None)})
         for name, (unit, direction) in METRICS.items():
             if having := [step for step in steps if name in step.values]:
                 samples = [step.values[name] for step in having]
-                line = having[-1].line
-                self.add(
-                    line, run.model, name, samples=samples, unit=unit, direction=direction, params=run.params
-                )
+                described: dict[str, Any] = {"unit": unit, "direction": direction, "params": run.params}
+                self.add(having[-1].line, run.model, name, samples=samples, work=work, **described)
 
 
 def _without_warm_up(steps: list[Step]) -> list[Step]:

@@ -18,7 +18,7 @@ _SIZES = {
 
 
 class Torchtitan(TrainingLoop):
-    name, version = "torchtitan", 2
+    name, version = "torchtitan", 3
 
     @opening(
         r"Building (\S+ \S+) with [\w{].*", has=["ModelArgs(", "Args(_enforced", '"n_layers"', "Config(dim="]

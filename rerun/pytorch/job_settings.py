@@ -17,8 +17,8 @@ from ...parsers.pytorch.harness_flags import (
     base_name,
     read_batch_size,
     read_command,
-    split_words,
 )
+from ...parsers.shell import split_words
 from ..settings import CHOICES, SETTINGS, shown_value
 from .harness import PASSED_SWITCHES, SMOKE_BATCH_FILE, SPECIAL_BACKENDS
 

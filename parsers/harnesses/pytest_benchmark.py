@@ -1,16 +1,18 @@
-"""pytest-benchmark's table. A test's latency is its median or, where that is not shown, its mean."""
+"""pytest-benchmark's table and JSON. A test's latency is its median or, where that is not shown, its mean."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
 
-from ...core.flat_keys import USUAL_LABELS
-from ...core.records import Measurement
-from ..format import Format, Line, opening, rule
+from ...core.resolution import last_digit
+from ...core.units import convert
+from ..format import Line, document, opening, rule
 from ..pytorch.torchbench_keys import read_test_name
 from ..rules import REACH
 from ..scan import Fields
+from ..shell import shown
+from .cases import BenchmarkTool, Case, numbers_in, text_of, time_of
 
 _MILLISECONDS = {"s": Decimal(1000), "ms": Decimal(1), "us": Decimal("1e-3"), "ns": Decimal("1e-6")}
 _OPS = {"OPS": 1, "OPS (Kops/s)": 1000, "OPS (Mops/s)": 1_000_000}
@@ -37,7 +39,6 @@ class _Table:
     rule: list[int] = field(default_factory=list)  # the length of each line of dashes under the header
     titles: dict[str, int] = field(default_factory=dict)  # with the column where each ends
     pieces: list[Line] = field(default_factory=list)  # of a wrapped row
-    rows: list[Measurement] = field(default_factory=list)
     has_rows: bool = False
 
     @property
@@ -48,15 +49,18 @@ class _Table:
         return "".join(text.ljust(self.rule[0]) for text in texts).rstrip() if self.is_wrapped else texts[0]
 
 
-class PytestTable(Format):
-    may_omit = USUAL_LABELS
-    name, version = "pytest-benchmark-table", 1
+class PytestTable(BenchmarkTool):
+    may_omit = "module group chart"
+    name, version = "pytest-benchmark-table", 2
     yields_to_patterns = False
 
     def start(self) -> None:
         self._table: _Table | None = None
         self._group: str | None = None
-        self._tables: list[_Table] = []
+
+    @opening(shown("pytest"), has=("+ pytest ", "$ pytest ", "Run pytest ", "-m pytest ", "run pytest "))
+    def invoked(self, line: Line, command: str) -> None:
+        self.note_command(line, command)
 
     @opening(r"-+ benchmark(?: '(.*)')?: \d+ tests -*", has=[" benchmark '", " benchmark: "])
     def title(self, line: Line, group: str | None) -> None:
@@ -102,22 +106,24 @@ class PytestTable(Format):
         if (table.is_wrapped or line.is_cut) and [cell.end() for cell in cells] != list(titles.values()):
             return False
         table.titles, table.last_line, table.has_rows = titles, line.number, True
-        shown = next((title for title in _METRICS if title in titles), None)
+        title = next((title for title in _METRICS if title in titles), None)
         # With --benchmark-compare, the table also holds earlier runs.
-        if shown and not _SAVED_RUN.search(name):
-            number = Decimal(cells[list(titles).index(shown)][0].replace(",", ""))
-            time = 1000 / (number * _OPS[shown]) if shown in _OPS else number * _MILLISECONDS[table.unit]
-            name = name.removesuffix("(NOW)").strip()
-            model, settings = read_test_name(name) or (name, {})
-            described: Fields = {"unit": "ms", "suite": "pytest-benchmark", **settings}
-            table.rows.append(self.add(line, model, _METRICS[shown], float(time), **described))
+        if title and not _SAVED_RUN.search(name):
+            number = cells[list(titles).index(title)][0].replace(",", "")
+            case, settings = case_of(name.removesuffix("(NOW)").strip(), table.group)
+            if title in _OPS:
+                time = 1000 / (Decimal(number) * _OPS[title])
+            else:
+                time = Decimal(number) * _MILLISECONDS[table.unit]
+                settings["resolution"] = last_digit(number) * float(_MILLISECONDS[table.unit])
+            case = self.once_in(table.line.number, case)
+            self.report(line, case, _METRICS[title], float(time), unit="ms", **settings)
         return True
 
     def closed(self) -> None:
         table, self._table = self._table, None
         if table is None:
             return
-        self._tables.append(table)
         if table.pieces:
             self.cannot_read(table.pieces[0], "its rows are wrapped or cut off. Use the raw log, or its JSON")
         elif not table.has_rows:
@@ -125,18 +131,52 @@ class PytestTable(Format):
         elif not table.titles.keys() & _METRICS.keys():
             self.cannot_read(table.line, "it shows no time. Add median to --benchmark-columns")
 
-    def finish(self) -> None:
-        """A name in two groups, or twice in one table, is two tests."""
-        groups: defaultdict[object, set[str | None]] = defaultdict(set)
-        for table in self._tables:
-            for row in table.rows:
-                groups[row.model, row.labels].add(table.group)
-        for table in self._tables:
-            for row in table.rows:
-                if len(groups[row.model, row.labels]) > 1:
-                    row.labels |= {"group": table.group}
-            self.keep_apart(table.rows)
-
 
 def _titles(header: str) -> dict[str, int]:
     return {title[0]: title.end() for title in _TITLE.finditer(header, header.index(")"))}
+
+
+class PytestJson(BenchmarkTool):
+    may_omit = "module chart"
+    name, version = "pytest-benchmark-json", 2
+
+    @document("machine_info", "benchmarks")
+    def saved(self, line: Line, record: dict[str, Any]) -> None:
+        for test in record["benchmarks"]:
+            case, settings = case_of(test.get("fullname") or test["name"], test.get("group"))
+            median = convert(float(test["stats"]["median"]), "s", "ms") or 0.0
+            samples = [seconds * 1000 for seconds in numbers_in(test["stats"].get("data"))]
+            at = self.line_of(test["name"])
+            self.report(at, case, "latency_ms", median, samples=samples, form="json", **settings)
+        self._state_job(record["machine_info"], record.get("commit_info") or {}, record.get("datetime"))
+
+    def _state_job(self, machine: dict[str, Any], commit: dict[str, Any], time: object) -> None:
+        cpu = machine.get("cpu") or {}
+        # Outside a repository these are "unversioned" and "(unknown)".
+        sha, branch = text_of(commit, "id") or "", text_of(commit, "branch") or "("
+        self.state(
+            time=time_of(time),
+            commit=sha if sha and not sha.strip("0123456789abcdef") else None,
+            commit_time=time_of(commit.get("time")),
+            branch=None if branch.startswith("(") else branch,
+            runner=text_of(machine, "node"),
+            context={
+                "cpu": cpu.get("brand_raw") or cpu.get("brand"),
+                "cpu_count": cpu.get("count"),
+                "os": machine.get("system"),
+                "arch": machine.get("machine"),
+                "python": machine.get("python_version"),
+            },
+        )
+
+
+def case_of(node: str, group: str | None) -> tuple[Case, Fields]:
+    """From a test's name, or its whole node id, as in `tests/test_io.py::TestIo::test_load[a::b]`."""
+    path, bracket, arguments = node.partition("[")
+    module, _, function = path.rpartition("::")
+    name = function + bracket + arguments
+    model, settings = read_test_name(name) or (name, {})
+    # With --benchmark-group-by, a table's title repeats the name or a param, and is no group of the JSON.
+    repeats_name = group and (group in (function, name, arguments[:-1]) or re.search("::|=", group))
+    case = Case(model).labelled(module=module, group=None if repeats_name else group)
+    return case.detailed(group=group if repeats_name else None), {"suite": "pytest-benchmark", **settings}
