@@ -144,7 +144,7 @@ def selection(model: str | None, flags: Mapping[str, Any], branch: str | None = 
 
 
 class InputFlags(TypedDict, total=False):
-    """How to read local files. The first four describe the run, and the others are `TableOptions`."""
+    """How to read local files. The first six describe the run, and the others are `TableOptions`."""
 
     commit: Annotated[str | None, Flag("The commit, where a file states none.", "SHA")]
     branch: Annotated[str | None, Flag("The branch, where a file states none.", "NAME")]
@@ -153,6 +153,11 @@ class InputFlags(TypedDict, total=False):
         Mapping[str, object] | None,
         Flag("A param of every result. Can be repeated.", "NAME=VALUE", names=("--param",), read=read_pairs),
     ]
+    context: Annotated[
+        Mapping[str, object] | None,
+        Flag("Context of the job, such as gpu=h100. Can be repeated.", "NAME=VALUE", read=read_pairs),
+    ]
+    layout: Annotated[str | None, Flag("What a path says, as in '{gpu}/{time}/'.", "TEMPLATE")]
     unit: Annotated[str | None, Flag("The unit of a table's values: ms, iter/s.", "UNIT")]
     direction: Annotated[str | None, Flag("Which way is better.", "higher|lower")]
     columns: Annotated[
@@ -169,9 +174,11 @@ class InputFlags(TypedDict, total=False):
 
 
 def input_options(flags: Mapping[str, Any], metric: str | None, model: str | None) -> "InputOptions":
+    from ..core.config import load_config
     from ..store.ingest.options import InputOptions
 
-    return InputOptions.of(given_in(InputFlags, flags), metric=metric, model=model)
+    layout = load_config(flags.get("config")).layout
+    return InputOptions.of(given_in(InputFlags, flags), metric=metric, model=model, layout=layout)
 
 
 def each_path(given: Iterable[PathLike | Iterable[PathLike]]) -> list[PathLike]:

@@ -65,6 +65,7 @@ def import_files(
     Example:
       logscan import logs/
       logscan import logs/ --take tokens/s --take val_loss
+      logscan import nightly/ --layout '{gpu}/{time}/'
       logscan import history.csv --metric latency_ms --column time=started
     """
     from ..store.ingest.discovery import advise, check_taken

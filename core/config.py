@@ -55,6 +55,7 @@ class Pattern:
     decimal: str | None = None  # point or comma
     json: tuple[tuple[str, str], ...] = ()  # each field with its path
     label: str = ""
+    fact: str | None = None  # the name of the job's context that the regex reads, in place of results
 
     def __post_init__(self) -> None:
         # TOML and JSON give lists and tables, which cannot be hashed.
@@ -165,6 +166,7 @@ class Config:
     gates: tuple[GateRule, ...] = ()
     renamed: Renames = Renames()
     summaries: tuple[Summary, ...] = ()
+    layout: str | None = None
 
     def taking(self, labels: Iterable[str]) -> "Config":
         """With a pattern for each of these labels that has none."""
@@ -203,18 +205,28 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     return Config(
         path=file,
         queries={name: Query(**query) for name, query in data.get("queries", {}).items()},
-        patterns=tuple(Pattern(name=name, **item) for name, item in data.get("patterns", {}).items()),
+        patterns=(
+            *(Pattern(name=name, **item) for name, item in data.get("patterns", {}).items()),
+            *(_context_pattern(*item) for item in data.get("context", {}).items()),
+        ),
         metrics={name: Metric(m.get("unit"), m["direction"]) for name, m in data.get("metrics", {}).items()},
         models={name: UserModel(**model) for name, model in data.get("models", {}).items()},
         accepted=decisions("accepted"),
         excluded=decisions("excluded"),
         muted=decisions("muted"),
         gates=tuple(map(_gate_rule, data.get("gates", ()))),
+        layout=data.get("import", {}).get("layout"),
         summaries=tuple(Summary(name=name, **item) for name, item in data.get("summaries", {}).items()),
         renamed=Renames(
             **{f.name: _newest_names(data.get("renamed", []), f.name, file) for f in fields(Renames)}
         ),
     )
+
+
+def _context_pattern(name: str, label: str) -> Pattern:
+    """As a pattern, it is remembered by the store and applied to archived logs."""
+    regex = rf"^\s*{re.escape(label.rstrip(':= '))}\s*[:=]\s*(?P<fact>\S.*?)\s*$"
+    return Pattern(name=f"context.{name}", regex=regex, fact=name)
 
 
 def _gate_rule(entry: dict[str, Any]) -> GateRule:

@@ -79,6 +79,17 @@ class Job:
         return _job_of, _job_values(self)
 
 
+# The fields of a job that can be given like context, by their names.
+NAMED_FIELDS = ("repo", "test_config", "run_id", "runner", "runner_type", "gpu", "driver")
+
+
+def with_context(job: Job, stated: Mapping[str, str]) -> Job:
+    """The job, with what it leaves unstated taken from these names and values."""
+    own: dict[str, Any] = {name: stated[name] for name in NAMED_FIELDS if name in stated}
+    context = {name: value for name, value in stated.items() if name not in own}
+    return job.filled_from(Job(**own, context=context)) if stated else job
+
+
 def _job_of(*values: Any) -> Job:
     return Job(**dict(zip(_JOB_FIELDS, values, strict=True)))
 

@@ -13,8 +13,13 @@ _IN_FILE_NAME = re.compile(
 
 def time_in_file_name(path: str) -> datetime | None:
     """The date in nightly-2026-03-02.log or run_20260302_031500.log, as UTC."""
-    found = _IN_FILE_NAME.search(path.rpartition("/")[2])
-    if not found or not (found[2] or found[5]):  # eight digits alone may be an id
+    found = _IN_FILE_NAME.search(name := path.rpartition("/")[2])
+    # In a file's name, eight digits alone may be a job's id.
+    return time_in_folder_name(name) if found and (found[2] or found[5]) else None
+
+
+def time_in_folder_name(name: str) -> datetime | None:
+    if not (found := _IN_FILE_NAME.search(name)):
         return None
     year, _, month, day, hour, minute, second = (int(part.strip("-") or 0) for part in found.groups("0"))
     try:
@@ -25,7 +30,8 @@ def time_in_file_name(path: str) -> datetime | None:
 
 def time_in_path(path: str) -> datetime | None:
     """The date in the file's name, else in that of the nearest folder."""
-    return next(filter(None, map(time_in_file_name, reversed(path.split("/")))), None)
+    in_folders = map(time_in_folder_name, reversed(path.split("/")[:-1]))
+    return time_in_file_name(path) or next(filter(None, in_folders), None)
 
 
 def parse_time(text: str | datetime, *, end: bool = False) -> datetime:

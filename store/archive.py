@@ -27,12 +27,16 @@ _SCRUBBED = b"\x1f\x8b\x08\x08\0\0\0\0\0\xffscrubbed\0"
 
 
 class RunFacts(NamedTuple):
-    """What flags say of a local file's run. Whatever the file states itself overrides them."""
+    """What flags and a layout say of a local file's run. Whatever the file states itself overrides them."""
 
     commit: str | None = None
     branch: str | None = None
     time: datetime | None = None
     params: Labels = NO_LABELS
+    context: Labels = NO_LABELS  # a name such as gpu fills that field of the job
+    path: str | None = None  # what a layout matched: the file's path, or that of its job's folder
+    in_folder: str | None = None  # where that folder is one job, the file's path within it
+    job_id: str | None = None  # of that folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +118,8 @@ def receipt_from(data: dict[str, Any]) -> Receipt:
     job, facts = data["job"], data["facts"]
     times = {name: _time(job[name]) for name, kind in JOBS.items() if kind == TIME}
     data["job"] = Job(**job | times | {"commands": tuple(job["commands"])})
-    data["facts"] = RunFacts(**facts | {"time": _time(facts["time"]), "params": Labels(facts["params"])})
+    labels = {name: Labels(facts.get(name) or {}) for name in ("params", "context")}
+    data["facts"] = RunFacts(**facts | labels | {"time": _time(facts["time"])})
     data["stored_at"], data["pruned"] = datetime.fromisoformat(data["stored_at"]), tuple(data["pruned"])
     return Receipt(**data)
 

@@ -201,6 +201,9 @@ class History:
         named = entries.join(index.select("entry", "job_id", "stored_id"), on="entry")
         return named.join(resolved, on="entry").sort("rank")
 
+    def jobs_in(self, receipt: str) -> int:
+        return self._snapshot.read("jobs", pl.col("receipt") == receipt, ["entry"]).height
+
     def twins(self, job_ids: Sequence[str] | None = None) -> dict[str, str]:
         """Maps each job that has no id and only repeats the rows of another to that other."""
         unnamed = self._index.filter(MADE_UP, job_ids is None or self._of_jobs(job_ids))

@@ -64,6 +64,14 @@ def load_job(
 
 def _from_files(ws: Workspace, path: str, options: InputOptions) -> list[JobResults]:
     jobs, parsers, known = [], ws.parsers(), KnownFiles(ws.store.archive)
+    folders: dict[str | None, JobResults] = {}
     for receipt, reading in read_files([path], parsers.patterns, with_remembered_columns(options, ws.store)):
-        jobs += results_in(tables_of_file(known.recognise(receipt, reading), reading, parsers.shared_metrics))
+        tables = tables_of_file(known.recognise(receipt, reading), reading, parsers.shared_metrics)
+        for run in results_in(tables):
+            whole = folders.setdefault(run.job.job_id, run) if receipt.facts.job_id else run
+            if whole is run:
+                jobs.append(run)
+            else:
+                whole.job = whole.job.filled_from(run.job)
+                whole.measurements += run.measurements
     return jobs

@@ -70,3 +70,18 @@ def file_name(store: Store, digest: str, receipt_id: str) -> str | None:
     except (LogscanError, OSError):
         return None
     return None if receipt.origin == "fetched" else receipt.name
+
+
+def short_name(store: Store, history: History, job_id: str) -> str | None:
+    """The file or folder that holds this job and no other. It may be shared, so it is no whole path."""
+    entries = history.entries([job_id])
+    if not entries.height or history.jobs_in(entries["receipt"][0]) > 1:
+        return None
+    try:
+        receipt = read_receipt(receipt_path(store.archive, entries["digest"][0], entries["receipt"][0]))
+    except (LogscanError, OSError):
+        return None
+    path = Path(receipt.name)
+    # A name without a digit is the same in every run.
+    names = [path.name] if any(map(str.isdigit, path.name)) else path.parts[-2:]
+    return receipt.facts.path or ("/".join(names) if any(map(str.isdigit, "".join(names))) else None)

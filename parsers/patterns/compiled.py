@@ -47,7 +47,7 @@ class PatternSet:
         self.json_keys = [f'"{mapping.key}"' for mapping in self.mappings.values() if mapping.key]
         for pattern in patterns:
             if not (pattern.json or pattern.label):
-                self._add(pattern, pattern.regex, is_context=False)
+                self._add(pattern, pattern.regex, is_context=bool(pattern.fact))
             for source in pattern.context:
                 self._add(pattern, source, is_context=True)
         # Of two that name one label, the one from logscan.toml counts, and then the one without a wildcard.

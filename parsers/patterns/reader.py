@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from ...core.config import Pattern
+from ...core.records import with_context
 from ..columns import Matches
 from ..envelope import Line
 from ..prefilter import Search
@@ -111,6 +112,9 @@ class PatternReader:
         for search, (pattern, _) in self._patterns.searches.items():
             if search.groups and (matches := self._matches.pop(search, None)):
                 frames.append(frame_of(pattern, matches, self._context(pattern), self._scan))
+            elif pattern.fact and (rows := self._matches_of(search).rows):
+                stated = {pattern.fact: rows[0][1][column_of("fact")] or ""}
+                self._scan.own.job = with_context(self._scan.own.job, stated)
         made = ParsedJob(self._scan.own.job, frames=frames)
         if made.count:
             replace_with_patterns(self._scan.own, made, self._scan.kept_beside_patterns)

@@ -106,11 +106,11 @@ def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
     else:
         # A local copy of the log has no service to ask, and must land in the same series.
         job = told.filled_from(own.job, test_config=own.job.test_config)
-    of_content = _id_from_content(receipt)
+    of_content, job = _id_from_content(receipt), replace(job, job_id=receipt.facts.job_id or job.job_id)
     if not (job.job_id and job.time):
         job = job.filled_from(Job(job_id=of_content, time=own.first_time))
     # A job's artifacts can hold several files, whose parts must not share numbers.
-    stem = of_content if receipt.artifact else job.job_id
+    stem = of_content if receipt.artifact or receipt.facts.job_id else job.job_id
     parts = [_as_part(one, job, f"{stem}.{n}") for n, one in enumerate((one for one in found if one.part), 1)]
     named = (
         parts if parts and not own.count and receipt.origin != "fetched" else [replace(own, job=job), *parts]
@@ -185,13 +185,16 @@ def _log_tables(logs: Sequence[LogEntries], params: Labels) -> Tables:
 
 
 def _details_of(receipt: Receipt) -> str | None:
-    """An artifact's files hold different benchmarks, unless their names differ only as repetitions' do."""
-    return _OF_A_REPETITION.sub("", receipt.name) if receipt.artifact else None
+    """A job's files hold different benchmarks, unless their names differ only as repetitions' do."""
+    name = receipt.name if receipt.artifact else receipt.facts.in_folder
+    return name and _OF_A_REPETITION.sub("", name)
 
 
 def _stamp(receipt: Receipt) -> tuple[object, ...]:
     result_file = bool(receipt.artifact or (receipt.origin == "file" and _RESULT_FILE.search(receipt.name)))
-    return receipt.origin, receipt.digest, receipt.id, receipt.stored_at, receipt.artifact, result_file
+    # A folder's files are parts of their job, as an artifact's are, and not copies of it.
+    part_of = receipt.artifact or receipt.facts.job_id
+    return receipt.origin, receipt.digest, receipt.id, receipt.stored_at, part_of, result_file
 
 
 def _entry(receipt: Receipt, *names: str | None) -> int:
@@ -199,10 +202,10 @@ def _entry(receipt: Receipt, *names: str | None) -> int:
 
 
 def _table_entries(receipt: Receipt, rows: pl.DataFrame) -> Tables:
-    if receipt.artifact:
-        rows = _of_uploader(rows, _with_config(receipt.job)).with_columns(
-            pl.col("details").fill_null(_details_of(receipt) or "")
-        )
+    if receipt.artifact or receipt.facts.job_id:
+        rows = _of_uploader(
+            rows, _with_config(receipt.job).filled_from(Job(job_id=receipt.facts.job_id))
+        ).with_columns(pl.col("details").fill_null(_details_of(receipt) or ""))
     rows = _with_job_ids(rows_with_facts(rows, receipt.facts), receipt.digest + receipt.run)
     if receipt.run and not receipt.facts.time:
         rows = rows.with_columns(job_time=pl.lit(time_in_path(receipt.name), ROWS["job_time"]))

@@ -29,6 +29,7 @@ from ...scrapers.local_files import Document, Unreadable, documents, size_of
 from ...scrapers.services.job_urls import id_in_file_name
 from ..archive import Receipt
 from ..folder import Store
+from .layouts import Placed
 from .options import InputOptions, with_remembered_columns
 from .parser_set import ParserSet
 from .pipeline import IncomingFile, new_draft, open_pipeline, suffix_for
@@ -38,6 +39,7 @@ from .summary import Gap, Tally
 log = logging.getLogger(__name__)
 
 Paths = Sequence[str | os.PathLike[str]]
+_Found = tuple[Document | Unreadable, Placed | None]
 _FOR_LOGS = ("model", "decimal")  # the other flags apply to tables alone
 
 
@@ -47,7 +49,7 @@ def import_paths(
     """Stores every log and table at these paths."""
     with open_pipeline(store, parsers) as pipeline:
         # Files are stamped in the order given, since of two logs with one id the first stored counts.
-        found = ((one, datetime.now(UTC)) for one in _documents(paths, pipeline.drafts / "unpacked"))
+        found = ((one, datetime.now(UTC)) for one in _placed(paths, pipeline.drafts / "unpacked", options))
         first = list(itertools.islice(found, WORTH_FORKING_FILES))
         large = len(first) > 1 and sum(map(_size, first)) > WORTH_FORKING_BYTES
         prepare(parsers.patterns)
@@ -71,17 +73,52 @@ def read_files(
 ) -> Iterator[tuple[Receipt, Reading]]:
     """Reads without storing. A file that cannot be read is an error."""
     with TemporaryDirectory() as scratch:
-        for document in _documents(paths, Path(scratch)):
+        for document, placed in _placed(paths, Path(scratch), options):
+            own = _options_of(placed, options)
             try:
                 if isinstance(document, Unreadable):
                     raise LogscanError(document.reason)
                 with document.path.open("rb") as stream:
-                    reading = _read(document, patterns, options, stream, kind=kind)
+                    reading = _read(document, patterns, own, stream, kind=kind)
             except LogscanError as error:
                 raise LogscanError(f"{document.name}: {error}") from None
             for warning in reading.parsed.warnings:
                 log.warning("%s: %s", document.name, warning)
-            yield _receipt(document, reading, options, datetime.now(UTC)), reading
+            yield _receipt(document, reading, own, datetime.now(UTC)), reading
+
+
+def _placed(paths: Paths, scratch: Path, options: InputOptions) -> Iterator[_Found]:
+    """Each document, with what its path says."""
+    layout, unmatched, matched = options.layout, [], False
+    given = sorted(map(os.fspath, paths), key=len, reverse=True) if layout else []
+    for document in _documents(paths, scratch):
+        placed = None
+        if layout and isinstance(document, Document):
+            top = next((path for path in given if document.name.startswith(path)), document.name)
+            if placed := layout.place(document.name, top, options.facts):
+                matched = True
+                document = replace(document, job=Job()) if placed.facts.job_id else document
+            elif layout.is_flag or top != document.name:
+                unmatched.append(document.name)
+                if layout.is_flag:
+                    continue
+        yield document, placed
+    if layout and unmatched:
+        others = f" and {len(unmatched) - 1:,} more" * (len(unmatched) > 1)
+        problem = f"the layout {layout.template!r} does not match {unmatched[0]}{others}"
+        if layout.is_flag and not matched:
+            raise LogscanError(
+                f"{problem}. It starts inside the folder given, and ends in / or a file's name."
+            )
+        log.warning(
+            "%s, so %s.", problem, "that is left out" if layout.is_flag else "that is read without it"
+        )
+
+
+def _options_of(placed: Placed | None, options: InputOptions) -> InputOptions:
+    if not placed:
+        return options
+    return InputOptions(replace(options.table, model=options.table.model or placed.model), placed.facts)
 
 
 def _documents(paths: Paths, scratch: Path) -> Iterator[Document | Unreadable]:
@@ -94,17 +131,18 @@ def _documents(paths: Paths, scratch: Path) -> Iterator[Document | Unreadable]:
         yield document
 
 
-def _size(found: tuple[Document | Unreadable, datetime]) -> int:
-    return size_of(found[0])
+def _size(found: tuple[_Found, datetime]) -> int:
+    return size_of(found[0][0])
 
 
 def _import_one(
     patterns: Sequence[Pattern],
     options: InputOptions,
     drafts: Path,
-    found: tuple[Document | Unreadable, datetime],
+    found: tuple[_Found, datetime],
 ) -> IncomingFile | Gap:
-    document, stored_at = found
+    (document, placed), stored_at = found
+    options = _options_of(placed, options)
     if isinstance(document, Unreadable):
         return Gap(None, document.reason, file=document.name)
     try:

@@ -14,21 +14,32 @@ from ...core.times import parse_time
 from ...parsers.tables import TableOptions
 from ..archive import RunFacts, read_receipt, receipt_path
 from ..folder import Store
+from .layouts import Layout
 
 
 @dataclass(frozen=True)
 class InputOptions:
     table: TableOptions = field(default_factory=TableOptions)
     facts: RunFacts = field(default_factory=RunFacts)
+    layout: Layout | None = None
 
     @classmethod
-    def of(cls, flags: Mapping[str, Any], *, metric: str | None = None, model: str | None = None) -> Self:
-        """From the `InputFlags` of a command."""
+    def of(
+        cls,
+        flags: Mapping[str, Any],
+        *,
+        metric: str | None = None,
+        model: str | None = None,
+        layout: str | None = None,
+    ) -> Self:
+        """From the `InputFlags` of a command. `layout` is that of logscan.toml."""
         given: dict[str, Any] = masked_record({name: v for name, v in flags.items() if v is not None})
         commit, branch, time = (given.pop(name, None) for name in ("commit", "branch", "time"))
-        params = given.pop("params", {})
+        params, context = given.pop("params", {}), given.pop("context", {})
+        is_flag, layout = "layout" in given, given.pop("layout", layout)
         # An unset variable in a script gives an empty flag, and must not pass for no flag.
         named = {"--commit": commit, "--branch": branch} | {f"--param {k}": v for k, v in params.items()}
+        named |= {f"--context {name}": value for name, value in context.items()}
         for flag, value in named.items():
             if value is not None and not str(value).strip():
                 raise LogscanError(f"{flag} is empty. Give it a value, or leave it out.")
@@ -37,9 +48,12 @@ class InputOptions:
             branch and _flag_text(branch).removeprefix("refs/heads/"),
             None if time is None else parse_time(time),
             Labels(params),
+            Labels(context),
         )
         return cls(
-            TableOptions(metric=metric and masked(metric), model=model and masked(model), **given), facts
+            TableOptions(metric=metric and masked(metric), model=model and masked(model), **given),
+            facts,
+            None if layout is None else Layout(layout, is_flag),
         )
 
 

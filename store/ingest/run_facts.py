@@ -1,4 +1,4 @@
-"""Applies --commit, --branch, --time and --param to what a local file leaves unstated."""
+"""Applies --commit, --branch, --time, --param, --context and a layout to what a local file leaves unstated."""
 
 import logging
 from collections import defaultdict
@@ -8,7 +8,7 @@ import polars as pl
 
 from ...core.flat_keys import with_params
 from ...core.labels import Labels
-from ...core.records import TIME, Job, same_commit
+from ...core.records import JOB_COLUMN_IN_ROWS, NAMED_FIELDS, TIME, Job, same_commit, with_context
 from ..archive import Receipt, RunFacts
 from ..segments import Tables
 
@@ -16,14 +16,25 @@ log = logging.getLogger(__name__)
 
 
 def job_with_facts(job: Job, facts: RunFacts) -> Job:
-    return job.filled_from(Job(commit=facts.commit, branch=facts.branch, time=facts.time))
+    told = Job(commit=facts.commit, branch=facts.branch, time=facts.time)
+    return with_context(job.filled_from(told), facts.context)
 
 
 def rows_with_facts(rows: pl.DataFrame, facts: RunFacts) -> pl.DataFrame:
     """The same for a table's ROWS."""
     if not any(facts):
         return rows
+    told = with_context(Job(), facts.context)
+    texts = rows["context"].drop_nulls().unique()
+    merged = pl.Series(
+        [(Labels(told.context) | Labels.from_json(text)).json for text in texts], dtype=pl.String
+    )
     return rows_with_params(rows, facts.params).with_columns(
+        *(
+            pl.col(JOB_COLUMN_IN_ROWS[name]).fill_null(pl.lit(getattr(told, name), pl.String))
+            for name in NAMED_FIELDS
+        ),
+        pl.col("context").replace(texts, merged).fill_null(pl.lit(Labels(told.context).json, pl.String)),
         pl.col("commit").fill_null(pl.lit(facts.commit, pl.String)),
         pl.col("branch").fill_null(pl.lit(facts.branch, pl.String)),
         time=pl.when(pl.col("job_time").is_null())

@@ -53,7 +53,8 @@ def _place(path: str) -> frozenset[str]:
 
 def _marks(receipt: Receipt) -> frozenset[str]:
     commit, time = receipt.facts.commit, receipt.facts.time
-    flags = commit and f"commit {commit[:7].lower()}", time and f"time {iso(time)}"
+    path = receipt.facts.path and receipt.facts.path + (receipt.facts.in_folder or "")
+    flags = commit and f"commit {commit[:7].lower()}", time and f"time {iso(time)}", path and f"path {path}"
     return _place(receipt.name).union(flag for flag in flags if flag)
 
 
@@ -165,6 +166,8 @@ def _with_earlier_flags(receipt: Receipt, earlier: list[Receipt]) -> Receipt:
     """What an earlier import said carries over, unless it is given anew."""
     latest = earlier[-1]
     facts = RunFacts._make(new or old for new, old in zip(receipt.facts, latest.facts, strict=True))
+    if receipt.facts.path:  # a layout replaces all that an earlier one said
+        facts = receipt.facts
     pruned = tuple(sorted({job_id for one in earlier for job_id in one.pruned}))
     if receipt.origin == latest.origin == "file":
         # A log with no time is ordered by when it was first stored in its place.

@@ -10,6 +10,7 @@ from ..archive import Receipt
 from ..history import History
 from ..jobs import MADE_UP
 from ..segments import among
+from .layouts import warn_of_merged_folders
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +80,7 @@ def summarise(stored: History, tally: Tally) -> Collected:
         new=among("receipt", tally.new),
     )
     conflicts = _conflicts(stored, entries)
+    warn_of_merged_folders(stored, tally.receipts, job_ids)
     unplaced = entries.filter(
         "new", MADE_UP, pl.col("measurements") > 0, pl.col("time").is_null(), origin="file"
     )
@@ -101,7 +103,8 @@ def summarise(stored: History, tally: Tally) -> Collected:
             new=pl.col("new").all(),
             logged=(ours & is_log).any(),
             measurements=pl.col("measurements").filter(ours).max(),
-            several=pl.col("result_file").any() & ((ours & (pl.col("measurements") > 0)).sum() > 1),
+            several=(pl.col("result_file") | MADE_UP).any()
+            & ((ours & (pl.col("measurements") > 0)).sum() > 1),
             receipt=pl.col("receipt").filter(ours).first(),
         )
         .filter(ours)
