@@ -21,6 +21,7 @@ def _show(
 ) -> int:
     from ..reports.changes import changes_view, omissions
     from ..rerun.command_line import commands_for_changes
+    from .job_names import with_job_names
 
     found = call()
     where, store, config, regressions = map(call.arguments.get, ("where", "store", "config", "regressions"))
@@ -29,7 +30,7 @@ def _show(
     flags = local_flags() if format is OutputFormat.table else []
     commands = commands_for_changes([*leads.values()], where, store, config, flags)
     reruns = dict(zip(leads, commands, strict=True))
-    emit(changes_view(found, top, bool(regressions), flags, reruns), format)
+    emit(with_job_names(changes_view(found, top, bool(regressions), flags, reruns), call.arguments), format)
     if format in (OutputFormat.json, OutputFormat.csv) and (left_out := omissions(found)):
         tell(left_out)
     return int(exit_code and found.regressed)

@@ -42,10 +42,11 @@ def _show(
     from ..reports import github
     from ..reports.checks import check_view, why_unjudged
     from ..reports.view import Paragraph
+    from .job_names import with_job_names
 
     pull_request = comment_target(comment)
     found = call()
-    view = check_view(found)
+    view = with_job_names(check_view(found), call.arguments)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         _append_summary(view.blocks, path)
     emit(view, format)

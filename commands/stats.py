@@ -1,6 +1,7 @@
 """`stats`: the distribution and noise of a model's series."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Unpack
@@ -9,7 +10,7 @@ from ..core.flag import Flag
 from ..rerun.settings import as_flags
 from .declaration import Call, command
 from .flags import Format, HistoryFlags, Model, StoreFlags, given_in, selection, workspace
-from .output import emit, tell
+from .output import OutputFormat, emit, tell
 
 if TYPE_CHECKING:
     from ..analysis.stats import SeriesStats
@@ -21,8 +22,21 @@ def _show(
     format: Format,
     plot: Annotated[str | None, Flag("Also write one series' chart.", "FILE.svg")] = None,
 ) -> None:
+    from ..reports.period import period_view
     from ..reports.stats import stats_view
+    from .job_names import with_job_names
+    from .reading.period import read_period
 
+    flags = call.arguments
+    is_for_people = format in (OutputFormat.table, OutputFormat.markdown)
+    if (
+        is_for_people
+        and flags.get("since")
+        and not (plot or any(map(flags.get, ("model", "threshold", "last"))))
+    ):
+        ws = workspace(flags)
+        emit(period_view(read_period(ws.history(), selection(None, flags), ws.config.gates)), format)
+        return
     found = call()
     if plot:
         from ..reports import svg
@@ -32,7 +46,8 @@ def _show(
         write_atomically(Path(plot).expanduser(), svg.plot(drawn))
         others = f", one of {len(found):,} series (--metric and --where choose)" if found[1:] else ""
         tell(f"Wrote the chart of {drawn.model} {drawn.metric} to {plot}{others}.")
-    emit(stats_view(found, given_in(StoreFlags, call.arguments)), format)
+    paths = given_in(StoreFlags, flags) if format is OutputFormat.table else {}
+    emit(with_job_names(stats_view(found, paths), flags), format)
 
 
 @command(show=_show)
@@ -48,6 +63,7 @@ def stats(
 
     Example:
       logscan stats
+      logscan stats --since 7d --format markdown
       logscan stats hf_Bert
       logscan stats hf_Bert --metric speedup --last 65 --threshold 1.2
     """
@@ -66,7 +82,7 @@ def stats(
     paths = {name: os.fspath(path) for name, path in given_in(StoreFlags, flags).items() if path}
     command = partial(rerun_command, ws, where=flags.get("where"), local_flags=as_flags(paths))
     found, schedule = Results(SeriesStats), Schedule(history.jobs, wanted.until)
-    for siblings in history.by_model(with_parts(wanted)):
+    for siblings in history.by_model(replace(with_parts(wanted), summaries=threshold is None)):
         filled = with_implied_passes(siblings)
         chosen = sorted(
             (s for s in filled if wanted.metric in (None, s.key.metric)), key=most_informative_first

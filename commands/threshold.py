@@ -28,9 +28,11 @@ log = logging.getLogger(__name__)
 
 def _show(call: "Call[Results[Advice]]", format: Format, top: Top = 100) -> None:
     from ..reports.thresholds import advice_view
+    from .job_names import with_job_names
 
     with_runs, with_rows = format is OutputFormat.markdown, format is OutputFormat.csv
-    emit(advice_view(call(), top, with_runs=with_runs, with_rows=with_rows), format)
+    view = advice_view(call(), top, with_runs=with_runs, with_rows=with_rows)
+    emit(with_job_names(view, call.arguments), format)
 
 
 @command(show=_show)

@@ -45,7 +45,8 @@ def key_of(summary: Summary, member: SeriesKey) -> SeriesKey | None:
         counts = member.metric == summary.metric and summary.over in member.labels
         name, labels = (member.model, summary.name, member.unit or ""), member.labels.without([summary.over])
     else:
-        counts = summary.metric in (None, member.metric) and member.unit != "status"
+        # Counts are often zero, and have no geometric mean then.
+        counts = member.metric == summary.metric if summary.metric else member.unit not in ("status", "count")
         name, labels = (summary.name, member.metric, member.unit or ""), _of_suite(member.labels)
     if not counts:
         return None

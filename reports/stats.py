@@ -17,7 +17,7 @@ from ..rerun.settings import as_flags
 from . import charts
 from .changes import in_a_sentence
 from .flakiness import VERDICT_TONES
-from .names import series_name
+from .names import series_name, series_table
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View, filled_columns
 from .wording import amount, count, minute, number, percent, share
 
@@ -220,6 +220,10 @@ def why_suspicious(point: Suspicious, stats: SeriesStats) -> str:
 
 
 def _summary(found: Sequence[SeriesStats], flags: Mapping[str, object]) -> Iterator[Block]:
+    summaries = [one for one in found if one.summary not in (None, "best")]
+    if summaries and (measured := [one for one in found if one.summary in (None, "best")]):
+        yield _latest_summaries(summaries)
+        found = measured
     models = count(len({one.model for one in found}), "model")
     verdicts = ", ".join(f"{n:,} {verdict}" for verdict, n in Counter(s.verdict for s in found).most_common())
     yield Paragraph(f"{count(len(found), 'series', 'series')} of {models}: {verdicts}.")
@@ -227,6 +231,15 @@ def _summary(found: Sequence[SeriesStats], flags: Mapping[str, object]) -> Itera
     yield from _overview(ranked, with_model=True)
     yield Paragraph("For one series in full, with its suspicious runs:")
     yield Verbatim(_command_for(ranked[0], found, flags))
+
+
+def _latest_summaries(summaries: Sequence[SeriesStats]) -> Table:
+    rows = []
+    for one in sorted(summaries, key=lambda one: one.summary != "pass_rate")[:_MOST_LINES]:
+        latest = one.detail.points.row(-1, named=True)
+        cells = {"latest": latest["status"] or amount(latest["value"], one.unit, 4), "note": latest["text"]}
+        rows.append((series_name(one.model, one.series.describe(one.series.labels)), one.metric, cells))
+    return series_table(rows)
 
 
 def _overview(found: Sequence[SeriesStats], *, with_model: bool) -> Iterator[Block]:

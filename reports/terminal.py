@@ -116,7 +116,8 @@ class _Page:
         """The widths, and how many leading columns get lines of their own."""
         widths = self._fit(columns)
         shared = any(above == below for above, below in pairwise(columns[0]))
-        if widths and not (shared and widths[0] < max(map(len, columns[0]))):
+        # A name that is repeated may not wrap, and no name may take over two lines.
+        if widths and widths[0] * (1 if shared else 2) >= max(map(len, columns[0])):
             return widths, 0
         widths = self._fit([[" "], *columns[1:]])
         if widths or not shared or len(columns) < 3:

@@ -35,6 +35,8 @@ def rerun_command(
     only the user knows how to build torch. `local_flags` name the store and the config, and are only for
     this machine's terminal: elsewhere those paths mean nothing, and may be private.
     """
+    if key.summary:
+        return "# A summary cannot be re-run. Re-run one of its models."
     plan = _plan(ws, key)
     if plan is None:
         what = f"its {ascii(key.metric)[1:-1]}" if key.model in MODELS else "it"

@@ -90,11 +90,13 @@ def read_files(
 def _placed(paths: Paths, scratch: Path, options: InputOptions) -> Iterator[_Found]:
     """Each document, with what its path says."""
     layout, unmatched, matched = options.layout, [], False
-    given = sorted(map(os.fspath, paths), key=len, reverse=True) if layout else []
+    given = set(map(Path, paths))
     for document in _documents(paths, scratch):
         placed = None
         if layout and isinstance(document, Document):
-            top = next((path for path in given if document.name.startswith(path)), document.name)
+            top = next(
+                (str(folder) for folder in Path(document.name).parents if folder in given), document.name
+            )
             if placed := layout.place(document.name, top, options.facts):
                 matched = True
                 document = replace(document, job=Job()) if placed.facts.job_id else document

@@ -1,4 +1,4 @@
-"""Applies --commit, --branch, --time, --param, --context and a layout to what a local file leaves unstated."""
+"""Applies flags such as --commit, and a layout, to what a local file leaves unstated."""
 
 import logging
 from collections import defaultdict
