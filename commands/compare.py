@@ -49,7 +49,8 @@ def compare(
     from .reading.compare_inputs import Sides, is_local, two_values
 
     options = input_options(flags, flags.get("metric"), model)
-    sides = Sides(workspace(flags), selection(None, flags))
+    ws = workspace(flags)
+    sides = Sides(ws, selection(None, flags))
     if after is not None and (values := two_values(reference_to(before), reference_to(after))):
         name, first, second = values
         return without_blame(compare_sides(sides.with_value(name, first), sides.with_value(name, second), []))
@@ -60,4 +61,4 @@ def compare(
         shared = replace(options, facts=RunFacts(params=options.facts.params))
         old = sides.find(reference_to(before), shared if is_local(reference_to(after)) else options)
         new = sides.find(reference_to(after), options)
-    return compare_sides(*sides.read(old, new))
+    return compare_sides(*sides.read(old, new), ws.config.muted)

@@ -50,7 +50,7 @@ def key_of(summary: Summary, member: SeriesKey) -> SeriesKey | None:
         name, labels = (summary.name, member.metric, member.unit or ""), _of_suite(member.labels)
     if not counts:
         return None
-    return SeriesKey(*name[:2], name[2] or None, *member.source, labels, summary=summary)
+    return SeriesKey(*name[:2], name[2] or None, *member.source, labels, member.may_omit, summary)
 
 
 @lru_cache(maxsize=4096)
@@ -211,6 +211,9 @@ class Summariser:
         if not self._jobs:
             return found
         jobs = pl.concat(self._jobs)
+        if self.summary.kind == "pass_rate":
+            suites = pl.Series([self._suite_of(n) for n in range(len(self._groups))], dtype=pl.Int64)
+            jobs = jobs.with_columns(group=suites.gather(jobs["group"])).drop_nulls("group")
         sums = [name for name in ("models", "members", "total", "stated") if name in jobs]
         if self.summary.kind != "best":  # whose groups each lie in one batch
             jobs = jobs.group_by(_RUN).agg(pl.col(_OF_JOB).first(), pl.max("at"), pl.col(sums).sum())
@@ -225,6 +228,12 @@ class Summariser:
             key, direction = self._groups[group]
             found[side].append(Series(key, direction, points.select(*POINTS, "members", "^plain_mean$")))
         return {side: sorted(own, key=lambda one: one.key.order()) for side, own in found.items()}
+
+    def _suite_of(self, group: int) -> int | None:
+        """Models that fail to load state no settings. They count in the one suite that they fit."""
+        key = self._groups[group][0]
+        fuller = [n for n, (other, _) in enumerate(self._groups) if other.labels and other.fits(key)]
+        return group if key.labels or not fuller else None if fuller[1:] else fuller[0]
 
     def _with_values(self, jobs: pl.DataFrame) -> pl.DataFrame:
         members, total = pl.col("members"), pl.col("total")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import geometric_mean
 from typing import NamedTuple
 
+from ...core.config import Decision
 from ...core.records import Series
 from ...core.series_key import SeriesKey
 from ...core.summaries import GEOMEAN, PASS_RATE, SUITE_MODELS, Summariser, without_inaccurate
@@ -43,7 +44,9 @@ def pass_rate(series: Sequence[Series]) -> PassRate | None:
     return PassRate(passed, sum(models for _, models in newest)) if newest else None
 
 
-def geomeans(judged: Sequence[Sides], accuracy: Sequence[Series]) -> tuple[list[Judgement], list[Geomean]]:
+def geomeans(
+    judged: Sequence[Sides], accuracy: Sequence[Series], muted: Sequence[Decision]
+) -> tuple[list[Judgement], list[Geomean]]:
     """The results, with any mean whose move is news, and the means. `accuracy` says who failed it."""
     results, suites = [], defaultdict(list)
     olds, news = (
@@ -78,7 +81,13 @@ def geomeans(judged: Sequence[Sides], accuracy: Sequence[Series]) -> tuple[list[
         means.append(
             Geomean(tested.metric, len(suite), before, after, 100 * (after / before - 1), interval, unit)
         )
-        if interval and len({r.model for r in members}) >= SUITE_MODELS and is_news(tested, members):
+        is_muted = any(one.covers(GEOMEAN.name, tested.metric) for one in muted)
+        if (
+            interval
+            and not is_muted
+            and len({r.model for r in members}) >= SUITE_MODELS
+            and is_news(tested, members)
+        ):
             results.append(tested)
     return results, means
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from ...core.config import Decision
 from ...core.metrics import is_counter
 from ...core.records import POINTS, Series
 from ...core.results import Results
@@ -67,7 +68,9 @@ class Comparison:
     environment: list[Difference]
 
 
-def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[Series]) -> Comparison:
+def compare_sides(
+    before: ComparedSide, after: ComparedSide, history: Sequence[Series], muted: Sequence[Decision] = ()
+) -> Comparison:
     """`history` supplies the noise where the sides have too few runs, and must not hold their runs."""
     old, new = ([one for one in side.series if not is_counter(one.key.metric)] for side in (before, after))
     pairs, gone = pair_up(new, old, (*SOURCE_FIELDS, *SETTINGS))
@@ -86,7 +89,7 @@ def compare_sides(before: ComparedSide, after: ComparedSide, history: Sequence[S
     sides = [one._replace(result=_concluded(result, one)) for result, one in tested]
     measured = [one for one in sides if not one.result.summary]
     accuracy = [one for side in (before, after) for one in (*side.series, *side.accuracy)]
-    results, means = geomeans(measured, [*accuracy, *history])
+    results, means = geomeans(measured, [*accuracy, *history], muted)
     results += [
         one.result
         for one in sides

@@ -92,7 +92,7 @@ def _most_telling(recent: Sequence[Timeline], since: datetime) -> list[Headline]
     alone = (one for one in recent if one.key.summary or (one.key.metric, one.key.source) not in in_suites)
     turns: Counter[object] = Counter()
     ranked = []
-    for one in sorted((row for one in alone for row in _headlines(one.series, since)), key=rank):
+    for one in sorted((row for own in alone for row in _headlines(own.series, since)), key=rank):
         turns[one.key.model] += 1
         ranked.append((one.key.summary in (None, *UNASKED), turns[one.key.model], one))
     return [one for *_, one in sorted(ranked, key=lambda item: item[:2])]
@@ -101,9 +101,8 @@ def _most_telling(recent: Sequence[Timeline], since: datetime) -> list[Headline]
 def _headlines(series: Series, since: datetime) -> Iterator[Headline]:
     numbers = series.points.drop_nulls("value")
     machines = split_by_machine(numbers, numbers["value"].to_numpy())
-    for machine, points in [(m.describe(), numbers[m.positions]) for m in machines] or [
-        (None, series.points)
-    ]:
+    parts: list[tuple[str | None, pl.DataFrame]] = [(m.describe(), numbers[m.positions]) for m in machines]
+    for machine, points in parts or [(None, series.points)]:
         latest = points.row(-1, named=True)
         if numbers.height and latest["time"] and latest["time"] >= since:
             before = points.filter(pl.col("time") < since).select(pl.col("value").tail(_RUNS_BEFORE).median())

@@ -53,7 +53,8 @@ class Layout:
         return [name for name in _PLACEHOLDER.findall(self.template) if name]
 
     def _regex(self) -> re.Pattern[str]:
-        template, parts, end = self.template.removeprefix("./"), [], 0
+        template, end = self.template.removeprefix("./"), 0
+        parts: list[str] = []
         for found in _PLACEHOLDER.finditer(template):
             skipped = ".*" if found.end() == len(template) else "[^/]*?"
             group = {None: skipped, "time": f"({_TIME})"}.get(found[1], "([^/]+?)")
