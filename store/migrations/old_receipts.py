@@ -14,7 +14,7 @@ from ...core.masking import masked
 from ...core.records import JOBS
 from ...core.times import iso
 from ...scrapers.shards import PYTORCH_REPO, config_of
-from ..archive import Receipt, RunFacts, masked_receipt, receipt_from, receipt_of, receipt_paths
+from ..archive import Receipt, masked_receipt, receipt_from, receipt_of, receipt_paths
 from ..durable import MALFORMED, write_all_atomically
 from ..folder import Store
 from ..ingest.reading import read_archived
@@ -44,7 +44,7 @@ def _old_receipt(content: bytes, file_name: str) -> Receipt:
     """Raises ValueError unless its fields give the id in its name, which was its only check."""
     data = json.loads(content)
     job = dict.fromkeys(JOBS) | {"context": {}} | data["job"]
-    facts = dict.fromkeys(RunFacts._fields) | {"params": {}} | data.get("facts", {})
+    facts = {"commit": None, "branch": None, "time": None, "params": {}} | data.get("facts", {})
     known = [data["digest"], data["origin"], job["job_id"], job["service"], job["repo"], job["run_id"]]
     known.append(data["options"])
     if any(facts.values()):
