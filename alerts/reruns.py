@@ -12,10 +12,10 @@ from ..core.masking import masked
 from ..core.records import Series
 from ..core.series_key import SeriesKey
 from ..reports.names import series_name
+from ..rerun.bisection.results import Bisection
 from ..rerun.command_line import is_command, rerun_command, selection_of
-from ..rerun.git import checked_out, is_in_history
+from ..rerun.git import is_own_commit
 from ..rerun.results import Rerun
-from ..rerun.verdicts import Question, judge_against_ci
 from ..store.workspace import PathLike, Workspace
 from .finding_status import SeriesCase
 from .results import WatchedEvent
@@ -31,7 +31,8 @@ class Rerunner:
     where: Mapping[str, str]
     store: PathLike | None  # as the user gave them
     config: PathLike | None
-    reproduce: Callable[..., object]  # the command
+    reproduce: Callable[..., object]  # the commands
+    bisect: Callable[..., Bisection]
     seconds: float | None  # for all re-runs together; None if none is wanted
     like_ci: bool
 
@@ -42,67 +43,76 @@ class Rerunner:
         return list(dict.fromkeys([self._command(case, "reproduce"), self._command(case, "bisect")]))
 
     def confirm(self, events: Sequence[WatchedEvent]) -> None:
-        """Puts a verdict in each event's alert. The events share the time limit equally."""
+        """Puts a verdict in each alert, then a culprit in the confirmed ones. They share the time."""
         deadline = time.monotonic() + (self.seconds or 0)
-        runnable = [(event, self._runnable(event)) for event in events if not event.alert.is_silence]
-        left = sum(case is not None for _, case in runnable)
-        for event, case in runnable:
-            verdict, reason = "not-run", "logscan.toml gives no way to run these series."
-            if case and (share := (deadline - time.monotonic()) / left) <= 0:
-                reason = "The time limit had run out."
-            elif case:
-                verdict, reason = self._rerun(case, time.monotonic() + share)
-                left -= 1
-            event.alert.rerun = {"verdict": verdict, "reason": masked(reason)[:_LONGEST_REASON]}
+        runnable = []
+        for event in (event for event in events if not event.alert.is_silence):
+            event.alert.rerun = {
+                "verdict": "not-run",
+                "reason": "logscan.toml gives no way to run these series.",
+            }
+            runnable += [(event.alert, case)] if (case := self._runnable(event)) else []
+        for n, (alert, case) in enumerate(runnable):
+            alert.rerun = self._rerun(case, (deadline - time.monotonic()) / (len(runnable) - n))
+        confirmed = [
+            (a, case) for a, case in runnable if a.rerun["verdict"] == "confirmed" and self._ends(case)
+        ]
+        for n, (alert, case) in enumerate(confirmed):
+            alert.rerun |= self._search(case, (deadline - time.monotonic()) / (len(confirmed) - n))
 
-    def _rerun(self, case: SeriesCase, deadline: float) -> tuple[str, str]:
-        """The verdict and its reason."""
+    def _rerun(self, case: SeriesCase, seconds: float) -> dict[str, str]:
+        if seconds <= 0:
+            return {"verdict": "not-run", "reason": "The time limit had run out."}
         key, job = _point_of(case)
-        name = f"{series_name(key.model, case.timeline.labelled.label)} {key.metric}"
+        name, ends = f"{series_name(key.model, case.timeline.labelled.label)} {key.metric}", self._ends(case)
         log.info("Re-running %s of job %s", name, job)
         try:
-            found = None if self.like_ci else self._between_commits(case, deadline)
-            verdict, reason = found or _against_ci(self._reproduce(case, deadline), case)
+            rerun = self.reproduce(job, like_ci=self.like_ci, yes=self.like_ci, **self._flags(case, seconds))
+            if not isinstance(rerun, Rerun):
+                raise LogscanError("its name matches several models.")
+            verdict, reason = rerun.verdict, rerun.reason
+            if ends:
+                reason = f"Ran {ends['good'][:10]} against {ends['bad'][:10]} in turns. {reason}"
+            elif not rerun.baseline and verdict == "not-reproduced":
+                verdict = "not-comparable"
+                reason = "There was no baseline on this machine. Run `watch` in a clone that has the commits."
         except LogscanError as error:
             # The reason is posted, and an error can hold this machine's paths and the benchmark's output.
             log.warning("could not re-run %s: %s", name, error)
             verdict, reason = "not-run", "It could not be run. The output of `logscan watch` says why."
-        return verdict, f"{name}: {reason}"
+        return {"verdict": verdict, "reason": masked(f"{name}: {reason}")[:_LONGEST_REASON]}
 
-    def _between_commits(self, case: SeriesCase, deadline: float) -> tuple[str, str] | None:
-        """Runs the user's own benchmark at both ends of the range, if the clone here has them."""
-        config, (old, new) = self.ws.config, (case.timeline.commits[at] for at in case.possible_runs)
-        if not (config.path and config.definition(case.timeline.key.model) and old and new and old != new):
-            return None
+    def _search(self, case: SeriesCase, seconds: float) -> dict[str, str]:
         try:
-            if not all(is_in_history(config.path.parent, commit) for commit in (old, new)):
-                return None
-            with checked_out(config.path.parent, old, new) as (before, after):
-                rerun = self._reproduce(case, deadline, folder=after, baseline={"folder": before})
-        except LogscanError as error:  # it may need a build, or files that git does not hold
-            log.warning("could not compare checkouts of %s and %s: %s", old[:10], new[:10], error)
-            return None
-        how = f"Ran {old[:10]} against {new[:10]} in turns, in fresh checkouts with no build step."
-        return rerun.verdict, f"{how} {rerun.reason}"
-
-    def _reproduce(self, case: SeriesCase, deadline: float, **sides: Any) -> Rerun:
-        key, job = _point_of(case)
-        others = [one.key for one in _siblings(case) if one.key.metric == key.metric and one.key != key]
-        rerun = self.reproduce(
-            job,
-            model=key.model,
-            metric=key.metric,
-            where={**self.where, **selection_of(key, others)},
-            like_ci=self.like_ci,
-            yes=self.like_ci,
-            time_limit=max(deadline - time.monotonic(), 1),
-            store=self.store,
-            config=self.config,
-            **sides,
+            found = self.bisect(
+                _point_of(case)[1], repo=self.ws.checkout.folder, **self._flags(case, max(seconds, 0.1))
+            )
+        except LogscanError as error:
+            log.warning("could not bisect %s: %s", case.timeline.key.model, error)
+            return {}
+        if steps := [step for step in found.result if not step.skipped]:
+            worst = max(steps, key=lambda step: abs(step.change.change_pct or 0))
+            subject = next(tried.subject for tried in found.tried if tried.name == worst.commit2)
+            return {"culprit": worst.commit2, "parent": worst.commit1, "subject": masked(subject or "")[:200]}
+        likely = (
+            f", likely {'..'.join(name[:10] for name in found.likely_range)}" if found.likely_range else ""
         )
-        if not isinstance(rerun, Rerun):
-            raise LogscanError("its name matches several models.")
-        return rerun
+        return {"search": found.verdict + likely}
+
+    def _ends(self, case: SeriesCase) -> dict[str, str]:
+        """The commits around the change, if the benchmark is the user's own and the clone here has them."""
+        config, (old, new) = self.ws.config, (case.timeline.commits[at] for at in case.possible_runs)
+        if self.like_ci or not (config.path and config.definition(case.timeline.key.model) and old and new):
+            return {}
+        is_ours = all(is_own_commit(config.path.parent, commit) for commit in (old, new))
+        return {"good": old, "bad": new} if is_ours and old != new else {}
+
+    def _flags(self, case: SeriesCase, seconds: float) -> dict[str, Any]:
+        key = _point_of(case)[0]
+        others = [one.key for one in _siblings(case) if one.key.metric == key.metric and one.key != key]
+        where = {**self.where, **selection_of(key, others)}
+        chosen = {"model": key.model, "metric": key.metric, "where": where, "time_limit": seconds}
+        return chosen | self._ends(case) | {"store": self.store, "config": self.config}
 
     def _runnable(self, event: WatchedEvent) -> SeriesCase | None:
         """The worst series that there is a way to run."""
@@ -115,17 +125,6 @@ class Rerunner:
     def _command(self, case: SeriesCase, verb: Literal["reproduce", "bisect"]) -> str:
         key, job = _point_of(case)
         return rerun_command(self.ws, key, job, _siblings(case), where=self.where, verb=verb)
-
-
-def _against_ci(rerun: Rerun, case: SeriesCase) -> tuple[str, str]:
-    """A command's jobs seldom say what they ran on. If nothing is known to differ, the numbers can tell."""
-    unknown = all(one.before is None for one in rerun.differences)
-    if rerun.verdict == "not-comparable" and rerun.plan.command and rerun.ci and rerun.metric and unknown:
-        question = Question(rerun.metric, case.timeline.series.direction, case.finding.change_pct)
-        judged = judge_against_ci(question, rerun.ci, rerun.replicates, unlike=())
-        caveat = "Ran the present checkout against CI's numbers. CI's logs do not say what machine it used."
-        return judged.verdict, f"{caveat} {judged.reason}"
-    return rerun.verdict, rerun.reason
 
 
 def _siblings(case: SeriesCase) -> list[Series]:

@@ -3,8 +3,10 @@
 import logging
 import math
 import os
+import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Unpack
@@ -18,10 +20,17 @@ from .flags import (
     ExitCode,
     Format,
     PathLike,
-    workspace,
 )
 from .output import emit, tell
-from .rerun_flags import RerunFlags, dialogue, interruptible, obtain_consent, settings_in
+from .rerun_flags import (
+    RerunFlags,
+    TimeLimit,
+    benchmark_workspace,
+    dialogue,
+    interruptible,
+    obtain_consent,
+    settings_in,
+)
 
 if TYPE_CHECKING:
     from ..rerun.bisection.results import Bisection
@@ -56,9 +65,8 @@ def bisect(
     ] = None,
     bad: Annotated[str | None, Flag("The newer end. Default: the job's commit, else HEAD.", "COMMIT")] = None,
     repo: Annotated[PathLike | None, Flag("The git repository. Default: this one.", "DIR")] = None,
-    build: Annotated[str | None, Flag("Builds a commit, in a private clone.", "COMMAND")] = None,
     keep_builds: Annotated[
-        bool, Flag("The build writes only inside its clone: keep each, and interleave them.")
+        bool, Flag("--build writes only inside its clone: keep each, and interleave them.")
     ] = False,
     environments: Annotated[
         Sequence[PathLike],
@@ -81,6 +89,7 @@ def bisect(
     max_replicates: Annotated[int | None, Flag("A side, in one test. Default: 40.", "N")] = None,
     max_builds: Annotated[int | None, Flag("Stop after this many builds in this run.", "N")] = None,
     build_timeout: Annotated[float | None, Flag("Skip a slower build as hung.", "SECONDS")] = None,
+    time_limit: TimeLimit = None,
     restart: Annotated[bool, Flag("Discard what earlier runs measured.")] = False,
     output: Annotated[
         PathLike | None, Flag("The bisection JSON. Default: in the store.", "FILE", names=("--output", "-o"))
@@ -95,21 +104,20 @@ def bisect(
 
     Example:
       logscan bisect 11101705328 --repo ~/pytorch --build 'python setup.py develop'
+      logscan bisect BenchmarkDecode --good v1.4 --run 'go test -bench Decode'
       logscan bisect my_model --good v1.4 --build make --keep-builds --report signal.md
       logscan bisect hf_Bert --torch 2.10.0..2.13.0
       logscan bisect hf_Bert --python may/bin/python --python june/bin/python --python july/bin/python
     """
-    import shutil
-
     from ..core.masking import masked
     from ..reports import markdown
     from ..reports.bisection import bisection_view
     from ..reports.data import to_json
-    from ..rerun.bisection.builds import Builder, Checkouts
     from ..rerun.bisection.results import Bisection, all_tried, cautions, change_over, culprit_of, explain
     from ..rerun.bisection.runner import CandidateRunner, Journal
     from ..rerun.bisection.running import commit_ends, kind_of_change, run_search, search_folder
     from ..rerun.bisection.search import DEFAULT_BUDGET
+    from ..rerun.checkouts import Builder, Checkouts
     from ..rerun.git import Candidate, commits_between, find_repository
     from ..rerun.pytorch.environments.builds import is_range
     from ..rerun.pytorch.environments.installer import Installer, TorchBuilds
@@ -121,6 +129,7 @@ def bisect(
 
     settings, packages, timeout = settings_in(flags), flags.get("packages") or (), flags.get("timeout")
     metric, where = flags.get("metric"), flags.get("where")
+    deadline, build = time_limit and time.time() + time_limit, flags.get("build")
     if len(environments) == 1:  # there is nothing to search among, so it runs every candidate
         settings["python"], environments = environments[0], ()
     tolerance_pct = DEFAULT_CHANGE_PCT if change is None else abs(change)
@@ -136,7 +145,8 @@ def bisect(
         )
     if packages and not builds:
         raise LogscanError("--package adds to an environment that logscan makes. Add --torch.")
-    ws = workspace(flags)
+    ws = benchmark_workspace({**flags, "time_limit": time_limit})
+    suite = ws.config.benchmark
     subject, *others = find_subjects(
         ws, reference_to(target), [model] if model else [], metric, where or {}, combine(settings), progress
     )[0]
@@ -159,8 +169,8 @@ def bisect(
             candidates = [Candidate(str(side_with({"python": path}).python)) for path in environments]
         else:
             root = find_repository(Path(repo or ".").expanduser())
-            candidates = commits_between(root, *commit_ends(good, bad, subject.point))
-            if not (build or side.plan.command or side.plan.factory):
+            candidates = commits_between(root, *commit_ends(root, good, bad, subject.point))
+            if not (suite.build or side.plan.command or side.plan.factory):
                 raise LogscanError(
                     f"{subject.model} would run on the installed torch at every commit. Say how to build one "
                     "(--build 'python setup.py develop'), or search nightlies with --torch OLDER..NEWER."
@@ -170,20 +180,22 @@ def bisect(
         if len(set(candidates)) < max(len(candidates), 2):
             raise LogscanError("a list of environments needs two at least, each named once.")
         names = made.ids if made and searches_builds else [candidate.name for candidate in candidates]
-        folder = stack.enter_context(search_folder(ws, names, side, build, keep_builds, restart))
+        folder = stack.enter_context(search_folder(ws, names, side, suite, keep_builds, restart))
         builder: Builder = made or Builder()
         if root:
             builder = Checkouts(
+                store=ws.store,
                 repo=root,
+                benchmark=suite,
                 ends=(candidates[0], candidates[-1]),
-                folder=folder,
-                command=build,
                 interleaves=keep_builds or not build,
                 timeout_s=build_timeout,
                 max_builds=max_builds,
                 python=None if made else os.path.expanduser(settings.get("python") or ""),
             )
-        runner = CandidateRunner(candidates, side, builder, Journal(folder / "journal.json"), progress)
+            stack.enter_context(closing(builder))
+        journal = Journal(folder / "runs.json")
+        runner = CandidateRunner(candidates, replace(side, deadline=deadline), builder, journal, progress)
         if kept := len(runner.journal.replicates()):
             log.info("Resuming with the %d replicates of an earlier run. --restart discards them.", kept)
         search, outcome, stopped = run_search(runner, tolerance_pct, budget)
@@ -212,9 +224,11 @@ def bisect(
         write_atomically(result.json_file, masked(to_json(result)).encode())
         write_atomically(result.report_file, masked(markdown.render(bisection_view(result).blocks)).encode())
         if outcome == "range":  # so that the next run tries the skipped commits again
-            runner.journal.forget_failures(search.steps)
+            hiding = {at for step in search.steps for at in range(step.first, step.last)}
+            journal.failures = {at: why for at, why in journal.failures.items() if at not in hiding}
+            journal.save()
         if outcome != "inconclusive" and isinstance(builder, Checkouts):
-            shutil.rmtree(builder.clones, ignore_errors=True)
+            builder.discard()
     return result
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -20,10 +19,18 @@ from .flags import (
     Scheduler,
     StoreFlags,
     given_in,
-    workspace,
 )
 from .output import emit, tell
-from .rerun_flags import RerunFlags, dialogue, interruptible, obtain_consent, settings_in
+from .rerun_flags import (
+    BenchmarkFlags,
+    RerunFlags,
+    TimeLimit,
+    benchmark_workspace,
+    dialogue,
+    interruptible,
+    obtain_consent,
+    settings_in,
+)
 
 if TYPE_CHECKING:
     from ..core.results import Results
@@ -43,12 +50,6 @@ def _read_baseline(given: list[str]) -> Settings | str:
     return read_settings(item for item in given if item != "same")
 
 
-def _tell_progress(what: str, done: int, total: int | None) -> None:
-    """A run takes minutes, so a log that shows no bar gets a line for each replicate."""
-    if what == "replicates" and done:
-        tell(f"{what}: {done} of {total}")
-
-
 def _show(
     call: "Call[Rerun | RerunPlan | SuiteRerun | Results[RerunPlan]]",
     format: Format,
@@ -63,7 +64,7 @@ def _show(
 
     try:
         with interruptible(), dialogue() as (progress, ask):
-            result = call(ask=ask, progress=progress if sys.stderr.isatty() else _tell_progress)
+            result = call(ask=ask, progress=progress)
         emit(view_of(result), format)
         if isinstance(result, Rerun | SuiteRerun) and result.stopped:
             raise IncompleteError(result.stopped)
@@ -103,6 +104,10 @@ def reproduce(
             read=_read_baseline,
         ),
     ] = None,
+    good: Annotated[
+        str | None, Flag("The baseline's commit. Default: the last usual job's.", "COMMIT")
+    ] = None,
+    bad: Annotated[str | None, Flag("The suspect's commit. Default: the job's.", "COMMIT")] = None,
     like_ci: Annotated[
         bool, Flag("Compare the job's build of torch with that of the last usual job before it.")
     ] = False,
@@ -114,15 +119,14 @@ def reproduce(
     profile: Annotated[
         bool, Flag("Add a profiled run a side: the kernels that differ, and a Perfetto trace.")
     ] = False,
-    time_limit: Annotated[
-        float | None, Flag("Stop then, and judge what has been measured.", "SECONDS")
-    ] = None,
+    time_limit: TimeLimit = None,
     scheduler: Scheduler = None,
     progress: Progress = no_progress,
     **flags: Unpack[RerunFlags],
 ) -> "Rerun | RerunPlan | SuiteRerun | Results[RerunPlan]":
     """Re-run a job's benchmark here, and judge it.
 
+    In a clone, the job's commit runs in turns with the last usual job's.
     Each replicate is a fresh process. Settings come from the job's log; the options override them.
 
     Example:
@@ -133,10 +137,11 @@ def reproduce(
     """
     from ..core.cluster import cluster_executor
     from ..core.results import Results
+    from ..rerun.processes import INTERRUPTED
     from ..rerun.pytorch.profiles import check_profilable
-    from ..rerun.request import RerunRequest
+    from ..rerun.request import RerunRequest, at_commits
     from ..rerun.results import RerunPlan, plan_of
-    from ..rerun.running import INTERRUPTED, Interrupted, run_suite, run_trial
+    from ..rerun.running import Interrupted, run_suite, run_trial
     from ..rerun.subjects import find_subjects
     from ..rerun.trials import DEFAULT_BUDGET, Trial
     from ..store.workspace import reference_to
@@ -145,7 +150,7 @@ def reproduce(
     metric, where = flags.get("metric"), flags.get("where") or {}
     _check(change, replicates, max_replicates, timeout, time_limit)
     deadline = time_limit and time.time() + time_limit
-    ws = workspace(flags)
+    ws = benchmark_workspace(flags)
     reference = None if target is None else reference_to(target)
     models = [model] if isinstance(model, str) else list(model or ())
     subjects, several = find_subjects(ws, reference, models, metric, where, combine(settings), progress)
@@ -157,7 +162,7 @@ def reproduce(
         baseline=baseline,
         like_ci=like_ci,
         timeout_s=timeout,
-        places=given_in(StoreFlags, flags),
+        places=given_in(StoreFlags, flags) | given_in(BenchmarkFlags, flags),
         several=several,
         new_trial=partial(
             Trial,
@@ -184,6 +189,12 @@ def reproduce(
         elif packages:
             raise LogscanError(
                 "--package adds to an environment that logscan makes. Add --torch or --like-ci."
+            )
+        elif baseline is None and not (scheduler or settings.get("folder")):
+            trials = [at_commits(ws, trial, good, bad, stack, planning=plan) for trial in trials]
+        if (good or bad) and (baseline is not None or like_ci or scheduler or settings.get("torch")):
+            raise LogscanError(
+                "--good and --bad do not go with --baseline, --like-ci, --torch or --scheduler."
             )
         if plan:
             for one in skipped:

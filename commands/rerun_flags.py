@@ -1,12 +1,15 @@
-"""What `reproduce` and `bisect` share: flags, asking before a download, and stopping cleanly."""
+"""What the commands that run benchmarks share: flags, asking before a download, and stopping cleanly."""
 
 import logging
+import math
+import os
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, cast
 
 from ..core.errors import LogscanError
 from ..core.flag import Flag
@@ -16,18 +19,66 @@ from .flags import (
     StoreFlags,
     Where,
     given_in,
+    workspace,
 )
 from .output import progress_bar, tell
 
 if TYPE_CHECKING:
+    from ..analysis.gates.paired import PairedTest
     from ..rerun.pytorch.environments.results import Download
+    from ..store.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 Ask = Callable[[str], bool]
+TimeLimit = Annotated[float | None, Flag("Stop then, and judge what has been measured.", "SECONDS")]
 
 
-class RerunFlags(Settings, StoreFlags, total=False):
+class BenchmarkFlags(TypedDict, total=False):
+    """Each overrides [benchmark] in logscan.toml."""
+
+    run: Annotated[str | None, Flag("A command that runs the whole suite of benchmarks.", "COMMAND")]
+    build: Annotated[str | None, Flag("Builds a commit, at the top of its own checkout.", "COMMAND")]
+    results: Annotated[str | None, Flag("The file that the command writes. Default: what it prints.", "FILE")]
+    timeout: Annotated[float | None, Flag("When one process counts as hung. Default: 1800.", "SECONDS")]
+
+
+class TurnFlags(BenchmarkFlags, total=False):
+    change: Annotated[
+        float | None, Flag("In turns: the change to rule out in each benchmark. Default: 5.", "PCT")
+    ]
+    max_replicates: Annotated[int | None, Flag("In turns: the most runs a side. Default: 20.", "N", min=4)]
+    time_limit: TimeLimit
+
+
+def benchmark_workspace(flags: Mapping[str, Any]) -> "Workspace":
+    """With the flags in place of what logscan.toml says. A typed command runs in the current folder."""
+    ws, given = (
+        workspace(flags),
+        {name: flags[name] for name in ("run", "build", "results") if flags.get(name)},
+    )
+    for name in ("timeout", "time_limit"):
+        if flags.get(name) is not None and not 0 < flags[name] < math.inf:
+            raise LogscanError(f"--{name.replace('_', '-')} must be above 0.")
+    suite = ws.config.benchmark
+    if "run" in given:
+        keep = tuple(os.path.relpath(Path(suite.folder or "", path)) for path in suite.keep)
+        suite = replace(suite, results=None, keep=keep, folder=Path.cwd())
+    models = {} if "run" in given else ws.config.models
+    ws.config = replace(ws.config, benchmark=replace(suite, **given), models=models)
+    return ws
+
+
+def paired_test(flags: TurnFlags, rate: float = 0.01) -> "PairedTest":
+    from ..analysis.gates.paired import DEFAULT_PAIRS, DEFAULT_SIZE_PCT, FIRST_LOOK, PairedTest
+
+    size, most = flags.get("change"), flags.get("max_replicates") or DEFAULT_PAIRS
+    if most < FIRST_LOOK or not (size is None or 0 < size < math.inf):
+        raise LogscanError(f"--change must be above 0, and --max-replicates {FIRST_LOOK} at least.")
+    return PairedTest(rate, size or DEFAULT_SIZE_PCT, most)
+
+
+class RerunFlags(Settings, BenchmarkFlags, StoreFlags, total=False):
     metric: Annotated[
         str | None,
         Flag(
@@ -37,7 +88,6 @@ class RerunFlags(Settings, StoreFlags, total=False):
         ),
     ]
     where: Where
-    timeout: Annotated[float | None, Flag("When one process counts as hung. Default: 1800.", "SECONDS")]
     packages: Annotated[
         Sequence[str],
         Flag(
@@ -75,6 +125,10 @@ def dialogue() -> Iterator[tuple[Progress, Ask | None]]:
         bars: list[Progress] = []
 
         def progress(what: str, done: int, total: int | None) -> None:
+            if not sys.stderr.isatty():  # a run takes minutes, so a log gets a line for each
+                if what in ("replicates", "pairs", "commits") and done:
+                    tell(f"{what}: {done}" + f" of {total}" * bool(total))
+                return
             if not bars:
                 bars.append(stack.enter_context(progress_bar()))
             bars[0](what, done, total)

@@ -38,7 +38,7 @@ def watch(
         str | None, Flag("Keep an issue for each event. Also gitea:... or gitlab:...", "OWNER/REPO")
     ] = None,
     slack: Annotated[bool, Flag("Send what is new to the webhook in LOGSCAN_SLACK_URL.")] = False,
-    reproduce: Annotated[bool, Flag("First re-run the worst point of each new event.")] = False,
+    reproduce: Annotated[bool, Flag("First re-run each new event's worst point, and bisect it.")] = False,
     like_ci: Annotated[bool, Flag("Re-run with the jobs' own torch, downloaded without asking.")] = False,
     time_limit: Annotated[float, Flag("For all the re-runs together.", "SECONDS")] = 1800,
     since: Annotated[Time, Flag("Report what began from then on. Default: 14d.", "TIME")] = None,
@@ -63,6 +63,7 @@ def watch(
     from ..core.config import GateRule
     from ..core.percentages import read_percent
     from ..core.times import parse_span
+    from .bisect import bisect
     from .reading.unmatched_decisions import warn_of_idle_decisions
     from .reproduce import reproduce as run_again
 
@@ -80,7 +81,9 @@ def watch(
     warn_of_idle_decisions(ws.config, history)
     recent = read_recent(history, start, end, where or {}, [*ws.config.gates, rule], must_find=not query)
     seconds = time_limit if reproduce else None
-    rerunner = Rerunner(ws, where or {}, flags.get("store"), flags.get("config"), run_again, seconds, like_ci)
+    rerunner = Rerunner(
+        ws, where or {}, flags.get("store"), flags.get("config"), run_again, bisect, seconds, like_ci
+    )
     return announce(ws, recent, start, audience, rerunner, new_jobs, errors)
 
 

@@ -83,6 +83,17 @@ class UserModel:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Benchmark:
+    """The project's whole suite as one command."""
+
+    run: str | list[str] | None = None
+    build: str | None = None  # at the top of a checkout
+    results: str | None = None  # the file that it writes, if it does not print them
+    keep: tuple[str, ...] = ()  # paths that every commit takes from the newest one
+    folder: Path | None = None  # where it runs, and what its paths are relative to
+
+
+@dataclass(frozen=True, kw_only=True)
 class Decision:
     """An accepted change, an excluded job or a muted series."""
 
@@ -160,6 +171,7 @@ class Config:
     patterns: tuple[Pattern, ...] = ()
     metrics: Mapping[str, Metric] = field(default_factory=dict)
     models: Mapping[str, UserModel] = field(default_factory=dict)
+    benchmark: Benchmark = Benchmark()
     accepted: tuple[Decision, ...] = ()
     excluded: tuple[Decision, ...] = ()
     muted: tuple[Decision, ...] = ()
@@ -178,9 +190,10 @@ class Config:
         return TAKE if pattern.name.startswith(TAKE) else str(self.path)
 
     def definition(self, model: str) -> UserModel | None:
-        """The entry of that name in [models], else the longest wildcard that matches it."""
+        """The entry of that name in [models], else the longest wildcard that matches it, else [benchmark]."""
         wildcards = (name for name in self.models if matches(model, name))
-        return self.models.get(model) or self.models.get(max(wildcards, key=len, default=model))
+        entry = self.models.get(model) or self.models.get(max(wildcards, key=len, default=model))
+        return entry or (UserModel(command=self.benchmark.run) if self.benchmark.run else None)
 
 
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:
@@ -202,6 +215,7 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     def decisions(section: str) -> tuple[Decision, ...]:
         return tuple(Decision(**{k: str(v) for k, v in item.items()}) for item in data.get(section, ()))
 
+    suite = data.get("benchmark", {})
     return Config(
         path=file,
         queries={name: Query(**query) for name, query in data.get("queries", {}).items()},
@@ -211,6 +225,7 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
         ),
         metrics={name: Metric(m.get("unit"), m["direction"]) for name, m in data.get("metrics", {}).items()},
         models={name: UserModel(**model) for name, model in data.get("models", {}).items()},
+        benchmark=Benchmark(**suite | {"keep": tuple(suite.get("keep", ()))}, folder=file.parent),
         accepted=decisions("accepted"),
         excluded=decisions("excluded"),
         muted=decisions("muted"),

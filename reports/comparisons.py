@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..analysis.gates.compare_values import UNMEASURED_PCT, WITHIN_RUNS
-from ..analysis.gates.comparison import Absence, Comparison
+from ..analysis.gates.comparison import Absence, Comparison, Turns
 from ..analysis.gates.judgement import Judgement
 from ..core.results import plain
 from ..core.summaries import SUITE_MODELS
@@ -18,8 +19,12 @@ _FEW_METRICS = 6
 
 def comparison_view(c: Comparison) -> View:
     before, after = (f"{side.name} ({count(side.runs, 'run')})" for side in (c.before, c.after))
-    blocks: list[Block] = [Heading(f"{before} -> {after}"), Paragraph(_summary(c)), *_caveats(c.results)]
-    blocks += [*_headline_numbers(c), *([_results(c.results)] if c.results else [])]
+    blocks: list[Block] = [Heading(f"{before} -> {after}"), Paragraph(_summary(c))]
+    blocks += _turns(c.turns, c.results) if c.turns else _caveats(c.results)
+    blocks += [
+        *_headline_numbers(replace(c, geomeans=[]) if c.turns else c),
+        *([_results(c.results)] if c.results else []),
+    ]
     for side, name in (("before", c.before.name), ("after", c.after.name)):
         if absent := [a for a in c.absent if a.only_in == side]:
             blocks += [Heading(f"Only in {name}"), _absences(absent)]
@@ -41,6 +46,26 @@ def _summary(c: Comparison) -> str:
     if c.counters:
         parts.append(f"Compiler counters that differ: {len(c.counters):,}.")
     return " ".join(parts) or "No compiler counter that both sides report differs."
+
+
+def _turns(turns: Turns, results: Sequence[Judgement]) -> Iterator[Block]:
+    sizes = sorted(r.detectable_pct for r in results if r.detectable_pct)
+    seen = (
+        f" Nine times in ten it would catch {sizes[len(sizes) // 2]:.1f}% in the typical series, "
+        f"and {sizes[-1]:.1f}% in the noisiest."
+        if sizes
+        else ""
+    )
+    yield Paragraph(
+        f"The sides ran in turns. Noise alone gives any regression at most {100 * turns.false_alarm_rate:g}% "
+        f"of the time. Intervals are 95%, and `same` rules out {turns.size_pct:g}%.{seen}"
+    )
+    if turns.stopped:
+        why = "It was interrupted" if turns.stopped == "interrupted" else f"It reached {turns.stopped}"
+        yield Paragraph(Span(f"{why} before every series was settled.", "warn"))
+    if turns.suites:
+        means = (f"{one.metric} {change_in_words(one.change_pct, one.interval_pct)}" for one in turns.suites)
+        yield Paragraph(f"The suite as a whole: {'; '.join(means)}.")
 
 
 def _caveats(results: Sequence[Judgement]) -> Iterator[Block]:

@@ -45,7 +45,7 @@ def plan_view(plan: Plan, *, with_setup: bool = True) -> View:
     blocks += _differences_table(plan.side_differences)
     if plan.baseline and plan.baseline.stored_as:
         blocks.append(Facts([("baseline", f"the stored run {plan.baseline.stored_as}")]))
-    elif plan.baseline and not (plan.side_differences or plan.setup):
+    elif plan.baseline and not (plan.side_differences or plan.setup or plan.baseline.commit):
         blocks.append(Facts([("baseline", "the same as the suspect")]))
     return View(plan, [*blocks, *setup_blocks(plan.setup if with_setup else None, planned=True)])
 
@@ -133,7 +133,14 @@ def _replicates_table(sides: dict[str, list[Replicate]], rerun: Rerun) -> Table:
 
 def _side_differences(rerun: Rerun) -> list[Difference]:
     """Without the paths of environments that logscan made, which are described in words."""
-    return [d for d in rerun.side_differences if not (rerun.setup and d.field in ("interpreter", "harness"))]
+    made = (
+        ("interpreter", "harness")
+        if rerun.setup
+        else ("folder",)
+        if rerun.baseline and rerun.baseline.commit
+        else ()
+    )
+    return [d for d in rerun.side_differences if d.field not in made]
 
 
 def _differences_table(

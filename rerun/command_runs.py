@@ -5,10 +5,12 @@ import shlex
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from statistics import median
 
+from ..analysis.failures import is_failure
 from ..core.errors import LogscanError
 from ..core.flat_keys import flat_keys
 from ..core.labels import Labels
@@ -17,12 +19,16 @@ from ..core.records import Job, Measurement
 from ..core.selection import meets, plain_name
 from ..core.series_key import differing_names
 from ..core.units import convert
+from ..parsers.files import Kind
 from ..store.ingest.entries import rows_in, tables_of_file
 from ..store.ingest.importing import read_files
 from ..store.ingest.options import InputOptions
 from .processes import Process, RunError
-from .sides import Replicate
+from .sides import Replicate, Side
 from .verdicts import DEFAULT_CHANGE_PCT
+
+WHOLE_SUITE = "the benchmark"  # in place of a model's name, where all that a command prints is wanted
+_REMEDY = " Give another --metric, or add a pattern to logscan.toml and try it with `logscan parse -`."
 
 
 class CommandRun(Process):
@@ -37,48 +43,58 @@ class CommandRun(Process):
         plan = self.side.plan
         assert plan.command is not None
         prelude = self._lead_with_interpreter() if self.side.python else ""
-        self.start_tethered(expand(plan.command, plan.model, self.side.selection), prelude)
+        # Apart from stderr, where a warning would spoil a table.
+        prelude += f"exec >{shlex.quote(str(self.scratch / 'stdout'))};"
+        model = "" if plan.model == WHOLE_SUITE else plan.model
+        self.start_tethered(expand(plan.command, model, self.side.selection), prelude)
+
+    def run(self) -> tuple[Path, list[Measurement]]:
+        """The file that holds the results, and all of them."""
+        side, stdout = self.side, self.scratch / "stdout"
+        results = Path(side.folder or "", side.results) if side.results else None
+        if results:  # an earlier run's file must not pass for this one's
+            results.unlink(missing_ok=True)
+        self.start_command()
+        status = self.wait()
+        has_more = self.output.stat().st_size > 0 or self.table.exists()
+        parts = (path.read_bytes() for path in (stdout, self.output, self.table) if path.exists())
+        self.output.write_bytes(b"\n".join(parts))
+        if results and not (status or results.is_file()):
+            raise RunError(f"{_name(side, self.what)} wrote no {side.results}.")
+        path, found = results or stdout, []
+        try:
+            is_table, found = self._read(path) if path.is_file() and path.stat().st_size else (False, [])
+            if has_more and not (results or is_table):
+                path, found = self.output, self._read(self.output, "log")[1] or found
+        except LogscanError as error:
+            if not status:
+                raise LogscanError(
+                    f"the output of {_name(side, self.what)} cannot be read: {error}"
+                ) from None
+        # A suite that says which of its benchmarks failed is judged on that.
+        if status and not (side.plan.model == WHOLE_SUITE and any(is_failure(m.status) for m in found)):
+            raise self.failure(_name(side, self.what))
+        if not found and side.plan.model == WHOLE_SUITE:
+            raise RunError(
+                f"the benchmark printed no results. Try it with `logscan parse -`.{self._last_words()}"
+            )
+        return path, found
+
+    def _read(self, path: Path, kind: Kind | None = None) -> tuple[bool, list[Measurement]]:
+        model = self.side.plan.model
+        options = InputOptions.of({}, model=None if model == WHOLE_SUITE else model)
+        files = list(read_files([path], self.side.patterns, options, kind))
+        rows = (row for file in files for row in rows_in(tables_of_file(*file)).to_dicts())
+        return any(reading.is_table for _, reading in files), [Measurement.from_row(row) for row in rows]
 
     def measure(self) -> Replicate:
-        plan, table = self.side.plan, self.table
-        what = f"the {self.what} for {plan.model}"
-        self.start_command()
-        if self.wait():
-            raise self.failure(what)
-        with self.output.open("a+b") as output:
-            output.write(b"\n" + (table.read_bytes() if table.exists() else b""))
-        options = InputOptions.of({}, model=plan.model)
-        files = read_files([self.output], self.side.patterns, options, "log")
-        found = [
-            Measurement.from_row(row) for file in files for row in rows_in(tables_of_file(*file)).to_dicts()
-        ]
-        # An entry's name need not be the one that its command prints, unless the entry is a wildcard.
-        any_name = len({m.model for m in found}) == 1 and not (plan.command and self.side.by_wildcard)
-        ours = [m for m in found if any_name or m.model == plan.model]
-        replicate = self._replicate(_selected(ours, self.side.selection) if plan.command else ours, what)
-        if replicate.value(plan.metric) is None if plan.metric else not replicate.printed:
-            seen = (
-                ", ".join(
-                    sorted(
-                        {
-                            " ".join(
-                                filter(
-                                    None,
-                                    [m.model, flat_keys(m.labels)["params"].describe(), m.status or m.metric],
-                                )
-                            )
-                            for m in found
-                        }
-                    )[:10]
-                )
-                or "nothing"
-            )
-            wanted = plan.metric or "number"
-            raise RunError(f"{what} printed no {wanted} for it; the parsers read: {seen}.{self.remedy()}")
-        return replicate
+        found = self.run()[1]
+        if self.side.plan.model == WHOLE_SUITE:
+            return Replicate(measurements=found)
+        return replace(pick(found, self.side, self.what, self.remedy()), pid=self.child.pid)
 
     def remedy(self) -> str:
-        return " Give another --metric, or add a pattern to logscan.toml and try it with `logscan parse -`."
+        return _REMEDY
 
     def _lead_with_interpreter(self) -> str:
         """Shell text that makes `python` the side's own. Else PATH would quietly supply another."""
@@ -94,37 +110,64 @@ class CommandRun(Process):
                 (aliases / usual.name).chmod(0o755)
         return f'PATH={shlex.quote(f"{aliases}:{python.parent}")}:"$PATH";'
 
-    def _replicate(self, measurements: list[Measurement], what: str) -> Replicate:
-        repeats = defaultdict(list)
-        for m in measurements:
-            if m.value is not None:
-                repeats[m.metric].append(m)
-        judged = self.side.plan.metric or next(iter(repeats), "")
-        if mixed := _variants(repeats.get(judged, [])):
-            raise LogscanError(
-                f"{what} printed {judged} for more than one {' and '.join(mixed)}, which cannot be pooled. "
-                "Choose one with --where NAME=VALUE."
-            )
-        printed = {
-            metric: median(convert(m.value or 0.0, m.unit, some[0].unit) or 0.0 for m in some)
-            for metric, some in repeats.items()
-            if not _variants(some)
-        }
-        statuses = [m.status for m in measurements if m.metric == "accuracy" and m.status]
-        speedup = printed.get("speedup")
-        compiled_ms = printed.get("latency_ms") if speedup else None
-        return Replicate(
-            eager_ms=speedup * compiled_ms if speedup and compiled_ms else None,
-            compiled_ms=compiled_ms,
-            speedup=speedup,
-            compile_time_s=printed.get("compile_time_s"),
-            accuracy=min(statuses, key=is_passing, default=None),
-            printed=printed,
-            units={metric: unit for metric in printed if (unit := repeats[metric][0].unit)},
-            directions={m.metric: m.direction for m in measurements},
-            warnings=tuple(_coarseness(repeats.get(judged, [])[:1])),
-            pid=self.child.pid,
+
+def process_of(side: Side) -> object:
+    """Equal for two sides only if one process gives the results of both."""
+    if not side.plan.command or side.plan.cold or not side.by_wildcard:
+        return object()
+    return expand(side.plan.command, side.plan.model, side.selection), side.folder, side.python, side.env
+
+
+def _name(side: Side, what: str) -> str:
+    return WHOLE_SUITE if side.plan.model == WHOLE_SUITE else f"the {what} for {side.plan.model}"
+
+
+def pick(found: Sequence[Measurement], side: Side, what: str = "command", remedy: str = _REMEDY) -> Replicate:
+    """The side's own benchmark, from all that a process printed."""
+    plan, what = side.plan, _name(side, what)
+    # An entry's name need not be the one that its command prints, unless the entry is a wildcard.
+    any_name = len({m.model for m in found}) == 1 and not (plan.command and side.by_wildcard)
+    ours = [m for m in found if any_name or m.model == plan.model]
+    replicate = _replicate(_selected(ours, side.selection) if plan.command else ours, plan.metric, what)
+    if replicate.value(plan.metric) is None if plan.metric else not replicate.printed:
+        words = ((m.model, flat_keys(m.labels)["params"].describe(), m.status or m.metric) for m in found)
+        seen = ", ".join(sorted({" ".join(filter(None, some)) for some in words})[:10]) or "nothing"
+        raise RunError(
+            f"{what} printed no {plan.metric or 'number'} for it; the parsers read: {seen}.{remedy}"
         )
+    return replace(replicate, measurements=found)
+
+
+def _replicate(measurements: list[Measurement], metric: str | None, what: str) -> Replicate:
+    repeats = defaultdict(list)
+    for m in measurements:
+        if m.value is not None:
+            repeats[m.metric].append(m)
+    judged = metric or next(iter(repeats), "")
+    if mixed := _variants(repeats.get(judged, [])):
+        raise LogscanError(
+            f"{what} printed {judged} for more than one {' and '.join(mixed)}, which cannot be pooled. "
+            "Choose one with --where NAME=VALUE."
+        )
+    printed = {
+        metric: median(convert(m.value or 0.0, m.unit, some[0].unit) or 0.0 for m in some)
+        for metric, some in repeats.items()
+        if not _variants(some)
+    }
+    statuses = [m.status for m in measurements if m.metric == "accuracy" and m.status]
+    speedup = printed.get("speedup")
+    compiled_ms = printed.get("latency_ms") if speedup else None
+    return Replicate(
+        eager_ms=speedup * compiled_ms if speedup and compiled_ms else None,
+        compiled_ms=compiled_ms,
+        speedup=speedup,
+        compile_time_s=printed.get("compile_time_s"),
+        accuracy=min(statuses, key=is_passing, default=None),
+        printed=printed,
+        units={metric: unit for metric in printed if (unit := repeats[metric][0].unit)},
+        directions={m.metric: m.direction for m in measurements},
+        warnings=tuple(_coarseness(repeats.get(judged, [])[:1])),
+    )
 
 
 def _selected(rows: Sequence[Measurement], wanted: Labels) -> list[Measurement]:

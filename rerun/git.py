@@ -1,15 +1,15 @@
 """Lists and checks out the commits of the user's repository, and never writes to it."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..core.errors import LogscanError
-from ..core.git import run_git
+from ..core.git import ask_git, run_git
+
+WORKING_TREE = "the working tree"
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Candidate:
 
     @property
     def label(self) -> str:
+        if self.subject == WORKING_TREE:
+            return WORKING_TREE
         return self.name[:10] if self.time else self.name
 
 
@@ -31,8 +33,8 @@ def find_repository(folder: Path) -> Path:
         if not (answer := run_git(folder, "rev-parse", question)).returncode:
             return Path(answer.stdout.removesuffix("\n"))
     raise LogscanError(
-        f"cannot read a git repository at {folder}. Name one with --repo, or list environments by giving "
-        f"--python for each.\n  {answer.stderr.strip()}"
+        f"cannot read a git repository at {folder}. Run this in a clone of the project."
+        f"\n  {answer.stderr.strip()}"
     )
 
 
@@ -51,13 +53,14 @@ def commits_between(repo: Path, old: str, new: str) -> list[Candidate]:
 
 
 def holds_file(repo: Path, commit: Candidate, path: Path) -> bool:
-    return bool(run_git(repo, "--literal-pathspecs", "ls-tree", commit.name, "--", str(path)).stdout)
+    name = commit.parents[0] if commit.subject == WORKING_TREE else commit.name
+    return bool(run_git(repo, "--literal-pathspecs", "ls-tree", name, "--", str(path)).stdout)
 
 
 def _resolve(repo: Path, name: str) -> str:
     found = run_git(repo, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     if found.returncode:
-        raise LogscanError(f"{repo} has no commit {name}. Fetch it, or name another repository with --repo.")
+        raise LogscanError(f"{repo} has no commit {name}. Fetch it first.")
     return found.stdout.strip()
 
 
@@ -72,26 +75,69 @@ def _describe(repo: Path, *selection: str) -> dict[str, Candidate]:
     }
 
 
-def is_in_history(folder: Path, commit: str) -> bool:
-    """Whether HEAD descends from the commit. A log can name any commit, including a fork's."""
-    is_hash = re.fullmatch(r"[0-9a-fA-F]{7,64}", commit)
-    return bool(is_hash) and not run_git(folder, "merge-base", "--is-ancestor", commit, "HEAD").returncode
+def commit_named(repo: Path, name: str) -> Candidate:
+    return next(iter(_describe(repo, "--max-count=1", _resolve(repo, name)).values()))
 
 
-@contextmanager
-def checked_out(folder: Path, old: str, new: str) -> Iterator[tuple[Path, Path]]:
-    """Temporary copies of this folder of the repository, at each commit. Nothing is built."""
-    top, within = (_git(folder, "rev-parse", flag) for flag in ("--show-toplevel", "--show-prefix"))
-    with TemporaryDirectory(prefix="logscan-") as temporary:
-        clones = Path(temporary, "old"), Path(temporary, "new")
-        for clone, commit in zip(clones, (old, new), strict=True):
-            _git(folder, "clone", "-qsn", top, str(clone))
-            _git(clone, "checkout", "-qf", "--detach", commit)
-        yield clones[0] / within, clones[1] / within
+def first_parents(repo: Path, old: str | None, new: str) -> list[Candidate]:
+    """The commits of git's range `old..new`, newest first."""
+    ends = [_resolve(repo, new), *([f"^{_resolve(repo, old)}"] if old else [])]
+    return list(_describe(repo, "--first-parent", *ends).values())
 
 
-def _git(folder: Path, *arguments: str) -> str:
-    done = run_git(folder, *arguments)
+def is_own_commit(folder: Path, commit: str | None) -> bool:
+    """Whether it is on HEAD or on the project's own branches. A log can name a fork's commit too."""
+    if not (commit and re.fullmatch(r"[0-9a-fA-F]{7,64}", commit)):
+        return False
+    branches = "refs/heads/main", "refs/heads/master", "refs/remotes/origin"
+    holding = ask_git(folder, "for-each-ref", "--format=%(refname)", "--contains", commit, *branches)
+    # Some clones fetch every pull request as a branch of origin.
+    if any(not re.search(r"/(pr|pull|merge-requests|mr)/", name) for name in holding.split()):
+        return True
+    found = ask_git(folder, "rev-parse", "--verify", f"{commit}^{{commit}}")
+    return bool(found) and ask_git(folder, "merge-base", commit, "HEAD") == found
+
+
+def working_tree(repo: Path, objects: Path, leave_out: Path) -> Candidate:
+    """The user's files that git does not ignore, as a commit whose new objects go into `objects`."""
+    head = commit_named(repo, "HEAD")
+    objects.mkdir(parents=True, exist_ok=True)
+    author = {"NAME": "logscan", "EMAIL": "logscan@localhost", "DATE": "2000-01-01T00:00:00Z"}
+    with TemporaryDirectory(prefix="logscan-") as scratch:
+        env = {
+            f"GIT_{who}_{name}": value for who in ("AUTHOR", "COMMITTER") for name, value in author.items()
+        }
+        env["GIT_INDEX_FILE"] = f"{scratch}/index"
+        env["GIT_OBJECT_DIRECTORY"] = str(objects)
+        env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(objects_of(repo))
+        _git(repo, "read-tree", head.name, env=env)
+        listed = _git(repo, "ls-files", "-z", "--cached", "--others", "--exclude-standard", env=env).split(
+            "\0"
+        )
+        files = (f"{name}\0" for name in listed if name and not (repo / name).is_relative_to(leave_out))
+        _git(
+            repo,
+            "update-index",
+            "--add",
+            "--remove",
+            "--replace",
+            "-z",
+            "--stdin",
+            env=env,
+            stdin="".join(files),
+        )
+        name = _git(
+            repo, "commit-tree", "-p", head.name, "-m", "Work", _git(repo, "write-tree", env=env), env=env
+        )
+    return Candidate(name, datetime.now(UTC), WORKING_TREE, (head.name,))
+
+
+def objects_of(repo: Path) -> Path:
+    return (repo / _git(repo, "rev-parse", "--git-path", "objects")).resolve()
+
+
+def _git(folder: Path, *arguments: str, env: dict[str, str] | None = None, stdin: str | None = None) -> str:
+    done = run_git(folder, *arguments, env=env, stdin=stdin)
     if done.returncode:
         raise LogscanError(f"git {arguments[0]} failed in {folder}: {done.stderr.strip()}")
     return done.stdout.removesuffix("\n")

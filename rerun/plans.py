@@ -159,6 +159,7 @@ def unknown_model(name: str, config: Config) -> LogscanError:
     guess = "".join(f" Did you mean {near}?" for near in get_close_matches(name, known, n=1))
     return LogscanError(
         f"reproduce has no definition of the model {name!r}.{guess} You can:\n"
+        '  - give a command for the suite: --run COMMAND, or [benchmark] run = "..." in logscan.toml\n'
         '  - give it a Python factory in logscan.toml: [models.NAME] factory = "file.py:function"\n'
         '  - give it a command whose output logscan reads: [models.NAME] command = "python bench.py"\n'
         "  - run PyTorch's own harness from a checkout: --harness PATH\n"

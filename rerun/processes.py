@@ -13,11 +13,15 @@ from pathlib import Path
 import psutil
 
 from ..core.errors import IncompleteError, LogscanError
+from ..core.git import repository_variables
 from ..core.masking import masked
 from ..core.secrets import LONGEST_SECRET
 from .sides import Side
 
+INTERRUPTED = "interrupted"
 _POLL_S = 0.02
+# The folder of a checkout that holds import_hook.py.
+HOOK = ".git/logscan"
 # Runs its arguments, and kills their process group when stdin closes, as it does if logscan is killed.
 _TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-'
 
@@ -56,6 +60,10 @@ class Process:
         if os.sep in (self.side.python or ""):
             env["PATH"] = os.path.dirname(self.python) + os.pathsep + env.get("PATH", os.defpath)
         env |= self.side.env
+        if checkout := self.side.checkout:
+            env = {name: value for name, value in env.items() if name not in repository_variables()}
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [f"{checkout}/{HOOK}", env.get("PYTHONPATH")]))
+            env |= {"GITHUB_WORKSPACE": checkout} if "GITHUB_WORKSPACE" in env else {}
         if self.side.plan.cold:
             env["TORCHINDUCTOR_CACHE_DIR"] = str(self.scratch / "inductor")
             env["TRITON_CACHE_DIR"] = str(self.scratch / "triton")

@@ -1,19 +1,26 @@
 """From the options of `reproduce` to a trial of each model."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from ..core.errors import LogscanError
 from ..core.flat_keys import flat_keys
 from ..store.reruns import load_reruns
 from ..store.workspace import Workspace
+from .checkouts import Checkouts
+from .git import is_own_commit
 from .plans import Plan, make_plan
 from .settings import Settings, as_flags, combine, shown_env
 from .sides import Replicate, Side, make_side
 from .suites import SkippedModel
 from .target import Subject
 from .trials import BaselineRun, Trial
+
+log = logging.getLogger(__name__)
 
 _COMMAND_SETTINGS = {"python", "torch", "folder", "env"}
 
@@ -91,6 +98,36 @@ class RerunRequest:
             flags += as_flags({"where": "=".join(pair)})
         flags += as_flags(self.places)
         return ["logscan", "reproduce", str(self.target) if of_job else subject.model, *flags]
+
+
+def at_commits(
+    ws: Workspace, trial: Trial, good: str | None, bad: str | None, stack: ExitStack, *, planning: bool
+) -> Trial:
+    """The trial between the named commits, else the job's and the last usual job's if they are here."""
+    side, point, named = trial.suspect, trial.point, bool(good or bad)
+    old = good or (point.previous_commit if point else None)
+    new = bad or (point.commit if point else None) or ("HEAD" if good else None)
+    if not (old and new and side.folder and (side.plan.command or side.plan.factory)):
+        if named:
+            raise LogscanError("comparing commits needs --good, and a benchmark of your own: see --run.")
+        return trial
+    unnamed = [commit for commit, given in ((old, good), (new, bad)) if not given and commit != "HEAD"]
+    if foreign := [commit for commit in unnamed if not is_own_commit(Path(side.folder), commit)]:
+        problem = (
+            f"{foreign[0][:10]} is on none of the branches here. Fetch it, or name it with --good or --bad."
+        )
+        if named:
+            raise LogscanError(problem)
+        log.info("No commits are compared: %s", problem)
+        return trial
+    checkouts = Checkouts.between(ws.store, ws.config.benchmark, side, old, new)
+    before, after = checkouts.ends
+    note = f"Runs {after.label} against {before.label} in turns, each in a checkout of its own."
+    sides = [replace(side, plan=replace(side.plan, notes=(*side.plan.notes, note)))] * 2
+    if not planning:
+        stack.enter_context(closing(checkouts))
+        sides = [checkouts.prepare(end, one) for end, one in zip(checkouts.ends, sides, strict=True)]
+    return replace(trial, baseline=BaselineRun(side=sides[0], commit=before.name), suspect=sides[1])
 
 
 def _stored_baseline(ws: Workspace, run_id: str, suspect: Side) -> BaselineRun:

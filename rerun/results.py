@@ -28,8 +28,8 @@ class NextStep:
 
 
 def next_steps(trial: Trial, judgement: Judgement, run_id: str) -> list[NextStep]:
-    def command(*more: str) -> str:
-        program, verb, target, *flags = trial.command
+    def command(*more: str, verb: str = "reproduce") -> str:
+        program, _, target, *flags = trial.command
         # A table's job id may look like a flag.
         words = [*flags, *more, "--", target] if target.startswith("-") else [target, *flags, *more]
         return shlex.join([program, verb, *words])
@@ -40,6 +40,8 @@ def next_steps(trial: Trial, judgement: Judgement, run_id: str) -> list[NextStep
     if trial.baseline or judgement.metric:
         more = judgement.comparison and judgement.comparison.more_replicates
         if not more:
+            if trial.point and trial.baseline and trial.baseline.commit and judgement.verdict == "confirmed":
+                return [NextStep("To find the commit:", (command(verb="bisect"),))]
             return []
         if trial.out_of_time:
             return [
@@ -87,6 +89,7 @@ class PlannedBaseline:
     env: dict[str, str]
     folder: str | None
     stored_as: str | None
+    commit: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +115,7 @@ def plan_of(trial: Trial) -> RerunPlan:
             env=shown_env(side.env),
             folder=side.folder,
             stored_as=baseline.stored_as,
+            commit=baseline.commit,
         )
     return RerunPlan(
         **{field.name: getattr(suspect.plan, field.name) for field in fields(Plan)},

@@ -10,6 +10,7 @@ from ..core.records import Progress
 from ..core.results import plain
 from ..store.reruns import save_rerun, trace_path
 from ..store.workspace import Workspace
+from .processes import INTERRUPTED
 from .pytorch.harness_runs import require_checkout
 from .results import Rerun, next_steps
 from .settings import shown_env
@@ -18,8 +19,6 @@ from .trials import Trial
 from .verdicts import headline
 
 log = logging.getLogger(__name__)
-
-INTERRUPTED = "interrupted"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -61,6 +60,8 @@ def run_suite(
             continue
         log.info("Model %d of %d: %s", n, len(trials), name)
         try:
+            for earlier in reversed(trials[: n - 1]):
+                trial.take_replicates_of(earlier)
             reruns.append(run_trial(ws, replace(trial, models=len(trials)), executor, progress))
             stopped = reruns[-1].stopped or stopped
         except LogscanError as error:

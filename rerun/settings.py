@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Annotated, Any, TypedDict, cast
@@ -67,9 +66,6 @@ CHOICES: dict[str, tuple[Any, ...]] = {
 }
 _COUNTS = ("batch_size", "rounds")
 _GROUPS = ("inductor", "env")
-_SECRET_NAME = re.compile("TOKEN|SECRET|KEY|PASS|AUTH|CREDENTIAL")
-# Parts of names that only look like a secret's: MAX_NEW_TOKENS, TOKENIZERS_PARALLELISM, FUSION_PASSES.
-_HARMLESS = re.compile("(?:MAX|MIN|NUM)_(?:[A-Z]+_)?TOKENS|TOKENIZ|PASSES")
 
 
 def combine(*layers: Settings) -> dict[str, Any]:
@@ -118,8 +114,10 @@ def _typed(text: str) -> Any:
 
 def shown_value(variable: str, value: str) -> str:
     """An environment variable's value, unless it may be a secret."""
-    secret = _SECRET_NAME.search(_HARMLESS.sub("", variable.upper())) or re.search("://.*@", value)
-    return "HIDDEN" if secret else value
+    from ..core.masking import masked
+    from ..core.secrets import is_secret_name
+
+    return "HIDDEN" if is_secret_name(variable) or masked(value) != value else value
 
 
 def shown_env(env: Mapping[str, str]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """A side is everything that a replicate runs with; a replicate is what one fresh process measured."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from ..core.config import Config, Pattern
 from ..core.flat_keys import flat_keys
 from ..core.labels import NO_LABELS, Labels
 from ..core.metrics import Direction, describe_metric
+from ..core.records import Measurement
 from ..core.units import convert
 from .plans import FIELD_OF_METRIC, Plan, make_plan
 from .settings import Settings, combine
@@ -31,6 +32,8 @@ class Side:
     selection: Labels = field(default=NO_LABELS, repr=False)  # picks one of the cases that a command prints
     params: Labels = field(default=NO_LABELS, repr=False)  # of that case
     by_wildcard: bool = field(default=False, repr=False)  # its command serves other models too
+    results: str | None = field(default=None, repr=False)  # the file that its command writes
+    checkout: str | None = field(default=None, repr=False)  # the top of the checkout that it runs in
 
 
 def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: float | None = None) -> Side:
@@ -38,7 +41,9 @@ def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: 
     plan = make_plan(subject, config, given)
     python = given.get("python") and os.path.expanduser(given["python"])
     users = plan.factory or plan.command
-    folder = given.get("folder") or (config.path.parent if users and config.path else None)
+    of_suite = bool(plan.command) and plan.command == config.benchmark.run
+    home = config.benchmark.folder if of_suite else config.path.parent if users and config.path else None
+    folder = given.get("folder") or home
     return Side(
         plan=plan,
         # Not resolved: a virtual environment's interpreter is a link.
@@ -50,6 +55,7 @@ def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: 
         selection=subject.selection,
         params=flat_keys(subject.point.measurement.labels)["params"] if subject.point else subject.selection,
         by_wildcard=subject.model not in config.models,
+        results=config.benchmark.results if of_suite else None,
     )
 
 
@@ -70,6 +76,7 @@ class Replicate:
     environment: Mapping[str, str] = field(default_factory=dict)  # device, driver and versions
     warnings: tuple[str, ...] = ()
     pid: int | None = None
+    measurements: Sequence[Measurement] = field(default=(), repr=False)  # all that a command printed
 
     @property
     def latency_ms(self) -> float | None:

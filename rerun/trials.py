@@ -13,6 +13,7 @@ from ..core.config import Config
 from ..core.errors import IncompleteError
 from ..core.metrics import describe_metric
 from ..core.records import Progress
+from .command_runs import pick, process_of
 from .differences import differences_between, differences_from_ci
 from .plans import Plan
 from .processes import OutOfTimeError
@@ -44,6 +45,7 @@ USUAL_REPLICATES = 5
 class BaselineRun:
     side: Side
     stored_as: str | None = None  # the id of an earlier re-run, whose replicates these are
+    commit: str | None = None  # where the sides are two commits
     replicates: list[Replicate] = field(default_factory=list)
 
 
@@ -75,10 +77,25 @@ class Trial:
     def out_of_time(self) -> bool:
         return self.deadline is not None and time.time() > self.deadline
 
+    def take_replicates_of(self, other: "Trial") -> None:
+        """One process of a command measures all of its benchmarks, so another's processes serve this one."""
+        ours, theirs = (trial._measured_sides() for trial in (self, other))
+        if self.replicates or [process_of(s) for s, _ in ours] != [process_of(s) for s, _ in theirs]:
+            return
+        for turn in zip(*(replicates for _, replicates in theirs), strict=False):
+            picked = [pick(one.measurements, side) for one, (side, _) in zip(turn, ours, strict=True)]
+            for own, one, (_, replicates) in zip(picked, turn, ours, strict=True):
+                replicates.append(
+                    replace(own.in_units(self._units()), environment=one.environment, pid=one.pid)
+                )
+
+    def _measured_sides(self) -> list[tuple[Side, list[Replicate]]]:
+        fresh = self.baseline and not self.baseline.stored_as
+        before = [(self.baseline.side, self.baseline.replicates)] if self.baseline and fresh else []
+        return [*before, (self.suspect, self.replicates)]
+
     def run(self, executor: Executor | None, progress: Progress) -> None:
-        sides = [(self.suspect, self.replicates)]
-        if self.baseline and not self.baseline.stored_as:
-            sides.insert(0, (self.baseline.side, self.baseline.replicates))
+        sides = self._measured_sides()
         timed = [replace(side, deadline=self.deadline) for side, _ in sides]
         try:
             self._measure(timed, [replicates for _, replicates in sides], executor, progress)
@@ -99,9 +116,11 @@ class Trial:
         progress: Progress,
     ) -> None:
         first = self.budget if self.fixed else min(self.budget, USUAL_REPLICATES)
+        if self.replicates and not self.fixed and self._has_enough(first):
+            return
         for target in sorted({first, self.budget}):
             progress("replicates", len(self.replicates), target)
-            more = target - len(self.replicates)
+            more = max(target - len(self.replicates), 0)
             with closing(measure(sides, more, executor)) as turns:
                 for position, replicate in turns:
                     measured[position].append(replicate.in_units(self._units()))

@@ -1,57 +1,72 @@
-"""A synthetic range of commits for the search, with seeded noise and no processes."""
+"""A synthetic suite of benchmarks on a synthetic machine, with seeded noise and no processes."""
 
-import math
-import random
-from collections import defaultdict
+from dataclasses import dataclass
 
+import numpy as np
+
+from logscan.analysis.gates.paired import FIRST_LOOK, PairedTest
 from logscan.rerun.bisection.search import BrokenCandidateError, Search
 
-NOISE = 0.02
+
+@dataclass
+class Machine:
+    """Each run gives the logarithms of a suite's costs."""
+
+    seed: int
+    noise: float = 0.02  # of one result
+    drift: float = 0.0  # of the machine's speed, which takes about ten runs to forget
+    stalls: float = 0.0  # the share of results that take 30% longer
+    benchmarks: int = 20
+    uneven: float = 0.0  # the deviation of the logarithms of the benchmarks' noise
+    tails: int = 1000  # the noise is Student's t with these degrees of freedom
+
+    def __post_init__(self):
+        self.random, self.runs = np.random.default_rng(self.seed), 0
+        self.speed = self.random.normal(0, self.drift)
+        self.deviations = self.noise * self.random.lognormal(0, self.uneven, self.benchmarks)
+
+    def run(self):
+        self.runs += 1
+        self.speed = 0.9 * self.speed + self.random.normal(0, self.drift * (1 - 0.9**2) ** 0.5)
+        stalled = self.random.random(self.benchmarks) < self.stalls
+        own = self.deviations * self.random.standard_t(self.tails, self.benchmarks)
+        return self.speed + own + np.log(1.3) * stalled
 
 
-class SimulatedBench:
-    """`shape` gives a position's level and `drift` the machine's slow wander, both in deviations of noise."""
-
-    def __init__(self, seed, shape, *, interleaves, broken=(), drift=0.0, outliers=0.0):
-        self.random = random.Random(seed)
-        self.shape, self.interleaves, self.broken = shape, interleaves, broken
-        self.drift, self.outliers = drift, outliers
-        self.mood = self.random.gauss(0, drift)
-        self.batches = defaultdict(list)
-        self.built = []
-        self.replicates = 0
-
-    def levels(self, batch, positions, count, skippable=None):
-        order = sorted(positions, key=lambda p: p not in self.built[-1:])
-        for position in order * count if self.interleaves else [p for p in order for _ in range(count)]:
-            if len(self.batches[batch, position]) < count:
-                self.build(position)
-                self.batches[batch, position].append(self.measure(batch, position))
-        return [self.batches[batch, position][:count] for position in positions]
-
-    def build(self, position):
-        if position not in (self.built if self.interleaves else self.built[-1:]):
-            self.built.append(position)
-            self.pass_time(10)
-        if position in self.broken:
-            raise BrokenCandidateError
-
-    def pass_time(self, replicates):
-        kept = math.exp(-replicates / 20)
-        self.mood = kept * self.mood + self.random.gauss(0, self.drift * math.sqrt(1 - kept**2))
-
-    def measure(self, batch, position):
-        self.replicates += 1
-        self.pass_time(1)
-        stall = 10 * (self.random.random() < self.outliers)
-        return 30 * math.exp(NOISE * (self.shape(position) + self.mood + stall + self.random.gauss(0, 1)))
+SHARED = {"noise": 0.015, "drift": 0.03, "stalls": 0.02}
 
 
-def step_at(culprit, size=3):
+def compare(machine, slower):
+    """The benchmarks that an A/B run calls regressions. The suite's mean has the number after the last."""
+    test, ratios = PairedTest(), []
+    while True:
+        before, after, again, last = (machine.run() for _ in range(4))
+        ratios += [after - before + slower, again - last + slower]
+        if len(ratios) >= FIRST_LOOK:
+            [found] = test.estimate([np.array(ratios)])
+            named = {i: one.change for i, one in enumerate(found) if one.is_clear and one.change > 0}
+            if test.is_settled(max(named.values(), default=0)) or len(ratios) >= test.most_pairs:
+                return set(named)
+
+
+class History:
+    """64 commits, whose first benchmark costs what `shape` gives for each position."""
+
+    def __init__(self, machine, shape, broken=(), whole_suite=False):
+        self.machine, self.shape, self.broken = machine, shape, broken
+        self.moved = np.arange(machine.benchmarks) < (machine.benchmarks if whole_suite else 1)
+        self.visits = []
+
+    def run(self, positions):
+        self.visits += positions
+        if broken := [position for position in positions if position in self.broken]:
+            raise BrokenCandidateError(broken[0])
+        return [self.machine.run() + self.shape(position) * self.moved for position in positions]
+
+    def search(self):
+        search = Search(self, 65, 3)
+        return search.run(), [(step.first, step.last) for step in search.steps]
+
+
+def step_at(culprit, size):
     return lambda position: size * (position >= culprit)
-
-
-def search(bench, size=65):
-    """The outcome, and the pairs that were named. 65 candidates are 64 commits and the one before them."""
-    found = Search(bench, size, tolerance_pct=3)
-    return found.run(), [(step.first, step.last) for step in found.steps]

@@ -95,7 +95,7 @@ def test_a_planted_commit_among_64_is_found_and_a_dirty_checkout_is_untouched(cl
     assert pair["commit2_time"] == "2023-11-14 22:54:20 +0000"
     assert pair["change"]["low_pct"] < 6 < pair["change"]["high_pct"]
     assert every_file() == before
-    assert len(lines("builds")) <= 12
+    assert len(lines("builds")) <= 16
     assert json.loads((tmp_path / "out.json").read_text()) == found
     report = (tmp_path / "signal.md").read_text()
     assert report.startswith("### Regression: toy") and commits[41] in report and "Change 41" in report

@@ -1,72 +1,82 @@
-"""The search's error rates and costs, on seeded synthetic noise."""
+"""The error rates and costs of the search and of the suite's A/B test, on seeded synthetic noise."""
 
 from statistics import fmean
 
+import numpy as np
 import pytest
-from simulated_history import SimulatedBench, search, step_at
-
-either_design = pytest.mark.parametrize("interleaves", [False, True])
+from simulated_history import SHARED, History, Machine, compare, step_at
 
 
-@either_design
-def test_a_step_of_three_times_the_noise_is_found_among_64_commits(interleaves):
-    right, builds = 0, []
-    for seed in range(192):
-        culprit = 1 + seed % 64
-        bench = SimulatedBench(seed, step_at(culprit, 3 if seed % 2 else -3), interleaves=interleaves)
-        right += search(bench) == ("found", [(culprit - 1, culprit)])
-        builds.append(len(bench.built))
-    assert right / 192 >= 0.97
-    assert fmean(builds) < (8.3 if interleaves else 11.5)  # the ends and six halvings are 8
+@pytest.mark.parametrize(
+    ("noise", "size", "whole_suite", "most_runs"),
+    [
+        ({"noise": 0.003}, 0.06, False, 20),
+        ({}, -0.06, False, 40),
+        (SHARED, 0.1, False, 40),
+        (SHARED, 0.1, True, 40),
+    ],
+)
+def test_a_step_among_64_commits_is_found_in_few_runs(noise, size, whole_suite, most_runs):
+    runs = []
+    for culprit in range(1, 65, 7):
+        machine = Machine(culprit, **noise)
+        history = History(machine, step_at(culprit, size), whole_suite=whole_suite)
+        assert history.search()[1] == [(culprit - 1, culprit)]
+        runs.append(machine.runs)
+    assert fmean(runs) <= most_runs
 
 
-@either_design
-def test_no_culprit_is_named_when_nothing_changed(interleaves):
-    ended = [search(SimulatedBench(seed, lambda _: 0, interleaves=interleaves)) for seed in range(100)]
+@pytest.mark.parametrize("noise", [{}, SHARED | {"benchmarks": 1}])
+def test_no_culprit_is_named_when_nothing_changed(noise):
+    ended = [History(Machine(seed, **noise), lambda _: 0).search() for seed in range(30)]
     assert not any(pairs for _, pairs in ended)
-    assert sum(outcome == "no-change" for outcome, _ in ended) >= 90
+    assert sum(outcome == "no-change" for outcome, _ in ended) >= 27
 
 
-@either_design
-def test_a_drifting_machine_is_rarely_taken_for_a_culprit(interleaves):
-    benches = [SimulatedBench(seed, lambda _: 0, interleaves=interleaves, drift=1) for seed in range(40)]
-    assert sum(bool(search(bench)[1]) for bench in benches) <= 2
+def test_a_wrong_turn_is_undone():
+    class Misleading(History):
+        def run(self, positions):
+            return super().run(
+                [64] if positions == [32] and 32 not in self.visits and len(self.visits) < 9 else positions
+            )
+
+    for seed in range(5):
+        assert Misleading(Machine(seed, 0.005), step_at(50, 0.08)).search() == ("found", [(49, 50)])
 
 
-@either_design
-def test_a_wrong_turn_is_undone(interleaves):
-    class Misleading(SimulatedBench):
-        def measure(self, batch, position):
-            return super().measure(batch, 64 if (batch, position) == ("split 0 32 64", 32) else position)
-
-    for seed in range(10):
-        assert search(Misleading(seed, step_at(50, 4), interleaves=interleaves)) == ("found", [(49, 50)])
+def test_a_gradual_change_names_no_commit():
+    for seed in range(3):
+        assert History(Machine(seed), lambda position: position / 400).search() == ("gradual", [])
 
 
-@either_design
-def test_a_gradual_change_names_no_commit(interleaves):
-    for seed in range(10):
-        bench = SimulatedBench(seed, lambda position: position / 8, interleaves=interleaves)
-        assert search(bench) == ("gradual", [])
-
-
-@either_design
-def test_two_steps_are_both_named(interleaves):
-    bench = SimulatedBench(1, lambda p: step_at(9, 8)(p) + step_at(41, 8)(p), interleaves=interleaves)
-    assert search(bench) == ("found", [(8, 9), (40, 41)])
+def test_two_steps_are_both_named():
+    history = History(Machine(1), lambda p: step_at(9, 0.16)(p) + step_at(41, 0.16)(p))
+    assert history.search() == ("found", [(8, 9), (40, 41)])
 
 
 def test_a_step_that_is_only_part_of_the_change_says_so():
-    bench = SimulatedBench(1, lambda p: step_at(9, 20)(p) + p / 3, interleaves=True)
-    assert search(bench) == ("partial", [(8, 9)])
+    assert History(Machine(1), lambda p: step_at(9, 0.4)(p) + p / 150).search() == ("partial", [(8, 9)])
 
 
 def test_a_run_of_broken_builds_is_stepped_over():
-    bench = SimulatedBench(1, step_at(52, 5), interleaves=True, broken=range(20, 45))
-    assert search(bench) == ("found", [(51, 52)])
-    assert len(bench.built) <= 10
+    history = History(Machine(1), step_at(52, 0.1), broken=range(20, 45))
+    assert history.search() == ("found", [(51, 52)])
+    assert len(set(history.visits)) <= 14
 
 
 def test_broken_builds_around_the_step_leave_the_narrowest_range():
-    bench = SimulatedBench(1, step_at(31, 5), interleaves=True, broken=range(30, 34))
-    assert search(bench) == ("range", [(29, 34)])
+    assert History(Machine(1), step_at(31, 0.1), broken=range(30, 34)).search() == ("range", [(29, 34)])
+
+
+@pytest.mark.parametrize("noise", [SHARED, SHARED | {"uneven": 0.7, "tails": 3}, SHARED | {"benchmarks": 2}])
+def test_two_equal_sides_rarely_give_a_regression(noise):
+    assert sum(bool(compare(Machine(seed, **noise), 0)) for seed in range(40)) <= 1
+
+
+def test_a_slower_benchmark_is_named_and_its_neighbours_are_not():
+    named = [compare(Machine(seed, **SHARED), 0.05 * (np.arange(20) == 3)) - {20} for seed in range(20)]
+    assert named.count({3}) >= 18 and all(some <= {3} for some in named)
+
+
+def test_a_benchmark_that_stays_put_is_no_regression_when_the_others_get_faster():
+    assert not any(compare(Machine(seed, **SHARED), -0.1 * (np.arange(20) > 0)) for seed in range(10))

@@ -287,8 +287,9 @@ def test_bad_input_is_named(options, message, monkeypatch):
         logscan.watch(**options)
 
 
-@pytest.mark.parametrize(("now", "verdict"), [(1.2, "confirmed"), (1.5, "not-reproduced")])
-def test_a_rerun_puts_its_verdict_in_the_issue(cli, forge, now, verdict):
+@pytest.mark.parametrize("now", [1.2, 1.5])
+def test_a_rerun_with_no_baseline_neither_confirms_nor_blames_ci(cli, forge, now):
+    verdict = "not-comparable"
     write("bench.sh", f'echo >> runs; echo "cpu  eval  toy  {now}0$(wc -l < runs)x"')
     write("logscan.toml", '[models.toy]\ncommand = "sh bench.sh"\nmetric = "speedup"\n')
     for n, value in enumerate([1.5, 1.51] * 8 + [1.2] * 4):

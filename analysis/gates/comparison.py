@@ -1,13 +1,13 @@
 """A baseline against a proposal, series by series."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from ...core.config import Decision
+from ...core.config import Decision, GateRule
 from ...core.metrics import is_counter
 from ...core.records import POINTS, Series
 from ...core.results import Results
@@ -34,6 +34,12 @@ class Absence:
     status: str | None
     muted: str | None
 
+    @property
+    def is_lost(self) -> bool:
+        """A failure that is no longer printed is no loss."""
+        was_failure = self.metric == "run_status" and is_failure(self.status)
+        return self.only_in == "before" and not (self.muted or was_failure)
+
 
 @dataclass(frozen=True, slots=True)
 class CounterChange:
@@ -56,6 +62,15 @@ class ComparedSide:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Turns:
+    pairs: int
+    false_alarm_rate: float  # for all the series and their means together
+    size_pct: float  # `same` rules out a change of this size
+    suites: list[Judgement]  # the geometric mean of each metric
+    stopped: str | None  # why it ended before every series was settled
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
     before: ComparedSide
     after: ComparedSide
@@ -66,10 +81,17 @@ class Comparison:
     absent: list[Absence]
     counters: list[CounterChange]  # those that differ
     environment: list[Difference]
+    turns: Turns | None = None  # where the sides were measured for this comparison
 
 
 def compare_sides(
-    before: ComparedSide, after: ComparedSide, history: Sequence[Series], muted: Sequence[Decision] = ()
+    before: ComparedSide,
+    after: ComparedSide,
+    history: Sequence[Series],
+    muted: Sequence[Decision] = (),
+    *,
+    test: Callable[[Sequence[Sides]], list[Judgement]] = compare_values,
+    rules: Sequence[GateRule] = (),
 ) -> Comparison:
     """`history` supplies the noise where the sides have too few runs, and must not hold their runs."""
     old, new = ([one for one in side.series if not is_counter(one.key.metric)] for side in (before, after))
@@ -85,8 +107,8 @@ def compare_sides(
         )
         for i, (pair, own) in enumerate(both)
     ]
-    tested = zip(compare_values(sides), sides, strict=True)
-    sides = [one._replace(result=_concluded(result, one)) for result, one in tested]
+    tested = zip(test(sides), sides, strict=True)
+    sides = [one._replace(result=_concluded(result, one, rules)) for result, one in tested]
     measured = [one for one in sides if not one.result.summary]
     accuracy = [one for side in (before, after) for one in (*side.series, *side.accuracy)]
     results, means = geomeans(measured, [*accuracy, *history], muted)
@@ -101,15 +123,10 @@ def compare_sides(
         _absence(pair.new, "after") for pair in pairs if not (pair.old or pair.new.key.summary)
     ]
     passed_before, passed_after = (pass_rate([*side.series, *side.accuracy]) for side in (before, after))
-    # A failure that is no longer printed is no loss.
-    lost = (
-        a.only_in == "before" and not (a.muted or (a.metric == "run_status" and is_failure(a.status)))
-        for a in absent
-    )
     return Comparison(
         before=before,
         after=after,
-        finding=any(r.finding for r in results) or any(lost),
+        finding=any(r.finding for r in results) or any(one.is_lost for one in absent),
         results=Results(Judgement, results),
         geomeans=means,
         pass_rates=(passed_before, passed_after) if passed_before and passed_after else None,
@@ -133,12 +150,17 @@ def without_blame(found: Comparison) -> Comparison:
     return replace(found, finding=False, results=Results(Judgement, map(neutral, found.results)))
 
 
-def _concluded(tested: Judgement, sides: Sides) -> Judgement:
+def _concluded(tested: Judgement, sides: Sides, rules: Sequence[GateRule]) -> Judgement:
     _, old, new, past = sides
     result = concluded(tested, Pair(new, old), (~passes_of(past.points)).tolist() if past else ())
     if result.verdict == "pass":  # of two statuses
         result = replace(result, verdict="same")
-    return decided(result, Policy(), new.muted, _accepted_between(old, new, past) if new.accepted else None)
+    return decided(
+        result,
+        Policy.of(rules, *new.key.name),
+        new.muted,
+        _accepted_between(old, new, past) if new.accepted else None,
+    )
 
 
 def _accepted_between(old: Series, new: Series, past: Series | None) -> str | None:

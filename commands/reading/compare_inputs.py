@@ -6,11 +6,13 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import polars as pl
 
 from ...analysis.gates.comparison import ComparedSide
 from ...core.errors import LogscanError
+from ...core.git import ask_git
 from ...core.records import SIDE, JobResults, Series, same_commit
 from ...core.selection import ANY_BRANCH, FIELDS, Selection, plain_name
 from ...core.summaries import UNASKED
@@ -85,11 +87,34 @@ class Sides:
                 return Source(reference, points=span & pl.col("time").is_not_null())
             if commits := self._commits(reference):
                 return Source(reference, points=pl.col("commit").is_in(commits), is_commit=True)
+            if source := self._revision(reference):
+                return source
             if re.fullmatch(r"(?!\d+$)[0-9a-fA-F]{4,40}", reference):
                 raise LogscanError(
                     f"no file, stored job or stored commit is named {reference}. See `logscan list --jobs`."
                 )
         return Source(reference, load_job(self._ws, reference, options=options))
+
+    def _revision(self, name: str) -> Source | None:
+        """The stored runs of a git revision. A branch whose tip has none means its newest commit that has."""
+        folder, jobs = self._ws.checkout.folder or Path.cwd(), self._history.jobs()
+        if name.isdigit() or "://" in name:
+            return None
+        commit = ask_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        if not (commit and self._commits(commit)):
+            on_branch = jobs.filter(pl.col("branch") == name).drop_nulls("commit").sort("time")["commit"]
+            if len(on_branch):
+                commit = on_branch[-1]
+                log.info("The newest stored commit of %s is %s.", name, commit[:10])
+            elif commit:
+                raise LogscanError(
+                    f"the store has no run of {name} ({commit[:10]}). To measure it here, add --run COMMAND."
+                )
+        return (
+            Source(name, points=pl.col("commit").is_in(self._commits(commit)), is_commit=True)
+            if commit
+            else None
+        )
 
     def find_both(self, reference: str, options: InputOptions) -> list[Source]:
         """The two runs of one file, as a bisection's JSON has them, each with its name."""

@@ -1,5 +1,6 @@
 """A search's findings and their wording. The JSON is a superset of TorchBench's bisection JSON."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,16 +90,19 @@ class Bisection:
 
 
 def change_over(subrange: Subrange, runner: CandidateRunner) -> MeasuredChange:
-    metric, found = str(runner.judged), subrange.comparison
+    metric, margin = runner.judged or str(runner.metric), subrange.margin()
     before, after = _replicates(subrange, runner)
-    relative = not is_count(metric, before[0])
+    change, low, high = (
+        None if is_count(metric, before[0]) else 100 * math.expm1(min(subrange.change + k * margin, 50))
+        for k in (0, -1, 1)
+    )
     return MeasuredChange(
         before=_median(before, metric),
         after=_median(after, metric),
-        change_pct=found.change_pct if relative else None,
-        low_pct=found.low_pct if relative else None,
-        high_pct=found.high_pct if relative else None,
-        replicates=subrange.replicates,
+        change_pct=change,
+        low_pct=low,
+        high_pct=high,
+        replicates=subrange.pairs * runner.block,
     )
 
 
@@ -119,7 +123,7 @@ def culprit_of(step: Subrange, runner: CandidateRunner) -> Culprit:
 
 def all_tried(runner: CandidateRunner) -> list[Tried]:
     journal = runner.journal
-    positions = {position for (_, position), some in journal.batches.items() if some} | set(journal.failures)
+    positions = {position for position, some in journal.runs.items() if some} | set(journal.failures)
     return [
         Tried(
             position=position,
@@ -134,7 +138,7 @@ def all_tried(runner: CandidateRunner) -> list[Tried]:
 
 
 def _replicates(subrange: Subrange, runner: CandidateRunner) -> list[list[Replicate]]:
-    return runner.replicates(subrange.batch, (subrange.first, subrange.last), subrange.replicates)
+    return [runner.journal.replicates(position) for position in (subrange.first, subrange.last)]
 
 
 def _median(replicates: Sequence[Replicate], metric: str) -> Any:
@@ -180,15 +184,15 @@ def explain(outcome: Outcome, search: Search, runner: CandidateRunner, stopped: 
     if stopped:
         return f"{stopped} Run the same command to go on."
     if outcome == "found":
-        return f"Fresh replicates confirm that the change came with {names}."
+        return f"Runs in turns confirm that the change came with {names}."
     if outcome == "partial":
         return (
-            f"Fresh replicates confirm a step at {names}, but the ends differ by more. "
+            f"Runs in turns confirm a step at {names}, but the ends differ by more. "
             f"No other {noun} was found to carry a third of the change."
         )
     if outcome == "range":
         return (
-            f"Fresh replicates confirm the step, but {noun}s that could not be built or run hide which one "
+            f"Runs in turns confirm the step, but {noun}s that could not be built or run hide which one "
             "made it. The same command tries them again."
         )
     if outcome == "gradual":
@@ -201,11 +205,9 @@ def explain(outcome: Outcome, search: Search, runner: CandidateRunner, stopped: 
     remedy = "Raise --max-replicates: what was measured is kept."
     if not search.total:
         return f"The budget ended before it was clear whether the ends differ. {remedy}"
-    if not search.ends_differ:
-        return (
-            "The ends differed at first, but not when measured again: that was noise or the machine's drift."
-        )
-    drift = "" if runner.interleaves else " If the machine's speed wanders, --keep-builds is the cure."
+    drift = (
+        "" if runner.builder.interleaves else " If the machine's speed wanders, --keep-builds is the cure."
+    )
     return f"The budget ended before any step was confirmed. {remedy}{drift}"
 
 
@@ -214,11 +216,7 @@ def cautions(outcome: Outcome, search: Search, runner: CandidateRunner) -> Itera
     if runner.judged not in (None, runner.metric):
         yield f"eager latency showed no clear change, so the steadier {runner.judged} was judged."
     if outcome == "no-change" and runner.candidates[0].time:
-        yield (
-            "the commits ran from a private clone, without your uncommitted changes. If the benchmark reads "
-            "your working copy or an installed one, both ends ran that: use relative paths, or a --build "
-            "that installs and no --keep-builds."
-        )
+        yield "the commits ran in checkouts. A program that is installed elsewhere was the same for all."
     for step in search.steps:
         culprit = runner.candidates[step.last]
         if len(culprit.parents) > 1:

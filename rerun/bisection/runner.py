@@ -2,28 +2,34 @@
 
 import json
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from ...core.errors import IncompleteError, LogscanError, WriteError
+import numpy as np
+
+from ...core.errors import IncompleteError, LogscanError
+from ...core.masking import masked_record
 from ...core.metrics import is_counter, is_passing
 from ...core.records import Progress
+from ...core.units import convert
 from ...store.durable import write_atomically
+from ..checkouts import Builder, BuildError
 from ..git import Candidate
-from ..processes import RunError
+from ..processes import OutOfTimeError, RunError
 from ..replicates import measure
 from ..sides import Replicate, Side, metric_of
 from ..verdicts import is_check
-from .builds import Builder, BuildError
-from .search import BrokenCandidateError, Subrange
+from .search import BrokenCandidateError
 
 log = logging.getLogger(__name__)
 
 # A candidate that has run before gets this many tries, since the machine is the likelier cause.
 _TRIES = 3
+# Where each change of commit costs a build, the search gets the median of this many replicates as one run.
+_BLOCK = 5
 
 
 def is_count(metric: str, replicate: Replicate) -> bool:
@@ -42,33 +48,28 @@ def positive_value(replicate: Replicate, metric: str) -> float:
 
 
 class Journal:
-    """Every replicate by batch and position, and why candidates were skipped."""
+    """Each position's replicates with the suite's other values, and why candidates were skipped."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.batches: dict[tuple[str, int], list[Replicate]] = defaultdict(list)
+        self.runs: dict[int, list[tuple[Replicate, dict[str, float]]]] = defaultdict(list)
         self.failures: dict[int, str] = {}
         if path.exists():
             try:
                 kept = json.loads(path.read_bytes())
-                for batch, position, replicates in kept["batches"]:
-                    self.batches[batch, position] = [Replicate(**fields) for fields in replicates]
+                for position, fields, others in kept["runs"]:
+                    self.runs[position].append((Replicate(**fields), dict(others)))
                 self.failures = {int(position): why for position, why in kept["failures"].items()}
             except (ValueError, KeyError, TypeError, AttributeError):
                 raise LogscanError(f"{path} is damaged. Add --restart to begin the search again.") from None
 
     def save(self) -> None:
-        batches = [(*key, [asdict(r) for r in replicates]) for key, replicates in self.batches.items()]
-        write_atomically(self.path, json.dumps({"batches": batches, "failures": self.failures}).encode())
-
-    def forget_failures(self, within: Sequence[Subrange]) -> None:
-        for subrange in within:
-            for position in range(subrange.first, subrange.last):
-                self.failures.pop(position, None)
-        self.save()
+        runs = [[at, asdict(r), list(others.items())] for at, some in self.runs.items() for r, others in some]
+        failures = masked_record({str(position): why for position, why in self.failures.items()})
+        write_atomically(self.path, json.dumps({"runs": runs, "failures": failures}).encode())
 
     def replicates(self, position: int | None = None) -> list[Replicate]:
-        return [r for (_, at), some in self.batches.items() if position in (None, at) for r in some]
+        return [r for at, some in self.runs.items() if position in (None, at) for r, _ in some]
 
 
 class CandidateRunner:
@@ -84,79 +85,78 @@ class CandidateRunner:
         self.side = side
         self.builder = builder
         self.journal = journal
-        self.interleaves = builder.interleaves
-        self.judged: str | None = None  # the metric that `levels` gives, if not the one asked about
+        self.block = 1 if builder.interleaves else _BLOCK
+        self.judged: str | None = None  # the metric that `run` gives, if not the one asked about
+        self.used = Counter[int]()  # of each position's replicates; clear it to replay them
         self._progress = progress
 
     @property
     def metric(self) -> str | None:
         return metric_of(self.side.plan, self.journal.replicates())
 
-    def levels(
-        self, batch: str, positions: Sequence[int], count: int, skippable: int | None = None
-    ) -> list[list[float]]:
-        measured = self.replicates(batch, positions, count, skippable)
-        return [[positive_value(r, self.judged or str(self.metric)) for r in some] for some in measured]
+    def run(self, positions: Sequence[int]) -> list[np.ndarray]:
+        if broken := self.journal.failures.keys() & positions:
+            raise BrokenCandidateError(min(broken))
+        short = [at for at in positions if len(self.journal.runs[at]) < self.used[at] + self.block]
+        # Built first, so that no build comes between the runs of a pair.
+        sides = {at: self._prepare(at) for at in short if self.builder.interleaves}
+        for at in short:
+            side = sides.get(at) or self._prepare(at)
+            while len(self.journal.runs[at]) < self.used[at] + self.block:
+                self._measure(at, side)
+        self.used.update(dict.fromkeys(positions, self.block))
+        return [self._logarithms(at) for at in positions]
 
-    def replicates(
-        self, batch: str, positions: Sequence[int], count: int, skippable: int | None = None
-    ) -> list[list[Replicate]]:
-        if skippable in self.journal.failures:
-            raise BrokenCandidateError
-        held = {position: self.journal.batches[batch, position] for position in positions}
-        # First the new candidate, which may fail to build, and then the one that is built already.
-        order = sorted(positions, key=lambda p: (p != skippable, self.candidates[p] != self.builder.ready))
-        while short := [position for position in order if len(held[position]) < count]:
-            fewest = min(len(held[position]) for position in short)
-            group = [p for p in short if len(held[p]) == fewest] if self.interleaves else short[:1]
-            rounds = 1 if self.interleaves and group != short else count - len(held[group[0]])
-            sides = {position: self._prepare(position, skippable) for position in group}
-            if self._measure(batch, sides, rounds):
-                # The error does not say which candidate failed, so each is run alone.
-                for position, side in sides.items():
-                    if len(held[position]) < count:
-                        self._retry(batch, position, side, skippable)
-        return [held[position][:count] for position in positions]
+    def _logarithms(self, position: int) -> np.ndarray:
+        names, metric = self.journal.runs[0][0][1], self.judged or str(self.metric)
+        block = self.journal.runs[position][self.used[position] - self.block : self.used[position]]
+        rows = [
+            [positive_value(r, metric), *(others.get(name, np.nan) for name in names)] for r, others in block
+        ]
+        return np.asarray(np.median(np.log(rows), axis=0))
 
-    def _prepare(self, position: int, skippable: int | None) -> Side:
+    def _prepare(self, position: int) -> Side:
         try:
-            return self.builder.prepare(self.candidates[position], self.side)
+            side = self.builder.prepare(self.candidates[position], self.side)
         except BuildError as error:
-            raise self._give_up(position, skippable, error) from None
+            raise self._give_up(position, error) from None
+        return replace(side, deadline=self.side.deadline)
 
-    def _retry(self, batch: str, position: int, side: Side, skippable: int | None) -> None:
-        tries = _TRIES if self.journal.replicates(position) else 1
-        while error := self._measure(batch, {position: side}, 1):
-            if not (tries := tries - 1):
-                raise self._give_up(position, skippable, error)
-        log.warning("a replicate failed, and was run again.")
+    def _measure(self, position: int, side: Side) -> None:
+        for tries_left in reversed(range(_TRIES if self.journal.runs[position] else 1)):
+            try:
+                with closing(measure([side], 1)) as turns:
+                    replicate = next(turns)[1].in_units(
+                        next((r.units for r in self.journal.replicates()), {})
+                    )
+                metric = self.metric or next(iter(replicate.printed))
+                positive_value(replicate, metric)
+                break
+            except OutOfTimeError:
+                raise
+            except LogscanError as error:
+                if not tries_left:
+                    raise self._give_up(position, error) from None
+                log.warning("a replicate failed, and is run again.")
+        unit, own = replicate.units.get(metric), replicate.value(metric)
+        others = {
+            f"{m.model} {m.labels.describe()}": value
+            for m in replicate.measurements
+            if m.metric == metric and (value := convert(m.value or 0, m.unit, unit) or 0) > 0 and value != own
+        }
+        self.journal.runs[position].append((replace(replicate, measurements=()), others))
+        self.journal.save()
+        for warning in replicate.warnings:
+            log.warning("%s", warning)
+        self._progress("replicates", len(self.journal.replicates()), None)
 
-    def _measure(self, batch: str, sides: dict[int, Side], rounds: int) -> LogscanError | None:
-        """Adds replicates to the journal until one fails."""
-        positions = list(sides)
-        try:
-            with closing(measure(list(sides.values()), rounds)) as turns:
-                for index, replicate in turns:
-                    replicate = replicate.in_units(next((r.units for r in self.journal.replicates()), {}))
-                    positive_value(replicate, self.metric or next(iter(replicate.printed)))
-                    self.journal.batches[batch, positions[index]].append(replicate)
-                    self.journal.save()
-                    for warning in replicate.warnings:
-                        log.warning("%s", warning)
-                    self._progress("replicates", len(self.journal.replicates()), None)
-        except WriteError:
-            raise
-        except LogscanError as error:
-            return error
-        return None
-
-    def _give_up(self, position: int, skippable: int | None, error: LogscanError) -> Exception:
+    def _give_up(self, position: int, error: LogscanError) -> Exception:
         label = self.candidates[position].label
-        if position == skippable:
-            log.warning("skipping %s: %s", label, error)
-            self.journal.failures[position] = str(error)
-            self.journal.save()
-            return BrokenCandidateError()
-        if self.journal.replicates(position):
+        if self.journal.runs[position]:
             return IncompleteError(f"{label} ran before, but now {error}")
-        return LogscanError(f"cannot measure {label}, an end of the range: {error}")
+        if position in (0, len(self.candidates) - 1):
+            return LogscanError(f"cannot measure {label}, an end of the range: {error}")
+        log.warning("skipping %s: %s", label, error)
+        self.journal.failures[position] = str(error)
+        self.journal.save()
+        return BrokenCandidateError(position)

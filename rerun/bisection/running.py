@@ -9,28 +9,37 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ...analysis.changepoints.changes import kind_of
+from ...core.config import Benchmark
 from ...core.errors import IncompleteError, LogscanError
 from ...store.workspace import Workspace
+from ..git import commit_named, is_own_commit
 from ..sides import Side
 from ..target import CiPoint
 from ..verdicts import Question, judge_sides
 from .runner import CandidateRunner
-from .search import FIRST_LOOK, Outcome, Search
+from .search import FEWEST_PAIRS, Outcome, Search
 
 
-def commit_ends(good: str | None, bad: str | None, point: CiPoint | None) -> tuple[str, str]:
+def commit_ends(repo: Path, good: str | None, bad: str | None, point: CiPoint | None) -> tuple[str, str]:
     old = good or (point.previous_commit if point else None)
     if not old:
         raise LogscanError(
             ("the store has no earlier job at the usual level with a known commit. " if point else "")
             + "Name the older end with --good COMMIT, or search builds with --torch OLDER..NEWER."
         )
-    return old, bad or (point.commit if point else None) or "HEAD"
+    new = bad or (point.commit if point else None) or "HEAD"
+    for name, flag, given in ((old, "--good", good), (new, "--bad", bad)):
+        if not (given or name == "HEAD" or is_own_commit(repo, name)):
+            commit_named(repo, name)
+            raise LogscanError(
+                f"this commit is on none of the project's branches, as a fork's is. To run it: {flag} {name}"
+            )
+    return old, new
 
 
 @contextmanager
 def search_folder(
-    ws: Workspace, names: list[str], side: Side, build: str | None, keep: bool, restart: bool
+    ws: Workspace, names: list[str], side: Side, build: Benchmark, keep: bool, restart: bool
 ) -> Iterator[Path]:
     """The search's folder, locked. Its name is a hash of everything that decides what is measured."""
     # A side's repr leaves out its variables and patterns, and the budgets may change between runs.
@@ -57,14 +66,18 @@ def run_search(
     size = len(runner.candidates)
     search = Search(runner, size, tolerance_pct, budget)
     try:
-        ends = runner.replicates("ends", (0, size - 1), FIRST_LOOK)
+        for pair in range(FEWEST_PAIRS):
+            runner.run([0, size - 1][:: -1 if pair % 2 else 1])
         runner.judged = runner.metric
         if runner.metric == "speedup":
             # As in `reproduce`, the steadier compiled latency is judged unless eager clearly moved.
-            runner.judged = judge_sides(Question("speedup", "higher"), ends[0], ends[1]).metric
+            before, after = (runner.journal.replicates(end)[:FEWEST_PAIRS] for end in (0, size - 1))
+            runner.judged = judge_sides(Question("speedup", "higher"), before, after).metric
+        runner.used.clear()
         outcome = search.run()
         if outcome == "no-change" and runner.judged != runner.metric:
             runner.judged, search = runner.metric, Search(runner, size, tolerance_pct, budget)
+            runner.used.clear()
             outcome = search.run()
     except IncompleteError as error:
         return search, "inconclusive", str(error)
@@ -72,7 +85,7 @@ def run_search(
 
 
 def kind_of_change(search: Search, runner: CandidateRunner, ws: Workspace) -> str | None:
-    if not (search.ends and search.ends_differ):
+    if not search.total:
         return None
     direction = runner.journal.replicates()[0].direction(str(runner.judged), ws.config)
-    return kind_of(search.ends.comparison.change_pct, direction)
+    return kind_of(search.total, direction)

@@ -1,229 +1,233 @@
-"""A binary search that survives noise. It does no I/O, so stored measurements replay the same search.
+"""A search that spends its runs where the culprit probably is. It does no I/O, so stored runs replay it.
 
-It halves the range on few replicates, and names a step only after a test on fresh ones. If that test
-fails, it goes back and tests each half that it had skipped.
+It keeps the odds of each place for the step, and measures the commit that halves them. Once one place leads,
+that commit and its parent run in turns, which cancels the machine's drift. Only those pairs can confirm it.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain, pairwise
-from statistics import fmean, median, variance
-from typing import Literal, Protocol
+from itertools import count
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from ...analysis.distributions import t_isf
-from ..sequential_test import ChangeEstimate, compare_samples
+from ...analysis.gates.paired import LEAST_NOISE, without_stalls
 
 DEFAULT_BUDGET = 40
-# A test looks at this many replicates a side, then at twice as many, and so on: each look can cost a build.
-FIRST_LOOK = 5
-SMALLEST_BUDGET = 2 * FIRST_LOOK
-# A subrange is searched further while it holds at least this share of the whole change.
-LEAST_SHARE = 1 / 3
-_SPLIT_BATCH = 4
-_CLEAR_ERRORS = 3  # standard errors
-# Strict, because on a drifting machine the search tests many pairs, and any could pass by chance.
-_DRIFT_ERROR_RATE = 0.002
+SMALLEST_BUDGET = 10
+FEWEST_PAIRS = 3
+_PAIRS_FOR_NO_CHANGE = 5
+# A part of the range is searched further while it holds at least this share of the whole change.
+_LEAST_SHARE = 1 / 3
+# One-sided error rates of one look at the pairs. The second needs no support from the other commits' runs.
+_CLEAR, _BEYOND_DOUBT = 0.002, 0.00002
+_SURE = 0.99
+_MOST_PROBES_IN_A_ROW = 16
+_FEWEST_CONTROLS = 4
+_TAIL_DF = 4  # the noise is taken for Student's t, so that a stall counts little
 
 Outcome = Literal["found", "partial", "range", "gradual", "no-change", "inconclusive"]
 
 
 class BrokenCandidateError(Exception):
-    """The `skippable` candidate cannot be built or run."""
+    """The candidate at this position cannot be built or run."""
 
 
 class Measurer(Protocol):
-    @property
-    def interleaves(self) -> bool:
-        """Whether candidates can take turns. If not, each change of candidate costs a build."""
-
-    def levels(
-        self, batch: str, positions: Sequence[int], count: int, skippable: int | None = None
-    ) -> list[list[float]]:
-        """The batch's first `count` positive values at each position. Batches share no replicate."""
+    def run(self, positions: Sequence[int]) -> list[np.ndarray]:
+        """A new run at each, in order: the logarithm of the benchmark, then those of the suite's others."""
 
 
-@dataclass(frozen=True)
-class Subrange:
-    """Two candidates, and how they compared in one batch."""
+class Subrange(NamedTuple):
+    """How two candidates compared in turns, in log ratios."""
 
     first: int
     last: int
-    comparison: ChangeEstimate
-    batch: str
-    replicates: int  # a side
+    change: float
+    error: float
+    df: int
+    pairs: int
 
-
-@dataclass(frozen=True)
-class _Half:
-    first: int
-    last: int
-    move: float  # a logarithm, positive in the direction of the whole change
-    clear: bool
+    def margin(self, rate: float = 0.025) -> float:
+        return t_isf(rate, self.df) * self.error
 
 
 class Search:
     """One search. Its attributes hold the findings so far, also after the measurer has raised an error."""
 
-    def __init__(
-        self, measurer: Measurer, size: int, tolerance_pct: float, budget: int = DEFAULT_BUDGET
-    ) -> None:
+    def __init__(self, measurer: Measurer, size: int, tolerance_pct: float, budget: int = DEFAULT_BUDGET):
         self.ends: Subrange | None = None
-        self.ends_differ = False  # until a second test says otherwise
+        self.total = 0.0  # the change between the ends, while they are known to differ
         self.steps: list[Subrange] = []  # confirmed, with nothing between but skipped candidates
-        self.undecided: list[Subrange] = []
-        self.skipped: set[int] = set()
         self.likely_range: tuple[int, int] | None = None  # where an unfinished search points
-        self._measurer = measurer
-        self._last = size - 1
         self.tolerance_pct = tolerance_pct
-        self._budget = budget
-        self._looks = [FIRST_LOOK]
-        while self._looks[-1] < budget:
-            self._looks.append(min(2 * self._looks[-1], budget))
-        # Logarithms, by position: the newest batch's values, and the median of each visit in each batch.
-        self._latest: dict[int, list[float]] = {}
-        self._visits: dict[int, dict[str, list[float]]] = defaultdict(dict)
-        self.total = 0.0  # the logarithm of the change between the ends, once there is one
+        self._measurer, self._last, self._budget = measurer, size - 1, budget
+        self._is_undecided = False
+        self._skipped: set[int] = set()
+        self._positions: list[int] = []
+        self._values: list[np.ndarray] = []
+        self._ratios: dict[tuple[int, int], list[float]] = defaultdict(list)
 
     def run(self) -> Outcome:
-        for count in self._looks:
-            self.ends = self._compare("ends", 0, self._last, count, self.tolerance_pct)
-            found = self.ends.comparison
-            if not found.includes(0):
-                self.ends_differ, self.total = True, _log(found.change_pct)
-                self._follow(0, self._last)
-                return self._conclude()
-            # The user expects a change, so one look is not enough to say that there is none.
-            if count > FIRST_LOOK and max(-found.low_pct, found.high_pct) < self.tolerance_pct:
-                return "no-change"
-        return "inconclusive"
-
-    def _conclude(self) -> Outcome:
+        if outcome := self._test_ends():
+            return outcome
+        self._follow(0, self._last)
+        self.steps.sort()
+        if self._is_undecided and not self.steps:
+            return "inconclusive"
         self.likely_range = None
-        self.steps.sort(key=lambda step: step.first)
         if any(step.last - step.first > 1 for step in self.steps):
             return "range"
         if self.steps:
-            return "found" if self._explained() else "partial"
-        # Finding no step is also what follows when the ends differed by chance, so they are tested again.
-        if not self.undecided and self._confirm(0, self._last):
-            return "gradual"
-        if self.undecided:
-            self.likely_range = self.undecided[0].first, self.undecided[0].last
-        else:
-            self.ends_differ = False
+            return "found" if self._is_explained() else "partial"
+        # Finding no step is also what follows when the ends differed by chance, so they are tested afresh.
+        del self._ratios[0, self._last]
+        return self._test_ends() or "gradual"
+
+    def _test_ends(self) -> Outcome | None:
+        """None if they differ."""
+        self.total, tolerance = 0.0, math.log1p(self.tolerance_pct / 100)
+        for _ in range(self._budget):
+            if ends := self._add_pair(0, self._last):
+                self.ends, size = ends, abs(ends.change)
+                if size > ends.margin(_CLEAR / 2):
+                    self.total = ends.change
+                    return None
+                if ends.pairs >= _PAIRS_FOR_NO_CHANGE and size + ends.margin() < tolerance:
+                    return "no-change"
         return "inconclusive"
 
     def _follow(self, first: int, last: int) -> None:
-        self.likely_range = first, last
-        halves = self._split(first, last)
-        if not halves and (step := self._confirm(first, last)):
-            self.steps.append(step)
-        for rank, half in enumerate(halves):
-            promising = half.move >= LEAST_SHARE * abs(self.total) and (half.clear or rank == 0)
-            if promising or (not self._explained() and self._check(half.first, half.last)):
-                self._follow(half.first, half.last)
+        if not (gap := self._locate(first, last)):
+            self._is_undecided = True
+            return
+        for part in sorted([(first, gap[0]), (gap[1], last)], key=lambda part: part[0] - part[1]):
+            if part[0] < part[1] and not self._is_explained() and self._holds_a_share(*part):
+                self._follow(*part)
 
-    def _explained(self) -> bool:
-        """Whether the steps found so far could be the whole change."""
-        assert self.ends is not None
-        most = sum(max(self._limits(step)) for step in self.steps)
-        return most >= min(self._limits(self.ends)) * (1 - 1e-9)
-
-    def _limits(self, subrange: Subrange) -> list[float]:
-        return [abs(_log(pct)) for pct in (subrange.comparison.low_pct, subrange.comparison.high_pct)]
-
-    def _split(self, first: int, last: int) -> list[_Half]:
-        """The two halves, the one that moves more first. Empty if nothing between can be measured."""
-        while (middle := self._middle(first, last)) is not None:
+    def _locate(self, first: int, last: int) -> tuple[int, int] | None:
+        """Two neighbours that were confirmed as a step, or ruled out. None if the budget ends first."""
+        probes = 0
+        for _ in range(3 * self._budget):
+            usable = np.array([p for p in range(first, last + 1) if p not in self._skipped])
+            odds = self._odds(usable)
+            best, below = int(odds.argmax()), odds.cumsum()
+            gap = int(usable[best]), int(usable[best + 1])
+            self.likely_range = (
+                int(usable[(below > 0.025).argmax()]),
+                int(usable[(below > 0.975).argmax() + 1]),
+            )
+            if found := self._compared(*gap):
+                if self._has_share(found, _CLEAR if odds[best] > _SURE else _BEYOND_DOUBT):
+                    self.steps.append(found)
+                    return gap
+                if self._lacks_share(found):
+                    return gap
+                if found.pairs >= self._budget:
+                    return None
             try:
-                return self._measure_halves(first, middle, last)
-            except BrokenCandidateError:
-                self.skipped.add(middle)
-        return []
-
-    def _middle(self, first: int, last: int) -> int | None:
-        """The candidate furthest from the ends and from broken builds, whose neighbours are often broken."""
-        taken = sorted({first, last, *(p for p in self.skipped if first < p < last)})
-        low, high = max(pairwise(taken), key=lambda gap: gap[1] - gap[0])
-        return (low + high) // 2 if high - low > 1 else None
-
-    def _measure_halves(self, first: int, middle: int, last: int) -> list[_Half]:
-        # Measuring the ends again cancels the machine's drift, but is skipped where it would cost builds.
-        positions = (first, middle, last) if self._measurer.interleaves else (middle,)
-        batch = f"split {first} {middle} {last}"
-        for count in range(_SPLIT_BATCH, self._budget + 1, _SPLIT_BATCH):
-            measured = self._measurer.levels(batch, positions, count, middle)
-            for position, values in zip(positions, measured, strict=True):
-                self._remember(batch, position, values, [count])
-            logs = [self._latest[p] for p in (first, middle, last)]
-            left, right = (math.copysign(1, self.total) * (median(b) - median(a)) for a, b in pairwise(logs))
-            margin = _CLEAR_ERRORS * math.sqrt(fmean(map(variance, logs)) / count)
-            # Stop once the middle is clearly nearer one end, or is known closely enough to lie between.
-            if max(abs(left - right) / 2, LEAST_SHARE * abs(self.total)) >= margin:
-                break
-        halves = ((first, middle, left), (middle, last, right))
-        measured_halves = (_Half(low, high, move, move > margin * math.sqrt(2)) for low, high, move in halves)
-        return sorted(measured_halves, key=lambda half: -half.move)
-
-    def _check(self, first: int, last: int) -> bool:
-        """Whether a subrange that looked flat is worth following after all."""
-        return self._middle(first, last) is None or self._test("check", first, last, self._looks) is not None
-
-    def _confirm(self, first: int, last: int) -> Subrange | None:
-        # Two looks at least, so that builds which cannot take turns still run in the order ABBA.
-        self._measurer.levels(f"confirm {first} {last}", (first, last), FIRST_LOOK)
-        return self._test("confirm", first, last, self._looks[1:])
-
-    def _test(self, purpose: str, first: int, last: int, looks: Sequence[int]) -> Subrange | None:
-        """The subrange, if fresh replicates show that it carries its share of the change."""
-        suspected_pct = 100 * math.expm1(2 * LEAST_SHARE * self.total)
-        for count in looks:
-            subrange = self._compare(f"{purpose} {first} {last}", first, last, count, suspected_pct)
-            verdict = subrange.comparison.verdict
-            if verdict == "not-reproduced":
-                return None
-            if verdict == "confirmed" and (purpose == "check" or self._outlasts_drift(subrange)):
-                return subrange
-        self.undecided.append(subrange)
+                if odds[best] > 0.6 or len(odds) == 1 or probes >= _MOST_PROBES_IN_A_ROW:
+                    self._add_pair(*gap)
+                else:
+                    self._run([self._halving(usable[1:-1], below[:-1])])
+                    probes += 1
+            except BrokenCandidateError as error:
+                self._skipped.add(error.args[0])
         return None
 
-    def _outlasts_drift(self, subrange: Subrange) -> bool:
-        """Whether the step is larger than the machine's drift between visits to the same candidate.
+    def _halving(self, positions: np.ndarray, below: np.ndarray) -> int:
+        """The position that splits the odds most evenly. Broken builds come in runs, so it keeps away."""
+        worth = np.minimum(below, 1 - below)
+        if self._skipped:
+            distance = np.abs(positions[:, None] - np.array(list(self._skipped))).min(axis=1)
+            worth = worth * distance / (distance + 8)
+        return int(positions[worth.argmax()])
 
-        A visit is a block of replicates in a row. They share the machine's state, so it counts as one sample.
-        """
-        if self._measurer.interleaves:
-            return True
-        repeated = [
-            visits for batches in self._visits.values() if len(visits := [*chain(*batches.values())]) > 1
-        ]
-        df = sum(len(visits) - 1 for visits in repeated)
-        spread = sum(variance(visits) * (len(visits) - 1) for visits in repeated) / df
-        before, after = (self._visits[p][subrange.batch] for p in (subrange.first, subrange.last))
-        margin = t_isf(_DRIFT_ERROR_RATE, df) * math.sqrt(2 * spread / len(before))
-        return math.copysign(1, self.total) * (fmean(after) - fmean(before)) > margin
+    def _odds(self, usable: np.ndarray) -> np.ndarray:
+        """For each gap between the usable positions, the chance that the step is there."""
+        positions, values = np.array(self._positions), np.array(self._values)
+        within = (positions >= usable[0]) & (positions <= usable[-1])
+        is_after = positions[within] >= usable[1:, None]
+        own, others = values[within, 0], np.ma.masked_invalid(values[within, 1:])
+        fits = [_fit_steps(is_after, own * np.sign(self.total))]
+        if others.shape[1] >= _FEWEST_CONTROLS:
+            machine = np.ma.median(others - np.ma.median(others, axis=0), axis=1).filled(0)
+            fits.append(_fit_steps(is_after, (own - machine) * np.sign(self.total)))
+        # The other benchmarks show the machine's speed, unless the culprit slowed them too.
+        likelihood = max(fits, key=lambda fit: fit[1])[0]
+        odds = np.exp(likelihood - likelihood.max()) * np.diff(usable)
+        return np.asarray(odds / odds.sum())
 
-    def _compare(self, batch: str, first: int, last: int, count: int, suspected_pct: float) -> Subrange:
-        before, after = self._measurer.levels(batch, (first, last), count)
-        for position, values in ((first, before), (last, after)):
-            self._remember(batch, position, values, self._looks)
-        comparison = compare_samples(
-            before,
-            after,
-            suspected_pct,
-            looks=len(self._looks),
-            design="interleaved" if self._measurer.interleaves else "stored",
+    def _holds_a_share(self, first: int, last: int) -> bool:
+        for pairs in count():
+            if (found := self._compared(first, last)) and self._has_share(found, 0.01):
+                return True
+            if found and self._lacks_share(found):
+                return False
+            if pairs == self._budget:
+                break
+            self._add_pair(first, last)
+        self._is_undecided = True
+        return False
+
+    def _has_share(self, found: Subrange, rate: float) -> bool:
+        move = found.change * math.copysign(1, self.total)
+        return move > max(found.margin(rate), _LEAST_SHARE * abs(self.total))
+
+    def _lacks_share(self, found: Subrange) -> bool:
+        move, share = found.change * math.copysign(1, self.total), _LEAST_SHARE * abs(self.total)
+        return move < share and move + found.margin() < 2 * share
+
+    def _is_explained(self) -> bool:
+        """Whether the steps found so far could be the whole change."""
+        assert self.ends is not None
+        most = sum(abs(step.change) + step.margin() for step in self.steps)
+        return bool(self.steps) and most >= abs(self.total) - self.ends.margin()
+
+    def _run(self, positions: Sequence[int]) -> list[np.ndarray]:
+        values = self._measurer.run(positions)
+        self._positions += positions
+        self._values += values
+        return values
+
+    def _add_pair(self, first: int, last: int) -> Subrange | None:
+        # AB, BA, AB. Starting with the commit that ran last also saves a build, where each replaces the last.
+        order = -1 if self._positions[-1:] == [last] else 1
+        before, after = self._run([first, last][::order])[::order]
+        self._ratios[first, last].append(float(after[0] - before[0]))
+        return self._compared(first, last)
+
+    def _compared(self, first: int, last: int) -> Subrange | None:
+        """None with too few pairs. The pairs of all the commits show the noise."""
+        if len(own := self._ratios.get((first, last), [])) < FEWEST_PAIRS:
+            return None
+        sets = [own, *(some for some in self._ratios.values() if some is not own and some[1:])]
+        residuals = np.concatenate([some - np.median(some) for some in map(np.array, sets)])
+        parts = np.split(
+            without_stalls(residuals[:, None])[:, 0], np.cumsum([len(some) for some in sets])[:-1]
         )
-        return Subrange(first, last, comparison, batch, count)
+        kept = [part[np.isfinite(part)] for part in parts]
+        if len(kept[0]) < FEWEST_PAIRS:
+            kept[0] = np.array(own) - np.median(own)
+        df = sum(len(part) - 1 for part in kept if len(part))
+        pooled = sum(part.var() * len(part) for part in kept if len(part)) / df
+        error = math.sqrt(max(pooled, kept[0].var(), LEAST_NOISE**2) / len(kept[0]))
+        return Subrange(first, last, float(np.median(own) + kept[0].mean()), error, df, len(own))
 
-    def _remember(self, batch: str, position: int, values: list[float], visit_ends: Sequence[int]) -> None:
-        logs = self._latest[position] = [math.log(value) for value in values]
-        visits = (logs[start:end] for start, end in pairwise([0, *visit_ends]))
-        self._visits[position][batch] = [median(visit) for visit in visits if visit]
 
-
-def _log(change_pct: float) -> float:
-    return math.log1p(max(change_pct / 100, -1 + 1e-12))
+def _fit_steps(is_after: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, float]:
+    """The log likelihood of a rise at each row's place, and the best one's size over the noise."""
+    weights, df = np.ones(is_after.shape), len(values) - 2
+    for _ in range(5):
+        low, high = (
+            np.average(np.broadcast_to(values, side.shape), axis=1, weights=weights * side)[:, None]
+            for side in (~is_after, is_after)
+        )
+        squares = (values - np.where(is_after, high, low)) ** 2
+        variance = np.maximum((weights * squares).sum(axis=1, keepdims=True) / df, LEAST_NOISE**2)
+        weights = (_TAIL_DF + 1) / (_TAIL_DF + squares / variance)
+    misfit = (_TAIL_DF + 1) * np.log1p(squares / variance / _TAIL_DF).sum(axis=1)
+    likelihood = -(df * np.log(variance[:, 0]) + misfit) / 2
+    return likelihood, float(((high - low) / np.sqrt(variance))[likelihood.argmax(), 0])

@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from ....core.errors import IncompleteError, LogscanError
 from ....core.records import Job
-from ...bisection.builds import Builder, BuildError
+from ...checkouts import Builder, BuildError
 from ...git import Candidate
 from ...gpus import find_card
 from ...request import RerunRequest

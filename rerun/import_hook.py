@@ -1,0 +1,58 @@
+"""Makes Python import a checkout's own copy of the project, whatever copy is installed.
+
+It is copied into each checkout as sitecustomize.py, and runs in the benchmark's interpreter. So it imports
+nothing from logscan, and stays within Python 3.8.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import module_from_spec, spec_from_file_location
+
+HERE = os.path.dirname(os.path.realpath(__file__))
+CHECKOUT = os.path.dirname(os.path.dirname(HERE))
+
+
+class OwnCode:
+    def __init__(self, work_tree: str, *sources: str) -> None:
+        """`sources` are the checkout's folders whose packages replace installed ones."""
+        self.work_tree, self.sources = work_tree + os.sep, list(sources)
+        # An environment may lie inside the work tree.
+        prefixes = (os.path.realpath(prefix) + os.sep for prefix in (sys.prefix, sys.base_prefix))
+        self.environments = tuple(p for p in prefixes if p.startswith(self.work_tree) and p != self.work_tree)
+
+    def find_spec(self, name: str, path: list[str] | None = None, target: None = None) -> ModuleSpec | None:
+        others = (one for one in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(one, "find_spec"))
+        spec = next(filter(None, (one.find_spec(name, path, target) for one in others)), None)
+        if not (spec and spec.origin and spec.has_location):
+            return spec
+        origin, siblings = os.path.realpath(spec.origin), os.path.dirname(CHECKOUT) + os.sep
+        if origin.startswith(CHECKOUT + os.sep):
+            return spec
+        if origin.startswith(siblings):  # another commit's build has installed itself
+            within = origin[len(siblings) :].partition(os.sep)[2]
+        elif {"site-packages", "dist-packages"} & set(origin.split(os.sep)):
+            own = None if path else PathFinder.find_spec(name, self.sources)
+            return own if own and own.has_location else spec
+        elif origin.startswith(self.work_tree) and not origin.startswith(self.environments):
+            within = origin[len(self.work_tree) :]
+        else:
+            return spec
+        if not os.path.exists(os.path.join(CHECKOUT, within)):
+            raise ModuleNotFoundError(
+                f"logscan: this commit has no {within}, and both sides would share {origin}. "
+                "Make it with --build, or list it under keep in [benchmark].",
+                name=name,
+            )
+        return spec_from_file_location(name, os.path.join(CHECKOUT, within))
+
+
+if __name__ == "sitecustomize":
+    with open(os.path.join(HERE, "folders"), "rb") as file:
+        sys.meta_path.insert(0, OwnCode(*os.fsdecode(file.read()).split("\0")))  # type: ignore[arg-type]
+    # This file hides the environment's own sitecustomize.
+    hidden = PathFinder.find_spec(__name__, [one for one in sys.path if os.path.realpath(one) != HERE])
+    if hidden and hidden.loader:
+        hidden.loader.exec_module(module_from_spec(hidden))
