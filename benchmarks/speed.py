@@ -1,0 +1,319 @@
+"""Times every command and every built-in format beside a yardstick, and prints the worst first, as Markdown.
+
+    python benchmarks/speed.py [WORD...] [--scale 0.1] [--python] [--cpu] [--logs FOLDER]
+
+With words, it times only the rows whose names hold one. To add a row, write a function under `@row`.
+"""
+
+import argparse
+import gzip
+import itertools
+import os
+import random
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from format_samples import SAMPLES, SERVING, Sample
+
+# A child's peak memory starts from its parent's, so a bare Python starts each command.
+TIMER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+seconds, cpu_seconds = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+print(os.waitstatus_to_exitcode(status), seconds, cpu_seconds, megabytes)
+"""
+GREP_AND_GZIP = r"""
+import gzip, pathlib, re, sys
+out = pathlib.Path(sys.argv[2])
+out.mkdir()
+for path in pathlib.Path(sys.argv[1]).iterdir():
+    data = path.read_bytes()
+    print(re.findall(rb"throughput[^:]*: +([\d.]+)", data))
+    (out / f"{path.name}.gz").write_bytes(gzip.compress(data, 6))
+"""
+BARE_POLARS = "import sys, polars; polars.read_csv(sys.argv[1]).write_parquet(sys.argv[2])"
+OUT = "out"  # a store or a file, which is removed before each run
+RESULTS = 150_000
+
+
+class Logscan(NamedTuple):
+    """A command, which can run from the command line or as a function in Python."""
+
+    name: str
+    arguments: tuple
+    flags: dict
+
+    def words(self, in_python):
+        if in_python:
+            function = {"import": "import_files"}.get(self.name, self.name)
+            call = f"logscan.{function}(*{list(map(str, self.arguments))}, **{self.flags})"
+            return [sys.executable, "-c", f"import logscan; {call}"]
+        flags = (f"--{name.replace('_', '-')}" + f"={v}" * (v is not True) for name, v in self.flags.items())
+        return [Path(sys.executable).with_name("logscan"), self.name, *self.arguments, *flags]
+
+
+def logscan(name, *arguments, **flags):
+    return Logscan(name, arguments, {k: str(v) if isinstance(v, Path) else v for k, v in flags.items()})
+
+
+class Yardstick(NamedTuple):
+    name: str
+    command: Logscan | list
+
+
+class Timing(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # of its largest process
+
+
+START_UP = Yardstick(
+    "importing Polars, NumPy and Typer", [sys.executable, "-c", "import polars, numpy, typer"]
+)
+ROWS = {}
+
+
+def row(name, at_most=None, in_python=False):
+    """The function writes its inputs in the working folder, and returns a command and its yardstick."""
+
+    def register(prepare):
+        ROWS[name] = prepare, at_most, in_python
+        return prepare
+
+    return register
+
+
+def once(name, write):
+    """The path of an input that rows share. `write` is called with it, unless it is there."""
+    if not (path := Path(name)).exists():
+        write(path)
+    return path
+
+
+def folder_of(name, files):
+    def write(folder):
+        folder.mkdir()
+        for file, text in files:
+            (folder / file).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    return once(name, write)
+
+
+def scaled(count, options):
+    return max(round(count * options.scale), 2)
+
+
+def importing(path, **flags):
+    return logscan("import", path, store=OUT, **flags)
+
+
+def plain_script(folder):
+    return Yardstick("a script that greps and gzips", [sys.executable, "-c", GREP_AND_GZIP, folder, OUT])
+
+
+def sample_file(name, results):
+    path = "".join(filter(str.isalnum, name)) + f"-{results}" + (".json" if "JSON" in name else ".log")
+    return once(path, lambda path: path.write_bytes(SAMPLES[name].text(results).encode()))
+
+
+def like_go(options):
+    return Yardstick("as many in Go's format", importing(sample_file("Go", scaled(RESULTS, options))))
+
+
+def one_format(name, options):
+    return importing(sample_file(name, scaled(RESULTS, options))), like_go(options)
+
+
+for _name in SAMPLES.keys() - {"Go"}:
+    row(f"import 150,000 results: {_name}", at_most=2)(partial(one_format, _name))
+row("import 150,000 results: Google Benchmark, in Python", 2, True)(partial(one_format, "Google Benchmark"))
+
+
+@row("import 150,000 results: Go")
+def go_results(options):
+    return like_go(options).command, START_UP
+
+
+def pattern_config():
+    regex = r"bench (?P<model>\S+) size=(?P<size>\d+) took (?P<value>[\d.]+) ms"
+    text = f"[patterns.time]\nregex = '{regex}'\nunit = 'ms'\ndirection = 'lower'\n"
+    return once("pattern.toml", lambda path: path.write_text(text))
+
+
+PATTERNED = Sample("", 1, "2026-03-01 12:00:00,678 - toy - INFO - bench case_@N size=64 took @V ms\n")
+
+
+@row("import 150,000 results: a user's pattern", at_most=2)
+def pattern_results(options):
+    log = once("pattern.log", lambda path: path.write_text(PATTERNED.text(scaled(RESULTS, options))))
+    return importing(log, config=pattern_config()), like_go(options)
+
+
+@row("import 2,000 small logs with a user's pattern")
+def pattern_logs(options):
+    logs = folder_of("patterned", ((f"{n}.log", PATTERNED.text(20, n)) for n in range(scaled(2000, options))))
+    return importing(logs, config=pattern_config()), plain_script(logs)
+
+
+@row("import 2,000 serving logs of 40 kB with progress bars", at_most=3)
+def serving_logs(options):
+    def log(seed):
+        rng = random.Random(seed)
+        bars = (
+            f"\r{n // 8:3}%|{'█' * (n // 200):4}| {n}/800 [00:{n // 20:02}<00:{40 - n // 20:02}, "
+            f"{rng.uniform(15, 25):.2f}it/s]"
+            for n in range(801)
+        )
+        sample = Sample("", 1, SERVING.replace("@BARS", "".join(bars) + "\n"), between="\0")
+        return sample.text(1, seed).partition("\0")[0]
+
+    logs = folder_of("serving", ((f"{5000 + n}.log", log(n)) for n in range(scaled(2000, options))))
+    return importing(logs), plain_script(logs)
+
+
+@row("import 20,000 small JSON files")
+def small_json_files(options):
+    sample = SAMPLES["vLLM serve, JSON"]
+    texts = ((f"run-{n}.json", sample.text(1, n).splitlines()[0]) for n in range(scaled(20_000, options)))
+    files = folder_of("json", texts)
+    return importing(files), plain_script(files)
+
+
+@row("import 1 GB of large GitHub logs", at_most=1)
+def large_logs(options):
+    """Each copy starts with a line of its own, so that the store keeps them all."""
+    from logscan.fixtures.smoke_logs import published_jobs, smoke_log
+
+    def copies():
+        real = [path.read_bytes() for path in sorted(options.logs.glob("*.log"))] if options.logs else []
+        logs = real or [smoke_log(job, 1_500_000) for job in published_jobs()[:5]]
+        packed, size = itertools.cycle([(len(log), gzip.compress(log, 6)) for log in logs]), 0
+        for number, (length, body) in enumerate(packed, 10_000_000_000):
+            yield f"{number}.log.gz", gzip.compress(b"copy %d\n" % number) + body
+            if (size := size + length) >= scaled(1e9, options):
+                return
+
+    logs = folder_of("large", copies())
+    return importing(logs), Yardstick("`rg -z`", ["rg", "-z", "Z hf_Bert", logs])
+
+
+@row("import a CSV table of a million rows")
+def large_table(options):
+    def write(path):
+        rng = random.Random(0)
+        with path.open("w") as file:
+            file.write("model,time,commit,value,unit\n")
+            for run in range(scaled(1000, options)):
+                job = f"{date(2024, 1, 1) + timedelta(run)}T03:00:00Z,{rng.getrandbits(160):040x}"
+                file.writelines(f"suite/case_{n},{job},{rng.gauss(100, 1):.4f},ms\n" for n in range(1000))
+
+    table = once("table.csv", write)
+    return importing(table), Yardstick("Polars, to Parquet", [sys.executable, "-c", BARE_POLARS, table, OUT])
+
+
+@row("import a small file of every format")
+@row("import a small file of every format, in Python", in_python=True)
+def every_format(options):
+    files = ((f"format-{n}.txt", sample.text(20)) for n, sample in enumerate(SAMPLES.values()))
+    return importing(folder_of("every", files)), START_UP
+
+
+@row("import one small log")
+def small_log(options):
+    return importing(sample_file("vLLM serve", 20)), START_UP
+
+
+@row("parse one small log")
+def parse_small_log(options):
+    return logscan("parse", sample_file("vLLM serve", 20)), START_UP
+
+
+@row("discover in a log of 10,000 lines")
+def discover(options):
+    log = once("unknown.log", lambda path: path.write_text(PATTERNED.text(scaled(10_000, options))))
+    return logscan("discover", log), START_UP
+
+
+@row("--help")
+def usage(options):
+    return [Path(sys.executable).with_name("logscan"), "--help"], START_UP
+
+
+def timed(command, in_python):
+    words = list(map(str, command.words(in_python) if isinstance(command, Logscan) else command))
+    if os.path.isfile(OUT):
+        os.remove(OUT)
+    shutil.rmtree(OUT, ignore_errors=True)
+    done = subprocess.run([sys.executable, "-S", "-c", TIMER, *words], capture_output=True, text=True)
+    status, *figures = done.stdout.split() or [2]
+    if int(status) not in (0, 1) or "Traceback" in done.stderr:  # 1 is a finding, or no match
+        sys.exit(f"{shlex.join(words)} failed:\n{done.stderr[-2000:]}")
+    return Timing(*map(float, figures))
+
+
+def prepared(name, options):
+    return ROWS[name][0](options)
+
+
+def measure(names, options):
+    """Each row's line of the table, with its ratio as a share of what is allowed."""
+    yardsticks = {}
+    for name in names:
+        _, at_most, in_python = ROWS[name]
+        with ProcessPoolExecutor(1) as apart:  # so that the inputs' memory is freed
+            command, yardstick = apart.submit(prepared, name, options).result()
+        runs = [timed(command, in_python or options.python) for _ in range(options.rounds)]
+        ours = Timing(*map(statistics.median, zip(*runs, strict=True)))
+        ratio, against = 0, ""
+        program = "" if isinstance(yardstick.command, Logscan) else str(yardstick.command[0])
+        if not program or shutil.which(program):
+            if (key := repr(yardstick)) not in yardsticks:
+                runs = [timed(yardstick.command, False) for _ in range(3)]
+                yardsticks[key] = Timing(*map(statistics.median, zip(*runs, strict=True)))
+            mine, theirs = (
+                one.cpu_seconds if options.cpu else one.seconds for one in (ours, yardsticks[key])
+            )
+            ratio, against = mine / theirs, f"{yardstick.name}, {theirs:.2f} s"
+        cells = (name, f"{ours.seconds:.2f}", f"{ours.cpu_seconds:.2f}", f"{ours.megabytes:,.0f}", against)
+        line = f"| {' | '.join(cells)} | {f'{ratio:.1f}' if ratio else ''} | {at_most or ''} |"
+        print(line, file=sys.stderr)
+        yield (ratio / at_most if at_most else 0, ratio), line
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("words", nargs="*", help="time only the rows whose names hold one of these")
+    parser.add_argument("--scale", type=float, default=1, help="multiply the size of each large input")
+    parser.add_argument("--python", action="store_true", help="call Python's functions in every row")
+    parser.add_argument("--cpu", action="store_true", help="take ratios of CPU time, as on a busy machine")
+    parser.add_argument("--rounds", type=int, default=1, help="take the median of this many runs")
+    parser.add_argument("--logs", type=lambda path: Path(path).resolve(), help="real logs for the 1 GB row")
+    parser.add_argument("--keep", type=Path, help="keep the inputs in this folder, and use those that it has")
+    options = parser.parse_args()
+    words = [word.lower() for word in options.words] or [""]
+    names = sorted(name for name in ROWS if any(word in name.lower() for word in words))
+    # An installed package has its bytecode, and a checkout gets it from a first run.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.keep or Path(scratch)) / f"scale-{options.scale:g}"
+        folder.mkdir(parents=True, exist_ok=True)
+        os.chdir(folder)
+        timed(small_log(options)[0], False)
+        lines = [line for _, line in sorted(measure(names, options), reverse=True)]
+    print("| Work | Seconds | CPU seconds | MB | Set against | Ratio | Aim |\n|---|--:|--:|--:|---|--:|--:|")
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()
