@@ -79,6 +79,8 @@ class Job:
         return _job_of, _job_values(self)
 
 
+# The repository that runs vLLM's benchmarks, and the one that those jobs check out and measure.
+VLLM_RUNNER_REPO, VLLM_REPO = "pytorch/pytorch-integration-testing", "vllm-project/vllm"
 # The fields of a job that can be given like context, by their names.
 NAMED_FIELDS = ("repo", "test_config", "run_id", "runner", "runner_type", "gpu", "driver")
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO
 
 from ..core.errors import LogscanError
@@ -142,7 +142,16 @@ def _worth_reading(container: str, names: list[str]) -> dict[str, list[str]]:
     wanted = [name for name in names if not _NOT_RESULTS.search(name)]
     if skipped := len(names) - len(wanted):
         log.info("%s: left out pictures, programs and weights (%d)", container, skipped)
-    return without_double_counting(wanted)
+    return without_double_counting(_without_sweep_summaries(wanted))
+
+
+def _without_sweep_summaries(names: list[str]) -> list[str]:
+    """`vllm bench sweep` saves each run as run=N.json, and repeats them in a summary at each level above."""
+    runs = (PurePath(name) for name in names if name.endswith("run=0.json"))
+    copies = {
+        copy for run in runs for copy in (run.with_name("summary.json"), run.parent.parent / "summary.csv")
+    }
+    return [name for name in names if PurePath(name) not in copies] if copies else names
 
 
 def _unreadable(name: str, error: Exception) -> Unreadable:

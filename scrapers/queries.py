@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from ..core.config import Config, Query
 from ..core.errors import LogscanError
+from ..core.records import VLLM_RUNNER_REPO
 from .services import service_named
 
 # PyTorch's Inductor smoke test. Its runner, its name's prefix and its model have all changed before.
@@ -17,28 +18,18 @@ SMOKE_TEST = Query(
     last=65,
 )
 # Only scheduled runs: one started by hand has other settings, and may measure a pull request.
+_NIGHTLY = Query(service="github", repo="pytorch/pytorch", branch="main", event="schedule", last=14)
+_INDUCTOR = replace(_NIGHTLY, artifacts="test-reports-*")
+_VLLM = replace(_NIGHTLY, workflow="vllm-benchmark.yml", job="Run vLLM benchmarks")
 PRESETS = {
-    "inductor-nightly": Query(
-        service="github",
-        repo="pytorch/pytorch",
-        workflow="inductor-perf-test-nightly.yml",
-        branch="main",
-        event="schedule",
-        job="_perf, ",
-        artifacts="test-reports-*",
-        last=14,
+    "inductor-nightly": replace(_INDUCTOR, workflow="inductor-perf-test-nightly.yml", job="_perf, "),
+    "inductor-nightly-h100": replace(
+        _INDUCTOR, workflow="inductor-perf-test-nightly-h100.yml", job="_perf_cuda_h100, "
     ),
-    "vllm-benchmarks": Query(
-        service="github",
-        repo="pytorch/pytorch-integration-testing",
-        workflow="vllm-benchmark.yml",
-        branch="main",
-        event="schedule",
-        job="Run vLLM benchmarks",
-        # The archive repeats each result in several forms. These files are what the dashboard reads.
-        artifacts="benchmark-results--*/*.pytorch.json",
-        last=14,
-    ),
+    # The archive repeats each result in several forms. These files are what the dashboard reads.
+    "vllm-benchmarks": replace(_VLLM, repo=VLLM_RUNNER_REPO, artifacts="benchmark-results--*/*.pytorch.json"),
+    # NVIDIA's GPUs moved here in March 2026. These jobs upload no archive, so their logs are read.
+    "vllm-benchmarks-nvidia": _VLLM,
 }
 
 

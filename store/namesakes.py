@@ -31,7 +31,8 @@ _OTHER_WORKLOAD = {"input_tokens": 1.1, "output_tokens": 1.5}
 _ONE_SWEEP = timedelta(hours=1)
 _FEWEST_TURNS = 5
 _LENGTHS = frozenset({"input_len", "output_len", "prefix_len"})
-_WORK = pl.Struct(dict.fromkeys(["requests", "tokens_per_request", *_OTHER_WORKLOAD], pl.Float64))
+_PER_REQUEST = [f"{name}_per_request" for name in ("tokens", *_OTHER_WORKLOAD)]
+_WORK = pl.Struct(dict.fromkeys(["requests", *_PER_REQUEST, *_OTHER_WORKLOAD], pl.Float64))
 
 
 @dataclass(eq=False)
@@ -138,7 +139,10 @@ def numbered(found: Keyed) -> Keyed:
 def _sizes() -> dict[str, pl.Expr]:
     """The logarithms of the tokens for each request. Where only their sum is stated, it counts as input."""
     work = pl.col("work").str.json_decode(_WORK).struct
-    sizes = {name: work.field(name) / work.field("requests") for name in _OTHER_WORKLOAD}
+    sizes = {
+        name: pl.coalesce(work.field(f"{name}_per_request"), work.field(name) / work.field("requests"))
+        for name in _OTHER_WORKLOAD
+    }
     sizes["input_tokens"] = pl.coalesce(work.field("tokens_per_request"), sizes["input_tokens"])
     return {name: pl.when(size.log().is_finite()).then(size.log()) for name, size in sizes.items()}
 

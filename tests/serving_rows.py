@@ -30,6 +30,6 @@ def results(text):
     return {row.metric: row.status or row.value for row in rows(text)}
 
 
-def series(text):
-    jobs = read(text).jobs
+def series(text, **options):
+    jobs = read(text, **options).jobs
     return {row.key_in(job.job): row.status or row.value for job in jobs for row in identified([job])}

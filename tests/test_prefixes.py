@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import llm_outputs
 import pytest
 import serving_outputs as serving
 import training_outputs as training
@@ -53,6 +54,7 @@ FILES = sorted(
     if path.suffix in (".txt", ".json", ".jsonl", ".csv", ".md") and path.name != "README.md"
 )
 OUTPUTS = {
+    **llm_outputs.OUTPUTS,
     "operators": OPERATORS,
     "operators csv": OPERATORS_CSV,
     "compare": COMPARE,

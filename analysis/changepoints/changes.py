@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from ...core.metrics import Direction
-from ...core.records import Series
+from ...core.records import VLLM_REPO, VLLM_RUNNER_REPO, Series
 from ...core.series_key import SeriesKey
 from ..causes import machine_cause
 from ..environment import Difference, context_of, differences_at, machines_of
@@ -304,6 +304,8 @@ def compare_url(key: SeriesKey, old: RunRef, new: RunRef) -> str | None:
     hashes = f"{old.commit}...{new.commit}"
     if not key.repo or old.commit == new.commit or not re.fullmatch(r"[0-9a-f]{7,}\.{3}[0-9a-f]{7,}", hashes):
         return None
+    if key.repo == VLLM_RUNNER_REPO and "vLLM" in (key.test_config or ""):
+        return f"https://github.com/{VLLM_REPO}/compare/{hashes}"
     # A job's own page tells which host the repository is on.
     page = re.match(rf"https?://[^/]+/{re.escape(key.repo)}(?=/)", new.url or "", re.IGNORECASE)
     if key.service == "gitlab":

@@ -2,6 +2,7 @@
 
 import re
 
+from ...core.records import VLLM_REPO, VLLM_RUNNER_REPO
 from ...scrapers.shards import PYTORCH_REPO
 from ..envelope import Line
 from ..format import Format, opening
@@ -20,12 +21,13 @@ _WHEEL = r"(torch\w*)-(\d[\w.+]*)-\S+\.whl"
 
 
 class Context(Format):
-    name, version = "ci-context", 2
+    name, version = "ci-context", 3
     is_pasted = True
 
     _runner_starts = 0
     _git_log_line = 0
     _checked_out: str | None = None
+    _repos: tuple[str, ...] = ()  # in the order of their checkouts
 
     def _state(self, fact: str, value: object) -> None:
         if value:
@@ -92,6 +94,18 @@ class Context(Format):
     @opening(r"  JOB_ID: (\d{1,19})", starts=["  JOB_ID"])
     def job_id(self, line: Line, job_id: str) -> None:
         self._state("job_id", job_id)
+
+    @opening(r"Syncing repository: (\S+)", starts=["Syncing repository"])
+    def checkout(self, line: Line, repo: str) -> None:
+        self._repos += (repo,)
+        if self._repos == (VLLM_RUNNER_REPO, VLLM_REPO):  # the second is the one that is measured
+            self._checked_out = None
+
+    @opening(r"  HEAD_SHA: ([0-9a-f]{40})", starts=["  HEAD_SHA"])
+    def measured_commit(self, line: Line, commit: str) -> None:
+        """Those jobs go back from vLLM's newest commit to one that has an image."""
+        if self._repos[:2] == (VLLM_RUNNER_REPO, VLLM_REPO):
+            self._state("commit", commit)
 
     @opening(r"\[command\].* log -1 --format='?%H'?", ends=["%H'", "=%H"])
     def git_log(self, line: Line) -> None:

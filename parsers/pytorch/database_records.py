@@ -12,6 +12,7 @@ from ...core.metrics import METRICS, Direction
 from ...core.records import Job, Measurement
 from ...core.units import direction_of, unit_in_name, unit_named
 from ..format import Format, Line, document
+from ..serving.arguments import name_in_arguments, name_in_file
 from .harness_csv import COLUMNS, PLACEHOLDER
 from .harness_settings import run_from_settings
 from .operator_benchmark import case_named
@@ -37,7 +38,7 @@ _WITH_UNIT = re.compile(r"(.+?)[ _]?\((.+)\)")
 
 class DatabaseRecords(Format):
     may_omit = "device mode backend dtype"
-    name, version = "pytorch-v3", 2
+    name, version = "pytorch-v3", 3
 
     def start(self) -> None:
         self._first_job: str | None = None
@@ -92,6 +93,9 @@ class DatabaseRecords(Format):
             return self.add(
                 line, case, name.replace(" ", "_"), status, backend=backend, **settings, **described
             )
+        # vLLM's CI compiles each case in several ways, which only its test's name tells apart.
+        arguments = extra.get("args")
+        test = name_in_arguments(arguments) if isinstance(arguments, dict) else None
         return self.add(
             line,
             str(model["name"]),
@@ -102,6 +106,7 @@ class DatabaseRecords(Format):
             dtype=dtype_of(str(benchmark.get("dtype") or "").removeprefix("torch.")),
             backend=model.get("backend") or None,
             device=extra.get("device") or None,
+            tag=test or name_in_file(self.file_name),
             params=_params(extra)
             | _params(model.get("extra_info"))
             | {"method": (metric.get("extra_info") or {}).get("method")},

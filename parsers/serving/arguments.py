@@ -1,6 +1,7 @@
 """The arguments of vLLM's and SGLang's benchmarks, as they print them or as a shell echoes them."""
 
 import re
+from collections.abc import Mapping
 from pathlib import PurePath
 
 Arguments = dict[str, str]
@@ -13,7 +14,7 @@ ENGINE = r".*Initializing an? (?:V\d )?LLM engine (?:\(v(\S+)\) )?with config: (
 # The engine's arguments that may differ between namesakes, but name no series.
 ENGINE_DETAILS = (
     *("dtype", "kv_cache_dtype", "enforce_eager", "enable_prefix_caching", "speculative_config"),
-    *("max_num_seqs", "max_num_batched_tokens", "attention_backend"),
+    *("max_num_seqs", "max_num_batched_tokens", "attention_backend", "compilation"),
 )
 
 LENGTHS = "input_len output_len prefix_len"
@@ -22,7 +23,13 @@ _PUNCTUATION = re.compile(r"""'[^']*'|"[^"]*"|[\[\](){}]|, ?(?=\w+=)""")
 _FLAG = re.compile(r"""(?<!\S)--?([a-z][\w-]*)(?:[= ]+(?!--?[a-z])(?:'([^']*)'|"([^"]*)"|(\S+)))?""")
 _SHORT = {"tp": "tensor_parallel_size", "pp": "pipeline_parallel_size", "q": "quantization"}
 # How vLLM's own CI names its result files: latency_llama8B_tp1.json.
-_TEST_NAME = re.compile(r"(?:latency|throughput|serving)_(\w[\w.-]*_tp\d[\w.-]*?)\.json(?:\.\w+)?")
+_TEST_NAME = re.compile(
+    r"(?:latency|throughput|serving)_(\w[\w.-]*_tp\d[\w.-]*?)(?:\.pytorch)?\.json(?:\.\w+)?"
+)
+_LOAD_IN_NAME = re.compile(r"_qps_[^_]+(?:_concurrency_[^_]+)?")  # which are labels of their own
+_COMPILATION = re.compile(
+    r"""["'](?:level|mode|backend|cudagraph_mode|use_inductor_graph_partition)["']: ?[^,}]*"""
+)
 
 
 def echoed(benchmark: str) -> str:
@@ -40,6 +47,14 @@ def namespace_arguments(text: str) -> Arguments:
             start = mark.end()
     pairs = (field.partition("=") for field in (*fields, text[start:]))
     return {name: value.strip("'") for name, _, value in pairs if value not in ("None", "''", "")}
+
+
+def engine_arguments(text: str) -> Arguments:
+    """Of its compilation's settings, only those that choose how it compiles: others hold paths and times."""
+    arguments = namespace_arguments(text)
+    return arguments | {
+        "compilation": " ".join(_COMPILATION.findall(arguments.get("compilation_config", "")))
+    }
 
 
 def command_arguments(text: str) -> Arguments:
@@ -65,4 +80,9 @@ def asked_lengths(arguments: Arguments) -> dict[str, str]:
 def name_in_file(file_name: str) -> str | None:
     """Other file names say nothing lasting: before.json, or one with a date in it."""
     found = _TEST_NAME.fullmatch(PurePath(file_name).name)
-    return found[1] if found else None
+    return _LOAD_IN_NAME.sub("", found[1]) if found else None
+
+
+def name_in_arguments(arguments: Mapping[str, object]) -> str | None:
+    """The same name, from the file that a run was told to write."""
+    return name_in_file(str(arguments.get("result_filename") or arguments.get("output_json")))

@@ -1,11 +1,14 @@
 """One run of a benchmark that gives several metrics, and may be both printed and saved."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...core.labels import Labels
 from ...core.records import Work
+from ...core.resolution import last_digit
 from ..format import Format, Line
 
 
@@ -14,6 +17,7 @@ class _Figure(NamedTuple):
     value: float
     unit: str
     samples: Sequence[float] | None
+    resolution: float | None
 
 
 @dataclass
@@ -30,13 +34,15 @@ class BenchmarkRun:
     work: dict[str, float | None] = field(default_factory=dict)
     details: dict[str, object] = field(default_factory=dict)
     may_omit: str | None = None  # in place of its format's
+    states_load: bool = True  # if not, two such runs may be of a sweep, and are never taken for repetitions
 
     def read(
         self, line: Line, metric: str, value: object, unit: str, samples: Sequence[float] | None = None
     ) -> None:
         """Keeps a metric's first value. These tools print 0 or null for what they did not measure."""
         if value is not None and (number := float(str(value))) != 0:
-            self.figures.setdefault(metric, _Figure(line, number, unit, samples))
+            resolution = last_digit(value) if isinstance(value, str) and "." in value else None
+            self.figures.setdefault(metric, _Figure(line, number, unit, samples, resolution))
 
 
 def statistic(label: str) -> str:
@@ -48,6 +54,10 @@ def statistic(label: str) -> str:
 class RunFormat(Format):
     _printed_models: frozenset[str | None] = frozenset()
 
+    @cached_property
+    def _without_load(self) -> Counter[object]:
+        return Counter()
+
     def report(self, run: BenchmarkRun) -> None:
         model = run.model
         if not run.is_json:
@@ -55,6 +65,9 @@ class RunFormat(Format):
         elif not model and len(self._printed_models) == 1:  # older JSON names none, but its log does
             (model,) = self._printed_models
         model = model or self.scan.model or run.suite
+        if not run.states_load:
+            self._without_load[name := (model, run.is_json, Labels(run.params))] += 1
+            run.details["occurrence"] = self._without_load[name] - 1 or None
         described: dict[str, Any] = {
             "suite": run.suite,
             "params": run.params,
@@ -64,8 +77,10 @@ class RunFormat(Format):
             "form": "json" if run.is_json else None,
             "may_omit": run.may_omit,
         }
-        for metric, (line, value, unit, samples) in run.figures.items():
-            self.add(line, model, metric, value, unit=unit, samples=samples, **described)
+        for metric, (line, value, unit, samples, resolution) in run.figures.items():
+            self.add(
+                line, model, metric, value, unit=unit, samples=samples, resolution=resolution, **described
+            )
         if run.status:
             line, status = run.status
             self.fail(line, model, status, **described)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...core.labels import Labels
 from ..format import Line, UnreadableError
-from .arguments import ENGINE_DETAILS, LENGTHS, Arguments, asked_lengths
+from .arguments import ENGINE_DETAILS, LENGTHS, Arguments, asked_lengths, name_in_arguments
 from .runs import BenchmarkRun, statistic
 
 _FIELDS = {
@@ -131,6 +131,7 @@ def describe(
         if prompts := fields.get("num_prompts"):
             run.settings["extra_args"] = f"--num-prompts {prompts}"
     run.settings["backend"] = fields.get("backend")
+    run.settings["tag"] = run.settings.get("tag") or name_in_arguments(asked)
 
     found = re.findall(r"'([\w-]+)=([^']*)'", asked.get("metadata", ""))
     pairs = {name.replace("-", "_"): text for name, text in found}
@@ -173,7 +174,7 @@ def saved_metadata(record: Arguments) -> str:
     return str([f"{name}={record[name]}" for name in names])
 
 
-def sweep_overrides(record: Arguments) -> str | None:
+def sweep_overrides(record: Mapping[str, object]) -> str | None:
     """`vllm bench sweep` adds what it varied, such as the server's flags, after the run's number."""
     names = list(dropwhile("run_number".__ne__, record))[1:]
     return " ".join(f"{name}={record[name]}" for name in names if not _NAMED.fullmatch(name)) or None

@@ -1,9 +1,12 @@
-"""SGLang's bench_one_batch: the prefill and decode of one fixed batch, as text and as JSON Lines."""
+"""SGLang's benchmarks of one fixed batch, in an engine or through a server, as text and as JSON Lines."""
 
 import math
+import re
 from typing import Any
 
 from ..format import NUMBER, Line, document, opening, rule
+from ..shell import python_command, without_incidentals
+from .arguments import Arguments, command_arguments
 from .runs import BenchmarkRun, RunFormat
 
 # Each phase's latency and throughput, by their names in the JSON.
@@ -11,6 +14,12 @@ _METRICS = {
     "Prefill": ("prefill_latency", "prefill_throughput"),
     "Decode": ("median_decode_latency", "median_decode_throughput"),
     "Total": ("total_latency", "overall_throughput"),
+}
+_OF_SERVER = {
+    **dict.fromkeys(("latency", "last_ttft"), "s"),
+    **dict.fromkeys(
+        ("input_throughput", "output_throughput", "overall_throughput", "last_gen_throughput"), "tok/s"
+    ),
 }
 
 
@@ -76,6 +85,68 @@ class SglangOneBatch(RunFormat):
             # The total has only three decimals, which often leaves the output's length open.
             if "Total" in tokens and len(both := _lengths(tokens["Total"], size)) == 1:
                 run.work["output_tokens"] = size * (both[0] - inputs)
+        self.report(run)
+
+
+class SglangOneBatchServer(RunFormat):
+    name, version = "sglang-one-batch-server", 1
+
+    def start(self) -> None:
+        self.arguments: Arguments = {}
+        self.run: BenchmarkRun | None = None
+        self.is_warm_up = False
+
+    @opening(
+        python_command(r"sglang\.bench_one_batch_server|bench_one_batch_server\.py"),
+        has="bench_one_batch_server",
+    )
+    def command(self, line: Line, text: str) -> None:
+        self.closed()
+        self.arguments = command_arguments(text) | {"command": without_incidentals(text)}
+
+    @opening(r"=+ Warmup (Begin|End) +=+", has="= Warmup ")
+    def warm_up(self, line: Line, edge: str) -> None:
+        self.closed()
+        self.is_warm_up = edge == "Begin"
+
+    @opening(r"input_len: (\d+)", starts=["input_len: "])
+    def inputs(self, line: Line, length: str) -> None:
+        self.closed()
+        before = self.line_before(line)
+        if not self.is_warm_up and before and (size := re.match(r"batch size: (\d+)", before.text)):
+            asked = self.arguments.get("model_path") or self.arguments.get("model")
+            self.run = BenchmarkRun(
+                line, self.name, model=None if asked == "None" else asked, may_omit="label"
+            )
+            self.run.settings["batch_size"], self.run.params["input_len"] = int(size[1]), length
+            self.run.details["command"] = self.arguments.get("command")
+
+    @rule(r"output_len: (\d+)")
+    def outputs(self, line: Line, length: str) -> None:
+        if self.run:
+            self.run.params["output_len"] = length
+
+    @rule(r"([a-z_ ]+): (\d+\.\d+) (?:s|tok/s)")
+    def row(self, line: Line, label: str, value: str) -> None:
+        metric = re.sub("^ttft", "last_ttft", label.replace("generation", "gen").replace(" ", "_"))
+        if self.run and "output_len" in self.run.params and metric in _OF_SERVER:
+            self.run.read(line, metric, value, _OF_SERVER[metric])
+
+    def closed(self) -> None:
+        if self.run:
+            self.report(self.run)
+        self.run = None
+
+    @document("overall_throughput", "latency", "run_name", "batch_size", "input_len", "output_len")
+    def saved(self, line: Line, record: dict[str, Any]) -> None:
+        self.closed()
+        run = BenchmarkRun(line, self.name, is_json=True, settings={"batch_size": record["batch_size"]})
+        run.params = {name: record[name] for name in ("input_len", "output_len")}
+        run.params["label"] = None if record["run_name"] == "default" else record["run_name"]
+        for metric, unit in _OF_SERVER.items():
+            # With one output token there is no decoding to time, and -1 stands for a gauge that was not read.
+            if record.get(metric, 0) > 0 and (metric, record["output_len"]) != ("output_throughput", 1):
+                run.read(line, metric, record[metric], unit)
         self.report(run)
 
 

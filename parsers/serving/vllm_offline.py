@@ -1,8 +1,9 @@
-"""`vllm bench latency` and `vllm bench throughput`, as text and as JSON.
+"""`vllm bench latency`, `throughput` and `startup`, as text and as JSON.
 
 Their JSON holds no arguments but, lately, the model. So it leaves the settings open, and has no lengths.
 """
 
+import re
 from typing import Any
 
 from ..format import NUMBER, Line, document, opening, rule
@@ -16,10 +17,13 @@ from .arguments import (
     asked_lengths,
     command_arguments,
     echoed,
+    engine_arguments,
+    name_in_arguments,
     name_in_file,
     namespace_arguments,
 )
 from .runs import BenchmarkRun, RunFormat, statistic
+from .serve_fields import sweep_overrides
 
 _ENGINE_DEFAULTS = {
     "tensor_parallel_size": "1",
@@ -43,7 +47,7 @@ class _OfflineBenchmark(RunFormat):
     def engine_config(self, line: Line, version: str | None, text: str) -> None:
         """Today's versions print no arguments, but their engine logs its own."""
         self.closed()
-        self.engine = namespace_arguments(text) | ({"version": version} if version else {})
+        self.engine = engine_arguments(text) | ({"version": version} if version else {})
 
     def _invoked(self, flags: str) -> None:
         self.closed()
@@ -63,7 +67,7 @@ class _OfflineBenchmark(RunFormat):
             run.may_omit = "tag backend batch_size"
         run.details = {name: stated.get(name) for name in _DETAILS}
         size = asked.get("batch_size", "")
-        run.settings |= {"batch_size": int(size) if size.isdigit() else None}
+        run.settings |= {"batch_size": int(size) if size.isdigit() else None, "tag": name_in_arguments(asked)}
         if "version" in engine:
             self.state(packages={"vllm": engine["version"]})
         return run
@@ -82,7 +86,7 @@ class _OfflineBenchmark(RunFormat):
 
 
 class VllmLatency(_OfflineBenchmark):
-    name, version = "vllm-latency", 3
+    name, version = "vllm-latency", 4
 
     @opening(NAMESPACE, has="num_iters=")
     def namespace(self, line: Line, text: str) -> None:
@@ -113,7 +117,7 @@ class VllmLatency(_OfflineBenchmark):
 
 
 class VllmThroughput(_OfflineBenchmark):
-    name, version = "vllm-throughput", 3
+    name, version = "vllm-throughput", 4
 
     @opening(NAMESPACE, has="hf_max_batch_size=")
     def namespace(self, line: Line, text: str) -> None:
@@ -161,6 +165,54 @@ class VllmThroughput(_OfflineBenchmark):
             run.read(self.line_of(name), metric, record[name], unit)
         size = record["tokens_per_second"] / record["requests_per_second"]
         run.work = {"requests": record.get("num_requests"), "tokens_per_request": round(size)}
+        self.report(run)
+
+
+class VllmStartup(_OfflineBenchmark):
+    name, version = "vllm-startup", 1
+
+    phase = measured = ""  # such as "cold" and "compilation"
+
+    @opening(echoed("startup"), has="vllm bench startup")
+    def command(self, line: Line, text: str) -> None:
+        self._invoked(text)
+
+    @opening("STARTUP TIME BENCHMARK RESULTS")
+    def title(self, line: Line) -> None:
+        self.run = self._printed_run(line)
+
+    @rule(r"(COLD|WARM) STARTUP:")
+    def heading(self, line: Line, phase: str) -> None:
+        self.phase = phase.lower()
+
+    @rule(rf"Avg (?:total )?([a-z ]+) time: +({NUMBER}) seconds")
+    def mean(self, line: Line, measured: str, value: str) -> None:
+        self._read(line, "mean", measured, value)
+
+    @rule(r"([A-Z][a-z ]+) time percentiles:")
+    def percentiles(self, line: Line, measured: str) -> None:
+        self.measured = measured.lower()
+
+    @rule(rf" *(\d+)%: +({NUMBER}) seconds")
+    def percentile(self, line: Line, percent: str, value: str) -> None:
+        self._read(line, statistic(percent), self.measured, value)
+
+    def _read(self, line: Line, name: str, measured: str, value: str) -> None:
+        if self.run:
+            self.run.read(line, f"{name}_{self.phase}_{measured.replace(' ', '_')}_time", value, "s")
+
+    @document("avg_cold_startup_time", "cold_startup_times")
+    def saved(self, line: Line, record: dict[str, Any]) -> None:
+        run = self._saved_run(line, record)
+        run.settings["tag"] = sweep_overrides(record)
+        for key, value in record.items():
+            if found := re.fullmatch(r"avg_(\w+)_time", key):
+                run.read(
+                    self.line_of(key), f"mean_{found[1]}_time", value, "s", record.get(f"{found[1]}_times")
+                )
+            elif found := re.fullmatch(r"(\w+)_percentiles", key):
+                for percent, time in value.items():
+                    run.read(self.line_of(percent), f"{statistic(percent)}_{found[1]}_time", time, "s")
         self.report(run)
 
 

@@ -16,6 +16,7 @@ from .arguments import (
     Arguments,
     command_arguments,
     echoed,
+    engine_arguments,
     name_in_file,
     namespace_arguments,
 )
@@ -54,13 +55,15 @@ class _Servers:
 
 
 class ServingBenchmark(RunFormat):
-    name, version = "vllm-or-sglang", 4
+    name, version = "vllm-or-sglang", 5
     reach = 500  # a busy server's lines can come in the middle of the table
 
     def start(self) -> None:
         self.arguments: Arguments = {}
         self.servers = _Servers()
         self.server_arguments: str | None = None
+        self.overrides: dict[str, dict[str, str]] = {}  # a sweep's, of its server and of its benchmark
+        self.is_warm_up = False
         self.announced: dict[str, Any] = {}  # by the lines before the next table
         self.waiting: Line | None = None  # where a run began that has printed no table yet
         self.table: BenchmarkRun | None = None
@@ -75,9 +78,28 @@ class ServingBenchmark(RunFormat):
 
     @opening(ENGINE, has="LLM engine ")
     def engine_config(self, line: Line, version: str | None, text: str) -> None:
-        self.servers.started(namespace_arguments(text) | {"arguments": self.server_arguments or ""})
+        self.servers.started(engine_arguments(text) | {"arguments": self.server_arguments or ""})
         self.close()
 
+    @opening(r"(Server|Benchmark) overrides: \{(.*)\}", has=" overrides: {")
+    def sweep_case(self, line: Line, side: str, text: str) -> None:
+        self._end_table()
+        pairs = namespace_arguments(
+            re.sub(r"(^|, )'([\w.-]+)': ", lambda key: f"{key[1]}{key[2].replace('-', '_')}=", text)
+        )
+        self.overrides[side] = pairs
+
+    @rule(r"Run Number: (-?\d+)")
+    def sweep_run(self, line: Line, number: str) -> None:
+        self.is_warm_up = int(number) < 0
+
+    @opening(r"\[END (SERVER|BENCHMARK)\]", has=("[END SERVER]", "[END BENCHMARK]"))
+    def sweep_case_ends(self, line: Line, side: str) -> None:
+        self._end_table()
+        self.overrides.pop(side.title(), None)
+        self.is_warm_up = False
+
+    @opening("STARTUP TIME BENCHMARK RESULTS")
     @opening(r"Avg latency: \S+ seconds")
     @opening(r"Throughput: \S+ requests/s, .*", has=" requests/s, ")
     def offline_result(self, line: Line) -> None:
@@ -197,6 +219,9 @@ class ServingBenchmark(RunFormat):
         if not any("throughput" in name for name in record):
             return
         self._end_table()
+        if record.get("run_number") == -1:  # a sweep's warm-up
+            self.scan.is_description = self.scan.recognised = True
+            return
         is_offline = "successful_requests" in record
         run = BenchmarkRun(line, "sglang-offline" if is_offline else "vllm-serve", is_json=True)
         server = record.get("server_info") or {}
@@ -252,7 +277,8 @@ class ServingBenchmark(RunFormat):
         try:
             read_results(run, fields, lines, self.arguments)
             self._describe_printed(run, fields)
-            self.report(run)
+            if not self.is_warm_up:
+                self.report(run)
         except (UnreadableError, ValueError) as error:
             self.cannot_read(run.line, str(error))
         if run.suite == "vllm-serve":  # SGLang can run several rates with one set of arguments
@@ -262,4 +288,6 @@ class ServingBenchmark(RunFormat):
         asked, engine = self.arguments, self.servers.measured()
         named = fields.get("model_id") or asked.get("model") or asked.get("tokenizer")
         run.model = named or self.scan.model or engine.get("model")
+        varied = {"run_number": "", **self.overrides.get("Server", {}), **self.overrides.get("Benchmark", {})}
+        run.settings["tag"] = sweep_overrides(varied)
         describe(run, fields, asked, engine)

@@ -18,6 +18,7 @@ _UNITS = {
 _NAME = re.compile(rf"(\w+?)_({'|'.join(_UNITS)})")
 _ITEM = re.compile(rf"'(\w+)': '?({NUMBER})'?[,}}]")
 _DIVERGED = re.compile(r"'train_loss': '?(?:nan|inf)\b")
+_TOKEN_RATE = "train_tokens_per_second"
 _MARK = "_samples_per_second"
 # The block cuts a time off at hundredths, so it can lie a whole one below the dict's.
 _BLOCK_RESOLUTION = 0.02
@@ -26,7 +27,7 @@ _COPY_TOLERANCE = 0.005
 
 
 class HfTrainer(CrashWatch):
-    name, version = "hf-trainer", 4
+    name, version = "hf-trainer", 5
 
     def start(self) -> None:
         self._model = self.scan.model or self.name
@@ -38,6 +39,7 @@ class HfTrainer(CrashWatch):
         self._epoch: float | None = None  # while a run is under way
         self._has_trained = self._has_diverged = False
         self._runtime = math.nan  # of the run that has just ended
+        self._token_rate: tuple[Line, str] | None = None  # the latest step's, which is of the run so far
 
     @opening(r" *\*{5} \w+ metrics \*{5}", has=" metrics *****")
     def title(self, line: Line) -> None:
@@ -80,6 +82,10 @@ class HfTrainer(CrashWatch):
             if math.isclose(runtime, self._runtime, rel_tol=_COPY_TOLERANCE):
                 return
             self._runtime, self._has_trained = runtime, True
+            if self._token_rate and _TOKEN_RATE not in printed:
+                at, rate = self._token_rate
+                self._add(at, _TOKEN_RATE, float(rate), resolution=last_digit(rate), form="dict")
+            self._token_rate = None
         elif "epoch" in values and not self._has_trained:  # a short run may log nothing but evaluations
             self._note_progress(values["epoch"])
         if self._is_first_rank(line) and not values.items() <= self._logged.items():
@@ -92,6 +98,8 @@ class HfTrainer(CrashWatch):
     @opening(rf"(?:.*[\]\s])?\{{'loss': .*'epoch': '?({NUMBER}).*\}}.*", has="{'loss': ")
     def step(self, line: Line, epoch: str) -> None:
         self._note_progress(float(epoch))
+        rate = dict(_ITEM.findall(line.text)).get(_TOKEN_RATE) if _TOKEN_RATE in line.text else None
+        self._token_rate = (line, rate) if rate else None
 
     @rule(r".*(?:\b0%\| +\| 0/\d|\* Running training \*).*")
     def begins(self, line: Line) -> None:
@@ -114,8 +122,12 @@ class HfTrainer(CrashWatch):
 
     @document("log_history", "global_step", has='"log_history"')
     def saved_state(self, line: Line, record: dict[str, Any]) -> None:
+        latest_step: dict[str, Any] = {}
         for entry in record["log_history"]:
-            self.saved(line, entry)
+            if "loss" in entry:  # its time and its rate are those of the run so far
+                latest_step = {name: value for name, value in entry.items() if name == _TOKEN_RATE}
+            else:
+                self.saved(line, latest_step | entry if "train_runtime" in entry else entry)
 
     @document(f"train{_MARK}")
     @document(f"eval{_MARK}")

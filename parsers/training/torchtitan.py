@@ -18,7 +18,7 @@ _SIZES = {
 
 
 class Torchtitan(TrainingLoop):
-    name, version = "torchtitan", 3
+    name, version = "torchtitan", 4
 
     @opening(
         r"Building (\S+ \S+) with [\w{].*", has=["ModelArgs(", "Args(_enforced", '"n_layers"', "Config(dim="]
@@ -27,6 +27,13 @@ class Torchtitan(TrainingLoop):
     def building(self, line: Line, model: str) -> None:
         self.close()
         self.model = model
+        self.params.pop("parameters", None)
+
+    @opening(r"Model (\S+?)(?:\.Config)? size: ([\d,]+) total parameters")
+    def sized_class(self, line: Line, model: str, parameters: str) -> None:
+        """From version 0.4 only the class is named, which all sizes of a family share."""
+        self.building(line, model)
+        self.params["parameters"] = parameters.replace(",", "")
 
     @opening(r"Building (?:\d-D )?device mesh with (.+)", has="device mesh with")
     def mesh(self, line: Line, described: str) -> None:

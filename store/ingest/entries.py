@@ -10,7 +10,7 @@ import polars as pl
 import xxhash
 
 from ...core.labels import Labels
-from ...core.records import JOB_COLUMN_IN_ROWS, JOB_KEY, ROWS, Job, JobResults, Measurement
+from ...core.records import JOB_COLUMN_IN_ROWS, JOB_KEY, ROWS, VLLM_RUNNER_REPO, Job, JobResults, Measurement
 from ...core.series_key import KEY_COLUMNS, SOURCE_FIELDS
 from ...core.times import iso, time_in_file_name, time_in_path
 from ...parsers.columns import hashed
@@ -105,7 +105,8 @@ def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
         job = own.job.filled_from(told, job_id=told.job_id)
     else:
         # A local copy of the log has no service to ask, and must land in the same series.
-        job = told.filled_from(own.job, test_config=own.job.test_config)
+        measured = own.job.commit if told.repo == VLLM_RUNNER_REPO else None
+        job = told.filled_from(own.job, test_config=own.job.test_config, commit=measured)
     of_content, job = _id_from_content(receipt), replace(job, job_id=receipt.facts.job_id or job.job_id)
     if not (job.job_id and job.time):
         job = job.filled_from(Job(job_id=of_content, time=own.first_time))
