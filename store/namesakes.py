@@ -172,6 +172,8 @@ def _kinds(runs: pl.DataFrame) -> list[_Kind]:
         # One table of a tool has many cases, and its details give them all one number.
         name = run["model"], run["details"], None if run["details"] and not size else run["workload"]
         kind = kinds.setdefault(name, _Kind(run["case"], size, run["input"], run["workload"], run["when"]))
+        if not kind.size:  # its first runs stated no amounts
+            kind.size, kind.input = size, run["input"]
         # Runs with no metric in common are parts of one benchmark, but a failed run may have had any.
         place = run["case"], run["job"]
         metrics = of_job[place] if run["metric"] == ["run_status"] else run["metric"]
