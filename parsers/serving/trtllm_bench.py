@@ -90,7 +90,7 @@ class TrtllmBench(RunFormat):
             return
         words, unit = words_of(re.sub(r"\(.*\)$", "", label)), split_unit(label)[1]
         for metric, (usual, _, printed) in _METRICS.items():
-            if re.fullmatch(printed, words):
+            if re.fullmatch(printed, words) and re.fullmatch(NUMBER, value):
                 self.run.read(line, metric, value, unit if unit and metric == "total_latency" else usual)
         key = words.replace(" ", "_")
         self.fields.setdefault(_KEYS.get(key, key), value)

@@ -126,6 +126,8 @@ class HfTrainer(CrashWatch):
         for entry in record["log_history"]:
             if "loss" in entry:  # its time and its rate are those of the run so far
                 latest_step = {name: value for name, value in entry.items() if name == _TOKEN_RATE}
+                if "train_runtime" in entry:
+                    self.line_of("train_runtime")  # so that the summary's is found after it
             else:
                 self.saved(line, latest_step | entry if "train_runtime" in entry else entry)
 
