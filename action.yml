@@ -2,7 +2,7 @@ name: logscan
 description: Gate a benchmark against its history, comment on the pull request, and keep the history on a branch
 inputs:
   run:
-    description: The benchmark's command. It runs a second time if a result is suspect
+    description: The benchmark's command
     default: ""
   shell:
     description: What runs that command, with {0} for its file, such as bash -el {0} for conda
@@ -19,6 +19,12 @@ inputs:
   check-flags:
     description: More flags for `logscan check`, such as --min-change 5
     default: ""
+  confirm:
+    description: When to run a pull request in turns with its base. auto (where the history cannot judge), always or never
+    default: auto
+  confirm-minutes:
+    description: The most time for those runs
+    default: "20"
   comment:
     description: Whether to keep a comment on the pull request
     default: "true"
@@ -66,6 +72,7 @@ runs:
         GH_TOKEN: ${{ inputs.token }}
         JOB_TOKEN: ${{ github.token }}
         INPUT_RUN: ${{ inputs.run }}
+        INPUT_CONFIRM: ${{ inputs.confirm }}
         INPUT_QUERY: ${{ inputs.query }}
         INPUT_STORE_BRANCH: ${{ inputs.store-branch }}
       run: bash "$GITHUB_ACTION_PATH/action/steps.sh" restore
@@ -80,6 +87,8 @@ runs:
         INPUT_JOB: ${{ inputs.job }}
         INPUT_QUERY: ${{ inputs.query }}
         INPUT_CHECK_FLAGS: ${{ inputs.check-flags }}
+        INPUT_CONFIRM: ${{ inputs.confirm }}
+        INPUT_CONFIRM_MINUTES: ${{ inputs.confirm-minutes }}
       run: bash "$GITHUB_ACTION_PATH/action/steps.sh" measure
     - name: Check, tell people, and save the store
       shell: bash
@@ -92,6 +101,7 @@ runs:
         INPUT_JOB: ${{ inputs.job }}
         INPUT_QUERY: ${{ inputs.query }}
         INPUT_CHECK_FLAGS: ${{ inputs.check-flags }}
+        INPUT_CONFIRM: ${{ inputs.confirm }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_WATCH: ${{ inputs.watch }}
         INPUT_STORE_BRANCH: ${{ inputs.store-branch }}

@@ -9,6 +9,7 @@ from .analysis.gates.comparison import Comparison as Comparison
 from .analysis.gates.judgement import Judgement as Judgement
 from .analysis.stats import SeriesStats as SeriesStats
 from .analysis.thresholds.advice import Advice as Advice
+from .commands.backfill import BackfilledCommit as BackfilledCommit
 from .commands.export import Exported as Exported
 from .commands.init.results import Initialised as Initialised
 from .commands.report import Report as Report

@@ -7,8 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
+from ..core.errors import LogscanError
+from ..core.git import base_of_trial_merge
 from ..core.masking import masked
 from ..reports.escaping import printable
+from ..scrapers.this_job import base_of_job
 from ..store.branch import Remote, StoreBranch
 
 
@@ -33,6 +36,7 @@ class Job:
         self.store = self.work / "store"
         self.state = self.work / "state"  # emptied each time that the job uses the Action
         self.failures = self.state / "failures"  # the lines that steps.sh concludes with
+        self.turns = self.state / "turns"  # the runs in turns with the base, if there were any
         self.name = variable("INPUT_JOB")
         self.query = variable("INPUT_QUERY")
         self.event = variable("GITHUB_EVENT_NAME")
@@ -63,6 +67,22 @@ class Job:
         return [*variable("INPUT_CHECK_FLAGS").split(), *self.label_flags, *where]
 
     @property
+    def confirm(self) -> str:
+        if (choice := variable("INPUT_CONFIRM")) not in ("auto", "always", "never"):
+            raise LogscanError(f"the input confirm must be auto, always or never, not {choice}.")
+        return choice
+
+    @property
+    def base(self) -> str | None:
+        """The commit to run in turns with this one. Only a proposed change has one."""
+        of_event = base_of_job()[0] if self.confirm != "never" and variable("INPUT_RUN") else None
+        return of_event and (base_of_trial_merge() or of_event)
+
+    @property
+    def turn_flags(self) -> list[str]:
+        return [f"--turns={self.turns}", *["--always"] * (self.confirm == "always")]
+
+    @property
     def is_on_default_branch(self) -> bool:
         # Other events, such as issue_comment, name the default branch even when they measure a pull request.
         named = variable("GITHUB_REF") == f"refs/heads/{variable('DEFAULT_BRANCH')}"
@@ -73,28 +93,34 @@ class Job:
         """The file of results from each run of the benchmark."""
         return sorted(map(str, self.state.glob("runs/*/*")))
 
+    @property
+    def url(self) -> str:
+        return f"{os.environ['GITHUB_SERVER_URL']}/{os.environ['GITHUB_REPOSITORY']}.git"
+
     def remote(self, folder: str) -> Remote:
-        url = f"{os.environ['GITHUB_SERVER_URL']}/{os.environ['GITHUB_REPOSITORY']}.git"
-        return Remote(url, self.state / folder, variable("GH_TOKEN"))
+        return Remote(self.url, self.state / folder, variable("GH_TOKEN"))
 
     def branch(self) -> StoreBranch:
         return StoreBranch(self.remote("store.git"), variable("INPUT_STORE_BRANCH"))
 
     def logscan(self, *words: str) -> int:
         """Runs a command, whose output goes to the job's log, and returns its exit code."""
-        return self._run(words, {}, capture=False).returncode
+        return self._run(words, os.environ, capture=False).returncode
 
-    def ask_logscan(self, *words: str) -> subprocess.CompletedProcess[str]:
+    def ask_logscan(
+        self, *words: str, env: Mapping[str, str] = os.environ
+    ) -> subprocess.CompletedProcess[str]:
         """Runs a command for its JSON, and leaves no trace of it in the job's log or summary."""
-        silent = {"GITHUB_ACTIONS": "", "GITHUB_STEP_SUMMARY": ""}
-        return self._run((*words, "--format", "json"), silent, capture=True)
+        return self._run(
+            (*words, "--format", "json"), {**env, "GITHUB_STEP_SUMMARY": os.devnull}, capture=True
+        )
 
     def _run(
         self, words: tuple[str, ...], env: Mapping[str, str], capture: bool
     ) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             [str(self.work / "venv/bin/logscan"), *words],
-            env={**os.environ, **env, "LOGSCAN_STORE": str(self.store)},
+            env={**env, "LOGSCAN_STORE": str(self.store)},
             capture_output=capture,
             text=True,
         )

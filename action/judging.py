@@ -45,25 +45,27 @@ def judge(job: Job) -> None:
 
 
 def _gate(job: Job, fetched: Fetched) -> None:
+    turns = job.turn_flags if job.turns.exists() else []
     if job.runs and not _has_history(job, job.where):
         if parse(*job.runs).is_empty():
             job.fail("the benchmark's output holds no results.")
         elif job.query:
             report_missing_history(job, fetched)
-        else:
+        elif not turns:
             annotate(
                 "notice",
                 "this job has no history yet, so nothing was judged. Runs on the default branch make it.",
             )
-        return
-    if fetched.error:
+        if not turns:
+            return
+    elif fetched.error:
         job.fail(f"the query {job.query} fetched nothing: {fetched.error}")
     elif fetched.incomplete:
         annotate("warning", f"the newest history may be missing: {fetched.incomplete}")
     if job.runs:
         comments = variable("INPUT_COMMENT") == "true" and job.event == "pull_request"
         comment = [f"--comment-key={job.key}", "--comment"] if comments else []
-        status = job.logscan("check", *job.runs, *job.check_flags, *comment)
+        status = job.logscan("check", *job.runs, *job.check_flags, *turns, *comment)
         # On the default branch the change is merged already, and `watch` is what reports it.
         if status and not (status == 1 and job.is_on_default_branch):
             job.fail(f"the check did not pass: {_SEE_STEP}")

@@ -1,19 +1,24 @@
-"""The step that runs the benchmark, a second time if a result is suspect."""
+"""The step that runs the benchmark, and runs it more where the history cannot judge it."""
 
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
+from ..core.errors import LogscanError
 from .benchmark import run_benchmark, stop_what_is_left
 from .job import Job, annotate, variable
 
 # What action.yml sets for its own use. Some runners also pass every input on, the token among them.
 _OWN_VARIABLES = re.compile(
     r"INPUT_(RUN|SHELL|RESULTS|JOB|QUERY|CHECK.FLAGS|COMMENT|WATCH|STORE.BRANCH|TOKEN|PYTHON)|JOBS_IN_MATRIX"
+    r"|INPUT_CONFIRM(.MINUTES)?"
 )
+_FEWEST_RUNS_IN_TURNS = 8
 
 
 def measure(job: Job) -> None:
@@ -21,11 +26,50 @@ def measure(job: Job) -> None:
         annotate(
             "warning", "the jobs of this matrix share one history. Give each its own with the input job."
         )
-    first = _measure_once(job, "first")
-    if first and not job.failures.exists() and _is_suspect(job):
+    if not re.fullmatch(r"\d*\.?\d+", minutes := variable("INPUT_CONFIRM_MINUTES")):
+        raise LogscanError(f"the input confirm-minutes must be a number, not {minutes}.")
+    start, first = time.monotonic(), _measure_once(job, "first")
+    if not first or job.failures.exists():
+        return
+    took, allowed = time.monotonic() - start, 60 * float(minutes)
+    results = json.loads(job.ask_logscan("check", *job.runs, *job.check_flags).stdout or "[]")
+    if (base := job.base) and (job.confirm == "always" or not results or any(r["doubt"] for r in results)):
+        if _FEWEST_RUNS_IN_TURNS * took > allowed:
+            obstacle = (
+                f"{_FEWEST_RUNS_IN_TURNS} runs would take longer than the input confirm-minutes allows."
+            )
+        elif variable("GITHUB_WORKSPACE") in variable("INPUT_RUN"):
+            obstacle = "`run` names the workspace, so both would run the same files. Use a relative path."
+        else:
+            stop_what_is_left(first)
+            if not (obstacle := _run_in_turns(job, base, allowed)):
+                return
+        shutil.rmtree(job.turns, ignore_errors=True)
+        annotate("warning", f"this change was not run in turns with its base: {obstacle}")
+    if any(result["verdict"] == "suspect" for result in results):
         print("A result is suspect. One run cannot tell a spike from a step, so the benchmark runs again.")
         stop_what_is_left(first)
         _measure_once(job, "second")
+
+
+def _run_in_turns(job: Job, base: str, seconds: float) -> str:
+    """Leaves the runs for the next step to judge. Returns what went wrong, if anything did."""
+    print(f"The benchmark now runs in turns with the base, {base[:10]}, until each result is settled.")
+    env, library = _environment_of_benchmark(job), "LD_LIBRARY_PATH"
+    # logscan's own Python may need a library that the benchmark must not get.
+    own = [f"{library}={env[library]}"] if library in env else ["-u", library]
+    flags = ["--confirm", f"--run={shlex.join(['env', *own, *_command(job)])}", f"--time-limit={seconds}"]
+    flags += [f"--results={os.path.relpath(results)}"] if (results := variable("INPUT_RESULTS")) else []
+    env |= {library: os.environ[library]} if library in os.environ else {}
+    done = job.ask_logscan("check", *job.runs, *job.check_flags, *job.turn_flags, *flags, env=env)
+    if done.stdout and 2 * len(list(job.turns.glob("*.parquet"))) >= _FEWEST_RUNS_IN_TURNS:
+        return ""
+    said = [line for line in done.stderr.splitlines() if not line.startswith(("::", "pairs:", "Build "))]
+    return "\n".join(said[-8:]) or "logscan check failed."
+
+
+def _command(job: Job) -> list[str]:
+    return [word.replace("{0}", str(job.state / "benchmark")) for word in variable("INPUT_SHELL").split()]
 
 
 def _measure_once(job: Job, turn: str) -> subprocess.Popen[bytes] | None:
@@ -35,9 +79,8 @@ def _measure_once(job: Job, turn: str) -> subprocess.Popen[bytes] | None:
     if command := variable("INPUT_RUN"):
         if results:  # an earlier run's file must not pass for this one's
             Path(results).unlink(missing_ok=True)
-        script = job.state / "benchmark"
-        script.write_bytes(os.fsencode(f"{command}\n"))
-        words = [word.replace("{0}", str(script)) for word in variable("INPUT_SHELL").split()]
+        (job.state / "benchmark").write_bytes(os.fsencode(f"{command}\n"))
+        words = _command(job)
         if not words or not shutil.which(words[0]):
             job.fail(f"the input shell names no program on this machine: {variable('INPUT_SHELL')}")
             return None
@@ -59,8 +102,3 @@ def _environment_of_benchmark(job: Job) -> dict[str, str]:
         del env["LD_LIBRARY_PATH"]
         env |= {"LD_LIBRARY_PATH": rest} if rest else {}
     return env
-
-
-def _is_suspect(job: Job) -> bool:
-    verdicts = job.ask_logscan("check", *job.runs, *job.check_flags).stdout
-    return any(result["verdict"] == "suspect" for result in json.loads(verdicts or "[]"))

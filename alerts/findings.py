@@ -82,7 +82,7 @@ class Alert:
     impact: float  # the most that its findings' sizes have added up to
     state: AlertState = "open"
     closed_at: float = 0.0  # the place of the newest run when logscan closed it
-    rerun: dict[str, str] = field(default_factory=dict)  # job, series, verdict and reason
+    rerun: dict[str, str] = field(default_factory=dict)  # its verdict and reason, and any culprit
     is_outage: bool = False  # a silence of all the repository's series at once
 
     @property

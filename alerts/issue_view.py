@@ -12,6 +12,7 @@ from ..reports.changes import commits_in_words
 from ..reports.names import series_name
 from ..reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, filled_columns
 from ..reports.wording import amount, count, minute, percent
+from ..scrapers.forge import ForgeCommit
 from .finding_status import SeriesCase, lead_of
 from .results import AffectedSeries, WatchedEvent
 
@@ -27,6 +28,7 @@ class IssueDetails:
 
     commits: Sequence[dict[str, Cell]] = ()  # the rows of a table
     more_commits: int = 0
+    culprit: ForgeCommit | None = None
     commands: Sequence[str] = ()
     listed: Sequence[WatchedEvent] = ()
 
@@ -87,7 +89,7 @@ def issue_blocks(event: WatchedEvent, details: IssueDetails) -> list[Block]:
     closed = event.alert.state == "closed"
     blocks: list[Block] = [Paragraph(Span(why_closed(event), "good"))] if closed else []
     blocks += [
-        Facts(list(facts_of(event))),
+        Facts(list(facts_of(event, details.culprit))),
         *series_table(event, _MOST_SERIES),
         *_chart(event.cases[_typical(event)]),
     ]
@@ -123,7 +125,7 @@ def why_closed(event: WatchedEvent) -> str:
     return f"Closed: {why}." + left * bool(event.standing)
 
 
-def facts_of(event: WatchedEvent) -> Iterator[tuple[str, Cell]]:
+def facts_of(event: WatchedEvent, culprit: ForgeCommit | None = None) -> Iterator[tuple[str, Cell]]:
     when = f", {minute(event.time)} UTC" if event.time else ""
     job = "" if event.job.startswith("row-") and when else f"job {event.job}"
     yield (
@@ -135,6 +137,13 @@ def facts_of(event: WatchedEvent) -> Iterator[tuple[str, Cell]]:
     if event.rerun_verdict:
         yield "re-run", _NOT_REPRODUCED if event.rerun_verdict == "not-reproduced" else event.rerun_verdict
         yield "", event.rerun_reason
+    if event.culprit:
+        name = f"{event.culprit[:10]} {event.alert.rerun.get('subject', '')}"
+        yield "culprit", Span(name.strip(), url=culprit.url if culprit else None)
+        if culprit and (pull := culprit.pull_request):
+            yield "pull request", Span(f"#{pull.number}", url=pull.url)
+    elif search := event.alert.rerun.get("search"):
+        yield "bisection", search
     old, new = event.commit_range
     if old and new:
         yield "commits", Span(commits_in_words(old, new, event.same_code), url=event.compare_url)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..core.errors import LogscanError
 from ..reports.view import Cell, Span
-from ..scrapers.forge import TEXT_REFUSED, Forge
+from ..scrapers.forge import TEXT_REFUSED, Forge, ForgeCommit
 from ..scrapers.http_errors import RefusedError
 from .findings import AlertState
 from .issue_view import IssueDetails, issue_blocks, title_of
@@ -115,9 +115,15 @@ class AlertIssues:
         old, closing = self._issues.get(event.key), event.alert.state == "closed"
         if old and not closing and not event.shows_onset:  # the issue knows more than the store
             return replace(event, action="unchanged", issue_url=old.post.url)
-        commits, more = self._commits(event)
+        commits, total = self._commits(event, *event.commit_range)
+        # A merge brings in other commits too.
+        brought = self._commits(event, event.alert.rerun.get("parent"), event.culprit)[0]
         details = IssueDetails(
-            commits=commits, more_commits=more, commands=self._commands(event), listed=listed
+            commits=list(map(_row, commits)),
+            more_commits=total - len(commits),
+            culprit=next((one for one in brought if one.sha == event.culprit), None),
+            commands=self._commands(event),
+            listed=listed,
         )
         title, blocks = title_of(event), issue_blocks(event, details)
         data = issue_data(event.alert, [one.alert for one in listed])
@@ -140,24 +146,24 @@ class AlertIssues:
         self._issues[event.key], self._numbers[event.key] = new, new.post.number
         return replace(event, action="unchanged" if new is old else action, issue_url=new.post.url)
 
-    def _commits(self, event: WatchedEvent) -> tuple[list[dict[str, Cell]], int]:
-        old, new = event.commit_range
+    def _commits(
+        self, event: WatchedEvent, old: str | None, new: str | None
+    ) -> tuple[list[ForgeCommit], int]:
         # The issues may be kept in another repository than the code.
         elsewhere = (event.alert.repo or self._forge.repo).lower() != self._forge.repo.lower()
         if not old or not new or old == new or elsewhere or self._forge.client.endpoint.token is None:
             return [], 0
         try:
-            commits, total = commits_between(self._forge, old, new, _MOST_COMMITS)
+            return commits_between(self._forge, old, new, _MOST_COMMITS)
         except LogscanError as error:
             log.warning("could not list the commits %s..%s: %s", old[:10], new[:10], error)
             return [], 0
-        rows: list[dict[str, Cell]] = [
-            {
-                "commit": Span(one.sha[:10], url=one.url),
-                "title": one.title,
-                "author": one.author,
-                "pull request": (pull := one.pull_request) and Span(f"#{pull.number}", url=pull.url),
-            }
-            for one in commits
-        ]
-        return rows, total - len(rows)
+
+
+def _row(commit: ForgeCommit) -> dict[str, Cell]:
+    return {
+        "commit": Span(commit.sha[:10], url=commit.url),
+        "title": commit.title,
+        "author": commit.author,
+        "pull request": (pull := commit.pull_request) and Span(f"#{pull.number}", url=pull.url),
+    }

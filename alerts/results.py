@@ -50,6 +50,7 @@ class WatchedEvent:
     differences: list[Difference]
     rerun_verdict: str | None  # as `reproduce` gives it, or "not-run"
     rerun_reason: str | None
+    culprit: str | None  # the commit that `bisect` confirmed
     series: list[AffectedSeries]  # those that stand first, the worst first
     shows_onset: bool = field(repr=False)  # the runs at hand go back to before it
     cases: list[SeriesCase] = field(repr=False)  # one for each of `series`
@@ -113,6 +114,7 @@ def event_of(alert: Alert, cases: list[SeriesCase], action: Action) -> WatchedEv
         differences=work + differences_at(near, first + 1 - offset, last - offset) if known else [],
         rerun_verdict=alert.rerun.get("verdict"),
         rerun_reason=alert.rerun.get("reason"),
+        culprit=alert.rerun.get("culprit"),
         series=list(map(_affected, cases)),
         cases=cases,
         alert=alert,

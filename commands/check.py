@@ -1,13 +1,16 @@
 """`check`: judges a new run against its history."""
 
+import logging
 import os
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from ..core.errors import LogscanError
 from ..core.flag import Argument, Flag
+from ..core.progress import Progress, no_progress
 from .comments import comment_target, post_comment
 from .declaration import Call, command
 from .flags import (
@@ -16,16 +19,23 @@ from .flags import (
     MinChange,
     NewRunFlags,
     PathLike,
+    given_in,
     input_options,
     selection,
-    workspace,
 )
 from .output import OutputFormat, emit, tell, until_the_reader_leaves
+from .rerun_flags import TurnFlags, benchmark_workspace, dialogue, interruptible, paired_test
 
 if TYPE_CHECKING:
     from ..analysis.gates.judgement import Judgement
     from ..core.results import Results
     from ..reports.view import Block
+
+log = logging.getLogger(__name__)
+
+
+class CheckFlags(NewRunFlags, TurnFlags):
+    pass
 
 
 def _show(
@@ -45,7 +55,8 @@ def _show(
     from .job_names import with_job_names
 
     pull_request = comment_target(comment)
-    found = call()
+    with interruptible(), dialogue() as (progress, _):
+        found = call(progress=progress)
     view = with_job_names(check_view(found), call.arguments)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         _append_summary(view.blocks, path)
@@ -90,31 +101,46 @@ def check(
     base: Annotated[
         str | None, Flag("End the baseline at this commit. Default: the pull request's base.", "COMMIT")
     ] = None,
-    **flags: Unpack[NewRunFlags],
+    confirm: Annotated[
+        bool, Flag("Settle what the history cannot, by running the base here in turns with this code.")
+    ] = False,
+    always: Annotated[bool, Flag("With --confirm: judge every number that way.")] = False,
+    turns: Annotated[
+        PathLike | None, Flag("Keep the runs of --confirm here. Without --confirm, judge by those.", "DIR")
+    ] = None,
+    progress: Progress = no_progress,
+    **flags: Unpack[CheckFlags],
 ) -> "Results[Judgement]":
     """Gate a new run against the main branch's history.
 
     Exits with 1 if a model regressed, began to fail or went missing. The false-alarm rate is for the whole
-    job. Stores nothing. Under GitHub Actions it also writes the step summary and annotations.
+    job. Stores no results. Under GitHub Actions it also writes the step summary and annotations.
 
     Example:
       logscan check benchmark.log
       logscan check first.log second.log --min-change 5 --max-change 50
+      logscan check benchmark.log --confirm --run 'go test -bench .'
       logscan check 11101705328
     """
     from ..analysis.gates.check import check_runs
+    from ..analysis.gates.confirmation import settled, with_doubts
     from ..analysis.gates.judgement import Judgement
     from ..core.config import GateRule, has_wildcard
     from ..core.percentages import read_percent, read_rate
     from ..core.results import Results
     from ..core.selection import ANY_BRANCH
+    from ..rerun.turns import SuiteRun, suite_side
     from ..store.workspace import reference_to
     from .reading.baseline_choice import choose_baseline
     from .reading.compare_inputs import is_local
+    from .reading.confirming import run_against_base
     from .reading.new_runs import load_runs, of_model, why_no_results
     from .reading.unmatched_decisions import warn_of_idle_gates
 
-    rate, ws = read_rate(false_alarm_rate), workspace(flags)
+    rate, ws = read_rate(false_alarm_rate), benchmark_workspace(flags)
+    if not confirm and (any(given_in(TurnFlags, flags).values()) or (always and not turns)):
+        raise LogscanError("--always, --run and the other flags of runs in turns need --confirm.")
+    side = suite_side(ws, flags.get("timeout"), flags.get("time_limit")) if confirm else None
     given = GateRule(
         min_change=read_percent(min_change, "--min-change"),
         max_change=read_percent(max_change, "--max-change"),
@@ -132,7 +158,8 @@ def check(
     series, new = history.beside(replace(wanted, summaries=True), runs)
     new = [one for one in new if one.key.model]
     # A log with no results is judged only to name the models that its job used to have.
-    if not series and (choice.same_name or any(m.model for m in runs[0].measurements)):
+    has_results = choice.same_name or any(m.model for m in runs[0].measurements)
+    if not series and has_results and not (new and (confirm or turns)):
         # A project whose runs are all on other branches is just starting. Anything else raises.
         history.series(replace(wanted, branch=wanted.branch or ANY_BRANCH))
     rules = ws.config.gates if given == GateRule() else (*ws.config.gates, given)
@@ -140,6 +167,26 @@ def check(
     if not new and not any(result.finding for result in checked):
         raise LogscanError(why_no_results(runs[0], references[0]))
     warn_of_idle_gates(ws.config, checked, history)
+    checked = with_doubts(checked, new, series)
+    if (confirm or turns) and (always or any(result.doubt for result in checked)):
+        suite = SuiteRun(
+            ws=ws,
+            selection=wanted,
+            test=paired_test(flags, rate),
+            rules=rules,
+            params=options.facts.params,
+            model=name,
+            progress=progress,
+        )
+        folder, commit = Path(turns) if turns else None, options.facts.commit or runs[0].job.commit
+        try:
+            is_named = bool(options.facts.commit)
+            found = run_against_base(suite, side, base, commit, folder, is_named=is_named, is_local=local)
+            checked = settled(checked, found, rules, always)
+        except LogscanError as error:
+            if not any(result.finding for result in checked):
+                raise
+            log.warning("the findings are the history's alone: %s", error)
     if model:
         checked = of_model(checked, ws.config.renamed.model.get(model, model), references[0])
     return Results(Judgement, checked)

@@ -17,6 +17,7 @@ from .compare import compare as compare
 from .watch import watch as watch
 from .reproduce import reproduce as reproduce
 from .bisect import bisect as bisect
+from .backfill import backfill as backfill
 from .environments import environments as environments, remove_environments as remove_environments
 from .report import report as report
 from .export import export as export

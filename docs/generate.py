@@ -41,7 +41,7 @@ def outputs():
     typed = ("fetch", "show", "stats", "flaky", "threshold", "check", "compare", "bisect", "demo", "init")
     rerun, plan, suite, _ = typing.get_args(returned_by("reproduce"))
     return {
-        **{command: returned_by(command) for command in (*typed, "watch", "discover")},
+        **{command: returned_by(command) for command in (*typed, "watch", "discover", "backfill")},
         "import": returned_by("import_files"),
         "parse": with_maps(PARSED.to_frame()).schema,
         "list": with_maps(flat_schema(SERIES).to_frame()).schema,

@@ -53,7 +53,7 @@ def check_view(results: Sequence[Judgement]) -> View:
     blocks: list[Block] = [Heading(_headline(named))]
     if sensitivity := _sensitivity(named):
         blocks.append(Paragraph(sensitivity))
-    lengths = {r.n for r in results if r.value is not None}
+    lengths = {r.n for r in results if r.value is not None and r.noise != "runs"}  # not runs in turns
     history = f" The history has {count(max(lengths), 'run')}." if len(lengths) == 1 and max(lengths) else ""
     blocks.append(Paragraph(f"{count(len(results), 'result')}{_against(results)}: {tally}.{history}"))
     blocks += _standing(named)

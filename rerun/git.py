@@ -10,6 +10,9 @@ from ..core.errors import LogscanError
 from ..core.git import ask_git, run_git
 
 WORKING_TREE = "the working tree"
+_MAIN_BRANCHES = [
+    f"refs/{at}/{name}" for at in ("heads", "remotes/origin") for name in ("main", "master", "HEAD")
+]
 
 
 @dataclass(frozen=True)
@@ -79,10 +82,21 @@ def commit_named(repo: Path, name: str) -> Candidate:
     return next(iter(_describe(repo, "--max-count=1", _resolve(repo, name)).values()))
 
 
-def first_parents(repo: Path, old: str | None, new: str) -> list[Candidate]:
+def first_parents(repo: Path, old: str, new: str) -> list[Candidate]:
     """The commits of git's range `old..new`, newest first."""
-    ends = [_resolve(repo, new), *([f"^{_resolve(repo, old)}"] if old else [])]
-    return list(_describe(repo, "--first-parent", *ends).values())
+    return list(_describe(repo, "--first-parent", _resolve(repo, new), f"^{_resolve(repo, old)}").values())
+
+
+def fork_point(folder: Path, revision: str) -> str | None:
+    """The newest commit that the revision shares with the main branch."""
+    mains = ask_git(folder, "for-each-ref", "--format=%(objectname)", *_MAIN_BRANCHES).split()
+    return ask_git(folder, "merge-base", "--end-of-options", revision, *mains) or None
+
+
+def branch_names(repo: Path, revision: str) -> dict[str, str]:
+    """The revision's commits that the main branch lacks, each with the name of their own branch."""
+    start, name = fork_point(repo, revision), ask_git(repo, "rev-parse", "--abbrev-ref", revision)
+    return {one.name: name or revision for one in first_parents(repo, start, revision)} if start else {}
 
 
 def is_own_commit(folder: Path, commit: str | None) -> bool:

@@ -73,7 +73,9 @@ class SuiteRun:
             names = [end.label for end in checkouts.ends]
             sides = [checkouts.prepare(end, side) for end in checkouts.ends]
             folder = kept_in or _folder_for(sides)
-            if not kept_in and self._load(folder):
+            for earlier in kept_in.glob("[0-9]*.parquet") if kept_in else ():
+                earlier.unlink()
+            if self._load(folder):
                 log.info("Resuming with the %d pairs of an earlier run.", len(self._pairs))
             try:
                 found = self._take_turns(sides, names, folder)

@@ -14,7 +14,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -117,6 +117,16 @@ class GiteaRepo:
         """Opens one from a new branch, and returns its number. With the workflow there, two jobs wait."""
         self.commit(new_branch=branch)
         return self.api("POST", "/pulls", {"title": "Try it", "head": branch, "base": "main"})["number"]
+
+    def merge(self, number, title):
+        """Squashes a pull request into main, and returns the commit's hash."""
+
+        def merged():
+            with suppress(AssertionError):  # Gitea is still checking it for conflicts
+                self.api("POST", f"/pulls/{number}/merge", {"Do": "squash", "MergeTitleField": title})
+            return self.api("GET", f"/pulls/{number}")["merge_commit_sha"]
+
+        return _wait_for(merged, "the merge")
 
     def run(self, log, *, message="Change something", **outcome):
         """Pushes a commit to main, and runs its job, which prints `log`. Returns the commit's hash."""

@@ -1,6 +1,7 @@
 """The GitHub Action's steps, against a local git repository and a stand-in for GitHub."""
 
 import gzip
+import json
 import os
 import re
 import shutil
@@ -88,6 +89,50 @@ def test_a_suspect_result_runs_again_without_the_first_runs_server_and_main_reco
     job = Job(server, run=serve + benchmark(doubtful, 1003)).with_this_logscan()
     assert job.run() and "the benchmark runs again" in job.printed, job.printed
     assert sorted(stored_values(url)[None][12:]) == [1003, doubtful]
+
+
+def proposal(server, url, before, after, **inputs):
+    """A pull request's job, in a clone that lacks the base. `None` is a commit with no benchmark."""
+    git("init", "-qb", "main", "project")
+    for ns in (before, after):
+        note = f'echo "${{GH_TOKEN-}}${{INPUT_TOKEN-}}" >> {os.getcwd()}/runs'
+        write("project/bench.sh", f"{note}; echo 'BenchmarkEncode-4 1000 {ns} ns/op'" if ns else "exit 9")
+        git("add", ".", cwd="project")
+        git("commit", "-qm", "Change", "--allow-empty", cwd="project")
+    git("push", "-q", url, "HEAD~1:refs/heads/main", "HEAD:refs/heads/feature", cwd="project")
+    for words in (
+        ["init", "-q"],
+        ["fetch", "-q", "--depth=1", url, "feature"],
+        ["checkout", "-q", "FETCH_HEAD"],
+    ):
+        git(*words)
+    write(".git/info/exclude", "*")
+    job = Job(server, "pull_request", run="sh bench.sh", comment="false", **inputs)
+    base = {"sha": git("rev-parse", "HEAD~1", cwd="project"), "ref": "main"}
+    write(job.temp / "event.json", json.dumps({"pull_request": {"base": base}}))
+    return job.with_this_logscan()
+
+
+@pytest.mark.parametrize(
+    ("history", "before", "after", "inputs", "passes", "runs"),
+    [
+        (False, 1000, 1100, {"job": "linux"}, False, 9),
+        (False, 1000, 1100, {"confirm": "never"}, True, 1),
+        (False, None, 1000, {}, True, 1),
+        (True, 900, 1003, {}, True, 1),
+        (True, 900, 1003, {"confirm": "always"}, False, 9),
+    ],
+)
+def test_a_pull_request_runs_in_turns_with_its_base(
+    server, url, history, before, after, inputs, passes, runs
+):
+    if history:
+        seed_history(url)
+    job = proposal(server, url, before, after, **inputs)
+    assert job.run() == passes, job.printed
+    assert Path("runs").read_text() == "\n" * runs  # and none of them saw the token
+    assert ("was not run in turns" in job.printed) == (before is None), job.printed
+    assert passes or "4 pairs of runs in turns" in (job.temp / "summary").read_text()
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ jobs:
       - uses: acme/logscan@v1
         with:
           run: sh benchmark.sh
+          confirm: always
 """
 FAILING_ACTION = {
     "name": "fails",
@@ -142,6 +143,7 @@ def scenario(repo):
     )
     assert code != 0 and "the check did not pass" in printed
     (comment,) = repo.api("GET", f"/issues/{number}/comments")
+    assert "runs in turns" in comment["body"]
     assert "regression" in comment["body"] and git("ls-remote", url, "logscan-store") == saved
 
 

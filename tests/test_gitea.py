@@ -1,5 +1,8 @@
 """Fetching from a real Gitea, and from a synthetic Forgejo, whose fields differ."""
 
+import subprocess
+from pathlib import Path
+
 import polars as pl
 import pytest
 from fake_ci import listing
@@ -36,6 +39,34 @@ def test_30_jobs_are_fetched_by_query(gitea, cli, store, monkeypatch):
     monkeypatch.setenv("GITEA_TOKEN", gitea.server.tokens["person"])
     with pytest.raises(LogscanError, match="token of the repository's owner"):
         listing(store, **query)
+
+
+def test_one_watch_goes_from_new_logs_to_an_issue_that_names_the_culprit(gitea, cli, monkeypatch):
+    script = 'echo "BenchmarkRead-2 100 $(cat slower 2>/dev/null || echo 500).$(($$ % 9)) ns/op"\n'
+    source = f'service = "gitea"\nrepo = "{gitea.name}"\nworkflow = "bench.yml"\nbranch = "main"\n'
+    gitea.commit(path="bench.sh", content=script)
+    gitea.commit(path="logscan.toml", content=f'[benchmark]\nrun = "sh bench.sh"\n[queries.main]\n{source}')
+    for n in range(12):
+        gitea.run(f"BenchmarkRead-2 100 {1000 + n % 3} ns/op")
+    gitea.commit("Before it [skip ci]")
+    gitea.commit("Read it twice [skip ci]", path="slower", content="750", new_branch="twice")
+    pull = gitea.api("POST", "/pulls", {"title": "Twice [skip ci]", "head": "twice", "base": "main"})[
+        "number"
+    ]
+    culprit = gitea.merge(pull, "Read it twice [skip ci]")
+    gitea.commit("After it [skip ci]")
+    for n in range(3):
+        gitea.run(f"BenchmarkRead-2 100 {1500 + n} ns/op")
+    subprocess.run(["git", "clone", "-q", f"{gitea.server.url}/{gitea.name}.git", "clone"], check=True)
+    monkeypatch.chdir(Path("clone"))
+
+    (event,) = cli.json("watch", "--query", "main", "--issues", f"gitea:{gitea.name}", "--reproduce")[
+        "events"
+    ]
+    assert (event["rerun_verdict"], event["culprit"]) == ("confirmed", culprit)
+    (issue,) = gitea.api("GET", "/issues?type=issues")
+    facts = issue["body"].partition("**culprit:**")[2].splitlines()
+    assert culprit[:10] in facts[0] and "**pull request:**" in facts[1] and f"#{pull}" in facts[1], facts
 
 
 def stored_values():

@@ -179,3 +179,78 @@ def test_a_forks_commit_runs_only_when_it_is_named(base):
         logscan.bisect(job)
     assert "Fork" not in lines("runs")
     assert logscan.reproduce(job, bad=fork).verdict == "confirmed"
+
+
+def new_run(cpu=""):
+    """What the benchmark prints for the work tree."""
+    printed = subprocess.check_output(RUN, shell=True, text=True)
+    Path(os.environ["SCRATCH"], "runs").unlink()
+    Path("../new.log").write_text(f"goos: linux\ngoarch: amd64\ncpu: {cpu}\n" * bool(cpu) + printed)
+    return "../new.log"
+
+
+def test_confirm_gates_a_branch_that_has_no_history(cli):
+    git("checkout", "-qb", "feature")
+    commit("B", Read=1100, Write=2000, Gone=5)
+    commit("C", Read=1100, Write=2000)
+    found = cli.json("check", new_run(), "--confirm", code=1)
+    assert [(r["model"], r["verdict"]) for r in found] == [
+        ("BenchmarkRead", "regression"),
+        ("BenchmarkWrite", "pass"),
+    ]
+    assert lines("runs").count("A") == 4 and "B" not in lines("runs")
+    assert "4 pairs of runs in turns" in " ".join(cli("check", new_run(), "--confirm", code=1).stdout.split())
+    assert not any(r.finding for r in logscan.check(new_run(), confirm=True, min_change=20))
+    Path("costs").write_text("Read 1000\n")
+    assert verdicts(logscan.check(new_run(), confirm=True)) == {"Write": "missing", "Read": "pass"}
+
+
+@pytest.mark.parametrize(
+    ("speed", "cost", "verdict"), [(1.3, 1000, "pass"), (2.5, 1000, "pass"), (0.7, 1100, "regression")]
+)
+def test_confirm_judges_an_unseen_machine_by_the_base_on_that_machine(base, speed, cost, verdict):
+    for n in range(12):
+        results = f"BenchmarkRead-2 100 {1000 / speed + n % 3:.1f} ns/op\n"
+        Path("../old.log").write_text(
+            f"goos: linux\ngoarch: amd64\ncpu: Old\npkg: example.com/toy\n{results}"
+        )
+        logscan.import_files("../old.log", commit=base, branch="main", time=f"2026-01-{n + 1:02}")
+    commit("B", Read=cost, Write=2000)
+    [alone] = logscan.check(new_run("New"), model="BenchmarkRead")
+    assert alone.doubt == "unseen-machine" and alone.verdict != verdict
+    assert verdicts(logscan.check(new_run("New"), confirm=True))["Read"] == verdict
+
+
+def test_confirm_runs_nothing_where_the_history_is_enough_unless_always(base):
+    store_history([base] * 12, [2000] * 12)
+    Path("costs").write_text("Read 1000\nWrite 1000\n")
+    assert set(verdicts(logscan.check(new_run(), confirm=True)).values()) == {"pass"}
+    assert not lines("runs")
+    assert verdicts(logscan.check(new_run(), confirm=True, always=True))["Write"] == "improvement"
+
+
+def test_confirm_is_no_pass_when_the_base_cannot_run_and_runs_no_forks_commit(cli):
+    commit("B", {"new.sh": BENCH})
+    assert "status" in cli("check", new_run(), "--confirm", "--run", "sh new.sh", code=3).stderr
+    git("checkout", "-q", "--detach")
+    fork = commit("Fork")
+    git("checkout", "-q", "main")
+    job = store_history([fork], [2000])
+    assert f"--commit {fork}" in cli("check", job, "--confirm", code=2).stderr
+
+
+def test_backfill_makes_a_history_that_resumes_and_that_compare_reads_by_revision(cli, base):
+    for n in range(6):
+        commit(f"C{n}", {"bench.sh": "exit 7" if n == 1 else BENCH}, Read=1000 if n < 4 else 3000, Write=2000)
+    assert [one.subject for one in logscan.backfill(f"{base}..main", every=3)] == ["C2", "C5"]
+    done = cli.json("backfill", f"{base}..main")
+    assert [one["outcome"][0] for one in done] == list("mfamma")
+    assert sorted(lines("runs")) == ["C0", "C2", "C3", "C4", "C5"]
+    git("checkout", "-qb", "feature")
+    commit("F", Read=300, Write=2000)
+    assert "1 already-stored, 1 measured" in cli("backfill", "HEAD~2..").stdout
+    [read] = logscan.stats("BenchmarkRead", metric="time")
+    assert [round(value, -3) for value in read.detail.values] == [1000] * 3 + [3000] * 2
+    assert verdicts(logscan.compare("HEAD~4", "main").results)["Read"] == "regression"
+    assert logscan.compare("main", "feature").results[0].after == pytest.approx(300, rel=0.01)
+    assert "holds no commits" in cli("backfill", "main..HEAD~3", code=2).stderr

@@ -7,6 +7,7 @@ from dataclasses import replace
 from statistics import median
 
 import numpy as np
+import polars as pl
 
 from ...core.records import Job, same_commit
 from ..changepoints.search import search_batch
@@ -41,7 +42,7 @@ def with_unlike_baselines(
         if target := choice.target_without_runs(results[i].series):
             remedy = f"the target branch {target} has no runs, and may differ; run the benchmark on it"
             results[i] = _as_suspect(results[i], remedy)
-        elif machine := _unseen_machine(numbers[i]):
+        elif machine := unseen_machine(numbers[i].points, numbers[i].past.points):
             unseen[machine].append(i)
     for machine, members in unseen.items():
         # Counts that never move would hide a shift of all the times.
@@ -61,11 +62,11 @@ def _as_suspect(result: Judgement, remedy: str) -> Judgement:
     return replace(result, verdict="suspect", note=remedy) if result.verdict == "regression" else result
 
 
-def _unseen_machine(one: NewValue) -> str | None:
+def unseen_machine(run: pl.DataFrame, history: pl.DataFrame) -> str | None:
     """As "cpu=EPYC 9534", if both the run and its history state one and the history never had this one."""
     for field in _MACHINE_KINDS:
-        ours = set(filter(None, machine_values(one.points, field)))
-        if ours and (seen := set(filter(None, machine_values(one.past.points, field)))) and not ours & seen:
+        ours = set(filter(None, machine_values(run, field)))
+        if ours and (seen := set(filter(None, machine_values(history, field)))) and not ours & seen:
             return f"{field}={min(ours)}"
     return None
 

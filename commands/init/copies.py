@@ -60,7 +60,7 @@ def cautions(found: BenchmarkJob) -> Iterator[str]:
         yield f"is written for {shell}, and the Action runs bash. Give its copy the input `shell`."
     if found.wrapper:
         yield f"runs its benchmark in {found.wrapper}. Its copy runs it directly: add any set-up."
-    if found.wrapper and "codspeed" in _command(found):
+    if found.wrapper and "codspeed" in command_of(found):
         yield "measures with CodSpeed, whose output logscan does not read. Use pytest-benchmark in its copy."
     if found.has_later_benchmarks and not found.results:
         yield "may run benchmarks in later steps too. Its copy checks the first: add the others to its `run`."
@@ -76,7 +76,7 @@ def _gate_job(found: BenchmarkJob, key: str, action: str, query: str | None, is_
     job, step, shell = found.job, found.job["steps"][found.step], found.setting("shell")
     strategy, name = _strategy_and_name(found, key, bool(query))
     inputs = {
-        "run": _command(found),
+        "run": command_of(found),
         "shell": found.command and "{0}" in str(shell) and shell,
         "results": found.results,
         "job": None if is_alone and not (strategy or query) else name,
@@ -101,7 +101,7 @@ def _gate_job(found: BenchmarkJob, key: str, action: str, query: str | None, is_
     }
 
 
-def _command(found: BenchmarkJob) -> str:
+def command_of(found: BenchmarkJob) -> str:
     command, folder = found.command, found.setting("working-directory")
     if found.wrapper:  # outside CodSpeed's runner, its builds measure nothing
         command = command.replace("cargo codspeed run", "cargo bench")

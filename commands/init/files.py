@@ -9,7 +9,7 @@ from textwrap import indent
 from typing import Any
 
 from ...core.config import Pattern
-from .copies import checkout, copy_jobs
+from .copies import checkout, command_of, copy_jobs
 from .matrix import LONGEST_NAME
 from .workflow_yaml import dump
 from .workflows import BenchmarkJob
@@ -56,9 +56,17 @@ class Project:
     def queries(self) -> list[str]:
         return [query for job in self.jobs if (query := self.query_for(job))]
 
+    def benchmark(self) -> dict[str, Any]:
+        """Empty unless all the jobs run one command, which needs none of GitHub's expressions."""
+        (run, results), *others = {(command_of(job).strip(), job.results) for job in self.jobs}
+        if others or not run or "${{" in f"{run}{results}":
+            return {}
+        # A workflow's script is for bash, and stops at its first failure.
+        return {"run": ["bash", "-ec", run] if "\n" in run else run, "results": results}
+
 
 def config_text(project: Project, patterns: Sequence[Pattern]) -> str:
-    sections = []
+    sections = [_section("benchmark", suite)] if (suite := project.benchmark()) else []
     for job in project.jobs:
         if name := project.query_for(job):
             # The part of the name that is the same throughout a matrix.

@@ -133,6 +133,10 @@ def _to_do(project: Project, samples: Sequence[Sample]) -> list[str]:
     steps = []
     if project.action == PLACEHOLDER:
         steps.append(f"Replace {PLACEHOLDER} in the workflow with the repository and commit of your logscan.")
+    if not project.benchmark():
+        steps.append(
+            "To confirm and bisect, give the suite's command as run under [benchmark] in logscan.toml."
+        )
     if not samples:
         steps.append("See that logscan reads your benchmark: save its output, and run `logscan parse FILE`.")
     steps += [
