@@ -11,12 +11,11 @@ from .differences import differences_between
 from .plans import Plan
 from .pytorch.environments.results import Setup
 from .pytorch.profiles import Profile
-from .sequential_test import ChangeEstimate, Verdict
 from .settings import shown_env, shown_value
 from .sides import Replicate
 from .target import CiPoint
 from .trials import BaselineRun, Trial
-from .verdicts import Judgement
+from .verdicts import ChangeEstimate, Judgement, Verdict
 
 _NIGHTLIES_LAST = timedelta(days=60)
 

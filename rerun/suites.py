@@ -1,19 +1,20 @@
 """Several models' re-runs as one: their geometric mean, and a verdict on the whole. No I/O."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, geometric_mean, median, mode
+from statistics import geometric_mean, median, mode
+
+import numpy as np
 
 from ..analysis.changepoints.changes import kind_of
+from ..analysis.gates.paired import estimate_suite
 from ..core.config import Config
 from ..core.metrics import Direction
 from ..core.units import factor
 from .pytorch.environments.results import Setup
 from .results import Rerun
-from .sequential_test import Verdict
 from .sides import Replicate
-from .verdicts import DEFAULT_CHANGE_PCT, in_asked_metric, measured_in_words
+from .verdicts import DEFAULT_CHANGE_PCT, ERROR_RATE, Verdict, measured_in_words, percentages
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,11 +114,17 @@ def _mean(reruns: Sequence[Rerun], metric: str | None, direction: Direction | No
     suspect = mean_of([(r, r.replicates) for r in counted])
     if not counted[0].baseline:
         return SuiteMean(models=len(counted), unit=unit, baseline=None, suspect=suspect)
-    changes = (in_asked_metric(r.comparison, r.judged_metric, metric) for r in counted if r.comparison)
-    logs = [(math.log1p(change / 100), math.log1p(high / 100)) for change, _, high in changes]
-    # The models' errors are independent, so their margins add in quadrature.
-    mean, margin = fmean(log for log, _ in logs), math.hypot(*(high - log for log, high in logs)) / len(logs)
-    change, low, high = (100 * math.expm1(mean + k * margin) for k in (0, -1, 1))
+    # Pair by pair, since a machine that slows one model of a process slows the others too.
+    ratios = np.full((max(len(r.replicates) for r in counted), len(counted)), np.nan)
+    for column, r in enumerate(counted):
+        judged, pairs = (
+            str(r.judged_metric),
+            zip(r.baseline.replicates if r.baseline else (), r.replicates, strict=False),
+        )
+        own = np.log([new.value(judged) / old.value(judged) for old, new in pairs])
+        ratios[: len(own), column] = own if judged == metric else -own  # a speedup that latency stood for
+    found = estimate_suite(ratios, ERROR_RATE, ERROR_RATE / 2)[-1]
+    change, low, high = percentages(found.change, found.limit)
     return SuiteMean(
         models=len(counted),
         unit=unit,

@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from ..analysis.environment import Difference
+from ..analysis.gates.paired import rate_of_a_look
 from ..core.config import Config
 from ..core.errors import IncompleteError
 from ..core.metrics import describe_metric
@@ -20,11 +21,12 @@ from .processes import OutOfTimeError
 from .pytorch.environments.results import Setup
 from .pytorch.profiles import Profile, profile_sides
 from .replicates import measure
-from .sequential_test import count_looks
 from .sides import Replicate, Side, metric_of
 from .target import CiPoint, Subject
 from .verdicts import (
     DEFAULT_CHANGE_PCT,
+    ERROR_RATE,
+    FEWEST_REPLICATES,
     Judgement,
     Question,
     is_check,
@@ -182,11 +184,12 @@ class Trial:
     def _question(self) -> Question:
         metric = str(self.metric)
         direction = self.replicates[0].direction(metric, self.config)
-        looks = self.models * (1 if self.fixed else count_looks(self.budget))
+        looks = 1 if self.fixed else self.budget - FEWEST_REPLICATES + 1
+        rate = rate_of_a_look(ERROR_RATE / self.models, looks)
         if self.change_pct or not (self.point and self.point.suspicious):
-            return Question(metric, direction, self.change_pct, math.inf, looks)
+            return Question(metric, direction, self.change_pct, math.inf, rate)
         # The same fault can cost much less on another machine than it does in CI.
-        return Question(metric, direction, self.point.change_pct, DEFAULT_CHANGE_PCT, looks)
+        return Question(metric, direction, self.point.change_pct, DEFAULT_CHANGE_PCT, rate)
 
     def differences_from_ci(self) -> list[Difference]:
         if not (self.point and self.replicates):

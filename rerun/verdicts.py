@@ -1,18 +1,43 @@
 """From replicates to a verdict, with its reason. No I/O."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from ..analysis.changepoints.changes import kind_of
+from ..analysis.distributions import t_isf
+from ..analysis.gates.paired import estimate_apart, estimate_suite
 from ..core.metrics import Direction, is_passing
-from .sequential_test import FEWEST_REPLICATES, ChangeEstimate, Design, Verdict, compare_samples
 from .sides import Replicate
 from .target import CiPoint
 
 # The regression that is looked for where neither the user nor CI names a change.
 DEFAULT_CHANGE_PCT = 3.0
+ERROR_RATE = 0.025  # in each direction, for all the looks and models together
+FEWEST_REPLICATES = 3
+
+Verdict = Literal["confirmed", "not-reproduced", "inconclusive", "not-comparable"]
+# The baseline ran in turns with the suspect, earlier on this machine, or on other machines.
+Design = Literal["interleaved", "stored", "elsewhere"]
+
+
+@dataclass(frozen=True, slots=True)
+class ChangeEstimate:
+    """The suspect against the baseline, in percent, with an interval that holds over all the looks."""
+
+    verdict: Verdict
+    change_pct: float
+    low_pct: float
+    high_pct: float
+    suspected_pct: float
+    more_replicates: int | None  # about how many more would settle an inconclusive one
+
+    def includes(self, change_pct: float) -> bool:
+        return self.low_pct <= change_pct <= self.high_pct
 
 
 @dataclass(frozen=True)
@@ -23,7 +48,7 @@ class Question:
     direction: Direction | None
     suspected_pct: float | None = None  # None: the default regression, or either way with no direction
     least_pct: float = math.inf  # a clear change of this size counts, even if under half the suspected one
-    looks: int = 1
+    rate: float = ERROR_RATE  # of one look
 
 
 @dataclass(frozen=True)
@@ -57,7 +82,7 @@ def judge_sides(
         return judge(question)
     # Eager latency is far noisier than compiled latency. Unless it clearly changed, the speedup is
     # judged by the compiled latency alone.
-    if judge(Question("eager_latency_ms", "lower", looks=question.looks)).kind:
+    if judge(Question("eager_latency_ms", "lower", rate=question.rate)).kind:
         return judge(question)
     slowdown = question.suspected_pct and 100 / (1 + question.suspected_pct / 100) - 100
     judgement = judge(replace(question, metric="latency_ms", direction="lower", suspected_pct=slowdown))
@@ -138,19 +163,41 @@ def _judge(question: Question, before: Sequence[float], after: Sequence[float], 
         reason = f"A relative change needs a positive {question.metric} from every replicate of both sides."
         return Judgement("not-comparable", reason, final=True)
 
-    def compare(suspected_pct: float) -> ChangeEstimate:
-        return compare_samples(
-            before, after, suspected_pct, looks=question.looks, design=design, least_pct=question.least_pct
-        )
-
-    falling = question.direction == "higher" if question.direction else compare(1).change_pct < 0
-    found = compare(question.suspected_pct or (-DEFAULT_CHANGE_PCT if falling else DEFAULT_CHANGE_PCT))
+    found = estimate_change(question, before, after, design)
     kind = None if found.includes(0) else kind_of(found.change_pct, question.direction)
     # A large change in the other direction soon rules out the suspected one. Go on until it is clear too.
     opposite_unsettled = not kind and found.change_pct / found.suspected_pct < -1
     final = found.verdict != "inconclusive" and not opposite_unsettled
     reason = _explain(found, kind, design, suspected=question.suspected_pct is not None)
     return Judgement(found.verdict, reason, question.metric, found, kind, final)
+
+
+def estimate_change(
+    question: Question, before: Sequence[float], after: Sequence[float], design: Design
+) -> ChangeEstimate:
+    """An estimate of half the suspected change must exclude zero. A smaller one must exclude the change."""
+    old, new, rate = np.log(before), np.log(after), question.rate
+    if design == "interleaved":
+        found = estimate_suite((new[: len(old)] - old[: len(new)])[:, None], rate, rate)[0]
+    else:
+        found = estimate_apart(old, new, rate, elsewhere=design == "elsewhere")
+    falling = question.direction == "higher" if question.direction else found.change < 0
+    suspected_pct = question.suspected_pct or (-DEFAULT_CHANGE_PCT if falling else DEFAULT_CHANGE_PCT)
+    size, towards = abs(math.log1p(suspected_pct / 100)), found.change * math.copysign(1, suspected_pct)
+    moved = towards >= min(size / 2, math.log1p(question.least_pct / 100))
+    gap, more = towards if moved else size - towards, None
+    verdict: Verdict = "inconclusive" if found.limit >= gap else "confirmed" if moved else "not-reproduced"
+    if verdict == "inconclusive" and design == "interleaved":
+        totals = range(len(new) + 1, 1000)
+        enough = bisect_left(totals, True, key=lambda n: t_isf(rate, n - 1) * found.deviation < gap * n**0.5)
+        more = enough + 1 if enough < len(totals) else None
+    change, low, high = percentages(found.change, found.limit)
+    return ChangeEstimate(verdict, change, low, high, suspected_pct, more)
+
+
+def percentages(change: float, margin: float) -> tuple[float, ...]:
+    """A log ratio and the ends of its interval, in percent."""
+    return tuple(100 * math.expm1(min(change + k * margin, 50)) for k in (0, -1, 1))
 
 
 def in_asked_metric(
@@ -195,7 +242,6 @@ def _explain(found: ChangeEstimate, kind: str | None, design: Design, *, suspect
         return f"The interval excludes {sought}.{other}"
     unclear = f"The interval cannot tell {sought} from no change."
     if found.more_replicates:
-        side = " a side" if design == "interleaved" else ""
-        return f"{unclear} At this spread, about {found.more_replicates} more{side} would settle it."
-    remedy = "raise --rounds or quieten the machine" if design == "interleaved" else "interleave a baseline"
-    return f"{unclear} More replicates alone would not settle it: {remedy}."
+        return f"{unclear} At this spread, about {found.more_replicates} more a side would settle it."
+    remedy = "Raise --rounds or quieten the machine" if design == "interleaved" else "Interleave a baseline"
+    return f"{unclear} {remedy}."

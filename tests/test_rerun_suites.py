@@ -43,14 +43,17 @@ def test_a_suite_has_a_row_for_each_model_and_their_geometric_mean(cli):
     assert [plan["model"] for plan in cli.json(*words, "--plan")] == ["m_a", "m_b"]
 
 
-def test_the_mean_confirms_a_change_that_no_one_model_does():
+@pytest.mark.parametrize(("apart", "verdict"), [("1", "confirmed"), ("0", "inconclusive")])
+def test_the_mean_confirms_a_change_that_no_one_model_does_unless_their_noise_is_shared(apart, verdict):
+    for n, name in enumerate("abc"):
+        Path(f"count{name}B").write_text(str(n * int(apart)))
     before, after = (
         dict.fromkeys("abc", "100") | {"NOISE": "1"},
-        dict.fromkeys("abc", "104") | {"NOISE": "0.99 1 1.01"},
+        dict.fromkeys("abc", "104") | {"NOISE": "0.98 1 1.02"},
     )
     result = run(before, after, replicates=3)
     assert {one.verdict for one in result.reruns} == {"inconclusive"}
-    assert (result.verdict, result.geometric_mean.change_pct) == ("confirmed", pytest.approx(4, abs=0.1))
+    assert (result.verdict, result.geometric_mean.change_pct) == (verdict, pytest.approx(4, abs=0.1))
 
 
 def test_a_model_that_fails_stops_no_other_and_the_suite_is_no_pass():

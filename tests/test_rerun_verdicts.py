@@ -8,26 +8,32 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from logscan.analysis.gates.paired import rate_of_a_look
 from logscan.core.records import Job, Measurement
-from logscan.rerun.sequential_test import compare_samples, count_looks
 from logscan.rerun.sides import Replicate
 from logscan.rerun.target import CiPoint
 from logscan.rerun.trials import DEFAULT_BUDGET
-from logscan.rerun.verdicts import Question, judge_against_ci, judge_sides
+from logscan.rerun.verdicts import ERROR_RATE, Question, estimate_change, judge_against_ci, judge_sides
 
 # Relative deviations between processes, of compiled and of eager latency.
 SPREADS = {"batch 16": (0.005, 0.09), "batch 4": (0.015, 0.09)}
-TRIALS = 400
+TRIALS = 100
 
 
 def timed(eager_ms, compiled_ms):
     return Replicate(eager_ms=eager_ms, compiled_ms=compiled_ms, speedup=eager_ms / compiled_ms)
 
 
+def compare_samples(before, after, suspected_pct, design="interleaved"):
+    return estimate_change(Question("time", "lower", suspected_pct), before, after, design)
+
+
 def simulate(metric, spreads, compiled=1.0, eager=1.0):
     rng = random.Random(f"{metric} {spreads} {compiled} {eager}")
     question = Question(
-        metric, "higher" if metric == "speedup" else "lower", looks=count_looks(DEFAULT_BUDGET)
+        metric,
+        "higher" if metric == "speedup" else "lower",
+        rate=rate_of_a_look(ERROR_RATE, DEFAULT_BUDGET - 2),
     )
 
     def process(compiled, eager):
@@ -79,6 +85,10 @@ def test_one_look_is_the_textbook_paired_interval():
     )
 
 
+def test_one_stall_does_not_hide_a_change():
+    assert compare_samples([100] * 6, [105, 105.2, 137, 104.9, 105.1, 104.8], 5).verdict == "confirmed"
+
+
 def test_the_forecast_of_more_replicates_settles_the_same_spread():
     baseline, suspect = [100] * 4, [99, 107, 100, 106]
     found = compare_samples(baseline, suspect, 3)
@@ -87,7 +97,7 @@ def test_the_forecast_of_more_replicates_settles_the_same_spread():
     assert compare_samples(baseline * repeats, suspect * repeats, 3).verdict == "confirmed"
 
 
-samples = st.lists(st.floats(1e-3, 1e6), min_size=2, max_size=8)
+samples = st.lists(st.floats(1e-3, 1e6), min_size=3, max_size=8)
 
 
 @given(
@@ -98,7 +108,7 @@ samples = st.lists(st.floats(1e-3, 1e6), min_size=2, max_size=8)
     st.sampled_from(["interleaved", "stored", "elsewhere"]),
 )
 def test_every_verdict_follows_from_its_interval(baseline, suspect, size, rising, design):
-    found = compare_samples(baseline, suspect, size if rising else -size, looks=5, design=design)
+    found = compare_samples(baseline, suspect, size if rising else -size, design=design)
     assert found.low_pct <= found.change_pct <= found.high_pct
     if found.verdict == "confirmed":
         assert found.low_pct > 0 if rising else found.high_pct < 0

@@ -110,6 +110,20 @@ def estimate_suite(ratios: np.ndarray, series_rate: float, suite_rate: float) ->
     return [*found, Estimate(float(changes.mean()), deviation, *margins)]
 
 
+def estimate_apart(before: np.ndarray, after: np.ndarray, rate: float, elsewhere: bool) -> Estimate:
+    """Welch's test, for logarithms that are not pairs. `elsewhere`: `before` is of other machines."""
+    old, new = before.var(ddof=1) * (1 / len(before) + elsewhere), after.var(ddof=1) / len(after)
+    total = max(old + new, LEAST_NOISE**2 / len(after))
+    df = (old + new) ** 2 / (old**2 / (len(before) - 1) + new**2 / (len(after) - 1)) if old + new else 2
+    margins = (t_isf(one, float(df)) * math.sqrt(total) for one in (0.025, rate))
+    return Estimate(float(after.mean() - before.mean()), math.sqrt(total * len(after)), *margins)
+
+
+def rate_of_a_look(rate: float, looks: int) -> float:
+    """Looks share most of their data. The power is close to Pocock's boundary for up to 20 of them."""
+    return float(rate / max(looks, 1) ** 0.75)
+
+
 def _borrowed_df(variances: np.ndarray, df: float) -> float:
     """How much the series' variances say about each other: little if they differ by more than chance.
 
@@ -132,9 +146,7 @@ class PairedTest:
 
     def estimate(self, groups: Sequence[np.ndarray]) -> list[list[Estimate]]:
         """For each group of series with one metric, as `estimate_suite` gives them."""
-        looks = max((self.most_pairs - FIRST_LOOK) // 2 + 1, 1)
-        # Looks share most of their data. The power is close to Pocock's boundary for up to 20 of them.
-        rate = self.rate / 2 / looks**0.75
+        rate = rate_of_a_look(self.rate / 2, (self.most_pairs - FIRST_LOOK) // 2 + 1)
         series = sum(group.shape[1] for group in groups)
         self._found = [estimate_suite(group, rate / series, rate / len(groups)) for group in groups]
         return self._found

@@ -1,6 +1,5 @@
 """A search's findings and their wording. The JSON is a superset of TorchBench's bisection JSON."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from ..git import Candidate
 from ..plans import Plan
 from ..sides import Replicate
 from ..target import CiPoint
+from ..verdicts import percentages
 from .runner import CandidateRunner, is_count
 from .search import Outcome, Search, Subrange
 
@@ -92,10 +92,7 @@ class Bisection:
 def change_over(subrange: Subrange, runner: CandidateRunner) -> MeasuredChange:
     metric, margin = runner.judged or str(runner.metric), subrange.margin()
     before, after = _replicates(subrange, runner)
-    change, low, high = (
-        None if is_count(metric, before[0]) else 100 * math.expm1(min(subrange.change + k * margin, 50))
-        for k in (0, -1, 1)
-    )
+    change, low, high = [None] * 3 if is_count(metric, before[0]) else percentages(subrange.change, margin)
     return MeasuredChange(
         before=_median(before, metric),
         after=_median(after, metric),
