@@ -192,7 +192,7 @@ offers stored model names.
 | 2 | Bad usage or input |
 | 3 | Incomplete, and a retry may get more. What was got is kept |
 
-`reproduce --exit-code` follows `git bisect run` instead: see [Reproduce](reproduce.md).
+`reproduce --exit-code` follows `git bisect run` instead: see [Reproduce](confirm.md#reproduce).
 
 | Variable | Sets |
 |---|---|

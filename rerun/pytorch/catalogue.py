@@ -108,7 +108,7 @@ MODELS = {
     "YituTechConvBert": _hugging_face("ConvBertForMaskedLM", 512, 16, pad_token_id=0),
 }
 
-# The models that have been run beside the real harness, and how. docs/reproduce.md has the figures.
+# The models that have been run beside the real harness, and how. benchmarks/README.md has the figures.
 COMPARED_WITH_HARNESS = {
     "hf_Bert": "timed in float16 training on an H200",
     "BERT_pytorch": "timed in float16 training on an H200",
