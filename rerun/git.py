@@ -1,6 +1,7 @@
 """Lists and checks out the commits of the user's repository, and never writes to it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -93,10 +94,14 @@ def fork_point(folder: Path, revision: str) -> str | None:
     return ask_git(folder, "merge-base", "--end-of-options", revision, *mains) or None
 
 
-def branch_names(repo: Path, revision: str) -> dict[str, str]:
-    """The revision's commits that the main branch lacks, each with the name of their own branch."""
-    start, name = fork_point(repo, revision), ask_git(repo, "rev-parse", "--abbrev-ref", revision)
-    return {one.name: name or revision for one in first_parents(repo, start, revision)} if start else {}
+def branch_names(repo: Path, commits: Sequence[Candidate], revision: str) -> dict[str, str]:
+    """The branch of each commit, where the clone says: the main one, or else the revision's."""
+    if not (start := fork_point(repo, revision)):
+        return {}
+    mains = ask_git(repo, "for-each-ref", "--format=%(refname) %(symref)", *_MAIN_BRANCHES).split()
+    main = next(name for name in mains if not name.endswith("/HEAD")).rpartition("/")[2]
+    own, later = ask_git(repo, "rev-parse", "--abbrev-ref", revision), first_parents(repo, start, revision)
+    return {one.name: (own or revision) if one in later else main for one in commits}
 
 
 def is_own_commit(folder: Path, commit: str | None) -> bool:

@@ -66,7 +66,9 @@ def test_one_watch_goes_from_new_logs_to_an_issue_that_names_the_culprit(gitea, 
     assert (event["rerun_verdict"], event["culprit"]) == ("confirmed", culprit)
     (issue,) = gitea.api("GET", "/issues?type=issues")
     facts = issue["body"].partition("**culprit:**")[2].splitlines()
-    assert culprit[:10] in facts[0] and "**pull request:**" in facts[1] and f"#{pull}" in facts[1], facts
+    assert culprit[:10] in facts[0] and "**pull request:**" in facts[1] and facts[1].endswith(str(pull)), (
+        facts
+    )
 
 
 def stored_values():
