@@ -186,3 +186,16 @@ def test_with_one_run_a_side_only_what_cannot_be_chance_sets_the_exit_code(cli, 
     found = json.loads(cli("compare", "a.log", "b.log", "--exit-code", "--format", "json", code=code).stdout)
     by_metric = {r["metric"]: r["verdict"] for r in found["results"]}
     assert [by_metric["time"], by_metric["allocated_bytes"]] == expected
+
+
+@pytest.mark.parametrize("runs", [20, 300])
+def test_many_failing_runs_are_no_news_where_every_old_run_failed(runs):
+    def side(name, statuses):
+        rows = (f"{name}{n},bert,accuracy,{status}\n" for n, status in enumerate(statuses))
+        return write(f"{name}.csv", "job_id,model,metric,status\n" + "".join(rows))
+
+    new = side("new", ["fail_accuracy"] * runs)
+    (result,) = logscan.compare(side("broken", ["fail_accuracy"]), new).results
+    assert result.verdict == "already-failing"
+    (result,) = logscan.compare(side("sound", ["pass"]), new).results
+    assert result.verdict == "failing"

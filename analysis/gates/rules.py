@@ -49,7 +49,7 @@ def status_of(series: Series) -> str | None:
 
 
 def concluded(tested: Judgement, pair: Pair, earlier: Sequence[bool] = ()) -> Judgement:
-    """`tested` has the verdict of the numbers, if both sides have any.
+    """Applies failures, the work done and changed settings to the verdict of the numbers in `tested`.
 
     `earlier` says which runs before the old ones failed, where the old side is not the whole history.
     """
@@ -93,20 +93,22 @@ def _with_causes(result: Judgement, pair: Pair, work: WorkChange | None) -> Judg
 
 
 def _of_statuses(record: Sequence[bool], now: Sequence[bool]) -> tuple[Verdict, str | None]:
-    """Both say which runs failed, oldest first."""
+    """The verdict on statuses alone. `record` and `now` say which old and new runs failed, oldest first."""
     failed, runs = sum(now), len(now)
-    note = f"failed in {sum(record)} of {len(record)} earlier runs" + f", and {failed} of these {runs}" * (
-        runs > 1
-    )
+    note = f"failed in {sum(record)} of {len(record)} earlier runs"
+    if runs > 1:
+        note += f", and {failed} of these {runs}"
     rate = (sum(record) + 0.5) / (len(record) + 1)
     if not failed:
         if not record[-1]:
             return "pass", None
         return "fixed" if count_streaks(record) == 1 or (1 - rate) ** runs < _FLUKE else "flaky", note
+    # The chance of this many failures or more. Logarithms keep a long range of runs from overflowing.
     chance = sum(
-        math.comb(runs, k) * rate**k * (1 - rate) ** (runs - k) for k in range(failed, min(runs, 200) + 1)
+        math.exp(math.log(math.comb(runs, k)) + k * math.log(rate) + (runs - k) * math.log1p(-rate))
+        for k in range(failed, runs + 1)
     )
-    if chance < _FLUKE or (failed > runs / 2 and is_news(record)):
+    if (chance < _FLUKE and not all(record)) or (failed > runs / 2 and is_news(record)):
         return "failing", note
     return "already-failing" if record[-1] and failed > runs / 2 else "flaky", note
 
