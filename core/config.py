@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from jsonschema import ValidationError
 
 SCHEMA = Path(__file__).parent.parent / "schemas" / "config.json"
-# What the name of a pattern from this flag starts with, and where the store remembers it to be from.
+# A pattern made by this flag has it as the start of its name, and as its source in the store.
 TAKE = "--take"
 
 
@@ -133,7 +133,7 @@ class Summary:
     over: str = ""  # the label whose best value is sought
     at_most: Mapping[str, float] = field(default_factory=dict)  # limits on other metrics, for best
     at_least: Mapping[str, float] = field(default_factory=dict)
-    fewest: int = 1  # models, for a job to have a point
+    fewest: int = 1  # a job with fewer models than this gets no point
 
 
 def has_wildcard(name: str) -> bool:
@@ -146,7 +146,7 @@ def matches(name: str, wanted: str) -> bool:
 
 
 def label_matches(label: str, wanted: str) -> bool:
-    """Whatever their case and punctuation."""
+    """Like `matches`, but ignores case and punctuation."""
     return fnmatchcase(_spelling(label), _spelling(wanted))
 
 
@@ -156,7 +156,7 @@ def _spelling(label: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Renames:
-    """Each old name with today's."""
+    """Maps each old name to its newest one."""
 
     model: Mapping[str, str] = field(default_factory=dict)
     param: Mapping[str, str] = field(default_factory=dict)  # each as NAME=VALUE
@@ -181,7 +181,7 @@ class Config:
     layout: str | None = None
 
     def taking(self, labels: Iterable[str]) -> "Config":
-        """With a pattern for each of these labels that has none."""
+        """This config, with a `--take` pattern for each of these labels that no pattern reads yet."""
         known = {_spelling(pattern.label) for pattern in self.patterns if pattern.label}
         added = {_spelling(label): Pattern.taking(label) for label in labels}
         return replace(self, patterns=(*self.patterns, *(added[name] for name in added if name not in known)))
@@ -239,7 +239,7 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
 
 
 def _context_pattern(name: str, label: str) -> Pattern:
-    """As a pattern, it is remembered by the store and applied to archived logs."""
+    """An entry of [context] becomes a pattern, so the store remembers it and applies it to archived logs."""
     regex = rf"^\s*{re.escape(label.rstrip(':= '))}\s*[:=]\s*(?P<fact>\S.*?)\s*$"
     return Pattern(name=f"context.{name}", regex=regex, fact=name)
 

@@ -53,7 +53,7 @@ def start_of_gzip(head: bytes, size: int) -> bytes:
 
 
 def peek(chunks: Iterator[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
-    """The first bytes of some chunks, and all the chunks still."""
+    """The first `size` bytes, and an iterator that still yields every chunk."""
     taken, head = [], b""
     while len(head) < size and (chunk := next(chunks, None)) is not None:
         taken.append(chunk)

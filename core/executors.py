@@ -1,4 +1,4 @@
-"""This machine's executors, and how work is fed to one. None holds up Ctrl-C by finishing its queue."""
+"""This machine's executors, and how work is fed to one. On Ctrl-C, each drops its queued tasks."""
 
 import gc
 import itertools
@@ -61,7 +61,7 @@ def threads(workers: int) -> Iterator[Executor]:
 @contextmanager
 def forks(workers: int) -> Iterator[Executor]:
     """Copies of this process, for work that Python's lock would serialise. Ask `can_fork` first."""
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), initializer=_settle_in)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), initializer=_prepare_worker)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r".*\bfork\(\)")
@@ -80,7 +80,7 @@ def workers(*, worth_forking: bool) -> AbstractContextManager[Executor]:
     return (forks if worth_forking and can_fork() else threads)(min(cores(), _MOST_WORKERS))
 
 
-def _settle_in() -> None:
+def _prepare_worker() -> None:
     # The parent's objects are not this process's to free, and visiting them would copy their pages.
     gc.freeze()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -101,7 +101,7 @@ def as_done(
     meanwhile: Callable[[], None],
     wants_more: Callable[[Collection[_Item]], bool] = lambda _: False,
 ) -> Iterator[tuple[_Item, _Outcome]]:
-    """Keeps `at_once` tasks in flight, which bounds memory. That grows task by task while `wants_more`."""
+    """Keeps `at_once` tasks in flight, which bounds memory, and adds more while `wants_more` says so."""
     waiting = iter(items)
     running: dict[Future[_Outcome], _Item] = {}
     finished: SimpleQueue[Future[_Outcome]] = SimpleQueue()

@@ -13,12 +13,10 @@ import polars as pl
 from .flat_keys import USUAL_LABELS, FlatKeys, flat_schema, with_labels
 from .labels import NO_LABELS, POSITION, Labels
 from .metrics import Direction
-from .progress import Progress as Progress
-from .progress import no_progress as no_progress
 from .series_key import SeriesKey
 from .units import factor
 
-# The context that is "before" or "after", where a tool that compares two commits says which is which.
+# The name of the context in which a tool that compares two commits marks a job as "before" or "after".
 SIDE = "side"
 
 
@@ -66,7 +64,7 @@ class Job:
         return tuple(map(as_json.get, _JOB_FIELDS, _job_values(self)))
 
     def filled_from(self, other: "Job", **first: object) -> "Job":
-        """This job, with what it leaves unstated taken from `other`. `first` comes before both."""
+        """This job, with what it leaves unstated taken from `other`. Fields in `first` override both."""
         both = zip(_JOB_FIELDS, _job_values(self), _job_values(other), strict=True)
         stated = {name: ours if ours or theirs is None else theirs for name, ours, theirs in both}
         if self.context and other.context:
@@ -81,7 +79,7 @@ class Job:
 
 # The repository that runs vLLM's benchmarks, and the one that those jobs check out and measure.
 VLLM_RUNNER_REPO, VLLM_REPO = "pytorch/pytorch-integration-testing", "vllm-project/vllm"
-# The fields of a job that can be given like context, by their names.
+# Context with one of these names fills the job's field of that name.
 NAMED_FIELDS = ("repo", "test_config", "run_id", "runner", "runner_type", "gpu", "driver")
 
 
@@ -268,7 +266,7 @@ def same_commit(a: str, b: str) -> bool:
 
 
 def rows_with_labels(flat: pl.DataFrame) -> pl.DataFrame:
-    """FLAT_ROWS as ROWS. An export's positions are dropped where its details or work will give them again."""
+    """FLAT_ROWS as ROWS. Drops `position` where namesakes will be numbered again, from details or work."""
     is_derived = pl.col("details").is_not_null() | pl.col("work").is_not_null()
     unnumbered = pl.col("params").str.replace(rf'"{POSITION}":"\d+"', "")
     params = pl.when(is_derived).then(unnumbered).otherwise("params")

@@ -20,7 +20,7 @@ FIELDS = ("unit", *SOURCE_FIELDS, *FLAT_LABELS, *JOB_FIELDS)
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Selection:
-    """It keeps some points of a series. Which series a row belongs to is decided on all of them."""
+    """Rows are grouped into series first and selected afterwards, so a selection never renames a series."""
 
     model: str | Sequence[str] | None = None  # a name, which may have * and ?, or several exact names
     metric: str | None = None
@@ -29,7 +29,7 @@ class Selection:
     since: datetime | None = None
     until: datetime | None = None
     last: int | None = None  # of each series
-    summaries: bool = False  # whether those that it does not name come too
+    summaries: bool = False  # whether to include the summaries that `model` and `metric` do not name
 
     @classmethod
     def of(
@@ -68,7 +68,7 @@ class Selection:
 
 
 def plain_name(name: str) -> str:
-    """What two spellings of a name share."""
+    """One spelling for a name: Batch-Size gives batch_size."""
     return name.strip().lower().replace("-", "_")
 
 
@@ -95,7 +95,7 @@ def meeting(name: str, values: pl.Series, wanted: str) -> pl.Series:
 
 
 def meets(name: str, value: str | None, wanted: str) -> bool:
-    """In any letter case, and as numbers: rate=4 finds 4.0. "" finds what is absent."""
+    """Whether a value meets a --where condition. Case is ignored, 4 finds 4.0, and "" finds no value."""
     a, b = (value or "").lower(), wanted.lower()
     if plain_name(name) == POSITION:
         a, b = a or "1", b or "1"

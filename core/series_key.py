@@ -68,16 +68,16 @@ class SeriesKey(FlatKeys):
 
     def conflicts(self, other: "SeriesKey") -> list[str]:
         """The names in which the two are known to differ. Model and metric are not compared."""
-        ours, theirs = _facts(self), _facts(other)
-        unknown = (_open_names(self) - ours.keys()) | (_open_names(other) - theirs.keys())
+        ours, theirs = _stated_with_unit(self), _stated_with_unit(other)
+        unknown = (_omittable_names(self) - ours.keys()) | (_omittable_names(other) - theirs.keys())
         return [name for name in ours | theirs if name not in unknown and ours.get(name) != theirs.get(name)]
 
     def fits(self, other: "SeriesKey") -> bool:
-        """Whether the two can name the same series."""
+        """Whether the two can name the same series: they differ only in what one of them may omit."""
         return self.name == other.name and not self.conflicts(other)
 
     def states_all_of(self, other: "SeriesKey") -> bool:
-        return _facts(self).items() >= _facts(other).items()
+        return _stated_with_unit(self).items() >= _stated_with_unit(other).items()
 
     def order(self) -> tuple[object, ...]:
         """A sort key, in which numbers count upward."""
@@ -107,11 +107,11 @@ def fitting_pairs(keys: Sequence[SeriesKey]) -> Iterator[tuple[int, int]]:
     for n, key in enumerate(keys):
         by_name[key.name].append(n)
     for positions in (positions for positions in by_name.values() if len(positions) > 1):
-        facts = {n: _facts(keys[n]) for n in positions}
+        facts = {n: _stated_with_unit(keys[n]) for n in positions}
         # Keys that state the same names are matched together, through the values that they share.
         shapes = defaultdict(list)
         for n in positions:
-            shapes[frozenset(facts[n]), _open_names(keys[n])].append(n)
+            shapes[frozenset(facts[n]), _omittable_names(keys[n])].append(n)
         for ours, theirs in combinations_with_replacement(shapes, 2):
             (our_names, we_may_omit), (their_names, they_may_omit) = ours, theirs
             if their_names - our_names <= we_may_omit and our_names - their_names <= they_may_omit:
@@ -123,10 +123,10 @@ def fitting_pairs(keys: Sequence[SeriesKey]) -> Iterator[tuple[int, int]]:
                     yield from ((n, m) for n in alike if ours != theirs or n < m)
 
 
-def _facts(key: SeriesKey) -> dict[str, str]:
-    """Units that convert count as one."""
+def _stated_with_unit(key: SeriesKey) -> dict[str, str]:
+    """Its source, labels and unit. Units that convert to each other count as the same."""
     return key.stated() | ({"unit": dimension} if (dimension := dimension_of(key.unit)) else {})
 
 
-def _open_names(key: SeriesKey) -> frozenset[str]:
+def _omittable_names(key: SeriesKey) -> frozenset[str]:
     return key.may_omit.union(SOURCE_FIELDS, ["unit"])

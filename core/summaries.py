@@ -21,7 +21,7 @@ from .units import dimension_of, factor
 SUITE_MODELS = 5
 GEOMEAN = Summary(name="suite-geomean", kind="geomean", fewest=SUITE_MODELS)
 PASS_RATE = Summary(name="suite-pass-rate", kind="pass_rate", fewest=SUITE_MODELS)
-UNASKED = (GEOMEAN, PASS_RATE)
+UNASKED = (GEOMEAN, PASS_RATE)  # every suite gets these, with no entry in logscan.toml
 OVER_LIMIT = "over_limit"  # the status of a job in which no setting kept within the limits
 
 Sides = Mapping[int, Sequence[Series]]
@@ -55,7 +55,7 @@ def key_of(summary: Summary, member: SeriesKey) -> SeriesKey | None:
 
 @lru_cache(maxsize=4096)
 def _of_suite(labels: Labels) -> Labels:
-    """Words, such as a mode or a backend, tell suites apart. Sizes differ from model to model."""
+    """The labels that name a suite, such as mode and backend. Sizes go, since each model has its own."""
     sizes = (name for name, value in labels.items() if _SIZE.fullmatch(value))
     return labels.without({"batch_size", "input_shape", *sizes})
 

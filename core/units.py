@@ -128,7 +128,7 @@ def _with_slashes(text: str) -> str:
 
 
 def _rate_of(amount: str) -> tuple[str, float]:
-    """The dimension and size of so much a second: "Kops" gives ops/s and 1000."""
+    """The dimension and size of this amount per second: "Kops" gives ops/s and 1000."""
     if (unit := _simple(amount)) and unit.dimension == "memory":
         return "bandwidth", unit.size
     thing, size = _THINGS.get(amount.lower() or "ops"), 1.0

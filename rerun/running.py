@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 from ..core.errors import IncompleteError, LogscanError
-from ..core.records import Progress
+from ..core.progress import Progress
 from ..core.results import plain
 from ..store.reruns import save_rerun, trace_path
 from ..store.workspace import Workspace

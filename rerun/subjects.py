@@ -12,7 +12,8 @@ from ..core.config import matches
 from ..core.errors import LogscanError
 from ..core.flat_keys import flat_keys
 from ..core.labels import Labels
-from ..core.records import Job, JobResults, Measurement, Progress, Series, has_own_id
+from ..core.progress import Progress
+from ..core.records import Job, JobResults, Measurement, Series, has_own_id
 from ..core.selection import JOB_FIELDS, Selection, look_up, meets, plain_name
 from ..core.series_key import SeriesKey
 from ..store.ingest.options import InputOptions

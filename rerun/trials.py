@@ -13,7 +13,7 @@ from ..analysis.gates.paired import rate_of_a_look
 from ..core.config import Config
 from ..core.errors import IncompleteError
 from ..core.metrics import describe_metric
-from ..core.records import Progress
+from ..core.progress import Progress
 from .command_runs import pick, process_of
 from .differences import differences_between, differences_from_ci
 from .plans import Plan

@@ -21,7 +21,8 @@ from ..analysis.gates.rules import decided
 from ..core.config import GateRule
 from ..core.errors import IncompleteError, LogscanError
 from ..core.labels import NO_LABELS, Labels
-from ..core.records import MEASUREMENTS, Job, JobResults, Measurement, Progress, no_progress
+from ..core.progress import Progress, no_progress
+from ..core.records import MEASUREMENTS, Job, JobResults, Measurement
 from ..core.results import Results
 from ..core.selection import Selection
 from ..core.summaries import UNASKED

@@ -8,7 +8,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from ..core.errors import IncompleteError
-from ..core.records import Job, Progress
+from ..core.progress import Progress
+from ..core.records import Job
 from .artifacts import Artifact
 from .client import Client
 from .http_errors import RefusedError

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ..core.config import Query
 from ..core.errors import IncompleteError, LogscanError
-from ..core.records import Job, Progress
+from ..core.progress import Progress
+from ..core.records import Job
 from ..core.times import parse_time
 from .artifact_listing import list_artifacts
 from .artifacts import Artifact

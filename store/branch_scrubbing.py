@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..core.errors import IncompleteError, LogscanError
-from ..core.records import Progress
+from ..core.progress import Progress
 from .branch import GitError, Remote, StoreBranch
 from .migrations.old_receipts import receipt_of_any_format
 from .scrubbing import Leaks, cleaned, digest_in

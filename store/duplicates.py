@@ -100,7 +100,10 @@ class Duplicates:
         return matched.group_by("job").agg(pl.min("twin"), partly=pl.col("twin").has_nulls()).remove("partly")
 
     def merge_forms(self) -> None:
-        """Of a result's forms, keeps the one with most samples, then digits. It gains what others state."""
+        """Where a job has a result in several forms, such as text and JSON, keeps only the best row.
+
+        That is the one with most samples, then most digits. It takes the labels and work of the others.
+        """
         rows = self.rows.with_columns(source=pl.struct("entry", "form").hash())
         rows = self._comparable(rows.filter(pl.col("source").n_unique().over("job", "model", "metric") > 1))
         labels = pl.Series([len(key.labels) for key in self.keys], dtype=pl.Int64).gather(rows["key"])
@@ -112,7 +115,7 @@ class Duplicates:
         best_first = rows.sort("rank", "row").sort(
             samples, digits, is_saved, labels, descending=True, maintain_order=True
         )
-        # Equal values can tie one row to several benchmarks. It then goes only if it states nothing more.
+        # A row whose value matches several benchmarks is dropped only if it has no label that they lack.
         pairs = self._with_both_keys(self._agreeing(best_first.with_row_index("order")))
         pairs = pairs.filter(pl.col("is_only") | pl.col("both").is_null())
         self.drop(pairs)
@@ -128,7 +131,7 @@ class Duplicates:
             "takes_details": is_in_log.any(),
             "other_details": pl.col("details").filter(is_in_log).first(),
         }
-        # A row gains from its own copies, which may tell it from its neighbours. Else from its repetitions'.
+        # A kept row takes these from its own dropped copies. With none, it uses those of its repetitions.
         pairs = pairs.sort("order")
         own = pairs.group_by(row="row_right").agg(**gains)
         rest = rows.select("row", "result").join(own, on="row", how="anti")
@@ -142,7 +145,7 @@ class Duplicates:
         ).select(self.rows.columns)
 
     def _with_both_keys(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Adds a key that states what `both` rows do, if the one on the right does not already.
+        """Adds `both`: a key with the labels of both rows, or null if the right one has them all.
 
         Other jobs' rows with either key then join its series. `is_only` says that neither row is also paired
         with another benchmark.
@@ -211,7 +214,7 @@ class Duplicates:
 
 
 def _is_other_work(work: str, other: str) -> bool:
-    """One form of a result may state amounts that the other does not."""
+    """Whether the two differ in an amount that both state."""
     ours, theirs = json.loads(work), json.loads(other)
     return not all(
         math.isclose(ours[n], theirs[n], rel_tol=_WORK_ROUNDING) for n in ours.keys() & theirs.keys()

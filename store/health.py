@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ..core.config import Config
 from ..core.errors import LogscanError
-from ..core.records import JOB_KEY, Progress
+from ..core.progress import Progress
+from ..core.records import JOB_KEY
 from .archive import (
     SUFFIXES,
     content_path,

@@ -181,7 +181,7 @@ class History:
         return Job.from_row(found.row(0, named=True)) if found.height else None
 
     def results(self, job_id: str, *, numbered: bool = False) -> JobResults | None:
-        """Unless `numbered`, its namesakes are left for `beside` to number with the history's."""
+        """One job's measurements. Leave `numbered` off if `beside` will number them with the history."""
         found = self._one(job_id)
         if not found.height:
             return None

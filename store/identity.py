@@ -48,14 +48,16 @@ def linked(found: Keyed) -> Keyed:
         fitting[used[b]].add(used[a])
     if not fitting:
         return found
+    # For each key, the keys that fit it and state something that it does not.
     fuller = {n: {m for m in others if not keys[n].states_all_of(keys[m])} for n, others in fitting.items()}
-    _drop_neighbours(fuller, found)
+    _keep_apart_within_jobs(fuller, found)
+    # The keys whose statements no other key includes. Each of the rest may join one of these.
     complete = {n for n, others in fuller.items() if not any(keys[m].states_all_of(keys[n]) for m in others)}
 
     joined, ambiguous = list(keys), {}
     for n in complete:
-        joined[n] = _with_peer(n, keys, fuller, complete)
-        peers = {replace(keys[m], unit=None) for m in fuller[n] & complete if _are_forms(keys[n], keys[m])}
+        joined[n] = _merged_with_peer(n, keys, fuller, complete)
+        peers = {replace(keys[m], unit=None) for m in fuller[n] & complete if _same_tool(keys[n], keys[m])}
         if len({peer.labels for peer in peers}) > 1:
             ambiguous[keys[n]] = peers
     for n in fuller.keys() - complete:
@@ -70,7 +72,7 @@ def linked(found: Keyed) -> Keyed:
     return Keyed(found.rows, joined)
 
 
-def _drop_neighbours(fuller: dict[int, set[int]], found: Keyed) -> None:
+def _keep_apart_within_jobs(fuller: dict[int, set[int]], found: Keyed) -> None:
     """Two results that one job holds side by side are two benchmarks, however well their keys fit."""
     rows, keys = found
     # A failure that lacks only a unit is a repetition of the number beside it.
@@ -82,10 +84,10 @@ def _drop_neighbours(fuller: dict[int, set[int]], found: Keyed) -> None:
         fuller[n].clear()
 
 
-def _with_peer(
+def _merged_with_peer(
     n: int, keys: Sequence[SeriesKey], fuller: dict[int, set[int]], complete: set[int]
 ) -> SeriesKey:
-    """Joins two forms of one tool's output that each state something of their own, and fit nothing else.
+    """Merges two keys of one tool if each has labels that the other lacks, and neither fits a third.
 
     That is how an imported history meets the logs that continue it. Any other two such keys join only through
     a job that has both, whose row then states it all.
@@ -95,14 +97,14 @@ def _with_peer(
     if len(peers) != 1 or back != {key}:
         return key
     peer = peers.pop()
-    if not _are_forms(key, peer):
+    if not _same_tool(key, peer):
         return key
     source: dict[str, Any] = {name: getattr(key, name) or getattr(peer, name) for name in SOURCE_FIELDS}
     labels = Labels({**key.labels, **peer.labels}, keep_empty=True)
     return replace(key, labels=labels, may_omit=key.may_omit & peer.may_omit, **source)
 
 
-def _are_forms(a: SeriesKey, b: SeriesKey) -> bool:
+def _same_tool(a: SeriesKey, b: SeriesKey) -> bool:
     """Whether two keys that fit are known to come from one tool. A table or a pattern could be any tool's."""
     if "suite" not in a.labels or "suite" not in b.labels:
         return False

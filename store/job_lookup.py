@@ -4,7 +4,8 @@ import os
 from contextlib import closing
 
 from ..core.errors import IncompleteError, LogscanError
-from ..core.records import JobResults, Progress, has_own_id, no_progress
+from ..core.progress import Progress, no_progress
+from ..core.records import JobResults, has_own_id
 from .ingest.entries import results_in, tables_of_file
 from .ingest.importing import read_files
 from .ingest.options import InputOptions, with_remembered_columns

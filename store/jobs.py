@@ -1,7 +1,7 @@
 """Groups the entries of the tables into jobs, however often and by whatever route each job arrived.
 
-This happens on reading. Writes then stay cheap, nothing is thrown away, and the order of arrival
-matters only between two copies of equal standing.
+An entry is what one file says of one job. They are grouped on reading. Writes then stay cheap, nothing is
+thrown away, and the order of arrival matters only between two copies of equal standing.
 """
 
 import json
@@ -26,7 +26,7 @@ class Resolved(NamedTuple):
 
 
 def real_ids(index: pl.DataFrame) -> pl.DataFrame:
-    """A log with no id and no marks (see same_job.py) is a copy of the job that has its bytes and an id."""
+    """Gives a log that is named only by its content the id of the job that has the same bytes."""
     job_id = pl.col("job_id")
     if not index["job_id"].str.starts_with("log-").any():
         return index
@@ -78,9 +78,10 @@ def _merged(entries: pl.DataFrame) -> pl.DataFrame:
 
 
 def _rank(entries: pl.DataFrame) -> pl.Expr:
-    """Lowest for a job with its own id; then a fetched log, an artifact, a local file, a table.
+    """Orders the copies of a job, the one that counts first.
 
-    Then one with its run's time; after that the first content, read with the newest flags. It is all
+    A real id comes before a made-up one; then the order of _ORIGINS decides; then having a run time; then
+    which content was stored first; and among imports of the same content, the newest wins. It is all
     packed into one number, since sorting by six columns would take longer than the rest of a query.
     """
     receipts = entries.group_by("receipt").agg(pl.first("digest", "stored_at"))

@@ -29,7 +29,7 @@ class Checkout:
 
     folder: Path  # which may lie in a clone
     target: str | None = None  # the branch that the pull request of this CI job is for
-    head: str | None = None  # and its own
+    head: str | None = None  # the branch that the pull request is from
 
     def default_branch(self) -> str | None:
         found = ask_git(self.folder, "symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD")
@@ -42,7 +42,7 @@ class _Branch(NamedTuple):
     times: list[datetime]  # ascending
 
     def overlaps(self, other: "_Branch") -> bool:
-        """Undated runs may."""
+        """Whether the two had runs in the same period. Without dates, they may have."""
         if not (self.times and other.times):
             return True
         return self.times[0] <= other.times[-1] and other.times[0] <= self.times[-1]
@@ -104,7 +104,7 @@ class MainBranches:
 
 
 def _main_of(branches: Sequence[_Branch], stated: Sequence[str | None], head: str | None) -> list[str]:
-    """`branches` has the busiest first."""
+    """The main branch's name, then its former names. `branches` has the busiest first."""
     by_name = {branch.name: branch for branch in branches}
     own = [
         b

@@ -36,15 +36,15 @@ _WORK = pl.Struct(dict.fromkeys(["requests", *_PER_REQUEST, *_OTHER_WORKLOAD], p
 
 
 @dataclass(eq=False)
-class _Kind:
+class _KindOfRun:
     """Runs that are repetitions of each other, in whichever job."""
 
     case: int  # of its first run
     size: tuple[float, ...]  # the logarithms of its tokens for each request, where they are stated
-    input: int | None  # runs with about as much input for each request share this
-    workload: int  # and those with about as much output too, this
+    input: int | None  # the same for runs with about as much input for each request
+    workload: int  # the same for runs with about as much input and output
     began: datetime | None
-    places: list[Hashable] = field(default_factory=list)  # two kinds that share one get different numbers
+    places: list[Hashable] = field(default_factory=list)  # each case, job and metric that it appears in
     runs: list[int] = field(default_factory=list)
     number: int = 0
 
@@ -83,7 +83,7 @@ def with_lengths(found: Keyed) -> Keyed:
 
 
 def _lengths_like(size: Sequence[float], known: Sequence[tuple[Labels, Sequence[float]]]) -> set[Labels]:
-    """Those with as much input and output. Failing that, those of which this run may have been cut short."""
+    """The lengths of the runs with this much input and output; else of those with more output."""
     near_input, near_output = map(math.log, _OTHER_WORKLOAD.values())
     more_output = [
         (lengths, 0 if size[1] is None or theirs[1] is None else size[1] - theirs[1])
@@ -101,7 +101,7 @@ def numbered(found: Keyed) -> Keyed:
         return found
     # A case is a key without its metric, since all the metrics of a run get its number.
     cases: dict[Hashable, int] = {}
-    # Nothing says which taken numbers are of one run, so each label is numbered alone.
+    # Nothing says which numbers from --take belong to one run, so each of their metrics is a case.
     names = ((k.model, k.source, k.labels, k.labels.get("suite") == TAKEN_SUITE and k.metric) for k in keys)
     case_of = pl.Series([cases.setdefault(name, len(cases)) for name in names])
     same_run = ["case", "job", "details", "work"]
@@ -161,17 +161,19 @@ def _with_workloads(runs: pl.DataFrame) -> pl.DataFrame:
     return runs
 
 
-def _kinds(runs: pl.DataFrame) -> list[_Kind]:
-    """In the order in which they get their numbers."""
+def _kinds(runs: pl.DataFrame) -> list[_KindOfRun]:
+    """Groups the runs that repeat each other. The groups are in the order in which they are numbered."""
     of_job: defaultdict[tuple[int, int], set[str]] = defaultdict(set)
     for case, job, metrics in runs.select("case", "job", "metric").iter_rows():
         of_job[case, job].update(metrics)
-    kinds: dict[tuple[object, ...], _Kind] = {}
+    kinds: dict[tuple[object, ...], _KindOfRun] = {}
     for n, run in enumerate(runs.iter_rows(named=True)):
         size = tuple(run[name] for name in _OTHER_WORKLOAD if run[name] is not None)
         # One table of a tool has many cases, and its details give them all one number.
         name = run["model"], run["details"], None if run["details"] and not size else run["workload"]
-        kind = kinds.setdefault(name, _Kind(run["case"], size, run["input"], run["workload"], run["when"]))
+        kind = kinds.setdefault(
+            name, _KindOfRun(run["case"], size, run["input"], run["workload"], run["when"])
+        )
         if not kind.size:  # its first runs stated no amounts
             kind.size, kind.input = size, run["input"]
         # Runs with no metric in common are parts of one benchmark, but a failed run may have had any.
@@ -184,17 +186,17 @@ def _kinds(runs: pl.DataFrame) -> list[_Kind]:
 
 
 def _numbers(runs: pl.DataFrame) -> list[int]:
-    """For each of these runs, which are in the order of time."""
+    """The position of each of these runs, which are in the order of time. No job has one position twice."""
     taken: defaultdict[Hashable, set[int]] = defaultdict(set)
-    workloads: defaultdict[int, dict[Hashable, _Kind]] = defaultdict(dict)  # by case
+    workloads: defaultdict[int, dict[Hashable, _KindOfRun]] = defaultdict(dict)  # by case
     numbers = [1] * runs.height
     for kind in _kinds(runs):
         earlier = workloads[kind.case].values() if kind.size else ()
         used = set().union(*(taken[place] for place in kind.places))
         used.update(other.number for other in earlier if _are_two_workloads(kind, other))
         # A workload that has changed continues the one that is most like it.
-        likest = (other.number for other in sorted(earlier, key=lambda other: _distance(kind, other)))
-        kind.number = next(n for n in chain(likest, count(1)) if n not in used)
+        most_alike = (other.number for other in sorted(earlier, key=lambda other: _distance(kind, other)))
+        kind.number = next(n for n in chain(most_alike, count(1)) if n not in used)
         workloads[kind.case].setdefault((kind.workload, kind.number), kind)
         for place in kind.places:
             taken[place].add(kind.number)
@@ -203,7 +205,7 @@ def _numbers(runs: pl.DataFrame) -> list[int]:
     return numbers
 
 
-def _are_two_workloads(a: _Kind, b: _Kind) -> bool:
+def _are_two_workloads(a: _KindOfRun, b: _KindOfRun) -> bool:
     """For two kinds of run of one case, whether or not they share a job."""
     if a.workload == b.workload or not b.size:
         return False
@@ -220,5 +222,5 @@ def _take_turns(a: Sequence[int], b: Sequence[int]) -> bool:
     return sum(x != y for x, y in pairwise(order)) >= max(_FEWEST_TURNS, meanwhile / 2)
 
 
-def _distance(a: _Kind, b: _Kind) -> float:
+def _distance(a: _KindOfRun, b: _KindOfRun) -> float:
     return math.dist(a.size, b.size) if len(a.size) == len(b.size) else math.inf

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from ..core.decompress import compression_of, gzipped, inflate
 from ..core.errors import LogscanError
 from ..core.masking import Masked, masked, masked_blocks, masked_frame
-from ..core.records import Progress
+from ..core.progress import Progress
 from .archive import SUFFIXES, is_intact, is_scrubbed, marked_as_scrubbed
 from .durable import checked_json, read_checked, write_atomically
 from .folder import Store

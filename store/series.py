@@ -56,7 +56,7 @@ def series_of(given: Rows, config: Config, selection: Selection) -> dict[int, li
 
 
 def identified(rows: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
-    """For those who want rows and not series: each result once, with namesakes numbered."""
+    """The rows that `export` and `show` give: each result once, with namesakes numbered."""
     if not (may_have_duplicates(rows) or may_have_namesakes(rows)):
         return rows
     rows, keys = without_duplicates(rows)
@@ -117,12 +117,12 @@ def _in_common_units(
 
 
 def _was_stated(direction: Direction, key: SeriesKey) -> bool:
-    """Whether someone said so, since unit and name would not give it: headroom in MB is better higher."""
+    """Whether the input stated this direction, as shown by its differing from what unit and name imply."""
     return direction != (direction_of(key.metric, key.unit) or direction_of(key.model))
 
 
 def _one_point_a_job(rows: pl.DataFrame, keys: list[SeriesKey]) -> pl.DataFrame:
-    """Repetitions become their median and are kept as samples. A failure among them stands for them all."""
+    """Repetitions become their median and are kept as samples. If one of them failed, the point fails."""
     is_repeated = rows.select(
         (pl.col("series").cast(pl.UInt64) * 2**32 + pl.col("job")).is_duplicated()
     ).to_series()
@@ -161,7 +161,7 @@ def _selected(
     selection: Selection,
     branches: MainBranches,
 ) -> pl.DataFrame:
-    """A run that the user named is left out only by a condition that its series contradicts."""
+    """The selected points. A run that the user named stays, unless its metric or labels do not match."""
     is_named = (jobs["side"] != STORED).gather(points["job"])
     kept = branches.of_points(points, keys, jobs, selection.branch)
     kept = points.select(selection.holds(pl.col("when")).fill_null(False) & kept | is_named).to_series()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..core.config import load_config
 from ..core.errors import WriteError
-from ..core.records import Progress, no_progress
+from ..core.progress import Progress, no_progress
 from ..scrapers.this_job import base_of_job
 from .folder import BusyError, Store
 from .history import History

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from logscan.core.config import Config, Query
-from logscan.core.records import no_progress
+from logscan.core.progress import no_progress
 from logscan.core.times import iso
 from logscan.fixtures.loopback import Loopback, Response, json_response
 from logscan.fixtures.server import TOKEN, paged

@@ -9,7 +9,7 @@ import pytest
 from stored import all_rows, write
 
 from logscan.core.config import Config
-from logscan.core.records import no_progress
+from logscan.core.progress import no_progress
 from logscan.store.health import verify
 from logscan.store.ingest.rebuilding import rebuild
 from logscan.store.migrations import open_store

@@ -8,7 +8,7 @@ from filelock import FileLock
 from stored import PATTERN, contents, write
 
 import logscan
-from logscan.core.records import no_progress
+from logscan.core.progress import no_progress
 from logscan.store.folder import Store
 from logscan.store.health import verify
 from logscan.store.ingest.rebuilding import rebuild

@@ -23,7 +23,7 @@ from test_masking import PLACES, made_up, private_key, shaped
 import logscan
 from logscan.core.config import Config
 from logscan.core.decompress import inflate
-from logscan.core.records import no_progress
+from logscan.core.progress import no_progress
 from logscan.core.secrets import Search
 from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeSlack
 from logscan.fixtures.server import PyTorchCI

@@ -22,7 +22,7 @@ from stored import JOBS, PATTERN, all_rows, contents, pasted, write, write_logs
 
 from logscan import import_files
 from logscan.commands.app import build_app, find_commands
-from logscan.core.records import no_progress
+from logscan.core.progress import no_progress
 from logscan.fixtures.server import PyTorchCI
 from logscan.store.folder import Store
 from logscan.store.health import verify

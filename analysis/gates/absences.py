@@ -27,8 +27,8 @@ def peer_jobs(
 ) -> list[str]:
     """The earlier jobs of the same shard and configuration as the run, oldest first, from among `jobs`.
 
-    They have most of the run's known models. If it has none, they are those of its source, and of its tool if
-    any are. `same_name` are the jobs that share its name.
+    Such a job has over half of the run's known models. If no model is known, any job of the run's source
+    will do, and those of its tool are preferred. `same_name` are the jobs that share the run's name.
     """
     of_model: dict[str, set[str]] = {}
     for pair in (pair for pair in pairs if pair.old):

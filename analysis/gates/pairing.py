@@ -22,7 +22,7 @@ class Pair:
 
     @property
     def is_switch(self) -> bool:
-        """Whether a setting changed that is known to change results. An unknown flag is none."""
+        """Whether a setting changed that is known to change results. An unknown flag does not count."""
         return self.old is not None and not EXCUSING.isdisjoint(self.old.key.conflicts(self.new.key))
 
 
@@ -77,7 +77,7 @@ def most_alike(
 
 
 def _drop_false_switches(new: Sequence[Series], chosen: dict[int, Series]) -> None:
-    """A variant was replaced only if it ran up to the end, beside those that stay."""
+    """Unpairs series whose settings differ, unless the old one ran until the new one took its place."""
     switched = {i for i, old in chosen.items() if old.key != new[i].key and old.key.conflicts(new[i].key)}
     if not switched:
         return
@@ -128,9 +128,9 @@ def renamed_entry(gone: SeriesKey, unpaired: Sequence[SeriesKey]) -> str | None:
             ("param", f"{name}={gone.labels.get(name, '')}", f"{name}={key.labels.get(name, '')}")
             for name in gone.conflicts(key)
         )
-        if len(changed := [rename for rename in renames if rename[1] != rename[2]]) == 1 and not changed[0][
-            1
-        ].endswith("="):
+        changed = [(kind, old, new) for kind, old, new in renames if old != new]
+        # A label that the old series lacked was added, not renamed.
+        if len(changed) == 1 and not changed[0][1].endswith("="):
             found += changed
     best = max(found, key=lambda rename: SequenceMatcher(None, *rename[1:]).ratio(), default=None)
     return _entry(*best) if best else None

@@ -11,7 +11,8 @@ from ...analysis.flakiness import assess_all
 from ...analysis.series_batches import in_batches
 from ...analysis.stats import describe, most_informative_first
 from ...analysis.variants import join_replaced_variants, key_at
-from ...core.records import Progress, Series
+from ...core.progress import Progress
+from ...core.records import Series
 from ...core.selection import Selection
 from ...reports.html.charted import Charted
 from ...reports.html.judged import Judged, read_judged

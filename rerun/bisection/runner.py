@@ -13,7 +13,7 @@ import numpy as np
 from ...core.errors import IncompleteError, LogscanError
 from ...core.masking import masked_record
 from ...core.metrics import is_counter, is_passing
-from ...core.records import Progress
+from ...core.progress import Progress
 from ...core.units import convert
 from ...store.durable import write_atomically
 from ..checkouts import Builder, BuildError

@@ -13,7 +13,7 @@ import polars as pl
 from ...core.config import Pattern
 from ...core.errors import LogscanError
 from ...core.executors import in_parallel, workers
-from ...core.records import Progress
+from ...core.progress import Progress
 from ...parsers.logs import prepare
 from ...parsers.patterns import RunawayPatternError
 from ..archive import Receipt, find_content, read_receipt, receipt_path

@@ -16,7 +16,8 @@ from ...core.errors import LogscanError
 from ...core.executors import as_done
 from ...core.labels import storable
 from ...core.masking import masked
-from ...core.records import Job, Progress
+from ...core.progress import Progress
+from ...core.records import Job
 from ...parsers.patterns import RunawayPatternError
 from ...scrapers.artifacts import Artifact, matches
 from ...scrapers.download import Downloader, NoLogError

@@ -21,7 +21,8 @@ from ...core.errors import LogscanError
 from ...core.executors import in_parallel, workers
 from ...core.labels import storable
 from ...core.masking import masked
-from ...core.records import Job, Progress
+from ...core.progress import Progress
+from ...core.records import Job
 from ...parsers.files import Kind
 from ...parsers.logs import prepare
 from ...parsers.patterns import RunawayPatternError

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...core.config import Config
-from ...core.records import Progress, no_progress
+from ...core.progress import Progress, no_progress
 from ...parsers.patterns import check_patterns
 from ..archive import receipt_paths
 from ..folder import Store, holding
