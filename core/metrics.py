@@ -41,6 +41,8 @@ METRICS: dict[str, Metric] = {
 
 # Usual names, as whole words. The first line that matches counts, so an error rate is not taken for a rate.
 _USUAL_NAMES: list[tuple[str, Direction | None]] = [
+    (r"(higher|more) is better", "higher"),
+    (r"(lower|less) is better", "lower"),
     # Settings, spreads and clocks are named after results, but are none.
     (
         r"(batch|world|block|chunk|vocab|hidden|group|page|sample|step|pool|window|parallel) size|realtime"
@@ -51,7 +53,7 @@ _USUAL_NAMES: list[tuple[str, Direction | None]] = [
     (r"speed ?up|savings?|saved|compression|reduction", "higher"),
     (
         r"loss(es)?|errors?|err|fail(ed|ures?)|drop(ped)?|miss(es)?|perplexity|ppl|nll|bpb|bits per byte"
-        r"|[wc]er|r?mse|mae|mape|fid|(time|latency|[mun]?s|secs?|seconds) per",
+        r"|cross entropy|logloss|[wc]er|r?mse|mae|mape|fid|(time|latency|[mun]?s|secs?|seconds) per",
         "lower",
     ),
     (

@@ -20,7 +20,9 @@ _DEPTH_PROBE = 64 << 10  # characters
 _ASSIGNMENT = r"(?:(?:var|let|const) )?[\w.]++ *+= *+"
 _FILE_START = re.compile(rf'\s*+(?:{_ASSIGNMENT})?(?=(?:\[\s*+)?\{{\s*+"|(?:\[\s*+){{100}})')
 _FIRST_LINE = re.compile(
-    rf'(?:[\w .-]++: *+|{_ASSIGNMENT}|\s*+(?:```(?:json)?+ *+)?)((?:\[ *+)?\{{(?: *+".*)?|\[)', re.ASCII
+    rf"(?:[\w .-]++: *+|[A-Z]++ |{_ASSIGNMENT}|\s*+(?:```(?:json)?+ *+)?)"
+    rf'((?:\[ *+)?\{{(?: *+".*)?|\[)',
+    re.ASCII,
 )
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 # A line of JSON, once NULs stand for its strings.

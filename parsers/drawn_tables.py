@@ -84,7 +84,7 @@ class DrawnTable:
         pairs = [(names, row) for names in headers for row in rows if len(names) > 1]
         # pandas prints no header over its index.
         unnamed = [(["", *names], row) for names, row in pairs if self.header[0].isspace()]
-        return [(names, row) for names, row in pairs + unnamed if not row[0].endswith(":")]
+        return [(names, row) for names, row in pairs + unnamed if not any(cell.endswith(":") for cell in row)]
 
 
 def read_row(row: Sequence[tuple[str, str]]) -> Statement:
@@ -118,6 +118,8 @@ def read_row(row: Sequence[tuple[str, str]]) -> Statement:
                 said.settings[label_name(words)] = cell.removesuffix(".0")
         elif amount:
             label, unit = split_unit(name)
+            if said.numbers and all(re.fullmatch(STATISTIC, one) for one in (label, said.numbers[-1].label)):
+                unit = unit or said.numbers[-1].unit  # Min (sec), Max, Average
             said.numbers.append(Number(label, amount[0], amount[1] or unit, details=details))
     if not metric and len(said.numbers) == 1 and _VALUE.fullmatch(said.numbers[0].label) and names:
         metric = names.pop()

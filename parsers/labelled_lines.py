@@ -43,7 +43,7 @@ _LEADING_SETTING = re.compile(r"size|length|len|dim|batch|[a-z]")
 _MODEL = re.compile(r"(?:model|benchmark|test|task|case|kernel|op|workload|network)(?: name| id)?|name")
 _COUNTER = re.compile(
     r"(?!.*\b(?:per|total|max|num|of)\b)(?:.* )?"
-    r"(?:step|iter|iteration|it|epoch|run|trial|round|repeat|update|batch idx)(?: train| val| test)?"
+    r"(?:step|iter|iteration|it|ep|epoch|run|trial|round|repeat|update|batch idx)(?: train| val| test)?"
     r"|steps|num updates"
 )
 _OF_ONE_RUN = re.compile(r"\b(?:rank|pid|id|seed|port|time|timestamp|date|eta|host|commit|version|status)$")
@@ -53,11 +53,12 @@ _DURATION = re.compile(
     r"(?i)(?<![\w.])(?:(\d{1,3})h ?)?(\d{1,4})m(?:in)? ?(\d+(?:\.\d+)?)s\b"
     r"|(?:(?<=time)|(?<=elapsed)|(?<=duration)|(?<=took))([ :=]+)(\d):(\d\d):(\d\d(?:\.\d+)?)"
 )
-# Links, dates and clocks; progress bars and rules; what loggers add.
+# Links, dates and clocks; progress bars and rules; what loggers add; keys with no value.
 _NOISE = re.compile(
     r"\b\w++://\S++|(?<![\w.])\d{2,4}[-/]\d\d[-/]\d{2,4}T?"
     r"|(?i:eta:? (?:\d++ days?, )?)?(?<![\w.])\d++(?::\d\d)++(?:[.,]\d++)?Z?(?: [AP]M)?"
     r"|\b\d++%\|[^|]*+\||\[[=>. #-]{3,}+\]|[━─█=*#~_-]{3,}+"
+    r"|(?<![^\s|])[IW](?= \[)|\b\w++(?:=(?=,)|(?:=|: )(?i:n/a|none|null)\b)"
     r"|\b(?:INFO|DEBUG)\b|(?i:\brank[ :=_]*+\d++)|(?<![\w/])[\w/]++\.(?:py|cc|cpp):\d++"
 )
 _SCALED = re.compile(r"(?<![\w.-])(\d++\.\d++)([kKMG])(?![\w/-])")
@@ -151,6 +152,8 @@ def split_unit(label: str) -> tuple[str, str | None]:
         )
         if parts[1] and not is_word and unit_named(unit):
             return label if parts[4] and ("/" in unit or unit == "%") else parts[1].strip(), unit
+        if parts[2] and (before := split_unit(parts[1].strip())[1]):  # Examples/second (train)
+            return label, before
     if (whole := unit_named(label)) and whole.direction and label.lower() != "min" and label.count(" ") < 3:
         return label, label
     named = unit_in_name(label if label.islower() and " " not in label else words_of(label).replace(" ", "_"))
@@ -163,6 +166,7 @@ def read_line(text: str) -> Statement:
         return said
     text = _DROPPED.sub("", without_noise(unscaled(_DURATION.sub(_in_seconds, text))))
     text = re.sub(r"(?i)\b(top) (\d)|\b(\d+) (threads|gpus|workers|users|clients|nodes)\b", _reworded, text)
+    text = re.sub(r"^ *\[ *(\d+), *(\d+)\]", r"epoch \1, step \2,", text)
     if bracketed := _SETTINGS_IN_LABEL.search(text):
         said.settings |= dict(re.findall(r"(\w++)= *+([^\s|,]++)", bracketed[1]))
         text = text.replace(bracketed[0], " ")
@@ -195,7 +199,7 @@ def read_line(text: str) -> Statement:
             before.append(tail)
         elif (
             not is_assigned
-            and (is_whole or unit in ("%", "B"))
+            and (is_whole or unit in ("%", "B") or (cell.isdigit() and not space and str(unit).endswith("B")))
             and _is_in_label(label, text[position:], is_whole)
         ):
             if not re.match(r"[:)\]]| percentile", text[position:]) and is_whole:

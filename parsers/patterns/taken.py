@@ -24,10 +24,12 @@ from ..labelled_json import read_object
 from ..labelled_lines import (
     LASTING_WORDS,
     LONGEST_LINE,
+    STATISTIC,
     Number,
     Statement,
     base_label,
     read_line,
+    split_unit,
     without_noise,
 )
 from ..results import to_frame
@@ -44,6 +46,7 @@ _HEADING = re.compile(
     r"(?i)\W*(?:run|test|bench|eval|profil|measur|load|us|start|result|case|scenario|config)\w* .*"
     r"|\s*[=*#>$+\[-].*|.*(?::|\.\.\.|[=*#-]{2})|\s*\S+(?: +\S+){0,3}"
 )
+_TITLE = re.compile(r"\W*+([A-Za-z][\w /()-]{2,40}):")
 _WARM_UP_RATIO = 1.25  # a leading step that is this much slower than the usual one is still warming up
 _HINTS = 200
 
@@ -73,6 +76,7 @@ class TakenNumbers:
         self._outer_step: list[float] = []  # from a line such as "Epoch 2/10"
         self._headings: deque[str] = deque(maxlen=_LOOK_BACK)
         self._heading_count = 0
+        self._title: tuple[str, str | None] | None = None  # a metric and its unit
         self._runs: dict[tuple[object, ...], list[_Run]] = {}
         self._hints: list[str] = []
 
@@ -114,6 +118,15 @@ class TakenNumbers:
             return read_row(row)
         cells = cells_of(text)
         said = read_line(": ".join(cells) if len(cells) == 2 and amount_in(cells[1]) else text)
+        # Bare statistics under a line such as "Latency:" are of that metric.
+        bare = [number for number in said.numbers if re.fullmatch(STATISTIC, number.label)]
+        if not bare:
+            title = _TITLE.fullmatch(without_noise(text)) if text.endswith(":") else None
+            self._title = split_unit(title[1]) if title and direction_of(*split_unit(title[1])) else None
+        elif self._title:
+            for number in bare:
+                number.label, number.unit = f"{self._title[0]} {number.label}", number.unit or self._title[1]
+        self.is_in_table |= self._title is not None
         if any(number.is_result for number in said.numbers):
             said.step = self._outer_step + said.step
         elif said.step and len(re.findall(r"[^\W\d]+", without_noise(text))) <= 2:
