@@ -66,11 +66,11 @@ def with_params(labels: Labels, params: Mapping[str, str]) -> Labels:
     A param that contradicts a label with a key of its own is renamed and kept, since dropping it could merge
     two benchmarks: `--param suite=nightly` on Go's results, whose suite is "go".
     """
-    clashing = {
-        name for name in FLAT_LABELS.keys() & params if labels.get(name, params[name]) != params[name]
-    }
-    renamed = {f"param_{name}" if name in clashing else name: value for name, value in params.items()}
-    return Labels({**renamed, **labels}, keep_empty=True) if params else labels
+    merged = dict(labels.items())
+    for name, value in params.items():
+        if merged.setdefault(name, value) != value and name in FLAT_LABELS:
+            merged.setdefault(f"param_{name}", value)
+    return Labels(merged, keep_empty=True)
 
 
 def in_words(labels: Labels) -> str:

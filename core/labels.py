@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping
 from functools import lru_cache
+from json.encoder import encode_basestring
+from typing import Any
 
 import polars as pl
 
@@ -21,15 +23,17 @@ class Labels(Mapping[str, str]):
 
     __slots__ = ("_items", "json")
 
-    def __init__(
-        self, items: Mapping[str, object] | Iterable[tuple[str, object]] = (), *, keep_empty: bool = False
-    ) -> None:
-        stated = ((name, v) for name, v in dict(items).items() if v is not None and (keep_empty or v != ""))
-        self._items = dict(sorted((storable(name), _as_text(value)) for name, value in stated))
-        # As a frame's column holds it, since text hashes and joins faster than a map. Null if there are none.
-        self.json = (
-            json.dumps(self._items, ensure_ascii=False, separators=(",", ":")) if self._items else None
-        )
+    _items: dict[str, str]
+    json: str | None  # as a frame's column holds it, since text hashes and joins faster than a map
+
+    def __new__(
+        cls, items: Mapping[str, object] | Iterable[tuple[str, object]] = (), *, keep_empty: bool = False
+    ) -> "Labels":
+        stated: dict[str, Any] = items if isinstance(items, dict) else dict(items)
+        try:
+            return _made(keep_empty, *stated, *stated.values())
+        except TypeError:  # a list or an object, from JSON
+            return _made.__wrapped__(keep_empty, *stated, *stated.values())
 
     @staticmethod
     @lru_cache(maxsize=1 << 16)
@@ -41,6 +45,13 @@ class Labels(Mapping[str, str]):
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._items)
+
+    # Mapping's own versions of these two are several times slower.
+    def keys(self) -> KeysView[str]:
+        return self._items.keys()
+
+    def items(self) -> ItemsView[str, str]:
+        return self._items.items()
 
     def __len__(self) -> int:
         return len(self._items)
@@ -70,11 +81,23 @@ class Labels(Mapping[str, str]):
 
     def describe(self) -> str:
         """In words: "concurrency=64 size=1000"."""
-        return " ".join(f"{name}={value}" for name, value in self._items.items())
+        return " ".join(map("=".join, self._items.items()))
 
     def order(self) -> str:
         """Sorts size=64 before size=1000."""
         return re.sub(r"(?<![\d.])\d+", lambda digits: digits[0].zfill(20), self.describe())
+
+
+@lru_cache(maxsize=1 << 12, typed=True)
+def _made(keep_empty: bool, *names_then_values: Any) -> Labels:
+    """Most results repeat the labels of others, and share one object with them."""
+    pairs = zip(names_then_values, names_then_values[len(names_then_values) // 2 :], strict=False)
+    stated = [(storable(name), _as_text(v)) for name, v in pairs if v is not None and (keep_empty or v != "")]
+    labels = object.__new__(Labels)
+    labels._items = dict(sorted(stated))
+    spelt = [f"{encode_basestring(name)}:{encode_basestring(text)}" for name, text in labels._items.items()]
+    labels.json = f"{{{','.join(spelt)}}}" if spelt else None
+    return labels
 
 
 def _as_text(value: object) -> str:

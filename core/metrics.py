@@ -90,6 +90,7 @@ def is_counter(name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 12)
 def describe_metric(name: str) -> Metric:
     """A metric's unit and direction, each None where logscan does not know it."""
     if is_counter(name):

@@ -9,9 +9,7 @@ import json
 import math
 import os
 import re
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
 from functools import cache, cached_property, lru_cache, partial
 from string import ascii_letters, digits
@@ -19,6 +17,8 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 import hyperscan
+
+from .scanner import Scanner
 
 LONGEST_SECRET = 16 << 10  # a private key, with a time stamp on each line
 PRIVATE_KEY_START = b"-----BEGIN "
@@ -320,27 +320,16 @@ _CROWDED = 5000
 _NARROWED = {b"hf_": rb"hf_(?:[A-Za-z0-9]{30}|[\x1b^\\])", b"@": rb"://[^\s/]*@"}
 
 
-class _Database:
-    def __init__(self, patterns: Sequence[bytes], flags: Sequence[int], *, literal: bool) -> None:
-        self._database = hyperscan.Database()
-        self._database.compile(
-            list(patterns), ids=list(range(len(patterns))), flags=list(flags), literal=literal
-        )
-        self._local = threading.local()
+def _hits(scanner: Scanner, data: bytes, most: float = math.inf) -> list[tuple[int, int]]:
+    """Which pattern each match is of, and where it ends. It stops at one more than `most`."""
+    hits: list[tuple[int, int]] = []
 
-    def scan(self, data: bytes, most: float = math.inf) -> list[tuple[int, int]]:
-        """Which pattern each match is of, and where it ends. It stops at one more than `most`."""
-        hits: list[tuple[int, int]] = []
+    def note(which: int, start: int, end: int, flags: int, context: object) -> bool:
+        hits.append((which, end))
+        return len(hits) > most
 
-        def note(which: int, start: int, end: int, flags: int, context: object) -> bool:
-            hits.append((which, end))
-            return len(hits) > most
-
-        if not hasattr(self._local, "scratch"):  # each thread needs its own
-            self._local.scratch = self._database.scratch.clone()
-        with suppress(hyperscan.ScanTerminated):
-            self._database.scan(data, match_event_handler=note, scratch=self._local.scratch)
-        return hits
+    scanner.scan(data, note)
+    return hits
 
 
 class Search:
@@ -360,18 +349,18 @@ class Search:
             name = variable.decode(errors="replace")
             anchors += [(text, 0, partial(_known_value, name, len(text))) for text in _spellings(name, value)]
         self._texts, self._flags, self._finders = zip(*anchors, strict=True)
-        self._plain = _Database(self._texts, self._flags, literal=True)
+        self._plain = Scanner(self._texts, self._flags, literal=True)
 
     @cached_property
-    def _narrow(self) -> _Database:
+    def _narrow(self) -> Scanner:
         patterns = [_NARROWED.get(text) or b"".join(rb"\x%02x" % c for c in text) for text in self._texts]
-        return _Database(patterns, self._flags, literal=False)
+        return Scanner(patterns, self._flags, literal=False)
 
     def find(self, data: bytes) -> list[Secret]:
         """In order. Those that overlap are joined, under the kind of the first."""
-        hits = self._plain.scan(data, _CROWDED)
+        hits = _hits(self._plain, data, _CROWDED)
         if len(hits) > _CROWDED:
-            hits = self._narrow.scan(data)
+            hits = _hits(self._narrow, data)
         found = [one for which, end in hits for one in self._finders[which](data, end)]
         joined: list[Secret] = []
         for one in sorted(found, key=lambda one: one.start):

@@ -1,10 +1,9 @@
 """Gives each line, and each JSON document, to the rules that match it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import compress, count, islice
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -12,7 +11,8 @@ import polars as pl
 from .columns import Matches
 from .envelope import Line
 from .format import Format, UnreadableError
-from .prefilter import Search, Searches
+from .line_index import Block
+from .prefilter import NO_SEARCHES, Search, Searches, TextSearch
 from .rules import Rule
 from .scan import Scan
 
@@ -26,6 +26,8 @@ _MISSHAPEN = (
     ArithmeticError,
     pl.exceptions.PolarsError,
 )
+# A regex with a backreference, a named group or global flags cannot be joined to others.
+_STANDS_ALONE = re.compile(r"\\\d|\(\?(?:[P(]|[a-z]+\))")
 
 
 class _Handler(NamedTuple):
@@ -44,15 +46,16 @@ class RuleIndex:
             for place, kind in enumerate(formats)
             for index, rule in enumerate(kind.rules)
         ]
-        self.documents = [h for h in handlers if h.rule.keys]
-        self.inner: defaultdict[type[Format], list[_Handler]] = defaultdict(list)
-        for handler in handlers:
-            if not (handler.rule.keys or handler.rule.opens):
-                self.inner[handler.kind].append(handler)
+        self.documents = {Search(None, h.rule.has): h for h in handlers if h.rule.keys}
+        self._marks = TextSearch(self.documents, first_only=True)
+        of_lines = [h for h in handlers if not h.rule.keys]
+        self.searches = {self._search_for(h): h for h in of_lines if h.rule.opens or h.rule.has}
+        self._unsearched = [h for h in of_lines if not (h.rule.opens or h.rule.has)]
         # Only a format with a `@rule` or a `closed` method needs to be kept open.
-        self.stay_open = {kind for kind in formats if self.inner[kind] or kind.closed is not Format.closed}
-        self.openings = {self._search_for(h): h for h in handlers if h.rule.opens}
+        self.stay_open = {h.kind for h in of_lines if not h.rule.opens}
+        self.stay_open |= {kind for kind in formats if kind.closed is not Format.closed}
         self.attempts_for = lru_cache(maxsize=4096)(self._in_order)
+        self.screen_for = lru_cache(maxsize=256)(self._screen)
 
     def _search_for(self, handler: _Handler) -> Search:
         _, kind, rule = handler
@@ -61,9 +64,19 @@ class RuleIndex:
 
     def _in_order(self, searches: Searches, *opened: type[Format]) -> list[_Handler]:
         """The rules to try on a line, while these formats are open."""
-        handlers = [self.openings[one] for one in searches if one in self.openings]
-        handlers += [handler for kind in opened for handler in self.inner[kind]]
-        return sorted(handlers)
+        handlers = [*filter(None, map(self.searches.get, searches)), *self._unsearched]
+        return sorted(h for h in handlers if h.rule.opens or h.kind in opened)
+
+    def _screen(self, *opened: type[Format]) -> Callable[[str], object]:
+        """One regex that matches at least the lines that these formats want, among those not searched for."""
+        sources = (h.rule.source for h in self._in_order(NO_SEARCHES, *opened))
+        joined = "|".join(".*" if _STANDS_ALONE.search(source) else source for source in sources)
+        return re.compile(joined, re.ASCII).fullmatch
+
+    def marked_in(self, text: str) -> list[_Handler]:
+        """The rules that may want the JSON in this text."""
+        hits = self._marks.find(text.encode())
+        return sorted(map(self.documents.__getitem__, NO_SEARCHES.union(*hits.searches))) if hits else []
 
 
 class Dispatcher:
@@ -80,35 +93,43 @@ class Dispatcher:
             self._formats[kind] = kind(self.scan)
         return self._formats[kind]
 
-    def read_line(self, line: Line, searches: Searches) -> None:
-        if opened := self.scan.open:
-            for format_ in [f for f, last in opened.items() if line.number - last > f.reach]:
-                self._guarded(format_, line, format_.close)
-            attempts = self._index.attempts_for(searches, *map(type, opened))
-        else:
-            attempts = self._index.attempts_for(searches)
+    def read_line(self, line: Line, searches: Searches) -> bool:
+        """Returns whether a rule matched it."""
+        opened, number, text = self.scan.open, line.number, line.text
+        for last in opened.values():
+            if number > last:
+                self._close_before(line)
+                break
         matched = None  # each format gets it once
-        for _, kind, rule in attempts:
-            if kind is not matched and (match := rule.regex.fullmatch(line.text)):
-                matched = kind
-                self._call(kind, rule, line, match)
+        for _, kind, rule in self._index.attempts_for(searches, *opened):
+            if kind is matched or not (match := rule.regex.fullmatch(text)):
+                continue
+            matched, format_ = kind, self._formats.get(kind) or self._format(kind)
+            if kind in self._index.stay_open and not rule.is_dense:
+                opened[kind] = number + kind.reach
+            if line.is_cut and (line.stamp or not kind.is_pasted) and _may_be_cut(match):
+                format_.warn(line, "skipped the last line, which has no line feed and so may be cut off")
+            elif rule.is_dense:
+                self._matches(rule).add_line(line, match.groupdict())
+            else:
+                try:  # as `_guarded` does, but without the cost of a call
+                    rule.method(format_, line, *match.groups())
+                except _MISSHAPEN as error:
+                    format_.cannot_read(line, _reason(error))
+        return matched is not None
 
-    def _call(self, kind: type[Format], rule: Rule, line: Line, match: re.Match[str]) -> None:
-        format_ = self._formats.get(kind) or self._format(kind)
-        if kind in self._index.stay_open and not rule.is_dense:
-            self.scan.open[format_] = line.number
-        if line.is_cut and (line.stamp or not kind.is_pasted) and _may_be_cut(match):
-            format_.warn(line, "skipped the last line, which has no line feed and so may be cut off")
-        elif rule.is_dense:
-            self._matches(rule).add_line(line, match.groupdict())
-        else:
-            try:  # as `_guarded` does, but without the cost of a call
-                rule.method(format_, line, *match.groups())
-            except _MISSHAPEN as error:
-                format_.cannot_read(line, _reason(error))
+    def _close_before(self, line: Line) -> None:
+        for format_ in [self._formats[kind] for kind, last in self.scan.open.items() if line.number > last]:
+            self._guarded(format_, line, format_.close)
+
+    def next_wanted(self, block: Block, first: int, past: int) -> int:
+        """The first of these rows that an open format may match, or that closes one; else `past`."""
+        past = max(first, min(past, int(block.numbers.searchsorted(min(self.scan.open.values()), "right"))))
+        matches = map(self._index.screen_for(*self.scan.open), block.texts(first, past))
+        return next(compress(count(first), matches), past)
 
     def take_frame(self, search: Search, lines: pl.DataFrame) -> None:
-        _, kind, rule = self._index.openings[search]
+        _, kind, rule = self._index.searches[search]
         if lines.height:
             self._format(kind)
             self._matches(rule).add_frame(lines)
@@ -125,10 +146,6 @@ class Dispatcher:
             format_.cannot_read(line, _reason(error))
             return False
         return True
-
-    def marked_in(self, text: str) -> list[_Handler]:
-        """The rules that may want the JSON in this text."""
-        return [h for h in self._index.documents if any(mark in text for mark in h.rule.has)]
 
     def read_record(self, record: dict[str, Any], line: Line, likely: list[_Handler]) -> None:
         matched = None  # each format gets it once

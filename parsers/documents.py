@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
+from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import Any
 
 from ..core.errors import LogscanError
@@ -54,27 +55,25 @@ class JsonText:
 
     def __init__(self, text: str, line_at: Callable[[int], Line], start: int = 0) -> None:
         self.text, self._line_at = text, line_at
+        self._spellings = [encode_basestring_ascii, encode_basestring]
         self._start = self._end = self._cursor = start
+        self.first_line = line_at(start)  # of the document that is being read
 
     @classmethod
     def of_file(cls, text: str, start: int) -> "JsonText":
-        starts: list[int] = []
+        counted, number = 0, 1  # the offset that was last asked for, and its line
 
         def line_at(offset: int) -> Line:
-            if not starts:
-                starts.extend([0, *(feed.end() for feed in re.finditer("\n", text)), len(text) + 1])
-            number = bisect_right(starts, offset)
-            first, last = starts[number - 1], starts[number] - 1
-            # A very long line is shown from the offset on.
-            first, last = (offset, min(last, offset + 200)) if last - first > MAX_TEXT else (first, last)
-            return Line(number, text[first:last].rstrip())
+            nonlocal counted, number
+            number += text.count("\n", counted, offset) - text.count("\n", offset, counted)
+            counted, earliest = offset, max(offset - MAX_TEXT - 1, 0)
+            first = text.rfind("\n", earliest, offset) + 1 or earliest
+            shown = text[first : first + MAX_TEXT + 1].partition("\n")[0]
+            if len(shown) > MAX_TEXT:  # a very long line is shown from the offset on
+                shown = text[offset : offset + 200].partition("\n")[0]
+            return Line(number, shown.rstrip())
 
         return cls(text, line_at, start)
-
-    @property
-    def first_line(self) -> Line:
-        """The first line of the document that is being read."""
-        return self._line_at(self._start)
 
     @property
     def may_be_too_deep(self) -> bool:
@@ -84,6 +83,7 @@ class JsonText:
     def records(self) -> Iterator[dict[str, Any] | None]:
         """Each object that is a document or an item of one. None, last, if the rest is not valid."""
         while self._start < len(self.text):
+            self.first_line = self._line_at(self._start)
             try:
                 value, self._end = _DECODER.raw_decode(self.text, self._start)
             except RecursionError:
@@ -100,10 +100,14 @@ class JsonText:
 
     def line_of(self, wanted: str) -> Line:
         """The next line of the document that holds this string, or else the first that does."""
-        for spelt in dict.fromkeys((json.dumps(wanted), json.dumps(wanted, ensure_ascii=False))):
+        for spell in self._spellings:
+            spelt = spell(str(wanted))
             for start in (self._cursor, self._start):
                 if (found := self.text.find(spelt, start, self._end)) >= 0:
                     self._cursor = found + 1
+                    # Each search in the wrong spelling would read the whole document.
+                    if spell is not self._spellings[0]:
+                        self._spellings.reverse()
                     return self._line_at(found)
         return self.first_line
 

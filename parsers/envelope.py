@@ -69,25 +69,21 @@ class Line:
             return None
 
 
-def unwrap(raw: bytes, number: int) -> list[Line]:
-    """One line without its envelope. Each part between carriage returns is a Line of its own."""
-    lines = []
-    job = stamp = None
-    for part in raw.rstrip(b"\r").split(b"\r"):
-        text = _without_controls(part)
-        if prefix := _LINE_PREFIX.match(text):
-            job, stamp = prefix.groups()
-            text = text[prefix.end() :]
-        elif buildkite := _BUILDKITE_STAMP.search(part):
-            stamp = buildkite[1]
-        echoed = prefix is not None and _ECHOED.search(part) is not None
-        lines.append(Line(number, text.rstrip().decode("utf-8", "replace"), stamp, job, echoed))
-        lines[-1].in_brackets = prefix is not None and prefix[0].startswith(b"[")
-    return lines
+def unwrap(raw: bytes, number: int) -> Line:
+    """One row without its envelope."""
+    text, line = _without_controls(raw), Line(number, "")
+    if prefix := _LINE_PREFIX.match(text):
+        line.job, line.stamp = prefix.groups()
+        line.echoed, line.in_brackets = _ECHOED.search(raw) is not None, prefix[0].startswith(b"[")
+        text = text[prefix.end() :]
+    elif buildkite := _BUILDKITE_STAMP.search(raw):
+        line.stamp = buildkite[1]
+    line.text = text.rstrip().decode("utf-8", "replace")
+    return line
 
 
 def unwrap_all(raw: list[bytes], *, stamps: bool) -> list[bytes]:
-    """The text of many lines at once. Carriage returns within a line stay."""
+    """The text of many rows at once."""
     joined = _without_controls(b"\n".join([b"", *raw]))
     lines = (_EVERY_PREFIX.sub(b"\n", joined) if stamps else joined).split(b"\n")
     return list(map(bytes.rstrip, lines[1:]))

@@ -79,7 +79,9 @@ def parse_file(
             if (log := reader.finish()).recognised:
                 return as_file(log)
             may_be_known = False
-    if kind is None and is_table(head, options):
+    # Reading a small log costs less than finding out that it is no table.
+    small = as_log([head]) if may_be_known and len(head) < _HEAD_BYTES and not patterns else None
+    if kind is None and not (small and small.recognised) and is_table(head, options):
         whole_lines = head[: head.rfind(b"\n") + 1] or head
         kind = None if may_be_known and as_log([whole_lines], ()).recognised else "table"
         # A drawn table or JSON with a label that the user takes is one run's output, unless it lists runs.
@@ -89,7 +91,7 @@ def parse_file(
             if any(job.count for job in log.jobs) and not _lists_runs(whole, options):
                 return as_file(log)
     if kind != "table":
-        return as_file(as_log(rest))
+        return as_file(small or as_log(rest))
     # A log cut down to its result lines looks just like pasted rows.
     kept = list(rest) if numbered and options.metric is None else None
     table = parse_table(kept or rest, options)

@@ -24,19 +24,21 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
 from statistics import median
 from typing import Any, ClassVar
 
 import polars as pl
 
 from ..core.labels import Labels, storable
-from ..core.metrics import Direction
+from ..core.metrics import Direction, describe_metric
 from ..core.records import JOBS, Job, Measurement
 from ..core.units import convert, dimension_of, direction_of
 from .columns import completed
 from .envelope import Line
 from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
-from .scan import Scan, measure
+from .scan import Description, Scan, describe, new_row
 
 __all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
 
@@ -78,7 +80,7 @@ class Format:
 
     def close(self) -> None:
         """Stops trying the `@rule`s until the next opening line."""
-        if self.scan.open.pop(self, None):
+        if self.scan.open.pop(type(self), None):
             self.closed()
 
     def add(
@@ -92,6 +94,7 @@ class Format:
         direction: Direction | None = None,
         params: Mapping[str, object] | None = None,
         samples: Sequence[float] | None = None,
+        resolution: float | None = None,
         **described: Any,
     ) -> Measurement:
         """Adds a value, or a status if `result` is text. Without a result, the samples' median is the value.
@@ -99,22 +102,29 @@ class Format:
         The unit or the name gives the direction. `params` are its labels. Any other keyword is a label too,
         as `device="cuda"`, unless it is a field of Measurement, such as `work`, `details` or `form`.
         """
-        finite = [float(sample) for sample in samples if math.isfinite(sample)] if samples else None
+        finite = list(map(float, filter(math.isfinite, samples))) if samples else []
         if result is None:
             if not samples:
                 raise UnreadableError(f"{model or metric} has no value")
             result = median(finite) if finite else math.nan
-        fields = {"suite": self.name, "may_omit": self.may_omit} | _checked_labels(described)
-        fields["params"] = params if isinstance(params, Labels) else Labels(params or ())
-        result = _text(result) if isinstance(result, str) else result
-        row = measure(line, None if model is None else _text(model), _text(metric), result, fields)
-        row.unit = _text(unit) if unit else row.unit
-        row.direction = direction or direction_of(row.metric, row.unit)
-        row.samples = finite if finite and len(finite) > 1 and row.value is not None else None
-        self.scan.keep(row)
+        described["params"] = params if type(params) is Labels else Labels(params or ())
+        try:
+            description = _description(self.name, self.may_omit, **described)
+            metric, unit, usual = _meaning(metric, unit)
+        except TypeError:
+            for one in (metric, unit, *described.values()):  # JSON can hold anything where text should be
+                if isinstance(one, dict | list):
+                    _text(one)
+            raise
+        model, repeated = model if model is None else _text(model), finite if len(finite) > 1 else None
+        row = new_row(
+            line, model, metric, result, unit, direction or usual, description, repeated, resolution
+        )
+        scan = self.scan
+        scan.keep(row)
         if not self.yields_to_patterns:
-            self.scan.kept_beside_patterns.add(id(row))
-        self.scan.recognised |= self.before_tables
+            scan.kept_beside_patterns.add(id(row))
+        scan.recognised |= self.before_tables
         return row
 
     def fail(self, line: Line, model: str | None, status: str, **described: Any) -> Measurement:
@@ -152,12 +162,15 @@ class Format:
 
     def state(self, *, context: Mapping[str, object] | None = None, **facts: Any) -> None:
         """States fields of the Job: commit, time, gpu, packages, context. What the CI says comes first."""
-        target = self.scan.target
-        stated = Job(**_checked_facts(facts), context=dict(Labels(context or ())))
-        packages = {**stated.packages, **target.job.packages}
-        target.job = target.job.filled_from(stated)
-        if packages:
-            target.job = Job(packages=packages).filled_from(target.job)
+        target, job = self.scan.target, self.scan.target.job
+        stated = _checked_facts(facts | {"context": context})
+        merged = {
+            name: {**value, **getattr(job, name)} if isinstance(value, dict) else getattr(job, name) or value
+            for name, value in stated.items()
+        }
+        # A tool may state the same with every result.
+        if any(value != getattr(job, name) for name, value in merged.items()):
+            target.job = replace(job, **merged)
 
     @contextmanager
     def other_job(self, part: str, job: Job) -> Iterator[None]:
@@ -195,22 +208,28 @@ def _text(value: object) -> str:
     return storable(value)
 
 
-def _checked_labels(described: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON can hold anything where a label should be."""
-    checked = {name: value for name, value in described.items() if value is not None or name == "suite"}
-    for name, value in checked.items():
-        if name == "batch_size" and not (type(value) is int and 0 <= value < 1 << 63):
-            raise UnreadableError(f"it has {value!r:.40} as a batch size")
-        if isinstance(value, dict | list):
-            raise UnreadableError(f"it has {value!r:.40} where text should be")
-    return checked
+@lru_cache(maxsize=1 << 12)
+def _meaning(metric: str, unit: str | None) -> tuple[str, str | None, Direction | None]:
+    """The metric and unit as they are stored, and which way is better."""
+    metric = _text(metric)
+    unit = _text(unit) if unit else describe_metric(metric).unit
+    return metric, unit, direction_of(metric, unit)
+
+
+@lru_cache(maxsize=1 << 12, typed=True)
+def _description(suite: str, may_omit: str | None, /, **stated: Any) -> Description:
+    size = stated.get("batch_size")
+    if size is not None and not (type(size) is int and 0 <= size < 1 << 63):
+        raise UnreadableError(f"it has {size!r:.40} as a batch size")
+    checked = {name: value for name, value in stated.items() if value is not None or name == "suite"}
+    return describe(**{"suite": suite, "may_omit": may_omit} | checked)
 
 
 def _checked_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
     checked = {name: value for name, value in facts.items() if value is not None}
     for name, value in checked.items():
         if name in ("packages", "context"):
-            checked[name] = dict(Labels(value))
+            checked[name] = dict(Labels(value).items())
         elif name != "commands" and JOBS[name] == pl.String:
             checked[name] = _text(value)
     return checked

@@ -1,7 +1,8 @@
 """A block of a log as lines, indexed in bulk without a Python object for each."""
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from itertools import repeat
 
 import numpy as np
 import polars as pl
@@ -29,19 +30,24 @@ _LF, _CR, _TAB, _SPACE, _T, _BOM = b"\n\r\t T\xef"
 
 
 class Block:
-    """Lines of a log. Most are plain: bare text, or text after GitHub's stamp. The rest are `wrapped`.
+    """Rows of a log. Most are plain: bare text, or text after GitHub's stamp. The rest are `wrapped`.
 
-    `heads` and `tails` hold the first and last bytes of each line's text, without its envelope and prefix.
+    A row is a line or, where a progress bar redraws the line, each part between carriage returns.
+    `heads` and `tails` hold the first and last bytes of each row's text, without its envelope and prefix.
     """
 
     def __init__(self, data: bytes, first_number: int, prefixes: Prefixes) -> None:
-        self.first_number, self._prefixes = first_number, prefixes
+        self._prefixes = prefixes
         is_cut = not data[-1:].isspace()
         data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
         self.data = data if data.endswith(b"\n") else data + b"\n"
-        offsets, controls = _control_characters(np.frombuffer(self.data, np.uint8))
-        within = (controls != _LF).nonzero()[0]
-        self.ends = offsets.compress(controls == _LF) if within.size else offsets
+        offsets, controls, is_break = _control_characters(np.frombuffer(self.data, np.uint8))
+        within = (~is_break).nonzero()[0]
+        self.ends = offsets.compress(is_break)
+        ends_line = controls.compress(is_break) == _LF
+        self._last_rows = ends_line.nonzero()[0]  # of each line
+        self.numbers = first_number + ends_line.cumsum() - ends_line
+        self.is_part = ~(ends_line & np.roll(ends_line, 1))
         feeds = np.concatenate(([-1], self.ends))
         self._starts = feeds[:-1] + 1
         self._cut_row = len(self) - 1 if is_cut else -1
@@ -59,11 +65,9 @@ class Block:
         self.echoed = self._stamped & holds(self.heads, ECHO)
         self.wrapped: Mask = self.heads.view(np.uint8)[::WINDOW] == _BOM
         self.wrapped[-1] |= is_cut
-        # A line that a progress bar redraws has several starts and ends.
-        self.redrawn = np.zeros(len(self), np.bool_)
         self.in_brackets = np.zeros(len(self), np.bool_)  # rows whose stamp stands in brackets
         if within.size:
-            # A character's row is the count of line feeds before it.
+            # A character's row is the count of breaks before it.
             self._mark_controls(controls[within], offsets[within], within - np.arange(len(within)))
         if bare.size:
             self._mark_other_stamps(opening, bare)
@@ -71,8 +75,11 @@ class Block:
         self._clean()
         self._prefix_lengths = np.zeros(len(self), np.intp)
         self._skip_prefixes()
+        # A part has the stamp of the latest row in its line that has one, or else of the line's first.
+        is_origin = self._stamped | np.roll(ends_line, 1)
+        self._origins = np.maximum.accumulate(is_origin * np.arange(len(self))).data
         # One item is read faster through these than from the arrays.
-        arrays = self._starts, self._texts, self.ends, self.wrapped, self._prefix_lengths
+        arrays = self.numbers, self._starts, self._texts, self.ends, self.wrapped, self._prefix_lengths
         self._memoryviews = [array.data for array in arrays]
 
     def __len__(self) -> int:
@@ -92,8 +99,6 @@ class Block:
 
     def _mark_controls(self, controls: _Bytes, offsets: Rows, rows: Rows) -> None:
         self.wrapped[rows[controls != _TAB]] = True
-        redrawn = rows[controls == _CR]
-        self.redrawn[redrawn], self.echoed[redrawn] = True, False
         # `gh` puts a stamp after a tab.
         if (tabs := ((controls == _TAB) & ~self._stamped[rows]).nonzero()[0]).size:
             after = self._cut_out(offsets[tabs] + 1, _T_AT + 1)
@@ -143,7 +148,7 @@ class Block:
         wrapped = self.wrapped[rows].nonzero()[0].tolist()
         for at, cleaned in zip(wrapped, self.cleaned_rows.searchsorted(rows[wrapped]).tolist(), strict=True):
             texts[at] = self.cleaned[cleaned]
-        self._prefix_lengths[rows] = lengths = self._prefixes.lengths(texts, rows.tolist())
+        self._prefix_lengths[rows] = lengths = self._prefixes.lengths(texts, self.numbers[rows].tolist())
         self.heads[rows] = _windows(self._cut_out(self._texts[rows] + self._prefix_lengths[rows], WINDOW))
         heads = [texts[at][lengths[at] :] for at in wrapped]
         self.heads[rows[wrapped]] = np.array(heads, f"S{WINDOW}").view("<u8")
@@ -161,41 +166,54 @@ class Block:
         labelled = (starts[words] == ord(":")).nonzero()[0]
         likely[rows[labelled]] = (starts[labelled] < ord("a")).argmax(1) < words[1][labelled]
         likely[rows[np.flatnonzero(starts == ord("|")) // _LONGEST_NAME]] = True
-        likely &= ~(self.echoed | self.redrawn)
+        likely &= ~self.echoed
         return likely
 
-    def plain_line(self, row: int) -> Line | None:
-        """One row without its stamp and prefix; None if it is wrapped."""
-        starts, texts, ends, wrapped, prefix_lengths = self._memoryviews
-        if wrapped[row]:
-            return None
+    def line(self, row: int) -> Line:
+        """One row without its envelope and prefix."""
+        numbers, starts, texts, ends, wrapped, prefix_lengths = self._memoryviews
         start, text, data = starts[row], texts[row], self.data
-        stamp = data[start : text - 1] if text > start else None
-        line = Line(
-            self.first_number + row, data[text : ends[row]].rstrip().decode("utf-8", "replace"), stamp
-        )
+        if wrapped[row]:
+            line = unwrap(data[start : ends[row]], numbers[row])
+            line.is_cut = row == self._cut_row
+        else:
+            stamp = data[start : text - 1] if text > start else None
+            line = Line(numbers[row], data[text : ends[row]].rstrip().decode("utf-8", "replace"), stamp)
+        if not line.stamp and (origin := self._origins[row]) != row:
+            first = self.line(origin)
+            line.stamp, line.job = first.stamp, first.job
         if length := prefix_lengths[row]:
             line.split_prefix(length)
         return line
 
-    def lines(self, row: int) -> list[Line]:
-        """Any row without its envelope and prefix: several lines, if it was redrawn."""
-        if line := self.plain_line(row):
-            return [line]
-        lines = unwrap(self.data[self._starts[row] : self.ends[row]], self.first_number + row)
-        lines[-1].is_cut = row == self._cut_row
-        for line in lines:
-            is_part = self.redrawn[row]
-            line.split_prefix(
-                self._prefixes.length(line.text.encode()) if is_part else self._prefix_lengths[row]
-            )
-        return lines
+    def lines_before(self, number: int) -> Iterator[Line]:
+        """Latest first, and each as it was last drawn."""
+        earlier = self._last_rows.data[: max(number - self.numbers.item(0), 0)]
+        return map(self.line, earlier[::-1])
+
+    def texts(self, first: int, past: int) -> Iterator[str]:
+        """The `text` of these rows' lines, for a third of what the lines would cost."""
+        data, starts, ends = self._bare
+        pieces = map(data.__getitem__, map(slice, starts[first:past], ends[first:past]))
+        return map(str, map(bytes.rstrip, pieces), repeat("utf-8"), repeat("replace"))
+
+    @cached_property
+    def _bare(self) -> tuple[bytes, memoryview, memoryview]:
+        """The data and then its cleaned rows, and where each row's own text starts and ends in that."""
+        starts, ends = self._texts.copy(), self.ends.copy()
+        lengths = np.fromiter(map(len, self.cleaned), np.intp)
+        ends[self.cleaned_rows] = len(self.data) + lengths.cumsum()
+        starts[self.cleaned_rows] = ends[self.cleaned_rows] - lengths
+        return b"".join([self.data, *self.cleaned]), (starts + self._prefix_lengths).data, ends.data
 
     def frame(self) -> pl.DataFrame:
-        """Every row's `line`, `text`, `printed` (the text with its prefix) and, if it is plain, `stamp`."""
-        stamped, raw = pl.lit(pl.Series(self._stamped)), pl.lit(_split(self.data[:-1]))
+        """Every `row`'s `line`, `text`, `printed` (the text with its prefix) and, if it is plain, `stamp`."""
+        data = np.frombuffer(self.data, np.uint8).copy()
+        data[self.ends] = _LF
+        stamped, raw = pl.lit(pl.Series(self._stamped)), pl.lit(_split(data[:-1].tobytes()))
         frame = pl.select(
-            line=pl.int_range(self.first_number, self.first_number + len(self)),
+            row=pl.int_range(len(self)),
+            line=pl.Series(self.numbers),
             stamp=pl.when(stamped).then(raw.str.head(_STAMP.index(b"6Z"))),  # to the microsecond
             printed=pl.when(stamped)
             .then(raw.str.slice(_STAMP_WIDTH))
@@ -272,14 +290,19 @@ def _windows(rows: _Bytes) -> Windows:
     return windows
 
 
-def _control_characters(data: _Bytes) -> tuple[Rows, _Bytes]:
-    """Their offsets and values. They are rare, so packing the mask lets NumPy skip eight bytes at a time."""
+def _control_characters(data: _Bytes) -> tuple[Rows, _Bytes, Mask]:
+    """Their offsets and values, and which of them end a row."""
+    # They are rare, so packing the mask lets NumPy skip eight bytes at a time.
     pieces = (data[at : at + _CACHED_BYTES] < _SPACE for at in range(0, len(data), _CACHED_BYTES))
     bits = np.concatenate([np.packbits(piece, bitorder="little") for piece in pieces])
     marked = (bits != 0).nonzero()[0]
     within = np.unpackbits(bits.take(marked), bitorder="little").view(np.bool_).nonzero()[0]
     offsets: Rows = marked.take(within >> 3) * 8 + (within & 7)
-    return offsets, data.take(offsets)
+    controls = data.take(offsets)
+    is_break, returns = controls == _LF, (controls == _CR).nonzero()[0]
+    after = data.take(offsets[returns] + 1)
+    is_break[returns] = (after != _LF) & (after != _CR)
+    return offsets, controls, is_break
 
 
 def holds(windows: Windows, template: bytes) -> Mask:

@@ -21,6 +21,7 @@ from .results import ParsedJob
 from .scan import Scan
 
 _MAX_WARNINGS = 20
+_FEW_LINES = 4
 _LARGE_BUFFER_BYTES = 30 << 20
 
 
@@ -52,11 +53,10 @@ class _Grammar:
 
     def __init__(self, formats: tuple[type[Format], ...], patterns: tuple[Pattern, ...]) -> None:
         self.rules, self.patterns = RuleIndex(formats), PatternSet(patterns)
-        keys = [key for handler in self.rules.documents for key in handler.rule.has]
+        keys = [key for search in self.rules.documents for key in search.has]
         self.json = Search(None, has=tuple(dict.fromkeys([*keys, *self.patterns.json_keys])))
         json = [self.json] if self.json.has else []
-        self.for_rules = frozenset(self.rules.openings)
-        self.prefilter = Prefilter([*self.rules.openings, *self.patterns.all_searches, *json])
+        self.prefilter = Prefilter([*self.rules.searches, *self.patterns.all_searches, *json])
 
 
 _GRAMMARS: dict[object, _Grammar] = {}
@@ -75,7 +75,7 @@ def prepare(patterns: Sequence[Pattern] = (), formats: tuple[type[Format], ...] 
 
 class _JobReader:
     def __init__(self, grammar: _Grammar, scan: Scan) -> None:
-        self.scan = scan
+        self.scan, self._rules = scan, grammar.rules
         self.formats = Dispatcher(grammar.rules, scan)
         self.patterns = PatternReader(grammar.patterns, scan)
         self.json = JsonFinder(self._read_printed_json, scan.warn)
@@ -88,15 +88,15 @@ class _JobReader:
 
     def read_json(self, source: JsonText, *, is_file: bool = False) -> bool:
         """Returns False if it is not valid. JSON that no rule or pattern wants is not decoded."""
-        likely = self.formats.marked_in(source.text)
+        likely = self._rules.marked_in(source.text)
         self.scan.line_of = source.line_of
         for record in source.records() if likely or self.patterns.maps_json or source.may_be_too_deep else ():
             if record is None:
                 self.formats.report_invalid(source.text, source.first_line, likely)
                 self.patterns.report_invalid(source.text, source.first_line)
                 return False
-            if not self.patterns.read_record(record, source.first_line, is_file):
-                self.formats.read_record(record, source.first_line, likely)
+            if not self.patterns.read_record(record, line := source.first_line, is_file):
+                self.formats.read_record(record, line, likely)
         return True
 
 
@@ -142,36 +142,23 @@ class LogReader:
             block = Block(data, self._next_number, self._prefixes)
             self._blocks = [block, *self._blocks[:1]]
             self._read_block(block, self._grammar.prefilter.candidates(block))
-            self._next_number += len(block) - (not data.endswith(b"\n"))
+            self._next_number = block.numbers.item(-1) + data.endswith(b"\n")
 
     def _read_block(self, block: Block, found: Candidates) -> None:
         self._quoted.clear()
+        found.offer_to_whole_lines(block, self._grammar.json)  # JSON may start in an earlier part
         rows, unread = sorted(found.rows), 0
         empty_groups = found.empty_groups(block, rows)
         for row in rows:
             if row < unread:
                 continue
-            job, searches = self._job, found.rows[row]
-            is_watched = (
-                job.scan.intercept
-                or job.scan.open
-                or job.scan.is_quoted
-                or job.json.lines
-                or job.patterns.is_in_table
-            )
-            if is_watched:
+            if self._job.scan.open or self._wants_every_line(is_quoting=True):
                 self._read_between(block, found, unread, row)
             elif row in empty_groups:  # a step matters only for the candidates in it
                 unread = empty_groups[row] + 1
                 continue
             unread = row + 1
-            if not (line := block.plain_line(row)):
-                for part in block.lines(row):
-                    self._read_line(part, self._grammar.prefilter.searches_of_part(part, searches))
-            elif is_watched or self._is_json or not searches <= self._grammar.for_rules:
-                self._read_line(line, searches)
-            else:
-                job.formats.read_line(line, searches)  # a shortcut for the usual line
+            self._read_line(block.line(row), found.rows[row])
         self._read_between(block, found, unread, len(block))
         for search, frame in found.frames.items():
             printed = frame.filter(~pl.col("line").is_in(self._quoted)) if self._quoted else frame
@@ -180,44 +167,48 @@ class LogReader:
             elif not self._is_json:
                 self._job.formats.take_frame(search, printed)
 
-    def _read_between(self, block: Block, found: Candidates, first: int, past: int) -> None:
-        """Reads the rows between candidates, while a format or a JSON document is open."""
-        for row in range(first, past):
-            job = self._job
-            if not (
-                job.scan.intercept
-                or job.scan.open
-                or job.json.lines
-                or job.patterns.is_in_table
-                or (job.scan.is_quoted and found.frames)
-            ):
-                break
-            for line in block.lines(row):
-                self._read_line(line, NO_SEARCHES)
+    def _wants_every_line(self, *, is_quoting: bool) -> object:
+        job, scan = self._job, self._job.scan
+        return scan.intercept or job.json.lines or job.patterns.is_in_table or (is_quoting and scan.is_quoted)
 
-    def _read_line(self, line: Line, searches: Searches) -> None:
+    def _read_between(self, block: Block, found: Candidates, row: int, past: int) -> None:
+        """Reads the rows between candidates, while a format or a JSON document is open."""
+        misses = 0
+        while row < past:
+            # After a few lines of other output, there are likely to be many.
+            if not (misses < _FEW_LINES and self._job.scan.open) and not self._wants_every_line(
+                is_quoting=bool(found.frames)
+            ):
+                row = self._job.formats.next_wanted(block, row, past) if self._job.scan.open else past
+                if row == past:
+                    return
+            misses = 0 if self._read_line(block.line(row), NO_SEARCHES) else misses + 1
+            row += 1
+
+    def _read_line(self, line: Line, searches: Searches) -> bool:
+        """Returns whether a rule matched it."""
         if line.job and line.job != self._name:
             self._name, self._job = line.job, self._job_named(line.job)
-        job = self._job
-        scan = job.scan
+        job, grammar = self._job, self._grammar
+        scan, is_matched = job.scan, False
         taken = self._is_json or (scan.intercept and scan.intercept(line))
         if line.echoed or (scan.is_quoted and scan.is_quoted(line)):
             self._quoted.append(line.number)
-            return
+            return False
         if not (taken or (job.json.lines and job.json.follow(line))):
-            if self._grammar.json in searches:
+            if grammar.json in searches:
                 job.json.start(line, self._lines_before(line))
-            job.formats.read_line(line, searches)
-        if searches and self._grammar.patterns.searches:
+            is_matched = job.formats.read_line(line, searches)
+        if searches and grammar.patterns.searches:
             job.patterns.read_line(line, searches)
-        if self._grammar.patterns.labelled and not taken:
+        if grammar.patterns.labelled and not taken:
             job.patterns.read_labels(line, searches, self._lines_before(line))
+        return is_matched
 
     def _lines_before(self, line: Line) -> Iterator[Line]:
         """Latest first, as far back as the block before this one."""
         for block in self._blocks:
-            for row in reversed(range(min(line.number - block.first_number, len(block)))):
-                yield block.lines(row)[-1]
+            yield from block.lines_before(line.number)
 
     def finish(self) -> ParsedLog:
         own: list[ParsedJob] = []

@@ -1,29 +1,27 @@
 """Finds, in bulk, the few lines of a block that Python needs to look at.
 
-Hyperscan searches the block for every rule's fixed texts. Where that finds many, Polars tries the rules'
-regexes on all the lines at once, and takes the groups of dense rules and patterns in columns.
+Hyperscan searches the block for every rule's fixed texts. Where that finds many lines of a dense rule or a
+pattern, Polars takes their groups in columns.
 """
 
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from operator import itemgetter
+from functools import cached_property, lru_cache
+from itertools import compress, repeat
+from typing import NamedTuple
 
 import hyperscan
 import numpy as np
 import polars as pl
 
-from .envelope import Line
+from ..core.scanner import Scanner
 from .line_index import TIME_OF_STAMP, WINDOW, Block, Mask, Rows, Screen, folded, holds
 from .prefixes import DIGITS_AS_ZEROS
 from .regex_analysis import for_polars
 
-# With more candidates than this in a block, Polars is faster than Python.
-CROWDED = 2000
-# The threshold is lower for lines that can be taken in columns, since each costs Python more.
-_DENSE = 400
+# With more lines of dense rules and patterns than this in a block, Polars is faster than Python.
+CROWDED = 400
 # Hyperscan steps through the data by the length of its shortest text. Steps of two are twice as fast on logs
 # as steps of four, which pass far more places on to be checked. No UTF-8 text holds these bytes.
 _SHORT_TEXT = b"\xfd\xfd"
@@ -53,8 +51,17 @@ class Candidates:
     # The lines that were taken in columns: `line`, `time`, `text` and the groups.
     frames: dict[Search, pl.DataFrame] = field(default_factory=dict)
 
-    def offer(self, row: int, searches: Searches) -> None:
-        self.rows[row] = self.rows[row] | searches if row in self.rows else searches
+    def offer(self, rows: Iterable[int], searches: Iterable[Searches]) -> None:
+        offered = self.rows
+        for row, some in zip(rows, searches, strict=False):
+            if some:
+                offered[row] = offered[row] | some if row in offered else some
+
+    def offer_to_whole_lines(self, block: Block, search: Search) -> None:
+        """Offers a search every part of each redrawn line that it has a part of."""
+        if block.is_part.any() and (rows := [row for row, some in self.rows.items() if search in some]):
+            parts = np.isin(block.numbers, block.numbers[rows]).nonzero()[0]
+            self.offer(parts.tolist(), repeat(frozenset([search])))
 
     def empty_groups(self, block: Block, ordered: list[int]) -> dict[int, int]:
         """The first and last row of each of GitHub's groups that holds no other candidate."""
@@ -67,123 +74,96 @@ class Candidates:
 
 class Prefilter:
     def __init__(self, searches: Sequence[Search]) -> None:
-        by_text: defaultdict[str, list[Search]] = defaultdict(list)
-        for one in searches:
-            for text in one.has:
-                by_text[text].append(one)
         self._all = searches
-        self._texts, self._by_text = _TextSearch(list(by_text)), list(map(frozenset, by_text.values()))
-        self._is_dense = [any(one.groups for one in some) for some in self._by_text]
-        self._by_edge = [one for one in searches if one.starts or one.ends]
-        self._edges = _Edges(self._by_edge)
+        self._columnar = [one for one in searches if one.groups]
+        self._texts = TextSearch(searches)
+        self._edges = _Edges([one for one in searches if one.starts or one.ends])
         self._everywhere = frozenset(one for one in searches if not (one.has or one.starts or one.ends))
 
+    @cached_property
+    def _other_texts(self) -> "TextSearch":
+        return TextSearch([one for one in self._all if not one.groups])
+
     def candidates(self, block: Block) -> Candidates:
-        by_edge = self._edges.screen(block) & ~block.echoed
-        # Polars would read every line of the block, each at about half the cost of a candidate in Python.
-        is_sparse = np.count_nonzero(by_edge) <= max(CROWDED, len(block) // 2)
-        found = self._search_sparse(block) if is_sparse else None
-        if found is None:
-            found = self._search_crowded(block, by_edge)
-        by_text, rows = found.rows, by_edge.nonzero()[0]
-        found.rows = dict(
-            filter(itemgetter(1), zip(rows.tolist(), self._edges.for_rows(block, rows), strict=True))
-        )
-        for row, searches in by_text.items():
-            found.offer(row, searches)
-        for row in block.redrawn.nonzero()[0].tolist():
-            found.offer(row, NO_SEARCHES)
+        found = Candidates()
+        rows = (self._edges.screen(block) & ~block.echoed).nonzero()[0]
+        found.offer(rows.tolist(), self._edges.for_rows(block, rows))
+        everywhere = self._everywhere
+        is_crowded = len(block) > CROWDED and any(one.groups for one in everywhere)
+        if is_crowded or not _offer_by_text(self._texts, block, found):
+            _offer_by_text(self._other_texts, block, found)
+            self._take_in_columns(block, found)
+            everywhere = everywhere.difference(self._columnar)
+        if everywhere:
+            found.offer(range(len(block)), repeat(everywhere))
         return found
 
-    def searches_of_part(self, part: Line, searches: Searches) -> Searches:
-        """A row that was redrawn gives several lines, each with edges of its own."""
-        return searches | self._edges.for_text(part.text)
-
-    def _search_sparse(self, block: Block) -> Candidates | None:
-        if self._everywhere and len(block) > min(CROWDED, _DENSE):
-            return None
-        found = Candidates(dict.fromkeys(range(len(block) if self._everywhere else 0), self._everywhere))
-        for data, rows_at in _searched(block):
-            hits = self._texts.find(data, CROWDED)
-            if hits is None or sum(self._is_dense[which] for which, _ in hits) > _DENSE:
-                return None
-            if not hits:
-                continue
-            rows = rows_at([end for _, end in hits])
-            for (which, _), row, echoed in zip(hits, rows.tolist(), block.echoed[rows].tolist(), strict=True):
-                if not echoed:
-                    found.offer(row, self._by_text[which])
-        return found
-
-    def _search_crowded(self, block: Block, by_edge: Mask) -> Candidates:
-        """Also removes from `by_edge` the rows that no rule's regex matches."""
-        present = {
-            one
-            for data, _ in _searched(block)
-            for which in self._texts.present(data)
-            for one in self._by_text[which]
-        }
-        lines, found = block.frame(), Candidates()
+    def _take_in_columns(self, block: Block, found: Candidates) -> None:
+        """Lines that Polars cannot take, but that may match, are left to Python."""
+        lines = block.frame()
         left: defaultdict[object, Mask] = defaultdict(lambda: ~block.echoed)
-        for one in sorted(self._all, key=lambda one: one.groups is None):
-            if one not in present and one not in self._everywhere:
-                continue
+        for one in self._columnar:
             likely = left[one.format or one].copy()
-            if one.has and likely.any():
+            if one.has:
                 likely &= lines["printed"].str.contains_any(list(one.has)).to_numpy()
-            if (taken := _extract(one, lines, likely & ~block.wrapped)) is not None:
-                found.frames[one] = taken
-                rows = taken["line"].to_numpy() - block.first_number
+            if (taken := _extract(one, lines, likely & ~(block.wrapped | block.is_part))) is not None:
+                found.frames[one], rows = taken.drop("row"), taken["row"].to_numpy()
                 likely[rows] = left[one.format or one][rows] = False
-            likely = _may_match([one], lines, likely) | (likely & block.redrawn)
-            searches = frozenset([one])
+                for row in np.intersect1d(rows, list(found.rows)).tolist() if one.format else ():
+                    found.rows[row] = frozenset(s for s in found.rows[row] if s.format is not one.format)
+            likely = _may_match(one, lines, likely)
             # A pattern may expect a stamp in brackets, which `lines` no longer has.
-            for row in np.flatnonzero(likely if one.is_rule else likely | block.in_brackets).tolist():
-                found.offer(row, searches)
-        by_edge &= _may_match(self._by_edge, lines, by_edge)
-        return found
+            rows = np.flatnonzero(likely if one.is_rule else likely | block.in_brackets)
+            found.offer(rows.tolist(), repeat(frozenset([one])))
 
 
-class _TextSearch:
-    """Finds many fixed texts at once, with Hyperscan."""
+def _offer_by_text(texts: "TextSearch", block: Block, found: Candidates) -> bool:
+    """Offers nothing, and returns False, if the block is crowded."""
+    in_data = texts.find(block.data)
+    in_cleaned = texts.find(b"\n".join(block.cleaned)) if in_data else None
+    if not (in_data and in_cleaned):
+        return False
+    rows = block.ends.searchsorted(in_data.ends)
+    if in_cleaned.ends:
+        ends = np.cumsum([len(text) + 1 for text in block.cleaned])
+        rows = np.concatenate((rows, block.cleaned_rows[ends.searchsorted(in_cleaned.ends)]))
+    printed = ~block.echoed[rows]
+    found.offer(rows[printed].tolist(), compress(in_data.searches + in_cleaned.searches, printed.tolist()))
+    return True
 
-    def __init__(self, texts: Sequence[str]) -> None:
-        self._texts = [text.encode() for text in texts]
-        self._databases = {0: self._compile(0)}
-        self._local = threading.local()
 
-    def find(self, data: bytes, most: int) -> list[tuple[int, int]] | None:
-        """For each occurrence, in order: which text it is, and where it ends. None if there are too many."""
-        found: list[tuple[int, int]] = []
+class _Hits(NamedTuple):
+    searches: list[Searches]  # those that look for each text that was found
+    ends: list[int]
+
+
+class TextSearch:
+    """Finds the fixed texts of many searches at once, with Hyperscan."""
+
+    def __init__(self, searches: Iterable[Search], *, first_only: bool = False) -> None:
+        by_text: defaultdict[bytes, set[Search]] = defaultdict(set, {_SHORT_TEXT: set()})
+        for one in searches:
+            for text in one.has:
+                by_text[text.encode()].add(one)
+        self._searches = list(map(frozenset, by_text.values()))
+        self._is_columnar = [any(one.groups for one in some) for some in self._searches]
+        flags = [hyperscan.HS_FLAG_SINGLEMATCH * first_only] * len(by_text)
+        self._scanner = Scanner(list(by_text), flags, literal=True)
+
+    def find(self, data: bytes) -> _Hits | None:
+        """None if so many are of dense rules and patterns that the block is crowded."""
+        hits, room = _Hits([], []), CROWDED
+        searches, ends = hits
 
         def note(which: int, start: int, end: int, flags: int, context: object) -> bool:
-            if which < len(self._texts):
-                found.append((which, end))
-            return len(found) > most
+            nonlocal room
+            searches.append(self._searches[which])
+            ends.append(end)
+            room -= self._is_columnar[which]
+            return room < 0
 
-        try:
-            self._scan(data, 0, note)
-        except hyperscan.ScanTerminated:
-            return None
-        return found
-
-    def present(self, data: bytes) -> set[int]:
-        """Which of the texts occur."""
-        found: set[int] = set()
-        self._scan(data, hyperscan.HS_FLAG_SINGLEMATCH, lambda which, *_: found.add(which))
-        return found - {len(self._texts)}
-
-    def _compile(self, flags: int) -> hyperscan.Database:
-        database, texts = hyperscan.Database(), [*self._texts, _SHORT_TEXT]
-        database.compile(texts, ids=list(range(len(texts))), flags=flags, literal=True)
-        return database
-
-    def _scan(self, data: bytes, flags: int, note: Callable[..., bool | None]) -> None:
-        database = self._databases.get(flags) or self._databases.setdefault(flags, self._compile(flags))
-        scratches = vars(self._local)  # each thread needs its own
-        if (scratch := scratches.get(str(flags))) is None:
-            scratch = scratches[str(flags)] = database.scratch.clone()
-        database.scan(data, match_event_handler=note, scratch=scratch)
+        self._scanner.scan(data, note)
+        return None if room < 0 else hits
 
 
 class _Edges:
@@ -210,41 +190,21 @@ class _Edges:
         both = np.stack((block.heads[rows], block.tails[rows]), 1).tobytes().translate(DIGITS_AS_ZEROS)
         return map(self._searches_of, np.frombuffer(both, f"V{2 * WINDOW}").tolist())
 
-    def for_text(self, text: str) -> Searches:
-        return self._searches_of(folded(f"{text[:WINDOW]}\n{text[-WINDOW:]}"))
-
     def _find(self, edges: bytes) -> Searches:
         return frozenset(
             [one for one, starts, ends in self._texts if edges.startswith(starts) or edges.endswith(ends)]
         )
 
 
-def _searched(block: Block) -> Iterator[tuple[bytes, Callable[[list[int]], Rows]]]:
-    """The block and then its cleaned lines, each with a way from offsets to rows."""
-
-    def cleaned_rows(offsets: list[int]) -> Rows:
-        ends = np.cumsum([len(text) + 1 for text in block.cleaned])
-        rows: Rows = block.cleaned_rows[ends.searchsorted(offsets)]
-        return rows
-
-    yield block.data, block.ends.searchsorted
-    if block.cleaned:
-        yield b"\n".join(block.cleaned), cleaned_rows
-
-
-def _may_match(searches: Sequence[Search], lines: pl.DataFrame, among: Mask) -> Mask:
-    if np.count_nonzero(among) < CROWDED // 10:
+def _may_match(search: Search, lines: pl.DataFrame, among: Mask) -> Mask:
+    if not (among.any() and search.regex and (regex := for_polars(search.regex, is_rule=search.is_rule))):
         return among
-    tests = []
-    for one in searches:
-        if not (regex := one.regex and for_polars(one.regex, is_rule=one.is_rule)):
-            return among
-        if one.is_rule:
-            tests.append(pl.col("text").str.contains(f"^{regex.source}$"))
-        else:
-            tests += (pl.col(name).str.contains(regex.source) for name in ("text", "printed"))
+    if search.is_rule:
+        test = pl.col("text").str.contains(f"^{regex.source}$")
+    else:
+        test = pl.any_horizontal(pl.col("text", "printed").str.contains(regex.source))
     found = among.copy()
-    found[among] = lines.filter(among).select(pl.any_horizontal(tests)).to_series()
+    found[among] = lines.filter(among).select(test).to_series()
     return found
 
 
@@ -264,7 +224,7 @@ def _extract(search: Search, lines: pl.DataFrame, among: Mask) -> pl.DataFrame |
         lines = lines.filter(printed.str.count_matches(regex.source) <= 1)
     groups = (found[f"g{number}"].alias(name) for name, number in search.groups)
     return lines.filter(found["g0"].is_not_null()).select(
-        "line", TIME_OF_STAMP.alias("time"), "text", *groups
+        "row", "line", TIME_OF_STAMP.alias("time"), "text", *groups
     )
 
 

@@ -7,6 +7,7 @@ also start a benchmark's name, so it is removed only once the log has shown that
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from string import ascii_letters
 
@@ -98,7 +99,7 @@ class Prefixes:
         self._tags: set[bytes] = set()
 
     def lengths(self, texts: Sequence[bytes], rows: Sequence[int]) -> list[int]:
-        """The length of each text's prefix. `rows` ascend, and tell which texts are neighbours."""
+        """The length of each text's prefix. `rows` are their lines' numbers, which tell the neighbours."""
         # A line's shape has zeros for its digits. Lines share few shapes, so the regex runs once for each.
         shapes = b"\n".join(texts).translate(DIGITS_AS_ZEROS).split(b"\n")
         found = {shape: self._split(shape) for shape in set(shapes)}
@@ -109,12 +110,6 @@ class Prefixes:
             found |= {shape: self._split(shape) for shape, (_, tag) in found.items() if tag in tags}
         lengths = _with_gaps({shape: end for shape, (end, _) in found.items() if end})
         return [lengths.get(shape, 0) for shape in shapes]
-
-    def length(self, text: bytes) -> int:
-        """For a line without neighbours to compare it with."""
-        shape = text.translate(DIGITS_AS_ZEROS)
-        end, _ = self._split(shape)
-        return end and _with_gaps({shape: end})[shape]
 
     def _split(self, shape: bytes) -> tuple[int, bytes | None]:
         """Where the prefix ends, and the tag after it that is not yet known to be a launcher's."""
@@ -167,8 +162,14 @@ def _with_gaps(ends: dict[bytes, int]) -> dict[bytes, int]:
 
 def rank_in(prefix: str) -> int | None:
     """The innermost launcher's, since a container or a pod around it may be called `worker-1`."""
-    found = list(_RANK.finditer(prefix))
-    return int(found[-1][found[-1].lastindex or 0]) if found else None
+    place = _place_of_rank(prefix.encode().translate(DIGITS_AS_ZEROS))
+    return int(prefix[place]) if place else None
+
+
+@lru_cache(maxsize=1 << 10)
+def _place_of_rank(shape: bytes) -> slice | None:
+    found = list(_RANK.finditer(shape.decode()))
+    return slice(*found[-1].span(found[-1].lastindex or 0)) if found else None
 
 
 def process_in(prefix: str) -> tuple[object, ...]:

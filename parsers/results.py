@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import reduce
+from itertools import chain
 from operator import attrgetter, iconcat
 from typing import Any
 
@@ -72,8 +73,14 @@ def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
     return pl.concat([*parts, of_rows[done:]], rechunk=False)
 
 
-def _column(name: str, cells: list[object]) -> pl.Series:
+def _column(name: str, cells: list[Any]) -> pl.Series:
     # Most settings are null throughout, and Polars is slow to find that out.
     if not any(cells) and cells.count(None) == len(cells):
         return pl.Series(name, dtype=MEASUREMENTS[name]).clear(len(cells))
+    if name == "samples":  # Polars would make a Series of each list
+        lengths = pl.Series([len(samples or ()) for samples in cells])
+        values = pl.Series(list(chain.from_iterable(filter(None, cells))), dtype=pl.Float64)
+        owners = pl.int_range(len(cells), eager=True).repeat_by(lengths).explode().drop_nulls()
+        lists = pl.DataFrame({"row": owners, name: values}).group_by("row", maintain_order=True).agg(name)
+        return lists[name].gather((lengths.sign().cum_sum() - 1).set(lengths == 0, None))
     return pl.Series(name, cells, MEASUREMENTS[name])

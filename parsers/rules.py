@@ -53,9 +53,9 @@ def opening(
     return _marking(source=regex, opens=True, has=_texts(has), starts=_texts(starts), ends=_texts(ends))
 
 
-def rule(regex: str) -> Callable[[_Method], _Method]:
-    """A line that counts only while the format is open."""
-    return _marking(source=regex)
+def rule(regex: str, *, has: str | Iterable[str] = ()) -> Callable[[_Method], _Method]:
+    """A line that counts only while the format is open. With `has`, only lines that hold it are tried."""
+    return _marking(source=regex, has=_texts(has))
 
 
 def dense(regex: str, *, has: str | Iterable[str] = ()) -> Callable[[_Method], _Method]:

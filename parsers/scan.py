@@ -12,17 +12,16 @@ import polars as pl
 from ..core.errors import LogscanError
 from ..core.flat_keys import USUAL_LABELS, with_params
 from ..core.labels import NO_LABELS, Labels, storable
-from ..core.metrics import describe_metric
-from ..core.records import Job, Measurement
+from ..core.metrics import Direction, describe_metric
+from ..core.records import NO_WORK, Job, Measurement, Work
 from .envelope import Line
 from .results import ParsedJob
 
 MAX_MEASUREMENTS = 2_000_000
 MAX_TEXT = 1000
 
-# A measurement's labels by name, beside any of these fields of its own.
+# A measurement's labels by name, beside any other argument of `describe`.
 Fields = dict[str, Any]
-_OWN_FIELDS = frozenset({"command", "resolution", "work", "details", "form", "may_omit"})
 _Shared = TypeVar("_Shared")
 
 
@@ -42,7 +41,7 @@ class Scan:
         self.target = self.own  # where rows go
         self.sampled: dict[Hashable, tuple[Measurement, list[float]]] = {}
         self.kept_beside_patterns: set[int] = set()  # the ids of rows that no pattern replaces
-        self.open: dict[Any, int] = {}  # each open format, with the line that it last matched
+        self.open: dict[Any, int] = {}  # each open format's class, with the last line within its reach
         self.recognised = False  # by a format that comes before tables
         self.is_description = False  # a tool's file that lies among its results, and is no run
         # While set, this is offered every line before the rules are, and says whether it took it.
@@ -63,14 +62,16 @@ class Scan:
         self, line: Line, model: str | None, metric: str, result: float | str, fields: Fields
     ) -> Measurement:
         """A row exactly as given, without the defaults of `Format.add`."""
-        row = self.keep(measure(line, model, metric, result, {"may_omit": USUAL_LABELS, **fields}))
+        row = measure(line, model, metric, result, {"may_omit": USUAL_LABELS, **fields})
         self.kept_beside_patterns.add(id(row))
+        self.keep(row)
         return row
 
-    def keep(self, measurement: Measurement) -> Measurement:
+    def keep(self, measurement: Measurement) -> None:
         self.target.rows.append(measurement)
-        self.count(1)
-        return measurement
+        self._kept += 1
+        if self._kept > MAX_MEASUREMENTS:
+            check_limit(self._kept)
 
     def keep_frame(self, rows: pl.DataFrame) -> None:
         self.target.frames.append(rows)
@@ -108,22 +109,47 @@ def check_limit(results: int) -> None:
 
 
 def measure(line: Line, model: str | None, metric: str, result: float | str, fields: Fields) -> Measurement:
+    return new_row(line, model, metric, result, *describe_metric(metric), _describe_cached(**fields))
+
+
+def new_row(
+    line: Line,
+    model: str | None,
+    metric: str,
+    result: float | str,
+    unit: str | None,
+    direction: Direction | None,
+    description: "Description",
+    samples: list[float] | None = None,
+    resolution: float | None = None,
+) -> Measurement:
     """Text is a status. So is a number that is not finite."""
     value = status = None
     if isinstance(result, str) or not math.isfinite(result):
-        status = sys.intern(str(result)[:MAX_TEXT])
+        status, samples = sys.intern(storable(str(result)[:MAX_TEXT])), None
     else:
         value = float(result)
-    unit, direction = describe_metric(metric)
-    own = {name: fields[name] for name in _OWN_FIELDS & fields.keys()}
-    labels = _labels(tuple(item for item in fields.items() if item[0] not in own))
-    row = Measurement(model, metric, value, status, unit, direction, labels, **own)
-    row.line, row.time, row.text = line.number, line.time, sys.intern(storable(line.text[:MAX_TEXT]))
-    return row
+    labels, command, work, details, form, may_omit = description
+    return Measurement(
+        model, metric, value, status, unit, direction, labels, command, line.number, line.stamp and line.time,
+        storable(line.text[:MAX_TEXT]), samples, resolution, work, details, form, may_omit,
+    )  # fmt: skip
 
 
-@lru_cache(maxsize=1 << 12)
-def _labels(fields: tuple[tuple[str, Any], ...]) -> Labels:
-    stated = dict(fields)
-    params = stated.pop("params", NO_LABELS)
-    return with_params(Labels(stated, keep_empty=True), params)
+Description = tuple[Labels, str | None, Work, str | None, str | None, str | None]
+
+
+def describe(
+    params: Labels = NO_LABELS,
+    command: str | None = None,
+    work: Work = NO_WORK,
+    details: str | None = None,
+    form: str | None = None,
+    may_omit: str | None = None,
+    **labels: object,
+) -> Description:
+    """What many rows share. Any other keyword is a label."""
+    return with_params(Labels(labels, keep_empty=True), params), command, work, details, form, may_omit
+
+
+_describe_cached = lru_cache(maxsize=1 << 12, typed=True)(describe)

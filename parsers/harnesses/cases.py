@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
@@ -27,10 +28,10 @@ class Case(NamedTuple):
 
     def labelled(self, **params: object) -> "Case":
         """The benchmark's own params come first."""
-        return self._replace(params=Labels({**params, **self.params}))
+        return Case(self.model, Labels({**params, **self.params}), self.details)
 
     def detailed(self, **details: object) -> "Case":
-        return self._replace(details=self.details | details)
+        return Case(self.model, self.params, self.details | details)
 
 
 class BenchmarkTool(Format):
@@ -52,25 +53,24 @@ class BenchmarkTool(Format):
     def once_in(self, run: Hashable, case: Case) -> Case:
         """For a tool that runs each benchmark once, so that the same name again is another benchmark."""
         seen = self._occurrences = self._occurrences or Counter()
-        seen[run, case] += 1
-        return case.detailed(occurrence=seen[run, case]) if seen[run, case] > 1 else case
+        count = seen[run, case] = seen.get((run, case), 0) + 1
+        return case.detailed(occurrence=count) if count > 1 else case
 
     def report(
-        self,
-        line: Line,
-        case: Case,
-        metric: str,
-        result: float | str,
-        *,
-        samples: Sequence[float] = (),
-        **described: Any,
+        self, line: Line, case: Case, metric: str, result: float | str, **described: Any
     ) -> Measurement:
-        samples = samples[:: math.ceil(len(samples) / MAX_SAMPLES) or 1]
-        described["details"] = " ".join(filter(None, [self.command, case.details.describe()])) or None
-        return self.add(line, case.model, metric, result, params=case.params, samples=samples, **described)
+        if len(samples := described.get("samples", ())) > MAX_SAMPLES:
+            described["samples"] = samples[:: math.ceil(len(samples) / MAX_SAMPLES)]
+        details = _details(self.command, case.details)
+        return self.add(line, case.model, metric, result, params=case.params, details=details, **described)
 
     def report_failure(self, line: Line, case: Case, status: str = "failed", **described: Any) -> None:
         self.report(line, case, "run_status", status, **described)
+
+
+@lru_cache(maxsize=256)
+def _details(command: str | None, details: Labels) -> str | None:
+    return " ".join(filter(None, [command, details.describe()])) or None
 
 
 def program_name(path: str | None) -> str | None:
@@ -79,6 +79,7 @@ def program_name(path: str | None) -> str | None:
     return re.sub(r"[-_.](?=[a-f]*\d)[0-9a-f]{7,}\b", "", name) or None
 
 
+@lru_cache(maxsize=256)
 def metric_for(unit: str | None) -> str:
     """A name for the one number of a benchmark that says only its unit."""
     dimension = dimension_of(unit) or ""
@@ -105,5 +106,5 @@ def text_of(record: Mapping[str, Any], key: str) -> str | None:
 
 def numbers_in(values: object) -> list[float]:
     """A JSON list's numbers, or none if it holds anything else."""
-    is_numeric = isinstance(values, list) and all(type(value) in (int, float) for value in values)
+    is_numeric = isinstance(values, list) and set(map(type, values)) <= {int, float}
     return values if is_numeric else []  # type: ignore[return-value]

@@ -70,7 +70,7 @@ class RunFormat(Format):
             run.details["occurrence"] = self._without_load[name] - 1 or None
         described: dict[str, Any] = {
             "suite": run.suite,
-            "params": run.params,
+            "params": Labels(run.params),
             **run.settings,
             "work": Work(run.work),
             "details": Labels(run.details).describe() or None,
