@@ -252,6 +252,7 @@ POINTS = pl.Schema(
             *("work", "form"),
         )
     }
+    | {"repetitions": pl.UInt32()}  # how many results of the job the point stands for
 )
 
 # A job with no id of its own is named by its content: "log-" for a log, "row-" for a table's row.

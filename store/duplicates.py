@@ -86,7 +86,7 @@ class Duplicates:
         # Spreadsheets and people drop the fraction of a second.
         ours, theirs, whole = pl.col("time"), pl.col("time_right"), pl.col("second")
         return self._pairs(rows, rows, ["second"]).filter(
-            pl.col("made_up") | (pl.col("rank_right") == NAMED),
+            pl.col("made_up") | (pl.col("is_table") & (pl.col("rank_right") == NAMED)),
             pl.col("rank_right") < pl.col("rank"),
             pl.col("file") != pl.col("file_right"),
             (ours == theirs) | (ours == whole) | (theirs == whole),

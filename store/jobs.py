@@ -16,7 +16,7 @@ from ..core.series_key import SOURCE_FIELDS
 
 MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
 _ORIGINS = pl.Enum(["fetched", "artifact", "file", "table"])
-_OF_ENTRY = ["entry", "job", "rank", "file", "made_up", "copies", "result_file", "uploaded", *SOURCE_FIELDS]
+_OF_ENTRY = ["entry", "job", "rank", "file", "made_up", "is_table", "copies", "result_file", "uploaded", *SOURCE_FIELDS]
 _OF_JOB = [*JOBS, "stored_at"]
 
 
@@ -43,6 +43,7 @@ def resolve(entries: pl.DataFrame) -> Resolved:
         pl.col("result_file").fill_null(False),
         uploaded=pl.col("artifact").is_not_null(),
         made_up=MADE_UP,
+        is_table=pl.col("origin") == "table",
         file=pl.col("receipt").hash(),
         copies=pl.lit(1, pl.UInt32),
     )

@@ -45,7 +45,7 @@ class NamedRuns:
             row=pl.int_range(pl.len()) + rows.height,
             rank=NAMED,
             copies=1,
-            **dict.fromkeys(("made_up", "result_file", "uploaded"), False),
+            **dict.fromkeys(("made_up", "is_table", "result_file", "uploaded"), False),
         )
         own_jobs = self.jobs.with_row_index("job", jobs.height).with_columns(stored_at=None)
         return _appended(rows, own), _appended(jobs, own_jobs)

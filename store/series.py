@@ -24,7 +24,7 @@ from .namesakes import may_have_namesakes, numbered, with_lengths
 log = logging.getLogger(__name__)
 
 STORED = 0  # the side of stored jobs
-_OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text", "samples", "work", "form"]
+_OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text", "samples", "work", "form", "repetitions"]
 # Repetitions that lie this many times apart get a warning, since they may be different benchmarks.
 _SUSPICIOUS_RATIO = 3
 
@@ -44,6 +44,7 @@ def series_of(given: Rows, config: Config, selection: Selection) -> dict[int, li
     rows = _with_times(_without_excluded(given.found.rows, jobs, config), jobs)
     named = numbered(linked(with_lengths(Keyed(rows, given.found.keys))))
     rows, keys, directions = _in_common_units(named, config)
+    rows = rows.with_columns(repetitions=pl.lit(1, pl.UInt32))
     points = _one_point_a_job(rows.select("series", "job", "when", *_OF_MEASUREMENT), keys)
     points = _in_commit_order(_selected(points, keys, jobs, selection, given.branches), jobs, given.commits)
     sides: defaultdict[int, list[Series]] = defaultdict(list)
@@ -134,6 +135,7 @@ def _one_point_a_job(rows: pl.DataFrame, keys: list[SeriesKey]) -> pl.DataFrame:
         "value": value.median(),
         "status": pl.coalesce(status.filter(status.is_in(failures)).first(), status.first(ignore_nulls=True)),
         "samples": pl.col("samples").explode().drop_nulls(),
+        "repetitions": pl.len(),
         "spread": pl.when(value.min() > 0).then(value.max() / value.min()),
     }
     firsts = (name for name in rows.columns if name not in ("series", "job", *merged))

@@ -1,5 +1,7 @@
 """Finds the results that the history leads us to expect, and that a run lacks."""
 
+from dataclasses import replace
+from .judgement import FINDINGS
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import dropwhile
@@ -16,6 +18,7 @@ from .rules import is_news
 
 # A rename is looked for among this many new series, which bounds the time where everything is new.
 _MOST_CANDIDATES = 200
+_RECENT_RUNS = 10
 
 
 def _jobs(series: Series) -> list[str]:
@@ -108,3 +111,23 @@ def _in_another_shard(series: Series, job: Job, peers: Sequence[str]) -> bool:
         return False
     elsewhere = ~pl.col("job_id").is_in([job.job_id, *peers]) & (pl.col("commit") == job.commit)
     return bool(series.points.filter(elsewhere).height)
+
+
+def with_lost_repetitions(results: Sequence[Judgement], pairs: Sequence[Pair]) -> list[Judgement]:
+    """Marks the results that were repeated less often than always before, as when the run was cut off.
+
+    A run that repeats all of its benchmarks less often was asked to.
+    """
+    counts = {}
+    for i, (new, old) in enumerate((pair.new, pair.old) for pair in pairs):
+        usual = set(old.points.get_column("repetitions").to_list()[-_RECENT_RUNS:]) if old else set()
+        if len(usual) == 1 and (always := usual.pop() or 1) > 1:
+            counts[i] = min(new.points.get_column("repetitions").to_list()), always
+    is_alone = len({(results[i].model, results[i].series.labels) for i in counts}) == 1
+    asked = 1 if is_alone else min(max((now / always for now, always in counts.values()), default=1), 1)
+    judged = list(results)
+    for i, (now, always) in counts.items():
+        if now / always < asked and results[i].verdict not in FINDINGS:
+            note = f"it ran {now} of its usual {always} times"
+            judged[i] = replace(results[i], verdict="missing", reason=None, note=note)
+    return judged

@@ -1,5 +1,6 @@
 """Judges each result of one job, or of several runs of one commit, against the runs before it."""
 
+from .absences import with_lost_repetitions
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -99,7 +100,7 @@ def _check(
         tested = with_standing_regressions(with_unlike_baselines(tested, numbers, choice), numbers, jobs[0])
     results = [concluded(tested.get(i, results[i]), pair) for i, pair in enumerate(pairs)]
 
-    judged = list(zip(results, new, strict=True))
+    judged = list(zip(with_lost_repetitions(results, pairs), new, strict=True))
     if unpaired:
         peers = peer_jobs(pairs, unpaired, prior.jobs, choice.same_name)
         judged += judge_absences(unpaired, pairs, results, peers, jobs[0], history)
