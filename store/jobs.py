@@ -16,7 +16,18 @@ from ..core.series_key import SOURCE_FIELDS
 
 MADE_UP = pl.col("job_id").str.contains(MADE_UP_ID)
 _ORIGINS = pl.Enum(["fetched", "artifact", "file", "table"])
-_OF_ENTRY = ["entry", "job", "rank", "file", "made_up", "is_table", "copies", "result_file", "uploaded", *SOURCE_FIELDS]
+_OF_ENTRY = [
+    "entry",
+    "job",
+    "rank",
+    "file",
+    "made_up",
+    "is_table",
+    "copies",
+    "result_file",
+    "uploaded",
+    *SOURCE_FIELDS,
+]
 _OF_JOB = [*JOBS, "stored_at"]
 
 

@@ -24,7 +24,18 @@ from .namesakes import may_have_namesakes, numbered, with_lengths
 log = logging.getLogger(__name__)
 
 STORED = 0  # the side of stored jobs
-_OF_MEASUREMENT = ["value", "status", "time", "command", "line", "text", "samples", "work", "form", "repetitions"]
+_OF_MEASUREMENT = [
+    "value",
+    "status",
+    "time",
+    "command",
+    "line",
+    "text",
+    "samples",
+    "work",
+    "form",
+    "repetitions",
+]
 # Repetitions that lie this many times apart get a warning, since they may be different benchmarks.
 _SUSPICIOUS_RATIO = 3
 

@@ -13,5 +13,5 @@ def assert_no_cut_gives_a_wrong_row(text, step=7):
     names = {m.model for m in whole}
     assert whole
     for end in range(0, len(text), step):
-        for m in measurements(text[:end]):
+        for m in (m for m in measurements(text[:end]) if m.status != "incomplete"):
             assert m.model in names and set(m.samples or [m.value]) <= known | printed, (text[:end][-80:], m)

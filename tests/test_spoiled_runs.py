@@ -6,6 +6,7 @@ Each fixture is its own history. By default one spoiling of each kind is tried; 
 import os
 import random
 import re
+from functools import partial
 
 import pytest
 from parsed import measurements
@@ -17,6 +18,16 @@ from logscan.core.metrics import is_counter, is_passing
 
 OF_EACH_KIND = int(os.environ.get("SPOILINGS", "1"))
 NUMBER = re.compile(r"(?<![\w.])\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?(?![\d.])")
+
+# A training run's result is the median of many lines, so all of them must slow down.
+STEPS = {
+    "TITAN": lambda by: re.sub(
+        r"(?<=tps: )[\d,]+", lambda found: f"{int(found[0].replace(',', '')) / by:,.0f}", OUTPUTS["TITAN"]
+    ),
+    "MEGATRON": lambda by: re.sub(
+        r"(?<=\(ms\): )[\d.]+", lambda found: f"{float(found[0]) * by:.1f}", OUTPUTS["MEGATRON"]
+    ),
+}
 
 
 def results(text):
@@ -71,9 +82,11 @@ def test_no_spoiled_run_passes(name, record_property):
     if not rows or logscan.parse(write("new.txt", text))["job_id"].n_unique() > 1:
         pytest.skip("it is no single run with a named result")
     logscan.import_files([write(f"{100 + n}.log", text + "\n" * (n + 1)) for n in range(9)])
+    if logscan.open().jobs().height == 1:
+        pytest.skip("it states its own time and commit, so its copies are one job")
     assert not fails(text)
 
-    slowed = [slower(text, factor) for factor in (1.3, 2, 5)]
+    slowed = [STEPS.get(name, partial(slower, text))(factor) for factor in (1.3, 2, 5)]
     verdicts = [fails(one) for one in slowed if one != text]
     assert verdicts == sorted(verdicts) and verdicts[-1:] != [False]
     tried = len(verdicts)

@@ -46,7 +46,7 @@ def test_check_fails_on_a_crash_after_healthy_steps(tool):
 def test_the_numbers_stay_beside_the_failure(text, ending, status):
     rows = measurements(stamped(text + "a warning\n" * 200 + ending))
     assert [m.status for m in rows if m.status] == [status]
-    assert [m.value for m in rows if m.value] == [m.value for m in measurements(text)]
+    assert [m.value for m in rows if m.value] == [m.value for m in measurements(text) if m.value]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,33 @@ def test_the_numbers_stay_beside_the_failure(text, ending, status):
     ids=range(12),
 )
 def test_an_error_outside_the_run_or_that_it_outlived_is_no_crash(text):
+    assert measurements(text) and "crashed" not in statuses(text)
+
+
+@pytest.mark.parametrize("tool", ["torchtitan", "megatron", "modded"])
+def test_a_run_that_stops_before_its_stated_last_step_is_incomplete(tool):
+    assert statuses(UNFINISHED[tool]) == ["incomplete"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TITAN,
+        MEGATRON + megatron_step(100, 800.0),
+        "".join(megatron_step(step, 800.0) for step in (30, 60, 90)),  # no later step was due to be logged
+        MEGATRON + "[exiting program at iteration 4] datetime: 2025-01-02 03:04:05\n",
+        megatron_step(2, 800.0, batch=32) + megatron_step(100, 800.0),
+    ],
+    ids=range(5),
+)
+def test_a_run_that_reached_its_end_has_no_status(text):
     assert measurements(text) and not statuses(text)
+
+
+def test_a_slowdown_in_part_of_a_run_has_a_series():
+    rows = measurements("".join(megatron_step(n, 1600.0 if n > 75 else 800.0) for n in range(1, 101)))
+    values = {m.metric: m.value for m in rows}
+    assert (values["step_time"], values["slowest_step_time"]) == (800, 1600)
 
 
 def test_a_lagging_ranks_copy_does_not_undo_a_crash():

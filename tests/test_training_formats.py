@@ -139,7 +139,7 @@ def test_a_run_whose_loss_is_nan_fails_in_each_tools_spelling(text):
 
 
 def test_a_step_that_overflowed_with_a_finite_loss_is_no_divergence():
-    step = megatron_step(5, 700).replace("lm loss: 1.08E+01", "mlm loss: 1.08E+01 | grad norm: nan")
+    step = megatron_step(100, 700).replace("lm loss: 1.08E+01", "mlm loss: 1.08E+01 | grad norm: nan")
     assert not any(row.status for row in measurements(MEGATRON + step))
 
 
@@ -186,7 +186,7 @@ def test_gpt_neox_has_its_own_arguments_and_scales_its_flops():
     ],
 )
 def test_megatrons_forks_give_the_same_series(line):
-    (row,) = measurements(line + "\n")
+    (row,) = (row for row in measurements(line + "\n") if row.value)
     assert (row.metric, row.value, row.params) == ("step_time", 2500, {"global_batch_size": "64"})
     assert not measurements(f"# {line}\n")
 

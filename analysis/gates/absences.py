@@ -1,9 +1,8 @@
 """Finds the results that the history leads us to expect, and that a run lacks."""
 
-from dataclasses import replace
-from .judgement import FINDINGS
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from itertools import dropwhile
 
 import polars as pl
@@ -12,13 +11,14 @@ from ...core.metrics import is_counter
 from ...core.records import Job, Series
 from ..failures import is_failure, ran_together
 from .baseline import accepted_positions
-from .judgement import Judgement
+from .judgement import FINDINGS, Judgement
 from .pairing import Pair, renamed_entry
 from .rules import is_news
 
 # A rename is looked for among this many new series, which bounds the time where everything is new.
 _MOST_CANDIDATES = 200
 _RECENT_RUNS = 10
+_SAVED_FORMS = ("json", "csv")
 
 
 def _jobs(series: Series) -> list[str]:
@@ -61,7 +61,7 @@ def judge_absences(
 ) -> Iterator[tuple[Judgement, Series]]:
     """A result for each of the `unpaired` series that the last peer had. `checked` has one for each pair."""
     stored = {one.key: one for one in history}
-    forms = {form for pair in pairs for form in pair.new.points.get_column("form").to_list()}
+    saved = {form in _SAVED_FORMS for pair in pairs for form in pair.new.points.get_column("form").to_list()}
     new_keys = [pair.new.key for pair in pairs if not pair.old]
     of_model: dict[str, list[Judgement]] = {}
     for result in checked:
@@ -82,7 +82,9 @@ def judge_absences(
             continue
         # A tool's text and its JSON hold different metrics, and the run may be in the other form.
         is_other_form = (
-            siblings and last["form"] not in forms and not any(is_failure(r.status) for r in siblings)
+            siblings
+            and (last["form"] in _SAVED_FORMS) not in saved
+            and not any(is_failure(r.status) for r in siblings)
         )
         is_expected = is_news(record) or len(new_keys) == len(pairs) > 0  # nothing matches at all
         candidates = sorted(new_keys, key=lambda new: new.model != key.model)[:_MOST_CANDIDATES]

@@ -1,6 +1,5 @@
 """Judges each result of one job, or of several runs of one commit, against the runs before it."""
 
-from .absences import with_lost_repetitions
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,7 +13,7 @@ from ..explained import SHARE_OF_RATE, is_news
 from ..fitting import readings
 from ..machines import MachineRuns, split_by_machine
 from ..variants import SETTINGS, join_replaced_variants
-from .absences import judge_absences, peer_jobs
+from .absences import judge_absences, peer_jobs, with_lost_repetitions
 from .baseline import ENOUGH_RUNS
 from .check_values import RUNS_TO_FAIL, NewValue, judge_short, judge_values
 from .cost_scale import Costs

@@ -61,6 +61,8 @@ def concluded(tested: Judgement, pair: Pair, earlier: Sequence[bool] = ()) -> Ju
     # A run can print a number and fail too, as when some of its repetitions do. The worse verdict counts.
     record = [*earlier, *(~passes_of(pair.old.points)).tolist()][-_RECENT_RUNS:]
     verdict, note = _of_statuses(record, (~passes_of(pair.new.points)).tolist())
+    if verdict == "already-failing" and result.status not in pair.old.points["status"].tail(_RECENT_RUNS):
+        verdict, note = "failing", f"the runs before it failed in another way: {result.status_before}"
     if result.before is None and result.verdict != "failing":
         if result.after is not None and verdict == "pass":
             return result  # a first number, after statuses alone

@@ -54,10 +54,14 @@ class Megatron(TrainingLoop):
         self.params, self._in_arguments = {}, True
 
     @rule(r" *-+ end of arguments -+")
+    def end_of_arguments(self, line: Line) -> None:
+        self._in_arguments = False
+        self.close()
+
     @rule(r".*\[(?:after training is done|exiting program (?:at iteration|after \d)[^\]]*)\] datetime: .*")
     def ended(self, line: Line) -> None:
         self._in_arguments = False
-        self.close()
+        self.done()
 
     # GPT-NeoX adds where each value came from.
     @rule(r" *(\w+) \.+ (.*?)(?:\.*(?:default|updated))?")

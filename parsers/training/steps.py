@@ -13,6 +13,9 @@ from .crashes import CrashWatch, Ending
 
 # A leading step that is this much slower than the usual one is still warming up.
 _WARM_UP_RATIO = 1.25
+# The slowest of this many parts of a run is a series too, since the median step hides a slowdown in a few.
+_PARTS = 5
+_FEWEST_IN_A_PART = 2
 
 METRICS = {
     "step_time": Metric("ms", "lower"),
@@ -42,6 +45,13 @@ class TrainingRun:
     latest: dict[int | None, int] = field(default_factory=dict)  # each rank's last step
     diverged: Line | None = None  # the last loss, if it is not a number
     ending: Ending = field(default_factory=Ending)
+    last_step: int | None = None  # as its header states it, unless the run said that it was done sooner
+
+    @property
+    def stops_short(self) -> bool:
+        """Whether another step was due to be logged."""
+        *earlier, last = sorted(self.steps)
+        return self.last_step is not None and 2 * last - (earlier[-1] if earlier else 0) <= self.last_step
 
     def note_loss(self, line: Line, loss: str | None) -> None:
         if loss:
@@ -70,13 +80,19 @@ class TrainingLoop(CrashWatch):
     def step(self, line: Line, number: int, values: dict[str, float], *, loss: str | None = None) -> None:
         """Of the ranks that print a step, the first counts."""
         run = self._run_of(line.rank, number)
-        run.latest[line.rank] = number
+        run.latest[line.rank], run.last_step = number, self.last_step
         if number not in run.steps:
             run.steps[number] = Step(line, {name: v for name, v in values.items() if 0 < v < math.inf})
             run.note_loss(line, loss)
             self.watch(run.ending)
         if number == self.last_step:
             self.close()
+
+    def done(self) -> None:
+        """For a line that says that the run ended on purpose."""
+        if self.runs:
+            self.runs[-1].last_step = None
+        self.close()
 
     def _run_of(self, rank: int | None, number: int) -> TrainingRun:
         run = self.runs[-1] if self.runs else None
@@ -85,6 +101,9 @@ class TrainingLoop(CrashWatch):
             or run.starts_again(rank, number)
             or (run.model, run.params) != (self.model, self.params)
         ):
+            # A run that goes on under another name, as when its batch size ramps up, did not stop.
+            if run and number > max(run.steps):
+                run.last_step = None
             self.runs.append(run := TrainingRun(self.model, dict(self.params)))
         return run
 
@@ -96,6 +115,8 @@ class TrainingLoop(CrashWatch):
             self._add_run(run)
             if failure := run.ending.failure:
                 self.fail(failure[0], run.model, failure[1], params=run.params)
+            elif run.stops_short:
+                self.fail(run.steps[max(run.steps)].line, run.model, "incomplete", params=run.params)
 
     def _add_run(self, run: TrainingRun) -> None:
         # The first step compiles and allocates, which is worth a series of its own.
@@ -106,11 +127,16 @@ class TrainingLoop(CrashWatch):
         if first and not steps:
             self.warn(first.line, "this run ends after its first step, which is warm-up")
         work = Work({"steps": max(run.steps, default=None)})
+        pace = "step_time" if any("step_time" in step.values for step in steps) else "tokens_per_s"
         for name, (unit, direction) in METRICS.items():
             if having := [step for step in steps if name in step.values]:
                 samples = [step.values[name] for step in having]
                 described: dict[str, Any] = {"unit": unit, "direction": direction, "params": run.params}
                 self.add(having[-1].line, run.model, name, samples=samples, work=work, **described)
+                if name == pace and (size := len(samples) // _PARTS) >= _FEWEST_IN_A_PART:
+                    parts = [median(samples[-size * n :][:size]) for n in range(1, _PARTS + 1)]
+                    slowest = max(parts) if direction == "lower" else min(parts)
+                    self.add(having[-1].line, run.model, f"slowest_{name}", slowest, work=work, **described)
 
 
 def _without_warm_up(steps: list[Step]) -> list[Step]:

@@ -54,7 +54,7 @@ class Torchtitan(TrainingLoop):
 
     @rule(r".*Training completed\.?")
     def completed(self, line: Line) -> None:
-        self.close()
+        self.done()
 
     @opening(rf"(?:CUDA|XPU|GPU) capacity: (.+?)(?: \(\d+\))? with {NUMBER}GiB memory", has="GiB memory")
     def device(self, line: Line, gpu: str) -> None:
