@@ -103,9 +103,9 @@ class Job:
     def branch(self) -> StoreBranch:
         return StoreBranch(self.remote("store.git"), variable("INPUT_STORE_BRANCH"))
 
-    def logscan(self, *words: str) -> int:
+    def logscan(self, *words: str, cwd: Path | None = None) -> int:
         """Runs a command, whose output goes to the job's log, and returns its exit code."""
-        return self._run(words, os.environ, capture=False).returncode
+        return self._run(words, os.environ, capture=False, cwd=cwd).returncode
 
     def ask_logscan(
         self, *words: str, env: Mapping[str, str] = os.environ
@@ -116,13 +116,14 @@ class Job:
         )
 
     def _run(
-        self, words: tuple[str, ...], env: Mapping[str, str], capture: bool
+        self, words: tuple[str, ...], env: Mapping[str, str], capture: bool, cwd: Path | None = None
     ) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             [str(self.work / "venv/bin/logscan"), *words],
             env={**env, "LOGSCAN_STORE": str(self.store)},
             capture_output=capture,
             text=True,
+            cwd=cwd,
         )
 
     def fail(self, reason: str) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from datetime import UTC, datetime
 
 from ..commands import report as reporting
 from ..commands.list import list as list_stored
@@ -10,12 +9,12 @@ from ..commands.parse import parse
 from ..core.errors import LogscanError
 from ..core.masking import masked
 from ..core.selection import ANY_BRANCH
-from ..core.times import iso
 from ..store.history import NothingFoundError
 from ..store.paths import StorePaths
 from .checkout_token import restore_checkout_token
 from .fetched_history import Fetched, report_missing_history
 from .job import Job, annotate, variable
+from .saved_store import record_runs, save_store
 
 _SEE_STEP = 'see the step "Check, tell people, and save the store".'
 
@@ -28,17 +27,14 @@ def judge(job: Job) -> None:
         job.fail(str(error))
     if not job.is_on_default_branch:
         return
-    if job.runs and not job.query:
-        now = iso(datetime.now(UTC))
-        facts = "--commit", variable("GITHUB_SHA"), "--branch", variable("GITHUB_REF"), "--time", now
-        if job.logscan("import", *job.runs, *facts, *job.label_flags):
-            job.fail(f"the results could not be recorded: {_SEE_STEP}")
+    if job.runs and not job.query and record_runs(job):
+        job.fail(f"the results could not be recorded: {_SEE_STEP}")
     if variable("INPUT_WATCH") == "true" and StorePaths(job.store).archive.exists():
         slack = ["--slack"] if variable("LOGSCAN_SLACK_URL") else []
         if job.logscan("watch", "--issues", variable("GITHUB_REPOSITORY"), *slack):
             job.fail("watch could not report everything. Its next pass will try again.")
     try:
-        job.branch().save(job.store, f"Add the results of run {variable('GITHUB_RUN_ID')}")
+        save_store(job)
     except LogscanError as error:
         is_forbidden = re.search("returned error: 403|permission denied for writing", str(error))
         job.fail(str(error) + "\nThe job needs the permission contents: write." * bool(is_forbidden))

@@ -28,9 +28,11 @@ def run_step(name: str) -> int:
 
 
 def restore(job: Job) -> None:
+    from .saved_store import restore_store
+
     for folder in (job.state, job.store):
         shutil.rmtree(folder, ignore_errors=True)
-    job.branch().restore(job.store)
+    restore_store(job)
     if StorePaths(job.store).marker.exists() and job.logscan("store", "rebuild"):
         raise LogscanError("the store could not be opened, for the reason above.")
     if job.query:

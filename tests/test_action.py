@@ -225,15 +225,21 @@ def test_the_token_that_checkout_leaves_is_away_while_the_benchmark_runs(server)
     assert [Path(file).read_text() for file in files] == before
 
 
-def test_no_secret_of_the_job_reaches_the_branch(server, url):
+def test_no_secret_or_path_of_the_job_reaches_the_branch(server, url):
     secret = "made-up-" + "9f8e7d6c5b4a3210"
     job = Job(server, env={"DEPLOY_TOKEN": secret}, run=f'set -x; : "$DEPLOY_TOKEN"; {RESULT}')
+    write(
+        "logscan.toml",
+        "[patterns.size]\nregex = 'size: (?P<value>[0-9]+)'\nunit = 'B'\ndirection = 'lower'\n",
+    )
     assert job.with_this_logscan().run() and secret in job.printed, job.printed
     assert stored_values(url) == {None: [1000]}
     files = filter(Path.is_file, Path("restored").rglob("*"))
     contents = [gzip.decompress(f.read_bytes()) if f.suffix == ".gz" else f.read_bytes() for f in files]
     assert any(b"BenchmarkEncode-4 1000" in content for content in contents)
     assert not any(secret.encode() in content for content in contents)
+    pushed = git("grep", "-Ih", "", "logscan-store", cwd="server/acme/widgets.git")
+    assert '"logscan.toml"' in pushed and os.getcwd() not in pushed
 
 
 def test_a_nightly_watch_opens_an_issue_and_saves_its_record(server, url):
