@@ -119,8 +119,6 @@ def bisect(
     from ..rerun.bisection.search import DEFAULT_BUDGET
     from ..rerun.checkouts import Builder, Checkouts
     from ..rerun.git import Candidate, commits_between, find_repository
-    from ..rerun.pytorch.environments.builds import is_range
-    from ..rerun.pytorch.environments.installer import Installer, TorchBuilds
     from ..rerun.sides import Side, make_side
     from ..rerun.subjects import find_subjects
     from ..rerun.verdicts import DEFAULT_CHANGE_PCT
@@ -136,7 +134,10 @@ def bisect(
     budget = DEFAULT_BUDGET if max_replicates is None else max_replicates
     _check(budget, [tolerance_pct, max_builds, timeout, build_timeout], [output, report])
     builds, good, bad = _builds(builds, settings.pop("torch", None), good, bad)
-    searches_builds = len(builds) > 1 or any(map(is_range, builds))
+    if builds:  # slow to import
+        from ..rerun.pytorch.environments.builds import is_range
+        from ..rerun.pytorch.environments.installer import Installer, TorchBuilds
+    searches_builds = len(builds) > 1 or any(is_range(build) for build in builds)
     if (environments and (builds or settings.get("python"))) or (
         (environments or searches_builds) and (good or bad or repo or build)
     ):

@@ -146,7 +146,7 @@ def _side_differences(rerun: Rerun) -> list[Difference]:
 def _differences_table(
     differences: Sequence[Difference], sides: Sequence[str] = ("baseline", "suspect"), absent: str = "-"
 ) -> list[Table]:
-    rows = [[d.field, d.before or absent, d.after or "-"] for d in differences]
+    rows = [[d.field, d.before or absent, d.after or "-"] for d in differences if d.before or d.after]
     return [Table(["differs", *sides], rows)] if rows else []
 
 

@@ -13,7 +13,7 @@ from statistics import median
 from ..analysis.failures import is_failure
 from ..core.errors import LogscanError
 from ..core.flat_keys import flat_keys
-from ..core.labels import Labels
+from ..core.labels import POSITION, Labels
 from ..core.metrics import is_passing
 from ..core.records import Job, Measurement
 from ..core.selection import meets, plain_name
@@ -184,6 +184,8 @@ def _selected(rows: Sequence[Measurement], wanted: Labels) -> list[Measurement]:
         return (same, -len(stated)) if same else (0, 0)
 
     rows = [m for m in rows if all(agrees(n, v, v) for n, v in flat_keys(m.labels)["params"].items())]
+    if POSITION in asked:  # the first of several namesakes has no such label
+        rows = [m for m in rows if agrees(POSITION, m.labels.get(POSITION, "1"), "") or not asked[POSITION]]
     best: dict[str, tuple[int, int]] = {}
     for m in rows:
         best[m.metric] = max(agreement(m), best.get(m.metric, (0, 0)))

@@ -85,11 +85,15 @@ def test_a_commands_variants_are_never_pooled(cli):
 
 
 def test_a_position_holds_all_of_a_tools_repetitions(cli):
-    runs = [f"pkg: a\nBenchmarkA 9 {time} ns/op\nBenchmarkA 9 {time + 2} ns/op\n" for time in (10.5, 50.5)]
+    runs = [
+        f"+ go test -tags {tag}\npkg: a\nBenchmarkA 9 {time} ns/op\nBenchmarkA 9 {time + 2} ns/op\n"
+        for tag, time in (("simd", 10.5), ("plain", 50.5))
+    ]
     Path("go.txt").write_text("".join(runs))
     define("BenchmarkA", command="cat go.txt")
     run = cli("reproduce", "BenchmarkA", "--where", "position=2", "--format", "json", code=None)
     assert '"time": 51.5' in run.stdout and '"time": 11.5' not in run.stdout
+    assert "printed no" in cli("reproduce", "BenchmarkA", "--where", "position=3", code=3).stderr
 
 
 def test_a_commands_python_is_the_sides_own_or_an_error(cli):
