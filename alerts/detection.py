@@ -21,7 +21,7 @@ from ..analysis.gates.prior_runs import BaselineChoice
 from ..analysis.stopped_series import Schedule, longest_usual_pause, times_of
 from ..analysis.workloads import FAR_LESS_WORK
 from ..core.config import GateRule
-from ..core.metrics import is_counter
+from ..core.metrics import is_explanatory
 from ..core.records import Job, JobResults
 from .findings import SeriesFinding
 from .timelines import Timeline
@@ -167,7 +167,7 @@ def _regular(timelines: Sequence[Timeline]) -> Iterator[tuple[Timeline, np.ndarr
         points, key = one.series.points, one.key
         if key.summary:
             continue  # it stops only when its members do
-        if points.height >= MIN_POINTS and key.metric != "run_status" and not is_counter(key.metric):
+        if points.height >= MIN_POINTS and key.metric != "run_status" and not is_explanatory(key.metric):
             times = times_of(one.series)
             if len(times) >= MIN_POINTS:
                 yield one, times

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from ..core.metrics import METRICS, Direction, is_counter
+from ..core.metrics import METRICS, Direction, is_explanatory
 from ..core.records import Series
 from ..core.series_key import SeriesKey
 from .causes import Factor, factors
@@ -168,7 +168,7 @@ def most_informative_first(series: Series) -> tuple[int, bool, int]:
     """A sort key: speedup, then the other known metrics, then a user's own, then compiler counters."""
     metric, known = series.key.metric, list(METRICS)
     rank = known.index(metric) if metric in METRICS else len(known)
-    return rank, is_counter(metric), -series.points.height
+    return rank, is_explanatory(metric), -series.points.height
 
 
 def _suspicious(series: Series, found: Assessment, command_for: Callable[[str], str]) -> list[Suspicious]:

@@ -82,10 +82,10 @@ def threshold(
 
 
 def _gated(siblings: "list[Series]", model: str | None, metric: str | None) -> "list[Series]":
-    from ..core.metrics import is_counter
+    from ..core.metrics import is_explanatory
 
     numeric = (one for one in siblings if one.points.get_column("value").null_count() < one.points.height)
-    gated = [one for one in numeric if metric or not is_counter(one.key.metric)]
+    gated = [one for one in numeric if metric or not is_explanatory(one.key.metric)]
     if model or not any(one.muted for one in gated):
         return gated
     log.info("Muted series are left out. Name a model to see its own.")

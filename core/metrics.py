@@ -89,8 +89,12 @@ def is_counter(name: str) -> bool:
     return name.startswith("counter.")
 
 
+def is_explanatory(name: str) -> bool:
+    """Whether a metric only helps to read others, as a counter or a standard error does."""
+    return is_counter(name) or name.endswith("_stderr")
+
+
 @lru_cache(maxsize=4096)
-@lru_cache(maxsize=1 << 12)
 def describe_metric(name: str) -> Metric:
     """A metric's unit and direction, each None where logscan does not know it."""
     if is_counter(name):

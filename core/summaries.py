@@ -13,7 +13,7 @@ import polars as pl
 
 from .config import Summary, matches
 from .labels import Labels
-from .metrics import Direction, is_counter, is_passing
+from .metrics import Direction, is_explanatory, is_passing
 from .records import POINTS, TIME, Series
 from .series_key import SeriesKey
 from .units import dimension_of, factor
@@ -35,7 +35,7 @@ _VALUE = pl.col("value")
 
 def key_of(summary: Summary, member: SeriesKey) -> SeriesKey | None:
     """The key of the summary that this series counts toward, if it does."""
-    if not matches(member.model, summary.model) or is_counter(member.metric) or member.summary:
+    if not matches(member.model, summary.model) or is_explanatory(member.metric) or member.summary:
         return None
     if summary.kind == "pass_rate":
         # A checker's status says only whether a result was the expected one.
@@ -212,8 +212,7 @@ class Summariser:
             return found
         jobs = pl.concat(self._jobs)
         if self.summary.kind == "pass_rate":
-            suites = pl.Series([self._suite_of(n) for n in range(len(self._groups))], dtype=pl.Int64)
-            jobs = jobs.with_columns(group=suites.gather(jobs["group"])).drop_nulls("group")
+            jobs = self._in_suites(jobs)
         sums = [name for name in ("models", "members", "total", "stated") if name in jobs]
         if self.summary.kind != "best":  # whose groups each lie in one batch
             jobs = jobs.group_by(_RUN).agg(pl.col(_OF_JOB).first(), pl.max("at"), pl.col(sums).sum())
@@ -229,11 +228,22 @@ class Summariser:
             found[side].append(Series(key, direction, points.select(*POINTS, "members", "^plain_mean$")))
         return {side: sorted(own, key=lambda one: one.key.order()) for side, own in found.items()}
 
-    def _suite_of(self, group: int) -> int | None:
-        """Models that fail to load state no settings. They count in the one suite that they fit."""
-        key = self._groups[group][0]
-        fuller = [n for n, (other, _) in enumerate(self._groups) if other.labels and other.fits(key)]
-        return group if key.labels or not fuller else None if fuller[1:] else fuller[0]
+    def _in_suites(self, jobs: pl.DataFrame) -> pl.DataFrame:
+        """Models that fail to load state no settings. They count in the one suite that they fit.
+
+        The suites of their own job come first. If it has none, all do.
+        """
+        keys = list(enumerate(key for key, _ in self._groups))
+        pairs = [(n, m) for n, key in keys if not key.labels for m, to in keys if to.labels and to.fits(key)]
+        fitting = pl.DataFrame(pairs, {"group": pl.Int64, "suite": pl.Int64}, orient="row")
+        beside = fitting.join(jobs.select("side", "run", suite="group").unique(), on="suite")
+        only = pl.when(pl.len() == 1).then(pl.first("suite"))
+        jobs = jobs.join(beside.group_by(_RUN).agg(of_job=only), on=_RUN, how="left", maintain_order="left")
+        jobs = jobs.join(
+            fitting.group_by("group").agg(of_all=only), on="group", how="left", maintain_order="left"
+        )
+        own = pl.when(~pl.col("group").is_in(fitting["group"].implode())).then("group")
+        return jobs.with_columns(group=pl.coalesce(own, "of_job", "of_all")).drop_nulls("group")
 
     def _with_values(self, jobs: pl.DataFrame) -> pl.DataFrame:
         members, total = pl.col("members"), pl.col("total")

@@ -17,7 +17,7 @@ CELL = (
 )
 UNIT = r"(?:[kKMG] (?=\w+/))?(?:[^\W\d][^\W_]*+|%|(?=/s))(?:(?:/| / | per )[^\W\d]++)*+"
 STATISTIC = (
-    r"(?i:avg|average|mean|median|min|max|minimum|maximum|best|(?:\+/- )?std(?:d?ev)?"
+    r"(?i:avg|average|mean|median|min|max|minimum|maximum|best|(?:\+/- )?std(?:d?ev|err)?"
     r"|p\d[\d.]*|\d[\d.]*(?:th|%))"
 )
 # A line that states a setting for the lines after it holds one of these.
@@ -241,6 +241,10 @@ def base_label(label: str) -> str:
     return re.sub(rf" {STATISTIC}$", "", label)
 
 
+def is_spread(label: str) -> bool:
+    return bool(re.search(r"(?i) std\w*$", label))
+
+
 def _is_metric(number: Number) -> bool:
     return bool(direction_of(number.label, number.unit)) or base_label(number.label) != number.label
 
@@ -268,7 +272,7 @@ def _is_unit(word: str, is_spaced: bool, rest: str) -> bool:
     is_label = (is_spaced and re.match(r" ?[:=]", rest)) or (
         is_spaced and ("/" in word or word == "min") and re.match(r" [\d.,]++(?! ?[^\W\d]+/| ?\w?s\b)", rest)
     )
-    return not is_label and bool(unit_named(word)) and word not in ("count", "ratio")
+    return not is_label and bool(unit_named(word)) and word not in ("count", "ratio", "S")
 
 
 def _is_in_label(label: str, rest: str, is_whole: bool) -> bool:

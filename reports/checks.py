@@ -6,7 +6,7 @@ from statistics import median
 
 from ..analysis.gates.baseline import ENOUGH_RUNS
 from ..analysis.gates.judgement import Judgement, Reason, as_slowdown
-from ..core.metrics import is_counter
+from ..core.metrics import is_explanatory
 from .names import series_names, series_table
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, Verbatim, View
 from .wording import amount, change_in_words, count, percent
@@ -85,7 +85,9 @@ def _headline(named: Sequence[Named]) -> str:
         return f"Check failed: {count(len(findings), 'finding')}{moved}"
     if suspects := [pair for pair in named if pair[1].verdict == "suspect"]:
         return f"No findings, but {count(len(suspects), 'suspect result')}{_largest_move(suspects)}"
-    if changed := [pair for pair in named if pair[1].verdict == "changed" and not is_counter(pair[1].metric)]:
+    if changed := [
+        pair for pair in named if pair[1].verdict == "changed" and not is_explanatory(pair[1].metric)
+    ]:
         label, result = max(changed, key=lambda pair: pair[1].slowdown)
         size = percent(result.change_pct, signed=True)
         return f"Not judged: {label} {result.metric} moved by {size}, and its direction is not known"

@@ -94,6 +94,7 @@ def _event(event: Event) -> tuple[str, Cell]:
     lead, standing = event.lead, [change for change in event.own if change.stands]
     worst = standing[0]
     text = f"{series_names([worst.series])[0]} {worst.metric} {size_of(worst)}"
+    text += f" on {worst.machine}" if worst.machine else ""
     text += f", and {len(standing) - 1:,} more series" * (len(standing) > 1)
     text += f", at commit {lead.commit_after[:10]}" if lead.commit_after else ""
     text += "".join(

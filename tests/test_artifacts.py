@@ -382,3 +382,37 @@ def test_a_history_in_an_artifact_is_archived_without_its_authors(ci, store):
     archived = b"".join(gzip.decompress(path.read_bytes()) for path in store.rglob("*.gz"))
     assert b"BENCHMARK_DATA" in archived
     assert b"AUTHOR" not in archived
+
+
+@pytest.mark.parametrize(("later", "measured"), [([], "b" * 40), ([f"  HEAD_SHA: {'c' * 40}"], "c" * 40)])
+def test_the_vllm_presets_jobs_have_the_commit_of_the_vllm_that_they_measured(ci, later, measured):
+    ci.repo, ci.workflow = "pytorch/pytorch-integration-testing", "vllm-benchmark.yml"
+    lines = [
+        line
+        for repo, commit in ((ci.repo, JOBS[0].commit), ("vllm-project/vllm", "b" * 40))
+        for line in (f"Syncing repository: {repo}", "[command]/usr/bin/git log -1 --format=%H", commit)
+    ]
+    log = "".join(f"2024-01-01T00:00:00.0000000Z {line}\n" for line in [*lines, *later])
+    intercept(ci.bucket, "", Response(body=log.encode()))
+    add_run(ci, JOBS[0], ("Run vLLM benchmarks (linux.rocm, acme/chat-8b)", 0, 4, 5))
+    logscan.fetch(query="vllm-benchmarks")
+    assert logscan.open().jobs()["commit"].to_list() == [measured]
+
+
+@pytest.mark.parametrize(
+    ("query", "workflow", "name"),
+    [
+        (
+            "inductor-nightly-h100",
+            "inductor-perf-test-nightly-h100.yml",
+            "test-periodically / test (inductor_timm_perf_cuda_h100, 1, 7, linux.aws.h100)",
+        ),
+        ("vllm-benchmarks-nvidia", "vllm-benchmark.yml", "Run vLLM benchmarks (linux.aws.h100) / benchmark"),
+    ],
+)
+def test_the_presets_for_pytorchs_h100s_find_their_jobs(ci, query, workflow, name):
+    ci.workflow = workflow
+    intercept(ci.bucket, "", Response(body=NO_NUMBERS))
+    add_run(ci, JOBS[0], (name, 0, 4, 5), ("Build PyTorch and vLLM / build", 0, 4, 5))
+    logscan.fetch(query=query)
+    assert logscan.open().jobs()["name"].to_list() == [name]

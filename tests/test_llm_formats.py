@@ -211,3 +211,15 @@ def test_ways_of_compiling_one_case_stay_apart():
     ]
     for text in (json.dumps(records), "".join(vllm_serve(result_filename=name)[0] for name in names)):
         assert {row.tag for row in rows(text)} == {"chat_tp1", "chat_tp1_eager"}
+
+
+def test_a_fall_in_a_score_fails_the_gate_and_its_standard_error_is_never_judged(tmp_path):
+    def night(name, score, error):
+        text = made.LM_EVAL[0].replace("0.8112", f"{score:.4f}").replace("0.0108", f"{error:.4f}")
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    chance, store = random.Random(0), logscan.open(tmp_path / "store")
+    store.import_files([night(f"2026-03-{n}.log", chance.gauss(0.81, 0.003), 0.0108) for n in range(10, 25)])
+    assert store.check(night("wider.log", 0.81, 0.0308)).passed
+    assert not store.check(night("worse.log", 0.7, 0.0108)).passed

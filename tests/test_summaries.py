@@ -171,3 +171,13 @@ def test_two_values_of_context_or_a_label_are_compared_without_blame(project):
         pytest.approx(1601, abs=1),
         "better",
     )
+
+
+def test_models_that_fail_to_load_count_in_the_suite_of_their_own_job(project):
+    for name, mode, failures in (("eval.log", "eval ", 2), ("train.log", "train", 0)):
+        ran = "".join(f"cuda {mode} net{n}\n1.{n}00x\n" for n in range(6))
+        failed = "".join(f"WARNING:root:lost{n} failed to load\n" for n in range(failures))
+        (project / name).write_text(f"{failed}{ran}cuda {mode} wrong\nfail_accuracy\n")
+    logscan.import_files(["eval.log", "train.log"])
+    rates = logscan.open().measurements("suite-pass-rate")
+    assert sorted(rates["text"]) == ["6 of 7", "6 of 9"]

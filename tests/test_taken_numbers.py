@@ -179,3 +179,11 @@ def test_a_build_log_gives_no_rows_and_no_advice(cli, tmp_path):
     )
     done = cli("parse", log, "--format", "json")
     assert (json.loads(done.stdout), "--take" in done.stderr) == ([], False)
+
+
+def test_a_test_runners_times_and_a_steps_inputs_are_not_likely_results(tmp_path):
+    (tmp_path / "job.log").write_text(
+        "  retry_wait_seconds: 30\ntest_a.py::test_loss PASSED [0.25s]\n[       OK ] Time.Adds (12 ms)\n"
+        "Decode latency: 4.5 ms\n"
+    )
+    assert [one.label for one in logscan.discover([tmp_path / "job.log"]) if one.likely] == ["Decode latency"]

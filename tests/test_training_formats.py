@@ -258,3 +258,28 @@ def test_trainers_summary_counts_once_for_all_nodes_and_again_for_another_run():
     assert (
         runtimes("  0%|          | 0/50 [00:00<?, ?it/s]\n") == runtimes("+ python b.py\n") == [90.11, 90.13]
     )
+
+
+def test_torchtitan_tells_sizes_of_one_class_apart_where_it_names_no_flavour():
+    def run(size):
+        return f"Model Otter.Config size: {size} total parameters\n" + "".join(
+            f"step: {n}  loss: 8.1  memory: 40.10GiB(50.00%)  tps: 4,000  mfu: 30.10%\n" for n in (1, 2, 3)
+        )
+
+    found = [m for m in measurements(run("1,000") + run("8,000")) if m.metric == "tokens_per_s"]
+    assert [(m.model, m.params["parameters"]) for m in found] == [("Otter", "1000"), ("Otter", "8000")]
+
+
+def test_a_trainers_running_time_and_token_rate_count_once():
+    steps = [
+        {"loss": 2.5, "epoch": n / 2, "train_runtime": 10.0 * n, "train_tokens_per_second": 400.0 + n}
+        for n in (1, 2)
+    ]
+    history = [*steps, {"train_runtime": 21.0, "train_samples_per_second": 7.5, "epoch": 1.0}]
+    state = json.dumps({"global_step": 2, "log_history": history}, indent=1)
+    for text in ("".join(f"{entry}\n" for entry in history), f"{state}\n"):
+        assert sorted((m.metric, m.value) for m in measurements(text)) == [
+            ("train_runtime", 21),
+            ("train_samples_per_second", 7.5),
+            ("train_tokens_per_second", 402),
+        ]

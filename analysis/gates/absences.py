@@ -7,7 +7,7 @@ from itertools import dropwhile
 
 import polars as pl
 
-from ...core.metrics import is_counter
+from ...core.metrics import is_explanatory
 from ...core.records import Job, Series
 from ..failures import is_failure, ran_together
 from .baseline import accepted_positions
@@ -69,7 +69,7 @@ def judge_absences(
     for one in unpaired:
         key, last = one.key, one.points.row(-1, named=True)
         # Counters are printed only when they are not zero, and most tools print a status only for a failure.
-        if is_counter(key.metric) or (key.metric == "run_status" and is_failure(last["status"])):
+        if is_explanatory(key.metric) or (key.metric == "run_status" and is_failure(last["status"])):
             continue
         record = _absence_record(one, peers)
         if not record or record[-1] or _in_another_shard(stored[key], job, peers):

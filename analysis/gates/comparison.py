@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ...core.config import Decision, GateRule
-from ...core.metrics import is_counter
+from ...core.metrics import is_counter, is_explanatory
 from ...core.records import POINTS, Series
 from ...core.results import Results
 from ...core.series_key import SOURCE_FIELDS, SeriesKey
@@ -94,7 +94,9 @@ def compare_sides(
     rules: Sequence[GateRule] = (),
 ) -> Comparison:
     """`history` supplies the noise where the sides have too few runs, and must not hold their runs."""
-    old, new = ([one for one in side.series if not is_counter(one.key.metric)] for side in (before, after))
+    old, new = (
+        [one for one in side.series if not is_explanatory(one.key.metric)] for side in (before, after)
+    )
     pairs, gone = pair_up(new, old, (*SOURCE_FIELDS, *SETTINGS))
     both = [(pair, pair.old) for pair in pairs if pair.old]
     found = most_alike([own.key for _, own in both], [one.key for one in history])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...core.config import GateRule
-from ...core.metrics import is_counter
+from ...core.metrics import is_explanatory
 from ...core.records import Series
 from .baseline import ENOUGH_RUNS
 from .comparison import Comparison
@@ -26,7 +26,7 @@ def with_doubts(
     is_unseen = known and unseen_machine(known[0].points, known[1].points)
 
     def marked(result: Judgement) -> Judgement:
-        if result.verdict not in _OF_NUMBERS or result.after is None or is_counter(result.metric):
+        if result.verdict not in _OF_NUMBERS or result.after is None or is_explanatory(result.metric):
             return result
         if is_unseen:
             return replace(result, doubt="unseen-machine")

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...core.metrics import is_counter
+from ...core.metrics import is_explanatory
 from ...core.records import Series
 from ..failures import count_streaks, is_failure, passes_of
 from ..work import WorkChange, work_change
@@ -132,7 +132,7 @@ def decided(result: Judgement, policy: Policy, muted: str | None, accepted: str 
     is_finding = result.verdict in FINDINGS
     if result.verdict == "missing" or result.reason in ("ambiguous", "renamed-job"):
         is_finding = policy.missing == "fail"  # the history expects a result, and none was judged
-    elif result.verdict in ("insufficient", "unreported", "changed") and not is_counter(result.metric):
+    elif result.verdict in ("insufficient", "unreported", "changed") and not is_explanatory(result.metric):
         is_finding = policy.strict or (result.verdict == "changed" and result.slowdown >= GROSS)
     if accepted and (is_finding or result.verdict == "suspect"):
         return replace(result, verdict="accepted", reason=None, note=accepted)

@@ -17,7 +17,7 @@ from ...analysis.machines import split_by_machine
 from ...analysis.run_order import RunOrder
 from ...analysis.stopped_series import Schedule, times_of
 from ...core.config import GateRule
-from ...core.metrics import is_counter
+from ...core.metrics import is_explanatory
 from ...core.records import Series
 from ...core.selection import Selection
 from ...core.summaries import GEOMEAN, UNASKED
@@ -75,7 +75,7 @@ def read_period(history: History, selection: Selection, rules: Sequence[GateRule
 
 
 def _stopped_since(one: Timeline, schedule: Schedule, since: datetime) -> bool:
-    if one.key.summary or is_counter(one.key.metric) or not schedule.has_stopped(one.series):
+    if one.key.summary or is_explanatory(one.key.metric) or not schedule.has_stopped(one.series):
         return False
     return (schedule.overdue_since(one.series, times_of(one.series)) or 0) / 1e6 >= since.timestamp()
 
@@ -90,6 +90,7 @@ def _most_telling(recent: Sequence[Timeline], since: datetime) -> list[Headline]
 
     in_suites = {(one.key.metric, one.key.source) for one in recent if one.key.summary == GEOMEAN}
     alone = (one for one in recent if one.key.summary or (one.key.metric, one.key.source) not in in_suites)
+    alone = (one for one in alone if not is_explanatory(one.key.metric))
     turns: Counter[object] = Counter()
     ranked = []
     for one in sorted((row for own in alone for row in _headlines(own.series, since)), key=rank):

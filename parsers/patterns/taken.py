@@ -28,6 +28,7 @@ from ..labelled_lines import (
     Number,
     Statement,
     base_label,
+    is_spread,
     read_line,
     split_unit,
     without_noise,
@@ -139,7 +140,7 @@ class TakenNumbers:
     def _wanted(self, label: str) -> Pattern | None:
         if label not in self._pattern_for:
             # A spread is no result, so only its whole label takes it.
-            names = [label] if re.search(r"(?i) std\w*$", label) else [label, base_label(label)]
+            names = [label] if is_spread(label) else [label, base_label(label)]
             named = (one for one in self._patterns for name in names if label_matches(name, one.label))
             self._pattern_for[label] = next(named, None)
         return self._pattern_for[label]

@@ -13,7 +13,7 @@ from ...analysis.gates.baseline import accepted_positions
 from ...analysis.run_order import RunOrder
 from ...analysis.stats import SeriesStats
 from ...analysis.verdicts import NOISY_PCT
-from ...core.metrics import is_counter, is_passing
+from ...core.metrics import is_explanatory, is_passing
 from ...core.records import Series
 from ..changes import event_title
 from ..stats import why_suspicious
@@ -94,7 +94,7 @@ def _identity(change: Change) -> tuple[object, ...]:
 
 def _described(event: Event) -> dict[str, Any]:
     lead = event.lead
-    unexplained = (change.kind == "change" and not is_counter(change.metric) for change in event.changes)
+    unexplained = (change.kind == "change" and not is_explanatory(change.metric) for change in event.changes)
     return {
         "number": event.number,
         "kind": event.kind,

@@ -18,7 +18,7 @@ from ...core.labels import TAKEN_SUITE
 from ...core.metrics import Direction, direction_in_name, words_of
 from ...core.records import Measurement
 from ...core.units import unit_named
-from ...parsers.labelled_lines import base_label
+from ...parsers.labelled_lines import base_label, is_spread
 from ..archive import read_receipt, receipt_path
 from ..history import NothingFoundError
 from ..workspace import Workspace
@@ -38,6 +38,11 @@ _NO_RESULT = re.compile(
     r"\b(?:port|version|seed|id|pid|lr|eta|timeout|limit|size|done|finished|completed|built|passed|ok|real|user"
     r"|sys|download\w*|fetch\w*|install\w*|resolved|prepared|added|receiving|writing|cach\w+|whl|gz"
     r"|collected)\b"
+)
+# A test runner's report, and a CI step's inputs, whatever their words say.
+_NO_BENCHMARK = re.compile(
+    r"\b(?:PASSED|FAILED|SKIPPED|XFAIL|RERUN)\b|\[(?: +OK |-+|=+)\] \S+ .*\(\d+ ms"
+    r"|\d (?:passed|failed|skipped)\b|(?i:^ *\w*(?:retry|interval|timeout)\w*:|(?:cuda|hip) runtime)"
 )
 # A number with no label of its own is as likely to be a progress bar's.
 _UNNAMED = ("time", "memory", "bandwidth", "it/s", "time/it")
@@ -81,7 +86,8 @@ def _ranked(readings: Iterable[Reading]) -> list[Discovered]:
         for row in (
             row for job in reading.parsed.jobs for row in job.rows if row.labels.get("suite") == TAKEN_SUITE
         ):
-            by_label[words_of(base_label(row.metric))].append((file, row))
+            if not is_spread(row.metric):
+                by_label[words_of(base_label(row.metric))].append((file, row))
     found = []
     for rows in by_label.values():
         row = next((row for _, row in rows if row.unit and row.direction), rows[0][1])
@@ -95,6 +101,8 @@ def _ranked(readings: Iterable[Reading]) -> list[Discovered]:
 
 
 def _likelihood(label: str, row: Measurement) -> float:
+    if _NO_BENCHMARK.search(row.text or ""):
+        return 0
     unit = unit_named(row.unit or "")
     is_size = bool(unit and unit.dimension == "memory")
     by_unit = 0 if not (unit and unit.direction) else 0.5 if is_size else 2

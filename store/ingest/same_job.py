@@ -178,14 +178,11 @@ def _with_earlier_flags(receipt: Receipt, earlier: list[Receipt]) -> Receipt:
 
 def replace_earlier_readings(store: Store, files: Sequence[tuple[Receipt, list[Receipt]]]) -> None:
     """Importing a file again with other flags corrects its rows. The file itself stays in the archive."""
-    replaced = []
+    replaced, names = [], []
     for newest, earlier in files:
         corrected = _corrected(store, newest, earlier)
         replaced += corrected
-        if corrected:
-            log.info(
-                "%s: these rows replace those that were imported from the same content before.", newest.name
-            )
+        names += [newest.name] * bool(corrected)
         if len(corrected) < len(earlier):
             log.warning(
                 "%s: the rows that were imported from it with other flags are kept too. "
@@ -193,6 +190,8 @@ def replace_earlier_readings(store: Store, files: Sequence[tuple[Receipt, list[R
                 *(newest.name, newest.digest),
             )
     if replaced:
+        files_named = names[0] + f" and {len(names) - 1:,} more" * (len(names) > 1)
+        log.info("%s: these rows replace those that were imported from the same content before.", files_named)
         remove_receipts(store, replaced)
 
 
