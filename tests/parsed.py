@@ -13,7 +13,7 @@ from logscan.store.ingest.reading import Reading
 
 PAGE = "".join(
     (Path(__file__).parent.parent / name).read_text(encoding="utf-8")
-    for name in ("parsers/pytorch/README.md", "docs/formats.md")
+    for name in ("parsers/pytorch/README.md", "parsers/README.md", "docs/formats.md")
 )
 # Each is a config (mostly empty), a log and its rows.
 EXAMPLES = re.findall(r"(?:```toml\n([^`]*)```\n)?```log\n([^`]*)```\n```rows\n([^`]*)```", PAGE)

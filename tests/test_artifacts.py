@@ -411,7 +411,7 @@ def test_the_vllm_presets_jobs_have_the_commit_of_the_vllm_that_they_measured(ci
     ],
 )
 def test_the_presets_for_pytorchs_h100s_find_their_jobs(ci, query, workflow, name):
-    ci.workflow = workflow
+    ci.repo, ci.workflow = "pytorch/pytorch", workflow
     intercept(ci.bucket, "", Response(body=NO_NUMBERS))
     add_run(ci, JOBS[0], (name, 0, 4, 5), ("Build PyTorch and vLLM / build", 0, 4, 5))
     logscan.fetch(query=query)

@@ -11,6 +11,7 @@ from serving_outputs import vllm_serve
 from serving_rows import read, results, rows, series
 
 import logscan
+from logscan.analysis.gates.judgement import FINDINGS
 
 ENGINE = (
     "Initializing a V1 LLM engine (v0.36.0) with config: model='org/chat-8b', compilation_config={}\n".format
@@ -221,5 +222,8 @@ def test_a_fall_in_a_score_fails_the_gate_and_its_standard_error_is_never_judged
 
     chance, store = random.Random(0), logscan.open(tmp_path / "store")
     store.import_files([night(f"2026-03-{n}.log", chance.gauss(0.81, 0.003), 0.0108) for n in range(10, 25)])
-    assert store.check(night("wider.log", 0.81, 0.0308)).passed
-    assert not store.check(night("worse.log", 0.7, 0.0108)).passed
+    for run, expected in (
+        (night("wider.log", 0.81, 0.0308), []),
+        (night("worse.log", 0.7, 0.0108), ["exact_match"]),
+    ):
+        assert [one.metric for one in store.check(run) if one.verdict in FINDINGS] == expected
