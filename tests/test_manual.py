@@ -18,7 +18,8 @@ from logscan.fixtures.server import PyTorchCI
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
-    *(ROOT / folder / "README.md" for folder in (".", "fixtures", "benchmarks", "parsers/pytorch", "store")),
+    *(ROOT / folder / "README.md" for folder in (".", "fixtures", "benchmarks", "store")),
+    *sorted(ROOT.glob("parsers/**/README.md")),
     *sorted(ROOT.glob("docs/*.md")),
 ]
 GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))

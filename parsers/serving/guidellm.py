@@ -83,7 +83,7 @@ class Guidellm(RunFormat):
 
     def _columns(self) -> tuple[str, ...]:
         """A header's cell spans those after it that have no width."""
-        rows = (accumulate(cells, lambda before, cell: cell or before) for cells in self.header)
+        rows = (accumulate(cells, _or_before) for cells in self.header)
         return tuple(words_of(" ".join(cells)) for cells in zip(*rows, strict=False))
 
     def closed(self) -> None:
@@ -136,6 +136,10 @@ class Guidellm(RunFormat):
                 run.params[name], run.may_omit = (float(load), None) if run.states_load else (None, name)
             if run.figures or run.failed_requests:
                 self.report(run)
+
+
+def _or_before(before: str, cell: str) -> str:
+    return cell or before
 
 
 def _read_cell(run: BenchmarkRun, line: Line, column: str, value: str) -> None:
