@@ -20,7 +20,7 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
     # Most objects are modules and rows that live until exit, so collect garbage less often than usual.
-    gc.set_threshold(300_000)
+    gc.set_threshold(2_000_000)
     try:
         from .action import command as action
         from .commands.app import run

@@ -199,7 +199,7 @@ class _SecretColumns(NamedTuple):
     @classmethod
     def of(cls, head: bytes) -> "_SecretColumns | None":
         header = head.removeprefix(b"\xef\xbb\xbf").partition(b"\n")[0]
-        for delimiter in (b",", b";", b"\t", b"|"):
+        for delimiter in () if header.startswith((b'{"', b'[{"')) else (b",", b";", b"\t", b"|"):
             cells = [cell.strip(b' "\r').decode(errors="replace") for cell in header.split(delimiter)]
             if len(cells) < 2:
                 continue

@@ -146,6 +146,7 @@ def dimension_of(unit: str | None) -> str | None:
     return known.dimension if known else unit and f"unit {unit}"
 
 
+@lru_cache(maxsize=4096)
 def factor(source: str | None, target: str | None) -> float | None:
     """What to multiply a value in `source` by to have it in `target`; None if they do not convert."""
     if source == target:
@@ -184,6 +185,7 @@ def fitting_unit(value: float | None, unit: str | None) -> tuple[str | None, flo
     )
 
 
+@lru_cache(maxsize=4096)
 def unit_in_name(metric: str) -> Unit | None:
     """The unit of a known metric, or the one that a name such as ttft_ms ends with."""
     if known := describe_metric(metric).unit:

@@ -6,21 +6,21 @@ A number such as 12,408 can be read two ways. The numbers of its file that can b
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from math import isfinite
 from typing import Literal
 
 import polars as pl
 
 from ..core.errors import LogscanError
-from ..core.labels import storable
 from .cell_messages import quoted, refuse, warn
 
 Mark = Literal["point", "comma"]
 
 _WITH_POINT = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 _WITH_COMMA = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
-_PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?")
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:,[0-9]{3}){1,9}(?:\.[0-9]+)?")
 _SPACED_THOUSANDS = r"(\d)[\s'’](\d{3})\b"
+_SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")  # the same, with the lookaround that Polars lacks
 _ASK = "can be read with a decimal mark or a thousands mark. Pass --decimal point or --decimal comma."
 _HALFWAY = 1000**0.5  # a number's two readings differ 1,000 times, and this ratio lies between them
 
@@ -32,25 +32,30 @@ _TWO_WAYS = _POINT & _COMMA & _DIGITS.str.contains("[.,]")
 
 def decimal_mark(numbers: Iterable[str]) -> Mark | None:
     """The mark that these numbers show. None if they show neither, or both."""
-    has_point, has_comma = _classified(_cells(numbers)).select(_SHOWS_POINT, _SHOWS_COMMA).row(0)
-    return None if has_point == has_comma else "point" if has_point else "comma"
+    shown = {mark for readings in map(_readings, numbers) if len(readings) == 1 for mark in readings}
+    return shown.pop() if len(shown) == 1 else None
 
 
 def read_number(text: str, mark: str | None = None) -> float | None:
     """None if the text is no finite number. `mark` settles one that can be read two ways."""
-    if mark != "comma" and _PLAIN.fullmatch(text):
-        return float(text)
-    if mark == "point" and _GROUPED.fullmatch(text):
-        return float(text.replace(",", ""))
-    cell = _with_values(_classified(_cells([text])), mark or "point")
-    if mark is None and "," in text and cell.select(_TWO_WAYS).item():
+    readings = _readings(text)
+    if mark is None and "," in text and len(readings) > 1:
         raise LogscanError(f"{quoted(text)} {_ASK}")
-    value: float | None = cell["value"].item()
-    return value
+    with suppress(ValueError, IndexError):
+        value = float([*readings.values()][-1 if mark == "comma" else 0])
+        return value if isfinite(value) else None
+    return None
 
 
-def _cells(texts: Iterable[str]) -> pl.DataFrame:
-    return pl.DataFrame({"digits": [storable(text.strip()) for text in texts]}, {"digits": pl.String})
+def _readings(text: str) -> dict[Mark, str]:
+    """The marks with which this is a number, each with that number as Python spells it."""
+    digits = _SPACES.sub("", text.strip().replace("−", "-"))
+    readings: dict[Mark, str] = {}
+    if re.match(_WITH_POINT, digits):
+        readings["point"] = digits.replace(",", "")
+    if re.match(_WITH_COMMA, digits):
+        readings["comma"] = digits.replace(".", "").replace(",", ".")
+    return readings
 
 
 def _classified(cells: pl.DataFrame) -> pl.DataFrame:

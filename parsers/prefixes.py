@@ -8,8 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, repeat
 from string import ascii_letters
+from typing import NamedTuple
 
 DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 
@@ -68,6 +69,7 @@ _RANK = re.compile(
 _PROCESS = re.compile(r"#\d+ |(?<!\S)[a-z][\w.-]* +\||pod/[^\]]+|\[gw\d+\]|pid=\d+", re.ASCII)
 
 _MOST_STACKED_TAGS = 4
+_LONGEST = 1000  # of a longer line, only the start and the very end are looked at
 _NUMBERS = ["0" * digits for digits in range(1, 5)]
 # How a prefix starts, where 0 stands for any digit. Only a host's or a container's name starts otherwise.
 STARTS = (
@@ -92,57 +94,67 @@ STARTS = (
 )
 
 
+class _Start(NamedTuple):
+    """The certain prefixes at one place in a line, and the tag that follows them."""
+
+    end: int
+    tag: bytes | None = None
+    end_of_tag: int = 0
+    is_launchers: bool = False  # JSON or a certain prefix follows the tag
+    may_name_result: bool = False
+
+
+@lru_cache(maxsize=1 << 13)
+def _start_of(shape: bytes, at: int) -> _Start:
+    """A project's logs mostly repeat the same shapes, so this is kept from one to the next."""
+    parts = _PARTS.match(shape, at)
+    if not (parts and parts[2]):
+        return _Start(parts.end(1) if parts else at)
+    rest = shape[parts.end() :]
+    is_launchers = rest.startswith((b' {"', b' [{"')) or bool((more := _PARTS.match(rest)) and more[1])
+    return _Start(parts.end(1), parts[2].strip(), parts.end(), is_launchers, bool(_RESULT.search(rest)))
+
+
 class Prefixes:
     """Measures the prefixes of one log's lines, and remembers the tags that it has shown to be prefixes."""
 
     def __init__(self) -> None:
-        self._tags: set[bytes] = set()
+        self._tags: set[bytes | None] = set()
 
-    def lengths(self, texts: Sequence[bytes], rows: Sequence[int]) -> list[int]:
-        """The length of each text's prefix. `rows` are their lines' numbers, which tell the neighbours."""
+    def lengths(self, texts: Sequence[bytes], numbers: Sequence[int]) -> list[int]:
+        """The length of each text's prefix. `numbers` are those of their lines, and tell the neighbours."""
         # A line's shape has zeros for its digits. Lines share few shapes, so the regex runs once for each.
-        shapes = b"\n".join(texts).translate(DIGITS_AS_ZEROS).split(b"\n")
-        found = {shape: self._split(shape) for shape in set(shapes)}
-        for _ in range(_MOST_STACKED_TAGS):
-            if not (tags := _launchers_tags(shapes, rows, found) - self._tags):
+        short = [text if len(text) < _LONGEST else text[:_LONGEST] + text[-8:] for text in texts]
+        shapes = b"\n".join(short).translate(DIGITS_AS_ZEROS).split(b"\n")
+        found = {shape: _start_of(shape, 0) for shape in set(shapes)}
+        for _ in range(_MOST_STACKED_TAGS + 1):
+            found |= {shape: self._past_tags(shape) for shape, one in found.items() if one.tag in self._tags}
+            if not (tags := _launchers_tags(shapes, numbers, found) - self._tags):
                 break
             self._tags |= tags
-            found |= {shape: self._split(shape) for shape, (_, tag) in found.items() if tag in tags}
-        lengths = _with_gaps({shape: end for shape, (end, _) in found.items() if end})
-        return [lengths.get(shape, 0) for shape in shapes]
+        lengths = _with_gaps({shape: one.end for shape, one in found.items() if one.end})
+        return list(map(lengths.get, shapes, repeat(0)))
 
-    def _split(self, shape: bytes) -> tuple[int, bytes | None]:
-        """Where the prefix ends, and the tag after it that is not yet known to be a launcher's."""
-        end, seen = 0, []
-        while (parts := _PARTS.match(shape, end)) and parts[2]:
-            # A second tag of the same shape belongs to the line.
-            if (tag := parts[2].strip()) not in self._tags or tag in seen:
-                return parts.end(1), tag
-            end = parts.end()
-            seen.append(tag)
-        return parts.end(1) if parts else end, None
+    def _past_tags(self, shape: bytes) -> _Start:
+        """A second tag of the same shape belongs to the line."""
+        start, seen = _start_of(shape, 0), []
+        while start.tag in self._tags and start.tag not in seen:
+            seen.append(start.tag)
+            start = _start_of(shape, start.end_of_tag)
+        return start
 
 
 def _launchers_tags(
-    shapes: Sequence[bytes], rows: Sequence[int], found: dict[bytes, tuple[int, bytes | None]]
+    shapes: Sequence[bytes], numbers: Sequence[int], found: dict[bytes, _Start]
 ) -> set[bytes]:
-    """A tag is a launcher's if JSON or a certain prefix follows it.
-
-    So is one that starts two lines in a row, if the first of them holds no result.
-    """
-    tagged = {shape: (tag, shape[end:].partition(tag)[2]) for shape, (end, tag) in found.items() if tag}
-    shown = {
-        tag
-        for tag, rest in tagged.values()
-        if rest.startswith((b' {"', b' [{"')) or ((parts := _PARTS.match(rest)) and parts[1])
-    }
-    without_result = {shape: tag for shape, (tag, rest) in tagged.items() if not _RESULT.search(rest)}
-    neighbours = pairwise(zip(rows, shapes, strict=True)) if without_result else ()
-    return shown | {
-        tag
-        for (row, shape), (next_row, next_shape) in neighbours
-        if (tag := without_result.get(shape)) and next_row == row + 1 and found[next_shape][1] == tag
-    }
+    """A tag that starts two lines in a row is a launcher's too, if the first of them holds no result."""
+    tagged = {shape: one for shape, one in found.items() if one.tag}
+    tags = {one.tag for one in tagged.values() if one.is_launchers}
+    for at in compress(range(len(shapes) - 1), map(tagged.__contains__, shapes)):
+        one = tagged[shapes[at]]
+        if numbers[at + 1] == numbers[at] + 1 and found[shapes[at + 1]].tag == one.tag:
+            tags.add(None if one.may_name_result else one.tag)
+    return {tag for tag in tags if tag}
 
 
 def _with_gaps(ends: dict[bytes, int]) -> dict[bytes, int]:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -70,17 +70,23 @@ class Receipt:
         return self.stored_id or self.fingerprint
 
     def to_json(self) -> bytes:
-        return checked_json(json.loads(_as_text(replace(self, stored_id=self.id))))
+        return checked_json(_as_data(self) | {"stored_id": self.id})
 
 
-def _as_text(receipt: Receipt) -> str:
-    data = {f.name: getattr(receipt, f.name) for f in fields(receipt)}
-    job = {name: getattr(receipt.job, name) for name in JOBS}
-    return json.dumps(data | {"job": job, "facts": receipt.facts._asdict()}, default=_plain)
+def _as_data(receipt: Receipt) -> dict[str, Any]:
+    data = {name: getattr(receipt, name) for name in _FIELDS}
+    job = {name: _plain(getattr(receipt.job, name)) for name in JOBS}
+    facts = dict(zip(RunFacts._fields, map(_plain, receipt.facts), strict=True))
+    return data | {"job": job, "facts": facts, "stored_at": iso(receipt.stored_at)}
 
 
-def _plain(value: datetime | Mapping[str, str]) -> object:
-    return iso(value) if isinstance(value, datetime) else dict(value)
+def _plain(value: object) -> object:
+    if isinstance(value, datetime):
+        return iso(value)
+    return dict(value.items()) if type(value) is Labels else value
+
+
+_FIELDS = [f.name for f in fields(Receipt)]
 
 
 def receipt_path(archive: Path, digest: str, receipt_id: str) -> Path:
@@ -110,7 +116,7 @@ def receipt_of(content: bytes, file_name: str) -> Receipt:
 
 
 def masked_receipt(receipt: Receipt) -> Receipt:
-    text = _as_text(receipt)
+    text = json.dumps(_as_data(receipt))
     return receipt if (clean := masked(text)) == text else receipt_from(json.loads(clean))
 
 

@@ -14,7 +14,7 @@ import xxhash
 
 from ..core.errors import WriteError
 
-_MANY = 200
+_MANY = 50
 # What decoding a damaged JSON record can raise.
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
@@ -68,13 +68,13 @@ def write_all_atomically(files: Iterable[tuple[Path, bytes]]) -> None:
 
 
 def write_checked(path: Path, data: dict[str, Any]) -> None:
-    write_atomically(path, checked_json(data))
+    write_atomically(path, checked_json(json.loads(json.dumps(data))))  # every key becomes text
 
 
 def checked_json(data: dict[str, Any]) -> bytes:
-    """A JSON object with a checksum of its content."""
-    plain = json.loads(json.dumps(data))
-    return json.dumps(plain | {"checksum": _checksum(plain)}, indent=1).encode()
+    """A JSON object with a checksum of its content. Its keys must be text, at any depth."""
+    # A line for each item. With `indent`, Python would not use its fast encoder.
+    return json.dumps(data | {"checksum": _checksum(data)}, separators=(",\n", ": ")).encode()
 
 
 def read_checked(path: Path) -> dict[str, Any]:

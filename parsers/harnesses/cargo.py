@@ -2,6 +2,7 @@
 
 import re
 
+from ...core.labels import Labels
 from ...core.metrics import Direction
 from ..format import NUMBER, Line, opening
 from ..shell import shown
@@ -18,8 +19,7 @@ class CargoBench(BenchmarkTool):
     name, version = "cargo-bench", 4
 
     def start(self) -> None:
-        self._target: str | None = None
-        self._digest: str | None = None
+        self._target = self._digest = Labels()
         self._running: str | None = None  # Criterion's benchmark that has no result yet
         self._timed: Case | None = None
         # libtest's failures are those of ordinary tests, unless the same run measures something.
@@ -28,7 +28,7 @@ class CargoBench(BenchmarkTool):
         self._failure_is_named = False  # in this executable's run
 
     def _case(self, name: str) -> Case:
-        return Case(name).labelled(target=self._target).detailed(digest=self._digest)
+        return Case(name, self._target, self._digest)
 
     @opening(
         shown(r"cargo (?:\+\S+ )?(?:bench|criterion)"), has=("cargo bench", "cargo criterion", "cargo +")
@@ -40,7 +40,7 @@ class CargoBench(BenchmarkTool):
     @opening(r" *Running \S*[/\\]deps[/\\](\w+)-([0-9a-f]{16})", has="/deps/")
     def executable(self, line: Line, target: str, digest: str) -> None:
         # Only the digest shows another crate or other features, and it changes with the compiler.
-        self._target, self._digest = target, digest
+        self._target, self._digest = Labels({"target": target}), Labels({"digest": digest})
         self._running, self._failure_is_named = None, False
 
     @opening(r"Benchmarking (.+): Warming up for .*", has=": Warming up for ")

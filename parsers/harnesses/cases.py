@@ -61,16 +61,17 @@ class BenchmarkTool(Format):
     ) -> Measurement:
         if len(samples := described.get("samples", ())) > MAX_SAMPLES:
             described["samples"] = samples[:: math.ceil(len(samples) / MAX_SAMPLES)]
-        details = _details(self.command, case.details)
-        return self.add(line, case.model, metric, result, params=case.params, details=details, **described)
+        model, described["params"], details = case
+        described["details"] = _details(self.command, details.json)
+        return self.add(line, model, metric, result, **described)
 
     def report_failure(self, line: Line, case: Case, status: str = "failed", **described: Any) -> None:
         self.report(line, case, "run_status", status, **described)
 
 
 @lru_cache(maxsize=256)
-def _details(command: str | None, details: Labels) -> str | None:
-    return " ".join(filter(None, [command, details.describe()])) or None
+def _details(command: str | None, details: str | None) -> str | None:
+    return " ".join(filter(None, [command, Labels.from_json(details).describe()])) or None
 
 
 def program_name(path: str | None) -> str | None:

@@ -6,9 +6,10 @@ from ..format import NUMBER, Line, opening, rule
 from .cases import BenchmarkTool, Case, program_name
 
 _TIME = rf"({NUMBER}) (ns|us|ms|s|m)"
-_FIRST_ROW = re.compile(rf"(.*?) +\d+ +\d+ +{_TIME}")
-_MEAN_ROW = re.compile(rf"(.*?) +{_TIME} +{_TIME} +{_TIME}")
-_FAILURE = re.compile(r"(.*?) +Benchmark failed \(.*")
+_NAME = r"((?: *+[^ ]++)*?) ++"  # word by word, which is many times faster than (.*?)
+_FIRST_ROW = re.compile(rf"{_NAME}\d++ ++\d++ ++{_TIME}")
+_MEAN_ROW = re.compile(rf"{_NAME}{_TIME} ++{_TIME} ++{_TIME}")
+_FAILURE = re.compile(rf"{_NAME}Benchmark failed \(.*")
 _DASHES = re.compile(r"( *)(-{20,})")
 # The three columns of numbers and the gaps between them. Names wrap in what is left.
 _NUMBERS_WIDTH = 44

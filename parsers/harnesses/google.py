@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...core.labels import Labels
@@ -102,14 +103,18 @@ class GoogleBenchmark(BenchmarkTool):
         if titles and not self._columns:
             self.warn(line, "skipped the counters, since the header does not show where each name ends")
 
-    @rule(rf" *(\S.*?) +{_TIME} +{_TIME} +(\d+)( .*)?")
+    @rule(rf" *+(\S[^ ]*+(?: ++[^ ]++)*?) ++{_TIME} ++{_TIME} ++(\d+)( .*)?")
     def row(self, line: Line, name: str, real: str, unit: str, cpu: str, cpu_unit: str, *rest: str) -> None:
         iterations, counters = rest
-        quantities = [
-            Quantity("time", float(real), unit, resolution=last_digit(real)),
-            Quantity("cpu_time", float(cpu), cpu_unit, resolution=last_digit(cpu)),
-        ]
-        quantities = [] if unit == "%" else [*quantities, *(self._counters(counters) if counters else ())]
+        quantities = (
+            []
+            if unit == "%"
+            else [
+                Quantity("time", float(real), unit, None, last_digit(real)),
+                Quantity("cpu_time", float(cpu), cpu_unit, None, last_digit(cpu)),
+                *(self._counters(counters) if counters else ()),
+            ]
+        )
         # Rows are added only at the table's end, which is too late to refuse a huge one.
         self._results += 0 if name.endswith(_USUAL_AGGREGATES) else len(quantities)
         check_limit(self._results)
@@ -127,8 +132,9 @@ class GoogleBenchmark(BenchmarkTool):
 
     def _counters(self, text: str) -> Iterator[Quantity]:
         # Older versions print these two without their names.
-        text = re.sub(r" +([\d.]+[kMGT]?)B/s", r" bytes_per_second=\1/s", text)
-        text = re.sub(r" +([\d.]+[kMGT]?) items/s", r" items_per_second=\1/s", text)
+        if "B/s" in text or " items/s" in text:
+            text = re.sub(r" +([\d.]+[kMGT]?)B/s", r" bytes_per_second=\1/s", text)
+            text = re.sub(r" +([\d.]+[kMGT]?) items/s", r" items_per_second=\1/s", text)
         if not self._columns:
             for name, *number in re.findall(rf" ([^=\s\d][^=]*|\d[^=\s]*)={_COUNTER}(?!\S)", text):
                 yield _counter(name, *number)
@@ -148,7 +154,7 @@ class GoogleBenchmark(BenchmarkTool):
 
     @document("benchmarks", "context", has=('"num_cpus"', '"cpu_time"'))
     def saved(self, line: Line, record: dict[str, Any]) -> None:
-        items = [item for item in record["benchmarks"] if not item.keys() & {"big_o", "rms"}]
+        items = [item for item in record["benchmarks"] if item.keys().isdisjoint(("big_o", "rms"))]
         check_limit(2 * sum("aggregate_name" not in item for item in items))  # a time and a CPU time each
         entries = [_entry(self.line_of(item["name"]), item) for item in items]
         unclear = None if all("run_type" in item for item in items) else mark_aggregates(entries)
@@ -167,12 +173,20 @@ class GoogleBenchmark(BenchmarkTool):
             self.warn(
                 unclear.line, f"skipped {unclear.name}, which may be the first of some cut-off aggregates"
             )
-        program = program_name(executable)
-        for case, entry in results_of([entry for entry in entries if entry is not unclear]):
-            case = case.labelled(executable=program).detailed(path=executable)
+        program, path = program_name(executable), Labels({"path": executable})
+        for case, entry in results_of([entry for entry in entries if entry is not unclear], program):
+            case, line = Case(case.model, case.params, path), entry.line
             for metric, result, unit, direction, resolution in entry.quantities:
-                described: dict[str, Any] = {"unit": unit, "direction": direction, "resolution": resolution}
-                self.report(entry.line, case, metric, result, form=form, **described)
+                self.report(
+                    line,
+                    case,
+                    metric,
+                    result,
+                    unit=unit,
+                    direction=direction,
+                    resolution=resolution,
+                    form=form,
+                )
 
 
 def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:
@@ -196,26 +210,32 @@ def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:
     return None
 
 
-def results_of(entries: Sequence[RunReport]) -> Iterator[tuple[Case, RunReport]]:
+def results_of(entries: Sequence[RunReport], program: str | None = None) -> Iterator[tuple[Case, RunReport]]:
     """The repetitions. Where only aggregates were kept, their median, or else their mean."""
-    kinds = {(entry.benchmark, entry.aggregate) for entry in entries}
+    best = {
+        entry.benchmark: kind
+        for kind in ("mean", "median", None)
+        for entry in entries
+        if entry.aggregate == kind
+    }
     for entry in entries:
-        best = next((kind for kind in (None, "median", "mean") if (entry.benchmark, kind) in kinds), None)
-        if entry.aggregate == best:
-            yield _case(entry.benchmark), entry
+        if best.get(name := entry.benchmark) == entry.aggregate:
+            function, slash, arguments = name.partition("/")
+            rest, params = _arguments(slash + arguments, program)
+            yield Case(function + rest, params), entry
 
 
-def _case(name: str) -> Case:
-    """`Sort/size:64/stable` is the model `Sort/stable` with the param size=64."""
-    first, *parts = name.split("/")
-    kept, params = [first], {}
-    for part in parts:
+@lru_cache(maxsize=1 << 12)
+def _arguments(text: str, program: str | None) -> tuple[str, Labels]:
+    """`/size:64/stable` leaves `/stable` in the model, and gives the param size=64."""
+    kept, params = [], {}
+    for part in text.split("/"):
         pair = re.fullmatch(r"([A-Za-z_]\w*):([^:]+)", part)
         if pair and pair[1] not in params:
             params[pair[1]] = pair[2]
         else:
             kept.append(part)
-    return Case("/".join(kept), Labels(params))
+    return "/".join(kept), Labels({"executable": program, **params})
 
 
 def _entry(line: Line, item: dict[str, Any]) -> RunReport:
@@ -242,6 +262,7 @@ def _counter(name: str, number: str, prefix: str | None, binary: str | None, kin
     return Quantity(name, value, _unit_of(name), direction, last_digit(number) * scale)
 
 
+@lru_cache(maxsize=256)
 def _unit_of(counter: str) -> str | None:
     """From the name alone, since the JSON does not say which counters are rates."""
     known = unit_in_name(counter)

@@ -96,7 +96,7 @@ class Jmh(BenchmarkTool):
     def progress(self, line: Line) -> None:
         """Keeps the format open."""
 
-    @rule(r".*<(?:failure>|forked VM failed with exit code \d+>)")
+    @rule(r".*<(?:failure>|forked VM failed with exit code \d+>)", has=("<failure>", "<forked VM failed"))
     def failure(self, line: Line) -> None:
         if self._trials and not self._trials[-1].has_failed:
             self._trials[-1].has_failed = True

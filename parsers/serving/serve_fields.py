@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from itertools import dropwhile, takewhile
 from typing import Any
 
@@ -80,12 +81,8 @@ def read_results(
     fields, lines = renamed(fields), renamed(lines)
     none_done = "completed" in fields and int(fields["completed"]) == 0
     for name, value in () if none_done else fields.items():
-        if (latency := _SAVED_LATENCY.fullmatch(name)) and (latency[3] == "ms" or "latency" in name):
-            kind, unit = latency[2].replace("e2e_latency", "e2el"), latency[3]
-            metric = f"{statistic(latency[1])}_{kind}" + "_ms" * (unit == "ms")
-            run.read(lines[name], metric, value, unit)
-        elif name in _UNITS:
-            run.read(lines[name], name, value, _UNITS[name])
+        if meaning := _metric_and_unit(name):
+            run.read(lines[name], meaning[0], value, meaning[1])
     if not (run.figures or none_done):
         raise UnreadableError("it ends before any throughput or latency")
     run.failed_requests = _failures(fields, asked)
@@ -93,10 +90,19 @@ def read_results(
     run.status = lines.get("failed", lines.get("completed", run.line)), status
 
 
+@lru_cache(maxsize=256)
+def _metric_and_unit(key: str) -> tuple[str, str] | None:
+    if (latency := _SAVED_LATENCY.fullmatch(key)) and (latency[3] == "ms" or "latency" in key):
+        kind, unit = latency[2].replace("e2e_latency", "e2el"), latency[3]
+        return f"{statistic(latency[1])}_{kind}" + "_ms" * (unit == "ms"), unit
+    return (key, _UNITS[key]) if key in _UNITS else None
+
+
 def renamed(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {_RENAMED.get(name, name): value for name, value in fields.items()}
 
 
+@lru_cache(maxsize=256)
 def field_named(label: str) -> str | None:
     """The JSON's key for a label in lower case."""
     if latency := _PRINTED_LATENCY.fullmatch(label):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..format import Format, Line, rule
+from ..regex_analysis import literals_in
 
 _CRASHES = (
     r"Traceback \(most recent call last\):",
@@ -22,7 +23,8 @@ _CRASHES = (
     r"The command exited with status -?[1-9]",  # Buildkite
     r"Job failed: exit code [1-9]",  # GitLab
 )
-_CANCELLED = r" CANCELLED AT \d|The operation was canceled\.|The action .*has timed out"
+_CRASHED = rf".*?(?:{'|'.join(_CRASHES)}).*"
+_CANCELLED = r".*?(?: CANCELLED AT \d|The operation was canceled\.|The action .*has timed out).*"
 # Python prints these before a traceback that it survives.
 _SURVIVED = ("Exception ignored ", "--- Logging error ---")
 
@@ -35,10 +37,7 @@ class Ending:
 
 
 class CrashWatch(Format):
-    """Watches from a call of `watch` until the format closes, as a subclass has it do at a run's end.
-
-    These are no opening lines, so a log without training pays nothing for them.
-    """
+    """Watches from a call of `watch` until the format closes, as a subclass has it do at a run's end."""
 
     reach = 5000  # warnings and progress bars can fill the lines between two logged steps
     _watched: Ending | None = None
@@ -57,13 +56,13 @@ class CrashWatch(Format):
     def next_command(self, line: Line) -> None:
         self.close()
 
-    @rule(rf".*?(?:{'|'.join(_CRASHES)}).*")
+    @rule(_CRASHED, has=literals_in(_CRASHED))
     def crash(self, line: Line) -> None:
         before = self.line_before(line)
         if not (before and any(text in before.text for text in _SURVIVED)):
             self._note(line, "crashed")
 
-    @rule(rf".*?(?:{_CANCELLED}).*")
+    @rule(_CANCELLED, has=literals_in(_CANCELLED))
     def cancelled(self, line: Line) -> None:
         self._note(line, "cancelled")
 

@@ -1,6 +1,7 @@
 """Megatron-LM's iteration lines, and those of its forks, such as Megatron-DeepSpeed and GPT-NeoX."""
 
 import re
+from functools import lru_cache
 
 from ..format import NUMBER, Line, opening, rule
 from .steps import TrainingLoop
@@ -44,6 +45,11 @@ _ARGUMENTS = {
 _UNUSED = {"cp": "1", "ep": "1", "fp8": "False"}
 
 
+@lru_cache(maxsize=256)
+def _in_words(field: str) -> str:
+    return " ".join(re.findall("[a-z]+", field.lower()))
+
+
 class Megatron(TrainingLoop):
     name, version = "megatron", 4
     _in_arguments = False
@@ -58,7 +64,10 @@ class Megatron(TrainingLoop):
         self._in_arguments = False
         self.close()
 
-    @rule(r".*\[(?:after training is done|exiting program (?:at iteration|after \d)[^\]]*)\] datetime: .*")
+    @rule(
+        r".*\[(?:after training is done|exiting program (?:at iteration|after \d)[^\]]*)\] datetime: .*",
+        has="] datetime: ",
+    )
     def ended(self, line: Line) -> None:
         self._in_arguments = False
         self.done()
@@ -78,15 +87,13 @@ class Megatron(TrainingLoop):
     )
     def iteration(self, line: Line, cells: str, number: str, total: str) -> None:
         self._in_arguments, self.last_step = False, int(total)
-        fields = {
-            " ".join(re.findall("[a-z]+", name.lower())): value for name, value in _FIELD.findall(cells)
-        }
+        fields = {_in_words(name): value for name, value in _FIELD.findall(cells)}
         if line.is_cut and "number of nan iterations" not in fields:
             return  # its batch size and loss may be lost
         values = {
             metric: float(found[1]) * (factor * _SCALES[found[2]])
             for name, (metric, factor) in _FIELDS.items()
-            if (found := _VALUE.match(fields.get(name, "")))
+            if name in fields and (found := _VALUE.match(fields[name]))
         }
         if "step_time" not in values:
             self.cannot_read(line, "it has no time per iteration in ms or s")

@@ -9,6 +9,7 @@ from typing import Any
 from ...core.labels import Labels
 from ..format import NUMBER, Line, document, opening, rule
 from ..harnesses.cases import BenchmarkTool, Case, text_of, time_of
+from ..regex_analysis import literals_in
 from ..shell import shown
 
 _METRICS = {"time": "us", "cputime": "us", "algbw": "GB/s", "busbw": "GB/s"}
@@ -16,6 +17,7 @@ _METRICS = {"time": "us", "cputime": "us", "algbw": "GB/s", "busbw": "GB/s"}
 _OLD_TITLES = {"bytes": "size", "op": "redop"}
 _TITLES_OF_KEYS = {"time": "time", "cpu_time": "cputime", "alg_bw": "algbw", "bus_bw": "busbw"}
 _PRINTED_AS_ZERO = 0.005
+_FAILED = r".*(?:Test (?:NCCL|CUDA|HIP) failure|Test timeout|Out of bounds values *: \d+ FAILED).*"
 _PLACEMENTS = ("out-of-place", "in-place")
 _COLLECTIVES = (
     "all_reduce|all_gather|reduce_scatter|alltoallv?|broadcast|reduce|gather|scatter|sendrecv|hypercube"
@@ -112,7 +114,7 @@ class NcclTests(BenchmarkTool):
             if abs(value) > _PRINTED_AS_ZERO:
                 self.report(line, case, name, value, unit=units[name], form=form)
 
-    @rule(r".*(?:Test (?:NCCL|CUDA|HIP) failure|Test timeout|Out of bounds values *: \d+ FAILED).*")
+    @rule(_FAILED, has=literals_in(_FAILED))
     def failure(self, line: Line) -> None:
         self.report_failure(line, self._case({}))
         self.close()

@@ -52,7 +52,7 @@ class Torchtitan(TrainingLoop):
         for name, regex in _SIZES.items():
             self.params[name] = (found := re.search(regex, described)) and found[1]
 
-    @rule(r".*Training completed\.?")
+    @rule(r".*Training completed\.?", has="Training completed")
     def completed(self, line: Line) -> None:
         self.done()
 
