@@ -1,7 +1,8 @@
 // The report's data. The index and every result are read at once, and a series' details when it is opened.
 
-/** Its `series`, `jobs`, `events` and other findings. A time that is not known is NaN. */
-const report = {};
+import { extent } from "./numbers.js";
+
+export const report = /** @type {Report} */ ({});
 
 async function inflate(element) {
   const text = atob(element.textContent);
@@ -17,18 +18,17 @@ function rowOf(columns, at) {
   return Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column[at]]));
 }
 
-async function loadReport() {
-  const [[summary, series, jobs], ...results] = await Promise.all(
-    [...packs("index"), ...packs("results")].map(inflate),
-  );
-  Object.assign(report, summary, { series, byId: new Map(series.map((one) => [one.id, one])) });
-  report.jobs = (jobs.job_id ?? []).map((_, at) => withFields(rowOf(jobs, at)));
-  report.packs = Map.groupBy(series, (one) => one.pack);
-  results.forEach(([columns], pack) => shareOut(columns, report.packs.get(pack)));
+export async function loadReport() {
+  const inflated = await Promise.all([...packs("index"), ...packs("results")].map(inflate));
+  const [[summary, series, jobs], ...results] = inflated;
+  Object.assign(report, summary, { series, jobs, byId: new Map(series.map((one) => [one.id, one])) });
+  report.packs = Map.groupBy(report.series, (one) => one.pack);
+  for (const [pack, [columns]] of results.entries()) shareOut(columns, report.packs.get(pack));
   report.span = extent(series.filter((one) => one.timed).flatMap((one) => [one.at[0], one.at.at(-1)]));
   report.timed = report.span[0] <= report.span[1];
   for (const event of report.events) event.changes = [];
   for (const one of series) {
+    for (const variant of one.variants) variant.series = one;
     for (const change of one.changes) {
       Object.assign(change, { series: one, time: one.at[change.at], event: report.events[change.event - 1] });
       if (change.event) change.event.changes[change.rank] = change;
@@ -37,29 +37,7 @@ async function loadReport() {
   }
 }
 
-/** Its `fields` are what it can be filtered and coloured by. It has `settings` in series that switched theirs. */
-function withFields(job) {
-  const { runner, runner_type, gpu, driver, branch } = job;
-  const spelt = ([name, value]) => [name, String(value ?? "")];
-  const settings = Object.entries(JSON.parse(job.settings ?? "{}")).map(spelt);
-  const context = Object.entries({
-    runner,
-    runner_type,
-    gpu,
-    driver,
-    branch,
-    ...JSON.parse(job.context ?? "{}"),
-  });
-  const stated = (pairs) => Object.fromEntries(pairs.filter(([, value]) => value));
-  return {
-    ...job,
-    switched: settings.map(([name]) => name),
-    settings: stated(settings),
-    fields: stated([...settings, ...context]),
-  };
-}
-
-/** Gives each series its `values`, `statuses`, `jobs` and `times`, and as `at` where its points are drawn. */
+/** Gives each series its part of a pack's columns. @param {Series[]} packed */
 function shareOut({ value, status, step, after }, packed) {
   const jobs = new Int32Array(step.length);
   const times = new Float64Array(step.length);
@@ -78,7 +56,6 @@ function shareOut({ value, status, step, after }, packed) {
     series.times = times.subarray(...own);
     series.timed = !series.times.includes(NaN);
     series.at = series.timed ? inCommitOrder(series) : series.times.map(() => NaN);
-    for (const name of jobAt(series, 0).switched) delete series.fields[name];
     offset += series.length;
   }
 }
@@ -94,20 +71,18 @@ function inCommitOrder({ times, jobs }) {
   return at;
 }
 
-const jobAt = (series, position) => report.jobs[series.jobs[position]];
-const resultAt = (series, position) => series.values[position] ?? series.statuses[position];
-const fieldsAt = (series, position) => ({ ...series.fields, ...jobAt(series, position).settings });
-const failedAt = ({ failures, statuses }, position) =>
-  failures.length > 0 && failures.includes(statuses[position]);
-
-function positionsWhere(series, test) {
-  const positions = [];
-  for (let at = 0; at < series.length; at++) if (test(at)) positions.push(at);
-  return positions;
-}
+export const jobAt = (series, at) => report.jobs[series.jobs[at]];
+export const resultAt = (series, at) => series.values[at] ?? series.statuses[at];
+export const failedAt = ({ failures, statuses }, at) =>
+  failures.length > 0 && failures.includes(statuses[at]);
+export const variantAt = (/** @type {Series} */ series, at) =>
+  series.variants.findLast((one) => one.start <= at);
+export const changeIn = (event, /** @type {Series} */ series) =>
+  series.changes.find((one) => event && one.event === event);
+export const ownValue = (fields, name) => (Object.hasOwn(fields, name) ? fields[name] : undefined);
 
 /** The level that the analysis fitted, at a point. Undefined for a series of statuses. */
-function levelAt({ band }, position) {
+export function levelAt(/** @type {Series} */ { band }, position) {
   const next = band?.findIndex(([at]) => at >= position) ?? -1;
   if (next < 1) return band?.at(next)?.[1];
   const [[from, low], [to, high]] = [band[next - 1], band[next]];
@@ -117,7 +92,7 @@ function levelAt({ band }, position) {
 let opened = {};
 
 /** What only the series' own screen shows, with each of its `points` as an object. */
-async function loadDetails(series) {
+export async function loadDetails(/** @type {Series} */ series) {
   if (opened.series === series) return opened.details;
   const packed = report.packs.get(series.pack);
   const pack = opened.series?.pack === series.pack ? opened.pack : await loadDetailsPack(packed);
@@ -129,12 +104,13 @@ async function loadDetails(series) {
     value: series.values[position] ?? null,
     status: series.statuses[position] ?? null,
     failed: failedAt(series, position),
-    command: own.commands.findLast(([first]) => first <= position)[1],
+    command: own.commands[series.variants.indexOf(variantAt(series, position))],
+    change: series.changes.find((change) => change.at === position),
+    why: null,
     reruns: [],
   }));
   for (const [position, why] of own.suspicious) points[position].why = why;
   for (const [position, rerun] of own.reruns) points[position].reruns.push(rerun);
-  for (const change of series.changes) points[change.at].change = change;
   opened = { series, pack, details: { ...own, points } };
   return opened.details;
 }
@@ -144,6 +120,6 @@ async function loadDetailsPack(packed) {
   const jobs = packed.flatMap((series) => [...series.jobs]);
   const byJob = [...jobs.keys()].sort((a, b) => jobs[a] - jobs[b]);
   sources.text = Array(jobs.length);
-  textByJob?.forEach((line, n) => (sources.text[byJob[n]] = line));
+  for (const [n, line] of textByJob?.entries() ?? []) sources.text[byJob[n]] = line;
   return { details, sources };
 }

@@ -2,13 +2,13 @@
 
 const UNPRINTABLE = /[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g;
 
-function printable(text) {
-  const spelt = (mark) => "\\u" + mark.charCodeAt(0).toString(16).padStart(4, "0");
+export function printable(text) {
+  const spelt = (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return String(text).replaceAll("\t", " ").replace(UNPRINTABLE, spelt);
 }
 
 /** Children may be nested in arrays. Those that are null, false or "" are left out. */
-function fill(node, ...children) {
+export function fill(node, ...children) {
   const content = document.createDocumentFragment();
   for (const child of children.flat(Infinity)) {
     if (child || child === 0) content.append(child instanceof Node ? child : printable(child));
@@ -25,41 +25,44 @@ function furnish(node, attributes, children) {
   return fill(node, children);
 }
 
-function html(tag, attributes = {}, ...children) {
+export function html(tag, attributes = {}, ...children) {
   return furnish(document.createElement(tag), attributes, children);
 }
 
-function svg(tag, attributes = {}, ...children) {
+export function svg(tag, attributes = {}, ...children) {
   return furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-const isWebAddress = (url) => /^https?:\/\/\S+$/i.test(url ?? "");
+export const isWebAddress = (url) => /^https?:\/\/\S+$/i.test(url ?? "");
 
-function link(url, text) {
+export function link(url, text) {
   return isWebAddress(url) ? html("a", { href: url, target: "_blank", rel: "noreferrer" }, text) : text;
 }
 
 /** Plain text, or text with a tone and a link. */
-function cell(value) {
+export function cell(value) {
   if (typeof value !== "object" || value instanceof Node) return value;
   return html("span", { class: value.tone }, link(value.url, value.text));
 }
 
-function factList(pairs) {
+export function factList(pairs) {
   const stated = pairs.filter((pair) => pair?.[1]);
   const rows = stated.map(([label, value]) => [html("dt", {}, label), html("dd", {}, cell(value))]);
   return stated.length > 0 && html("dl", {}, rows);
 }
 
-function section(title, ...children) {
+export function section(title, ...children) {
   return html("section", {}, html("h2", {}, title), children);
 }
 
-const dim = (...text) => html("span", { class: "dim" }, text);
-const aside = (...text) => html("p", { class: "dim" }, text);
-const notice = (...text) => html("p", { class: "notice", role: "alert" }, text);
+export const heading = (title, beside) => html("div", { class: "heading" }, html("h1", {}, title), beside);
+export const table = (kind, headers, rows) =>
+  html("table", { class: kind }, html("thead", {}, html("tr", {}, headers)), html("tbody", {}, rows));
+export const dim = (...text) => html("span", { class: "dim" }, text);
+export const aside = (...text) => html("p", { class: "dim" }, text);
+export const notice = (...text) => html("p", { class: "notice", role: "alert" }, text);
 
-function copyable(title, text) {
+export function copyable(title, text) {
   // Each word is kept whole, so that no line ends inside a flag.
   const words = text.split(/( )/).map((word) => (word.trim() ? html("span", {}, word) : word));
   const block = html("pre", { class: "command" }, words);

@@ -1,13 +1,34 @@
 // The screen of one series: its chart, the chosen point, and what is known of the whole.
 
+import { address, eventAddress, seriesAddress, view } from "./address.js";
+import { Chart, CIRCLE, chooseRun, DIAMOND } from "./chart.js";
+import { asOptions, choice, chosenOption, controls, neighbours } from "./controls.js";
+import { jobAt, loadDetails, ownValue, report } from "./data.js";
+import { aside, dim, factList, heading, html, notice, section } from "./elements.js";
+import { changeInWords, longList } from "./lists.js";
+import { overviewScreen } from "./overview.js";
+import { COLOURS, CROSS, key, legend } from "./plot.js";
+import { pointDetails } from "./point.js";
+import { scope } from "./scope.js";
+import { tableOrder } from "./table.js";
+import { minute } from "./times.js";
+import {
+  byName,
+  count,
+  joined,
+  labelAt,
+  number,
+  reading,
+  seriesName,
+  withCode,
+  withUnit,
+} from "./wording.js";
+
 const CHART_KEYS =
   "Drag to narrow · ← → step through points · Page Up and Page Down jump to marked ones · + − zoom";
-const X_AXES = [
-  ["time", "time (UTC)"],
-  ["runs", "runs"],
-];
+const X_AXES = { time: "time (UTC)", runs: "runs" };
 
-async function seriesScreen() {
+export async function seriesScreen() {
   const series = report.byId.get(view.get("series"));
   if (!series) return [notice("The series in this link is not in this report."), overviewScreen()];
   const details = await loadDetails(series);
@@ -22,14 +43,9 @@ async function seriesScreen() {
     { href: address({ from: null, to: null, where: null, runs: null }) },
     "Show all its runs",
   );
-  const panel = selected ? pointDetails(series, selected) : aside("No run is chosen.");
+  const panel = selected ? pointDetails(series, selected, details.advice) : aside("No run is chosen.");
   return [
-    html(
-      "div",
-      { class: "heading" },
-      html("h1", {}, seriesName(series)),
-      neighbours(tableOrder(), series, "series", seriesAddress),
-    ),
+    heading(seriesName(series), neighbours(tableOrder(), series, "series", seriesAddress)),
     aside(
       joined([
         series.settings !== series.label && series.settings,
@@ -59,9 +75,45 @@ async function seriesScreen() {
   ];
 }
 
-function seriesFigure(series, threshold, points, selected) {
-  const fields = colourFields(points).map((name) => [name, name]);
-  const groups = colourGroups(points, chosenOption("colour", fields));
+/** For each field of the points' jobs and settings, the points by its value. The most telling come first. */
+function colourFields(series, points) {
+  const switched = series.variants.length > 1;
+  const fields = new Map(
+    points.map((one) => [
+      one,
+      { ...(switched && { settings: labelAt(series, one.position) }), ...one.job.fields },
+    ]),
+  );
+  const names = new Set([...fields.values()].flatMap(Object.keys));
+  const found = [...names].map((name) => ({
+    name,
+    groups: Map.groupBy(points, (one) => ownValue(fields.get(one), name)),
+  }));
+  // A field that never varies, or hardly repeats, tells little.
+  const dullness = ({ groups: { size } }) =>
+    size > Math.max(COLOURS, points.length / 2) ? 2 : Number(size === 1);
+  return new Map(found.sort((a, b) => dullness(a) - dullness(b)).map(({ name, groups }) => [name, groups]));
+}
+
+/** The commonest values get a colour each, and the rest share grey. */
+function colourGroups(byValue) {
+  const groups = [...byValue].map(([name, points]) => ({ name, points }));
+  const named = groups.filter((group) => group.name).sort((a, b) => b.points.length - a.points.length);
+  const own = named.slice(0, COLOURS).sort((a, b) => byName(a.name, b.name));
+  const rest = groups.filter((group) => !own.includes(group));
+  const name = named.length > COLOURS ? count(rest.length, "other") : "not stated";
+  const grey = { name, colour: "colour-rest", points: rest.flatMap((group) => group.points) };
+  return [...own.map((group, n) => ({ ...group, colour: `colour-${n}` })), ...(rest.length ? [grey] : [])];
+}
+
+function seriesFigure(/** @type {Series} */ series, threshold, points, selected) {
+  const byField = colourFields(series, points);
+  const fields = asOptions(byField.keys());
+  const button = (label, text, onclick) =>
+    html("button", { "aria-label": label, title: label, onclick }, text);
+  const groups = byField.size
+    ? colourGroups(byField.get(chosenOption("colour", fields)))
+    : [{ name: "", colour: "colour-0", points }];
   const chart = new Chart(series, threshold, points, selected, groups);
   const any = (test) => points.some(test);
   const buttons = html(
@@ -75,7 +127,7 @@ function seriesFigure(series, threshold, points, selected) {
   const keys = [
     ...groups.map(
       ({ name, colour, points }) =>
-        name && [key(`dots ${colour}`), name, dim(`\xa0(${number(points.length)})`)],
+        name && [key("dots", "M8 7h0", colour), name, dim(`\xa0(${number(points.length)})`)],
     ),
     series.band?.some(([, , half]) => half) && [key("band", "M0 2h16v10H0z"), "noise band"],
     series.changes.length > 0 && [key("shift", "M8 0v14"), "change, shaded where it may lie"],
@@ -106,9 +158,14 @@ function seriesFacts(series, { facts, threshold }) {
   return factList([...facts, advice]);
 }
 
-function pointLink(series, position, text) {
+function pointLink(series, position) {
   const name = series.timed ? minute(series.times[position]) : `run ${number(position + 1)}`;
-  return html("a", { href: address({ job: jobAt(series, position).job_id }) }, text ?? name);
+  const job = jobAt(series, position);
+  const onclick = (event) => {
+    event.preventDefault();
+    chooseRun(job, true);
+  };
+  return html("a", { href: address({ job: job.job_id }), onclick }, name);
 }
 
 function changeList(series, { changeFacts }) {
@@ -123,7 +180,11 @@ function changeList(series, { changeFacts }) {
       { class: "change-item" },
       html("h3", {}, html("span", { class: kind }, `${kind} ${sizeInFull}`), pointLink(series, at)),
       aside(change.ofStatuses ? change.note : changeInWords(change)),
-      factList([...changeFacts[series.changes.indexOf(change)], ["part of", together]]),
+      factList([
+        ...(event?.reruns ?? []),
+        ...changeFacts[series.changes.indexOf(change)],
+        ["part of", together],
+      ]),
     );
   };
   const hidden = series.changes.length - changes.length;

@@ -1,16 +1,18 @@
 // The chosen point of a series: its job, its source line, and how to run it again.
 
-const RERUN_TONES = { confirmed: "bad", "not-reproduced": "good" };
+import { variantAt } from "./data.js";
+import { aside, copyable, dim, factList, html, isWebAddress, link } from "./elements.js";
+import { minute } from "./times.js";
+import { joined, number, reading, shellWord, withUnit } from "./wording.js";
 
 function reproduceCommand({ command, job: { job_id } }) {
-  if (command.startsWith("#")) return command; // says how to add a way to run it
   const job = shellWord(job_id);
   // An id that begins with a dash must not be read as an option.
   if (job_id.startsWith("-")) return `${command.replace(" JOB", "")} -- ${job}`;
   return command.replace("JOB", () => job);
 }
 
-function pointDetails(series, point) {
+export function pointDetails(/** @type {Series} */ series, point, advice) {
   const { job, position, value, status, samples } = point;
   const time = series.times[position];
   const late = series.timed && series.at[position] < time && ", drawn at its commit's place";
@@ -31,7 +33,7 @@ function pointDetails(series, point) {
       ["time", Number.isFinite(time) && html("span", {}, `${minute(time)} UTC`, late)],
       ["job", html("span", {}, job.job_id, isWebAddress(job.url) && [" · ", link(job.url, "open its log")])],
       ["commit", job.commit && html("code", {}, job.commit)],
-      ...Object.entries(job.fields),
+      ...Object.entries({ ...job.fields, ...variantAt(series, position).fields }),
     ]),
     point.text && [
       html(
@@ -42,11 +44,11 @@ function pointDetails(series, point) {
       ),
       html("pre", {}, point.text),
     ],
-    copyable("Re-run it", reproduceCommand(point)),
+    point.command ? copyable("Re-run it", reproduceCommand(point)) : aside(advice),
     point.reruns
       .toReversed()
-      .map(({ verdict, reason, facts }) => [
-        html("h3", {}, "Local re-run: ", html("span", { class: RERUN_TONES[verdict] ?? "warn" }, verdict)),
+      .map(({ verdict, tone, reason, facts }) => [
+        html("h3", {}, "Local re-run: ", html("span", { class: tone }, verdict)),
         html("p", {}, reason),
         factList(facts),
       ]),

@@ -1,27 +1,38 @@
 // The table of series.
 
-const WORST_VERDICT_FIRST = [
-  "failing",
-  "flaky",
-  "noisy",
-  "bimodal",
-  "stopped",
-  "stepped",
-  "drifting",
-  "stable",
-  "insufficient",
-];
+import { changeView, seriesAddress, toggled, view } from "./address.js";
+import { failedAt, resultAt } from "./data.js";
+import { aside, html, printable, table } from "./elements.js";
+import { cut, lastInView, mainChange, nothingInView, sparkline } from "./lists.js";
+import { scope } from "./scope.js";
+import { day } from "./times.js";
+import { byName, number, percent, plainName, reading, seriesName } from "./wording.js";
 
-const lastInView = (series) => scope.positions(series).at(-1);
-
-/** Regressions that stand come first, the largest first, and then the other changes, the newest first. */
-function mostTellingFirst(changes) {
-  const harm = ({ kind, undone, ofStatuses, pct }) =>
-    kind !== "regression" || undone ? 0 : ofStatuses || pct === null ? Number.MAX_VALUE : Math.abs(pct);
-  return changes.toReversed().sort((a, b) => harm(b) - harm(a));
+/** Ticks a series for the charts. */
+function tickBox(series) {
+  const box = html("input", {
+    type: "checkbox",
+    id: `pick-${series.id}`,
+    "aria-label": `Choose ${printable(plainName(series))}`,
+    checked: scope.picked.includes(series),
+    onchange: () => changeView({ pick: toggled("pick", series.id) }, { replace: true }),
+  });
+  return html("label", { class: "tick" }, box);
 }
 
-const mainChange = (series) => mostTellingFirst(scope.changesOf(series))[0];
+function mainChangeCell(series) {
+  const main = mainChange(series);
+  return (
+    main &&
+    html(
+      "span",
+      { class: main.kind },
+      main.size,
+      " ",
+      html("small", {}, main.undone ? "since undone" : main.kind),
+    )
+  );
+}
 
 // A column sorts by `key`, largest first unless it is `rising`. Narrow windows drop those that are `spare`.
 const COLUMNS = [
@@ -45,15 +56,7 @@ const COLUMNS = [
     title: "Main change",
     kind: "number main-change",
     key: (series, main = mainChange(series)) => main && Math.abs(main.pct ?? Number.MAX_VALUE),
-    draw: (series, main = mainChange(series)) =>
-      main &&
-      html(
-        "span",
-        { class: main.kind },
-        main.size,
-        " ",
-        html("small", {}, main.undone ? "since undone" : main.kind),
-      ),
+    draw: mainChangeCell,
   },
   {
     title: "Noise",
@@ -77,9 +80,13 @@ const COLUMNS = [
     title: "Verdict",
     kind: "verdict",
     rising: true,
-    key: (series) => WORST_VERDICT_FIRST.indexOf(series.verdict),
-    draw: ({ muted, tone, verdict }) =>
-      html("span", { class: muted ? "dim" : tone }, verdict, muted && ", muted"),
+    key: (series) => series.severity,
+    draw: ({ tone, verdict, states }) =>
+      html(
+        "span",
+        { class: states.includes("muted") ? "dim" : tone },
+        [...new Set([verdict, ...states])].join(", "),
+      ),
   },
 ];
 
@@ -93,20 +100,20 @@ function sorting() {
 }
 
 /** Series with nothing in the column come last, whichever way it is sorted. */
-function tableOrder() {
+export function tableOrder() {
   const { column, rising } = sorting();
   if (!column) return scope.listed();
-  const compare = ([a], [b]) => {
-    if (a == null || b == null) return (a == null) - (b == null);
+  const compare = ({ value: a }, { value: b }) => {
+    if (a == null || b == null) return Number(a == null) - Number(b == null);
     const order =
       typeof a !== typeof b ? byName(typeof a, typeof b) : typeof a === "number" ? a - b : byName(a, b);
     return rising ? order : -order;
   };
-  const keyed = scope.listed().map((series) => [column.key(series), series]);
-  return keyed.sort(compare).map(([, series]) => series);
+  const keyed = scope.listed().map((series) => ({ value: column.key(series), series }));
+  return keyed.sort(compare).map(({ series }) => series);
 }
 
-function seriesTable(firstRows) {
+export function seriesTable(firstRows) {
   const { column: sorted, rising } = sorting();
   const header = (column) => {
     const { title, kind, key } = column;
@@ -115,7 +122,7 @@ function seriesTable(firstRows) {
     return html(
       "th",
       { class: kind, scope: "col", "aria-sort": column === sorted && (rising ? "ascending" : "descending") },
-      key ? html("button", { class: "plain", id, onclick: () => change({ sort }) }, title) : title,
+      key ? html("button", { class: "plain", id, onclick: () => changeView({ sort }) }, title) : title,
     );
   };
   const row = (series) =>
@@ -126,26 +133,10 @@ function seriesTable(firstRows) {
     );
   const [shown, more] = cut("series", firstRows, tableOrder());
   if (!shown.length) return nothingInView();
-  return [
-    html(
-      "table",
-      { class: "series" },
-      html("thead", {}, html("tr", {}, COLUMNS.map(header))),
-      html("tbody", {}, shown.map(row)),
-    ),
-    more,
-  ];
+  return [table("series", COLUMNS.map(header), shown.map(row)), more];
 }
 
-function nothingInView() {
-  const everything = address({ q: null, where: null, from: null, to: null, event: null, pick: null });
-  return aside(
-    "No series meets the search, the filters and the dates. ",
-    html("a", { href: everything }, "Clear them"),
-  );
-}
-
-function tableScreen() {
+export function tableScreen() {
   const title = scope.event ? `The series of event ${scope.event.number}` : "Series";
   return [
     html("h1", {}, title),

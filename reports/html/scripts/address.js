@@ -1,0 +1,71 @@
+// The address holds the whole view. Nothing else is remembered, so Back, Forward and reload all agree.
+
+import { jobAt } from "./data.js";
+
+/** These belong to one screen, and are dropped on the way to another. */
+const OF_ONE_SCREEN = { view: null, series: null, job: null, runs: null, more: null };
+// Browsers refuse more than about 100 changes of address in 10 seconds, which a held key would make.
+const MOST_REPLACEMENTS = 80;
+
+export let view = new URLSearchParams();
+let drawView;
+let replacements = 0;
+let lateReplacement;
+
+/** The present address with `changes`. Null removes a name, and an array repeats it. */
+export function address(changes) {
+  const next = new URLSearchParams(view);
+  for (const [name, value] of Object.entries(changes)) {
+    next.delete(name);
+    for (const one of [value ?? []].flat()) if (one !== "") next.append(name, one);
+  }
+  next.sort();
+  return `#${next}`;
+}
+
+export const screenName = () => (view.has("series") ? "series" : (view.get("view") ?? "overview"));
+export const screenAddress = (name, changes) => address({ ...OF_ONE_SCREEN, view: name, ...changes });
+export const overviewAddress = () => screenAddress(null, { event: null });
+export const eventAddress = (event, screen = "together") =>
+  screenAddress(screen, { event: event.id, pick: null, before: null, after: null });
+export const seriesAddress = (series, at) =>
+  screenAddress(null, { series: series.id, job: at == null ? null : jobAt(series, at).job_id });
+
+function arriveAt(hash) {
+  view = new URLSearchParams(hash.slice(1));
+  return drawView();
+}
+
+/** Calls `draw` now, and whenever the address changes. */
+export function followAddress(draw) {
+  drawView = draw;
+  addEventListener("popstate", () => {
+    clearTimeout(lateReplacement);
+    arriveAt(location.hash);
+  });
+  return arriveAt(location.hash);
+}
+
+/** Shows an address. With `replace`, Back skips the view that it leaves. */
+export function go(hash, { replace = false } = {}) {
+  clearTimeout(lateReplacement);
+  const write = () => history.replaceState(null, "", hash);
+  if (!replace) {
+    if (hash !== address({})) history.pushState(null, "", hash);
+  } else if (replacements < MOST_REPLACEMENTS) {
+    replacements += 1;
+    setTimeout(() => replacements--, 10_000);
+    write();
+  } else {
+    lateReplacement = setTimeout(write, 200);
+  }
+  return arriveAt(hash);
+}
+
+export const changeView = (changes, options) => go(address(changes), options);
+
+/** The values of a repeated name, with one put in or taken out. */
+export function toggled(name, value) {
+  const values = view.getAll(name);
+  return values.includes(value) ? values.filter((other) => other !== value) : [...values, value];
+}

@@ -1,0 +1,81 @@
+// The two sides of a comparison. Each is a commit, a job or a range of times, as `logscan compare` takes them.
+
+import { view } from "./address.js";
+import { failedAt, jobAt, report } from "./data.js";
+import { runsOf, scope } from "./scope.js";
+import { readTime, second } from "./times.js";
+import { shortCommit } from "./wording.js";
+
+/** Has `holds(series, position)` and the `reference` for a command, or else a `problem`. */
+export function readSide(text) {
+  if (!text) return { problem: "Name both sides." };
+  if (report.jobs.some((job) => job.job_id === text))
+    return { reference: text, holds: (series, at) => jobAt(series, at).job_id === text };
+  if (/^\d{4}-|\.\./.test(text)) return readRange(text);
+  const same = (a, b) =>
+    a.toLowerCase().startsWith(b.toLowerCase()) || b.toLowerCase().startsWith(a.toLowerCase());
+  const stated = new Set(
+    report.jobs.flatMap(({ commit }) => (commit && text.length >= 4 && same(commit, text) ? commit : [])),
+  );
+  const [longest, ...others] = [...stated].sort((a, b) => b.length - a.length);
+  if (!longest) return { problem: `This report has no commit or job ${text}.` };
+  if (!others.every((commit) => same(commit, longest)))
+    return { problem: `${text} begins several commits. Give more of it.` };
+  return { reference: text, isCommit: true, holds: (series, at) => stated.has(jobAt(series, at).commit) };
+}
+
+function readRange(text) {
+  const [first, last = first, extra] = text.split("..").map((end) => end.trim());
+  const [from, to] = [first ? readTime(first) : -Infinity, last ? readTime(last, true) : Infinity];
+  if (!(from <= to) || extra !== undefined)
+    return { problem: `${text} is not a range of dates, such as 2025-03-01..2025-03-07.` };
+  // The command takes a time as an instant, so the end of its minute or second is spelt out.
+  const ends = [first.length > 10 ? second(from) : first, last.length > 10 ? `${second(to)}.999999` : last];
+  return { reference: ends.join(".."), holds: ({ times }, at) => times[at] >= from && times[at] <= to };
+}
+
+/** As Level.of in analysis/levels.py: the mean without the top and bottom fifth. */
+function trimmedMean(values) {
+  const trimmed = Math.floor((values.length + 1) / 5);
+  const kept = values.toSorted((a, b) => a - b).slice(trimmed, values.length - trimmed);
+  return kept[0] === kept.at(-1) ? kept[0] : kept.reduce((sum, value) => sum + value) / kept.length;
+}
+
+/** A variant's runs on one side, whatever the page's dates, with their `value` and `status`. Null if it has none. */
+export function onSide(/** @type {Variant} */ variant, side, conditions) {
+  const { series } = variant;
+  const runs = runsOf(variant, conditions, (at) => side.holds(series, at));
+  if (!runs.length) return null;
+  const values = runs.flatMap((at) => series.values[at] ?? []);
+  const failed = runs.filter((at) => failedAt(series, at));
+  const status = series.statuses[failed.at(-1) ?? runs.at(-1)];
+  return { variant, runs, value: values.length ? trimmedMean(values) : null, failed: failed.length, status };
+}
+
+/** How much worse, in percent. With no better direction, any change counts. */
+export const harmOf = (series, pct) => ({ lower: pct, higher: -pct })[series.direction] ?? Math.abs(pct);
+
+/** The page judges nothing: a figure is coloured only by a lasting change that was found between two runs. */
+export function toneBetween(/** @type {Series} */ series, first, last, pct) {
+  const explains = (change) =>
+    first < change.at && change.at <= last && change.after > change.before === pct > 0;
+  return series.changes.find((change) => !change.ofStatuses && explains(change))?.kind ?? "";
+}
+
+/** The commits that these series ran in the page's dates, or the jobs where they name none, newest first. */
+export function sideChoices(all) {
+  const ran = new Uint8Array(report.jobs.length);
+  for (const series of all) for (const at of scope.positions(series)) ran[series.jobs[at]] = 1;
+  const order = (job) => job.place ?? job.began ?? 0;
+  const jobs = report.jobs.filter((_, n) => ran[n]).sort((a, b) => order(a) - order(b));
+  return [
+    ...new Map(jobs.map((job) => [job.commit ? shortCommit(job.commit) : job.job_id, job.began])),
+  ].reverse();
+}
+
+/** What was typed for each side, else the open event's commits, else the two newest of `choices`. */
+export function sideTexts(choices) {
+  const ofEvent = scope.event?.commits.every(Boolean) && scope.event.commits.map(shortCommit);
+  const usual = ofEvent || [choices[1]?.[0], choices[0]?.[0]];
+  return ["before", "after"].map((name, n) => view.get(name)?.trim() ?? usual[n] ?? "");
+}
