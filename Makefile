@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SCRIPTS := reports/html/scripts
 
 .PHONY: demo quick test lint types
 
@@ -13,15 +14,21 @@ quick: lint
 test: lint types
 	$(BIN)/pytest -n auto
 
-lint: $(VENV)/.dev
+lint: $(VENV)/.dev node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	node_modules/.bin/biome ci --error-on-warnings $(SCRIPTS)
 
 # mypy needs a folder named after the package; the checkout can have any name.
-types: $(VENV)/.dev
+types: $(VENV)/.dev node_modules/.installed
+	node_modules/.bin/tsc --checkJs --project .
 	@links=$$(mktemp -d) && trap 'rm -rf "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/logscan" && \
 	cd "$$links" && MYPYPATH="$$links" "$(abspath $(BIN))/mypy" --config-file "$(CURDIR)/pyproject.toml" \
 		--cache-dir "$(CURDIR)/.mypy_cache" -p logscan
+
+node_modules/.installed: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -9,6 +9,7 @@ from typing import Any
 from ..analysis.run_order import overlap
 from .findings import Alert, AlertState
 
+STATE_NAME = "watch"  # in the store
 # An issue's hidden data is limited, so it keeps only the worst findings.
 _BYTES_OF_OWN, _BYTES_OF_LISTED = 9_000, 12_000
 

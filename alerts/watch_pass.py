@@ -20,7 +20,7 @@ from ..store.history import History, NothingFoundError
 from ..store.workspace import Workspace
 from .findings import Alert
 from .issues import MOST_NEW_ISSUES, AlertIssues
-from .ledger import Ledger
+from .ledger import STATE_NAME, Ledger
 from .matching import alert_for, cases_of, new_outages, triage
 from .pass_view import chat_message
 from .publish.slack import SlackWebhook, slack_text
@@ -28,8 +28,6 @@ from .publish.targets import repository_named
 from .recent_history import RecentHistory, look_at
 from .reruns import Rerunner
 from .results import Action, Problem, WatchedEvent, WatchPass, event_of
-
-_STATE = "watch"
 
 
 class Audience:
@@ -61,11 +59,11 @@ def announce(
     with ExitStack() as stack:
         if recording and ws.store.exists():  # two passes at once would both find the same things new
             stack.enter_context(holding(ws.store.root / "watch.lock"))
-        ledger = Ledger.from_json(load_state(ws.store, _STATE))
+        ledger = Ledger.from_json(load_state(ws.store, STATE_NAME))
 
         def save() -> None:
             if recording and ledger.alerts:
-                save_state(ws.store, _STATE, ledger.to_json())
+                save_state(ws.store, STATE_NAME, ledger.to_json())
 
         tracker = None
         if repository:

@@ -59,8 +59,8 @@ def report(
 ) -> Report:
     """Write the history as one HTML page that opens offline.
 
-    It opens on regressions, flaky series and gaps in the data. It draws series alone, together, as a heat
-    map or against a param, and compares two commits. Runs before --since are analysed, but not shown.
+    It opens on the summaries and the regressions that stand. It draws series alone, together, as a heat
+    map or against a label, and compares two commits. Runs before --since are analysed, but not shown.
 
     Example:
       logscan report -o report.html
@@ -68,6 +68,7 @@ def report(
       logscan report hf_Bert --metric speedup --threshold 1.2 -o hf_Bert.html
     """
     from ..analysis.run_order import RunOrder
+    from ..analysis.stopped_series import Schedule
     from ..reports.html.contents import Background, write_report
     from ..reports.html.gaps import Gaps
     from ..rerun.command_line import rerun_command
@@ -75,6 +76,7 @@ def report(
     from ..store.durable import replacing
     from .reading.gated_metric import check_threshold
     from .reading.report_jobs import file_names, jobs_in_report
+    from .reading.report_reruns import StoredReruns
     from .reading.report_series import charted_series
 
     check_threshold(threshold)
@@ -83,21 +85,22 @@ def report(
     since, until = flags.get("since"), flags.get("until")
     history = ws.history()
     command = partial(rerun_command, ws, job="JOB", where=where)
-    charted = charted_series(ws, history, wanted, threshold, command, progress)
+    order = RunOrder.of(history)
+    reruns = StoredReruns(ws.store, order)
+    charted = charted_series(history, wanted, threshold, command, reruns.by_model, progress)
     if not history.models():
         log.warning("the report has no series: %s", history.why_nothing())
         charted = iter(())
 
     files = file_names(ws, history)
     jobs = jobs_in_report(ws, history, wanted, files)
-    narrowed = bool(history.models() and (model or metric or where))
-    gaps = Gaps(jobs, wanted.since, narrowed=narrowed, recent=bool(last and history.models()))
+    narrowed = bool(history.models() and (model or metric or where or last))
+    gaps = Gaps(jobs, Schedule(lambda: jobs), wanted, narrowed=narrowed)
     shared = as_flags({"metric": metric})
     shared += [word for name, value in (where or {}).items() for word in ("--where", f"{name}={value}")]
     span = {"since": since and str(since), "until": until and str(until)}
     scope = [*filter(None, [model]), *shared, *as_flags({"last": last, "threshold": threshold, **span})]
-    order = RunOrder.of(history)
-    background = Background(shlex.join(scope), shlex.join(shared), history.commits, files, gaps, order)
+    background = Background(shlex.join(scope), wanted, history.commits, files, gaps, order, reruns.of_event)
     path = Path(output).expanduser()
     with nullcontext(sys.stdout.buffer) if str(output) == "-" else replacing(path) as file:
         tally = write_report(file, charted, background)

@@ -233,7 +233,7 @@ def _row(change: Change, event: Event, restating: list[str], fate_is_told: bool)
         size = "fails" if change.after < change.before else "passes"
     interval = change.interval_pct and " to ".join(percent(end, signed=True) for end in change.interval_pct)
     likewise = restating and f"likewise {', '.join(restating)}"
-    notes = note_on(change, with_fate=not fate_is_told), _own_range(change, event), likewise or None
+    notes = note_on(change, with_fate=not fate_is_told), own_range(change, event), likewise or None
     return {
         "change": Span(size, _TONES[change.kind]),
         "95% interval": interval,
@@ -243,7 +243,7 @@ def _row(change: Change, event: Event, restating: list[str], fate_is_told: bool)
     }
 
 
-def _own_range(change: Change, event: Event) -> str | None:
+def own_range(change: Change, event: Event) -> str | None:
     """For a member that skipped the event's runs, or is likelier to have moved at another."""
     old, new = change.commit_range
     if change.shape == "drift":

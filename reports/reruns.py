@@ -55,7 +55,7 @@ def _title(plan: Plan, metric: str | None, params: Labels = NO_LABELS) -> str:
     return f"{name} {metric or ''}".strip() + (f", job {plan.job_id}" if plan.job_id else "")
 
 
-def _verdict_span(verdict: str, headline: str) -> Span:
+def verdict_span(verdict: str, headline: str) -> Span:
     return Span(headline, _TONES.get(verdict, "warn"))
 
 
@@ -174,7 +174,7 @@ def _findings(rerun: Rerun, sides: dict[str, list[Replicate]]) -> Iterator[tuple
     yield "ran on", ", ".join(filter(None, [rerun.device_name, torch and f"torch {torch}"])) or None
     yield "stored as", rerun.id
     yield from (("caution", Span(text, "warn")) for text in _cautions(rerun))
-    yield "verdict", _verdict_span(rerun.verdict, rerun.headline)
+    yield "verdict", verdict_span(rerun.verdict, rerun.headline)
     yield "reason", rerun.reason
 
 
@@ -235,7 +235,7 @@ def _suite_row(rerun: Rerun, metric: str | None) -> dict[str, Cell]:
     label = " ".join(
         filter(None, [rerun.params.describe(), None if rerun.metric == metric else rerun.metric])
     )
-    verdict = _verdict_span(rerun.verdict, rerun.headline.partition(":")[0])  # the row has the numbers
+    verdict = verdict_span(rerun.verdict, rerun.headline.partition(":")[0])  # the row has the numbers
     return {"model": series_name(rerun.model, label), **_cells(_numbers(rerun)), "verdict": verdict}
 
 
@@ -264,7 +264,7 @@ def _suite_findings(suite: SuiteRerun) -> Iterator[tuple[str, Cell]]:
         for text in dict.fromkeys(t for r in suite.reruns for t in _cautions(r))
     )
     yield "ran on", suite.reruns[0].device_name
-    yield "verdict", _verdict_span(suite.verdict, suite.headline)
+    yield "verdict", verdict_span(suite.verdict, suite.headline)
     yield "reason", suite.reason
 
 

@@ -12,14 +12,16 @@ import numpy as np
 import polars as pl
 
 from ...analysis.changepoints.changes import Change
+from ...analysis.changepoints.events import impact_of
+from ...analysis.changepoints.search import is_decided
 from ...analysis.fitting import MIN_POINTS_FOR_NOISE, SUSPICIOUS_DEVIATIONS, Fit
 from ...analysis.stats import SeriesStats
-from ...core.flat_keys import flat_keys
-from ...core.metrics import is_counter, is_passing
+from ...core.metrics import is_counter, is_explanatory, is_passing
 from ...core.records import Series
 from ...core.results import plain
-from ...core.series_key import SeriesKey
+from ...core.series_key import SOURCE_FIELDS, SeriesKey
 from ...core.units import dimension_of, fitting_unit, unit_named
+from ...rerun.command_line import is_command
 from ..changes import environment_of, location_of, note_on, size_of
 from ..flakiness import VERDICT_TONES
 from ..stats import facts_of, why_suspicious
@@ -27,6 +29,7 @@ from ..view import Cell
 from ..wording import amount, count, percent
 from .judged import Judged, beside_points
 from .thresholds import Threshold
+from .variants import Variant
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Charted:
     label: str
     stats: SeriesStats
     threshold: Threshold | None
-    commands: Sequence[tuple[int, str]]  # each variant's first point, and its command for the job JOB
+    variants: Sequence[Variant]
     reruns: Sequence[Judged]  # of its model
     since: datetime | None
 
@@ -86,8 +89,8 @@ def index_row(one: Charted) -> dict[str, Any]:
         "metric": key.metric,
         "label": one.label,
         "settings": key.describe(),
-        "fields": _fields(key),
-        "params": flat_keys(key.labels)["params"].json,
+        "summary": stats.summary,
+        "variants": list(_variants(one)),
         "length": one.points.height,
         "unit": key.unit if fit else None,
         "shownUnit": shown_unit if fit else None,
@@ -99,7 +102,8 @@ def index_row(one: Charted) -> dict[str, Any]:
         "noise": plain(stats.flakiness.noise_pct),
         "verdict": stats.verdict,
         "tone": VERDICT_TONES[stats.verdict],
-        "muted": stats.muted is not None,
+        "severity": list(VERDICT_TONES).index(stats.verdict),
+        "states": [],
         "failures": [status for status in stats.statuses if not is_passing(status)],
         "band": _band(one, fit) if fit else None,
         "changes": [_change(one, change) for change in one.changes],
@@ -128,7 +132,8 @@ def details(one: Charted) -> dict[str, Any]:
             (one.position(at), why_suspicious(run, stats)) for at, run in suspicious if one.kept[at]
         ],
         "reruns": [(one.position(at), rerun) for at, rerun in reruns if one.kept[at]],
-        "commands": [(one.position(at), command) for at, command in one.commands],
+        "commands": {part.rank: part.command for part in one.variants if is_command(part.command)},
+        "advice": one.variants[-1].command.removeprefix("# "),
     }
 
 
@@ -142,6 +147,12 @@ def facts_of_change(lead: Change, changes: list[Change]) -> Iterator[tuple[str, 
         name = lead.commit_after[:10] if lead.commit_after else f"job {lead.job_after}"
         yield "position", f"likeliest at {name}, but any of {candidates} could be the first"
     yield from (fact for fact in environment_of(lead, changes) if fact[1])
+
+
+def is_urgent(change: Change) -> bool:
+    """A regression that stands, or a change where nobody said which way is better."""
+    is_bad = change.kind == "regression" or (change.kind == "change" and not is_explanatory(change.metric))
+    return is_bad and change.stands and not is_decided(change)
 
 
 def _change(one: Charted, change: Change) -> dict[str, Any]:
@@ -162,13 +173,25 @@ def _change(one: Charted, change: Change) -> dict[str, Any]:
         "before": change.before,
         "after": change.after,
         "undone": change.reverted,
+        "urgent": is_urgent(change),
+        "harm": impact_of(change) if is_urgent(change) and change.kind == "regression" else 0,
         "note": note_on(change),
     }
 
 
-def _fields(key: SeriesKey) -> dict[str, str]:
-    """Its settings and params, spelt as --where takes them."""
-    return {name: value for name, value in key.stated().items() if value}
+def _variants(one: Charted) -> Iterator[dict[str, Any]]:
+    for series, start, label, rank, _, inaccurate in one.variants:
+        first, stop = one.position(start), one.position(start + series.points.height)
+        if first < stop:
+            yield {
+                "start": first,
+                "stop": stop,
+                "label": label,
+                "fields": series.key.stated(),
+                "mayOmit": " ".join([*sorted(series.key.may_omit), *SOURCE_FIELDS, "unit"]),
+                "rank": rank,
+                "inaccurate": inaccurate,
+            }
 
 
 def _name_in_links(key: SeriesKey) -> str:

@@ -14,7 +14,6 @@ _OF_JOB = [
     "gpu",
     "driver",
     "context",
-    "settings",
 ]
 
 
@@ -29,7 +28,7 @@ class PointColumns:
         A point names its job by position, as a step from the point before. Its time is `after` its job's
         first, where any differs.
         """
-        points = pl.concat([*frames, self._jobs.clear()["settings"].to_frame()], how="diagonal", rechunk=True)
+        points = pl.concat(frames, how="diagonal", rechunk=True)
         points = points.with_columns(job=pl.struct(_OF_JOB).hash(), time=pl.col("time").dt.epoch("ms"))
         unseen = points.unique("job", keep="first", maintain_order=True).join(
             self._jobs, on="job", how="anti", maintain_order="left"

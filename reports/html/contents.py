@@ -1,14 +1,18 @@
 """Writes the report's data: an index, every point's result, and details that are opened on demand."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import IO, Any, NamedTuple
 
 import polars as pl
 
 from ... import __version__
+from ...analysis.changepoints.events import Event
 from ...analysis.run_order import RunOrder
-from ...core.results import plain
+from ...analysis.variants import SETTINGS
+from ...core.selection import Selection
+from ...core.series_key import SOURCE_FIELDS
+from ..view import Cell
 from .attention import Attention
 from .charted import Charted, details, index_row
 from .columns import PointColumns
@@ -23,11 +27,12 @@ class Background(NamedTuple):
     """What the page says beyond its series."""
 
     scope: str  # the arguments that narrowed the report
-    flags: str  # those that `compare` needs to read the same results
+    selection: Selection
     commits: pl.DataFrame  # each commit's place
     files: pl.DataFrame  # for each job_id, the names of its files
     gaps: Gaps
     order: RunOrder
+    reruns_of: Callable[[Event], Sequence[tuple[str, Cell]]]
 
 
 class Tally(NamedTuple):
@@ -39,33 +44,33 @@ class Tally(NamedTuple):
 
 def write_report(file: IO[bytes], charted: Iterable[Charted], background: Background) -> Tally:
     rows: list[dict[str, Any]] = []
-    attention, columns = Attention(), PointColumns()
+    attention, columns, wanted = Attention(background.gaps), PointColumns(), background.selection
     with page(file):
         for number, pack in enumerate(_packs(charted)):
             for one in pack:
-                row = {**index_row(one), "pack": number}
-                attention.add(len(rows), one, row["changes"])
-                background.gaps.add(len(rows), one.series)
-                rows.append(row)
+                rows.append({**index_row(one), "pack": number})
+                attention.add(one, rows[-1])
             results, sources = columns.add([one.points for one in pack])
             write_pack(file, "results", [results])
             write_pack(file, "details", [compact_json(list(map(details, pack))), sources])
-        events = attention.events(background.order)
-        flaky, gaps = attention.flakiest(), background.gaps.found()
+        events = attention.events(background.order, background.reruns_of)
         summary = {
             "scope": background.scope,
-            "flags": background.flags,
+            "metric": wanted.metric,
+            "where": {**wanted.where, **({"branch": wanted.branch} if wanted.branch else {})},
+            "partial": bool(wanted.model or wanted.since or wanted.until or wanted.last),
+            "pairedAcross": sorted([*SOURCE_FIELDS, *SETTINGS]),
             "written": datetime.now(UTC),
             "version": __version__,
             "events": events,
-            "newest": attention.newest(),
             "leftOut": attention.left_out(),
-            "flaky": flaky,
-            "gaps": gaps,
+            "sections": attention.sections(),
         }
         jobs = columns.jobs(background.commits, background.files)
-        write_pack(file, "index", [compact_json(plain(summary)), compact_json(rows), jobs])
-    return Tally(len(rows), sum(event["urgent"] for event in events), len(flaky), len(gaps))
+        write_pack(file, "index", [compact_json(summary), compact_json(rows), jobs])
+    gaps = len(background.gaps.stopped()) + len(background.gaps.missing())
+    series = sum(not row["summary"] for row in rows) or len(rows)
+    return Tally(series, sum(event["urgent"] for event in events), len(attention.flakiest()), gaps)
 
 
 def _packs(charted: Iterable[Charted]) -> Iterator[list[Charted]]:

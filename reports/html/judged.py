@@ -8,12 +8,15 @@ from typing import Any
 
 from ...core.records import Series
 from ...rerun.sides import Replicate
+from ..reruns import verdict_span
+from ..view import Cell
 from ..wording import count, number
 
 
 @dataclass(frozen=True)
 class Judged:
     verdict: str
+    tone: str | None
     reason: str
     facts: list[tuple[str, str]]
     job_id: str = field(repr=False)
@@ -34,9 +37,15 @@ def read_judged(record: Mapping[str, Any]) -> Judged:
         "stored as": f"{record['id']}, {record['time'][:10]}",
     }
     stated = [(label, text) for label, text in facts.items() if text]
+    verdict = record["verdict"]
+    tone = verdict_span(verdict, "").tone
     return Judged(
-        record["verdict"], record["reason"], stated, record["job_id"], metric, ci["value"], ci["status"]
+        verdict, tone, record["reason"], stated, record["job_id"], metric, ci["value"], ci["status"]
     )
+
+
+def verdict_fact(verdict: str, reason: str) -> tuple[str, Cell]:
+    return "re-run", verdict_span(verdict, f"{verdict}. {reason}")
 
 
 def beside_points(reruns: Sequence[Judged], series: Series) -> list[tuple[int, Judged]]:

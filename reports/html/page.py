@@ -2,9 +2,11 @@
 
 import hashlib
 import json
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from graphlib import TopologicalSorter
 from pathlib import Path
 from string import Template
 from typing import IO
@@ -13,20 +15,16 @@ from isal import igzip
 
 from ...core.results import plain
 
-_STYLES = ("page.css", "toolbar.css", "lists.css", "charts.css", "narrow.css")
-# One script is made of these, in this order.
-_SCRIPTS = (
-    *("elements.js", "wording.js", "data.js", "address.js", "search.js", "scope.js", "controls.js"),
-    *("scales.js", "plot.js", "lists.js", "toolbar.js", "table.js", "timeline.js", "overview.js"),
-    *("axes.js", "chart.js", "point.js", "series.js", "lines.js", "together.js", "heatmap.js"),
-    *("sides.js", "sweep_chart.js", "sweep.js", "compare.js", "keys.js", "main.js"),
-)
+_FOLDER = Path(__file__).parent
+_STYLES = ("uplot/uPlot.min.css", "page.css", "toolbar.css", "lists.css", "charts.css", "narrow.css")
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 
 
 @contextmanager
 def page(file: IO[bytes]) -> Iterator[None]:
     """Writes the page around the data that is written meanwhile."""
-    style, script = "\n".join(map(_read, _STYLES)), "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
+    style, script = "\n".join(map(_read, _STYLES)), _script()
     policy = (
         f"default-src 'none'; script-src {_source(script)}; style-src {_source(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
@@ -50,8 +48,17 @@ def compact_json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), default=plain)
 
 
-def _read(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+def _script() -> str:
+    """A page cannot import from itself, so the modules become one script. Their names are all distinct."""
+    modules = {path.name: _read(path) for path in sorted(_FOLDER.glob("scripts/*.js"))}
+    order = TopologicalSorter({name: _IMPORT.findall(text) for name, text in modules.items()}).static_order()
+    own = (_EXPORT.sub("", _IMPORT.sub("", modules[name])) for name in order)
+    uplot = f"/*\n{_read('uplot/LICENSE')}*/\n{_read('uplot/uPlot.iife.min.js')}"
+    return "\n".join(['"use strict";', uplot, *own])
+
+
+def _read(name: str | Path) -> str:
+    return (_FOLDER / name).read_text(encoding="utf-8")
 
 
 def _source(text: str) -> str:

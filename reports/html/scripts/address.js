@@ -4,12 +4,9 @@ import { jobAt } from "./data.js";
 
 /** These belong to one screen, and are dropped on the way to another. */
 const OF_ONE_SCREEN = { view: null, series: null, job: null, runs: null, more: null };
-// Browsers refuse more than about 100 changes of address in 10 seconds, which a held key would make.
-const MOST_REPLACEMENTS = 80;
 
 export let view = new URLSearchParams();
 let drawView;
-let replacements = 0;
 let lateReplacement;
 
 /** The present address with `changes`. Null removes a name, and an array repeats it. */
@@ -49,15 +46,12 @@ export function followAddress(draw) {
 /** Shows an address. With `replace`, Back skips the view that it leaves. */
 export function go(hash, { replace = false } = {}) {
   clearTimeout(lateReplacement);
-  const write = () => history.replaceState(null, "", hash);
-  if (!replace) {
-    if (hash !== address({})) history.pushState(null, "", hash);
-  } else if (replacements < MOST_REPLACEMENTS) {
-    replacements += 1;
-    setTimeout(() => replacements--, 10_000);
+  const write = () => history.replaceState(null, "", address({}));
+  // Browsers refuse many changes of address in a row, which a held key would make.
+  if (replace) lateReplacement = setTimeout(write, 120);
+  else if (hash !== address({})) {
     write();
-  } else {
-    lateReplacement = setTimeout(write, 200);
+    history.pushState(null, "", hash);
   }
   return arriveAt(hash);
 }

@@ -108,8 +108,8 @@ function thresholdMark(/** @type {Plot} */ plot, series, { value, label }, from)
   const below = y < 14 || (label.endsWith("floor") && y < plot.height - 16);
   const text = `${label} ${series.scale === 1 ? number(value, 12) : reading(value, series, 12)}${offScale}`;
   return [
-    !offScale && svg("path", { class: "threshold", d: `M${Math.max(from, 0)} ${y}H${plot.width}` }),
-    svg("text", { class: "label warn end", x: plot.width - 2, y: y + (below ? 14 : -6) }, text),
+    !offScale && svg.path({ class: "threshold", d: `M${Math.max(from, 0)} ${y}H${plot.width}` }),
+    svg.text({ class: "label warn end", x: plot.width - 2, y: y + (below ? 14 : -6) }, text),
   ];
 }
 
@@ -121,19 +121,17 @@ function histogram(/** @type {Plot} */ plot, bins) {
     const [middle, height] = [(top + bottom) / 2, Math.max(bottom - top - 1, 4)];
     const width = Math.max((room * bin.runs) / tallest.runs, 1);
     return [
-      svg(
-        "rect",
+      svg.rect(
         { x, y: middle - height / 2, width, height },
-        svg("title", {}, `${bin.name}: ${count(bin.runs, "run")}`),
+        svg.title(`${bin.name}: ${count(bin.runs, "run")}`),
       ),
-      (height > 11 || bin === tallest) && svg("text", { x: x + width + 3, y: middle + 4 }, number(bin.runs)),
+      (height > 11 || bin === tallest) && svg.text({ x: x + width + 3, y: middle + 4 }, number(bin.runs)),
     ];
   };
-  return svg(
-    "g",
+  return svg.g(
     { class: "histogram" },
     bins.filter((bin) => bin.runs).map(bar),
-    svg("text", { x, y: -9 }, "histogram"),
+    svg.text({ x, y: -9 }, "histogram"),
   );
 }
 

@@ -27,7 +27,7 @@ export function compareScreen() {
   const problems = [...new Set(sides.flatMap((side) => side.problem ?? []))];
   suggestSides(texts, choices);
   return [
-    html("h1", {}, "Compare", scope.event && ` the series of event ${scope.event.number}`),
+    html.h1("Compare", scope.event && ` the series of event ${scope.event.number}`),
     problems.length ? problems.map((text) => notice(text)) : comparison(new Set(chosen), sides),
   ];
 }
@@ -72,9 +72,7 @@ function comparison(listed, sides) {
     ` ${number(shown.length)} of them meet the view and are listed. The means are of all.`;
   return [
     overlap && notice("The two sides share runs, which hides part of any difference."),
-    html(
-      "p",
-      {},
+    html.p(
       pairs.length
         ? [`${countSeries(pairs.length)} on both sides, worst first.`, part]
         : "No series ran on both sides. Try a range of dates.",
@@ -82,13 +80,12 @@ function comparison(listed, sides) {
     aside(
       "A change is coloured where a lasting one was found between the sides. For verdicts, run the command.",
     ),
-    html(
-      "div",
+    html.div(
       { class: "card" },
       copyable("The same, with intervals and verdicts", compareCommand(sides, metric, stated, pairs)),
     ),
     report.partial && aside("This report holds only part of the store, so the command may compare more."),
-    tables.map(([name, own]) => metricTable(name, own, geometricMeans(byMetric.get(name)))),
+    tables.map(([name, own]) => metricTable(name, own, geometricMeans(byMetric.get(name), stated))),
     alone("before", onlyBefore),
     alone("after", onlyAfter),
   ];
@@ -120,22 +117,21 @@ function compareCommand(sides, metric, conditions, pairs) {
 }
 
 function metricTable(metric, pairs, means) {
-  const figure = (content, kind = "") => html("td", { class: `number ${kind}` }, content);
+  const figure = (content, kind = "") => html.td({ class: `number ${kind}` }, content);
   const row = ({ series, before, after, switched, pct }) => {
     const was = switched.map((name) => `${name}=${ownValue(before.variant.fields, name) ?? ""}`).join(" ");
     const label = joined(
       [after.variant.label, was && `was ${was}`, series.states.includes("muted") && "muted"],
       "; ",
     );
-    const name = html(
-      "a",
+    const name = html.a(
       { href: seriesAddress(series, after.runs.at(-1)), class: "item" },
       seriesName({ ...series, metric: "", label }),
     );
     const side = ({ value, status, failed }) =>
       figure([
         value !== null && reading(value, series),
-        (value === null || failed > 0) && html("div", { class: failed > 0 && "bad" }, status),
+        (value === null || failed > 0) && html.div({ class: failed > 0 && "bad" }, status),
       ]);
     const tone =
       before.variant.series === series ? toneBetween(series, before.runs[0], after.runs.at(-1), pct) : "";
@@ -149,23 +145,22 @@ function metricTable(metric, pairs, means) {
       figure(pct !== null && signed(pct), tone),
       spare.map((text) => figure(text, "spare dim")),
     ];
-    return html("tr", {}, html("td", { class: "name" }, name), cells);
+    return html.tr(html.td({ class: "name" }, name), cells);
   };
   const mean = ({ series, n, before, after, pct }) => {
     const figures = [reading(before, series), reading(after, series), signed(pct)].map((text) =>
       figure(text),
     );
-    return html(
-      "tr",
+    return html.tr(
       { class: "mean" },
-      html("td", { class: "name" }, `Geometric mean of ${number(n)}`),
+      html.td({ class: "name" }, `Geometric mean of ${number(n)}`),
       figures,
-      html("td", { class: "spare", colspan: 2 }),
+      html.td({ class: "spare", colspan: 2 }),
     );
   };
   const [shown, more] = cut(`compare-${metric}`, 10, pairs);
   const { direction } = pairs[0].series;
-  const headers = Object.entries(COMPARE_TITLES).map(([title, kind]) => html("th", { class: kind }, title));
+  const headers = Object.entries(COMPARE_TITLES).map(([title, kind]) => html.th({ class: kind }, title));
   const rows = [means.filter(({ n }) => n > 1).map(mean), shown.map(row)];
   return section(
     [metric, " ", dim(direction && `${direction} is better`)],

@@ -3,6 +3,7 @@
 
 import { jobAt, report } from "./data.js";
 import { percentChange } from "./numbers.js";
+import { admits } from "./scope.js";
 import { onSide } from "./sides.js";
 
 /** The names in which two variants are known to differ. */
@@ -84,9 +85,11 @@ export function compareSides(/** @type {Series[]} */ all, sides, conditions) {
 }
 
 /** Of one metric's pairs, a mean for each dimension, in the unit of its `series`. */
-export function geometricMeans(pairs) {
-  const isAccurate = ({ variant, runs }) =>
-    runs.some((at) => !variant.inaccurate?.includes(jobAt(variant.series, at).job_id));
+export function geometricMeans(pairs, conditions) {
+  const isAccurate = ({ variant, runs }) => {
+    const failed = variant.inaccurate.flatMap(([test, jobs]) => (admits(conditions, test) ? jobs : []));
+    return runs.some((at) => !failed.includes(jobAt(variant.series, at).job_id));
+  };
   const allSwitched = pairs.every((pair) => pair.switched.length);
   const counts = ({ series, before, after, switched }) =>
     [before, after].every((side) => side.value > 0 && isAccurate(side)) &&

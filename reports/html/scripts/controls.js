@@ -14,15 +14,13 @@ export const chosenOption = (name, options) =>
 export function choice(label, name, options) {
   const chosen = chosenOption(name, options);
   const items = Object.entries(options).map(([value, text]) =>
-    html("option", { value, selected: value === chosen }, text),
+    html.option({ value, selected: value === chosen }, text),
   );
   const onchange = ({ target }) => changeView({ [name]: target.value });
-  return (
-    items.length > 1 && html("label", {}, label, html("select", { id: `choice-${name}`, onchange }, items))
-  );
+  return items.length > 1 && html.label(label, html.select({ id: `choice-${name}`, onchange }, items));
 }
 
-export const controls = (...children) => html("div", { class: "controls" }, children);
+export const controls = (...children) => html.div({ class: "controls" }, children);
 
 /**
  * An input that changes the view as it is typed in, so that leaving it redraws nothing under a click. All that
@@ -37,7 +35,7 @@ export function liveInput(attributes, addressOf) {
     typed = hash;
     go(hash, { replace });
   };
-  const input = html("input", {
+  const input = html.input({
     ...attributes,
     oninput,
     onfocus: () => {
@@ -65,10 +63,9 @@ export function onKeys(actions) {
 export function neighbours(items, current, plural, addressOf) {
   const at = items.indexOf(current);
   if (at < 0 || items.length < 2) return null;
-  const to = (item, rel, text) => item && html("a", { href: addressOf(item), rel }, text);
+  const to = (item, rel, text) => item && html.a({ href: addressOf(item), rel }, text);
   const place = dim(`${number(at + 1)} of ${number(items.length)} ${plural}`);
-  return html(
-    "nav",
+  return html.nav(
     { class: "neighbours" },
     to(items[at - 1], "prev", "‹ Previous"),
     place,

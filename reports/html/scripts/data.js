@@ -18,15 +18,24 @@ function rowOf(columns, at) {
   return Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column[at]]));
 }
 
+/** @returns {Job} */
+function jobOf({ job_id, commit, url, began, place, files, context, ...machine }) {
+  const stated = Object.entries({ ...machine, ...JSON.parse(context ?? "{}") }).filter(([, value]) => value);
+  return { job_id, commit, url, began, place, files, fields: Object.fromEntries(stated) };
+}
+
 export async function loadReport() {
   const inflated = await Promise.all([...packs("index"), ...packs("results")].map(inflate));
   const [[summary, series, jobs], ...results] = inflated;
-  Object.assign(report, summary, { series, jobs, byId: new Map(series.map((one) => [one.id, one])) });
+  Object.assign(report, summary, { series, byId: new Map(series.map((one) => [one.id, one])) });
+  report.jobs = (jobs.job_id ?? []).map((_, at) => jobOf(rowOf(jobs, at)));
   report.packs = Map.groupBy(report.series, (one) => one.pack);
   for (const [pack, [columns]] of results.entries()) shareOut(columns, report.packs.get(pack));
   report.span = extent(series.filter((one) => one.timed).flatMap((one) => [one.at[0], one.at.at(-1)]));
   report.timed = report.span[0] <= report.span[1];
   for (const event of report.events) event.changes = [];
+  const listed = summary.sections.flatMap(({ groups }) => groups.flatMap(({ rows }) => rows));
+  for (const row of listed) row.series = series[row.series];
   for (const one of series) {
     for (const variant of one.variants) variant.series = one;
     for (const change of one.changes) {
@@ -104,7 +113,7 @@ export async function loadDetails(/** @type {Series} */ series) {
     value: series.values[position] ?? null,
     status: series.statuses[position] ?? null,
     failed: failedAt(series, position),
-    command: own.commands[series.variants.indexOf(variantAt(series, position))],
+    command: own.commands[variantAt(series, position).rank],
     change: series.changes.find((change) => change.at === position),
     why: null,
     reruns: [],

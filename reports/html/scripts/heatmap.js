@@ -50,9 +50,9 @@ export function heatmapScreen() {
   const rows = chosen.filter((series) => series.timed === timed).slice(0, MOST_ROWS);
   if (!rows.length) return nothingInView();
   const swatch = (colour, text) => {
-    const patch = html("i");
+    const patch = html.i();
     patch.style.color = `var(--${colour})`;
-    return html("span", { class: "swatch" }, patch, text);
+    return html.span({ class: "swatch" }, patch, text);
   };
   const [better, worse] = HEAT_COLOURS.map((side) =>
     side.map((colour, n) => swatch(colour, `${HEAT_STEPS[n]}%`)),
@@ -75,12 +75,11 @@ export function heatmapScreen() {
   };
   const chart = chartBox(attributes, (node, width) => drawHeatmap(node, width, rows));
   return [
-    html("h1", {}, "Heat map", scope.event && ` of event ${scope.event.number}`),
+    html.h1("Heat map", scope.event && ` of event ${scope.event.number}`),
     aside(
       `${part}${countSeries(chosen.length)}, in the order of their worst events. Days with no run are blank.`,
     ),
-    html(
-      "figure",
+    html.figure(
       { class: "card" },
       controls(choice("Each run against", "against", baselines)),
       legend(keys),
@@ -136,21 +135,20 @@ function drawHeatmap(node, width, /** @type {Series[]} */ rows) {
     paint,
   });
   const name = (series, row) =>
-    svg(
-      "foreignObject",
+    svg.foreignObject(
       {
         x: above ? 0 : -left,
         y: row * pitch,
         width: above ? width - left : left - 6,
         height: above || pitch,
       },
-      html("div", { class: above ? "row-name above" : "row-name" }, plainName(series)),
+      html.div({ class: above ? "row-name above" : "row-name" }, plainName(series)),
     );
   plot.add(named ? rows.map(name) : eventNames(rows, pitch, plot));
   const target = (row, at) => {
     const [series, y] = [rows[row], row * pitch + above];
     const x = plot.x(placer(series)(at));
-    const mark = svg("path", {
+    const mark = svg.path({
       class: "ring",
       d: `M0 ${y}H${plot.width}v${strip}H0zM${x} ${y - 3}v${strip + 6}`,
     });
@@ -209,7 +207,7 @@ function eventNames(rows, pitch, { left, width }) {
     ([, own]) => own.length * pitch >= 13,
   );
   return groups.map(([name, [first]]) => [
-    svg("path", { class: "grid", d: `M${-left} ${first * pitch}H${width}` }),
-    svg("text", { x: -left, y: first * pitch + 12 }, name),
+    svg.path({ class: "grid", d: `M${-left} ${first * pitch}H${width}` }),
+    svg.text({ x: -left, y: first * pitch + 12 }, name),
   ]);
 }

@@ -18,7 +18,7 @@ function stepBy(by) {
     const next = events[events.indexOf(scope.event) + by];
     return next && changeView({ event: next.id });
   }
-  const at = items.findIndex((item) => item === document.activeElement);
+  const at = items.indexOf(document.activeElement);
   items[at < 0 ? 0 : at + by]?.focus();
 }
 

@@ -71,7 +71,7 @@ export function linesChart(lines, { relative = false, x, height, shifts, left = 
       const found = nearest(targets, across, down);
       if (!found) return null;
       const [{ line, at }, n] = [found, lines.indexOf(found.line)];
-      const lit = svg("polyline", { class: "lit", points: marksOf(runs[n], n).map((one) => [one.x, one.y]) });
+      const lit = svg.polyline({ class: "lit", points: marksOf(runs[n], n).map((one) => [one.x, one.y]) });
       return {
         ...found,
         tip: runTip(line.series, at, line.level),

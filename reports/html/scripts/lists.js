@@ -18,23 +18,16 @@ export function cut(name, least, items, atOnce = MORE_AT_ONCE) {
   const left = items.length - shown;
   const onclick = () => changeView({ more: [...view.getAll("more"), name] }, { replace: true });
   const text = left > atOnce ? `Show ${atOnce} more of ${number(left)}` : `Show ${left} more`;
-  return [items.slice(0, shown), left > 0 && html("button", { class: "more", onclick }, text)];
+  return [items.slice(0, shown), left > 0 && html.button({ class: "more", onclick }, text)];
 }
 
 export function longList(name, least, items, draw) {
   const [shown, more] = cut(name, least, items);
-  return [
-    html(
-      "ul",
-      {},
-      shown.map((item) => draw(item)),
-    ),
-    more,
-  ];
+  return [html.ul(shown.map((item) => draw(item))), more];
 }
 
 export function card(tone, title, ...children) {
-  return html("li", { class: `card edged-${tone}` }, title && html("h3", {}, title), children);
+  return html.li({ class: `card edged-${tone}` }, title && html.h3(title), children);
 }
 
 /** The lowest and the highest value of each column, so that no spike is lost. Failures are red ticks. */
@@ -65,26 +58,18 @@ export function sparkline(series) {
       [x(range.column), 13 - (11 * (range[side] - middle)) / (reach || 1)].map((n) => n.toFixed(1)),
     );
   const failed = all.filter((own) => own.failed);
-  return svg(
-    "svg",
+  return svg.svg(
     { class: "spark", viewBox: "0 0 120 26", preserveAspectRatio: "none", "aria-hidden": true },
-    ranges.length > 0 && svg("path", { d: `M${[...edge("low"), ...edge("high").reverse()].join(" ")}z` }),
-    svg("path", { class: "failed", d: failed.map(({ column }) => `M${x(column)} 19v7`).join("") }),
+    ranges.length > 0 && svg.path({ d: `M${[...edge("low"), ...edge("high").reverse()].join(" ")}z` }),
+    svg.path({ class: "failed", d: failed.map(({ column }) => `M${x(column)} 19v7`).join("") }),
   );
 }
 
 /** A series, with a figure and a note. Its link opens the point at `position`. */
 export function finding({ series, position = null, figure = "", tone = "", note = "", mark = null }) {
-  const name = html("span", {}, seriesName({ ...series, label: labelAt(series, position) }));
-  const opener = html("a", { href: seriesAddress(series, position), class: "item" }, mark, name);
-  return html(
-    "li",
-    { class: "finding" },
-    opener,
-    sparkline(series),
-    html("b", { class: tone }, figure),
-    dim(note),
-  );
+  const name = html.span(seriesName({ ...series, label: labelAt(series, position) }));
+  const opener = html.a({ href: seriesAddress(series, position), class: "item" }, mark, name);
+  return html.li({ class: "finding" }, opener, sparkline(series), html.b({ class: tone }, figure), dim(note));
 }
 
 export function changeInWords(/** @type {Change} */ { series, ofStatuses, before, after, sizeInFull, note }) {
@@ -109,6 +94,6 @@ export function nothingInView() {
   const everything = address({ q: null, where: null, from: null, to: null, event: null, pick: null });
   return aside(
     "No series meets the search, the filters and the dates. ",
-    html("a", { href: everything }, "Clear them"),
+    html.a({ href: everything }, "Clear them"),
   );
 }

@@ -51,13 +51,13 @@ async function show() {
   const footer = [
     `Written ${minute(report.written)} UTC by logscan ${report.version}. `,
     report.timed && `Newest run ${minute(report.span[1])} UTC.`,
-    html("span", { class: "keys" }, " ", PAGE_KEYS),
+    html.span({ class: "keys" }, " ", PAGE_KEYS),
   ];
   fill(
     screenNode,
     scope.problems.map((text) => notice(text)),
     content,
-    html("footer", { class: "dim" }, footer),
+    html.footer({ class: "dim" }, footer),
   );
   drawCharts();
   document.title = joined([screenNode.querySelector("h1")?.textContent, "logscan report"]);

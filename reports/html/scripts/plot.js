@@ -27,7 +27,7 @@ export const cssColour = (name) => getComputedStyle(document.body).getPropertyVa
 
 /** A chart needs its width, so it is drawn once the screen is in place. */
 export function chartBox(attributes, draw) {
-  const node = html("div", { ...attributes, class: `chart ${attributes.class ?? ""}` });
+  const node = html.div({ ...attributes, class: `chart ${attributes.class ?? ""}` });
   undrawn.push({ node, draw });
   return node;
 }
@@ -131,14 +131,14 @@ export class Plot {
     this.x = (value) => (this.width * (value - from)) / (to - from);
     this.y = (value) => this.height * ((y.range[1] - value) / (y.range[1] - y.range[0]));
     this.valueAt = (across) => from + (across / this.width) * (to - from);
-    this.pointed = svg("g");
-    this.marks = svg("svg", { class: "marks" }, this.pointed);
-    this.tip = html("div", { class: "tip", role: "log", hidden: true });
+    this.pointed = svg.g();
+    this.marks = svg.svg({ class: "marks" }, this.pointed);
+    this.tip = html.div({ class: "tip", role: "log", hidden: true });
     u.over.append(this.marks, this.tip);
   }
 
   add(...marks) {
-    this.pointed.before(svg("g", {}, marks));
+    this.pointed.before(svg.g(marks));
   }
 
   /** Labels along the top, each with an `x`, a `text` and a `tone`. Where they overlap, the earlier stays. */
@@ -149,7 +149,7 @@ export class Plot {
     });
     this.add(
       spaced(labels.map((one) => inside(one))).map(({ x, text, tone }) =>
-        svg("text", { class: `label ${tone}`, x, y: -9 }, text),
+        svg.text({ class: `label ${tone}`, x, y: -9 }, text),
       ),
     );
   }
@@ -164,10 +164,10 @@ export class Plot {
     });
     const inView = marks.filter(({ x }) => x >= 0 && x <= this.width);
     const shade = ({ from, to, tone }) =>
-      svg("rect", { class: `shade ${tone}`, x: from, width: to - from, height: this.height });
+      svg.rect({ class: `shade ${tone}`, x: from, width: to - from, height: this.height });
     this.add(
       marks.map(shade),
-      inView.map(({ x, tone }) => svg("path", { class: `shift ${tone}`, d: `M${x} -4V${this.height}` })),
+      inView.map(({ x, tone }) => svg.path({ class: `shift ${tone}`, d: `M${x} -4V${this.height}` })),
     );
     this.label(inView.filter(({ text }) => text));
   }
@@ -199,7 +199,7 @@ export class Plot {
       if (ends)
         fill(
           this.pointed,
-          svg("rect", { class: "drag", x: ends[0], width: ends[1] - ends[0], height: this.height }),
+          svg.rect({ class: "drag", x: ends[0], width: ends[1] - ends[0], height: this.height }),
         );
     };
     root.onpointerup = (event) => {
@@ -221,7 +221,7 @@ export class Plot {
     if (!target) return;
     fill(
       this.tip,
-      target.tip.filter(Boolean).map((line) => html("div", {}, line)),
+      target.tip.filter(Boolean).map((line) => html.div(line)),
     );
     const { offsetWidth: width, offsetHeight: height } = this.tip;
     const x = target.x < this.width / 2 ? target.x + 14 : target.x - 14 - width;
@@ -230,7 +230,7 @@ export class Plot {
   }
 }
 
-export const ring = ({ x, y }) => svg("circle", { class: "ring", cx: x, cy: y, r: 8.5 });
+export const ring = ({ x, y }) => svg.circle({ class: "ring", cx: x, cy: y, r: 8.5 });
 
 /** Halfway between a point and the one before it. */
 export const justBefore = (place, position) => (place(Math.max(position - 1, 0)) + place(position)) / 2;
@@ -250,25 +250,23 @@ export function nearest(marks, x, y) {
 /** One path for many marks. */
 export function markPath(kind, marks, shape) {
   return (
-    marks.length > 0 &&
-    svg("path", { class: kind, d: marks.map(({ x, y }) => `M${x} ${y}${shape}`).join("") })
+    marks.length > 0 && svg.path({ class: kind, d: marks.map(({ x, y }) => `M${x} ${y}${shape}`).join("") })
   );
 }
 
 /** A legend's sample of a mark. */
 export function key(kind, d, colour) {
-  const path = svg("path", { class: kind, d });
+  const path = svg.path({ class: kind, d });
   if (colour) path.style.stroke = `var(--${colour})`;
-  return svg("svg", { viewBox: "0 0 16 14", class: "key" }, path);
+  return svg.svg({ viewBox: "0 0 16 14", class: "key" }, path);
 }
 
 export const lineKey = ({ colour, dashed = false }) =>
   key(dashed ? "line dashed" : "line", "M1 7h14", colour);
 export const legend = (items) =>
-  html(
-    "ul",
+  html.ul(
     { class: "legend" },
-    items.filter(Boolean).map((item) => html("li", {}, item)),
+    items.filter(Boolean).map((item) => html.li(item)),
   );
 
 /** The tip for a run, with its change from `level`. */

@@ -18,38 +18,35 @@ export function pointDetails(/** @type {Series} */ series, point, advice) {
   const late = series.timed && series.at[position] < time && ", drawn at its commit's place";
   const exact = (result) => (typeof result === "string" ? result : withUnit(result, series.unit, 10));
   return [
-    html("h2", {}, `Run ${number(position + 1)} of ${number(series.length)}`),
-    html("p", { class: `reading ${point.failed ? "bad" : ""}` }, reading(value ?? status, series, 10)),
-    point.why && html("p", { class: "bad" }, `Suspicious: ${point.why}`),
+    html.h2(`Run ${number(position + 1)} of ${number(series.length)}`),
+    html.p({ class: `reading ${point.failed ? "bad" : ""}` }, reading(value ?? status, series, 10)),
+    point.why && html.p({ class: "bad" }, `Suspicious: ${point.why}`),
     point.change &&
-      html(
-        "p",
+      html.p(
         { class: point.change.kind },
         `Likeliest first run after a change of ${point.change.sizeInFull}`,
       ),
     factList([
       ["status", value !== null && status],
       ["samples", samples > 1 && `${number(samples)}, from ${exact(point.least)} to ${exact(point.most)}`],
-      ["time", Number.isFinite(time) && html("span", {}, `${minute(time)} UTC`, late)],
-      ["job", html("span", {}, job.job_id, isWebAddress(job.url) && [" · ", link(job.url, "open its log")])],
-      ["commit", job.commit && html("code", {}, job.commit)],
+      ["time", Number.isFinite(time) && html.span(`${minute(time)} UTC`, late)],
+      ["job", html.span(job.job_id, isWebAddress(job.url) && [" · ", link(job.url, "open its log")])],
+      ["commit", job.commit && html.code(job.commit)],
       ...Object.entries({ ...job.fields, ...variantAt(series, position).fields }),
     ]),
     point.text && [
-      html(
-        "h3",
-        {},
+      html.h3(
         joined(["Source line", point.line && number(point.line)], " "),
         dim(job.files ? `in ${job.files}` : "in the job's log"),
       ),
-      html("pre", {}, point.text),
+      html.pre(point.text),
     ],
     point.command ? copyable("Re-run it", reproduceCommand(point)) : aside(advice),
     point.reruns
       .toReversed()
       .map(({ verdict, tone, reason, facts }) => [
-        html("h3", {}, "Local re-run: ", html("span", { class: tone }, verdict)),
-        html("p", {}, reason),
+        html.h3("Local re-run: ", html.span({ class: tone }, verdict)),
+        html.p(reason),
         factList(facts),
       ]),
   ];

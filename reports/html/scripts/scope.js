@@ -9,6 +9,10 @@ import { countSeries, number } from "./wording.js";
 
 export const OF_SERIES = ["model", "metric", "verdict"];
 
+/** Whether no filter rules out a variant by its own fields. */
+export const admits = (/** @type {Condition[]} */ conditions, fields) =>
+  conditions.every(({ name, values }) => !Object.hasOwn(fields, name) || values.includes(fields[name]));
+
 /**
  * The positions of a variant's runs that pass `test` and meet the filters, up to `most` of them.
  * As with --where, a name that the variant does not state is looked for in its jobs.
@@ -16,9 +20,8 @@ export const OF_SERIES = ["model", "metric", "verdict"];
  */
 export function runsOf({ series, fields, start, stop }, conditions, test, most = Infinity) {
   const found = [];
-  const isStated = ({ name }) => Object.hasOwn(fields, name);
-  if (conditions.some((one) => isStated(one) && !one.values.includes(fields[one.name]))) return found;
-  const ofContext = conditions.filter((one) => !isStated(one));
+  if (!admits(conditions, fields)) return found;
+  const ofContext = conditions.filter(({ name }) => !Object.hasOwn(fields, name));
   for (let at = start; at < stop && found.length < most; at++) {
     if (test(at) && ofContext.every((one) => one.ofJobs[series.jobs[at]])) found.push(at);
   }
@@ -50,6 +53,7 @@ class Scope {
     this.matching = search(report.series, view.get("q") ?? "").filter((series) => this.meetsFilters(series));
     /** Those of them that have a run in the dates. */
     this.series = this.matching.filter((series) => this.meetsDates(series));
+    this.matches = new Set(this.matching);
     this.included = new Set(this.series);
     this.event = report.events.find((event) => event.id === view.get("event"));
     if (view.has("event") && !this.event) this.problems.push("The event in this link is not in this report.");

@@ -38,8 +38,7 @@ export async function seriesScreen() {
     .flatMap((at) => (at + 1 < first || at + 1 > last ? [] : details.points[at]));
   const job = view.get("job");
   const selected = job === null ? points.at(-1) : details.points.find((point) => point.job.job_id === job);
-  const everything = html(
-    "a",
+  const everything = html.a(
     { href: address({ from: null, to: null, where: null, runs: null }) },
     "Show all its runs",
   );
@@ -60,13 +59,10 @@ export async function seriesScreen() {
       !points.includes(selected) &&
       aside("The chosen run is out of view. ", everything),
     points.length > 0 && seriesFigure(series, details.threshold, points, selected),
-    html(
-      "div",
+    html.div(
       { class: "columns" },
-      html("section", { class: "card", id: "point" }, panel),
-      html(
-        "div",
-        {},
+      html.section({ class: "card", id: "point" }, panel),
+      html.div(
         changeList(series, details),
         section("Whole history", seriesFacts(series, details)),
         markedLists(series, details, points),
@@ -109,15 +105,13 @@ function colourGroups(byValue) {
 function seriesFigure(/** @type {Series} */ series, threshold, points, selected) {
   const byField = colourFields(series, points);
   const fields = asOptions(byField.keys());
-  const button = (label, text, onclick) =>
-    html("button", { "aria-label": label, title: label, onclick }, text);
+  const button = (label, text, onclick) => html.button({ "aria-label": label, title: label, onclick }, text);
   const groups = byField.size
     ? colourGroups(byField.get(chosenOption("colour", fields)))
     : [{ name: "", colour: "colour-0", points }];
   const chart = new Chart(series, threshold, points, selected, groups);
   const any = (test) => points.some(test);
-  const buttons = html(
-    "div",
+  const buttons = html.div(
     { class: "buttons" },
     button("Previous point", "‹", () => chart.move(-1)),
     button("Next point", "›", () => chart.move(1)),
@@ -136,8 +130,7 @@ function seriesFigure(/** @type {Series} */ series, threshold, points, selected)
     any((point) => point.failed) && [key("failed", `M8 7${CROSS}`), "failed"],
     any((point) => point.reruns.length) && [key("rerun", `M-7 7${DIAMOND}`), "re-run locally"],
   ];
-  return html(
-    "figure",
+  return html.figure(
     { class: "card" },
     controls(
       series.timed && choice("X axis", "axis", X_AXES),
@@ -146,14 +139,14 @@ function seriesFigure(/** @type {Series} */ series, threshold, points, selected)
     ),
     chart.node,
     legend(keys),
-    html("p", { class: "keys dim" }, CHART_KEYS),
+    html.p({ class: "keys dim" }, CHART_KEYS),
   );
 }
 
 function seriesFacts(series, { facts, threshold }) {
   const advice = threshold?.note && [
     threshold.label,
-    html("span", {}, `${withUnit(threshold.value, series.unit, 12)}, `, withCode(threshold.note)),
+    html.span(`${withUnit(threshold.value, series.unit, 12)}, `, withCode(threshold.note)),
   ];
   return factList([...facts, advice]);
 }
@@ -165,7 +158,7 @@ function pointLink(series, position) {
     event.preventDefault();
     chooseRun(job, true);
   };
-  return html("a", { href: address({ job: job.job_id }), onclick }, name);
+  return html.a({ href: address({ job: job.job_id }), onclick }, name);
 }
 
 function changeList(series, { changeFacts }) {
@@ -174,11 +167,10 @@ function changeList(series, { changeFacts }) {
     const { kind, sizeInFull, event, at } = change;
     const together =
       event?.changes.length > 1 &&
-      html("a", { href: eventAddress(event) }, `Event ${event.number}: ${event.title}`);
-    return html(
-      "li",
+      html.a({ href: eventAddress(event) }, `Event ${event.number}: ${event.title}`);
+    return html.li(
       { class: "change-item" },
-      html("h3", {}, html("span", { class: kind }, `${kind} ${sizeInFull}`), pointLink(series, at)),
+      html.h3(html.span({ class: kind }, `${kind} ${sizeInFull}`), pointLink(series, at)),
       aside(change.ofStatuses ? change.note : changeInWords(change)),
       factList([
         ...(event?.reruns ?? []),
@@ -200,7 +192,7 @@ function changeList(series, { changeFacts }) {
 
 function markedLists(series, details, points) {
   const list = (title, items, draw) => {
-    const row = (item) => html("li", { class: "marked" }, draw(item));
+    const row = (item) => html.li({ class: "marked" }, draw(item));
     return (
       items.length > 0 &&
       section([title, " ", dim(number(items.flat().length))], longList(title, 5, items, row))
@@ -221,10 +213,7 @@ function markedLists(series, details, points) {
       n > 0 && " to ",
       pointLink(series, position),
     ]);
-    return [
-      html("span", { class: "bad" }, own[0].status),
-      html("span", {}, `${count(own.length, "run")}, `, ends),
-    ];
+    return [html.span({ class: "bad" }, own[0].status), html.span(`${count(own.length, "run")}, `, ends)];
   };
   return [
     list(
@@ -234,7 +223,7 @@ function markedLists(series, details, points) {
     ),
     list("Suspicious runs", suspicious, ({ position, value, why }) => [
       pointLink(series, position),
-      html("span", {}, reading(value, series), " ", dim(why)),
+      html.span(reading(value, series), " ", dim(why)),
     ]),
     list("Local re-runs", points.filter((point) => point.reruns.length).reverse(), ({ position, reruns }) => [
       pointLink(series, position),

@@ -133,7 +133,7 @@ function againstMetric(sweeps, metric, sides) {
   const byCase = new Map(variants.map((variant) => [caseOf(variant), variant]));
   const withOther = (step, other = byCase.get(caseOf(step))) => {
     const values = other && other !== step.variant && sides.of(other)?.values;
-    return values && values.some((value, side) => value !== null && step.values[side] !== null)
+    return values?.some((value, side) => value !== null && step.values[side] !== null)
       ? { ...step, across: { series: other.series, values } }
       : [];
   };
@@ -147,7 +147,7 @@ export function sweepScreen() {
   const choices = sideChoices(chosen);
   const sides = sweepSides(choices);
   suggestSides(sides.names, choices);
-  const title = html("h1", {}, "Sweep", scope.event && ` of event ${scope.event.number}`);
+  const title = html.h1("Sweep", scope.event && ` of event ${scope.event.number}`);
   if (sides.problem || !chosen.length)
     return [title, sides.problem ? notice(sides.problem) : nothingInView()];
   const byField = sweepsByField(sweepSteps(chosen, sides));
@@ -173,7 +173,7 @@ export function sweepScreen() {
       ...SIDE_STYLES.map((style, side) => [lineKey(style), sides.names[side]]),
       dim(count(sweeps.length, "sweep")),
     ]),
-    html("div", { class: "panels" }, shown.map(sweepFigure)),
+    html.div({ class: "panels" }, shown.map(sweepFigure)),
     more,
   ];
 }

@@ -76,26 +76,23 @@ export function sweepFigure({ name, label, tied, steps: found }) {
     });
   };
   const row = ({ series, text, ys, size, tone }) =>
-    html(
-      "tr",
-      {},
-      html("td", {}, html("a", { href: seriesAddress(series) }, text)),
-      numbers(ys, first).map((one) => html("td", {}, one)),
-      html("td", { class: tone }, size),
+    html.tr(
+      html.td(html.a({ href: seriesAddress(series) }, text)),
+      numbers(ys, first).map((one) => html.td(one)),
+      html.td({ class: tone }, size),
     );
-  const headers = [name, "Before", "After", "Change"].map((title) => html("th", {}, title));
+  const headers = [name, "Before", "After", "Change"].map((title) => html.th(title));
   const caption = [
     `${first.shownUnit ?? first.metric} against ${across ? joined([across.series.metric, across.series.shownUnit], " in ") : name}`,
     tied.length && `${tied.join(", ")} also ${tied.length > 1 ? "vary" : "varies"}`,
     first.direction && `${first.direction} is better`,
   ];
   const together = screenAddress("together", { pick: [...new Set(steps.map(({ series }) => series.id))] });
-  return html(
-    "figure",
+  return html.figure(
     { class: "card" },
-    html("h3", {}, html("a", { href: together, class: "item" }, seriesName({ ...first, label }))),
+    html.h3(html.a({ href: together, class: "item" }, seriesName({ ...first, label }))),
     chartBox({ class: "sweep" }, draw),
-    html("figcaption", { class: "dim" }, joined(caption)),
-    html("details", {}, html("summary", {}, "Numbers"), table("steps", headers, steps.map(row))),
+    html.figcaption({ class: "dim" }, joined(caption)),
+    html.details(html.summary("Numbers"), table("steps", headers, steps.map(row))),
   );
 }

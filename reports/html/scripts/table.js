@@ -10,27 +10,21 @@ import { byName, number, percent, plainName, reading, seriesName } from "./wordi
 
 /** Ticks a series for the charts. */
 function tickBox(series) {
-  const box = html("input", {
+  const box = html.input({
     type: "checkbox",
     id: `pick-${series.id}`,
     "aria-label": `Choose ${printable(plainName(series))}`,
     checked: scope.picked.includes(series),
     onchange: () => changeView({ pick: toggled("pick", series.id) }, { replace: true }),
   });
-  return html("label", { class: "tick" }, box);
+  return html.label({ class: "tick" }, box);
 }
 
 function mainChangeCell(series) {
   const main = mainChange(series);
   return (
     main &&
-    html(
-      "span",
-      { class: main.kind },
-      main.size,
-      " ",
-      html("small", {}, main.undone ? "since undone" : main.kind),
-    )
+    html.span({ class: main.kind }, main.size, " ", html.small(main.undone ? "since undone" : main.kind))
   );
 }
 
@@ -42,7 +36,7 @@ const COLUMNS = [
     kind: "name",
     rising: true,
     key: (series) => `${series.model} ${series.metric} ${series.label}`,
-    draw: (series) => html("a", { href: seriesAddress(series), class: "item" }, seriesName(series)),
+    draw: (series) => html.a({ href: seriesAddress(series), class: "item" }, seriesName(series)),
   },
   { title: "History", kind: "history", draw: sparkline },
   {
@@ -50,7 +44,7 @@ const COLUMNS = [
     kind: "number latest",
     key: (series) => resultAt(series, lastInView(series)),
     draw: (series, at = lastInView(series)) =>
-      html("span", { class: failedAt(series, at) && "bad" }, reading(resultAt(series, at), series)),
+      html.span({ class: failedAt(series, at) && "bad" }, reading(resultAt(series, at), series)),
   },
   {
     title: "Main change",
@@ -82,8 +76,7 @@ const COLUMNS = [
     rising: true,
     key: (series) => series.severity,
     draw: ({ tone, verdict, states }) =>
-      html(
-        "span",
+      html.span(
         { class: states.includes("muted") ? "dim" : tone },
         [...new Set([verdict, ...states])].join(", "),
       ),
@@ -119,18 +112,12 @@ export function seriesTable(firstRows) {
     const { title, kind, key } = column;
     const sort = ((column === sorted ? !rising : column.rising) ? "" : "-") + title;
     const id = `sort-${COLUMNS.indexOf(column)}`;
-    return html(
-      "th",
+    return html.th(
       { class: kind, scope: "col", "aria-sort": column === sorted && (rising ? "ascending" : "descending") },
-      key ? html("button", { class: "plain", id, onclick: () => changeView({ sort }) }, title) : title,
+      key ? html.button({ class: "plain", id, onclick: () => changeView({ sort }) }, title) : title,
     );
   };
-  const row = (series) =>
-    html(
-      "tr",
-      {},
-      COLUMNS.map(({ kind, draw }) => html("td", { class: kind }, draw(series))),
-    );
+  const row = (series) => html.tr(COLUMNS.map(({ kind, draw }) => html.td({ class: kind }, draw(series))));
   const [shown, more] = cut("series", firstRows, tableOrder());
   if (!shown.length) return nothingInView();
   return [table("series", COLUMNS.map(header), shown.map(row)), more];
@@ -139,7 +126,7 @@ export function seriesTable(firstRows) {
 export function tableScreen() {
   const title = scope.event ? `The series of event ${scope.event.number}` : "Series";
   return [
-    html("h1", {}, title),
+    html.h1(title),
     aside("Tick some to chart them together. Verdicts and noise are of the whole history."),
     seriesTable(50),
   ];

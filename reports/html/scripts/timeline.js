@@ -34,7 +34,7 @@ export function timeline() {
       tip: [`Event ${event.number}: ${event.title}`, eventTime(event)],
     }));
     const bar = ({ kind, event, x, y }) =>
-      svg("path", { class: `bar ${kind} ${event.stands ? "" : "undone"}`, d: `M${x} ${plot.y(0)}V${y}` });
+      svg.path({ class: `bar ${kind} ${event.stands ? "" : "undone"}`, d: `M${x} ${plot.y(0)}V${y}` });
     plot.add(marks.toReversed().map(bar));
     plot.label(marks.slice(0, 8).map(({ x, event }) => ({ x, text: String(event.number), tone: "dim" })));
     plot.listen((across, down) => nearest(marks, across, down));
@@ -44,5 +44,5 @@ export function timeline() {
     ...kinds.map(([kind, text]) => [key(`bar ${kind}`, "M8 1v12"), text]),
     dim("Choose an event, or drag to narrow the dates"),
   ];
-  return html("figure", { class: "card" }, chartBox({ class: "timeline" }, draw), legend(keys));
+  return html.figure({ class: "card" }, chartBox({ class: "timeline" }, draw), legend(keys));
 }

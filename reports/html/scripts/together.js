@@ -41,9 +41,9 @@ export function togetherScreen() {
     const main = line.change ?? mainChange(series);
     return main ? changeFinding(main, mark) : finding({ series, mark, note: series.verdict });
   };
-  const ticking = html("a", { href: screenAddress("table") }, "Series");
+  const ticking = html.a({ href: screenAddress("table") }, "Series");
   return [
-    event ? eventHeading(event) : html("h1", {}, `${countSeries(chosen.length)} together`),
+    event ? eventHeading(event) : html.h1(`${countSeries(chosen.length)} together`),
     !event &&
       !scope.picked.length &&
       aside("Narrow them with the search and the filters, or tick some under ", ticking, "."),
@@ -68,17 +68,17 @@ function eventHeading(/** @type {ChangeEvent} */ event) {
     lead.series.timed &&
     datesOf([0, 1].map((end) => lead.series.at[clamp(around[end], 0, lead.series.length - 1)]));
   const actions = [
-    dates && html("a", { href: address(dates), id: "around" }, "Narrow the dates to it"),
+    dates && html.a({ href: address(dates), id: "around" }, "Narrow the dates to it"),
     commits.every(Boolean) &&
       commits[0] !== commits[1] &&
-      html("a", { href: eventAddress(event, "compare") }, "Compare its commits"),
+      html.a({ href: eventAddress(event, "compare") }, "Compare its commits"),
     lead.series.variants.some(({ fields }) => fieldsInWords(fields)) &&
-      html("a", { href: eventAddress(event, "sweep") }, "Plot it against a label"),
+      html.a({ href: eventAddress(event, "sweep") }, "Plot it against a label"),
   ];
   return [
     heading(`Event ${event.number}: ${event.title}`, neighbours(events, event, "events", eventAddress)),
     factList([["when", eventTime(event)], ...event.reruns, ...event.facts]),
-    html("p", { class: "actions" }, actions),
+    html.p({ class: "actions" }, actions),
     !scope.holds(lead.time) && notice("This event lies outside the dates."),
   ];
 }
@@ -105,11 +105,11 @@ function togetherFigure(lines, stacked) {
     const shifts = stacked ? ofSeries : event ? [{ change: event.lead, text: `event ${event.number}` }] : [];
     const height = stacked ? 140 : panels.length > 1 ? 240 : 380;
     const title = stacked
-      ? [html("a", { href: seriesAddress(series) }, plainName(series)), dim(!relative && series.shownUnit)]
+      ? [html.a({ href: seriesAddress(series) }, plainName(series)), dim(!relative && series.shownUnit)]
       : titleOf(own[0]);
     // Stacked charts share their left edge, so that their times line up.
     return [
-      title && html("h3", {}, title),
+      title && html.h3(title),
       linesChart(own, { relative, x, height, shifts, left: panels.length > 1 ? 72 : undefined }),
     ];
   };
@@ -124,5 +124,5 @@ function togetherFigure(lines, stacked) {
     x.time && dim("Drag to narrow the dates"),
   ];
   const choices = controls(choice("Series", "layout", LAYOUTS), choice("Y axis", "y", Y_AXES));
-  return html("figure", { class: "card" }, choices, shown.map(panel), more, legend(keys));
+  return html.figure({ class: "card" }, choices, shown.map(panel), more, legend(keys));
 }

@@ -31,7 +31,7 @@ const TABS = {
 };
 const PRESET_DAYS = [7, 30, 90];
 
-const sideList = html("datalist", { id: "sides" });
+const sideList = html.datalist({ id: "sides" });
 const sideInputs = ["before", "after"].map((name) =>
   liveInput({ list: "sides", spellcheck: "false", name }, (value) => address({ [name]: value })),
 );
@@ -41,19 +41,19 @@ export function suggestSides(texts, choices) {
   for (const [n, { input }] of sideInputs.entries()) input.placeholder = texts[n];
   fill(
     sideList,
-    choices.slice(0, 1000).map(([value, time]) => html("option", { value }, time != null && minute(time))),
+    choices.slice(0, 1000).map(([value, time]) => html.option({ value }, time != null && minute(time))),
   );
 }
 
 /** Its inputs outlive each view, so that typing is never interrupted. */
 export class Toolbar {
-  tabs = html("nav", { class: "tabs", "aria-label": "Screens" });
-  filters = html("div", { class: "filters card", hidden: true });
-  toggle = html("button", { "aria-expanded": "false", onclick: () => this.toggleFilters() }, "Filters");
-  presets = html("span", { class: "presets" });
-  chips = html("div", { class: "chips" });
+  tabs = html.nav({ class: "tabs", "aria-label": "Screens" });
+  filters = html.div({ class: "filters card", hidden: true });
+  toggle = html.button({ "aria-expanded": "false", onclick: () => this.toggleFilters() }, "Filters");
+  presets = html.span({ class: "presets" });
+  chips = html.div({ class: "chips" });
   sides = controls(
-    sideInputs.map(({ input }, n) => html("label", {}, n ? "After" : "Before", input)),
+    sideInputs.map(({ input }, n) => html.label(n ? "After" : "Before", input)),
     sideList,
     dim("Each a commit, a job, a date, or dates such as 2025-03-01..2025-03-07"),
   );
@@ -77,20 +77,18 @@ export class Toolbar {
       ),
     );
     const [from, to] = this.dates.map(({ input }) => input);
-    const dates = html(
-      "div",
+    const dates = html.div(
       { class: "dates" },
       this.presets,
-      html("span", {}, from, dim("to"), to),
-      html("b", { class: "bad" }, "No such date"),
+      html.span(from, dim("to"), to),
+      html.b({ class: "bad" }, "No such date"),
     );
     fill(
       node,
-      html("div", { class: "brand" }, html("b", {}, "logscan report ", dim(report.scope)), this.tabs),
-      html(
-        "div",
+      html.div({ class: "brand" }, html.b("logscan report ", dim(report.scope)), this.tabs),
+      html.div(
         { class: "scope" },
-        html("div", { class: "search" }, this.search.input, this.toggle),
+        html.div({ class: "search" }, this.search.input, this.toggle),
         report.timed && dates,
       ),
       this.filters,
@@ -108,7 +106,7 @@ export class Toolbar {
   update() {
     const tab = ([name, text]) => {
       const href = name === "overview" ? overviewAddress() : screenAddress(name);
-      return html("a", { href, id: `tab-${name}`, "aria-current": name === screenName() && "page" }, text);
+      return html.a({ href, id: `tab-${name}`, "aria-current": name === screenName() && "page" }, text);
     };
     fill(this.tabs, Object.entries(TABS).map(tab));
     this.search.show(view.get("q") ?? "");
@@ -118,15 +116,14 @@ export class Toolbar {
       box.checked = view.getAll("where").includes(box.value);
     if (report.timed) this.updateDates();
     const chip = (text, changes) =>
-      html("a", { class: "chip", href: address(changes), title: "Remove" }, text, " ×");
+      html.a({ class: "chip", href: address(changes), title: "Remove" }, text, " ×");
     // A comparison's sides take the place of the dates.
     const [shown, all] = [this.sides.hidden ? scope.series : scope.matching, report.series].map(
       (among) => scope.listed(among).length,
     );
     fill(
       this.chips,
-      html(
-        "span",
+      html.span(
         { class: "dim", role: "status" },
         shown < all && `${number(shown)} of `,
         countSeries(all),
@@ -136,7 +133,7 @@ export class Toolbar {
       view.getAll("where").map((text) => chip(text, { where: toggled("where", text) })),
       scope.picked.length > 0 && [
         chip(`${number(scope.picked.length)} chosen`, { pick: null }),
-        screenName() !== "together" && html("a", { href: screenAddress("together") }, "Show them together"),
+        screenName() !== "together" && html.a({ href: screenAddress("together") }, "Show them together"),
       ],
     );
   }
@@ -145,8 +142,7 @@ export class Toolbar {
     const [first, last] = report.span;
     const preset = (text, from) => {
       const current = view.get("from") === from && !view.has("to");
-      return html(
-        "a",
+      return html.a(
         { href: address({ from, to: null }), id: `preset-${text}`, "aria-current": current && "true" },
         text,
       );
@@ -173,21 +169,19 @@ function filterMenus() {
   const menu = ([name, values]) => {
     const box = (text, value = `${name}=${text}`) => {
       const onchange = () => changeView({ where: toggled("where", value) });
-      return html(
-        "label",
-        {},
-        html("input", { type: "checkbox", value, checked: view.getAll("where").includes(value), onchange }),
+      return html.label(
+        html.input({ type: "checkbox", value, checked: view.getAll("where").includes(value), onchange }),
         text,
       );
     };
-    const list = html("div", { role: "group", "aria-label": `Filter by ${name}` });
+    const list = html.div({ role: "group", "aria-label": `Filter by ${name}` });
     const ontoggle = () =>
       list.firstChild ||
       fill(
         list,
         [...values].sort(byName).map((text) => box(text)),
       );
-    return html("details", { name: "filter", ontoggle }, html("summary", {}, name), list);
+    return html.details({ name: "filter", ontoggle }, html.summary(name), list);
   };
   return [...found].filter(([name, values]) => values.size > 1 || OF_SERIES.includes(name)).map(menu);
 }

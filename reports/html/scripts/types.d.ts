@@ -10,6 +10,7 @@ interface Job {
   job_id: string;
   commit?: string;
   url?: string;
+  files?: string;
   began?: number;
   place?: number; // its commit's time
   fields: Fields; // its branch, machine and other context
@@ -24,7 +25,7 @@ interface Variant {
   fields: Fields;
   mayOmit: string; // the names that it may leave unstated, between spaces
   rank: number; // in the commands' order of its model's series
-  inaccurate?: string[]; // the jobs in which its model failed an accuracy test
+  inaccurate: [test: Fields, jobs: string[]][]; // where its model failed an accuracy test
 }
 
 interface Series {
@@ -46,7 +47,6 @@ interface Series {
   severity: number;
   tone: string;
   states: string[]; // new, stopped, flaky or muted
-  began: number | null; // null if it is as old as the history
   failures: string[];
   band: [position: number, level: number, halfWidth: number][] | null;
   changes: Change[];
@@ -86,7 +86,6 @@ interface Change {
 interface ChangeEvent {
   id: string;
   number: number;
-  kind: string;
   title: string;
   stands: boolean;
   new: boolean;
@@ -97,10 +96,11 @@ interface ChangeEvent {
   lead: Change;
 }
 
-interface Finding {
-  series: number;
-  figure: string;
-  note: string;
+interface Section {
+  title: string;
+  about: string;
+  if_empty: string;
+  groups: { title: string; rows: any[]; days: number[] | null; old: boolean }[];
 }
 
 interface Report {
@@ -117,9 +117,7 @@ interface Report {
   packs: Map<number, Series[]>;
   jobs: Job[];
   events: ChangeEvent[];
-  newest: Finding[];
-  flaky: Finding[];
-  gaps: { kind: string; title: string; span: number[]; series: number[]; jobs: any[][] }[];
+  sections: Section[];
   span: number[];
   timed: boolean;
 }

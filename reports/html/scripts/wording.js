@@ -41,7 +41,7 @@ export const fieldsInWords = (fields) =>
     .join(" ");
 export const shortCommit = (commit) => (/^[0-9a-f]{13,}$/i.test(commit) ? commit.slice(0, 12) : commit);
 /** For the page's own sentences: what stands between backticks is code. */
-export const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? html("code", {}, part) : part));
+export const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? html.code(part) : part));
 
 /** A series whose settings were switched is named by those of the run. */
 export const labelAt = (series, at) =>
@@ -54,13 +54,13 @@ export const plainName = ({ model, metric, label }) => joined([model, label && `
 /** A test's id leads with its own name, and its file follows in small print. */
 export function seriesName({ model, metric, label }) {
   const [, file, name] = model.match(/^(?:(.+?)::(?=.))?(.*)$/s);
-  const breakable = (text, joints) => text.split(joints).map((part) => [part, html("wbr")]);
+  const breakable = (text, joints) => text.split(joints).map((part) => [part, html.wbr()]);
   const small = joined([label, file]);
   return [
     breakable(name, /(?<=[_/])/),
     " ",
     dim(metric),
-    small && [" ", html("small", {}, breakable(small, /(?<=\/)/))],
+    small && [" ", html.small(breakable(small, /(?<=\/)/))],
   ];
 }
 
