@@ -114,6 +114,15 @@ def cli():
     return Command()
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """It is closed after each module, since Playwright's event loop would disturb other tests."""
+    from report_page import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
 @pytest.fixture(scope="session")
 def gitea_server(sealed_environment):
     from real_gitea import running_gitea

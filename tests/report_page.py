@@ -50,8 +50,10 @@ def settled(page):
             while (screen.ariaBusy !== "false" || String(view) !== named()) {
                 await new Promise((done) => setTimeout(done, 10));
             }
-            const inputs = [...document.querySelectorAll("#toolbar input")].map((input) => input.value);
-            const drawn = [...screen.querySelectorAll("path")].map((path) => path.getAttribute("d"));
+            const inputs = [...document.querySelectorAll(".scope input")].map((input) => input.value);
+            const drawn = [...screen.querySelectorAll("path, canvas")].map(
+                (one) => one.getAttribute("d") ?? one.toDataURL(),
+            );
             return [location.hash, screen.textContent, inputs, drawn];
         }"""
     )
@@ -59,6 +61,30 @@ def settled(page):
 
 def visit(page, address):
     page.evaluate("hash => go(hash)", address)
+
+
+def drawn(page):
+    """What uPlot was given for each chart: every layer's colour, its kind, and how many points it has."""
+    return page.evaluate(
+        """() => drawn.map((u) => u.series.slice(1).map((layer, n) => ({
+            colour: layer.stroke(), line: layer.width > 0, dots: layer.points.size > 0, n: u.data[n + 1][0].length,
+        })))"""
+    )
+
+
+def dots(page):
+    return sum(layer["n"] for layer in drawn(page)[0] if layer["dots"])
+
+
+def axis_labels(page):
+    return page.evaluate("drawn[0].axes[0]._values.filter(Boolean)")
+
+
+def tick_filter(page, name, value):
+    group = page.get_by_label(f"Filter by {name}")
+    if not group.is_visible():
+        page.locator("#filters summary").get_by_text(name, exact=True).click()
+    group.get_by_label(value, exact=True).check()
 
 
 def open_series(page, words):

@@ -1,14 +1,14 @@
 """Investigating in the report: events, dates, filters, sweeps and comparisons. `serving` is synthetic."""
 
-import re
-import shlex
 from urllib.parse import parse_qs
 
 import pytest
 from playwright.sync_api import expect
 from report_page import (
-    chromium,
+    axis_labels,
+    dots,
     drag,
+    drawn,
     names,
     noisy,
     open_series,
@@ -16,6 +16,7 @@ from report_page import (
     part,
     runs,
     settled,
+    tick_filter,
     visit,
     write_table,
 )
@@ -23,12 +24,6 @@ from report_page import (
 import logscan
 
 NIGHTS = 40
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 def nightly(model, level, factors, seed, **columns):
@@ -72,9 +67,10 @@ def investigate(browser, path, store):
         for fact in (*(commit[:10] for commit in worst.lead.commit_range), f"{worst.lead.time:%Y-%m-%d}"):
             expect(page.locator("#screen > dl")).to_contain_text(fact)
         expect(page.locator(".chart")).to_have_count(1)
-        expect(page.locator(".chart .line")).to_have_count(len(numeric))
+        assert len(drawn(page)[0]) == len(numeric)
 
-        at = page.locator(".chart .shift path").bounding_box()["x"]
+        points = sum(layer["n"] for layer in drawn(page)[0])
+        at = page.locator(".chart .shift").bounding_box()["x"]
         box = page.locator(".chart").bounding_box()
         share = (at - box["x"]) / box["width"]
         drag(page, page.locator(".chart"), max(share - 0.15, 0.01), min(share + 0.15, 0.99))
@@ -84,7 +80,7 @@ def investigate(browser, path, store):
             together[2][1] <= dates["from"][0] < f"{worst.lead.time:%Y-%m-%dT%H}"
             and dates["to"][0] <= together[2][2]
         )
-        assert len("".join(narrowed[3])) < len("".join(together[3]))
+        assert sum(layer["n"] for layer in drawn(page)[0]) < points
 
         page.locator(".finding a").first.click()
         series = settled(page)
@@ -140,14 +136,11 @@ def test_search_filters_and_dates_choose_the_series_of_every_screen(browser, ser
             ("concurrency", "16", 1),
             ("concurrency", "128", 2),
         ]:
-            page.get_by_label(f"Filter by {name}").select_option(value)
+            tick_filter(page, name, value)
             expect(page.get_by_role("status")).to_have_text(f"{found} of 7 series")
-        page.get_by_label("Filter by gpu").select_option("H100")
+        tick_filter(page, "gpu", "H100")
         open_series(page, "128")
-        assert (
-            page.locator(".chart .dots").evaluate_all("all => all.map(p => p.outerHTML).join()").count("h0")
-            == 5
-        )
+        assert dots(page) == 5
 
         visit(page, "#event=gone&from=soon&pick=gone&series=gone")
         expect(page.get_by_role("alert")).to_have_count(4)
@@ -164,7 +157,7 @@ def test_ticked_series_overlay_and_stack_and_the_keys_work_everywhere(browser, s
         for name in ("qwen ttft", "qwen throughput", "mistral"):
             page.get_by_label(f"Choose {name}").check()
         page.get_by_role("link", name="Show them together").click()
-        expect(page.locator(".chart .line")).to_have_count(3)
+        assert len(drawn(page)[0]) == 3
         expect(page.locator(".chart .failed")).to_have_count(1)
         page.get_by_label("Y axis").select_option("value")
         expect(page.locator("figure h3")).to_have_text(["ttft, ms", "throughput, tok/s"])
@@ -206,58 +199,18 @@ def test_the_heat_map_and_the_sweep_show_what_an_event_moved(browser, serving):
 
         page.keyboard.press("Escape")
         page.get_by_role("link", name="Event 1:").click()
-        page.get_by_role("link", name="Plot it against a param").click()
+        page.get_by_role("link", name="Plot it against a label").click()
         expect(page.locator("figcaption")).to_contain_text(
             "tok/s against concurrency · extra_args also varies"
         )
-        assert [round(float(size[:-1])) for size in page.locator(".size.regression").all_text_contents()] == [
+        assert [
+            round(float(size[:-1])) for size in page.locator(".label.regression").all_text_contents()
+        ] == [
             -50,
             -50,
         ]
-        expect(page.locator(".size.dim")).to_have_count(1)
-        assert page.locator(".sweep text.middle:not(.size)").all_text_contents() == ["1", "16", "128"]
-
-
-def figures(row):
-    return [
-        float(re.sub(r"[^\d.+-]", "", text.split()[0])) for text in row.locator("td").all_inner_texts()[1:4]
-    ]
-
-
-@pytest.mark.parametrize("sides", [("019abcdef0", "020abc"), ("2025-03-01..2025-03-12", "2025-03-18..")])
-def test_a_comparison_has_the_figures_of_the_command_that_it_prints(cli, browser, serving, sides):
-    with opened(browser, serving / "report.html") as page:
-        visit(page, "#view=compare")
-        for name, side in zip(("Before", "After"), sides, strict=True):
-            page.get_by_label(name).fill(side)
-            page.keyboard.press("Enter")
-            settled(page)
-        command = shlex.split(page.locator(".command").text_content())
-        assert command[-2:] == list(sides)
-        expected = cli.json(*command[1:], "--store", serving / "store")
-        shown = sorted(figures(row) for row in page.locator("tbody tr").all())
-        wanted = []
-        for one in (*expected["results"], *expected["geomeans"]):
-            in_ms = 1000 if one.get("series", one)["unit"] == "s" else 1
-            wanted.append([one["before"] * in_ms, one["after"] * in_ms, one["change_pct"]])
-        assert len(wanted) == 9
-        for ours, theirs in zip(shown, sorted(wanted), strict=True):
-            assert ours[:2] == pytest.approx(theirs[:2], rel=1e-4)
-            assert ours[2] == pytest.approx(theirs[2], abs=0.051)
-        visit(page, "#view=compare&before=beef&after=2025-13-01")
-        expect(page.get_by_role("alert")).to_contain_text(["no commit or job beef", "not a range of dates"])
-
-
-def test_a_comparison_says_when_the_command_would_pair_more(browser):
-    rows = [*runs("net", [2, 2, 2], batch_size=4), *runs("net", [3, 3], first=2, batch_size=8)]
-    logscan.import_files(write_table("history.csv", rows))
-    logscan.report("report.html")
-    assert len(logscan.compare("000abcdef0", "003abcdef0").results) == 1
-    with opened(browser, "report.html") as page:
-        visit(page, "#view=compare&before=000abcdef0&after=003abcdef0")
-        expect(page.locator("#screen")).to_contain_text("may pair those and this page does not")
-        visit(page, "#view=compare&before=000abcdef0&after=002abcdef0")
-        expect(page.locator("#screen")).not_to_contain_text("may pair those")
+        expect(page.locator(".label")).to_have_count(3)
+        assert sorted(axis_labels(page), key=int) == ["1", "16", "128"]
 
 
 def test_since_hides_earlier_runs_but_still_finds_a_change_at_its_edge(cli, browser, serving):

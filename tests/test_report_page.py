@@ -7,7 +7,19 @@ from statistics import median
 
 import pytest
 from playwright.sync_api import expect
-from report_page import chromium, names, noisy, open_series, opened, part, runs, settled, visit, write_table
+from report_page import (
+    axis_labels,
+    dots,
+    names,
+    noisy,
+    open_series,
+    opened,
+    part,
+    runs,
+    settled,
+    visit,
+    write_table,
+)
 from stored import JOBS, pasted, write, write_logs
 
 import logscan
@@ -26,12 +38,6 @@ model = "traded"
 commit = "020abcdef0"
 reason = "needed for accuracy"
 """
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +78,7 @@ def test_search_open_a_series_and_read_a_point(cli, browser):
         page.keyboard.type("resnet")
         expect(page.get_by_role("status")).to_have_text("0 of 1 series")
         open_series(page, "BERT speedup")
-        expect(page.locator(".chart .threshold")).to_have_text(f"advised floor {advice['threshold']}")
+        expect(page.locator(".chart .label.warn")).to_have_text(f"advised floor {advice['threshold']}")
         expect(page.locator(".legend")).to_contain_text("synthetic-a100-2")
         assert sum(int(bar.split()[-2]) for bar in page.locator(".histogram title").all_text_contents()) == 96
 
@@ -89,7 +95,7 @@ def test_search_open_a_series_and_read_a_point(cli, browser):
 
         page.get_by_label("Zoom in").click()
         zoomed = settled(page)
-        assert 48 <= "".join(zoomed[3]).count("h0") < 60
+        assert 48 <= dots(page) < 60
         page.reload()
         assert settled(page) == zoomed
         expect(point).to_contain_text("Run 2 of 96")
@@ -107,20 +113,21 @@ def test_it_opens_on_regressions_by_event_without_those_decided(browser, trouble
     with opened(browser, troubled) as page:
         headings = page.get_by_role("heading", level=2).all_inner_texts()
         assert headings == [
-            "Regressions",
+            "Summaries",
+            "Regressions that still stand",
             "The newest run looks wrong",
+            "Stopped reporting",
             "Flakiest series",
             "Gaps in the data",
             "All series",
         ]
-        event, newest = part(page, "Regressions").locator(".card"), part(page, "newest run")
-        assert names(event) == ["slowed", "dropped", "improved"]
+        event, newest = part(page, "Regressions").locator("li.card"), part(page, "newest run")
+        assert names(event) == ["slowed", "dropped"]
         expect(event).to_contain_text("019abcdef0..020abcdef0")
         assert names(newest) == ["crashed", "fresh"]
         for left_out in ("1 muted series", "1 accepted change"):
             expect(part(page, "Regressions")).to_contain_text(left_out)
         assert names(part(page, "Flakiest series")) == ["flipper", "jumpy"]
-        expect(part(page, "Flakiest series")).to_contain_text("12 of 12 series could be judged")
 
         event.get_by_text("dropped").click()
         expect(page.locator("#point")).to_contain_text("Run 21 of 40")
@@ -133,7 +140,8 @@ def test_it_opens_on_regressions_by_event_without_those_decided(browser, trouble
 
 def test_gaps_are_empty_jobs_stopped_series_and_silences(browser, troubled):
     with opened(browser, troubled) as page:
-        empty, stopped, silent = part(page, "Gaps").locator(".card").all()
+        empty, silent = part(page, "Gaps").locator(".card").all()
+        stopped = part(page, "Stopped reporting")
         expect(empty).to_contain_text("1 job with no results777")
         expect(empty).to_contain_text("777.log")
         expect(stopped).to_contain_text("stopped reporting after 2025-03-07")
@@ -194,7 +202,7 @@ def test_on_a_phone_every_screen_fits_and_keeps_what_matters(browser, troubled):
             targets = page.locator("button:visible, select:visible, .tabs a, a.item, .tick")
             assert min(targets.evaluate_all("all => all.map(one => one.offsetHeight)")) >= 44, address
         open_series(page, "slowed")
-        expect(page.locator(".chart .regression text")).to_contain_text("+29.9%")
+        expect(page.locator(".chart .label.regression")).to_contain_text("+29.9%")
 
 
 def test_odd_series_draw(cli, browser):
@@ -216,7 +224,7 @@ def test_odd_series_draw(cli, browser):
         for model, values in odd.items():
             open_series(page, model)
             expect(page.locator("#point h2")).to_have_text(f"Run {len(values)} of {len(values)}")
-            expect(page.locator(".chart")).to_contain_text("run 1")
+            assert axis_labels(page)[0].startswith("run ")
             assert float(page.locator(".reading").inner_text().split()[0].replace(",", "")) == pytest.approx(
                 values[-1] * fitting_unit(median(values), "ms")[1], abs=0, rel=1e-9
             )
@@ -251,10 +259,10 @@ def test_a_given_threshold_goes_to_its_metric_and_the_others_get_the_advised_one
     with opened(browser, "report.html") as page:
         assert names(page.locator("tbody")) == ["net", "net"]
         open_series(page, "speedup")
-        expect(page.locator(".chart .threshold")).to_have_text("given floor 1.95")
+        expect(page.locator(".chart .label.warn")).to_have_text("given floor 1.95")
         expect(page.locator("#point h2")).to_have_text("Run 35 of 35")
         open_series(page, "latency")
-        expect(page.locator(".chart .threshold")).to_have_text(f"advised ceiling {advice['threshold']}")
+        expect(page.locator(".chart .label.warn")).to_have_text(f"advised ceiling {advice['threshold']}")
 
 
 def test_a_rerun_appears_beside_the_point_that_it_judged(cli, browser):

@@ -32,9 +32,7 @@ class StoredReruns:
                 try:
                     self.by_model[record["model"]].append(read_judged(record))
                 except (KeyError, TypeError):
-                    log.warning(
-                        "the record of the re-run %s is damaged, so it is left out.", record.get("id")
-                    )
+                    log.warning("the re-run %s is damaged, so it is left out.", record.get("id"))
         self._searches = []
         for path in sorted(store.bisections.glob("*/bisection.json")):
             try:

@@ -88,7 +88,7 @@ class Attention:
                     "id": name if seen[name] == 1 else f"{name}-{seen[name]}",
                     "number": event.number,
                     "urgent": any(map(is_urgent, event.changes)),
-                    "title": event_title(event),
+                    "title": f"Event {event.number}: {event_title(event)}",
                     "stands": event.stands,
                     "new": self._gaps.is_new(lead.time),
                     "commits": lead.commit_range,

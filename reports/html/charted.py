@@ -122,6 +122,8 @@ def details(one: Charted) -> dict[str, Any]:
         facts.append(
             ("spread", ", ".join(f"{name}\xa0{amount(v, stats.unit)}" for name, v in spread.items()))
         )
+    if gate and gate.note:
+        facts.append((gate.label, f"{amount(gate.value, stats.unit, 12)}, {gate.note}"))
     suspicious = ((int(one.analysed[run.index]), run) for run in stats.suspicious if fit)
     reruns = beside_points(one.reruns, one.series)
     return {
@@ -188,7 +190,7 @@ def _variants(one: Charted) -> Iterator[dict[str, Any]]:
                 "stop": stop,
                 "label": label,
                 "fields": series.key.stated(),
-                "mayOmit": " ".join([*sorted(series.key.may_omit), *SOURCE_FIELDS, "unit"]),
+                "mayOmit": [*sorted(series.key.may_omit), *SOURCE_FIELDS, "unit"],
                 "rank": rank,
                 "inaccurate": inaccurate,
             }

@@ -21,6 +21,11 @@ from .page import compact_json, page, write_pack
 
 # Few enough that a pack's details open in a blink.
 _PACK_POINTS = 40_000
+_NO_JOBS = "The store is empty. Fill it with `logscan import` or `logscan fetch`, or try `logscan demo`."
+_NOTHING_READ = (
+    "The store has jobs, but no result could be read from them, or none names a benchmark. "
+    "`logscan discover FILE` lists the numbers in a file, and how to read them."
+)
 
 
 class Background(NamedTuple):
@@ -64,6 +69,7 @@ def write_report(file: IO[bytes], charted: Iterable[Charted], background: Backgr
             "version": __version__,
             "events": events,
             "leftOut": attention.left_out(),
+            "whyEmpty": _NOTHING_READ if background.files.height else _NO_JOBS,
             "sections": attention.sections(),
         }
         jobs = columns.jobs(background.commits, background.files)

@@ -39,5 +39,5 @@ def threshold_of(stats: SeriesStats, advice: Advice | None) -> Threshold | None:
         f"advised {advice.kind}",
         stats.n - advice.n,
         f"for {_FALSE_ALARM_RATE:.0%} false alarms, from the newest {count(advice.n, 'run')}."
-        f"{catches * (advice.detectable_pct is not None)} `logscan threshold` gives its backtest and caveats",
+        f"{catches * (advice.detectable_pct is not None)} The command logscan threshold gives its backtest",
     )

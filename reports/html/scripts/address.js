@@ -21,8 +21,8 @@ export function address(changes) {
 }
 
 export const screenName = () => (view.has("series") ? "series" : (view.get("view") ?? "overview"));
-export const screenAddress = (name, changes) => address({ ...OF_ONE_SCREEN, view: name, ...changes });
-export const overviewAddress = () => screenAddress(null, { event: null });
+export const screenAddress = (name, changes) =>
+  address({ ...OF_ONE_SCREEN, ...(name === "overview" ? { event: null } : { view: name }), ...changes });
 export const eventAddress = (event, screen = "together") =>
   screenAddress(screen, { event: event.id, pick: null, before: null, after: null });
 export const seriesAddress = (series, at) =>

@@ -8,30 +8,21 @@ import { onSide } from "./sides.js";
 
 /** The names in which two variants are known to differ. */
 function conflicts(/** @type {Variant[]} */ ...both) {
-  const facts = both.map(({ fields, series }) => ({
-    ...fields,
-    ...(series.dimension && { unit: series.dimension }),
-  }));
+  const facts = both.map(({ fields, series }) => ({ ...fields, unit: series.dimension ?? undefined }));
   const isKnown = (name) =>
-    both.every((one, n) => Object.hasOwn(facts[n], name) || !one.mayOmit.split(" ").includes(name));
-  return Object.keys({ ...facts[0], ...facts[1] }).filter(
-    (name) => isKnown(name) && facts[0][name] !== facts[1][name],
-  );
+    both.every((one, n) => facts[n][name] !== undefined || !one.mayOmit.includes(name));
+  const names = Object.keys({ ...facts[0], ...facts[1] });
+  return names.filter((name) => facts[0][name] !== facts[1][name] && isKnown(name));
 }
 
 const benchmarkOf = ({ variant: { series } }) => `${series.model}\0${series.metric}`;
+const pairOf = (before, after) => ({ before, after, switched: conflicts(before.variant, after.variant) });
 
 /** Pairs each result with the old one that differs in the fewest settings. On a tie it gets neither. */
 function mostAlike(olds, news) {
   const kin = Map.groupBy(olds, benchmarkOf);
   const candidates = news
-    .flatMap((after) =>
-      (kin.get(benchmarkOf(after)) ?? []).map((before) => ({
-        before,
-        after,
-        switched: conflicts(before.variant, after.variant),
-      })),
-    )
+    .flatMap((after) => (kin.get(benchmarkOf(after)) ?? []).map((before) => pairOf(before, after)))
     .filter(({ switched }) => switched.every((name) => report.pairedAcross.includes(name)))
     .sort((a, b) => a.switched.length - b.switched.length);
   const [pairs, settled] = [[], new Set()];
@@ -62,22 +53,15 @@ function withoutFalseSwitches(pairs, news) {
 export function compareSides(/** @type {Series[]} */ all, sides, conditions) {
   const variants = all.flatMap((series) => series.variants).sort((a, b) => a.rank - b.rank);
   const both = variants.map((variant) => sides.map((side) => onSide(variant, side, conditions)));
-  const same = both
-    .filter(([before, after]) => before && after)
-    .map(([before, after]) => ({ before, after, switched: [] }));
+  const same = both.flatMap(([before, after]) => (before && after ? { before, after, switched: [] } : []));
   const [olds, news] = [0, 1].map((side) => both.flatMap((own) => (own[1 - side] ? [] : (own[side] ?? []))));
-  const pairs = withoutFalseSwitches(
-    [...same, ...mostAlike(olds, news)],
-    both.flatMap(([, after]) => after ?? []),
-  );
+  const afters = both.flatMap(([, after]) => after ?? []);
+  const pairs = withoutFalseSwitches([...same, ...mostAlike(olds, news)], afters);
   const paired = new Set(pairs.flatMap(({ before, after }) => [before, after]));
   const [onlyBefore, onlyAfter] = [olds, news].map((side) => side.filter((one) => !paired.has(one)));
   const measured = ({ before, after, switched }) => {
-    const { series } = after.variant;
-    const scale =
-      series.dimension === before.variant.series.dimension
-        ? before.variant.series.unitSize / series.unitSize
-        : 1;
+    const [was, series] = [before.variant.series, after.variant.series];
+    const scale = was.dimension === series.dimension ? was.unitSize / series.unitSize : 1;
     const old = { ...before, value: before.value && before.value * scale };
     return { series, before: old, after, switched, pct: percentChange(old.value, after.value) };
   };
@@ -97,11 +81,9 @@ export function geometricMeans(pairs, conditions) {
     (allSwitched || !switched.length);
   return [...Map.groupBy(pairs.filter(counts), (pair) => pair.series.dimension).values()].map((own) => {
     const [{ series }] = own;
-    const logs = (side) =>
-      own.map((pair) => Math.log((pair[side].value * pair.series.unitSize) / series.unitSize));
-    const [before, after] = ["before", "after"].map((side) =>
-      Math.exp(logs(side).reduce((a, b) => a + b) / own.length),
-    );
+    const logOf = (pair, side) => Math.log((pair[side].value * pair.series.unitSize) / series.unitSize);
+    const meanOf = (side) => Math.exp(own.reduce((sum, pair) => sum + logOf(pair, side), 0) / own.length);
+    const [before, after] = ["before", "after"].map(meanOf);
     return { series, n: own.length, before, after, pct: percentChange(before, after) };
   });
 }

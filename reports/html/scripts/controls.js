@@ -1,6 +1,6 @@
 // Controls that read and write one name of the address.
 
-import { address, changeView, go, view } from "./address.js";
+import { changeView, view } from "./address.js";
 import { dim, html } from "./elements.js";
 import { number } from "./wording.js";
 
@@ -22,34 +22,6 @@ export function choice(label, name, options) {
 
 export const controls = (...children) => html.div({ class: "controls" }, children);
 
-/**
- * An input that changes the view as it is typed in, so that leaving it redraws nothing under a click. All that
- * is typed during one visit is one step for Back. `addressOf` gives null for a value that is not yet whole.
- */
-export function liveInput(attributes, addressOf) {
-  let typed = null;
-  const oninput = () => {
-    const hash = addressOf(input.value);
-    if (!hash) return;
-    const replace = typed === address({});
-    typed = hash;
-    go(hash, { replace });
-  };
-  const input = html.input({
-    ...attributes,
-    oninput,
-    onfocus: () => {
-      typed = null;
-    },
-  });
-  /** Shows the view's value, unless that would disturb the typing. */
-  const show = (value) => {
-    if (input.value !== value && !(document.activeElement === input && typed === address({})))
-      input.value = value;
-  };
-  return { input, show };
-}
-
 /** Makes a listener that runs the action for a key that is pressed alone. */
 export function onKeys(actions) {
   return (event) => {
@@ -65,10 +37,6 @@ export function neighbours(items, current, plural, addressOf) {
   if (at < 0 || items.length < 2) return null;
   const to = (item, rel, text) => item && html.a({ href: addressOf(item), rel }, text);
   const place = dim(`${number(at + 1)} of ${number(items.length)} ${plural}`);
-  return html.nav(
-    { class: "neighbours" },
-    to(items[at - 1], "prev", "‹ Previous"),
-    place,
-    to(items[at + 1], "next", "Next ›"),
-  );
+  const links = [to(items[at - 1], "prev", "‹ Previous"), place, to(items[at + 1], "next", "Next ›")];
+  return html.nav({ class: "neighbours" }, links);
 }

@@ -14,9 +14,9 @@ async function inflate(element) {
 
 const packs = (kind) => [...document.querySelectorAll(`.pack-${kind}`)];
 
-function rowOf(columns, at) {
-  return Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column[at]]));
-}
+/** @returns {any} */
+const rowOf = (columns, at) =>
+  Object.fromEntries(Object.entries(columns).map(([name, all]) => [name, all[at]]));
 
 /** @returns {Job} */
 function jobOf({ job_id, commit, url, began, place, files, context, ...machine }) {
@@ -46,8 +46,8 @@ export async function loadReport() {
   }
 }
 
-/** Gives each series its part of a pack's columns. @param {Series[]} packed */
-function shareOut({ value, status, step, after }, packed) {
+/** Gives each series its part of a pack's columns. */
+function shareOut({ value, status, step, after }, /** @type {Series[]} */ packed) {
   const jobs = new Int32Array(step.length);
   const times = new Float64Array(step.length);
   for (let n = 0, job = 0; n < step.length; n++) {
@@ -90,12 +90,12 @@ export const changeIn = (event, /** @type {Series} */ series) =>
   series.changes.find((one) => event && one.event === event);
 export const ownValue = (fields, name) => (Object.hasOwn(fields, name) ? fields[name] : undefined);
 
-/** The level that the analysis fitted, at a point. Undefined for a series of statuses. */
-export function levelAt(/** @type {Series} */ { band }, position) {
+/** The level that the analysis fitted at a point, and the noise around it. Empty for a series of statuses. */
+export function bandAt(/** @type {Series} */ { band }, position) {
   const next = band?.findIndex(([at]) => at >= position) ?? -1;
-  if (next < 1) return band?.at(next)?.[1];
-  const [[from, low], [to, high]] = [band[next - 1], band[next]];
-  return low + ((high - low) * (position - from)) / (to - from);
+  if (next < 1) return band?.at(next)?.slice(1) ?? [];
+  const [from, to] = [band[next - 1], band[next]];
+  return [1, 2].map((n) => from[n] + ((to[n] - from[n]) * (position - from[0])) / (to[0] - from[0]));
 }
 
 let opened = {};
@@ -115,10 +115,10 @@ export async function loadDetails(/** @type {Series} */ series) {
     failed: failedAt(series, position),
     command: own.commands[variantAt(series, position).rank],
     change: series.changes.find((change) => change.at === position),
-    why: null,
+    suspicious: null,
     reruns: [],
   }));
-  for (const [position, why] of own.suspicious) points[position].why = why;
+  for (const [position, why] of own.suspicious) points[position].suspicious = why;
   for (const [position, rerun] of own.reruns) points[position].reruns.push(rerun);
   opened = { series, pack, details: { ...own, points } };
   return opened.details;

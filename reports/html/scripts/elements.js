@@ -38,6 +38,9 @@ function tagsOf(namespace) {
 export const html = tagsOf("http://www.w3.org/1999/xhtml");
 export const svg = tagsOf("http://www.w3.org/2000/svg");
 
+/** @returns {any} */
+export const byId = (id) => document.getElementById(id);
+
 export const isWebAddress = (url) => /^https?:\/\/\S+$/i.test(url ?? "");
 
 export function link(url, text) {
@@ -56,16 +59,13 @@ export function factList(pairs) {
   return stated.length > 0 && html.dl(rows);
 }
 
-export function section(title, ...children) {
-  return html.section(html.h2(title), children);
-}
-
+export const section = (title, ...children) => html.section(html.h2(title), children);
 export const heading = (title, beside) => html.div({ class: "heading" }, html.h1(title), beside);
 export const table = (kind, headers, rows) =>
   html.table({ class: kind }, html.thead(html.tr(headers)), html.tbody(rows));
 export const dim = (...text) => html.span({ class: "dim" }, text);
 export const aside = (...text) => html.p({ class: "dim" }, text);
-export const notice = (...text) => html.p({ class: "notice", role: "alert" }, text);
+export const notice = (text) => html.p({ class: "notice", role: "alert" }, text);
 
 export function copyable(title, text) {
   // Each word is kept whole, so that no line ends inside a flag.

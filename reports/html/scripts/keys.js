@@ -1,36 +1,41 @@
 // The keys that work on every screen.
 
-import { changeView, go, overviewAddress } from "./address.js";
+import { changeView, go, screenAddress, seriesAddress, view } from "./address.js";
 import { onKeys } from "./controls.js";
+import { byId } from "./elements.js";
 import { scope } from "./scope.js";
-
-export const PAGE_KEYS = "Keys: / searches · n and p go to the next and previous · Esc goes to the overview.";
+import { bestMatch } from "./search.js";
+import { tableOrder } from "./table.js";
 
 /** To the neighbouring series or event where the screen shows one, else along its list, else by event. */
 function stepBy(by) {
-  if (document.querySelector(".neighbours")) {
-    const neighbour = document.querySelector(`.neighbours [rel=${by > 0 ? "next" : "prev"}]`);
-    return neighbour && go(neighbour.getAttribute("href"));
-  }
-  const items = /** @type {HTMLElement[]} */ ([...document.querySelectorAll("#screen a.item")]);
-  if (!items.length) {
-    const events = scope.events().map(({ event }) => event);
-    const next = events[events.indexOf(scope.event) + by];
-    return next && changeView({ event: next.id });
-  }
+  const neighbours = byId("screen").querySelector(".neighbours");
+  if (neighbours) return neighbours.querySelector(`[rel=${by > 0 ? "next" : "prev"}]`)?.click();
+  const items = [...byId("screen").querySelectorAll("a.item")];
   const at = items.indexOf(document.activeElement);
-  items[at < 0 ? 0 : at + by]?.focus();
+  if (items.length) return items[at < 0 ? 0 : at + by]?.focus();
+  const events = scope.events().map(({ event }) => event);
+  const next = events[events.indexOf(scope.event) + by];
+  if (next) changeView({ event: next.id });
+}
+
+function openBestMatch() {
+  const best = bestMatch(tableOrder(), view.get("q") ?? "");
+  if (best) go(seriesAddress(best));
 }
 
 export function pressOnPage(event) {
-  if (event.target.matches("input:not([type=checkbox]), select"))
-    return onKeys({ Escape: () => event.target.blur() })(event);
-  onKeys({
-    "/": () => /** @type {HTMLInputElement} */ (document.getElementById("search")).select(),
-    Escape: () => go(overviewAddress()),
+  const inInput = {
+    Escape: () => event.target.blur(),
+    Enter: () => event.target.id === "search" && openBestMatch(),
+  };
+  const elsewhere = {
+    "/": () => byId("search").select(),
+    Escape: () => go(screenAddress("overview")),
     n: () => stepBy(1),
     j: () => stepBy(1),
     p: () => stepBy(-1),
     k: () => stepBy(-1),
-  })(event);
+  };
+  onKeys(event.target.matches("input:not([type=checkbox]), select") ? inInput : elsewhere)(event);
 }

@@ -4,7 +4,7 @@ import { go, seriesAddress } from "./address.js";
 import { failedAt } from "./data.js";
 import { svg } from "./elements.js";
 import { clamp, drawable, extent, padded, percentChange } from "./numbers.js";
-import { COLOURS, CROSS, chartBox, markPath, nearest, Plot, placer, ring, runTip } from "./plot.js";
+import { COLOURS, chartBox, markPath, nearest, Plot, placeOf, ring, runTip } from "./plot.js";
 import { scope } from "./scope.js";
 import { number } from "./wording.js";
 
@@ -13,24 +13,26 @@ const CLIPPED_SHARE = 0.01;
 const LOG_TICKS = [-99.9, -99, -90, -75, -50, 0, 100, 300, 1000, 10_000, 100_000];
 
 /** For changes in percent. Over a wide range it is logarithmic, so that halving and doubling look alike. */
-function changeAxis([low, high]) {
+function changeAxis(/** @type {number[]} */ [low, high]) {
   const format = (pct) => (pct ? `${pct > 0 ? "+" : ""}${number(pct)}%` : "0");
   if (low <= -100 || (100 + high) / (100 + low) <= 4)
     return { y: { range: padded([low, high]), format }, of: (pct) => pct };
   const of = (pct) => Math.log(Math.max(1 + pct / 100, 1e-9));
   const range = padded([of(low), of(high)]);
-  const ticks = LOG_TICKS.map((pct) => [of(pct), format(pct)]).filter(
-    ([at]) => clamp(at, range[0], range[1]) === at,
-  );
+  const inRange = LOG_TICKS.filter((pct) => of(pct) > range[0] && of(pct) < range[1]);
+  const ticks = inRange.map((pct) => [of(pct), format(pct)]);
   return { y: /** @type {Axis} */ ({ range, ticks }), of };
 }
 
 /**
  * Each line has a `series`, a `colour`, and any `change` that it is shown for. With `relative`, it is drawn as
- * the change from its `level`. `shifts` are the changes to mark, each with its `text`.
+ * the change from its `level`. `changes` are marked, each with its `textOf`.
  */
-export function linesChart(lines, { relative = false, x, height, shifts, left = undefined }) {
-  return chartBox({ class: "lines" }, (node, width) => {
+export function linesChart(
+  lines,
+  { relative = false, x, height, changes, textOf = undefined, left = undefined },
+) {
+  return chartBox({ class: "lines" }, (box) => {
     const heightOf = ({ level }, value) => drawable(relative ? percentChange(level, value) : value);
     const runs = lines.map((line) => {
       const positions = scope.positions(line.series).filter((at) => line.series.values[at] != null);
@@ -45,39 +47,32 @@ export function linesChart(lines, { relative = false, x, height, shifts, left = 
     const { y, of } = relative
       ? changeAxis(ends)
       : { y: { range: padded(ends), scale: lines[0].series.scale }, of: (value) => value };
-    const dots = !many && sorted.length / lines.length < width / 8 ? 4.5 : 0;
+    const dots = !many && sorted.length / lines.length < box.width / 8 ? 4.5 : 0;
     const layers = runs.map(({ line: { series, colour, dashed }, positions, heights }) => ({
-      ...{ xs: positions.map(placer(series)), ys: heights.map(of), colour, dashed },
+      ...{ xs: positions.map((at) => placeOf(series, at)), ys: heights.map(of), colour, dashed },
       ...{ width: many ? 1 : 1.6, alpha: many ? 0.5 : 1, dots: positions.length > 1 ? dots : 4.5 },
     }));
-    const plot = new Plot(node, { width, height, x, y: { ...y, size: left }, layers: layers.toReversed() });
-    const placed = shifts.filter(({ change }) => change.series.timed === Boolean(x.time));
-    plot.markChanges(placed.map((one) => ({ ...one, place: placer(one.change.series) })));
+    const plot = new Plot(box, { height, x, y: { ...y, size: left }, layers: layers.toReversed() });
+    plot.markChanges(
+      changes.filter(({ series }) => series.timed === Boolean(x.time)),
+      textOf,
+    );
     const failures = lines.flatMap((line) => {
       const failed = scope.positions(line.series).filter((at) => failedAt(line.series, at));
-      return failed.map((at) => ({ line, at, x: plot.x(placer(line.series)(at)), y: plot.height }));
+      return failed.map((at) => ({ line, at, x: plot.x(placeOf(line.series, at)), y: plot.height }));
     });
-    plot.add(markPath("failed", failures, CROSS));
-    const marksOf = ({ line, positions }, n) =>
-      positions.map((at, k) => ({
-        line,
-        at,
-        x: plot.x(layers[n].xs[k]),
-        y: clamp(plot.y(layers[n].ys[k]), 0, plot.height),
-      }));
+    plot.add(markPath("failed", failures));
+    const marksOf = ({ line, positions }, n, { xs, ys } = layers[n]) =>
+      positions.map((at, k) => ({ line, at, x: plot.x(xs[k]), y: clamp(plot.y(ys[k]), 0, plot.height) }));
     let targets;
     plot.listen((across, down) => {
-      targets ??= [...runs.flatMap(marksOf), ...failures];
+      targets ??= [...runs.flatMap((own, n) => marksOf(own, n)), ...failures];
       const found = nearest(targets, across, down);
       if (!found) return null;
       const [{ line, at }, n] = [found, lines.indexOf(found.line)];
       const lit = svg.polyline({ class: "lit", points: marksOf(runs[n], n).map((one) => [one.x, one.y]) });
-      return {
-        ...found,
-        tip: runTip(line.series, at, line.level),
-        mark: [lit, ring(found)],
-        open: () => go(seriesAddress(line.series, at)),
-      };
+      const open = () => go(seriesAddress(line.series, at));
+      return { ...found, tip: runTip(line.series, at, line.level), mark: [lit, ring(found)], open };
     });
   });
 }

@@ -26,42 +26,26 @@ export function longList(name, least, items, draw) {
   return [html.ul(shown.map((item) => draw(item))), more];
 }
 
-export function card(tone, title, ...children) {
-  return html.li({ class: `card edged-${tone}` }, title && html.h3(title), children);
-}
-
 /** The lowest and the highest value of each column, so that no spike is lost. Failures are red ticks. */
 export function sparkline(series) {
   const positions = scope.positions(series).length ? scope.positions(series) : [...series.jobs.keys()];
   const columns = Math.min(positions.length, SPARK_COLUMNS);
-  const all = Array.from({ length: columns }, (_, column) => ({
-    column,
-    low: Infinity,
-    high: -Infinity,
-    failed: false,
-  }));
-  positions.forEach((at, n) => {
-    const own = all[Math.floor((n * columns) / positions.length)];
-    own.failed ||= failedAt(series, at);
-    const value = series.band ? series.values[at] : Number(!failedAt(series, at));
-    if (value == null) return;
-    own.low = Math.min(own.low, drawable(value));
-    own.high = Math.max(own.high, drawable(value));
-  });
-  const ranges = all.filter(({ low, high }) => low <= high);
-  const [low, high] = extent(ranges.flatMap(({ low, high }) => [low, high]));
+  const x = (column) => (2 + 116 * (columns > 1 ? column / (columns - 1) : 0.5)).toFixed(1);
+  const byColumn = [...Map.groupBy(positions, (_, n) => Math.floor((n * columns) / positions.length))];
+  const heightAt = (at) => (series.band ? (series.values[at] ?? []) : Number(!failedAt(series, at)));
+  const ranges = byColumn
+    .map(([column, own]) => ({ column, ends: extent(own.flatMap(heightAt).map(drawable)) }))
+    .filter(({ ends }) => ends[0] <= ends[1]);
+  const [low, high] = extent(ranges.flatMap(({ ends }) => ends));
   const middle = (low + high) / 2;
-  const reach = Math.max(high - low, SPARK_LEAST_SPAN * Math.abs(middle)) / 2;
-  const x = (column) => 2 + 116 * (columns > 1 ? column / (columns - 1) : 0.5);
+  const reach = Math.max(high - low, SPARK_LEAST_SPAN * Math.abs(middle)) / 2 || 1;
   const edge = (side) =>
-    ranges.map((range) =>
-      [x(range.column), 13 - (11 * (range[side] - middle)) / (reach || 1)].map((n) => n.toFixed(1)),
-    );
-  const failed = all.filter((own) => own.failed);
+    ranges.map(({ column, ends }) => [x(column), 13 - (11 * (ends[side] - middle)) / reach]);
+  const failed = byColumn.filter(([, own]) => own.some((at) => failedAt(series, at)));
   return svg.svg(
     { class: "spark", viewBox: "0 0 120 26", preserveAspectRatio: "none", "aria-hidden": true },
-    ranges.length > 0 && svg.path({ d: `M${[...edge("low"), ...edge("high").reverse()].join(" ")}z` }),
-    svg.path({ class: "failed", d: failed.map(({ column }) => `M${x(column)} 19v7`).join("") }),
+    ranges.length > 0 && svg.path({ d: `M${[...edge(0), ...edge(1).reverse()].join(" ")}z` }),
+    svg.path({ class: "failed", d: failed.map(([column]) => `M${x(column)} 19v7`).join("") }),
   );
 }
 
@@ -73,13 +57,11 @@ export function finding({ series, position = null, figure = "", tone = "", note 
 }
 
 export function changeInWords(/** @type {Change} */ { series, ofStatuses, before, after, sizeInFull, note }) {
-  return joined(
-    [ofStatuses ? sizeInFull : `${reading(before, series, 4)} → ${reading(after, series, 4)}`, note],
-    "; ",
-  );
+  const levels = ofStatuses ? sizeInFull : `${reading(before, series, 4)} → ${reading(after, series, 4)}`;
+  return joined([levels, note], "; ");
 }
 
-export function changeFinding(/** @type {Change} */ change, mark) {
+export function changeFinding(/** @type {Change} */ change, mark = null) {
   const { series, at, size, kind } = change;
   return finding({ series, position: at, figure: size, tone: kind, note: changeInWords(change), mark });
 }
@@ -91,9 +73,6 @@ export const mainChange = (series) => worstFirst(scope.changesOf(series))[0];
 export const lastInView = (series) => scope.positions(series).at(-1);
 
 export function nothingInView() {
-  const everything = address({ q: null, where: null, from: null, to: null, event: null, pick: null });
-  return aside(
-    "No series meets the search, the filters and the dates. ",
-    html.a({ href: everything }, "Clear them"),
-  );
+  const href = address({ q: null, where: null, from: null, to: null, event: null, pick: null });
+  return aside("No series meets the search, the filters and the dates. ", html.a({ href }, "Clear them"));
 }

@@ -17,7 +17,7 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const drawable = (value) => clamp(value, -1e300, 1e300);
 
 /** With a margin at both ends, and never empty. */
-export function padded([low, high]) {
+export function padded(/** @type {number[]} */ [low, high]) {
   const margin = Math.max(0.07 * (high - low), Math.abs(high) / 1000) || 1;
   return [low - margin, high + margin];
 }

@@ -4,24 +4,17 @@ import { eventAddress, seriesAddress, view } from "./address.js";
 import { report, resultAt } from "./data.js";
 import { aside, cell, dim, factList, html, section } from "./elements.js";
 import { linesChart } from "./lines.js";
-import {
-  card,
-  changeFinding,
-  cut,
-  finding,
-  lastInView,
-  longList,
-  nothingInView,
-  worstFirst,
-} from "./lists.js";
+import { changeFinding, cut, finding, lastInView, longList, nothingInView, worstFirst } from "./lists.js";
 import { DAY } from "./numbers.js";
 import { scope } from "./scope.js";
 import { seriesTable } from "./table.js";
 import { timeline } from "./timeline.js";
 import { minute } from "./times.js";
-import { count, countSeries, eventTime, joined, number, reading, seriesName, withCode } from "./wording.js";
+import { count, countSeries, eventTime, joined, number, reading, seriesName } from "./wording.js";
 
 const FIRST_SUMMARIES = 4;
+
+const card = (tone, title, ...children) => html.li({ class: `card edged-${tone}` }, html.h3(title), children);
 
 export function overviewScreen() {
   if (!scope.matching.length) return nothingInView();
@@ -38,10 +31,7 @@ export function overviewScreen() {
 
 export function emptyScreen() {
   const jobs = report.sections.find(({ groups }) => groups.some(({ rows }) => rows.length));
-  const advice = jobs
-    ? "The store has jobs, but no result could be read from them. `logscan parse FILE` shows what a file gives, and a pattern in logscan.toml reads other formats."
-    : "The store is empty, or none of its results names a benchmark. Fill it with `logscan import` or `logscan fetch`, or try `logscan demo`.";
-  return [html.h1("No results yet"), html.p(withCode(advice)), jobs && listSection(jobs)];
+  return [html.h1("No results yet"), html.p(report.whyEmpty), jobs && listSection(jobs)];
 }
 
 /** Those that still report come first, and then the longest. */
@@ -51,19 +41,14 @@ function summaries() {
     .filter((series) => series.summary && series.band?.length)
     .sort((a, b) => stopped(a) - stopped(b) || b.length - a.length);
   const figure = (series) => {
-    const shifts = worstFirst(series.changes).map((change) => ({ change, text: change.size }));
     const name = html.a({ href: seriesAddress(series) }, seriesName(series));
-    const latest = html.span(
-      { class: "newest" },
+    const latest = [
       reading(resultAt(series, lastInView(series)), series, 4),
-      stopped(series) > 0 && dim(" stopped"),
-    );
-    const chart = linesChart([{ series, colour: "colour-0" }], {
-      x: scope.axis([series]),
-      height: 130,
-      shifts,
-    });
-    return html.figure({ class: "card" }, html.h3(name, latest), chart);
+      stopped(series) > 0 && ", stopped",
+    ];
+    const options = { x: scope.axis([series]), height: 130, changes: worstFirst(series.changes) };
+    const chart = linesChart([{ series, colour: "colour-0" }], options);
+    return html.figure({ class: "card" }, html.h3(name, html.span({ class: "newest" }, latest)), chart);
   };
   const [shown, more] = cut("summaries", FIRST_SUMMARIES, found, 3 * FIRST_SUMMARIES);
   return found.length > 0 && section("Summaries", html.div({ class: "panels" }, shown.map(figure)), more);
@@ -76,15 +61,23 @@ function nothingFound(text) {
   return aside(judged ? text : "Too few runs to tell.", " ", share);
 }
 
+/** An event's title counts all its changes, so this says which of them the reader sees. */
+function partInView(event, changes) {
+  const kinds = [...Map.groupBy(changes, ({ kind }) => kind)];
+  const counted = kinds.map(([kind, own]) => count(own.length, kind, kind.replace(/h$/, "he") + "s"));
+  return changes.length < event.changes.length && ` in view: ${counted.join(", ")}`;
+}
+
 function eventCard({ event, changes }) {
   const href = eventAddress(event);
-  const part = changes.length < event.changes.length && `${number(changes.length)} of its changes in view`;
-  const title = html.a({ href, class: "item event" }, `Event ${event.number}: ${event.title}`);
+  const part = partInView(event, changes);
+  const urgent = changes.filter((change) => change.urgent);
+  const title = html.a({ href, class: "item event" }, event.title);
   return card(
-    changes.some(({ kind, urgent }) => urgent && kind === "regression") ? "bad" : "warn",
+    urgent.some(({ kind }) => kind === "regression") ? "bad" : "warn",
     [event.new && html.span({ class: "chip" }, "new"), title, dim(joined([eventTime(event), part]))],
     factList(event.reruns),
-    html.ul(changes.slice(0, 3).map((change) => changeFinding(change))),
+    html.ul(urgent.slice(0, 3).map((change) => changeFinding(change))),
     changes.length > 1 && html.a({ href, class: "more" }, `See all ${number(changes.length)} together`),
     factList(event.facts),
   );
@@ -92,15 +85,13 @@ function eventCard({ event, changes }) {
 
 function regressions(events) {
   const newFirst = events.toSorted((a, b) => b.event.new - a.event.new);
-  const order = events.some(({ event }) => event.new)
-    ? "those of the last week first, then the worst"
-    : "worst first";
+  const about = aside(`${count(events.length, "event")}: those of the last week first, then the worst.`);
   const narrowed = scope.dated || scope.series.length < report.series.length;
   return section(
     "Regressions that still stand",
     timeline(),
     events.length
-      ? [aside(`${count(events.length, "event")}, ${order}.`), longList("events", 3, newFirst, eventCard)]
+      ? [about, longList("events", 3, newFirst, eventCard)]
       : nothingFound(`No lasting regression ${narrowed ? "in view" : "to act on"}.`),
     report.leftOut && aside(`Not listed, in the whole report: ${report.leftOut}.`),
   );
@@ -108,20 +99,15 @@ function regressions(events) {
 
 function otherEvents(events) {
   const row = ({ event, changes }) => {
-    const kinds = [...Map.groupBy(changes, ({ kind }) => kind)].map(([kind, own]) =>
-      count(own.length, kind, kind.replace(/h$/, "he") + "s"),
+    const title = html.a(
+      { href: eventAddress(event), class: "item" },
+      event.title,
+      dim(partInView(event, changes)),
     );
-    const part = changes.length < event.changes.length && dim(` In view: ${kinds.join(", ")}.`);
-    return html.li(
-      { class: "marked" },
-      dim(eventTime(event)),
-      html.a({ href: eventAddress(event), class: "item" }, `Event ${event.number}: ${event.title}`, part),
-    );
+    return html.li({ class: "marked" }, dim(eventTime(event)), title);
   };
-  return (
-    events.length > 0 &&
-    section("Improvements, and what no longer stands", longList("others", 5, events, row))
-  );
+  const list = longList("others", 5, events, row);
+  return events.length > 0 && section("Improvements, and what no longer stands", list);
 }
 
 /** One of the lists that Python made, without what is out of view. */
@@ -132,13 +118,11 @@ function listSection(/** @type {Section} */ { title, groups, about, if_empty }) 
     const among = days ? scope.matches : scope.included;
     return rows.filter((row) => (row.job ? scope.holds(Date.parse(row.time)) : among.has(row.series)));
   };
-  const row = (one) =>
-    one.job
-      ? html.li({ class: "marked" }, cell(one.job), dim(joined([one.time && minute(one.time), one.note])))
-      : finding({
-          ...one,
-          figure: one.figure ?? reading(resultAt(one.series, one.series.length - 1), one.series),
-        });
+  const row = (/** @type {Row} */ one) => {
+    const { series, figure, job, time, note } = one;
+    if (job) return html.li({ class: "marked" }, cell(job), dim(joined([time && minute(time), note])));
+    return finding({ ...one, figure: figure ?? reading(resultAt(series, series.length - 1), series) });
+  };
   const group = ({ name, words, rows }) => {
     const counted = rows[0].job ? count(rows.length, "job") : countSeries(rows.length);
     return card("warn", joined([counted, words], " "), longList(name, 3, rows, row));

@@ -11,7 +11,17 @@ const NARROWEST = 260;
 const LEAST_DRAG = 8;
 const FONT = "12px system-ui, sans-serif";
 export const COLOURS = 10;
-export const CROSS = "m-4-4l8 8m0-8l-8 8";
+const SHAPES = {
+  suspicious: "m-5.5 0a5.5 5.5 0 1 0 11 0a5.5 5.5 0 1 0-11 0",
+  failed: "m-4-4l8 8m0-8l-8 8",
+  rerun: "m0-5l5 5l-5 5l-5-5z",
+  dots: "h0",
+  line: "m-7 0h14",
+  threshold: "m-8 0h16",
+  shift: "m0-7v14",
+  bar: "m0-6v12",
+  band: "m-8-5h16v10h-16z",
+};
 
 const inUtc = (time) => uPlot.tzDate(new Date(time), "Etc/UTC");
 const ruler = document.createElement("canvas").getContext("2d");
@@ -25,7 +35,7 @@ export function textWidth(text) {
 
 export const cssColour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
-/** A chart needs its width, so it is drawn once the screen is in place. */
+/** A chart needs its width, so `draw` is called once the screen is in place. */
 export function chartBox(attributes, draw) {
   const node = html.div({ ...attributes, class: `chart ${attributes.class ?? ""}` });
   undrawn.push({ node, draw });
@@ -35,8 +45,8 @@ export function chartBox(attributes, draw) {
 export function drawCharts() {
   for (const old of drawn.splice(0)) old.destroy();
   const waiting = undrawn.splice(0).filter(({ node }) => node.isConnected);
-  const widths = waiting.map(({ node }) => Math.max(node.clientWidth, NARROWEST));
-  for (const [n, { node, draw }] of waiting.entries()) draw(node, widths[n]);
+  const boxes = waiting.map(({ node }) => ({ node, width: Math.max(node.clientWidth, NARROWEST) }));
+  for (const [n, { draw }] of waiting.entries()) draw(boxes[n]);
 }
 
 /** Of labels with an `x` and a `text`, those that fit side by side. The earlier ones win. */
@@ -96,8 +106,8 @@ function layerOptions({ xs, colour, width = 0, dots = 0, dashed, filled, alpha =
 
 /** Its places are in pixels from the top left of the area inside the axes. */
 export class Plot {
-  /** @param {{width: number, height: number, x: Axis, y: Axis, layers?: Layer[], top?: number, right?: number, paint?: (u: import("uplot")) => void}} options */
-  constructor(node, { width, height, x, y, layers = [], top = 22, right = 24, paint = () => {} }) {
+  constructor({ node, width }, /** @type {PlotOptions} */ { height, x, y, layers = [], ...frame }) {
+    const { top = 22, right = 24, paint } = frame;
     const [kx, ky] = [x, y].map((axis) => (axis.scale ?? 1) * zoomOf(axis));
     const margin = (x.range[1] - x.range[0]) / 70 || (x.time ? DAY : 1);
     const [from, to] = [x.range[0] - margin, x.range[1] + margin];
@@ -116,7 +126,7 @@ export class Plot {
       },
       axes: [axisOptions(x, true), axisOptions(y, false)],
       series: [{}, ...shown.map(layerOptions)],
-      hooks: { draw: [paint] },
+      hooks: { draw: paint ? [paint] : [] },
     };
     // A batch draws at once, so that the marks can be placed.
     const u = new uPlot(options, /** @type {any} */ ([null, ...data]), (self, init) => {
@@ -124,10 +134,11 @@ export class Plot {
       self.batch(() => init());
     });
     drawn.push(u);
-    [this.u, this.timed] = [u, x.time];
-    [this.left, this.width, this.height] = [u.bbox.left, u.bbox.width, u.bbox.height].map(
-      (n) => n / uPlot.pxRatio,
-    );
+    this.u = u;
+    this.timed = x.time;
+    this.left = u.bbox.left / uPlot.pxRatio;
+    this.width = u.bbox.width / uPlot.pxRatio;
+    this.height = u.bbox.height / uPlot.pxRatio;
     this.x = (value) => (this.width * (value - from)) / (to - from);
     this.y = (value) => this.height * ((y.range[1] - value) / (y.range[1] - y.range[0]));
     this.valueAt = (across) => from + (across / this.width) * (to - from);
@@ -143,33 +154,26 @@ export class Plot {
 
   /** Labels along the top, each with an `x`, a `text` and a `tone`. Where they overlap, the earlier stays. */
   label(labels) {
-    const inside = (one, half = 0.6 * textWidth(one.text)) => ({
-      ...one,
-      x: clamp(one.x, half - this.left, this.width + 20 - half),
+    const inside = labels.map((one) => {
+      const half = 0.6 * textWidth(one.text);
+      return { ...one, x: clamp(one.x, half - this.left, this.width + 20 - half) };
     });
-    this.add(
-      spaced(labels.map((one) => inside(one))).map(({ x, text, tone }) =>
-        svg.text({ class: `label ${tone}`, x, y: -9 }, text),
-      ),
-    );
+    this.add(spaced(inside).map(({ x, text, tone }) => svg.text({ class: `label ${tone}`, x, y: -9 }, text)));
   }
 
-  /** Each `change` is a line at its likeliest place, shaded where else it may lie. `place` is of a position. */
-  markChanges(all) {
-    const marks = all.map(({ change: { at, range, kind }, place, text }) => {
-      const [from, to] = [Math.max(range[0] - 1, 0), range[1]].map((n) =>
-        clamp(this.x(place(n)), 0, this.width),
-      );
-      return { from, to, x: this.x(justBefore(place, at)), text, tone: kind };
+  /** Each change is a line at its likeliest place, shaded where else it may lie. */
+  markChanges(/** @type {Change[]} */ changes, textOf = (change) => change.size) {
+    const labels = changes.flatMap((change) => {
+      const { series, at, range, kind } = change;
+      const across = (n) => this.x(placeOf(series, Math.max(n, 0), this.timed));
+      const [from, to] = [range[0] - 1, range[1]].map((n) => clamp(across(n), 0, this.width));
+      const x = (across(at - 1) + across(at)) / 2;
+      this.add(svg.rect({ class: `shade ${kind}`, x: from, width: to - from, height: this.height }));
+      if (x < 0 || x > this.width) return [];
+      this.add(svg.path({ class: `shift ${kind}`, d: `M${x} -4V${this.height}` }));
+      return textOf(change) ? { x, text: textOf(change), tone: kind } : [];
     });
-    const inView = marks.filter(({ x }) => x >= 0 && x <= this.width);
-    const shade = ({ from, to, tone }) =>
-      svg.rect({ class: `shade ${tone}`, x: from, width: to - from, height: this.height });
-    this.add(
-      marks.map(shade),
-      inView.map(({ x, tone }) => svg.path({ class: `shift ${tone}`, d: `M${x} -4V${this.height}` })),
-    );
-    this.label(inView.filter(({ text }) => text));
+    this.label(labels);
   }
 
   /**
@@ -178,36 +182,27 @@ export class Plot {
    */
   listen(find, narrow = this.timed && ((range) => changeView(datesOf(range)))) {
     const { root, over } = this.u;
-    const place = ({ clientX, clientY }, box = over.getBoundingClientRect()) => [
-      clientX - box.left,
-      clientY - box.top,
-    ];
+    const place = ({ x, y }, box = over.getBoundingClientRect()) => [x - box.left, y - box.top];
     let start = null;
-    const dragged = ([x]) =>
-      narrow &&
-      start !== null &&
-      Math.abs(x - start) >= LEAST_DRAG &&
-      extent([start, x]).map((end) => clamp(end, 0, this.width));
+    const dragged = (x) => {
+      if (!narrow || start === null || Math.abs(x - start) < LEAST_DRAG) return null;
+      return extent([start, x]).map((end) => clamp(end, 0, this.width));
+    };
     root.onpointerdown = (event) => {
-      if (event.button || /** @type {Element} */ (event.target).closest("a")) return;
+      if (event.button) return;
       [start] = place(event);
       root.setPointerCapture(event.pointerId);
     };
     root.onpointermove = (event) => {
-      const ends = dragged(place(event));
-      this.hover(!ends && event.pointerType === "mouse" && find(...place(event)));
-      if (ends)
-        fill(
-          this.pointed,
-          svg.rect({ class: "drag", x: ends[0], width: ends[1] - ends[0], height: this.height }),
-        );
+      const [x, to] = dragged(place(event)[0]) ?? [];
+      this.hover(!to && event.pointerType === "mouse" && find(...place(event)));
+      if (to) fill(this.pointed, svg.rect({ class: "drag", x, width: to - x, height: this.height }));
     };
     root.onpointerup = (event) => {
-      if (start === null) return;
-      const ends = dragged(place(event));
-      start = null;
+      const ends = dragged(place(event)[0]);
       if (ends) narrow(ends.map(this.valueAt));
-      else find(...place(event))?.open();
+      else if (start !== null) find(...place(event))?.open();
+      start = null;
     };
     root.onpointerleave = () => {
       start = null;
@@ -219,10 +214,8 @@ export class Plot {
     this.tip.hidden = !target;
     fill(this.pointed, target && (target.mark ?? ring(target)));
     if (!target) return;
-    fill(
-      this.tip,
-      target.tip.filter(Boolean).map((line) => html.div(line)),
-    );
+    const lines = target.tip.map((line) => line && html.div(line));
+    fill(this.tip, lines);
     const { offsetWidth: width, offsetHeight: height } = this.tip;
     const x = target.x < this.width / 2 ? target.x + 14 : target.x - 14 - width;
     const y = target.y > height + 8 ? target.y - height - 8 : target.y + 20;
@@ -232,14 +225,8 @@ export class Plot {
 
 export const ring = ({ x, y }) => svg.circle({ class: "ring", cx: x, cy: y, r: 8.5 });
 
-/** Halfway between a point and the one before it. */
-export const justBefore = (place, position) => (place(Math.max(position - 1, 0)) + place(position)) / 2;
-
-/** Makes the function that gives each position's value on the horizontal axis. */
-export const placer =
-  (series, timed = series.timed) =>
-  (at) =>
-    timed ? series.at[at] : at + 1;
+/** A point's value on the horizontal axis: its time, or its number. */
+export const placeOf = (series, at, timed = series.timed) => (timed ? series.at[at] : at + 1);
 
 /** Of marks that have an `x` and a `y`. */
 export function nearest(marks, x, y) {
@@ -247,27 +234,21 @@ export function nearest(marks, x, y) {
   return marks.reduce((best, mark) => (distance(mark) < distance(best) ? mark : best), marks[0]);
 }
 
-/** One path for many marks. */
-export function markPath(kind, marks, shape) {
-  return (
-    marks.length > 0 && svg.path({ class: kind, d: marks.map(({ x, y }) => `M${x} ${y}${shape}`).join("") })
-  );
+/** One path for many marks. The first word of `kind` names their shape. */
+export function markPath(kind, marks) {
+  const d = marks.map(({ x, y }) => `M${x} ${y}${SHAPES[kind.split(" ")[0]]}`).join("");
+  return d && svg.path({ class: kind, d });
 }
 
 /** A legend's sample of a mark. */
-export function key(kind, d, colour) {
-  const path = svg.path({ class: kind, d });
+export function key(kind, colour) {
+  const path = markPath(kind, [{ x: 8, y: 7 }]);
   if (colour) path.style.stroke = `var(--${colour})`;
   return svg.svg({ viewBox: "0 0 16 14", class: "key" }, path);
 }
 
-export const lineKey = ({ colour, dashed = false }) =>
-  key(dashed ? "line dashed" : "line", "M1 7h14", colour);
-export const legend = (items) =>
-  html.ul(
-    { class: "legend" },
-    items.filter(Boolean).map((item) => html.li(item)),
-  );
+export const lineKey = ({ colour, dashed = false }) => key(dashed ? "line dashed" : "line", colour);
+export const legend = (items) => html.ul({ class: "legend" }, ...items.map((item) => item && html.li(item)));
 
 /** The tip for a run, with its change from `level`. */
 export function runTip(series, at, level) {

@@ -13,19 +13,19 @@ function reproduceCommand({ command, job: { job_id } }) {
 }
 
 export function pointDetails(/** @type {Series} */ series, point, advice) {
-  const { job, position, value, status, samples } = point;
+  const { job, position, value, status, samples, change } = point;
   const time = series.times[position];
   const late = series.timed && series.at[position] < time && ", drawn at its commit's place";
   const exact = (result) => (typeof result === "string" ? result : withUnit(result, series.unit, 10));
+  const source = dim(job.files ? `in ${job.files}` : "in the job's log");
+  const rerun = ({ verdict, tone, reason, facts }) => {
+    return [html.h3("Local re-run: ", html.span({ class: tone }, verdict)), html.p(reason), factList(facts)];
+  };
   return [
     html.h2(`Run ${number(position + 1)} of ${number(series.length)}`),
     html.p({ class: `reading ${point.failed ? "bad" : ""}` }, reading(value ?? status, series, 10)),
-    point.why && html.p({ class: "bad" }, `Suspicious: ${point.why}`),
-    point.change &&
-      html.p(
-        { class: point.change.kind },
-        `Likeliest first run after a change of ${point.change.sizeInFull}`,
-      ),
+    point.suspicious && html.p({ class: "bad" }, `Suspicious: ${point.suspicious}`),
+    change && html.p({ class: change.kind }, `Likeliest first run after a change of ${change.sizeInFull}`),
     factList([
       ["status", value !== null && status],
       ["samples", samples > 1 && `${number(samples)}, from ${exact(point.least)} to ${exact(point.most)}`],
@@ -34,20 +34,8 @@ export function pointDetails(/** @type {Series} */ series, point, advice) {
       ["commit", job.commit && html.code(job.commit)],
       ...Object.entries({ ...job.fields, ...variantAt(series, position).fields }),
     ]),
-    point.text && [
-      html.h3(
-        joined(["Source line", point.line && number(point.line)], " "),
-        dim(job.files ? `in ${job.files}` : "in the job's log"),
-      ),
-      html.pre(point.text),
-    ],
+    point.text && [html.h3(joined(["Source line", point.line], " "), source), html.pre(point.text)],
     point.command ? copyable("Re-run it", reproduceCommand(point)) : aside(advice),
-    point.reruns
-      .toReversed()
-      .map(({ verdict, tone, reason, facts }) => [
-        html.h3("Local re-run: ", html.span({ class: tone }, verdict)),
-        html.p(reason),
-        factList(facts),
-      ]),
+    point.reruns.toReversed().map(rerun),
   ];
 }

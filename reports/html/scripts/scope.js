@@ -1,7 +1,7 @@
 // What the address selects for every screen: the dates, the filters, and the series that meet them.
 
 import { view } from "./address.js";
-import { changeIn, levelAt, ownValue, report } from "./data.js";
+import { bandAt, changeIn, ownValue, report } from "./data.js";
 import { extent } from "./numbers.js";
 import { search } from "./search.js";
 import { readTime } from "./times.js";
@@ -18,12 +18,17 @@ export const admits = (/** @type {Condition[]} */ conditions, fields) =>
  * As with --where, a name that the variant does not state is looked for in its jobs.
  * @param {Variant} variant @param {Condition[]} conditions
  */
-export function runsOf({ series, fields, start, stop }, conditions, test, most = Infinity) {
+export function runsOf(
+  { series, fields, start, stop },
+  conditions,
+  test = (_series, _at) => true,
+  most = Infinity,
+) {
   const found = [];
   if (!admits(conditions, fields)) return found;
   const ofContext = conditions.filter(({ name }) => !Object.hasOwn(fields, name));
   for (let at = start; at < stop && found.length < most; at++) {
-    if (test(at) && ofContext.every((one) => one.ofJobs[series.jobs[at]])) found.push(at);
+    if (test(series, at) && ofContext.every((one) => one.ofJobs[series.jobs[at]])) found.push(at);
   }
   return found;
 }
@@ -41,6 +46,7 @@ class Scope {
   /** What is wrong with the address. */
   problems = [];
   #positions = new Map();
+  holdsRun = (series, at) => this.holds(series.at[at]);
 
   constructor() {
     this.from = this.readDate("from", -Infinity);
@@ -74,23 +80,23 @@ class Scope {
     return !(last < this.from || first > this.to);
   }
 
-  hasRun(/** @type {Series} */ series, test) {
+  hasRun(/** @type {Series} */ series, test = undefined) {
     return series.variants.some((variant) => runsOf(variant, this.ofRuns, test, 1).length);
   }
 
   meetsFilters(series) {
     const meets = ({ name, values }) => !OF_SERIES.includes(name) || values.includes(series[name]);
-    return this.conditions.every(meets) && (!this.ofRuns.length || this.hasRun(series, () => true));
+    return this.conditions.every(meets) && (!this.ofRuns.length || this.hasRun(series));
   }
 
   meetsDates(series) {
-    return !this.dated || this.hasRun(series, (at) => this.holds(series.at[at]));
+    return !this.dated || this.hasRun(series, this.holdsRun);
   }
 
   /** The positions of its points that are in view. @returns {number[]} */
   positions(/** @type {Series} */ series) {
     if (!this.#positions.has(series)) {
-      const parts = series.variants.map((one) => runsOf(one, this.ofRuns, (at) => this.holds(series.at[at])));
+      const parts = series.variants.map((one) => runsOf(one, this.ofRuns, this.holdsRun));
       this.#positions.set(series, [].concat(...parts));
     }
     return this.#positions.get(series);
@@ -120,13 +126,18 @@ class Scope {
 
   /** What the charts show: the series that were ticked, else those listed, with the worst event's first. */
   chosen(among = this.series) {
-    if (this.picked.length)
-      return this.picked.filter(
-        (one) => this.meetsFilters(one) && (among === this.matching || this.meetsDates(one)),
-      );
+    // The search finds series to tick, so it hides none that are.
+    const isShown = (one) => this.meetsFilters(one) && (among === this.matching || this.meetsDates(one));
+    if (this.picked.length) return this.picked.filter(isShown);
     if (this.event) return this.listed(among);
     const changed = this.events().flatMap(({ changes }) => changes.map((change) => change.series));
     return [...new Set([...changed, ...among])];
+  }
+
+  /** The chosen series, and those of them that can share an axis: all that have times, if any has. */
+  onOneAxis(chosen = this.chosen()) {
+    const timed = chosen.filter((series) => series.timed);
+    return [chosen, timed.length ? timed : chosen];
   }
 
   /** The horizontal axis for these series, which all have times or all lack them. @returns {Axis} */
@@ -151,5 +162,5 @@ export function updateScope() {
 /** What a series is measured against: its level before the open event, else at its first run in view. */
 export function startingLevel(series) {
   const change = changeIn(scope.event, series);
-  return change && !change.ofStatuses ? change.before : levelAt(series, scope.positions(series)[0]);
+  return change && !change.ofStatuses ? change.before : bandAt(series, scope.positions(series)[0])[0];
 }

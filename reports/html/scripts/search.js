@@ -59,8 +59,6 @@ export function search(/** @type {Series[]} */ all, query) {
 export function bestMatch(found, query) {
   const words = wordsOf(query);
   const whole = (series) => words.filter((word) => searchText(series).includes(` ${word} `)).length;
-  return (
-    exactlyNamed(found, query)[0] ??
-    found.reduce((best, one) => (whole(one) > whole(best) ? one : best), found[0])
-  );
+  const best = found.reduce((best, one) => (whole(one) > whole(best) ? one : best), found[0]);
+  return exactlyNamed(found, query)[0] ?? best;
 }

@@ -1,31 +1,21 @@
 // The screen of one series: its chart, the chosen point, and what is known of the whole.
 
 import { address, eventAddress, seriesAddress, view } from "./address.js";
-import { Chart, CIRCLE, chooseRun, DIAMOND } from "./chart.js";
+import { chooseRun, seriesChart } from "./chart.js";
 import { asOptions, choice, chosenOption, controls, neighbours } from "./controls.js";
 import { jobAt, loadDetails, ownValue, report } from "./data.js";
 import { aside, dim, factList, heading, html, notice, section } from "./elements.js";
 import { changeInWords, longList } from "./lists.js";
 import { overviewScreen } from "./overview.js";
-import { COLOURS, CROSS, key, legend } from "./plot.js";
+import { COLOURS, key, legend } from "./plot.js";
 import { pointDetails } from "./point.js";
 import { scope } from "./scope.js";
 import { tableOrder } from "./table.js";
 import { minute } from "./times.js";
-import {
-  byName,
-  count,
-  joined,
-  labelAt,
-  number,
-  reading,
-  seriesName,
-  withCode,
-  withUnit,
-} from "./wording.js";
+import { byName, count, joined, labelAt, number, reading, seriesName } from "./wording.js";
 
 const CHART_KEYS =
-  "Drag to narrow · ← → step through points · Page Up and Page Down jump to marked ones · + − zoom";
+  "Drag to narrow · ← → step through points · Page Up, Page Down jump to marked ones · + − zoom";
 const X_AXES = { time: "time (UTC)", runs: "runs" };
 
 export async function seriesScreen() {
@@ -33,122 +23,71 @@ export async function seriesScreen() {
   if (!series) return [notice("The series in this link is not in this report."), overviewScreen()];
   const details = await loadDetails(series);
   const [first, last] = view.get("runs")?.split("-").map(Number) ?? [];
-  const points = scope
-    .positions(series)
-    .flatMap((at) => (at + 1 < first || at + 1 > last ? [] : details.points[at]));
-  const job = view.get("job");
+  const positions = scope.positions(series).filter((at) => !(at + 1 < first || at + 1 > last));
+  const [points, job] = [positions.map((at) => details.points[at]), view.get("job")];
   const selected = job === null ? points.at(-1) : details.points.find((point) => point.job.job_id === job);
   const everything = html.a(
     { href: address({ from: null, to: null, where: null, runs: null }) },
     "Show all its runs",
   );
   const panel = selected ? pointDetails(series, selected, details.advice) : aside("No run is chosen.");
+  const { settings, label, shownUnit, direction } = series;
+  const about = [
+    settings !== label && settings,
+    shownUnit !== "x" && shownUnit,
+    direction && `${direction} is better`,
+  ];
+  const whole = [changeList(series, details), section("Whole history", factList(details.facts))];
   return [
     heading(seriesName(series), neighbours(tableOrder(), series, "series", seriesAddress)),
-    aside(
-      joined([
-        series.settings !== series.label && series.settings,
-        series.shownUnit !== "x" && series.shownUnit,
-        series.direction && `${series.direction} is better`,
-      ]),
-    ),
+    aside(joined(about)),
     job !== null && !selected && notice(`This series has no run of job ${job} in this report.`),
-    !points.length && notice("None of its runs meets the dates and the filters. ", everything),
-    points.length > 0 &&
-      selected &&
-      !points.includes(selected) &&
-      aside("The chosen run is out of view. ", everything),
-    points.length > 0 && seriesFigure(series, details.threshold, points, selected),
+    selected && !points.includes(selected) && aside("The chosen run is out of view. ", everything),
+    points.length
+      ? seriesFigure(series, details.threshold, points, selected)
+      : notice(["None of its runs meets the dates and the filters. ", everything]),
     html.div(
       { class: "columns" },
       html.section({ class: "card", id: "point" }, panel),
-      html.div(
-        changeList(series, details),
-        section("Whole history", seriesFacts(series, details)),
-        markedLists(series, details, points),
-      ),
+      html.div(whole, markedLists(series, details, points)),
     ),
   ];
 }
 
-/** For each field of the points' jobs and settings, the points by its value. The most telling come first. */
-function colourFields(series, points) {
-  const switched = series.variants.length > 1;
-  const fields = new Map(
-    points.map((one) => [
-      one,
-      { ...(switched && { settings: labelAt(series, one.position) }), ...one.job.fields },
-    ]),
-  );
-  const names = new Set([...fields.values()].flatMap(Object.keys));
-  const found = [...names].map((name) => ({
-    name,
-    groups: Map.groupBy(points, (one) => ownValue(fields.get(one), name)),
-  }));
+/** The fields that can colour the points, the most telling first, and the chosen one's `keys` and `colourOf`. */
+function colouring(/** @type {Series} */ series, points) {
+  const fieldOf = (name) => (point) =>
+    name === "settings" ? labelAt(series, point.position) : ownValue(point.job.fields, name);
+  const names = new Set(series.variants.length > 1 ? ["settings"] : []);
+  for (const { job } of points) for (const name of Object.keys(job.fields)) names.add(name);
   // A field that never varies, or hardly repeats, tells little.
-  const dullness = ({ groups: { size } }) =>
+  const dullness = (name, { size } = new Set(points.map(fieldOf(name)))) =>
     size > Math.max(COLOURS, points.length / 2) ? 2 : Number(size === 1);
-  return new Map(found.sort((a, b) => dullness(a) - dullness(b)).map(({ name, groups }) => [name, groups]));
-}
-
-/** The commonest values get a colour each, and the rest share grey. */
-function colourGroups(byValue) {
-  const groups = [...byValue].map(([name, points]) => ({ name, points }));
-  const named = groups.filter((group) => group.name).sort((a, b) => b.points.length - a.points.length);
-  const own = named.slice(0, COLOURS).sort((a, b) => byName(a.name, b.name));
-  const rest = groups.filter((group) => !own.includes(group));
-  const name = named.length > COLOURS ? count(rest.length, "other") : "not stated";
-  const grey = { name, colour: "colour-rest", points: rest.flatMap((group) => group.points) };
-  return [...own.map((group, n) => ({ ...group, colour: `colour-${n}` })), ...(rest.length ? [grey] : [])];
+  const fields = asOptions([...names].sort((a, b) => dullness(a) - dullness(b)));
+  const chosen = fieldOf(chosenOption("colour", fields));
+  // The commonest values get a colour each, and the rest share grey.
+  const named = [...Map.groupBy(points.filter(chosen), chosen)].sort(([, a], [, b]) => b.length - a.length);
+  const own = named.slice(0, COLOURS).sort(([a], [b]) => byName(a, b));
+  const colours = new Map(own.map(([name], n) => [name, `colour-${n}`]));
+  const colourOf = (point) => colours.get(chosen(point)) ?? (own.length ? "colour-rest" : "colour-0");
+  const keys = own.map(([name, { length }]) => [key("dots", colours.get(name)), name, dim(` (${length})`)]);
+  const rest = points.some((point) => colourOf(point) === "colour-rest");
+  return { fields, colourOf, keys: [...keys, rest && [key("dots", "colour-rest"), "others, or not stated"]] };
 }
 
 function seriesFigure(/** @type {Series} */ series, threshold, points, selected) {
-  const byField = colourFields(series, points);
-  const fields = asOptions(byField.keys());
-  const button = (label, text, onclick) => html.button({ "aria-label": label, title: label, onclick }, text);
-  const groups = byField.size
-    ? colourGroups(byField.get(chosenOption("colour", fields)))
-    : [{ name: "", colour: "colour-0", points }];
-  const chart = new Chart(series, threshold, points, selected, groups);
-  const any = (test) => points.some(test);
-  const buttons = html.div(
-    { class: "buttons" },
-    button("Previous point", "‹", () => chart.move(-1)),
-    button("Next point", "›", () => chart.move(1)),
-    button("Zoom out", "−", () => chart.zoom(2)),
-    button("Zoom in on the chosen point", "+", () => chart.zoom(1 / 2)),
-  );
-  const keys = [
-    ...groups.map(
-      ({ name, colour, points }) =>
-        name && [key("dots", "M8 7h0", colour), name, dim(`\xa0(${number(points.length)})`)],
-    ),
-    series.band?.some(([, , half]) => half) && [key("band", "M0 2h16v10H0z"), "noise band"],
-    series.changes.length > 0 && [key("shift", "M8 0v14"), "change, shaded where it may lie"],
-    threshold && [key("threshold", "M0 7h16"), threshold.label],
-    any((point) => point.why) && [key("suspicious", `M8 7${CIRCLE}`), "suspicious"],
-    any((point) => point.failed) && [key("failed", `M8 7${CROSS}`), "failed"],
-    any((point) => point.reruns.length) && [key("rerun", `M-7 7${DIAMOND}`), "re-run locally"],
+  const { fields, colourOf, keys } = colouring(series, points);
+  const [chart, buttons] = seriesChart(series, threshold, points, selected, colourOf);
+  const marks = [
+    series.band?.some(([, , half]) => half) && [key("band"), "noise band"],
+    series.changes.length > 0 && [key("shift"), "change, shaded where it may lie"],
+    threshold && [key("threshold"), threshold.label],
+    ...["suspicious", "failed"].map((kind) => points.some((point) => point[kind]) && [key(kind), kind]),
+    points.some((point) => point.reruns.length) && [key("rerun"), "re-run locally"],
   ];
-  return html.figure(
-    { class: "card" },
-    controls(
-      series.timed && choice("X axis", "axis", X_AXES),
-      choice("Colour by", "colour", fields),
-      buttons,
-    ),
-    chart.node,
-    legend(keys),
-    html.p({ class: "keys dim" }, CHART_KEYS),
-  );
-}
-
-function seriesFacts(series, { facts, threshold }) {
-  const advice = threshold?.note && [
-    threshold.label,
-    html.span(`${withUnit(threshold.value, series.unit, 12)}, `, withCode(threshold.note)),
-  ];
-  return factList([...facts, advice]);
+  const choices = [series.timed && choice("X axis", "axis", X_AXES), choice("Colour by", "colour", fields)];
+  const help = html.p({ class: "keys dim" }, CHART_KEYS);
+  return html.figure({ class: "card" }, controls(choices, buttons), chart, legend([...keys, ...marks]), help);
 }
 
 function pointLink(series, position) {
@@ -161,13 +100,11 @@ function pointLink(series, position) {
   return html.a({ href: address({ job: job.job_id }), onclick }, name);
 }
 
-function changeList(series, { changeFacts }) {
-  const changes = scope.changesOf(series).reverse();
-  const item = (change) => {
+function changeList(/** @type {Series} */ series, { changeFacts }) {
+  if (!series.changes.length) return null;
+  const item = (/** @type {Change} */ change) => {
     const { kind, sizeInFull, event, at } = change;
-    const together =
-      event?.changes.length > 1 &&
-      html.a({ href: eventAddress(event) }, `Event ${event.number}: ${event.title}`);
+    const others = event?.changes.length > 1 && html.a({ href: eventAddress(event) }, event.title);
     return html.li(
       { class: "change-item" },
       html.h3(html.span({ class: kind }, `${kind} ${sizeInFull}`), pointLink(series, at)),
@@ -175,59 +112,30 @@ function changeList(series, { changeFacts }) {
       factList([
         ...(event?.reruns ?? []),
         ...changeFacts[series.changes.indexOf(change)],
-        ["part of", together],
+        ["part of", others],
       ]),
     );
   };
+  const changes = scope.changesOf(series).reverse();
   const hidden = series.changes.length - changes.length;
-  return (
-    series.changes.length > 0 &&
-    section(
-      "Changes",
-      longList("changes", 3, changes, item),
-      hidden > 0 && aside(`${count(hidden, "change")} out of view.`),
-    )
-  );
+  const note = hidden > 0 && aside(`${count(hidden, "change")} out of view.`);
+  return section("Changes", longList("changes", 3, changes, item), note);
 }
 
-function markedLists(series, details, points) {
-  const list = (title, items, draw) => {
-    const row = (item) => html.li({ class: "marked" }, draw(item));
-    return (
-      items.length > 0 &&
-      section([title, " ", dim(number(items.flat().length))], longList(title, 5, items, row))
-    );
+function markedLists(/** @type {Series} */ series, details, points) {
+  const list = (title, runs, wordsOf) => {
+    const row = (point) => html.li({ class: "marked" }, pointLink(series, point.position), wordsOf(point));
+    return runs.length > 0 && section([title, " ", dim(number(runs.length))], longList(title, 5, runs, row));
   };
+  const newest = (test) => points.filter(test).reverse();
+  const [failed, rerun] = [newest((point) => point.failed), newest((point) => point.reruns.length)];
   const inView = new Set(points);
-  const suspicious = details.suspicious
-    .map(([at]) => details.points[at])
-    .filter((point) => inView.has(point));
-  const failures = [
-    ...Map.groupBy(
-      points.filter((point) => point.failed),
-      (point) => point.status,
-    ).values(),
-  ];
-  const failureGroup = (own) => {
-    const ends = [...new Set([own[0], own.at(-1)])].map(({ position }, n) => [
-      n > 0 && " to ",
-      pointLink(series, position),
-    ]);
-    return [html.span({ class: "bad" }, own[0].status), html.span(`${count(own.length, "run")}, `, ends)];
-  };
+  const worst = details.suspicious.map(([at]) => details.points[at]).filter((point) => inView.has(point));
   return [
-    list(
-      "Failed runs",
-      failures.sort((a, b) => b.length - a.length),
-      failureGroup,
+    list("Failed runs", failed, ({ status }) => html.span({ class: "bad" }, status)),
+    list("Suspicious runs", worst, ({ value, suspicious }) =>
+      html.span(reading(value, series), " ", dim(suspicious)),
     ),
-    list("Suspicious runs", suspicious, ({ position, value, why }) => [
-      pointLink(series, position),
-      html.span(reading(value, series), " ", dim(why)),
-    ]),
-    list("Local re-runs", points.filter((point) => point.reruns.length).reverse(), ({ position, reruns }) => [
-      pointLink(series, position),
-      reruns.map((rerun) => rerun.verdict).join(", "),
-    ]),
+    list("Local re-runs", rerun, ({ reruns }) => reruns.map((one) => one.verdict).join(", ")),
   ];
 }

@@ -12,11 +12,10 @@ export function readSide(text) {
   if (report.jobs.some((job) => job.job_id === text))
     return { reference: text, holds: (series, at) => jobAt(series, at).job_id === text };
   if (/^\d{4}-|\.\./.test(text)) return readRange(text);
-  const same = (a, b) =>
-    a.toLowerCase().startsWith(b.toLowerCase()) || b.toLowerCase().startsWith(a.toLowerCase());
-  const stated = new Set(
-    report.jobs.flatMap(({ commit }) => (commit && text.length >= 4 && same(commit, text) ? commit : [])),
-  );
+  const begins = (whole, part) => whole.toLowerCase().startsWith(part.toLowerCase());
+  const same = (a, b) => begins(a, b) || begins(b, a);
+  const commits = text.length < 4 ? [] : report.jobs.flatMap((job) => job.commit ?? []);
+  const stated = new Set(commits.filter((commit) => same(commit, text)));
   const [longest, ...others] = [...stated].sort((a, b) => b.length - a.length);
   if (!longest) return { problem: `This report has no commit or job ${text}.` };
   if (!others.every((commit) => same(commit, longest)))
@@ -41,25 +40,28 @@ function trimmedMean(values) {
   return kept[0] === kept.at(-1) ? kept[0] : kept.reduce((sum, value) => sum + value) / kept.length;
 }
 
-/** A variant's runs on one side, whatever the page's dates, with their `value` and `status`. Null if it has none. */
-export function onSide(/** @type {Variant} */ variant, side, conditions) {
-  const { series } = variant;
-  const runs = runsOf(variant, conditions, (at) => side.holds(series, at));
+/** A variant's runs on one side, whatever the page's dates, with their result. Null if it has none. */
+export const onSide = (/** @type {Variant} */ variant, side, conditions) =>
+  resultOf(variant, runsOf(variant, conditions, side.holds));
+
+/** The `value` and `status` of some of a variant's runs, and how many `failed`. */
+export function resultOf(/** @type {Variant} */ variant, runs) {
   if (!runs.length) return null;
-  const values = runs.flatMap((at) => series.values[at] ?? []);
-  const failed = runs.filter((at) => failedAt(series, at));
-  const status = series.statuses[failed.at(-1) ?? runs.at(-1)];
+  const values = runs.flatMap((at) => variant.series.values[at] ?? []);
+  const failed = runs.filter((at) => failedAt(variant.series, at));
+  const status = variant.series.statuses[failed.at(-1) ?? runs.at(-1)];
   return { variant, runs, value: values.length ? trimmedMean(values) : null, failed: failed.length, status };
 }
 
 /** How much worse, in percent. With no better direction, any change counts. */
 export const harmOf = (series, pct) => ({ lower: pct, higher: -pct })[series.direction] ?? Math.abs(pct);
 
-/** The page judges nothing: a figure is coloured only by a lasting change that was found between two runs. */
-export function toneBetween(/** @type {Series} */ series, first, last, pct) {
-  const explains = (change) =>
-    first < change.at && change.at <= last && change.after > change.before === pct > 0;
-  return series.changes.find((change) => !change.ofStatuses && explains(change))?.kind ?? "";
+/** The page judges nothing: a change is coloured only by a lasting one that was found between the two results. */
+export function toneBetween(before, after) {
+  if (!before || before.variant.series !== after?.variant.series) return "";
+  const isBetween = ({ at, ofStatuses }) => !ofStatuses && before.runs[0] < at && at <= after.runs.at(-1);
+  const agrees = (change) => change.after > change.before === after.value > before.value;
+  return before.variant.series.changes.filter(isBetween).find(agrees)?.kind ?? "";
 }
 
 /** The commits that these series ran in the page's dates, or the jobs where they name none, newest first. */
@@ -68,9 +70,8 @@ export function sideChoices(all) {
   for (const series of all) for (const at of scope.positions(series)) ran[series.jobs[at]] = 1;
   const order = (job) => job.place ?? job.began ?? 0;
   const jobs = report.jobs.filter((_, n) => ran[n]).sort((a, b) => order(a) - order(b));
-  return [
-    ...new Map(jobs.map((job) => [job.commit ? shortCommit(job.commit) : job.job_id, job.began])),
-  ].reverse();
+  const choices = new Map(jobs.map((job) => [job.commit ? shortCommit(job.commit) : job.job_id, job.began]));
+  return [...choices].reverse();
 }
 
 /** What was typed for each side, else the open event's commits, else the two newest of `choices`. */

@@ -23,10 +23,19 @@ function tickBox(series) {
 function mainChangeCell(series) {
   const main = mainChange(series);
   return (
-    main &&
-    html.span({ class: main.kind }, main.size, " ", html.small(main.undone ? "since undone" : main.kind))
+    main && html.span({ class: main.kind }, main.size, " ", html.small(main.undone ? "undone" : main.kind))
   );
 }
+
+function verdictCell({ tone, verdict, states }) {
+  return html.span(
+    { class: states.includes("muted") ? "dim" : tone },
+    [...new Set([verdict, ...states])].join(", "),
+  );
+}
+
+const runsInView = (series) => scope.positions(series).length;
+const lastTime = (series) => (series.timed ? series.at[lastInView(series)] : null);
 
 // A column sorts by `key`, largest first unless it is `rising`. Narrow windows drop those that are `spare`.
 const COLUMNS = [
@@ -52,44 +61,17 @@ const COLUMNS = [
     key: (series, main = mainChange(series)) => main && Math.abs(main.pct ?? Number.MAX_VALUE),
     draw: mainChangeCell,
   },
-  {
-    title: "Noise",
-    kind: "number spare",
-    key: (series) => series.noise,
-    draw: ({ noise }) => noise !== null && percent(noise),
-  },
-  {
-    title: "Runs",
-    kind: "number spare",
-    key: (series) => scope.positions(series).length,
-    draw: (series) => number(scope.positions(series).length),
-  },
-  {
-    title: "Last run",
-    kind: "number spare",
-    key: (series) => (series.timed ? series.at[lastInView(series)] : null),
-    draw: (series) => series.timed && day(series.at[lastInView(series)]),
-  },
-  {
-    title: "Verdict",
-    kind: "verdict",
-    rising: true,
-    key: (series) => series.severity,
-    draw: ({ tone, verdict, states }) =>
-      html.span(
-        { class: states.includes("muted") ? "dim" : tone },
-        [...new Set([verdict, ...states])].join(", "),
-      ),
-  },
+  { title: "Noise", kind: "number spare", key: (one) => one.noise, draw: (one) => percent(one.noise) },
+  { title: "Runs", kind: "number spare", key: runsInView, draw: (one) => number(runsInView(one)) },
+  { title: "Last run", kind: "number spare", key: lastTime, draw: (one) => one.timed && day(lastTime(one)) },
+  { title: "Verdict", kind: "verdict", rising: true, key: (one) => one.severity, draw: verdictCell },
 ];
 
 /** The address names the column, after a minus if it falls. */
 function sorting() {
   const text = view.get("sort") ?? "";
-  return {
-    column: COLUMNS.find(({ title, key }) => key && title === text.replace(/^-/, "")),
-    rising: !text.startsWith("-"),
-  };
+  const column = COLUMNS.find(({ title, key }) => key && title === text.replace(/^-/, ""));
+  return { column, rising: !text.startsWith("-") };
 }
 
 /** Series with nothing in the column come last, whichever way it is sorted. */
@@ -112,10 +94,9 @@ export function seriesTable(firstRows) {
     const { title, kind, key } = column;
     const sort = ((column === sorted ? !rising : column.rising) ? "" : "-") + title;
     const id = `sort-${COLUMNS.indexOf(column)}`;
-    return html.th(
-      { class: kind, scope: "col", "aria-sort": column === sorted && (rising ? "ascending" : "descending") },
-      key ? html.button({ class: "plain", id, onclick: () => changeView({ sort }) }, title) : title,
-    );
+    const order = column === sorted && (rising ? "ascending" : "descending");
+    const button = key && html.button({ class: "plain", id, onclick: () => changeView({ sort }) }, title);
+    return html.th({ class: kind, scope: "col", "aria-sort": order }, button ?? title);
   };
   const row = (series) => html.tr(COLUMNS.map(({ kind, draw }) => html.td({ class: kind }, draw(series))));
   const [shown, more] = cut("series", firstRows, tableOrder());
@@ -125,9 +106,6 @@ export function seriesTable(firstRows) {
 
 export function tableScreen() {
   const title = scope.event ? `The series of event ${scope.event.number}` : "Series";
-  return [
-    html.h1(title),
-    aside("Tick some to chart them together. Verdicts and noise are of the whole history."),
-    seriesTable(50),
-  ];
+  const about = aside("Tick some to chart them together. Verdicts and noise are of the whole history.");
+  return [html.h1(title), about, seriesTable(50)];
 }

@@ -18,7 +18,7 @@ export function readTime(text, end = false) {
 }
 
 /** The changes of address that show these times: whole days, unless the range is short. */
-export function datesOf([from, to]) {
+export function datesOf(/** @type {number[]} */ [from, to]) {
   const spell = to - from > 10 * DAY ? day : second;
   return { from: spell(from), to: spell(to) };
 }

@@ -23,7 +23,7 @@ interface Variant {
   stop: number;
   label: string;
   fields: Fields;
-  mayOmit: string; // the names that it may leave unstated, between spaces
+  mayOmit: string[]; // the names that it may leave unstated
   rank: number; // in the commands' order of its model's series
   inaccurate: [test: Fields, jobs: string[]][]; // where its model failed an accuracy test
 }
@@ -96,11 +96,20 @@ interface ChangeEvent {
   lead: Change;
 }
 
+/** A series with its figure, or a job that gave no results. */
+interface Row {
+  series: Series;
+  figure: string | null;
+  note: string;
+  job?: { text: string; url?: string };
+  time?: string;
+}
+
 interface Section {
   title: string;
   about: string;
   if_empty: string;
-  groups: { title: string; rows: any[]; days: number[] | null; old: boolean }[];
+  groups: { title: string; rows: Row[]; days: number[] | null; old: boolean }[];
 }
 
 interface Report {
@@ -112,6 +121,7 @@ interface Report {
   written: string;
   version: string;
   leftOut: string;
+  whyEmpty: string;
   series: Series[];
   byId: Map<string, Series>;
   packs: Map<number, Series[]>;
@@ -137,6 +147,16 @@ interface Axis {
   format?: (value: number) => string;
   ticks?: [value: number, label: string][]; // the most important first
   size?: number;
+}
+
+interface PlotOptions {
+  height: number;
+  x: Axis;
+  y: Axis;
+  layers?: Layer[];
+  top?: number;
+  right?: number;
+  paint?: (u: import("uplot")) => void;
 }
 
 interface Layer {

@@ -19,7 +19,7 @@ export function number(value, digits = 5) {
 
 export const count = (n, noun, plural = noun + "s") => `${number(n)} ${n === 1 ? noun : plural}`;
 export const countSeries = (n) => count(n, "series", "series");
-export const percent = (value) => value.toFixed(value && Math.abs(value) < 1 ? 2 : 1) + "%";
+export const percent = (pct) => (pct === null ? "" : pct.toFixed(pct && Math.abs(pct) < 1 ? 2 : 1) + "%");
 export const signed = (value) => (value > 0 ? "+" : "") + percent(value);
 export const joined = (parts, between = " · ") => parts.filter(Boolean).join(between);
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
@@ -33,15 +33,12 @@ export function reading(value, { scale, shownUnit }, digits) {
   return typeof value === "string" ? value : withUnit(value * scale, shownUnit, digits);
 }
 
-export const fieldsInWords = (fields) =>
-  Object.entries(fields)
-    .filter(([, value]) => value)
-    .map((pair) => pair.join("="))
-    .sort()
-    .join(" ");
+export function fieldsInWords(fields) {
+  const words = Object.entries(fields).flatMap(([name, value]) => (value ? `${name}=${value}` : []));
+  return words.sort().join(" ");
+}
+
 export const shortCommit = (commit) => (/^[0-9a-f]{13,}$/i.test(commit) ? commit.slice(0, 12) : commit);
-/** For the page's own sentences: what stands between backticks is code. */
-export const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? html.code(part) : part));
 
 /** A series whose settings were switched is named by those of the run. */
 export const labelAt = (series, at) =>
@@ -55,13 +52,8 @@ export const plainName = ({ model, metric, label }) => joined([model, label && `
 export function seriesName({ model, metric, label }) {
   const [, file, name] = model.match(/^(?:(.+?)::(?=.))?(.*)$/s);
   const breakable = (text, joints) => text.split(joints).map((part) => [part, html.wbr()]);
-  const small = joined([label, file]);
-  return [
-    breakable(name, /(?<=[_/])/),
-    " ",
-    dim(metric),
-    small && [" ", html.small(breakable(small, /(?<=\/)/))],
-  ];
+  const small = joined([label, file]) && [" ", html.small(breakable(joined([label, file]), /(?<=\/)/))];
+  return [breakable(name, /(?<=[_/])/), " ", dim(metric), small];
 }
 
 export function shellWord(text) {
