@@ -67,7 +67,8 @@ def drawn(page):
     """What uPlot was given for each chart: every layer's colour, its kind, and how many points it has."""
     return page.evaluate(
         """() => drawn.map((u) => u.series.slice(1).map((layer, n) => ({
-            colour: layer.stroke(), line: layer.width > 0, dots: layer.points.size > 0, n: u.data[n + 1][0].length,
+            colour: layer.stroke(), line: layer.width > 0, dots: layer.points.size > 0,
+            n: u.data[n + 1][0].length,
         })))"""
     )
 

@@ -229,11 +229,12 @@ def test_copy_is_offered_only_for_a_command(page):
 def test_the_heat_map_leaves_days_with_no_run_blank_and_answers_to_keys(page):
     visit(page, "#view=heatmap&q=skipper")
     painted = page.evaluate(
-        """() => [16, 17, 22, 23].map((night) => {
+        """() => {
             const [u] = drawn;
-            const x = u.valToPos(Date.UTC(2025, 2, 1 + night, 12), "x", true);
-            return u.ctx.getImageData(x, u.bbox.top + 8, 1, 1).data[3] > 0;
-        })"""
+            const { data } = u.ctx.getImageData(0, u.bbox.top + 8, u.width, 1);
+            const across = (night) => Math.round(u.valToPos(Date.UTC(2025, 2, 1 + night, 12), "x", true));
+            return [16, 17, 22, 23].map((night) => data[4 * across(night) + 3] > 0);
+        }"""
     )
     assert painted == [True, False, False, True]
     page.get_by_label("Each run against").focus()

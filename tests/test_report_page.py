@@ -238,7 +238,8 @@ def test_a_large_report_finds_each_points_own_line(browser):
     logscan.import_files(write_table("history.csv", rows))
     logscan.report("report.html")
     with opened(browser, "report.html") as page:
-        page.get_by_text("Show 100 more of 190").click()
+        page.get_by_text("Show 100 more of 191").click()
+        settled(page)
         page.reload()
         expect(page.locator("tbody tr")).to_have_count(120)
         assert page.locator(".pack-details").count() > 1

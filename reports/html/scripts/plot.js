@@ -142,6 +142,7 @@ export class Plot {
     this.x = (value) => (this.width * (value - from)) / (to - from);
     this.y = (value) => this.height * ((y.range[1] - value) / (y.range[1] - y.range[0]));
     this.valueAt = (across) => from + (across / this.width) * (to - from);
+    this.range = x.range;
     this.pointed = svg.g();
     this.marks = svg.svg({ class: "marks" }, this.pointed);
     this.tip = html.div({ class: "tip", role: "log", hidden: true });
@@ -200,7 +201,7 @@ export class Plot {
     };
     root.onpointerup = (event) => {
       const ends = dragged(place(event)[0]);
-      if (ends) narrow(ends.map(this.valueAt));
+      if (ends) narrow(ends.map((end) => clamp(this.valueAt(end), this.range[0], this.range[1])));
       else if (start !== null) find(...place(event))?.open();
       start = null;
     };

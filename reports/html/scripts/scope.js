@@ -11,7 +11,7 @@ export const OF_SERIES = ["model", "metric", "verdict"];
 
 /** Whether no filter rules out a variant by its own fields. */
 export const admits = (/** @type {Condition[]} */ conditions, fields) =>
-  conditions.every(({ name, values }) => !Object.hasOwn(fields, name) || values.includes(fields[name]));
+  conditions.every(({ name, values }) => !ownValue(fields, name) || values.includes(fields[name]));
 
 /**
  * The positions of a variant's runs that pass `test` and meet the filters, up to `most` of them.
@@ -26,7 +26,7 @@ export function runsOf(
 ) {
   const found = [];
   if (!admits(conditions, fields)) return found;
-  const ofContext = conditions.filter(({ name }) => !Object.hasOwn(fields, name));
+  const ofContext = conditions.filter(({ name }) => !ownValue(fields, name));
   for (let at = start; at < stop && found.length < most; at++) {
     if (test(series, at) && ofContext.every((one) => one.ofJobs[series.jobs[at]])) found.push(at);
   }

@@ -1,7 +1,7 @@
 // The two sides of a comparison. Each is a commit, a job or a range of times, as `logscan compare` takes them.
 
 import { view } from "./address.js";
-import { failedAt, jobAt, report } from "./data.js";
+import { failedAt, jobAt, ownValue, report } from "./data.js";
 import { runsOf, scope } from "./scope.js";
 import { readTime, second } from "./times.js";
 import { shortCommit } from "./wording.js";
@@ -10,7 +10,7 @@ import { shortCommit } from "./wording.js";
 export function readSide(text) {
   if (!text) return { problem: "Name both sides." };
   if (report.jobs.some((job) => job.job_id === text))
-    return { reference: text, holds: (series, at) => jobAt(series, at).job_id === text };
+    return { reference: text, isJob: true, holds: (series, at) => jobAt(series, at).job_id === text };
   if (/^\d{4}-|\.\./.test(text)) return readRange(text);
   const begins = (whole, part) => whole.toLowerCase().startsWith(part.toLowerCase());
   const same = (a, b) => begins(a, b) || begins(b, a);
@@ -41,8 +41,11 @@ function trimmedMean(values) {
 }
 
 /** A variant's runs on one side, whatever the page's dates, with their result. Null if it has none. */
-export const onSide = (/** @type {Variant} */ variant, side, conditions) =>
-  resultOf(variant, runsOf(variant, conditions, side.holds));
+export function onSide(/** @type {Variant} */ variant, side, conditions) {
+  // A job that is named counts whatever its context.
+  const binding = side.isJob ? conditions.filter(({ name }) => ownValue(variant.fields, name)) : conditions;
+  return resultOf(variant, runsOf(variant, binding, side.holds));
+}
 
 /** The `value` and `status` of some of a variant's runs, and how many `failed`. */
 export function resultOf(/** @type {Variant} */ variant, runs) {
