@@ -16,7 +16,7 @@ from ...analysis.changepoints.events import impact_of
 from ...analysis.changepoints.search import is_decided
 from ...analysis.fitting import MIN_POINTS_FOR_NOISE, SUSPICIOUS_DEVIATIONS, Fit
 from ...analysis.stats import SeriesStats
-from ...core.metrics import is_counter, is_explanatory, is_passing
+from ...core.metrics import is_explanatory, is_passing
 from ...core.records import Series
 from ...core.results import plain
 from ...core.series_key import SOURCE_FIELDS, SeriesKey
@@ -98,7 +98,7 @@ def index_row(one: Charted) -> dict[str, Any]:
         "dimension": dimension_of(key.unit),
         "unitSize": known.size if known else 1,
         "direction": stats.direction if fit else None,
-        "counter": is_counter(key.metric),
+        "explanatory": is_explanatory(key.metric),
         "noise": plain(stats.flakiness.noise_pct),
         "verdict": stats.verdict,
         "tone": VERDICT_TONES[stats.verdict],

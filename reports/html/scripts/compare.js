@@ -6,7 +6,7 @@ import { jobAt, ownValue, report } from "./data.js";
 import { aside, copyable, dim, html, notice, section, table } from "./elements.js";
 import { cut, finding, longList } from "./lists.js";
 import { admits, scope } from "./scope.js";
-import { harmOf, readSide, sideChoices, sideTexts, toneBetween } from "./sides.js";
+import { harmOf, readSides, sideChoices, sideTexts, toneBetween } from "./sides.js";
 import { suggestSides } from "./toolbar.js";
 import { countSeries, joined, number, percent, reading, seriesName, shellWord, signed } from "./wording.js";
 
@@ -16,7 +16,7 @@ export function compareScreen() {
   const chosen = scope.chosen(scope.matching);
   const choices = sideChoices(chosen);
   const texts = sideTexts(choices);
-  const sides = texts.map(readSide);
+  const sides = readSides(texts);
   const problems = [...new Set(sides.flatMap((side) => side.problem ?? []))];
   suggestSides(texts, choices);
   return [
@@ -34,7 +34,7 @@ function comparison(listed, sides) {
   const metrics = scope.conditions.find(({ name }) => name === "metric")?.values;
   const metric = metrics?.length === 1 ? metrics[0] : report.metric;
   const all = report.series.filter(
-    (one) => !one.counter && !one.summary && (!metric || one.metric === metric),
+    (one) => !one.explanatory && !one.summary && (!metric || one.metric === metric),
   );
   const { pairs, onlyBefore, onlyAfter } = compareSides(all, sides, stated);
   const isListed = ({ variant }) => listed.has(variant.series) && admits(scope.ofRuns, variant.fields);

@@ -7,7 +7,7 @@ import { readTime, second } from "./times.js";
 import { shortCommit } from "./wording.js";
 
 /** Has `holds(series, position)` and the `reference` for a command, or else a `problem`. */
-export function readSide(text) {
+function readSide(text) {
   if (!text) return { problem: "Name both sides." };
   if (report.jobs.some((job) => job.job_id === text))
     return { reference: text, isJob: true, holds: (series, at) => jobAt(series, at).job_id === text };
@@ -21,6 +21,15 @@ export function readSide(text) {
   if (!others.every((commit) => same(commit, longest)))
     return { problem: `${text} begins several commits. Give more of it.` };
   return { reference: text, isCommit: true, holds: (series, at) => stated.has(jobAt(series, at).commit) };
+}
+
+/** A job that is one side is no part of the commit or the range on the other. */
+export function readSides(texts) {
+  return texts.map(readSide).map((side, n, both) => {
+    const other = both[1 - n];
+    const holds = (series, at) => side.holds(series, at) && !other.holds(series, at);
+    return other.isJob && !side.isJob ? { ...side, holds } : side;
+  });
 }
 
 function readRange(text) {

@@ -7,7 +7,7 @@ import { aside, dim, html, notice } from "./elements.js";
 import { cut, nothingInView } from "./lists.js";
 import { legend, lineKey } from "./plot.js";
 import { runsOf, scope } from "./scope.js";
-import { onSide, readSide, resultOf, sideChoices, sideTexts, toneBetween } from "./sides.js";
+import { onSide, readSides, resultOf, sideChoices, sideTexts, toneBetween } from "./sides.js";
 import { isNumeric, SIDE_STYLES, sweepFigure } from "./sweep_chart.js";
 import { suggestSides } from "./toolbar.js";
 import { count, fieldsInWords } from "./wording.js";
@@ -38,7 +38,7 @@ function aroundEvent(/** @type {ChangeEvent} */ event, /** @type {Variant} */ va
 function sweepSides(choices) {
   if (view.has("before") || view.has("after")) {
     const names = sideTexts(choices);
-    const [old, now] = names.map(readSide);
+    const [old, now] = readSides(names);
     const of = (variant) => stepOf(onSide(variant, old, scope.ofRuns), onSide(variant, now, scope.ofRuns));
     return { problem: old.problem ?? now.problem, names, of };
   }
@@ -125,7 +125,7 @@ export function sweepScreen() {
   if (!name) return [title, aside("No series in view differ in just one label, such as concurrency.")];
   const models = new Set(byField.get(name).map(({ steps }) => steps[0].series.model));
   const kin = report.series.filter(
-    (one) => models.has(one.model) && one.band && !one.counter && !one.summary,
+    (one) => models.has(one.model) && one.band && !one.explanatory && !one.summary,
   );
   const axes = { "": name, ...asOptions(kin.map((one) => one.metric)) };
   const metric = chosenOption("x", axes);

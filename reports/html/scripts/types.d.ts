@@ -41,7 +41,7 @@ interface Series {
   dimension: string | null;
   unitSize: number;
   direction: "higher" | "lower" | null;
-  counter: boolean;
+  explanatory: boolean; // such as a compiler counter, which `compare` does not judge
   noise: number | null;
   verdict: string;
   severity: number;
