@@ -18,10 +18,9 @@ from ..rerun.verdicts import in_asked_metric
 from .environments import setup_blocks
 from .names import series_name
 from .profiles import profile_blocks
-from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View, filled_columns
-from .wording import amount, count, number, percent
+from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View, filled_columns
+from .wording import amount, count, number, percent, verdict_span
 
-_TONES: dict[str, Tone] = {"confirmed": "bad", "not-reproduced": "good"}
 _SUITE_COLUMNS = "baseline", "suspect", "unit", "change_pct", "low_pct", "high_pct"
 _COLUMNS = {
     "eager_ms": "eager ms",
@@ -53,10 +52,6 @@ def plan_view(plan: Plan, *, with_setup: bool = True) -> View:
 def _title(plan: Plan, metric: str | None, params: Labels = NO_LABELS) -> str:
     name = series_name(plan.model, params.describe())
     return f"{name} {metric or ''}".strip() + (f", job {plan.job_id}" if plan.job_id else "")
-
-
-def verdict_span(verdict: str, headline: str) -> Span:
-    return Span(headline, _TONES.get(verdict, "warn"))
 
 
 def _plan_blocks(plan: Plan) -> Iterator[Block]:

@@ -4,8 +4,10 @@ import math
 from datetime import datetime
 
 from ..core.units import fitting_unit
+from .view import Span, Tone
 
 _LOPSIDED = 0.2  # the share by which the two halves of an interval may differ and still be shown as ±
+_RERUN_TONES: dict[str, Tone] = {"confirmed": "bad", "not-reproduced": "good"}
 
 
 def number(value: float | None, digits: int = 5) -> str:
@@ -53,3 +55,8 @@ def count(n: int, noun: str, plural: str | None = None) -> str:
 
 def minute(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%d %H:%M}" if moment else "-"
+
+
+def verdict_span(verdict: str, headline: str) -> Span:
+    """In the colour of a re-run's verdict."""
+    return Span(headline, _RERUN_TONES.get(verdict, "warn"))

@@ -137,7 +137,7 @@ def _identity(change: Change) -> tuple[object, ...]:
 
 def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding | None:
     """A break that is too young to be a lasting change must not leave the page looking calm."""
-    last = series.points.row(-1, named=True)
+    last = {name: series.points[name][-1] for name in ("value", "status")}
     if last["value"] is None and stats.detail.fit and not is_passing(last["status"]):
         if stats.failures and stats.failures[-1].kind == "regression":
             return None  # it is listed as a regression

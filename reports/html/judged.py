@@ -8,9 +8,8 @@ from typing import Any
 
 from ...core.records import Series
 from ...rerun.sides import Replicate
-from ..reruns import verdict_span
 from ..view import Cell
-from ..wording import count, number
+from ..wording import count, number, verdict_span
 
 
 @dataclass(frozen=True)

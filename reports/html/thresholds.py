@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...analysis.gates.baseline import ENOUGH_RUNS
 from ...analysis.stats import SeriesStats
 from ...analysis.thresholds.advice import Advice, advise_all
 from ...analysis.thresholds.fixed_gate import POWER
@@ -21,8 +22,8 @@ class Threshold(NamedTuple):
 
 
 def advice_for(series: Sequence[Series]) -> dict[Series, Advice]:
-    """For those that have numbers. Many at once take a tenth of the time of each alone."""
-    numeric = [one for one in series if one.points["value"].null_count() < one.points.height]
+    """For those that have enough numbers. Many at once take a tenth of the time of each alone."""
+    numeric = [one for one in series if one.points["value"].count() >= ENOUGH_RUNS]
     return dict(zip(numeric, advise_all(numeric, _FALSE_ALARM_RATE, in_full=False), strict=True))
 
 

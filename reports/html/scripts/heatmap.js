@@ -85,7 +85,7 @@ function rowLayout(rows, width) {
     return { named: false, left: 70, pitch, above: 0, strip: pitch };
   }
   const longest = 12 + extent(rows.map((series) => textWidth(plainName(series))))[1];
-  const above = longest < 0.45 * width ? 0 : NAME_LINE * Math.ceil(longest / (width - 40));
+  const above = longest < 0.45 * width ? 0 : NAME_LINE * Math.ceil(longest / (0.8 * width));
   return { named: true, left: above ? 16 : longest, pitch: above + 18, above, strip: above ? 13 : 17 };
 }
 

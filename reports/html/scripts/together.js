@@ -16,7 +16,7 @@ const MOST_LINES = 150;
 const FIRST_PANELS = 8;
 const RUNS_AROUND_AN_EVENT = 6;
 const LAYOUTS = { overlay: "overlaid", stack: "stacked" };
-const Y_AXES = { change: "change from level", value: "values" };
+const Y_AXES = { change: "% change", value: "values" };
 const EVENT_COLOURS = { regression: "bad", improvement: "good" };
 
 export function togetherScreen() {
