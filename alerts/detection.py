@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -18,16 +19,57 @@ from ..analysis.gates.check import check_runs
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.judgement import Judgement
 from ..analysis.gates.prior_runs import BaselineChoice
+from ..analysis.run_order import RunOrder, overlap
 from ..analysis.stopped_series import Schedule, longest_usual_pause, times_of
 from ..analysis.workloads import FAR_LESS_WORK
 from ..core.config import GateRule
 from ..core.metrics import is_explanatory
-from ..core.records import Job, JobResults
+from ..core.records import Job, JobResults, Series
 from .findings import SeriesFinding
-from .timelines import Timeline
+from .timelines import Timeline, by_id, timelines_of
 
 # How often the gate may fail any of a pass's newest runs when all are healthy.
 _FALSE_ALARM_RATE = 0.01
+
+
+@dataclass(frozen=True)
+class RecentHistory:
+    timelines: dict[str, Timeline]  # of every series, by id
+    findings: list[SeriesFinding]
+    outages: list[list[SeriesFinding]]  # one list for each repository whose CI has stopped
+    judged: int  # series with recent runs, and enough runs to judge
+    too_short: int
+    newest: datetime | None  # the time of the newest result
+
+
+def look_at(
+    series: Sequence[Series],
+    jobs: pl.DataFrame,
+    order: RunOrder,
+    since: datetime,
+    now: datetime,
+    rules: Sequence[GateRule] = (),
+) -> RecentHistory:
+    """`series` are in the order of their models. `jobs` are JOBS, oldest first."""
+    models = (list(of_model) for _, of_model in groupby(series, lambda one: one.key.model))
+    timelines = list(timelines_of(models, order, since, rules))
+    live = [one for one in timelines if one.series.muted is None]
+    recent = [one for one in live if one.ran_since(since)]
+    lasting = list(lasting_findings(recent))
+    ranges: dict[str, list[tuple[float, float]]] = {}
+    for one in lasting:
+        ranges.setdefault(one.series, []).append(one.possible)
+    early = [
+        one
+        for one in early_findings(recent, rules)
+        if not any(overlap(one.possible, other) for other in ranges.get(one.series, ()))
+    ]
+    recent = [one for one in recent if not one.key.summary]
+    judged = sum(len(one.jobs) > RUNS_TO_FAIL for one in recent)
+    newest = max(filter(None, (one.times[-1] for one in timelines)), default=None)
+    findings = [*lasting, *early, *silences(live, Schedule(lambda: jobs), since)]
+    stopped = list(outages(live, since, now))
+    return RecentHistory(by_id(timelines), findings, stopped, judged, len(recent) - judged, newest)
 
 
 def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[SeriesFinding]:

@@ -9,24 +9,16 @@ from ..core.errors import LogscanError
 from ..reports.view import Cell, Span
 from ..scrapers.forge import TEXT_REFUSED, Forge, ForgeCommit
 from ..scrapers.http_errors import RefusedError
-from .findings import AlertState
 from .issue_view import IssueDetails, issue_blocks, title_of
 from .ledger import Ledger, issue_data
-from .publish.commits import commits_between
 from .publish.issues import IssueTracker, OwnIssue
-from .publish.markers import MAX_BODY_BYTES
-from .publish.text import safe_markdown
+from .publish.text import MAX_BODY_BYTES, safe_markdown
 from .results import Action, WatchedEvent
 
 log = logging.getLogger(__name__)
 
 MOST_NEW_ISSUES = 5
 _MOST_COMMITS = 25
-_STATES: dict[str, AlertState] = {
-    "open": "open",
-    "closed by logscan": "closed",
-    "closed by a person": "dismissed",
-}
 
 
 class AlertIssues:
@@ -57,7 +49,7 @@ class AlertIssues:
                 else:  # a person transferred or deleted it
                     alerts[key].state = "dismissed"
         self._numbers |= {key: issue.post.number for key, issue in self._issues.items()}
-        self._ledger.learn([(issue.data, _STATES[issue.state]) for issue in self._issues.values()])
+        self._ledger.learn([(issue.data, issue.state) for issue in self._issues.values()])
         for alert in alerts.values():
             if alert.state == "listed" and not self._numbers:  # the issue that lists it was never opened
                 alert.state = "open"
@@ -154,7 +146,7 @@ class AlertIssues:
         if not old or not new or old == new or elsewhere or self._forge.client.endpoint.token is None:
             return [], 0
         try:
-            return commits_between(self._forge, old, new, _MOST_COMMITS)
+            return self._forge.commits_between(old, new, _MOST_COMMITS)
         except LogscanError as error:
             log.warning("could not list the commits %s..%s: %s", old[:10], new[:10], error)
             return [], 0

@@ -6,6 +6,7 @@ from datetime import timedelta
 from ..reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim, View, filled_columns
 from ..reports.wording import count, minute
 from .issue_view import evidence_of, facts_of, series_table, title_of, why_closed
+from .publish.slack import ChatBlock
 from .results import WatchedEvent, WatchPass
 
 _NEW = ("new", "opened", "waiting", "listed")
@@ -84,7 +85,7 @@ def _row(event: WatchedEvent, dry_run: bool) -> dict[str, Cell]:
     }
 
 
-def chat_message(events: Sequence[WatchedEvent]) -> list[Block]:
+def chat_message(events: Sequence[WatchedEvent]) -> list[ChatBlock]:
     rows: list[list[Cell]] = [
         [
             Span(title_of(event), url=event.issue_url or event.job_url),
@@ -93,7 +94,7 @@ def chat_message(events: Sequence[WatchedEvent]) -> list[Block]:
         ]
         for event in events[:_MOST_IN_CHAT]
     ]
-    blocks: list[Block] = [
+    blocks: list[ChatBlock] = [
         Heading(f"logscan: {count(len(events), 'new event')}"),
         Table(["what", "from", "evidence"], rows),
     ]

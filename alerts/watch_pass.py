@@ -1,7 +1,7 @@
 """One pass of `watch`: finds what is new in the history, and tells people."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -18,6 +18,7 @@ from ..store.command_state import load_state, save_state
 from ..store.folder import holding
 from ..store.history import History, NothingFoundError
 from ..store.workspace import Workspace
+from .detection import RecentHistory, look_at
 from .findings import Alert
 from .issues import MOST_NEW_ISSUES, AlertIssues
 from .ledger import STATE_NAME, Ledger
@@ -25,7 +26,6 @@ from .matching import alert_for, cases_of, new_outages, triage
 from .pass_view import chat_message
 from .publish.slack import SlackWebhook, slack_text
 from .publish.targets import repository_named
-from .recent_history import RecentHistory, look_at
 from .reruns import Rerunner
 from .results import Action, Problem, WatchedEvent, WatchPass, event_of
 
@@ -49,12 +49,8 @@ def announce(
     errors: list[LogscanError],
 ) -> WatchPass:
     """`new_jobs` and `errors` are from the fetch. A send that fails joins them, and the next pass retries."""
-    repository, webhook, slack, dry_run = (
-        audience.repository,
-        audience.webhook,
-        audience.slack,
-        audience.dry_run,
-    )
+    repository, webhook = audience.repository, audience.webhook
+    slack, dry_run = audience.slack, audience.dry_run
     recording = bool(repository or slack) and not dry_run
     with ExitStack() as stack:
         if recording and ws.store.exists():  # two passes at once would both find the same things new
@@ -124,9 +120,7 @@ def read_recent(
     must_find: bool,
 ) -> RecentHistory:
     series: list[Series] = []
-    with ExitStack() as stack:
-        if not must_find:
-            stack.enter_context(suppress(NothingFoundError))
+    with nullcontext() if must_find else suppress(NothingFoundError):
         selection = replace(Selection.of(where=where, until=until), summaries=True)
         series = [from_its_start(one) for one in history.series(selection)]  # alerts remember levels
     jobs = history.jobs()

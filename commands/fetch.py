@@ -79,8 +79,7 @@ def fetch(
     from ..core.cluster import cluster_executor
     from ..core.config import Query
     from ..core.executors import threads
-    from ..scrapers.artifact_listing import find_artifacts
-    from ..scrapers.listing import find_jobs
+    from ..scrapers.listing import find_artifacts, find_jobs
     from ..scrapers.queries import resolve_query
     from ..scrapers.references import job_from_reference
     from ..store.ingest.discovery import check_taken

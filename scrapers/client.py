@@ -35,8 +35,7 @@ from .http_errors import (
     UnknownOutcomeError,
     UnusableError,
 )
-from .rate_limits import ServerTime, quota_left, wait_after_refusal, wait_for_quota
-from .retries import Retries
+from .retries import Retries, ServerTime, quota_left, wait_after_refusal, wait_for_quota
 from .transport import Transport
 from .urls import origin
 

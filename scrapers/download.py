@@ -1,21 +1,23 @@
 """Downloads logs and artifacts: which sources are asked, in what order, and why there is none."""
 
 import functools
+import re
 import threading
 import uuid
+import zipfile
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import IO, Any
 
+from ..core.decompress import DamagedError, inflate
 from ..core.errors import IncompleteError, LogscanError
 from ..core.records import Job, has_own_id
 from .artifacts import Artifact
 from .client import MAX_DOWNLOAD_BYTES, Client
 from .endpoints import Endpoint
-from .http_errors import RefusedError, TooLargeError, UnusableError
-from .log_check import check_artifact, check_log
+from .http_errors import RefusedError, TooLargeError, TransientError, UnusableError
 from .references import LinkedLog
 from .services import GITHUB, SERVICES
 from .services.pytorch import ARTIFACT_BUCKET, LOG_BUCKET
@@ -23,6 +25,21 @@ from .urls import origin
 
 # A log appears a little after its job ends. The end is not recorded, so this counts from the start.
 _STILL_ARRIVING = timedelta(hours=1)
+
+_HEAD_BYTES = 4096
+_WEB_PAGE = re.compile(rb"(<!--.*?-->\s*)*<(!doctype html|html|head|body)\b", re.IGNORECASE | re.DOTALL)
+# GitHub's JSON, the XML of S3 and Azure, and a gateway's one line. Each must be the whole body.
+_ERROR = re.compile(
+    rb"""\{\s*"(message|errors?|documentation_url|status|count|\$id)"\s*:.*\}
+    | (<\?xml[^>]*>\s*)?<Error\b.*
+    | (\d{3}:?\ )?(
+        not\ found | forbidden | unauthorized | access\ denied | bad\ (gateway|credentials|request)
+        | (internal\ )?server\ error | service\ unavailable | gateway\ time-?out | too\ many\ requests
+        | upstream\ connect\ error | no\ healthy\ upstream | (api\ )?rate\ limit\ exceeded
+        | you\ have\ exceeded\ a\ secondary
+    )[^\n]*""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 
 
 class NoLogError(LogscanError):
@@ -108,7 +125,7 @@ class Downloader:
         needs_token = not artifact.in_bucket and SERVICES[artifact.job.service or ""].artifacts_need_token
         if needs_token and endpoint.token is None:
             raise missing(f"needs a token: {endpoint.token_advice}")
-        check = functools.partial(check_artifact, name=artifact.name, source=endpoint.name)
+        check = functools.partial(_check_artifact, name=artifact.name, source=endpoint.name)
         try:
             self._connections.client(endpoint).download(endpoint.url + artifact.path, into, check)
         except RefusedError as error:
@@ -221,7 +238,7 @@ def _connections(identity: str) -> _Connections:
 
 
 def _download(client: Client, url: str, into: IO[bytes]) -> Mapping[str, str]:
-    return client.download(url, into, lambda body: check_log(body, client.endpoint.name))
+    return client.download(url, into, lambda body: _check_log(body, client.endpoint.name))
 
 
 def _too_large(reason: str) -> NoLogError:
@@ -246,3 +263,33 @@ def _explain(error: RefusedError, endpoint: Endpoint, job: Job) -> NoLogError:
     if _is_recent(job):
         return NoLogError(f"{endpoint.name} has not written the log yet (404)", retry=True)
     return NoLogError(f"{endpoint.name} has no log for it (404): deleted, or never written", retry=False)
+
+
+def _check_log(body: IO[bytes], source: str) -> None:
+    """Raises unless `body` is a whole log. Size is no test: a job that failed early has a short log."""
+    head, size = b"", 0
+    try:
+        for chunk in inflate(body):
+            head += chunk[: _HEAD_BYTES - len(head)]
+            size += len(chunk)
+    except DamagedError as error:
+        raise TransientError(f"{source} sent a damaged log: {error}") from None
+    except LogscanError as error:
+        raise TooLargeError(f"{source} sent a log that is too large: {error}") from None
+    text = head.removeprefix(b"\xef\xbb\xbf").strip()
+    if _WEB_PAGE.match(text):
+        raise TransientError(f"{source} sent a web page instead of the log")
+    if size == len(head) and not text:
+        raise UnusableError(f"{source} holds an empty log")
+    if size == len(head) and _ERROR.fullmatch(text):
+        raise UnusableError(f"{source} holds an error message in the log's place")
+
+
+def _check_artifact(body: IO[bytes], name: str, source: str) -> None:
+    """Raises for a cut-off zip or a gateway's page, which a retry may mend."""
+    body.seek(0)
+    head = body.read(_HEAD_BYTES)
+    if head.startswith(b"PK\x03\x04") and not zipfile.is_zipfile(body):
+        raise TransientError(f"{source} sent a cut-off zip")
+    if _WEB_PAGE.match(head.strip()) and not name.lower().endswith((".html", ".htm")):
+        raise TransientError(f"{source} sent a web page instead")

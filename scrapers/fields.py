@@ -1,18 +1,26 @@
 """Checked readers for the fields of a service's JSON. They raise on a value of the wrong kind."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from ..core.labels import storable
 from ..core.times import as_utc
 from .urls import origin, without_secrets
+
+_T = TypeVar("_T")
 
 
 def items(value: object) -> list[Any]:
     if not isinstance(value, list):
         raise TypeError("not a list")
     return value
+
+
+def each(read: Callable[[Any], _T], key: str | None = None) -> Callable[[Any], list[_T]]:
+    """The reader of a list, or of the list under this key, from the reader of one item."""
+    return lambda data: [read(item) for item in items(data[key] if key else data)]
 
 
 def identifier(value: object) -> str:

@@ -1,14 +1,18 @@
 """A repository's comments, issues and commits: what a service must provide, and how any write is made."""
 
 import logging
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from ..core.errors import IncompleteError, LogscanError
+from . import fields
 from .endpoints import setting
 from .http_errors import RefusedError, UnknownOutcomeError
 
@@ -25,6 +29,13 @@ _CAUSES_OF_REFUSAL = dict.fromkeys(TEXT_REFUSED, "It did not accept the text") |
     410: "Turn on the repository's issues",
 }
 MAX_POST_PAGES = 200
+# In order of trust: PyTorch's trailer, a merge on GitHub, Gitea and GitLab, and a squashed pull request.
+_NAMED_IN_MESSAGE = (
+    r"(?m)^Pull Request resolved: \S+/{repo}/pull/([0-9]{{1,9}})\s*$",
+    r"\AMerge pull request (?:'[^\n]*' \()?#([0-9]{{1,9}})\b",
+    r"(?m)^See merge request {repo}!([0-9]{{1,9}})\s*$",
+    r"\A[^\n]*\(#([0-9]{{1,9}})\)[ \r]*(?:\n|\Z)",
+)
 
 log = logging.getLogger(__name__)
 
@@ -115,6 +126,15 @@ class Forge(ABC):
     def merged_by(self, commit: str) -> int | None:
         """The number of the pull request that brought in this commit."""
 
+    def _posts(
+        self, path: str, params: Mapping[str, str], read: Callable[[Any], Post], *, keep_path: bool = False
+    ) -> Iterator[Post]:
+        """The posts of a list whose pages are linked."""
+        pages = self.client.pages(
+            path, {**params, "per_page": 100}, fields.each(read), limit=MAX_POST_PAGES, keep_path=keep_path
+        )
+        return chain.from_iterable(pages)
+
     def quiet_link(self, pull_request: int) -> str | None:
         """A link that leaves no "mentioned this" note on the pull request, if the forge has one."""
         return None
@@ -128,6 +148,24 @@ class Forge(ABC):
 
     def is_ours(self, post: Post) -> bool:
         return post.author.lower() == self.author.lower()
+
+    def commits_between(self, base: str, head: str, limit: int) -> tuple[list[ForgeCommit], int]:
+        """Like `commits`, with their pull requests. Each whose message names none costs a request."""
+        for commit in (base, head):
+            if not re.fullmatch(r"[0-9a-fA-F]{6,64}", commit):
+                raise LogscanError(f"{commit!r} is not a commit's hash.")
+        commits, total = self.commits(base, head, limit)
+        return list(map(self._with_pull_request, commits[:limit])), total
+
+    def _with_pull_request(self, commit: ForgeCommit) -> ForgeCommit:
+        patterns = (pattern.format(repo=re.escape(self.repo)) for pattern in _NAMED_IN_MESSAGE)
+        number = next((int(found[1]) for p in patterns if (found := re.search(p, commit.message))), None)
+        if number is None:
+            with suppress(RefusedError):  # Gitea's answer for a commit that was pushed directly
+                number = self.merged_by(commit.sha)
+        if number is None:
+            return commit
+        return replace(commit, pull_request=PullRequestLink(number, self.quiet_link(number)))
 
     def write(self, request: WriteRequest, look_up: Callable[[], Post | None]) -> Post:
         """If the outcome is unknown, `look_up` finds the post as the write would have left it."""

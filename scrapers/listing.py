@@ -1,10 +1,10 @@
-"""From a query to the finished jobs that it means, on any service."""
+"""From a query to the finished jobs that it means and their artifacts, on any service."""
 
 import logging
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -14,19 +14,29 @@ from ..core.errors import IncompleteError, LogscanError
 from ..core.progress import Progress
 from ..core.records import Job
 from ..core.times import parse_time
-from .artifact_listing import list_artifacts
 from .artifacts import Artifact
 from .client import Client
 from .endpoints import Endpoint
 from .http_errors import RefusedError
-from .service import EARLIEST, INDIRECT_EVENTS, LATEST, PULL_REQUEST_EVENTS, Attempt, CiRun, RunFilter
-from .services import service_named
+from .service import (
+    EARLIEST,
+    INDIRECT_EVENTS,
+    LATEST,
+    PULL_REQUEST_EVENTS,
+    Attempt,
+    CiApi,
+    CiRun,
+    RunFilter,
+)
+from .services import SERVICES, service_named
 
 LISTERS = 16  # GitHub allows 100 requests at once
 # Without --since, the search ends after this many runs in a row:
 MAX_MISSES = 150  # that lack the job
 MAX_SKIPPED = 2000  # of other branches, events and pull requests
 _NAMES_SHOWN = 100
+
+_ARTIFACTS_SHOWN = 10
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +67,6 @@ def find_jobs(query: Query, cache: Path, progress: Progress) -> Listing:
         since=parse_time(query.since) if query.since else EARLIEST,
         until=parse_time(query.until, end=True) if query.until else LATEST,
         exhaustive=query.last is None,
-        cache=cache,
     )
     if wanted.since > wanted.until:
         raise LogscanError(f"--since {query.since} is after --until {query.until}. Swap them.")
@@ -65,13 +74,13 @@ def find_jobs(query: Query, cache: Path, progress: Progress) -> Listing:
     with ThreadPoolExecutor(LISTERS) as pool, closing(Client(endpoint)) as client:
         reader = _RunReader(query, wanted, client, progress)
         try:
-            reader.read(service.api(client).runs(wanted), pool)
+            reader.read(service.api(client, cache).runs(wanted), pool)
         except RefusedError as error:
             raise LogscanError(_explain_refusal(error, endpoint, wanted)) from None
         listing = reader.conclude()
         if not query.artifacts:
             return listing
-        artifacts, incomplete = list_artifacts(reader.runs, query.artifacts, pool, progress)
+        artifacts, incomplete = _list_artifacts(reader.runs, query.artifacts, pool, progress)
     return replace(listing, artifacts=artifacts, incomplete=listing.incomplete or incomplete)
 
 
@@ -253,3 +262,88 @@ def _explain_refusal(error: RefusedError, endpoint: Endpoint, wanted: RunFilter)
         flags = "--repo and --workflow (a file's name)" if wanted.workflow else "--repo"
         advice = f"Check {flags}. If it is private, {endpoint.token_advice}."
     return f"cannot list the runs of {what}: {error}. {advice}"
+
+
+def find_artifacts(
+    jobs: Sequence[Job], glob: str, cache: Path, progress: Progress
+) -> tuple[list[Artifact], str | None]:
+    """For jobs known only by their addresses. Also returns why the list is incomplete, if it is."""
+    apis: dict[str, CiApi] = {}
+    runs: dict[tuple[object, ...], CiRun] = {}
+    described: dict[tuple[object, ...], list[Job]] = defaultdict(list)
+    problem = None
+    with ThreadPoolExecutor(4) as pool, ExitStack() as clients:
+        for job in jobs:
+            if job.service is None:
+                log.warning(f"{job.url} is of no known service, so it has no artifacts.")
+                continue
+            if job.service not in apis:
+                client = clients.enter_context(closing(Client(SERVICES[job.service].endpoint())))
+                apis[job.service] = SERVICES[job.service].api(client, cache)
+            try:
+                run = apis[job.service].run_of(job)
+                key: tuple[object, ...] = job.service, job.repo, run.run_id
+                # Jobs share their run's listing, unless the service gave a run of only one job.
+                if key in runs and not runs[key].attempts_of(job):
+                    key = *key, job.job_id
+                described[key] += runs.setdefault(key, run).attempts_of(job)
+            except (IncompleteError, RefusedError) as error:
+                problem = f"the artifacts of job {job.job_id} could not be listed: {error}"
+        found, incomplete = _list_artifacts(
+            [(runs[key], described[key]) for key in runs], glob, pool, progress
+        )
+    return found, problem or incomplete
+
+
+def _list_artifacts(
+    runs: Sequence[tuple[CiRun, Sequence[Job]]], glob: str, pool: Executor, progress: Progress
+) -> tuple[list[Artifact], str | None]:
+    """The artifacts of these jobs of these runs, and why the list is incomplete, if it is."""
+    found: list[Artifact] = []
+    of_other_jobs: list[Artifact] = []
+    runs_without: list[tuple[CiRun, Sequence[Job]]] = []
+    problem = None
+    answers = [pool.submit(run.artifacts, glob, jobs) for run, jobs in runs]
+    for done, ((run, jobs), answer) in enumerate(zip(runs, answers, strict=True), 1):
+        progress("Listing artifacts", done, len(runs))
+        try:
+            artifacts = answer.result()
+        except (IncompleteError, RefusedError) as error:
+            problem = f"the artifacts of run {run.run_id} could not be listed: {error}"
+            if isinstance(error, RefusedError) and jobs:
+                problem += f". To get access, {SERVICES[jobs[0].service or ''].token_advice}"
+            continue
+        ids = {job.job_id for job in jobs}
+        if wanted := [artifact for artifact in artifacts if artifact.job.job_id in ids or not artifact.tied]:
+            found += wanted
+        else:
+            runs_without.append((run, jobs))
+            of_other_jobs += artifacts
+    if runs_without:
+        other = next(iter(of_other_jobs), None)
+        log.warning(
+            f"in {len(runs_without):,} of {len(runs):,} runs, such as {runs_without[0][0].run_id}, "
+            f"the jobs have no artifact that matches {glob!r}."
+            + (
+                f" {other.name} is from the job {other.job.name!r}, which was not asked for."
+                if other
+                else _names_in(*runs_without[0])
+            )
+        )
+    if untied := [artifact for artifact in found if not artifact.tied]:
+        log.warning(
+            f"could not tell which job uploaded {len(untied):,} of {len(found):,} artifacts, such as "
+            f"{untied[0].name} of run {untied[0].job.run_id}. Each is stored as a job of its own. "
+            "Put the matrix's values or the job's id in the artifact's name."
+        )
+    return found, problem and f"{problem.rstrip('.')}. Run the same command again for the rest."
+
+
+def _names_in(run: CiRun, jobs: Sequence[Job]) -> str:
+    try:
+        names = list(dict.fromkeys(artifact.name for artifact in run.artifacts("*", jobs)))
+    except (IncompleteError, RefusedError):
+        return ""
+    if not names:
+        return " That run has none at all: they may have expired."
+    return f" That run has: {', '.join(names[:_ARTIFACTS_SHOWN])}{', …' * (len(names) > _ARTIFACTS_SHOWN)}."

@@ -3,9 +3,11 @@
 import io
 import logging
 import os
+import posixpath
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
@@ -15,7 +17,6 @@ from ..core.errors import LogscanError
 from ..core.records import Job
 from . import archives
 from .archives import ExpansionBudget, LimitError, chunks_of, spill
-from .run_logs import without_double_counting
 from .services.job_urls import id_in_file_name
 
 STORE_MARKER = "logscan-store.json"
@@ -25,6 +26,8 @@ _NOT_RESULTS = re.compile(
     r"\.(?:png|jpe?g|gif|svg|pdf|mp4|so|dll|exe|o|a|pyc|whl|pt|pth|ckpt|safetensors|onnx|npy|npz|pkl)$", re.I
 )
 _FAILURES = (OSError, LogscanError, *archives.ARCHIVE_ERRORS)
+
+_NUMBERED = re.compile(r"(-?\d{1,20})_(.+)\.txt")
 
 log = logging.getLogger(__name__)
 
@@ -142,7 +145,7 @@ def _worth_reading(container: str, names: list[str]) -> dict[str, list[str]]:
     wanted = [name for name in names if not _NOT_RESULTS.search(name)]
     if skipped := len(names) - len(wanted):
         log.info("%s: left out pictures, programs and weights (%d)", container, skipped)
-    return without_double_counting(_without_sweep_summaries(wanted))
+    return _without_double_counting(_without_sweep_summaries(wanted))
 
 
 def _without_sweep_summaries(names: list[str]) -> list[str]:
@@ -162,3 +165,45 @@ def _unreadable(name: str, error: Exception) -> Unreadable:
     if "encrypted" in str(error):
         return Unreadable(name, "it is encrypted. Unpack it yourself and import the folder")
     return Unreadable(name, f"the archive is damaged or cut off ({error}). Download it again")
+
+
+def _without_double_counting(names: Iterable[str]) -> dict[str, list[str]]:
+    """Maps each log to the files that make it up. A file of any other layout maps to itself.
+
+    GitHub's download of a run holds each job twice: `<n>_<job>.txt`, and `<job>/<n>_<step>.txt`.
+    """
+    documents = {name: [name] for name in names}
+    folders: dict[str, list[str]] = defaultdict(list)
+    whole_logs: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name in documents:
+        folder, leaf = posixpath.split(name)
+        folders[folder].append(name)
+        if numbered := _NUMBERED.fullmatch(leaf):
+            whole_logs[folder, _letters(numbered[2])].append(name)
+
+    for copies in whole_logs.values():
+        if any(_number(name) >= 0 for name in copies):
+            for legacy in (name for name in copies if _number(name) < 0):
+                del documents[legacy]
+
+    jobs = {folder: (posixpath.dirname(folder), _letters(posixpath.basename(folder))) for folder in folders}
+    runs = {run for folder, (run, job) in jobs.items() if folder and (run, job) in whole_logs}
+    for folder, files in folders.items():
+        steps = [name for name in files if posixpath.basename(name) != "system.txt"]
+        if folder in runs or not all(_NUMBERED.fullmatch(posixpath.basename(name)) for name in steps):
+            continue
+        if jobs[folder][0] in runs or any(name.endswith("1_Set up job.txt") for name in steps):
+            for name in files:
+                documents.pop(name, None)
+            if steps and jobs[folder] not in whole_logs:
+                documents[folder] = sorted(steps, key=_number)
+    return documents
+
+
+def _number(name: str) -> int:
+    return int(posixpath.basename(name).partition("_")[0])
+
+
+def _letters(job: str) -> str:
+    # A job's file and its folder do not always lose the same punctuation.
+    return re.sub(r"[\W_]", "", job)

@@ -48,7 +48,6 @@ class RunFilter:
     since: datetime
     until: datetime
     exhaustive: bool  # every run in the range will be read
-    cache: Path
 
 
 class Attempt(NamedTuple):
@@ -72,31 +71,31 @@ class CiRun:
     # The artifacts that match a glob. It may leave out those of jobs other than the given ones.
     artifacts: Callable[[str, Sequence[Job]], list[Artifact]]
 
-    def find(self, job: Job) -> Job:
+    def attempts_of(self, job: Job) -> list[Job]:
         """What the run says of a job that is known only by its address."""
-        for attempt in self.attempts():
-            if id_on_service(attempt.job) == id_on_service(job):
-                return attempt.job
-        raise RefusedError(f"run {self.run_id} has no job {job.job_id}", 404)
+        return [one.job for one in self.attempts() if id_on_service(one.job) == id_on_service(job)]
 
 
 class CiApi(ABC):
     """Jobs have a conclusion once they have finished: "success", "failure" or the service's own word."""
 
-    def __init__(self, client: "Client") -> None:
-        self.client = client
+    def __init__(self, client: "Client", cache: Path | None = None) -> None:
+        self.client, self.cache = client, cache
 
     @abstractmethod
     def runs(self, wanted: RunFilter) -> Iterator[CiRun]:
         """Newest first, asking for each page only when it is needed."""
 
     @abstractmethod
-    def run_of(self, job: Job, cache: Path) -> CiRun:
+    def run_of(self, job: Job) -> CiRun:
         """The run of a job that is known only by its address."""
 
-    @abstractmethod
     def describe(self, job: Job) -> Job:
         """What the service says of a job that is known only by its address."""
+        run = self.run_of(job)
+        if found := run.attempts_of(job):
+            return found[0]
+        raise RefusedError(f"run {run.run_id} has no job {job.job_id}", 404)
 
     @abstractmethod
     def log_path(self, job: Job) -> str:

@@ -15,8 +15,8 @@ from logscan.fixtures.server import PyTorchCI
 from logscan.fixtures.smoke_logs import CONFIG, JOB_NAME
 from logscan.scrapers.download import Downloader
 from logscan.scrapers.queries import SMOKE_TEST, resolve_query
-from logscan.scrapers.rate_limits import ServerTime
 from logscan.scrapers.references import job_from_reference
+from logscan.scrapers.retries import ServerTime
 from logscan.scrapers.shards import config_of
 
 JOBS = smoke_jobs(12)

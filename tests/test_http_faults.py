@@ -16,8 +16,8 @@ from logscan.fixtures.loopback import Response, json_response
 from logscan.fixtures.server import TOKEN, PyTorchCI
 from logscan.scrapers import client, retries
 from logscan.scrapers.download import Downloader, NoLogError
-from logscan.scrapers.rate_limits import wait_after_refusal
 from logscan.scrapers.references import job_from_reference
+from logscan.scrapers.retries import wait_after_refusal
 
 JOBS = smoke_jobs(3)
 JOB = job_from_reference(str(JOBS[0].job_id))

@@ -209,4 +209,4 @@ def test_a_log_without_results_is_named_by_its_file(cli):
     Path("build.log").write_text("nothing to see\n")
     printed = cli("import", "build.log", code=None).stdout
     assert "build.log: its log holds no results" in printed
-    assert "A pattern" in printed
+    assert "`logscan discover` lists their numbers" in printed

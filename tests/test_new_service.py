@@ -16,9 +16,9 @@ from logscan.scrapers.services import SERVICES
 class ToyApi(CiApi):
     def runs(self, wanted):
         numbers = self.client.json(f"/{wanted.repo}/jobs", list)
-        return (self.run_of(Job(job_id=str(n), service="toy", repo=wanted.repo), None) for n in numbers)
+        return (self.run_of(Job(job_id=str(n), service="toy", repo=wanted.repo)) for n in numbers)
 
-    def run_of(self, job, cache):
+    def run_of(self, job):
         created = datetime(2024, 1, int(job.job_id), tzinfo=UTC)
         job = job.filled_from(Job(name="bench", conclusion="success", run_time=created))
         return CiRun(
@@ -30,9 +30,6 @@ class ToyApi(CiApi):
             attempts=lambda: [Attempt(1, job)],
             artifacts=lambda glob, jobs: [],
         )
-
-    def describe(self, job):
-        return self.run_of(job, None).find(job)
 
     def log_path(self, job):
         return f"/{job.repo}/jobs/{job.job_id}"

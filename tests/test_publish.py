@@ -9,12 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from logscan.alerts.publish.comments import keep_comment
-from logscan.alerts.publish.commits import commits_between
 from logscan.alerts.publish.issues import IssueTracker
-from logscan.alerts.publish.markers import MAX_BODY_BYTES, Marker, marked_body, marker_in
 from logscan.alerts.publish.slack import MAX_LENGTH, SlackWebhook
 from logscan.alerts.publish.targets import pull_request_named, repository_named
-from logscan.alerts.publish.text import safe_markdown
+from logscan.alerts.publish.text import MAX_BODY_BYTES, Marker, marked_body, marker_in, safe_markdown
 from logscan.core.errors import IncompleteError, LogscanError
 from logscan.fixtures.forges import REPO, FakeGitHubForge, FakeGitLabForge, FakeSlack
 from logscan.fixtures.loopback import Loopback, Response, json_response
@@ -63,7 +61,7 @@ def test_a_write_that_took_effect_is_not_repeated(server, fault):
     tracker = IssueTracker(server.connect())
     closed = tracker.update(tracker.open("a", "Slow", FIRST), "Slow", SECOND, close=True)
     assert (len(server.comments), len(server.issues), len(server.writes)) == (1, 1, 3)
-    assert closed.state == "closed by logscan"
+    assert closed.state == "closed"
 
 
 def test_a_5xx_that_took_no_effect_is_sent_again_once(server):
@@ -153,8 +151,8 @@ def life_of_issues(connect, person_closes):
     assert fresh.update(again, "Slower", SECOND) is again
     assert [(issue.key, issue.post.title, issue.data, issue.state) for issue in fresh.issues()] == [
         ("a", "Slower", {"n": 2}, "open"),
-        ("b", "Slow b", {"n": "b"}, "closed by logscan"),
-        ("c", "Slow c", {"n": "c"}, "closed by a person"),
+        ("b", "Slow b", {"n": "b"}, "closed"),
+        ("c", "Slow c", {"n": "c"}, "dismissed"),
     ]
 
 
@@ -207,7 +205,7 @@ def test_names_and_secrets_stay_inert(slack, monkeypatch):
     monkeypatch.setenv("GH_TOKEN", "_secret*token_")
     webhook = slack.environment["LOGSCAN_SLACK_URL"]
     blocks = [*AWKWARD, Facts([("_secret*token_", Span("x", url=webhook))]), Verbatim(f"curl {webhook}")]
-    SlackWebhook().send(blocks)
+    SlackWebhook().send([*AWKWARD[:-1], Table(["a"], [["_secret*token_", Span("x", url=webhook), webhook]])])
     for text in (safe_markdown(blocks, 9999), slack.messages[0]):
         assert not re.search(r"secret|webhook|@\\?\w|[#!-]1|<[!i]", text)
     assert not re.search(r"(?m)^/", safe_markdown(blocks, 9999))
@@ -269,7 +267,7 @@ def test_commits_come_with_their_pull_requests(server):
     ]
     server.commits = [{"sha": f"{n:040x}", "message": message} for n, message in enumerate(messages)]
     server.commits[4]["pull"] = 7
-    commits, total = commits_between(server.connect(), f"{0:040x}", f"{204:040x}", limit=5)
+    commits, total = server.connect().commits_between(f"{0:040x}", f"{204:040x}", limit=5)
     assert [commit.pull_request and commit.pull_request.number for commit in commits] == [4, 5, 6, 7, None]
     assert (total, commits[1].title) == (204, "Fuse (#9)")
 
@@ -279,7 +277,7 @@ def test_only_a_link_that_leaves_no_backlink_is_given(server):
     forge = server.connect()
 
     def link():
-        return commits_between(forge, f"{0:040x}", f"{1:040x}").commits[0].pull_request.url
+        return forge.commits_between(f"{0:040x}", f"{1:040x}", 1)[0][0].pull_request.url
 
     assert link() is None
     forge.url = f"https://github.com/{REPO}"  # only its pages; requests still go to the stand-in
@@ -289,7 +287,7 @@ def test_only_a_link_that_leaves_no_backlink_is_given(server):
 
 def test_commits_on_a_real_gitea_are_oldest_first(gitea):
     hashes = [gitea.commit(message) for message in ("Base", "One (#4)", "Two", "Three")]
-    commits, total = commits_between(repository_named(gitea.name, "gitea").connect(), hashes[0], hashes[3], 2)
+    commits, total = repository_named(gitea.name, "gitea").connect().commits_between(hashes[0], hashes[3], 2)
     assert ([commit.sha for commit in commits], total) == (hashes[1:3], 3)
     assert (commits[0].pull_request.number, commits[1].pull_request) == (4, None)
 

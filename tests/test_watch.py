@@ -16,7 +16,7 @@ from trend_shapes import store_points
 
 import logscan
 from logscan.alerts.findings import SeriesFinding
-from logscan.alerts.publish.markers import marker_in
+from logscan.alerts.publish.text import marker_in
 from logscan.core.errors import LogscanError
 from logscan.fixtures.forges import REPO, FakeGitHubForge
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from ...reports.view import Block
 from ...scrapers.forge import Forge, Post
 from ...scrapers.http_errors import RefusedError
-from .markers import Marker, marked_body, marker_in
 from .targets import JobAttempt
+from .text import Marker, marked_body, marker_in
 
 # No forge can refuse an edit of a comment that has changed meanwhile. This is time for such an edit to land.
 SECONDS_TO_SETTLE = 3.0

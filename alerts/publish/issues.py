@@ -7,8 +7,7 @@ from typing import Any, Literal
 from ...reports.view import Block
 from ...scrapers.forge import Forge, Post, WriteRequest
 from ...scrapers.http_errors import RefusedError
-from .markers import Marker, marked_body, marker_in, with_marker
-from .text import safe_title
+from .text import Marker, marked_body, marker_in, safe_title, with_marker
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,13 @@ class OwnIssue:
     post: Post  # its number, url, title and body
     key: str
     data: Mapping[str, Any]
-    state: Literal["open", "closed by logscan", "closed by a person"]
+    # Only the marker can tell who closed it, since logscan may be using that person's own token.
+    closed_by_logscan: bool
+
+    @property
+    def state(self) -> Literal["open", "closed", "dismissed"]:
+        """Dismissed means that a person closed it."""
+        return "open" if self.post.is_open else "closed" if self.closed_by_logscan else "dismissed"
 
 
 class IssueTracker:
@@ -92,7 +97,7 @@ class IssueTracker:
         return self._write(self._forge.issue_request(number, title, body, close=close), marker, written)
 
     def _write(self, request: WriteRequest, marker: Marker, written: Callable[[], Post | None]) -> OwnIssue:
-        issue = _own_issue(self._forge.write(request, written), marker)
+        issue = OwnIssue(self._forge.write(request, written), *marker)
         if self._issues is not None:
             self._issues[issue.post.number] = issue
         return issue
@@ -100,13 +105,4 @@ class IssueTracker:
 
 def _as_own(post: Post) -> OwnIssue | None:
     marker = marker_in(post.body)
-    return _own_issue(post, marker) if marker else None
-
-
-def _own_issue(post: Post, marker: Marker) -> OwnIssue:
-    # Only the marker can tell who closed it, since logscan may be using that person's own token.
-    if post.is_open:
-        return OwnIssue(post, marker.key, marker.data, "open")
-    if marker.closed_by_logscan:
-        return OwnIssue(post, marker.key, marker.data, "closed by logscan")
-    return OwnIssue(post, marker.key, marker.data, "closed by a person")
+    return OwnIssue(post, *marker) if marker else None

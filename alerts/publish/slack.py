@@ -7,7 +7,7 @@ from contextlib import closing
 from ...core.errors import LogscanError
 from ...core.masking import masked
 from ...reports.escaping import printable, web_link
-from ...reports.view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Verbatim
+from ...reports.view import Cell, Heading, Paragraph, Span, Table
 from ...scrapers.client import Client
 from ...scrapers.endpoints import Endpoint, setting, timeout_setting
 from ...scrapers.http_errors import RefusedError, UnknownOutcomeError
@@ -20,6 +20,8 @@ _CUT = "\n_Cut to fit the size limit._"
 # Slack has no escape for its formatting marks, so look-alikes stand in.
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "*": "∗", "~": "∼", "`": "ˋ"})
 
+ChatBlock = Heading | Paragraph | Table
+
 
 class SlackWebhook:
     """Checks LOGSCAN_SLACK_URL when it is made, before any work is done for it."""
@@ -29,7 +31,7 @@ class SlackWebhook:
         if origin(self._url) is None or re.search(r"[^!-~]|://[^/]*@", self._url):
             raise LogscanError(f"set {WEBHOOK_VARIABLE} to the address of a Slack incoming webhook.")
 
-    def send(self, blocks: Sequence[Block]) -> None:
+    def send(self, blocks: Sequence[ChatBlock]) -> None:
         """After UnknownOutcomeError the message may have arrived; after any other error it has not."""
         message = {"text": slack_text(blocks), "unfurl_links": False, "unfurl_media": False}
         with closing(Client(Endpoint(name="Slack", url=self._url, timeout=timeout_setting()))) as client:
@@ -42,7 +44,7 @@ class SlackWebhook:
                 raise UnknownOutcomeError(masked(str(error)), error.answered) from None
 
 
-def slack_text(blocks: Sequence[Block]) -> str:
+def slack_text(blocks: Sequence[ChatBlock]) -> str:
     lines = [line for block in blocks for line in _lines(block)]
     kept: list[str] = []
     room = MAX_LENGTH - len(_CUT)
@@ -53,19 +55,12 @@ def slack_text(blocks: Sequence[Block]) -> str:
     return "\n".join(kept)
 
 
-def _lines(block: Block) -> list[str]:
-    if isinstance(block, Verbatim):
-        code = printable(masked(block.text), lines=True)
-        return ["```" + re.sub("[&<>`]", lambda mark: mark[0].translate(_ESCAPES), code) + "```"]
-    block = map_text(block, lambda text: printable(inert(text)).translate(_ESCAPES))
+def _lines(unsafe: ChatBlock) -> list[str]:
+    block = map_text(unsafe, lambda text: printable(inert(text)).translate(_ESCAPES))
     if isinstance(block, Heading):
         return [f"*{block.text}*"]
     if isinstance(block, Paragraph):
         return [_cell(block.text)]
-    if isinstance(block, Facts):
-        return [
-            f"{label}: {_cell(value)}" if label else _cell(value) for label, value in block.pairs if value
-        ]
     assert isinstance(block, Table)
     return ["• " + " · ".join(filter(None, map(_cell, row))) for row in block.rows]
 

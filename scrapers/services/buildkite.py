@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...core.errors import LogscanError
@@ -54,32 +53,21 @@ class BuildkiteApi(CiApi):
         if wanted.until != LATEST:
             # This bound is exclusive.
             params["created_to"] = f"{wanted.until + timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"
-        seen = set()
-        for page in self.client.pages(
-            _builds_path(wanted.repo),
-            params,
-            lambda data: [self._read_build(build, wanted.repo) for build in fields.items(data)],
-            limit=MAX_LIST_PAGES,
-        ):
+        read, seen = fields.each(partial(self._read_build, wanted.repo)), set()
+        for page in self.client.pages(_builds_path(wanted.repo), params, read, limit=MAX_LIST_PAGES):
             for run in sorted(page, key=lambda run: run.created, reverse=True):
                 if run.run_id not in seen:  # new builds shift the pages
                     seen.add(run.run_id)
                     yield run
 
-    def run_of(self, job: Job, cache: Path) -> CiRun:
-        return self._build_of(job)
-
-    def describe(self, job: Job) -> Job:
-        return self._build_of(job).find(job)
+    def run_of(self, job: Job) -> CiRun:
+        path = f"{_builds_path(job.repo)}/{job.run_id}?include_retried_jobs=true"
+        return self.client.json(path, partial(self._read_build, job.repo))
 
     def log_path(self, job: Job) -> str:
         return f"{_builds_path(job.repo)}/{job.run_id}/jobs/{job.job_id}/log.txt"
 
-    def _build_of(self, job: Job) -> CiRun:
-        path = f"{_builds_path(job.repo)}/{job.run_id}?include_retried_jobs=true"
-        return self.client.json(path, lambda build: self._read_build(build, job.repo))
-
-    def _read_build(self, build: Any, repo: str | None) -> CiRun:
+    def _read_build(self, repo: str | None, build: Any) -> CiRun:
         number, created = fields.identifier(build["number"]), fields.time(build["created_at"])
         branch = fields.text(build.get("branch"))
         in_merge_queue = bool(build.get("merge_queue")) or (branch or "").startswith(_MERGE_QUEUES)
@@ -109,9 +97,8 @@ class BuildkiteApi(CiApi):
         found: list[Artifact] = []
         for job in jobs:
             path = f"{_builds_path(job.repo)}/{job.run_id}/jobs/{job.job_id}/artifacts"
-            for page in self.client.pages(
-                path, {"per_page": 100}, partial(_read_files, job, path), limit=100
-            ):
+            read = fields.each(partial(_read_file, job, path))
+            for page in self.client.pages(path, {"per_page": 100}, read, limit=100):
                 found += (artifact for artifact in page if matches(artifact.name, glob))
         return found
 
@@ -122,19 +109,16 @@ def _builds_path(repo: str | None) -> str:
     return f"/organizations/{organization}/pipelines/{pipeline}/builds"
 
 
-def _read_files(job: Job, path: str, data: Any) -> list[Artifact]:
-    return [
-        Artifact(
-            job=job,
-            # Version 3 agents on Windows keep backslashes.
-            name=(fields.text(item.get("path")) or fields.text(item["filename"]) or "").replace("\\", "/"),
-            key=fields.identifier(item["id"]),
-            path=f"{path}/{item['id']}/download",
-            state=_ARTIFACT_STATES.get(item.get("state"), "ready"),
-            size=int(item["file_size"]) if item.get("file_size") else None,
-        )
-        for item in fields.items(data)
-    ]
+def _read_file(job: Job, path: str, item: Any) -> Artifact:
+    return Artifact(
+        job=job,
+        # Version 3 agents on Windows keep backslashes.
+        name=(fields.text(item.get("path")) or fields.text(item["filename"]) or "").replace("\\", "/"),
+        key=fields.identifier(item["id"]),
+        path=f"{path}/{item['id']}/download",
+        state=_ARTIFACT_STATES.get(item.get("state"), "ready"),
+        size=int(item["file_size"]) if item.get("file_size") else None,
+    )
 
 
 def _read_job(item: Any, build: Job) -> Attempt:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 from ...core.errors import LogscanError
@@ -29,7 +28,7 @@ from ..service import (
     id_of_attempt,
     id_on_service,
 )
-from .github import GitHub, GitHubForge, joined_pages, read_comparison, read_posts
+from .github import GitHub, GitHubForge, read_comparison, read_post
 
 _FORGEJO_CONCLUSIONS = ("success", "failure", "cancelled", "skipped")
 # Workflows cannot be filtered by the server, so a search for one that never ran must end by itself.
@@ -53,16 +52,10 @@ class GiteaApi(CiApi):
             if others >= _MAX_RUNS_OF_OTHER_WORKFLOWS or all(run.created < wanted.since for _, run in page):
                 return
 
-    def run_of(self, job: Job, cache: Path) -> CiRun:
-        return self._run_of(job)
-
-    def describe(self, job: Job) -> Job:
-        return self._run_of(job).find(job)
-
     def log_path(self, job: Job) -> str:
         return f"/repos/{job.repo}/actions/jobs/{id_on_service(job)}/logs"
 
-    def _run_of(self, job: Job) -> CiRun:
+    def run_of(self, job: Job) -> CiRun:
         actions = f"/repos/{job.repo}/actions"
         run_id = self.client.json(
             f"{actions}/jobs/{id_on_service(job)}", lambda j: fields.identifier(j["run_id"])
@@ -85,7 +78,7 @@ class GiteaApi(CiApi):
             commit=fields.text(item.get("head_sha")) or fields.text(item.get("commit_sha")),
             branch=branch_of_job(branch, is_pull_request),
         )
-        jobs = cache(partial(self._jobs, run))
+        jobs = cache(partial(self._listed, run, "jobs", partial(_read_job, run)))
 
         def artifacts(glob: str, wanted: Sequence[Job]) -> list[Artifact]:
             uploads = self._listed(run, "artifacts", read_upload)
@@ -102,9 +95,6 @@ class GiteaApi(CiApi):
             attempts=lambda: [Attempt(1, candidate.job) for candidate in jobs()],
             artifacts=artifacts,
         )
-
-    def _jobs(self, run: Job) -> list[RunJob]:
-        return self._listed(run, "jobs", partial(_read_job, run))
 
     def _listed(self, run: Job, kind: str, read: Any) -> list[Any]:
         """A run's jobs or artifacts. Forgejo sends a bare list, without pages."""
@@ -162,14 +152,13 @@ class GiteaForge(GitHubForge):
         )
 
     def comments(self, pull_request: int) -> list[Post]:
-        return self.client.json(f"/repos/{self.repo}/issues/{pull_request}/comments", read_posts)
+        return self.client.json(f"/repos/{self.repo}/issues/{pull_request}/comments", fields.each(read_post))
 
     def own_issues(self) -> list[Post]:
         params = {"created_by": self.author, "state": "all", "type": "issues"}
-        pages = self.client.numbered_pages(
-            f"/repos/{self.repo}/issues", params, read_posts, limit=MAX_POST_PAGES
-        )
-        return list(filter(self.is_ours, joined_pages(pages)))
+        path, read = f"/repos/{self.repo}/issues", fields.each(read_post)
+        pages = self.client.numbered_pages(path, params, read, limit=MAX_POST_PAGES)
+        return [post for page in pages for post in page if self.is_ours(post)]
 
     def commits(self, base: str, head: str, limit: int) -> tuple[list[ForgeCommit], int]:
         path = f"/repos/{self.repo}/compare/{base}...{head}?files=false&verification=false&stat=false"

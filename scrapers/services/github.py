@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import chain, pairwise
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import quote, urlsplit
 
@@ -63,14 +62,14 @@ class RunRecord(NamedTuple):
 
     created: float
     number: int  # the run's id
-    attempt: int
-    finished: bool
-    is_pull_request: bool
-    event: str | None
-    branch: str | None
-    commit: str | None
-    commit_time: float | None
-    repo: str | None
+    attempt: int = 1
+    finished: bool = False
+    is_pull_request: bool = False
+    event: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+    commit_time: float | None = None
+    repo: str | None = None
 
 
 class JobRecord(NamedTuple):
@@ -89,23 +88,24 @@ class JobRecord(NamedTuple):
 
 class GitHubApi(CiApi):
     def runs(self, wanted: RunFilter) -> Iterator[CiRun]:
-        pages = self._recent_pages(wanted)
-        seen = set()
+        pages, seen = self._recent_pages(wanted), set()
         for run in self._with_cached_runs(wanted, pages) if wanted.exhaustive else chain.from_iterable(pages):
             if run.created < wanted.since.timestamp():
                 return
             if run.number not in seen:  # new runs shift the pages
                 seen.add(run.number)
-                yield self._as_run(run, wanted.repo, wanted.cache, wanted.event)
+                yield self._as_run(run, wanted.repo, wanted.event)
 
-    def run_of(self, job: Job, cache: Path) -> CiRun:
+    def run_of(self, job: Job) -> CiRun:
         repo = job.repo or ""
         run_id = job.run_id or self.client.json(self._job_path(job), lambda j: fields.identifier(j["run_id"]))
-        return self._as_run(self._run(repo, run_id), repo, cache, None)
+        return self._as_run(self._run(repo, run_id), repo, None)
 
     def describe(self, job: Job) -> Job:
         def read(item: Any) -> tuple[JobRecord, RunRecord]:
-            return _read_job(item), _run_from_job(item)
+            branch, commit = fields.text(item.get("head_branch")), fields.text(item.get("head_sha"))
+            run = RunRecord(0, int(fields.identifier(item["run_id"])), branch=branch, commit=commit)
+            return _read_job(item), run
 
         repo = job.repo or ""
         record, run = self.client.json(self._job_path(job), read)
@@ -123,12 +123,12 @@ class GitHubApi(CiApi):
     def _run(self, repo: str, run_id: str) -> RunRecord:
         return self.client.json(f"/repos/{repo}/actions/runs/{run_id}", lambda item: _read_run(item, repo))
 
-    def _entry(self, cache: Path, repo: str, *key: object) -> CacheEntry:
-        return CacheEntry(cache, urlsplit(self.client.endpoint.url).hostname, repo.lower(), *key)
+    def _entry(self, repo: str, *key: object) -> CacheEntry:
+        return CacheEntry(self.cache, urlsplit(self.client.endpoint.url).hostname, repo.lower(), *key)
 
     def _with_cached_runs(self, wanted: RunFilter, pages: Iterable[list[RunRecord]]) -> Iterator[RunRecord]:
         """The runs of `pages` as far back as the cache begins, and then the cached ones."""
-        entry = self._entry(wanted.cache, wanted.repo, "runs", wanted.workflow, wanted.branch)
+        entry = self._entry(wanted.repo, "runs", wanted.workflow, wanted.branch)
         since = wanted.since.timestamp()
         saved = entry.load()
         usable = saved and saved["since"] <= since
@@ -224,19 +224,17 @@ class GitHubApi(CiApi):
             limit=MAX_LIST_PAGES,
         )
 
-    def _as_run(self, run: RunRecord, repo: str, cache: Path, named_event: str | None) -> CiRun:
-        key = run.number, run.attempt, run.created
-
+    def _as_run(self, run: RunRecord, repo: str, named_event: str | None) -> CiRun:
         @functools.cache
         def jobs() -> list[RunJob]:
-            records = _without_copies(self._jobs_of(repo, run, self._entry(cache, repo, "jobs", *key)))
+            records = _without_copies(self._jobs_of(repo, run))
             return [
                 RunJob(_as_job(r, run, repo, named_event), r.attempt or 1, r.ran, r.upload_steps)
                 for r in records
             ]
 
         def artifacts(glob: str, wanted: Sequence[Job]) -> list[Artifact]:
-            uploads = self._uploads_of(repo, run, self._entry(cache, repo, "artifacts", *key))
+            uploads = self._uploads_of(repo, run)
             found = tie_to_jobs(uploads, jobs(), glob, wanted)
             ids = {job.job_id for job in wanted}
             for one in jobs():
@@ -254,21 +252,20 @@ class GitHubApi(CiApi):
             artifacts=artifacts,
         )
 
-    def _uploads_of(self, repo: str, run: RunRecord, entry: CacheEntry) -> list[Upload]:
+    def _uploads_of(self, repo: str, run: RunRecord) -> list[Upload]:
+        entry = self._entry(repo, "artifacts", run.number, run.attempt, run.created)
         if (rows := entry.load()) is not None and not any_expired_since(saved := [*map(Upload._make, rows)]):
             return saved
-        pages = self.client.pages(
-            f"/repos/{repo}/actions/runs/{run.number}/artifacts",
-            {"per_page": 100},
-            lambda data: [read_upload(item) for item in fields.items(data["artifacts"])],
-            limit=_MAX_JOB_PAGES,
-        )
+        path = f"/repos/{repo}/actions/runs/{run.number}/artifacts"
+        read = fields.each(read_upload, "artifacts")
+        pages = self.client.pages(path, {"per_page": 100}, read, limit=_MAX_JOB_PAGES)
         uploads = list(dict.fromkeys(chain.from_iterable(pages)))
         if run.finished:
             entry.save(uploads)
         return uploads
 
-    def _jobs_of(self, repo: str, run: RunRecord, entry: CacheEntry) -> list[JobRecord]:
+    def _jobs_of(self, repo: str, run: RunRecord) -> list[JobRecord]:
+        entry = self._entry(repo, "jobs", run.number, run.attempt, run.created)
         if (rows := entry.load()) is not None:
             return [JobRecord._make(row) for row in rows]
         path = f"/repos/{repo}/actions/runs/{run.number}/jobs"
@@ -332,21 +329,6 @@ def _read_run(item: Any, asked: str) -> RunRecord:
         commit=fields.text(item.get("head_sha")),
         commit_time=fields.optional_epoch((item.get("head_commit") or {}).get("timestamp")),
         repo=repo,
-    )
-
-
-def _run_from_job(job: Any) -> RunRecord:
-    return RunRecord(
-        created=0,
-        number=int(fields.identifier(job["run_id"])),
-        attempt=1,
-        finished=False,
-        is_pull_request=False,
-        event=None,
-        branch=fields.text(job.get("head_branch")),
-        commit=fields.text(job.get("head_sha")),
-        commit_time=None,
-        repo=None,
     )
 
 
@@ -416,30 +398,27 @@ class GitHubForge(Forge):
         return "github-actions[bot]"
 
     def comments(self, pull_request: int) -> list[Post]:
-        path = f"/repos/{self.repo}/issues/{pull_request}/comments"
-        return joined_pages(self.client.pages(path, {"per_page": 100}, read_posts, limit=MAX_POST_PAGES))
+        return list(self._posts(f"/repos/{self.repo}/issues/{pull_request}/comments", {}, read_post))
 
     def comment_request(self, pull_request: int, existing: Post | None, body: str) -> WriteRequest:
         issues, message = f"/repos/{self.repo}/issues", {"body": body}
         if existing:
-            return WriteRequest("PATCH", f"{issues}/comments/{existing.number}", message, _read_post)
-        return WriteRequest("POST", f"{issues}/{pull_request}/comments", message, _read_post)
+            return WriteRequest("PATCH", f"{issues}/comments/{existing.number}", message, read_post)
+        return WriteRequest("POST", f"{issues}/{pull_request}/comments", message, read_post)
 
     def own_issues(self) -> list[Post]:
         # Oldest first, so that a new issue does not shift the pages.
         params = {"creator": self.author, "state": "all", "sort": "created", "direction": "asc"}
-        path = f"/repos/{self.repo}/issues"
-        pages = self.client.pages(path, params | {"per_page": "100"}, read_posts, limit=MAX_POST_PAGES)
-        return list(filter(self.is_ours, joined_pages(pages)))
+        return list(filter(self.is_ours, self._posts(f"/repos/{self.repo}/issues", params, read_post)))
 
     def issue(self, number: int) -> Post:
-        return self.client.json(f"/repos/{self.repo}/issues/{number}", _read_post)
+        return self.client.json(f"/repos/{self.repo}/issues/{number}", read_post)
 
     def issue_request(self, number: int | None, title: str, body: str, *, close: bool) -> WriteRequest:
         message = {"title": title, "body": body} | ({"state": "closed"} if close else {})
         if number is None:
-            return WriteRequest("POST", f"/repos/{self.repo}/issues", message, _read_post)
-        return WriteRequest("PATCH", f"/repos/{self.repo}/issues/{number}", message, _read_post)
+            return WriteRequest("POST", f"/repos/{self.repo}/issues", message, read_post)
+        return WriteRequest("PATCH", f"/repos/{self.repo}/issues/{number}", message, read_post)
 
     def commits(self, base: str, head: str, limit: int) -> tuple[list[ForgeCommit], int]:
         found: list[ForgeCommit] = []
@@ -462,15 +441,7 @@ class GitHubForge(Forge):
         return f"https://redirect.github.com/{self.repo}/pull/{pull_request}" if is_public else None
 
 
-def joined_pages(pages: Iterable[list[Post]]) -> list[Post]:
-    return list({post.number: post for page in pages for post in page}.values())
-
-
-def read_posts(data: Any) -> list[Post]:
-    return [_read_post(item) for item in fields.items(data)]
-
-
-def _read_post(item: Any) -> Post:
+def read_post(item: Any) -> Post:
     return Post(
         number=int(item.get("number") or item["id"]),
         author=fields.text((item.get("user") or {}).get("login")) or "",

@@ -7,14 +7,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from ...core.records import Job
 from .. import fields
 from ..artifacts import Artifact, ArtifactState, matches
-from ..forge import MAX_POST_PAGES, Forge, ForgeCommit, Post, WriteRequest
+from ..forge import Forge, ForgeCommit, Post, WriteRequest
 from ..service import (
     END,
     JOB_ID,
@@ -58,13 +57,8 @@ class GitLabApi(CiApi):
     def runs(self, wanted: RunFilter) -> Iterator[CiRun]:
         """The list has no filter for names or branches, and mixes the jobs of pipelines that overlap."""
         gathering: dict[int, dict[str | None, _ListedJob]] = defaultdict(dict)
-        for page in self.client.pages(
-            _jobs(wanted.repo),
-            _LISTING,
-            lambda data: [_read_job(item, wanted.repo) for item in fields.items(data)],
-            limit=MAX_LIST_PAGES,
-            keep_path=True,
-        ):
+        path, read = _jobs(wanted.repo), fields.each(partial(_read_job, wanted.repo))
+        for page in self.client.pages(path, _LISTING, read, limit=MAX_LIST_PAGES, keep_path=True):
             if not page:
                 break
             for listed in page:
@@ -79,14 +73,8 @@ class GitLabApi(CiApi):
         for pipeline in sorted(gathering, reverse=True):
             yield _as_run(list(gathering[pipeline].values()))
 
-    def run_of(self, job: Job, cache: Path) -> CiRun:
-        return _as_run([self._job(job)])
-
-    def describe(self, job: Job) -> Job:
-        return self._job(job).job
-
-    def _job(self, job: Job) -> _ListedJob:
-        return self.client.json(f"{_jobs(job.repo)}/{job.job_id}", lambda item: _read_job(item, job.repo))
+    def run_of(self, job: Job) -> CiRun:
+        return _as_run([self.client.json(f"{_jobs(job.repo)}/{job.job_id}", partial(_read_job, job.repo))])
 
     def log_path(self, job: Job) -> str:
         return f"{_jobs(job.repo)}/{job.job_id}/trace"
@@ -126,7 +114,7 @@ def _as_run(jobs: list[_ListedJob]) -> CiRun:
     )
 
 
-def _read_job(item: Any, repo: str | None) -> _ListedJob:
+def _read_job(repo: str | None, item: Any) -> _ListedJob:
     pipeline = item["pipeline"]
     name, branch = fields.text(item["name"]) or "", fields.text(item.get("ref"))
     event, commit = fields.text(pipeline.get("source")), item.get("commit") or {}
@@ -183,10 +171,8 @@ class GitLabForge(Forge):
         return list(self._listed(path, {"sort": "asc"}, partial(self._read_note, pull_request)))
 
     def comment_request(self, pull_request: int, existing: Post | None, body: str) -> WriteRequest:
-        path, read = (
-            f"{self._project}/merge_requests/{pull_request}/notes",
-            partial(self._read_note, pull_request),
-        )
+        path = f"{self._project}/merge_requests/{pull_request}/notes"
+        read = partial(self._read_note, pull_request)
         if existing:
             return WriteRequest("PUT", f"{path}/{existing.number}", {"body": body}, read)
         return WriteRequest("POST", path, {"body": body}, read)
@@ -213,7 +199,7 @@ class GitLabForge(Forge):
 
     def commits(self, base: str, head: str, limit: int) -> tuple[list[ForgeCommit], int]:
         path = f"{self._project}/repository/compare?from={base}&to={head}"
-        commits = self.client.json(path, lambda data: [*map(_read_commit, fields.items(data["commits"]))])
+        commits = self.client.json(path, fields.each(_read_commit, "commits"))
         return commits, len(commits)
 
     def merged_by(self, commit: str) -> int | None:
@@ -223,11 +209,7 @@ class GitLabForge(Forge):
         return self.client.json(f"{self._project}/repository/commits/{commit}/merge_requests", read)
 
     def _listed(self, path: str, filters: Mapping[str, str], read: Callable[[Any], Post]) -> Iterator[Post]:
-        params = {**filters, "order_by": "created_at", "per_page": 100}
-        pages = self.client.pages(
-            path, params, lambda data: [*map(read, fields.items(data))], limit=MAX_POST_PAGES, keep_path=True
-        )
-        return (post for page in pages for post in page)
+        return self._posts(path, {**filters, "order_by": "created_at"}, read, keep_path=True)
 
     def _read_note(self, pull_request: int, item: Any) -> Post:
         number = int(item["id"])
