@@ -62,7 +62,7 @@ def time_page(path, model):
 
         start, before = time.perf_counter(), cpu()
         page.goto(path.as_uri())
-        page.wait_for_selector("footer", state="attached")
+        page.wait_for_selector("footer")
         page.evaluate(PAINTED)
         show("open the page", time.perf_counter() - start, cpu() - before)
         event, series = page.evaluate("[report.events[0].id, report.series.at(-1).id]")

@@ -1,11 +1,14 @@
 """`report`, driven in a browser. All but the hf_Bert values and tensordict's history is synthetic."""
 
+import os
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 from statistics import median
 
 import pytest
+from fake_ci import pointed_at
 from playwright.sync_api import expect
 from report_page import (
     axis_labels,
@@ -24,6 +27,7 @@ from stored import JOBS, pasted, write, write_logs
 
 import logscan
 from logscan.core.units import fitting_unit
+from logscan.fixtures.forges import FakeSlack
 
 DECISIONS = """
 [models.recast]
@@ -344,3 +348,40 @@ def test_bad_input_leaves_the_old_report(cli, arguments, message):
     write("report.html", "old")
     assert message in cli("report", "-o", "report.html", *arguments, code=2).stderr
     assert Path("report.html").read_text() == "old"
+
+
+def test_an_event_shows_what_a_rerun_confirmed_and_its_culprit(cli, browser, monkeypatch):
+    def commit(subject):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        for words in (["add", "bench.sh", "logscan.toml"], ["commit", "--allow-empty", "-qm", subject]):
+            subprocess.run(["git", *identity, *words], check=True)
+        return subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
+
+    def facts():
+        logscan.report("report.html")
+        with opened(browser, "report.html") as page:
+            return part(page, "Regressions").locator("li.card").text_content()
+
+    subprocess.run(["git", "init", "-q", "-b", "main"], check=True)
+    write("logscan.toml", '[benchmark]\nrun = "sh bench.sh"\n')
+    commits = []
+    for n in range(15):
+        write("bench.sh", f'echo "BenchmarkRead-2 100 {500 if n < 12 else 750}.$(($$ % 9)) ns/op"\n')
+        if n == 12:
+            culprit = commit("Read it twice")  # which CI never ran
+        commits.append(commit(f"Change {n}"))
+        log = write(f"{1000 + n}.log", f"BenchmarkRead-2 100 {(1000 if n < 12 else 1500) + n % 3} ns/op\n")
+        logscan.import_files(log, commit=commits[-1], time=f"2025-03-{n + 1:02}")
+    named = f"culprit{culprit[:10]} Read it twice"
+    assert "re-run" not in facts()
+
+    with pointed_at(FakeSlack(), monkeypatch):
+        cli("watch", "--since", "2025-03-01", "--until", "2025-03-16", "--slack", "--reproduce")
+    # Each of the three records is enough alone.
+    store, records = Path(os.environ["LOGSCAN_STORE"]), ("state", "reruns", "bisections")
+    for kept, expected in zip(records, (["confirmed", named], ["confirmed"], [named]), strict=True):
+        hidden = [(store / name).rename(name) for name in records if name != kept]
+        shown = facts()
+        assert [text for text in ("confirmed", named) if text in shown] == expected, shown
+        for folder in hidden:
+            folder.rename(store / folder.name)
