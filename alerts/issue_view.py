@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.errors import first_few
 from ..reports import charts
 from ..reports.changes import commits_in_words
 from ..reports.names import series_name
@@ -148,16 +149,12 @@ def facts_of(event: WatchedEvent, culprit: ForgeCommit | None = None) -> Iterato
     if old and new:
         yield "commits", Span(commits_in_words(old, new, event.same_code), url=event.compare_url)
     for one in event.differences[:_MOST_DIFFERENCES]:
-        yield "also changed", f"{one.field}: {one.before or 'absent'} → {one.after or 'absent'}"
+        yield "also changed", f"{one.field}: {one.from_to}"
     if event.differences[_MOST_DIFFERENCES:]:
         yield "", f"and {len(event.differences) - _MOST_DIFFERENCES} more (`logscan changes` lists them)"
     models = Counter(one.series.model for one in event.standing)
     if len(models) > 1:
-        named = ", ".join(f"{model} ({n})" for model, n in models.most_common(_MOST_SERIES))
-        yield (
-            "series by model",
-            named + f" and {len(models) - _MOST_SERIES} more" * (len(models) > _MOST_SERIES),
-        )
+        yield "series by model", first_few([f"{m} ({n})" for m, n in models.most_common()], _MOST_SERIES)
 
 
 def series_table(event: WatchedEvent, most: int) -> Iterator[Block]:

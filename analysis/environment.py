@@ -10,6 +10,8 @@ from itertools import pairwise
 
 import polars as pl
 
+from ..core.errors import first_few
+
 MACHINE_FIELDS = ("gpu", "driver", "runner_type", "runner")
 # Two sets of runs differ in their machines if these overlap by no more than this share.
 MOST_OVERLAP = 0.1
@@ -29,6 +31,10 @@ class Difference:
     field: str  # one of MACHINE_FIELDS, a name from the context, a package, or a flag such as --amp
     before: str | None  # None: absent
     after: str | None
+
+    @property
+    def from_to(self) -> str:
+        return f"{self.before or 'absent'} → {self.after or 'absent'}"
 
 
 def differences(before: pl.DataFrame, after: pl.DataFrame) -> list[Difference]:
@@ -91,7 +97,7 @@ def _named(own: Counter[str], other: Counter[str], several: bool) -> str | None:
     if not several:
         return next(iter(own)) or None
     names = [value for value, n in own.most_common() if n / own.total() > other[value] / other.total()]
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+    return first_few(names, 3)
 
 
 def _varying(texts: Sequence[str | None], read: _Reader, *, partial: bool = False) -> FieldValues:

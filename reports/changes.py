@@ -8,7 +8,7 @@ from ..analysis.changepoints.changes import Change
 from ..analysis.changepoints.events import WORST_KIND_FIRST, Event
 from ..analysis.changepoints.rank_test import MIN_AT_END, MIN_POINTS
 from ..analysis.changepoints.search import TOO_NOISY_PCT, FoundChanges, Hint
-from ..analysis.environment import MACHINE_FIELDS, Difference
+from ..analysis.environment import MACHINE_FIELDS
 from ..analysis.run_order import SameCode
 from .names import series_name, series_table
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table, Tone, Verbatim, View
@@ -88,7 +88,7 @@ def in_a_sentence(change: Change) -> Span:
     if change.shape == "drift":
         where = f"drifting over runs {change.index} to {change.index_range[1] + 1}"
     kind = "" if change.kind == "change" else f"{_NOUNS.get(_sort_of(change), [change.kind])[0]}, "
-    notes = [_status(change), *(f"{d.field} {_from_to(d)}" for d in change.differences[:3])]
+    notes = [_status(change), *(f"{d.field} {d.from_to}" for d in change.differences[:3])]
     notes += [f"due to the {change.cause}"] * bool(change.cause)
     text = "; ".join(filter(None, [f"{kind}{size_of(change)}, {where}", *notes]))
     return Span(text, None if change.accepted else _TONES[change.kind], change.compare_url)
@@ -203,9 +203,9 @@ def environment_of(lead: Change, changes: list[Change]) -> Iterator[tuple[str, C
     for difference, n in seen.most_common(_MOST_DIFFERENCES):
         share = f" (in {n} of {len(changes)} series)" if n < len(changes) else ""
         if difference.field == "variant":
-            yield "settings", f"{_from_to(difference)}{share}"
+            yield "settings", f"{difference.from_to}{share}"
         else:
-            yield "also differs", f"{difference.field}: {_from_to(difference)}{share}"
+            yield "also differs", f"{difference.field}: {difference.from_to}{share}"
     if len(seen) > _MOST_DIFFERENCES:
         yield "", f"and {len(seen) - _MOST_DIFFERENCES} more (--format json)"
     if lead.cause == "workload":
@@ -217,10 +217,6 @@ def environment_of(lead: Change, changes: list[Change]) -> Iterator[tuple[str, C
         yield "machine", "it changed at the same time. Run both commits on one machine to tell which it was"
     elif lead.same_runners:
         yield "runner", "not the cause: the same runners show both levels"
-
-
-def _from_to(difference: Difference) -> str:
-    return f"{difference.before or 'absent'} → {difference.after or 'absent'}"
 
 
 def _row(change: Change, event: Event, restating: list[str], fate_is_told: bool) -> dict[str, Cell]:

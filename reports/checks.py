@@ -6,6 +6,7 @@ from statistics import median
 
 from ..analysis.gates.baseline import ENOUGH_RUNS
 from ..analysis.gates.judgement import Judgement, Reason, as_slowdown
+from ..core.errors import first_few
 from ..core.metrics import is_explanatory
 from .names import series_names, series_table
 from .view import Block, Cell, Heading, Paragraph, Span, Table, Tone, Verbatim, View
@@ -105,14 +106,13 @@ def _standing(named: Sequence[Named]) -> list[Block]:
     """The baseline's own regressions, the largest first."""
     found = [(f"{label} {r.metric}", r.standing, r.direction) for label, r in named if r.standing]
     found.sort(key=lambda one: -as_slowdown(one[1].change_pct, one[2]))
-    shown = ", ".join(
+    shown = [
         f"{name} {percent(one.change_pct, signed=True)} since {(one.commit or '')[:10] or one.job_id}"
-        for name, one, _ in found[:_STANDING_SHOWN]
-    )
-    more = f" and {len(found) - _STANDING_SHOWN:,} more" * (len(found) > _STANDING_SHOWN)
+        for name, one, _ in found
+    ]
     text = (
-        f"Earlier regressions still stand, and are not this run's: {shown}{more}. See `logscan changes`, "
-        "and undo them or list them under [[accepted]]."
+        f"Earlier regressions still stand, and are not this run's: {first_few(shown, _STANDING_SHOWN)}. "
+        "See `logscan changes`, and undo them or list them under [[accepted]]."
     )
     return [Paragraph(Span(text, "warn"))] if found else []
 
@@ -204,10 +204,7 @@ def _remarks(r: Judgement) -> list[str]:
         r.value is not None and r.status,
         r.note if r.reason in (None, "short-history") else None,  # the others are said at the top
         r.machine and f"compared with the runs on {r.machine}",
-        *(
-            f"{d.field} also differs, {d.before or 'absent'} → {d.after or 'absent'}"
-            for d in r.differences[:3]
-        ),
+        *(f"{d.field} also differs, {d.from_to}" for d in r.differences[:3]),
     ]
     return [remark for remark in remarks if remark]
 

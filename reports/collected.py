@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from ..core.errors import first_few
 from ..core.flat_keys import FLAT_LABELS, in_words
 from ..core.labels import Labels
 from ..store.ingest.discovery import Discovered
-from ..store.ingest.summary import NO_RESULTS, Collected, Gap
+from ..store.ingest.summary import NO_RESULTS, Collected
 from .view import Block, Heading, Paragraph, Span, Table, Verbatim, View
 from .wording import count, number
 
@@ -30,13 +31,11 @@ def summary_view(collected: Collected) -> View:
     if unreadable := collected.unreadable_files:
         totals += f" {count(unreadable, 'file')} could not be read."
     blocks: list[Block] = [Paragraph(totals)]
-    by_reason: dict[str, list[Gap]] = defaultdict(list)
+    by_reason: dict[str, list[str]] = defaultdict(list)
     for gap in collected.gaps:
-        by_reason[gap.reason].append(gap)
+        by_reason[gap.reason].append(gap.file or gap.job_id or "-")
     for reason, gaps in by_reason.items():
-        names = ", ".join(gap.file or gap.job_id or "-" for gap in gaps[:_MOST_NAMED])
-        if gaps[_MOST_NAMED:]:
-            names += f" and {len(gaps) - _MOST_NAMED:,} more (--format json lists them)"
+        names = first_few(gaps, _MOST_NAMED, "--format json lists them")
         blocks.append(Paragraph(Span(f"{names}: {reason}", "warn")))
     if NO_RESULTS in by_reason and not collected.with_results:
         blocks.append(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..rerun.pytorch.environments.results import CommitRange, Download, MadeEnvironment, Setup
 from .view import Block, Cell, Facts, Paragraph, Span, Table, View
-from .wording import amount, count, minute
+from .wording import count, file_size, minute
 
 if TYPE_CHECKING:
     from ..rerun.pytorch.environments.cache import CachedEnvironment
@@ -15,25 +15,19 @@ _KINDS = {"release": "a release", "nightly": "a nightly", "wheel": "a wheel", "c
 _MOST_DOWNLOADS = 6
 
 
-def _size(size: int | None) -> str:
-    if size is None:
-        return "size unknown"
-    return amount(size, "B", 3) if size >= 100_000 else f"{size / 1000:.1f} kB"
-
-
 def _download_rows(downloads: Sequence[Download]) -> list[tuple[str, str, str]]:
     """The largest files and those of unknown size, then the rest in a row for each source."""
     shown = [one for n, one in enumerate(downloads) if n < _MOST_DOWNLOADS or one.bytes is None]
-    rows = [(one.what, one.source, _size(one.bytes)) for one in shown]
+    rows = [(one.what, one.source, file_size(one.bytes)) for one in shown]
     rest = [one for one in downloads if one not in shown]
     for source in dict.fromkeys(one.source for one in rest):
         sizes = [one.bytes or 0 for one in rest if one.source == source]
-        rows.append((count(len(sizes), "more wheel"), source, _size(sum(sizes))))
+        rows.append((count(len(sizes), "more wheel"), source, file_size(sum(sizes))))
     return rows
 
 
 def _total(downloads: Sequence[Download]) -> str:
-    known = _size(sum(one.bytes or 0 for one in downloads))
+    known = file_size(sum(one.bytes or 0 for one in downloads))
     if all(one.bytes is not None for one in downloads):
         return f"up to {known}"
     return (
@@ -88,7 +82,7 @@ def cached_view(environments: Sequence["CachedEnvironment"], cache: Path) -> Vie
             one.torch if one.ready else Span("unfinished", "warn"),
             one.python,
             ", ".join(f"{name} {one.packages[name]}" for name in libraries if name in one.packages) or None,
-            _size(one.bytes),
+            file_size(one.bytes),
             minute(one.last_used),
         ]
         for one in environments

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..analysis.changepoints.events import Event
 from ..analysis.gates.judgement import percent_change
+from ..core.errors import first_few
 from ..core.series_key import SeriesKey
 from .changes import size_of
 from .names import series_names, series_table
@@ -97,13 +98,9 @@ def _event(event: Event) -> tuple[str, Cell]:
     text += f" on {worst.machine}" if worst.machine else ""
     text += f", and {len(standing) - 1:,} more series" * (len(standing) > 1)
     text += f", at commit {lead.commit_after[:10]}" if lead.commit_after else ""
-    text += "".join(
-        f"; {d.field} {d.before or 'absent'} → {d.after or 'absent'}" for d in lead.differences[:2]
-    )
+    text += "".join(f"; {d.field} {d.from_to}" for d in lead.differences[:2])
     return f"{lead.time:%Y-%m-%d}" if lead.time else "undated", Span(text, "bad", lead.compare_url)
 
 
 def _models(keys: Sequence[SeriesKey]) -> str:
-    names = list(dict.fromkeys(key.model for key in keys))
-    more = f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
-    return f"{', '.join(names[:_MOST_NAMES])}{more} ({len(keys):,} series)"
+    return f"{first_few(dict.fromkeys(key.model for key in keys), _MOST_NAMES)} ({len(keys):,} series)"

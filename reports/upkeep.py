@@ -1,16 +1,15 @@
 """What the `store` commands print."""
 
-from collections.abc import Sequence
-
+from ..core.errors import first_few
 from ..store.health import StoreInfo, Verification
 from ..store.pruning import Removal
 from ..store.scrubbing import Leaks
 from .view import Block, Cell, Facts, Paragraph, Span, Table, Verbatim, View
-from .wording import count, minute
+from .wording import count, file_size, minute
 
 
 def info_view(info: StoreInfo) -> View:
-    size = {name: _size(value) for name, value in info.bytes.items()}
+    size = {name: file_size(value) for name, value in info.bytes.items()}
     facts: list[tuple[str, Cell]] = [
         ("store", str(info.path)),
         ("format", str(info.format)),
@@ -29,14 +28,6 @@ def info_view(info: StoreInfo) -> View:
     return View(info, [Facts(facts)])
 
 
-def _size(size: float) -> str:
-    for unit in ("B", "kB", "MB"):
-        if size < 999.5:
-            return f"{size:.3g} {unit}"
-        size /= 1000
-    return f"{size:,.1f} GB"
-
-
 def verification_view(result: Verification) -> View:
     checked = f"Checked {count(result.logs, 'archived file')} and {count(result.segments, 'segment')}"
     if result.damage:
@@ -44,7 +35,7 @@ def verification_view(result: Verification) -> View:
     else:
         blocks = [Paragraph(Span(f"{checked}: no damage.", "good"))]
     for damage in result.damage:
-        jobs = ", ".join(damage.job_ids[:5]) + ", ..." * (len(damage.job_ids) > 5)
+        jobs = first_few(damage.job_ids, 5)
         pairs = [("file", str(damage.path)), ("jobs", jobs or None), ("problem", damage.problem)]
         # A command must not wrap.
         blocks += (
@@ -59,12 +50,9 @@ def verification_view(result: Verification) -> View:
 
 
 def leaks_view(leaks: Leaks) -> View:
-    def first(items: Sequence[object]) -> str:
-        return ", ".join(map(str, items[:3])) + f" and {len(items) - 3:,} more" * (len(items) > 3)
-
     by_kind = sorted(leaks.found, key=lambda leak: leak.kind)
     rows: list[list[Cell]] = [
-        [leak.kind, first(leak.jobs) or leak.file, _place_of(leak.file, first(leak.lines))]
+        [leak.kind, first_few(leak.jobs, 3) or leak.file, _place_of(leak.file, first_few(leak.lines, 3))]
         for leak in by_kind
     ]
     block = Table(["secret", "jobs", "where"], rows) if rows else Paragraph("No secret was found.")

@@ -25,6 +25,16 @@ def amount(value: float | None, unit: str | None, digits: int = 5, *, like: floa
     return number(value * scale, digits) + ("" if shown in (None, "x", "count", "status") else f" {shown}")
 
 
+def file_size(size: float | None) -> str:
+    if size is None:
+        return "size unknown"
+    for unit in ("B", "kB", "MB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} GB"
+
+
 def percent(value: float | None, *, signed: bool = False) -> str:
     """A value that is already in percent, with a second decimal where it is small."""
     if value is None or not math.isfinite(value):

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..analysis.gates.pairing import by_model
 from ..core.config import matches
-from ..core.errors import LogscanError
+from ..core.errors import LogscanError, first_few
 from ..core.flat_keys import flat_keys
 from ..core.labels import Labels
 from ..core.progress import Progress
@@ -59,7 +59,7 @@ def find_subjects(
         )
     for model in models:
         if not _expand(model, held):
-            raise LogscanError(f"{name} has no results for {model}. It has: {_some(sorted(held))}.")
+            raise LogscanError(f"{name} has no results for {model}. It has: {first_few(sorted(held), 20)}.")
     chosen = {found for model in models for found in _expand(model, held)} or set(held)
     series, *of_jobs = ws.history().beside(Selection(model=sorted(chosen)), *([one] for one in jobs))
     stored, results = by_model(series), _results(of_jobs)
@@ -88,10 +88,6 @@ def _is_wildcard(name: str) -> bool:
 
 def _expand(wanted: str, names: Sequence[str]) -> list[str]:
     return [wanted] if wanted in names else [name for name in names if matches(name, wanted)]
-
-
-def _some(names: Sequence[str], most: int = 20) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def _can_run(ws: Workspace, model: str, given: Mapping[str, Any]) -> bool:
@@ -156,7 +152,7 @@ def _meeting(results: _Results, jobs: Sequence[JobResults], where: Mapping[str, 
         held = sorted({key.describe(key.labels) or "no settings" for _, key in results})
         raise LogscanError(
             f"no result of {name} meets --where {' and '.join(map('='.join, where.items()))}. "
-            f"It has: {_some(held, 10)}."
+            f"It has: {first_few(held, 10)}."
         )
     return kept
 
@@ -215,7 +211,7 @@ def _check_runnable(ws: Workspace, points: Sequence[CiPoint], given: Mapping[str
     models = list(dict.fromkeys(str(point.measurement.model) for point in points))
     others = sorted(model for model in models if _can_run(ws, model, given))
     if others and not (models[0] in others or can_plan(models[0], ws.config, points[0].measurement)):
-        hint = f"It is the most suspicious of {name}; --model can choose {_some(others)}"
+        hint = f"It is the most suspicious of {name}; --model can choose {first_few(others, 20)}"
         raise LogscanError(f"{unknown_model(models[0], ws.config)}\n({hint}.)")
 
 

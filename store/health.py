@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,10 +90,8 @@ def _size(folder: Path) -> int:
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
-            try:
+            with suppress(FileNotFoundError):  # a writer has just merged it away
                 total += os.stat(os.path.join(parent, name)).st_size
-            except FileNotFoundError:
-                continue  # a writer has just merged it away
     return total
 
 
@@ -154,18 +153,13 @@ def _check_tables(store: Store) -> tuple[Manifest, list[Damage], list[tuple[str,
     return _check_tables(store) if damage and store.manifest() != manifest else (manifest, damage, jobs)
 
 
-def _check_log(store: Store, digest: str, job_ids: list[str]) -> Iterable[Damage]:
-    path = find_content(store.archive, digest)
-    if path is None:
-        return [
-            Damage(content_path(store.archive, digest, SUFFIXES["gzip"]), "it is missing", _REPLACE, job_ids)
-        ]
+def _check_log(store: Store, digest: str, job_ids: list[str]) -> list[Damage]:
+    path = find_content(store.archive, digest) or content_path(store.archive, digest, SUFFIXES["gzip"])
     try:
         with path.open("rb") as stream:
-            return (
-                []
-                if is_intact(stream, digest)
-                else [Damage(path, "its content has changed", _REPLACE, job_ids)]
-            )
+            if is_intact(stream, digest):
+                return []
+        problem = "its content has changed"
     except (LogscanError, OSError) as error:
-        return [Damage(path, str(error), _REPLACE, job_ids)]
+        problem = str(error) if path.exists() else "it is missing"
+    return [Damage(path, problem, _REPLACE, job_ids)]

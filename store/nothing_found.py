@@ -6,8 +6,11 @@ from difflib import get_close_matches
 
 import polars as pl
 
+from ..core.errors import first_few
 from ..core.labels import Labels
 from ..core.selection import ANY_BRANCH, FIELDS, Selection
+
+_SEE_ALL = "`logscan list`"
 
 
 def no_such(owner: str, kind: str, wanted: str, names: list[str]) -> str:
@@ -16,7 +19,8 @@ def no_such(owner: str, kind: str, wanted: str, names: list[str]) -> str:
     if params and stem in names:
         flags = (word for param in params for word in ("--where", re.sub("[=:]", "=", param, count=1)))
         return f"{owner} has no {kind} {wanted!r}. Name it as {shlex.join([stem, *flags])}."
-    return f"{owner} has no {kind} {wanted!r}.{_nearest(wanted, names)} It has: {_some(names)}."
+    held = first_few(names, 12, _SEE_ALL)
+    return f"{owner} has no {kind} {wanted!r}.{_nearest(wanted, names)} It has: {held}."
 
 
 def why_unselected(labels: pl.Series, jobs: pl.DataFrame, selection: Selection) -> str | None:
@@ -45,7 +49,8 @@ def no_such_field(name: str, held: list[str]) -> str:
     """`held` are the names of the labels and context at hand."""
     return (
         f"--where knows no field {name!r}.{_nearest(name, [*FIELDS, *held], cutoff=0.7)} "
-        f"Fields: {', '.join(FIELDS)}." + (f" Params and context: {_some(held, 30)}." if held else "")
+        f"Fields: {', '.join(FIELDS)}."
+        + (f" Params and context: {first_few(held, 30, _SEE_ALL)}." if held else "")
     )
 
 
@@ -54,9 +59,3 @@ def _nearest(wanted: str, names: list[str], cutoff: float = 0.4) -> str:
     holding = [name for name in by_lower if wanted.lower() in name]
     close = dict.fromkeys([*holding[:3], *get_close_matches(wanted.lower(), by_lower, n=3, cutoff=cutoff)])
     return f" Nearest: {', '.join(by_lower[name] for name in list(close)[:3])}." if close else ""
-
-
-def _some(names: list[str], most: int = 12) -> str:
-    return ", ".join(names[:most]) + (
-        f" and {len(names) - most:,} more (`logscan list`)" if names[most:] else ""
-    )

@@ -288,7 +288,7 @@ def test_where_no_build_can_be_had_it_says_why_and_prints_a_command_that_works(c
 
 def test_downloads_need_consent_and_a_cached_environment_none(cli, pytorch):
     refused = cli("reproduce", "toy", *AB, code=2).stderr
-    assert "add --yes" in refused and "torch 2.11.0" in refused and "kB  from 127.0.0.1" in refused
+    assert "add --yes" in refused and "torch 2.11.0" in refused and "B  from 127.0.0.1" in refused
 
     def answering(answer):
         ours, theirs = pty.openpty()

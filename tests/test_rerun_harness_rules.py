@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import pytest
+from recent_smoke_jobs import ACCURACY_MODELS, recent_ci, recent_jobs
 
 from logscan.commands.reproduce import reproduce
 from logscan.core.errors import LogscanError
-from logscan.fixtures.recent_smoke_test import ACCURACY_MODELS, recent_ci, recent_jobs
 from logscan.rerun.pytorch.harness_runs import harness_arguments
 
 FILE = "--batch-size-file benchmarks/dynamo/torchbench_models_list.txt"

@@ -9,8 +9,10 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from logscan.fixtures.recent_smoke_test import ACCURACY_MODELS, recent_ci, recent_jobs
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from recent_smoke_jobs import ACCURACY_MODELS, recent_ci, recent_jobs
 
 
 def check(job, model):

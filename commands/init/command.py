@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def _show(call: "Call[Initialised]", format: Format) -> None:
-    from .view import init_view
+    from .results import init_view
 
     emit(init_view(call()), format)
 

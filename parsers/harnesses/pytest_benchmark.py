@@ -8,7 +8,7 @@ from typing import Any
 from ...core.resolution import last_digit
 from ...core.units import convert
 from ..format import Line, document, opening, rule
-from ..pytorch.torchbench_keys import read_test_name
+from ..pytorch.torchbench_json import read_test_name
 from ..rules import REACH
 from ..scan import Fields
 from ..shell import shown

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from ..envelope import Line
 from ..format import NAME, NUMBER, opening
 from ..shell import python_command, split_words
-from .dedupe import Printer, Printing
 from .harness import STATUSES
-from .runs import ACCURACY_FLAG, NO_RUN, Run
+from .harness_flags import ACCURACY_FLAG, NO_RUN, Run
 from .smoke import NAME_WIDTH
-from .state import HarnessFormat, Reading, reading
+from .state import HarnessFormat, Printer, Printing, Reading, reading
 
 _ACCURACY, _GRAPH_BREAKS = "accuracy_check", "graph_breaks_check"
 # Each verdict, and the checker that it gives away.

@@ -1,6 +1,7 @@
 """PyTorch's benchmark database records, schema v3. Where a tool prints text too, they join its series."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from contextlib import nullcontext
 from datetime import UTC, datetime
@@ -14,9 +15,8 @@ from ...core.units import direction_of, unit_in_name, unit_named
 from ..format import Format, Line, document
 from ..serving.arguments import name_in_arguments, name_in_file
 from .harness_csv import COLUMNS, PLACEHOLDER
-from .harness_settings import run_from_settings
+from .harness_flags import Run, dtype_of, harness_run
 from .operator_benchmark import case_named
-from .runs import dtype_of
 
 _MODES = {"training": "train", "inference": "eval"}
 # `extra_info` is free-form. These names describe a run or a machine, and so do not tell cases apart.
@@ -34,6 +34,15 @@ _ARGUMENTS = (
 )
 _PHONE = re.compile(r"(?i)ios|ipados|android")
 _WITH_UNIT = re.compile(r"(.+?)[ _]?\((.+)\)")
+
+_SCRIPTS = {"torchbench": "torchbench.py", "huggingface": "huggingface.py", "timm_models": "timm_models.py"}
+# The arguments that take a value, have no default, and so were given if they are set.
+_WITH_VALUE = (
+    *("device", "backend", "only", "output", "tag", "batch_size", "batch_size_file", "threads"),
+    *("inductor_compile_mode", "inductor_config", "quantization", "amp_dtype"),
+)
+# In an accuracy run the harness sets these itself.
+_SET_FOR_ACCURACY = ("batch_size", "use_eval_mode", "cosine")
 
 
 class DatabaseRecords(Format):
@@ -115,7 +124,7 @@ class DatabaseRecords(Format):
 
     def _of_harness(self, line: Line, record: Mapping[str, Any], result: float | str) -> Measurement | None:
         """As the harness's CSV gives it."""
-        run, model, column = run_from_settings(record), record["model"]["name"], record["metric"]["name"]
+        run, model, column = _run_from_settings(record), record["model"]["name"], record["metric"]["name"]
         name = COLUMNS.get(column, column)
         case = model, str(run.fields)
         if column in ("speedup", "accuracy"):
@@ -180,3 +189,19 @@ def _is_param(name: str, value: object) -> bool:
     # A fraction with many digits was measured, and would start a new series in every run.
     is_measured = isinstance(value, float) and value % 1 > 0 and float(f"{value:.5g}") != value
     return not (is_measured or isinstance(value, dict) or _NOT_PARAMS.search(name) or _OF_RUN.match(name))
+
+
+def _run_from_settings(record: Mapping[str, Any]) -> Run:
+    """The dynamo harness saves its parsed arguments in each record. This turns them back into its command."""
+    settings = record["benchmark"]["extra_info"]
+    origin = (record["model"].get("origins") or [""])[0]
+    words = [_SCRIPTS.get(origin, "harness")]
+    for name, value in settings.items():
+        flag = "--" + name.replace("_", "-")
+        if settings.get("accuracy") and name in _SET_FOR_ACCURACY:
+            continue
+        if value is True:
+            words.append(flag)
+        elif value and name in _WITH_VALUE:
+            words += [f"{flag}={one}" for one in (value if isinstance(value, list) else [value])]
+    return harness_run(shlex.join(words))

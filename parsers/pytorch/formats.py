@@ -2,15 +2,13 @@
 
 from ..format import Format
 from .checkers import Checkers
-from .comparison import BackedComparison
 from .counters import Counters
 from .database_records import DatabaseRecords
-from .harness import Harness
-from .harness_csv import HarnessCsv
+from .harness import BackedComparison, Harness
+from .harness_csv import HarnessCsv, ScaledMetrics
 from .instructions import InstructionCounts
 from .operator_benchmark import OperatorBenchmark
 from .run_py import RunPy
-from .scaled_metrics import ScaledMetrics
 from .smoke import Smoke
 from .timer import TorchCompare, TorchTimer
 from .torchbench_json import TorchbenchJson

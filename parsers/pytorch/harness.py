@@ -4,15 +4,16 @@ import re
 import sys
 from dataclasses import dataclass, field, replace
 
+from ...core.errors import first_few
 from ...core.labels import Labels
 from ...core.records import Measurement
 from ..envelope import Line
-from ..format import NUMBER, opening
+from ..format import NAME, NUMBER, opening
+from ..rules import REACH
 from ..scan import Fields
 from ..shell import python_command
-from .dedupe import Printer, Printing
-from .runs import ACCURACY_FLAG, COMPILE_METRICS, NO_RUN, Run, harness_run
-from .state import HarnessFormat, Reading, reading
+from .harness_flags import ACCURACY_FLAG, COMPILE_METRICS, NO_RUN, Run, harness_run
+from .state import HarnessFormat, Printer, Printing, Reading, reading
 
 DEVICES = ("cuda", "cpu", "xpu", "mps", "hpu", "xla", "mtia", "npu")
 DEVICE = rf"(?:{'|'.join(DEVICES)})(?::\d+)?"
@@ -72,9 +73,7 @@ class Harness(HarnessFormat):
         }
         unread = {number: name for number, name in self._waiting.items() if last_said.get(name, 0) < number}
         if unread:
-            names = list(dict.fromkeys(unread.values()))
-            listed = ", ".join(names[:_NAMES_SHOWN])
-            listed += f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+            listed = first_few(dict.fromkeys(unread.values()), _NAMES_SHOWN)
             self.scan.warn(
                 Line(min(unread), ""),
                 f"no result could be read after the header of {listed}. "
@@ -250,9 +249,32 @@ class Harness(HarnessFormat):
         run = model.printing.run
         measurement = self.scan.add(line, model.name, metric, value, run.fields_for(metric, model.stated))
         model.printed[metric] = measurement
-        self.harness.reprints.remember(measurement, resolution, model.printing)
+        self.harness.remember(measurement, resolution, model.printing)
         # Without the command, only the result tells an accuracy run from a performance run.
         if run is NO_RUN and model.printed.keys() & {"accuracy", "speedup"}:
             for name in COMPILE_METRICS.intersection(model.printed):
                 row, flag = model.printed[name], ACCURACY_FLAG if "accuracy" in model.printed else ""
                 row.labels = Labels({**row.labels, "extra_args": flag}, keep_empty=True)
+
+
+class BackedComparison(HarnessFormat):
+    """The COMPARISON table: each model's latency with backed and unbacked shapes."""
+
+    name, version = "dynamo-comparison", 1
+
+    _last_line: int | None = None
+
+    @opening(r" *model +backed_ms +unbacked_ms +diff", ends=[" diff"])
+    def header(self, line: Line) -> None:
+        self._last_line = line.number
+
+    @opening(rf" *({NAME}) +({NUMBER}|N/A) +({NUMBER}|N/A) +(?:[+-]\d+\.\d%|N/A)", ends=["0.0%", " N/A"])
+    def row(self, line: Line, name: str, *latencies: str) -> None:
+        if self._last_line is None or line.number - self._last_line > REACH:
+            return
+        self._last_line = line.number
+        for tag, latency in zip(("backed", "unbacked"), latencies, strict=True):
+            if latency != "N/A":
+                self.scan.add(
+                    line, name, "latency_ms", float(latency), self.harness.run.fields | {"tag": tag}
+                )

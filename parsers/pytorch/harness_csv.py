@@ -4,16 +4,13 @@ import csv
 import re
 
 from ..envelope import Line
-from ..format import NUMBER, opening
+from ..format import NUMBER, Format, opening
 from ..rules import REACH
 from ..scan import Fields
 from ..shell import PROMPT, split_words
-from .dashboard_files import run_named_by
-from .dedupe import Printer, Printing
 from .harness import DEVICE, DEVICES
-from .harness_flags import read_batch_size
-from .runs import ACCURACY_FLAG, Run
-from .state import HarnessFormat, Reading, reading
+from .harness_flags import ACCURACY_FLAG, Run, harness_run, read_batch_size
+from .state import HarnessFormat, Printer, Printing, Reading, reading
 
 COLUMNS = {
     "speedup": "speedup",
@@ -28,6 +25,26 @@ PLACEHOLDER: Reading = ("run_status", "placeholder_zero", 0)
 
 _SEPARATORS = ",;\t"
 _NUMBER = re.compile(NUMBER, re.ASCII | re.IGNORECASE)
+
+# The Inductor dashboard's CSVs state their settings only in their names, which .ci/pytorch/test.sh gives.
+_DASHBOARD_FILE = re.compile(
+    r"inductor_(?P<variant>\w+?)_(?P<suite>torchbench|huggingface|timm_models)_(?P<dtype>[a-z0-9]+)"
+    r"_(?P<mode>training|inference)_(?P<device>[a-z]+)(?:_\w+)?_(?P<target>performance|accuracy)\.csv(?:\.gz)?"
+)
+# `harness_run` adds the settings that are made through the environment, from the same name.
+_VARIANTS = {
+    "no_cudagraphs": "--inductor --disable-cudagraphs",
+    "with_cudagraphs": "--inductor",
+    "dynamic": "--inductor --dynamic-shapes --dynamic-batch-only",
+    "cpp_wrapper": "--inductor --disable-cudagraphs",
+    "with_cudagraphs_freezing": "--inductor --freezing",
+    "with_cudagraphs_freezing_autotune": "--inductor --freezing",
+    "max_autotune": "--inductor",
+    "cudagraphs_low_precision": "--inductor",
+    "export": "--export --disable-cudagraphs",
+    "aot_inductor": "--export-aot-inductor --disable-cudagraphs",
+}
+_TARGETS = {"performance": "--cold-start-latency", "accuracy": "--no-translation-validation"}
 
 
 class HarnessCsv(HarnessFormat):
@@ -49,7 +66,7 @@ class HarnessCsv(HarnessFormat):
     def header(self, line: Line, separator: str) -> None:
         self._separator, self._last_line = separator, line.number
         self._header = tuple(name.lower() for name in self._cells(line))
-        run = self._shown or run_named_by(self.file_name) or self.harness.run
+        run = self._shown or _run_named_by(self.file_name) or self.harness.run
         self._printing = Printing(Printer.CSV, line.number, run)
         self._shown = None
 
@@ -98,3 +115,27 @@ class HarnessCsv(HarnessFormat):
         if not readings or readings[0][0] != "speedup":
             return [("run_status", row["speedup"], 0)] if row.get("speedup", "").isidentifier() else []
         return readings if readings[0][1] else [PLACEHOLDER]
+
+
+def _run_named_by(file_name: str) -> Run | None:
+    """The command that writes a file of this name, so that its rows continue the series of a job's log."""
+    if (name := _DASHBOARD_FILE.fullmatch(file_name)) is None:
+        return None
+    # A variant that is not known is kept apart by its name.
+    flags = _VARIANTS.get(name["variant"], f"--inductor --tag {name['variant']}")
+    device = "cuda" if name["device"] == "rocm" else name["device"]
+    return harness_run(
+        f"python benchmarks/dynamo/{name['suite']}.py --{name['target']} {_TARGETS[name['target']]} "
+        f"--{name['mode']} --{name['dtype']} {flags} --device {device} --output {file_name}"
+    )
+
+
+class ScaledMetrics(Format):
+    """`defaults-abs_latency-x1000: 51622`: a column of the CSV, scaled to a whole number."""
+
+    name, version = "dynamo-scaled", 1
+    is_pasted = True
+
+    @opening(rf"defaults-(\w+)-x(10{{0,9}}): *({NUMBER})", starts=["defaults-"])
+    def metric(self, line: Line, column: str, scale: str, number: str) -> None:
+        self.scan.add(line, None, COLUMNS.get(column, column), float(number) / int(scale), {})

@@ -5,8 +5,7 @@ from ..envelope import Line
 from ..format import NUMBER, Format, opening
 from ..scan import Fields
 from ..shell import python_command, split_words
-from .harness_flags import read_batch_size, read_flags
-from .runs import dtype_of, extra_args
+from .harness_flags import dtype_of, extra_args, read_batch_size, read_flags
 
 _LABELS = {
     "GPU Time": "latency_ms",

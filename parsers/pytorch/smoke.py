@@ -7,10 +7,9 @@ from ...core.resolution import last_digit
 from ..envelope import Line
 from ..format import NAME, NUMBER, opening
 from ..shell import PROMPT, python_command, split_words
-from .dedupe import Printer, Printing
 from .harness_csv import PLACEHOLDER
-from .runs import Run
-from .state import HarnessFormat, Reading, reading
+from .harness_flags import Run
+from .state import HarnessFormat, Printer, Printing, Reading, reading
 
 NAME_WIDTH = 34
 # The checker drops trailing zeros from a value that has at least four decimals.

@@ -1,17 +1,106 @@
-"""What the formats of the dynamo harness and its checkers know together, within one job."""
+"""What the formats of the dynamo harness and its checkers know together, within one job.
 
+One result can be printed by the harness, in its CSV and by a checker, and is one measurement. Other formats
+leave this to store/duplicates.py. Here the match also says which command a CSV's or a checker's row belongs
+to, and so which labels the rest of that row gets.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
 
-from ...core.resolution import last_digit
+from ...core.labels import Labels
+from ...core.records import Measurement
+from ...core.resolution import agree, last_digit
 from ..envelope import Line
 from ..format import Format
 from ..scan import Fields, Scan, measure
-from .dedupe import Printing, Reprints, merge, stated_by
-from .harness_flags import base_name
-from .runs import COMPILE_METRICS, NO_RUN, Run
+from .harness_flags import COMPILE_METRICS, NO_RUN, Run, base_name
+
+# How many of a model's results wait for a reprint. This bounds time and memory on any log.
+_REMEMBERED = 200
+_STATED = ("device", "mode", "batch_size", "tag")
+_SOURCE = ("value", "status", "line", "time", "text")
 
 # A metric, its value or status as printed, and its resolution.
 Reading = tuple[str, float | str, float]
+
+
+class Printer(IntEnum):
+    """Between equal values, the line of the last of these is kept."""
+
+    HARNESS = 1
+    CSV = 2
+    CHECKER = 3
+
+
+class Printing(NamedTuple):
+    """One pass of a printer over results: one table, say. Results within it are never merged."""
+
+    printer: Printer
+    line: int  # where it began
+    run: Run  # the command that it most likely reports on
+
+
+@dataclass(slots=True)
+class Result:
+    measurement: Measurement
+    resolution: float
+    printer: Printer  # whose line is kept
+    printings: list[Printing]
+
+
+def _merge(result: Result, copy: Measurement, resolution: float, printing: Printing) -> None:
+    kept = result.measurement
+    result.printings.append(printing)
+    kept.labels = Labels({**copy.labels, **kept.labels}, keep_empty=True)
+    if copy.value is None:
+        better = copy.metric == "accuracy" and len(str(copy.status)) > len(str(kept.status))
+    elif copy.value == kept.value:
+        better = printing.printer > result.printer
+    else:
+        better = resolution < result.resolution
+    result.resolution = min(resolution, result.resolution)
+    if better:
+        result.printer = printing.printer
+        for name in _SOURCE:
+            setattr(kept, name, getattr(copy, name))
+
+
+def _agree(result: Result, copy: Measurement, resolution: float) -> bool:
+    kept = result.measurement
+    if kept.value is not None and copy.value is not None:
+        same = agree(kept.value, copy.value, resolution, result.resolution)
+    elif kept.status and copy.status:
+        # The console once said only PASS or FAIL, and the CSV marks every failed run with zeros.
+        same = copy.status.lower().startswith(kept.status.lower()) or copy.status == "placeholder_zero"
+    else:
+        return False
+    return same and all(kept.labels.get(name, value) == value for name, value in copy.labels.items())
+
+
+def _can_repeat(result: Result, printing: Printing) -> bool:
+    first = result.printings[0]
+    if any(
+        (earlier.printer, earlier.line) == (printing.printer, printing.line) for earlier in result.printings
+    ):
+        return False
+    if first.run is printing.run:
+        # Without a command to show otherwise, the same printer again means a new run.
+        return first.printer != printing.printer or first.run is not NO_RUN
+    # Several commands can add to one file, and a file need not be shown by name.
+    same_file = printing.run is NO_RUN or first.run.output == printing.run.output
+    return first.printer == Printer.HARNESS and (same_file or not _was_printed_by(result, printing.printer))
+
+
+def _was_printed_by(result: Result, printer: Printer) -> bool:
+    return any(earlier.printer == printer for earlier in result.printings)
+
+
+def _distance(result: Result, printing: Printing) -> tuple[bool, bool]:
+    return _was_printed_by(result, printing.printer), result.printings[0].run is not printing.run
 
 
 def reading(metric: str, number: str) -> Reading:
@@ -24,7 +113,21 @@ class HarnessState:
         self.run = NO_RUN  # the harness's latest command
         self.runs_by_output: dict[str, Run] = {}
         self.models: set[str] = set()  # those that the harness has named
-        self.reprints = Reprints()
+        self._results: defaultdict[tuple[str | None, str], list[Result]] = defaultdict(list)
+
+    def remember(self, measurement: Measurement, resolution: float, printing: Printing) -> None:
+        results = self._results[measurement.model, measurement.metric]
+        results.append(Result(measurement, resolution, printing.printer, [printing]))
+        del results[:-_REMEMBERED]
+
+    def _original(self, copy: Measurement, resolution: float, printing: Printing) -> Result | None:
+        """The earlier result that this repeats. `copy` holds only what its own line states."""
+        alike = [
+            result
+            for result in self._results.get((copy.model, copy.metric), ())
+            if _agree(result, copy, resolution) and _can_repeat(result, printing)
+        ]
+        return min(alike, default=None, key=lambda result: _distance(result, printing))
 
     def add_reprint(
         self,
@@ -43,16 +146,17 @@ class HarnessState:
         for index, (metric, result, resolution) in enumerate(readings):
             copy = measure(line, model, metric, result, stated)
             printing = printing._replace(run=run)
-            original = self.reprints.original(copy, resolution, printing)
+            original = self._original(copy, resolution, printing)
             # Counts such as 0 recur by chance, so only the row's first value can pick its run.
             if original and (index == 0 or original.printings[0].run is run):
-                merge(original, copy, resolution, printing)
-                run, stated = original.printings[0].run, stated | stated_by(original.measurement)
+                _merge(original, copy, resolution, printing)
+                run, labels = original.printings[0].run, original.measurement.labels
+                stated = stated | {name: labels[name] for name in _STATED if name in labels}
                 continue
             fields = run.fields_for(metric, stated)
             if metric in COMPILE_METRICS:
                 fields.setdefault("extra_args", compile_args)
-            self.reprints.remember(self._scan.add(line, model, metric, result, fields), resolution, printing)
+            self.remember(self._scan.add(line, model, metric, result, fields), resolution, printing)
 
     def run_that_wrote(self, words: Iterable[str]) -> Run:
         """The command whose CSV one of these words names; else the latest."""

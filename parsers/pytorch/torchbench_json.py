@@ -1,26 +1,38 @@
-"""TorchBench's JSON: userbenchmark results, sweeps and bisections."""
+"""TorchBench's JSON: userbenchmarks, sweeps and bisections. A key packs a model, settings and a metric."""
 
 import re
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from operator import attrgetter
 from statistics import median
 from typing import Any
 
 from ...core.labels import storable
 from ...core.records import SIDE, Job, JobResults, Measurement
+from ...core.times import as_utc
 from ..envelope import Line
 from ..format import Format, document
-from ..scan import MAX_TEXT, measure
-from .harness_flags import read_batch_size
-from .runs import dtype_of
-from .torchbench_keys import metric_of, read_arguments, read_key, read_test_name
+from ..scan import MAX_TEXT, Fields, measure
+from .harness_flags import dtype_of, extra_args, read_batch_size, read_flags
 
 # Gives the line of a key's next occurrence.
 Locate = Callable[[str], Line]
 
-
 _identity = attrgetter("model", "metric", "value", "status", "labels")
+
+_METRICS = {
+    "latency": "latency_ms",
+    "latencies": "latency_ms",
+    "cmem": "cpu_peak_mem_gb",
+    "cpu_peak_mem": "cpu_peak_mem_gb",
+    "gmem": "gpu_peak_mem_gb",
+    "gpu_peak_mem": "gpu_peak_mem_gb",
+    "pt2_compilation_time": "compile_time_s",
+    "pt2_graph_breaks": "graph_breaks",
+}
+_TEST_NAME = re.compile(r"test_(train|eval)\[(.+?)-(cpu|cuda|xpu|mps|hpu)(?:-([^\]]+))?\]")
+_SPELT_OUT = re.compile(r"model=([^,]+), test=(\w+), device=(\w+), bs=(\w+), extra_args=(.*), metric=(.+)")
+_DASHED = re.compile(r"(.+?)[-_](train|eval)(?:-([^_]+))?_(\w+)")
 
 
 class TorchbenchJson(Format):
@@ -80,7 +92,7 @@ def _userbenchmark(record: dict[str, Any], locate: Locate) -> JobResults:
     environ, suite = _mapping(record.get("environ")), _text(record.get("name"))
     measurements = []
     for key, value in _mapping(record.get("metrics")).items():
-        model, metric, fields = read_key(_text(key) or "?")
+        model, metric, fields = _read_key(_text(key) or "?")
         fields = {"suite": suite, "device": "cpu" if suite == "cpu" else None} | fields
         line = locate(key)
         if (result := _result(value)) is not None:
@@ -118,7 +130,7 @@ def _pytest_digest(digest: dict[str, Any], locate: Locate) -> Iterator[Measureme
 
 def _sweep_entry(entry: dict[str, Any], locate: Locate) -> Iterator[Measurement]:
     model, status = _text(entry["name"]), _text(entry.get("status"))
-    fields = read_arguments(_text(str(entry.get("extra_args") or "")) or "")
+    fields = _read_arguments(_text(str(entry.get("extra_args") or "")) or "")
     fields |= {
         "suite": "torchbench-sweep",
         "mode": _text(entry["test"]),
@@ -132,7 +144,7 @@ def _sweep_entry(entry: dict[str, Any], locate: Locate) -> Iterator[Measurement]
     for key, value in _mapping(entry["results"]).items():
         line = locate(key)
         if isinstance(result := _result(value), float):
-            yield measure(line, model, metric_of(_text(key) or "?"), result, fields)
+            yield measure(line, model, _metric_of(_text(key) or "?"), result, fields)
 
 
 def _result(value: Any) -> float | str | None:
@@ -157,7 +169,43 @@ def _mapping(value: Any) -> dict[str, Any]:
 def _time(value: Any) -> datetime | None:
     """Git's `2024-06-25 01:31:26 +0000`, or ISO 8601."""
     try:
-        moment = datetime.fromisoformat(re.sub(r" (?=[+-]\d)", "", str(value)))
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return as_utc(datetime.fromisoformat(re.sub(r" (?=[+-]\d)", "", str(value))))
     except (ValueError, OverflowError):
         return None
+
+
+def _metric_of(name: str) -> str:
+    return _METRICS.get(name, name)
+
+
+def read_test_name(name: str) -> tuple[str, Fields] | None:
+    """`test_eval[BERT_pytorch-cuda-eager]`, whose last part is optional."""
+    found = _TEST_NAME.fullmatch(name)
+    return (found[2], {"mode": found[1], "device": found[3], "backend": found[4]}) if found else None
+
+
+def _read_key(key: str) -> tuple[str | None, str, Fields]:
+    """A userbenchmark's key as model, metric and fields. One of no known shape is the metric's name."""
+    name, _, metric = key.rpartition("]_")
+    if test := read_test_name(name + "]"):
+        return test[0], _metric_of(metric), test[1]
+    if found := _SPELT_OUT.fullmatch(key):
+        model, mode, device, batch, arguments, metric = found.groups()
+        # A default batch size is not stated, so it would fit the series of any other.
+        fields = _read_arguments(arguments + (f" --bs {batch}" if batch != "None" else ""))
+        stated = {name: text for name, text in {"mode": mode, "device": device}.items() if text != "None"}
+        return model, _metric_of(metric), fields | stated | {"batch_size": read_batch_size(batch)}
+    if found := _DASHED.fullmatch(key):
+        return found[1], _metric_of(found[4]), {"mode": found[2], "backend": found[3]}
+    return None, key, {}
+
+
+def _read_arguments(text: str) -> Fields:
+    """A model's extra arguments, printed as words or as a Python list."""
+    flags = read_flags(re.findall(r"[^\s\[\]',]+", text))
+    given = dict(flags)
+    return {
+        "backend": given.get("--torchdynamo") or given.get("--backend") or "eager",
+        "dtype": dtype_of(given.get("--precision")) or "",
+        "extra_args": extra_args(flags, ("--torchdynamo", "--backend", "--precision")),
+    }

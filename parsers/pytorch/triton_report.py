@@ -5,11 +5,13 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
 from ...core.metrics import Direction
 from ...core.units import unit_named
 from ..format import NUMBER, Format, Line, opening, rule
-from .printed_frames import HIDDEN, Column, columns_of
+
+_HIDDEN = "..."  # the name of the column that stands for those that did not fit
 
 _Meaning = tuple[str, Direction]
 # Where only the direction is known. A guessed unit would be converted, wrongly, once the script states one.
@@ -32,6 +34,27 @@ _WHOLE_FLOAT = re.compile(r"\d+\.0|\d\.\d+e\+\d+")
 _LABELLED = re.compile(r"(.+) \(([^()]*(?:\([^()]*\))?)\)")
 _PROVIDER = re.compile(r"(?i)triton|torch|blas|cutlass|flash|vllm")
 _TELLING = re.compile(r"(?i)perf|bench|flops|gb/s|gbps|latency|kernel|fwd|bwd")
+
+
+class Column(NamedTuple):
+    name: str
+    cells: list[str]
+
+
+def _columns_of(header: str, rows: Sequence[str]) -> list[Column]:
+    """Cuts a frame as pandas prints it: the lines are of one length, and each row starts with its index.
+
+    Names and cells can hold spaces, but are aligned to the right: a column ends where every line's word does.
+    """
+    lines = [header, *(row.lstrip("0123456789").rjust(len(row)) for row in rows)]
+    word_ends = [{word.end() for word in re.finditer(r"\S+", line)} for line in lines]
+    ends = [
+        end
+        for end in sorted(set.intersection(*word_ends))
+        if any(not line[end : end + 2].strip() for line in lines)
+    ]
+    cut = ([line[start:end].strip() for line in lines] for start, end in pairwise([0, *ends]))
+    return [Column(name, cells) for name, *cells in cut]
 
 
 class TritonReport(Format):
@@ -68,12 +91,12 @@ class TritonReport(Format):
 
     def closed(self) -> None:
         if self._rows:
-            self._read(columns_of(self._header, [row.text for row in self._rows]))
+            self._read(_columns_of(self._header, [row.text for row in self._rows]))
         self.start()
 
     def _read(self, columns: list[Column]) -> None:
         title, first = self._title, self._rows[0]
-        shown = [column for column in columns if column.name != HIDDEN]
+        shown = [column for column in columns if column.name != _HIDDEN]
         inputs, providers, label = _divided(shown)
         if not (inputs and providers and _is_report(title, inputs, providers, label)):
             return

@@ -8,8 +8,7 @@ from ..format import NUMBER, Format, opening
 from ..rules import REACH
 from ..scan import Fields
 from ..shell import python_command, split_words
-from .harness_flags import read_flags
-from .runs import dtype_of, extra_args
+from .harness_flags import dtype_of, extra_args, read_flags
 
 _METRICS = {"latency": "latency_ms", "tflops": "tflops", "gbps": "gbps", "speedup": "speedup"}
 # Columns that are not read, but that a header can end with.

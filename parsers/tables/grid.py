@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from ...core.errors import LogscanError
+from ...core.errors import LogscanError, first_few
 from ..cell_messages import quoted
 
 MAX_COLUMNS = 10_000
@@ -36,8 +36,7 @@ class Grid:
 
     def named(self, positions: Sequence[int]) -> str:
         """These columns' headers, for a message."""
-        more = f" and {len(positions) - _MOST_NAMED:,} more" if positions[_MOST_NAMED:] else ""
-        return ", ".join(quoted(self.headers[i]) for i in positions[:_MOST_NAMED]) + more
+        return first_few([quoted(self.headers[i]) for i in positions], _MOST_NAMED)
 
     def column(self, position: int) -> pl.DataFrame:
         """One column as `line` and `cell`."""

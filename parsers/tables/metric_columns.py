@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ...core.errors import LogscanError
+from ...core.errors import LogscanError, first_few
 from ...core.metrics import STATUS, describe_metric, is_counter
 from ...core.units import Unit, direction_of, unit_in_name, unit_named
 from ..cell_messages import first_of, quoted, refuse
@@ -88,7 +88,7 @@ def _warn_of_unknowns(decided: pl.DataFrame, warnings: list[str]) -> None:
     if "value" in names:
         warnings.append("the table names no metric, so its values are called 'value'. Pass --metric NAME.")
     if names := [name for name in names if not is_counter(name)]:
-        listed = ", ".join(map(quoted, names[:5])) + (f" and {len(names) - 5:,} more" if names[5:] else "")
+        listed = first_few(list(map(quoted, names)), 5)
         warnings.append(
             f"the table does not say which way is better for {listed}. "
             "Pass --direction higher or --direction lower, unless [metrics] in logscan.toml says."

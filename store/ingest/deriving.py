@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from ...core.config import Pattern
-from ...core.errors import LogscanError
+from ...core.errors import LogscanError, first_few
 from ...core.executors import in_parallel, workers
 from ...core.progress import Progress
 from ...parsers.logs import prepare
@@ -65,7 +65,7 @@ class Deriver:
             log.warning(
                 "today's formats and patterns read %s fewer measurements than before, from the jobs %s. "
                 "Their logs are still in the archive.",
-                *(f"{sum(self._reduced.values()):,}", _first_of(self._reduced, 3)),
+                *(f"{sum(self._reduced.values()):,}", first_few(sorted(self._reduced), 3)),
             )
         warn_of_regrouped(self._regrouped)
 
@@ -104,13 +104,8 @@ def warn_of_regrouped(names: Collection[str]) -> None:
         log.warning(
             "these results now have other names, labels or CI jobs, so their series have regrouped: %s. "
             "See `logscan list`, and update what logscan.toml says of them.",
-            _first_of(names, 20),
+            first_few(sorted(names), 20),
         )
-
-
-def _first_of(names: Collection[str], most: int) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(sorted(names)[:most]) + more
 
 
 def _counts(jobs: pl.DataFrame) -> pl.DataFrame:

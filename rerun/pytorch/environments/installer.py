@@ -23,12 +23,10 @@ from ...sides import Side
 from ...trials import Trial
 from ..harness import HARNESS_PACKAGES
 from .builds import builds_between, find_builds, is_range
-from .cache import EnvironmentCache
-from .choices import Choice, for_builds, for_jobs
+from .cache import EnvironmentCache, UnusableBuildError
+from .choices import Choice, NothingKeptError, for_builds, for_jobs
 from .downloads import downloads_for
 from .index import Indexes
-from .install import UnusableBuildError, make
-from .like_ci import NothingKeptError
 from .machine import Machine, interpreter_at
 from .recipes import Needs, Recipe, checked_packages, name_of, versions_of
 from .results import Download, MadeEnvironment, Setup
@@ -99,7 +97,7 @@ class Installer:
             self.consent(downloads, notes, self.cache.root)
 
     def make(self, recipe: Recipe) -> None:
-        make(recipe, self.cache, self.stack, self.deadline)
+        self.cache.make(recipe, self.stack, self.deadline)
 
     def describe(self, recipe: Recipe, job: Job | None = None) -> MadeEnvironment:
         return MadeEnvironment(
