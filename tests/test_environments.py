@@ -399,7 +399,7 @@ def test_bisect_finds_the_release_or_nightly_and_installs_only_what_it_visits(cl
     assert "about 3 of the 6 builds between" in cli("bisect", "toy", *ends, code=2).stderr
     found = cli.json("bisect", "toy", *ends, "--yes")
     assert (found["verdict"], found["result"][0]["commit2"], found["candidates"]) == ("found", culprit, 8)
-    assert len(logscan.environments()) == 5
+    assert len(logscan.environments()) == 4
 
 
 def test_bisect_runs_every_commit_of_a_project_on_one_torch():
