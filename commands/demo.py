@@ -1,4 +1,4 @@
-"""`demo`: PyTorch's smoke test, then a serving project, on synthetic logs and nothing of the user's."""
+"""`demo`: PyTorch's smoke test, a serving project and a slow commit, with nothing of the user's."""
 
 import logging
 import os
@@ -18,13 +18,13 @@ from .flags import (
 from .output import emit, progress_bar
 
 if TYPE_CHECKING:
-    from ..reports.demonstration import Demonstration, ServingDemonstration
+    from ..reports.demonstration import Demonstration, RerunDemonstration, ServingDemonstration
 
 log = logging.getLogger(__name__)
 
 NOTE = (
-    "The logs are synthetic, and come from a server on this machine. Their job ids, times and speedups are "
-    "real: the 96 runs of PyTorch's hf_Bert smoke test published in pytorch/pytorch#94088."
+    "The logs are synthetic. Their job ids, times and speedups are real: the 96 runs of hf_Bert published in "
+    "pytorch/pytorch#94088."
 )
 THRESHOLD = 1.2  # the floor that was chosen from these runs
 _SERVICE_VARIABLES = ("GH_", "GITHUB_", "BUILDKITE_", "GITLAB_", "CI_", "LOGSCAN_")
@@ -54,8 +54,9 @@ def demo(
 ) -> "Demonstration":
     """Try logscan on bundled data.
 
-    It describes 96 published runs of PyTorch's smoke test, then finds, gates and draws a regression in
-    made-up serving logs. It runs offline, and leaves your store alone.
+    It describes 96 published runs of PyTorch's smoke test, finds and gates a regression in made-up serving
+    logs, and confirms and bisects a slowdown in a small git repository. It runs offline, and leaves your
+    store alone.
 
     Example:
       logscan demo
@@ -84,9 +85,9 @@ def demo(
             )
         described = stats(jobs[0].model, threshold=THRESHOLD, store=own, config=config)
         plan = reproduce(jobs[0].job_id, plan=True, store=own, config=config)
-        serving = _serving(own / "serving", output)
+        serving, reruns = _serving(own / "serving", output), _reruns(own / "repository")
     assert isinstance(plan, Plan)
-    return Demonstration(NOTE, collected, described, plan, str(kept) if kept else None, serving)
+    return Demonstration(NOTE, collected, described, plan, str(kept) if kept else None, serving, reruns)
 
 
 def _serving(project: Path, output: PathLike | None) -> "ServingDemonstration":
@@ -108,6 +109,26 @@ def _serving(project: Path, output: PathLike | None) -> "ServingDemonstration":
         log.warning("The demo's report was not written: %s", error)
         page = None
     return ServingDemonstration(imported, metric, found.changes, checked, page)
+
+
+def _reruns(repo: Path) -> "RerunDemonstration | None":
+    from ..fixtures.slow_commit import SLOW_JOB, write_repository
+    from ..reports.demonstration import RerunDemonstration
+    from ..rerun.results import Rerun
+    from .bisect import bisect
+    from .import_files import import_files
+    from .reproduce import reproduce
+
+    try:
+        write_repository(repo)
+    except LogscanError as error:
+        log.warning("The demo's re-runs are left out: %s", error)
+        return None
+    store, config = repo / "store", repo / "logscan.toml"
+    import_files(repo / "logs", store=store, config=config)
+    reproduced = reproduce(SLOW_JOB, store=store, config=config)
+    assert isinstance(reproduced, Rerun)
+    return RerunDemonstration(reproduced, bisect(SLOW_JOB, repo=repo, store=store, config=config))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What `demo` says: each step as its own command would print it."""
+"""What `demo` says: the main lines of what each step's own command would print."""
 
 import shlex
 from collections.abc import Iterator
@@ -10,20 +10,20 @@ from ..analysis.changepoints.events import group_events
 from ..analysis.gates.judgement import Judgement
 from ..analysis.run_order import RunOrder
 from ..analysis.stats import SeriesStats
+from ..rerun.bisection.results import Bisection
 from ..rerun.plans import Plan
+from ..rerun.results import Rerun
 from ..store.ingest.summary import Collected
+from .bisection import bisection_view
 from .changes import event_blocks
 from .checks import check_view
-from .collected import summary_view
-from .reruns import plan_view
+from .reruns import rerun_view
 from .stats import stats_view
-from .view import Block, Heading, Paragraph, Span, Verbatim, View
+from .view import Block, Facts, Heading, Paragraph, Span, Table, Verbatim, View
 
-_INTRODUCTION = "This demo has two parts. It runs offline, and leaves your store alone."
-_SERVING = (
-    "These logs and their numbers are made up: a month of nightly vLLM sweeps in which one model got slower, "
-    "and a pull request that slows the other. There is no configuration."
-)
+_INTRODUCTION = "This demo runs offline, leaves your store alone, and shortens each output."
+_SERVING = "These logs are made up: a month of nightly vLLM sweeps, and a pull request."
+_BISECTED = "The repository and its CI logs are made up. The re-runs are measured here, now."
 
 
 @dataclass(frozen=True)
@@ -36,52 +36,71 @@ class ServingDemonstration:
 
 
 @dataclass(frozen=True)
+class RerunDemonstration:
+    reproduced: Rerun
+    bisected: Bisection
+
+
+@dataclass(frozen=True)
 class Demonstration:
     note: str
     fetch: Collected
     stats: list[SeriesStats]
     plan: Plan
     store: str | None  # where it was kept, if it was
-    serving: ServingDemonstration | None = None
+    serving: ServingDemonstration
+    reruns: RerunDemonstration | None  # None if they could not run, as without git
 
 
 def demo_view(demo: Demonstration) -> View:
-    serving = _serving(demo.serving) if demo.serving else ()
-    return View(demo, [Paragraph(_INTRODUCTION), *_smoke_test(demo), *serving, *_next_steps(demo)])
+    reruns = _reruns(demo.reruns) if demo.reruns else ()
+    parts = *_smoke_test(demo), *_serving(demo.serving), *reruns
+    return View(demo, [Paragraph(_INTRODUCTION), *parts, *_next_steps(demo)])
+
+
+def _facts(view: View, *labels: str) -> Facts:
+    pairs = (pair for block in view.blocks if isinstance(block, Facts) for pair in block.pairs)
+    return Facts([pair for pair in pairs if pair[0] in labels])
 
 
 def _smoke_test(demo: Demonstration) -> Iterator[Block]:
-    series = demo.stats[0]
+    series, described = demo.stats[0], stats_view(demo.stats)
     yield Heading("1. How noisy is PyTorch's smoke test?")
     yield Paragraph(Span(demo.note, "warn"))
-    yield Verbatim(f"$ logscan fetch --query last-{demo.fetch.jobs}")
-    yield from summary_view(demo.fetch).blocks
-    yield Verbatim(f"$ logscan stats {series.model} --threshold {series.threshold}")
-    yield from stats_view(demo.stats).blocks
-    yield Verbatim(f"$ logscan reproduce {demo.plan.job_id} --plan")
-    yield from plan_view(demo.plan).blocks
+    fetch, stats = (
+        f"fetch --query last-{demo.fetch.jobs}",
+        f"stats {series.model} --threshold {series.threshold}",
+    )
+    yield Verbatim(f"$ logscan {fetch}\n$ logscan {stats}")
+    yield _facts(described, "verdict", "runs", "noise", f"floor {series.threshold}")
+    yield next(block for block in described.blocks if isinstance(block, Table))
 
 
 def _serving(demo: ServingDemonstration) -> Iterator[Block]:
     yield Heading("2. Find a regression in an LLM server, and stop the next one")
     yield Paragraph(Span(_SERVING, "warn"))
-    yield Verbatim("$ logscan import logs/")
-    yield from summary_view(demo.imported).blocks
-    yield Verbatim(f"$ logscan changes --metric {demo.metric}")
+    yield Verbatim(f"$ logscan import logs/\n$ logscan changes --metric {demo.metric}")
     for event in group_events(demo.changes, RunOrder()):
         yield from event_blocks(event, len(event.changes))
     yield Verbatim(f"$ logscan check pull-request.log --metric {demo.metric}")
-    yield from check_view(demo.check).blocks
-    if demo.report:
-        yield Verbatim(f"$ logscan report -o {shlex.quote(Path(demo.report).name)}")
-        yield Paragraph("Open the report in a browser:")
-        yield Verbatim(Path(demo.report).as_uri())
+    yield from check_view(demo.check).blocks[:2]
+
+
+def _reruns(demo: RerunDemonstration) -> Iterator[Block]:
+    yield Heading("3. Confirm a slow job, and find its commit")
+    yield Paragraph(Span(_BISECTED, "warn"))
+    yield Verbatim(f"$ logscan reproduce {demo.reproduced.plan.job_id}")
+    yield _facts(rerun_view(demo.reproduced), "change", "verdict")
+    yield Verbatim(f"$ logscan bisect {demo.reproduced.plan.job_id}")
+    yield _facts(bisection_view(demo.bisected), "verdict", "range", "treatment")
 
 
 def _next_steps(demo: Demonstration) -> Iterator[Block]:
+    if demo.serving.report:
+        yield Paragraph("Open the serving project's report in a browser:")
+        yield Verbatim(Path(demo.serving.report).as_uri())
     if demo.store is None:
-        yield Paragraph("The runs were not kept. To try the other commands on them:")
-        yield Verbatim("logscan demo --store demo")
+        yield Paragraph("To keep the runs and try other commands on them, add --store demo.")
     else:
         yield Paragraph("The runs are kept. Try:")
         commands = (

@@ -10,6 +10,7 @@ import pytest
 from logscan.commands.demo import demo
 from logscan.fixtures.loopback import Loopback, Response
 from logscan.fixtures.serving_logs import SLOWER_FROM
+from logscan.fixtures.slow_commit import CULPRIT
 from logscan.fixtures.smoke_logs import published_jobs
 
 
@@ -23,8 +24,9 @@ def test_the_demo_does_the_main_job_with_nothing_of_the_users(cli, store, tmp_pa
     said, page = done.stdout, tmp_path / "logscan-demo.html"
     assert said.startswith("This demo") and done.stderr == ""
     assert page.as_uri() in said and page.stat().st_size > 10_000
-    for expected in ("synthetic", "96 jobs, 96 logs, 96 with results", "1.2036", "1.2231", "float16"):
-        assert expected in said
+    for expected in ("synthetic", "0 of 96 runs fail", "1.2036", "1.2231", "confirmed", CULPRIT):
+        assert expected in " ".join(said.split())
+    assert len(said.splitlines()) <= 80
     assert (users.requests, store.exists(), list(scratch.iterdir())) == ([], False, [])
 
 
@@ -49,6 +51,8 @@ def test_the_demo_finds_what_was_planted_and_leaves_no_trace(tmp_path, monkeypat
         ("chat-8b", "pass"),
         ("coder-32b", "regression"),
     }
+    assert {r.model for r in shown.serving.check if r.standing} == {"chat-8b"}
+    assert (shown.reruns.reproduced.verdict, shown.reruns.bisected.verdict) == ("confirmed", "found")
 
 
 @pytest.mark.slow

@@ -122,8 +122,10 @@ def _inherited(
     costs = past.levelled()
     # The limit suits this run's machine. An earlier run needs its own machine's, unless it is far from all.
     machines = np.array([shifts.get(job_id, 0) for job_id in past.points["job_id"]]) - shifts.get(None, 0)
-    far = level + OUTLIER_DEVIATIONS * robust_deviations(costs[None] - level)[0]
-    streak = int((costs > np.minimum(limit + machines, max(limit, far)))[::-1].argmin())
+    far = max(limit, level + OUTLIER_DEVIATIONS * robust_deviations(costs[None] - level)[0])
+    # A slow run may be slow as a whole, which must not make ordinary runs before it look slow too.
+    near = min(limit, (level + far) / 2)
+    streak = int((costs > np.clip(limit + machines, near, far))[::-1].argmin())
     first = past.points.row(-streak, named=True)
     is_own = job.commit and first["commit"] and same_commit(job.commit, first["commit"])
     if not streak or is_own:
@@ -134,7 +136,7 @@ def _inherited(
         percent_change(result.before, before) or math.inf, first["job_id"], first["commit"], first["time"]
     )
     if cost > now + limit - level:
-        return replace(result, standing=standing)
+        return replace(result, standing=standing) if now > limit else None
     size = percent_change(before, result.after)
     return replace(
         result,
