@@ -79,10 +79,12 @@ def test_the_python_examples_run():
 
 
 def test_the_manual_shows_what_the_demo_prints(cli):
-    readme = next(text for text in fenced(ROOT / "README.md", "text") if "$ logscan" in text)
-    shown = f"{readme}  {fenced(ROOT / 'docs/ci.md', 'console')[0]}"
-    printed = cli("demo").stdout.splitlines()
-    assert [line for line in shown.splitlines() if line not in [*printed, "..."]] == []
+    shown = fenced(ROOT / "README.md", "text")[0] + fenced(ROOT / "docs/ci.md", "console")[0]
+    printed = cli("demo", "--store", "demo").stdout
+    check = "check", "demo/serving/pull-request.log", "--metric", "output_throughput"
+    printed += cli(*check, "--store", "demo/serving/store", code=1).stdout
+    lines = [line for line in shown.splitlines() if not line.startswith(("$ ", "..."))]
+    assert [line for line in lines if line not in printed.splitlines()] == []
 
 
 def test_the_serving_guide_runs_as_written():
