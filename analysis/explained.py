@@ -13,7 +13,7 @@ from .gates.policy import Policy
 from .run_order import RunOrder, overlap
 
 # Whole jobs move together, with far heavier tails than normal noise. So the test of a summary is given
-# only this share of the false-alarm rate. docs/methods.md has the rates that result.
+# only this share of the false-alarm rate. analysis/README.md has the rates that result.
 SHARE_OF_RATE = 1e-5
 # A mean of many results is so steady that it shows moves which nobody would act on.
 _LEAST_PCT = 1.0

@@ -18,7 +18,7 @@ from logscan.fixtures.server import PyTorchCI
 
 ROOT = Path(__file__).parent.parent
 PAGES = [
-    *(ROOT / folder / "README.md" for folder in (".", "fixtures", "benchmarks", "store")),
+    *(ROOT / folder / "README.md" for folder in (".", "fixtures", "benchmarks", "store", "analysis")),
     *sorted(ROOT.glob("parsers/**/README.md")),
     *sorted(ROOT.glob("docs/*.md")),
 ]

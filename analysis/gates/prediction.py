@@ -1,4 +1,4 @@
-"""Prediction limits for all the results of one job. docs/methods.md gives the reasons and the error rates.
+"""Prediction limits for all the results of one job. analysis/README.md gives the reasons.
 
 Everything here is a cost: the logarithm of a time, or of a rate's inverse, so that higher is worse.
 """
