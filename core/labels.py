@@ -115,12 +115,14 @@ def storable(text: str) -> str:
 NO_LABELS = Labels()
 
 
-def labels_column(columns: Mapping[str, pl.Expr]) -> pl.Expr:
-    """`Labels.json` for each row, from a column of text for each name. Nulls and "" are left out."""
+def labels_column(columns: Mapping[str, pl.Expr], *, keep_empty: bool = False) -> pl.Expr:
+    """`Labels.json` for each row, from a column of text for each name. Nulls and "" are as in Labels."""
     if not columns:
         return pl.lit(None, pl.String)
     pairs = (
-        pl.when(cell != "").then(pl.struct(cell.alias(name)).struct.json_encode().str.slice(1).str.head(-1))
+        pl.when(cell.is_not_null() if keep_empty else cell != "").then(
+            f"{encode_basestring(name)}:" + json_string(cell)
+        )
         for name, cell in sorted(columns.items())
     )
     joined = pl.concat_str(pairs, separator=",", ignore_nulls=True)

@@ -40,9 +40,6 @@ class Line:
     is_cut: bool = False  # the file ends within it
     in_brackets: bool = False  # its stamp stood in brackets, which a pattern may match
 
-    def split_prefix(self, length: int) -> None:
-        self.prefix, self.text = self.text[:length], self.text[length:]
-
     @property
     def printed(self) -> str:
         """The text with its prefix."""
@@ -82,11 +79,14 @@ def unwrap(raw: bytes, number: int) -> Line:
     return line
 
 
-def unwrap_all(raw: list[bytes], *, stamps: bool) -> list[bytes]:
-    """The text of many rows at once."""
-    joined = _without_controls(b"\n".join([b"", *raw]))
-    lines = (_EVERY_PREFIX.sub(b"\n", joined) if stamps else joined).split(b"\n")
-    return list(map(bytes.rstrip, lines[1:]))
+def unwrap_all(raw: list[bytes], *, stamps: bool) -> tuple[bytes, bool]:
+    """The text of many rows at once, between line feeds; and whether `unwrap` may find more than text."""
+    joined = b"\n".join([b"", *raw, b""])
+    texts, count = _without_controls(joined), 0
+    if stamps:
+        texts, count = _EVERY_PREFIX.subn(b"\n", texts)
+    has_envelopes = count > 0 or ECHO[1:] in joined or b"_bk;" in joined
+    return b"\n".join(map(bytes.rstrip, texts.split(b"\n"))), has_envelopes
 
 
 def _without_controls(raw: bytes) -> bytes:

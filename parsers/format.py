@@ -31,14 +31,15 @@ from typing import Any, ClassVar
 
 import polars as pl
 
+from ..core.flat_keys import with_labels
 from ..core.labels import Labels, storable
-from ..core.metrics import Direction, describe_metric
+from ..core.metrics import Direction
 from ..core.records import JOBS, Job, Measurement
-from ..core.units import convert, dimension_of, direction_of
+from ..core.units import convert, dimension_of
 from .columns import completed
 from .envelope import Line
 from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
-from .scan import Description, Scan, describe, new_row
+from .scan import Description, Scan, describe, meaning_of, new_row
 
 __all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
 
@@ -149,7 +150,8 @@ class Format:
 
         Keep the `line`, `time` and `text` that the rule was given. `labels.labels_column` makes `params`.
         """
-        self.scan.keep_frame(completed(rows, self.name, self.may_omit))
+        labelled = with_labels(rows if "suite" in rows else rows.with_columns(suite=pl.lit(self.name)))
+        self.scan.keep_frame(completed(labelled, self.may_omit))
         self.scan.recognised |= self.before_tables and not rows.is_empty()
 
     def keep_apart(self, rows: Iterable[Measurement]) -> None:
@@ -211,9 +213,7 @@ def _text(value: object) -> str:
 @lru_cache(maxsize=1 << 12)
 def _meaning(metric: str, unit: str | None) -> tuple[str, str | None, Direction | None]:
     """The metric and unit as they are stored, and which way is better."""
-    metric = _text(metric)
-    unit = _text(unit) if unit else describe_metric(metric).unit
-    return metric, unit, direction_of(metric, unit)
+    return _text(metric), *meaning_of(_text(metric), _text(unit) if unit else None)
 
 
 @lru_cache(maxsize=1 << 12, typed=True)

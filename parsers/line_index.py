@@ -1,7 +1,7 @@
 """A block of a log as lines, indexed in bulk without a Python object for each."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache
 from itertools import repeat
 
 import numpy as np
@@ -24,6 +24,7 @@ _STAMP_WIDTH = len(_STAMP)
 _CACHED_BYTES = 256 << 10  # a mask of this size stays in the processor's cache
 _MOST_SPACES = 48  # at the end of a plain line
 _LONGEST_NAME = 64  # of a host or a container in a prefix
+_ENDS_A_NAME = np.array([not (bytes([byte]).isalnum() or byte in b"_.-") for byte in range(256)])
 _T_AT, _Z_AT = _STAMP.index(b"T"), _STAMP.index(b"Z")
 _Z_SPACE = int.from_bytes(b"Z ", "little")
 _LF, _CR, _TAB, _SPACE, _T, _BOM = b"\n\r\t T\xef"
@@ -34,6 +35,7 @@ class Block:
 
     A row is a line or, where a progress bar redraws the line, each part between carriage returns.
     `heads` and `tails` hold the first and last bytes of each row's text, without its envelope and prefix.
+    `data` holds the rows as they came, and then the wrapped ones again without their envelopes.
     """
 
     def __init__(self, data: bytes, first_number: int, prefixes: Prefixes) -> None:
@@ -47,7 +49,8 @@ class Block:
         ends_line = controls.compress(is_break) == _LF
         self._last_rows = ends_line.nonzero()[0]  # of each line
         self.numbers = first_number + ends_line.cumsum() - ends_line
-        self.is_part = ~(ends_line & np.roll(ends_line, 1))
+        starts_line = np.concatenate(([True], ends_line[:-1]))
+        self.is_part = ~(starts_line & ends_line)
         feeds = np.concatenate(([-1], self.ends))
         self._starts = feeds[:-1] + 1
         self._cut_row = len(self) - 1 if is_cut else -1
@@ -72,27 +75,27 @@ class Block:
         if bare.size:
             self._mark_other_stamps(opening, bare)
         self._look_past_spaces()
+        self._text_ends, self._enveloped = self.ends.copy(), self.wrapped & self.echoed
+        self._enveloped[-1] |= is_cut
         self._clean()
         self._prefix_lengths = np.zeros(len(self), np.intp)
         self._skip_prefixes()
         # A part has the stamp of the latest row in its line that has one, or else of the line's first.
-        is_origin = self._stamped | np.roll(ends_line, 1)
-        self._origins = np.maximum.accumulate(is_origin * np.arange(len(self))).data
+        origins = np.maximum.accumulate((self._stamped | starts_line) * np.arange(len(self)))
         # One item is read faster through these than from the arrays.
-        arrays = self.numbers, self._starts, self._texts, self.ends, self.wrapped, self._prefix_lengths
-        self._memoryviews = [array.data for array in arrays]
+        arrays = self.numbers, self._starts, self._texts, self._text_ends, self._prefix_lengths, origins
+        self._memoryviews = [array.data for array in (*arrays, self._stamped, self._enveloped)]
 
     def __len__(self) -> int:
         return len(self.ends)
 
     def _cut_out(self, offsets: Rows, width: int) -> _Bytes:
-        """A row of bytes from each of these ascending offsets. Beyond the data, they are spaces."""
+        """A row of bytes from each of these offsets. Beyond the data, they are spaces."""
         data = self.data.ljust(width)
         last = len(data) - width
         pieces: NDArray[np.void] = np.ndarray(last + 1, f"V{width}", data, strides=(1,))
         found = pieces[np.minimum(np.maximum(offsets, 0), last)]
-        first_whole, past_whole = offsets.searchsorted([0, last + 1]).tolist()
-        for row in (*range(first_whole), *range(past_whole, len(offsets))):
+        for row in ((offsets < 0) | (offsets > last)).nonzero()[0].tolist():
             at = offsets.item(row)
             found[row] = (b" " * -at + data[max(at, 0) : at + width]).ljust(width)
         return found.view(np.uint8).reshape(-1, width)
@@ -125,65 +128,64 @@ class Block:
             self.tails[rows] = every[np.arange(len(rows)), starts]
             self.wrapped[rows] |= last[rows] <= _SPACE
 
-    def _clean(self) -> None:
-        rows = self.cleaned_rows = (self.wrapped & ~self.echoed).nonzero()[0]
-        self.cleaned: list[bytes] = []
-        if rows.size:
-            data, spans = self.data, zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)
-            # A progress display prints the same few lines again and again.
-            distinct: dict[bytes, int] = {}
-            which = np.array([distinct.setdefault(data[a:b], len(distinct)) for a, b in spans])
-            texts = unwrap_all(list(distinct), stamps=not self._stamped[rows].all())
-            self.cleaned = np.array(texts, object)[which].tolist()
-            self.heads[rows] = np.array(texts, f"S{WINDOW}").view("<u8")[which]
-            tails = b"".join([text[-WINDOW:].rjust(WINDOW) for text in texts])
-            self.tails[rows] = np.frombuffer(tails, "<u8")[which]
+    def _raw(self, rows: Rows) -> list[bytes]:
+        spans = map(slice, self._texts[rows].tolist(), self._text_ends[rows].tolist())
+        return list(map(self.data.__getitem__, spans))
 
-    def _skip_prefixes(self) -> None:
-        rows = self._may_have_prefix().nonzero()[0]
+    def _clean(self) -> None:
+        rows = self._cleaned_rows = (self.wrapped & ~self.echoed).nonzero()[0]
         if not rows.size:
             return
-        data, spans = self.data, zip(self._texts[rows].tolist(), self.ends[rows].tolist(), strict=True)
-        texts = [data[start:end] for start, end in spans]
-        wrapped = self.wrapped[rows].nonzero()[0].tolist()
-        for at, cleaned in zip(wrapped, self.cleaned_rows.searchsorted(rows[wrapped]).tolist(), strict=True):
-            texts[at] = self.cleaned[cleaned]
-        self._prefix_lengths[rows] = lengths = self._prefixes.lengths(texts, self.numbers[rows].tolist())
-        self.heads[rows] = _windows(self._cut_out(self._texts[rows] + self._prefix_lengths[rows], WINDOW))
-        heads = [texts[at][lengths[at] :] for at in wrapped]
-        self.heads[rows[wrapped]] = np.array(heads, f"S{WINDOW}").view("<u8")
+        cleaned, has_envelopes = unwrap_all(self._raw(rows), stamps=not self._stamped[rows].all())
+        self._enveloped[rows] |= has_envelopes
+        ends = len(self.data) + (np.frombuffer(cleaned, np.uint8) == _LF).nonzero()[0]
+        self.data += cleaned
+        self._texts[rows], self._text_ends[rows] = ends[:-1] + 1, ends[1:]
+        self.heads[rows] = _windows(self._cut_out(self._texts[rows], WINDOW))
+        self.tails[rows] = _windows(self._cut_out(ends[1:] - WINDOW, WINDOW))
+
+    def _skip_prefixes(self) -> None:
+        if (rows := self._may_have_prefix().nonzero()[0]).size:
+            self._prefix_lengths[rows] = self._prefixes.lengths(self._raw(rows), self.numbers[rows].tolist())
+            self.heads[rows] = _windows(self._cut_out(self._texts[rows] + self._prefix_lengths[rows], WINDOW))
 
     def _may_have_prefix(self) -> Mask:
         """The rows worth the regex: those that start like a prefix, or with a name and then `:` or `|`."""
         likely = _prefix_starts().match(self.heads)
         first = self.heads.view(np.uint8)[::WINDOW]
-        named = ((first - ord("a") < 26) | (first - ord("0") < 10)) & ~likely
-        likely |= named & self.wrapped
-        rows = (named & ~self.wrapped).nonzero()[0]
+        rows = (((first - ord("a") < 26) | (first - ord("0") < 10)) & ~likely).nonzero()[0]
         starts = self._cut_out(self._texts[rows], _LONGEST_NAME)
+        lengths, each = (starts[:, :-1] <= _SPACE).argmax(1), np.arange(len(rows))  # of the first word
+        is_host = starts[each, lengths - 1] == ord(":")
         # A host's name has a digit, a dash or a dot, and so is no plain word.
-        words = np.arange(len(rows)), (starts <= _SPACE).argmax(1) - 1
-        labelled = (starts[words] == ord(":")).nonzero()[0]
-        likely[rows[labelled]] = (starts[labelled] < ord("a")).argmax(1) < words[1][labelled]
-        likely[rows[np.flatnonzero(starts == ord("|")) // _LONGEST_NAME]] = True
-        likely &= ~self.echoed
-        return likely
+        is_host[is_host] = (starts[is_host] < ord("a")).argmax(1) < lengths[is_host] - 1
+        is_container = ((after := starts[each, lengths + 1]) == _SPACE) | (after == ord("|"))
+        is_container[is_container] = (starts[is_container] == ord("|")).any(1)
+        named = (is_host | is_container).nonzero()[0]
+        likely[rows[named]] = _ENDS_A_NAME[starts[named]].argmax(1) == (lengths - is_host)[named]
+        return likely & ~self.echoed
+
+    def rows_at(self, offsets: list[int]) -> Rows:
+        """The row that each offset of `data` lies in, or ends."""
+        ends = np.concatenate((self.ends, self._text_ends[self._cleaned_rows]))
+        rows: Rows = np.concatenate((np.arange(len(self)), self._cleaned_rows))[ends.searchsorted(offsets)]
+        return rows
 
     def line(self, row: int) -> Line:
         """One row without its envelope and prefix."""
-        numbers, starts, texts, ends, wrapped, prefix_lengths = self._memoryviews
-        start, text, data = starts[row], texts[row], self.data
-        if wrapped[row]:
-            line = unwrap(data[start : ends[row]], numbers[row])
+        numbers, starts, texts, ends, prefix_lengths, origins, stamped, enveloped = self._memoryviews
+        start, data = starts[row], self.data
+        if enveloped[row]:
+            line = unwrap(data[start : self.ends.item(row)], numbers[row])
             line.is_cut = row == self._cut_row
         else:
-            stamp = data[start : text - 1] if text > start else None
-            line = Line(numbers[row], data[text : ends[row]].rstrip().decode("utf-8", "replace"), stamp)
-        if not line.stamp and (origin := self._origins[row]) != row:
-            first = self.line(origin)
+            stamp = data[start : start + _Z_AT + 1] if stamped[row] else None
+            line = Line(numbers[row], data[texts[row] : ends[row]].rstrip().decode("utf-8", "replace"), stamp)
+        if origins[row] != row and not line.stamp:
+            first = self.line(origins[row])
             line.stamp, line.job = first.stamp, first.job
         if length := prefix_lengths[row]:
-            line.split_prefix(length)
+            line.prefix, line.text = line.text[:length], line.text[length:]
         return line
 
     def lines_before(self, number: int) -> Iterator[Line]:
@@ -193,22 +195,13 @@ class Block:
 
     def texts(self, first: int, past: int) -> Iterator[str]:
         """The `text` of these rows' lines, for a third of what the lines would cost."""
-        data, starts, ends = self._bare
-        pieces = map(data.__getitem__, map(slice, starts[first:past], ends[first:past]))
+        starts = self._texts[first:past] + self._prefix_lengths[first:past]
+        pieces = map(self.data.__getitem__, map(slice, starts.data, self._text_ends.data[first:past]))
         return map(str, map(bytes.rstrip, pieces), repeat("utf-8"), repeat("replace"))
-
-    @cached_property
-    def _bare(self) -> tuple[bytes, memoryview, memoryview]:
-        """The data and then its cleaned rows, and where each row's own text starts and ends in that."""
-        starts, ends = self._texts.copy(), self.ends.copy()
-        lengths = np.fromiter(map(len, self.cleaned), np.intp)
-        ends[self.cleaned_rows] = len(self.data) + lengths.cumsum()
-        starts[self.cleaned_rows] = ends[self.cleaned_rows] - lengths
-        return b"".join([self.data, *self.cleaned]), (starts + self._prefix_lengths).data, ends.data
 
     def frame(self) -> pl.DataFrame:
         """Every `row`'s `line`, `text`, `printed` (the text with its prefix) and, if it is plain, `stamp`."""
-        data = np.frombuffer(self.data, np.uint8).copy()
+        data = np.frombuffer(self.data, np.uint8, self.ends[-1] + 1).copy()
         data[self.ends] = _LF
         stamped, raw = pl.lit(pl.Series(self._stamped)), pl.lit(_split(data[:-1].tobytes()))
         frame = pl.select(
@@ -221,8 +214,8 @@ class Block:
             .str.strip_chars_end(" \t"),
         )
         printed = frame["printed"]
-        if self.cleaned:
-            printed = printed.scatter(self.cleaned_rows, _split(b"\n".join(self.cleaned)))
+        if self._cleaned_rows.size:
+            printed = printed.scatter(self._cleaned_rows, _split(self.data[len(data) + 1 : -1]))
         lengths = self._prefix_lengths
         text = printed.str.slice(pl.Series(lengths)) if lengths.any() else printed
         return frame.with_columns(printed=printed, text=text)

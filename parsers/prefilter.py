@@ -119,16 +119,11 @@ class Prefilter:
 
 def _offer_by_text(texts: "TextSearch", block: Block, found: Candidates) -> bool:
     """Offers nothing, and returns False, if the block is crowded."""
-    in_data = texts.find(block.data)
-    in_cleaned = texts.find(b"\n".join(block.cleaned)) if in_data else None
-    if not (in_data and in_cleaned):
+    if not (hits := texts.find(block.data)):
         return False
-    rows = block.ends.searchsorted(in_data.ends)
-    if in_cleaned.ends:
-        ends = np.cumsum([len(text) + 1 for text in block.cleaned])
-        rows = np.concatenate((rows, block.cleaned_rows[ends.searchsorted(in_cleaned.ends)]))
+    rows = block.rows_at(hits.ends)
     printed = ~block.echoed[rows]
-    found.offer(rows[printed].tolist(), compress(in_data.searches + in_cleaned.searches, printed.tolist()))
+    found.offer(rows[printed].tolist(), compress(hits.searches, printed.tolist()))
     return True
 
 

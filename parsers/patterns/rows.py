@@ -9,8 +9,8 @@ import polars as pl
 
 from ...core.config import Pattern
 from ...core.errors import LogscanError
-from ...core.flat_keys import USUAL_LABELS
-from ...core.labels import Labels, labels_column
+from ...core.flat_keys import FLAT_LABELS, USUAL_LABELS
+from ...core.labels import POSITION, Labels, labels_column
 from ..cell_messages import quoted
 from ..columns import Matches, completed
 from ..decimals import read_number, read_numbers
@@ -18,9 +18,8 @@ from ..envelope import Line
 from ..scan import MAX_TEXT, Scan
 from .compiled import column_of
 
-_SETTINGS = ("device", "mode", "suite", "backend", "dtype", "input_shape", "dynamic", "tag", "extra_args")
-# Any other group is a param.
-_FIELDS = frozenset({"value", "status", "model", "metric", "unit", "batch_size", "cudagraphs", *_SETTINGS})
+# Any other group is a label.
+_FIELDS = frozenset({"value", "status", "model", "metric", "unit"})
 _OFF = ["0", "false", "no", "off", "no-cudagraphs"]
 _BATCH_SIZE = r"^[1-9][0-9]{0,11}$"
 _NOT_FINITE = r"(?i)^(?:nan|[+-]?inf)$"
@@ -93,17 +92,24 @@ def frame_of(pattern: Pattern, matches: Matches, context: ContextStates, scan: S
 
 def _measurements(pattern: Pattern, lines: pl.DataFrame) -> pl.DataFrame:
     groups = {name[1:-1]: pl.col(name) for name in lines.columns if name.startswith("<")}
-    batch_size = _group(lines, "batch_size")
+    labels = {name: _label(name, group) for name, group in groups.items() if name not in _FIELDS}
     rows = lines.with_columns(
-        *(groups[name].fill_null("").alias(name) for name in _SETTINGS if name in groups),
         status=pl.when(pl.col("value").is_null()).then(_group(lines, "status").str.head(MAX_TEXT)),
         unit=pl.coalesce(_group(lines, "unit"), pl.lit(pattern.unit or None, pl.String)),
         direction=pl.lit(pattern.direction, pl.String),
-        batch_size=pl.when(batch_size.str.contains(_BATCH_SIZE)).then(batch_size),
-        cudagraphs=~_group(lines, "cudagraphs").str.to_lowercase().is_in(_OFF),
-        params=labels_column({name: group for name, group in groups.items() if name not in _FIELDS}),
+        labels=labels_column(labels, keep_empty=True),
     )
-    return completed(rows, None, USUAL_LABELS)
+    return completed(rows, USUAL_LABELS)
+
+
+def _label(name: str, group: pl.Expr) -> pl.Expr:
+    if name == "batch_size":
+        return pl.when(group.str.contains(_BATCH_SIZE)).then(group)
+    if name == "cudagraphs":
+        return (~group.str.to_lowercase().is_in(_OFF)).cast(pl.String)
+    if name == POSITION:  # the first of several namesakes has none
+        return group.replace("1", None)
+    return group.fill_null("") if name in FLAT_LABELS else group
 
 
 def _group(lines: pl.DataFrame, name: str) -> pl.Expr:
@@ -135,7 +141,7 @@ def _with_fields(pattern: Pattern, lines: pl.DataFrame, context: ContextStates) 
 
 def _numbers(pattern: Pattern, lines: pl.DataFrame, scan: Scan) -> pl.Series:
     hints = (number for text in lines["text"].head(_HINT_LINES) for number in _LONE_NUMBER.findall(text))
-    cells = lines.select("line", "cell", "model", "metric")
+    cells = lines["line", "cell", "model", "metric"]
     warnings: list[str] = []
     try:
         mark = scan.decimal or pattern.decimal or _mark_of_formats(cells, scan)
@@ -148,9 +154,9 @@ def _numbers(pattern: Pattern, lines: pl.DataFrame, scan: Scan) -> pl.Series:
 
 def _mark_of_formats(cells: pl.DataFrame, scan: Scan) -> str | None:
     """A built-in format that has read the same number knows what its tool's comma means."""
-    unclear = cells.filter(pl.col("cell").str.contains(r"^[0-9]{1,3},[0-9]{3}$")).head(_HINT_LINES)
-    if unclear.is_empty():
+    if not scan.own.rows:
         return None
+    unclear = cells.filter(pl.col("cell").str.contains(r"^[0-9]{1,3},[0-9]{3}$")).head(_HINT_LINES)
     known = {(row.line, row.value) for row in scan.own.rows}
     for line, cell in unclear.filter(pl.col("line").is_in([at for at, _ in known]))["line", "cell"].rows():
         for mark in ("point", "comma"):
