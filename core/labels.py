@@ -67,8 +67,10 @@ class Labels(Mapping[str, str]):
 
     def __or__(self, other: Mapping[str, object]) -> "Labels":
         """These labels with the others set. A value of None or "" removes its label."""
+        if not other:
+            return self
         changed = {name: None if value == "" else value for name, value in other.items()}
-        return Labels(self._items | changed, keep_empty=True) if changed else self
+        return Labels(self._items | changed, keep_empty=True)
 
     def without(self, names: Iterable[str]) -> "Labels":
         return self | dict.fromkeys(self._items.keys() & names)
@@ -92,11 +94,14 @@ class Labels(Mapping[str, str]):
 def _made(keep_empty: bool, *names_then_values: Any) -> Labels:
     """Most results repeat the labels of others, and share one object with them."""
     pairs = zip(names_then_values, names_then_values[len(names_then_values) // 2 :], strict=False)
-    stated = [(storable(name), _as_text(v)) for name, v in pairs if v is not None and (keep_empty or v != "")]
+    items = {
+        name if name.isascii() else storable(name): v if type(v) is str and v.isascii() else _as_text(v)
+        for name, v in sorted(pairs)
+        if v is not None and (keep_empty or v != "")
+    }
     labels = object.__new__(Labels)
-    labels._items = dict(sorted(stated))
-    spelt = [f"{encode_basestring(name)}:{encode_basestring(text)}" for name, text in labels._items.items()]
-    labels.json = f"{{{','.join(spelt)}}}" if spelt else None
+    spelt = [f"{encode_basestring(name)}:{encode_basestring(text)}" for name, text in items.items()]
+    labels._items, labels.json = items, f"{{{','.join(spelt)}}}" if items else None
     return labels
 
 

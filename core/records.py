@@ -119,9 +119,6 @@ class Work(Mapping[str, float]):
     def __hash__(self) -> int:
         return hash(self.json)
 
-    def __eq__(self, other: object) -> bool:
-        return self._amounts == (other._amounts if isinstance(other, Work) else other)
-
     def __repr__(self) -> str:
         return repr(self._amounts)
 

@@ -1,6 +1,8 @@
 """The way in: decides whether a file is a known format's JSON, a log or a table, and reads it."""
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import chain
@@ -37,6 +39,19 @@ class ParsedFile:
     remembered: dict[str, str] = field(default_factory=dict)  # as in ParsedTable
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and searching them for some again and again adds half to the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def parse_file(
     chunks: Iterable[bytes],
     patterns: Sequence[Pattern] = (),

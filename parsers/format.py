@@ -39,7 +39,7 @@ from ..core.units import convert, dimension_of
 from .columns import completed
 from .envelope import Line
 from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
-from .scan import Description, Scan, describe, meaning_of, new_row
+from .scan import Scan, meaning_of, new_row
 
 __all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
 
@@ -62,6 +62,7 @@ class Format:
     # states all that they do.
     may_omit: ClassVar[str | None] = None
     rules: ClassVar[tuple[Rule, ...]] = ()
+    _stated: object = None
 
     def __init_subclass__(cls) -> None:
         cls.rules = rules_of(cls)
@@ -95,7 +96,6 @@ class Format:
         direction: Direction | None = None,
         params: Mapping[str, object] | None = None,
         samples: Sequence[float] | None = None,
-        resolution: float | None = None,
         **described: Any,
     ) -> Measurement:
         """Adds a value, or a status if `result` is text. Without a result, the samples' median is the value.
@@ -108,19 +108,20 @@ class Format:
             if not samples:
                 raise UnreadableError(f"{model or metric} has no value")
             result = median(finite) if finite else math.nan
+        size = described.get("batch_size")
+        if size is not None and not (type(size) is int and 0 <= size < 1 << 63):
+            raise UnreadableError(f"it has {size!r:.40} as a batch size")
+        described.setdefault("suite", self.name)
+        described["may_omit"] = self.may_omit if (own := described.get("may_omit")) is None else own
         described["params"] = params if type(params) is Labels else Labels(params or ())
-        try:
-            description = _description(self.name, self.may_omit, **described)
-            metric, unit, usual = _meaning(metric, unit)
-        except TypeError:
-            for one in (metric, unit, *described.values()):  # JSON can hold anything where text should be
-                if isinstance(one, dict | list):
-                    _text(one)
-            raise
         model, repeated = model if model is None else _text(model), finite if len(finite) > 1 else None
-        row = new_row(
-            line, model, metric, result, unit, direction or usual, description, repeated, resolution
-        )
+        try:
+            metric, unit, usual = _meaning(metric, unit)
+            row = new_row(line, model, metric, result, unit, direction or usual, repeated, **described)
+        except TypeError:  # JSON can hold anything where text should be
+            for odd in (one for one in (metric, unit, *described.values()) if isinstance(one, dict | list)):
+                _text(odd)
+            raise
         scan = self.scan
         scan.keep(row)
         if not self.yields_to_patterns:
@@ -165,14 +166,13 @@ class Format:
     def state(self, *, context: Mapping[str, object] | None = None, **facts: Any) -> None:
         """States fields of the Job: commit, time, gpu, packages, context. What the CI says comes first."""
         target, job = self.scan.target, self.scan.target.job
-        stated = _checked_facts(facts | {"context": context})
-        merged = {
-            name: {**value, **getattr(job, name)} if isinstance(value, dict) else getattr(job, name) or value
-            for name, value in stated.items()
-        }
-        # A tool may state the same with every result.
-        if any(value != getattr(job, name) for name, value in merged.items()):
-            target.job = replace(job, **merged)
+        stated = id(target), dict(context or ()), facts
+        if stated != self._stated:  # a tool may repeat the same with every result
+            merged = {
+                name: new | getattr(job, name) if isinstance(new, dict) else getattr(job, name) or new
+                for name, new in _checked_facts(facts | {"context": context}).items()
+            }
+            self._stated, target.job = stated, replace(job, **merged)
 
     @contextmanager
     def other_job(self, part: str, job: Job) -> Iterator[None]:
@@ -214,15 +214,6 @@ def _text(value: object) -> str:
 def _meaning(metric: str, unit: str | None) -> tuple[str, str | None, Direction | None]:
     """The metric and unit as they are stored, and which way is better."""
     return _text(metric), *meaning_of(_text(metric), _text(unit) if unit else None)
-
-
-@lru_cache(maxsize=1 << 12, typed=True)
-def _description(suite: str, may_omit: str | None, /, **stated: Any) -> Description:
-    size = stated.get("batch_size")
-    if size is not None and not (type(size) is int and 0 <= size < 1 << 63):
-        raise UnreadableError(f"it has {size!r:.40} as a batch size")
-    checked = {name: value for name, value in stated.items() if value is not None or name == "suite"}
-    return describe(**{"suite": suite, "may_omit": may_omit} | checked)
 
 
 def _checked_facts(facts: Mapping[str, Any]) -> dict[str, Any]:

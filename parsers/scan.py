@@ -21,7 +21,7 @@ from .results import ParsedJob
 MAX_MEASUREMENTS = 2_000_000
 MAX_TEXT = 1000
 
-# A measurement's labels by name, beside any other argument of `describe`.
+# A measurement's labels by name, beside any other keyword of `new_row`.
 Fields = dict[str, Any]
 _Shared = TypeVar("_Shared")
 
@@ -116,7 +116,7 @@ def meaning_of(metric: str, unit: str | None) -> tuple[str | None, Direction | N
 
 
 def measure(line: Line, model: str | None, metric: str, result: float | str, fields: Fields) -> Measurement:
-    return new_row(line, model, metric, result, *describe_metric(metric), _describe_cached(**fields))
+    return new_row(line, model, metric, result, *describe_metric(metric), None, **fields)
 
 
 def new_row(
@@ -126,9 +126,16 @@ def new_row(
     result: float | str,
     unit: str | None,
     direction: Direction | None,
-    description: "Description",
-    samples: list[float] | None = None,
+    samples: list[float] | None,
+    /,
+    params: Labels = NO_LABELS,
+    command: str | None = None,
     resolution: float | None = None,
+    work: Work = NO_WORK,
+    details: str | None = None,
+    form: str | None = None,
+    may_omit: str | None = None,
+    **labels: Hashable,
 ) -> Measurement:
     """Text is a status. So is a number that is not finite."""
     value = status = None
@@ -136,27 +143,13 @@ def new_row(
         status, samples = sys.intern(storable(str(result)[:MAX_TEXT])), None
     else:
         value = float(result)
-    labels, command, work, details, form, may_omit = description
+    time, text = line.time if line.stamp else None, storable(line.text[:MAX_TEXT])
     return Measurement(
-        model, metric, value, status, unit, direction, labels, command, line.number, line.stamp and line.time,
-        storable(line.text[:MAX_TEXT]), samples, resolution, work, details, form, may_omit,
+        model, metric, value, status, unit, direction, _labels(params, **labels), command, line.number, time,
+        text, samples, resolution, work, details, form, may_omit,
     )  # fmt: skip
 
 
-Description = tuple[Labels, str | None, Work, str | None, str | None, str | None]
-
-
-def describe(
-    params: Labels = NO_LABELS,
-    command: str | None = None,
-    work: Work = NO_WORK,
-    details: str | None = None,
-    form: str | None = None,
-    may_omit: str | None = None,
-    **labels: object,
-) -> Description:
-    """What many rows share. Any other keyword is a label."""
-    return with_params(Labels(labels, keep_empty=True), params), command, work, details, form, may_omit
-
-
-_describe_cached = lru_cache(maxsize=1 << 12, typed=True)(describe)
+@lru_cache(maxsize=1 << 12, typed=True)
+def _labels(params: Labels, /, **labels: Hashable) -> Labels:
+    return with_params(Labels(labels, keep_empty=True), params)

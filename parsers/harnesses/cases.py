@@ -62,16 +62,12 @@ class BenchmarkTool(Format):
         if len(samples := described.get("samples", ())) > MAX_SAMPLES:
             described["samples"] = samples[:: math.ceil(len(samples) / MAX_SAMPLES)]
         model, described["params"], details = case
-        described["details"] = _details(self.command, details.json)
+        both = f"{self.command} {details.describe()}" if self.command and details else self.command
+        described["details"] = both or details.describe() or None
         return self.add(line, model, metric, result, **described)
 
     def report_failure(self, line: Line, case: Case, status: str = "failed", **described: Any) -> None:
         self.report(line, case, "run_status", status, **described)
-
-
-@lru_cache(maxsize=256)
-def _details(command: str | None, details: str | None) -> str | None:
-    return " ".join(filter(None, [command, Labels.from_json(details).describe()])) or None
 
 
 def program_name(path: str | None) -> str | None:

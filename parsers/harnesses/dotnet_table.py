@@ -16,6 +16,7 @@ from .cases import Case
 # The first says nothing, and the second changes from run to run.
 _UNNAMED_JOB = re.compile(r"DefaultJob|Job-[A-Z]{6}")
 _CELL = re.compile(r"(\d[\d.,\s]*?)\s*([^\d.,\s]+)")
+_BOLD = re.compile(r"^(\*\*?)(.*)\1$")
 _TITLE = re.compile(r"(.*?)(?: \[(.+)\])?")
 # Its KB is 1024 bytes.
 _BYTES = {"B": 1, "KB": 1 << 10, "MB": 1 << 20, "GB": 1 << 30}
@@ -52,7 +53,8 @@ class Table:
         if self.separator != "|":
             return csv_cells(text, self.separator)
         cells = re.split(r"(?<!\\)\|", text.strip().removeprefix("|"))[:-1]
-        return [html.unescape(re.sub(r"^(\*\*?)(.*)\1$", r"\2", cell.strip())) for cell in cells]
+        bare = (_BOLD.sub(r"\2", cell) if "*" in cell else cell for cell in map(str.strip, cells))
+        return list(map(html.unescape, bare))
 
     def take(self, line: Line) -> None:
         if not line.text.strip("-:| "):

@@ -61,7 +61,8 @@ class RunFormat(Format):
     def report(self, run: BenchmarkRun) -> None:
         model = run.model
         if not run.is_json:
-            self._printed_models |= {model}
+            if len(self._printed_models) < 2:  # which is enough to know that there are several
+                self._printed_models |= {model}
         elif not model and len(self._printed_models) == 1:  # older JSON names none, but its log does
             (model,) = self._printed_models
         model = model or self.scan.model or run.suite

@@ -19,7 +19,7 @@ _FIELDS = {
     "tokens per gpu per second tgs": ("tokens_per_s", 1),
     "tokens per gpu tokens s gpu": ("tokens_per_s", 1),
 }
-_FIELD = re.compile(r"(?:^|\|)([^|:=]++)[:=] *+([^|\s]++)")
+_FIELD = re.compile(r"\|([^|:=]++)[:=] *+([^|\s]++)")
 _LOSS_FIELD = re.compile(r"(?:.* )?loss")  # "mlm loss", but not "loss scale"
 _VALUE = re.compile(rf"({NUMBER})(?:([KMGTP])FLOPS)?")  # some forks add "/average"
 _SCALES = {None: 1, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
@@ -87,7 +87,7 @@ class Megatron(TrainingLoop):
     )
     def iteration(self, line: Line, cells: str, number: str, total: str) -> None:
         self._in_arguments, self.last_step = False, int(total)
-        fields = {_in_words(name): value for name, value in _FIELD.findall(cells)}
+        fields = {_in_words(name): value for name, value in _FIELD.findall(f"|{cells}")}
         if line.is_cut and "number of nan iterations" not in fields:
             return  # its batch size and loss may be lost
         values = {
