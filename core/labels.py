@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from functools import lru_cache
 from json.encoder import encode_basestring
 from typing import Any
@@ -46,12 +46,8 @@ class Labels(Mapping[str, str]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._items)
 
-    # Mapping's own versions of these two are several times slower.
-    def keys(self) -> KeysView[str]:
-        return self._items.keys()
-
     def items(self) -> ItemsView[str, str]:
-        return self._items.items()
+        return self._items.items()  # several times faster than Mapping's own
 
     def __len__(self) -> int:
         return len(self._items)

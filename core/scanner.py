@@ -1,10 +1,11 @@
 """Searches bytes for many texts at once, with Hyperscan."""
 
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Container, Sequence
 
 import hyperscan
+
+CrowdedError = hyperscan.ScanTerminated
 
 
 class Scanner:
@@ -15,9 +16,19 @@ class Scanner:
         )
         self._local = threading.local()
 
-    def scan(self, data: bytes, note: Callable[[int, int, int, int, object], bool]) -> None:
-        """`note` gets each match's pattern first and its end third. It returns True to stop the search."""
+    def scan(self, data: bytes, most: int = 0, counted: Container[int] = ()) -> tuple[list[int], list[int]]:
+        """Each match's pattern, and where each ends. Raises CrowdedError past `most` of the counted ones."""
+        patterns: list[int] = []
+        ends: list[int] = []
+
+        def note(which: int, start: int, end: int, flags: int, context: object) -> bool:
+            nonlocal most
+            patterns.append(which)
+            ends.append(end)
+            most -= which in counted
+            return most < 0
+
         if not hasattr(self._local, "scratch"):  # each thread needs its own
             self._local.scratch = self._database.scratch.clone()
-        with suppress(hyperscan.ScanTerminated):
-            self._database.scan(data, match_event_handler=note, scratch=self._local.scratch)
+        self._database.scan(data, match_event_handler=note, scratch=self._local.scratch)
+        return patterns, ends

@@ -6,7 +6,6 @@ half an escape, so masking keeps line numbers, and JSON and CSV stay valid.
 """
 
 import json
-import math
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +17,7 @@ from urllib.parse import quote
 
 import hyperscan
 
-from .scanner import Scanner
+from .scanner import CrowdedError, Scanner
 
 LONGEST_SECRET = 16 << 10  # a private key, with a time stamp on each line
 PRIVATE_KEY_START = b"-----BEGIN "
@@ -320,18 +319,6 @@ _CROWDED = 5000
 _NARROWED = {b"hf_": rb"hf_(?:[A-Za-z0-9]{30}|[\x1b^\\])", b"@": rb"://[^\s/]*@"}
 
 
-def _hits(scanner: Scanner, data: bytes, most: float = math.inf) -> list[tuple[int, int]]:
-    """Which pattern each match is of, and where it ends. It stops at one more than `most`."""
-    hits: list[tuple[int, int]] = []
-
-    def note(which: int, start: int, end: int, flags: int, context: object) -> bool:
-        hits.append((which, end))
-        return len(hits) > most
-
-    scanner.scan(data, note)
-    return hits
-
-
 class Search:
     """Finds secrets, among them the values of these variables."""
 
@@ -358,10 +345,11 @@ class Search:
 
     def find(self, data: bytes) -> list[Secret]:
         """In order. Those that overlap are joined, under the kind of the first."""
-        hits = _hits(self._plain, data, _CROWDED)
-        if len(hits) > _CROWDED:
-            hits = _hits(self._narrow, data)
-        found = [one for which, end in hits for one in self._finders[which](data, end)]
+        try:
+            hits = self._plain.scan(data, _CROWDED, range(len(self._texts)))
+        except CrowdedError:
+            hits = self._narrow.scan(data)
+        found = [one for which, end in zip(*hits, strict=True) for one in self._finders[which](data, end)]
         joined: list[Secret] = []
         for one in sorted(found, key=lambda one: one.start):
             if joined and one.start <= joined[-1].end:

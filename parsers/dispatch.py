@@ -75,8 +75,7 @@ class RuleIndex:
 
     def marked_in(self, text: str) -> list[_Handler]:
         """The rules that may want the JSON in this text."""
-        hits = self._marks.find(text.encode())
-        return sorted(map(self.documents.__getitem__, NO_SEARCHES.union(*hits.searches))) if hits else []
+        return sorted(map(self.documents.__getitem__, self._marks.present(text.encode())))
 
 
 class Dispatcher:

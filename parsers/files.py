@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
 from itertools import chain
 from typing import Literal
@@ -16,9 +16,9 @@ from ..core.decompress import peek
 from ..core.errors import LogscanError
 from ..core.records import rows_with_labels
 from .documents import MAX_DOCUMENT_BYTES, ends_within, json_start
-from .logs import LogReader, ParsedLog
+from .logs import LogReader
 from .registry import FRAMING
-from .results import ParsedJob
+from .results import ParsedFile as ParsedFile
 from .tables import TableOptions, is_table, parse_table
 
 Kind = Literal["log", "patterns only", "table"]
@@ -28,15 +28,6 @@ _JSON_START_BYTES = 4 << 10
 _MAX_JSON_BYTES = 256 << 20
 _LONGEST_JOB = timedelta(hours=6)  # GitHub's limit on its own runners
 _NO_OPTIONS = TableOptions()
-
-
-@dataclass(frozen=True)
-class ParsedFile:
-    jobs: list[ParsedJob]  # empty for a table
-    table: pl.DataFrame | None  # ROWS
-    warnings: list[str]
-    is_description: bool = False  # of a machine or of benchmarks, and so no run that lacks results
-    remembered: dict[str, str] = field(default_factory=dict)  # as in ParsedTable
 
 
 @contextmanager
@@ -68,13 +59,10 @@ def parse_file(
 
     formats = FRAMING if kind == "patterns only" else None
 
-    def as_log(chunks: Iterable[bytes], patterns: Sequence[Pattern] = patterns) -> ParsedLog:
+    def as_log(chunks: Iterable[bytes], patterns: Sequence[Pattern] = patterns) -> ParsedFile:
         reader = LogReader(patterns, formats, name, options.model, options.decimal)
         reader.read(chunks)
         return reader.finish()
-
-    def as_file(log: ParsedLog) -> ParsedFile:
-        return ParsedFile(log.jobs, None, log.warnings, log.is_description)
 
     head, rest = peek(iter(chunks), _HEAD_BYTES)
     # Naming columns says that the file is a table.
@@ -92,7 +80,7 @@ def parse_file(
         if taken and reader.read_json(_decoded(taken), start):
             reader.read(taken if patterns else ())
             if (log := reader.finish()).recognised:
-                return as_file(log)
+                return log
             may_be_known = False
     # Reading a small log costs less than finding out that it is no table.
     small = as_log([head]) if may_be_known and len(head) < _HEAD_BYTES and not patterns else None
@@ -104,16 +92,16 @@ def parse_file(
             whole = list(rest)
             rest, log = iter(whole), as_log(whole)
             if any(job.count for job in log.jobs) and not _lists_runs(whole, options):
-                return as_file(log)
+                return log
     if kind != "table":
-        return as_file(small or as_log(rest))
+        return small or as_log(rest)
     # A log cut down to its result lines looks just like pasted rows.
     kept = list(rest) if numbered and options.metric is None else None
     table = parse_table(kept or rest, options)
     if kept and _could_be_one_job(table.rows):
         log = as_log(kept)
         if sum(job.count for job in log.jobs) >= table.rows.height:
-            return as_file(log)
+            return log
     return ParsedFile([], rows_with_labels(table.rows), table.warnings, remembered=table.remembered)
 
 

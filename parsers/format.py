@@ -25,7 +25,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
 from statistics import median
 from typing import Any, ClassVar
 
@@ -115,13 +114,12 @@ class Format:
         described["may_omit"] = self.may_omit if (own := described.get("may_omit")) is None else own
         described["params"] = params if type(params) is Labels else Labels(params or ())
         model, repeated = model if model is None else _text(model), finite if len(finite) > 1 else None
+        unit, usual = meaning_of(metric := _text(metric), _text(unit) if unit else None)
         try:
-            metric, unit, usual = _meaning(metric, unit)
             row = new_row(line, model, metric, result, unit, direction or usual, repeated, **described)
-        except TypeError:  # JSON can hold anything where text should be
-            for odd in (one for one in (metric, unit, *described.values()) if isinstance(one, dict | list)):
-                _text(odd)
-            raise
+        except TypeError:  # a list or an object, from JSON
+            odd = next((one for one in described.values() if isinstance(one, dict | list)), described)
+            raise UnreadableError(f"it has {odd!r:.40} where text should be") from None
         scan = self.scan
         scan.keep(row)
         if not self.yields_to_patterns:
@@ -207,13 +205,7 @@ class Format:
 def _text(value: object) -> str:
     if not isinstance(value, str):
         raise UnreadableError(f"it has {value!r:.40} where text should be")
-    return storable(value)
-
-
-@lru_cache(maxsize=1 << 12)
-def _meaning(metric: str, unit: str | None) -> tuple[str, str | None, Direction | None]:
-    """The metric and unit as they are stored, and which way is better."""
-    return _text(metric), *meaning_of(_text(metric), _text(unit) if unit else None)
+    return value if value.isascii() else storable(value)
 
 
 def _checked_facts(facts: Mapping[str, Any]) -> dict[str, Any]:

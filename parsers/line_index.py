@@ -68,15 +68,15 @@ class Block:
         self.echoed = self._stamped & holds(self.heads, ECHO)
         self.wrapped: Mask = self.heads.view(np.uint8)[::WINDOW] == _BOM
         self.wrapped[-1] |= is_cut
-        self.in_brackets = np.zeros(len(self), np.bool_)  # rows whose stamp stands in brackets
         if within.size:
             # A character's row is the count of breaks before it.
             self._mark_controls(controls[within], offsets[within], within - np.arange(len(within)))
         if bare.size:
             self._mark_other_stamps(opening, bare)
         self._look_past_spaces()
-        self._text_ends, self._enveloped = self.ends.copy(), self.wrapped & self.echoed
-        self._enveloped[-1] |= is_cut
+        self._text_ends = self.ends.copy()
+        self.enveloped = self.wrapped & self.echoed  # rows that need `unwrap` to tell their stamp or job
+        self.enveloped[-1] |= is_cut
         self._clean()
         self._prefix_lengths = np.zeros(len(self), np.intp)
         self._skip_prefixes()
@@ -84,7 +84,7 @@ class Block:
         origins = np.maximum.accumulate((self._stamped | starts_line) * np.arange(len(self)))
         # One item is read faster through these than from the arrays.
         arrays = self.numbers, self._starts, self._texts, self._text_ends, self._prefix_lengths, origins
-        self._memoryviews = [array.data for array in (*arrays, self._stamped, self._enveloped)]
+        self._memoryviews = [array.data for array in (*arrays, self._stamped, self.enveloped)]
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -112,10 +112,7 @@ class Block:
         """A stamp may have other digits, or follow a bracket or `grep -n`'s number."""
         first = opening[rows, 0]
         likely = rows[(first - ord("0") < 10) | (first == ord("["))]
-        if not likely.size:
-            return
         self.wrapped[likely] |= (opening[likely, _T_AT:24] == _T).any(1)
-        self.in_brackets[likely] = self.wrapped[likely] & (opening[likely, 0] == ord("["))
 
     def _look_past_spaces(self) -> None:
         last = self.tails.view(np.uint8)[WINDOW - 1 :: WINDOW]
@@ -137,7 +134,7 @@ class Block:
         if not rows.size:
             return
         cleaned, has_envelopes = unwrap_all(self._raw(rows), stamps=not self._stamped[rows].all())
-        self._enveloped[rows] |= has_envelopes
+        self.enveloped[rows] |= has_envelopes
         ends = len(self.data) + (np.frombuffer(cleaned, np.uint8) == _LF).nonzero()[0]
         self.data += cleaned
         self._texts[rows], self._text_ends[rows] = ends[:-1] + 1, ends[1:]
@@ -200,7 +197,7 @@ class Block:
         return map(str, map(bytes.rstrip, pieces), repeat("utf-8"), repeat("replace"))
 
     def frame(self) -> pl.DataFrame:
-        """Every `row`'s `line`, `text`, `printed` (the text with its prefix) and, if it is plain, `stamp`."""
+        """Every `row`'s `line`, `text`, `printed` (the text with its prefix) and GitHub's `stamp`."""
         data = np.frombuffer(self.data, np.uint8, self.ends[-1] + 1).copy()
         data[self.ends] = _LF
         stamped, raw = pl.lit(pl.Series(self._stamped)), pl.lit(_split(data[:-1].tobytes()))

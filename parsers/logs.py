@@ -1,7 +1,7 @@
 """Reads a log: blocks of lines, the few candidates among them, and the rules and patterns for those."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 
 import polars as pl
@@ -17,7 +17,7 @@ from .patterns import PatternReader, PatternSet
 from .prefilter import NO_SEARCHES, Candidates, Prefilter, Search, Searches
 from .prefixes import Prefixes
 from .registry import all_formats
-from .results import ParsedJob
+from .results import ParsedFile, ParsedJob
 from .scan import Scan
 
 _MAX_WARNINGS = 20
@@ -25,33 +25,13 @@ _FEW_LINES = 4
 _LARGE_BUFFER_BYTES = 30 << 20
 
 
-@dataclass(frozen=True, slots=True)
-class ParsedLog:
-    jobs: list[ParsedJob]  # at least one
-    warnings: list[str]
-    recognised: bool  # by a format that comes before tables
-    is_description: bool = False
-
-
-def parse_log(
-    chunks: Iterable[bytes],
-    *,
-    patterns: Sequence[Pattern] = (),
-    model: str | None = None,
-    decimal: str | None = None,
-    formats: tuple[type[Format], ...] | None = None,
-    name: str = "",
-) -> ParsedLog:
-    """Reads inflated content, given in chunks of any size. `model` names what the text does not."""
-    reader = LogReader(patterns, formats, name, model, decimal)
-    reader.read(chunks)
-    return reader.finish()
-
-
 class _Grammar:
     """The rules, the patterns and the prefilter that finds their lines."""
 
     def __init__(self, formats: tuple[type[Format], ...], patterns: tuple[Pattern, ...]) -> None:
+        # Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every
+        # block's memory back to the system, and faulting it in again takes longer than searching it.
+        bytes(_LARGE_BUFFER_BYTES)
         self.rules, self.patterns = RuleIndex(formats), PatternSet(patterns)
         keys = [key for search in self.rules.documents for key in search.has]
         self.json = Search(None, has=tuple(dict.fromkeys([*keys, *self.patterns.json_keys])))
@@ -59,18 +39,12 @@ class _Grammar:
         self.prefilter = Prefilter([*self.rules.searches, *self.patterns.all_searches, *json])
 
 
-_GRAMMARS: dict[object, _Grammar] = {}
+_grammar = cache(_Grammar)
 
 
 def prepare(patterns: Sequence[Pattern] = (), formats: tuple[type[Format], ...] | None = None) -> _Grammar:
     """Does once what every file needs. Call it before forking, so that each process does not repeat it."""
-    key = formats or all_formats(), tuple(patterns)
-    if key not in _GRAMMARS:
-        # Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every
-        # block's memory back to the system, and faulting it in again takes longer than searching it.
-        bytes(_LARGE_BUFFER_BYTES)
-        _GRAMMARS[key] = _Grammar(*key)
-    return _GRAMMARS[key]
+    return _grammar(formats or all_formats(), tuple(patterns))
 
 
 class _JobReader:
@@ -101,13 +75,15 @@ class _JobReader:
 
 
 class LogReader:
+    """Reads inflated content, given in chunks of any size. `model` names what the text does not."""
+
     def __init__(
         self,
-        patterns: Sequence[Pattern],
-        formats: tuple[type[Format], ...] | None,
-        name: str,
-        model: str | None,
-        decimal: str | None,
+        patterns: Sequence[Pattern] = (),
+        formats: tuple[type[Format], ...] | None = None,
+        name: str = "",
+        model: str | None = None,
+        decimal: str | None = None,
     ) -> None:
         self._grammar = prepare(patterns, formats)
         self._warnings: list[str] = []
@@ -210,7 +186,7 @@ class LogReader:
         for block in self._blocks:
             yield from block.lines_before(line.number)
 
-    def finish(self) -> ParsedLog:
+    def finish(self) -> ParsedFile:
         own: list[ParsedJob] = []
         quoted: list[ParsedJob] = []
         for name, job in self._jobs.items():
@@ -243,4 +219,4 @@ class LogReader:
         warnings = self._warnings
         if len(warnings) > _MAX_WARNINGS:
             warnings[_MAX_WARNINGS:] = [f"and {len(warnings) - _MAX_WARNINGS:,} more warnings"]
-        return ParsedLog(own + quoted, warnings, recognised, is_description)
+        return ParsedFile(own + quoted, None, warnings, is_description, recognised=recognised)

@@ -9,13 +9,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import compress, repeat
-from typing import NamedTuple
 
 import hyperscan
 import numpy as np
 import polars as pl
 
-from ..core.scanner import Scanner
+from ..core.scanner import CrowdedError, Scanner
 from .line_index import TIME_OF_STAMP, WINDOW, Block, Mask, Rows, Screen, folded, holds
 from .prefixes import DIGITS_AS_ZEROS
 from .regex_analysis import for_polars
@@ -90,8 +89,8 @@ class Prefilter:
         found.offer(rows.tolist(), self._edges.for_rows(block, rows))
         everywhere = self._everywhere
         is_crowded = len(block) > CROWDED and any(one.groups for one in everywhere)
-        if is_crowded or not _offer_by_text(self._texts, block, found):
-            _offer_by_text(self._other_texts, block, found)
+        if is_crowded or not self._texts.offer(block, found):
+            self._other_texts.offer(block, found)
             self._take_in_columns(block, found)
             everywhere = everywhere.difference(self._columnar)
         if everywhere:
@@ -106,30 +105,15 @@ class Prefilter:
             likely = left[one.format or one].copy()
             if one.has:
                 likely &= lines["printed"].str.contains_any(list(one.has)).to_numpy()
-            if (taken := _extract(one, lines, likely & ~(block.wrapped | block.is_part))) is not None:
+            if (taken := _extract(one, lines, likely & ~(block.enveloped | block.is_part))) is not None:
                 found.frames[one], rows = taken.drop("row"), taken["row"].to_numpy()
                 likely[rows] = left[one.format or one][rows] = False
                 for row in np.intersect1d(rows, list(found.rows)).tolist() if one.format else ():
                     found.rows[row] = frozenset(s for s in found.rows[row] if s.format is not one.format)
             likely = _may_match(one, lines, likely)
             # A pattern may expect a stamp in brackets, which `lines` no longer has.
-            rows = np.flatnonzero(likely if one.is_rule else likely | block.in_brackets)
+            rows = np.flatnonzero(likely if one.is_rule else likely | block.enveloped)
             found.offer(rows.tolist(), repeat(frozenset([one])))
-
-
-def _offer_by_text(texts: "TextSearch", block: Block, found: Candidates) -> bool:
-    """Offers nothing, and returns False, if the block is crowded."""
-    if not (hits := texts.find(block.data)):
-        return False
-    rows = block.rows_at(hits.ends)
-    printed = ~block.echoed[rows]
-    found.offer(rows[printed].tolist(), compress(hits.searches, printed.tolist()))
-    return True
-
-
-class _Hits(NamedTuple):
-    searches: list[Searches]  # those that look for each text that was found
-    ends: list[int]
 
 
 class TextSearch:
@@ -141,24 +125,25 @@ class TextSearch:
             for text in one.has:
                 by_text[text.encode()].add(one)
         self._searches = list(map(frozenset, by_text.values()))
-        self._is_columnar = [any(one.groups for one in some) for some in self._searches]
+        self._columnar = {n for n, some in enumerate(self._searches) if any(one.groups for one in some)}
         flags = [hyperscan.HS_FLAG_SINGLEMATCH * first_only] * len(by_text)
         self._scanner = Scanner(list(by_text), flags, literal=True)
 
-    def find(self, data: bytes) -> _Hits | None:
-        """None if so many are of dense rules and patterns that the block is crowded."""
-        hits, room = _Hits([], []), CROWDED
-        searches, ends = hits
+    def present(self, data: bytes) -> Searches:
+        return NO_SEARCHES.union(*map(self._searches.__getitem__, self._scanner.scan(data)[0]))
 
-        def note(which: int, start: int, end: int, flags: int, context: object) -> bool:
-            nonlocal room
-            searches.append(self._searches[which])
-            ends.append(end)
-            room -= self._is_columnar[which]
-            return room < 0
-
-        self._scanner.scan(data, note)
-        return None if room < 0 else hits
+    def offer(self, block: Block, found: Candidates) -> bool:
+        """Offers nothing, and returns False, if the block is crowded."""
+        try:
+            texts, ends = self._scanner.scan(block.data, CROWDED, self._columnar)
+        except CrowdedError:
+            return False
+        rows = block.rows_at(ends)
+        printed = ~block.echoed[rows]
+        found.offer(
+            rows[printed].tolist(), map(self._searches.__getitem__, compress(texts, printed.tolist()))
+        )
+        return True
 
 
 class _Edges:

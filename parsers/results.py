@@ -55,6 +55,16 @@ class ParsedJob:
         self.frames = [frame.with_columns(pl.col("model").fill_null(model)) for frame in self.frames]
 
 
+@dataclass(frozen=True)
+class ParsedFile:
+    jobs: list[ParsedJob]  # empty for a table
+    table: pl.DataFrame | None  # ROWS
+    warnings: list[str]
+    is_description: bool = False  # of a machine or of benchmarks, and so no run that lacks results
+    remembered: dict[str, str] = field(default_factory=dict)  # as in ParsedTable
+    recognised: bool = False  # by a format that comes before tables
+
+
 def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
     """The MEASUREMENTS of all these jobs, in order: `count` rows for each."""
     listed = [job for job in jobs if job.rows or job.cells]

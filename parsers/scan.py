@@ -109,6 +109,7 @@ def check_limit(results: int) -> None:
         raise LogscanError(f"it holds more than the limit of {MAX_MEASUREMENTS:,} results; split it")
 
 
+@lru_cache(maxsize=1 << 12)
 def meaning_of(metric: str, unit: str | None) -> tuple[str | None, Direction | None]:
     """A result's unit, which its name may tell, and which way is better."""
     unit = unit or describe_metric(metric).unit

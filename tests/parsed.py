@@ -6,7 +6,7 @@ from pathlib import Path
 
 from logscan.core.records import Job, Measurement
 from logscan.parsers.files import ParsedFile
-from logscan.parsers.logs import parse_log
+from logscan.parsers.logs import LogReader
 from logscan.store.archive import Receipt
 from logscan.store.ingest.entries import rows_in, tables_of_file
 from logscan.store.ingest.reading import Reading
@@ -18,6 +18,12 @@ PAGE = "".join(
 # Each is a config (mostly empty), a log and its rows.
 EXAMPLES = re.findall(r"(?:```toml\n([^`]*)```\n)?```log\n([^`]*)```\n```rows\n([^`]*)```", PAGE)
 HARNESS = "+ python benchmarks/dynamo/torchbench.py --performance --backend inductor --training"
+
+
+def parse_log(chunks, **options):
+    reader = LogReader(**options)
+    reader.read(chunks)
+    return reader.finish()
 
 
 def parse(text, **options):

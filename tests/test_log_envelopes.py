@@ -11,11 +11,10 @@ from unittest.mock import patch
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from parsed import EXAMPLES, HARNESS, measurements, parse, rows, stamp, stamped
+from parsed import EXAMPLES, HARNESS, measurements, parse, parse_log, rows, stamp, stamped
 
 from logscan.parsers import blocks
 from logscan.parsers.files import parse_file
-from logscan.parsers.logs import parse_log
 
 LINES = [
     *(line for _, log, _ in EXAMPLES for line in log.splitlines()),

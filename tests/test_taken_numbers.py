@@ -4,10 +4,10 @@ import json
 import random
 
 import pytest
+from parsed import parse_log
 
 import logscan
 from logscan.core.config import Pattern
-from logscan.parsers.logs import parse_log
 
 STEPS = "".join(
     f"[2031-01-02 03:04:{n:02},5] [INFO] step={n}, loss={9 - n}.5, SamplesPerSec={rate}, port=80\nSaving...\n"

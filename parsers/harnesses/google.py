@@ -106,15 +106,11 @@ class GoogleBenchmark(BenchmarkTool):
     @rule(rf" *+(\S[^ ]*+(?: ++[^ ]++)*?) ++{_TIME} ++{_TIME} ++(\d+)( .*)?")
     def row(self, line: Line, name: str, real: str, unit: str, cpu: str, cpu_unit: str, *rest: str) -> None:
         iterations, counters = rest
-        quantities = (
-            []
-            if unit == "%"
-            else [
-                Quantity("time", float(real), unit, None, last_digit(real)),
-                Quantity("cpu_time", float(cpu), cpu_unit, None, last_digit(cpu)),
-                *(self._counters(counters) if counters else ()),
-            ]
-        )
+        quantities = []
+        if unit != "%":
+            quantities.append(Quantity("time", float(real), unit, None, last_digit(real)))
+            quantities.append(Quantity("cpu_time", float(cpu), cpu_unit, None, last_digit(cpu)))
+            quantities += self._counters(counters) if counters else ()
         # Rows are added only at the table's end, which is too late to refuse a huge one.
         self._results += 0 if name.endswith(_USUAL_AGGREGATES) else len(quantities)
         check_limit(self._results)
@@ -175,18 +171,9 @@ class GoogleBenchmark(BenchmarkTool):
             )
         program, path = program_name(executable), Labels({"path": executable})
         for case, entry in results_of([entry for entry in entries if entry is not unclear], program):
-            case, line = Case(case.model, case.params, path), entry.line
-            for metric, result, unit, direction, resolution in entry.quantities:
-                self.report(
-                    line,
-                    case,
-                    metric,
-                    result,
-                    unit=unit,
-                    direction=direction,
-                    resolution=resolution,
-                    form=form,
-                )
+            case, at = Case(case.model, case.params, path), entry.line
+            for metric, value, unit, better, digit in entry.quantities:
+                self.report(at, case, metric, value, unit=unit, direction=better, resolution=digit, form=form)
 
 
 def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:
@@ -212,12 +199,8 @@ def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:
 
 def results_of(entries: Sequence[RunReport], program: str | None = None) -> Iterator[tuple[Case, RunReport]]:
     """The repetitions. Where only aggregates were kept, their median, or else their mean."""
-    best = {
-        entry.benchmark: kind
-        for kind in ("mean", "median", None)
-        for entry in entries
-        if entry.aggregate == kind
-    }
+    kinds = ("mean", "median", None)  # each replaces the one before
+    best = {entry.benchmark: kind for kind in kinds for entry in entries if entry.aggregate == kind}
     for entry in entries:
         if best.get(name := entry.benchmark) == entry.aggregate:
             function, slash, arguments = name.partition("/")
