@@ -44,7 +44,7 @@ class Matches:
         return pl.DataFrame(rows, schema, orient="row")
 
 
-_no_rows = cache(MEASUREMENTS.to_frame)
+_no_rows = cache(lambda: pl.DataFrame(schema=MEASUREMENTS))
 
 
 def completed(rows: pl.DataFrame, may_omit: str | None) -> pl.DataFrame:

@@ -78,6 +78,7 @@ class Block:
         self.enveloped = self.wrapped & self.echoed  # rows that need `unwrap` to tell their stamp or job
         self.enveloped[-1] |= is_cut
         self._clean()
+        self.in_brackets = self.enveloped & (opening[:, 0] == ord("["))  # its stamp may stand in brackets
         self._prefix_lengths = np.zeros(len(self), np.intp)
         self._skip_prefixes()
         # A part has the stamp of the latest row in its line that has one, or else of the line's first.
@@ -160,7 +161,8 @@ class Block:
         is_container[is_container] = (starts[is_container] == ord("|")).any(1)
         named = (is_host | is_container).nonzero()[0]
         likely[rows[named]] = _ENDS_A_NAME[starts[named]].argmax(1) == (lengths - is_host)[named]
-        return likely & ~self.echoed
+        likely &= ~self.echoed
+        return likely
 
     def rows_at(self, offsets: list[int]) -> Rows:
         """The row that each offset of `data` lies in, or ends."""

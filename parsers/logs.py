@@ -1,6 +1,6 @@
 """Reads a log: blocks of lines, the few candidates among them, and the rules and patterns for those."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from operator import attrgetter
 
@@ -39,7 +39,7 @@ class _Grammar:
         self.prefilter = Prefilter([*self.rules.searches, *self.patterns.all_searches, *json])
 
 
-_grammar = cache(_Grammar)
+_grammar: Callable[..., _Grammar] = cache(_Grammar)
 
 
 def prepare(patterns: Sequence[Pattern] = (), formats: tuple[type[Format], ...] | None = None) -> _Grammar:

@@ -112,7 +112,7 @@ class Prefilter:
                     found.rows[row] = frozenset(s for s in found.rows[row] if s.format is not one.format)
             likely = _may_match(one, lines, likely)
             # A pattern may expect a stamp in brackets, which `lines` no longer has.
-            rows = np.flatnonzero(likely if one.is_rule else likely | block.enveloped)
+            rows = np.flatnonzero(likely if one.is_rule else likely | block.in_brackets)
             found.offer(rows.tolist(), repeat(frozenset([one])))
 
 
