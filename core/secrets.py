@@ -67,9 +67,11 @@ _SHAPES = [
     _token("Hugging Face token", b"hf_", rb"(?!(?:[A-Z0-9]{1,4}[a-z]{2,}){4,}\b)[A-Za-z0-9]{30,}")._replace(
         opening=b"hf_"
     ),
-    _token("API key", b"sk-|sk_live_|sk_test_|rk_live_|gsk_|xai-|nvapi-|wandb_v1_", _GENERATED),
+    _token("API key", b"sk-|sk_live_|sk_test_|rk_live_|rk_test_|gsk_|xai-|nvapi-|wandb_v1_", _GENERATED),
+    _token("service token", b"api_org_|dop_v1_|glsa_|shpat_|whsec_|GOCSPX-|ATATT3|pplx-|tskey-", _GENERATED),
     _token("registry token", b"npm_|pypi-Ag|dckr_pat_", _GENERATED),
-    _token("Slack token", b"xoxb-|xoxp-|xoxa-|xoxs-|xoxr-|xapp-", rb"\d[A-Za-z0-9-]{15,}"),
+    _token("Slack token", b"xoxb-|xoxp-|xoxa-|xoxs-|xoxr-|xoxc-|xoxe-|xapp-", rb"\d[A-Za-z0-9-]{15,}"),
+    _Shape("webhook address", b"hooks.slack.com/services/", rb"(?<!/)[\w.]+/services/([\w/]{20,})"),
     _token("AWS access key", b"AKIA|ASIA", rb"[A-Z0-9]{16}\b"),
     _token("Google API key", b"AIza", rb"[\w-]{35,}"),
     _token("Google access token", b"ya29", rb"\.[\w.-]{30,}"),
@@ -77,10 +79,11 @@ _SHAPES = [
     _Shape(
         "password in a URL",
         b"@",
-        rb"""://[^\s/:@"',]*:([^\s/"'\\,;|]+)@(?!sha256:)""",
+        rb"""://[^\s/:"',]*:([^\s/"'\\,;|]+)@(?!sha256:)""",
         opening=b"://",
     ),
     _Shape("token in a URL", b"@", rb"://(%s)(?::[\w-]*)?@" % _GENERATED, opening=b"://"),
+    _Shape("key in a URL", b"?key=|&key=", rb".key=(%s)" % _GENERATED),
     # All of the query, since its dates differ from run to run as well.
     _Shape(
         "signed address",
@@ -90,20 +93,40 @@ _SHAPES = [
     ),
     _Shape(
         "webhook address",
-        b"hooks.slack.com|hooks.zapier.com|/api/webhooks/|webhook.office.com|/bot/v2/hook/|api.telegram.org",
+        b"hooks.slack.com|hooks.zapier.com|/api/webhooks/|webhook.office.com|office.com/webhook|"
+        b"/bot/v2/hook/|api.telegram.org",
         rb"(https?:(?=%s*?[A-Za-z0-9]{12})%s+)" % (_IN_URL, _IN_URL),
         opening=b"http",
     ),
     _Shape(
+        "webhook address",
+        b"hook/|hooks/",
+        rb"://[^\s\"',]*?/(?:web)?hooks?/((?=[\w-]*\d)(?:%s|[0-9a-f-]{36}))(?![\w.-])" % _GENERATED,
+        opening=b"://",
+    ),
+    # With any scheme. The usual ones are also known by the header's name, below.
+    _Shape(
+        "Authorization header",
+        b"uthorization|UTHORIZATION",
+        rb"""\w+\\*["']*[:=] *\\*["']*[A-Za-z][\w-]+ +((?=[\w.:+/=-]*?[A-Za-z0-9]{16})[\w.:+/=~-]+)""",
+    ),
+    _Shape(
+        "cookie",
+        b"Cookie: |cookie: ",
+        rb"""\w+: (?=[^\n"']*?[A-Za-z0-9]{16})([\w.-]+=[\w.:+/=~%; -]*[\w=])""",
+    ),
+    _Shape("API key", b"API key: |API Key: |wandb login ", rb"\w+ \w+:? (?:--\w+ )*(%s)" % _GENERATED),
+    _Shape("password in a connection string", b";Pwd=|;PWD=", rb"""....=([^\s"'\\,;]+)"""),
+    _Shape(
         "password given to curl",
-        b" -u | --user ",
-        rb"""curl [^\n]{0,400}?(?<= )(?:-u|--user) \\*["']?[^\s:"']*:([^\s"'\\,]+)""",
+        b" -u | --user |--user=",
+        rb"""curl [^\n]{0,400}?(?<= )(?:-u|--user)[ =]\\*["']?[^\s:"']*:([^\s"'\\,]+)""",
         opening=b"curl ",
     ),
     _Shape(
         "password given to login",
-        b" login ",
-        rb""" login (?:[^\s"';&|]+ ){0,6}?-p \\*["']?([^\s"'\\,]+)""",
+        b" login |sshpass ",
+        rb""" ?\w+ (?:[^\s"';&|]+ ){0,6}?-p \\*["']?([^\s"'\\,]+)""",
     ),
     _Shape("value that the job asked to hide", b"::add-mask::", rb"""::add-mask::([^\s"'\\,]+)"""),
 ]
@@ -142,11 +165,11 @@ class _Evidence(IntEnum):
 
 _LAST_WORDS = (
     b"token secret password passwd passphrase _pass -pass _pwd _key -key apikey accesskey secretkey "
-    b"privatekey accountkey _pat credential credentials authorization bearer cookie _auth signature "
+    b'privatekey accountkey _pat "auth credential credentials authorization bearer cookie _auth signature '
     b"webhook webhook_url webhook-url slack_url"
 )
-_FIRST_WORDS = b"TOKEN_ SECRET_ PASSWORD_ API_KEY_"
-_AFTER_NAME = b" =:\"'\\\x1b^"
+_FIRST_WORDS = b"TOKEN SECRET PASSWORD API_KEY"
+_AFTER_NAME = b" >=:\"'\\\x1b^"
 _NAME_CHARACTERS = (ascii_letters + digits + "_-").encode()
 # Words before token, key or pass that say that it opens an account.
 _OF_ACCOUNT = (
@@ -181,7 +204,8 @@ _VALUE = b"|".join(
 )
 _SEPARATOR = b"|".join(
     [
-        rb"%s?%s* *(?P<sign>=>|:=|=(?!=)|:(?!:))%s*(?P<gap>[ \t]*)" % (_QUOTE, _COLOUR, _COLOUR),
+        rb"(?:%s\]?)?%s* *(?P<sign>=>|:=|=(?!=)|:(?!:)|\.{3,} |>(?=[^<\n]+</))%s*(?P<gap>[ \t]*)"
+        % (_QUOTE, _COLOUR, _COLOUR),
         # The next item of a list of arguments, in JSON, Python or YAML, or the next line of a command.
         rb"""(?P<item>%s,\s*(?=\\*["'])|["']?\r?\n *- | +\\\r?\n\s*)(?!%s?-)""" % (_QUOTE, _QUOTE),
         rb"%s* +(?!-)" % _COLOUR,
@@ -209,9 +233,9 @@ def _evidence_for(name: str) -> _Evidence | None:
         return _Evidence.NO_NUMBER if is_setting else _Evidence.NO_WORD
     if ends("authorization|webhook|(?:webhook|slack)_url"):
         return _Evidence.NO_WORD
-    if ends("_pass|_pwd|_pat|_auth|credentials?|bearer|cookie") or words == "signature":
+    if ends("_pass|_pwd|_pat|_auth|credentials?|bearer|cookie") or words in ("signature", "auth"):
         return _Evidence.GENERATED
-    within = name.isupper() and ends("_key|(?:token|secret|password|api_key)_.*")
+    within = name.isupper() and ends("_key|(?:token|secret|password|api_key)(?:s|_.*)")
     return _Evidence.GENERATED if within and not ends("_(?:id|name|file|path|dir|url|sha|hash)") else None
 
 
@@ -256,17 +280,23 @@ def _named_value(data: bytes, end: int) -> Iterator[Secret]:
         return
     group = found.lastgroup or ""
     value, is_flag = found[group], name.startswith("-")
+    if found["sign"] == b">":  # an XML element ends at its closing tag
+        value = value.partition(b"<")[0]
     if not found["sign"]:
         if is_flag:
             is_switch = re.match("-+(?:no|use|with|ask|skip)[-_]", name)
             if is_switch or value in (b"to", b"or", b"is", b"and", b"flag", b"option"):
                 return
-        elif found["item"] or not re.fullmatch(r"(?i)token|bearer|password|\w+_access_key", name):
+        elif found["item"] or not re.fullmatch(r"[A-Z_]+|(?i:token|bearer|password|\w+_access_key)", name):
             return
         else:
             needed = _Evidence.GENERATED
+    elif found["sign"].startswith(b"."):
+        needed = max(needed, _Evidence.NO_WORD)  # a listing of arguments, or of tests and their outcomes
     elif before.endswith((b"/", b"[")) and name.islower() and not is_flag:
         needed = _Evidence.GENERATED  # part of a benchmark's name: BenchmarkHash/password=short
+    elif before.endswith(b".") and found["sign"] == b":" and group == "bare" and not found["gap"]:
+        needed = _Evidence.GENERATED  # a second metric of JMH: Login.checkPassword:gc.alloc.rate
     elif (
         found["sign"] == b":"
         and group == "bare"
@@ -276,7 +306,7 @@ def _named_value(data: bytes, end: int) -> Iterator[Secret]:
     # Source code and usage lines repeat the name: token=token, --hf-token HF_TOKEN.
     is_echo = value.lower() == name.lstrip("-").replace("-", "_").lower().encode()
     if not is_echo and _meets(value, needed):
-        yield Secret(*found.span(group), f"value of {name}")
+        yield Secret(found.start(group), found.start(group) + len(value), f"value of {name}")
 
 
 # Secrets known from logscan's own environment
