@@ -2,7 +2,6 @@
 
 import functools
 import re
-import threading
 import uuid
 import zipfile
 from collections.abc import Callable, Mapping
@@ -71,18 +70,24 @@ class Downloader:
         self._own_bucket = bool(LOG_BUCKET.configured_url())
         self._public_github = GITHUB.web_url().lower() == f"https://{GITHUB.public_host}"
         self._web_urls = {name: service.web_url() for name, service in SERVICES.items()}
-        self._connections = _connections(self._identity)
+        self._clients = _clients_of(self._identity)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_connections"}
+        return {name: value for name, value in vars(self).items() if name != "_clients"}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         vars(self).update(state)
-        self._connections = _connections(self._identity)
+        self._clients = _clients_of(self._identity)
 
     def close(self) -> None:
         """Ends the downloads and rate-limit waits under way."""
-        self._connections.close()
+        for client in list(self._clients.values()):
+            client.close()
+
+    def _client(self, endpoint: Endpoint) -> Client:
+        key = endpoint.name, endpoint.url
+        # Where two threads make one at once, setdefault gives both the same.
+        return self._clients.get(key) or self._clients.setdefault(key, Client(endpoint))
 
     def download(self, job: Job, into: IO[bytes]) -> Job:
         """Writes the checked log, as received, to a seekable file. Returns the job with anything learnt."""
@@ -127,7 +132,7 @@ class Downloader:
             raise missing(f"needs a token: {endpoint.token_advice}")
         check = functools.partial(_check_artifact, name=artifact.name, source=endpoint.name)
         try:
-            self._connections.client(endpoint).download(endpoint.url + artifact.path, into, check)
+            self._client(endpoint).download(endpoint.url + artifact.path, into, check)
         except RefusedError as error:
             if error.status == 410:
                 raise missing(f"has expired on {endpoint.name} (410)") from None
@@ -163,7 +168,7 @@ class Downloader:
         host = f"[{host}]" if ":" in host else host
         endpoint = replace(self._endpoints["bucket"], name="the server", url=f"{scheme}://{host}:{port}")
         try:
-            _download(self._connections.client(endpoint), job.link, into)
+            _download(self._client(endpoint), job.link, into)
         except TooLargeError:
             raise
         except LogscanError as error:
@@ -174,7 +179,7 @@ class Downloader:
         endpoint = self._endpoints["bucket"]
         url = endpoint.url + LOG_BUCKET.log_path(job.repo, job.job_id)
         try:
-            headers = _download(self._connections.client(endpoint), url, into)
+            headers = _download(self._client(endpoint), url, into)
         except RefusedError as error:
             # S3 says 403 for a missing key to those who may not list the bucket.
             raise NoLogError(f"not in the log bucket ({error.status})", retry=_is_recent(job)) from None
@@ -185,7 +190,7 @@ class Downloader:
         name, url = f"{service.title}'s web site", self._web_urls[service.name]
         site = replace(self._endpoints["bucket"], name=name, url=url)
         try:
-            path, headers = service.public_log(job, self._connections.client(site))
+            path, headers = service.public_log(job, self._client(site))
             with closing(Client(replace(site, headers=headers))) as session:
                 _download(session, url + path, into)
         except RefusedError as error:
@@ -196,7 +201,7 @@ class Downloader:
         service, endpoint = SERVICES[job.service or ""], self._endpoints[job.service or ""]
         if endpoint.token is None and service.logs_need_token:
             raise NoLogError(f"{endpoint.name} needs a token for logs: {endpoint.token_advice}", retry=False)
-        api = service.api(self._connections.client(endpoint))
+        api = service.api(self._client(endpoint))
         if job.conclusion is None:
             try:
                 job = api.describe(job).filled_from(job)
@@ -214,27 +219,9 @@ class Downloader:
         return job
 
 
-class _Connections:
-    def __init__(self) -> None:
-        self._clients: dict[tuple[str, str], Client] = {}
-        self._lock = threading.Lock()
-
-    def client(self, endpoint: Endpoint) -> Client:
-        key = endpoint.name, endpoint.url
-        with self._lock:
-            if key not in self._clients:
-                self._clients[key] = Client(endpoint)
-            return self._clients[key]
-
-    def close(self) -> None:
-        with self._lock:
-            for client in self._clients.values():
-                client.close()
-
-
 @functools.lru_cache(maxsize=4)
-def _connections(identity: str) -> _Connections:
-    return _Connections()
+def _clients_of(identity: str) -> dict[tuple[str, str], Client]:
+    return {}
 
 
 def _download(client: Client, url: str, into: IO[bytes]) -> Mapping[str, str]:
