@@ -76,7 +76,8 @@ def store_points(model, values, metric="speedup", **columns):
     named = {"model": model, "metric": metric, **describe_metric(metric)._asdict()}
     fixed = {name: pl.lit(value, FLAT_ROWS[name]) for name, value in {**named, **columns}.items()}
     points = points_of(values, **of_points).with_columns(**fixed)
-    points.match_to_schema(FLAT_ROWS, missing_columns="insert").drop("samples").write_csv("points.csv")
+    rows = points.match_to_schema(FLAT_ROWS, missing_columns="insert", extra_columns="ignore")
+    rows.drop("samples").write_csv("points.csv")
     import_files("points.csv")
 
 
