@@ -56,11 +56,11 @@ class Logscan(NamedTuple):
 
     def words(self, in_python):
         if in_python:
-            function = {"import": "import_files"}.get(self.name, self.name)
+            function = {"import": "import_files"}.get(self.name, self.name.split()[-1])
             call = f"logscan.{function}(*{list(map(str, self.arguments))}, **{self.flags})"
             return [sys.executable, "-c", f"import logscan; {call}"]
         flags = (f"--{name.replace('_', '-')}" + f"={v}" * (v is not True) for name, v in self.flags.items())
-        return [Path(sys.executable).with_name("logscan"), self.name, *self.arguments, *flags]
+        return [Path(sys.executable).with_name("logscan"), *self.name.split(), *self.arguments, *flags]
 
 
 def logscan(name, *arguments, **flags):
@@ -196,7 +196,7 @@ def large_logs(options):
     from logscan.fixtures.smoke_logs import published_jobs, smoke_log
 
     def copies():
-        real = [path.read_bytes() for path in sorted(options.logs.glob("*.log"))] if options.logs else []
+        real = [path.read_bytes() for path in sorted(options.logs.iterdir())] if options.logs else []
         logs = real or [smoke_log(job, 1_500_000) for job in published_jobs()[:5]]
         packed, size = itertools.cycle([(len(log), gzip.compress(log, 6)) for log in logs]), 0
         for number, (length, body) in enumerate(packed, 10_000_000_000):
@@ -245,6 +245,17 @@ def discover(options):
     return logscan("discover", log), START_UP
 
 
+def on_serving_store(command, options, **flags):
+    fill = serving_logs(options)[0]
+    store = once("serving-store", lambda path: timed(logscan("import", *fill.arguments, store=path), False))
+    return logscan(command, store=store, **flags), START_UP
+
+
+for _name in ("list", "store info", "store verify", "store rebuild"):
+    row(f"{_name}, of 2,000 serving logs")(partial(on_serving_store, _name))
+row("export, of 2,000 serving logs")(partial(on_serving_store, "export", output=OUT, format="csv"))
+
+
 @row("--help")
 def usage(options):
     return [Path(sys.executable).with_name("logscan"), "--help"], START_UP
@@ -291,6 +302,13 @@ def measure(names, options):
         yield (ratio / at_most if at_most else 0, ratio), line
 
 
+def shortened(lines):
+    """Of the formats, only the three slowest, the middle one, the fastest and Go."""
+    formats = [line for line in lines if "as many in Go's format" in line]
+    left_out = {*formats[3:-1]} - {*formats[len(formats) // 2 :][:1]}
+    return [line for line in lines if line not in left_out]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("words", nargs="*", help="time only the rows whose names hold one of these")
@@ -298,8 +316,9 @@ def main():
     parser.add_argument("--python", action="store_true", help="call Python's functions in every row")
     parser.add_argument("--cpu", action="store_true", help="take ratios of CPU time, as on a busy machine")
     parser.add_argument("--rounds", type=int, default=1, help="take the median of this many runs")
-    parser.add_argument("--logs", type=lambda path: Path(path).resolve(), help="real logs for the 1 GB row")
+    parser.add_argument("--logs", type=lambda path: Path(path).resolve(), help="a folder of real, large logs")
     parser.add_argument("--keep", type=Path, help="keep the inputs in this folder, and use those that it has")
+    parser.add_argument("--short", action="store_true", help="leave most formats out of the final table")
     options = parser.parse_args()
     words = [word.lower() for word in options.words] or [""]
     names = sorted(name for name in ROWS if any(word in name.lower() for word in words))
@@ -312,7 +331,7 @@ def main():
         timed(small_log(options)[0], False)
         lines = [line for _, line in sorted(measure(names, options), reverse=True)]
     print("| Work | Seconds | CPU seconds | MB | Set against | Ratio | Aim |\n|---|--:|--:|--:|---|--:|--:|")
-    print("\n".join(lines))
+    print("\n".join(shortened(lines) if options.short else lines))
 
 
 if __name__ == "__main__":
