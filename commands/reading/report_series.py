@@ -45,7 +45,8 @@ def charted_series(
         for unjoined in request.read(detail=True):
             unjoined = with_implied_passes(unjoined)
             joined = join_replaced_variants(unjoined)
-            variants.update(dict.fromkeys(joined, ModelVariants(unjoined, accuracy, command)))
+            of_model = ModelVariants(unjoined, accuracy, command, is_joined=len(joined) < len(unjoined))
+            variants.update(dict.fromkeys(joined, of_model))
             yield joined
 
     done = 0

@@ -19,7 +19,7 @@ from ...analysis.stats import SeriesStats
 from ...core.metrics import is_explanatory, is_passing
 from ...core.records import Series
 from ...core.results import plain
-from ...core.series_key import SOURCE_FIELDS, SeriesKey
+from ...core.series_key import SeriesKey
 from ...core.units import dimension_of, fitting_unit, unit_named
 from ...rerun.command_line import is_command
 from ..changes import environment_of, location_of, note_on, size_of
@@ -47,9 +47,9 @@ class Charted:
     @cached_property
     def kept(self) -> np.ndarray:
         """For each point, whether the page holds it."""
-        times = self.series.points["time"]
         if self.since is None:
-            return np.ones(len(times), dtype=bool)
+            return np.ones(self.series.points.height, dtype=bool)
+        times = self.series.points["time"]
         return np.asarray(times.to_numpy() >= np.datetime64(self.since.replace(tzinfo=None)))
 
     @cached_property
@@ -59,14 +59,13 @@ class Charted:
     @cached_property
     def analysed(self) -> np.ndarray:
         """Where each analysed run is among the points: a series of numbers skips those without one."""
-        values = self.series.points["value"]
-        return (
-            np.flatnonzero(~np.isnan(values.to_numpy())) if self.stats.detail.fit else np.arange(len(values))
-        )
+        if self.stats.n == self.series.points.height:
+            return np.arange(self.stats.n)
+        return np.flatnonzero(~np.isnan(self.series.points["value"].to_numpy()))
 
     def position(self, point: int) -> int:
         """In the page: the point's own or, if it is left out, the next one's."""
-        return int(np.count_nonzero(self.kept[:point]))
+        return point if self.since is None else int(np.count_nonzero(self.kept[:point]))
 
     def point_of(self, change: Change, index: int) -> int:
         return index if change.of_statuses else int(self.analysed[index])
@@ -188,9 +187,9 @@ def _variants(one: Charted) -> Iterator[dict[str, Any]]:
             yield {
                 "start": first,
                 "stop": stop,
-                "label": label,
+                "label": one.label if label is None else label,
                 "fields": series.key.stated(),
-                "mayOmit": [*sorted(series.key.may_omit), *SOURCE_FIELDS, "unit"],
+                "mayOmit": sorted(series.key.may_omit),
                 "rank": rank,
                 "inaccurate": inaccurate,
             }

@@ -65,6 +65,7 @@ def write_report(file: IO[bytes], charted: Iterable[Charted], background: Backgr
             "where": {**wanted.where, **({"branch": wanted.branch} if wanted.branch else {})},
             "partial": bool(wanted.model or wanted.since or wanted.until or wanted.last),
             "pairedAcross": sorted([*SOURCE_FIELDS, *SETTINGS]),
+            "mayOmit": [*SOURCE_FIELDS, "unit"],
             "written": datetime.now(UTC),
             "version": __version__,
             "events": events,

@@ -44,19 +44,22 @@ class Gaps:
     def add(self, position: int, series: Series) -> bool:
         """Returns whether the series has stopped."""
         times, source, row = times_of(series), series.key.source, Finding(position)
-        days = (times // DAY).tolist()
-        self._starts[source] = min(self._starts.get(source, np.inf), times[0] if days else -np.inf)
-        self._last_day = max([self._last_day, *days[-1:]])
-        overdue = self._schedule.overdue_since(series, times) if len(days) >= FEWEST_RUNS else None
-        if days and series.muted is None and not series.key.summary:
-            self._began[days[0]].append(row)
-            if overdue is not None:
-                self._stopped[days[-1]].append(row)
-                self._noticed[days[-1]] = max(self._noticed.get(days[-1], 0), overdue // DAY)
-            if len(days) >= FEWEST_RUNS:
+        self._starts[source] = min(self._starts.get(source, np.inf), times[0] if len(times) else -np.inf)
+        if not len(times):
+            return False
+        first, last = int(times[0] // DAY), int(times[-1] // DAY)
+        self._last_day = max(self._last_day, last)
+        stopped = self._schedule.has_stopped(series)
+        if series.muted is None and not series.key.summary:
+            self._began[first].append(row)
+            if stopped:
+                overdue = self._schedule.overdue_since(series, times) or 0
+                self._stopped[last].append(row)
+                self._noticed[last] = max(self._noticed.get(last, 0), overdue // DAY)
+            if len(times) >= FEWEST_RUNS:
                 for at in np.flatnonzero(np.diff(times) > longest_usual_pause(times)):
-                    self._silent[days[at], days[at + 1]].append(row)
-        return overdue is not None
+                    self._silent[int(times[at] // DAY), int(times[at + 1] // DAY)].append(row)
+        return stopped
 
     def is_new(self, time: datetime | None) -> bool:
         return time is not None and time.timestamp() * 1e6 // DAY > self._last_day - _DAYS_NEW

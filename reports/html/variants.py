@@ -12,7 +12,7 @@ from ...core.summaries import without_inaccurate
 class Variant(NamedTuple):
     series: Series
     start: int  # its first point in the joined series
-    label: str
+    label: str | None  # None where it is the joined series' own
     rank: int  # among its model's series
     command: str  # it re-runs the job JOB, or is a comment that says how to get one that does
     # For each accuracy test of its model, the test's source and labels, and the jobs in which that failed.
@@ -21,10 +21,16 @@ class Variant(NamedTuple):
 
 class ModelVariants:
     def __init__(
-        self, unjoined: Sequence[Series], accuracy: Sequence[Series], command: Callable[..., str]
+        self,
+        unjoined: Sequence[Series],
+        accuracy: Sequence[Series],
+        command: Callable[..., str],
+        *,
+        is_joined: bool,
     ) -> None:
         """`accuracy` holds the accuracy tests, where --metric left them out of `unjoined`."""
-        self._unjoined, self._labels, self._command = unjoined, labels(unjoined), command
+        self._unjoined, self._command = unjoined, command
+        self._labels = labels(unjoined) if is_joined else [None] * len(unjoined)
         self._tests = [
             one for one in (*unjoined, *accuracy) if one.key.name == (unjoined[0].key.model, "accuracy")
         ]

@@ -6,7 +6,7 @@ import { jobAt, ownValue, report } from "./data.js";
 import { aside, copyable, dim, html, notice, section, table } from "./elements.js";
 import { cut, finding, longList } from "./lists.js";
 import { admits, scope } from "./scope.js";
-import { harmOf, readSides, sideChoices, sideTexts, toneBetween } from "./sides.js";
+import { readSides, sideChoices, sideTexts, toneBetween } from "./sides.js";
 import { suggestSides } from "./toolbar.js";
 import { countSeries, joined, number, percent, reading, seriesName, shellWord, signed } from "./wording.js";
 
@@ -38,10 +38,8 @@ function comparison(listed, sides) {
   );
   const { pairs, onlyBefore, onlyAfter } = compareSides(all, sides, stated);
   const isListed = ({ variant }) => listed.has(variant.series) && admits(scope.ofRuns, variant.fields);
-  const harm = ({ series, before, after, pct }) =>
-    (after.failed / after.runs.length - before.failed / before.runs.length) * 1e300 || harmOf(series, pct);
   const shown = pairs.filter(({ before, after }) => isListed(before) || isListed(after));
-  shown.sort((a, b) => harm(b) - harm(a));
+  shown.sort((a, b) => b.harm - a.harm);
   const [byMetric, tables] = [pairs, shown].map((some) => Map.groupBy(some, (pair) => pair.series.metric));
   const alone = (name, results) => {
     const own = results.filter(isListed);

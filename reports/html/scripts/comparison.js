@@ -4,13 +4,14 @@
 import { jobAt, report } from "./data.js";
 import { percentChange } from "./numbers.js";
 import { admits } from "./scope.js";
-import { onSide } from "./sides.js";
+import { harmOf, onSide } from "./sides.js";
+
+const mayOmit = (variant, name) => variant.mayOmit.includes(name) || report.mayOmit.includes(name);
 
 /** The names in which two variants are known to differ. */
 function conflicts(/** @type {Variant[]} */ ...both) {
   const facts = both.map(({ fields, series }) => ({ ...fields, unit: series.dimension ?? undefined }));
-  const isKnown = (name) =>
-    both.every((one, n) => facts[n][name] !== undefined || !one.mayOmit.includes(name));
+  const isKnown = (name) => both.every((one, n) => facts[n][name] !== undefined || !mayOmit(one, name));
   const names = Object.keys({ ...facts[0], ...facts[1] });
   return names.filter((name) => facts[0][name] !== facts[1][name] && isKnown(name));
 }
@@ -62,8 +63,10 @@ export function compareSides(/** @type {Series[]} */ all, sides, conditions) {
   const measured = ({ before, after, switched }) => {
     const [was, series] = [before.variant.series, after.variant.series];
     const scale = was.dimension === series.dimension ? was.unitSize / series.unitSize : 1;
-    const old = { ...before, value: before.value && before.value * scale };
-    return { series, before: old, after, switched, pct: percentChange(old.value, after.value) };
+    const old = scale === 1 ? before : { ...before, value: before.value && before.value * scale };
+    const pct = percentChange(old.value, after.value);
+    const moreFailing = after.failed / after.runs.length - before.failed / before.runs.length;
+    return { series, before: old, after, switched, pct, harm: moreFailing * 1e300 || harmOf(series, pct) };
   };
   return { pairs: pairs.map(measured), onlyBefore, onlyAfter };
 }
@@ -71,6 +74,7 @@ export function compareSides(/** @type {Series[]} */ all, sides, conditions) {
 /** Of one metric's pairs, a mean for each dimension, in the unit of its `series`. */
 export function geometricMeans(pairs, conditions) {
   const isAccurate = ({ variant, runs }) => {
+    if (!variant.inaccurate.length) return true;
     const failed = variant.inaccurate.flatMap(([test, jobs]) => (admits(conditions, test) ? jobs : []));
     return runs.some((at) => !failed.includes(jobAt(variant.series, at).job_id));
   };

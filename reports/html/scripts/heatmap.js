@@ -91,7 +91,6 @@ function rowLayout(rows, width) {
 
 function drawHeatmap(box, /** @type {Series[]} */ rows) {
   const { named, left, pitch, above, strip } = rowLayout(rows, box.width);
-  const colours = new Map();
   const paint = (/** @type {import("uplot")} */ { ctx, bbox, scales: { x } }) => {
     const across = (value) =>
       Math.round(bbox.left + bbox.width * clamp((value - x.min) / (x.max - x.min), 0, 1));
@@ -107,8 +106,7 @@ function drawHeatmap(box, /** @type {Series[]} */ rows) {
         else stretches.push({ colour, start, end });
       }
       for (const { colour, start, end } of stretches) {
-        if (!colours.has(colour)) colours.set(colour, cssColour(colour));
-        ctx.fillStyle = colours.get(colour);
+        ctx.fillStyle = cssColour(colour);
         ctx.fillRect(across(start), top, Math.max(across(end) - across(start), 1), bottom - top);
       }
     }

@@ -27,13 +27,16 @@ const inUtc = (time) => uPlot.tzDate(new Date(time), "Etc/UTC");
 const ruler = document.createElement("canvas").getContext("2d");
 const undrawn = [];
 const drawn = [];
+const colours = new Map();
 
-export function textWidth(text) {
-  ruler.font = FONT;
-  return ruler.measureText(text).width;
+ruler.font = FONT;
+export const textWidth = (text) => ruler.measureText(text).width;
+
+/** Each is read once for a screen, since reading one makes the browser restyle all that was just added. */
+export function cssColour(name) {
+  if (!colours.has(name)) colours.set(name, getComputedStyle(document.head).getPropertyValue(`--${name}`));
+  return colours.get(name);
 }
-
-export const cssColour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
 
 /** A chart needs its width, so `draw` is called once the screen is in place. */
 export function chartBox(attributes, draw) {
@@ -44,6 +47,7 @@ export function chartBox(attributes, draw) {
 
 export function drawCharts() {
   for (const old of drawn.splice(0)) old.destroy();
+  colours.clear();
   const waiting = undrawn.splice(0).filter(({ node }) => node.isConnected);
   const boxes = waiting.map(({ node }) => ({ node, width: Math.max(node.clientWidth, NARROWEST) }));
   for (const [n, { draw }] of waiting.entries()) draw(boxes[n]);

@@ -66,7 +66,8 @@ export function resultOf(/** @type {Variant} */ variant, runs) {
 }
 
 /** How much worse, in percent. With no better direction, any change counts. */
-export const harmOf = (series, pct) => ({ lower: pct, higher: -pct })[series.direction] ?? Math.abs(pct);
+export const harmOf = (series, pct) =>
+  series.direction ? (series.direction === "lower" ? pct : -pct) : Math.abs(pct);
 
 /** The page judges nothing: a change is coloured only by a lasting one that was found between the two results. */
 export function toneBetween(before, after) {

@@ -118,6 +118,7 @@ interface Report {
   where: Fields;
   partial: boolean; // it holds fewer results than `compare` reads
   pairedAcross: string[];
+  mayOmit: string[]; // the names that any variant may leave unstated
   written: string;
   version: string;
   leftOut: string;
