@@ -17,15 +17,16 @@ from filelock import BaseFileLock, FileLock, Timeout
 from ..core.config import Benchmark
 from ..core.decompress import inflate
 from ..core.errors import IncompleteError, LogscanError
-from ..core.git import run_git
+from ..core.git import ask_git, run_git
 from ..core.masking import masked_blocks
 from ..store.folder import Store
 from .git import Candidate, commit_named, find_repository, holds_file, objects_of, working_tree
-from .processes import HOOK, Process, RunError
+from .processes import Process, RunError
 from .sides import Side
 
 log = logging.getLogger(__name__)
 
+NOTES = ".git/logscan"  # what logscan keeps in a checkout
 # An older build may have had another compiler or other libraries than today's.
 _FRESH_S = 24 * 3600
 _MOST_KEPT = 6
@@ -94,7 +95,7 @@ class Checkouts(Builder):
         if self._ready.get(clone) != commit:
             self._hold(clone)
             self._ready.pop(clone, None)
-            built = clone / HOOK / "built"
+            built = clone / NOTES / "built"
             if not (self.interleaves and built.exists() and time.time() - built.stat().st_mtime < _FRESH_S):
                 self._build(commit, clone, place, side)
                 built.touch()
@@ -105,7 +106,14 @@ class Checkouts(Builder):
             plan = replace(plan, harness=str(clone / script.relative_to(self.repo)))
         if self.python and os.sep in self.python and (clone / self.python).exists():
             python = str(clone / self.python)
-        return replace(side, plan=plan, python=python, folder=str(clone / place), checkout=str(clone))
+        return replace(self._inside(side, clone, place), plan=plan, python=python)
+
+    def _inside(self, side: Side, clone: Path, place: Path) -> Side:
+        # A build that replaces the last one is trusted to have installed its commit.
+        imports = map(
+            str, (clone, self.repo, self.folder, *_sources(clone, clone / place) * self.interleaves)
+        )
+        return replace(side, folder=str(clone / place), checkout=str(clone), imports=tuple(imports))
 
     def _hold(self, clone: Path) -> None:
         if clone not in self._held:
@@ -120,7 +128,7 @@ class Checkouts(Builder):
             raise IncompleteError(f"The budget of --max-builds {self.max_builds} is spent.")
         self.builds += 1
         log.info("Build %d: %s %s", self.builds, commit.name[:10], commit.subject)
-        if self.interleaves or not (clone / HOOK).exists():
+        if self.interleaves or not (clone / NOTES).exists():
             # A clone that borrows the objects. Unlike a worktree, it leaves no trace in the repository.
             shutil.rmtree(clone, ignore_errors=True)
             _git(self.folder, "clone", "-qsn", str(self.repo), clone.name)
@@ -129,7 +137,7 @@ class Checkouts(Builder):
             (clone / ".git/objects/info/alternates").write_bytes(
                 b"\n".join(map(os.fsencode, lenders)) + b"\n"
             )
-            (clone / HOOK).mkdir()
+            (clone / NOTES).mkdir()
         for left_by_a_kill in (clone / ".git").glob("*.lock"):
             left_by_a_kill.unlink()
         if not self.interleaves and time.monotonic() - self._built_at < _QUICK_S:
@@ -139,13 +147,10 @@ class Checkouts(Builder):
         (clone / place).mkdir(parents=True, exist_ok=True)
         for path in self.benchmark.keep:
             self._keep(Path(os.path.normpath(place / path)), clone)
-        # A build that replaces the last one is trusted to have installed its commit.
-        projects = [top for top in {clone, clone / place} if self.interleaves and _is_python_project(top)]
-        sources = [top / name for top in projects for name in ("src", "", "python", "lib")]
-        shutil.copy(Path(__file__).with_name("import_hook.py"), clone / HOOK / "sitecustomize.py")
-        (clone / HOOK / "folders").write_bytes(b"\0".join(map(os.fsencode, [self.repo, *sources])))
         if self.benchmark.build:
-            self._run_build(commit, replace(side, folder=str(clone), checkout=str(clone), timeout_s=math.inf))
+            self._run_build(
+                commit, replace(self._inside(side, clone, place), folder=str(clone), timeout_s=math.inf)
+            )
 
     def _keep(self, path: Path, clone: Path) -> None:
         """Takes the path from the newest commit or, if that lacks it, links to the user's own."""
@@ -198,8 +203,8 @@ class Checkouts(Builder):
 
     def close(self) -> None:
         self._locks.close()
-        built = sorted(self.folder.glob(f"*/{HOOK}"), key=lambda path: path.stat().st_mtime, reverse=True)
-        for clone in {hook.parent.parent for hook in built[_MOST_KEPT:]} - self._held:
+        built = sorted(self.folder.glob(f"*/{NOTES}"), key=lambda path: path.stat().st_mtime, reverse=True)
+        for clone in {notes.parent.parent for notes in built[_MOST_KEPT:]} - self._held:
             if not (lock := _lock(clone)).is_locked:
                 with suppress(Timeout), lock.acquire(timeout=0):
                     shutil.rmtree(clone, ignore_errors=True)
@@ -215,8 +220,27 @@ def _git(folder: Path, *arguments: str) -> None:
         raise BuildError(f"git {arguments[0]} failed: {done.stderr.strip()}")
 
 
-def _is_python_project(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("pyproject.toml", "setup.py", "setup.cfg"))
+def kept_apart(first: Side, second: Side) -> tuple[Side, Side]:
+    """Sides in two folders of the user's own, of which neither imports the other's code."""
+    folders = [Path(side.folder or ".").resolve() for side in (first, second)]
+    if folders[0] == folders[1]:
+        return first, second
+    tops = [Path(ask_git(folder, "rev-parse", "--show-toplevel") or folder) for folder in folders]
+    tops = tops if tops[0] != tops[1] else folders
+
+    def apart(side: Side, n: int) -> Side:
+        # An interpreter that only one side uses is trusted to have that side's build.
+        sources = _sources(tops[n], folders[n]) * (first.python == second.python)
+        return replace(side, imports=tuple(map(str, (tops[n], tops[1 - n], "", *sources))))
+
+    return apart(first, 0), apart(second, 1)
+
+
+def _sources(*tops: Path) -> list[Path]:
+    """Where those of these folders that are Python projects may keep their packages."""
+    marks = "pyproject.toml", "setup.py", "setup.cfg"
+    projects = (top for top in dict.fromkeys(tops) if any((top / name).exists() for name in marks))
+    return [top / name for top in projects for name in ("src", "", "python", "lib")]
 
 
 def _is_program(path: Path) -> bool:

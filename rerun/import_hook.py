@@ -1,6 +1,6 @@
 """Makes Python import a checkout's own copy of the project, whatever copy is installed.
 
-It is copied into each checkout as sitecustomize.py, and runs in the benchmark's interpreter. So it imports
+Each process gets a copy as sitecustomize.py, which runs in the benchmark's interpreter. So it imports
 nothing from logscan, and stays within Python 3.8.
 """
 
@@ -12,13 +12,13 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 
 HERE = os.path.dirname(os.path.realpath(__file__))
-CHECKOUT = os.path.dirname(os.path.dirname(HERE))
 
 
 class OwnCode:
-    def __init__(self, work_tree: str, *sources: str) -> None:
-        """`sources` are the checkout's folders whose packages replace installed ones."""
-        self.work_tree, self.sources = work_tree + os.sep, list(sources)
+    def __init__(self, own: str, work_tree: str, checkouts: str, *sources: str) -> None:
+        """`own` replaces `work_tree` and other `checkouts`. Packages in `sources` replace installed ones."""
+        self.own, self.work_tree, self.checkouts = own + os.sep, work_tree + os.sep, checkouts
+        self.sources = list(sources)
         # An environment may lie inside the work tree.
         prefixes = (os.path.realpath(prefix) + os.sep for prefix in (sys.prefix, sys.base_prefix))
         self.environments = tuple(p for p in prefixes if p.startswith(self.work_tree) and p != self.work_tree)
@@ -28,11 +28,16 @@ class OwnCode:
         spec = next(filter(None, (one.find_spec(name, path, target) for one in others)), None)
         if not (spec and spec.origin and spec.has_location):
             return spec
-        origin, siblings = os.path.realpath(spec.origin), os.path.dirname(CHECKOUT) + os.sep
-        if origin.startswith(CHECKOUT + os.sep):
+        origin = os.path.realpath(spec.origin)
+        # Either tree may lie inside the other.
+        if origin.startswith(self.own) and not (
+            origin.startswith(self.work_tree) and self.work_tree.startswith(self.own)
+        ):
             return spec
-        if origin.startswith(siblings):  # another commit's build has installed itself
-            within = origin[len(siblings) :].partition(os.sep)[2]
+        if self.checkouts and origin.startswith(
+            self.checkouts + os.sep
+        ):  # another commit's build installed itself
+            within = origin[len(self.checkouts) + 1 :].partition(os.sep)[2]
         elif {"site-packages", "dist-packages"} & set(origin.split(os.sep)):
             own = None if path else PathFinder.find_spec(name, self.sources)
             return own if own and own.has_location else spec
@@ -40,13 +45,13 @@ class OwnCode:
             within = origin[len(self.work_tree) :]
         else:
             return spec
-        if not os.path.exists(os.path.join(CHECKOUT, within)):
+        if not os.path.exists(os.path.join(self.own, within)):
             raise ModuleNotFoundError(
-                f"logscan: this commit has no {within}, and both sides would share {origin}. "
+                f"logscan: this side has no {within}, and both sides would share {origin}. "
                 "Make it with --build, or list it under keep in [benchmark].",
                 name=name,
             )
-        return spec_from_file_location(name, os.path.join(CHECKOUT, within))
+        return spec_from_file_location(name, os.path.join(self.own, within))
 
 
 if __name__ == "sitecustomize":

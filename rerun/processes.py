@@ -1,6 +1,7 @@
 """A child process in a group of its own, so that nothing it starts outlives it."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,8 +21,6 @@ from .sides import Side
 
 INTERRUPTED = "interrupted"
 _POLL_S = 0.02
-# The folder of a checkout that holds import_hook.py.
-HOOK = ".git/logscan"
 # Runs its arguments, and kills their process group when stdin closes, as it does if logscan is killed.
 _TETHER = 'exec 3<&0 </dev/null; { read -r _ <&3; kill -s KILL 0; } & exec "$@" 3<&-'
 
@@ -62,8 +61,12 @@ class Process:
         env |= self.side.env
         if checkout := self.side.checkout:
             env = {name: value for name, value in env.items() if name not in repository_variables()}
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, [f"{checkout}/{HOOK}", env.get("PYTHONPATH")]))
             env |= {"GITHUB_WORKSPACE": checkout} if "GITHUB_WORKSPACE" in env else {}
+        if self.side.imports:
+            (hook := self.scratch / "hook").mkdir(exist_ok=True)
+            shutil.copy(Path(__file__).with_name("import_hook.py"), hook / "sitecustomize.py")
+            (hook / "folders").write_bytes(b"\0".join(map(os.fsencode, self.side.imports)))
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(hook), env.get("PYTHONPATH")]))
         if self.side.plan.cold:
             env["TORCHINDUCTOR_CACHE_DIR"] = str(self.scratch / "inductor")
             env["TRITON_CACHE_DIR"] = str(self.scratch / "triton")

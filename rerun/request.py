@@ -11,7 +11,7 @@ from ..core.errors import LogscanError
 from ..core.flat_keys import flat_keys
 from ..store.reruns import load_reruns
 from ..store.workspace import Workspace
-from .checkouts import Checkouts
+from .checkouts import Checkouts, kept_apart
 from .git import is_own_commit
 from .plans import Plan, make_plan
 from .settings import Settings, as_flags, combine, shown_env
@@ -71,7 +71,8 @@ class RerunRequest:
         if isinstance(self.baseline, str):
             baseline = _stored_baseline(self.ws, self.baseline, suspect)
         elif self.baseline is not None or self.like_ci:
-            baseline = BaselineRun(side=side(self.baseline or {}, of_baseline))
+            other, suspect = kept_apart(side(self.baseline or {}, of_baseline), suspect)
+            baseline = BaselineRun(side=other)
         if self.baseline_settings.get("folder") and not (plan.command or plan.factory or plan.harness):
             raise LogscanError(
                 f"{subject.model} is built in, so it is the same in every folder. "

@@ -34,6 +34,7 @@ class Side:
     by_wildcard: bool = field(default=False, repr=False)  # its command serves other models too
     results: str | None = field(default=None, repr=False)  # the file that its command writes
     checkout: str | None = field(default=None, repr=False)  # the top of the checkout that it runs in
+    imports: tuple[str, ...] = field(default=(), repr=False)  # the arguments of import_hook.OwnCode
 
 
 def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: float | None = None) -> Side:

@@ -27,10 +27,10 @@ from ..core.results import Results
 from ..core.selection import Selection
 from ..core.summaries import UNASKED
 from ..store.workspace import Workspace
-from .checkouts import Checkouts
+from .checkouts import NOTES, Checkouts
 from .command_runs import WHOLE_SUITE
 from .plans import Plan
-from .processes import HOOK, INTERRUPTED, OutOfTimeError, RunError
+from .processes import INTERRUPTED, OutOfTimeError, RunError
 from .replicates import measure
 from .sides import DEFAULT_TIMEOUT_S, Side
 
@@ -194,4 +194,4 @@ class SuiteRun:
 def _folder_for(sides: Sequence[Side]) -> Path:
     """In the newer side's checkout, so that it goes when that build does."""
     what = sides[0].checkout, sides[0].plan.command, sides[0].results, sides[0].patterns
-    return Path(str(sides[1].checkout), HOOK, hashlib.sha256(ascii(what).encode()).hexdigest()[:16])
+    return Path(str(sides[1].checkout), NOTES, hashlib.sha256(ascii(what).encode()).hexdigest()[:16])

@@ -117,6 +117,9 @@ def test_each_side_imports_its_own_python_package(tmp_path, monkeypatch, install
     monkeypatch.setenv("PYTHONPATH", str(packages))
     [load] = logscan.compare("HEAD~1", "HEAD", run=f"{sys.executable} bench.py").results
     assert (load.before, load.after) == (100, pytest.approx(200))
+    git("worktree", "add", "-q", "../old", "HEAD~1")
+    rerun = logscan.reproduce("load", run=f"{sys.executable} bench.py", baseline={"folder": "../old"})
+    assert (rerun.verdict, rerun.comparison.change_pct) == ("confirmed", pytest.approx(100))
 
 
 def test_code_that_both_sides_would_share_is_refused(monkeypatch):
