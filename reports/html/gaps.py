@@ -34,6 +34,7 @@ class Gaps:
         jobs = jobs.filter(pl.col("excluded").is_null()).with_columns(time=pl.coalesce("run_time", "time"))
         self._empty = jobs.filter(pl.col("measurements") == 0, pl.col("time") >= since if since else True)
         self._first_day = since.timestamp() * 1e6 // DAY if since else -np.inf
+        self._newest_job: int = jobs.select(pl.max("time").dt.epoch("us")).item() or 0
         self._last_day = 0
         self._starts: dict[tuple[str | None, ...], float] = {}
         self._began: dict[int, list[Finding]] = defaultdict(list)
@@ -49,17 +50,17 @@ class Gaps:
             return False
         first, last = int(times[0] // DAY), int(times[-1] // DAY)
         self._last_day = max(self._last_day, last)
-        stopped = self._schedule.has_stopped(series)
+        could_stop = len(times) >= FEWEST_RUNS and times[-1] < self._newest_job
+        overdue = self._schedule.overdue_since(series, times) if could_stop else None
         if series.muted is None and not series.key.summary:
             self._began[first].append(row)
-            if stopped:
-                overdue = self._schedule.overdue_since(series, times) or 0
+            if overdue is not None:
                 self._stopped[last].append(row)
                 self._noticed[last] = max(self._noticed.get(last, 0), overdue // DAY)
             if len(times) >= FEWEST_RUNS:
                 for at in np.flatnonzero(np.diff(times) > longest_usual_pause(times)):
                     self._silent[int(times[at] // DAY), int(times[at + 1] // DAY)].append(row)
-        return stopped
+        return overdue is not None
 
     def is_new(self, time: datetime | None) -> bool:
         return time is not None and time.timestamp() * 1e6 // DAY > self._last_day - _DAYS_NEW

@@ -95,19 +95,21 @@ function drawHeatmap(box, /** @type {Series[]} */ rows) {
     const across = (value) =>
       Math.round(bbox.left + bbox.width * clamp((value - x.min) / (x.max - x.min), 0, 1));
     const down = (y) => Math.round(bbox.top + y * uPlot.pxRatio);
+    const stretches = [];
     for (const [row, series] of rows.entries()) {
-      const [top, bottom] = [down(row * pitch + above), down(row * pitch + above + strip)];
-      const levelOf = heatLevels(series);
-      // Neighbours of one colour are painted as one.
-      const stretches = [];
+      const [top, levelOf] = [down(row * pitch + above), heatLevels(series)];
+      const height = down(row * pitch + above + strip) - top;
       for (const { at, start, end } of cellsOf(series)) {
         const [colour, last] = [heatColour(series, at, levelOf(at)), stretches.at(-1)];
-        if (last?.colour === colour && last.end === start) last.end = end;
-        else stretches.push({ colour, start, end });
+        // Neighbours of one colour are painted as one.
+        if (last?.colour === colour && last.end === start && last.top === top) last.end = end;
+        else stretches.push({ colour, start, end, top, height });
       }
-      for (const { colour, start, end } of stretches) {
-        ctx.fillStyle = cssColour(colour);
-        ctx.fillRect(across(start), top, Math.max(across(end) - across(start), 1), bottom - top);
+    }
+    for (const [colour, own] of Map.groupBy(stretches, (one) => one.colour)) {
+      ctx.fillStyle = cssColour(colour);
+      for (const { start, end, top, height } of own) {
+        ctx.fillRect(across(start), top, Math.max(across(end) - across(start), 1), height);
       }
     }
   };

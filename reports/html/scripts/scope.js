@@ -90,7 +90,10 @@ class Scope {
   }
 
   meetsDates(series) {
-    return !this.dated || this.hasRun(series, this.holdsRun);
+    if (!this.dated) return true;
+    return this.ofRuns.length
+      ? this.hasRun(series, this.holdsRun)
+      : series.at.some((time) => this.holds(time));
   }
 
   /** The positions of its points that are in view. @returns {number[]} */
