@@ -91,7 +91,7 @@ function axisOptions(axis, across) {
     ticks: { ...rule, show: across, size: 4 },
     border: { ...rule, show: across },
     gap: 4,
-    space: across ? 72 : 32,
+    space: across ? 72 : 24,
     size: (_, labels) => axis.size ?? (across ? 26 : 8 + Math.max(0, ...(labels ?? []).map(textWidth))),
     values: (_, splits, _index, _space, step) => splits.map((value) => label(value, step)),
     ...(ticks && { splits: fitting }),
