@@ -44,7 +44,9 @@ class _Shape(NamedTuple):
     opening: bytes = b""  # the text that the pattern starts at, if that comes before the anchor
 
     def find(self, anchor: bytes, data: bytes, end: int) -> Iterator[Secret]:
-        start = data.rfind(self.opening, max(end - 4096, 0), end) if self.opening else end - len(anchor)
+        earliest = max(end - 4096, 0)
+        earliest = data.rfind(b"\n", earliest, end) + 1 or earliest  # no shape spans lines
+        start = data.rfind(self.opening, earliest, end) if self.opening else end - len(anchor)
         found = start >= 0 and _regex(self.pattern).match(data, start)
         if found and not _is_placeholder(found[1]):
             yield Secret(*found.span(1), self.kind)

@@ -39,8 +39,8 @@ class ParsedJob:
 
     @property
     def first_time(self) -> datetime | None:
-        times = [*self.column("time"), *(frame["time"].min() for frame in self.frames)]
-        return min((time for time in times if isinstance(time, datetime)), default=None)
+        times: list[Any] = [*self.column("time"), *(frame["time"].min() for frame in self.frames)]
+        return min(filter(None, times), default=None)
 
     @property
     def measurements(self) -> list[Measurement]:

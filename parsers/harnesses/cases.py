@@ -62,12 +62,16 @@ class BenchmarkTool(Format):
         if len(samples := described.get("samples", ())) > MAX_SAMPLES:
             described["samples"] = samples[:: math.ceil(len(samples) / MAX_SAMPLES)]
         model, described["params"], details = case
-        both = f"{self.command} {details.describe()}" if self.command and details else self.command
-        described["details"] = both or details.describe() or None
+        described["details"] = _details(self.command, details) if details.json else self.command or None
         return self.add(line, model, metric, result, **described)
 
     def report_failure(self, line: Line, case: Case, status: str = "failed", **described: Any) -> None:
         self.report(line, case, "run_status", status, **described)
+
+
+@lru_cache(maxsize=16)
+def _details(command: str | None, details: Labels) -> str:
+    return f"{command} {details.describe()}" if command else details.describe()
 
 
 def program_name(path: str | None) -> str | None:

@@ -79,8 +79,8 @@ class TrainingLoop(CrashWatch):
 
     def step(self, line: Line, number: int, values: dict[str, float], *, loss: str | None = None) -> None:
         """Of the ranks that print a step, the first counts."""
-        run = self._run_of(line.rank, number)
-        run.latest[line.rank], run.last_step = number, self.last_step
+        run = self._run_of(rank := line.rank, number)
+        run.latest[rank], run.last_step = number, self.last_step
         if number not in run.steps:
             run.steps[number] = Step(line, {name: v for name, v in values.items() if 0 < v < math.inf})
             run.note_loss(line, loss)

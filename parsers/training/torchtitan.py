@@ -6,7 +6,7 @@ from ..format import NUMBER, Line, opening, rule
 from .steps import TrainingLoop
 
 _FIELDS = {"memory": "memory", "tps": "tokens_per_s", "wps": "tokens_per_s", "tflops": "tflops", "mfu": "mfu"}
-_FIELD = re.compile(rf"\b({'|'.join(_FIELDS)}): *(\d[\d,]*(?:\.\d+)?)")
+_FIELD = re.compile(rf"\W({'|'.join(_FIELDS)}): *(\d[\d,]*(?:\.\d+)?)")
 # Each param, in the words of each version's header.
 _SIZES = {
     "local_batch_size": r"local batch size:? (\d+)",
@@ -64,5 +64,5 @@ class Torchtitan(TrainingLoop):
     # The end is left out of the group where it shows that the line is whole.
     @opening(r"step: *(\d+) +loss: *(\S+) (.*memory: .*\b[tw]ps: .*?)(?:%|N/A)?", has=["mfu: ", "%)  tps: "])
     def logged(self, line: Line, number: str, loss: str, fields: str) -> None:
-        values = {_FIELDS[name]: float(text.replace(",", "")) for name, text in _FIELD.findall(fields)}
+        values = {_FIELDS[name]: float(text.replace(",", "")) for name, text in _FIELD.findall(f" {fields}")}
         self.step(line, int(number), values, loss=loss)
