@@ -14,7 +14,6 @@ import polars as pl
 
 # Shorter text is in too many lines to be worth searching for.
 _SHORTEST = 3
-_MOST_SPELLINGS = 64
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
 _ANCHORS = {"BEGINNING": "^", "BEGINNING_STRING": "^", "END": "$", "END_STRING": "$"}
 _ASCII_SETS = {"DIGIT": "0-9", "SPACE": r"\t-\r\x20", "WORD": "0-9A-Za-z_"}
@@ -55,14 +54,9 @@ def _weight(text: str) -> int:
 
 
 def _required(nodes: _Nodes) -> Iterator[set[str]]:
-    run = {""}
+    fixed = "".join(chr(value) if kind.name == "LITERAL" else "\n" for kind, value in nodes)
+    yield from ({run} for run in fixed.split("\n"))
     for kind, value in nodes:
-        spellings = _spellings([(kind, value)])
-        if spellings and len(run) * len(spellings) <= _MOST_SPELLINGS:
-            run = {start + end for start in run for end in spellings}
-            yield run
-            continue
-        run = {""}
         if kind.name == "BRANCH":
             yield set().union(*map(_best, value[1]))
         elif inner := _inner(kind, value):
@@ -76,26 +70,6 @@ def _inner(kind: Any, value: Any) -> _Nodes | None:
     if kind.name in _REPEATS and value[0] > 0:
         return list(value[2])
     return list(value) if kind.name == "ATOMIC_GROUP" else None
-
-
-def _spellings(nodes: _Nodes) -> set[str] | None:
-    """All that these match, if that is a few fixed texts."""
-    found = {""}
-    for kind, value in nodes:
-        ends: set[str] | None = None
-        if kind.name == "LITERAL":
-            ends = {chr(value)}
-        elif kind.name == "IN" and all(item.name == "LITERAL" for item, _ in value):
-            ends = {chr(code) for _, code in value}
-        elif kind.name == "BRANCH":
-            branches = [_spellings(branch) for branch in value[1]]
-            ends = set().union(*filter(None, branches)) if all(branches) else None
-        elif kind.name not in _REPEATS and (inner := _inner(kind, value)):
-            ends = _spellings(inner)
-        if not ends or len(found) * len(ends) > _MOST_SPELLINGS:
-            return None
-        found = {start + end for start in found for end in ends}
-    return found
 
 
 @cache

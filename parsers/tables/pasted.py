@@ -24,8 +24,6 @@ _MODEL = r"""[^\s,;|"`]*?[^\W\d](?:[^\s;|"`]*?[^\s,;|"`:=])??"""
 _VALUE = r"[-+]?\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?(?: ?[A-Za-zµ×%/]{1,10})?|[A-Za-z][\w/]*"
 _ROW = rf"""{_START}{_GAP}(?P<model>{_MODEL}){_GAP}(?P<value>{_VALUE})[\s,;|"`]*(?:<br ?/?>)?$"""
 _NO_NUMBER = r"^(?i:nan|n/a)$|" + STATUS
-# The form that programs print, which needs no search for where each part ends.
-_PLAIN_ROW = r"^(?:https?://\S+ )?\d{4}-\d\d-\d\dT[\d:.]+Z [A-Za-z][\w./-]* +\d+(?:\.\d+)?$"
 _MAX_ROW_CHARS = 1000
 # With more dated sentences than this, a file is a log, however many of its lines look like rows.
 _MAX_DATED_NOTES = 2
@@ -73,16 +71,10 @@ def _shape(time: str) -> str:
 
 
 def pasted_grid(lines: pl.DataFrame, metric: str | None, warnings: list[str]) -> Grid:
-    is_plain = lines["text"].str.contains(_PLAIN_ROW)
-    words = (pl.col("words").list.get(i - 4, null_on_oob=True).alias(str(i)) for i in range(4))
-    plain = (
-        lines.filter(is_plain).with_columns(words=TEXT.str.extract_all(r"\S+")).select("line", "text", *words)
-    )
-
-    rest = lines.filter(~is_plain & ~TEXT.str.contains(DECORATION))
-    rest = rest.with_columns(TEXT.str.extract_groups(_ROW).struct.unnest(), cell="text")
+    rows = lines.filter(~TEXT.str.contains(DECORATION))
+    rows = rows.with_columns(TEXT.str.extract_groups(_ROW).struct.unnest(), cell="text")
     is_row = pl.col("value").str.contains(r"^[-+\d]|" + _NO_NUMBER).fill_null(False)
-    others = rest.filter(~is_row)
+    others = rows.filter(~is_row)
     refuse(
         others.with_columns(TEXT.str.extract_groups(_START).struct.unnest()),
         pl.col("link").is_not_null() | pl.col("time").str.contains("T.*:") & pl.col("file").is_null(),
@@ -90,7 +82,7 @@ def pasted_grid(lines: pl.DataFrame, metric: str | None, warnings: list[str]) ->
     )
     warn(others, TEXT.str.contains(r"\d[.,:]\d|://"), "is not a row, and is left out.", warnings)
     parts = (pl.coalesce("link", "file"), pl.col("time"), pl.col("model"), pl.col("value"))
-    rest = rest.filter(is_row).select("line", "text", *(part.alias(str(i)) for i, part in enumerate(parts)))
+    rows = rows.filter(is_row).select("line", "text", *(part.alias(str(i)) for i, part in enumerate(parts)))
     # PyTorch's smoke test prints speedups in this form. Any other row does not say what it measures.
     of_pytorch = rf"{LogBucket().log_url_pattern()}|^https://github\.com/pytorch/pytorch/"
     is_speedup = (
@@ -99,5 +91,5 @@ def pasted_grid(lines: pl.DataFrame, metric: str | None, warnings: list[str]) ->
         | pl.col("3").str.contains(r"\d ?[x×]$")
     )
     metrics = pl.lit(metric) if metric else pl.when(is_speedup).then(pl.lit("speedup"))
-    cells = pl.concat([plain, rest]).sort("line").with_columns(metrics.alias("4"))
+    cells = rows.with_columns(metrics.alias("4"))
     return Grid(["url", "time", "model", "value", "metric"], cells, " ")

@@ -9,7 +9,6 @@ from typing import Any
 from ...core.labels import Labels
 from ..format import NUMBER, Line, document, opening, rule
 from ..harnesses.cases import BenchmarkTool, Case, text_of, time_of
-from ..regex_analysis import literals_in
 from ..shell import shown
 
 _METRICS = {"time": "us", "cputime": "us", "algbw": "GB/s", "busbw": "GB/s"}
@@ -114,7 +113,7 @@ class NcclTests(BenchmarkTool):
             if abs(value) > _PRINTED_AS_ZERO:
                 self.report(line, case, name, value, unit=units[name], form=form)
 
-    @rule(_FAILED, has=literals_in(_FAILED))
+    @rule(_FAILED, has=("Test NCCL", "Test CUDA", "Test HIP", "Test timeout", "Out of bounds values"))
     def failure(self, line: Line) -> None:
         self.report_failure(line, self._case({}))
         self.close()
