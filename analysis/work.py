@@ -15,6 +15,8 @@ _FAR_LESS = 0.9
 _LEAST_CHANGE = 0.01
 # A change of workload explains a change of up to this many times its own size.
 _MOST_EXPLAINED = 1.5
+# After this many runs of one length, a shorter run has ended early.
+_RUNS_OF_ONE_LENGTH = 3
 
 
 class WorkChange(NamedTuple):
@@ -22,6 +24,7 @@ class WorkChange(NamedTuple):
     before: float
     after: float
     is_far_less: bool
+    ends_early: bool = False  # it ran fewer steps than every recent run, and those all ran the same number
 
     @property
     def size(self) -> float:
@@ -31,7 +34,11 @@ class WorkChange(NamedTuple):
         return change_pct > -100 and abs(math.log1p(change_pct / 100)) <= _MOST_EXPLAINED * self.size
 
     def describe(self) -> str:
-        return f"{self.name.replace('_', ' ')} {self.before:,.0f} -> {self.after:,.0f}"
+        return f"{self.name.replace('_', ' ')} {written(self.before)} -> {written(self.after)}"
+
+
+def written(amount: float) -> str:
+    return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
 
 
 def work_change(old: pl.DataFrame, new: pl.DataFrame) -> WorkChange | None:
@@ -54,6 +61,7 @@ def _change(old: tuple[str, ...], new: tuple[str, ...]) -> WorkChange | None:
         inner = sorted(usual)[1:-1] if len(usual) > 4 else usual
         low, high = min(*inner, usual[-1]), max(*inner, usual[-1])
         reach = max(high - low if usual[-1] in inner else 0, _LEAST_CHANGE * before)
-        if not low - reach <= after <= high + reach:
-            found.append(WorkChange(name, before, after, after < _FAR_LESS * low))
+        ends_early = name == "steps" and len(usual) >= _RUNS_OF_ONE_LENGTH and after < low == high
+        if ends_early or not low - reach <= after <= high + reach:
+            found.append(WorkChange(name, before, after, after < _FAR_LESS * low, ends_early))
     return max(found, key=lambda change: (change.is_far_less, change.size), default=None)

@@ -89,7 +89,7 @@ def test_one_step_of_the_last_printed_digit_is_only_suspect(cli):
 
 def test_a_latency_of_zero_is_no_improvement():
     store_history({"a": [*noisy(20), 0.0]}, metric="latency_ms")
-    assert verdicts(1020) == {"a": "suspect"}
+    assert verdicts(1020) == {"a": "failing"}
 
 
 def test_a_runner_that_blunts_the_gate_is_named():

@@ -199,3 +199,49 @@ def test_many_failing_runs_are_no_news_where_every_old_run_failed(runs):
     assert result.verdict == "already-failing"
     (result,) = logscan.compare(side("sound", ["pass"]), new).results
     assert result.verdict == "failing"
+
+
+def import_nights(text, suffix="log", **options):
+    logscan.import_files([write(f"run-{day(n)}.{suffix}", text(NOISE[n])) for n in range(12)], **options)
+
+
+def hashing(time, size=4096):
+    return f"goos: linux\nBenchmarkHash-8 9000 {time:.2f} ns/op {1000 * size / time:.2f} MB/s\n"
+
+
+def trained(runtime, epochs=3.0):
+    return f"{{'train_runtime': {runtime:.3f}, 'train_samples_per_second': 40.0, 'epoch': {epochs}}}\n"
+
+
+def served(latency, tokens=5000):
+    return f"model,latency_ms,output_tokens\nchat,{latency:.3f},{tokens}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "less", "suffix"), [(hashing, 2867, "log"), (trained, 2.1, "log"), (served, 3500, "csv")]
+)
+def test_less_work_is_no_improvement_however_it_is_stated(text, less, suffix):
+    import_nights(lambda noise: text(1000 * noise), suffix)
+    assert not any(r.finding for r in logscan.check(write(f"faster.{suffix}", text(700))))
+    worst = logscan.check(write(f"idle.{suffix}", text(700, less)))[0]
+    assert worst.verdict == "failing" and "far less work" in worst.note
+
+
+def test_bytes_that_are_worked_out_from_a_time_do_not_excuse_it():
+    import_nights(lambda noise: hashing(1000 * noise))
+    assert verdicts(hashing(2000, 8192)) == {"BenchmarkHash": "regression"}
+
+
+def test_a_run_that_is_cut_off_just_before_its_usual_end_fails():
+    def steps(noise, count=200):
+        return "".join(f"step {n} | tokens/s {9000 * noise:.1f}\n" for n in range(1, count + 1))
+
+    import_nights(steps, take=["tokens/s"])
+    assert verdicts(steps(1)) == {}
+    assert verdicts(steps(1, 199)) == {"benchmark": "failing"}
+
+
+def test_a_go_package_that_dies_after_its_last_result_fails():
+    import_go("AB")
+    died = go({"A": 1000, "B": 1000}).replace("PASS", "exit status 2\nFAIL\texample.com/codec\t1.0s")
+    assert verdicts(died) == {"example.com/codec": "failing"}

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ...core.records import Series
+from ...core.units import dimension_of
 from ..levels import median
 from ..row_statistics import counts, pick
 from .baseline import ENOUGH_RUNS
@@ -129,7 +130,9 @@ def _verdict(one: NewValue, value: float, baseline: float, bounds: _Bounds) -> t
         note = "one step of the last printed digit, which rounding alone can cause; print more digits"
         return within if better else "suspect", note
     if better and value <= 0 and not past.unit and one.result.series.unit != "count":
-        return "suspect", "too good to be true; see that the benchmark ran"
+        # Memory can fall to nothing, but whatever ran took some time.
+        is_time = dimension_of(one.result.series.unit) == "time"
+        return "failing" if is_time else "suspect", "too good to be true; see that the benchmark ran"
     if better:
         return "improvement", None
     if not worse:

@@ -109,8 +109,8 @@ def compare_sides(
         )
         for i, (pair, own) in enumerate(both)
     ]
-    tested = zip(test(sides), sides, strict=True)
-    sides = [one._replace(result=_concluded(result, one, rules)) for result, one in tested]
+    tested = zip(test(sides), sides, both, strict=True)
+    sides = [one._replace(result=_concluded(result, one, pair, rules)) for result, one, (pair, _) in tested]
     measured = [one for one in sides if not one.result.summary]
     accuracy = [one for side in (before, after) for one in (*side.series, *side.accuracy)]
     results, means = geomeans(measured, [*accuracy, *history], muted)
@@ -152,9 +152,9 @@ def without_blame(found: Comparison) -> Comparison:
     return replace(found, finding=False, results=Results(Judgement, map(neutral, found.results)))
 
 
-def _concluded(tested: Judgement, sides: Sides, rules: Sequence[GateRule]) -> Judgement:
+def _concluded(tested: Judgement, sides: Sides, pair: Pair, rules: Sequence[GateRule]) -> Judgement:
     _, old, new, past = sides
-    result = concluded(tested, Pair(new, old), (~passes_of(past.points)).tolist() if past else ())
+    result = concluded(tested, pair, (~passes_of(past.points)).tolist() if past else ())
     if result.verdict == "pass":  # of two statuses
         result = replace(result, verdict="same")
     return decided(

@@ -19,6 +19,9 @@ from .judgement import Reason
 class Pair:
     new: Series
     old: Series | None  # in the unit of `new`
+    # Each side's series of this model, some of which may state its work.
+    new_siblings: Sequence[Series] = ()
+    old_siblings: Sequence[Series] = ()
 
     @property
     def is_switch(self) -> bool:
@@ -49,10 +52,22 @@ def pair_up(
         past = chosen.get(i)
         if one.key.metric == "run_status":  # a log states that a model ran only by its results
             failures = past or replace(one, points=one.points.clear())
-            past = with_passes(failures, models.get(one.key.model, ()))
+            past = with_passes(failures, [*models.get(one.key.model, ()), *_members(one.key, old)])
             one = with_passes(one, new_models[one.key.model])
-        pairs.append(Pair(one, past.in_unit(one.key.unit) if past and past.points.height else None))
+        past = past.in_unit(one.key.unit) if past and past.points.height else None
+        pairs.append(Pair(one, past, new_models[one.key.model], models.get(one.key.model, ())))
     return pairs, [one for one in old if one not in paired]
+
+
+def _members(key: SeriesKey, series: Sequence[Series]) -> list[Series]:
+    """If a Go package failed as a whole: its benchmarks, under its name. It passed where they ran."""
+    if key.labels.get("suite") != "go":
+        return []
+    return [
+        replace(one, key=replace(one.key, model=key.model, labels=key.labels))
+        for one in series
+        if one.key.labels.get("pkg") == key.model
+    ]
 
 
 def most_alike(

@@ -11,7 +11,8 @@ from dataclasses import replace
 from ...core.metrics import is_explanatory
 from ...core.records import Series
 from ..failures import count_streaks, is_failure, passes_of
-from ..work import WorkChange, work_change
+from ..work import WorkChange
+from ..workloads import workload_between
 from .baseline import ENOUGH_RUNS
 from .judgement import FINDINGS, GROSS, RANKS, Judgement, Verdict
 from .pairing import Pair, describe_switch
@@ -55,7 +56,11 @@ def concluded(tested: Judgement, pair: Pair, earlier: Sequence[bool] = ()) -> Ju
     """
     if pair.old is None:
         return tested
-    result = _with_causes(tested, pair, work_change(pair.old.points, pair.new.points))
+    # Work that other metrics state changes only where some number does, which spares most series the look.
+    old_siblings, new_siblings = (
+        (pair.old_siblings, pair.new_siblings) if tested.verdict in _MOVED else ((), ())
+    )
+    result = _with_causes(tested, pair, workload_between(pair.old, old_siblings, pair.new, new_siblings))
     if result.before is not None and not is_failure(result.status):
         return result
     # A run can print a number and fail too, as when some of its repetitions do. The worse verdict counts.
@@ -77,10 +82,9 @@ def concluded(tested: Judgement, pair: Pair, earlier: Sequence[bool] = ()) -> Ju
 
 
 def _with_causes(result: Judgement, pair: Pair, work: WorkChange | None) -> Judgement:
-    if work and work.is_far_less and not pair.is_switch:
-        return replace(
-            result, verdict="failing", reason=None, note=f"far less work than usual: {work.describe()}"
-        )
+    if work and (work.is_far_less or work.ends_early) and not pair.is_switch:
+        what = "far less work than usual" if work.is_far_less else "it ended earlier than usual"
+        return replace(result, verdict="failing", reason=None, note=f"{what}: {work.describe()}")
     if result.verdict not in _MOVED or result.change_pct is None:
         return result
     if pair.is_switch:

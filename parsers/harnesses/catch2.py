@@ -5,7 +5,7 @@ import re
 from ..format import NUMBER, Line, opening, rule
 from .cases import BenchmarkTool, Case, program_name
 
-_TIME = rf"({NUMBER}) (ns|us|ms|s|m)"
+_TIME = rf"({NUMBER}|-?(?i:nan|inf)) (ns|us|ms|s|m)"
 _NAME = r"((?: *+[^ ]++)*?) ++"  # word by word, which is many times faster than (.*?)
 _FIRST_ROW = re.compile(rf"{_NAME}\d++ ++\d++ ++{_TIME}")
 _MEAN_ROW = re.compile(rf"{_NAME}{_TIME} ++{_TIME} ++{_TIME}")
@@ -17,7 +17,7 @@ _NUMBERS_WIDTH = 44
 
 class Catch2(BenchmarkTool):
     may_omit = "test_case executable chart"
-    name, version = "catch2", 3
+    name, version = "catch2", 4
 
     def start(self) -> None:
         self._test_case: str | None = None

@@ -16,7 +16,7 @@ from ..scan import check_limit
 from ..shell import shown
 from .cases import BenchmarkTool, Case, program_name, text_of, time_of
 
-_TIME = rf"({NUMBER}) (ns|us|ms|s|%)"
+_TIME = rf"({NUMBER}|-?(?i:nan|inf)) (ns|us|ms|s|%)"
 _COUNTER = rf"({NUMBER})(?:([kKMGTPEmunpf])(i?))?(/s|s|%)?"
 _SCALES = dict(zip("fpnum_kMGTPE", range(-5, 7), strict=True)) | {"K": 1}
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
@@ -56,7 +56,7 @@ class RunReport:
 
 class GoogleBenchmark(BenchmarkTool):
     may_omit = "executable chart"  # the executable is named on stderr
-    name, version = "google-benchmark", 4
+    name, version = "google-benchmark", 5
     reach = 1000  # benchmarks may log between the rows
 
     def start(self) -> None:

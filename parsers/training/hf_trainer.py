@@ -4,6 +4,7 @@ import math
 import re
 from typing import Any
 
+from ...core.records import Work
 from ...core.resolution import last_digit
 from ..format import NUMBER, Line, document, opening, rule
 from ..rules import REACH
@@ -27,7 +28,7 @@ _COPY_TOLERANCE = 0.005
 
 
 class HfTrainer(CrashWatch):
-    name, version = "hf-trainer", 5
+    name, version = "hf-trainer", 6
 
     def start(self) -> None:
         self._model = self.scan.model or self.name
@@ -37,6 +38,7 @@ class HfTrainer(CrashWatch):
         self._logged: dict[str, float] = {}  # from the latest dicts, which other ranks print again
         self._runs: list[Ending] = []  # those that printed no summary
         self._epoch: float | None = None  # while a run is under way
+        self._epochs_run: float | None = None  # as the summary that is being read states them
         self._has_trained = self._has_diverged = False
         self._runtime = math.nan  # of the run that has just ended
         self._token_rate: tuple[Line, str] | None = None  # the latest step's, which is of the run so far
@@ -44,7 +46,7 @@ class HfTrainer(CrashWatch):
     @opening(r" *\*{5} \w+ metrics \*{5}", has=" metrics *****")
     def title(self, line: Line) -> None:
         self._end_training()
-        self._logged, self._in_block = {}, set()
+        self._logged, self._in_block, self._epochs_run = {}, set(), None
         self._block_reach = line.number + REACH
 
     @rule(rf" *(\w+) += +(?:(\d+) days?, )?(?:(\d+):(\d\d):)?({NUMBER})[A-Za-z]*")
@@ -56,6 +58,7 @@ class HfTrainer(CrashWatch):
             whole_minutes = 60 * (24 * int(days or 0) + int(hours or 0)) + int(minutes or 0)
             if name not in self._in_block:
                 self._in_block.add(name)
+                self._epochs_run = float(number) if name == "epoch" else self._epochs_run
                 resolution = _BLOCK_RESOLUTION if minutes else last_digit(number)
                 self._add(line, name, 60 * whole_minutes + float(number), resolution=resolution)
 
@@ -75,6 +78,7 @@ class HfTrainer(CrashWatch):
     def logged(self, line: Line, items: str) -> None:
         self._block_reach, printed = 0, dict(_ITEM.findall(items))
         values = {name: float(number) for name, number in printed.items()}
+        self._epochs_run = values.get("epoch")
         if runtime := values.get("train_runtime"):
             if self._epoch is not None:
                 self._runs.pop()  # it outlived any error
@@ -138,6 +142,7 @@ class HfTrainer(CrashWatch):
     def saved(self, line: Line, record: dict[str, Any]) -> None:
         if not math.isfinite(float(record.get("train_loss") or 0)):
             self.diverged(self.line_of("train_loss"))
+        self._epochs_run = record.get("epoch")
         for name in filter(_NAME.fullmatch, record):
             self._add(self.line_of(name), name, float(record[name]), form="json")
 
@@ -147,4 +152,6 @@ class HfTrainer(CrashWatch):
 
     def _add(self, line: Line, name: str, value: float, **described: Any) -> None:
         if (found := _NAME.fullmatch(name)) and not found[1].endswith("preparation"):
+            if name == "train_runtime" and self._epochs_run:  # a rate does not depend on the run's length
+                described["work"] = Work({"epochs": round(self._epochs_run, 2)})
             self.add(line, self._model, name, value, unit=_UNITS[found[2]], **described)
