@@ -124,6 +124,16 @@ def test_a_named_chart_of_grouped_tests_is_continued_by_their_table(store, tmp_p
     assert (one.n, one.series.params.describe()) == (4, "chart=Python group=io module=tests/test_io.py")
 
 
+@pytest.mark.parametrize("output", ["pytest-after.txt", "pytest-before.json"])
+def test_pytests_own_output_is_not_blamed_for_lacking_the_historys_rate(store, tmp_path, output):
+    runs = [run(day, "pytest", stored_of_pytest()) for day in range(10)]
+    (tmp_path / "data.js").write_text(data_js({"Benchmark": runs}))
+    (tmp_path / output).write_text(text_of(output))
+    logscan.import_files(tmp_path / "data.js")
+    checked = logscan.check(tmp_path / output)
+    assert {(r.verdict, r.finding) for r in checked if r.metric == "throughput"} == {("unreported", False)}
+
+
 def test_a_runs_date_may_be_an_iso_time():
     stored = run(0, "cargo", [bench("a", 1, "ns/iter")])
     dates = (stored["date"], "2024-01-01T01:00:00Z", "soon")

@@ -18,7 +18,8 @@ from .rules import is_news
 # A rename is looked for among this many new series, which bounds the time where everything is new.
 _MOST_CANDIDATES = 200
 _RECENT_RUNS = 10
-_SAVED_FORMS = ("json", "csv")
+# The kinds of output that hold different metrics. Any other form is printed text.
+_KIND_OF_FORM = {"json": "saved", "csv": "saved", "history": "history"}
 
 
 def _jobs(series: Series) -> list[str]:
@@ -61,7 +62,9 @@ def judge_absences(
 ) -> Iterator[tuple[Judgement, Series]]:
     """A result for each of the `unpaired` series that the last peer had. `checked` has one for each pair."""
     stored = {one.key: one for one in history}
-    saved = {form in _SAVED_FORMS for pair in pairs for form in pair.new.points.get_column("form").to_list()}
+    kinds = {
+        _KIND_OF_FORM.get(form) for pair in pairs for form in pair.new.points.get_column("form").to_list()
+    }
     new_keys = [pair.new.key for pair in pairs if not pair.old]
     of_model: dict[str, list[Judgement]] = {}
     for result in checked:
@@ -83,7 +86,7 @@ def judge_absences(
         # A tool's text and its JSON hold different metrics, and the run may be in the other form.
         is_other_form = (
             siblings
-            and (last["form"] in _SAVED_FORMS) not in saved
+            and _KIND_OF_FORM.get(last["form"]) not in kinds
             and not any(is_failure(r.status) for r in siblings)
         )
         is_expected = is_news(record) or len(new_keys) == len(pairs) > 0  # nothing matches at all

@@ -128,7 +128,9 @@ def _pytest(benches: list[StoredResult]) -> Iterator[ImportedResult]:
         yield ImportedResult(
             bench.line, case, "latency_ms", 1000 / bench.value if bench.value else math.nan, settings
         )
-        yield ImportedResult(bench.line, case, "throughput", bench.value, settings | {"unit": bench.unit})
+        # Neither pytest's table nor its JSON gives this metric, so it has a form of its own.
+        rate = settings | {"unit": bench.unit, "form": "history"}
+        yield ImportedResult(bench.line, case, "throughput", bench.value, rate)
 
 
 def _jmh(benches: list[StoredResult]) -> Iterator[ImportedResult]:

@@ -20,7 +20,7 @@ _PERSONAL = re.compile(
 
 class ActionHistory(BenchmarkTool):
     may_omit = "pkg executable target test_case package benchmark_mode job Runtime group"
-    name, version = "github-action-benchmark", 4
+    name, version = "github-action-benchmark", 5
 
     @document("entries", "lastUpdate", has='"lastUpdate"')
     def history(self, line: Line, record: dict[str, Any]) -> None:
