@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from .decompress import MAX_PARQUET_ROWS, peek
@@ -137,10 +137,10 @@ def masked_blocks(
         yield _masked_parquet(b"".join(chunks))
         return
     secrets, columns = search(env), _SecretColumns.of(head)
-    for number, lines in enumerate(_whole_lines(chunks)):
+    for lines in _whole_lines(chunks):
         block, found = _masked_bytes(secrets, lines)
         if columns:
-            block = _replaced(block, list(columns.find(block, has_header=number == 0)), found)
+            block = _replaced(block, list(columns.find(block)), found)
         yield block, found
 
 
@@ -190,6 +190,11 @@ def _safe_cut(data: bytes) -> int:
     return cut
 
 
+def _is_secret_header(cell: str) -> bool:
+    """A name of a word or two, and no piece of a sentence or of code."""
+    return cell.count(" ") < 2 and not re.search("[=:]", cell) and is_secret_name(cell)
+
+
 class _SecretColumns(NamedTuple):
     """The columns of a CSV, TSV or Markdown table whose header is the name of a secret."""
 
@@ -198,25 +203,24 @@ class _SecretColumns(NamedTuple):
 
     @classmethod
     def of(cls, head: bytes) -> "_SecretColumns | None":
-        header = head.removeprefix(b"\xef\xbb\xbf").partition(b"\n")[0]
-        for delimiter in () if header.startswith((b'{"', b'[{"')) else (b",", b";", b"\t", b"|"):
-            cells = [cell.strip(b' "\r').decode(errors="replace") for cell in header.split(delimiter)]
-            if len(cells) < 2:
-                continue
-            names = {
-                n: cell for n, cell in enumerate(cells, 1) if cell.count(" ") < 2 and is_secret_name(cell)
-            }
-            if names:
-                cell = rb'( *"(?:[^"]|"")*+"|[^%s\n]*+)' % delimiter
-                return cls(
-                    re.compile(rb"(?m)^%s\r?$" % re.escape(delimiter).join([cell] * len(cells))), names
-                )
+        lines = head.removeprefix(b"\xef\xbb\xbf").split(b"\n")
+        for delimiter in () if lines[0].startswith((b'{"', b'[{"')) else (b",", b";", b"\t", b"|"):
+            # A title may come first. The header is the first line that the next one matches in its cells.
+            headers = (a for a, b in pairwise(lines) if 0 < a.count(delimiter) == b.count(delimiter))
+            for header in (lines[0], *islice(headers, 1)):
+                cells = [cell.strip(b' "\r').decode(errors="replace") for cell in header.split(delimiter)]
+                names = {n: cell for n, cell in enumerate(cells, 1) if _is_secret_header(cell)}
+                if names and len(cells) > 1:
+                    cell = rb'( *"(?:[^"]|"")*+"|[^%s\n]*+)' % delimiter
+                    row = re.escape(delimiter).join([cell] * len(cells))
+                    return cls(re.compile(rb"(?m)^%s\r?$" % row), names)
         return None
 
-    def find(self, data: bytes, *, has_header: bool) -> Iterator[Secret]:
-        for row in self.row.finditer(data, data.find(b"\n") + 1 if has_header else 0):
+    def find(self, data: bytes) -> Iterator[Secret]:
+        for row in self.row.finditer(data):
             for group, name in self.names.items():
                 value = row[group].strip(b' "\r')
-                if not re.search(rb'[\s"]', value) and is_secret_value(name, value):
+                is_header = value.decode("utf-8-sig", "replace") == name
+                if not (is_header or re.search(rb'[\s"]', value)) and is_secret_value(name, value):
                     start = row.start(group) + row[group].find(value)
                     yield Secret(start, start + len(value), f"value of {name}")

@@ -214,6 +214,18 @@ def test_a_column_named_like_a_secret_is_masked():
     assert whole(table.format(secret).encode())[0].decode() == table.format("***")
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Nightly results, March\n\nmodel,api_key,value\na,{0},1\nmodel,api_key,value\nb,{0},2\n",
+        "# Results\n\n| model | api_key | value |\n|---|---|---|\n| a | {0} | 1 |\n",
+        "\ufeffapi_key,value\n{0},1\n",
+    ],
+)
+def test_such_a_column_is_masked_under_a_title_and_its_header_stays(table):
+    assert whole(table.format(made_up(random.Random(7))).encode())[0].decode() == table.format("***")
+
+
 def test_frames_and_records_are_masked_at_any_depth():
     def record(secret):
         return {
