@@ -49,6 +49,9 @@ class History:
     def models(self) -> list[str]:
         return [model for model in self._rows_by_model if model is not None]
 
+    def has_metric(self, names: Sequence[str]) -> bool:
+        return bool(self._snapshot.read("measurements", self._named("metric", names), ["metric"]).height)
+
     def models_named(self, model: str | Sequence[str]) -> list[str]:
         """The model of this name, else those that it matches with * and ?. Several names are exact."""
         if not isinstance(model, str):

@@ -297,6 +297,8 @@ def test_a_table_can_hold_the_work_as_a_metric(rng):
     store_points("m", stepped(rng, -0.05))
     store_points("m", np.where(after(60, 30), 152_000.0, 160_000.0), "total_output_tokens")
     assert {(c.kind, c.cause) for c in logscan.changes()} == {("switch", "workload")}
+    for metric in {c.metric for c in logscan.changes()}:
+        assert [(c.metric, c.kind) for c in logscan.changes(metric=metric)] == [(metric, "switch")]
 
 
 def test_events_that_stand_come_first_and_the_others_say_why_not(cli, rng):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ...analysis.changepoints.changes import PARTS_OF
 from ...analysis.stopped_series import Schedule
+from ...analysis.workloads import WORK_METRICS
 from ...core.records import Series
 from ...core.selection import Selection
 from ...core.series_key import SeriesKey
@@ -34,6 +35,8 @@ class SeriesRequest:
     def read(self, *, detail: bool = False) -> Iterator[list[Series]]:
         """Each model's series in turn. Raises, saying what the store does hold, if none is wanted."""
         found, wider = False, replace(with_parts(self._selection), model=self._models())
+        if wider.metric and self._history.has_metric(list(WORK_METRICS)):  # the work may explain a move
+            wider = replace(wider, metric=None)
         with suppress(NothingFoundError):  # its message would name the extra models too
             for siblings in self._history.by_model(wider, detail=detail):
                 found = found or any(self.wants(one.key) for one in siblings)
