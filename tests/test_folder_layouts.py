@@ -84,3 +84,17 @@ def test_the_week_names_the_regression_and_no_local_path(tree, cli):
     assert "2026-03-14 to 2026-03-20" in week and "1 new regression" in week and "gpu=h200" in week
     assert "image 1.4 → 1.5" in week and str(tree.parent) not in week
     assert "engine-1.5-20260315/" in cli("changes", "--store", store).stdout
+
+
+def test_a_folder_that_is_used_again_is_not_pooled_with_its_last_run(tree):
+    log = tree.parent / "latest" / "h100" / "client.log"
+    log.parent.mkdir(parents=True)
+    log.write_text(BLOCK.format(1000))
+    for _ in range(2):
+        assert not logscan.import_files("latest", layout="{gpu}/").gaps
+    log.write_text(BLOCK.format(500))
+    (gap,) = logscan.import_files("latest", layout="{gpu}/").gaps
+    assert "pass --time" in gap.reason
+    logscan.import_files("latest", layout="{gpu}/", time="2026-03-02")
+    rows = logscan.open().measurements(metric="output_throughput")
+    assert (sorted(rows["value"]), rows["job_id"].n_unique()) == ([500, 1000], 2)

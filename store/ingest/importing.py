@@ -30,7 +30,7 @@ from ...scrapers.local_files import Document, Unreadable, documents, size_of
 from ...scrapers.services.job_urls import id_in_file_name
 from ..archive import Receipt
 from ..folder import Store
-from .layouts import Placed
+from .layouts import Placed, StoredFolders
 from .options import InputOptions, with_remembered_columns
 from .parser_set import ParserSet
 from .pipeline import IncomingFile, new_draft, open_pipeline, suffix_for
@@ -42,6 +42,10 @@ log = logging.getLogger(__name__)
 Paths = Sequence[str | os.PathLike[str]]
 _Found = tuple[Document | Unreadable, Placed | None]
 _FOR_LOGS = ("model", "decimal")  # the other flags apply to tables alone
+_OVERWRITTEN = (
+    "it has changed since its folder was imported as a job. If the folder now holds another run, pass --time "
+    "or --commit. To correct the old one, first remove it with `logscan store prune`"
+)
 
 
 def import_paths(
@@ -59,10 +63,13 @@ def import_paths(
             options = with_remembered_columns(options, store)
             task = partial(_import_one, parsers.patterns, options, pipeline.drafts)
             progress("Importing", 0, None)
+            folders = StoredFolders(store)
             outcomes = in_parallel(pool, task, itertools.chain(first, found), _size, pipeline.commit_if_due)
             for done, outcome in enumerate(outcomes, 1):
                 if isinstance(outcome, Gap):
                     pipeline.tally.failures.append(outcome)
+                elif folders.is_overwritten(outcome.receipt):
+                    pipeline.tally.failures.append(Gap(None, _OVERWRITTEN, file=outcome.receipt.name))
                 elif not outcome.reading.parsed.is_description:
                     pipeline.add(outcome)
                 progress("Importing", done, None)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ from ...core.errors import LogscanError
 from ...core.labels import Labels, storable
 from ...core.masking import masked
 from ...core.times import time_in_folder_name
-from ..archive import Receipt, RunFacts
+from ..archive import Receipt, RunFacts, read_receipt, receipt_path
+from ..folder import Store
 from ..history import History
 
 log = logging.getLogger(__name__)
@@ -95,6 +97,32 @@ def _stated(named: dict[str, str], flags: RunFacts) -> Placed:
     moment = datetime.strptime(digits, "%Y%m%d%H%M%S").replace(tzinfo=UTC) if time else None
     facts = flags.commit or commit, flags.branch or branch, flags.time or moment
     return Placed(RunFacts(*facts, Labels(params) | flags.params, Labels(named) | flags.context), model)
+
+
+class StoredFolders:
+    """The files that the store holds of each folder that is a job."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    @cached_property
+    def _receipts(self) -> dict[str, dict[str, str]]:
+        """By job, then by the file's digest."""
+        rows = self._store.snapshot().read(
+            "jobs", pl.col("artifact") == pl.col("job_id"), ["job_id", "digest", "receipt"]
+        )
+        return {job: dict(files) for job, files in rows.rows_by_key("job_id").items()}
+
+    def is_overwritten(self, receipt: Receipt) -> bool:
+        """Whether its job has other content under this name, and nothing says which run this is."""
+        facts = receipt.facts
+        if not facts.job_id or facts.time or facts.commit:
+            return False
+        stored = self._receipts.get(facts.job_id, {})
+        return receipt.digest not in stored and any(
+            read_receipt(receipt_path(self._store.archive, *ids)).facts.in_folder == facts.in_folder
+            for ids in stored.items()
+        )
 
 
 def warn_of_merged_folders(history: History, receipts: Mapping[str, Receipt], job_ids: list[str]) -> None:
