@@ -248,6 +248,14 @@ def _is_program(path: Path) -> bool:
         return os.access(path, os.X_OK) and b"\0" in file.read(1024)
 
 
+def scripts_of(side: Side) -> list[bytes]:
+    """The content of the scripts that its command names. Runs from before an edit must not be resumed."""
+    paths = (Path(side.folder or ".", word) for word in _words_of(side))
+    files = (path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))
+    scripts = (path for path in files if path.suffix in (".py", ".sh") or os.access(path, os.X_OK))
+    return [path.read_bytes() for path in scripts if not _is_program(path)]
+
+
 def _words_of(side: Side) -> list[str]:
     command = side.plan.command or [(side.plan.factory or "").rpartition(":")[0]]
     if not isinstance(command, str):

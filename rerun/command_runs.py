@@ -16,9 +16,10 @@ from ..core.flat_keys import flat_keys
 from ..core.labels import POSITION, Labels
 from ..core.metrics import is_passing
 from ..core.records import Job, Measurement
+from ..core.resolution import last_digit
 from ..core.selection import meets, plain_name
 from ..core.series_key import differing_names
-from ..core.units import convert
+from ..core.units import convert, dimension_of
 from ..parsers.files import Kind
 from ..store.ingest.entries import rows_in, tables_of_file
 from ..store.ingest.importing import read_files
@@ -157,6 +158,7 @@ def _replicate(measurements: list[Measurement], metric: str | None, what: str) -
     statuses = [m.status for m in measurements if m.metric == "accuracy" and m.status]
     speedup = printed.get("speedup")
     compiled_ms = printed.get("latency_ms") if speedup else None
+    rounding = min(map(rounding_pct, repeats.get(judged, [])), default=0)
     return Replicate(
         eager_ms=speedup * compiled_ms if speedup and compiled_ms else None,
         compiled_ms=compiled_ms,
@@ -166,7 +168,8 @@ def _replicate(measurements: list[Measurement], metric: str | None, what: str) -
         printed=printed,
         units={metric: unit for metric in printed if (unit := repeats[metric][0].unit)},
         directions={m.metric: m.direction for m in measurements},
-        warnings=tuple(_coarseness(repeats.get(judged, [])[:1])),
+        rounding_pct=rounding,
+        warnings=tuple(_coarseness(judged, rounding)),
     )
 
 
@@ -201,17 +204,20 @@ def _variants(repeats: Sequence[Measurement]) -> list[str]:
     return [f"{name} ({', '.join(sorted(stated[name])[:5])})" for name in conflicting]
 
 
-def _coarseness(measurements: Sequence[Measurement]) -> Iterator[str]:
-    """Rounded timings agree from process to process, which the interval would take for certainty."""
-    for m in measurements:
-        if m.unit in ("s", "ms", "us", "ns", "x"):
-            numbers = re.findall(r"\d+(?:\.\d+)?", m.text or "")
-            digits = [int(text.replace(".", "")) for text in numbers if float(text) == m.value]
-            if digits and max(digits) < 100 / DEFAULT_CHANGE_PCT:
-                yield (
-                    f"{m.metric} is printed in steps of over {DEFAULT_CHANGE_PCT:g}%, and the interval "
-                    "does not allow for that rounding. Print more digits."
-                )
+def rounding_pct(m: Measurement) -> float:
+    """One step of the last printed digit, in percent of the value. Other whole numbers than times are exact.
+
+    Rounded values agree from process to process, which an interval would take for certainty.
+    """
+    is_time = m.unit == "x" or dimension_of(m.unit) == dimension_of("s")
+    numbers = (text for text in re.findall(r"\d+(?:\.\d+)?", m.text or "") if is_time or "." in text)
+    steps = [100 * last_digit(text) / m.value for text in numbers if m.value and float(text) == m.value]
+    return min(steps, default=0)
+
+
+def _coarseness(metric: str, rounding: float) -> Iterator[str]:
+    if rounding > DEFAULT_CHANGE_PCT:
+        yield f"{metric} is printed in steps of {rounding:.0f}%, which can hide a change. Print more digits."
 
 
 _PLACEHOLDER = r"(?<!\$)\{(model|params\.[^{}\s]+)\}"

@@ -73,6 +73,7 @@ class Replicate:
     printed: Mapping[str, float] = field(default_factory=dict)  # by a command or the harness, by metric
     directions: Mapping[str, Direction | None] = field(default_factory=dict, repr=False)  # of those
     units: Mapping[str, str] = field(default_factory=dict)  # of those
+    rounding_pct: float = field(default=0, repr=False)  # one step of the judged metric's last digit
     counters: Mapping[str, int] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)  # device, driver and versions
     warnings: tuple[str, ...] = ()

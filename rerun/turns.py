@@ -27,12 +27,13 @@ from ..core.results import Results
 from ..core.selection import Selection
 from ..core.summaries import UNASKED
 from ..store.workspace import Workspace
-from .checkouts import NOTES, Checkouts
-from .command_runs import WHOLE_SUITE
+from .checkouts import NOTES, Checkouts, scripts_of
+from .command_runs import WHOLE_SUITE, rounding_pct
 from .plans import Plan
 from .processes import INTERRUPTED, OutOfTimeError, RunError
 from .replicates import measure
 from .sides import DEFAULT_TIMEOUT_S, Side
+from .verdicts import HIDDEN_BY_ROUNDING
 
 log = logging.getLogger(__name__)
 
@@ -164,7 +165,9 @@ class SuiteRun:
             rules=self.rules,
         )
         # The paired test of a suite's mean replaces the one for unrelated jobs.
-        results = [r for r in found.results if r.series.summary not in UNASKED]
+        results = self._allowing_for_rounding(
+            [r for r in found.results if r.series.summary not in UNASKED], runs[0]
+        )
         suites = [
             decided(one, Policy.of(self.rules, *one.series.name), None, None) for one in self.test.suites
         ]
@@ -190,8 +193,21 @@ class SuiteRun:
             turns=turns,
         )
 
+    def _allowing_for_rounding(self, results: list[Judgement], runs: list[JobResults]) -> list[Judgement]:
+        """Equal values do not rule out a change that is smaller than their last digit."""
+        rows = (m for run in runs for m in run.measurements)
+        coarse = {(m.model, m.metric, m.value) for m in rows if rounding_pct(m) > self.test.size_pct}
+        return [
+            replace(
+                r, verdict="inconclusive", note=HIDDEN_BY_ROUNDING, interval_pct=None, detectable_pct=None
+            )
+            if r.verdict == "same" and (r.model, r.metric, r.before) in coarse
+            else r
+            for r in results
+        ]
+
 
 def _folder_for(sides: Sequence[Side]) -> Path:
     """In the newer side's checkout, so that it goes when that build does."""
-    what = sides[0].checkout, sides[0].plan.command, sides[0].results, sides[0].patterns
+    what = sides[0].checkout, sides[0].plan.command, sides[0].results, sides[0].patterns, scripts_of(sides[1])
     return Path(str(sides[1].checkout), NOTES, hashlib.sha256(ascii(what).encode()).hexdigest()[:16])

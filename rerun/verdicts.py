@@ -19,6 +19,7 @@ from .target import CiPoint
 DEFAULT_CHANGE_PCT = 3.0
 ERROR_RATE = 0.025  # in each direction, for all the looks and models together
 FEWEST_REPLICATES = 3
+HIDDEN_BY_ROUNDING = "Rounding could hide the change. Print more digits."
 
 Verdict = Literal["confirmed", "not-reproduced", "inconclusive", "not-comparable"]
 # The baseline ran in turns with the suspect, earlier on this machine, or on other machines.
@@ -76,7 +77,15 @@ def judge_sides(
         return judge_accuracy(suspect)
 
     def judge(asked: Question) -> Judgement:
-        return _judge(asked, _values(baseline, asked.metric), _values(suspect, asked.metric), design)
+        found = _judge(asked, _values(baseline, asked.metric), _values(suspect, asked.metric), design)
+        rounding = min(one.rounding_pct for one in (*baseline, *suspect))
+        if found.verdict == "not-reproduced" and rounding > abs(asked.suspected_pct or DEFAULT_CHANGE_PCT):
+            return (
+                found
+                if found.kind
+                else Judgement("inconclusive", HIDDEN_BY_ROUNDING, asked.metric, final=True)
+            )
+        return found
 
     if question.metric != "speedup" or not all(r.compiled_ms for r in (*baseline, *suspect)):
         return judge(question)

@@ -115,8 +115,10 @@ def test_an_accuracy_that_is_a_score_is_judged_as_a_number(cli):
 
 
 @pytest.mark.parametrize(("latency", "warned"), [("5", True), ("0.02", True), ("5.00", False)])
-def test_coarsely_rounded_timings_are_warned_of(cli, latency, warned):
-    assert ("Print more digits" in cli("reproduce", "bench", *sides(latency, latency)).stderr) == warned
+def test_coarsely_rounded_timings_rule_nothing_out(cli, latency, warned):
+    done = cli("reproduce", "bench", *sides(latency, latency), "--format", "json")
+    assert ("Print more digits" in done.stderr) == warned
+    assert json.loads(done.stdout)["verdict"] == ("inconclusive" if warned else "not-reproduced")
 
 
 def test_a_large_opposite_change_is_settled_too(cli):

@@ -73,6 +73,25 @@ def test_a_regression_is_found_in_balanced_turns_and_builds_are_kept(cli):
     assert (len(lines("builds")), len(lines("runs"))) == (2, 16)
 
 
+def test_a_change_that_rounding_could_hide_is_not_ruled_out(cli):
+    commit("B", Read=0.104, Write=2000)
+    commit("C", Read=0.144, Write=2000)
+    assert verdicts(logscan.compare("HEAD~1", "HEAD", run=RUN).results) == {
+        "Read": "inconclusive",
+        "Write": "same",
+    }
+    assert "Print more digits" in " ".join(cli("compare", "HEAD~1", "HEAD", "--measure").stdout.split())
+
+
+def test_bisect_does_not_resume_from_a_script_that_has_been_edited(base):
+    slow = commit("B", Read=2000, Write=2000)
+    Path("mine.sh").write_text("echo BenchmarkRead 100 1000.0 ns/op\n")
+    assert logscan.bisect("BenchmarkRead", good=base, run="sh mine.sh").verdict == "no-change"
+    Path("mine.sh").write_text(BENCH)
+    found = logscan.bisect("BenchmarkRead", good=base, run="sh mine.sh")
+    assert (found.verdict, found.end) == ("found", slow)
+
+
 def test_the_working_tree_is_a_side_and_is_only_read():
     Path("costs").write_text("Read 800\nNew 5\n")
     files = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}

@@ -12,6 +12,7 @@ from ...analysis.changepoints.changes import kind_of
 from ...core.config import Benchmark
 from ...core.errors import IncompleteError, LogscanError
 from ...store.workspace import Workspace
+from ..checkouts import scripts_of
 from ..git import commit_named, is_own_commit
 from ..sides import Side
 from ..target import CiPoint
@@ -45,6 +46,7 @@ def search_folder(
     # A side's repr leaves out its variables and patterns, and the budgets may change between runs.
     what: tuple[object, ...] = (names, side, sorted(side.env.items()), side.patterns, build, keep)
     what += (side.selection,) if side.plan.command and side.selection else ()
+    what += (scripts_of(side),)
     folder = ws.store.bisections / hashlib.sha256(ascii(what).encode()).hexdigest()[:12]
     with ws.store.locked():
         folder.parent.mkdir(exist_ok=True)
