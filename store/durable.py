@@ -73,8 +73,8 @@ def write_checked(path: Path, data: dict[str, Any]) -> None:
 
 def checked_json(data: dict[str, Any]) -> bytes:
     """A JSON object with a checksum of its content. Its keys must be text, at any depth."""
-    # A line for each item. With `indent`, Python would not use its fast encoder.
-    return json.dumps(data | {"checksum": _checksum(data)}, separators=(",\n", ": ")).encode()
+    # Migrations know a checked file by its checksum's line. With `indent`, Python's slow encoder would run.
+    return json.dumps(data | {"checksum": _checksum(data)}, separators=(",\n ", ": ")).encode()
 
 
 def read_checked(path: Path) -> dict[str, Any]:
