@@ -70,7 +70,7 @@ class Rerunner:
             rerun = self.reproduce(job, like_ci=self.like_ci, yes=self.like_ci, **self._flags(case, seconds))
             if not isinstance(rerun, Rerun):
                 raise LogscanError("its name matches several models.")
-            verdict, reason = rerun.verdict, rerun.reason
+            verdict, reason = str(rerun.verdict), rerun.reason
             if ends:
                 reason = f"Ran {ends['good'][:10]} against {ends['bad'][:10]} in turns. {reason}"
             elif not rerun.baseline and verdict == "not-reproduced":

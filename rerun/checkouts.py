@@ -89,8 +89,8 @@ class Checkouts(Builder):
         home = Path(side.folder or self.repo).resolve()
         place = home.relative_to(self.repo) if home.is_relative_to(self.repo) else Path()
         suite, newest = self.benchmark, self.ends[-1].name
-        what = [self.repo, place, suite.build, suite.keep and (suite.keep, newest), side.env, side.python]
-        what += [commit.name] if self.interleaves else self.ends
+        how = self.repo, place, suite.build, suite.keep and (suite.keep, newest), side.env, side.python
+        what = how, commit.name if self.interleaves else self.ends
         clone = self.folder / hashlib.sha256(ascii(what).encode()).hexdigest()[:16]
         if self._ready.get(clone) != commit:
             self._hold(clone)

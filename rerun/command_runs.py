@@ -62,7 +62,7 @@ class CommandRun(Process):
         self.output.write_bytes(b"\n".join(parts))
         if results and not (status or results.is_file()):
             raise RunError(f"{_name(side, self.what)} wrote no {side.results}.")
-        path, found = results or stdout, []
+        path, found = results or stdout, list[Measurement]()
         try:
             is_table, found = self._read(path) if path.is_file() and path.stat().st_size else (False, [])
             if has_more and not (results or is_table):

@@ -24,7 +24,8 @@ class OwnCode:
         self.environments = tuple(p for p in prefixes if p.startswith(self.work_tree) and p != self.work_tree)
 
     def find_spec(self, name: str, path: list[str] | None = None, target: None = None) -> ModuleSpec | None:
-        others = (one for one in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(one, "find_spec"))
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]  # type: ignore[arg-type]
+        others = (one for one in later if hasattr(one, "find_spec"))
         spec = next(filter(None, (one.find_spec(name, path, target) for one in others)), None)
         if not (spec and spec.origin and spec.has_location):
             return spec

@@ -185,11 +185,12 @@ def test_a_stopped_search_leaves_no_process_and_resumes(cli, tmp_path, how):
             running.send_signal(how)
     assert running.returncode == (-how if how == signal.SIGKILL else 130)
 
+    built = len(lines("builds"))
     assert cli.json(*search)["result"][0]["commit2"] == commits[3]
     beats = lines("beats")
     time.sleep(0.3)
     assert lines("beats") == beats
-    assert [lines("builds").count(commits[end]) for end in (0, 4)] == [1, 1]
+    assert not {commits[0], commits[4]} & set(lines("builds")[built:])  # the ends were measured before
     assert every_file() == before
 
 

@@ -5,6 +5,7 @@ added, at one error rate for all the series, the suite and the looks together.
 """
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -66,6 +67,12 @@ def without_stalls(ratios: np.ndarray) -> np.ndarray:
     return np.where(is_far & (rank < np.isfinite(ratios).sum(axis=0) // 4), np.nan, ratios)
 
 
+def shifts_of(values: np.ndarray) -> np.ndarray:
+    """How far each row's values lie from their columns' medians, in the median. 0 for a row with none."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of such rows
+        return np.asarray(np.nan_to_num(np.nanmedian(values - np.nanmedian(values, axis=0), axis=1)))
+
+
 def estimate_suite(ratios: np.ndarray, series_rate: float, suite_rate: float) -> list[Estimate]:
     """An estimate for each column, then one for their mean. A row is a pair, and the rates are one-sided.
 
@@ -74,7 +81,7 @@ def estimate_suite(ratios: np.ndarray, series_rate: float, suite_rate: float) ->
     """
     pooled = ratios.shape[1] >= _FEWEST_FOR_POOLING
     centred = ratios - np.nanmedian(ratios, axis=0)
-    machine = np.nan_to_num(np.ma.median(np.ma.masked_invalid(centred), axis=1).filled(0)) * pooled
+    machine = shifts_of(ratios) * pooled
     calm = without_stalls(machine[:, None])
     own = without_stalls(centred - machine[:, None])
     # A series with gaps keeps its disturbed pairs, so that enough are left.
@@ -90,7 +97,7 @@ def estimate_suite(ratios: np.ndarray, series_rate: float, suite_rate: float) ->
         return math.hypot(
             t_isf(own_rate, int(n[j] - 1 + borrowed)) * math.sqrt(variance[j] / n[j]),
             t_isf(shared_rate, shared_df) * math.sqrt(shared / n[j]),
-        ) * (len(ratios) / n[j]) ** (not pooled)
+        ) * (1 if pooled else len(ratios) / int(n[j]))
 
     changes = np.nanmean(kept, axis=0)
     found = [

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from ...analysis.distributions import t_isf
-from ...analysis.gates.paired import LEAST_NOISE, without_stalls
+from ...analysis.gates.paired import LEAST_NOISE, shifts_of, without_stalls
 
 DEFAULT_BUDGET = 40
 SMALLEST_BUDGET = 10
@@ -150,11 +150,10 @@ class Search:
         positions, values = np.array(self._positions), np.array(self._values)
         within = (positions >= usable[0]) & (positions <= usable[-1])
         is_after = positions[within] >= usable[1:, None]
-        own, others = values[within, 0], np.ma.masked_invalid(values[within, 1:])
+        own, others = values[within, 0], values[within, 1:]
         fits = [_fit_steps(is_after, own * np.sign(self.total))]
         if others.shape[1] >= _FEWEST_CONTROLS:
-            machine = np.ma.median(others - np.ma.median(others, axis=0), axis=1).filled(0)
-            fits.append(_fit_steps(is_after, (own - machine) * np.sign(self.total)))
+            fits.append(_fit_steps(is_after, (own - shifts_of(others)) * np.sign(self.total)))
         # The other benchmarks show the machine's speed, unless the culprit slowed them too.
         likelihood = max(fits, key=lambda fit: fit[1])[0]
         odds = np.exp(likelihood - likelihood.max()) * np.diff(usable)
