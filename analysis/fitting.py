@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from ..core.metrics import is_passing
 from .changepoints.shifts import Shift, fitted_levels, segments_of
+from .job_effects import column_of
 from .levels import MATERIAL_SHARE, median
 from .row_statistics import by_length, medians, pick
 
@@ -62,16 +65,21 @@ def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
         return points, np.array([is_passing(status or "") for status in points["status"]], dtype=float), True
     if nulls:
         points = points.filter(column.is_not_null())
-    return points, numbers(points), False
+    return points, _safe(points.get_column("value").to_numpy()), False
 
 
-def numbers(points: pl.DataFrame) -> np.ndarray:
-    """The values of the points that have one, safe to compute with."""
-    column = points.get_column("value")
-    # drop_nulls starts a query, which costs a fifth of a search for changes.
-    values = (column.drop_nulls() if column.has_nulls() else column).to_numpy()
-    values = np.minimum(np.maximum(values, -LARGEST), LARGEST)
-    return np.where(np.abs(values) > 1 / LARGEST, values, 0)
+def numbers_in(frames: Sequence[pl.DataFrame], name: Literal["value", "samples"]) -> list[np.ndarray]:
+    """All the numbers that each frame has in this column."""
+    owners = np.repeat(np.arange(len(frames)), [frame.height for frame in frames])
+    rows = pl.DataFrame({"owner": owners, name: column_of(frames, name)})
+    rows = (rows.explode(name) if name == "samples" else rows).drop_nulls()
+    values, ends = _safe(rows[name].to_numpy()), np.bincount(rows["owner"], minlength=len(frames)).cumsum()
+    return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
+
+
+def _safe(values: np.ndarray) -> np.ndarray:
+    sizes = np.abs(values)
+    return np.where(sizes > 1 / LARGEST, np.copysign(np.minimum(sizes, LARGEST), values), 0)
 
 
 def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:

@@ -1,7 +1,7 @@
 """How much a series varies for no lasting reason."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -67,13 +67,8 @@ class FlakySeries:
     outlier_jobs: Sequence[str] = ()
 
 
-def assess(
-    series: Series,
-    threshold: float | None = None,
-    searched: Searched | None = None,
-    schedule: Schedule | None = None,
-) -> Assessment:
-    return assess_all([series], [threshold], [searched], schedule)[0]
+def assess(series: Series, threshold: float | None = None) -> Assessment:
+    return assess_all([series], [threshold])[0]
 
 
 def assess_all(
@@ -81,11 +76,9 @@ def assess_all(
     thresholds: Sequence[float | None] = (),
     searches: Sequence[Searched | None] = (),
     schedule: Schedule | None = None,
+    search: Callable[[Sequence[Observed]], list[Searched]] = search_together,
 ) -> list[Assessment]:
-    """Far faster than one by one, and it allows for the noise that the series share through their jobs.
-
-    `searches` gives each series' search for shifts, where one was made already.
-    """
+    """`searches` gives each series' search for shifts, where one was made already."""
     found: dict[int, Assessment] = {}
     numeric = {}
     for i, one in enumerate(series):
@@ -95,12 +88,12 @@ def assess_all(
         else:
             numeric[i] = Observed(points, values, one.direction)
     made = {i: one for i, one in enumerate(searches) if one}
-    fresh = iter(search_together([one for i, one in numeric.items() if i not in made]))
+    fresh = iter(search([one for i, one in numeric.items() if i not in made]))
     searched = [made.get(i) or next(fresh) for i in numeric]
     fits = fit_all([one.values for one in numeric.values()], [one.shifts for one in searched])
-    for i, search, fitted, own in zip(numeric, searched, fits, _own_noise_pcts(searched), strict=True):
+    for i, shifted, fitted, own in zip(numeric, searched, fits, _own_noise_pcts(searched), strict=True):
         found[i] = _of_values(
-            series[i], numeric[i], search.shifts, fitted, own, thresholds[i] if thresholds else None
+            series[i], numeric[i], shifted.shifts, fitted, own, thresholds[i] if thresholds else None
         )
     for i, one in enumerate(series):
         if schedule and found[i].verdict == "stable" and schedule.has_stopped(one):

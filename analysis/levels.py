@@ -28,15 +28,32 @@ class Level(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray, start: int, stop: int) -> "Level":
-        part, n = values[start:stop], stop - start
+        return cls.of_rows(values[None, start:stop], start)[0]
+
+    @classmethod
+    def of_rows(cls, rows: np.ndarray, start: int = 0) -> list["Level"]:
+        n = rows.shape[1]
         cut = (n + 1) // 5
-        kept = np.sort(part)[cut : n - cut]
-        if kept[0] == kept[-1]:
-            return cls(start, stop, float(kept[0]), 0.0, 0.0)
-        winsorized = np.minimum(np.maximum(part, kept[0]), kept[-1])
-        winsorized -= winsorized.sum() / n
-        variance = float(winsorized @ winsorized) / (n - 1) * (n / len(kept)) ** 2
-        return cls(start, stop, float(kept.sum()) / len(kept), variance, autocorrelation(winsorized))
+        kept = np.sort(rows)[:, cut : n - cut]
+        # Measuring from the least keeps equal values exact.
+        least = kept[:, :1]
+        winsorized = np.minimum(np.maximum(rows, least), kept[:, -1:]) - least
+        winsorized -= winsorized.sum(axis=1, keepdims=True) / n
+        squares, products = (
+            (winsorized * winsorized).sum(axis=1),
+            (winsorized[:, 1:] * winsorized[:, :-1]).sum(axis=1),
+        )
+        size, found = n - 2 * cut, []
+        for low, total, square, product in zip(
+            *(own.tolist() for own in (kept[:, 0], kept.sum(axis=1), squares, products)), strict=True
+        ):
+            figures = (
+                (total / size, square / (n - 1) * (n / size) ** 2, product / square)
+                if square
+                else (low, 0.0, 0.0)
+            )
+            found.append(cls(start, start + n, *figures))
+        return found
 
     @property
     def size(self) -> int:
@@ -96,10 +113,11 @@ def separation(a: Level, b: Level) -> float:
     return gap / error if error else math.inf if gap else 0.0
 
 
-def margin(before: Level, after: Level) -> float:
+def margin(before: Level, after: Level, *, in_logs: bool = False) -> float:
     """Half the 95% interval of the change, in the values' unit, allowing for its being read as a ratio."""
     variance, inflated = _pooled(before, after)
-    ratio = after.mean / before.mean if before.mean else 1
+    # A difference of logarithms is a ratio already.
+    ratio = after.mean / before.mean if before.mean and not in_logs else 1
     # A few points can agree by luck, so neither side counts as quieter than the two together.
     old, new = (max(side.variance, variance) / side.size for side in (before, after))
     noisier = before if before.variance / before.size > after.variance / after.size else after

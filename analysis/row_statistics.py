@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+# A matrix of about this size stays in the CPU's cache.
+_MATRIX_CELLS = 50_000
+
 
 def right_aligned(rows: Sequence[np.ndarray], width: int, fill: float = np.nan) -> np.ndarray:
     """The last `width` entries of each row, with every row's newest in the last column."""
@@ -16,12 +19,17 @@ def right_aligned(rows: Sequence[np.ndarray], width: int, fill: float = np.nan) 
 
 
 def by_length(rows: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The rows of each length: their positions, and their matrix."""
+    """Rows of one length at a time: their positions, and their matrix."""
     positions = defaultdict(list)
     for at, row in enumerate(rows):
         positions[len(row)].append(at)
-    for alike in positions.values():
-        yield np.array(alike), np.array([rows[at] for at in alike])
+    for length, alike in positions.items():
+        most = 1 + _MATRIX_CELLS // max(length, 1)
+        for first in range(0, len(alike), most):
+            yield (
+                np.array(alike[first : first + most]),
+                np.array([rows[at] for at in alike[first : first + most]]),
+            )
 
 
 def counts(values: np.ndarray) -> np.ndarray:

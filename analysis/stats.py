@@ -19,7 +19,6 @@ from .changepoints.search import SeriesChanges
 from .environment import context_of
 from .fitting import Mode, measured_levels
 from .flakiness import Assessment, Flakiness, assess, is_floor
-from .stopped_series import Schedule
 from .verdicts import MIN_POINTS_FOR_VERDICT, Verdict
 
 PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
@@ -83,13 +82,12 @@ def describe(
     siblings: Sequence[Series] = (),
     assessed: Assessment | None = None,
     search: SeriesChanges | None = None,
-    schedule: Schedule | None = None,
 ) -> SeriesStats:
     """`command_for` gives the command that re-runs a job, and `siblings` are the model's other series.
 
     `assessed` and `search` are the series' parts of `assess_all` and `search_batch`, where those were run.
     """
-    found = assessed or assess(series, threshold, search and search.searched, schedule)
+    found = assessed or assess(series, threshold)
     values, fit, n = found.values, found.fit, len(found.values)
     side: Literal["floor", "ceiling"] | None = None
     if fit and threshold is not None:

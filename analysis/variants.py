@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 import polars as pl
@@ -40,33 +41,34 @@ def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
 
 def _chains(family: list[Series]) -> list[list[Series]]:
     """Variants in the order that they replaced each other. Those that ran side by side stay apart."""
-    if len(family) == 1 or any(one.points["time"].has_nulls() or one.points.is_empty() for one in family):
+    times = [one.points.get_column("time").to_physical() for one in family]
+    if len(family) == 1 or any(own.has_nulls() or own.is_empty() for own in times):
         return [[one] for one in family]
-    family = sorted(family, key=lambda one: one.points["time"][0])
-    chains: list[list[Series]] = []
-    for one in family:
-        old = _nearest(one, [chain[-1] for chain in chains if _precedes(chain[-1], one)])
-        # Of the variants that began while this one ran, only the most similar can be the successor.
-        candidates = [new for new in family if old and _precedes(old, new) and not _precedes(one, new)]
-        if old and _nearest(old, candidates) is one:
-            next(chain for chain in chains if chain[-1] is old).append(one)
-        else:
-            chains.append([one])
-    return chains
+    starts, ends = [own[0] for own in times], [own[-1] for own in times]
+
+    @cache
+    def distance(old: int, new: int) -> int:
+        """In how many settings they differ, if in nothing else and `old` ended before `new` began. Else 0."""
+        conflicts = family[old].key.conflicts(family[new].key) if ends[old] < starts[new] else ()
+        return len(conflicts) if SETTINGS.issuperset(conflicts) else 0
+
+    chains: dict[int, list[int]] = {}  # by their first members
+    for one in sorted(range(len(family)), key=starts.__getitem__):
+        first = _nearest({first: distance(chain[-1], one) for first, chain in chains.items()})
+        if first is not None:
+            # Of the variants that began while this one ran, only the most similar can be the successor.
+            rivals = (new for new in range(len(family)) if not distance(one, new))
+            if _nearest({new: distance(chains[first][-1], new) for new in rivals}) == one:
+                chains[first].append(one)
+                continue
+        chains[one] = [one]
+    return [[family[n] for n in chain] for chain in chains.values()]
 
 
-def _precedes(old: Series, new: Series) -> bool:
-    """Whether the two differ in settings alone, and the first ended before the second began."""
-    conflicts = old.key.conflicts(new.key)
-    return bool(
-        conflicts and SETTINGS.issuperset(conflicts) and old.points["time"][-1] < new.points["time"][0]
-    )
-
-
-def _nearest(one: Series, others: list[Series]) -> Series | None:
-    """The variant that differs in the fewest labels, or None on a tie."""
-    distances = [len(one.key.conflicts(other.key)) for other in others]
-    nearest = [other for other, d in zip(others, distances, strict=True) if d == min(distances)]
+def _nearest(distances: dict[int, int]) -> int | None:
+    """The one at the least distance above zero, or None on a tie."""
+    least = min(filter(None, distances.values()), default=None)
+    nearest = [n for n, distance in distances.items() if distance == least]
     return nearest[0] if len(nearest) == 1 else None
 
 

@@ -67,7 +67,9 @@ def stats(
       logscan stats hf_Bert
       logscan stats hf_Bert --metric speedup --last 65 --threshold 1.2
     """
+    from ..analysis.changepoints.job_noise import search_apart
     from ..analysis.failures import with_implied_passes
+    from ..analysis.flakiness import assess_all
     from ..analysis.stats import SeriesStats, describe, most_informative_first
     from ..analysis.stopped_series import Schedule
     from ..core.results import Results
@@ -81,23 +83,22 @@ def stats(
     history = ws.history()
     paths = {name: os.fspath(path) for name, path in given_in(StoreFlags, flags).items() if path}
     command = partial(rerun_command, ws, where=flags.get("where"), local_flags=as_flags(paths))
-    found, schedule = Results(SeriesStats), Schedule(history.jobs, wanted.until)
+    described = []
     for siblings in history.by_model(replace(with_parts(wanted), summaries=threshold is None)):
         filled = with_implied_passes(siblings)
         chosen = sorted(
             (s for s in filled if wanted.metric in (None, s.key.metric)), key=most_informative_first
         )
         gated = gated_metric(chosen, threshold) if chosen and threshold is not None else None
-        found += [
-            describe(
-                series,
-                partial(command, series.key, siblings=siblings),
-                threshold=threshold if series.key.metric == gated else None,
-                siblings=siblings,
-                schedule=schedule,
-            )
-            for series in chosen
-        ]
+        described += [(one, threshold if one.key.metric == gated else None, siblings) for one in chosen]
+    series, thresholds = [one[0] for one in described], [one[1] for one in described]
+    assessed = assess_all(
+        series, thresholds, schedule=Schedule(history.jobs, wanted.until), search=search_apart
+    )
+    found = Results(SeriesStats)
+    for (one, gate, siblings), own in zip(described, assessed, strict=True):
+        rerun = partial(command, one.key, siblings=siblings)
+        found.append(describe(one, rerun, threshold=gate, siblings=siblings, assessed=own))
     if not found:
         raise NothingFoundError(history.why_nothing(wanted))
     return found

@@ -4,7 +4,7 @@ JSON, CSV, exports and frames all have this shape. Nothing but this module gives
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +73,7 @@ def with_params(labels: Labels, params: Mapping[str, str]) -> Labels:
     return Labels(merged, keep_empty=True)
 
 
+@lru_cache(maxsize=1 << 12)
 def in_words(labels: Labels) -> str:
     """For example "cuda train batch 16 size=64"."""
     return " ".join(filter(None, (_word(name, value) for name, value in flat_keys(labels).items())))
@@ -88,7 +89,8 @@ def _word(name: str, value: Any) -> str:
     return str(value.describe() if name == "params" else f"batch {value}" if name == "batch_size" else value)
 
 
-def sort_order(labels: Labels) -> list[str]:
+@lru_cache(maxsize=1 << 12)
+def sort_order(labels: Labels) -> Sequence[str]:
     """Sorts labels in the order in which `in_words` shows them."""
     *own, params = flat_keys(labels).values()
     return [

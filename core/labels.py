@@ -69,7 +69,7 @@ class Labels(Mapping[str, str]):
         return Labels(self._items | changed, keep_empty=True)
 
     def without(self, names: Iterable[str]) -> "Labels":
-        return self | dict.fromkeys(self._items.keys() & names)
+        return Labels(self._items | dict.fromkeys(self._items.keys() & names), keep_empty=True)
 
     def __reduce__(self) -> tuple[object, tuple[str | None]]:
         return Labels.from_json, (self.json,)

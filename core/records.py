@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -174,13 +175,37 @@ MEASUREMENT_ATTRIBUTES = {f.name: f.name for f in fields(Measurement)} | {
 _as_row = attrgetter(*MEASUREMENT_ATTRIBUTES.values())
 
 
+class Measurements(Sequence[Measurement]):
+    """Rows of MEASUREMENTS, which become objects only if they are read one by one."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame = frame
+
+    @cached_property
+    def _objects(self) -> list[Measurement]:
+        return [Measurement.from_row(row) for row in self.frame.iter_rows(named=True)]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._objects[index]
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+
 @dataclass(slots=True)
 class JobResults:
     """A job with what it printed. One file can hold several: the two commits of a bisection, say."""
 
     job: Job
-    measurements: list[Measurement]
+    measurements: Sequence[Measurement]
     part: str = ""  # tells apart the jobs of one file; "" for the file's own
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        """The measurements as MEASUREMENTS."""
+        if isinstance(self.measurements, Measurements):
+            return self.measurements.frame
+        return pl.DataFrame([one.to_row() for one in self.measurements], MEASUREMENTS, orient="row")
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, NamedTuple
 
 from .config import Summary
 from .flat_keys import FlatKeys, in_words, sort_order
@@ -58,8 +58,7 @@ class SeriesKey(FlatKeys):
 
     def stated(self) -> dict[str, str]:
         """Its source and labels, by the names that --where takes."""
-        source = zip(SOURCE_FIELDS, self.source, strict=True)
-        return {name: value for name, value in source if value is not None} | dict(self.labels)
+        return _stated(self.source, self.labels)
 
     def without(self, names: Collection[str]) -> "SeriesKey":
         """This key without these labels and fields of its source."""
@@ -68,21 +67,19 @@ class SeriesKey(FlatKeys):
 
     def conflicts(self, other: "SeriesKey") -> list[str]:
         """The names in which the two are known to differ. Model and metric are not compared."""
-        ours, theirs = _stated_with_unit(self), _stated_with_unit(other)
-        unknown = (_omittable_names(self) - ours.keys()) | (_omittable_names(other) - theirs.keys())
-        return [name for name in ours | theirs if name not in unknown and ours.get(name) != theirs.get(name)]
+        return _facts(self).conflicts(_facts(other))
 
     def fits(self, other: "SeriesKey") -> bool:
         """Whether the two can name the same series: they differ only in what one of them may omit."""
         return self.name == other.name and not self.conflicts(other)
 
     def states_all_of(self, other: "SeriesKey") -> bool:
-        return _stated_with_unit(self).items() >= _stated_with_unit(other).items()
+        return _facts(self).stated.items() >= _facts(other).stated.items()
 
     def order(self) -> tuple[object, ...]:
         """A sort key, in which numbers count upward."""
-        source = (value or "" for value in self.source)
-        return self.model, self.metric, self.unit or "", *source, sort_order(self.labels)
+        source = self.service or "", self.repo or "", self.test_config or ""
+        return self.model, self.metric, self.unit or "", source, sort_order(self.labels)
 
     def describe(self, only: Collection[str] | None = None) -> str:
         """The stated source and labels in words, or only these: "cuda train batch 16 size=64"."""
@@ -107,11 +104,12 @@ def fitting_pairs(keys: Sequence[SeriesKey]) -> Iterator[tuple[int, int]]:
     for n, key in enumerate(keys):
         by_name[key.name].append(n)
     for positions in (positions for positions in by_name.values() if len(positions) > 1):
-        facts = {n: _stated_with_unit(keys[n]) for n in positions}
+        facts: dict[int, dict[str, str]] = {}
         # Keys that state the same names are matched together, through the values that they share.
         shapes = defaultdict(list)
         for n in positions:
-            shapes[frozenset(facts[n]), _omittable_names(keys[n])].append(n)
+            facts[n], unknown = _facts(keys[n])
+            shapes[frozenset(facts[n]), unknown].append(n)
         for ours, theirs in combinations_with_replacement(shapes, 2):
             (our_names, we_may_omit), (their_names, they_may_omit) = ours, theirs
             if their_names - our_names <= we_may_omit and our_names - their_names <= they_may_omit:
@@ -123,10 +121,30 @@ def fitting_pairs(keys: Sequence[SeriesKey]) -> Iterator[tuple[int, int]]:
                     yield from ((n, m) for n in alike if ours != theirs or n < m)
 
 
-def _stated_with_unit(key: SeriesKey) -> dict[str, str]:
-    """Its source, labels and unit. Units that convert to each other count as the same."""
-    return key.stated() | ({"unit": dimension} if (dimension := dimension_of(key.unit)) else {})
+class _Facts(NamedTuple):
+    stated: dict[str, str]  # source, labels and unit. Units that convert to each other count as the same
+    unknown: frozenset[str]  # what it may omit, and does
+
+    def conflicts(self, other: "_Facts") -> list[str]:
+        (ours, we_omit), (theirs, they_omit) = self, other
+        differing = (name for name in ours | theirs if ours.get(name) != theirs.get(name))
+        return [name for name in differing if name not in we_omit and name not in they_omit]
 
 
-def _omittable_names(key: SeriesKey) -> frozenset[str]:
-    return key.may_omit.union(SOURCE_FIELDS, ["unit"])
+def _facts(key: SeriesKey) -> _Facts:
+    return _shared_facts(key.service, key.repo, key.test_config, key.labels.json, key.unit, key.may_omit)
+
+
+@lru_cache(maxsize=1 << 14)  # many models and metrics have the same
+def _shared_facts(*fields: Any) -> _Facts:
+    *source, labels, unit, may_omit = fields
+    stated = _stated(source, Labels.from_json(labels))
+    if dimension := dimension_of(unit):
+        stated["unit"] = dimension
+    return _Facts(stated, may_omit.union(SOURCE_FIELDS, ["unit"]).difference(stated))
+
+
+def _stated(source: Iterable[str | None], labels: Labels) -> dict[str, str]:
+    stated = {name: value for name, value in zip(SOURCE_FIELDS, source, strict=True) if value is not None}
+    stated.update(labels.items())
+    return stated

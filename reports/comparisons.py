@@ -7,7 +7,6 @@ from dataclasses import replace
 from ..analysis.gates.compare_values import UNMEASURED_PCT, WITHIN_RUNS
 from ..analysis.gates.comparison import Absence, Comparison, Turns
 from ..analysis.gates.judgement import Judgement
-from ..core.results import plain
 from ..core.summaries import SUITE_MODELS
 from .checks import verdict_cell
 from .names import series_names, series_table
@@ -146,8 +145,8 @@ def _counters(c: Comparison) -> Table:
     return Table(["counter", "before", "after", "change"], rows)
 
 
-def _csv_rows(c: Comparison) -> list[dict[str, object]]:
-    counters: list[dict[str, object]] = [
+def _csv_rows(c: Comparison) -> list[object]:
+    counters = [
         {
             "model": x.model,
             "metric": f"counter.{x.counter}",
@@ -157,4 +156,4 @@ def _csv_rows(c: Comparison) -> list[dict[str, object]]:
         }
         for x in c.counters
     ]
-    return [*plain(c.results), *plain(c.absent), *counters]
+    return [*c.results, *c.absent, *counters]

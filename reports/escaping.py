@@ -15,12 +15,13 @@ _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 
 def printable(text: str, *, lines: bool = False) -> str:
     """Text for a terminal or a CI log, with control characters spelt out."""
-    text = _UNPRINTABLE.sub(lambda m: " " if m[0] == "\t" else ascii(m[0])[1:-1], text)
+    if not text.isprintable():
+        text = _UNPRINTABLE.sub(lambda m: " " if m[0] == "\t" else ascii(m[0])[1:-1], text)
     return no_workflow_command(text if lines else text.replace("\n", "\\n"))
 
 
 def no_workflow_command(text: str) -> str:
-    return _WORKFLOW_COMMAND.sub(r"\g<0>\\", text)
+    return _WORKFLOW_COMMAND.sub(r"\g<0>\\", text) if "::" in text or "##" in text else text
 
 
 def inert_json(text: str) -> str:

@@ -5,7 +5,8 @@ import re
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from functools import cache
+from itertools import pairwise, zip_longest
 from typing import TextIO
 
 from .escaping import no_workflow_command, printable
@@ -81,36 +82,50 @@ class _Page:
         header = [Span(name, "dim") for name in table.columns]
         rows: list[Sequence[Cell]] = [header, *table.rows]
         columns = [[_text(row[i]) for row in rows] for i in range(len(header))]
-        right = [all(_NUMBER.fullmatch(text) for text in column[1:]) for column in columns]
+        right = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
         widths, start = self._layout(columns)
         notes_below = False
         if start and table.columns[-1] == "note":
             narrower = self._layout(columns[:-1])
             if notes_below := start == 2 or not widths or narrower[1] == 0:
                 widths, start = narrower
-        for r, row in enumerate(rows):
-            if widths is None:
-                if r:
-                    yield from [""] * (r > 1)
-                    yield from self._facts(list(zip(table.columns, row, strict=True)))
-                continue
+        if widths is None:
+            for r, row in enumerate(table.rows):
+                yield from [""] * (r > 0)
+                yield from self._facts(list(zip(table.columns, row, strict=True)))
+            return
+        cells = [
+            self._column(columns[i], [row[i] for row in rows], width, right[i])
+            if i >= start
+            else [()] * len(rows)
+            for i, width in enumerate(widths)
+        ]
+        blanks = [" " * width for width in widths]
+        for r, (row, *lines) in enumerate(zip(rows, *cells, strict=True)):
             if start and (r <= 1 or columns[0][r] != columns[0][r - 1]):
                 yield from (self._paint(line, _tone(row[0])) for line in _wrap(columns[0][r], self.width))
             if start == 2:
                 yield _GAP + self._paint(columns[1][r], _tone(row[1]))
-            cells = [_wrap(columns[i][r], w) if i >= start else [] for i, w in enumerate(widths)]
-            for n in range(max(map(len, cells))):
-                parts = (cell[n] if n < len(cell) else "" for cell in cells)
-                yield _GAP.join(
-                    self._paint(part.rjust(w), _tone(cell))
-                    if flush_right
-                    else self._paint(part, _tone(cell)) + " " * (w - len(part))
-                    for part, cell, w, flush_right in zip(parts, row, widths, right, strict=False)
-                )
+            for parts in zip_longest(*lines):
+                yield _GAP.join([part or blank for part, blank in zip(parts, blanks, strict=True)])
             if notes_below and r and columns[-1][r]:
                 indent = " " * 5
                 for line in _wrap(columns[-1][r], self.width - len(indent)):
                     yield indent + self._paint(line, _tone(row[-1]) or "dim")
+
+    def _column(self, texts: list[str], cells: list[Cell], width: int, right: bool) -> list[Sequence[str]]:
+        """The lines of each cell, at the full width."""
+
+        @cache
+        def lines(text: str, tone: str | None) -> Sequence[str]:
+            return [
+                self._paint(line.rjust(width), tone)
+                if right
+                else self._paint(line, tone) + " " * (width - len(line))
+                for line in _wrap(text, width)
+            ]
+
+        return list(map(lines, texts, map(_tone, cells)))
 
     def _layout(self, columns: list[list[str]]) -> tuple[list[int] | None, int]:
         """The widths, and how many leading columns get lines of their own."""
@@ -133,7 +148,7 @@ class _Page:
         floors = [
             max(
                 min(max(map(len, column[1:]), default=0), _NARROWEST_PROSE),
-                max((len(word) for text in column for word in text.split()), default=1),
+                max(map(len, " ".join(column).split()), default=1),
             )
             for column in columns
         ]

@@ -58,7 +58,7 @@ Block = Heading | Paragraph | Facts | Table | Verbatim
 class View:
     data: Any  # for JSON: dataclasses, named tuples, dicts, lists, times and frames
     blocks: Sequence[Block]  # for the terminal and Markdown
-    rows: Sequence[Mapping[str, Any]] | None = None  # for CSV, where flattening `data` will not do
+    rows: Sequence[Any] | None = None  # for CSV, where flattening `data` will not do
 
 
 def filled_columns(rows: Sequence[Mapping[str, Cell]]) -> Table:

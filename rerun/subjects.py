@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from ..analysis.gates.pairing import by_model
 from ..core.config import matches
 from ..core.errors import LogscanError, first_few
 from ..core.flat_keys import flat_keys
 from ..core.labels import Labels
 from ..core.progress import Progress
-from ..core.records import Job, JobResults, Measurement, Series, has_own_id
+from ..core.records import Job, JobResults, Measurement, Measurements, Series, has_own_id
 from ..core.selection import JOB_FIELDS, Selection, look_up, meets, plain_name
 from ..core.series_key import SeriesKey
 from ..store.ingest.options import InputOptions
@@ -48,9 +50,9 @@ def find_subjects(
     nameless = models[0] if len(models) == 1 and not _is_wildcard(models[0]) else None
     jobs = load_job(ws, target, keep=True, options=InputOptions.of({}, model=nameless), progress=progress)
     name = f"job {jobs[0].job.job_id}" if jobs else "that file"
-    for row in (row for results in jobs for row in results.measurements):
-        row.model = row.model or nameless
-    printed = (m.model for results in jobs for m in results.measurements if m.model)
+    named = pl.coalesce("model", pl.lit(nameless, pl.String))
+    jobs = [replace(one, measurements=Measurements(one.rows.with_columns(named))) for one in jobs]
+    printed = (model for one in jobs for model in one.rows["model"].unique() if model)
     held = sorted({ws.config.renamed.model.get(model, model) for model in printed})
     if not held:
         raise LogscanError(

@@ -12,7 +12,16 @@ import polars as pl
 
 from ..core.config import Config, has_wildcard, matches
 from ..core.errors import LogscanError
-from ..core.records import JOB_KEY, JOBS, MEASUREMENTS, ROWS, Job, JobResults, Measurement, Series
+from ..core.records import (
+    JOB_KEY,
+    JOBS,
+    MEASUREMENTS,
+    ROWS,
+    Job,
+    JobResults,
+    Measurements,
+    Series,
+)
 from ..core.selection import ANY_BRANCH, Selection, meeting, plain_name, stated_in
 from ..scrapers.shards import PYTORCH_REPO, config_of
 from .commit_order import changes_only_docs, commit_places
@@ -192,8 +201,7 @@ class History:
         rows = identified(rows, jobs) if numbered else without_duplicates(rows).relabelled()
         ours = jobs.join(found, on=JOB_KEY, how="semi", nulls_equal=True)
         rows = rows.join(ours, on="job", how="semi").sort("rank", "line", "row").select(MEASUREMENTS.names())
-        measurements = [Measurement.from_row(row) for row in rows.to_dicts()]
-        return JobResults(Job.from_row(found.row(0, named=True)), measurements)
+        return JobResults(Job.from_row(found.row(0, named=True)), Measurements(rows))
 
     def entries(self, job_ids: Sequence[str] | None = None) -> pl.DataFrame:
         """How jobs arrived: a row for each file that tells of a job, the copy in force first."""

@@ -3,9 +3,11 @@
 import os
 from contextlib import closing
 
+import polars as pl
+
 from ..core.errors import IncompleteError, LogscanError
 from ..core.progress import Progress, no_progress
-from ..core.records import JobResults, has_own_id
+from ..core.records import JobResults, Measurements, has_own_id
 from .ingest.entries import results_in, tables_of_file
 from .ingest.importing import read_files
 from .ingest.options import InputOptions, with_remembered_columns
@@ -74,5 +76,5 @@ def _from_files(ws: Workspace, path: str, options: InputOptions) -> list[JobResu
                 jobs.append(run)
             else:
                 whole.job = whole.job.filled_from(run.job)
-                whole.measurements += run.measurements
+                whole.measurements = Measurements(pl.concat([whole.rows, run.rows]))
     return jobs

@@ -19,11 +19,11 @@ class NamedRuns:
         """Each group is a side, numbered from 1."""
         runs = [(side, run) for side, group in enumerate(groups, 1) for run in group]
         jobs = [(*run.job.to_row(), side) for side, run in runs]
-        rows = [(*m.to_row(), n) for n, (_, run) in enumerate(runs) for m in run.measurements]
+        rows = [run.rows.with_columns(job=pl.lit(n, pl.UInt32)) for n, (_, run) in enumerate(runs)]
         self.jobs = with_new_names(
             pl.DataFrame(jobs, {**JOBS, "side": pl.Int32}, orient="row"), config.renamed
         )
-        self._rows = pl.DataFrame(rows, {**MEASUREMENTS, "job": pl.UInt32}, orient="row")
+        self._rows = pl.concat([pl.DataFrame(schema={**MEASUREMENTS, "job": pl.UInt32}), *rows])
         self._rows = with_new_names(self._rows.with_columns(pl.col("model").fill_null("")), config.renamed)
         self.models: list[str] = self._rows["model"].unique().to_list()
         for decision in (decision for decision in config.excluded if decision.job in self.jobs["job_id"]):

@@ -1,6 +1,6 @@
 """Searches series together, so that the noise which they share through their jobs hides no shift."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,13 +31,16 @@ class Searched(NamedTuple):
     adjusted: bool = False  # the values are as they would have been on the usual machine
 
 
+def search_apart(series: Sequence[Observed]) -> list[Searched]:
+    values = [one.values for one in series]
+    return list(map(Searched, values, measure_all(values), _usual_moves(values)))
+
+
 def search_together(series: Sequence[Observed]) -> list[Searched]:
     """Segments each series, takes out each job's median residual where that helps, and segments again."""
     values = [one.values for one in series]
-    matrices = list(by_length(values))
-    found = list(map(Searched, values, measure_all(values), _usual_moves(matrices, len(values))))
-    groups = []
-    for rows, matrix in matrices:
+    found, groups = search_apart(series), []
+    for rows, matrix in by_length(values):
         signs = np.array([_SIGNS[series[i].direction] for i in rows.tolist()])
         usable = (signs != 0) & (matrix.min(axis=1) > 0) & (np.ptp(matrix, axis=1) > 0)
         if matrix.shape[1] >= MIN_POINTS and usable.any():
@@ -57,16 +60,15 @@ def search_together(series: Sequence[Observed]) -> list[Searched]:
         helped = _total_moves(residuals - slopes * shared) < _QUIETER * _total_moves(residuals)
         for i, effect in zip(rows[helped].tolist(), slopes[helped] * _transient(shared[helped]), strict=True):
             adjusted[i] = values[i] * np.exp(-_SIGNS[series[i].direction] * effect)
-    values = list(adjusted.values())
-    moves = _usual_moves(by_length(values), len(values))
-    for i, shifts, move in zip(adjusted, measure_all(values), moves, strict=True):
-        found[i] = Searched(adjusted[i], shifts, move, adjusted=True)
+    again = search_apart([series[i]._replace(values=own) for i, own in adjusted.items()])
+    for i, searched in zip(adjusted, again, strict=True):
+        found[i] = searched._replace(adjusted=True)
     return found
 
 
-def _usual_moves(matrices: Iterable[tuple[np.ndarray, np.ndarray]], size: int) -> list[float]:
-    found = np.zeros(size)
-    for rows, matrix in matrices:
+def _usual_moves(series: Sequence[np.ndarray]) -> list[float]:
+    found = np.zeros(len(series))
+    for rows, matrix in by_length(series):
         if matrix.shape[1] >= MIN_POINTS:
             newest = matrix[:, -_NEWEST_RUNS:]
             positive = newest.min(axis=1) > 0

@@ -64,6 +64,8 @@ def jumps(values: np.ndarray) -> list[int]:
     shares = as_shares(values)
     least = max(JUMP_MOVES * median(np.abs(np.diff(shares))), JUMP_SHARE)
     at, before, after = _around_moves(shares, least, JUMP_RUNS)
+    if not len(at):
+        return []
     lasting = (medians(after) - medians(before)) * np.sign(after[:, 0] - before[:, -1])
     return list(map(int, at[lasting > least]))
 
@@ -73,6 +75,8 @@ def clean_steps(shares: np.ndarray, noise: float) -> list[int]:
     least, found = max(JUMP_MOVES * noise, JUMP_SHARE), set()
     for runs in CLEAN_RUNS:
         at, before, after = _around_moves(shares, (1 - 2 * ON_LEVEL) * least, runs)
+        if not len(at):
+            break
         old, new = _majority_level(before), _majority_level(after)
         reach = ON_LEVEL * np.abs(new - old)
         clean = (np.abs(new - old) > least)[:, 0] & (np.abs(before - old) < reach)[:, -1]

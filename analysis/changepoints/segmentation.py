@@ -1,6 +1,7 @@
 """Finds lasting shifts: a partition for the large ones, a rank test for the rest, then pruning."""
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,6 +28,12 @@ def find_shifts(values: np.ndarray) -> list[int]:
 
 def segment(given: np.ndarray) -> Segmented:
     """Needs MIN_POINTS values."""
+    return _segment(given.astype(float, copy=False).tobytes())
+
+
+@lru_cache(maxsize=4096)  # a gate, its backtest and the search for changes all ask about the same series
+def _segment(floats: bytes) -> Segmented:
+    given = np.frombuffer(floats)
     values = without_spikes(given)
     shares, cuts = as_shares(values), []
     if noise := jitter(shares):

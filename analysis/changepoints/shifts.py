@@ -141,8 +141,7 @@ def _log_margin(values: np.ndarray, before: Level, after: Level) -> float | None
     both = values[before.start : after.stop]
     if both.min() <= 0:
         return None
-    # Equal means, since a difference of logarithms is a ratio already.
-    return margin(*(side._replace(mean=1) for side in levels_between(np.log(both), [before.size])))
+    return margin(*levels_between(np.log(both), [before.size]), in_logs=True)
 
 
 def _drift(values: np.ndarray, levels: list[Level]) -> Shift | None:

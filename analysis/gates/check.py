@@ -74,7 +74,7 @@ def _check(
     earlier = {model: join_replaced_variants(own) for model, own in by_model(prior.series).items()}
     pairs, unpaired = pair_up(new, [one for own in earlier.values() for one in own], SETTINGS)
     pairs = _with_earlier_variants(pairs, prior.series)
-    lines = {(m.model, m.metric, m.value): m.text for run in runs for m in run.measurements}
+    lines = {row[:3]: row[3] for run in runs for row in run.rows["model", "metric", "value", "text"].rows()}
     stored = {one.key.name for one in history}
 
     results: list[Judgement] = []

@@ -37,6 +37,8 @@ class PassRate(NamedTuple):
 
 def pass_rate(series: Sequence[Series]) -> PassRate | None:
     """In the newest job of each suite that states a status."""
+    if not any(one.points.get_column("status").count() for one in series):
+        return None
     summariser = Summariser(replace(PASS_RATE, fewest=1))
     summariser.add({0: series})
     newest = [one.points["value", "members"].row(-1) for one in summariser.series().get(0, ())]
@@ -99,12 +101,14 @@ def _test_mean(suite: Sequence[Sides]) -> Judgement:
         key = SeriesKey(str(n), result.metric, new.key.unit)
         for side, one in enumerate((past, old, new)):
             if one:
-                points = one.in_unit(key.unit).points.sort("time", nulls_last=True, maintain_order=True)
+                points = one.in_unit(key.unit).points
+                if points.height > 1 and not points["time"].is_sorted(nulls_last=True):
+                    points = points.sort("time", nulls_last=True, maintain_order=True)
                 sides[side].append(Series(key, result.direction, points))
     summariser.add(sides)
     found = summariser.series()
     (old,), (new,), history = found[1], found[2], found.get(0)
     pair = Pair(new, old)
-    result = replace(unjudged(pair), runs_before=old.points.height)
+    result = unjudged(pair, runs_before=old.points.height)
     (tested,) = compare_values([Sides(result, old, new, history[0] if history else None)], SHARE_OF_RATE)
     return decided(concluded(tested, pair), Policy(), None, None)

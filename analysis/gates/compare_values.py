@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.records import Series
-from ..fitting import numbers
+from ..fitting import numbers_in
 from ..levels import Level
+from ..row_statistics import by_length
 from .baseline import ENOUGH_RUNS
 from .cost_scale import Costs, predict_costs
 from .difference import RUNS_FOR_OWN_NOISE, BorrowedNoise, Uncertainty, between_runs, within_runs
-from .judgement import GROSS, Judgement, percent_change
+from .judgement import GROSS, Judgement, Verdict, percent_change
 
 # The chance that any series of a comparison gets a verdict from noise alone.
 _FALSE_ALARM_RATE = 0.05
@@ -35,16 +36,41 @@ class Sides(NamedTuple):
 
 def compare_values(pairs: Sequence[Sides], share: float = 1) -> list[Judgement]:
     """A side's value is the mean of its runs, less their top and bottom fifth. `share` scales the rate."""
-    borrowed = _borrowed_noise(pairs)
-    rate = share * _FALSE_ALARM_RATE / max(sum(_runs(pair.new) > 0 for pair in pairs), 1)
+    if not pairs:
+        return []
+    olds, news = [pair.old.points for pair in pairs], [pair.new.points for pair in pairs]
+    old, new = (numbers_in(side, "value") for side in (olds, news))
+    of_runs = between_runs(old, new, _borrowed_noise(pairs, old, new))
+    of_samples = within_runs(numbers_in(olds, "samples"), numbers_in(news, "samples"))
+    rate = share * _FALSE_ALARM_RATE / max(sum(len(values) > 0 for values in new), 1)
+    before, after = _sides(old), _sides(new)
     return [
-        _judge(pair, borrowed.get(i), rate) if _runs(pair.old) and _runs(pair.new) else pair.result
+        _judge(pair.result, before[i], after[i], of_runs.get(i), of_samples.get(i), rate)
+        if i in before and i in after
+        else pair.result
         for i, pair in enumerate(pairs)
     ]
 
 
-def _borrowed_noise(pairs: Sequence[Sides]) -> dict[int, BorrowedNoise]:
-    noisy = {i: one for i, pair in enumerate(pairs) if (one := _noise_source(pair))}
+class _Side(NamedTuple):
+    level: float
+    is_positive: bool
+
+
+def _sides(values: Sequence[np.ndarray]) -> dict[int, _Side]:
+    """For those that have a value."""
+    found: dict[int, _Side] = {}
+    for rows, alike in by_length(values):
+        if alike.size:
+            levels = (level.mean for level in Level.of_rows(alike))
+            found |= zip(rows.tolist(), map(_Side, levels, (alike.min(axis=1) > 0).tolist()), strict=True)
+    return found
+
+
+def _borrowed_noise(
+    pairs: Sequence[Sides], old: Sequence[np.ndarray], new: Sequence[np.ndarray]
+) -> dict[int, BorrowedNoise]:
+    noisy = {i: one for i, pair in enumerate(pairs) if (one := _noise_source(pair, len(old[i]), len(new[i])))}
     if not noisy:
         return {}
     costs = [Costs.of(one) for one in noisy.values()]
@@ -60,53 +86,52 @@ def _borrowed_noise(pairs: Sequence[Sides]) -> dict[int, BorrowedNoise]:
     }
 
 
-def _runs(one: Series) -> int:
-    return one.points["value"].count()
-
-
-def _noise_source(pair: Sides) -> Series | None:
-    shorter, longer = sorted((pair.old, pair.new), key=_runs)
-    if not 0 < _runs(shorter) < RUNS_FOR_OWN_NOISE:
+def _noise_source(pair: Sides, old_runs: int, new_runs: int) -> Series | None:
+    if not 0 < min(old_runs, new_runs) < RUNS_FOR_OWN_NOISE:
         return None
-    return next((one for one in (longer, pair.past) if one and _runs(one) >= ENOUGH_RUNS), None)
+    if max(old_runs, new_runs) >= ENOUGH_RUNS:
+        return pair.old if old_runs > new_runs else pair.new
+    return pair.past if pair.past and pair.past.points["value"].count() >= ENOUGH_RUNS else None
 
 
-def _judge(pair: Sides, borrowed: BorrowedNoise | None, rate: float) -> Judgement:
-    a, b = numbers(pair.old.points), numbers(pair.new.points)
-    before, after = (Level.of(side, 0, len(side)).mean for side in (a, b))
-    change = percent_change(before, after)
-    result = replace(
-        pair.result, verdict="inconclusive", before=before, after=after, change_pct=change, noise="unknown"
-    )
-    of_samples = within_runs(_samples(pair.old), _samples(pair.new))
-    known = between_runs(a, b, borrowed) or of_samples
-    positive = min(a.min(), b.min()) > 0
+def _judge(
+    result: Judgement,
+    old: _Side,
+    new: _Side,
+    of_runs: Uncertainty | None,
+    of_samples: Uncertainty | None,
+    rate: float,
+) -> Judgement:
+    before, after, positive = old.level, new.level, old.is_positive and new.is_positive
+    change, known = percent_change(before, after), of_runs or of_samples
     size = abs(math.log(after / before) if positive else math.inf if change is None else change / 100)
-    if known:
-        interval = None if change is None else _interval(change, known.margin, positive)
-        result = replace(result, noise=known.source, interval_pct=interval)
-    if before == after:
-        return replace(result, verdict="same", change_pct=0.0)
     settled = of_samples is not None and _settles(of_samples, size, rate)
     worse = result.direction is None or (after > before) == (result.direction == "lower")
-    if known is None:
-        clear = size > _LEAST_BY_SAMPLES and result.metric in _EXACT_METRICS
+    verdict: Verdict = "inconclusive"
+    note, clear = result.note, False
+    if before == after:
+        verdict, size = "same", 0
+    elif known is None:
         is_notable = abs(change or 0) >= UNMEASURED_PCT
-        clear |= is_notable and not worse
+        clear = (size > _LEAST_BY_SAMPLES and result.metric in _EXACT_METRICS) or (is_notable and not worse)
         if is_notable and not clear and size < math.log(GROSS):
-            return replace(result, verdict="suspect", note="it may be chance; run both sides again")
+            verdict, note = "suspect", "it may be chance; run both sides again"
     elif known is of_samples:
-        clear = settled
-        result = replace(result, note=WITHIN_RUNS if clear else None)
+        clear, note = settled, WITHIN_RUNS if settled else None
     elif not (clear := size > known.limit(rate)) and settled:
-        result = replace(result, note="the samples differ, but by no more than jobs often do")
+        note = "the samples differ, but by no more than jobs often do"
     if clear or size >= math.log(GROSS):
-        return replace(result, verdict="regression" if worse else "improvement")
-    return result
-
-
-def _samples(one: Series) -> np.ndarray:
-    return one.points["samples"].explode().drop_nulls().to_numpy()
+        verdict = "regression" if worse else "improvement"
+    return replace(
+        result,
+        verdict=verdict,
+        note=note,
+        before=before,
+        after=after,
+        change_pct=0.0 if verdict == "same" else change,
+        noise=known.source if known else "unknown",
+        interval_pct=_interval(change, known.margin, positive) if known and change is not None else None,
+    )
 
 
 def _settles(samples: Uncertainty, size: float, rate: float) -> bool:

@@ -16,6 +16,7 @@ from ...core.summaries import is_member
 from ..environment import Difference, differences
 from ..explained import is_news
 from ..failures import is_failure, passes_of
+from ..job_effects import column_of
 from ..variants import SETTINGS
 from .compare_suites import Geomean, PassRate, geomeans, pass_rate
 from .compare_values import Sides, compare_values
@@ -102,7 +103,7 @@ def compare_sides(
     found = most_alike([own.key for _, own in both], [one.key for one in history])
     sides = [
         Sides(
-            replace(unjudged(pair), runs_before=own.points.height),
+            unjudged(pair, runs_before=own.points.height),
             own,
             pair.new,
             history[found[i]] if i in found else None,
@@ -178,10 +179,13 @@ def _accepted_between(old: Series, new: Series, past: Series | None) -> str | No
 
 
 def _jobs(side: Sequence[Series]) -> pl.DataFrame:
-    points = pl.concat(one.points.select(POINTS.names()) for one in side).unique(
-        ["job_id", "command"], keep="first", maintain_order=True
-    )
-    return points.sort("time", maintain_order=True)
+    """The first point of each job and command."""
+    frames = [one.points for one in side]
+    runs = pl.DataFrame([column_of(frames, "job_id"), column_of(frames, "command")])
+    owners = np.repeat(np.arange(len(frames)), [frame.height for frame in frames])
+    needed = np.unique(owners[runs.select(pl.struct(pl.all()).arg_unique()).to_series()])
+    points = pl.concat(frames[n][POINTS.names()] for n in needed)
+    return points.unique(runs.columns, keep="first", maintain_order=True).sort("time", maintain_order=True)
 
 
 def _absence(one: Series, side: Literal["before", "after"]) -> Absence:
@@ -195,7 +199,9 @@ def _with_latency(results: Sequence[Judgement]) -> Iterator[Judgement]:
         for r in results
         if r.metric == "latency_ms" and r.before is not None and r.after is not None
     }
-    return (replace(r, latency_ms=latencies.get(replace(r.series, unit=None))) for r in results)
+    for r in results:
+        beside = latencies.get(replace(r.series, unit=None)) if r.metric == "speedup" else None
+        yield replace(r, latency_ms=beside) if beside else r
 
 
 def _counters(before: Sequence[Series], after: Sequence[Series]) -> list[CounterChange]:

@@ -1,6 +1,8 @@
 """How well the difference between two sides is known: from their runs, their history, or their samples."""
 
 import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -40,36 +42,54 @@ class Uncertainty(NamedTuple):
         return max(self.margin * widening, self.outlier)
 
 
-def on_ratio_scale(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Logarithms or, where a value is not positive, shares of the first side's size."""
-    if min(a.min(), b.min()) > 0:
-        return np.log(a), np.log(b)
-    size = abs(float(a.mean())) or float(np.abs(b).mean()) or 1
-    return a / size, b / size
+def between_runs(
+    old: Sequence[np.ndarray], new: Sequence[np.ndarray], borrowed: Mapping[int, BorrowedNoise]
+) -> dict[int, Uncertainty]:
+    """For each pair of sides that has enough runs, or noise to borrow."""
+    found = _from_spread(old, new, "runs", lambda m, n: min(m, n) > 0 and m + n >= _RUNS_FOR_ANY_NOISE)
+    for i, noise in borrowed.items():
+        m, n = len(old[i]), len(new[i])
+        half = t_isf(0.025, noise.df) * noise.deviation * math.sqrt(1 / m + 1 / n)
+        found[i] = Uncertainty(half, noise.df, noise.source, noise.outlier / min(m, n))
+    return found
 
 
-def between_runs(a: np.ndarray, b: np.ndarray, borrowed: BorrowedNoise | None) -> Uncertainty | None:
-    """None if there are too few runs and no history."""
-    a, b = on_ratio_scale(a, b)
-    if borrowed and min(len(a), len(b)) < RUNS_FOR_OWN_NOISE:
-        half = t_isf(0.025, borrowed.df) * borrowed.deviation * math.sqrt(1 / len(a) + 1 / len(b))
-        return Uncertainty(half, borrowed.df, borrowed.source, borrowed.outlier / min(len(a), len(b)))
-    return _from_spread(a, b, "runs") if len(a) + len(b) >= _RUNS_FOR_ANY_NOISE else None
-
-
-def within_runs(a: np.ndarray, b: np.ndarray) -> Uncertainty | None:
+def within_runs(old: Sequence[np.ndarray], new: Sequence[np.ndarray]) -> dict[int, Uncertainty]:
     """From each side's repetitions, which show nothing of the noise between jobs."""
-    enough = min(len(a), len(b)) >= _SAMPLES_FOR_NOISE
-    return _from_spread(*on_ratio_scale(a, b), "samples") if enough else None
+    return _from_spread(old, new, "samples", lambda m, n: min(m, n) >= _SAMPLES_FOR_NOISE)
 
 
-def _from_spread(a: np.ndarray, b: np.ndarray, source: NoiseSource) -> Uncertainty:
-    n, weight = len(a) + len(b), math.sqrt(1 / len(a) + 1 / len(b))
-    if min(len(a), len(b)) >= RUNS_FOR_OWN_NOISE:
-        # On this scale the two levels need no correction for their ratio.
-        old, new = (Level.of(side, 0, len(side))._replace(mean=1) for side in (a, b))
-        # The trimmed means keep three fifths of the values.
-        return Uncertainty(max(margin(old, new), 2 * _LEAST_NOISE * weight), round(0.6 * n) - 1, source)
-    # A few values cannot show their own noise, so the sides share one.
-    deviation = max(math.sqrt((len(a) * a.var() + len(b) * b.var()) / (n - 2)), _LEAST_NOISE)
-    return Uncertainty(t_isf(0.025, n - 2) * deviation * weight, n - 2, source)
+def _from_spread(
+    old: Sequence[np.ndarray],
+    new: Sequence[np.ndarray],
+    source: NoiseSource,
+    are_enough: Callable[[int, int], bool],
+) -> dict[int, Uncertainty]:
+    shapes = defaultdict(list)
+    for i, shape in enumerate(zip(map(len, old), map(len, new), strict=True)):
+        shapes[shape].append(i)
+    found = {}
+    for (m, n), alike in shapes.items():
+        if not are_enough(m, n):
+            continue
+        a, b = _on_ratio_scale(np.array([old[i] for i in alike]), np.array([new[i] for i in alike]))
+        weight = math.sqrt(1 / m + 1 / n)
+        if min(m, n) >= RUNS_FOR_OWN_NOISE:
+            levels = zip(Level.of_rows(a), Level.of_rows(b), strict=True)
+            margins = [max(margin(*pair, in_logs=True), 2 * _LEAST_NOISE * weight) for pair in levels]
+            df = round(0.6 * (m + n)) - 1  # the trimmed means keep three fifths of the values
+        else:
+            # A few values cannot show their own noise, so the sides share one.
+            df = m + n - 2
+            deviations = np.maximum(np.sqrt((m * a.var(axis=1) + n * b.var(axis=1)) / df), _LEAST_NOISE)
+            margins = (t_isf(0.025, df) * deviations * weight).tolist()
+        found |= {i: Uncertainty(half, df, source) for i, half in zip(alike, margins, strict=True)}
+    return found
+
+
+def _on_ratio_scale(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
+    """Logarithms or, in a row with a value that is not positive, shares of the first side's size."""
+    positive = (np.minimum(a.min(axis=1), b.min(axis=1)) > 0)[:, None]
+    size = np.abs(a.mean(axis=1, keepdims=True))
+    size = np.where(size > 0, size, np.abs(b).mean(axis=1, keepdims=True))
+    return [np.log(side, where=positive, out=side / np.where(size > 0, size, 1)) for side in (a, b)]

@@ -24,7 +24,7 @@ _FLUKE = 0.01
 _MOVED: tuple[Verdict, ...] = ("regression", "suspect", "improvement")
 
 
-def unjudged(pair: Pair) -> Judgement:
+def unjudged(pair: Pair, runs_before: int = 0) -> Judgement:
     """What the two sides state, before any test."""
     new, old = pair.new, pair.old
     values = tuple(value for value in new.points.get_column("value").to_list() if value is not None)
@@ -37,6 +37,7 @@ def unjudged(pair: Pair) -> Judgement:
         values=values,
         status_before=status_of(old) if old else None,
         status_after=status_of(new),
+        runs_before=runs_before,
         runs_after=new.points.height,
         variant_change=describe_switch(old.key, new.key) if old else None,
     )

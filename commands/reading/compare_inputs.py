@@ -13,6 +13,7 @@ import polars as pl
 from ...analysis.gates.comparison import ComparedSide
 from ...core.errors import LogscanError
 from ...core.git import ask_git
+from ...core.labels import Labels
 from ...core.records import SIDE, JobResults, Series, same_commit
 from ...core.selection import ANY_BRANCH, FIELDS, Selection, plain_name
 from ...core.summaries import UNASKED
@@ -145,7 +146,8 @@ class Sides:
             selection = replace(selection, summaries=True)
         elif before.points is None and after.points is None:
             selection = replace(
-                selection, model=sorted({m.model for one in jobs for m in one.measurements if m.model})
+                selection,
+                model=sorted({model for one in jobs for model in one.rows["model"].unique() if model}),
             )
         stored, *named = self._history.beside(selection, before.jobs, after.jobs)
         every_branch = stored
@@ -199,7 +201,9 @@ class Sides:
 
     def _check_names(self, jobs: Sequence[JobResults], stored: Sequence[Series]) -> None:
         """A misspelt name in --where would otherwise select everything."""
-        held = {name for one in jobs for m in one.measurements for name in m.labels}
+        held = {
+            name for one in jobs for text in one.rows["labels"].unique() for name in Labels.from_json(text)
+        }
         held |= {name for one in jobs for name in one.job.context}
         if jobs and not stored and (unknown := self._selection.unknown_names(held)):
             raise LogscanError(no_such_field(unknown[0], sorted(held.difference(FIELDS))))

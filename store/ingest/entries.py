@@ -10,7 +10,16 @@ import polars as pl
 import xxhash
 
 from ...core.labels import Labels
-from ...core.records import JOB_COLUMN_IN_ROWS, JOB_KEY, ROWS, VLLM_RUNNER_REPO, Job, JobResults, Measurement
+from ...core.records import (
+    JOB_COLUMN_IN_ROWS,
+    JOB_KEY,
+    MEASUREMENTS,
+    ROWS,
+    VLLM_RUNNER_REPO,
+    Job,
+    JobResults,
+    Measurements,
+)
 from ...core.series_key import KEY_COLUMNS, SOURCE_FIELDS
 from ...core.times import iso, time_in_file_name, time_in_path
 from ...parsers.columns import hashed
@@ -86,14 +95,13 @@ def rows_in(tables: Tables) -> pl.DataFrame:
 
 def results_in(tables: Tables) -> list[JobResults]:
     """Entries as jobs and their measurements."""
-    found: dict[tuple[object, ...], JobResults] = {}
-    of_entry = {}
-    for row in tables.jobs.iter_rows(named=True):
-        key = tuple(row[name] for name in JOB_KEY)
-        of_entry[row["entry"]] = found.setdefault(key, JobResults(Job.from_row(row), []))
-    for row in tables.measurements.iter_rows(named=True):
-        of_entry[row["entry"]].measurements.append(Measurement.from_row(row))
-    return list(found.values())
+    jobs = tables.jobs.with_columns(job=pl.first("entry").over(JOB_KEY))
+    rows = tables.measurements.join(jobs["entry", "job"], on="entry", maintain_order="left")
+    of_job = rows.select("job", *MEASUREMENTS).partition_by("job", as_dict=True, include_key=False)
+    return [
+        JobResults(Job.from_row(row), Measurements(of_job.get((row["job"],), MEASUREMENTS.to_frame())))
+        for row in jobs.unique("job", keep="first", maintain_order=True).iter_rows(named=True)
+    ]
 
 
 def _named_jobs(reading: Reading, receipt: Receipt) -> list[ParsedJob]:
