@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from ..core.frames import stacked
 from ..core.metrics import is_passing
 from .changepoints.shifts import Shift, fitted_levels, segments_of
-from .job_effects import column_of
 from .levels import MATERIAL_SHARE, median
 from .row_statistics import by_length, medians, pick
 
@@ -70,10 +70,9 @@ def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
 
 def numbers_in(frames: Sequence[pl.DataFrame], name: Literal["value", "samples"]) -> list[np.ndarray]:
     """All the numbers that each frame has in this column."""
-    owners = np.repeat(np.arange(len(frames)), [frame.height for frame in frames])
-    rows = pl.DataFrame({"owner": owners, name: column_of(frames, name)})
+    rows = stacked(frames, name)
     rows = (rows.explode(name) if name == "samples" else rows).drop_nulls()
-    values, ends = _safe(rows[name].to_numpy()), np.bincount(rows["owner"], minlength=len(frames)).cumsum()
+    values, ends = _safe(rows[name].to_numpy()), np.bincount(rows["series"], minlength=len(frames)).cumsum()
     return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
 

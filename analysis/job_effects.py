@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from ..core.frames import positions_in, stacked
 from .row_statistics import group_medians
 
 # The median of fewer series would follow any one of them.
@@ -22,18 +23,11 @@ _CLIP_FOR_DISTANCE = 2
 _CLIP_FOR_PREDICTION = 3
 
 
-def column_of(frames: Sequence[pl.DataFrame], name: str) -> pl.Series:
-    return pl.concat([frame.get_column(name) for frame in frames], rechunk=True)
-
-
 def job_numbers(frames: Sequence[pl.DataFrame]) -> np.ndarray:
     """A small number for each point's job. Rows of a table without job ids are tied by their time."""
-    job_ids, times = column_of(frames, "job_id"), column_of(frames, "time")
-    by_time = pl.when(job_ids.str.starts_with("row-")).then(times.hash()).otherwise(job_ids.hash())
-    jobs = pl.when(times.is_null()).then(job_ids.hash()).otherwise(by_time)
-    hashes = pl.select(jobs).to_series()
-    distinct = hashes.unique().sort()
-    return hashes.replace_strict(distinct, pl.int_range(len(distinct), eager=True)).to_numpy()
+    job_ids, times = stacked(frames, "job_id", "time")["job_id", "time"]
+    hashes = times.hash().zip_with(job_ids.str.starts_with("row-") & times.is_not_null(), job_ids.hash())
+    return positions_in(hashes.unique().sort(), hashes).to_numpy().astype(np.int64)
 
 
 def common_factors(residuals: np.ndarray, jobs: np.ndarray, size: int) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from .config import Summary, matches
+from .frames import compact, first_rows, positions_in, slices, stacked
 from .labels import Labels
 from .metrics import Direction, is_explanatory, is_passing
 from .records import POINTS, TIME, Series
@@ -28,9 +29,12 @@ Sides = Mapping[int, Sequence[Series]]
 _Members = list[tuple[int, int, Series]]  # each with the number of its group, and its side
 _SIZE = re.compile(r"[\d.,x/ -]+")
 _OF_RESULT = ("value", "status", "line", "text", "samples", "work", "form", "command")
-_OF_JOB = [name for name in POINTS if name not in _OF_RESULT]
-_RUN = ("group", "side", "run")
+_OF_JOB = [name for name in POINTS if name not in (*_OF_RESULT, "time")]
 _VALUE = pl.col("value")
+# A job's id is unique only within its source and side. A cell is one job of one summary.
+_JOB = (pl.col("run") ^ pl.col("source").hash()).alias("job")
+_CELL = pl.col("run") ^ (pl.col("group").cast(pl.Int64) * 2**32 + pl.col("side")).hash()
+_OF_CELL = pl.first("group", "side", "run", "source", "time"), pl.max("at")
 
 
 def key_of(summary: Summary, member: SeriesKey) -> SeriesKey | None:
@@ -111,6 +115,7 @@ class Summariser:
         self._numbers: dict[object, int] = {}
         self._groups: list[tuple[SeriesKey, Direction | None]] = []
         self._jobs: list[pl.DataFrame] = []
+        self._sums: list[pl.DataFrame] = []
         self._links: list[pl.DataFrame] = []
 
     def add(self, sides: Sides) -> None:
@@ -136,56 +141,61 @@ class Summariser:
             self._groups.append((key, "higher" if self.summary.kind == "pass_rate" else direction))
         return self._numbers[identity]
 
-    def _rows(self, members: _Members) -> pl.DataFrame:
-        """All their points, in the units of their groups. `member` is the same on every side."""
-        models: dict[str, int] = {}
-        keys: dict[SeriesKey, int] = {}
+    def _rows(self, members: _Members, column: str) -> pl.DataFrame:
+        """One column of all their points. Values are in the units of their groups."""
+        frames, models = [one.points for *_, one in members], dict[str, int]()
         facts = pl.DataFrame(
             [
-                (
-                    *(n, group, side, models.setdefault(one.key.model, n), keys.setdefault(one.key, n)),
-                    float(factor(one.key.unit, self._groups[group][0].unit) or 1),
-                )
+                (group, side, models.setdefault(one.key.model, n), hash((side, *one.key.source)))
                 for n, (group, side, one) in enumerate(members)
             ],
-            ["series", "group", "side", "model", "member", "scale"],
+            {"group": pl.UInt32, "side": pl.Int32, "model": pl.UInt32, "source": pl.Int64},
             orient="row",
         )
-        heights = [one.points.height for *_, one in members]
-        rows = pl.concat([one.points for *_, one in members], rechunk=False)
-        rows = rows.hstack(facts[np.repeat(np.arange(len(members)), heights)])
-        at = np.arange(rows.height) - np.repeat(np.cumsum(heights) - heights, heights)
-        return rows.with_columns(_VALUE * pl.col("scale"), run=pl.col("job_id").hash(), at=at)
+        rows = stacked(frames, "job_id", "time", column)
+        heights = np.array([frame.height for frame in frames])
+        rows = rows.hstack(facts[rows["series"]]).with_columns(
+            run=pl.col("job_id").hash(),
+            at=np.arange(rows.height) - np.repeat(heights.cumsum() - heights, heights),
+        )
+        self._jobs.append(first_rows(frames, rows.select(_JOB).to_series(), _OF_JOB))
+        if column == "value":
+            scales = [
+                float(factor(one.key.unit, self._groups[group][0].unit) or 1) for group, _, one in members
+            ]
+            rows = rows.with_columns(_VALUE * pl.Series(scales).gather(rows["series"]))
+        return rows.with_columns(cell=_CELL)
 
     def _keep(self, rows: pl.DataFrame, **sums: pl.Expr) -> None:
-        jobs = rows.group_by(_RUN).agg(
-            pl.col(_OF_JOB).first(), pl.max("at"), models=pl.n_unique("model"), **sums
-        )
-        self._jobs.append(jobs)
+        is_new = (pl.col("cell") + pl.col("model")).is_first_distinct()
+        cells = rows.with_columns(is_new=is_new).group_by("cell")
+        self._sums.append(cells.agg(*_OF_CELL, models=pl.sum("is_new"), **sums))
 
     def _add_passes(self, members: _Members) -> None:
-        rows = self._rows(members)
-        rows = rows.with_columns(failed=pl.when(_failed(rows["status"])).then("model"))
-        failed = pl.col("failed").drop_nulls().n_unique()
-        self._keep(rows, members=pl.n_unique("model"), total=failed, stated=pl.count("status"))
+        rows = self._rows(members, "status")
+        failure = pl.when(_failed(rows["status"])).then(pl.col("cell") + pl.col("model"))
+        rows = rows.with_columns(failed=failure.is_first_distinct() & failure.is_not_null())
+        self._keep(rows, members=pl.sum("is_new"), total=pl.sum("failed"), stated=pl.count("status"))
 
     def _add_values(self, members: _Members) -> None:
         value = pl.when(_VALUE > 0).then(_VALUE.log()) if self.summary.kind == "geomean" else _VALUE
-        rows = self._rows(members).with_columns(value=value).drop_nulls("value")
+        rows = self._rows(members, "value").with_columns(value=value).drop_nulls("value")
         self._keep(rows, members=pl.len(), total=_VALUE.sum())
         # Each value is set against the same member's last, so that only members that stay move the mean.
-        rows = rows.select(*_RUN, "member", "value").sort("member", maintain_order=True)
-        links = rows.with_columns(
-            earlier_side=pl.col("side").shift(), earlier=pl.col("run").shift(), step=_VALUE.diff()
-        ).filter(pl.col("member") == pl.col("member").shift())
-        self._links.append(links.group_by(*_RUN, "earlier_side", "earlier").agg(pl.sum("step"), pl.len()))
+        numbers: dict[SeriesKey, int] = {}
+        member = pl.Series([numbers.setdefault(one.key, n) for n, (*_, one) in enumerate(members)])
+        rows = rows.select("cell", "value", member=member.gather(rows["series"]))
+        rows = rows if member.is_sorted() else rows.sort("member", maintain_order=True)
+        links = rows.with_columns(earlier=pl.col("cell").shift(), step=_VALUE.diff())
+        links = links.filter(pl.col("member") == pl.col("member").shift())
+        self._links.append(links.group_by("cell", "earlier").agg(pl.sum("step"), pl.len()))
 
     def _add_best(self, members: _Members, sides: Sides) -> None:
-        how, rows = self.summary, self._rows(members).with_columns(within=_VALUE.is_not_null())
+        how, rows = self.summary, self._rows(members, "value").with_columns(within=_VALUE.is_not_null())
         cases = {(side, o.key.model, o.key.source, o.key.labels): n for n, (_, side, o) in enumerate(members)}
         for metric in {*how.at_most, *how.at_least}:
             limits = [
-                one.points.select("job_id", series=pl.lit(cases[case], pl.Int64), limit="value")
+                one.points.select("job_id", series=pl.lit(cases[case], pl.UInt32), limit="value")
                 for side, series in sides.items()
                 for one in series
                 if one.key.metric == metric
@@ -208,24 +218,26 @@ class Summariser:
     def series(self) -> dict[int, list[Series]]:
         """Each side's summaries of what was added. Their points also count their `members`."""
         found: defaultdict[int, list[Series]] = defaultdict(list)
-        if not self._jobs:
+        if not self._sums:
             return found
-        jobs = pl.concat(self._jobs)
+        jobs = pl.concat(self._sums)
         if self.summary.kind == "pass_rate":
             jobs = self._in_suites(jobs)
         sums = [name for name in ("models", "members", "total", "stated") if name in jobs]
         if self.summary.kind != "best":  # whose groups each lie in one batch
-            jobs = jobs.group_by(_RUN).agg(pl.col(_OF_JOB).first(), pl.max("at"), pl.col(sums).sum())
-        number = pl.col("job_id").cast(pl.UInt64, strict=False)
-        order = "group", "side", pl.coalesce("place", "time"), "first_run", "time", number, "at", "job_id"
-        jobs = jobs.join(self._commits, on="commit", how="left").sort(order, nulls_last=True)
-        jobs = self._with_values(jobs)
+            jobs = jobs.group_by(cell=_CELL).agg(*_OF_CELL, pl.col(sums).sum())
+        runs = pl.concat(self._jobs).unique("job", keep="first").join(self._commits, on="commit", how="left")
+        runs = compact(runs.with_columns(number=pl.col("job_id").cast(pl.UInt64, strict=False)))
+        jobs = jobs.hstack(runs.drop("job")[positions_in(runs["job"], jobs.select(_JOB).to_series())])
+        order = "group", "side", pl.coalesce("place", "time"), "first_run", "time", "number", "at", "job_id"
+        jobs = self._with_values(jobs.sort(order, nulls_last=True))
         jobs = jobs.with_columns(
             pl.lit(None, POINTS[name]).alias(name) for name in _OF_RESULT if name not in jobs
         )
-        for (group, side), points in jobs.partition_by("group", "side", as_dict=True).items():
-            key, direction = self._groups[group]
-            found[side].append(Series(key, direction, points.select(*POINTS, "members", "^plain_mean$")))
+        for (group, side), points in slices(
+            jobs.select(*POINTS, "members", "^plain_mean$"), jobs["group", "side"]
+        ):
+            found[side].append(Series(*self._groups[group], points))
         return {side: sorted(own, key=lambda one: one.key.order()) for side, own in found.items()}
 
     def _in_suites(self, jobs: pl.DataFrame) -> pl.DataFrame:
@@ -235,10 +247,11 @@ class Summariser:
         """
         keys = list(enumerate(key for key, _ in self._groups))
         pairs = [(n, m) for n, key in keys if not key.labels for m, to in keys if to.labels and to.fits(key)]
-        fitting = pl.DataFrame(pairs, {"group": pl.Int64, "suite": pl.Int64}, orient="row")
+        fitting = pl.DataFrame(pairs, {"group": pl.UInt32, "suite": pl.UInt32}, orient="row")
         beside = fitting.join(jobs.select("side", "run", suite="group").unique(), on="suite")
         only = pl.when(pl.len() == 1).then(pl.first("suite"))
-        jobs = jobs.join(beside.group_by(_RUN).agg(of_job=only), on=_RUN, how="left", maintain_order="left")
+        cell = "group", "side", "run"
+        jobs = jobs.join(beside.group_by(cell).agg(of_job=only), on=cell, how="left", maintain_order="left")
         jobs = jobs.join(
             fitting.group_by("group").agg(of_all=only), on="group", how="left", maintain_order="left"
         )
@@ -267,13 +280,9 @@ class Summariser:
 
     def _levels(self, jobs: pl.DataFrame) -> pl.Series:
         """A chained index: the mean over a job's members of their step, plus the level they came from."""
-        places = jobs.select(_RUN).with_row_index("place")
-        earlier = places.rename({"place": "start", "side": "earlier_side", "run": "earlier"})
-        links = (
-            pl.concat(self._links)
-            .join(places, on=_RUN)
-            .join(earlier, on=["group", "earlier_side", "earlier"])
-        )
+        links = pl.concat(self._links)
+        place, start = (positions_in(jobs["cell"], links[name]) for name in ("cell", "earlier"))
+        links = links.with_columns(place=place, start=start)
         links = links.filter(pl.col("start") < pl.col("place")).sort("place", "start", "step")
         levels = [0.0]
         for place, rows in groupby(links["place", "start", "step", "len"].iter_rows(), itemgetter(0)):

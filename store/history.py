@@ -12,6 +12,7 @@ import polars as pl
 
 from ..core.config import Config, has_wildcard, matches
 from ..core.errors import LogscanError
+from ..core.frames import compact, positions_in
 from ..core.records import (
     JOB_KEY,
     JOBS,
@@ -271,8 +272,8 @@ class History:
 
     def _with_entries(self, where: pl.Expr, *, text: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
         columns = [name for name in ("entry", *MEASUREMENTS) if text or name != "text"]
-        rows = self._snapshot.read("measurements", where, columns).with_row_index("row")
-        rows = with_new_names(rows, self._config.renamed)
+        rows = self._snapshot.read("measurements", where, columns)
+        rows = with_new_names(compact(rows).with_row_index("row"), self._config.renamed)
         if not text:
             rows = rows.with_columns(text=pl.lit(None, pl.String))
         # The other entries of these jobs may know more about them.
@@ -280,7 +281,9 @@ class History:
         if ours.height < self._index.height:
             ours = self._index.filter(_among("job_id", ours))
         entries, jobs = self._resolve(ours)
-        return rows.join(entries, on="entry", maintain_order="left"), jobs
+        return rows.hstack(
+            compact(entries).drop("entry")[positions_in(entries["entry"], rows["entry"])]
+        ), jobs
 
     @cached_property
     def _rows_by_model(self) -> dict[str | None, int]:
@@ -354,4 +357,4 @@ class History:
 
 
 def _among(column: str, frame: pl.DataFrame) -> pl.Expr:
-    return pl.col(column).is_in(frame[column].implode())
+    return pl.col(column).is_in(frame[column].unique().implode())

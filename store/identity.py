@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from ..core.frames import positions_in
 from ..core.labels import Labels
 from ..core.series_key import KEY_COLUMNS, SOURCE_FIELDS, SeriesKey, fitting_pairs
 
@@ -29,10 +30,11 @@ class Keyed(NamedTuple):
 
 def with_keys(rows: pl.DataFrame) -> Keyed:
     """Gives each row the key that it states itself."""
-    hashes = rows.select(pl.col(KEY_COLUMNS).hash()).hash_rows()
-    distinct = rows.select(*KEY_COLUMNS, hash=hashes).filter(pl.col("hash").is_first_distinct()).sort("hash")
+    stated = [name for name in KEY_COLUMNS if name == "metric" or rows[name].count()]
+    hashes = rows.select(pl.col(stated).hash()).hash_rows()
+    distinct = rows.select(*KEY_COLUMNS, hash=hashes)[hashes.arg_unique()].sort("hash")
     keys = [SeriesKey.from_row(row) for row in distinct.iter_rows(named=True)]
-    return Keyed(rows.with_columns(key=distinct["hash"].search_sorted(hashes)), keys)
+    return Keyed(rows.with_columns(key=positions_in(distinct["hash"], hashes)), keys)
 
 
 def linked(found: Keyed) -> Keyed:

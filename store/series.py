@@ -5,12 +5,14 @@ The history and a new run both pass through here, together, so that they get the
 
 import logging
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from ..core.config import Config
+from ..core.frames import compact, slices
 from ..core.metrics import Direction, is_passing
 from ..core.records import POINTS, Acceptance, Series
 from ..core.selection import Selection, meeting, stated_in
@@ -51,7 +53,7 @@ class Rows:
 
 def series_of(given: Rows, config: Config, selection: Selection) -> dict[int, list[Series]]:
     """Each side's series, in the order of their keys."""
-    jobs = given.jobs.rechunk()  # gathering from chunks would copy a job's packages for each of its points
+    jobs = compact(given.jobs)  # gathering from chunks would copy a job's packages for each of its points
     rows = _with_times(_without_excluded(given.found.rows, jobs, config), jobs)
     named = numbered(linked(with_lengths(Keyed(rows, given.found.keys))))
     rows, keys, directions = _in_common_units(named, config)
@@ -59,11 +61,11 @@ def series_of(given: Rows, config: Config, selection: Selection) -> dict[int, li
     points = _one_point_a_job(rows.select("series", "job", "when", *_OF_MEASUREMENT), keys)
     points = _in_commit_order(_selected(points, keys, jobs, selection, given.branches), jobs, given.commits)
     sides: defaultdict[int, list[Series]] = defaultdict(list)
-    parts = points.partition_by("side", as_dict=True) if jobs["side"].max() else {(STORED,): points}
-    for (side,), of_side in parts.items():
-        last = selection.last if side == STORED else None
-        found = (with_decisions(keys[n], directions[n], own, config) for n, own in _slices(of_side, last))
-        sides[side] = sorted(found, key=lambda one: one.key.order())
+    for (n, side), own in slices(points.select(POINTS.names()), points["series", "side"]):
+        newest = own.tail(selection.last) if selection.last and side == STORED else own
+        sides[side].append(with_decisions(keys[n], directions[n], newest, config))
+    for found in sides.values():
+        found.sort(key=lambda one: one.key.order())
     return sides
 
 
@@ -135,11 +137,10 @@ def _was_stated(direction: Direction, key: SeriesKey) -> bool:
 
 def _one_point_a_job(rows: pl.DataFrame, keys: list[SeriesKey]) -> pl.DataFrame:
     """Repetitions become their median and are kept as samples. If one of them failed, the point fails."""
-    is_repeated = rows.select(
-        (pl.col("series").cast(pl.UInt64) * 2**32 + pl.col("job")).is_duplicated()
-    ).to_series()
-    if not is_repeated.any():
+    places = rows["series"].cast(pl.UInt64) * 2**32 + rows["job"]
+    if np.diff(np.sort(places.to_numpy())).all():
         return rows
+    is_repeated = places.is_duplicated()
     repeated, value, status = rows.filter(is_repeated), pl.col("value"), pl.col("status")
     failures = [word for word in repeated["status"].drop_nulls().unique() if not is_passing(word)]
     merged = {
@@ -198,30 +199,23 @@ def _selected(
 def _in_commit_order(points: pl.DataFrame, jobs: pl.DataFrame, commits: pl.DataFrame) -> pl.DataFrame:
     # Where times tie or are missing, job ids count upward, and files were given in order.
     number = pl.col("job_id").cast(pl.UInt64, strict=False)
-    clocks = jobs.select("commit", "run_time", "stored_at", number=number, job_time="time")
+    clocks = jobs.select("side", "commit", "run_time", "stored_at", number=number, job_time="time")
     clocks = clocks.join(commits, on="commit", how="left", maintain_order="left").drop("commit")
     # Sorting by one number is several times faster, and will do where each job's run has a time of its own.
     if clocks["run_time"].drop_nulls().n_unique() == clocks.height:
-        by_place = pl.arg_sort_by(pl.coalesce("place", "run_time"), "first_run", "run_time", nulls_last=True)
+        by_place = pl.arg_sort_by(
+            "side", pl.coalesce("place", "run_time"), "first_run", "run_time", nulls_last=True
+        )
         turns = clocks.select(by_place.arg_sort()).to_series()
         order = (points["series"].cast(pl.UInt64) * 2**32 + turns.gather(points["job"])).arg_sort()
     else:
         keys = points.select("series", "when", "time", "line", "job").hstack(clocks[points["job"]])
         times = pl.coalesce("place", "when"), "first_run", "when", pl.coalesce("time", "job_time")
-        by = "series", *times, "number", "stored_at", "line", "job"
+        by = "series", "side", *times, "number", "stored_at", "line", "job"
         order = keys.select(pl.arg_sort_by(by, nulls_last=True)).to_series()
-    points = points.with_columns(time="when")[order]
+    points = compact(points.with_columns(time="when").drop("when"))[order]
     of_job = [name for name in POINTS if name not in _OF_MEASUREMENT]
     return points.hstack(jobs.select(*of_job, "side")[points["job"]])
-
-
-def _slices(points: pl.DataFrame, last: int | None) -> Iterator[tuple[int, pl.DataFrame]]:
-    """Each series' number and its newest points."""
-    end, shown = 0, points.select(POINTS.names())
-    for length, n in points["series"].rle().struct.unnest().iter_rows():
-        end += length
-        length = min(length, last or length)
-        yield n, shown.slice(end - length, length)
 
 
 def with_decisions(

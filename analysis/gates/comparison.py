@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ...core.config import Decision, GateRule
+from ...core.frames import first_rows, stacked
 from ...core.metrics import is_counter, is_explanatory
 from ...core.records import POINTS, Series
 from ...core.results import Results
@@ -16,7 +17,6 @@ from ...core.summaries import is_member
 from ..environment import Difference, differences
 from ..explained import is_news
 from ..failures import is_failure, passes_of
-from ..job_effects import column_of
 from ..variants import SETTINGS
 from .compare_suites import Geomean, PassRate, geomeans, pass_rate
 from .compare_values import Sides, compare_values
@@ -59,7 +59,7 @@ class ComparedSide:
 
     @classmethod
     def of(cls, name: str, series: Sequence[Series]) -> "ComparedSide":
-        return cls(name, pl.concat(one.points["job_id"] for one in series).n_unique(), series)
+        return cls(name, stacked([one.points for one in series], "job_id")["job_id"].n_unique(), series)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -181,11 +181,8 @@ def _accepted_between(old: Series, new: Series, past: Series | None) -> str | No
 def _jobs(side: Sequence[Series]) -> pl.DataFrame:
     """The first point of each job and command."""
     frames = [one.points for one in side]
-    runs = pl.DataFrame([column_of(frames, "job_id"), column_of(frames, "command")])
-    owners = np.repeat(np.arange(len(frames)), [frame.height for frame in frames])
-    needed = np.unique(owners[runs.select(pl.struct(pl.all()).arg_unique()).to_series()])
-    points = pl.concat(frames[n][POINTS.names()] for n in needed)
-    return points.unique(runs.columns, keep="first", maintain_order=True).sort("time", maintain_order=True)
+    runs = stacked(frames, "job_id", "command").drop("series").hash_rows().alias("run")
+    return first_rows(frames, runs, POINTS.names()).sort("time", maintain_order=True)
 
 
 def _absence(one: Series, side: Literal["before", "after"]) -> Absence:

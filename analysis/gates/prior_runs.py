@@ -7,11 +7,9 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from ...core.frames import stacked
 from ...core.records import TIME, JobResults, Series, same_commit
 from ...core.series_key import SeriesKey
-from ..job_effects import column_of
-
-_COLUMNS = ("job_id", "time", "commit")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,12 +47,9 @@ def prior_runs(runs: Sequence[JobResults], history: Sequence[Series], choice: Ba
     if not history:
         return PriorRuns([], [])
     heights = [one.points.height for one in history]
-    points = pl.DataFrame([column_of([one.points for one in history], name) for name in _COLUMNS])
+    points = stacked([one.points for one in history], "job_id", "time", "commit")
     place = pl.col("commit").replace_strict(choice.places, default=None, return_dtype=TIME)
-    points = points.with_columns(
-        series=np.repeat(np.arange(len(history)), heights),
-        place=pl.coalesce(place, "time") if choice.places else "time",
-    )
+    points = points.with_columns(place=pl.coalesce(place, "time") if choice.places else "time")
     own = pl.col("job_id").is_in([run.job.job_id for run in runs])
     later = _is_later(runs, points, choice)
     # Where times are missing or tie, only the order tells what came after a stored run.
