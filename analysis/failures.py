@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..core.metrics import is_passing
 from ..core.records import Series
 from ..core.series_key import SeriesKey
 from .changepoints.rank_test import MIN_AT_END
-from .changepoints.shifts import Shift, measure_shifts
+from .changepoints.shifts import Shift, measure_all
 
 # The newest failures are a lasting change if the earlier rate of failures makes their streak this rare.
 _STREAK_CHANCE = 0.01
@@ -40,10 +41,15 @@ def shifts_in_passes(passed: np.ndarray) -> list[Shift]:
     n, onset = len(passed), int(np.flatnonzero(passed)[-1]) + 1
     rate = (onset - passed.sum() + 0.5) / (onset + 1)
     if n - onset < MIN_AT_END or rate ** (n - onset) > _STREAK_CHANCE:
-        return measure_shifts(passed.astype(float))
-    earlier = measure_shifts(passed[:onset].astype(float))
+        return _shifts(passed.tobytes())
+    earlier = _shifts(passed[:onset].tobytes())
     start = earlier[-1].index if earlier else 0
     return [*earlier, Shift("step", onset, onset, onset, start, n, float(passed[start:onset].mean()), 0, 0)]
+
+
+@lru_cache(maxsize=1024)  # many series fail in the same runs
+def _shifts(passed: bytes) -> list[Shift]:
+    return measure_all([np.frombuffer(passed, dtype=bool).astype(float)])[0]
 
 
 def ran_together(a: SeriesKey, b: SeriesKey) -> bool:

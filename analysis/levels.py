@@ -1,11 +1,14 @@
 """The level of a segment, and the difference between two: Yuen's (1974) trimmed-mean test."""
 
 import math
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from .distributions import t_isf
+from .row_statistics import centred, counts, dots, map_rows, means, medians, pick
 
 # A shift under 0.6% is left alone, unless the series is so quiet that it stands ten times the noise.
 MATERIAL_SHARE = 0.006
@@ -26,42 +29,38 @@ class Level(NamedTuple):
     variance: float  # of one point, such that variance / size is that of the mean
     autocorrelation: float
 
-    @classmethod
-    def of(cls, values: np.ndarray, start: int, stop: int) -> "Level":
-        return cls.of_rows(values[None, start:stop], start)[0]
-
-    @classmethod
-    def of_rows(cls, rows: np.ndarray, start: int = 0) -> list["Level"]:
-        n = rows.shape[1]
-        cut = (n + 1) // 5
-        kept = np.sort(rows)[:, cut : n - cut]
-        # Measuring from the least keeps equal values exact.
-        least = kept[:, :1]
-        winsorized = np.minimum(np.maximum(rows, least), kept[:, -1:]) - least
-        winsorized -= winsorized.sum(axis=1, keepdims=True) / n
-        squares, products = (
-            (winsorized * winsorized).sum(axis=1),
-            (winsorized[:, 1:] * winsorized[:, :-1]).sum(axis=1),
-        )
-        size, found = n - 2 * cut, []
-        for low, total, square, product in zip(
-            *(own.tolist() for own in (kept[:, 0], kept.sum(axis=1), squares, products)), strict=True
-        ):
-            figures = (
-                (total / size, square / (n - 1) * (n / size) ** 2, product / square)
-                if square
-                else (low, 0.0, 0.0)
-            )
-            found.append(cls(start, start + n, *figures))
-        return found
-
     @property
     def size(self) -> int:
         return self.stop - self.start
 
 
-def levels_between(values: np.ndarray, cuts: list[int]) -> list[Level]:
-    return [Level.of(values, a, b) for a, b in zip([0, *cuts], [*cuts, len(values)], strict=True)]
+def levels_of(parts: Sequence[np.ndarray], starts: Sequence[int] = ()) -> list[Level]:
+    return map_rows(_levels, parts, starts or [0] * len(parts))
+
+
+def _levels(rows: np.ndarray, starts: np.ndarray) -> Iterator[Level]:
+    n, ordered, places = counts(rows), np.sort(rows), np.arange(rows.shape[1])
+    cut = (n + 1) // 5
+    least, most = pick(ordered, cut)[:, None], pick(ordered, n - cut - 1)[:, None]
+    is_kept = (places >= cut[:, None]) & (places < (n - cut)[:, None])
+    mean = np.where((least < most)[:, 0], means(np.where(is_kept, ordered, np.nan)), least[:, 0])
+    # Measuring from the least keeps the variance of equal values at zero.
+    winsorized = centred(np.minimum(np.maximum(rows, least), most) - least)
+    variance = dots(winsorized, winsorized) / np.maximum(n - 1, 1) * (n / (n - 2 * cut)) ** 2
+    return map(
+        Level, *(own.tolist() for own in (starts, starts + n, mean, variance, autocorrelations(winsorized)))
+    )
+
+
+def levels_between(series: Sequence[np.ndarray], cuts: Sequence[Sequence[int]]) -> list[list[Level]]:
+    """Each series' levels."""
+    bounds = [
+        (values, *ends)
+        for values, own in zip(series, cuts, strict=True)
+        for ends in pairwise([0, *own, len(values)])
+    ]
+    levels = iter(levels_of([values[a:b] for values, a, b in bounds], [a for _, a, _ in bounds]))
+    return [list(islice(levels, len(own) + 1)) for own in cuts]
 
 
 def median(values: np.ndarray) -> float:
@@ -71,17 +70,23 @@ def median(values: np.ndarray) -> float:
 
 
 def as_shares(values: np.ndarray) -> np.ndarray:
-    """The values on a scale where a difference is a share of the level."""
-    shares: np.ndarray = np.log(values) if values.min() > 0 else values / (np.abs(values).mean() or 1)
-    return shares
+    """Each row on a scale where a difference is a share of the level."""
+    has_zero = (values <= 0).any(axis=-1, keepdims=True)
+    if not has_zero.any():
+        return np.asarray(np.log(values))
+    size = means(np.abs(values))[..., None]
+    return np.asarray(np.log(values, where=~has_zero, out=values / np.where(size > 0, size, 1)))
 
 
-def jitter(values: np.ndarray) -> float:
-    """The usual move from one point to the next: a measure of noise that shifts do not disturb."""
-    moves = np.abs(values[1:] - values[:-1])
-    usual, mean = median(moves), float(moves.sum()) / len(moves)
+def moves(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(values[:, 1:] - values[:, :-1]))
+
+
+def jitters(values: np.ndarray) -> np.ndarray:
+    """Each row's usual move from one point to the next: a measure of noise that shifts do not disturb."""
+    usual, mean = medians(own := moves(values)), means(own)
     # The median alone is zero for rounded values, and blind to a second mode.
-    return max(usual, mean / 10) if usual else mean
+    return np.where(usual > 0, np.maximum(usual, mean / 10), mean)
 
 
 def smallest_material(noise: float) -> float:
@@ -89,8 +94,10 @@ def smallest_material(noise: float) -> float:
     return min(MATERIAL_SHARE, max(CLEAR_OF_NOISE * noise, NEGLIGIBLE_SHARE))
 
 
-def autocorrelation(centred: np.ndarray) -> float:
-    return float(centred[1:] @ centred[:-1]) / (float(centred @ centred) or 1)
+def autocorrelations(rows: np.ndarray) -> np.ndarray:
+    """Of rows whose mean is zero."""
+    squares = dots(rows, rows)
+    return np.asarray(dots(rows[..., 1:], rows[..., :-1]) / np.where(squares > 0, squares, 1))
 
 
 def inflation(correlation: float) -> float:
@@ -125,17 +132,33 @@ def margin(before: Level, after: Level, *, in_logs: bool = False) -> float:
     return t_isf(0.025, min(max(round(kept) - 1, 2), 200)) * math.sqrt((old * ratio**2 + new) * inflated)
 
 
-def locate(values: np.ndarray, before: Level, after: Level) -> tuple[int, int, int]:
+class Step(NamedTuple):
+    values: np.ndarray
+    before: Level
+    after: Level
+
+
+def locate(steps: Sequence[Step]) -> list[tuple[int, int, int]]:
     """Where one level gives way to the other: the earliest plausible position, the best, and the latest."""
-    gap, middle = before.mean - after.mean, (before.mean + after.mean) / 2
-    variance = math.prod(_pooled(before, after))
+    parts, figures = [], []
+    for values, before, after in steps:
+        # Short levels know their variance poorly, so the limit grows as Student's t does.
+        widening = (t_isf(0.025, min(round(0.6 * (before.size + after.size)), 200)) / 1.96) ** 2
+        parts.append(values[before.start : after.stop - 1])
+        figures.append((before.mean, after.mean, math.prod(_pooled(before, after)), widening))
+    return map_rows(_positions, parts, figures, [step.before.start + 1 for step in steps])
+
+
+def _positions(values: np.ndarray, figures: np.ndarray, first: np.ndarray) -> Iterator[tuple[int, int, int]]:
+    before, after, variance, widening = figures.T[..., None]
     # Bounding each point's vote keeps a spike from moving the position.
-    reach = abs(gap) / 2 + math.sqrt(variance)
-    votes = np.minimum(np.maximum(values[before.start : after.stop - 1] - middle, -reach), reach)
-    support = (votes * gap).cumsum()
-    best = int(support.argmax())
-    # Short levels know their variance poorly, so the limit grows as Student's t does.
-    widening = (t_isf(0.025, min(round(0.6 * (before.size + after.size)), 200)) / 1.96) ** 2
-    plausible = (support >= support[best] - POSITION_LIMIT * widening * variance).nonzero()[0]
-    first = before.start + 1
-    return first + int(plausible[0]), first + best, first + int(plausible[-1])
+    reach = np.abs(before - after) / 2 + np.sqrt(variance)
+    votes = np.minimum(np.maximum(values - (before + after) / 2, -reach), reach)
+    support = np.fmax((votes * (before - after)).cumsum(axis=1), -np.inf)
+    plausible = support >= support.max(axis=1, keepdims=True) - POSITION_LIMIT * widening * variance
+    found = (
+        plausible.argmax(axis=1),
+        support.argmax(axis=1),
+        values.shape[1] - 1 - plausible[:, ::-1].argmax(axis=1),
+    )
+    return zip(*((first + at).tolist() for at in found), strict=True)

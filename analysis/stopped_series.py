@@ -61,9 +61,9 @@ class Schedule:
         return self._times[name]
 
     def has_stopped(self, series: Series) -> bool:
-        last = series.points.get_column("time").to_physical()[-1]
+        last = series.points.get_column("time").to_numpy()[-1]
         others = self._times_of(series.points.get_column("branch")[-1], *series.key.source[:2])
-        if last is None or not len(others) or others[-1] <= last:
+        if np.isnat(last) or not len(others) or others[-1] <= last.astype(np.int64):
             return False
         times = times_of(series)
         return len(times) >= FEWEST_RUNS and self.overdue_since(series, times) is not None

@@ -41,10 +41,10 @@ def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
 
 def _chains(family: list[Series]) -> list[list[Series]]:
     """Variants in the order that they replaced each other. Those that ran side by side stay apart."""
-    times = [one.points.get_column("time").to_physical() for one in family]
+    times = [one.points.get_column("time") for one in family]
     if len(family) == 1 or any(own.has_nulls() or own.is_empty() for own in times):
         return [[one] for one in family]
-    starts, ends = [own[0] for own in times], [own[-1] for own in times]
+    starts, ends = zip(*((own[0], own[-1]) for own in times), strict=True)
 
     @cache
     def distance(old: int, new: int) -> int:

@@ -20,7 +20,7 @@ import logscan
 from logscan.analysis import levels
 from logscan.analysis.changepoints import partition
 from logscan.analysis.changepoints.search import ChangeFilter, find_changes
-from logscan.analysis.changepoints.shifts import measure_shifts
+from logscan.analysis.changepoints.shifts import measure_all
 from logscan.store.workspace import Workspace
 
 MARGIN = 5
@@ -62,8 +62,9 @@ def f1(tallies):
 
 
 def score(values, labels):
+    found = measure_all(list(values.values()))
     return tallies_by_trace(
-        {name: [s.index for s in measure_shifts(v)] for name, v in values.items()}, labels
+        {name: [s.index for s in shifts] for name, shifts in zip(values, found, strict=True)}, labels
     )
 
 

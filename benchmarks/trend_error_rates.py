@@ -8,7 +8,7 @@ import numpy as np
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from trend_shapes import VERDICTS, after, quiet, runners, series_of, versions, wandering
 
-from logscan.analysis.changepoints.shifts import measure_shifts
+from logscan.analysis.changepoints.shifts import measure_all
 from logscan.analysis.fitting import fit
 from logscan.analysis.stats import describe
 from logscan.analysis.verdicts import verdict_of_values
@@ -26,7 +26,7 @@ def report(title, cases):
 
 
 def verdict(values):
-    shifts = measure_shifts(values)
+    shifts = measure_all([values])[0]
     return verdict_of_values(fit(values, shifts), shifts)
 
 
@@ -35,7 +35,7 @@ def step(rng, n, at, deviations):
 
 
 def found(values, *positions):
-    shifts = measure_shifts(values)
+    shifts = measure_all([values])[0]
     return len(shifts) == len(positions) and all(
         shift.shape == "step" and abs(shift.index - at) <= 5
         for shift, at in zip(shifts, positions, strict=True)
@@ -43,7 +43,7 @@ def found(values, *positions):
 
 
 def covered(values, shape, holds):
-    shifts = measure_shifts(values)
+    shifts = measure_all([values])[0]
     return holds(shifts[0]) if [shift.shape for shift in shifts] == [shape] else None
 
 

@@ -70,6 +70,8 @@ def is_member(summary: SeriesKey, key: SeriesKey) -> bool:
     assert how
     if key.metric in (*how.at_most, *how.at_least):
         key = replace(key, metric=how.metric or "")
+    if how.kind in ("geomean", "mean") and key.metric != summary.metric:
+        return False
     own = key_of(how, key)
     return own is not None and replace(own, unit=summary.unit) == summary
 

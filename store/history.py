@@ -106,7 +106,9 @@ class History:
             self._other_branches = ""
         commits = commit_places(named.jobs, None).join(self.commits, on="commit", how="anti")
         commits = pl.concat([self.commits, commits])
-        summaries = WantedSummaries(selection, self._config, commits)
+        summaries = WantedSummaries(
+            selection, self._config, commits, lambda: named.has_statuses or self._snapshot.has_any("status")
+        )
         for batch in self._batches(summaries.members, named.models, summaries.metrics):
             rows, jobs = self._with_entries(batch & _MODEL.is_not_null(), text=detail)
             rows, jobs = named.added_to(rows, jobs.with_columns(side=STORED), batch)

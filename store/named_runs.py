@@ -25,6 +25,7 @@ class NamedRuns:
         )
         self._rows = pl.concat([pl.DataFrame(schema={**MEASUREMENTS, "job": pl.UInt32}), *rows])
         self._rows = with_new_names(self._rows.with_columns(pl.col("model").fill_null("")), config.renamed)
+        self.has_statuses = self._rows["status"].count() > 0
         self.models: list[str] = self._rows["model"].unique().to_list()
         for decision in (decision for decision in config.excluded if decision.job in self.jobs["job_id"]):
             message = "job %s is excluded (%s), and is used only because you named it."

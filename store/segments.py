@@ -154,6 +154,10 @@ class Snapshot:
     ) -> pl.DataFrame:
         return self._collect(self._scan(table).filter(where).select(columns or SCHEMAS[table].names()))
 
+    def has_any(self, column: str) -> bool:
+        """Whether any measurement states this."""
+        return bool(self._collect(self._scan("measurements").select(column).drop_nulls().head(1)).height)
+
     def rows_by_model(self) -> dict[str | None, int]:
         """How many measurements each model has, in the order of their names."""
         return dict(self._collect(self._scan("measurements").group_by("model").len().sort("model")).rows())

@@ -1,6 +1,7 @@
 """Which summaries a selection wants, and what must be read for them."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
@@ -29,7 +30,9 @@ def _metric(summary: Summary) -> str | None:
 
 
 class WantedSummaries:
-    def __init__(self, selection: Selection, config: Config, commits: pl.DataFrame) -> None:
+    def __init__(
+        self, selection: Selection, config: Config, commits: pl.DataFrame, has_statuses: Callable[[], bool]
+    ) -> None:
         self._selection, self._config, self._commits = selection, config, commits
         wanted = named = named_summaries(selection, config)
         if selection.summaries and not named:
@@ -38,6 +41,7 @@ class WantedSummaries:
                 for one in (*UNASKED, *config.summaries)
                 if (one.kind == "best" or selection.model is None)
                 and selection.metric in (None, _metric(one) or selection.metric)
+                and (one.kind != "pass_rate" or has_statuses())
             ]
         self._best = [one for one in wanted if one.kind == "best"]
         self._suites = [Summariser(one, commits) for one in wanted if one.kind != "best"]

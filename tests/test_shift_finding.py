@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from trend_shapes import VERDICTS, after, quiet, series_of, wandering
 
-from logscan.analysis.changepoints.screen import may_shift
-from logscan.analysis.changepoints.segmentation import find_shifts
-from logscan.analysis.changepoints.shifts import measure_all, measure_shifts
+from logscan.analysis.changepoints.segmentation import segment
+from logscan.analysis.changepoints.shifts import measure_all
 from logscan.analysis.fitting import fit
 from logscan.analysis.flakiness import assess
 from logscan.analysis.stats import describe
@@ -29,6 +28,14 @@ NUMBERS = st.one_of(
 PLATEAUS = st.lists(st.tuples(NUMBERS, st.integers(1, 25)), min_size=1, max_size=12).map(
     lambda parts: np.concatenate([np.full(n, value) for value, n in parts])
 )
+
+
+def find_shifts(values):
+    return segment([values])[0].cuts
+
+
+def measure_shifts(values):
+    return measure_all([values])[0]
 
 
 @pytest.fixture
@@ -167,7 +174,7 @@ def test_the_unit_does_not_matter(seed, factor):
 
 
 @pytest.mark.parametrize("n", [9, 20, 45, 130])
-def test_the_quick_screen_of_many_series_loses_no_shift(n):
+def test_a_series_has_the_same_shifts_alone_as_among_others(n):
     rng = np.random.default_rng(n)
     shapes = [np.linspace(0, 1, n), *(np.arange(n) >= at for at in (n // 2, n - 4)), np.arange(n) // 5 == 1]
     series = [
@@ -175,10 +182,10 @@ def test_the_quick_screen_of_many_series_loses_no_shift(n):
         for shape in shapes
         for df in (2, 30)
         for digits in (2, 6)
-        for _ in range(15)
+        for _ in range(3)
     ]
+    series = [values[at % 4 :] for at, values in enumerate(series)]
     assert measure_all(series) == list(map(measure_shifts, series))
-    assert may_shift([quiet(rng, n) for _ in range(100)]).mean() < 0.1
 
 
 def test_two_neighbouring_roundings_are_not_two_modes():

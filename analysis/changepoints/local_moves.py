@@ -1,11 +1,12 @@
-"""What a few neighbouring runs show: spikes, jumps and brief levels."""
+"""What a few neighbouring runs show: spikes, jumps and brief levels. Each row is a series."""
 
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from ..levels import as_shares, jitter, median
-from ..row_statistics import medians, pick
+from ..levels import as_shares, jitters, moves
+from ..row_statistics import by_row, counts, map_rows, medians, pick
 from .rank_test import MIN_AT_END
 
 # A spike lies this many usual moves outside the levels on its two sides.
@@ -31,27 +32,27 @@ STREAK_CHANCE = 0.02
 
 def without_spikes(values: np.ndarray) -> np.ndarray:
     """The values, with each spike of one or two points moved to the nearer of the levels beside it."""
-    smooth = smoothed(values)
-    shares, smooth_shares = as_shares(np.stack([values, smooth]))
-    reach = FAR * jitter(shares)
-    spikes = (np.abs(shares - smooth_shares) > reach).nonzero()[0]
-    if not 0 < len(spikes) <= MOST_SPIKES:
-        return values
-    visits = np.abs(shares[spikes, None] - smooth_shares).min(axis=1) < reach / 2
-    if visits.sum() > max(MOST_VISITS * len(values), 1):
-        spikes = spikes[~visits]
-    values = values.copy()
-    values[spikes] = smooth[spikes]
-    return values
+    smooth = _smoothed(values)
+    shares, smooth_shares = np.hsplit(as_shares(np.hstack([values, smooth])), 2)
+    reach = FAR * jitters(shares)[:, None]
+    spikes = np.abs(shares - smooth_shares) > reach
+    spikes &= spikes.sum(axis=1, keepdims=True) <= MOST_SPIKES
+    rows, at = spikes.nonzero()
+    visits = (np.abs(shares[rows, at, None] - smooth_shares[rows]) < reach[rows] / 2).any(axis=1)
+    has_mode = np.bincount(rows[visits], minlength=len(values)) > np.maximum(MOST_VISITS * counts(values), 1)
+    spikes[rows, at] = ~(visits & has_mode[rows])
+    return np.where(spikes, smooth, values)
 
 
-def smoothed(values: np.ndarray) -> np.ndarray:
-    """Along the last axis, each value held between the levels on its two sides."""
+def _smoothed(values: np.ndarray) -> np.ndarray:
+    """Each value held between the levels on its two sides."""
     # A level is the median of three points; at the ends of the series, of five.
-    inner = _middle(values[..., 1:-3], values[..., 2:-2], values[..., 3:-1])
-    first, last = (np.sort(end)[..., [2] * 4] for end in (values[..., :5], values[..., -5:]))
-    levels = np.concatenate([first, inner, last], axis=-1)
-    return _middle(levels[..., :-4], values, levels[..., 4:])
+    rows, ends = np.arange(len(values))[:, None], counts(values)[:, None]
+    levels = np.full((len(values), values.shape[1] + 4), np.nan)
+    levels[:, 4:-4] = _middle(values[:, 1:-3], values[:, 2:-2], values[:, 3:-1])
+    levels[:, :4] = np.sort(values[:, :5])[:, 2:3]
+    levels[rows, ends + np.arange(4)] = np.sort(values[rows, ends - 1 - np.arange(5)])[:, 2:3]
+    return _middle(levels[:, :-4], values, levels[:, 4:])
 
 
 def _middle(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
@@ -59,40 +60,38 @@ def _middle(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
     return middle
 
 
-def jumps(values: np.ndarray) -> list[int]:
+def jumps(values: np.ndarray) -> list[list[int]]:
     """The positions at which one run moved far from the last, and the level moved with it."""
     shares = as_shares(values)
-    least = max(JUMP_MOVES * median(np.abs(np.diff(shares))), JUMP_SHARE)
-    at, before, after = _around_moves(shares, least, JUMP_RUNS)
-    if not len(at):
-        return []
-    lasting = (medians(after) - medians(before)) * np.sign(after[:, 0] - before[:, -1])
-    return list(map(int, at[lasting > least]))
+    least = np.maximum(JUMP_MOVES * medians(moves(shares)), JUMP_SHARE)
+    rows, at, before, after = _around_moves(shares, least, JUMP_RUNS)
+    lasts = (medians(after) - medians(before)) * np.sign(after[:, 0] - before[:, -1]) > least[rows]
+    return by_row(len(values), rows[lasts], at[lasts].tolist())
 
 
-def clean_steps(shares: np.ndarray, noise: float) -> list[int]:
+def clean_steps(shares: np.ndarray, noise: np.ndarray) -> list[list[int]]:
     """The first position after each clean step. Outliers beside a step do not hide it."""
-    least, found = max(JUMP_MOVES * noise, JUMP_SHARE), set()
+    least, found = np.maximum(JUMP_MOVES * noise, JUMP_SHARE), np.zeros(shares.shape, dtype=bool)
     for runs in CLEAN_RUNS:
-        at, before, after = _around_moves(shares, (1 - 2 * ON_LEVEL) * least, runs)
-        if not len(at):
-            break
+        rows, at, before, after = _around_moves(shares, (1 - 2 * ON_LEVEL) * least, runs)
         old, new = _majority_level(before), _majority_level(after)
         reach = ON_LEVEL * np.abs(new - old)
-        clean = (np.abs(new - old) > least)[:, 0] & (np.abs(before - old) < reach)[:, -1]
+        clean = (np.abs(new - old)[:, 0] > least[rows]) & (np.abs(before - old) < reach)[:, -1]
         for side, own, other in ((before, old, new), (after, new, old)):
             clean &= (np.abs(side - own) < reach).sum(axis=1) > runs // 2
             clean &= ~(np.abs(side - other) < reach).any(axis=1)
-        found.update(at[clean].tolist())
-    return sorted(found)
+        found[rows[clean], at[clean]] = True
+    rows, at = found.nonzero()
+    return by_row(len(shares), rows, at.tolist())
 
 
-def _around_moves(shares: np.ndarray, least: float, runs: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The positions just after larger moves than this, each with so many runs before it and from it on."""
-    at = (np.abs(np.diff(shares)) > least).nonzero()[0] + 1
-    at = at[(at >= runs) & (at <= len(shares) - runs)]
+def _around_moves(shares: np.ndarray, least: np.ndarray, runs: int) -> tuple[np.ndarray, ...]:
+    """The rows and positions just after larger moves than this, and so many runs before and from each."""
+    rows, at = (moves(shares) > least[:, None]).nonzero()
+    inside = (at + 1 >= runs) & (at + 1 <= counts(shares)[rows] - runs)
+    rows, at = rows[inside], at[inside] + 1
     after = at[:, None] + np.arange(runs)
-    return at, shares[after - runs], shares[after]
+    return rows, at, shares[rows[:, None], after - runs], shares[rows[:, None], after]
 
 
 def _majority_level(rows: np.ndarray) -> np.ndarray:
@@ -102,16 +101,29 @@ def _majority_level(rows: np.ndarray) -> np.ndarray:
     return pick(ordered, tightest + (half + 1) // 2)[:, None]
 
 
-def far_streaks(values: np.ndarray, cuts: list[int]) -> list[tuple[int, int]]:
+def far_streaks(series: Sequence[np.ndarray], cuts: Sequence[list[int]]) -> list[list[tuple[int, int]]]:
     """Between the cuts, where three runs or more in a row lie far to one side, such as at zero."""
-    shares, n = as_shares(values), len(values)
-    away = np.concatenate([part - median(part) for part in np.split(shares, cuts)])
-    far = np.abs(away) > max(STREAK_MOVES * median(np.abs(np.diff(shares))), STREAK_SHARE)
-    if np.count_nonzero(far) < MIN_AT_END:
-        return []
-    found = []
+    segments = [[0, *own, len(values)] for values, own in zip(series, cuts, strict=True)]
+    return map_rows(
+        lambda rows, own: _far_streaks(rows, [segments[i] for i in own]), series, range(len(series))
+    )
+
+
+def _far_streaks(values: np.ndarray, bounds: list[list[int]]) -> Iterator[list[tuple[int, int]]]:
+    shares = as_shares(values)
+    parts = [shares[row, start:stop] for row, own in enumerate(bounds) for start, stop in pairwise(own)]
+    away = shares.copy()
+    away[~np.isnan(shares)] -= np.repeat(map_rows(medians, parts), list(map(len, parts)))
+    far = np.abs(away) > np.maximum(STREAK_MOVES * medians(moves(shares)), STREAK_SHARE)[:, None]
+    has_streak = (far[:, :-2] & far[:, 1:-1] & far[:, 2:]).any(axis=1)
+    for row, (*cuts, n) in enumerate(bounds):
+        yield _unlikely_streaks(away[row, :n], far[row, :n], cuts) if has_streak[row] else []
+
+
+def _unlikely_streaks(away: np.ndarray, far: np.ndarray, starts: list[int]) -> list[tuple[int, int]]:
+    n, found = len(away), []
     for start, stop in pairwise((np.diff(np.sign(away) * far).nonzero()[0] + 1).tolist()):
-        inside = all(cut <= start - MIN_AT_END or cut >= stop + MIN_AT_END for cut in (0, *cuts))
+        inside = all(cut <= start - MIN_AT_END or cut >= stop + MIN_AT_END for cut in starts)
         if far[start] and stop - start >= MIN_AT_END and inside and not (far[start - 1] or far[stop]):
             others = np.count_nonzero(np.abs(away) > np.abs(away[start:stop]).min() / 2) - (stop - start)
             if n * ((others + 0.5) / n) ** MIN_AT_END < STREAK_CHANCE:

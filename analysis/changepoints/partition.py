@@ -3,11 +3,13 @@
 It is optimal partitioning (Jackson et al. 2005) with an absolute loss, over a grid of levels.
 """
 
-import math
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from ..levels import median
+from ..levels import moves
+from ..row_statistics import centred, counts, dots, filled, map_rows, medians
 
 # Distances are in units of UNIT * sqrt(noise), so that a shift must matter beside both noise and level.
 UNIT = 0.3
@@ -27,36 +29,40 @@ OVERLAP = 100
 GRID = np.linspace(0, 1, 16)
 
 
-def partition(values: np.ndarray, noise: float) -> list[int]:
-    """The positions at which the fit changes level. Differences of values are shares of the level."""
-    cuts: list[int] = []
-    for core in range(0, len(values), BLOCK):
+def partition(series: Sequence[np.ndarray], noise: Sequence[float]) -> list[list[int]]:
+    """The positions at which each fit changes level. Differences of values are shares of the level."""
+    cores = [(i, core) for i, values in enumerate(series) for core in range(0, len(values), BLOCK)]
+    blocks = [series[i][max(core - OVERLAP, 0) : core + BLOCK + OVERLAP] for i, core in cores]
+    cuts: list[list[int]] = [[] for _ in series]
+    for (i, core), found in zip(
+        cores, map_rows(_fit_blocks, blocks, [noise[i] for i, _ in cores]), strict=True
+    ):
         start = max(core - OVERLAP, 0)
-        found = _fit_block(values[start : core + BLOCK + OVERLAP], noise)
-        cuts += (start + cut for cut in found if core <= start + cut < core + BLOCK)
+        cuts[i] += (start + cut for cut in found if core <= start + cut < core + BLOCK)
     return cuts
 
 
-def _serial_correlation(values: np.ndarray) -> float:
+def _serial_correlations(values: np.ndarray) -> np.ndarray:
     """How alike neighbours are, in standard errors: Fisher's z of von Neumann's (1941) ratio."""
-    moves, centred = values[1:] - values[:-1], values - values.sum() / len(values)
-    if not (squares := float(centred @ centred)):
-        return 0
-    correlation = 1 - float(moves @ moves) / (2 * squares)
-    return math.atanh(min(correlation, 0.999)) * math.sqrt(len(values))
+    steps, away = filled(moves(values)), centred(values)
+    squares = dots(away, away)
+    correlation = (squares - dots(steps, steps) / 2) / np.where(squares > 0, squares, 1)
+    return np.asarray(np.arctanh(correlation.clip(-0.999, 0.999)) * np.sqrt(counts(values)))
 
 
-def _fit_block(values: np.ndarray, noise: float) -> list[int]:
-    unit = max(UNIT * math.sqrt(noise), noise)
-    scaled = KNEE * np.arcsinh((values - median(values)) / (unit * KNEE))
-    if _serial_correlation(scaled) < MIN_SERIAL_CORRELATION:
-        return []
-    penalty = PENALTY * max(min(len(values) / LONG, 1), noise / unit)
-    cuts = _cheapest_cuts(scaled, penalty)
-    if cuts and penalty < PENALTY:
-        residuals = np.concatenate([part - part.mean() for part in np.split(scaled, cuts)])
-        if _serial_correlation(residuals) > WANDERING:
-            return _cheapest_cuts(scaled, PENALTY)
+def _fit_blocks(values: np.ndarray, noise: np.ndarray) -> list[list[int]]:
+    n, unit = counts(values), np.maximum(UNIT * np.sqrt(noise), noise)
+    scaled = KNEE * np.arcsinh((values - medians(values)[:, None]) / (unit[:, None] * KNEE))
+    penalties = PENALTY * np.maximum(np.minimum(n / LONG, 1), noise / unit)
+    cuts: list[list[int]] = [[] for _ in n]
+    residuals = scaled.copy()
+    for row in np.flatnonzero(_serial_correlations(scaled) >= MIN_SERIAL_CORRELATION):
+        cuts[row] = _cheapest_cuts(scaled[row, : n[row]], penalties[row])
+        for start, stop in pairwise([0, *cuts[row], n[row]]):
+            residuals[row, start:stop] -= scaled[row, start:stop].sum() / (stop - start)
+    cheap = np.flatnonzero(np.array(list(map(bool, cuts))) & (penalties < PENALTY))
+    for row in cheap[_serial_correlations(residuals[cheap]) > WANDERING]:
+        cuts[row] = _cheapest_cuts(scaled[row, : n[row]], PENALTY)
     return cuts
 
 

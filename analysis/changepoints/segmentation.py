@@ -1,16 +1,17 @@
 """Finds lasting shifts: a partition for the large ones, a rank test for the rest, then pruning."""
 
 import math
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ..levels import Level, as_shares, jitter, levels_between, locate, separation, smallest_material
+from ..levels import Level, Step, as_shares, jitters, levels_between, locate, separation, smallest_material
+from ..row_statistics import counts, map_rows
 from .local_moves import clean_steps, far_streaks, without_spikes
 from .partition import partition
-from .rank_test import MIN_AT_END, MIN_INSIDE, MIN_POINTS, scan
+from .rank_test import MIN_AT_END, MIN_INSIDE, MIN_POINTS, Segment, scan
 
 # Neighbouring levels must differ by this many standard errors.
 MIN_SEPARATION = 3
@@ -21,76 +22,93 @@ class Segmented(NamedTuple):
     cuts: list[int]  # the 0-based position of the first point after each lasting shift
 
 
-def find_shifts(values: np.ndarray) -> list[int]:
-    """The 0-based position of the first point after each lasting shift. A drift gives a staircase."""
-    return segment(values).cuts if len(values) >= MIN_POINTS else []
+class _Search(NamedTuple):
+    values: np.ndarray
+    shares: np.ndarray
+    noise: float
+    cuts: list[int]  # each pass changes these in place
 
 
-def segment(given: np.ndarray) -> Segmented:
-    """Needs MIN_POINTS values."""
-    return _segment(given.astype(float, copy=False).tobytes())
+def segment(series: Sequence[np.ndarray]) -> list[Segmented]:
+    """Each pass takes all the series at once. A drift gives a staircase."""
+    long = {i: values for i, values in enumerate(series) if len(values) >= MIN_POINTS}
+    searches = map_rows(_begin, list(long.values()))
+    varying = [one for one in searches if one.noise]
+    for one, cuts in zip(
+        varying, partition([s.shares for s in varying], [s.noise for s in varying]), strict=True
+    ):
+        one.cuts.extend(cuts)
+    _refine(varying)
+    _prune(varying)
+    _add_clean_steps([one for one in varying if one.cuts])
+    found = [Segmented(values, []) for values in series]
+    streaks = far_streaks(list(long.values()), [one.cuts for one in searches])
+    for i, (values, _, _, cuts), own in zip(long, searches, streaks, strict=True):
+        for start, stop in own:
+            values[start:stop] = series[i][start:stop]
+            cuts += start, stop
+        found[i] = Segmented(values, sorted(cuts))
+    return found
 
 
-@lru_cache(maxsize=4096)  # a gate, its backtest and the search for changes all ask about the same series
-def _segment(floats: bytes) -> Segmented:
-    given = np.frombuffer(floats)
+def _begin(given: np.ndarray) -> Iterator[_Search]:
     values = without_spikes(given)
-    shares, cuts = as_shares(values), []
-    if noise := jitter(shares):
-        cuts = _pruned(shares, _refine(shares, partition(shares, noise), noise), noise)
-    if cuts:
-        cuts = _with_clean_steps(shares, cuts, noise)
-    for start, stop in far_streaks(given, cuts):
-        values = np.concatenate([values[:start], given[start:stop], values[stop:]])
-        cuts = sorted([*cuts, start, stop])
-    return Segmented(values, cuts)
+    shares = as_shares(values)
+    for own, scaled, n, noise in zip(
+        values, shares, counts(given).tolist(), jitters(shares).tolist(), strict=True
+    ):
+        yield _Search(own[:n], scaled[:n], noise, [])
 
 
-def _with_clean_steps(values: np.ndarray, cuts: list[int], noise: float) -> list[int]:
+def _refine(searches: Sequence[_Search]) -> None:
+    """Adds the cuts that scanning finds between those that there are."""
+    pending = [(one, ends) for one in searches for ends in pairwise([0, *one.cuts, len(one.shares)])]
+    while pending := [(one, (start, stop)) for one, (start, stop) in pending if stop - start >= MIN_POINTS]:
+        found = scan([Segment(one.shares, *ends, one.noise) for one, ends in pending])
+        split = [place for place, cuts in zip(pending, found, strict=True) if cuts]
+        parts = [one.shares[start:stop] for one, (start, stop) in split]
+        levels = levels_between(parts, list(filter(None, found)))
+        # Ranks find that there is a shift; the values say more exactly where.
+        steps = [Step(part, *pair) for part, own in zip(parts, levels, strict=True) for pair in pairwise(own)]
+        positions, pending = iter(locate(steps)), []
+        for (one, (start, stop)), own in zip(split, levels, strict=True):
+            cuts = sorted({start + next(positions)[1] for _ in own[1:]})
+            one.cuts[:] = sorted([*one.cuts, *cuts])
+            pending += ((one, ends) for ends in pairwise([start, *cuts, stop]))
+
+
+def _prune(searches: Sequence[_Search]) -> None:
+    """Keeps the cuts that hold. Each round drops the weak cuts that have no weaker one beside them."""
+    while searches := [one for one in searches if one.cuts]:
+        levels, changed = levels_between([s.shares for s in searches], [s.cuts for s in searches]), []
+        for one, own in zip(searches, levels, strict=True):
+            strengths = [_strength(a, b, len(one.shares), one.noise) for a, b in pairwise(own)]
+            if min(strengths) < 1:
+                around = zip(
+                    one.cuts, [math.inf, *strengths], strengths, [*strengths[1:], math.inf], strict=False
+                )
+                one.cuts[:] = [cut for cut, left, its, right in around if its >= min(1, left) or its > right]
+                changed.append(one)
+        searches = changed
+
+
+def _add_clean_steps(searches: Sequence[_Search]) -> None:
     """Among outliers or between larger steps, both passes can miss a clean step, or cut between two."""
-    found = list(cuts)
-    for at in clean_steps(values, noise):
-        if min(abs(at - cut) for cut in found) >= MIN_INSIDE:
-            found.append(at)
-    if not (added := found[len(cuts) :]):
-        return cuts
-    found = list(added)
-    for start, stop in pairwise([0, *added, len(values)]):
-        within = [cut - start for cut in cuts if start < cut < stop]
-        found += (start + cut for cut in _pruned(values[start:stop], within, noise))
-    return sorted(found)
-
-
-def _refine(values: np.ndarray, cuts: list[int], noise: float) -> list[int]:
-    """The cuts, with those that scanning finds between them."""
-    pending = list(pairwise([0, *cuts, len(values)]))
-    while pending:
-        start, stop = pending.pop()
-        if found := scan(values, start, stop, noise):
-            part = values[start:stop]
-            # Ranks find that there is a shift; the values say more exactly where.
-            found = sorted({start + locate(part, *pair)[1] for pair in pairwise(levels_between(part, found))})
-            cuts += found
-            pending += pairwise([start, *found, stop])
-    return sorted(cuts)
-
-
-def _pruned(values: np.ndarray, cuts: list[int], noise: float) -> list[int]:
-    """The cuts that hold. Each round drops the weak cuts that have no weaker one beside them."""
-    if not cuts:
-        return []
-    levels = levels_between(values, cuts)
-    while True:
-        strengths = [math.inf, *(_strength(a, b, len(values), noise) for a, b in pairwise(levels)), math.inf]
-        if min(strengths) >= 1:
-            return [level.start for level in levels[1:]]
-        merged = levels[:1]
-        for k, level in enumerate(levels[1:], 1):
-            if strengths[k] < min(1, strengths[k - 1]) and strengths[k] <= strengths[k + 1]:
-                merged[-1] = Level.of(values, merged[-1].start, level.stop)
-            else:
-                merged.append(level)
-        levels = merged
+    steps = map_rows(clean_steps, [one.shares for one in searches], [one.noise for one in searches])
+    parts = []
+    for one, own in zip(searches, steps, strict=True):
+        added: list[int] = []
+        for at in own:
+            if min(abs(at - cut) for cut in (*one.cuts, *added)) >= MIN_INSIDE:
+                added.append(at)
+        if added:
+            for start, stop in pairwise([0, *added, len(one.shares)]):
+                within = [cut - start for cut in one.cuts if start < cut < stop]
+                parts.append((one, start, one._replace(shares=one.shares[start:stop], cuts=within)))
+            one.cuts[:] = added
+    _prune([part for *_, part in parts])
+    for one, start, part in parts:
+        one.cuts[:] = sorted([*one.cuts, *(start + cut for cut in part.cuts)])
 
 
 def _strength(before: Level, after: Level, n: int, noise: float) -> float:

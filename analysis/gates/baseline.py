@@ -9,8 +9,7 @@ import polars as pl
 
 from ...core.metrics import Direction
 from ...core.records import Series
-from ..changepoints.screen import may_shift
-from ..changepoints.segmentation import find_shifts
+from ..changepoints.segmentation import segment
 from ..levels import median
 from .noise import LEAST_NOISE, MOST_OUTLIERS, OUTLIER_DEVIATIONS, RUNS_PER_OUTLIER
 
@@ -53,19 +52,22 @@ def accepted_positions(series: Series, points: pl.DataFrame) -> list[int]:
 
 def current_regimes(series: Sequence[np.ndarray], accepted: Sequence[Sequence[int]]) -> list[Regime]:
     """`accepted` holds the positions of accepted changes, which start a regime without waiting for proof."""
-    return [
-        _after_shifts(values, own) if may or own else Regime(0, len(values), median(values), values)
-        for values, own, may in zip(series, accepted, may_shift(series).tolist(), strict=True)
+    bounds = [
+        (i, *ends)
+        for i, (values, own) in enumerate(zip(series, accepted, strict=True))
+        for ends in pairwise(sorted({0, *(at for at in own if at < len(values)), len(values)}))
     ]
+    starts: list[list[int]] = [[] for _ in series]
+    for (i, first, end), (_, cuts) in zip(
+        bounds, segment([series[i][a:b] for i, a, b in bounds]), strict=True
+    ):
+        found = [first, *(first + at for at in cuts)]
+        starts[i] += found[: len(found) - _alternations([series[i][a:b] for a, b in pairwise([*found, end])])]
+    return list(map(_newest_regime, series, starts))
 
 
-def _after_shifts(values: np.ndarray, accepted: Sequence[int]) -> Regime:
-    parts = pairwise(sorted({0, *(at for at in accepted if at < len(values)), len(values)}))
-    starts = []
-    for first, end in parts:
-        found = [first, *(first + at for at in find_shifts(values[first:end]))]
-        starts += found[: len(found) - _alternations(np.split(values[:end], found)[1:])]
-    *earlier, current = np.split(values, starts[1:])
+def _newest_regime(values: np.ndarray, starts: list[int]) -> Regime:
+    *earlier, current = (values[start:stop] for start, stop in pairwise([*starts, len(values)]))
     level = median(current)
     sample = current
     if earlier and len(current) < _OWN_NOISE_RUNS:
@@ -79,7 +81,7 @@ def _alternations(regimes: list[np.ndarray]) -> int:
 
     There and back once is a regression and its fix, and counts for none.
     """
-    levels = [median(regime) for regime in reversed(regimes)]
+    levels = [median(regime) for regime in reversed(regimes)] if regimes[3:] else []
     returns = 0
     for now, away, before in zip(levels, levels[1:], levels[2:], strict=False):
         if abs(now - before) > abs(now - away) / 4:

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...core.records import Series
 from ..fitting import numbers_in
-from ..levels import Level
-from ..row_statistics import by_length
+from ..levels import levels_of
+from ..row_statistics import map_rows
 from .baseline import ENOUGH_RUNS
 from .cost_scale import Costs, predict_costs
 from .difference import RUNS_FOR_OWN_NOISE, BorrowedNoise, Uncertainty, between_runs, within_runs
@@ -59,12 +59,10 @@ class _Side(NamedTuple):
 
 def _sides(values: Sequence[np.ndarray]) -> dict[int, _Side]:
     """For those that have a value."""
-    found: dict[int, _Side] = {}
-    for rows, alike in by_length(values):
-        if alike.size:
-            levels = (level.mean for level in Level.of_rows(alike))
-            found |= zip(rows.tolist(), map(_Side, levels, (alike.min(axis=1) > 0).tolist()), strict=True)
-    return found
+    having = {i: own for i, own in enumerate(values) if len(own)}
+    parts = list(having.values())
+    positive = map_rows(lambda rows: (~(rows <= 0).any(axis=1)).tolist(), parts)
+    return dict(zip(having, map(_Side, (level.mean for level in levels_of(parts)), positive), strict=True))
 
 
 def _borrowed_noise(
