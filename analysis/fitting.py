@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from ..core.frames import stacked
+from ..core.frames import Stretch, stacked
 from ..core.metrics import is_passing
 from .changepoints.shifts import Shift, fitted_levels, segments_of
 from .levels import MATERIAL_SHARE, median
@@ -68,11 +68,11 @@ def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
     return points, _safe(points.get_column("value").to_numpy()), False
 
 
-def numbers_in(frames: Sequence[pl.DataFrame], name: Literal["value", "samples"]) -> list[np.ndarray]:
-    """All the numbers that each frame has in this column."""
-    rows = stacked(frames, name)
+def numbers_in(parts: Sequence[Stretch], name: Literal["value", "samples"]) -> list[np.ndarray]:
+    """All the numbers that each part has in this column."""
+    rows = stacked(parts, name)
     rows = (rows.explode(name) if name == "samples" else rows).drop_nulls()
-    values, ends = _safe(rows[name].to_numpy()), np.bincount(rows["series"], minlength=len(frames)).cumsum()
+    values, ends = _safe(rows[name].to_numpy()), np.bincount(rows["series"], minlength=len(parts)).cumsum()
     return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
 

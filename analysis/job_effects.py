@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ..core.frames import positions_in, stacked
+from ..core.frames import Stretch, positions_in, stacked
 from .row_statistics import group_medians
 
 # The median of fewer series would follow any one of them.
@@ -25,7 +25,7 @@ _CLIP_FOR_PREDICTION = 3
 
 def job_numbers(frames: Sequence[pl.DataFrame]) -> np.ndarray:
     """A small number for each point's job. Rows of a table without job ids are tied by their time."""
-    job_ids, times = stacked(frames, "job_id", "time")["job_id", "time"]
+    job_ids, times = stacked(list(map(Stretch.of, frames)), "job_id", "time")["job_id", "time"]
     hashes = times.hash().zip_with(job_ids.str.starts_with("row-") & times.is_not_null(), job_ids.hash())
     return positions_in(hashes.unique().sort(), hashes).to_numpy().astype(np.int64)
 

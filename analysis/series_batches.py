@@ -25,7 +25,7 @@ def in_batches(models: Iterable[list[Series]]) -> Iterator[list[Labelled]]:
     points = 0
     for of_model in models:
         batch += (Labelled(*named, of_model) for named in zip(of_model, labels(of_model), strict=True))
-        points += sum(one.points.height for one in of_model)
+        points += sum(one.rows.height for one in of_model)
         if points >= _BATCH_POINTS:
             yield batch
             batch, points = [], 0

@@ -2,11 +2,10 @@
 
 import json
 import math
+from collections.abc import Iterable
 from functools import lru_cache
 from statistics import median
 from typing import NamedTuple
-
-import polars as pl
 
 _RECENT_RUNS = 10
 # Work is far less than usual under this share of what the recent runs did.
@@ -41,11 +40,9 @@ def written(amount: float) -> str:
     return f"{amount:,.0f}" if amount >= 100 else f"{amount:.3g}"
 
 
-def work_change(old: pl.DataFrame, new: pl.DataFrame) -> WorkChange | None:
-    """The amount that lies furthest outside its usual range. Both frames are POINTS, oldest first."""
-    if not new.get_column("work").count():
-        return None
-    return _change(*(tuple(side["work"].drop_nulls().tail(_RECENT_RUNS)) for side in (old, new)))
+def work_change(old: Iterable[str | None], new: Iterable[str | None]) -> WorkChange | None:
+    """The amount that lies furthest outside its usual range. Each side has its runs' work, oldest first."""
+    return _change(*(tuple(filter(None, side))[-_RECENT_RUNS:] for side in (old, new)))
 
 
 @lru_cache(maxsize=1024)  # the metrics of one run share their work

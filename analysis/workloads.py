@@ -3,8 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 
-import polars as pl
-
 from ..core.records import Series, Work
 from ..core.series_key import SeriesKey
 from ..core.units import factor
@@ -34,7 +32,7 @@ def workload_change(
 ) -> WorkChange | None:
     """Between the last points before and the first after. `siblings` are the model's series."""
     work = _work_of(series, siblings)
-    return _credible(work_change(work[before], work[after].head(_RUNS_A_SIDE)))
+    return _credible(work_change(work[before], work[after][:_RUNS_A_SIDE]))
 
 
 def workload_between(
@@ -48,18 +46,17 @@ def _credible(change: WorkChange | None) -> WorkChange | None:
     return None if change and change.name == _BYTES and not change.is_far_less else change
 
 
-def _work_of(series: Series, siblings: Sequence[Series]) -> pl.DataFrame:
-    """Each point's work, as it states it or as the benchmark's other metrics do."""
-    points = series.points
-    if points.get_column("work").count():
-        return points
+def _work_of(series: Series, siblings: Sequence[Series]) -> list[str | None]:
+    """Each point's work, as it states it or as the benchmark's other metrics do. Empty if none does."""
+    if series.rows.stated("work"):
+        return series.points["work"].to_list()
     own = {one.key.metric: one for one in siblings if ran_together(one.key, series.key)}
     amounts = {WORK_METRICS[name]: _by_job(one) for name, one in own.items() if name in WORK_METRICS}
     amounts |= _bytes_per_iteration(series.key, own)
     if not amounts:
-        return points
-    work = (Work({name: of.get(job) for name, of in amounts.items()}).json for job in points["job_id"])
-    return pl.Series("work", work, pl.String).to_frame()
+        return []
+    jobs = series.points["job_id"]
+    return [Work({name: of.get(job) for name, of in amounts.items()}).json for job in jobs]
 
 
 def _bytes_per_iteration(key: SeriesKey, own: Mapping[str, Series]) -> dict[str, dict[str, float]]:

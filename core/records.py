@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from .flat_keys import USUAL_LABELS, FlatKeys, flat_schema, with_labels
+from .frames import Stretch
 from .labels import NO_LABELS, POSITION, Labels
 from .metrics import Direction
 from .series_key import SeriesKey
@@ -220,15 +221,28 @@ class Acceptance:
         return same_commit(self.commit, commit) if self.commit and commit else self.job == job_id
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+class _Points:
+    """A field that is given a frame or a stretch of one, and is read as a frame."""
+
+    def __get__(self, series: "Series | None", owner: object = None) -> pl.DataFrame:
+        if series is None:
+            raise AttributeError  # the field has no default
+        return series.rows.frame
+
+    def __set__(self, series: "Series", points: pl.DataFrame | Stretch) -> None:
+        object.__setattr__(series, "rows", points if isinstance(points, Stretch) else Stretch.of(points))
+
+
+@dataclass(frozen=True, eq=False)
 class Series:
     """Comparable measurements, one point a job, in commit order. Excluded jobs are already left out."""
 
     key: SeriesKey
     direction: Direction | None  # None where nobody said which way is better
-    points: pl.DataFrame  # POINTS; a point has a value, a status, or both where repeats differ
+    points: _Points = _Points()  # POINTS; a point has a value, a status, or both where repeats differ
     muted: str | None = None  # the user's reason
     accepted: tuple[Acceptance, ...] = ()
+    rows: Stretch = field(init=False, repr=False)  # the points, for what reads many series at once
 
     def in_unit(self, unit: str | None) -> "Series":
         """This series in another unit, or as it is if its own does not convert to that."""

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from .config import Summary, matches
-from .frames import compact, first_rows, positions_in, slices, stacked
+from .frames import compact, first_rows, positions_in, stacked, stretches
 from .labels import Labels
 from .metrics import Direction, is_explanatory, is_passing
 from .records import POINTS, TIME, Series
@@ -125,7 +125,7 @@ class Summariser:
         for side, series in sorted(sides.items()):
             kept = series if self.summary.kind == "pass_rate" else without_inaccurate(series, series)
             for one in kept:
-                if not one.muted and one.points.height and (key := key_of(self.summary, one.key)):
+                if not one.muted and one.rows.height and (key := key_of(self.summary, one.key)):
                     members.append((self._group(key, one.direction), side, one))
         if not members:
             return
@@ -145,7 +145,7 @@ class Summariser:
 
     def _rows(self, members: _Members, column: str) -> pl.DataFrame:
         """One column of all their points. Values are in the units of their groups."""
-        frames, models = [one.points for *_, one in members], dict[str, int]()
+        parts, models = [one.rows for *_, one in members], dict[str, int]()
         facts = pl.DataFrame(
             [
                 (group, side, models.setdefault(one.key.model, n), hash((side, *one.key.source)))
@@ -154,13 +154,9 @@ class Summariser:
             {"group": pl.UInt32, "side": pl.Int32, "model": pl.UInt32, "source": pl.Int64},
             orient="row",
         )
-        rows = stacked(frames, "job_id", "time", column)
-        heights = np.array([frame.height for frame in frames])
-        rows = rows.hstack(facts[rows["series"]]).with_columns(
-            run=pl.col("job_id").hash(),
-            at=np.arange(rows.height) - np.repeat(heights.cumsum() - heights, heights),
-        )
-        self._jobs.append(first_rows(frames, rows.select(_JOB).to_series(), _OF_JOB))
+        rows = stacked(parts, "job_id", "time", column)
+        rows = rows.hstack(facts[rows["series"]]).with_columns(run=pl.col("job_id").hash())
+        self._jobs.append(first_rows(parts, rows, _JOB, _OF_JOB))
         if column == "value":
             scales = [
                 float(factor(one.key.unit, self._groups[group][0].unit) or 1) for group, _, one in members
@@ -236,7 +232,7 @@ class Summariser:
         jobs = jobs.with_columns(
             pl.lit(None, POINTS[name]).alias(name) for name in _OF_RESULT if name not in jobs
         )
-        for (group, side), points in slices(
+        for (group, side), points in stretches(
             jobs.select(*POINTS, "members", "^plain_mean$"), jobs["group", "side"]
         ):
             found[side].append(Series(*self._groups[group], points))

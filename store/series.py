@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from ..core.config import Config
-from ..core.frames import compact, slices
+from ..core.frames import Stretch, compact, stretches
 from ..core.metrics import Direction, is_passing
 from ..core.records import POINTS, Acceptance, Series
 from ..core.selection import Selection, meeting, stated_in
@@ -61,8 +61,8 @@ def series_of(given: Rows, config: Config, selection: Selection) -> dict[int, li
     points = _one_point_a_job(rows.select("series", "job", "when", *_OF_MEASUREMENT), keys)
     points = _in_commit_order(_selected(points, keys, jobs, selection, given.branches), jobs, given.commits)
     sides: defaultdict[int, list[Series]] = defaultdict(list)
-    for (n, side), own in slices(points.select(POINTS.names()), points["series", "side"]):
-        newest = own.tail(selection.last) if selection.last and side == STORED else own
+    for (n, side), own in stretches(points.select(POINTS.names()), points["series", "side"]):
+        newest = own.frame.tail(selection.last) if selection.last and side == STORED else own
         sides[side].append(with_decisions(keys[n], directions[n], newest, config))
     for found in sides.values():
         found.sort(key=lambda one: one.key.order())
@@ -219,7 +219,7 @@ def _in_commit_order(points: pl.DataFrame, jobs: pl.DataFrame, commits: pl.DataF
 
 
 def with_decisions(
-    key: SeriesKey, direction: Direction | None, points: pl.DataFrame, config: Config
+    key: SeriesKey, direction: Direction | None, points: pl.DataFrame | Stretch, config: Config
 ) -> Series:
     told = config.metrics.get(key.metric)
     return Series(

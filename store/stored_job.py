@@ -48,7 +48,7 @@ def stored_job(store: Store, history: History, config: Config, job_id: str) -> S
     )
     return StoredJob(
         **asdict(job),
-        measurements=results.measurements,
+        measurements=list(results.measurements),
         copies=[
             Copy(origin, digest, file_name(store, digest, receipt), _real_path(store, digest), at)
             for origin, digest, receipt, at in files.rows()

@@ -57,7 +57,7 @@ def scan(segments: Sequence[Segment]) -> list[list[int]]:
     parts = [segment.values for segment in segments]
     candidates = map_rows(_candidates, parts, [smallest_material(segment.noise) for segment in segments])
     windows = [(i, window) for i, own in enumerate(candidates) for window in own]
-    sides = []
+    sides: list[np.ndarray] = []
     for i, (start, stop, _) in windows:
         sides += parts[i][start:stop], np.concatenate([parts[i][:start], parts[i][stop:]])
     levels, roughness = levels_of(sides), map_rows(jitters, sides)

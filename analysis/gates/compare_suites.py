@@ -7,6 +7,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from ...core.config import Decision
+from ...core.frames import Stretch
 from ...core.records import Series
 from ...core.series_key import SeriesKey
 from ...core.summaries import GEOMEAN, PASS_RATE, SUITE_MODELS, Summariser, without_inaccurate
@@ -37,7 +38,7 @@ class PassRate(NamedTuple):
 
 def pass_rate(series: Sequence[Series]) -> PassRate | None:
     """In the newest job of each suite that states a status."""
-    if not any(one.points.get_column("status").count() for one in series):
+    if not any(one.rows.stated("status") for one in series):
         return None
     summariser = Summariser(replace(PASS_RATE, fewest=1))
     summariser.add({0: series})
@@ -58,16 +59,11 @@ def geomeans(
     unswitched = {one.result.metric for one in judged if not one.result.variant_change}
     for one, old, new in zip(judged, olds, news, strict=True):
         r = one.result
-        if r.verdict == "improvement" and not new.points.height:
+        if r.verdict == "improvement" and not new.rows.height:
             r = replace(r, verdict="inconclusive", note="it fails accuracy")
         results.append(r)
         is_left_out = r.verdict == "muted" or (r.variant_change and r.metric in unswitched)
-        if (
-            old.points.height
-            and new.points.height
-            and min(r.before or 0, r.after or 0) > 0
-            and not is_left_out
-        ):
+        if old.rows.height and new.rows.height and min(r.before or 0, r.after or 0) > 0 and not is_left_out:
             suites[r.metric, dimension_of(r.series.unit)].append(Sides(r, old, new, one.past))
     means = []
     for suite in suites.values():
@@ -101,10 +97,10 @@ def _test_mean(suite: Sequence[Sides]) -> Judgement:
         key = SeriesKey(str(n), result.metric, new.key.unit)
         for side, one in enumerate((past, old, new)):
             if one:
-                points = one.in_unit(key.unit).points
-                if points.height > 1 and not points["time"].is_sorted(nulls_last=True):
-                    points = points.sort("time", nulls_last=True, maintain_order=True)
-                sides[side].append(Series(key, result.direction, points))
+                rows = one.in_unit(key.unit).rows
+                if rows.height > 1 and not rows.frame["time"].is_sorted(nulls_last=True):
+                    rows = Stretch.of(rows.frame.sort("time", nulls_last=True, maintain_order=True))
+                sides[side].append(Series(key, result.direction, rows))
     summariser.add(sides)
     found = summariser.series()
     (old,), (new,), history = found[1], found[2], found.get(0)

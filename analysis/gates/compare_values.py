@@ -38,7 +38,7 @@ def compare_values(pairs: Sequence[Sides], share: float = 1) -> list[Judgement]:
     """A side's value is the mean of its runs, less their top and bottom fifth. `share` scales the rate."""
     if not pairs:
         return []
-    olds, news = [pair.old.points for pair in pairs], [pair.new.points for pair in pairs]
+    olds, news = [pair.old.rows for pair in pairs], [pair.new.rows for pair in pairs]
     old, new = (numbers_in(side, "value") for side in (olds, news))
     of_runs = between_runs(old, new, _borrowed_noise(pairs, old, new))
     of_samples = within_runs(numbers_in(olds, "samples"), numbers_in(news, "samples"))
@@ -89,7 +89,7 @@ def _noise_source(pair: Sides, old_runs: int, new_runs: int) -> Series | None:
         return None
     if max(old_runs, new_runs) >= ENOUGH_RUNS:
         return pair.old if old_runs > new_runs else pair.new
-    return pair.past if pair.past and pair.past.points["value"].count() >= ENOUGH_RUNS else None
+    return pair.past if pair.past and len(pair.past.rows.stated("value")) >= ENOUGH_RUNS else None
 
 
 def _judge(

@@ -16,7 +16,7 @@ from ...core.series_key import SOURCE_FIELDS, SeriesKey
 from ...core.summaries import is_member
 from ..environment import Difference, differences
 from ..explained import is_news
-from ..failures import is_failure, passes_of
+from ..failures import is_failure
 from ..variants import SETTINGS
 from .compare_suites import Geomean, PassRate, geomeans, pass_rate
 from .compare_values import Sides, compare_values
@@ -59,7 +59,7 @@ class ComparedSide:
 
     @classmethod
     def of(cls, name: str, series: Sequence[Series]) -> "ComparedSide":
-        return cls(name, stacked([one.points for one in series], "job_id")["job_id"].n_unique(), series)
+        return cls(name, stacked([one.rows for one in series], "job_id")["job_id"].n_unique(), series)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -103,7 +103,7 @@ def compare_sides(
     found = most_alike([own.key for _, own in both], [one.key for one in history])
     sides = [
         Sides(
-            unjudged(pair, runs_before=own.points.height),
+            unjudged(pair, runs_before=own.rows.height),
             own,
             pair.new,
             history[found[i]] if i in found else None,
@@ -155,7 +155,7 @@ def without_blame(found: Comparison) -> Comparison:
 
 def _concluded(tested: Judgement, sides: Sides, pair: Pair, rules: Sequence[GateRule]) -> Judgement:
     _, old, new, past = sides
-    result = concluded(tested, pair, (~passes_of(past.points)).tolist() if past else ())
+    result = concluded(tested, pair, past)
     if result.verdict == "pass":  # of two statuses
         result = replace(result, verdict="same")
     return decided(
@@ -180,9 +180,9 @@ def _accepted_between(old: Series, new: Series, past: Series | None) -> str | No
 
 def _jobs(side: Sequence[Series]) -> pl.DataFrame:
     """The first point of each job and command."""
-    frames = [one.points for one in side]
-    runs = stacked(frames, "job_id", "command").drop("series").hash_rows().alias("run")
-    return first_rows(frames, runs, POINTS.names()).sort("time", maintain_order=True)
+    parts, run = [one.rows for one in side], pl.struct("job_id", "command").hash().alias("run")
+    points = first_rows(parts, stacked(parts, "job_id", "command"), run, POINTS.names())
+    return points.sort("time", maintain_order=True)
 
 
 def _absence(one: Series, side: Literal["before", "after"]) -> Absence:

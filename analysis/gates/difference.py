@@ -68,7 +68,7 @@ def _from_spread(
     shapes = defaultdict(list)
     for i, shape in enumerate(zip(map(len, old), map(len, new), strict=True)):
         shapes[shape].append(i)
-    found = {}
+    found: dict[int, Uncertainty] = {}
     for (m, n), alike in shapes.items():
         if not are_enough(m, n):
             continue

@@ -54,7 +54,7 @@ def pair_up(
             failures = past or replace(one, points=one.points.clear())
             past = with_passes(failures, [*models.get(one.key.model, ()), *_members(one.key, old)])
             one = with_passes(one, new_models[one.key.model])
-        past = past.in_unit(one.key.unit) if past and past.points.height else None
+        past = past.in_unit(one.key.unit) if past and past.rows.height else None
         pairs.append(Pair(one, past, new_models[one.key.model], models.get(one.key.model, ())))
     return pairs, [one for one in old if one not in paired]
 

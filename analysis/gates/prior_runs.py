@@ -46,8 +46,8 @@ def prior_runs(runs: Sequence[JobResults], history: Sequence[Series], choice: Ba
     """The history without the runs themselves and whatever came later."""
     if not history:
         return PriorRuns([], [])
-    heights = [one.points.height for one in history]
-    points = stacked([one.points for one in history], "job_id", "time", "commit")
+    heights = [one.rows.height for one in history]
+    points = stacked([one.rows for one in history], "job_id", "time", "commit")
     place = pl.col("commit").replace_strict(choice.places, default=None, return_dtype=TIME)
     points = points.with_columns(place=pl.coalesce(place, "time") if choice.places else "time")
     own = pl.col("job_id").is_in([run.job.job_id for run in runs])

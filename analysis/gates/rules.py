@@ -27,7 +27,7 @@ _MOVED: tuple[Verdict, ...] = ("regression", "suspect", "improvement")
 def unjudged(pair: Pair, runs_before: int = 0) -> Judgement:
     """What the two sides state, before any test."""
     new, old = pair.new, pair.old
-    values = tuple(value for value in new.points.get_column("value").to_list() if value is not None)
+    values = tuple(new.rows.stated("value"))
     return Judgement(
         model=new.key.model,
         metric=new.key.metric,
@@ -38,22 +38,21 @@ def unjudged(pair: Pair, runs_before: int = 0) -> Judgement:
         status_before=status_of(old) if old else None,
         status_after=status_of(new),
         runs_before=runs_before,
-        runs_after=new.points.height,
+        runs_after=new.rows.height,
         variant_change=describe_switch(old.key, new.key) if old else None,
     )
 
 
 def status_of(series: Series) -> str | None:
     """Its last failure, else its last status."""
-    column = series.points.get_column("status")
-    statuses = column.drop_nulls().to_list() if column.count() else []
-    return next(iter([*filter(is_failure, statuses[::-1]), *statuses[-1:]]), None)
+    statuses = series.rows.stated("status")
+    return next(filter(is_failure, statuses[::-1]), statuses[-1]) if statuses else None
 
 
-def concluded(tested: Judgement, pair: Pair, earlier: Sequence[bool] = ()) -> Judgement:
+def concluded(tested: Judgement, pair: Pair, past: Series | None = None) -> Judgement:
     """Applies failures, the work done and changed settings to the verdict of the numbers in `tested`.
 
-    `earlier` says which runs before the old ones failed, where the old side is not the whole history.
+    `past` has the runs before the old ones, where the old side is not the whole history.
     """
     if pair.old is None:
         return tested
@@ -65,7 +64,8 @@ def concluded(tested: Judgement, pair: Pair, earlier: Sequence[bool] = ()) -> Ju
     if result.before is not None and not is_failure(result.status):
         return result
     # A run can print a number and fail too, as when some of its repetitions do. The worse verdict counts.
-    record = [*earlier, *(~passes_of(pair.old.points)).tolist()][-_RECENT_RUNS:]
+    record = [failed for one in (past, pair.old) if one for failed in (~passes_of(one.points)).tolist()]
+    record = record[-_RECENT_RUNS:]
     verdict, note = _of_statuses(record, (~passes_of(pair.new.points)).tolist())
     if verdict == "already-failing" and result.status not in pair.old.points["status"].tail(_RECENT_RUNS):
         verdict, note = "failing", f"the runs before it failed in another way: {result.status_before}"

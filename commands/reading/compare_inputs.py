@@ -12,6 +12,7 @@ import polars as pl
 
 from ...analysis.gates.comparison import ComparedSide
 from ...core.errors import LogscanError
+from ...core.frames import filtered, stacked
 from ...core.git import ask_git
 from ...core.labels import Labels
 from ...core.records import SIDE, JobResults, Series, same_commit
@@ -55,11 +56,16 @@ class Source:
     is_commit: bool = False  # a commit is looked for on every branch
 
 
+def _where(series: Sequence[Series], condition: pl.Expr) -> list[Series]:
+    kept = filtered([one.rows for one in series], condition)
+    return [replace(one, points=rows) for one, rows in zip(series, kept, strict=True)]
+
+
 def _of_source(source: Source, named: Sequence[Series], stored: Sequence[Series]) -> list[Series]:
     """Without the summaries that nobody asked for, since a comparison makes those of what both sides have."""
     if source.points is not None:
-        named = [replace(one, points=one.points.filter(source.points)) for one in stored]
-    return [one for one in named if one.points.height and one.key.summary not in UNASKED]
+        named = _where(stored, source.points)
+    return [one for one in named if one.rows.height and one.key.summary not in UNASKED]
 
 
 def two_values(before: str, after: str) -> tuple[str, str, str] | None:
@@ -169,12 +175,12 @@ class Sides:
                 replace(side, accuracy=_of_source(source, own, held))
                 for side, source, own in zip((old, new), (before, after), of_named, strict=True)
             )
-        ours = pl.concat(one.points["job_id"] for one in (*old.series, *new.series)).unique()
+        ours = stacked([one.rows for one in (*old.series, *new.series)], "job_id")["job_id"].unique()
         if len(ours) < old.runs + new.runs:
             log.warning("the two sides share runs, which hides part of any difference.")
         is_ours = pl.col("job_id").is_in(ours.implode())
         names = {one.key.name for one in old.series}
-        return old, new, [replace(s, points=s.points.remove(is_ours)) for s in stored if s.key.name in names]
+        return old, new, _where([one for one in stored if one.key.name in names], ~is_ours)
 
     def with_value(self, name: str, value: str) -> ComparedSide:
         """The newest stored runs that have this value of a label or of context, under keys without it."""
