@@ -84,11 +84,13 @@ def direction_in_name(name: str) -> Direction | None:
     return next((way for names, way in _USUAL_NAMES if re.search(rf"\b(?:{names})\b", words)), None)
 
 
+@lru_cache(maxsize=4096)
 def is_counter(name: str) -> bool:
     """Whether a metric counts a compiler pass's firings."""
     return name.startswith("counter.")
 
 
+@lru_cache(maxsize=4096)
 def is_explanatory(name: str) -> bool:
     """Whether a metric only helps to read others, as a counter or a standard error does."""
     return is_counter(name) or name.endswith("_stderr")

@@ -33,6 +33,9 @@ class SeriesKey(FlatKeys):
     may_omit: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
     summary: Summary | None = field(default=None, compare=False, repr=False)  # if it is computed from others
 
+    def __hash__(self) -> int:
+        return hash((self.model, self.metric, self.test_config, self.repo, self.labels.json))
+
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> "SeriesKey":
         """From a row of a frame. A column that the row lacks is not stated."""
@@ -83,12 +86,14 @@ class SeriesKey(FlatKeys):
 
     def describe(self, only: Collection[str] | None = None) -> str:
         """The stated source and labels in words, or only these: "cuda train batch 16 size=64"."""
-        fields = zip(("unit", *SOURCE_FIELDS), (self.unit, *self.source), strict=True)
-        wanted = (*SOURCE_FIELDS, *self.labels) if only is None else only
-        labels = self.labels.without(self.labels.keys() - wanted)
-        return " ".join(
-            filter(None, [*(value for name, value in fields if name in wanted), in_words(labels)])
-        )
+        return _described((self.unit, *self.source), self.labels, None if only is None else frozenset(only))
+
+
+@lru_cache(maxsize=1 << 12)
+def _described(fields: tuple[str | None, ...], labels: Labels, only: frozenset[str] | None) -> str:
+    wanted = {*SOURCE_FIELDS, *labels} if only is None else only
+    words = (value for name, value in zip(("unit", *SOURCE_FIELDS), fields, strict=True) if name in wanted)
+    return " ".join(filter(None, [*words, in_words(labels.without(labels.keys() - wanted))]))
 
 
 def differing_names(keys: Iterable[SeriesKey]) -> list[str]:

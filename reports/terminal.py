@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import pairwise, zip_longest
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from .escaping import no_workflow_command, printable
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, Table
@@ -49,6 +49,16 @@ def _wrap(text: str, width: int) -> list[str]:
     return textwrap.wrap(text, max(width, 1), break_long_words=False, break_on_hyphens=False) or [""]
 
 
+class _Size(NamedTuple):
+    widest: int
+    narrowest: int
+
+    @classmethod
+    def of(cls, column: list[str]) -> "_Size":
+        prose = min(max(map(len, column[1:]), default=0), _NARROWEST_PROSE)
+        return cls(max(map(len, column)), max(prose, max(map(len, " ".join(column).split()), default=1)))
+
+
 class _Page:
     def __init__(self, width: int, colour: bool) -> None:
         self.width = width
@@ -83,10 +93,12 @@ class _Page:
         rows: list[Sequence[Cell]] = [header, *table.rows]
         columns = [[_text(row[i]) for row in rows] for i in range(len(header))]
         right = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
-        widths, start = self._layout(columns)
+        sizes = list(map(_Size.of, columns))
+        shared = any(above == below for above, below in pairwise(columns[0]))
+        widths, start = self._layout(sizes, shared)
         notes_below = False
         if start and table.columns[-1] == "note":
-            narrower = self._layout(columns[:-1])
+            narrower = self._layout(sizes[:-1], shared)
             if notes_below := start == 2 or not widths or narrower[1] == 0:
                 widths, start = narrower
         if widths is None:
@@ -127,32 +139,22 @@ class _Page:
 
         return list(map(lines, texts, map(_tone, cells)))
 
-    def _layout(self, columns: list[list[str]]) -> tuple[list[int] | None, int]:
-        """The widths, and how many leading columns get lines of their own."""
+    def _layout(self, columns: list[_Size], shared: bool) -> tuple[list[int] | None, int]:
+        """The widths, and how many leading columns get lines of their own. `shared`: rows repeat a name."""
         widths = self._fit(columns)
-        shared = any(above == below for above, below in pairwise(columns[0]))
         # A name that is repeated may not wrap, and no name may take over two lines.
-        if widths and widths[0] * (1 if shared else 2) >= max(map(len, columns[0])):
+        if widths and widths[0] * (1 if shared else 2) >= columns[0].widest:
             return widths, 0
-        widths = self._fit([[" "], *columns[1:]])
+        widths = self._fit([_Size(1, 1), *columns[1:]])
         if widths or not shared or len(columns) < 3:
             return widths, 1
-        return self._fit([[""], [""], *columns[2:]]), 2
+        return self._fit([_Size(0, 1), _Size(0, 1), *columns[2:]]), 2
 
-    def _fit(self, columns: list[list[str]]) -> list[int] | None:
+    def _fit(self, columns: list[_Size]) -> list[int] | None:
         """Column widths that fit the page, narrowing the widest prose first, or None."""
-        widths = [max(map(len, column)) for column in columns]
+        widths, floors = map(list, zip(*columns, strict=True))
         excess = sum(widths) + len(_GAP) * (len(widths) - 1) - self.width
-        if excess <= 0:
-            return widths
-        floors = [
-            max(
-                min(max(map(len, column[1:]), default=0), _NARROWEST_PROSE),
-                max(map(len, " ".join(column).split()), default=1),
-            )
-            for column in columns
-        ]
-        if excess > sum(widths) - sum(floors):
+        if excess > max(sum(widths) - sum(floors), 0):
             return None
         for _ in range(excess):
             widths[max(range(len(widths)), key=lambda i: widths[i] - floors[i])] -= 1

@@ -14,6 +14,7 @@ from ...core.summaries import GEOMEAN, PASS_RATE, SUITE_MODELS, Summariser, with
 from ...core.units import dimension_of, factor
 from ..explained import SHARE_OF_RATE, is_news
 from .compare_values import Sides, compare_values
+from .difference import RUNS_FOR_ANY_NOISE
 from .judgement import Judgement
 from .pairing import Pair
 from .policy import Policy
@@ -48,9 +49,12 @@ def pass_rate(series: Sequence[Series]) -> PassRate | None:
 
 
 def geomeans(
-    judged: Sequence[Sides], accuracy: Sequence[Series], muted: Sequence[Decision]
+    judged: Sequence[Sides], accuracy: Sequence[Series], muted: Sequence[Decision], runs: int
 ) -> tuple[list[Judgement], list[Geomean]]:
-    """The results, with any mean whose move is news, and the means. `accuracy` says who failed it."""
+    """The results, with any mean whose move is news, and the means. `accuracy` says who failed it.
+
+    `runs` counts those of both sides.
+    """
     results, suites = [], defaultdict(list)
     olds, news = (
         without_inaccurate(side, accuracy) for side in ([o.old for o in judged], [o.new for o in judged])
@@ -67,21 +71,22 @@ def geomeans(
             suites[r.metric, dimension_of(r.series.unit)].append(Sides(r, old, new, one.past))
     means = []
     for suite in suites.values():
-        members, tested = [one.result for one in suite], _test_mean(suite)
-        unit = tested.series.unit
+        members = [one.result for one in suite]
+        has_noise = runs >= RUNS_FOR_ANY_NOISE or any(one.past for one in suite)
+        tested = _test_mean(suite) if has_noise else None
+        metric, unit = members[0].metric, (tested or members[0]).series.unit
         scales = geometric_mean(factor(r.series.unit, unit) or 1 for r in members)
         before = scales * geometric_mean(r.before or 0 for r in members)
         after = scales * geometric_mean(r.after or 0 for r in members)
         interval = None
-        if tested.interval_pct:
+        if tested and tested.interval_pct:
             spread = (100 + tested.interval_pct[1]) / (100 + (tested.change_pct or 0))
             interval = 100 * (after / before / spread - 1), 100 * (after / before * spread - 1)
-        means.append(
-            Geomean(tested.metric, len(suite), before, after, 100 * (after / before - 1), interval, unit)
-        )
-        is_muted = any(one.covers(GEOMEAN.name, tested.metric) for one in muted)
+        means.append(Geomean(metric, len(suite), before, after, 100 * (after / before - 1), interval, unit))
+        is_muted = any(one.covers(GEOMEAN.name, metric) for one in muted)
         if (
-            interval
+            tested
+            and interval
             and not is_muted
             and len({r.model for r in members}) >= SUITE_MODELS
             and is_news(tested, members)

@@ -24,6 +24,8 @@ UNMEASURED_PCT = 5.0
 _LEAST_BY_SAMPLES = 0.02
 # These are counted and not timed, so one run shows a change.
 _EXACT_METRICS = ("allocated_bytes", "allocations", "instruction_count", "compile_time_instruction_count")
+# Two means of different values can be equal but for the rounding of their sums.
+_ROUNDING = 1e-13
 WITHIN_RUNS = "within these runs; says nothing of noise between jobs"
 
 
@@ -107,7 +109,7 @@ def _judge(
     worse = result.direction is None or (after > before) == (result.direction == "lower")
     verdict: Verdict = "inconclusive"
     note, clear = result.note, False
-    if before == after:
+    if math.isclose(before, after, rel_tol=_ROUNDING):
         verdict, size = "same", 0
     elif known is None:
         is_notable = abs(change or 0) >= UNMEASURED_PCT

@@ -114,7 +114,7 @@ def compare_sides(
     sides = [one._replace(result=_concluded(result, one, pair, rules)) for result, one, (pair, _) in tested]
     measured = [one for one in sides if not one.result.summary]
     accuracy = [one for side in (before, after) for one in (*side.series, *side.accuracy)]
-    results, means = geomeans(measured, [*accuracy, *history], muted)
+    results, means = geomeans(measured, [*accuracy, *history], muted, before.runs + after.runs)
     results += [
         one.result
         for one in sides

@@ -11,7 +11,7 @@ from ..distributions import t_isf
 from ..levels import levels_of, margin
 
 RUNS_FOR_OWN_NOISE = 5
-_RUNS_FOR_ANY_NOISE = 4
+RUNS_FOR_ANY_NOISE = 4
 _SAMPLES_FOR_NOISE = 3
 # Values that never vary still have a last digit.
 _LEAST_NOISE = 0.001
@@ -46,7 +46,7 @@ def between_runs(
     old: Sequence[np.ndarray], new: Sequence[np.ndarray], borrowed: Mapping[int, BorrowedNoise]
 ) -> dict[int, Uncertainty]:
     """For each pair of sides that has enough runs, or noise to borrow."""
-    found = _from_spread(old, new, "runs", lambda m, n: min(m, n) > 0 and m + n >= _RUNS_FOR_ANY_NOISE)
+    found = _from_spread(old, new, "runs", lambda m, n: min(m, n) > 0 and m + n >= RUNS_FOR_ANY_NOISE)
     for i, noise in borrowed.items():
         m, n = len(old[i]), len(new[i])
         half = t_isf(0.025, noise.df) * noise.deviation * math.sqrt(1 / m + 1 / n)
