@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .core.errors import IncompleteError as IncompleteError
 from .core.errors import LogscanError as LogscanError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from .commands.open_store import OpenStore as OpenStore
