@@ -21,6 +21,7 @@ PAGES = [
     *(ROOT / folder / "README.md" for folder in (".", "fixtures", "benchmarks", "store", "analysis")),
     *sorted(ROOT.glob("parsers/**/README.md")),
     *sorted(ROOT.glob("docs/*.md")),
+    ROOT / "CONTRIBUTING.md",
 ]
 GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
 COMMANDS = dict(GENERATOR["commands"]())
