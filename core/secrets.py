@@ -225,7 +225,7 @@ def _evidence_for(name: str) -> _Evidence | None:
     def ends(pattern: str) -> bool:
         return _regex(f"(?:{pattern})$").search(words) is not None
 
-    if ends(f"(?:^|_)(?:{_HARMLESS})_(?:token|key)"):
+    if ends(f"(?:^|_)(?:{_HARMLESS})_(?:tokens?|key)"):
         return None
     if ends("password|passwd|passphrase"):
         return _Evidence.ANYTHING if is_setting else _Evidence.NO_NUMBER

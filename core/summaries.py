@@ -73,6 +73,8 @@ def is_member(summary: SeriesKey, key: SeriesKey) -> bool:
     if how.kind in ("geomean", "mean") and key.metric != summary.metric:
         return False
     own = key_of(how, key)
+    if own and how.kind == "pass_rate" and not own.labels:  # it counts in a suite that it fits
+        return summary.fits(own)
     return own is not None and replace(own, unit=summary.unit) == summary
 
 

@@ -40,7 +40,7 @@ def rerun_command(
     plan = _plan(ws, key)
     if plan is None:
         what = f"its {ascii(key.metric)[1:-1]}" if key.model in MODELS else "it"
-        return f"# To re-run {what}, give the suite's command as run under [benchmark] in logscan.toml."
+        return f"# To re-run {what}, set run under [benchmark] in logscan.toml."
     kin = [one for one in siblings if one.key.model == key.model]
     others = [one.key for one in kin if one.key.metric == key.metric and one.key != key]
     # --metric is left out for a speedup, unless the job has another metric that could be re-run.

@@ -117,7 +117,7 @@ def shown_value(variable: str, value: str) -> str:
     from ..core.masking import masked
     from ..core.secrets import is_secret_name
 
-    return "HIDDEN" if is_secret_name(variable) or masked(value) != value else value
+    return "HIDDEN" if is_secret_name(variable.upper()) or masked(value) != value else value
 
 
 def shown_env(env: Mapping[str, str]) -> dict[str, str]:

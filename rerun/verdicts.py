@@ -79,12 +79,11 @@ def judge_sides(
     def judge(asked: Question) -> Judgement:
         found = _judge(asked, _values(baseline, asked.metric), _values(suspect, asked.metric), design)
         rounding = min(one.rounding_pct for one in (*baseline, *suspect))
-        if found.verdict == "not-reproduced" and rounding > abs(asked.suspected_pct or DEFAULT_CHANGE_PCT):
-            return (
-                found
-                if found.kind
-                else Judgement("inconclusive", HIDDEN_BY_ROUNDING, asked.metric, final=True)
-            )
+        is_hidden = rounding > abs(asked.suspected_pct or DEFAULT_CHANGE_PCT) and not found.kind
+        if is_hidden and found.verdict == "not-reproduced" and (seen := found.comparison):
+            low, high = seen.low_pct - rounding, seen.high_pct + rounding
+            wider = replace(seen, verdict="inconclusive", low_pct=low, high_pct=high)
+            return Judgement("inconclusive", HIDDEN_BY_ROUNDING, asked.metric, wider, final=True)
         return found
 
     if question.metric != "speedup" or not all(r.compiled_ms for r in (*baseline, *suspect)):

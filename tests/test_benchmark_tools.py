@@ -34,7 +34,8 @@ def test_compare_finds_the_known_slowdown(run, store):
         and result.metric in ("time", "latency_ms")
         and "other" not in result.series.params.describe()
     ]
-    assert slowed == ["regression"]
+    # These print no samples, and slowed by under 1.8 times, as two jobs on shared runners can by chance.
+    assert slowed == ["suspect" if run in ("criterion.txt", "hyperfine.txt", "pyperf.txt") else "regression"]
 
 
 @pytest.mark.parametrize(

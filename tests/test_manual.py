@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from action_runner import git
 from stored import JOBS, write, write_logs
 
 import logscan
@@ -106,6 +107,10 @@ def test_real_output_follows_the_schemas(cli):
     (log,) = write_logs([replace(JOBS[70], speedup=1.0)])
     write("bench.sh", 'echo "cpu  eval  toy  ${1:-1}.500x"')
     write("logscan.toml", '[models.toy]\ncommand = "sh bench.sh"\nmetric = "speedup"\n')
+    git("init", "-q")
+    git("add", "bench.sh")
+    for message in ("First", "Second"):
+        git("commit", "-qm", message, "--allow-empty")
     Path("other").symlink_to(sys.executable)
     with PyTorchCI(jobs, jobs_per_run=1) as ci:
         del ci.bucket_logs[jobs[30].job_id], ci.github_logs[jobs[30].job_id]
@@ -133,6 +138,8 @@ def test_real_output_follows_the_schemas(cli):
             "store-info": ["store", "info"],
             "store-verify": ["store", "verify"],
             "store-prune": ["store", "prune", newest],
+            "discover": ["discover", write("numbers.log", "Wall time: 3.5 s")],
+            "backfill": ["backfill", "HEAD~1..HEAD", "--run", "sh bench.sh"],
             "demo": ["demo"],
             "init": ["init", log, "--run", "sh bench.sh", "--dry-run"],
         }.items()

@@ -222,7 +222,7 @@ def test_a_search_inside_an_event_counts_what_it_shows(page):
 
 def test_copy_is_offered_only_for_a_command(page):
     open_series(page, "spiked")
-    expect(page.locator("#point")).to_contain_text("To re-run it, give the suite's command")
+    expect(page.locator("#point")).to_contain_text("To re-run it, set run under [benchmark]")
     expect(page.get_by_role("button", name="Copy")).to_have_count(0)
 
 

@@ -14,6 +14,7 @@ from logscan.rerun.pytorch.worker.steps import make_step
 
 pytestmark = pytest.mark.slow
 
+ALONE = SimpleNamespace(wait=lambda state: "")  # in place of the turns that replicates take
 TINY = {"num_hidden_layers": 1, "vocab_size": 50}
 ALSO = {
     "hf_T5": {"num_decoder_layers": 1},
@@ -69,7 +70,7 @@ def test_the_accuracy_check_of_a_built_in_model_catches_a_wrong_compiler(mode, e
     request = request_for("maml_omniglot", metric="accuracy", mode=mode, backend="eager")
     factory = measuring.load(request)
     request["plan"]["backend"] = lambda graph, _: lambda *inputs: [t * error for t in graph(*inputs)]
-    assert measuring.measure(factory, request)["values"]["accuracy"] == status
+    assert measuring.measure(factory, request, ALONE)["values"]["accuracy"] == status
 
 
 @pytest.mark.parametrize(
@@ -83,5 +84,5 @@ def test_an_image_classifier_is_timed_with_cudnns_autotuner_on(model, library, m
     monkeypatch.setitem(sys.modules, library, stand_in)
     monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
     request = request_for(model, backend="none", rounds=1)
-    assert measuring.measure(measuring.load(request), request)["values"]["eager_ms"] > 0
+    assert measuring.measure(measuring.load(request), request, ALONE)["values"]["eager_ms"] > 0
     assert torch.backends.cudnn.benchmark

@@ -79,7 +79,7 @@ def test_a_series_that_nothing_can_run_gets_advice_in_place_of_a_command():
     write_table([("test_sort", "eval")], "mode")
     logscan.import_files(["table.csv"])
     [advice] = commands_for("test_sort")
-    assert advice.startswith("# ") and "a command under [models]" in advice
+    assert advice.startswith("# ") and "run under [benchmark]" in advice
     define('"test_*"', command="true")
     assert commands_for("test_sort") == ["logscan reproduce 1010 --model test_sort --metric latency_ms"]
 

@@ -23,6 +23,6 @@ def test_a_longer_sample_gives_as_many_more_results_as_it_says(name):
         ]
         return len(rows), max(len(row.samples or ()) for row in rows)
 
-    more = 10 * SAMPLES[name].results
+    more = 20 * SAMPLES[name].results
     (rows, steps), (later_rows, later_steps) = size(more), size(2 * more)
     assert (later_rows - rows or later_steps - steps) == more

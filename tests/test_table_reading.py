@@ -311,7 +311,7 @@ def test_values_get_a_metric_a_unit_and_a_direction(header, cell, flags, meaning
 
 
 def test_an_unknown_direction_is_not_guessed():
-    parsed = read(of_values(2, header="bleu"))
+    parsed = read(of_values(2, header="wobble"))
     assert parsed.rows["direction"].to_list() == [None]
     assert "--direction" in parsed.warnings[0]
 
