@@ -1,6 +1,6 @@
 """Times every command and every built-in format beside a yardstick, and prints the worst first, as Markdown.
 
-    python benchmarks/speed.py [WORD...] [--scale 0.1] [--python] [--cpu] [--logs FOLDER]
+    python benchmarks/speed.py [WORD...] [--scale 0.1] [--python] [--cpu] [--logs FOLDER] [--history TABLE]
 
 With words, it times only the rows whose names hold one. To add a row, write a function under `@row`.
 """
@@ -256,6 +256,77 @@ for _name in ("list", "store info", "store verify", "store rebuild"):
 row("export, of 2,000 serving logs")(partial(on_serving_store, "export", output=OUT, format="csv"))
 
 
+def history_table(options):
+    import polars as pl
+    from synthetic_histories import short_series
+
+    if options.history:
+        return pl.read_csv(options.history, infer_schema=False)
+    return short_series(scaled(3700, options), 10)
+
+
+def stored(name, rows):
+    rows.write_csv(table := Path(f"{name}.csv"))
+    return once(name, lambda path: timed(logscan("import", table, store=path), False))
+
+
+def on_history(command, options, **flags):
+    return logscan(command, store=stored("history", history_table(options)), **flags), START_UP
+
+
+for _name in ("stats", "changes", "threshold"):
+    row(f"{_name}, on a history of 3,700 series", at_most=5)(partial(on_history, _name))
+row("changes, on a history of 3,700 series, in Python", 5, True)(partial(on_history, "changes"))
+row("report, on a history of 3,700 series", at_most=10)(partial(on_history, "report", output=OUT))
+
+
+@row("watch, on a history of 3,700 series", at_most=7)
+def watch(options):
+    return on_history("watch", options, dry_run=True, until=history_table(options)["time"].max())
+
+
+@row("check, on a history of 3,700 series", at_most=5)
+def check(options):
+    rows = history_table(options)
+    newest = rows["time"] == rows["time"].max()
+    rows.filter(newest).write_csv("newest.csv")
+    return logscan("check", "newest.csv", store=stored("earlier", rows.filter(~newest))), START_UP
+
+
+def on_single_points(command, options):
+    from synthetic_histories import short_series
+
+    return logscan(command, store=stored("single", short_series(scaled(20_000, options), 1))), START_UP
+
+
+def on_large_store(command, options, *arguments, **flags):
+    from synthetic_histories import large_store
+
+    store = once("large-store", lambda path: large_store(path, scaled(100_000, options)))
+    return logscan(command, *arguments, store=store, **flags), START_UP
+
+
+for _name in ("stats", "changes"):
+    row(f"{_name}, on 20,000 series of one point")(partial(on_single_points, _name))
+row("changes, on 20 million rows")(partial(on_large_store, "changes", format="json"))
+row("stats MODEL, on 20 million rows")(lambda options: on_large_store("stats", options, "model_17"))
+
+
+def two_go_logs(results, options):
+    """Each benchmark has ten results, as `go test -count 10` gives."""
+    count = scaled(results // 10, options)
+    logs = [Path(f"{side}-{results}.txt") for side in ("old", "new")]
+    for side, log in enumerate(logs):
+        runs = (SAMPLES["Go"].text(count, 10 * side + run).splitlines(keepends=True) for run in range(10))
+        head, lines = SAMPLES["Go"].head, zip(*(run[3:-1] for run in runs), strict=True)
+        log.write_text(head + "".join(itertools.chain(*lines)) + SAMPLES["Go"].tail)
+    return logscan("compare", *logs, store=OUT), Yardstick("benchstat", ["benchstat", *logs])
+
+
+row("compare two Go logs of 20,000 results", at_most=2)(partial(two_go_logs, 20_000))
+row("compare two Go logs of 200,000 results", at_most=1)(partial(two_go_logs, 200_000))
+
+
 @row("--help")
 def usage(options):
     return [Path(sys.executable).with_name("logscan"), "--help"], START_UP
@@ -317,6 +388,7 @@ def main():
     parser.add_argument("--cpu", action="store_true", help="take ratios of CPU time, as on a busy machine")
     parser.add_argument("--rounds", type=int, default=1, help="take the median of this many runs")
     parser.add_argument("--logs", type=lambda path: Path(path).resolve(), help="a folder of real, large logs")
+    parser.add_argument("--history", type=lambda path: Path(path).resolve(), help="a real history, as CSV")
     parser.add_argument("--keep", type=Path, help="keep the inputs in this folder, and use those that it has")
     parser.add_argument("--short", action="store_true", help="leave most formats out of the final table")
     options = parser.parse_args()

@@ -1,38 +1,44 @@
-"""Times stats, import and changes on a large synthetic store, with each one's peak memory.
+"""Synthetic histories for speed.py: a table of short series, and a large store."""
 
-Every job has 200 measurements and 150 packages. In the default shape, 100 test configurations each
-run 40 of 400 models for 5 metrics. With --one-config, every job runs the same 200 models, so each
-series is as long as the store. The tables are written through the store's own commit and
-compaction, but with no logs behind them.
-"""
-
-import argparse
 import json
-import os
-import statistics
-import subprocess
-import sys
-import tempfile
-import time
-from dataclasses import replace
-from datetime import UTC, datetime
-from pathlib import Path
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import polars as pl
 
 METRICS = ["speedup", "latency_ms", "compile_time_s", "gpu_peak_mem_gb", "compression_ratio"]
 JOBS_AT_ONCE = 1000
 
 
-def build(folder, jobs, one_config):
-    import numpy as np
-    import polars as pl
+def short_series(series, points):
+    """Each has 1% noise of its own and 2% that its job shares, and one in twenty steps by 20%."""
+    rng = np.random.default_rng(0)
+    values = 100 * np.exp(0.01 * rng.normal(size=(points, series)) + 0.02 * rng.normal(size=(points, 1)))
+    values[points // 2 :, ::20] *= 1.2
+    job = np.repeat(np.arange(points), series)
+    days = (datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=n) for n in range(points))
+    return pl.DataFrame(
+        {
+            "time": pl.Series([day.isoformat() for day in days])[job],
+            "commit": pl.Series([rng.bytes(20).hex() for _ in range(points)])[job],
+            "model": [f"model_{n}" for n in range(series)] * points,
+            "latency_ms": values.ravel().round(4),
+        }
+    )
 
+
+def large_store(folder, jobs):
+    """A job has 200 results and 150 packages: 100 configurations each run 40 of 400 models for 5 metrics.
+
+    The tables are written through the store's own commit and compaction, but with no logs behind them.
+    """
     from logscan.core.metrics import METRICS as KNOWN
     from logscan.store.segments import SCHEMAS, Tables
     from logscan.store.workspace import Workspace
     from logscan.store.writer import append
 
     ws, rng = Workspace(folder), np.random.default_rng(0)
-    configs, per_model = (1, 1) if one_config else (100, len(METRICS))
+    configs, per_model = 100, len(METRICS)
     packages = json.dumps({f"package-{n}": f"{n % 7}.{n % 13}.{n % 5}" for n in range(149)})[:-1]
     n, slot = pl.col("n"), pl.col("slot")
     when = pl.lit(datetime(2025, 1, 1, tzinfo=UTC)) + pl.duration(minutes=5 * n)
@@ -81,53 +87,3 @@ def build(folder, jobs, one_config):
         with ws.store.locked():
             tables = Tables(complete(of_jobs, "jobs"), complete(rows, "measurements"))
             append(ws.store, tables, ws.parsers().version)
-
-
-def measure(*args):
-    """Wall seconds, CPU seconds and peak megabytes of one command."""
-    start = time.perf_counter()
-    process = subprocess.Popen([Path(sys.executable).with_name("logscan"), *args], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, args
-    cpu = usage.ru_utime + usage.ru_stime
-    return time.perf_counter() - start, cpu, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-def report(name, runs):
-    seconds, cpu, peaks = zip(*runs, strict=True)
-    print(
-        f"{name:16} median {statistics.median(seconds):6.2f} s, worst {max(seconds):6.2f} s, "
-        f"CPU {statistics.median(cpu):6.2f} s, {max(peaks):5.0f} MB"
-    )
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=100_000)
-    parser.add_argument("--one-config", action="store_true")
-    parser.add_argument("--build", metavar="DIR", help="only build the store, in this folder")
-    options = parser.parse_args()
-    if options.build:
-        return build(options.build, options.jobs, options.one_config)
-
-    from logscan.fixtures.smoke_logs import published_jobs, smoke_log
-
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["LOGSCAN_STORE"] = store = f"{folder}/store"
-        # In a process of its own: a child's peak memory starts from its parent's.
-        subprocess.run([sys.executable, *sys.argv, "--build", store], check=True)
-        size = sum(path.stat().st_size for path in Path(store).rglob("*.parquet"))
-        print(f"{options.jobs:,} jobs, {options.jobs * 200:,} measurements, {size / 1e6:,.0f} MB of tables")
-        report("stats MODEL", [measure("stats", f"model_{n}") for n in range(17, 24)])
-        imports = []
-        for n in range(9):  # enough to include a merge
-            log = Path(folder, f"{n + 1}.log")
-            log.write_bytes(smoke_log(replace(published_jobs()[n], job_id=n + 1), 2_000_000))
-            imports.append(measure("import", log))
-        report("import one log", imports)
-        report("changes", [measure("changes", "--format", "json")])
-    return None
-
-
-if __name__ == "__main__":
-    main()
