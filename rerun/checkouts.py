@@ -4,6 +4,7 @@ import hashlib
 import logging
 import math
 import os
+import re
 import shlex
 import shutil
 import time
@@ -36,6 +37,9 @@ _QUICK_S = 10
 
 class BuildError(RunError):
     """A commit could not be checked out or built."""
+
+
+_IGNORES_HOOK = re.compile(r"\bpython[\d.]*( -[bBOqsu]+)* -[bBOqsu]*[IE]")
 
 
 class Builder:
@@ -86,6 +90,11 @@ class Checkouts(Builder):
         return self.store.cache.resolve() / "checkouts"
 
     def prepare(self, commit: Candidate, side: Side) -> Side:
+        if not self.benchmark.build and (flag := _IGNORES_HOOK.search(" ".join(_words_of(side)))):
+            raise LogscanError(
+                f"with `{flag[0]}`, every commit would import the installed copy of the project. Leave that "
+                "flag out, or give each commit an environment of its own with --build."
+            )
         home = Path(side.folder or self.repo).resolve()
         place = home.relative_to(self.repo) if home.is_relative_to(self.repo) else Path()
         suite, newest = self.benchmark, self.ends[-1].name

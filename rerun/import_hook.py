@@ -11,6 +11,10 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec, spec_from_file_location
 
+TYPE_CHECKING = False  # importing typing would slow the start of every benchmark
+if TYPE_CHECKING:
+    from typing import Any
+
 HERE = os.path.dirname(os.path.realpath(__file__))
 
 
@@ -29,6 +33,8 @@ class OwnCode:
         spec = next(filter(None, (one.find_spec(name, path, target) for one in others)), None)
         if not (spec and spec.origin and spec.has_location):
             return spec
+        if name == "subprocess":
+            _pass_hook_to_children(spec.loader)
         origin = os.path.realpath(spec.origin)
         # Either tree may lie inside the other.
         if origin.startswith(self.own) and not (
@@ -53,6 +59,25 @@ class OwnCode:
                 name=name,
             )
         return spec_from_file_location(name, os.path.join(self.own, within))
+
+
+def _pass_hook_to_children(loader: Any) -> None:
+    """Launchers such as asv drop PYTHONPATH, and this hook with it. So `subprocess` puts it back."""
+    load = loader.exec_module
+
+    def exec_module(module: Any) -> None:
+        load(module)
+        start = module.Popen.__init__
+
+        def with_hook(self: Any, *args: Any, env: Any = None, **options: Any) -> None:
+            wanted = os.environ if env is None else env
+            if HERE not in (path := wanted.get("PYTHONPATH", "")).split(os.pathsep):
+                env = {**wanted, "PYTHONPATH": os.pathsep.join(filter(None, [HERE, path]))}
+            start(self, *args, env=env, **options)
+
+        module.Popen.__init__ = with_hook
+
+    loader.exec_module = exec_module
 
 
 if __name__ == "sitecustomize":

@@ -141,6 +141,21 @@ def test_each_side_imports_its_own_python_package(tmp_path, monkeypatch, install
     assert (rerun.verdict, rerun.comparison.change_pct) == ("confirmed", pytest.approx(100))
 
 
+def test_a_launcher_that_drops_pythonpath_still_runs_each_sides_code(tmp_path):
+    """As asv does, in an environment that has an editable install."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    [packages] = (tmp_path / "env/lib").glob("*/site-packages")
+    (packages / "widget.pth").write_text(str(Path("src").absolute()))
+    files = {
+        "bench.py": "import widget; print('model,latency_ms'); print('load,%d' % widget.COST)",
+        "launch.py": "import subprocess, sys; subprocess.run([sys.executable, 'bench.py'], env={})",
+    }
+    commit("B", files | {"src/widget/__init__.py": "COST = 100\n"})
+    commit("C", {"src/widget/__init__.py": "COST = 200\n"})
+    [load] = logscan.compare("HEAD~1", "HEAD", run=f"{tmp_path}/env/bin/python launch.py").results
+    assert (load.before, load.after) == (100, pytest.approx(200))
+
+
 def test_code_that_both_sides_would_share_is_refused(monkeypatch):
     commit("B", {".gitignore": "made*\n", "made.py": "", "made.sh": BENCH})
     monkeypatch.setenv("PYTHONPATH", os.getcwd())
@@ -148,6 +163,7 @@ def test_code_that_both_sides_would_share_is_refused(monkeypatch):
         f"{sys.executable} -c 'import made'": "both sides would share",
         f"sh '{os.getcwd()}/bench.sh'": "relative path",
         "sh made.sh": "made.sh",
+        "python3 -I bench.py": "installed copy",
     }.items():
         with pytest.raises(logscan.LogscanError, match=said):
             logscan.compare("HEAD~1", "HEAD", run=run)
