@@ -54,7 +54,7 @@ def _shifts(passed: bytes) -> list[Shift]:
 
 def ran_together(a: SeriesKey, b: SeriesKey) -> bool:
     """Whether two series can be metrics of one benchmark."""
-    return replace(a, metric=b.metric, unit=None).fits(b)
+    return a.model == b.model and a.conflicts(b) in ([], ["unit"])
 
 
 def with_implied_passes(of_model: Sequence[Series]) -> list[Series]:
