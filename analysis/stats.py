@@ -63,6 +63,7 @@ class SeriesStats:
     threshold_side: Literal["floor", "ceiling"] | None
     statuses: dict[str, int]  # for a series of numbers, what jobs printed in place of one
     runs_without_value: int  # of a series of numbers; `n` does not count them
+    latest_status: str | None  # of the newest run, which may have no value
     modes: list[Mode]
     factors: list[Factor]
     changes: list[Change]
@@ -119,6 +120,7 @@ def describe(
         threshold_side=side,
         statuses=dict(Counter(s for s in statuses.to_list() if s is not None).most_common()),
         runs_without_value=series.points.height - n,
+        latest_status=statuses[-1],
         modes=fit.modes if fit else [],
         factors=_factors(found),
         changes=changes,

@@ -157,7 +157,7 @@ def bisect(
         )
 
     def side_with(more: Settings) -> Side:
-        return make_side(subject, ws.config, settings, more, timeout_s=timeout)
+        return make_side(subject, ws, settings, more, timeout_s=timeout)
 
     side, root, made = side_with({}), None, None
     with ExitStack() as stack:

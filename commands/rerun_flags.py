@@ -15,12 +15,7 @@ from ..core.errors import LogscanError
 from ..core.flag import Flag
 from ..core.progress import Progress
 from ..rerun.settings import Settings
-from .flags import (
-    StoreFlags,
-    Where,
-    given_in,
-    workspace,
-)
+from .flags import StoreFlags, TakeFlag, Where, given_in, workspace
 from .output import progress_bar, tell
 
 if TYPE_CHECKING:
@@ -78,7 +73,7 @@ def paired_test(flags: TurnFlags, rate: float = 0.01) -> "PairedTest":
     return PairedTest(rate, size or DEFAULT_SIZE_PCT, most)
 
 
-class RerunFlags(Settings, BenchmarkFlags, StoreFlags, total=False):
+class RerunFlags(Settings, BenchmarkFlags, TakeFlag, StoreFlags, total=False):
     metric: Annotated[
         str | None,
         Flag(

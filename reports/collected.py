@@ -54,7 +54,8 @@ def parsed_view(rows: pl.DataFrame, *, with_text: bool) -> View:
     for names, group in groups.items():
         blocks += [Heading(" ".join(filter(None, names)))] * (len(groups) > 1)
         blocks.append(measurement_table(group, with_text=with_text))
-    return View(rows, (blocks or [Paragraph("No results.")]) + results_left_out(rows.height))
+    nothing = Paragraph("No results. `logscan discover` lists the numbers, and --take reads one.")
+    return View(rows, (blocks or [nothing]) + results_left_out(rows.height))
 
 
 def results_left_out(total: int) -> list[Block]:

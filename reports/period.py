@@ -93,11 +93,13 @@ def _headlines(headlines: Sequence[Headline]) -> Iterator[Block]:
 
 def _event(event: Event) -> tuple[str, Cell]:
     lead, standing = event.lead, [change for change in event.own if change.stands]
-    worst = standing[0]
+    # One that most likely moved at other commits would put the wrong name on the event.
+    worst = max(standing, key=event.holds)
     text = f"{series_names([worst.series])[0]} {worst.metric} {size_of(worst)}"
     text += f" on {worst.machine}" if worst.machine else ""
     text += f", and {len(standing) - 1:,} more series" * (len(standing) > 1)
-    text += f", at commit {lead.commit_after[:10]}" if lead.commit_after else ""
+    old, new = lead.commit_range
+    text += f", in {old[:10]}..{new[:10]}" if old and new else ""
     text += "".join(f"; {d.field} {d.from_to}" for d in lead.differences[:2])
     return f"{lead.time:%Y-%m-%d}" if lead.time else "undated", Span(text, "bad", lead.compare_url)
 

@@ -121,6 +121,9 @@ def facts_of(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
         dict.fromkeys(minute(t) for t in (times.min(), times.max()) if isinstance(t, datetime))
     )
     yield "runs", f"{stats.n:,}" + (f", {span} UTC" if span else "")
+    if stats.summary == "best" and not stats.latest_status:
+        latest = stats.detail.points.row(-1, named=True)
+        yield "latest", f"{amount(latest['value'], stats.unit)}, at {latest['text']}"
     statuses = ", ".join(f"{n:,} {status}" for status, n in stats.statuses.items())
     yield "also printed" if stats.detail.fit else "statuses", statuses or None
     if stats.detail.fit:
@@ -237,7 +240,8 @@ def _latest_summaries(summaries: Sequence[SeriesStats]) -> Table:
     rows = []
     for one in sorted(summaries, key=lambda one: one.summary != "pass_rate")[:_MOST_LINES]:
         latest = one.detail.points.row(-1, named=True)
-        cells = {"latest": latest["status"] or amount(latest["value"], one.unit, 4), "note": latest["text"]}
+        note = None if one.latest_status else latest["text"]
+        cells = {"latest": one.latest_status or amount(latest["value"], one.unit, 4), "note": note}
         rows.append((series_name(one.model, one.series.describe(one.series.labels)), one.metric, cells))
     return series_table(rows)
 
@@ -259,7 +263,7 @@ def _line(one: SeriesStats, label: str, with_model: bool) -> dict[str, Cell]:
         "metric": one.metric if with_model else series_name(one.metric, label),
         "runs": f"{one.n:,}",
         "median": None if median is None else amount(median, one.unit),
-        "latest": latest.get("status") or amount(latest.get("value"), one.unit, like=median),
+        "latest": one.latest_status or amount(latest.get("value"), one.unit, like=median),
         "noise": None if noise is None else percent(noise),
         "verdict": Span(one.verdict + ", muted" * bool(one.muted), VERDICT_TONES[one.verdict]),
         "suspicious": f"{len(one.suspicious):,}" if one.suspicious else None,

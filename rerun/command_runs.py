@@ -29,7 +29,7 @@ from .sides import Replicate, Side
 from .verdicts import DEFAULT_CHANGE_PCT
 
 WHOLE_SUITE = "the benchmark"  # in place of a model's name, where all that a command prints is wanted
-_REMEDY = " Give another --metric, or add a pattern to logscan.toml and try it with `logscan parse -`."
+_REMEDY = " Give another --metric, or --take LABEL. `logscan discover -` lists an output's labels."
 
 
 class CommandRun(Process):
@@ -77,7 +77,8 @@ class CommandRun(Process):
             raise self.failure(_name(side, self.what))
         if not found and side.plan.model == WHOLE_SUITE:
             raise RunError(
-                f"the benchmark printed no results. Try it with `logscan parse -`.{self._last_words()}"
+                "the benchmark printed no results. Pipe its output to `logscan discover -`, and read one "
+                f"with --take LABEL.{self._last_words()}"
             )
         return path, found
 
@@ -129,6 +130,8 @@ def pick(found: Sequence[Measurement], side: Side, what: str = "command", remedy
     # An entry's name need not be the one that its command prints, unless the entry is a wildcard.
     any_name = len({m.model for m in found}) == 1 and not (plan.command and side.by_wildcard)
     ours = [m for m in found if any_name or m.model == plan.model]
+    # A labelled number has no model, so its user calls it by its label.
+    ours.sort(key=lambda m: m.metric != plan.model)
     replicate = _replicate(_selected(ours, side.selection) if plan.command else ours, plan.metric, what)
     if replicate.value(plan.metric) is None if plan.metric else not replicate.printed:
         words = ((m.model, flat_keys(m.labels)["params"].describe(), m.status or m.metric) for m in found)

@@ -64,7 +64,7 @@ class RerunRequest:
         """`of_baseline` and `of_suspect` name the environments that logscan made for the sides, if any."""
 
         def side(*layers: Settings) -> Side:
-            return make_side(subject, self.ws.config, self.settings, *layers, timeout_s=self.timeout_s)
+            return make_side(subject, self.ws, self.settings, *layers, timeout_s=self.timeout_s)
 
         suspect, baseline = side(of_suspect), None
         plan = suspect.plan

@@ -11,6 +11,7 @@ from ..core.labels import NO_LABELS, Labels
 from ..core.metrics import Direction, describe_metric
 from ..core.records import Measurement
 from ..core.units import convert
+from ..store.workspace import Workspace
 from .plans import FIELD_OF_METRIC, Plan, make_plan
 from .settings import Settings, combine
 from .target import Subject
@@ -37,8 +38,8 @@ class Side:
     imports: tuple[str, ...] = field(default=(), repr=False)  # the arguments of import_hook.OwnCode
 
 
-def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: float | None = None) -> Side:
-    given = combine(*settings)
+def make_side(subject: Subject, ws: Workspace, *settings: Settings, timeout_s: float | None = None) -> Side:
+    given, config = combine(*settings), ws.config
     plan = make_plan(subject, config, given)
     python = given.get("python") and os.path.expanduser(given["python"])
     users = plan.factory or plan.command
@@ -52,7 +53,7 @@ def make_side(subject: Subject, config: Config, *settings: Settings, timeout_s: 
         env=given.get("env", {}),
         folder=os.path.abspath(os.path.expanduser(folder)) if folder else None,
         timeout_s=timeout_s or DEFAULT_TIMEOUT_S,
-        patterns=config.patterns,
+        patterns=ws.parsers().patterns,
         selection=subject.selection,
         params=flat_keys(subject.point.measurement.labels)["params"] if subject.point else subject.selection,
         by_wildcard=subject.model not in config.models,

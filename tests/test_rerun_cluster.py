@@ -6,10 +6,10 @@ from pathlib import Path
 from dask_cluster import dask_cluster
 from rerun_support import define, define_factory
 
-from logscan.core.config import load_config
 from logscan.rerun.replicates import measure
 from logscan.rerun.sides import make_side
 from logscan.rerun.target import Subject
+from logscan.store.workspace import Workspace
 
 LINEAR = "def build(): return torch.nn.Linear(4, 4), torch.ones(4)"
 # Notes the Dask worker that started it.
@@ -43,7 +43,7 @@ def test_a_task_carries_its_factory_to_a_worker_that_lacks_the_file():
             return super().submit(*task)
 
     define_factory("linear", LINEAR)
-    side = make_side(Subject("linear", None), load_config(), {"device": "cpu", "backend": "none"})
+    side = make_side(Subject("linear", None), Workspace(), {"device": "cpu", "backend": "none"})
     with Elsewhere(1) as executor:
         [(_, replicate)] = measure([side], 1, executor)
     assert replicate.eager_ms > 0

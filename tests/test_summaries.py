@@ -1,5 +1,6 @@
 """Summaries of synthetic suites and sweeps, through the commands."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from statistics import geometric_mean
 
@@ -153,6 +154,26 @@ def test_the_best_setting_within_a_limit(project):
     (found,) = [r for r in logscan.check(sweep(project / "a.csv", 1, 1.1, 12)) if r.finding]
     assert (found.summary, found.value, found.note) == ("best", 400, "batch_size=4")
     assert not [r for r in logscan.check(sweep(project / "b.csv", 1, 10, 12)) if r.summary]
+
+
+def test_stats_gives_the_newest_best_setting_or_that_none_met_the_limit(project, cli):
+    (project / "logscan.toml").write_text(
+        '[summaries.usable]\nkind = "best"\nmetric = "throughput"\nover = "batch_size"\nat_most.ttft = 1000\n'
+    )
+    cli("import", sweep(project / "history.csv", 12))
+    assert "1602 tok/s, at batch_size=16" in cli("stats", "llama", "--metric", "usable").stdout
+    cli("import", sweep(project / "a.csv", 1, 10, 12))
+    [usable] = cli.json("stats", "llama", "--metric", "usable")
+    assert usable["latest_status"] == "over_limit"
+
+
+def test_the_week_names_an_event_after_a_series_that_moved_at_its_commits(project, cli):
+    values = times(30, 3)
+    values[24:] *= 2, 2, 5
+    values[20:26, 2] = np.nan
+    cli("import", table(project / "history.csv", values))
+    printed = " ".join(cli("stats", "--since", "2026-03-22").stdout.split())
+    assert re.search(r"2026-03-25 net0[01] latency_ms \S+ and 2 more series", printed)
 
 
 def test_a_summary_that_lacks_a_key_is_refused(project):

@@ -156,6 +156,18 @@ def test_a_launcher_that_drops_pythonpath_still_runs_each_sides_code(tmp_path):
     assert (load.before, load.after) == (100, pytest.approx(200))
 
 
+def test_a_number_that_the_store_takes_is_bisected_by_its_label(tmp_path):
+    good = commit("B", {"said": "parse time: 10.00 ms\ndump time: 5.00 ms\n"})
+    commit("C", {"said": "parse time: 12.00 ms\ndump time: 5.00 ms\n"})
+    logscan.import_files("said", take=["parse time", "dump time"])
+    for label, verdict in {"parse time": "found", "dump time": "no-change"}.items():
+        assert logscan.bisect(label, good=good, run="cat said").verdict == verdict
+    unknown = logscan.bisect(
+        "parse time", good=good, run="cat said", take=["parse time"], store=tmp_path / "new"
+    )
+    assert unknown.verdict == "found"
+
+
 def test_code_that_both_sides_would_share_is_refused(monkeypatch):
     commit("B", {".gitignore": "made*\n", "made.py": "", "made.sh": BENCH})
     monkeypatch.setenv("PYTHONPATH", os.getcwd())
