@@ -58,6 +58,16 @@ def threads(workers: int) -> Iterator[Executor]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def read_ahead(items: Iterator[_Item]) -> Iterator[_Item]:
+    """The items, which are never None. Another thread makes the next while the caller works on one."""
+    with threads(1) as pool:
+        item = next(items, None)
+        while item is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+            item = coming.result()
+
+
 @contextmanager
 def forks(workers: int) -> Iterator[Executor]:
     """Copies of this process, for work that Python's lock would serialise. Ask `can_fork` first."""

@@ -12,6 +12,7 @@ import polars as pl
 
 from ..core.config import Config, has_wildcard, matches
 from ..core.errors import LogscanError
+from ..core.executors import read_ahead
 from ..core.frames import compact, positions_in
 from ..core.records import (
     JOB_KEY,
@@ -80,7 +81,7 @@ class History:
     ) -> Iterator[list[Series]]:
         """Each model's series in turn. Raises, saying what the store does hold, if there are none."""
         empty = True
-        for sides in self._sides(selection, NamedRuns([], self._config), detail):
+        for sides in read_ahead(self._sides(selection, NamedRuns([], self._config), detail)):
             for _, of_model in groupby(sides[STORED], key=lambda series: series.key.model):
                 empty = False
                 yield list(of_model)
