@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from playwright.sync_api import sync_playwright
-from scale import METRICS, measure
+from speed import logscan, timed
+from synthetic_histories import METRICS
 
 # Models and jobs: 5,000 series of 30 points, and 2,000 of 500.
 SHAPES = {"wide": (1000, 30), "long": (400, 500)}
@@ -77,7 +78,7 @@ def time_page(path, model):
             "compare": "view=compare",
             "open a series": f"series={series}",
         }
-        timed = f"""async (hash) => {{
+        script = f"""async (hash) => {{
             const start = performance.now();
             await go(hash);
             await {PAINTED};
@@ -85,7 +86,7 @@ def time_page(path, model):
         }}"""
         for name, address in steps.items():
             before = cpu()
-            show(name, page.evaluate(timed, f"#{address}"), cpu() - before)
+            show(name, page.evaluate(script, f"#{address}"), cpu() - before)
 
 
 def time_shape(models, jobs, folder):
@@ -93,7 +94,7 @@ def time_shape(models, jobs, folder):
     source, path = Path(folder, "history.csv"), Path(folder, "report.html")
     table(models, jobs).write_csv(source)
     subprocess.run([Path(sys.executable).with_name("logscan"), "import", source], check=True)
-    seconds, cpu, _ = measure("report", "-o", path)
+    seconds, cpu, _ = timed(logscan("report", output=path), False)
     print(f"{models * len(METRICS):,} series of {jobs} points: {path.stat().st_size / 1e6:.1f} MB")
     show("write", seconds, cpu)
     time_page(path, f"model_{models - 1}")
