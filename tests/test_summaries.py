@@ -176,6 +176,13 @@ def test_the_week_names_an_event_after_a_series_that_moved_at_its_commits(projec
     assert re.search(r"2026-03-25 net0[01] latency_ms \S+ and 2 more series", printed)
 
 
+def test_compare_lists_no_mean_that_stayed_level(project):
+    values = times(8, 6)
+    logscan.import_files(table(project / "history.csv", values))
+    found = logscan.compare("2026-03-01..2026-03-04", "2026-03-05..2026-03-08")
+    assert len(found.results) == 6 and found.geomeans[0].interval_pct
+
+
 def test_a_summary_that_lacks_a_key_is_refused(project):
     (project / "logscan.toml").write_text('[summaries.usable]\nkind = "best"\nmetric = "throughput"\n')
     with pytest.raises(LogscanError, match=r"summaries\.usable: 'over' is a required"):

@@ -109,6 +109,7 @@ def _test_mean(suite: Sequence[Sides]) -> Judgement:
     summariser.add(sides)
     found = summariser.series()
     (old,), (new,), history = found[1], found[2], found.get(0)
+    new = replace(new, key=replace(new.key, summary=GEOMEAN))  # so that it is listed only if it moved
     pair = Pair(new, old)
     result = unjudged(pair, runs_before=old.points.height)
     (tested,) = compare_values([Sides(result, old, new, history[0] if history else None)], SHARE_OF_RATE)
