@@ -111,9 +111,12 @@ def _failed(statuses: pl.Series) -> pl.Series:
 class Summariser:
     """Takes series a few whole models at a time, and keeps only sums for each job."""
 
-    def __init__(self, summary: Summary, commits: pl.DataFrame | None = None) -> None:
-        """`commits` gives each commit's `place` and `first_run`. Without it, jobs are in order of time."""
-        self.summary = summary
+    def __init__(self, summary: Summary, commits: pl.DataFrame | None = None, *, fewest: int = 0) -> None:
+        """`commits` gives each commit's `place` and `first_run`. Without it, jobs are in order of time.
+
+        `fewest` replaces the summary's own least number of models.
+        """
+        self.summary, self._fewest = summary, fewest or summary.fewest
         unordered = pl.DataFrame(schema={"commit": pl.String, "place": TIME, "first_run": TIME})
         self._commits = unordered if commits is None else commits
         self._numbers: dict[object, int] = {}
@@ -260,7 +263,7 @@ class Summariser:
 
     def _with_values(self, jobs: pl.DataFrame) -> pl.DataFrame:
         members, total = pl.col("members"), pl.col("total")
-        is_suite = pl.col("models") >= self.summary.fewest
+        is_suite = pl.col("models") >= self._fewest
         if self.summary.kind == "best":
             return jobs.with_columns(value=total, status=pl.when(total.is_null()).then(pl.lit(OVER_LIMIT)))
         if self.summary.kind == "pass_rate":

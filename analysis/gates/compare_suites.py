@@ -41,7 +41,7 @@ def pass_rate(series: Sequence[Series]) -> PassRate | None:
     """In the newest job of each suite that states a status."""
     if not any(one.rows.stated("status") for one in series):
         return None
-    summariser = Summariser(replace(PASS_RATE, fewest=1))
+    summariser = Summariser(PASS_RATE, fewest=1)
     summariser.add({0: series})
     newest = [one.points["value", "members"].row(-1) for one in summariser.series().get(0, ())]
     passed = sum(round(rate * models / 100) for rate, models in newest)
@@ -97,7 +97,7 @@ def geomeans(
 
 def _test_mean(suite: Sequence[Sides]) -> Judgement:
     """Summarises the history and both sides as one suite, whatever their settings, and compares that."""
-    summariser, sides = Summariser(replace(GEOMEAN, fewest=1)), defaultdict(list)
+    summariser, sides = Summariser(GEOMEAN, fewest=1), defaultdict(list)
     for n, (result, old, new, past) in enumerate(suite):
         key = SeriesKey(str(n), result.metric, new.key.unit)
         for side, one in enumerate((past, old, new)):
@@ -109,7 +109,6 @@ def _test_mean(suite: Sequence[Sides]) -> Judgement:
     summariser.add(sides)
     found = summariser.series()
     (old,), (new,), history = found[1], found[2], found.get(0)
-    new = replace(new, key=replace(new.key, summary=GEOMEAN))  # so that it is listed only if it moved
     pair = Pair(new, old)
     result = unjudged(pair, runs_before=old.points.height)
     (tested,) = compare_values([Sides(result, old, new, history[0] if history else None)], SHARE_OF_RATE)
