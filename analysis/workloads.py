@@ -25,7 +25,8 @@ _BYTES = "bytes_per_iteration"
 _BYTE_RATES = {"go": "throughput", "cargo-bench": "throughput", "google-benchmark": "bytes_per_second"}
 # A lower rate, in B/s, is printed with too few digits to give the bytes.
 _LEAST_RATES = {"go": 0.5e6, "cargo-bench": 50e6}
-_TELLING_METRICS = {*WORK_METRICS, *_BYTE_RATES.values(), "time", "cpu_time"}
+# The metrics from which a benchmark's work can be read or worked out.
+_WORK_SOURCES = {*WORK_METRICS, *_BYTE_RATES.values(), "time", "cpu_time"}
 
 
 def workload_change(
@@ -51,8 +52,8 @@ def _work_of(series: Series, siblings: Sequence[Series]) -> list[str | None]:
     """Each point's work, as it states it or as the benchmark's other metrics do. Empty if none does."""
     if series.rows.stated("work"):
         return series.points["work"].to_list()
-    telling = (one for one in siblings if one.key.metric in _TELLING_METRICS)
-    own = {one.key.metric: one for one in telling if ran_together(one.key, series.key)}
+    sources = (one for one in siblings if one.key.metric in _WORK_SOURCES)
+    own = {one.key.metric: one for one in sources if ran_together(one.key, series.key)}
     amounts = {WORK_METRICS[name]: _by_job(one) for name, one in own.items() if name in WORK_METRICS}
     amounts |= _bytes_per_iteration(series.key, own)
     if not amounts:

@@ -33,13 +33,12 @@ _FRESH_S = 24 * 3600
 _MOST_KEPT = 6
 # Two commits checked out within this time may give a file the same modification time, in seconds.
 _QUICK_S = 10
+# With -I or -E, Python ignores PYTHONPATH, and so never loads import_hook.py.
+_ISOLATED_PYTHON = re.compile(r"\bpython[\d.]*( -[bBOqsu]+)* -[bBOqsu]*[IE]")
 
 
 class BuildError(RunError):
     """A commit could not be checked out or built."""
-
-
-_IGNORES_HOOK = re.compile(r"\bpython[\d.]*( -[bBOqsu]+)* -[bBOqsu]*[IE]")
 
 
 class Builder:
@@ -90,7 +89,7 @@ class Checkouts(Builder):
         return self.store.cache.resolve() / "checkouts"
 
     def prepare(self, commit: Candidate, side: Side) -> Side:
-        if not self.benchmark.build and (flag := _IGNORES_HOOK.search(" ".join(_words_of(side)))):
+        if not self.benchmark.build and (flag := _ISOLATED_PYTHON.search(" ".join(_words_of(side)))):
             raise LogscanError(
                 f"with `{flag[0]}`, every commit would import the installed copy of the project. Leave that "
                 "flag out, or give each commit an environment of its own with --build."
