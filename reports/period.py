@@ -9,7 +9,7 @@ from ..analysis.changepoints.events import Event
 from ..analysis.gates.judgement import percent_change
 from ..core.errors import first_few
 from ..core.series_key import SeriesKey
-from .changes import size_of
+from .changes import commits_in_words, size_of
 from .names import series_names, series_table
 from .view import Block, Cell, Facts, Heading, Paragraph, Span, View
 from .wording import amount, count, percent
@@ -99,7 +99,8 @@ def _event(event: Event) -> tuple[str, Cell]:
     text += f" on {worst.machine}" if worst.machine else ""
     text += f", and {len(standing) - 1:,} more series" * (len(standing) > 1)
     old, new = lead.commit_range
-    text += f", in {old[:10]}..{new[:10]}" if old and new else ""
+    if old and new:
+        text += ("; " if lead.same_code else ", in ") + commits_in_words(old, new, lead.same_code)
     text += "".join(f"; {d.field} {d.from_to}" for d in lead.differences[:2])
     return f"{lead.time:%Y-%m-%d}" if lead.time else "undated", Span(text, "bad", lead.compare_url)
 

@@ -176,6 +176,14 @@ def test_the_week_names_an_event_after_a_series_that_moved_at_its_commits(projec
     assert re.search(r"2026-03-25 net0[01] latency_ms \S+ and 2 more series", printed)
 
 
+def test_the_week_says_when_the_code_did_not_change(project, cli):
+    values = times(30, 3)
+    values[24:] *= 2
+    cli("import", table(project / "history.csv", values, commit="abcdef0123"))
+    printed = " ".join(cli("stats", "--since", "2026-03-22").stdout.split())
+    assert "abcdef0123 on both sides, so its code is not the cause" in printed
+
+
 def test_compare_lists_no_mean_that_stayed_level(project):
     values = times(8, 6)
     logscan.import_files(table(project / "history.csv", values))
