@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from playwright.sync_api import sync_playwright
-from speed import logscan, timed
 from synthetic_histories import METRICS
+from timing import logscan, timed
 
 # Models and jobs: 5,000 series of 30 points, and 2,000 of 500.
 SHAPES = {"wide": (1000, 30), "long": (400, 500)}
@@ -94,7 +94,7 @@ def time_shape(models, jobs, folder):
     source, path = Path(folder, "history.csv"), Path(folder, "report.html")
     table(models, jobs).write_csv(source)
     subprocess.run([Path(sys.executable).with_name("logscan"), "import", source], check=True)
-    seconds, cpu, _ = timed(logscan("report", output=path), False)
+    seconds, cpu, _ = timed(logscan("report", output=path))
     print(f"{models * len(METRICS):,} series of {jobs} points: {path.stat().st_size / 1e6:.1f} MB")
     show("write", seconds, cpu)
     time_page(path, f"model_{models - 1}")

@@ -10,10 +10,8 @@ import gzip
 import itertools
 import os
 import random
-import shlex
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -23,16 +21,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from format_samples import SAMPLES, SERVING, Sample
+from timing import Logscan, Timing, logscan, timed
 
-# A child's peak memory starts from its parent's, so a bare Python starts each command.
-TIMER = """
-import os, subprocess, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
-megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-seconds, cpu_seconds = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-print(os.waitstatus_to_exitcode(status), seconds, cpu_seconds, megabytes)
-"""
 GREP_AND_GZIP = r"""
 import gzip, pathlib, re, sys
 out = pathlib.Path(sys.argv[2])
@@ -47,35 +37,9 @@ OUT = "out"  # a store or a file, which is removed before each run
 RESULTS = 150_000
 
 
-class Logscan(NamedTuple):
-    """A command, which can run from the command line or as a function in Python."""
-
-    name: str
-    arguments: tuple
-    flags: dict
-
-    def words(self, in_python):
-        if in_python:
-            function = {"import": "import_files"}.get(self.name, self.name.split()[-1])
-            call = f"logscan.{function}(*{list(map(str, self.arguments))}, **{self.flags})"
-            return [sys.executable, "-c", f"import logscan; {call}"]
-        flags = (f"--{name.replace('_', '-')}" + f"={v}" * (v is not True) for name, v in self.flags.items())
-        return [Path(sys.executable).with_name("logscan"), *self.name.split(), *self.arguments, *flags]
-
-
-def logscan(name, *arguments, **flags):
-    return Logscan(name, arguments, {k: str(v) if isinstance(v, Path) else v for k, v in flags.items()})
-
-
 class Yardstick(NamedTuple):
     name: str
     command: Logscan | list
-
-
-class Timing(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float  # of its largest process
 
 
 START_UP = Yardstick(
@@ -247,7 +211,7 @@ def discover(options):
 
 def on_serving_store(command, options, **flags):
     fill = serving_logs(options)[0]
-    store = once("serving-store", lambda path: timed(logscan("import", *fill.arguments, store=path), False))
+    store = once("serving-store", lambda path: timed(logscan("import", *fill.arguments, store=path)))
     return logscan(command, store=store, **flags), START_UP
 
 
@@ -267,7 +231,7 @@ def history_table(options):
 
 def stored(name, rows):
     rows.write_csv(table := Path(f"{name}.csv"))
-    return once(name, lambda path: timed(logscan("import", table, store=path), False))
+    return once(name, lambda path: timed(logscan("import", table, store=path)))
 
 
 def on_history(command, options, **flags):
@@ -332,16 +296,11 @@ def usage(options):
     return [Path(sys.executable).with_name("logscan"), "--help"], START_UP
 
 
-def timed(command, in_python):
-    words = list(map(str, command.words(in_python) if isinstance(command, Logscan) else command))
+def timed_afresh(command, in_python=False):
     if os.path.isfile(OUT):
         os.remove(OUT)
     shutil.rmtree(OUT, ignore_errors=True)
-    done = subprocess.run([sys.executable, "-S", "-c", TIMER, *words], capture_output=True, text=True)
-    status, *figures = done.stdout.split() or [2]
-    if int(status) not in (0, 1) or "Traceback" in done.stderr:  # 1 is a finding, or no match
-        sys.exit(f"{shlex.join(words)} failed:\n{done.stderr[-2000:]}")
-    return Timing(*map(float, figures))
+    return timed(command, in_python)
 
 
 def prepared(name, options):
@@ -355,13 +314,13 @@ def measure(names, options):
         _, at_most, in_python = ROWS[name]
         with ProcessPoolExecutor(1) as apart:  # so that the inputs' memory is freed
             command, yardstick = apart.submit(prepared, name, options).result()
-        runs = [timed(command, in_python or options.python) for _ in range(options.rounds)]
+        runs = [timed_afresh(command, in_python or options.python) for _ in range(options.rounds)]
         ours = Timing(*map(statistics.median, zip(*runs, strict=True)))
         ratio, against = 0, ""
         program = "" if isinstance(yardstick.command, Logscan) else str(yardstick.command[0])
         if not program or shutil.which(program):
             if (key := repr(yardstick)) not in yardsticks:
-                runs = [timed(yardstick.command, False) for _ in range(3)]
+                runs = [timed_afresh(yardstick.command) for _ in range(3)]
                 yardsticks[key] = Timing(*map(statistics.median, zip(*runs, strict=True)))
             mine, theirs = (
                 one.cpu_seconds if options.cpu else one.seconds for one in (ours, yardsticks[key])
@@ -400,7 +359,7 @@ def main():
         folder = (options.keep or Path(scratch)) / f"scale-{options.scale:g}"
         folder.mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
-        timed(small_log(options)[0], False)
+        timed_afresh(small_log(options)[0])
         lines = [line for _, line in sorted(measure(names, options), reverse=True)]
     print("| Work | Seconds | CPU seconds | MB | Set against | Ratio | Aim |\n|---|--:|--:|--:|---|--:|--:|")
     print("\n".join(shortened(lines) if options.short else lines))
