@@ -89,11 +89,8 @@ class Checkouts(Builder):
         return self.store.cache.resolve() / "checkouts"
 
     def prepare(self, commit: Candidate, side: Side) -> Side:
-        if not self.benchmark.build and (flag := _ISOLATED_PYTHON.search(" ".join(_words_of(side)))):
-            raise LogscanError(
-                f"with `{flag[0]}`, every commit would import the installed copy of the project. Leave that "
-                "flag out, or give each commit an environment of its own with --build."
-            )
+        if not self.benchmark.build:
+            _refuse_isolated_python(side, "--build")
         home = Path(side.folder or self.repo).resolve()
         place = home.relative_to(self.repo) if home.is_relative_to(self.repo) else Path()
         suite, newest = self.benchmark, self.ends[-1].name
@@ -239,9 +236,19 @@ def kept_apart(first: Side, second: Side) -> tuple[Side, Side]:
     def apart(side: Side, n: int) -> Side:
         # An interpreter that only one side uses is trusted to have that side's build.
         sources = _sources(tops[n], folders[n]) * (first.python == second.python)
+        if sources:
+            _refuse_isolated_python(side, "--baseline python=PATH")
         return replace(side, imports=tuple(map(str, (tops[n], tops[1 - n], "", *sources))))
 
     return apart(first, 0), apart(second, 1)
+
+
+def _refuse_isolated_python(side: Side, option: str) -> None:
+    if flag := _ISOLATED_PYTHON.search(" ".join(_words_of(side))):
+        raise LogscanError(
+            f"with `{flag[0]}`, every side would import the installed copy of the project. Leave that "
+            f"flag out, or give each side an environment of its own with {option}."
+        )
 
 
 def _sources(*tops: Path) -> list[Path]:

@@ -141,6 +141,13 @@ def test_each_side_imports_its_own_python_package(tmp_path, monkeypatch, install
     assert (rerun.verdict, rerun.comparison.change_pct) == ("confirmed", pytest.approx(100))
 
 
+def test_two_folders_of_a_project_refuse_a_python_that_would_import_one_copy():
+    commit("B", {"pyproject.toml": "", "bench.py": "print('model,latency_ms'); print('load,100')"})
+    git("worktree", "add", "-q", "../old", "HEAD")
+    with pytest.raises(logscan.LogscanError, match="installed copy"):
+        logscan.reproduce("load", run=f"{sys.executable} -I bench.py", baseline={"folder": "../old"})
+
+
 def test_a_launcher_that_drops_pythonpath_still_runs_each_sides_code(tmp_path):
     """As asv does, in an environment that has an editable install."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
