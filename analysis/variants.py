@@ -27,15 +27,20 @@ def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
 
     A joined series' points gain the columns "labels" and "variant", which words the settings that differ.
     """
-    families = [[one] for one in series]
-    if any(SETTINGS.intersection(one.key.labels) for one in series):
-        family_of = dict(zip(series, families, strict=True))
-        for a, b in fitting_pairs([one.key.without(SETTINGS) for one in series]):
-            ours, theirs = family_of[series[a]], family_of[series[b]]
-            if ours is not theirs:
-                family_of |= dict.fromkeys(theirs, ours)
-                ours += theirs
-                theirs.clear()
+    if not any(SETTINGS.intersection(one.key.labels) for one in series):
+        return list(series)
+    alike = defaultdict(list)
+    for one in series:
+        alike[one.key.without(SETTINGS), one.key.may_omit].append(one)
+    families = list(alike.values())
+    family_of = {one: family for family in families for one in family}
+    firsts = [family[0] for family in families]
+    for a, b in fitting_pairs([key for key, _ in alike]):
+        ours, theirs = family_of[firsts[a]], family_of[firsts[b]]
+        if ours is not theirs:
+            family_of |= dict.fromkeys(theirs, ours)
+            ours += theirs
+            theirs.clear()
     return [_join(chain) for family in families if family for chain in _chains(family)]
 
 
@@ -54,11 +59,12 @@ def _chains(family: list[Series]) -> list[list[Series]]:
 
     chains: dict[int, list[int]] = {}  # by their first members
     for one in sorted(range(len(family)), key=starts.__getitem__):
-        first = _nearest({first: distance(chain[-1], one) for first, chain in chains.items()})
+        ended = {first: chain[-1] for first, chain in chains.items() if ends[chain[-1]] < starts[one]}
+        first = _nearest({first: distance(last, one) for first, last in ended.items()}) if ended else None
         if first is not None:
             # Of the variants that began while this one ran, only the most similar can be the successor.
             rivals = (new for new in range(len(family)) if not distance(one, new))
-            if _nearest({new: distance(chains[first][-1], new) for new in rivals}) == one:
+            if _nearest({new: distance(ended[first], new) for new in rivals}) == one:
                 chains[first].append(one)
                 continue
         chains[one] = [one]
