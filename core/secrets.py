@@ -10,14 +10,14 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from enum import IntEnum
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from string import ascii_letters, digits
 from typing import NamedTuple
 from urllib.parse import quote
 
 import hyperscan
 
-from .scanner import CrowdedError, Scanner
+from .scanner import Scanner
 
 LONGEST_SECRET = 16 << 10  # a private key, with a time stamp on each line
 PRIVATE_KEY_START = b"-----BEGIN "
@@ -345,9 +345,7 @@ def _known_value(name: str, length: int, data: bytes, end: int) -> Iterator[Secr
 # The search
 
 
-# A table can have hf_Bert or pass@1 on every line. Past this many anchors in a block, it pays to compile
-# these regexes in their place.
-_CROWDED = 5000
+# A table can have hf_Bert or pass@1 on every line, so these regexes stand in for those anchors.
 _NARROWED = {b"hf_": rb"hf_(?:[A-Za-z0-9]{30}|[\x1b^\\])", b"@": rb"://[^\s/]*@"}
 
 
@@ -367,20 +365,13 @@ class Search:
         for variable, value in variables:
             name = variable.decode(errors="replace")
             anchors += [(text, 0, partial(_known_value, name, len(text))) for text in _spellings(name, value)]
-        self._texts, self._flags, self._finders = zip(*anchors, strict=True)
-        self._plain = Scanner(self._texts, self._flags, literal=True)
-
-    @cached_property
-    def _narrow(self) -> Scanner:
-        patterns = [_NARROWED.get(text) or b"".join(rb"\x%02x" % c for c in text) for text in self._texts]
-        return Scanner(patterns, self._flags, literal=False)
+        texts, flags, self._finders = zip(*anchors, strict=True)
+        patterns = [_NARROWED.get(text) or b"".join(rb"\x%02x" % c for c in text) for text in texts]
+        self._scanner = Scanner(patterns, flags, literal=False)
 
     def find(self, data: bytes) -> list[Secret]:
         """In order. Those that overlap are joined, under the kind of the first."""
-        try:
-            hits = self._plain.scan(data, _CROWDED, range(len(self._texts)))
-        except CrowdedError:
-            hits = self._narrow.scan(data)
+        hits = self._scanner.scan(data)
         found = [one for which, end in zip(*hits, strict=True) for one in self._finders[which](data, end)]
         joined: list[Secret] = []
         for one in sorted(found, key=lambda one: one.start):

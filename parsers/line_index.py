@@ -153,14 +153,15 @@ class Block:
         first = self.heads.view(np.uint8)[::WINDOW]
         rows = (((first - ord("a") < 26) | (first - ord("0") < 10)) & ~likely).nonzero()[0]
         starts = self._cut_out(self._texts[rows], _LONGEST_NAME)
-        lengths, each = (starts[:, :-1] <= _SPACE).argmax(1), np.arange(len(rows))  # of the first word
+        lengths = (starts <= _SPACE).argmax(1) % (_LONGEST_NAME - 1)  # of the first word, or 0 if too long
+        each = np.arange(len(rows))
         is_host = starts[each, lengths - 1] == ord(":")
         # A host's name has a digit, a dash or a dot, and so is no plain word.
         is_host[is_host] = (starts[is_host] < ord("a")).argmax(1) < lengths[is_host] - 1
         is_container = ((after := starts[each, lengths + 1]) == _SPACE) | (after == ord("|"))
         is_container[is_container] = (starts[is_container] == ord("|")).any(1)
         named = (is_host | is_container).nonzero()[0]
-        likely[rows[named]] = _ENDS_A_NAME[starts[named]].argmax(1) == (lengths - is_host)[named]
+        likely[rows[named]] = _ENDS_A_NAME.take(starts[named]).argmax(1) == (lengths - is_host)[named]
         likely &= ~self.echoed
         return likely
 

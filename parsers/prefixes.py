@@ -97,7 +97,8 @@ STARTS = (
 class _Start(NamedTuple):
     """The certain prefixes at one place in a line, and the tag that follows them."""
 
-    end: int
+    prefix: bytes  # all of the line up to their end
+    spaces: int | None  # how many follow, or None if the line ends there
     tag: bytes | None = None
     end_of_tag: int = 0
     is_launchers: bool = False  # JSON or a certain prefix follows the tag
@@ -108,11 +109,14 @@ class _Start(NamedTuple):
 def _start_of(shape: bytes, at: int) -> _Start:
     """A project's logs mostly repeat the same shapes, so this is kept from one to the next."""
     parts = _PARTS.match(shape, at)
+    end = parts.end(1) if parts else at
+    spaces = len(shape) - end - len(shape[end:].lstrip(b" ")) if end < len(shape) else None
     if not (parts and parts[2]):
-        return _Start(parts.end(1) if parts else at)
+        return _Start(shape[:end], spaces)
     rest = shape[parts.end() :]
     is_launchers = rest.startswith((b' {"', b' [{"')) or bool((more := _PARTS.match(rest)) and more[1])
-    return _Start(parts.end(1), parts[2].strip(), parts.end(), is_launchers, bool(_RESULT.search(rest)))
+    tag = parts[2].strip(), parts.end(), is_launchers, bool(_RESULT.search(rest))
+    return _Start(shape[:end], spaces, *tag)
 
 
 class Prefixes:
@@ -126,14 +130,17 @@ class Prefixes:
         # A line's shape has zeros for its digits. Lines share few shapes, so the regex runs once for each.
         short = [text if len(text) < _LONGEST else text[:_LONGEST] + text[-8:] for text in texts]
         shapes = b"\n".join(short).translate(DIGITS_AS_ZEROS).split(b"\n")
-        found = {shape: _start_of(shape, 0) for shape in set(shapes)}
+        found = dict(zip(distinct := set(shapes), map(_start_of, distinct, repeat(0)), strict=True))
+        tagged = {shape: one for shape, one in found.items() if one.tag}
         for _ in range(_MOST_STACKED_TAGS + 1):
-            found |= {shape: self._past_tags(shape) for shape, one in found.items() if one.tag in self._tags}
-            if not (tags := _launchers_tags(shapes, numbers, found) - self._tags):
+            past = {shape: self._past_tags(shape) for shape, one in tagged.items() if one.tag in self._tags}
+            found |= past
+            tagged = {shape: one for shape, one in (tagged | past).items() if one.tag}
+            if not (tags := _launchers_tags(shapes, numbers, tagged) - self._tags):
                 break
             self._tags |= tags
-        lengths = _with_gaps({shape: one.end for shape, one in found.items() if one.end})
-        return list(map(lengths.get, shapes, repeat(0)))
+        lengths = _with_gaps(Counter(found.values()))
+        return list(map(lengths.__getitem__, map(found.__getitem__, shapes)))
 
     def _past_tags(self, shape: bytes) -> _Start:
         """A second tag of the same shape belongs to the line."""
@@ -145,31 +152,33 @@ class Prefixes:
 
 
 def _launchers_tags(
-    shapes: Sequence[bytes], numbers: Sequence[int], found: dict[bytes, _Start]
+    shapes: Sequence[bytes], numbers: Sequence[int], tagged: dict[bytes, _Start]
 ) -> set[bytes]:
     """A tag that starts two lines in a row is a launcher's too, if the first of them holds no result."""
-    tagged = {shape: one for shape, one in found.items() if one.tag}
     tags = {one.tag for one in tagged.values() if one.is_launchers}
-    for at in compress(range(len(shapes) - 1), map(tagged.__contains__, shapes)):
-        one = tagged[shapes[at]]
-        if numbers[at + 1] == numbers[at] + 1 and found[shapes[at + 1]].tag == one.tag:
-            tags.add(None if one.may_name_result else one.tag)
+    unsure = {shape for shape, one in tagged.items() if not (one.may_name_result or one.tag in tags)}
+    for at in compress(range(len(shapes) - 1), map(unsure.__contains__, shapes if unsure else ())):
+        one, following = tagged[shapes[at]], tagged.get(shapes[at + 1])
+        if following and following.tag == one.tag and numbers[at + 1] == numbers[at] + 1:
+            tags.add(one.tag)
     return {tag for tag in tags if tag}
 
 
-def _with_gaps(ends: dict[bytes, int]) -> dict[bytes, int]:
-    """Adds the spaces that belong to each prefix. Any further ones are the line's own indentation.
+def _with_gaps(starts: Counter[_Start]) -> dict[_Start, int]:
+    """Each prefix's length, with the spaces that belong to it. Any further ones are indentation.
 
     Launchers differ: `[rank0]:` has one space after it or none, and a clock one or two. So the width that
     most lines with that prefix show is taken.
     """
-    spaces = {shape: len(shape) - end - len(shape[end:].lstrip(b" ")) for shape, end in ends.items()}
-    votes = Counter((shape[:end], spaces[shape]) for shape, end in ends.items() if end < len(shape))
-    gaps = {}
-    for prefix in {prefix for prefix, _ in votes}:
-        widest = 2 if prefix.endswith(b":00") else 1
-        gaps[prefix] = widest - (votes[prefix, widest - 1] > votes[prefix, widest])
-    return {shape: end + min(gaps.get(shape[:end], 0), spaces[shape]) for shape, end in ends.items()}
+    votes: Counter[tuple[bytes, int | None]] = Counter()
+    for one, shapes in starts.items():
+        votes[one.prefix, one.spaces] += shapes
+    lengths = {}
+    for one in starts:
+        widest = 2 if one.prefix.endswith(b":00") else 1
+        gap = widest - (votes[one.prefix, widest - 1] > votes[one.prefix, widest])
+        lengths[one] = len(one.prefix) + min(gap, one.spaces or 0) if one.prefix else 0
+    return lengths
 
 
 def rank_in(prefix: str) -> int | None:
