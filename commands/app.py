@@ -44,8 +44,10 @@ def _root(
 
 def find_commands(word: str = "") -> list[Command]:
     """The commands that begin with this word, or all if none does. Building them all takes time."""
-    own_module = word.isidentifier() and find_spec(f".{word}", __package__)
-    for module in (word, "registry") if own_module else ("registry",):
+    own = {"import": "import_files", "store": "upkeep"}.get(word, word)
+    for module in (
+        (own, "registry") if own.isidentifier() and find_spec(f".{own}", __package__) else ("registry",)
+    ):
         commands = list(commands_in(import_module(f".{module}", __package__)))
         if named := [one for one in commands if one.words[0] == word]:
             return named

@@ -5,13 +5,12 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
 
 from isal import isal_zlib
 
@@ -86,13 +85,14 @@ def read_files(
             try:
                 if isinstance(document, Unreadable):
                     raise LogscanError(document.reason)
+                name, numbered = _name(document), bool(document.job.job_id)
                 with document.path.open("rb") as stream:
-                    reading = _read(document, patterns, own, stream, kind=kind)
+                    reading = read(stream, patterns, own.table, name=name, kind=kind, numbered=numbered)
             except LogscanError as error:
                 raise LogscanError(f"{document.name}: {error}") from None
             for warning in reading.parsed.warnings:
                 log.warning("%s: %s", document.name, warning)
-            yield _receipt(document, reading, own, datetime.now(UTC)), reading
+            yield _receipt(document, name, reading, own, datetime.now(UTC)), reading
 
 
 def _placed(paths: Paths, scratch: Path, options: InputOptions) -> Iterator[_Found]:
@@ -160,7 +160,10 @@ def _import_one(
         head = source.peek(4)
     except OSError as error:
         return Gap(document.job.job_id, str(error.strerror).lower(), file=document.name)
-    draft, parse = new_draft(drafts, suffix_for(head)), partial(_read, document, patterns, options)
+    draft, name = new_draft(drafts, suffix_for(head)), _name(document)
+    parse = partial(
+        read, patterns=patterns, options=options.table, name=name, numbered=bool(document.job.job_id)
+    )
     try:
         # What is archived is what was parsed, even if the file is still growing.
         with source, draft.open("w+b") as archived:
@@ -176,34 +179,23 @@ def _import_one(
     except LogscanError as error:
         draft.unlink()
         return Gap(document.job.job_id, str(error), file=document.name)
-    return IncomingFile(_receipt(document, reading, options, stored_at), reading, draft)
-
-
-def _read(
-    document: Document,
-    patterns: Sequence[Pattern],
-    options: InputOptions,
-    stream: IO[bytes],
-    *,
-    kind: Kind | None = None,
-    copy: Callable[[bytes], object] | None = None,
-) -> Reading:
-    name, numbered = _name(document), bool(document.job.job_id)
-    return read(stream, patterns, options.table, name=name, kind=kind, numbered=numbered, copy=copy)
+    return IncomingFile(_receipt(document, name, reading, options, stored_at), reading, draft)
 
 
 def _name(document: Document) -> str:
     return masked(storable(document.name))
 
 
-def _receipt(document: Document, reading: Reading, options: InputOptions, stored_at: datetime) -> Receipt:
+def _receipt(
+    document: Document, name: str, reading: Reading, options: InputOptions, stored_at: datetime
+) -> Receipt:
     flags = replace(options.table, remembered=reading.parsed.remembered).for_receipt()
     return Receipt(
         digest=reading.digest,
         origin="table" if reading.is_table else "file",
-        name=_name(document),
+        name=name,
         job=Job() if reading.is_table else document.job,
-        options={name: v for name, v in flags.items() if v and (reading.is_table or name in _FOR_LOGS)},
+        options={flag: v for flag, v in flags.items() if v and (reading.is_table or flag in _FOR_LOGS)},
         facts=options.facts,
         stored_at=stored_at,
     )
