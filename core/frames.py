@@ -1,7 +1,7 @@
 """Many series as stretches of one large frame, since a frame for each costs kilobytes and microseconds."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -113,3 +113,9 @@ def positions_in(distinct: pl.Series, values: pl.Series) -> pl.Series:
     return (
         values.alias("value").to_frame().join(places, on="value", how="left", maintain_order="left")["index"]
     )
+
+
+def hashed(*columns: pl.Expr) -> pl.Expr:
+    """One hash of several columns. Hashing a struct would first copy all their text."""
+    hashes = (column.hash() for column in columns)
+    return reduce(lambda so_far, one: (so_far * 31 + one).hash(), hashes)

@@ -209,3 +209,10 @@ def direction_of(metric: str, unit: str | None = None) -> Direction | None:
         return known
     stated = (unit_named(unit) if unit else None) or unit_in_name(metric)
     return (stated and stated.direction) or direction_in_name(metric)
+
+
+@lru_cache(maxsize=1 << 12)
+def meaning_of(metric: str, unit: str | None) -> tuple[str | None, Direction | None]:
+    """A result's unit, which its name may tell, and which way is better."""
+    unit = unit or describe_metric(metric).unit
+    return unit, direction_of(metric, unit)

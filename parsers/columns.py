@@ -1,14 +1,18 @@
 """Rows in columns, for formats and patterns whose lines can come by the million."""
 
 from dataclasses import dataclass, field
-from functools import cache, reduce
 from typing import Any
 
 import polars as pl
 
+from ..core.flat_keys import FLAT_LABELS
 from ..core.records import MEASUREMENTS, TIME
 from .envelope import Line
-from .scan import MAX_TEXT, check_limit, meaning_of
+from .scan import MAX_TEXT, check_limit
+
+_TYPES = {**MEASUREMENTS, **dict.fromkeys([*FLAT_LABELS, "params"], pl.String())}
+_ALWAYS = ("model", "value", "status", "line", "time", "text", "may_omit")
+_HAS_RESULT = pl.col("value").is_not_null() | pl.col("status").is_not_null()
 
 
 @dataclass(slots=True)
@@ -44,37 +48,14 @@ class Matches:
         return pl.DataFrame(rows, schema, orient="row")
 
 
-_no_rows = cache(lambda: pl.DataFrame(schema=MEASUREMENTS))
+def with_results(rows: pl.DataFrame, may_omit: str | None) -> pl.DataFrame:
+    """The rows that have a value or a status, and their columns that make a measurement.
 
-
-def completed(rows: pl.DataFrame, may_omit: str | None) -> pl.DataFrame:
-    """As MEASUREMENTS, with the defaults that single rows get. One with no value or status is dropped."""
-    stated = [column.cast(MEASUREMENTS[column.name]) for column in rows if column.name in MEASUREMENTS]
-    rows = pl.DataFrame(stated).hstack(_no_rows().drop(rows.columns, strict=False).clear(rows.height))
-    rows, value, status = rows[MEASUREMENTS.names()], pl.col("value"), pl.col("status")
-    if rows["value"].has_nulls() or rows["status"].count() or not rows["value"].is_finite().all():
-        rows = rows.filter(value.is_not_null() | status.is_not_null()).with_columns(
-            value=pl.when(value.is_finite() & status.is_null()).then(value),
-            status=status.fill_null(
-                pl.when(~value.is_finite()).then(value.cast(pl.String).str.to_lowercase())
-            ),
-        )
-    # Python decides once for each distinct metric and unit.
-    kinds = rows.select(hashed(pl.col("metric"), pl.col("unit"))).to_series()
-    firsts = kinds.arg_unique()
-    firsts = firsts.gather(kinds[firsts].arg_sort())
-    meanings = [meaning_of(metric or "", unit) for metric, unit in rows["metric", "unit"][firsts].rows()]
-    usual = pl.DataFrame(meanings, {"unit": pl.String, "direction": pl.String}, orient="row")
-    usual = usual[kinds[firsts].search_sorted(kinds)]
-    return rows.with_columns(
-        pl.coalesce("unit", usual["unit"]),
-        pl.coalesce("direction", usual["direction"]),
-        pl.coalesce("may_omit", pl.lit(may_omit, pl.String)),
-        pl.col("text").str.head(MAX_TEXT),
-    )
-
-
-def hashed(*columns: pl.Expr) -> pl.Expr:
-    """One hash of several columns. Hashing a struct would first copy all their text."""
-    hashes = (column.hash() for column in columns)
-    return reduce(lambda so_far, one: (so_far * 31 + one).hash(), hashes)
+    A call to Polars costs as much as reading ten lines, so `to_frame` does the rest, for many files at once.
+    """
+    stated = {name: pl.col(name).cast(_TYPES[name]) for name in rows.columns if name in _TYPES}
+    stated = {name: pl.lit(None, _TYPES[name]) for name in _ALWAYS} | stated
+    stated["may_omit"] = stated["may_omit"].fill_null(pl.lit(may_omit, pl.String))
+    stated["text"] = stated["text"].str.head(MAX_TEXT)
+    rows = rows.with_columns_seq(**stated)[list(stated)]
+    return rows.filter(_HAS_RESULT) if rows["value"].has_nulls() else rows

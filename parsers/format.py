@@ -30,15 +30,14 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from ..core.flat_keys import with_labels
 from ..core.labels import Labels, storable
 from ..core.metrics import Direction
 from ..core.records import JOBS, Job, Measurement
-from ..core.units import convert, dimension_of
-from .columns import completed
+from ..core.units import convert, dimension_of, meaning_of
+from .columns import with_results
 from .envelope import Line
 from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
-from .scan import Scan, meaning_of, new_row
+from .scan import Scan, new_row
 
 __all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
 
@@ -149,8 +148,8 @@ class Format:
 
         Keep the `line`, `time` and `text` that the rule was given. `labels.labels_column` makes `params`.
         """
-        labelled = with_labels(rows if "suite" in rows else rows.with_columns(suite=pl.lit(self.name)))
-        self.scan.keep_frame(completed(labelled, self.may_omit))
+        rows = rows if "suite" in rows else rows.with_columns(suite=pl.lit(self.name))
+        self.scan.keep_frame(with_results(rows, self.may_omit))
         self.scan.recognised |= self.before_tables and not rows.is_empty()
 
     def keep_apart(self, rows: Iterable[Measurement]) -> None:

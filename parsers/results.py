@@ -1,5 +1,6 @@
 """What parsing gives: jobs, each with its rows."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,9 +9,13 @@ from itertools import chain
 from operator import attrgetter, iconcat
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from ..core.flat_keys import with_labels
+from ..core.frames import hashed, positions_in
 from ..core.records import MEASUREMENT_ATTRIBUTES, MEASUREMENTS, Job, Measurement
+from ..core.units import meaning_of
 
 _CELLS = {name: attrgetter(attribute) for name, attribute in MEASUREMENT_ATTRIBUTES.items()}
 
@@ -20,7 +25,7 @@ class ParsedJob:
     job: Job
     rows: list[Measurement] = field(default_factory=list)
     part: str = ""  # tells apart the jobs of one file; "" for the file's own
-    frames: list[pl.DataFrame] = field(default_factory=list)  # more rows, as MEASUREMENTS
+    frames: list[pl.DataFrame] = field(default_factory=list)  # more rows, from `columns.with_results`
     # In place of `rows`, in a job that has come from another process: a list for each column.
     cells: dict[str, list[Any]] | None = None
 
@@ -72,15 +77,38 @@ def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
     of_rows = pl.DataFrame(
         _column(name, reduce(iconcat, (job.column(name) for job in listed), [])) for name in MEASUREMENTS
     )
-    parts, done, end = [], 0, 0
-    for job in jobs:
-        start, end = end, end + job.count - sum(map(len, job.frames))
-        if job.frames:
-            merged = pl.concat([of_rows[start:end], *job.frames], rechunk=False)
-            in_order = merged if merged["line"].is_sorted() else merged.sort("line", maintain_order=True)
-            parts += [of_rows[done:start], in_order]
-            done = end
-    return pl.concat([*parts, of_rows[done:]], rechunk=False)
+    alike: defaultdict[tuple[str, ...], list[pl.DataFrame]] = defaultdict(list)
+    places: defaultdict[tuple[str, ...], list[tuple[int, int, int]]] = defaultdict(list)
+    for n, job in enumerate(jobs):
+        places[()].append((n, 0, job.count - sum(map(len, job.frames))))
+        for turn, frame in enumerate(job.frames, 1):
+            alike[names := tuple(frame.columns)].append(frame)
+            places[names].append((n, turn, frame.height))
+    if not alike:
+        return of_rows
+    rows = pl.concat([of_rows, *(_completed(pl.concat(frames)) for frames in alike.values())], rechunk=False)
+    owners, turns, heights = np.array([*chain(*places.values())]).T
+    order = np.lexsort((turns.repeat(heights), rows["line"].to_numpy(), owners.repeat(heights)))
+    return rows if (np.diff(order) == 1).all() else rows[order]
+
+
+def _completed(rows: pl.DataFrame) -> pl.DataFrame:
+    """As MEASUREMENTS, with the defaults that single rows get."""
+    rows = rows if "labels" in rows else with_labels(rows)
+    unstated = {name: pl.lit(None, kind) for name, kind in MEASUREMENTS.items() if name not in rows}
+    rows, value, status = rows.with_columns(**unstated), pl.col("value"), pl.col("status")
+    # Python decides once for each distinct metric and unit.
+    kinds = rows.select(hashed(pl.col("metric"), pl.col("unit"))).to_series()
+    firsts = kinds.arg_unique()
+    meanings = [meaning_of(metric or "", unit) for metric, unit in rows["metric", "unit"][firsts].rows()]
+    usual = pl.DataFrame(meanings, {"unit": pl.String, "direction": pl.String}, orient="row")
+    usual = usual[positions_in(kinds[firsts], kinds)]
+    return rows.with_columns(
+        pl.coalesce("unit", usual["unit"]),
+        pl.coalesce("direction", usual["direction"]),
+        value=pl.when(value.is_finite() & status.is_null()).then(value),
+        status=status.fill_null(pl.when(~value.is_finite()).then(value).cast(pl.String).str.to_lowercase()),
+    ).select(MEASUREMENTS.names())
 
 
 def _column(name: str, cells: list[Any]) -> pl.Series:

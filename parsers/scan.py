@@ -14,7 +14,6 @@ from ..core.flat_keys import USUAL_LABELS, with_params
 from ..core.labels import NO_LABELS, Labels, storable
 from ..core.metrics import Direction, describe_metric
 from ..core.records import NO_WORK, Job, Measurement, Work
-from ..core.units import direction_of
 from .envelope import Line
 from .results import ParsedJob
 
@@ -107,13 +106,6 @@ class Scan:
 def check_limit(results: int) -> None:
     if results > MAX_MEASUREMENTS:
         raise LogscanError(f"it holds more than the limit of {MAX_MEASUREMENTS:,} results; split it")
-
-
-@lru_cache(maxsize=1 << 12)
-def meaning_of(metric: str, unit: str | None) -> tuple[str | None, Direction | None]:
-    """A result's unit, which its name may tell, and which way is better."""
-    unit = unit or describe_metric(metric).unit
-    return unit, direction_of(metric, unit)
 
 
 def measure(line: Line, model: str | None, metric: str, result: float | str, fields: Fields) -> Measurement:

@@ -8,8 +8,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from ...core.frames import hashed
 from ...core.labels import Labels, labels_column, labels_of_pairs
-from ..columns import Matches, hashed
+from ..columns import Matches
 from ..format import Line, dense, document, opening
 from ..shell import shown
 from .cases import BenchmarkTool, Case

@@ -17,14 +17,15 @@ def replace_with_patterns(formats: ParsedJob, patterns: ParsedJob, kept: set[int
     rows = [row for row in formats.rows if id(row) not in kept]
     made = patterns.frames
     if rows or formats.frames:
-        theirs = to_frame([patterns]).select(_COLUMNS)
-        ours = [to_frame([ParsedJob(formats.job, rows)]), *formats.frames]
-        doubled = [_doubled(frame, theirs) for frame in ours]
+        theirs = to_frame([patterns])
+        listed, framed = ParsedJob(formats.job, rows), ParsedJob(formats.job, frames=formats.frames)
+        ours = [to_frame([listed]), to_frame([framed])]
+        doubled = [_doubled(frame, theirs.select(_COLUMNS)) for frame in ours]
         dropped = {id(row) for row, is_double in zip(rows, doubled[0], strict=True) if is_double}
         formats.rows = [row for row in formats.rows if id(row) not in dropped]
-        formats.frames = [frame.filter(~gone) for frame, gone in zip(ours[1:], doubled[1:], strict=True)]
+        formats.frames = [ours[1].filter(~doubled[1])] if formats.frames else []
         replaced = pl.concat(frame.filter(gone) for frame, gone in zip(ours, doubled, strict=True))
-        made = [_with_runs_of(replaced, frame) for frame in made]
+        made = [_with_runs_of(replaced, theirs)]
     formats.frames += made
 
 

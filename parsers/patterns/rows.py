@@ -12,7 +12,7 @@ from ...core.errors import LogscanError
 from ...core.flat_keys import FLAT_LABELS, USUAL_LABELS
 from ...core.labels import POSITION, Labels, labels_column
 from ..cell_messages import quoted
-from ..columns import Matches, completed
+from ..columns import Matches, with_results
 from ..decimals import read_number, read_numbers
 from ..envelope import Line
 from ..scan import MAX_TEXT, Scan
@@ -99,7 +99,7 @@ def _measurements(pattern: Pattern, lines: pl.DataFrame) -> pl.DataFrame:
         direction=pl.lit(pattern.direction, pl.String),
         labels=labels_column(labels, keep_empty=True),
     )
-    return completed(rows, USUAL_LABELS)
+    return with_results(rows, USUAL_LABELS)
 
 
 def _label(name: str, group: pl.Expr) -> pl.Expr:

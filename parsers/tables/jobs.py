@@ -4,11 +4,11 @@ import polars as pl
 import xxhash
 
 from ...core.flat_keys import FLAT_LABELS
+from ...core.frames import hashed
 from ...core.records import TIME
 from ...core.units import dimension_of
 from ...scrapers.services.job_urls import NUMBERED_LOG, repo_column, url_patterns
 from ..cell_messages import CELL, refuse, warn
-from ..columns import hashed
 from .grid import SHOWN
 
 ROUNDED = r"^\d(?:[.,]\d+)?[eE]\+\d+$"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 import xxhash
 
+from ...core.frames import hashed
 from ...core.labels import Labels
 from ...core.records import (
     JOB_COLUMN_IN_ROWS,
@@ -22,7 +23,6 @@ from ...core.records import (
 )
 from ...core.series_key import KEY_COLUMNS, SOURCE_FIELDS
 from ...core.times import iso, time_in_file_name, time_in_path
-from ...parsers.columns import hashed
 from ...parsers.results import ParsedJob, to_frame
 from ...scrapers.shards import config_of
 from ..archive import Receipt
