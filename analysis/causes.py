@@ -38,6 +38,8 @@ class Factor:
 
 def factors(fields: FieldValues, levelled: np.ndarray) -> list[Factor]:
     """One-way analysis of variance for each field, strongest first. `levelled` has no shifts left in it."""
+    if not fields:
+        return []
     # A lone spike would otherwise be blamed on the runner that it fell on.
     ordered = np.sort(levelled)
     winsorized = np.minimum(np.maximum(levelled, ordered[2]), ordered[-3])

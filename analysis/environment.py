@@ -11,6 +11,7 @@ from itertools import pairwise
 import polars as pl
 
 from ..core.errors import first_few
+from ..core.frames import Stretch
 
 MACHINE_FIELDS = ("gpu", "driver", "runner_type", "runner")
 # Two sets of runs differ in their machines if these overlap by no more than this share.
@@ -42,17 +43,24 @@ def differences(before: pl.DataFrame, after: pl.DataFrame) -> list[Difference]:
     return differences_at(context_of(pl.concat([before, after])), before.height, before.height)
 
 
-def context_of(points: pl.DataFrame) -> FieldValues:
+def context_of(points: pl.DataFrame | Stretch) -> FieldValues:
     """The fields that take more than one value among these points."""
-    software = _columns(points, ("packages", "command"))
-    versions = _varying(software.get("packages", []), _mapping, partial=True)
-    return versions | _varying(software.get("command", []), _flags) | machines_of(points)
+    rows = Stretch.of(points)
+    return rows.of_jobs(_versions) | _varying(_mixed(rows, "command"), _flags) | rows.of_jobs(_machines)
 
 
-def machines_of(points: pl.DataFrame) -> FieldValues:
+def machines_of(points: pl.DataFrame | Stretch) -> FieldValues:
     """The fields of the machine and of the jobs' open context that take more than one value."""
-    found = _columns(points, (*MACHINE_FIELDS, "context"))
-    contexts = [_mapping(text) if text else {} for text in found.pop("context", [])]
+    return Stretch.of(points).of_jobs(_machines)
+
+
+def _versions(rows: Stretch) -> FieldValues:
+    return _varying(_mixed(rows, "packages"), _mapping, partial=True)
+
+
+def _machines(rows: Stretch) -> FieldValues:
+    found = {name: values for name in MACHINE_FIELDS if (values := _mixed(rows, name))}
+    contexts = [_mapping(text) if text else {} for text in _mixed(rows, "context")]
     for name in dict.fromkeys(name for context in contexts for name in context):
         values = [context.get(name) for context in contexts]
         if len({*values} - {None}) > 1:
@@ -67,9 +75,10 @@ def machine_values(points: pl.DataFrame, field: str) -> list[str | None]:
     return [_mapping(text).get(field) if text else None for text in points["context"]]
 
 
-def _columns(points: pl.DataFrame, names: Sequence[str]) -> FieldValues:
-    columns = map(points.get_column, names)
-    return {column.name: column.to_list() for column in columns if column.min() != column.max()}
+def _mixed(rows: Stretch, name: str) -> list[str | None]:
+    """The column's values, or none where they are all the same."""
+    column = rows.column(name)
+    return column.to_list() if column is not None and column.min() != column.max() else []
 
 
 def differences_at(fields: FieldValues, end_of_before: int, start_of_after: int) -> list[Difference]:
@@ -102,6 +111,8 @@ def _named(own: Counter[str], other: Counter[str], several: bool) -> str | None:
 
 def _varying(texts: Sequence[str | None], read: _Reader, *, partial: bool = False) -> FieldValues:
     """With `partial`, a run that lists far fewer names than the others says nothing of the rest."""
+    if not texts:
+        return {}
     runs = [read(text) if text else None for text in texts]
     names = {name for pair in pairwise(filter(None, texts)) for name in _changed(*pair, read)}
     full = 0.8 * max((len(run) for run in runs if run), default=0) if partial else 0

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from ..core.frames import Stretch
 from ..core.metrics import is_passing
 from ..core.records import Series
 from ..core.series_key import SeriesKey
@@ -22,12 +23,14 @@ def is_failure(status: str | None) -> bool:
     return status is not None and not is_passing(status)
 
 
-def passes_of(points: pl.DataFrame) -> np.ndarray:
+def has_failed(rows: Stretch) -> bool:
+    return not all(map(is_passing, rows.stated("status")))
+
+
+def passes_of(points: pl.DataFrame | Stretch) -> np.ndarray:
     """For each point, whether it has no failing status."""
-    statuses = points.get_column("status")
-    if statuses.null_count() == len(statuses):
-        return np.ones(len(statuses), dtype=bool)
-    return np.array([not is_failure(status) for status in statuses.to_list()], dtype=bool)
+    statuses = Stretch.of(points).values("status")
+    return np.array([status is None or is_passing(status) for status in statuses], dtype=bool)
 
 
 def count_streaks(failed: Sequence[bool]) -> int:
@@ -66,10 +69,10 @@ def with_passes(failures: Series, of_model: Sequence[Series]) -> Series:
     siblings = (
         one for one in of_model if one.key.metric != "run_status" and ran_together(failures.key, one.key)
     )
-    results = max((one.points for one in siblings), key=len, default=None)
+    results = max((one.rows for one in siblings), key=lambda rows: rows.height, default=None)
     if results is None:
         return failures
-    passes = results.remove(pl.col("job_id").is_in(failures.points["job_id"].implode())).with_columns(
+    passes = results.frame.remove(pl.col("job_id").is_in(failures.points["job_id"].implode())).with_columns(
         status=pl.lit("pass"), value=pl.lit(None, pl.Float64), samples=pl.lit(None, pl.List(pl.Float64))
     )
     # The running maximum keeps each part in commit order.

@@ -13,7 +13,7 @@ from ..core.frames import Stretch, stacked
 from ..core.metrics import is_passing
 from .changepoints.shifts import Shift, fitted_levels, segments_of
 from .levels import MATERIAL_SHARE, median
-from .row_statistics import by_length, medians, pick
+from .row_statistics import by_length, counts, map_rows, medians, pick
 
 # Iglewicz and Hoaglin's (1993) limit for a robust z-score.
 SUSPICIOUS_DEVIATIONS = 3.5
@@ -50,35 +50,42 @@ class Fit:
     noise: np.ndarray  # one robust deviation; the band is level ± SUSPICIOUS_DEVIATIONS * noise
     deviations: np.ndarray  # from the level, or from the nearer of two modes, in robust deviations
     levelled: np.ndarray  # the values, had the level always been the present one
+    outliers: np.ndarray
     noise_pct: float | None  # None for too few points, or a level of zero
     modes: list[Mode]  # two, or none
 
-    @property
-    def outliers(self) -> np.ndarray:
-        return np.asarray(np.abs(self.deviations) > SUSPICIOUS_DEVIATIONS)
+
+def readings_of(rows: Stretch) -> tuple[Stretch, np.ndarray, bool]:
+    """The points that have a number, those numbers, and False; or if none has, 1 for each pass, and True."""
+    if (numbers := rows.where(has_number)).height:
+        return numbers, numbers.array(_safe_values), False
+    return rows, np.array([is_passing(status or "") for status in rows.values("status")], dtype=float), True
 
 
 def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
-    """The points that have a number, those numbers, and False; or if none has, 1 for each pass, and True."""
-    column = points.get_column("value")
-    if (nulls := column.null_count()) == len(column):
-        return points, np.array([is_passing(status or "") for status in points["status"]], dtype=float), True
-    if nulls:
-        points = points.filter(column.is_not_null())
-    return points, _safe(points.get_column("value").to_numpy()), False
+    rows, values, of_statuses = readings_of(Stretch.of(points))
+    return rows.frame, values, of_statuses
+
+
+def values_of(points: pl.DataFrame) -> np.ndarray:
+    return points.get_column("value").to_numpy()
+
+
+def has_number(points: pl.DataFrame) -> np.ndarray:
+    return points.get_column("value").is_not_null().to_numpy()
+
+
+def _safe_values(points: pl.DataFrame) -> np.ndarray:
+    values = values_of(points)
+    return np.where(np.abs(values) > 1 / LARGEST, np.minimum(np.maximum(values, -LARGEST), LARGEST), 0)
 
 
 def numbers_in(parts: Sequence[Stretch], name: Literal["value", "samples"]) -> list[np.ndarray]:
     """All the numbers that each part has in this column."""
     rows = stacked(parts, name)
-    rows = (rows.explode(name) if name == "samples" else rows).drop_nulls()
-    values, ends = _safe(rows[name].to_numpy()), np.bincount(rows["series"], minlength=len(parts)).cumsum()
+    rows = (rows.explode(name) if name == "samples" else rows).drop_nulls().rename({name: "value"})
+    values, ends = _safe_values(rows), np.bincount(rows["series"], minlength=len(parts)).cumsum()
     return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
-
-
-def _safe(values: np.ndarray) -> np.ndarray:
-    sizes = np.abs(values)
-    return np.where(sizes > 1 / LARGEST, np.copysign(np.minimum(sizes, LARGEST), values), 0)
 
 
 def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:
@@ -101,16 +108,18 @@ def _fit_alike(values: np.ndarray, shifts: list[list[Shift]]) -> list[Fit]:
     residuals = (values - level) / size
     levelled = level[:, -1:] + residuals * size[:, -1:]
     if n < MIN_POINTS_FOR_NOISE:
+        zeros, nowhere = np.zeros(n), np.zeros(n, dtype=bool)
         return [
-            Fit(own, np.zeros(n), np.zeros(n), now, None, [])
-            for own, now in zip(level, levelled, strict=True)
+            Fit(own, zeros, zeros, now, nowhere, None, []) for own, now in zip(level, levelled, strict=True)
         ]
     rounding = _rounding(values) / size[:, -1]
     upper = _upper_modes(residuals, rounding, MATERIAL_SHARE * proportional)
     spread = np.maximum(robust_deviations(residuals), rounding)
     noise = np.repeat(spread[:, None], n, axis=1)
-    band, modes = noise.copy(), {}
-    for row, bimodal in enumerate(upper.sum(axis=1).tolist()):
+    modes: list[list[Mode]] = [[] for _ in shifts]
+    parts: list[tuple[int, slice | np.ndarray]] = []
+    has_modes = np.asarray(upper.any(axis=1))
+    for row, bimodal in enumerate(has_modes.tolist()):
         if bimodal:
             groups = [~upper[row], upper[row]]
             low, high = (median(residuals[row, group]) for group in groups)
@@ -119,11 +128,19 @@ def _fit_alike(values: np.ndarray, shifts: list[list[Shift]]) -> list[Fit]:
                 Mode(own, float(group.mean()), (stretch.start, stretch.stop - 1))
                 for own, group in zip(measured, groups, strict=True)
             ]
-            band[row] = spread[row] = residuals[row].clip(low, high).std()
+            spread[row] = residuals[row].clip(low, high).std()
             residuals[row] -= np.where(upper[row], high, low)
-            noise[row] = _noise(residuals[row], groups, rounding[row])
+            noise[row] = max(robust_deviations(residuals[row, None])[0], rounding[row])
+            parts += ((row, group) for group in groups)
         elif shifts[row]:
-            band[row] = noise[row] = _noise(residuals[row], segments_of(shifts[row], n), rounding[row])
+            parts += ((row, part) for part in segments_of(shifts[row], n))
+    # Each point has the noise of the whole or of its own part, whichever is more.
+    parts = [part for part in parts if MIN_POINTS_FOR_NOISE <= len(residuals[part]) < n]
+    for part, own in zip(
+        parts, map_rows(robust_deviations, [residuals[part] for part in parts]), strict=True
+    ):
+        noise[part] = np.maximum(noise[part], own)
+    band = np.where(has_modes[:, None], spread[:, None], noise) * size
     with np.errstate(divide="ignore", invalid="ignore"):
         deviations = np.where(residuals == 0, 0, residuals / noise)
     spread[np.ptp(values, axis=1) == 0] = 0
@@ -131,8 +148,8 @@ def _fit_alike(values: np.ndarray, shifts: list[list[Shift]]) -> list[Fit]:
         100 * own / present if present else None if own else 0.0
         for own, present in zip(spread.tolist(), np.abs(level[:, -1] / size[:, -1]).tolist(), strict=True)
     ]
-    parts = zip(level, band * size, deviations, levelled, noise_pct, strict=True)
-    return [Fit(*own, modes.get(row, [])) for row, own in enumerate(parts)]
+    outliers = np.abs(deviations) > SUSPICIOUS_DEVIATIONS
+    return list(map(Fit, level, band, deviations, levelled, outliers, noise_pct, modes))
 
 
 def measured_levels(
@@ -145,21 +162,12 @@ def measured_levels(
     return stretch, [median(values[stretch][group[stretch]]) for group in groups]
 
 
-def _noise(residuals: np.ndarray, parts: Sequence[slice | np.ndarray], least: float) -> np.ndarray:
-    """For each point, the noise of the whole or of its own part, whichever is more."""
-    pooled = max(robust_deviations(residuals[None])[0], least)
-    noise = np.full(len(residuals), pooled)
-    for part in parts:
-        if MIN_POINTS_FOR_NOISE <= len(residuals[part]) < len(residuals):
-            noise[part] = max(pooled, robust_deviations(residuals[None, part])[0])
-    return noise
-
-
 def robust_deviations(residuals: np.ndarray) -> np.ndarray:
     """For each row, the deviation of the points that are not outliers, starting from the median's."""
-    sizes, n = np.sort(np.abs(residuals)), residuals.shape[1]
+    sizes, n = np.sort(np.abs(residuals)), counts(residuals)
     # What one point in five does is ordinary noise, even where all the others are equal.
-    deviation: np.ndarray = np.maximum(MAD_TO_DEVIATION * sizes[:, n // 2], sizes[:, int(0.8 * (n - 1))] / 2)
+    ordinary = pick(sizes, (0.8 * (n - 1)).astype(int)) / 2
+    deviation: np.ndarray = np.maximum(MAD_TO_DEVIATION * pick(sizes, n // 2), ordinary)
     squares = (sizes * sizes).cumsum(axis=1)
     for _ in range(4):
         # The wider limit keeps an estimate that began too low from confirming itself.

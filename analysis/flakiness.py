@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from ..core.frames import Stretch
 from ..core.records import Series
 from ..core.series_key import SeriesKey
 from .changepoints.job_noise import Observed, Searched, search_together
 from .changepoints.shifts import Shift, fitted_levels
-from .failures import passes_of, shifts_in_passes, with_implied_passes
-from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit_all, readings, robust_deviations
+from .failures import has_failed, passes_of, shifts_in_passes, with_implied_passes
+from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit_all, readings_of, robust_deviations
 from .row_statistics import by_length
 from .series_batches import Wanted, in_batches
 from .stopped_series import Schedule
@@ -46,13 +47,17 @@ class Flakiness:
 class Assessment:
     """What every judgement of a series starts from, so that it is segmented once."""
 
-    points: pl.DataFrame  # those with a number; for a series of statuses, all
+    rows: Stretch  # those with a number; for a series of statuses, all
     values: np.ndarray  # for statuses, 1 for a pass and 0 for a failure
     shifts: list[Shift]
     fit: Fit | None  # None for statuses
     passed: np.ndarray | None
     verdict: Verdict
     flakiness: Flakiness
+
+    @property
+    def points(self) -> pl.DataFrame:
+        return self.rows.frame
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +87,7 @@ def assess_all(
     found: dict[int, Assessment] = {}
     numeric = {}
     for i, one in enumerate(series):
-        points, values, of_statuses = readings(one.points)
+        points, values, of_statuses = readings_of(one.rows)
         if of_statuses:
             found[i] = _of_statuses(points, values)
         else:
@@ -101,7 +106,7 @@ def assess_all(
     return [found[i] for i in range(len(series))]
 
 
-def _of_statuses(points: pl.DataFrame, values: np.ndarray) -> Assessment:
+def _of_statuses(points: Stretch, values: np.ndarray) -> Assessment:
     passes = values > 0
     shifts, outcomes = shifts_in_passes(passes), _outcomes(points, passes)
     verdict = verdict_of_statuses(passes, shifts, outcomes[2])
@@ -124,8 +129,8 @@ def _of_values(
     verdict, passed = verdict_of_values(fitted, shifts), None
     if verdict == "stable" and has_collapsed(values, fitted, series.direction):
         verdict = "failing"
-    if not (ran := passes_of(series.points)).all():
-        outcomes = _outcomes(series.points, ran)
+    if has_failed(series.rows):
+        outcomes = _outcomes(series.rows, ran := passes_of(series.rows))
         verdict = verdict_of_failures(ran, shifts_in_passes(ran), outcomes[2]) or verdict
         flakiness = _with_outcomes(flakiness, outcomes)
     if threshold is not None:
@@ -172,8 +177,8 @@ def rank_by_flakiness(
 
 def _summary(series: Series, label: str, found: Assessment) -> FlakySeries:
     outliers = found.fit.outliers.nonzero()[0].tolist() if found.fit else []
-    jobs = [found.points["job_id"][at] for at in outliers]
-    runs = len(found.values) if found.flakiness.fail_rate is None else series.points.height
+    jobs = [found.rows.item("job_id", at) for at in outliers]
+    runs = len(found.values) if found.flakiness.fail_rate is None else series.rows.height
     return FlakySeries(*series.key.name, label, runs, found.verdict, found.flakiness, series.key, jobs)
 
 
@@ -200,10 +205,10 @@ def flakiest_first(series: FlakySeries) -> tuple[float, ...]:
     )
 
 
-def _outcomes(points: pl.DataFrame, passed: np.ndarray) -> tuple[float, float | None, int]:
+def _outcomes(points: Stretch, passed: np.ndarray) -> tuple[float, float | None, int]:
     seen = defaultdict(set)
     if passed.any() and not passed.all():
-        for commit, outcome in zip(points["commit"].to_list(), passed.tolist(), strict=True):
+        for commit, outcome in zip(points.values("commit"), passed.tolist(), strict=True):
             seen[commit].add(outcome)
     split = sum(len(outcomes) > 1 for commit, outcomes in seen.items() if commit)
     flip_rate = float((passed[1:] != passed[:-1]).mean()) if len(passed) > 1 else None

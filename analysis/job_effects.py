@@ -23,7 +23,7 @@ _CLIP_FOR_DISTANCE = 2
 _CLIP_FOR_PREDICTION = 3
 
 
-def job_numbers(frames: Sequence[pl.DataFrame]) -> np.ndarray:
+def job_numbers(frames: Sequence[pl.DataFrame | Stretch]) -> np.ndarray:
     """A small number for each point's job. Rows of a table without job ids are tied by their time."""
     job_ids, times = stacked(list(map(Stretch.of, frames)), "job_id", "time")["job_id", "time"]
     hashes = times.hash().zip_with(job_ids.str.starts_with("row-") & times.is_not_null(), job_ids.hash())

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ..core.frames import Stretch
 from .environment import machines_of
 from .levels import as_shares, median
 
@@ -37,17 +38,16 @@ class _Turns(NamedTuple):
     is_final: bool  # False where the values had to choose a machine's successor
 
 
-def split_by_machine(points: pl.DataFrame, values: np.ndarray) -> list[MachineRuns]:
+def split_by_machine(points: pl.DataFrame | Stretch, values: np.ndarray) -> list[MachineRuns]:
     """The runs of each machine, or nothing if the series is best read as one. `values` are the points'."""
-    if len(values) < _MIN_RUNS or not (fields := machines_of(points)):
+    fields = machines_of(points) if len(values) >= _MIN_RUNS else {}
+    if not (returning := [(f, turns) for f, names in fields.items() if (turns := _turns(f, tuple(names)))]):
         return []
     shares = as_shares(values)
     best, least = [], min(_QUIETER, 1 - 2 / math.sqrt(len(values))) * np.abs(np.diff(shares)).mean()
-    for field, names in fields.items():
-        if not (turns := _turns(field, tuple(names))):
-            continue
+    for field, turns in returning:
         if not turns.is_final:
-            turns = _with_successors(field, names, shares)
+            turns = _with_successors(field, fields[field], shares)
         if len(turns.machines) * _MIN_RUNS_A_MACHINE > len(values):
             continue
         move = np.abs(shares[turns.later] - shares[turns.earlier]).mean()

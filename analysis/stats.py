@@ -1,14 +1,12 @@
 """Everything that is said about one series: distribution, verdict, changes and suspicious points."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from ..core.metrics import METRICS, Direction, is_explanatory
 from ..core.records import Series
@@ -17,11 +15,12 @@ from .causes import Factor, factors
 from .changepoints.changes import Change, describe_failures, describe_shifts
 from .changepoints.search import SeriesChanges
 from .environment import context_of
-from .fitting import Mode, measured_levels
+from .fitting import Mode, measured_levels, values_of
 from .flakiness import Assessment, Flakiness, assess, is_floor
+from .row_statistics import by_length, dots
 from .verdicts import MIN_POINTS_FOR_VERDICT, Verdict
 
-PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
+PERCENTILES = {f"p{p}": p for p in (1, 5, 25, 50, 75, 95, 99)}
 # A factor worth naming shows in so many runs, and reading every run's packages is slow.
 _FACTOR_RUNS = 300
 
@@ -75,34 +74,42 @@ class SeriesStats:
     detail: Assessment = field(repr=False, compare=False)  # each point with its level and noise, for charts
 
 
-def describe(
-    series: Series,
-    command_for: Callable[[str], str],
-    *,
-    threshold: float | None = None,
-    siblings: Sequence[Series] = (),
-    assessed: Assessment | None = None,
-    search: SeriesChanges | None = None,
-) -> SeriesStats:
-    """`command_for` gives the command that re-runs a job, and `siblings` are the model's other series.
+class Subject(NamedTuple):
+    series: Series
+    assessed: Assessment
+    threshold: float | None
+    command_for: Callable[[str], str]  # gives the command that re-runs a job
+    siblings: Sequence[Series] = ()  # the model's other series
+    search: SeriesChanges | None = None  # its part of `search_batch`, where that was run
 
-    `assessed` and `search` are the series' parts of `assess_all` and `search_batch`, where those were run.
-    """
-    found = assessed or assess(series, threshold)
+
+def describe(
+    series: Series, command_for: Callable[[str], str], *, threshold: float | None = None
+) -> SeriesStats:
+    return describe_all([Subject(series, assess(series, threshold), threshold, command_for)])[0]
+
+
+def describe_all(subjects: Sequence[Subject]) -> list[SeriesStats]:
+    figures: dict[int, list[float | None]] = {}
+    for rows, values in by_length([one.assessed.rows.array(values_of) for one in subjects]):
+        figures |= zip(rows.tolist(), _distributions(values), strict=True)
+    return [_describe(one, figures[i]) for i, one in enumerate(subjects)]
+
+
+def _describe(subject: Subject, figures: list[float | None]) -> SeriesStats:
+    series, found, threshold, command_for, siblings, search = subject
     values, fit, n = found.values, found.fit, len(found.values)
     side: Literal["floor", "ceiling"] | None = None
     if fit and threshold is not None:
         side = "floor" if is_floor(series, values, threshold) else "ceiling"
-    mean, std, low, *quantiles, high = _distribution(found.points["value"])
+    mean, std, low, *quantiles, high = figures if fit else [None] * len(figures)
     if search:
         changes = [change for change in search.changes if not (fit and change.of_statuses)]
         failures = [change for change in search.changes if fit and change.of_statuses]
     else:
-        changes, failures = (
-            describe_shifts(series, found.shifts, siblings=siblings),
-            describe_failures(series),
-        )
-    statuses = series.points["status"]
+        changes = describe_shifts(series, found.shifts, siblings=siblings)
+        failures = describe_failures(series)
+    statuses = series.rows.stated("status")
     return SeriesStats(
         model=series.key.model,
         metric=series.key.metric,
@@ -113,14 +120,14 @@ def describe(
         max=high,
         mean=mean,
         std=std,
-        percentiles={f"p{p}": value for p, value in zip(PERCENTILES, quantiles, strict=True)},
+        percentiles=dict(zip(PERCENTILES, quantiles, strict=True)),
         verdict=found.verdict,
         flakiness=found.flakiness,
         threshold=threshold if side else None,
         threshold_side=side,
-        statuses=dict(Counter(s for s in statuses.to_list() if s is not None).most_common()),
-        runs_without_value=series.points.height - n,
-        latest_status=statuses[-1],
+        statuses=dict(Counter(statuses).most_common()) if statuses else {},
+        runs_without_value=series.rows.height - n,
+        latest_status=series.rows.item("status", -1),
         modes=fit.modes if fit else [],
         factors=_factors(found),
         changes=changes,
@@ -137,7 +144,7 @@ def _factors(found: Assessment) -> list[Factor]:
     n = len(found.values)
     if not found.fit or n < MIN_POINTS_FOR_VERDICT:
         return []
-    fields, first = context_of(found.points.tail(_FACTOR_RUNS)), max(n - _FACTOR_RUNS, 0)
+    fields, first = context_of(found.rows[-_FACTOR_RUNS:]), max(n - _FACTOR_RUNS, 0)
     named = factors(fields, found.fit.levelled[first:])
     if not found.shifts:
         return named
@@ -151,44 +158,41 @@ def _factors(found: Assessment) -> list[Factor]:
     return named
 
 
-def _distribution(column: pl.Series) -> list[float | None]:
-    """The mean, the deviation, the least, each of PERCENTILES and the most. A query for each is slow."""
-    shares = np.array([0, *PERCENTILES, 100]) / 100
-    if column.has_nulls():
-        return [None] * (2 + len(shares))
-    values = np.sort(column.to_numpy())
+def _distributions(values: np.ndarray) -> list[list[float | None]]:
+    """Each row's mean, deviation, least, each of PERCENTILES and most."""
+    ordered, n = np.sort(values), values.shape[1]
+    places = np.array([0, *PERCENTILES.values(), 100]) / 100 * (n - 1)
+    below, above = (ordered[:, at.astype(int)] for at in (np.floor(places), np.ceil(places)))
     with np.errstate(over="ignore", invalid="ignore"):
-        quantiles = np.interp(shares * (len(values) - 1), np.arange(len(values)), values)
-        n, mean = len(values), float(values.sum()) / len(values)
-        std = math.sqrt((values - mean) @ (values - mean) / (n - 1)) if n > 1 else None
-    return [mean, std, *quantiles.tolist()]
+        away = ordered - (means := ordered.mean(axis=1, keepdims=True))
+        deviations = np.sqrt(dots(away, away) / (n - 1)) if n > 1 else np.full(len(values), None)
+        return np.column_stack([means, deviations, below + places % 1 * (above - below)]).tolist()  # type: ignore[no-any-return]
 
 
 def most_informative_first(series: Series) -> tuple[int, bool, int]:
     """A sort key: speedup, then the other known metrics, then a user's own, then compiler counters."""
     metric, known = series.key.metric, list(METRICS)
     rank = known.index(metric) if metric in METRICS else len(known)
-    return rank, is_explanatory(metric), -series.points.height
+    return rank, is_explanatory(metric), -series.rows.height
 
 
 def _suspicious(series: Series, found: Assessment, command_for: Callable[[str], str]) -> list[Suspicious]:
-    fit = found.fit
+    fit, item = found.fit, found.rows.item
     fails = np.zeros(len(found.values), dtype=bool) if found.passed is None else ~found.passed
-    positions = np.flatnonzero(fails | fit.outliers if fit else fails)[::-1]
+    if not len(positions := (fails | fit.outliers if fit else fails).nonzero()[0][::-1]):
+        return []
     if fit:
         away = fit.deviations[positions]
         good = away > 0 if series.direction == "higher" else (away < 0) & (series.direction == "lower")
         positions = positions[np.lexsort((-np.abs(away), good, ~fails[positions]))]
-    names = "job_id", "value", "status", "time", "commit", "url"
-    rows = [{name: found.points[name][at] for name in names} for at in positions.tolist()]
     return [
         Suspicious(
-            **row,
+            **{name: item(name, at) for name in ("job_id", "value", "status", "time", "commit", "url")},
             index=at,
             level=float(fit.level[at]) if fit else None,
             deviations=float(fit.deviations[at]) if fit else None,
             fails=bool(fails[at]),
-            command=command_for(row["job_id"]),
+            command=command_for(item("job_id", at)),
         )
-        for at, row in zip(positions.tolist(), rows, strict=True)
+        for at in positions.tolist()
     ]

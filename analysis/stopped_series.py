@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -22,17 +22,27 @@ FEWEST_RUNS = 3
 
 def times_of(series: Series) -> np.ndarray:
     """The distinct times of its runs, oldest first."""
-    moments = series.points.get_column("time").to_numpy()
+    return _distinct(series.rows.array(_moments).tobytes())
+
+
+def _moments(points: pl.DataFrame) -> np.ndarray:
+    return points.get_column("time").to_numpy()
+
+
+@lru_cache(maxsize=1024)  # many series have the same runs
+def _distinct(times: bytes) -> np.ndarray:
+    moments = np.frombuffer(times, "datetime64[us]")
     return np.unique(moments[~np.isnat(moments)]).astype(np.int64)
 
 
 def longest_usual_pause(times: np.ndarray) -> int:
     """Needs two times or more."""
-    return max(_limit(np.diff(times)), _SHORTEST_SILENCE)
+    return max(_limit(times), _SHORTEST_SILENCE)
 
 
-def _limit(pauses: np.ndarray) -> int:
-    return _UNUSUAL * int(np.sort(pauses)[int(_ORDINARY_SHARE * (len(pauses) - 1))])
+def _limit(times: np.ndarray) -> int:
+    """The longest pause between these that is not unusual."""
+    return _UNUSUAL * int(np.sort(times[1:] - times[:-1])[int(_ORDINARY_SHARE * (len(times) - 2))])
 
 
 class Schedule:
@@ -43,26 +53,22 @@ class Schedule:
     ) -> None:
         """`jobs` is called when a series is first asked about. Those after `until` do not count."""
         self._read_jobs, self._until = jobs, until
-        self._times: dict[tuple[str | None, ...], np.ndarray] = {}
+        self._times_of, self._overdue = cache(self._find_times), lru_cache(1024)(self._find_overdue)
 
     @cached_property
     def _jobs(self) -> pl.DataFrame:
         jobs = self._read_jobs().select("branch", *SOURCE_FIELDS, time=pl.coalesce("run_time", "time"))
         return jobs.filter(pl.col("time") <= self._until if self._until else pl.col("time").is_not_null())
 
-    def _times_of(self, branch: str | None, *source: str | None) -> np.ndarray:
+    def _find_times(self, branch: str | None, *source: str | None) -> np.ndarray:
         """Other branches' jobs are no sign that a series of this one is due."""
-        if (name := (branch, *source)) not in self._times:
-            same = (
-                pl.col(field).eq_missing(value) for field, value in zip(SOURCE_FIELDS, source, strict=False)
-            )
-            jobs = self._jobs.filter(*same, pl.col("branch").is_null() | pl.col("branch").eq_missing(branch))
-            self._times[name] = np.unique(jobs["time"].to_physical().to_numpy())
-        return self._times[name]
+        same = (pl.col(field).eq_missing(value) for field, value in zip(SOURCE_FIELDS, source, strict=False))
+        jobs = self._jobs.filter(*same, pl.col("branch").is_null() | pl.col("branch").eq_missing(branch))
+        return np.unique(jobs["time"].to_physical().to_numpy())
 
     def has_stopped(self, series: Series) -> bool:
-        last = series.points.get_column("time").to_numpy()[-1]
-        others = self._times_of(series.points.get_column("branch")[-1], *series.key.source[:2])
+        last = series.rows.array(_moments)[-1]
+        others = self._times_of(series.rows.item("branch", -1), *series.key.source[:2])
         if np.isnat(last) or not len(others) or others[-1] <= last.astype(np.int64):
             return False
         times = times_of(series)
@@ -70,12 +76,15 @@ class Schedule:
 
     def overdue_since(self, series: Series, times: np.ndarray) -> int | None:
         """The time of the job at which a series with runs at these times counts as stopped, if it has."""
-        branch, source = series.points.get_column("branch")[-1], series.key.source
+        return self._overdue(times.tobytes(), series.rows.item("branch", -1), *series.key.source)
+
+    def _find_overdue(self, ran_at: bytes, branch: str | None, *source: str | None) -> int | None:
+        times = np.frombuffer(ran_at, np.int64)
         runs, others = self._times_of(branch, *source), self._times_of(branch, *source[:2])
         # Counting in its source's runs finds a dropped model within hours, however the runs are sharded.
         turns = runs.searchsorted(times, "right")
-        passed_over = runs[turns[-1] + max(_limit(np.diff(turns)), _UNUSUAL) - 1 :]
+        passed_over = runs[turns[-1] + max(_limit(turns), _UNUSUAL) - 1 :]
         # But a burst of other jobs, sooner than its own next run is due, does not pass it over.
-        passed_over = passed_over[passed_over >= times[-1] + _limit(np.diff(times))]
+        passed_over = passed_over[passed_over >= times[-1] + _limit(times)]
         late = others[others.searchsorted(times[-1] + longest_usual_pause(times), "right") :]
         return min(map(int, [*passed_over[:1], *late[:1]]), default=None)

@@ -8,6 +8,7 @@ from ..core.series_key import SeriesKey
 from ..core.units import factor
 from .environment import Difference
 from .failures import ran_together
+from .fitting import has_number
 from .work import WorkChange, work_change, written
 
 FAR_LESS_WORK = "far less work"
@@ -51,14 +52,14 @@ def _credible(change: WorkChange | None) -> WorkChange | None:
 def _work_of(series: Series, siblings: Sequence[Series]) -> list[str | None]:
     """Each point's work, as it states it or as the benchmark's other metrics do. Empty if none does."""
     if series.rows.stated("work"):
-        return series.points["work"].to_list()
+        return series.rows.values("work")
     sources = (one for one in siblings if one.key.metric in _WORK_SOURCES)
     own = {one.key.metric: one for one in sources if ran_together(one.key, series.key)}
-    amounts = {WORK_METRICS[name]: _by_job(one) for name, one in own.items() if name in WORK_METRICS}
+    amounts = {WORK_METRICS[name]: by_job(one) for name, one in own.items() if name in WORK_METRICS}
     amounts |= _bytes_per_iteration(series.key, own)
     if not amounts:
         return []
-    jobs = series.points["job_id"]
+    jobs = series.rows.values("job_id")
     return [Work({name: of.get(job) for name, of in amounts.items()}).json for job in jobs]
 
 
@@ -70,13 +71,14 @@ def _bytes_per_iteration(key: SeriesKey, own: Mapping[str, Series]) -> dict[str,
     time = own.get("cpu_time" if is_by_cpu else "time")
     if not (rate and time and factor(rate.key.unit, "B/s") and factor(time.key.unit, "s")):
         return {}
-    rates, times = _by_job(rate.in_unit("B/s")), _by_job(time.in_unit("s"))
+    rates, times = by_job(rate.in_unit("B/s")), by_job(time.in_unit("s"))
     usable = (job for job in times if times[job] and (rates.get(job) or 0) > least)
     return {_BYTES: {job: rates[job] * times[job] for job in usable}}
 
 
-def _by_job(series: Series) -> dict[str, float]:
-    return dict(series.points["job_id", "value"].iter_rows())
+def by_job(series: Series) -> dict[str, float]:
+    numbers = series.rows.where(has_number)
+    return dict(zip(numbers.values("job_id"), numbers.values("value"), strict=True))
 
 
 def as_difference(work: WorkChange) -> Difference:

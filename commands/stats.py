@@ -70,7 +70,7 @@ def stats(
     from ..analysis.changepoints.job_noise import search_apart
     from ..analysis.failures import with_implied_passes
     from ..analysis.flakiness import assess_all
-    from ..analysis.stats import SeriesStats, describe, most_informative_first
+    from ..analysis.stats import SeriesStats, Subject, describe_all, most_informative_first
     from ..analysis.stopped_series import Schedule
     from ..core.results import Results
     from ..rerun.command_line import rerun_command
@@ -95,10 +95,10 @@ def stats(
     assessed = assess_all(
         series, thresholds, schedule=Schedule(history.jobs, wanted.until), search=search_apart
     )
-    found = Results(SeriesStats)
-    for (one, gate, siblings), own in zip(described, assessed, strict=True):
-        rerun = partial(command, one.key, siblings=siblings)
-        found.append(describe(one, rerun, threshold=gate, siblings=siblings, assessed=own))
-    if not found:
+    if not assessed:
         raise NothingFoundError(history.why_nothing(wanted))
-    return found
+    subjects = [
+        Subject(one, own, gate, partial(command, one.key, siblings=siblings), siblings)
+        for (one, gate, siblings), own in zip(described, assessed, strict=True)
+    ]
+    return Results(SeriesStats, describe_all(subjects))

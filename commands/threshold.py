@@ -82,9 +82,10 @@ def threshold(
 
 
 def _gated(siblings: "list[Series]", model: str | None, metric: str | None) -> "list[Series]":
+    from ..analysis.fitting import has_number
     from ..core.metrics import is_explanatory
 
-    numeric = (one for one in siblings if one.points.get_column("value").null_count() < one.points.height)
+    numeric = (one for one in siblings if one.rows.where(has_number).height)
     gated = [one for one in numeric if metric or not is_explanatory(one.key.metric)]
     if model or not any(one.muted for one in gated):
         return gated

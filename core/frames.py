@@ -1,12 +1,15 @@
 """Many series as stretches of one large frame, since a frame for each costs kilobytes and microseconds."""
 
-from collections.abc import Iterator, Sequence
-from functools import cache, reduce
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+
+_T = TypeVar("_T")
+_OfFrame = Callable[[pl.DataFrame], np.ndarray]
 
 
 def compact(frame: pl.DataFrame) -> pl.DataFrame:
@@ -18,16 +21,12 @@ def compact(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 class _Table:
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self.frame = frame
-        self._filled: dict[str, pl.Series | None] = {}
+    """A frame, and what has been worked out from it."""
 
-    def filled(self, name: str) -> pl.Series | None:
-        """The column, unless it is empty."""
-        if name not in self._filled:
-            column = self.frame.get_column(name)
-            self._filled[name] = column if column.count() else None
-        return self._filled[name]
+    def __init__(self, frame: pl.DataFrame, jobs: np.ndarray | None = None) -> None:
+        """Rows with the same number in `jobs` are of one job."""
+        self.frame, self.jobs = frame, np.arange(frame.height) if jobs is None else jobs
+        self.known: dict[Hashable, Any] = {}
 
 
 class Stretch:
@@ -40,8 +39,12 @@ class Stretch:
         self._frame: pl.DataFrame | None = None
 
     @classmethod
-    def of(cls, frame: pl.DataFrame) -> "Stretch":
-        return cls(_Table(frame), 0, frame.height)
+    def of(cls, rows: "pl.DataFrame | Stretch") -> "Stretch":
+        return rows if isinstance(rows, Stretch) else cls(_Table(rows), 0, rows.height)
+
+    def __getitem__(self, part: slice) -> "Stretch":
+        start, stop, _ = part.indices(self.height)
+        return Stretch(self.table, self.start + start, self.start + max(start, stop))
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -50,17 +53,55 @@ class Stretch:
             self._frame = whole if self.height == whole.height else whole.slice(self.start, self.height)
         return self._frame
 
+    def _whole(self, name: str) -> pl.Series | None:
+        if name not in (known := self.table.known):
+            column = self.table.frame.get_column(name, default=None)
+            known[name] = column if column is not None and column.count() else None
+        return known[name]  # type: ignore[no-any-return]
+
+    def column(self, name: str) -> pl.Series | None:
+        """None if the shared frame lacks the column, or has only nulls in it."""
+        return None if (whole := self._whole(name)) is None else whole.slice(self.start, self.height)
+
+    def values(self, name: str) -> list[Any]:
+        return [None] * self.height if (column := self.column(name)) is None else column.to_list()
+
     def stated(self, name: str) -> list[Any]:
         """A column's values, without nulls."""
-        if (column := self.table.filled(name)) is None:
-            return []
-        return [value for value in column.slice(self.start, self.height).to_list() if value is not None]
+        return [] if self._whole(name) is None else [one for one in self.values(name) if one is not None]
+
+    def item(self, name: str, at: int) -> Any:
+        return None if (whole := self._whole(name)) is None else whole[self.start + range(self.height)[at]]
+
+    def array(self, function: _OfFrame) -> np.ndarray:
+        """These rows' part of an array, which the function makes once for the whole shared frame."""
+        if function not in (known := self.table.known):
+            known[function] = function(self.table.frame)
+        return np.asarray(known[function][self.start : self.start + self.height])
+
+    def where(self, condition: _OfFrame) -> "Stretch":
+        """The rows that meet a condition on single rows."""
+        if np.count_nonzero(self.array(condition)) == self.height:
+            return self
+        if (name := (condition, "kept")) not in (known := self.table.known):
+            mask = known[condition]
+            kept = _Table(self.table.frame.filter(mask), self.table.jobs[mask])
+            known[name] = kept, np.append(0, mask.cumsum())
+        table, before = known[name]
+        return Stretch(table, int(before[self.start]), int(before[self.start + self.height]))
+
+    def of_jobs(self, function: Callable[["Stretch"], _T]) -> _T:
+        """The result of a function that reads only the jobs' columns. Series of the same jobs share it."""
+        name = function, self.table.jobs[self.start : self.start + self.height].tobytes()
+        if name not in (known := self.table.known):
+            known[name] = function(self)
+        return known[name]  # type: ignore[no-any-return]
 
 
 def stretches(frame: pl.DataFrame, keys: pl.DataFrame) -> Iterator[tuple[tuple[int, ...], Stretch]]:
-    """Each stretch of rows that have the same `keys`, after those keys."""
+    """Each stretch of rows that have the same `keys`, after those keys. The column `job` numbers the jobs."""
     starts = keys.select(pl.arg_where(pl.any_horizontal(pl.all().ne_missing(pl.all().shift())))).to_series()
-    table = _Table(compact(frame))
+    table = _Table(compact(frame.drop("job")), frame["job"].to_numpy())
     for key, ends in zip(keys[starts].rows(), pairwise([*starts, frame.height]), strict=True):
         yield key, Stretch(table, *ends)
 
@@ -74,10 +115,9 @@ def stacked(parts: Sequence[Stretch], *names: str) -> pl.DataFrame:
             offsets[part.table], total = total, total + part.table.frame.height
     heights = np.array([part.height for part in parts])
     owners = np.repeat(np.arange(len(parts), dtype=np.uint32), heights)
-    at = np.arange(len(owners)) - (heights.cumsum() - heights)[owners]
-    rows = pl.Series(
-        np.array([offsets[part.table] + part.start for part in parts])[owners] + at, dtype=pl.UInt32
-    )
+    at = np.arange(len(owners)) - np.repeat(heights.cumsum() - heights, heights)
+    starts = np.array([offsets[part.table] + part.start for part in parts])
+    rows = pl.Series(np.repeat(starts, heights) + at, dtype=pl.UInt32)
     columns = (pl.concat([table.frame.get_column(name) for table in offsets]).gather(rows) for name in names)
     return pl.DataFrame([pl.Series("series", owners), pl.Series("at", at), *columns])
 
@@ -95,16 +135,10 @@ def first_rows(
 def filtered(parts: Sequence[Stretch], condition: pl.Expr) -> list[Stretch]:
     """The rows of each part that meet a condition on single rows."""
 
-    @cache
-    def kept(table: _Table) -> tuple[_Table, np.ndarray]:
-        mask = table.frame.select(condition.fill_null(False)).to_series()
-        return _Table(table.frame.filter(mask)), np.append(0, mask.to_numpy().cumsum())
+    def mask(frame: pl.DataFrame) -> np.ndarray:
+        return frame.select(condition.fill_null(False)).to_series().to_numpy()
 
-    return [
-        Stretch(table, int(before[part.start]), int(before[part.start + part.height]))
-        for part in parts
-        for table, before in [kept(part.table)]
-    ]
+    return [part.where(mask) for part in parts]
 
 
 def positions_in(distinct: pl.Series, values: pl.Series) -> pl.Series:

@@ -230,7 +230,7 @@ class _Points:
         return series.rows.frame
 
     def __set__(self, series: "Series", points: pl.DataFrame | Stretch) -> None:
-        object.__setattr__(series, "rows", points if isinstance(points, Stretch) else Stretch.of(points))
+        object.__setattr__(series, "rows", Stretch.of(points))
 
 
 @dataclass(frozen=True, eq=False)

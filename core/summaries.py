@@ -231,14 +231,16 @@ class Summariser:
             jobs = jobs.group_by(cell=_CELL).agg(*_OF_CELL, pl.col(sums).sum())
         runs = pl.concat(self._jobs).unique("job", keep="first").join(self._commits, on="commit", how="left")
         runs = compact(runs.with_columns(number=pl.col("job_id").cast(pl.UInt64, strict=False)))
-        jobs = jobs.hstack(runs.drop("job")[positions_in(runs["job"], jobs.select(_JOB).to_series())])
+        jobs = jobs.hstack(
+            runs.drop("job").with_row_index("job")[positions_in(runs["job"], jobs.select(_JOB).to_series())]
+        )
         order = "group", "side", pl.coalesce("place", "time"), "first_run", "time", "number", "at", "job_id"
         jobs = self._with_values(jobs.sort(order, nulls_last=True))
         jobs = jobs.with_columns(
             pl.lit(None, POINTS[name]).alias(name) for name in _OF_RESULT if name not in jobs
         )
         for (group, side), points in stretches(
-            jobs.select(*POINTS, "members", "^plain_mean$"), jobs["group", "side"]
+            jobs.select("job", *POINTS, "members", "^plain_mean$"), jobs["group", "side"]
         ):
             found[side].append(Series(*self._groups[group], points))
         return {side: sorted(own, key=lambda one: one.key.order()) for side, own in found.items()}

@@ -61,8 +61,8 @@ def series_of(given: Rows, config: Config, selection: Selection) -> dict[int, li
     points = _one_point_a_job(rows.select("series", "job", "when", *_OF_MEASUREMENT), keys)
     points = _in_commit_order(_selected(points, keys, jobs, selection, given.branches), jobs, given.commits)
     sides: defaultdict[int, list[Series]] = defaultdict(list)
-    for (n, side), own in stretches(points.select(POINTS.names()), points["series", "side"]):
-        newest = own.frame.tail(selection.last) if selection.last and side == STORED else own
+    for (n, side), own in stretches(points.select("job", *POINTS), points["series", "side"]):
+        newest = own[-selection.last :] if selection.last and side == STORED else own
         sides[side].append(with_decisions(keys[n], directions[n], newest, config))
     for found in sides.values():
         found.sort(key=lambda one: one.key.order())

@@ -74,11 +74,11 @@ class WantedSummaries:
         found = defaultdict(list, {side: list(series) for side, series in sides.items()})
         for summariser in summarisers:
             for side, series in summariser.series().items():
-                found[side] += (with_decisions(s.key, s.direction, s.points, self._config) for s in series)
+                found[side] += (with_decisions(s.key, s.direction, s.rows, self._config) for s in series)
         for side, series in found.items():
             last = self._selection.last if side == STORED else None
             found[side] = [
-                replace(one, points=one.points.tail(last)) if last else one
+                replace(one, points=one.rows[-last:]) if last else one
                 for one in sorted(series, key=lambda one: one.key.model)
                 if self._selection.metric in (None, one.key.metric)
             ]

@@ -9,19 +9,18 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 import numpy as np
-import polars as pl
 
+from ...core.frames import Stretch
 from ...core.metrics import Direction
 from ...core.records import VLLM_REPO, VLLM_RUNNER_REPO, Series
 from ...core.series_key import SeriesKey
 from ..causes import machine_cause
 from ..environment import Difference, context_of, differences_at, machines_of
-from ..failures import is_failure, passes_of, shifts_in_passes
-from ..fitting import readings
+from ..failures import has_failed, is_failure, passes_of, shifts_in_passes
+from ..fitting import has_number, readings_of
 from ..levels import median
 from ..run_order import RunRef, SameCode
-from ..work import WorkChange
-from ..workloads import FAR_LESS_WORK, as_difference, workload_change
+from ..workloads import FAR_LESS_WORK, as_difference, by_job, workload_change
 from .rank_test import MIN_INSIDE
 from .shifts import Shape, Shift
 
@@ -115,16 +114,16 @@ def describe_shifts(
     """
     if not shifts:
         return []
-    points, own, of_statuses = readings(series.points)
+    points, own, of_statuses = readings_of(series.rows)
     searched = _Searched(replace(series, points=points), own if values is None else values, of_statuses)
     return [_describe(searched, shifts, at, label, siblings) for at in range(len(shifts))]
 
 
 def describe_failures(series: Series, label: str = "") -> list[Change]:
     """Where a series of numbers began or ceased to fail. Positions count all its points."""
-    passed = passes_of(series.points)
-    if passed.all() or not series.points["value"].count():
+    if not (has_failed(series.rows) and series.rows.array(has_number).any()):
         return []
+    passed = passes_of(series.rows)
     searched, shifts = _Searched(series, passed.astype(float), True), shifts_in_passes(passed)
     return [_describe(searched, shifts, at, label, ()) for at in range(len(shifts))]
 
@@ -139,9 +138,8 @@ def _describe(
     searched: _Searched, shifts: list[Shift], at: int, label: str, siblings: Sequence[Series]
 ) -> Change:
     (series, values, of_statuses), shift = searched, shifts[at]
-    key, points, drift = series.key, series.points, shift.shape == "drift"
-    around = points.slice(shift.earliest - 1, shift.latest - shift.earliest + 2)
-    runs = list(map(RunRef, *(around[name].to_list() for name in RunRef._fields)))
+    key, points, drift = series.key, series.rows, shift.shape == "drift"
+    runs = list(map(RunRef, *map(points[shift.earliest - 1 : shift.latest + 1].values, RunRef._fields)))
     last_before, first_after = runs[shift.index - shift.earliest : shift.index - shift.earliest + 2]
     reached = runs[-1] if drift else first_after
     before, after = shift.before, shift.after
@@ -155,7 +153,7 @@ def _describe(
         differences.insert(0, switch)
         # A model that crashes under its new settings is still broken.
         kind = kind if of_statuses else "switch"
-    elif not of_statuses and (work := _workload_at(series, shift, siblings)):
+    elif not of_statuses and (work := workload_change(series, siblings, *_surely_on_sides(shift))):
         differences.insert(0, as_difference(work))
         if work.is_far_less:
             kind, failure = "regression", FAR_LESS_WORK
@@ -192,7 +190,7 @@ def _describe(
         muted=series.muted,
         series=key,
         summary=key.summary_kind,
-        members=points["members"][shift.index] if key.summary else 1,
+        members=points.item("members", shift.index) if key.summary else 1,
         of_statuses=of_statuses,
         is_recovery=kind == "improvement"
         and at > 0
@@ -214,11 +212,10 @@ def _size(shift: Shift, values: np.ndarray) -> tuple[float | None, tuple[float, 
     return size, (max(size - margin, -100 if values.min() >= 0 else -math.inf), size + margin)
 
 
-def _commonest_failure(points: pl.DataFrame, shift: Shift) -> str | None:
-    statuses = points["status"][shift.start : shift.stop].to_list()
-    cut = shift.index - shift.start
-    failing_side = statuses[cut:] if shift.after < shift.before else statuses[:cut]
-    return next((status for status, _ in Counter(filter(is_failure, failing_side)).most_common(1)), None)
+def _commonest_failure(points: Stretch, shift: Shift) -> str | None:
+    side = slice(shift.index, shift.stop) if shift.after < shift.before else slice(shift.start, shift.index)
+    failures = Counter(filter(is_failure, points[side].stated("status")))
+    return max(failures, key=failures.__getitem__, default=None)
 
 
 def _accepted(series: Series, runs: list[RunRef]) -> str | None:
@@ -240,28 +237,31 @@ def _sides_of(shift: Shift, most: int) -> tuple[slice, slice]:
     return slice(max(shift.start, old - most), old), slice(new, min(shift.stop, new + most))
 
 
+def _surely_on_sides(shift: Shift) -> tuple[slice, slice]:
+    """The points before and after it, without those that could lie on either side."""
+    before, after = _sides_of(shift, _NEARBY)
+    old, new = (shift.earliest, shift.latest) if shift.shape == "step" else (before.stop, after.start)
+    return slice(shift.start, old), slice(new, shift.stop)
+
+
 def _environment_at(
-    points: pl.DataFrame, values: np.ndarray, shift: Shift
+    points: Stretch, values: np.ndarray, shift: Shift
 ) -> tuple[list[Difference], str | None, bool]:
     """What differs, the machine field that is the cause, and whether the same runners show the shift."""
     before, after = _sides_of(shift, _NEARBY)
-    near = context_of(points.slice(before.start, after.stop - before.start))
-    uncertain = (shift.earliest, shift.latest) if shift.shape == "step" else (before.stop, after.start)
-    found = differences_at(near, max(uncertain[0] - before.start, 0), uncertain[1] - before.start)
+    near, (old, new) = context_of(points[before.start : after.stop]), _surely_on_sides(shift)
+    found = differences_at(near, max(old.stop - before.start, 0), new.start - before.start)
     if not near:
         return found, None, False
     start, stop = max(before.stop - 2 * _NEARBY, 0), after.start + 2 * _NEARBY
     sides = (slice(side.start - start, side.stop - start) for side in (before, after))
-    return found, *machine_cause(
-        machines_of(points.slice(start, stop - start)), values[start:stop].tolist(), *sides
-    )
+    return found, *machine_cause(machines_of(points[start:stop]), values[start:stop].tolist(), *sides)
 
 
-def _switch_at(points: pl.DataFrame, values: np.ndarray, shift: Shift) -> Difference | None:
+def _switch_at(points: Stretch, values: np.ndarray, shift: Shift) -> Difference | None:
     """The settings that were switched at this shift, in a series that joins several variants."""
-    if "variant" not in points.columns:
+    if not (variants := points.stated("variant")):
         return None
-    variants = points["variant"].to_list()
     first, last = shift.earliest, shift.latest
     near = range(max(first - MIN_INSIDE + 1, 1), min(last + MIN_INSIDE, len(values)))
     switches = [at for at in near if variants[at] != variants[at - 1]]
@@ -279,21 +279,13 @@ def _switch_at(points: pl.DataFrame, values: np.ndarray, shift: Shift) -> Differ
     return Difference("variant", old, new)
 
 
-def _workload_at(series: Series, shift: Shift, siblings: Sequence[Series]) -> WorkChange | None:
-    before, after = _sides_of(shift, _NEARBY)
-    ends = (shift.earliest, shift.latest) if shift.shape == "step" else (before.stop, after.start)
-    return workload_change(series, siblings, slice(shift.start, ends[0]), slice(ends[1], shift.stop))
-
-
-def _latencies(
-    key: SeriesKey, points: pl.DataFrame, shift: Shift, siblings: Sequence[Series]
-) -> list[Latency]:
+def _latencies(key: SeriesKey, points: Stretch, shift: Shift, siblings: Sequence[Series]) -> list[Latency]:
     found = []
     for metric in PARTS_OF.get(key.metric, ()):
         for other in siblings:
-            if other.key == replace(key, metric=metric, unit=other.key.unit):
-                value_of = dict(other.points.select("job_id", "value").drop_nulls().iter_rows())
-                jobs = (points["job_id"][side] for side in _sides_of(shift, _NEARBY))
+            if other.key.metric == metric and other.key == replace(key, metric=metric, unit=other.key.unit):
+                value_of = by_job(other)
+                jobs = (points[side].values("job_id") for side in _sides_of(shift, _NEARBY))
                 old, new = (np.array([value_of[job] for job in side if job in value_of]) for side in jobs)
                 if len(old) and len(new):
                     found.append(Latency(metric, median(old), median(new)))

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
+from ...core.frames import Stretch
 from ...core.metrics import Direction
 from ..job_effects import MIN_SERIES, common_factors, job_numbers, sensitivities
 from ..row_statistics import by_length, medians
 from .rank_test import MIN_POINTS
-from .shifts import Shift, fitted_levels, measure_all
+from .shifts import Shift, fitted_level, fitted_levels, measure_all
 
 # A series is searched again if the common factor accounts for a tenth of its moves from run to run.
 _QUIETER = 0.9
@@ -19,7 +19,7 @@ _SIGNS = {"lower": 1, "higher": -1, None: 0}
 
 
 class Observed(NamedTuple):
-    points: pl.DataFrame
+    rows: Stretch
     values: np.ndarray  # one for each point
     direction: Direction | None
 
@@ -46,20 +46,31 @@ def search_together(series: Sequence[Observed]) -> list[Searched]:
         if matrix.shape[1] >= MIN_POINTS and usable.any():
             levels = fitted_levels(matrix[usable], [found[i].shifts for i in rows[usable]])
             groups.append((rows[usable], signs[usable, None] * np.log(matrix[usable] / levels)))
-    frames = [series[i].points for rows, _ in groups for i in rows.tolist()]
+    frames = [series[i].rows for rows, _ in groups for i in rows.tolist()]
     if len(frames) < MIN_SERIES:
         return found
     jobs = job_numbers(frames)
     factors = common_factors(np.concatenate([own.ravel() for _, own in groups]), jobs, jobs.max() + 1)[jobs]
 
-    adjusted = {}
+    effects: list[tuple[int, float, bytes]] = []  # a series, its sensitivity, and its jobs' factors
     of_groups = np.split(factors, np.cumsum([own.size for _, own in groups])[:-1])
     for (rows, residuals), flat in zip(groups, of_groups, strict=True):
         shared = flat.reshape(residuals.shape)
-        slopes = sensitivities(residuals, shared)[:, None]
-        helped = _total_moves(residuals - slopes * shared) < _QUIETER * _total_moves(residuals)
-        for i, effect in zip(rows[helped].tolist(), slopes[helped] * _transient(shared[helped]), strict=True):
-            adjusted[i] = values[i] * np.exp(-_SIGNS[series[i].direction] * effect)
+        slopes = sensitivities(residuals, shared)
+        helped = _total_moves(residuals - slopes[:, None] * shared) < _QUIETER * _total_moves(residuals)
+        effects += zip(
+            rows[helped].tolist(), slopes[helped], map(np.ndarray.tobytes, shared[helped]), strict=True
+        )
+    # The factors' lasting shifts stay in the series: a slowdown of the whole job is a change, not noise.
+    speeds = {own: np.exp(np.frombuffer(own)) for own in {own for *_, own in effects}}
+    transient = {
+        name: np.log(own / fitted_level(own, shifts))
+        for (name, own), shifts in zip(speeds.items(), measure_all([*speeds.values()]), strict=True)
+    }
+    adjusted = {
+        i: values[i] * np.exp(-_SIGNS[series[i].direction] * slope * transient[own])
+        for i, slope, own in effects
+    }
     again = search_apart([series[i]._replace(values=own) for i, own in adjusted.items()])
     for i, searched in zip(adjusted, again, strict=True):
         found[i] = searched._replace(adjusted=True)
@@ -74,14 +85,6 @@ def _usual_moves(series: Sequence[np.ndarray]) -> list[float]:
             positive = newest.min(axis=1) > 0
             found[rows[positive]] = medians(np.abs(np.diff(np.log(newest[positive]))))
     return found.tolist()
-
-
-def _transient(factors: np.ndarray) -> np.ndarray:
-    """Each row without its lasting shifts: a slowdown of the whole job is a change, not noise."""
-    distinct, which = np.unique(factors, axis=0, return_inverse=True)
-    speeds = np.exp(distinct)
-    found: np.ndarray = np.log(speeds / fitted_levels(speeds, measure_all(list(speeds))))[which.ravel()]
-    return found
 
 
 def _total_moves(values: np.ndarray) -> np.ndarray:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ...core.frames import Stretch
 from ...core.records import Series
 from ...core.results import Results
 from ..explained import is_explained
 from ..failures import shifts_in_passes, with_implied_passes
-from ..fitting import readings
+from ..fitting import has_number, readings_of
 from ..levels import median
 from ..machines import MachineRuns, split_by_machine
 from ..run_order import RunOrder
@@ -123,8 +124,8 @@ def find_changes(
         for series, label, _ in (one for one in batch if wanted(one.series.key)):
             if series.key.summary and searched + too_short:
                 continue  # its members are counted
-            if (series.points["value"].count() or series.points.height) >= MIN_POINTS:
-                searched += series.points["variant"].n_unique() if "variant" in series.points.columns else 1
+            if (series.rows.where(has_number).height or series.rows.height) >= MIN_POINTS:
+                searched += len(set(series.rows.stated("variant"))) or 1
             elif not series.muted:
                 too_short += 1
                 hints += filter(None, [_hint(series, label, listed)])
@@ -165,7 +166,7 @@ def search_batch(
     observed = []
     for one in batch:
         series, label, _ = one
-        points, values, of_statuses = readings(series.points)
+        points, values, of_statuses = readings_of(series.rows)
         if wanted(series.key):
             changes = describe_failures(series, label)
             if of_statuses:
@@ -176,7 +177,7 @@ def search_batch(
             continue
         machines = split_by_machine(points, values)
         owners += ((one, machine) for machine in machines or (None,))
-        parts = [(points[machine.positions], values[machine.positions]) for machine in machines]
+        parts = [(Stretch.of(points.frame[m.positions]), values[m.positions]) for m in machines]
         # A summary has no direction here, which keeps it out of the estimate of what its members share.
         direction = None if series.key.summary else series.direction
         observed += [Observed(*part, direction) for part in parts or [(points, values)]]
@@ -184,7 +185,7 @@ def search_batch(
         if one.series in found:
             changes = found[one.series].changes
             if searched.shifts:
-                series = replace(one.series, points=part.points)
+                series = replace(one.series, points=part.rows)
                 own = describe_shifts(series, searched.shifts, one.label, one.siblings, searched.values)
                 changes += _placed(own, one, series, machine, schedule)
             found[one.series] = SeriesChanges(changes, None if machine else searched)
@@ -221,16 +222,16 @@ def is_decided(change: Change) -> bool:
 
 def _hint(series: Series, label: str, listed: ChangeFilter) -> Hint | None:
     """None where the first and last points do not differ in a number, or the filter leaves them out."""
-    points, values, of_statuses = readings(series.points)
+    points, values, of_statuses = readings_of(series.rows)
     first, last = float(values[0]), float(values[-1])
     if of_statuses or first == last:
         return None
     size, kind = 100 * (last - first) / abs(first) if first else None, kind_of(last - first, series.direction)
-    if "variant" in points.columns and points["variant"][0] != points["variant"][-1]:
+    if points.item("variant", 0) != points.item("variant", -1):
         kind = "switch"
     if listed.only_regressions and kind != "regression":
         return None
-    if not (listed.is_large(size) and listed.overlaps(points["time"][0], points["time"][-1])):
+    if not (listed.is_large(size) and listed.overlaps(points.item("time", 0), points.item("time", -1))):
         return None
-    jobs = points["job_id"][0], points["job_id"][-1]
+    jobs = points.item("job_id", 0), points.item("job_id", -1)
     return Hint(*series.key.name, label, len(values), first, last, size, kind, jobs, series.key.unit)

@@ -8,16 +8,18 @@ from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import polars as pl
 
+from ...core.frames import Stretch
 from ...core.metrics import Direction
 from ...core.records import Series
 from ...core.series_key import SeriesKey
+from ..causes import factors
 from ..changepoints.shifts import Shift, measure_all
-from ..fitting import LARGEST, readings
+from ..environment import machines_of
+from ..fitting import LARGEST, readings_of
 from ..gates.baseline import ENOUGH_RUNS, Regime, accepted_positions, current_regimes, usual_runs, worse_sign
-from ..gates.caveats import noisy_machine_field
 from ..row_statistics import by_length
+from ..verdicts import MIN_POINTS_FOR_VERDICT
 from .backtest import Backtest, backtest_all
 from .fixed_gate import GateKind, is_observable, rate_at_most, thresholds_for
 
@@ -45,19 +47,18 @@ class PastRun:
 class PastRuns(Sequence[PastRun]):
     """Points as runs. They are made when read, since an overview of thousands of series reads none."""
 
-    def __init__(self, points: pl.DataFrame, start: int = 0) -> None:
-        self._points, self._start = points, start
+    def __init__(self, points: Stretch) -> None:
+        self._points = points
 
     @cached_property
     def _runs(self) -> tuple[PastRun, ...]:
-        columns = (self._points[field.name].to_list()[self._start :] for field in fields(PastRun))
-        return tuple(map(PastRun, *columns))
+        return tuple(map(PastRun, *(self._points.values(field.name) for field in fields(PastRun))))
 
     def __getitem__(self, index: Any) -> Any:
         return self._runs[index]
 
     def __len__(self) -> int:
-        return self._points.height - self._start
+        return self._points.height
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and self._runs == tuple(other)
@@ -113,16 +114,15 @@ class Advice:
 
 class _Gated(NamedTuple):
     series: Series
-    points: pl.DataFrame  # the newest that have a number
+    points: Stretch  # the newest that have a number
     values: np.ndarray
     accepted: list[int]
     kind: GateKind
 
     @classmethod
     def of(cls, series: Series) -> "_Gated":
-        points, values, _ = readings(series.points)
-        if len(values) > _NEWEST_RUNS:
-            points, values = points.tail(_NEWEST_RUNS), values[-_NEWEST_RUNS:]
+        points, values, _ = readings_of(series.rows)
+        points, values = points[-_NEWEST_RUNS:], values[-_NEWEST_RUNS:]
         counts = series.key.unit in _COUNT_UNITS and not np.any(values % 1)
         kind = GateKind(worse_sign(series.direction), counts)
         return cls(series, points, values, accepted_positions(series, points), kind)
@@ -172,7 +172,7 @@ def _why_no_gate(one: _Gated, regime: Regime) -> str | None:
     if (runs := len(regime.sample)) < ENOUGH_RUNS:
         return f"It takes {ENOUGH_RUNS} runs to know the noise, and there are {runs}. Fetch or import more."
     if abs(one.values[largest := int(np.abs(one.values).argmax())]) == LARGEST:
-        culprit = f"Job {one.points['job_id'][largest]} has a value too large to be a measurement."
+        culprit = f"Job {one.points.item('job_id', largest)} has a value too large to be a measurement."
         return f"{culprit} List it under [[excluded]] in logscan.toml."
     return None
 
@@ -190,7 +190,7 @@ def _why_it_cannot_fire(one: _Gated, regime: Regime, threshold: float) -> str | 
     worst = regime.start + int((one.kind.worse * regime.own).argmax())
     return (
         f"To pass these runs, a gate would lie at {threshold:.3g}, where it could never fire. The worst run "
-        f"is {one.values[worst]:.4g}, in job {one.points['job_id'][worst]}. List broken runs under "
+        f"is {one.values[worst]:.4g}, in job {one.points.item('job_id', worst)}. List broken runs under "
         "[[excluded]] in logscan.toml, or allow a higher --false-alarm-rate."
     )
 
@@ -217,7 +217,7 @@ def _basis(one: _Gated, regime: Regime, rate: float) -> partial[Advice]:
         n=regime.runs,
         earlier_runs=regime.start,
         muted=one.series.muted,
-        runs=PastRuns(one.points, regime.start),
+        runs=PastRuns(one.points[regime.start :]),
     )
 
 
@@ -232,7 +232,7 @@ def _advice(
     in_full: bool,
 ) -> Advice:
     drift = _ongoing_drift(shifts, len(one.values) - max(one.accepted, default=0))
-    field = noisy_machine_field(one.points, regime) if in_full else None
+    field = _noisy_machine_field(one.points, regime) if in_full else None
     caveats = (
         _drift_caveat(one.kind, drift) if drift else None,
         _noise_caveat(one, regime, rate, threshold, outliers),
@@ -248,16 +248,17 @@ def _advice(
         backtest_runs=test.runs,
         backtest_failures=len(test.failures),
         backtest=tuple(
-            BacktestFailure(_run(one.points, at), gate, lasting) for at, gate, lasting in test.failures
+            BacktestFailure(PastRuns(one.points[at : at + 1])[0], gate, lasting)
+            for at, gate, lasting in test.failures
         ),
         note=" ".join(filter(None, caveats)) or None,
     )
 
 
-def _run(points: pl.DataFrame, at: int) -> PastRun:
-    return PastRun(
-        *(points.get_column(name).item(at) for name in ("job_id", "time", "commit", "url", "value"))
-    )
+def _noisy_machine_field(points: Stretch, regime: Regime) -> str | None:
+    """The field, such as runner, whose values account for much of the current regime's noise."""
+    machines = machines_of(points[regime.start :]) if regime.runs >= MIN_POINTS_FOR_VERDICT else {}
+    return next((factor.field for factor in factors(machines, regime.own)), None)
 
 
 def _judge(kind: GateKind, regime: Regime, advice: Advice, current: float) -> CurrentGate | None:
@@ -313,5 +314,5 @@ def _noise_caveat(
     advice = "If a run was broken, list it under [[excluded]] in logscan.toml."
     if failing[-1] == regime.runs - 1:
         advice = "The newest run may be the start of a regression: settle that first."
-    jobs = " and ".join(one.points["job_id"][regime.start + at] for at in failing)
+    jobs = " and ".join(one.points.item("job_id", regime.start + at) for at in failing)
     return f"Without {jobs}, far from the other runs, the gate would be {without:.12g}. {advice}"

@@ -7,7 +7,7 @@ from ...analysis.changepoints.search import search_batch
 from ...analysis.failures import with_implied_passes
 from ...analysis.flakiness import assess_all
 from ...analysis.series_batches import in_batches
-from ...analysis.stats import describe, most_informative_first
+from ...analysis.stats import Subject, describe_all, most_informative_first
 from ...analysis.variants import join_replaced_variants
 from ...core.progress import Progress
 from ...core.records import Series
@@ -62,11 +62,12 @@ def charted_series(
         ]
         searched = [searches[one.series].searched for one in batch]
         assessed = assess_all([one.series for one in batch], thresholds, searched, request.schedule)
-        for (series, label, _), given, found in zip(batch, thresholds, assessed, strict=True):
-            # The page makes each point's command itself.
-            stats = describe(
-                series, lambda job_id: "", threshold=given, assessed=found, search=searches[series]
-            )
+        # The page makes each point's command itself.
+        subjects = [
+            Subject(one.series, found, given, lambda job_id: "", search=searches[one.series])
+            for one, found, given in zip(batch, assessed, thresholds, strict=True)
+        ]
+        for (series, label, _), stats in zip(batch, describe_all(subjects), strict=True):
             gate = threshold_of(stats, advice.get(parts[series][-1].series))
             own_reruns = reruns.get(series.key.model, ())
             one = Charted(series, label, stats, gate, parts[series], own_reruns, selection.since)
