@@ -5,8 +5,8 @@ JSON, CSV, exports and frames all have this shape. Nothing but this module gives
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache, partial
+from typing import Any
 
 import polars as pl
 
@@ -35,19 +35,21 @@ class FlatKeys:
 
     __slots__ = ()
 
-    if not TYPE_CHECKING:  # so that logscan's own code keeps to `labels`
-
-        def __getattr__(self, name: str) -> Any:
-            if name in _FLAT_SCHEMA:
-                return flat_keys(self.labels)[name]
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
 
 @lru_cache(maxsize=1 << 12)
 def flat_keys(labels: Labels) -> Mapping[str, Any]:
     """A label whose value does not suit its key, such as batch_size=large, stays among the params."""
     flat = {name: _typed(labels.get(name), kind) for name, kind in FLAT_LABELS.items()}
     return flat | {"params": labels.without(name for name, value in flat.items() if value is not None)}
+
+
+def _flat_key(name: str, result: Any) -> Any:
+    return flat_keys(result.labels)[name]
+
+
+# Set here, out of a type checker's sight, so that logscan's own code keeps to `labels`.
+for _name in _FLAT_SCHEMA:
+    setattr(FlatKeys, _name, property(partial(_flat_key, _name)))
 
 
 def _typed(text: str | None, kind: type) -> object:

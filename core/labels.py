@@ -5,7 +5,7 @@ import re
 from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from functools import lru_cache
 from json.encoder import encode_basestring
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -14,39 +14,24 @@ POSITION = "position"
 # The `suite` of numbers that were taken by their label.
 TAKEN_SUITE = "taken"
 
+_Value = TypeVar("_Value")
 
-class Labels(Mapping[str, str]):
-    """Immutable and in the order of its names. Values become text; None and "" are left out.
 
-    With `keep_empty`, "" stays, and says that the run is known to have none, as of a tag.
-    """
+class JsonMap(Mapping[str, _Value]):
+    """Immutable and in the order of its names."""
 
     __slots__ = ("_items", "json")
 
-    _items: dict[str, str]
+    _items: dict[str, _Value]
     json: str | None  # as a frame's column holds it, since text hashes and joins faster than a map
 
-    def __new__(
-        cls, items: Mapping[str, object] | Iterable[tuple[str, object]] = (), *, keep_empty: bool = False
-    ) -> "Labels":
-        stated: dict[str, Any] = items if isinstance(items, dict) else dict(items)
-        try:
-            return _made(keep_empty, *stated, *stated.values())
-        except TypeError:  # a list or an object, from JSON
-            return _made.__wrapped__(keep_empty, *stated, *stated.values())
-
-    @staticmethod
-    @lru_cache(maxsize=1 << 16)
-    def from_json(text: str | None) -> "Labels":
-        return Labels(json.loads(text), keep_empty=True) if text else NO_LABELS
-
-    def __getitem__(self, name: str) -> str:
+    def __getitem__(self, name: str) -> _Value:
         return self._items[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._items)
 
-    def items(self) -> ItemsView[str, str]:
+    def items(self) -> ItemsView[str, _Value]:
         return self._items.items()  # several times faster than Mapping's own
 
     def __len__(self) -> int:
@@ -56,7 +41,33 @@ class Labels(Mapping[str, str]):
         return hash(self.json)
 
     def __eq__(self, other: object) -> bool:
-        return self.json == other.json if isinstance(other, Labels) else self._items == other
+        return self.json == other.json if isinstance(other, type(self)) else self._items == other
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+
+class Labels(JsonMap[str]):
+    """Values become text; None and "" are left out.
+
+    With `keep_empty`, "" stays, and says that the run is known to have none, as of a tag.
+    """
+
+    __slots__ = ()
+
+    def __new__(
+        cls, items: Mapping[str, object] | Iterable[tuple[str, object]] = (), *, keep_empty: bool = False
+    ) -> "Labels":
+        stated = items if isinstance(items, dict) else items._items if type(items) is Labels else dict(items)
+        try:
+            return _made(keep_empty, **stated)
+        except TypeError:  # a list or an object, from JSON
+            return _made.__wrapped__(keep_empty, **stated)
+
+    @staticmethod
+    @lru_cache(maxsize=1 << 16)
+    def from_json(text: str | None) -> "Labels":
+        return Labels(json.loads(text), keep_empty=True) if text else NO_LABELS
 
     def __lt__(self, other: "Labels") -> bool:
         return self.order() < other.order()
@@ -74,9 +85,6 @@ class Labels(Mapping[str, str]):
     def __reduce__(self) -> tuple[object, tuple[str | None]]:
         return Labels.from_json, (self.json,)
 
-    def __repr__(self) -> str:
-        return repr(self._items)
-
     def describe(self) -> str:
         """In words: "concurrency=64 size=1000"."""
         return " ".join(map("=".join, self._items.items()))
@@ -87,16 +95,14 @@ class Labels(Mapping[str, str]):
 
 
 @lru_cache(maxsize=1 << 12, typed=True)
-def _made(keep_empty: bool, *names_then_values: Any) -> Labels:
+def _made(keep_empty: bool, /, **stated: Any) -> Labels:
     """Most results repeat the labels of others, and share one object with them."""
-    pairs = zip(names_then_values, names_then_values[len(names_then_values) // 2 :], strict=False)
-    items = {
-        name if name.isascii() else storable(name): v if type(v) is str and v.isascii() else _as_text(v)
-        for name, v in sorted(pairs)
-        if v is not None and (keep_empty or v != "")
-    }
-    labels = object.__new__(Labels)
-    spelt = [f"{encode_basestring(name)}:{encode_basestring(text)}" for name, text in items.items()]
+    labels, items, spelt = object.__new__(Labels), {}, []
+    for name in sorted(stated):
+        if (value := stated[name]) is not None and (keep_empty or value != ""):
+            name = name if name.isascii() else storable(name)
+            items[name] = text = value if type(value) is str and value.isascii() else _as_text(value)
+            spelt.append(f"{encode_basestring(name)}:{encode_basestring(text)}")
     labels._items, labels.json = items, f"{{{','.join(spelt)}}}" if items else None
     return labels
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from functools import cached_property
@@ -13,7 +13,7 @@ import polars as pl
 
 from .flat_keys import USUAL_LABELS, FlatKeys, flat_schema, with_labels
 from .frames import Stretch
-from .labels import NO_LABELS, POSITION, Labels
+from .labels import NO_LABELS, POSITION, JsonMap, Labels
 from .metrics import Direction
 from .series_key import SeriesKey
 from .units import factor
@@ -100,29 +100,14 @@ _JOB_FIELDS = [f.name for f in fields(Job)]
 _job_values = attrgetter(*_JOB_FIELDS)
 
 
-class Work(Mapping[str, float]):
+class Work(JsonMap[float]):
     """The amounts of work that a result states: `requests`, `input_tokens`, `output_tokens`, `steps`."""
 
-    __slots__ = ("_amounts", "json")
+    __slots__ = ()
 
     def __init__(self, amounts: Mapping[str, float | None]) -> None:
-        self._amounts = {name: float(n) for name, n in sorted(amounts.items()) if n is not None}
-        self.json = json.dumps(self._amounts) if self._amounts else None
-
-    def __getitem__(self, name: str) -> float:
-        return self._amounts[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._amounts)
-
-    def __len__(self) -> int:
-        return len(self._amounts)
-
-    def __hash__(self) -> int:
-        return hash(self.json)
-
-    def __repr__(self) -> str:
-        return repr(self._amounts)
+        self._items = {name: float(n) for name, n in sorted(amounts.items()) if n is not None}
+        self.json = json.dumps(self._items) if self._items else None
 
 
 NO_WORK = Work({})

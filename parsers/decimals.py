@@ -6,7 +6,6 @@ A number such as 12,408 can be read two ways. The numbers of its file that can b
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from math import isfinite
 from typing import Literal
 
@@ -20,7 +19,8 @@ Mark = Literal["point", "comma"]
 _WITH_POINT = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 _WITH_COMMA = r"^[-+]?(?:[0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?(?:[eE][-+]?[0-9]+)?$"
 _SPACED_THOUSANDS = r"(\d)[\s'’](\d{3})\b"
-_SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")  # the same, with the lookaround that Polars lacks
+_SPACES = re.compile(r"[\s'’](?<=\d[\s'’])(?=\d{3}\b)")  # the same, with the lookaround that Polars lacks
+_FITS_POINT, _FITS_COMMA = re.compile(_WITH_POINT), re.compile(_WITH_COMMA)
 _ASK = "can be read with a decimal mark or a thousands mark. Pass --decimal point or --decimal comma."
 _HALFWAY = 1000**0.5  # a number's two readings differ 1,000 times, and this ratio lies between them
 
@@ -32,7 +32,7 @@ _TWO_WAYS = _POINT & _COMMA & _DIGITS.str.contains("[.,]")
 
 def decimal_mark(numbers: Iterable[str]) -> Mark | None:
     """The mark that these numbers show. None if they show neither, or both."""
-    shown = {mark for readings in map(_readings, numbers) if len(readings) == 1 for mark in readings}
+    shown = {mark for readings in map(_readings, set(numbers)) if len(readings) == 1 for mark in readings}
     return shown.pop() if len(shown) == 1 else None
 
 
@@ -41,19 +41,20 @@ def read_number(text: str, mark: str | None = None) -> float | None:
     readings = _readings(text)
     if mark is None and "," in text and len(readings) > 1:
         raise LogscanError(f"{quoted(text)} {_ASK}")
-    with suppress(ValueError, IndexError):
+    try:
         value = float([*readings.values()][-1 if mark == "comma" else 0])
-        return value if isfinite(value) else None
-    return None
+    except (ValueError, IndexError):
+        return None
+    return value if isfinite(value) else None
 
 
 def _readings(text: str) -> dict[Mark, str]:
     """The marks with which this is a number, each with that number as Python spells it."""
     digits = _SPACES.sub("", text.strip().replace("−", "-"))
     readings: dict[Mark, str] = {}
-    if re.match(_WITH_POINT, digits):
+    if _FITS_POINT.match(digits):
         readings["point"] = digits.replace(",", "")
-    if re.match(_WITH_COMMA, digits):
+    if _FITS_COMMA.match(digits):
         readings["comma"] = digits.replace(".", "").replace(",", ".")
     return readings
 

@@ -29,6 +29,9 @@ _MISSHAPEN = (
 # A regex with a backreference, a named group or global flags cannot be joined to others.
 _STANDS_ALONE = re.compile(r"\\\d|\(\?(?:[P(]|[a-z]+\))")
 
+# A rule's regex, its format, the rule, and whether a match keeps the format open.
+_Attempt = tuple[Callable[[str], re.Match[str] | None], type[Format], Rule, bool]
+
 
 class _Handler(NamedTuple):
     order: tuple[int, bool, int]
@@ -52,9 +55,9 @@ class RuleIndex:
         self.searches = {self._search_for(h): h for h in of_lines if h.rule.opens or h.rule.has}
         self._unsearched = [h for h in of_lines if not (h.rule.opens or h.rule.has)]
         # Only a format with a `@rule` or a `closed` method needs to be kept open.
-        self.stay_open = {h.kind for h in of_lines if not h.rule.opens}
-        self.stay_open |= {kind for kind in formats if kind.closed is not Format.closed}
-        self.attempts_for = lru_cache(maxsize=4096)(self._in_order)
+        self._stay_open = {h.kind for h in of_lines if not h.rule.opens}
+        self._stay_open |= {kind for kind in formats if kind.closed is not Format.closed}
+        self.attempts_for = lru_cache(maxsize=4096)(self._attempts)
         self.screen_for = lru_cache(maxsize=256)(self._screen)
 
     def _search_for(self, handler: _Handler) -> Search:
@@ -66,6 +69,12 @@ class RuleIndex:
         """The rules to try on a line, while these formats are open."""
         handlers = [*filter(None, map(self.searches.get, searches)), *self._unsearched]
         return sorted(h for h in handlers if h.rule.opens or h.kind in opened)
+
+    def _attempts(self, searches: Searches, *opened: type[Format]) -> list[_Attempt]:
+        return [
+            (rule.regex.fullmatch, kind, rule, kind in self._stay_open and not rule.is_dense)
+            for _, kind, rule in self._in_order(searches, *opened)
+        ]
 
     def _screen(self, *opened: type[Format]) -> Callable[[str], object]:
         """One regex that matches at least the lines that these formats want, among those not searched for."""
@@ -100,11 +109,11 @@ class Dispatcher:
                 self._close_before(line)
                 break
         matched = None  # each format gets it once
-        for _, kind, rule in self._index.attempts_for(searches, *opened):
-            if kind is matched or not (match := rule.regex.fullmatch(text)):
+        for fullmatch, kind, rule, keeps_open in self._index.attempts_for(searches, *opened):
+            if kind is matched or not (match := fullmatch(text)):
                 continue
             matched, format_ = kind, self._formats.get(kind) or self._format(kind)
-            if kind in self._index.stay_open and not rule.is_dense:
+            if keeps_open:
                 opened[kind] = number + kind.reach
             if line.is_cut and (line.stamp or not kind.is_pasted) and _may_be_cut(match):
                 format_.warn(line, "skipped the last line, which has no line feed and so may be cut off")

@@ -31,7 +31,7 @@ _SKELETON = re.compile(
     rf"(?:[\s\0{{}}\[\]:,]++|(?:{NUMBER}|true|false|null|NaN|-?Infinity)(?= *[,}}\]]|$))++"
 )
 _BETWEEN_DOCUMENTS = re.compile(r"[\s,;]*+")
-_DECODER = json.JSONDecoder(strict=False)
+DECODER = json.JSONDecoder(strict=False)
 
 
 class NestedTooDeepError(LogscanError):
@@ -61,17 +61,21 @@ class JsonText:
 
     @classmethod
     def of_file(cls, text: str, start: int) -> "JsonText":
-        counted, number = 0, 1  # the offset that was last asked for, and its line
+        line, counted, end = Line(1, ""), 0, -1  # the last line that was asked for, an offset in it, its end
 
         def line_at(offset: int) -> Line:
-            nonlocal counted, number
-            number += text.count("\n", counted, offset) - text.count("\n", offset, counted)
-            counted, earliest = offset, max(offset - MAX_TEXT - 1, 0)
+            nonlocal line, counted, end
+            if counted <= offset < end:
+                return line
+            passed = text.count("\n", counted, offset) or -text.count("\n", offset, counted)
+            counted, earliest = offset, offset - MAX_TEXT - 1 if offset > MAX_TEXT else 0
             first = text.rfind("\n", earliest, offset) + 1 or earliest
-            shown = text[first : first + MAX_TEXT + 1].partition("\n")[0]
-            if len(shown) > MAX_TEXT:  # a very long line is shown from the offset on
+            if (end := text.find("\n", first, first + MAX_TEXT + 1)) >= 0 or len(text) - first <= MAX_TEXT:
+                shown = text[first:end] if end >= 0 else text[first:]
+            else:  # a very long line is shown from the offset on
                 shown = text[offset : offset + 200].partition("\n")[0]
-            return Line(number, shown.rstrip())
+            line = Line(line.number + passed, shown.rstrip())
+            return line
 
         return cls(text, line_at, start)
 
@@ -85,16 +89,16 @@ class JsonText:
         while self._start < len(self.text):
             self.first_line = self._line_at(self._start)
             try:
-                value, self._end = _DECODER.raw_decode(self.text, self._start)
+                value, self._end = DECODER.raw_decode(self.text, self._start)
             except RecursionError:
                 raise NestedTooDeepError from None
             except ValueError:
                 yield None
                 return
             self._cursor = self._start
-            yield from (
-                item for item in (value if isinstance(value, list) else [value]) if type(item) is dict
-            )
+            for item in value if isinstance(value, list) else [value]:
+                if type(item) is dict:
+                    yield item
             between = _BETWEEN_DOCUMENTS.match(self.text, self._end)
             self._start = between.end() if between else self._end
 

@@ -20,19 +20,20 @@ from .labelled_lines import (
 
 BAR = "[|│┃║]"
 RULE = r"[\s|:+=_~─-╿-]*+"
+_BAR, _RULE = re.compile(BAR), re.compile(RULE)
 _AMOUNT = re.compile(rf"({CELL})(?: ?(?:±|\+/?-) ?[\d.]++)?(?: ?({UNIT}))?(?: ?(?:±|\+/?-|\().*)?")
 _VALUE = re.compile(r"(?i)|values?|results?|score|dataloader 0")
 _AMOUNT_OF_WORK = re.compile(
     r"\b(?:count|calls|iterations|iters|samples|requests|runs|rounds|total|num of)\b"
 )
-_PROGRESS = re.compile(r"(?<=\S): +\d+%[| ].*")
+_PROGRESS = re.compile(r":(?<=\S:) +\d+%[| ].*")
 _DTYPE = re.compile(r"[A-Za-z]+\d+\w*")
 _OF_METRICS = ("metric", "metrics", "statistic", "measure")
 
 
 def cells_of(text: str) -> list[str]:
     """The cells between bars; none if the line has no bar."""
-    cells = re.split(BAR, text.strip())
+    cells = _BAR.split(text.strip())
     inner = cells[cells[0] == "" : len(cells) - (cells[-1] == "")]
     return [cell.replace("`", "").strip(" \t*") for cell in inner] if cells[1:] else []
 
@@ -48,11 +49,12 @@ class DrawnTable:
 
     def __init__(self) -> None:
         self.header: str | None = None
+        self._names: list[str] = []  # the header's, if it has bars
         self._above: list[str] = []
 
     def row(self, text: str) -> list[tuple[str, str]] | None:
         """Each header with its cell, if the line is a row. Empty cells at its start repeat those above."""
-        if re.fullmatch(RULE, text):  # or a blank line
+        if _RULE.fullmatch(text):  # or a blank line
             return None
         text = _PROGRESS.sub("", text)
         for names, cells in self._splits(text):
@@ -65,14 +67,14 @@ class DrawnTable:
             is_header = not any(map(amount_in, cells[-1:])) and not re.search(
                 r"[:=] ?\d|(?<![\w.@])\d+\.\d+(?![\d%])", text
             )
-            self.header, self._above = text if is_header else None, []
+            self.header, self._names, self._above = text if is_header else None, cells, []
         return None
 
     def _splits(self, text: str) -> list[tuple[list[str], list[str]]]:
         if not self.header:
             return []
-        if names := cells_of(self.header):
-            return [(names, cells_of(text))]
+        if self._names:
+            return [(self._names, cells_of(text))]
         # Spaces within a cell are told from those between cells by the number of columns.
         headers, rows = (
             [re.split(gap, line.strip()) for gap in (r"\s{2,}|\t", r"\s++(?![(\[]|[nuµm]?s\b)")]

@@ -21,8 +21,7 @@ List the class in its family's `formats.py`, or name it in the entry point group
 """
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from statistics import median
@@ -30,14 +29,14 @@ from typing import Any, ClassVar
 
 import polars as pl
 
-from ..core.labels import Labels, storable
+from ..core.labels import NO_LABELS, Labels, storable
 from ..core.metrics import Direction
 from ..core.records import JOBS, Job, Measurement
 from ..core.units import convert, dimension_of, meaning_of
 from .columns import with_results
 from .envelope import Line
 from .rules import NAME, NUMBER, REACH, Rule, dense, document, opening, rule, rules_of
-from .scan import Scan, new_row
+from .scan import Description, Fields, Scan, description, new_row
 
 __all__ = ["NAME", "NUMBER", "Format", "Line", "UnreadableError", "dense", "document", "opening", "rule"]
 
@@ -67,6 +66,7 @@ class Format:
 
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
+        self._occurrences: dict[Hashable, int] = {}
         self.start()
 
     def start(self) -> None:
@@ -94,6 +94,8 @@ class Format:
         direction: Direction | None = None,
         params: Mapping[str, object] | None = None,
         samples: Sequence[float] | None = None,
+        resolution: float | None = None,
+        described_as: Description | None = None,
         **described: Any,
     ) -> Measurement:
         """Adds a value, or a status if `result` is text. Without a result, the samples' median is the value.
@@ -106,19 +108,10 @@ class Format:
             if not samples:
                 raise UnreadableError(f"{model or metric} has no value")
             result = median(finite) if finite else math.nan
-        size = described.get("batch_size")
-        if size is not None and not (type(size) is int and 0 <= size < 1 << 63):
-            raise UnreadableError(f"it has {size!r:.40} as a batch size")
-        described.setdefault("suite", self.name)
-        described["may_omit"] = self.may_omit if (own := described.get("may_omit")) is None else own
-        described["params"] = params if type(params) is Labels else Labels(params or ())
+        shared = described_as or self.description_of(params, described)
         model, repeated = model if model is None else _text(model), finite if len(finite) > 1 else None
         unit, usual = meaning_of(metric := _text(metric), _text(unit) if unit else None)
-        try:
-            row = new_row(line, model, metric, result, unit, direction or usual, repeated, **described)
-        except TypeError:  # a list or an object, from JSON
-            odd = next((one for one in described.values() if isinstance(one, dict | list)), described)
-            raise UnreadableError(f"it has {odd!r:.40} where text should be") from None
+        row = new_row(line, model, metric, result, shared, unit, direction or usual, repeated, resolution)
         scan = self.scan
         scan.keep(row)
         if not self.yields_to_patterns:
@@ -126,15 +119,30 @@ class Format:
         scan.recognised |= self.before_tables
         return row
 
+    def description_of(self, params: Mapping[str, object] | None, fields: Fields) -> Description:
+        """For rows that share `add`'s params and other keywords: pass it as `described_as` in their place."""
+        size = fields.get("batch_size")
+        if size is not None and not (type(size) is int and 0 <= size < 1 << 63):
+            raise UnreadableError(f"it has {size!r:.40} as a batch size")
+        fields.setdefault("suite", self.name)
+        if fields.get("may_omit") is None:
+            fields["may_omit"] = self.may_omit
+        params = params if type(params) is Labels else Labels(params) if params else NO_LABELS
+        try:
+            return description(params, **fields)
+        except TypeError:  # a list or an object, from JSON
+            odd = next((one for one in fields.values() if isinstance(one, dict | list)), fields)
+            raise UnreadableError(f"it has {odd!r:.40} where text should be") from None
+
     def fail(self, line: Line, model: str | None, status: str, **described: Any) -> Measurement:
         """Says that a benchmark gave no number: "failed", "skipped". Takes `add`'s params and settings."""
         return self.add(line, model, "run_status", status, **described)
 
     def sample(self, line: Line, model: str | None, metric: str, value: float, **described: Any) -> None:
         """Adds one repetition or step. Those described alike, in any unit, become one measurement."""
-        unit = described.get("unit")
-        alike = described | {"params": Labels(described.get("params") or ()), "unit": dimension_of(unit)}
-        key = (self.name, id(self.scan.target), model, metric, *sorted(alike.items()))
+        unit, params = described.get("unit"), described.get("params")
+        alike = described | {"params": Labels(params).json if params else None, "unit": dimension_of(unit)}
+        key = self.name, id(self.scan.target), model, metric, frozenset(alike.items())
         if not math.isfinite(value):
             self.add(line, model, metric, value, **described)
         elif found := self.scan.sampled.get(key):
@@ -152,13 +160,17 @@ class Format:
         self.scan.keep_frame(with_results(rows, self.may_omit))
         self.scan.recognised |= self.before_tables and not rows.is_empty()
 
+    def occurrence_of(self, *name: Hashable) -> int:
+        """Counts from 1 the calls with this name."""
+        count = self._occurrences[name] = self._occurrences.get(name, 0) + 1
+        return count
+
     def keep_apart(self, rows: Iterable[Measurement]) -> None:
         """For rows that cannot be repetitions, such as one table's: says so of those that share a name."""
-        seen: Counter[object] = Counter()
+        group = object()
         for row in rows:
-            seen[name := (row.model, row.metric, row.labels)] += 1
-            if seen[name] > 1:
-                row.details = f"{row.details or ''} occurrence={seen[name]}".lstrip()
+            if (count := self.occurrence_of(group, row.model, row.metric, row.labels.json)) > 1:
+                row.details = f"{row.details or ''} occurrence={count}".lstrip()
 
     def state(self, *, context: Mapping[str, object] | None = None, **facts: Any) -> None:
         """States fields of the Job: commit, time, gpu, packages, context. What the CI says comes first."""

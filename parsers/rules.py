@@ -53,6 +53,11 @@ def opening(
     return _marking(source=regex, opens=True, has=_texts(has), starts=_texts(starts), ends=_texts(ends))
 
 
+def command_rule(regex: str, *, has: str | Iterable[str]) -> Callable[..., None]:
+    """A whole `@opening` method, which hands the regex's one group to the format's `note_command`."""
+    return opening(regex, has=has)(lambda self, line, command: self.note_command(line, command))
+
+
 def rule(regex: str, *, has: str | Iterable[str] = ()) -> Callable[[_Method], _Method]:
     """A line that counts only while the format is open. With `has`, only lines that hold it are tried."""
     return _marking(source=regex, has=_texts(has))

@@ -20,8 +20,10 @@ from .results import ParsedJob
 MAX_MEASUREMENTS = 2_000_000
 MAX_TEXT = 1000
 
-# A measurement's labels by name, beside any other keyword of `new_row`.
+# A measurement's labels by name, beside any other keyword of `description`.
 Fields = dict[str, Any]
+# What the rows of one benchmark share: their labels, command, work, details, form and may_omit.
+Description = tuple[Labels, str | None, Work, str | None, str | None, str | None]
 _Shared = TypeVar("_Shared")
 
 
@@ -62,7 +64,7 @@ class Scan:
         self, line: Line, model: str | None, metric: str, result: float | str, fields: Fields
     ) -> Measurement:
         """A row exactly as given, without the defaults of `Format.add`."""
-        row = measure(line, model, metric, result, {"may_omit": USUAL_LABELS, **fields})
+        row = measure(line, model, metric, result, {"may_omit": USUAL_LABELS} | fields)
         self.kept_beside_patterns.add(id(row))
         self.keep(row)
         return row
@@ -108,8 +110,27 @@ def check_limit(results: int) -> None:
         raise LogscanError(f"it holds more than the limit of {MAX_MEASUREMENTS:,} results; split it")
 
 
+def description(
+    params: Labels = NO_LABELS,
+    command: str | None = None,
+    work: Work = NO_WORK,
+    details: str | None = None,
+    form: str | None = None,
+    may_omit: str | None = None,
+    **labels: Hashable,
+) -> Description:
+    return _labels(params, **labels), command, work, details, form, may_omit
+
+
+@lru_cache(maxsize=1 << 12, typed=True)
+def _labels(params: Labels, /, **labels: Hashable) -> Labels:
+    stated = Labels(labels, keep_empty=True)
+    return with_params(stated, params) if params.json else stated
+
+
 def measure(line: Line, model: str | None, metric: str, result: float | str, fields: Fields) -> Measurement:
-    return new_row(line, model, metric, result, *describe_metric(metric), None, **fields)
+    unit, direction = describe_metric(metric)
+    return new_row(line, model, metric, result, description(**fields), unit, direction)
 
 
 def new_row(
@@ -117,18 +138,11 @@ def new_row(
     model: str | None,
     metric: str,
     result: float | str,
+    described: Description,
     unit: str | None,
     direction: Direction | None,
-    samples: list[float] | None,
-    /,
-    params: Labels = NO_LABELS,
-    command: str | None = None,
+    samples: list[float] | None = None,
     resolution: float | None = None,
-    work: Work = NO_WORK,
-    details: str | None = None,
-    form: str | None = None,
-    may_omit: str | None = None,
-    **labels: Hashable,
 ) -> Measurement:
     """Text is a status. So is a number that is not finite."""
     value = status = None
@@ -137,12 +151,8 @@ def new_row(
     else:
         value = float(result)
     time, text = line.time if line.stamp else None, storable(line.text[:MAX_TEXT])
+    labels, command, work, details, form, may_omit = described
     return Measurement(
-        model, metric, value, status, unit, direction, _labels(params, **labels), command, line.number, time,
+        model, metric, value, status, unit, direction, labels, command, line.number, time,
         text, samples, resolution, work, details, form, may_omit,
     )  # fmt: skip
-
-
-@lru_cache(maxsize=1 << 12, typed=True)
-def _labels(params: Labels, /, **labels: Hashable) -> Labels:
-    return with_params(Labels(labels, keep_empty=True), params)

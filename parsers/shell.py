@@ -2,15 +2,18 @@
 
 import re
 import shlex
+from functools import lru_cache
 from itertools import takewhile
 
 PROMPT = r"(?:\++ |(?:\([^$]*+)?\$ )"
+_NO_OPERATOR = re.compile(r"(?!\d?[|&;<>])")
 # Flags and variables that say where results go, which benchmarks run, or how often. They change no result.
 _INCIDENTAL = re.compile(
     r"(?i)(?:.*[-_.])?(?:o|out|output|outfile|export|save|autosave|log|json|csv|xml|junitxml|dir|path|file|"
     r"filename|\w+profile|result|results|artifacts|format|color|baseline|filter|bench|run|runs|id|count|"
     r"repetitions?|repeat|iteration|trial|seed|timeout|port|v|verbose)|export[-_].*"
 )
+_is_incidental = lru_cache(maxsize=1024)(_INCIDENTAL.fullmatch)
 
 
 def shown(tool: str) -> str:
@@ -34,7 +37,7 @@ def split_words(text: str) -> list[str]:
         words = shlex.split(text) if "'" in text or '"' in text else text.split()
     except ValueError:
         words = text.split()
-    return list(takewhile(lambda word: not re.match(r"\d?[|&;<>]", word), words))
+    return list(takewhile(_NO_OPERATOR.match, words))
 
 
 def without_incidentals(command: str) -> str:
@@ -43,7 +46,7 @@ def without_incidentals(command: str) -> str:
     for word in split_words(command):
         name, equals, _ = word.lstrip("-").partition("=")
         is_flag = word.startswith("-")
-        if (is_flag or equals) and _INCIDENTAL.fullmatch(name):
+        if (is_flag or equals) and _is_incidental(name):
             is_value = not equals and name not in ("v", "verbose")
             continue
         if is_flag or not is_value:

@@ -15,7 +15,10 @@ from .cases import BenchmarkTool, Case, numbers_in, text_of, time_of
 _STEP = r" *\[ *[\d.]+%\] (?:·)+ "
 _CELL = re.compile(rf"({NUMBER})(?:±{NUMBER})?([nμum]?s|[mhdkMGTP])?")
 # The first versions put the result on the line that announces the benchmark.
-_RESULT = r"(?:Running )?([\w.]*[._][\w.]*)(?: +(?:(ok|\d+/\d+ failed)|(\S+)))?"
+_RESULT = re.compile(r"(?:Running )?([\w.]*[._][\w.]*)(?: +(?:(ok|\d+/\d+ failed)|(\S+)))?")
+_RULE = re.compile("=[= ]+")
+_KIND = re.compile(r"[a-z]+(?=_)|Timeraw|Time|PeakMem|Mem")
+_TOOL = re.compile(r"^[a-z]+-(?=py)")  # which made the environment. Old files do not say
 _SECONDS = {"ns": 1e-9, "μs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _SCALES = _SECONDS | {prefix: 1000**power for power, prefix in enumerate("kMGTP", 1)}
 _STATUSES = {"failed": "failed", "n/a": "skipped", "skipped": "skipped"}
@@ -39,7 +42,7 @@ class Asv(BenchmarkTool):
 
     @opening(_STEP + r"(.*)", has="%] ·")
     def step(self, line: Line, text: str) -> None:
-        self._table = [text] if self._benchmark and re.fullmatch("=[= ]+", text) else []
+        self._table = [text] if self._benchmark and _RULE.fullmatch(text) else []
         if self._table:
             if self._has_failed:  # the table says so again, for each param
                 self._by_commit[self._commit].pop()
@@ -50,7 +53,7 @@ class Asv(BenchmarkTool):
             self._commit = commit[1]
         elif text.startswith("Benchmarking "):
             self._environment = text.removeprefix("Benchmarking ")
-        elif result := re.fullmatch(_RESULT, text):
+        elif result := _RESULT.fullmatch(text):
             self._benchmark, self._has_failed = result[1], result[3] == "failed"
             if result[3]:
                 self._keep(line, [], result[3])
@@ -62,7 +65,7 @@ class Asv(BenchmarkTool):
         runs_across = len(table) > 1 and table[1].startswith("-- ")
         if table and len(table) < (5 if runs_across else 3):
             table.append(text)
-        elif re.fullmatch("=[= ]+", text):
+        elif _RULE.fullmatch(text):
             self._table = []
         elif table:
             cells = re.split(" {3,}", text)
@@ -152,20 +155,11 @@ class Asv(BenchmarkTool):
             samples = [samples]
         metric, unit = _kind(name)
         for values, result, taken in zip(combinations, results, samples, strict=True):
-            case = _case(name, [_as_printed(value) for value in values], environment, machine)
+            case = _case(name, list(map(_as_printed, values)), environment, machine)
             if result is None or math.isnan(result):
                 self.report_failure(line, case, "failed" if result is None else "skipped", form="json")
             else:
-                self.report(
-                    line,
-                    case,
-                    metric,
-                    result,
-                    unit=unit,
-                    direction="lower",
-                    samples=numbers_in(taken),
-                    form="json",
-                )
+                self.report(line, case, metric, result, unit, "lower", samples=numbers_in(taken), form="json")
 
     @document("version", has='"param_names"')
     @document("machine", "version", has='"ram"')
@@ -179,14 +173,12 @@ class Asv(BenchmarkTool):
 def _case(name: str, values: list[str], environment: str, machine: str | None = None) -> Case:
     # A result file does not hold the params' names, so they get asv's default ones.
     params = {f"param{place}": value for place, value in enumerate(values, 1)}
-    # Old files do not say which tool made the environment.
-    environment = re.sub(r"^[a-z]+-(?=py)", "", environment)
-    return Case(name, Labels(params | {"env": environment, "machine": machine}))
+    return Case(name, Labels(params | {"env": _TOOL.sub("", environment), "machine": machine}))
 
 
 def _kind(name: str) -> tuple[str, str | None]:
     """The name decides the metric and unit. Results do not hold a track_ benchmark's unit."""
-    word = re.match(r"[a-z]+(?=_)|Timeraw|Time|PeakMem|Mem", name.rpartition(".")[2])
+    word = _KIND.match(name.rpartition(".")[2])
     return _KINDS.get(word[0].lower() if word else "", ("value", None))
 
 

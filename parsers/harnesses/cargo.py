@@ -5,6 +5,7 @@ import re
 from ...core.labels import Labels
 from ...core.metrics import Direction
 from ..format import NUMBER, Line, opening
+from ..rules import command_rule
 from ..shell import shown
 from .cases import BenchmarkTool, Case, metric_for
 
@@ -30,11 +31,9 @@ class CargoBench(BenchmarkTool):
     def _case(self, name: str) -> Case:
         return Case(name, self._target, self._digest)
 
-    @opening(
+    invoked = command_rule(
         shown(r"cargo (?:\+\S+ )?(?:bench|criterion)"), has=("cargo bench", "cargo criterion", "cargo +")
     )
-    def invoked(self, line: Line, command: str) -> None:
-        self.note_command(line, command)
 
     @opening(r" *Running .*[/\\]deps[/\\](\w+)-([0-9a-f]{16})(?:\.exe)?\W.*", has=("/deps/", "\\deps\\"))
     @opening(r" *Running \S*[/\\]deps[/\\](\w+)-([0-9a-f]{16})", has="/deps/")

@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import PureWindowsPath
 from typing import Any, NamedTuple
 
 from ...core.labels import NO_LABELS, Labels
+from ...core.metrics import Direction
 from ...core.records import Measurement
 from ...core.times import as_utc
 from ...core.units import dimension_of
@@ -28,7 +28,7 @@ class Case(NamedTuple):
 
     def labelled(self, **params: object) -> "Case":
         """The benchmark's own params come first."""
-        return Case(self.model, Labels({**params, **self.params}), self.details)
+        return Case(self.model, Labels(params | dict(self.params.items())), self.details)
 
     def detailed(self, **details: object) -> "Case":
         return Case(self.model, self.params, self.details | details)
@@ -41,10 +41,8 @@ class BenchmarkTool(Format):
     """
 
     command: str | None = None  # the tool's latest, without what differs between repetitions
-    _occurrences: Counter[object] | None = None
 
     def note_command(self, line: Line, command: str) -> None:
-        """For an `@opening` made with `shell.shown`."""
         # The shell traces each assignment before a command on a line of its own.
         while (before := self.line_before(line)) and re.fullmatch(r"\++ [A-Z_]\w+=\S*", before.text):
             line, command = before, f"{before.text.lstrip('+ ')} {command}"
@@ -52,26 +50,48 @@ class BenchmarkTool(Format):
 
     def once_in(self, run: Hashable, case: Case) -> Case:
         """For a tool that runs each benchmark once, so that the same name again is another benchmark."""
-        seen = self._occurrences = self._occurrences or Counter()
-        count = seen[run, case] = seen.get((run, case), 0) + 1
+        count = self.occurrence_of(run, case.model, case.params.json, case.details.json)
         return case.detailed(occurrence=count) if count > 1 else case
 
     def report(
-        self, line: Line, case: Case, metric: str, result: float | str, **described: Any
+        self,
+        line: Line,
+        case: Case,
+        metric: str,
+        result: float | str,
+        unit: str | None = None,
+        direction: Direction | None = None,
+        resolution: float | None = None,
+        samples: Sequence[float] = (),
+        **fields: Any,
     ) -> Measurement:
-        if len(samples := described.get("samples", ())) > MAX_SAMPLES:
-            described["samples"] = samples[:: math.ceil(len(samples) / MAX_SAMPLES)]
-        model, described["params"], details = case
-        described["details"] = _details(self.command, details) if details.json else self.command or None
-        return self.add(line, model, metric, result, **described)
+        if len(samples) > MAX_SAMPLES:
+            samples = samples[:: math.ceil(len(samples) / MAX_SAMPLES)]
+        model, params, details = case
+        command, own = self.command, details.json and details.describe()
+        fields["details"] = f"{command} {own}" if command and own else command or own
+        shared = self.description_of(params, fields)
+        return self.add(
+            line,
+            model,
+            metric,
+            result,
+            unit=unit,
+            direction=direction,
+            samples=samples,
+            resolution=resolution,
+            described_as=shared,
+        )
 
     def report_failure(self, line: Line, case: Case, status: str = "failed", **described: Any) -> None:
         self.report(line, case, "run_status", status, **described)
 
 
-@lru_cache(maxsize=16)
-def _details(command: str | None, details: Labels) -> str:
-    return f"{command} {details.describe()}" if command else details.describe()
+@lru_cache(maxsize=1 << 12)
+def pairs_in(text: str, equals: str, name: str = r"\w+") -> Labels:
+    """From a list such as "size=64, text=a, b", in which a value may hold a comma."""
+    pairs = (pair.partition(equals) for pair in re.split(f", (?={name}{equals})", text))
+    return Labels({name: value for name, _, value in pairs})
 
 
 def program_name(path: str | None) -> str | None:
@@ -92,9 +112,9 @@ def metric_for(unit: str | None) -> str:
 def time_of(stamp: object) -> datetime | None:
     """From ISO 8601 or milliseconds since 1970. A time with no zone is taken as UTC."""
     try:
-        if isinstance(stamp, int | float):
+        if isinstance(stamp, (int, float)):
             return datetime.fromtimestamp(stamp / 1000, UTC)
-        return as_utc(datetime.fromisoformat(str(stamp).replace("/", "-")))
+        return None if stamp is None else as_utc(datetime.fromisoformat(str(stamp).replace("/", "-")))
     except (ValueError, OverflowError, OSError):
         return None
 
@@ -103,6 +123,11 @@ def text_of(record: Mapping[str, Any], key: str) -> str | None:
     """A field that only describes the job: anything but text counts as not stated."""
     value = record.get(key)
     return (value.strip() or None) if isinstance(value, str) else None
+
+
+def are_objects_with(values: object, *keys: str) -> bool:
+    wanted = set(keys)
+    return isinstance(values, list) and all(isinstance(one, dict) and wanted <= one.keys() for one in values)
 
 
 def numbers_in(values: object) -> list[float]:

@@ -2,6 +2,7 @@
 
 import re
 
+from ...core.labels import Labels
 from ..format import NUMBER, Line, opening, rule
 from .cases import BenchmarkTool, Case, program_name
 
@@ -10,7 +11,8 @@ _NAME = r"((?: *+[^ ]++)*?) ++"  # word by word, which is many times faster than
 _FIRST_ROW = re.compile(rf"{_NAME}\d++ ++\d++ ++{_TIME}")
 _MEAN_ROW = re.compile(rf"{_NAME}{_TIME} ++{_TIME} ++{_TIME}")
 _FAILURE = re.compile(rf"{_NAME}Benchmark failed \(.*")
-_DASHES = re.compile(r"( *)(-{20,})")
+_PARTED = re.compile(r"\S.*  ")
+_DASHES = re.compile(r"( *+)(-{20,})")
 # The three columns of numbers and the gaps between them. Names wrap in what is left.
 _NUMBERS_WIDTH = 44
 
@@ -41,7 +43,7 @@ class Catch2(BenchmarkTool):
         self._in_header, self._title = True, None
         self._has_analysis = not line.text.endswith("mean")
 
-    @rule(r" *={20,}")
+    @rule(r" *+={20,}")
     def totals(self, line: Line) -> None:
         self.close()
 
@@ -84,7 +86,7 @@ class Catch2(BenchmarkTool):
             name, self._awaited = self._awaited or self._whole_name(row[1]), None
             if name:
                 self.report_failure(line, self._case(name))
-        elif not self._parted and re.fullmatch(r"\S.*  ", cell := text[: self._width + 2]):
+        elif not self._parted and _PARTED.fullmatch(cell := text[: self._width + 2]):
             self._parted = self._whole_name(cell)
         else:
             self._above = [*self._above, text] if 0 < len(text) <= self._width + 1 else []
@@ -98,7 +100,7 @@ class Catch2(BenchmarkTool):
         return name
 
     def _case(self, name: str) -> Case:
-        case = Case(name).labelled(test_case=self._test_case, executable=self._executable)
+        case = Case(name, Labels({"test_case": self._test_case, "executable": self._executable}))
         return self.once_in(self._run, case)
 
     def _mean(self, line: Line, name: str, value: str, unit: str) -> None:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Hashable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from ...core.labels import Labels
 from ..format import Line, UnreadableError, document, opening, rule
+from ..rules import command_rule
 from ..shell import shown
-from .cases import BenchmarkTool, Case, numbers_in, time_of
+from .cases import BenchmarkTool, Case, numbers_in, pairs_in, time_of
 from .dotnet_table import Amount, Table, in_job, nanoseconds
 
 _DISPLAY = re.compile(r"(.+?\.(?:'.*'|[^:]+)): (.+?)(?: \[(\w+=.*)\])?")
@@ -36,9 +38,7 @@ class BenchmarkDotNet(BenchmarkTool):
         self._table_lines: set[str] = set()
         self._run = 0  # the line where the one before it ended
 
-    @opening(shown("dotnet run"), has="dotnet run")
-    def invoked(self, line: Line, command: str) -> None:
-        self.note_command(line, command)
+    invoked = command_rule(shown("dotnet run"), has="dotnet run")
 
     @opening(r"// Benchmark: (.+: .+)")
     def benchmark(self, line: Line, display: str) -> None:
@@ -183,20 +183,30 @@ class BenchmarkDotNet(BenchmarkTool):
         if time is None:
             self.report_failure(line, case, **described)
             return
-        described["resolution"] = time.resolution
-        self.report(line, case, "time", time.value, unit="ns", samples=samples, **described)
+        self.report(line, case, "time", time.value, "ns", None, time.resolution, samples, **described)
         if allocated:
-            described["resolution"] = allocated.resolution
-            self.report(line, case, "allocated_bytes", allocated.value, unit="B/op", **described)
+            self.report(
+                line,
+                case,
+                "allocated_bytes",
+                allocated.value,
+                "B/op",
+                None,
+                allocated.resolution,
+                **described,
+            )
 
 
 def case_of(full_name: str) -> Case:
     """From `Namespace.Type.Method(size: 64, text: "a")`."""
     path, _, arguments = full_name.partition("(")
     parts = path.split(".")
-    pairs = (pair.partition(": ") for pair in re.split(r", (?=\w+: )", arguments[:-1]))
-    params = {name: re.sub(r"""^(["'])(.+)\1$""", r"\2", value) for name, _, value in pairs}
-    return Case(".".join(parts[-2:]), Labels(params)).labelled(package=".".join(parts[:-2]))
+    return Case(".".join(parts[-2:]), _arguments(arguments[:-1])).labelled(package=".".join(parts[:-2]))
+
+
+@lru_cache(maxsize=1 << 12)
+def _arguments(text: str) -> Labels:
+    return Labels({name: re.sub(r"""^(["'])(.+)\1$""", r"\2", v) for name, v in pairs_in(text, ": ").items()})
 
 
 def _displayed(display: str, case: Case | None = None) -> Case:
@@ -204,12 +214,7 @@ def _displayed(display: str, case: Case | None = None) -> Case:
     if not (found := _DISPLAY.fullmatch(display)):
         return case or Case(display)
     job, _, settings = found[2].removesuffix(")").partition("(")
-    return in_job(case or Case(found[1], _pairs(found[3] or "")), job, _pairs(settings))
-
-
-def _pairs(text: str) -> Labels:
-    pairs = (pair.partition("=") for pair in re.split(r", (?=\w+=)", text))
-    return Labels({name: value for name, _, value in pairs})
+    return in_job(case or Case(found[1], pairs_in(found[3] or "", "=")), job, pairs_in(settings, "="))
 
 
 def _without_clock(cpu: str) -> str:

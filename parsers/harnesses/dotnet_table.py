@@ -16,8 +16,10 @@ from .cases import Case
 # The first says nothing, and the second changes from run to run.
 _UNNAMED_JOB = re.compile(r"DefaultJob|Job-[A-Z]{6}")
 _CELL = re.compile(r"(\d[\d.,\s]*?)\s*([^\d.,\s]+)")
+_BAR = re.compile(r"\|(?<!\\\|)")
 _BOLD = re.compile(r"^(\*\*?)(.*)\1$")
 _TITLE = re.compile(r"(.*?)(?: \[(.+)\])?")
+_MICROSECONDS = re.compile(r"[^a-zA-Z]+s|Î.s")  # a console in another code page garbles the μ
 # Its KB is 1024 bytes.
 _BYTES = {"B": 1, "KB": 1 << 10, "MB": 1 << 20, "GB": 1 << 30}
 _OWN_COLUMNS = {"Error", "StdErr", "StdDev", "Allocated"}
@@ -52,9 +54,10 @@ class Table:
     def _cells(self, text: str) -> list[str]:
         if self.separator != "|":
             return csv_cells(text, self.separator)
-        cells = re.split(r"(?<!\\)\|", text.strip().removeprefix("|"))[:-1]
-        bare = (_BOLD.sub(r"\2", cell) if "*" in cell else cell for cell in map(str.strip, cells))
-        return list(map(html.unescape, bare))
+        cells = _BAR.split(text.strip().removeprefix("|"))[:-1]
+        return [
+            html.unescape(_BOLD.sub(r"\2", cell) if "*" in cell else cell) for cell in map(str.strip, cells)
+        ]
 
     def take(self, line: Line) -> None:
         if not line.text.strip("-:| "):
@@ -129,8 +132,7 @@ def in_job(case: Case, job: str, settings: Mapping[str, str]) -> Case:
 
 def nanoseconds(number: str, unit: str) -> Amount:
     """`number` has a decimal point, and no other mark."""
-    # A console in another code page garbles the μ.
-    name = "min" if unit == "m" else re.sub(r"^[^a-zA-Z]+s$|^Î.s$", "us", unit)
+    name = "min" if unit == "m" else "us" if _MICROSECONDS.fullmatch(unit) else unit
     converted = convert(float(number), name, "ns")
     if converted is None:
         raise UnreadableError(f"{unit!r} is no unit of time")

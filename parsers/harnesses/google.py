@@ -171,9 +171,9 @@ class GoogleBenchmark(BenchmarkTool):
             )
         program, path = program_name(executable), Labels({"path": executable})
         for case, entry in results_of([entry for entry in entries if entry is not unclear], program):
-            case, at = Case(case.model, case.params, path), entry.line
-            for metric, value, unit, better, digit in entry.quantities:
-                self.report(at, case, metric, value, unit=unit, direction=better, resolution=digit, form=form)
+            case = Case(case.model, case.params, path)
+            for quantity in entry.quantities:
+                self.report(entry.line, case, *quantity, form=form)
 
 
 def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:

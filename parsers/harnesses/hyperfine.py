@@ -6,8 +6,9 @@ from typing import Any
 from ...core.labels import Labels
 from ...core.resolution import last_digit
 from ..format import NUMBER, Line, document, opening
+from ..rules import command_rule
 from ..shell import shown
-from .cases import BenchmarkTool, Case, numbers_in
+from .cases import BenchmarkTool, Case, are_objects_with, numbers_in, pairs_in
 
 # Follows a command, for the parameters that it does not use itself.
 _UNUSED = re.compile(r"(.+) \(([\w-]+ = [^()]*)\)")
@@ -23,17 +24,13 @@ class Hyperfine(BenchmarkTool):
         self._is_timed = False
         self._run = 0  # the line where it starts
 
-    @opening(shown("hyperfine"), has="hyperfine ")
-    def invoked(self, line: Line, command: str) -> None:
-        self.note_command(line, command)
+    invoked = command_rule(shown("hyperfine"), has="hyperfine ")
 
     @opening(r" *Benchmark #?(\d+): (.+)", has="Benchmark ")
     def benchmark(self, line: Line, number: str, command: str) -> None:
         self._run = line.number if number == "1" else self._run
-        case = Case(command)
-        if unused := _UNUSED.fullmatch(command):
-            pairs = (pair.partition(" = ") for pair in re.split(r", (?=[\w-]+ = )", unused[2]))
-            case = Case(unused[1], Labels({name: value for name, _, value in pairs}))
+        unused = _UNUSED.fullmatch(command)
+        case = Case(unused[1], pairs_in(unused[2], " = ", r"[\w-]+")) if unused else Case(command)
         self._case, self._is_timed = self.once_in(self._run, case), False
 
     @opening(rf" *Time \((?:mean|abs) [^)]*\): +({NUMBER}) (\S{{0,2}}s) .*", has="Time (")
@@ -61,10 +58,7 @@ class Hyperfine(BenchmarkTool):
     @document("results", has=('"stddev"', '"exit_codes"'))
     def saved(self, line: Line, record: dict[str, Any]) -> None:
         results = record["results"]
-        if not (
-            isinstance(results, list)
-            and all(isinstance(r, dict) and {"command", "mean"} <= r.keys() for r in results)
-        ):
+        if not are_objects_with(results, "command", "mean"):
             return
         run = object()
         for result in results:

@@ -2,19 +2,20 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.labels import Labels
+from ...core.labels import NO_LABELS, Labels
 from ..csv_lines import csv_cells
 from ..format import Line, UnreadableError, document, opening, rule
-from .cases import BenchmarkTool, Case, metric_for, numbers_in
+from ..scan import Fields
+from .cases import BenchmarkTool, Case, metric_for, numbers_in, pairs_in
 
 # Java prints the locale's decimal mark, and never groups thousands here.
 _SCORE = r"\d+[.,]\d+"
 _ROW = re.compile(
-    rf" *(\S+)(.*?) +(thrpt|avgt|sample|ss) +(?:\d+ +)?(-?{_SCORE}|NaN|[^\d\s]+ (?:0|10\S*))"
+    rf" *(\S++)((?: *+[^ ]++)*?) ++(thrpt|avgt|sample|ss) +(?:\d+ +)?(-?{_SCORE}|NaN|[^\d\s]+ (?:0|10\S*))"
     rf"(?: +(?:[^\d\s]+ *)?(?:{_SCORE}|NaN))? +(\S+)"
 )
 _WHOLE_UNIT = re.compile(r".+/op|ops/(?:[num]?s|min|hr|day)")
@@ -30,7 +31,7 @@ class _Progress:
     mode: str
     threads: int
     java: Labels
-    params: dict[str, str] = field(default_factory=dict)
+    params: Labels = NO_LABELS
     samples: list[float] = field(default_factory=list)
     result: tuple[Line, float, str] | None = None
     has_failed: bool = False
@@ -79,8 +80,7 @@ class Jmh(BenchmarkTool):
     @rule(r" *# Parameters: \((.*)\)")
     def parameters(self, line: Line, text: str) -> None:
         if self._trials:
-            pairs = (pair.partition(" = ") for pair in re.split(r", (?=\w+ = )", text))
-            self._trials[-1].params = {name: value for name, _, value in pairs}
+            self._trials[-1].params = pairs_in(text, " = ")
 
     @rule(rf" *Iteration +\d+: +({_SCORE}) .*(?:/op|ops/\w+)")
     def iteration(self, line: Line, score: str) -> None:
@@ -118,7 +118,7 @@ class Jmh(BenchmarkTool):
     def csv_header(self, line: Line) -> None:
         self._csv_header = line.text
 
-    @rule(r'(?:"[^"]+"|[^",;\t]+)([,;\t])("?(?:thrpt|avgt|sample|ss)"?\1.*)')
+    @rule(r'(?:"[^"]+"|[^",;\t]++)([,;\t])("?(?:thrpt|avgt|sample|ss)"?\1.*)')
     def csv_row(self, line: Line, separator: str, _: str) -> None:
         if not self._csv_header:
             return
@@ -134,7 +134,7 @@ class Jmh(BenchmarkTool):
         if not (score or label):
             self._too_small(line, case)
         elif not (label and math.isnan(score)):
-            self._score(line, case, label, score, row["Unit"], (), form="csv")
+            self._score(line, case, label, score, row["Unit"], form="csv")
 
     @opening(rf" *[\w$]+\.\S+ .* (?:thrpt|avgt) .*{_SCORE} +(?:\w+/op|ops/\w+)", has=("  thrpt ", "  avgt "))
     @rule(r" *\S+ .*\b(?:thrpt|avgt|sample|ss) .*")
@@ -151,13 +151,13 @@ class Jmh(BenchmarkTool):
         case, value = case_of(name, params, 1, mode), _number(score)
         if not label:
             self._row_trial = self._take_trial(case)
-        trial, may_omit = self._row_trial, None
-        if not trial:  # the table shortens the package, and does not show the threads
-            case = Case(case.model, case.params | {"package": None}).detailed(shown=name)
-            may_omit = _NOT_IN_TABLE
+        described: Fields = {"may_omit": _NOT_IN_TABLE}
+        if trial := self._row_trial:
+            described = {"samples": () if label else trial.samples}
+        else:  # the table shortens the package, and does not show the threads
+            case = Case(case.model, case.params.without(["package"]), Labels({"shown": name}))
         if not math.isnan(value):
-            samples = trial.samples if trial and not label else ()
-            self._score(line, trial.case if trial else case, label, value, unit, samples, may_omit=may_omit)
+            self._score(line, trial.case if trial else case, label, value, unit, **described)
         elif not label:
             self._too_small(line, case)
 
@@ -166,7 +166,7 @@ class Jmh(BenchmarkTool):
 
     def _params(self, cells: str, start: int) -> dict[str, str]:
         columns = self._columns or {}
-        values = re.split(r" {2,}", cells.strip()) if cells.strip() else []
+        values = [value for part in cells.strip().split("  ") if (value := part.lstrip(" "))]
         if len(values) != len(columns):
             values = cells.split()
         if len(values) != len(columns):  # some are empty, or hold spaces
@@ -176,10 +176,8 @@ class Jmh(BenchmarkTool):
 
     def _take_trial(self, shown: Case) -> _Progress | None:
         for index, trial in enumerate(self._trials):
-            case = case_of(trial.name, trial.params, 1, trial.mode)
-            if case.model == shown.model and case.params.without(["package"]) == shown.params.without(
-                ["package"]
-            ):
+            model, params, _ = case_of(trial.name, trial.params, 1, trial.mode)
+            if model == shown.model and params.without(["package"]) == shown.params.without(["package"]):
                 return self._trials.pop(index)
         return None
 
@@ -193,24 +191,15 @@ class Jmh(BenchmarkTool):
             samples = [value for fork in metric.get("rawData", ()) for value in numbers_in(fork)]
             score = float(metric["score"])
             if not (label and math.isnan(score)):
-                self._score(line, case, label, score, metric["scoreUnit"], samples, form="json")
+                self._score(line, case, label, score, metric["scoreUnit"], samples=samples, form="json")
         self.state(context={"jdk": record.get("jdkVersion")})
 
-    def _score(
-        self,
-        line: Line,
-        case: Case,
-        label: str,
-        value: float,
-        unit: str,
-        samples: Sequence[float],
-        **described: Any,
-    ) -> None:
+    def _score(self, line: Line, case: Case, label: str, value: float, unit: str, **described: Any) -> None:
         # Older versions spell labels `·gc.count` and `method·p0.99`.
-        metric = re.sub(r".*[·?\ufffd]", "", label) or metric_for(unit)
+        metric = (label and re.sub(r".*[·?\ufffd]", "", label)) or metric_for(unit)
         if metric in ("gc.count", "gc.time"):  # sums over the iterations, which are no samples of them
-            samples = ()
-        row = self.report(line, case, metric, value, unit=unit, samples=samples, **described)
+            described["samples"] = ()
+        row = self.report(line, case, metric, value, unit, **described)
         if metric.startswith("gc.") and not metric.endswith(".norm"):
             row.direction = None  # faster code allocates more in a second
 
@@ -219,12 +208,13 @@ class Jmh(BenchmarkTool):
         for trial in self._trials:
             if trial.result:
                 line, value, unit = trial.result
-                self._score(line, trial.case, "", value, unit, trial.samples)
+                self._score(line, trial.case, "", value, unit, samples=trial.samples)
 
 
 def case_of(name: str, params: Mapping[str, str], threads: int, mode: str | None = None) -> Case:
-    parts = name.split(".")
-    start = next((at for at, part in enumerate(parts[:-2]) if part != part.lower()), max(len(parts) - 2, 0))
+    parts, start = name.split("."), 0
+    while start < len(parts) - 2 and parts[start] == parts[start].lower():
+        start += 1
     case = Case(".".join(parts[start:]), Labels(params))
     package = ".".join(parts[:start])
     return case.labelled(package=package, threads=threads if threads > 1 else None, benchmark_mode=mode)

@@ -6,12 +6,15 @@ from typing import Any
 
 from ...core.resolution import last_digit
 from ..format import NUMBER, Line, document, opening
+from ..rules import command_rule
 from ..shell import shown
-from .cases import BenchmarkTool, Case, metric_for, text_of, time_of
+from .cases import BenchmarkTool, Case, are_objects_with, metric_for, text_of, time_of
 
 # pyperf's kB and MB were always powers of 1024.
 _UNITS = {"second": "s", "sec": "s", "byte": "B", "bytes": "B", "kB": "KiB", "MB": "MiB", "integer": "count"}
 _UNIT = r"(?:sec|[num]s|bytes?|kB|MB|KiB|MiB)"
+_TITLE = re.compile(r"### (.+) ###$")
+_CONTEXT = {"cpu": "cpu_model_name", "cpu_count": "cpu_count", "os": "platform", "python": "python_version"}
 
 
 class Pyperf(BenchmarkTool):
@@ -20,9 +23,9 @@ class Pyperf(BenchmarkTool):
     def start(self) -> None:
         self._printed: set[tuple[str, str]] = set()
 
-    @opening(shown("pyperf (?:timeit|command)|pyperformance run"), has=("pyperf ", "pyperformance run"))
-    def invoked(self, line: Line, command: str) -> None:
-        self.note_command(line, command)
+    invoked = command_rule(
+        shown("pyperf (?:timeit|command)|pyperformance run"), has=("pyperf ", "pyperformance run")
+    )
 
     @opening(
         rf" *(?:(\S.*): )?Mean \+- std dev:( +)({NUMBER}) ({_UNIT}) \+- {NUMBER} {_UNIT}",
@@ -32,7 +35,7 @@ class Pyperf(BenchmarkTool):
         before = self.line_before(line)
         previous = before.text if before else ""
         unit = _UNITS.get(unit, unit)
-        if title := re.search(r"### (.+) ###$", previous):
+        if title := _TITLE.search(previous):
             if (title[1], value) in self._printed:  # pyperformance ends by printing them all again
                 return
             name = title[1]
@@ -48,12 +51,9 @@ class Pyperf(BenchmarkTool):
 
     @document("benchmarks", has=('"runs"', '"perf_version"'))
     def saved(self, line: Line, record: dict[str, Any]) -> None:
-        benchmarks = record["benchmarks"]
-        if not (
-            isinstance(benchmarks, list) and all(isinstance(b, dict) and "runs" in b for b in benchmarks)
-        ):
+        if not are_objects_with(record["benchmarks"], "runs"):
             return
-        for benchmark in benchmarks:
+        for benchmark in record["benchmarks"]:
             runs = benchmark["runs"]
             # Each fact is stored once, at the highest level where it is the same.
             metadata = (
@@ -62,23 +62,15 @@ class Pyperf(BenchmarkTool):
             if values := [value for run in runs for value in run.get("values", run.get("samples", ()))]:
                 unit = _UNITS[metadata.get("unit", "second")]
                 line, case = self.line_of(metadata["name"]), Case(metadata["name"])
-                self.report(
-                    line, case, metric_for(unit), fmean(values), unit=unit, samples=values, form="json"
-                )
+                self.report(line, case, metric_for(unit), fmean(values), unit, samples=values, form="json")
             self._state_job(metadata)
 
     def _state_job(self, metadata: dict[str, Any]) -> None:
-        names = {
-            "cpu": "cpu_model_name",
-            "cpu_count": "cpu_count",
-            "os": "platform",
-            "python": "python_version",
-        }
         self.state(
             time=time_of(metadata.get("date")),
             runner=text_of(metadata, "hostname"),
             commit=text_of(metadata, "commit_id"),
             commit_time=time_of(metadata.get("commit_date")),
             branch=text_of(metadata, "commit_branch"),
-            context={name: metadata.get(key) for name, key in names.items()},
+            context={name: metadata.get(key) for name, key in _CONTEXT.items()},
         )

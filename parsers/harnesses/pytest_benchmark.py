@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from ...core.labels import NO_LABELS, Labels
 from ...core.resolution import last_digit
 from ...core.units import convert
 from ..format import Line, document, opening, rule
 from ..pytorch.torchbench_json import read_test_name
-from ..rules import REACH
+from ..rules import REACH, command_rule
 from ..scan import Fields
 from ..shell import shown
 from .cases import BenchmarkTool, Case, numbers_in, text_of, time_of
@@ -24,8 +25,8 @@ _METRICS = dict.fromkeys(("Median", "Mean", *_OPS), "latency_ms") | {
 _TITLE = re.compile(r"\w+(?: \(\w+/s\))?")
 # With several tests, each cell gains its ratio to the best, as in "(1.05)" or "(>1000.0)".
 _RATIO = re.compile(r"\((?:>?[\d.,]+|inf)\)")
-_NUMBER = re.compile(r"\d[\d,]{0,30}(?:\.\d{1,30})?", re.ASCII)
-_CELL = re.compile(rf"{_NUMBER.pattern}|\d+;\d+", re.ASCII)
+_WORD = re.compile(r"\S+")
+_CELL = re.compile(r"\d[\d,]{0,30}(?:\.\d{1,30})?|\d+;\d+", re.ASCII)
 _SAVED_RUN = re.compile(r"\(\d{4}_.*\)$")
 
 
@@ -58,9 +59,9 @@ class PytestTable(BenchmarkTool):
         self._table: _Table | None = None
         self._group: str | None = None
 
-    @opening(shown("pytest"), has=("+ pytest ", "$ pytest ", "Run pytest ", "-m pytest ", "run pytest "))
-    def invoked(self, line: Line, command: str) -> None:
-        self.note_command(line, command)
+    invoked = command_rule(
+        shown("pytest"), has=("+ pytest ", "$ pytest ", "Run pytest ", "-m pytest ", "run pytest ")
+    )
 
     @opening(r"-+ benchmark(?: '(.*)')?: \d+ tests -*", has=[" benchmark '", " benchmark: "])
     def title(self, line: Line, group: str | None) -> None:
@@ -98,7 +99,7 @@ class PytestTable(BenchmarkTool):
 
     def _row(self, table: _Table, line: Line, text: str) -> bool:
         titles = table.titles or _titles(table.joined(table.header))
-        cells = list(re.finditer(r"\S+", _RATIO.sub(lambda ratio: " " * len(ratio[0]), text)))[-len(titles) :]
+        cells = list(_WORD.finditer(_RATIO.sub(lambda ratio: " " * len(ratio[0]), text)))[-len(titles) :]
         name = text[: cells[0].start()].strip() if cells and titles else ""
         if not name or "  " in name or not all(_CELL.fullmatch(cell[0]) for cell in cells):
             return False
@@ -106,7 +107,7 @@ class PytestTable(BenchmarkTool):
         if (table.is_wrapped or line.is_cut) and [cell.end() for cell in cells] != list(titles.values()):
             return False
         table.titles, table.last_line, table.has_rows = titles, line.number, True
-        title = next((title for title in _METRICS if title in titles), None)
+        title = next(filter(titles.__contains__, _METRICS), None)
         # With --benchmark-compare, the table also holds earlier runs.
         if title and not _SAVED_RUN.search(name):
             number = cells[list(titles).index(title)][0].replace(",", "")
@@ -178,5 +179,8 @@ def case_of(node: str, group: str | None) -> tuple[Case, Fields]:
     model, settings = read_test_name(name) or (name, {})
     # With --benchmark-group-by, a table's title repeats the name or a param, and is no group of the JSON.
     repeats_name = group and (group in (function, name, arguments[:-1]) or re.search("::|=", group))
-    case = Case(model).labelled(module=module, group=None if repeats_name else group)
-    return case.detailed(group=group if repeats_name else None), {"suite": "pytest-benchmark", **settings}
+    params = Labels({"module": module, "group": None if repeats_name else group})
+    return Case(model, params, Labels({"group": group}) if repeats_name else NO_LABELS), {
+        "suite": "pytest-benchmark",
+        **settings,
+    }

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Mapping
 from contextlib import nullcontext
 from datetime import UTC, datetime
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal
 
 from ...core.flat_keys import USUAL_LABELS
 from ...core.labels import Labels
@@ -67,7 +68,7 @@ class DatabaseRecords(Format):
             for one, shape, place in _cases_in(record):
                 if row := self._read(line, one):
                     row.labels |= Labels({"shape": shape, "runner_name": phone})
-                    row.details = (details | {"input": place and f"{place:04}"}).describe() or None
+                    row.details = Labels(details | {"input": place and f"{place:04}"}).describe() or None
 
     def _state_job(self, record: Mapping[str, Any], runner: Mapping[str, Any]) -> None:
         stamp = record.get("timestamp")  # in seconds or milliseconds
@@ -137,16 +138,13 @@ class DatabaseRecords(Format):
         return self.add(line, model, name, result, may_omit=USUAL_LABELS, **run.fields_for(name, {}))
 
 
-def _details(record: Mapping[str, Any]) -> Labels:
-    parts = (record[part].get("extra_info") or {} for part in ("benchmark", "model"))
-    return Labels(
-        {
-            name: value
-            for extra in parts
-            for name, value in extra.items()
-            if not isinstance(value, dict) and _MAY_CHOOSE.search(name) and not _OF_RUN.match(name)
-        }
-    )
+def _details(record: Mapping[str, Any]) -> dict[str, object]:
+    return {
+        name: value
+        for part in ("benchmark", "model")
+        for name, value in (record[part].get("extra_info") or {}).items()
+        if not isinstance(value, dict) and _role_of(name) == "detail"
+    }
 
 
 def _cases_in(record: Mapping[str, Any]) -> list[tuple[Mapping[str, Any], object, int | None]]:
@@ -179,16 +177,28 @@ def _metric_of(metric: Mapping[str, Any], benchmark: str) -> tuple[str, str | No
     return name, unit, direction_of(name, unit)
 
 
-def _params(extra: Mapping[str, Any] | None) -> Labels:
-    arguments = (extra or {}).get("args")
+def _params(extra: Mapping[str, Any] | None) -> dict[str, object]:
+    if not extra:
+        return {}
+    arguments = extra.get("args")
     chosen = {name: arguments.get(name) for name in _ARGUMENTS} if isinstance(arguments, dict) else {}
-    return Labels(chosen | {name: v for name, v in (extra or {}).items() if _is_param(name, v)})
+    chosen |= {
+        name: value for name, value in extra.items() if _role_of(name) == "param" and _is_setting(value)
+    }
+    return {name: value for name, value in chosen.items() if value not in (None, "")}
 
 
-def _is_param(name: str, value: object) -> bool:
+@lru_cache(maxsize=1024)
+def _role_of(name: str) -> Literal["param", "detail"] | None:
+    if _OF_RUN.match(name):
+        return None
+    return "detail" if _MAY_CHOOSE.search(name) else None if _NOT_PARAMS.search(name) else "param"
+
+
+def _is_setting(value: object) -> bool:
     # A fraction with many digits was measured, and would start a new series in every run.
     is_measured = isinstance(value, float) and value % 1 > 0 and float(f"{value:.5g}") != value
-    return not (is_measured or isinstance(value, dict) or _NOT_PARAMS.search(name) or _OF_RUN.match(name))
+    return not (is_measured or isinstance(value, dict))
 
 
 def _run_from_settings(record: Mapping[str, Any]) -> Run:

@@ -82,12 +82,8 @@ class RunPy(Format):
         metric = _LABELS[label]
         # Where both are printed, the whole step's time replaces the time per batch.
         if not per_batch and (earlier := self._per_batch.pop(metric, None)):
-            earlier.value, earlier.line, earlier.time, earlier.text = (
-                float(number),
-                line.number,
-                line.time,
-                line.text,
-            )
+            earlier.value = float(number)
+            earlier.line, earlier.time, earlier.text = line.number, line.time, line.text
         elif (measurement := self._add(line, metric, float(number))) and per_batch:
             self._per_batch[metric] = measurement
 

@@ -34,7 +34,7 @@ _METRICS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Row:
     line: Line
     name: str

@@ -83,9 +83,7 @@ def _agree(result: Result, copy: Measurement, resolution: float) -> bool:
 
 def _can_repeat(result: Result, printing: Printing) -> bool:
     first = result.printings[0]
-    if any(
-        (earlier.printer, earlier.line) == (printing.printer, printing.line) for earlier in result.printings
-    ):
+    if any((one.printer, one.line) == (printing.printer, printing.line) for one in result.printings):
         return False
     if first.run is printing.run:
         # Without a command to show otherwise, the same printer again means a new run.
@@ -124,7 +122,7 @@ class HarnessState:
         """The earlier result that this repeats. `copy` holds only what its own line states."""
         alike = [
             result
-            for result in self._results.get((copy.model, copy.metric), ())
+            for result in self._results[copy.model, copy.metric]
             if _agree(result, copy, resolution) and _can_repeat(result, printing)
         ]
         return min(alike, default=None, key=lambda result: _distance(result, printing))
@@ -144,11 +142,11 @@ class HarnessState:
         """
         run = printing.run if printing.run.covers(model, stated) else NO_RUN
         for index, (metric, result, resolution) in enumerate(readings):
-            copy = measure(line, model, metric, result, stated)
-            printing = printing._replace(run=run)
-            original = self._original(copy, resolution, printing)
+            printing = printing if printing.run is run else printing._replace(run=run)
+            copy = measure(line, model, metric, result, stated) if (model, metric) in self._results else None
+            original = copy and self._original(copy, resolution, printing)
             # Counts such as 0 recur by chance, so only the row's first value can pick its run.
-            if original and (index == 0 or original.printings[0].run is run):
+            if copy and original and (index == 0 or original.printings[0].run is run):
                 _merge(original, copy, resolution, printing)
                 run, labels = original.printings[0].run, original.measurement.labels
                 stated = stated | {name: labels[name] for name in _STATED if name in labels}

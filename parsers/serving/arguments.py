@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import PurePath
+
+from ..shell import without_incidentals
 
 Arguments = dict[str, str]
 
@@ -41,11 +44,12 @@ def namespace_arguments(text: str) -> Arguments:
     """The outermost fields: a nested config has a `model` and a `backend` of its own."""
     fields, start, depth = [], 0, 0
     for mark in _PUNCTUATION.finditer(text):
-        depth += (mark[0] in "[({") - (mark[0] in "])}")
-        if depth <= 0 and mark[0].startswith(","):
+        if (sign := mark[0][0]) != ",":
+            depth += (sign in "[({") - (sign in "])}")
+        elif depth <= 0:
             fields.append(text[start : mark.start()])
             start = mark.end()
-    pairs = (field.partition("=") for field in (*fields, text[start:]))
+    pairs = [field.partition("=") for field in (*fields, text[start:])]
     return {name: value.strip("'") for name, _, value in pairs if value not in ("None", "''", "")}
 
 
@@ -62,9 +66,22 @@ def command_arguments(text: str) -> Arguments:
     return {_SHORT.get(name, name): value for name, value in flags}
 
 
+def invocation(command: str) -> Arguments:
+    """A command's arguments, and itself as `command`."""
+    return command_arguments(command) | {"command": without_incidentals(command)}
+
+
 def asked_lengths(arguments: Arguments) -> dict[str, str]:
-    """Each data set has its own flags, and ignores the rest."""
-    dataset = arguments.get("dataset_name", "random")
+    found: Arguments = {}
+    for flag, param in _length_flags(arguments.get("dataset_name", "random")).items():
+        if length := arguments.get(flag):
+            found.setdefault(param, length)
+    return {param: length for param, length in found.items() if length != "0"}
+
+
+@lru_cache(maxsize=64)
+def _length_flags(dataset: str) -> dict[str, str]:
+    """Each data set has its own flags, and ignores the rest. Of those for one param, the first counts."""
     own = "random" if dataset.startswith("random") or dataset == "image" else dataset
     own = "gsp" if dataset == "generated-shared-prefix" else own
     is_made_up = own in ("random", "sonnet")
@@ -73,10 +90,10 @@ def asked_lengths(arguments: Arguments) -> dict[str, str]:
         "output_len": ["output_len", f"{own}_output_len"],
         "prefix_len": [f"{own}_prefix_len", f"{own}_system_prompt_len"] * (own != "sonnet"),
     }
-    found = {param: next(filter(None, map(arguments.get, flags)), "0") for param, flags in names.items()}
-    return {param: length for param, length in found.items() if length != "0"}
+    return {flag: param for param, flags in names.items() for flag in flags}
 
 
+@lru_cache(maxsize=256)
 def name_in_file(file_name: str) -> str | None:
     """Other file names say nothing lasting: before.json, or one with a date in it."""
     found = _TEST_NAME.fullmatch(PurePath(file_name).name)

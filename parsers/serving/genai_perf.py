@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from ...core.metrics import words_of
 from ..drawn_tables import BAR, amount_in, cells_of
 from ..format import NUMBER, Line, document, opening, rule
-from ..shell import shown, without_incidentals
-from .arguments import Arguments, command_arguments
+from ..rules import command_rule
+from ..shell import shown
+from .arguments import Arguments, command_arguments, invocation
 from .runs import BenchmarkRun, RunFormat
 
 # By their keys in the JSON, which are the table's labels in lower case.
@@ -27,6 +29,7 @@ _RATES = {
     "request_goodput": ("request_goodput", "req/s"),
     "goodput": ("request_goodput", "req/s"),
 }
+_STATISTICS = {"avg": "mean", "p50": "median"} | {f"p{n}": f"p{n}" for n in (75, *range(90, 100))}
 # A run may last a fixed time, so the number of its requests is a result and no amount of work.
 _WORK = {
     "input_sequence_length": "input_tokens_per_request",
@@ -49,16 +52,13 @@ class GenaiPerf(RunFormat):
     reach = 200  # AIPerf prints its command after tables of telemetry
 
     def start(self) -> None:
-        self.arguments: Arguments = {}
-        self.run: BenchmarkRun | None = None
         self.columns: list[str] = []
         self.rows: list[tuple[Line, list[str]]] = []
         self.errors: tuple[Line, int] | None = None
 
-    @opening(shown("(?:genai-perf|aiperf) profile"), has=("genai-perf profile", "aiperf profile"))
-    def command(self, line: Line, text: str) -> None:
-        self.closed()
-        self.arguments = command_arguments(text) | {"command": without_incidentals(text)}
+    command = command_rule(
+        shown("(?:genai-perf|aiperf) profile"), has=("genai-perf profile", "aiperf profile")
+    )
 
     @opening(r".*Running Perf Analyzer : '(.*)'", has="Running Perf Analyzer")
     def analyzer(self, line: Line, text: str) -> None:
@@ -94,7 +94,7 @@ class GenaiPerf(RunFormat):
     @rule(r"CLI Command: (aiperf .*)")
     def own_command(self, line: Line, text: str) -> None:
         self._end_table()
-        self.arguments = command_arguments(text) | {"command": without_incidentals(text)}
+        self.arguments = invocation(text)
 
     @rule(r"(?:Benchmark Duration|CSV Export|JSON Export|Log File):.*")
     def after_command(self, line: Line) -> None:
@@ -116,14 +116,11 @@ class GenaiPerf(RunFormat):
             return
         run = BenchmarkRun(rows[0][0], "aiperf" if columns[0] == "Metric" else self.name)
         for line, (label, *cells) in rows:
-            # A narrow terminal cuts words short. A name without its unit may have been cut off.
             name, bracket, unit = label.partition(" (")
-            wanted = "_".join(re.escape(word).replace("…", "[a-z]*") for word in name.lower().split())
-            key = next((key for key in (*_LATENCIES, *_RATES, *_WORK) if re.fullmatch(wanted, key)), None)
-            if key and bracket:
+            if bracket and (key := _key_of(name)):  # a name without its unit may have been cut off
                 amounts = zip(columns[1:], map(amount_in, cells), strict=True)
                 _read(run, line, key, unit.rstrip(")"), {n: a[0].replace(",", "") for n, a in amounts if a})
-                if any("…" in cell for cell in cells):
+                if "…" in "".join(cells):
                     self.warn(
                         line, "skipped numbers that the table cuts short. Set COLUMNS=200, or keep the JSON"
                     )
@@ -159,14 +156,11 @@ class GenaiPerf(RunFormat):
         self._report(run, dict(_flattened(record["input_config"], "")))
 
     def _report(self, run: BenchmarkRun, asked: Arguments) -> None:
-        stated = {
-            name: next((v for key, v in asked.items() if re.fullmatch(f"{_NESTED}(?:{flags})", key)), None)
-            for name, flags in _SETTINGS.items()
-        }
-        run.model = stated.pop("model")
+        stated = {_setting_of(key): value for key, value in reversed(asked.items())}  # the first counts
+        run.model = stated.pop("model", None)
         # GenAI-Perf gives a length of -1 or 0 where none was asked for.
         run.params = {
-            n: float(v) for n, v in stated.items() if v and re.fullmatch(NUMBER, v) and float(v) > 0
+            n: float(v) for n, v in stated.items() if n and re.fullmatch(NUMBER, v) and float(v) > 0
         }
         if "concurrency" in run.params:
             run.params.setdefault("request_rate", "inf")
@@ -176,6 +170,20 @@ class GenaiPerf(RunFormat):
         self.report(run)
 
 
+@lru_cache(maxsize=256)
+def _key_of(label: str) -> str | None:
+    """A narrow terminal cuts words short."""
+    wanted = "_".join(re.escape(word).replace("…", "[a-z]*") for word in label.lower().split())
+    return next((key for key in (*_LATENCIES, *_RATES, *_WORK) if re.fullmatch(wanted, key)), None)
+
+
+@lru_cache(maxsize=1024)
+def _setting_of(key: str) -> str | None:
+    return next(
+        (name for name, flags in _SETTINGS.items() if re.fullmatch(f"{_NESTED}(?:{flags})", key)), None
+    )
+
+
 def _read(run: BenchmarkRun, line: Line, key: str, unit: str, statistics: Mapping[str, Any]) -> None:
     if key in _WORK and "avg" in statistics:
         run.work[_WORK[key]] = float(statistics["avg"])
@@ -183,9 +191,8 @@ def _read(run: BenchmarkRun, line: Line, key: str, unit: str, statistics: Mappin
         run.read(line, _RATES[key][0], statistics.get("avg"), _RATES[key][1])
     elif key in _LATENCIES:
         for name, value in statistics.items():
-            if re.fullmatch(r"avg|p(?:50|75|9\d)", name):
-                statistic = name.replace("avg", "mean").replace("p50", "median")
-                run.read(line, f"{statistic}_{_LATENCIES[key]}_ms", value, unit)
+            if name in _STATISTICS:
+                run.read(line, f"{_STATISTICS[name]}_{_LATENCIES[key]}_ms", value, unit)
 
 
 def _flattened(value: object, path: str) -> Iterator[tuple[str, str]]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -40,7 +41,7 @@ class Guidellm(RunFormat):
 
     def start(self) -> None:
         self.model: str | None = None
-        self.header: list[list[str]] = []
+        self.header: tuple[str, ...] = ()
         self.tables: set[tuple[str, ...]] = set()  # the headers of this report so far
         self.seen: Counter[str] = Counter()  # the strategies of this table
         self.runs: dict[tuple[str, int], BenchmarkRun] = {}
@@ -59,11 +60,11 @@ class Guidellm(RunFormat):
     )
     @opening(r" *\| Benchmark +(\| (?:Timings|Input|Output|Request).*\|)", has="| Benchmark ")
     def first_header(self, line: Line, cells: str) -> None:
-        self.header, self.seen = [cells.split("|")], Counter()
+        self.header, self.seen = (cells,), Counter()
 
     @rule(rf" *(?:\| )?({_STRATEGY}) *(\|.*\d\*? *)(?:(?<= )\|)?")
     def row(self, line: Line, strategy: str, rest: str) -> None:
-        columns = self._columns()
+        columns = _columns(self.header)
         if not self.seen:
             if columns in self.tables:
                 self._report_printed()
@@ -79,16 +80,11 @@ class Guidellm(RunFormat):
     @rule(r" *(?:\| (?:Strategy)?|Benchmark) *(\|.*)")
     def further_header(self, line: Line, cells: str) -> None:
         if not (self.seen or re.fullmatch(RULE, cells)):
-            self.header.append(cells.split("|"))
-
-    def _columns(self) -> tuple[str, ...]:
-        """A header's cell spans those after it that have no width."""
-        rows = (accumulate(cells, _or_before) for cells in self.header)
-        return tuple(words_of(" ".join(cells)) for cells in zip(*rows, strict=False))
+            self.header += (cells,)
 
     def closed(self) -> None:
         self._report_printed()
-        self.header = []
+        self.header = ()
 
     def _report_printed(self) -> None:
         runs, self.runs, self.tables = self.runs, {}, set()
@@ -142,16 +138,31 @@ def _or_before(before: str, cell: str) -> str:
     return cell or before
 
 
-def _read_cell(run: BenchmarkRun, line: Line, column: str, value: str) -> None:
-    for metric, (unit, _, words) in _RATES.items():
-        if re.fullmatch(words, column):
-            run.read(line, metric, value, unit)
+@lru_cache(maxsize=64)
+def _columns(header: tuple[str, ...]) -> tuple[str, ...]:
+    """A header's cell spans those after it that have no width."""
+    rows = (accumulate(row.split("|"), _or_before) for row in header)
+    return tuple(words_of(" ".join(cells)) for cells in zip(*rows, strict=False))
+
+
+@lru_cache(maxsize=256)
+def _meaning_of(column: str) -> tuple[str | None, str]:
+    """The name of its metric or its amount of work, and a metric's unit."""
     for kind, (unit, _, words) in _LATENCIES.items():
         if found := re.fullmatch(rf"{words} (?:sec|ms) (mean|median|mdn|p9\d)", column):
-            run.read(line, f"{found[1].replace('mdn', 'median')}_{kind}", value, unit)
-    run.work |= {
-        name: float(value) or None for name, (_, words) in _WORK.items() if re.fullmatch(words, column)
-    }
+            return f"{found[1].replace('mdn', 'median')}_{kind}", unit
+    for metric, (unit, _, words) in _RATES.items():
+        if re.fullmatch(words, column):
+            return metric, unit
+    return next((name for name, (_, words) in _WORK.items() if re.fullmatch(words, column)), None), ""
+
+
+def _read_cell(run: BenchmarkRun, line: Line, column: str, value: str) -> None:
+    name, unit = _meaning_of(column)
+    if name in _WORK:
+        run.work[name] = float(value) or None
+    elif name:
+        run.read(line, name, value, unit)
     if column in ("requests made err", "requests err tot"):
         run.failed_requests = int(float(value))
     # Some versions count only the tokens of the requests that failed.

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import nullcontext
-from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ...core.errors import LogscanError
@@ -27,6 +27,7 @@ _OLD_BACKENDS = {
     "blas": "BLAS",
 }
 _NO_SETTING = re.compile(r"build_.*|.*_info|model_.*|test_time|.*_[nt]s|n_(?:prompt|gen|depth)|params|t/s")
+_is_no_setting = lru_cache(maxsize=256)(_NO_SETTING.fullmatch)
 _NAMES_IN_MARKDOWN = {
     "model": "model_type",
     "backend": "backends",
@@ -70,13 +71,7 @@ _DEFAULTS = {
     **dict.fromkeys(("no_op_offload", "no_host", "fit_target", "depth"), ("0",)),
     "test": (),
 }
-_ON_CPU = ("CPU", "BLAS", "ZenDNN")
-
-
-@dataclass
-class _TestResult:
-    run: BenchmarkRun
-    build: str | None = None
+_ON_CPU = re.compile("CPU|BLAS|ZenDNN")
 
 
 class LlamaBench(RunFormat):
@@ -87,8 +82,8 @@ class LlamaBench(RunFormat):
         self.header: Line | None = None
         self.columns: list[str] = []
         self.rows = 0
-        self.results: list[_TestResult] = []
-        self.jobs: dict[str | None, Job] = {}  # by build
+        self.results: list[tuple[BenchmarkRun, str | None]] = []  # each with the commit of its build
+        self.builds: dict[str | None, dict[str, Any]] = {}  # what was first stated of each
 
     @opening(r"\| *model *\|.*\| *test *\| *t/s *\|", has=("t/s |", "t/s  ", "|t/s|"))
     @opening(r"build_commit,build_number,.*,avg_ts,stddev_ts", has="avg_ts,stddev_ts")
@@ -111,7 +106,7 @@ class LlamaBench(RunFormat):
             raise UnreadableError(f"{row['test']!r} gives {row['t/s']!r}, which is not a test and its speed")
         stated = {_NAMES_IN_MARKDOWN.get(name, name): cell for name, cell in row.items()}
         speed = read_number(numbers[0], decimal_mark(numbers) or "point")
-        self._keep(line, stated | {"test": test[1], "depth": test[2] or "0"}, speed, None)
+        self._keep(line, stated | {"test": test[1], "depth": test[2] or "0"}, speed)
 
     @rule(r'"\w*","\d+",.*"')
     def csv_row(self, line: Line) -> None:
@@ -120,9 +115,9 @@ class LlamaBench(RunFormat):
 
     @rule(r"build: (\w+) \((\d+)\)")
     def footer(self, line: Line, commit: str, number: str) -> None:
-        for result in self.results[::-1][: self.rows]:
-            result.build = result.build or commit
-        self._note_build(commit, number, Job())
+        first = max(len(self.results) - self.rows, 0)
+        self.results[first:] = [(run, build or commit) for run, build in self.results[first:]]
+        self.builds.setdefault(commit, {"number": number})
         self.close()
 
     @rule(r"(?:main|llama_bench): error: (.*)")
@@ -133,8 +128,9 @@ class LlamaBench(RunFormat):
     @document("avg_ts", "n_prompt", "n_gen")
     def saved(self, line: Line, record: dict[str, Any]) -> None:
         stated = {name: str(int(cell) if isinstance(cell, bool) else cell) for name, cell in record.items()}
-        old = (backend for flag, backend in _OLD_BACKENDS.items() if stated.get(flag) == "1")
-        stated.setdefault("backends", next(old, "CPU"))
+        if "backends" not in stated:
+            old = (backend for flag, backend in _OLD_BACKENDS.items() if stated.get(flag) == "1")
+            stated["backends"] = next(old, "CPU")
         parts = [
             f"{kind}{n}" for kind, n in (("pp", stated["n_prompt"]), ("tg", stated["n_gen"])) if n != "0"
         ]
@@ -145,13 +141,11 @@ class LlamaBench(RunFormat):
             time = parse_time(stated["test_time"]) if "test_time" in stated else None
         except LogscanError:
             raise UnreadableError(f"its test_time, {stated['test_time'][:40]!r}, is not a time") from None
-        result = self._keep(
-            line, stated, float(record["avg_ts"]), list(map(float, record.get("samples_ts", ())))
-        )
-        result.build = stated.get("build_commit")
-        machine = {"cpu": cpu} if (cpu := stated.get("cpu_info")) else {}
-        facts = Job(time=time, gpu=stated.get("gpu_info") or None, context=machine)
-        self._note_build(result.build, stated.get("build_number"), facts)
+        speed, commit = float(record["avg_ts"]), stated.get("build_commit")
+        self._keep(line, stated, speed, list(map(float, record.get("samples_ts", ()))), commit)
+        build = self.builds.setdefault(commit, {"number": stated.get("build_number")})
+        for name, fact in (("time", time), ("gpu", stated.get("gpu_info")), ("cpu", stated.get("cpu_info"))):
+            build[name] = build.get(name) or fact or None
 
     def closed(self) -> None:
         if self.header and not self.rows:
@@ -160,12 +154,16 @@ class LlamaBench(RunFormat):
 
     def finish(self) -> None:
         # A log that compares two builds holds a job for each.
-        several = len(self.jobs) > 1
-        for result in self.results:
-            job = self.jobs.get(result.build)
-            with self.other_job(f"llama.cpp {result.build}", job) if several and job else nullcontext():
-                self.report(result.run)
-        for job in () if several else self.jobs.values():
+        jobs = {commit: _job(commit, **facts) for commit, facts in self.builds.items()}
+        several = len(jobs) > 1
+        for run, build in self.results:
+            with (
+                self.other_job(f"llama.cpp {build}", jobs[build])
+                if several and build in jobs
+                else nullcontext()
+            ):
+                self.report(run)
+        for job in () if several else jobs.values():
             self.state(
                 commit=job.commit, time=job.time, gpu=job.gpu, packages=job.packages, context=job.context
             )
@@ -176,29 +174,34 @@ class LlamaBench(RunFormat):
         return dict(zip(self.columns, cells, strict=True))
 
     def _keep(
-        self, line: Line, stated: dict[str, str], speed: float | None, samples: list[float] | None
-    ) -> _TestResult:
+        self,
+        line: Line,
+        stated: dict[str, str],
+        speed: float | None,
+        samples: list[float] | None = None,
+        build: str | None = None,
+    ) -> None:
         run = BenchmarkRun(line, self.name, is_json=samples is not None, model=stated["model_type"])
         run.settings["backend"] = stated.get("backends")
         run.read(line, "throughput", speed, "tok/s", samples if samples and samples[1:] else None)
-        on_cpu = any(name in stated.get("backends", "") for name in _ON_CPU)
+        on_cpu = _ON_CPU.search(stated.get("backends", ""))
         for name, cell in stated.items():
             # On the CPU the Markdown has the threads in place of the GPU's layers.
-            if _NO_SETTING.fullmatch(name) or (on_cpu and name == "n_gpu_layers"):
+            if _is_no_setting(name) or (on_cpu and name == "n_gpu_layers"):
                 continue
             defaults = () if on_cpu and name == "n_threads" else _DEFAULTS.get(name)
             if defaults is not None and cell not in defaults:
                 run.params[_SHORT_NAMES.get(name, name)] = cell
             elif not defaults or cell != defaults[0]:  # its default is unknown, or differs between versions
                 run.details[name] = cell
-        self.results.append(_TestResult(run))
-        return self.results[-1]
+        self.results.append((run, build))
 
-    def _note_build(self, commit: str | None, number: str | None, facts: Job) -> None:
-        known = commit if commit and re.fullmatch("[0-9a-f]{7,40}", commit) else None  # or "unknown"
-        job = Job(commit=known, packages={"llama.cpp": f"b{number}"} if known and number else {})
-        self.jobs[commit] = self.jobs.get(commit, job).filled_from(facts)
+
+def _job(commit: str | None, number: str | None, cpu: str | None = None, **facts: Any) -> Job:
+    known = commit if commit and re.fullmatch("[0-9a-f]{7,40}", commit) else None  # or "unknown"
+    packages = {"llama.cpp": f"b{number}"} if known and number else {}
+    return Job(commit=known, packages=packages, context={"cpu": cpu} if cpu else {}, **facts)
 
 
 def _cells(text: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in text.strip("|").split(separator)]
+    return list(map(str.strip, text.strip("|").split(separator)))

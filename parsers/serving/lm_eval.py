@@ -11,6 +11,7 @@ from ...core.records import Measurement
 from ...core.resolution import last_digit
 from ..drawn_tables import DrawnTable, amount_in
 from ..format import Format, Line, document, opening, rule
+from ..scan import Fields
 
 _ARROWS: dict[str, Direction] = {"↑": "higher", "↓": "lower"}
 # The model's arguments are printed as key=value, and lately as a dict.
@@ -18,6 +19,7 @@ _ARGUMENT = re.compile(r"(\w++)(?:=|': )'?([^,'{}]++)")
 
 
 class LmEval(Format):
+    may_omit = "backend limit n_shot group"
     name, version = "lm-eval", 1
 
     def start(self) -> None:
@@ -58,10 +60,11 @@ class LmEval(Format):
             return
         self.repeated.add(name)
         direction = next((_ARROWS[cell] for _, cell in pairs if cell in _ARROWS), None)
-        for column, suffix in (("Value", ""), ("Stderr", "_stderr")):
+        described = self._describe(self.run, params)
+        for column, metric in (("Value", cells["Metric"]), ("Stderr", cells["Metric"] + "_stderr")):
             if amount := amount_in(cells[column]):
-                described = self.run | {"resolution": last_digit(amount[0])}
-                self._score(line, cells["Metric"] + suffix, float(amount[0]), direction, params, described)
+                described["resolution"] = last_digit(amount[0])
+                self._score(line, metric, float(amount[0]), direction, described)
 
     def closed(self) -> None:
         self.keep_apart(self.rows)
@@ -88,28 +91,22 @@ class LmEval(Format):
                 # Without a filter in its name, a whole number is a count of samples.
                 if type(value) is float or (type(value) is int and chosen):
                     direction = _ARROWS.get({True: "↑", False: "↓", None: ""}[better.get(metric)])
-                    self._score(at, metric, value, direction, _params(task, group, chosen, shots), run)
+                    described = self._describe(run, _params(task, group, chosen, shots))
+                    self._score(at, metric, value, direction, described)
         self.closed()
         if isinstance(date := record.get("date"), int | float):
             self.state(time=datetime.fromtimestamp(date, UTC))
 
-    def _score(
-        self,
-        line: Line,
-        metric: str,
-        value: float,
-        direction: Direction | None,
-        params: Mapping[str, object],
-        run: Mapping[str, Any],
-    ) -> None:
-        described = {"may_omit": "backend limit n_shot group", **run}
-        model = described.pop("model", None) or self.scan.model or self.name
-        metric = re.sub("^accuracy(?=$|_stderr)", "acc", metric)  # logscan's `accuracy` is a status
-        direction = None if metric.endswith("_stderr") else direction
-        row = self.add(
-            line, model, metric, value, unit="score", direction=direction, params=params, **described
-        )
-        self.rows.append(row)
+    def _describe(self, run: Fields, params: Mapping[str, object]) -> Fields:
+        fields = run.copy()
+        model = fields.pop("model", None) or self.scan.model or self.name
+        return {"model": model, "unit": "score", "described_as": self.description_of(params, fields)}
+
+    def _score(self, line: Line, metric: str, value: float, better: Direction | None, fields: Fields) -> None:
+        if metric.partition("_stderr")[0] == "accuracy":  # logscan's `accuracy` is a status
+            metric = metric.replace("accuracy", "acc", 1)
+        better = None if metric.endswith("_stderr") else better
+        self.rows.append(self.add(line, metric=metric, result=value, direction=better, **fields))
 
 
 def _described(backend: str | None, arguments: str, limit: object, generation: str | None) -> dict[str, Any]:
@@ -121,7 +118,7 @@ def _described(backend: str | None, arguments: str, limit: object, generation: s
         "backend": backend,
         "limit": None if str(limit) == "None" else f"{float(str(limit)):g}",
         "details": Labels(details | {"generation": generation}).describe() or None,
-        **({"may_omit": "n_shot group"} if backend else {}),
+        "may_omit": "n_shot group" if backend else None,
     }
 
 

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from ...core.errors import LogscanError
 from ...core.times import parse_time
@@ -36,6 +37,7 @@ _RATES = {
 }
 _METRICS = {name: metric for metric, names in _RATES.items() for name in names}
 _LATENCY = re.compile(r"(?=.*?(mean|\d+(?:\.\d+)?)).*(?:latency.*ns\)?|output.token.*)")
+_as_latency = lru_cache(maxsize=256)(_LATENCY.fullmatch)
 _EVENTS = re.compile(
     r"result_.*|early_stopping_latency_..|(?:requested|effective)_scenario|effective_target_qps"
     r"|effective_performance_sample_count"
@@ -45,9 +47,6 @@ _EVENTS = re.compile(
 
 class _Loadgen(RunFormat):
     may_omit = "extra_args performance_sample_count"  # these come last in a summary, and excerpts lack them
-
-    def start(self) -> None:
-        self.run: BenchmarkRun | None = None
 
     def _read(self, run: BenchmarkRun, line: Line, name: str, value: object) -> None:
         """`name` is a summary's label in lower case, or an event's key."""
@@ -65,14 +64,11 @@ class _Loadgen(RunFormat):
         elif name in _METRICS:
             metric, unit = _METRICS[name]
             run.read(line, metric, value, unit)
-        elif latency := _LATENCY.fullmatch(name):
+        elif latency := _as_latency(name):
             kind = "ttft" if "first" in name else "tpot" if "output" in name else "latency"
             run.read(line, f"{statistic(latency[1])}_{kind}", value, "ns")
 
     def finish(self) -> None:
-        self._end_run()
-
-    def _end_run(self) -> None:
         run, self.run = self.run, None
         if run and run.status:
             self.report(run)
@@ -85,7 +81,7 @@ class LoadgenSummary(_Loadgen):
 
     @opening(r"MLPerf Results Summary")
     def header(self, line: Line) -> None:
-        self._end_run()
+        self.finish()
         self.run = BenchmarkRun(line, "mlperf-inference")
 
     @opening(r"SUT name : (.+)")
@@ -99,7 +95,7 @@ class LoadgenSummary(_Loadgen):
         if self.run:
             self.run.read(line, f"early_stopping_{statistic(percent)}", value, "ns")
 
-    @rule(rf"(Scenario|Result is|[\w ./()]+?(?= *: +{NUMBER}$)) *: +(.+)")
+    @rule(rf"(Scenario|Result is|[\w ./()](?: *+[\w./()]++)*+(?= *+: +{NUMBER}$)) *: +(.+)")
     def row(self, line: Line, label: str, value: str) -> None:
         if self.run:
             self._read(self.run, line, label.lower(), value)
@@ -109,7 +105,7 @@ class LoadgenSummary(_Loadgen):
         self.close()
 
     def closed(self) -> None:
-        self._end_run()
+        self.finish()
 
 
 class LoadgenDetail(_Loadgen):
@@ -120,12 +116,9 @@ class LoadgenDetail(_Loadgen):
         if not (event := event_in(line, _EVENTS)):
             return
         key, value = event["key"], event["value"]
-        if (
-            self.run
-            and self.run.status
-            and (key == "result_validity" or not key.startswith(("result", "early")))
-        ):
-            self._end_run()
+        goes_on = key != "result_validity" and key.startswith(("result", "early"))
+        if self.run and self.run.status and not goes_on:
+            self.finish()
         self.run = self.run or BenchmarkRun(line, "mlperf-inference", is_json=True)
         if key == "test_datetime":
             with suppress(LogscanError):

@@ -22,7 +22,7 @@ class MlperfTraining(RunFormat):
     name, version = "mlperf-training", 2
 
     def start(self) -> None:
-        self.run: BenchmarkRun | None = None
+        self.run = None
         self.began: float | None = None
         self.ranks: dict[str, int | None] = {}  # the one that is listened to, for each key
         self.steps: defaultdict[str, list[tuple[Line, float]]] = defaultdict(list)

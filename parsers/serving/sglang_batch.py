@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from ..format import NUMBER, Line, document, opening, rule
-from ..shell import python_command, without_incidentals
-from .arguments import Arguments, command_arguments
+from ..rules import command_rule
+from ..shell import python_command
 from .runs import BenchmarkRun, RunFormat
 
 # Each phase's latency and throughput, by their names in the JSON.
@@ -28,7 +28,6 @@ class SglangOneBatch(RunFormat):
     name, version = "sglang-one-batch", 3
 
     def start(self) -> None:
-        self.run: BenchmarkRun | None = None
         self.tokens: dict[str, tuple[float, float]] = {}  # the least and most that each phase can have had
         self.is_warm_up = False
 
@@ -92,17 +91,12 @@ class SglangOneBatchServer(RunFormat):
     name, version = "sglang-one-batch-server", 1
 
     def start(self) -> None:
-        self.arguments: Arguments = {}
-        self.run: BenchmarkRun | None = None
         self.is_warm_up = False
 
-    @opening(
+    command = command_rule(
         python_command(r"sglang\.bench_one_batch_server|bench_one_batch_server\.py"),
         has="bench_one_batch_server",
     )
-    def command(self, line: Line, text: str) -> None:
-        self.closed()
-        self.arguments = command_arguments(text) | {"command": without_incidentals(text)}
 
     @opening(r"=+ Warmup (Begin|End) +=+", has="= Warmup ")
     def warm_up(self, line: Line, edge: str) -> None:
@@ -128,7 +122,7 @@ class SglangOneBatchServer(RunFormat):
 
     @rule(r"([a-z_ ]+): (\d+\.\d+) (?:s|tok/s)")
     def row(self, line: Line, label: str, value: str) -> None:
-        metric = re.sub("^ttft", "last_ttft", label.replace("generation", "gen").replace(" ", "_"))
+        metric = "last_ttft" if label == "ttft" else label.replace("generation", "gen").replace(" ", "_")
         if self.run and "output_len" in self.run.params and metric in _OF_SERVER:
             self.run.read(line, metric, value, _OF_SERVER[metric])
 
@@ -152,7 +146,7 @@ class SglangOneBatchServer(RunFormat):
 
 def _product(latency: str, throughput: str) -> tuple[float, float]:
     """The bounds that the rounding of the two leaves."""
-    (a, da), (b, db) = ((float(n), 0.5 / 10 ** len(n.partition(".")[2])) for n in (latency, throughput))
+    (a, da), (b, db) = [(float(n), 0.5 / 10 ** len(n.partition(".")[2])) for n in (latency, throughput)]
     return (a - da) * (b - db), (a + da) * (b + db)
 
 
@@ -162,7 +156,7 @@ def _batch_size(run: BenchmarkRun, tokens: dict[str, tuple[float, float]]) -> in
     if "Total" not in tokens:
         return 0
     # With one output token, both throughputs are over the prefill's time.
-    latency, prefill, overall = (run.figures[m].value for m in (*_METRICS["Prefill"], "overall_throughput"))
+    latency, prefill, overall = (run.figures[m][1] for m in (*_METRICS["Prefill"], "overall_throughput"))
     return max(round((overall - prefill) * latency), 0)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import PureWindowsPath
 
 from ..format import NUMBER, Line, opening, rule
@@ -22,7 +22,7 @@ _TIMERS = {
 _WITH_PERCENTILES = ("latency", "gpu_compute")  # the others' tails are mostly the timer's noise
 _STATISTIC = re.compile(rf"(?:(mean|median)|percentile\(([\d.]+)%\)) = ({NUMBER}) ms")
 _PRECISIONS = ("fp16", "bf16", "int8", "fp8", "int4")
-_STAMP = re.compile(r"\[(\d\d/\d\d/\d{4}-\d\d:\d\d:\d\d)\]")
+_STAMP = re.compile(r"\[(\d\d)/(\d\d)/(\d{4})-(\d\d:\d\d:\d\d)\]")
 # The options that are params, each with the values that go without saying.
 _OPTIONS = {
     "Batch": ("batch", ("Explicit", "1")),
@@ -47,7 +47,7 @@ class Trtexec(RunFormat):
     name, version = "trtexec", 3
 
     def start(self) -> None:
-        self.run: BenchmarkRun | None = None
+        self.run = None
         self.summary: Line | None = None
         self.sections: set[str] = set()
         self.shapes: list[str] = []
@@ -56,7 +56,7 @@ class Trtexec(RunFormat):
     @opening(r"&&&& (RUNNING|PASSED|FAILED) TensorRT\.trtexec[^#]*(?:#.*)?", has="TensorRT.trtexec")
     def banner(self, line: Line, state: str) -> None:
         if state == "RUNNING":
-            self._end_run()
+            self.finish()
         run = self._run(line)
         flags = command_arguments(line.text.partition("#")[2])
         path = next((flags[name] for name in ("onnx", "uff", "deploy", "loadEngine") if name in flags), None)
@@ -67,23 +67,23 @@ class Trtexec(RunFormat):
         if state == "FAILED" or run.figures:
             run.status = line, "pass" if state == "PASSED" else "failed"
         if state != "RUNNING":
-            self._end_run()
+            self.finish()
 
     # The engine is built between these sections, which can take any number of lines.
     @opening(r"=== (Model|Build|System|Inference) Options ===", has=" Options ===")
     @opening(r"=== (Device) Information ===")
     def section(self, line: Line, title: str) -> None:
         if (self.run and self.run.figures) or title in self.sections:
-            self._end_run()
+            self.finish()
         self.sections.add(title)
 
     @rule(r"(?:Model|Load engine): (.+)")
     def model(self, line: Line, path: str) -> None:
-        run, file = self._run(line), PureWindowsPath(path)
-        if run.model:
+        if (run := self._run(line)).model:
             return
+        file = PureWindowsPath(path)
         run.model, run.details["file"] = file.stem, path
-        if file.stem == "model":  # many projects call every file so, in a folder for each
+        if run.model == "model":  # many projects call every file so, in a folder for each
             folders = (name for name in reversed(file.parent.parts) if not _UNSTEADY_FOLDER.fullmatch(name))
             run.params["folder"] = next(folders, None)
 
@@ -114,14 +114,14 @@ class Trtexec(RunFormat):
     @opening(r"=== Performance summary ===")
     def summary_header(self, line: Line) -> None:
         if self.run and self.run.figures:
-            self._end_run()
+            self.finish()
         self.summary = line
 
     @rule(rf"[Tt]hroughput: ({NUMBER}) qps")
     def throughput(self, line: Line, value: str) -> None:
         self._run(line).read(line, "throughput", value, "qps")
 
-    @opening(r"([\w -]+): min = \S+ ms, max = .* ms", has=" ms, median = ")
+    @opening(r"([\w -]++): min = \S+ ms, max = .* ms", has=" ms, median = ")
     def statistics(self, line: Line, label: str) -> None:
         for name, percent, value in _STATISTIC.findall(line.text):
             self._time(line, _TIMERS.get(label.lower()), name or percent, value)
@@ -137,18 +137,15 @@ class Trtexec(RunFormat):
             self._time(line, self.timer, percent or name, value)
 
     def finish(self) -> None:
-        self._end_run()
-
-    def _end_run(self) -> None:
         run, summary = self.run, self.summary
         self.start()
         if summary and "[I]" in summary.prefix and not (run and run.figures):
             self.cannot_read(summary, "no throughput or latency follows its summary's header")
         if run and (run.figures or run.status):
             self.report(run)
-            if stamp := _STAMP.search(next((one.line.prefix for one in run.figures.values()), "")):
+            if stamp := _STAMP.search(next((at.prefix for at, *_ in run.figures.values()), "")):
                 with suppress(ValueError):  # the machine's clock, with no zone
-                    self.state(time=datetime.strptime(stamp[1], "%m/%d/%Y-%H:%M:%S").replace(tzinfo=UTC))
+                    self.state(time=datetime.fromisoformat("{2}-{0}-{1}T{3}Z".format(*stamp.groups())))
 
     def _run(self, line: Line) -> BenchmarkRun:
         self.run = self.run or BenchmarkRun(line, self.name)
@@ -158,7 +155,7 @@ class Trtexec(RunFormat):
         if timer and (label in ("mean", "median") or timer in _WITH_PERCENTILES):
             metric = f"{statistic(label)}_{timer}_ms"
             if metric in self._run(line).figures:  # an excerpt of several runs, without their headers
-                self._end_run()
+                self.finish()
                 self.timer = timer
             self._run(line).read(line, metric, value, "ms")
 

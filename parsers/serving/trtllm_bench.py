@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from ...core.metrics import words_of
 from ..format import NUMBER, Line, document, opening, rule
 from ..labelled_lines import split_unit
-from ..shell import shown, without_incidentals
-from .arguments import Arguments, command_arguments
+from ..rules import command_rule
+from ..shell import shown
+from .arguments import Arguments
 from .runs import BenchmarkRun, RunFormat, statistic
 
 # Each metric's unit, its key in the JSON, and the words of its printed label.
@@ -50,16 +52,11 @@ class TrtllmBench(RunFormat):
     name, version = "trtllm-bench", 1
 
     def start(self) -> None:
-        self.arguments: Arguments = {}
-        self.run: BenchmarkRun | None = None
         self.fields: dict[str, str] = {}
         self.titles: set[str] = set()
         self.breakdown: str | None = None  # the latency whose percentiles follow
 
-    @opening(shown("trtllm-bench"), has="trtllm-bench")
-    def command(self, line: Line, text: str) -> None:
-        self.closed()
-        self.arguments = command_arguments(text) | {"command": without_incidentals(text)}
+    command = command_rule(shown("trtllm-bench"), has="trtllm-bench")
 
     @opening(
         r" *= (ENGINE DETAILS|[A-Z]+ BACKEND|REQUEST DETAILS|PERFORMANCE OVERVIEW)",
@@ -88,12 +85,10 @@ class TrtllmBench(RunFormat):
     def row(self, line: Line, label: str, value: str) -> None:
         if not self.run:
             return
-        words, unit = words_of(re.sub(r"\(.*\)$", "", label)), split_unit(label)[1]
-        for metric, (usual, _, printed) in _METRICS.items():
-            if re.fullmatch(printed, words) and re.fullmatch(NUMBER, value):
-                self.run.read(line, metric, value, unit if unit and metric == "total_latency" else usual)
-        key = words.replace(" ", "_")
-        self.fields.setdefault(_KEYS.get(key, key), value)
+        key, metric, unit = _meaning_of(label)
+        if metric and re.fullmatch(NUMBER, value):
+            self.run.read(line, metric, value, unit)
+        self.fields.setdefault(key, value)
 
     def closed(self) -> None:
         run, fields = self.run, self.fields
@@ -136,6 +131,17 @@ class TrtllmBench(RunFormat):
         self.report(run)
         if "version" in stated:
             self.state(packages={"tensorrt-llm": stated["version"]})
+
+
+@lru_cache(maxsize=256)
+def _meaning_of(label: str) -> tuple[str, str | None, str]:
+    """A printed label's key in the JSON, and its metric and unit if it is a result."""
+    words, unit = words_of(re.sub(r"\(.*\)$", "", label)), split_unit(label)[1]
+    key = _KEYS.get(name := words.replace(" ", "_"), name)
+    for metric, (usual, _, printed) in _METRICS.items():
+        if re.fullmatch(printed, words):
+            return key, metric, unit if unit and metric == "total_latency" else usual
+    return key, None, ""
 
 
 def _percentile(percent: str, kind: str) -> str:

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from ..format import NUMBER, Line, document, opening, rule
-from ..shell import without_incidentals
+from ..rules import command_rule
 from .arguments import (
     ENGINE,
     ENGINE_DETAILS,
@@ -15,7 +15,6 @@ from .arguments import (
     NAMESPACE,
     Arguments,
     asked_lengths,
-    command_arguments,
     echoed,
     engine_arguments,
     name_in_arguments,
@@ -25,11 +24,12 @@ from .arguments import (
 from .runs import BenchmarkRun, RunFormat, statistic
 from .serve_fields import sweep_overrides
 
-_ENGINE_DEFAULTS = {
+_DEFAULTS = {
     "tensor_parallel_size": "1",
     "pipeline_parallel_size": "1",
     "data_parallel_size": "1",
     "quantization": None,
+    "dataset_name": "random",
 }
 _DETAILS = (*ENGINE_DETAILS, "num_prompts", "n", "use_beam_search", "dataset_path", "async_engine", "command")
 _PRECISE_RATE = 0.25  # requests a second, from which two decimals are enough to divide by
@@ -39,9 +39,7 @@ class _OfflineBenchmark(RunFormat):
     may_omit = f"tag backend batch_size extra_args {LENGTHS}"
 
     def start(self) -> None:
-        self.arguments: Arguments = {}
         self.engine: Arguments = {}
-        self.run: BenchmarkRun | None = None
 
     @opening(ENGINE, has="LLM engine ")
     def engine_config(self, line: Line, version: str | None, text: str) -> None:
@@ -49,23 +47,18 @@ class _OfflineBenchmark(RunFormat):
         self.closed()
         self.engine = engine_arguments(text) | ({"version": version} if version else {})
 
-    def _invoked(self, flags: str) -> None:
-        self.closed()
-        self.arguments = command_arguments(flags) | {"command": without_incidentals(flags)}
-
     def _printed_run(self, line: Line) -> BenchmarkRun:
         self.closed()
         asked, engine = _as_run(self.arguments), self.engine
         self.arguments, self.engine = {}, {}
         run = BenchmarkRun(line, self.name, model=asked.get("model") or engine.get("model"))
         if stated := engine | asked:
-            defaults = _ENGINE_DEFAULTS | {"dataset_name": "random"}
-            changed = (name for name, default in defaults.items() if stated.get(name, default) != default)
+            changed = [name for name, usual in _DEFAULTS.items() if stated.get(name, usual) != usual]
             run.settings["extra_args"] = " ".join(f"--{n.replace('_', '-')} {stated[n]}" for n in changed)
         run.params |= asked_lengths(asked)
         if run.params:
             run.may_omit = "tag backend batch_size"
-        run.details = {name: stated.get(name) for name in _DETAILS}
+        run.details = {name: stated[name] for name in _DETAILS if name in stated}
         size = asked.get("batch_size", "")
         run.settings |= {"batch_size": int(size) if size.isdigit() else None, "tag": name_in_arguments(asked)}
         if "version" in engine:
@@ -93,9 +86,7 @@ class VllmLatency(_OfflineBenchmark):
         self.closed()
         self.arguments = namespace_arguments(text) | {"command": self.arguments.get("command", "")}
 
-    @opening(echoed("latency"), has="vllm bench latency")
-    def command(self, line: Line, text: str) -> None:
-        self._invoked(text)
+    command = command_rule(echoed("latency"), has="vllm bench latency")
 
     @opening(rf"Avg latency: ({NUMBER}) seconds")
     def mean(self, line: Line, value: str) -> None:
@@ -123,9 +114,7 @@ class VllmThroughput(_OfflineBenchmark):
     def namespace(self, line: Line, text: str) -> None:
         self.arguments = namespace_arguments(text) | {"command": self.arguments.get("command", "")}
 
-    @opening(echoed("throughput"), has="vllm bench throughput")
-    def command(self, line: Line, text: str) -> None:
-        self._invoked(text)
+    command = command_rule(echoed("throughput"), has="vllm bench throughput")
 
     @opening(
         rf"Throughput: ({NUMBER}) requests/s, ({NUMBER}) (?:total )?tokens/s"
@@ -173,9 +162,7 @@ class VllmStartup(_OfflineBenchmark):
 
     phase = measured = ""  # such as "cold" and "compilation"
 
-    @opening(echoed("startup"), has="vllm bench startup")
-    def command(self, line: Line, text: str) -> None:
-        self._invoked(text)
+    command = command_rule(echoed("startup"), has="vllm bench startup")
 
     @opening("STARTUP TIME BENCHMARK RESULTS")
     def title(self, line: Line) -> None:

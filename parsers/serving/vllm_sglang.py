@@ -59,7 +59,6 @@ class ServingBenchmark(RunFormat):
     reach = 500  # a busy server's lines can come in the middle of the table
 
     def start(self) -> None:
-        self.arguments: Arguments = {}
         self.servers = _Servers()
         self.server_arguments: str | None = None
         self.overrides: dict[str, dict[str, str]] = {}  # a sweep's, of its server and of its benchmark

@@ -41,6 +41,7 @@ class CrashWatch(Format):
 
     reach = 5000  # warnings and progress bars can fill the lines between two logged steps
     _watched: Ending | None = None
+    _rank: int | None = None
 
     def watch(self, ending: Ending) -> None:
         """Call it for each new step, which shows that the run outlived any error before it."""
@@ -48,6 +49,12 @@ class CrashWatch(Format):
 
     def stop_watching(self) -> None:
         self._watched = None
+
+    def is_first_rank(self, line: Line) -> bool:
+        """Whether it comes from the first rank that was heard, or names none."""
+        rank = line.rank
+        self._rank = rank if self._rank is None else self._rank
+        return rank in (None, self._rank)
 
     def closed(self) -> None:
         self.stop_watching()

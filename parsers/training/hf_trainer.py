@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 from ...core.records import Work
@@ -16,7 +17,7 @@ _UNITS = {
     "steps_per_second": "steps/s",
     "tokens_per_second": "tok/s",
 }
-_NAME = re.compile(rf"(\w+?)_({'|'.join(_UNITS)})")
+_as_result = lru_cache(maxsize=256)(re.compile(rf"(\w+?)_({'|'.join(_UNITS)})").fullmatch)
 _ITEM = re.compile(rf"'(\w+)': '?({NUMBER})'?[,}}]")
 _DIVERGED = re.compile(r"'train_loss': '?(?:nan|inf)\b")
 _TOKEN_RATE = "train_tokens_per_second"
@@ -34,7 +35,6 @@ class HfTrainer(CrashWatch):
         self._model = self.scan.model or self.name
         self._block_reach = 0  # the last line that can belong to the block
         self._in_block: set[str] = set()
-        self._rank: int | None = None
         self._logged: dict[str, float] = {}  # from the latest dicts, which other ranks print again
         self._runs: list[Ending] = []  # those that printed no summary
         self._epoch: float | None = None  # while a run is under way
@@ -53,7 +53,7 @@ class HfTrainer(CrashWatch):
     def row(
         self, line: Line, name: str, days: str | None, hours: str | None, minutes: str | None, number: str
     ) -> None:
-        if line.number <= self._block_reach and self._is_first_rank(line):
+        if line.number <= self._block_reach and self.is_first_rank(line):
             self._block_reach = line.number + REACH
             whole_minutes = 60 * (24 * int(days or 0) + int(hours or 0)) + int(minutes or 0)
             if name not in self._in_block:
@@ -92,12 +92,12 @@ class HfTrainer(CrashWatch):
             self._token_rate = None
         elif "epoch" in values and not self._has_trained:  # a short run may log nothing but evaluations
             self._note_progress(values["epoch"])
-        if self._is_first_rank(line) and not values.items() <= self._logged.items():
+        if self.is_first_rank(line) and not values.items() <= self._logged.items():
             self._logged |= values
             if _DIVERGED.search(items):
                 self.diverged(line)
-            for name, number in printed.items():
-                self._add(line, name, values[name], resolution=last_digit(number), form="dict")
+            for name in filter(_as_result, printed):
+                self._add(line, name, values[name], resolution=last_digit(printed[name]), form="dict")
 
     @opening(rf"(?:.*[\]\s])?\{{'loss': .*'epoch': '?({NUMBER}).*\}}.*", has="{'loss': ")
     def step(self, line: Line, epoch: str) -> None:
@@ -143,15 +143,11 @@ class HfTrainer(CrashWatch):
         if not math.isfinite(float(record.get("train_loss") or 0)):
             self.diverged(self.line_of("train_loss"))
         self._epochs_run = record.get("epoch")
-        for name in filter(_NAME.fullmatch, record):
+        for name in filter(_as_result, record):
             self._add(self.line_of(name), name, float(record[name]), form="json")
 
-    def _is_first_rank(self, line: Line) -> bool:
-        self._rank = line.rank if self._rank is None else self._rank
-        return line.rank in (None, self._rank)
-
     def _add(self, line: Line, name: str, value: float, **described: Any) -> None:
-        if (found := _NAME.fullmatch(name)) and not found[1].endswith("preparation"):
+        if (found := _as_result(name)) and not found[1].endswith("preparation"):
             if name == "train_runtime" and self._epochs_run:  # a rate does not depend on the run's length
                 described["work"] = Work({"epochs": round(self._epochs_run, 2)})
             self.add(line, self._model, name, value, unit=_UNITS[found[2]], **described)

@@ -82,7 +82,7 @@ class Megatron(TrainingLoop):
     # The line is so distinct that any text may precede it, unless that opens a comment or a string.
     @opening(
         rf"[^#\"'`]*?((?:samples/sec: {NUMBER} \| )?\biteration[ =] *(\d+)/ *(\d+) \|"
-        r".*elapsed[ _]time[ _]per[ _]iteration.*?)\|?",
+        r".*elapsed[ _]time[ _]per[ _]iteration(?:.*(?=\|$)|.*))\|?",
         has=["elapsed time per iteration", "elapsed_time_per_iteration"],
     )
     def iteration(self, line: Line, cells: str, number: str, total: str) -> None:

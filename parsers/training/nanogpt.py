@@ -48,7 +48,6 @@ class ModdedNanoGpt(TrainingLoop):
 
     def start(self) -> None:
         super().start()
-        self._rank: int | None = None
         self._clock: tuple[int, float] | None = None  # the last step, and the running time there
         self._latest: tuple[Line, int, int, float, float] | None = None
 
@@ -60,8 +59,7 @@ class ModdedNanoGpt(TrainingLoop):
     def logged(
         self, line: Line, step: str, total: str, kind: str | None, loss: str | None, clock: str, average: str
     ) -> None:
-        self._rank = line.rank if self._rank is None else self._rank
-        if line.rank not in (None, self._rank):
+        if not self.is_first_rank(line):
             return
         number, self.last_step = int(step), int(total)
         now = float(clock[:-2]) if clock.endswith("ms") else round(1000 * float(clock[:-1]), 3)

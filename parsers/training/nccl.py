@@ -15,6 +15,7 @@ _METRICS = {"time": "us", "cputime": "us", "algbw": "GB/s", "busbw": "GB/s"}
 # The titles until 2019, when times were in ms.
 _OLD_TITLES = {"bytes": "size", "op": "redop"}
 _TITLES_OF_KEYS = {"time": "time", "cpu_time": "cputime", "alg_bw": "algbw", "bus_bw": "busbw"}
+_FIGURE = re.compile(rf"{NUMBER}|N/A")
 _PRINTED_AS_ZERO = 0.005
 _FAILED = r".*(?:Test (?:NCCL|CUDA|HIP) failure|Test timeout|Out of bounds values *: \d+ FAILED).*"
 _PLACEMENTS = ("out-of-place", "in-place")
@@ -81,8 +82,8 @@ class NcclTests(BenchmarkTool):
             cells.insert(3, "none")  # older versions leave it blank
         if columns[-1] == "timestamp":
             columns, cells = columns[:-1], cells[: len(columns) - 1]
-        numbers = (cell for name, cell in zip(columns, cells, strict=False) if name in _METRICS)
-        if len(cells) != len(columns) or not all(re.fullmatch(rf"{NUMBER}|N/A", cell) for cell in numbers):
+        numbers = [cell for name, cell in zip(columns, cells, strict=False) if name in _METRICS]
+        if len(cells) != len(columns) or not all(map(_FIGURE.fullmatch, numbers)):
             self.warn(line, "skipped a row that other output has broken up")
             return
         params = _params(dict(zip(columns[: timed[0]], cells, strict=False)), len(self._ranks))
@@ -93,21 +94,15 @@ class NcclTests(BenchmarkTool):
                 self.report_failure(line, case, "wrong_results")
                 continue
             figures = {name: float(half[name]) for name in _METRICS if half.get(name, "N/A") != "N/A"}
-            self._add(line, case, figures, self._units)
+            self._add(line, case, figures)
 
     def _case(self, params: Mapping[str, object]) -> Case:
         """Older versions do not print the collective's name, so each of their tables may be another one."""
-        table = self._unnamed_tables if self._model == self._fallback else None
-        return Case(self._model, Labels(params)).detailed(table=table)
+        case = Case(self._model, Labels(params))
+        return case.detailed(table=self._unnamed_tables) if self._model == self._fallback else case
 
-    def _add(
-        self,
-        line: Line,
-        case: Case,
-        figures: Mapping[str, float],
-        units: Mapping[str, str],
-        form: str | None = None,
-    ) -> None:
+    def _add(self, line: Line, case: Case, figures: Mapping[str, float], form: str | None = None) -> None:
+        units = _METRICS if form else self._units
         for name, value in figures.items():
             # Small messages have a bandwidth of 0.00, which says nothing that the time does not.
             if abs(value) > _PRINTED_AS_ZERO:
@@ -137,13 +132,13 @@ class NcclTests(BenchmarkTool):
         for result in record.get("results", ()):
             at, params = self._showing("size", result), _params(result, ranks)
             for placement in _PLACEMENTS:
-                case = Case(model, params | {"placement": placement})
+                case = Case(model, Labels(params | {"placement": placement}))
                 half = result.get(placement.replace("-", "_")) or {}
                 if half.get("nwrong"):
                     self.report_failure(at, case, "wrong_results", form="json")
                     continue
                 figures = {title: float(half[key]) for key, title in _TITLES_OF_KEYS.items() if key in half}
-                self._add(at, case, figures, _METRICS, form="json")
+                self._add(at, case, figures, form="json")
         if "out_of_bounds" not in record or record["out_of_bounds"]["count"]:
             self.report_failure(at, Case(model), form="json")
         else:
@@ -165,7 +160,7 @@ class NcclTests(BenchmarkTool):
         return Line(line.number, json.dumps(part), line.stamp)
 
 
-def _params(cells: Mapping[str, object], ranks: int) -> Labels:
+def _params(cells: Mapping[str, object], ranks: int) -> dict[str, object]:
     stated = {name: str(cells[name]).strip() for name in ("redop", "root") if name in cells}
     chosen = {name: value for name, value in stated.items() if value not in ("", "none", "-1")}
-    return Labels({"size": cells["size"], "type": cells.get("type"), "ranks": ranks or None} | chosen)
+    return {"size": cells["size"], "type": cells.get("type"), "ranks": ranks or None, **chosen}

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 from statistics import median
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from ...core.metrics import Metric
 from ...core.records import Work
@@ -27,21 +27,11 @@ METRICS = {
 }
 
 
-class Step(NamedTuple):
-    line: Line
-    values: dict[str, float]
-
-    @property
-    def cost(self) -> float:
-        """Its time, or something in proportion to that."""
-        return self.values.get("step_time") or 1 / (self.values.get("tokens_per_s") or math.inf)
-
-
 @dataclass
 class TrainingRun:
     model: str
     params: dict[str, object]
-    steps: dict[int, Step] = field(default_factory=dict)
+    steps: dict[int, tuple[Line, dict[str, float]]] = field(default_factory=dict)
     latest: dict[int | None, int] = field(default_factory=dict)  # each rank's last step
     diverged: Line | None = None  # the last loss, if it is not a number
     ending: Ending = field(default_factory=Ending)
@@ -82,7 +72,7 @@ class TrainingLoop(CrashWatch):
         run = self._run_of(rank := line.rank, number)
         run.latest[rank], run.last_step = number, self.last_step
         if number not in run.steps:
-            run.steps[number] = Step(line, {name: v for name, v in values.items() if 0 < v < math.inf})
+            run.steps[number] = line, values
             run.note_loss(line, loss)
             self.watch(run.ending)
         if number == self.last_step:
@@ -116,31 +106,42 @@ class TrainingLoop(CrashWatch):
             if failure := run.ending.failure:
                 self.fail(failure[0], run.model, failure[1], params=run.params)
             elif run.stops_short:
-                self.fail(run.steps[max(run.steps)].line, run.model, "incomplete", params=run.params)
+                self.fail(run.steps[max(run.steps)][0], run.model, "incomplete", params=run.params)
 
     def _add_run(self, run: TrainingRun) -> None:
         # The first step compiles and allocates, which is worth a series of its own.
-        first = run.steps.get(self.first_step)
-        if first and (took := first.values.get("step_time")):
-            self.add(first.line, run.model, "first_step_time", took, unit="ms", params=run.params)
-        steps = _without_warm_up([step for _, step in sorted(run.steps.items()) if step is not first])
-        if first and not steps:
-            self.warn(first.line, "this run ends after its first step, which is warm-up")
-        work = Work({"steps": max(run.steps, default=None)})
-        pace = "step_time" if any("step_time" in step.values for step in steps) else "tokens_per_s"
+        first, values = run.steps.get(self.first_step, (None, {}))
+        if first and 0 < (took := values.get("step_time", 0)) < math.inf:
+            self.add(first, run.model, "first_step_time", took, unit="ms", params=run.params)
+        steps = [run.steps[number] for number in sorted(run.steps) if number != self.first_step]
+        # Each metric's value in each step, or 0 where there is none.
+        columns = {
+            name: [v if 0 < (v := values.get(name, 0)) < math.inf else 0 for _, values in steps]
+            for name in METRICS
+        }
+        if (start := _end_of_warm_up(columns)) is None:
+            if first:
+                self.warn(first, "this run ends after its first step, which is warm-up")
+            return
+        work = Work({"steps": max(run.steps)})
+        pace = "step_time" if any(columns["step_time"][start:]) else "tokens_per_s"
         for name, (unit, direction) in METRICS.items():
-            if having := [step for step in steps if name in step.values]:
-                samples = [step.values[name] for step in having]
+            if samples := list(filter(None, columns[name][start:])):
+                line, _ = next(compress(reversed(steps), reversed(columns[name])))
                 described: dict[str, Any] = {"unit": unit, "direction": direction, "params": run.params}
-                self.add(having[-1].line, run.model, name, samples=samples, work=work, **described)
+                self.add(line, run.model, name, samples=samples, work=work, **described)
                 if name == pace and (size := len(samples) // _PARTS) >= _FEWEST_IN_A_PART:
                     parts = [median(samples[-size * n :][:size]) for n in range(1, _PARTS + 1)]
                     slowest = max(parts) if direction == "lower" else min(parts)
-                    self.add(having[-1].line, run.model, f"slowest_{name}", slowest, work=work, **described)
+                    self.add(line, run.model, f"slowest_{name}", slowest, work=work, **described)
 
 
-def _without_warm_up(steps: list[Step]) -> list[Step]:
-    steps = [step for step in steps if step.values]
-    usual = median(step.cost for step in steps[len(steps) // 2 :]) if steps else 0
-    leading = range(len(steps) // 2)
-    return steps[next((n for n in leading if steps[n].cost <= _WARM_UP_RATIO * usual), len(leading)) :]
+def _end_of_warm_up(columns: dict[str, list[float]]) -> int | None:
+    """The place of the first step that counts, unless no step has a value."""
+    if not (places := [n for n, values in enumerate(zip(*columns.values(), strict=True)) if any(values)]):
+        return None
+    # A step's cost is its time, or something in proportion to that.
+    times, rates, half = columns["step_time"], columns["tokens_per_s"], len(places) // 2
+    costs = [times[n] or 1 / (rates[n] or math.inf) for n in places]
+    usual = median(costs[half:])
+    return places[next((n for n in range(half) if costs[n] <= _WARM_UP_RATIO * usual), half)]

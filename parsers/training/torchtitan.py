@@ -62,7 +62,10 @@ class Torchtitan(TrainingLoop):
         self.state(gpu=gpu)
 
     # The end is left out of the group where it shows that the line is whole.
-    @opening(r"step: *(\d+) +loss: *(\S+) (.*memory: .*\b[tw]ps: .*?)(?:%|N/A)?", has=["mfu: ", "%)  tps: "])
+    @opening(
+        r"step: *(\d+) +loss: *(\S+) (.*memory: .*ps: (?<=\b[tw]ps: )(?:.*(?=%$|N/A$)|.*))(?:%|N/A)?",
+        has=["mfu: ", "%)  tps: "],
+    )
     def logged(self, line: Line, number: str, loss: str, fields: str) -> None:
         values = {_FIELDS[name]: float(text.replace(",", "")) for name, text in _FIELD.findall(f" {fields}")}
         self.step(line, int(number), values, loss=loss)
