@@ -22,10 +22,8 @@ def _show(
     format: Format,
     plot: Annotated[str | None, Flag("Also write one series' chart.", "FILE.svg")] = None,
 ) -> None:
-    from ..reports.period import period_view
     from ..reports.stats import stats_view
     from .job_names import with_job_names
-    from .reading.period import read_period
 
     flags = call.arguments
     is_for_people = format in (OutputFormat.table, OutputFormat.markdown)
@@ -34,6 +32,9 @@ def _show(
         and flags.get("since")
         and not (plot or any(map(flags.get, ("model", "threshold", "last"))))
     ):
+        from ..reports.period import period_view
+        from .reading.period import read_period
+
         ws = workspace(flags)
         emit(period_view(read_period(ws.history(), selection(None, flags), ws.config.gates)), format)
         return

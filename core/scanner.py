@@ -1,7 +1,9 @@
 """Searches bytes for many texts at once, with Hyperscan."""
 
+import os
 import threading
 from collections.abc import Container, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import hyperscan
 
@@ -11,9 +13,13 @@ CrowdedError = hyperscan.ScanTerminated
 class Scanner:
     def __init__(self, patterns: Sequence[bytes], flags: Sequence[int], *, literal: bool) -> None:
         self._database = hyperscan.Database()
-        self._database.compile(
-            list(patterns), ids=list(range(len(patterns))), flags=list(flags), literal=literal
+        # Compiling takes tens of milliseconds and frees Python's lock, so start-up goes on meanwhile.
+        pool, ids = ThreadPoolExecutor(1), list(range(len(patterns)))
+        self._compiled = pool.submit(
+            self._database.compile, list(patterns), ids=ids, flags=list(flags), literal=literal
         )
+        pool.shutdown(wait=False)
+        os.register_at_fork(before=pool.shutdown)  # a copy of the process would wait for ever
         self._local = threading.local()
 
     def scan(self, data: bytes, most: int = 0, counted: Container[int] = ()) -> tuple[list[int], list[int]]:
@@ -29,6 +35,7 @@ class Scanner:
             return most < 0
 
         if not hasattr(self._local, "scratch"):  # each thread needs its own
+            self._compiled.result()
             self._local.scratch = self._database.scratch.clone()
         self._database.scan(data, match_event_handler=note, scratch=self._local.scratch)
         return patterns, ends
