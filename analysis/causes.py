@@ -1,7 +1,9 @@
 """Code or machine? Tests whether a field of the environment accounts for what a series does."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from operator import mul
 from statistics import fmean, median
@@ -38,20 +40,16 @@ class Factor:
 
 def factors(fields: FieldValues, levelled: np.ndarray) -> list[Factor]:
     """One-way analysis of variance for each field, strongest first. `levelled` has no shifts left in it."""
-    if not fields:
+    recurring = {name: members for name, values in fields.items() if (members := _recurring(tuple(values)))}
+    if not recurring:
         return []
     # A lone spike would otherwise be blamed on the runner that it fell on.
     ordered = np.sort(levelled)
     winsorized = np.minimum(np.maximum(levelled, ordered[2]), ordered[-3])
     centred = (winsorized - ordered[len(ordered) // 2]).tolist()
     found = []
-    for name, values in fields.items():
-        members = _members(values)
-        known = [value for value in values if value is not None]
-        switches = sum(map(str.__ne__, known, known[1:]))
-        k, n = len(members), len(known)
-        if k < 2 or n < 2 * k or switches - (k - 1) < MIN_RETURNS:
-            continue
+    for name, members in recurring.items():
+        k, n = len(members), sum(map(len, members.values()))
         own = [[centred[position] for position in at] for at in members.values()]
         left = min(sum(map(_squares, own)) / (_squares(list(chain.from_iterable(own))) or np.inf), 1)
         explained = 1 - left * (n - 1) / (n - k)
@@ -76,7 +74,7 @@ def machine_cause(
     gap = fmean(values[after]) - fmean(values[before])
     same_runners = False
     for name, machines in fields.items() if gap else ():
-        members = _members(machines)
+        members = _members(tuple(machines))
         moved = _shift_within(members, values, after.start)
         if moved is None:
             continue
@@ -94,7 +92,16 @@ def _squares(values: list[float]) -> float:
     return max(float(sum(map(mul, values, values))) - total * total / len(values), 0)
 
 
-def _members(values: list[str | None]) -> dict[str, list[int]]:
+@lru_cache(maxsize=1024)  # many series have the same jobs
+def _recurring(values: tuple[str | None, ...]) -> dict[str, list[int]]:
+    """The positions of each value, if several recur."""
+    members, known = _members(values), [value for value in values if value is not None]
+    returns = sum(map(str.__ne__, known, known[1:])) - (len(members) - 1)
+    return members if len(known) >= 2 * len(members) and returns >= MIN_RETURNS else {}
+
+
+@lru_cache(maxsize=1024)
+def _members(values: tuple[str | None, ...]) -> dict[str, list[int]]:
     members = defaultdict(list)
     for position, value in enumerate(values):
         if value is not None:
@@ -106,8 +113,9 @@ def _shift_within(members: dict[str, list[int]], values: list[float], cut: int) 
     """How far the groups that have runs on both sides of the cut moved across it."""
     shifts, weights = [], []
     for at in members.values():
-        old, new = [values[i] for i in at if i < cut], [values[i] for i in at if i >= cut]
-        if (runs := min(len(old), len(new))) >= MIN_RUNS_A_SIDE:
+        earlier = bisect_left(at, cut)
+        if (runs := min(earlier, len(at) - earlier)) >= MIN_RUNS_A_SIDE:
+            old, new = [values[i] for i in at[:earlier]], [values[i] for i in at[earlier:]]
             shifts.append(median(new) - median(old))
             weights.append(runs)
     return fmean(shifts, weights) if shifts else None

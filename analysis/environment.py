@@ -82,24 +82,25 @@ def _mixed(rows: Stretch, name: str) -> list[str | None]:
 
 
 def differences_at(fields: FieldValues, end_of_before: int, start_of_after: int) -> list[Difference]:
-    found = []
-    for name, values in fields.items():
-        # The runs nearest to the boundary come first, and win ties.
-        old = Counter(value for value in reversed(values[:end_of_before]) if value is not None)
-        new = Counter(value for value in values[start_of_after:] if value is not None)
-        if not old or not new or _is_mostly_unique(old + new):
-            continue
-        shared = sum(min(old[value] / old.total(), new[value] / new.total()) for value in old & new)
-        # Software switches at once, so any overlap means that it switched somewhere else.
-        if shared <= (MOST_OVERLAP if name in MACHINE_FIELDS else 0):
-            several = name in MACHINE_FIELDS
-            found.append(Difference(name, _named(old, new, several), _named(new, old, several)))
-    return sorted(found, key=lambda difference: difference.field not in MACHINE_FIELDS)
+    # The runs nearest to the boundary come first, and win ties.
+    found = (
+        _difference(name, tuple(reversed(values[:end_of_before])), tuple(values[start_of_after:]))
+        for name, values in fields.items()
+    )
+    return sorted(filter(None, found), key=lambda difference: difference.field not in MACHINE_FIELDS)
 
 
-def _is_mostly_unique(seen: Counter[str]) -> bool:
-    """Whether most runs have a value of their own, as one-use runners and builds from source do."""
-    return len(seen) > max(2, seen.total() / 2)
+@lru_cache(maxsize=1024)  # many series move at the same jobs
+def _difference(name: str, *sides: tuple[str | None, ...]) -> Difference | None:
+    old, new = (Counter(value for value in side if value is not None) for side in sides)
+    # Most runs may have a value of their own, as one-use runners and builds from source do.
+    if not old or not new or len(old.keys() | new.keys()) > max(2, (old.total() + new.total()) / 2):
+        return None
+    shared = sum(min(old[value] / old.total(), new[value] / new.total()) for value in old & new)
+    # Software switches at once, so any overlap means that it switched somewhere else.
+    if shared > (MOST_OVERLAP if (several := name in MACHINE_FIELDS) else 0):
+        return None
+    return Difference(name, _named(old, new, several), _named(new, old, several))
 
 
 def _named(own: Counter[str], other: Counter[str], several: bool) -> str | None:

@@ -22,17 +22,17 @@ FEWEST_RUNS = 3
 
 def times_of(series: Series) -> np.ndarray:
     """The distinct times of its runs, oldest first."""
-    return _distinct(series.rows.array(_moments).tobytes())
+    return _distinct(series.rows.array(moments).tobytes())
 
 
-def _moments(points: pl.DataFrame) -> np.ndarray:
+def moments(points: pl.DataFrame) -> np.ndarray:
     return points.get_column("time").to_numpy()
 
 
 @lru_cache(maxsize=1024)  # many series have the same runs
-def _distinct(times: bytes) -> np.ndarray:
-    moments = np.frombuffer(times, "datetime64[us]")
-    return np.unique(moments[~np.isnat(moments)]).astype(np.int64)
+def _distinct(ran_at: bytes) -> np.ndarray:
+    times = np.frombuffer(ran_at, "datetime64[us]")
+    return np.unique(times[~np.isnat(times)]).astype(np.int64)
 
 
 def longest_usual_pause(times: np.ndarray) -> int:
@@ -67,7 +67,7 @@ class Schedule:
         return np.unique(jobs["time"].to_physical().to_numpy())
 
     def has_stopped(self, series: Series) -> bool:
-        last = series.rows.array(_moments)[-1]
+        last = series.rows.array(moments)[-1]
         others = self._times_of(series.rows.item("branch", -1), *series.key.source[:2])
         if np.isnat(last) or not len(others) or others[-1] <= last.astype(np.int64):
             return False

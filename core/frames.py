@@ -77,7 +77,7 @@ class Stretch:
         """These rows' part of an array, which the function makes once for the whole shared frame."""
         if function not in (known := self.table.known):
             known[function] = function(self.table.frame)
-        return np.asarray(known[function][self.start : self.start + self.height])
+        return known[function][self.start : self.start + self.height]  # type: ignore[no-any-return]
 
     def where(self, condition: _OfFrame) -> "Stretch":
         """The rows that meet a condition on single rows."""

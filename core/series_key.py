@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple
+from typing import Any
 
 from .config import Summary
 from .flat_keys import FlatKeys, in_words, sort_order
@@ -18,7 +18,7 @@ SOURCE_FIELDS = ("service", "repo", "test_config")
 KEY_COLUMNS = ("model", "metric", "unit", *SOURCE_FIELDS, "labels", "may_omit")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class SeriesKey(FlatKeys):
     """What measurements must share to be comparable. None means that a field is not stated."""
 
@@ -59,25 +59,30 @@ class SeriesKey(FlatKeys):
     def source(self) -> tuple[str | None, str | None, str | None]:
         return self.service, self.repo, self.test_config
 
+    @cached_property
+    def _facts(self) -> "_Facts":
+        return _shared_facts(*self.source, self.labels.json, self.unit, self.may_omit)
+
     def stated(self) -> dict[str, str]:
         """Its source and labels, by the names that --where takes."""
         return _stated(self.source, self.labels)
 
     def without(self, names: Collection[str]) -> "SeriesKey":
         """This key without these labels and fields of its source."""
-        source: dict[str, Any] = {name: None for name in SOURCE_FIELDS if name in names}
-        return replace(self, labels=self.labels.without(names), **source)
+        service, repo, config = [None if name in names else getattr(self, name) for name in SOURCE_FIELDS]
+        labels = self.labels.without(names)
+        return SeriesKey(*self.name, self.unit, service, repo, config, labels, self.may_omit, self.summary)
 
     def conflicts(self, other: "SeriesKey") -> list[str]:
         """The names in which the two are known to differ. Model and metric are not compared."""
-        return _facts(self).conflicts(_facts(other))
+        return _conflicts(self._facts, other._facts)
 
     def fits(self, other: "SeriesKey") -> bool:
         """Whether the two can name the same series: they differ only in what one of them may omit."""
         return self.name == other.name and not self.conflicts(other)
 
     def states_all_of(self, other: "SeriesKey") -> bool:
-        return _facts(self).stated.items() >= _facts(other).stated.items()
+        return self._facts.stated.items() >= other._facts.stated.items()
 
     def order(self) -> tuple[object, ...]:
         """A sort key, in which numbers count upward."""
@@ -113,8 +118,9 @@ def fitting_pairs(keys: Sequence[SeriesKey]) -> Iterator[tuple[int, int]]:
         # Keys that state the same names are matched together, through the values that they share.
         shapes = defaultdict(list)
         for n in positions:
-            facts[n], unknown = _facts(keys[n])
-            shapes[frozenset(facts[n]), unknown].append(n)
+            own = keys[n]._facts
+            facts[n] = own.stated
+            shapes[frozenset(own.stated), own.unknown].append(n)
         for ours, theirs in combinations_with_replacement(shapes, 2):
             (our_names, we_may_omit), (their_names, they_may_omit) = ours, theirs
             if their_names - our_names <= we_may_omit and our_names - their_names <= they_may_omit:
@@ -126,18 +132,16 @@ def fitting_pairs(keys: Sequence[SeriesKey]) -> Iterator[tuple[int, int]]:
                     yield from ((n, m) for n in alike if ours != theirs or n < m)
 
 
-class _Facts(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class _Facts:
     stated: dict[str, str]  # source, labels and unit. Units that convert to each other count as the same
     unknown: frozenset[str]  # what it may omit, and does
 
-    def conflicts(self, other: "_Facts") -> list[str]:
-        (ours, we_omit), (theirs, they_omit) = self, other
-        differing = (name for name in ours | theirs if ours.get(name) != theirs.get(name))
-        return [name for name in differing if name not in we_omit and name not in they_omit]
 
-
-def _facts(key: SeriesKey) -> _Facts:
-    return _shared_facts(key.service, key.repo, key.test_config, key.labels.json, key.unit, key.may_omit)
+@lru_cache(maxsize=1 << 14)
+def _conflicts(a: _Facts, b: _Facts) -> list[str]:
+    differing = (name for name in a.stated | b.stated if a.stated.get(name) != b.stated.get(name))
+    return [name for name in differing if name not in a.unknown and name not in b.unknown]
 
 
 @lru_cache(maxsize=1 << 14)  # many models and metrics have the same

@@ -4,11 +4,11 @@ import math
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 
 from ..analysis.causes import Factor, Group
 from ..analysis.fitting import SUSPICIOUS_DEVIATIONS
 from ..analysis.stats import SeriesStats, Suspicious
+from ..analysis.stopped_series import moments
 from ..analysis.variants import key_labels
 from ..analysis.verdicts import MIN_POINTS_FOR_VERDICT
 from ..core.series_key import differing_names
@@ -113,13 +113,11 @@ def _is_charted(stats: SeriesStats) -> bool:
 
 
 def facts_of(stats: SeriesStats) -> Iterator[tuple[str, Cell]]:
-    flakiness, times = stats.flakiness, stats.detail.points["time"]
+    flakiness, times = stats.flakiness, sorted(filter(None, stats.detail.rows.array(moments).tolist()))
     yield "series", stats.series.describe() or None
     yield "muted", stats.muted
     yield "verdict", Span(f"{stats.verdict}: {explain_verdict(stats)}", VERDICT_TONES[stats.verdict])
-    span = " to ".join(
-        dict.fromkeys(minute(t) for t in (times.min(), times.max()) if isinstance(t, datetime))
-    )
+    span = " to ".join(dict.fromkeys(map(minute, times[:1] + times[1:][-1:])))
     yield "runs", f"{stats.n:,}" + (f", {span} UTC" if span else "")
     if stats.summary == "best" and not stats.latest_status:
         latest = stats.detail.points.row(-1, named=True)

@@ -153,7 +153,7 @@ class History:
         """A renamed metric goes by its new name, and a PyTorch job's whole name finds its configuration."""
         where = dict(selection.where)
         for name in (name for name in where if plain_name(name) == "test_config"):
-            if where[name] not in self._snapshot.read("jobs", columns=["test_config"])["test_config"]:
+            if where[name] not in self._entries["test_config"]:
                 where[name] = config_of(where[name], PYTORCH_REPO)
         metric = selection.metric and self._config.renamed.metric.get(selection.metric, selection.metric)
         return replace(selection, metric=metric, where=where)
@@ -161,8 +161,7 @@ class History:
     @cached_property
     def commits(self) -> pl.DataFrame:
         """Each stored commit's place in their order."""
-        jobs = self._snapshot.read("jobs", columns=["commit", "commit_time", "run_time", "time"])
-        return commit_places(jobs, self._checkout.folder)
+        return commit_places(self._entries, self._checkout.folder)
 
     def changes_only_docs(self, old: str, new: str) -> bool:
         return changes_only_docs(self._checkout.folder, old, new)
@@ -173,7 +172,7 @@ class History:
 
     @cached_property
     def _jobs_on_branches(self) -> pl.DataFrame:
-        stated = self._snapshot.read("jobs", pl.col("branch").is_not_null(), ["entry"])
+        stated = self._entries.select("entry", "branch").drop_nulls()
         ours = self._index.filter(_among("job_id", self._index.filter(_among("entry", stated))))
         return self._resolve(ours).jobs
 
@@ -211,7 +210,7 @@ class History:
         """How jobs arrived: a row for each file that tells of a job, the copy in force first."""
         index = self._index if job_ids is None else self._index.filter(self._of_jobs(job_ids))
         columns = ["entry", "origin", "digest", "receipt", "stored_at", "measurements", "run_time", "time"]
-        entries = self._snapshot.read("jobs", _among("entry", index), columns)
+        entries = self._entries.select(columns).filter(_among("entry", index))
         resolved = self._resolve(index).entries.select("entry", "rank", "service", "repo", "result_file")
         named = entries.join(index.select("entry", "job_id", "stored_id"), on="entry")
         return named.join(resolved, on="entry").sort("rank")
@@ -244,8 +243,12 @@ class History:
 
     @cached_property
     def _index(self) -> pl.DataFrame:
-        index = self._snapshot.read("jobs", columns=["entry", "job_id", "digest", "origin"])
+        index = self._entries.select("entry", "job_id", "digest", "origin")
         return real_ids(index.with_columns(stored_id="job_id"))
+
+    @cached_property
+    def _entries(self) -> pl.DataFrame:
+        return compact(self._snapshot.read("jobs"))  # choosing some while reading takes as long
 
     def _of_jobs(self, job_ids: Sequence[str]) -> pl.Expr:
         wanted = pl.Series(job_ids, dtype=pl.String).implode()
@@ -253,8 +256,7 @@ class History:
         return _among("entry", self._index.filter(_among("job_id", named)))
 
     def _resolve(self, index: pl.DataFrame) -> Resolved:
-        everything = index.height == self._index.height
-        entries = self._snapshot.read("jobs", everything or _among("entry", index))
+        entries = self._entries.filter(_among("entry", index))
         renamed = index.filter(pl.col("job_id") != pl.col("stored_id"))
         if renamed.height:
             entries = entries.with_columns(
@@ -351,8 +353,7 @@ class History:
         metrics = with_new_names(held, self._config.renamed)["metric"].unique().sort().to_list()
         if metric is not None and metric not in metrics:
             return no_such(model or "the store", "metric", metric, metrics)
-        jobs = self._snapshot.read("jobs", columns=["context", "run_time", "time"])
-        if reason := why_unselected(held["labels"], jobs, selection):
+        if reason := why_unselected(held["labels"], self._entries, selection):
             return reason
         if self._config.excluded:
             return f"every job with such results is excluded in {self._config.path}, or is on another branch."

@@ -23,7 +23,7 @@ from ..levels import (
 from ..row_statistics import centred, counts, dots, map_rows, medians, pick
 from .local_moves import jumps
 from .rank_test import MIN_POINTS, SHORT
-from .segmentation import segment
+from .segmentation import Segmented, segment
 
 Shape = Literal["step", "drift"]
 
@@ -60,11 +60,11 @@ class _Stairs(NamedTuple):
     levels: list[Level]
 
 
-def measure_all(series: Sequence[np.ndarray]) -> list[list[Shift]]:
-    """Every lasting shift of each series, oldest first."""
+def measure_all(series: Sequence[np.ndarray], known: Sequence[Segmented] = ()) -> list[list[Shift]]:
+    """Every lasting shift of each series, oldest first. `known` is what `segment` gave, if it was run."""
     segmented = {
         i: one
-        for i, one in enumerate(segment(series))
+        for i, one in enumerate(known or segment(series))
         if one.cuts or MIN_POINTS <= len(one.values) <= SHORT  # a short ramp has no cuts
     }
     values = {i: one.values for i, one in segmented.items()}

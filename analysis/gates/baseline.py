@@ -10,7 +10,7 @@ import polars as pl
 from ...core.frames import Stretch
 from ...core.metrics import Direction
 from ...core.records import Series
-from ..changepoints.segmentation import segment
+from ..changepoints.segmentation import Segmented, segment
 from ..levels import median
 from .noise import LEAST_NOISE, MOST_OUTLIERS, OUTLIER_DEVIATIONS, RUNS_PER_OUTLIER
 
@@ -26,6 +26,7 @@ class Regime(NamedTuple):
     runs: int
     level: float
     sample: np.ndarray  # the regime's values, after any earlier ones moved to its level
+    segmented: Segmented  # the runs since the newest accepted change
 
     @property
     def own(self) -> np.ndarray:
@@ -59,22 +60,21 @@ def current_regimes(series: Sequence[np.ndarray], accepted: Sequence[Sequence[in
         for ends in pairwise(sorted({0, *(at for at in own if at < len(values)), len(values)}))
     ]
     starts: list[list[int]] = [[] for _ in series]
-    for (i, first, end), (_, cuts) in zip(
-        bounds, segment([series[i][a:b] for i, a, b in bounds]), strict=True
-    ):
-        found = [first, *(first + at for at in cuts)]
+    newest = {}
+    for (i, first, end), own in zip(bounds, segment([series[i][a:b] for i, a, b in bounds]), strict=True):
+        found, newest[i] = [first, *(first + at for at in own.cuts)], own
         starts[i] += found[: len(found) - _alternations([series[i][a:b] for a, b in pairwise([*found, end])])]
-    return list(map(_newest_regime, series, starts))
+    return list(map(_newest_regime, series, starts, newest.values()))
 
 
-def _newest_regime(values: np.ndarray, starts: list[int]) -> Regime:
+def _newest_regime(values: np.ndarray, starts: list[int], segmented: Segmented) -> Regime:
     *earlier, current = (values[start:stop] for start, stop in pairwise([*starts, len(values)]))
     level = median(current)
     sample = current
     if earlier and len(current) < _OWN_NOISE_RUNS:
         borrowed = np.concatenate([_moved(regime, level) for regime in earlier])
         sample = np.concatenate([borrowed[-_BORROWED_RUNS:], current])
-    return Regime(starts[-1], len(current), level, sample)
+    return Regime(starts[-1], len(current), level, sample, segmented)
 
 
 def _alternations(regimes: list[np.ndarray]) -> int:

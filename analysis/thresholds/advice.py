@@ -33,6 +33,7 @@ _TOO_LOOSE = 1.5
 # A floor under this share of the level is as good as none.
 _LOWEST_FLOOR = 0.01
 _MOST_IN_UNIT = {"fraction": 1, "%": 100}
+_Outliers = tuple[list[int], float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,13 +145,15 @@ def advise_all(
     refusals = list(map(_why_no_gate, gated, regimes))
     usable = [i for i, refusal in enumerate(refusals) if refusal is None]
     own, kinds = [gated[i] for i in usable], [gated[i].kind for i in usable]
-    thresholds = thresholds_for([regimes[i] for i in usable], kinds, rate)
+    theirs = [regimes[i] for i in usable]
+    thresholds = thresholds_for(theirs, kinds, rate)
     tests = [Backtest(0, [])] * len(own)
     shifts: list[list[Shift]] = [[]] * len(own)
     if in_full:
         tests = backtest_all([one.values for one in own], [one.accepted for one in own], kinds, rate)
-        shifts = measure_all([one.values[max(one.accepted, default=0) :] for one in own])
-    outliers = _outliers([regimes[i] for i in usable])
+        since_accepted = [one.values[max(one.accepted, default=0) :] for one in own]
+        shifts = measure_all(since_accepted, [regime.segmented for regime in theirs])
+    outliers = _outliers(theirs, kinds, rate)
     details = dict(zip(usable, zip(thresholds, tests, shifts, outliers, strict=True), strict=True))
 
     found = []
@@ -195,14 +198,16 @@ def _why_it_cannot_fire(one: _Gated, regime: Regime, threshold: float) -> str | 
     )
 
 
-def _outliers(regimes: Sequence[Regime]) -> list[np.ndarray | None]:
-    """For each regime that has outliers, which of its runs they are."""
-    found: list[np.ndarray | None] = [None] * len(regimes)
+def _outliers(regimes: Sequence[Regime], kinds: Sequence[GateKind], rate: float) -> list[_Outliers | None]:
+    """For each regime that has outliers, which of its runs they are, and the gate without them."""
+    far, rest = {}, []
     for rows, samples in by_length([regime.sample for regime in regimes]):
-        far = ~usual_runs(samples, np.array([regimes[i].level for i in rows]))
-        for row in np.flatnonzero(far.any(axis=1)):
-            found[rows[row]] = far[row]
-    return found
+        usual = usual_runs(samples, np.array([regimes[i].level for i in rows]))
+        for row in np.flatnonzero(~usual.all(axis=1)):
+            far[rows[row]], kept = np.flatnonzero(~usual[row]).tolist(), samples[row, usual[row]]
+            rest.append(regimes[rows[row]]._replace(sample=kept, runs=len(kept)))
+    gates = dict(zip(far, thresholds_for(rest, [kinds[i] for i in far], rate), strict=True))
+    return [(far[i], gates[i]) if i in far else None for i in range(len(regimes))]
 
 
 def _basis(one: _Gated, regime: Regime, rate: float) -> partial[Advice]:
@@ -228,14 +233,14 @@ def _advice(
     threshold: float,
     test: Backtest,
     shifts: list[Shift],
-    outliers: np.ndarray | None,
+    outliers: _Outliers | None,
     in_full: bool,
 ) -> Advice:
     drift = _ongoing_drift(shifts, len(one.values) - max(one.accepted, default=0))
     field = _noisy_machine_field(one.points, regime) if in_full else None
     caveats = (
         _drift_caveat(one.kind, drift) if drift else None,
-        _noise_caveat(one, regime, rate, threshold, outliers),
+        _noise_caveat(one, regime, threshold, outliers),
         field and f"The {field} makes much of the noise: --where {field}=... gives a tighter gate for each.",
     )
     return _basis(one, regime, rate)(
@@ -295,9 +300,7 @@ def _drift_caveat(kind: GateKind, drift: Shift) -> str:
     )
 
 
-def _noise_caveat(
-    one: _Gated, regime: Regime, rate: float, threshold: float, outliers: np.ndarray | None
-) -> str | None:
+def _noise_caveat(one: _Gated, regime: Regime, threshold: float, outliers: _Outliers | None) -> str | None:
     if regime.borrows:
         return "The current regime is short, so its noise is borrowed from the runs before it."
     if outliers is None:
@@ -306,9 +309,8 @@ def _noise_caveat(
         return (
             "Every run printed the same value. If rounding hides the noise, one step of the last digit fails."
         )
-    usual = regime.sample[~outliers]
-    [without] = thresholds_for([regime._replace(sample=usual, runs=len(usual))], [one.kind], rate)
-    failing = [at for at in np.flatnonzero(outliers).tolist() if one.kind.fails(regime.sample[at], without)]
+    far, without = outliers
+    failing = [at for at in far if one.kind.fails(regime.sample[at], without)]
     if not failing or one.kind.worse * (threshold - without) <= abs(without - regime.level) / 2:
         return None
     advice = "If a run was broken, list it under [[excluded]] in logscan.toml."

@@ -137,13 +137,16 @@ def _identity(change: Change) -> tuple[object, ...]:
 
 def _wrong_newest(position: int, series: Series, stats: SeriesStats) -> Finding | None:
     """A break that is too young to be a lasting change must not leave the page looking calm."""
-    last = {name: series.points[name][-1] for name in ("value", "status")}
-    if last["value"] is None and stats.detail.fit and not is_passing(last["status"]):
+    if (
+        series.rows.item("value", -1) is None
+        and stats.detail.fit
+        and not is_passing(stats.latest_status or "")
+    ):
         if stats.failures and stats.failures[-1].kind == "regression":
             return None  # it is listed as a regression
-        return Finding(position, last["status"], "in place of a number", "bad")
+        return Finding(position, stats.latest_status, "in place of a number", "bad")
     point = next((point for point in stats.suspicious if point.index == stats.n - 1), None)
-    if point is None or any(at >= stats.n - MIN_AT_END for at in accepted_positions(series, series.points)):
+    if point is None or any(at >= stats.n - MIN_AT_END for at in accepted_positions(series, series.rows)):
         return None
     if point.value is None:
         # A failure that has lasted is listed or accepted as a change, or was always there.

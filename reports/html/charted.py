@@ -9,13 +9,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ...analysis.changepoints.changes import Change
 from ...analysis.changepoints.events import impact_of
 from ...analysis.changepoints.search import is_decided
-from ...analysis.fitting import MIN_POINTS_FOR_NOISE, SUSPICIOUS_DEVIATIONS, Fit
+from ...analysis.fitting import MIN_POINTS_FOR_NOISE, SUSPICIOUS_DEVIATIONS, Fit, has_number
 from ...analysis.stats import SeriesStats
+from ...analysis.stopped_series import moments
+from ...core.frames import Stretch
 from ...core.metrics import is_explanatory, is_passing
 from ...core.records import Series
 from ...core.results import plain
@@ -48,20 +49,21 @@ class Charted:
     def kept(self) -> np.ndarray:
         """For each point, whether the page holds it."""
         if self.since is None:
-            return np.ones(self.series.points.height, dtype=bool)
-        times = self.series.points["time"]
-        return np.asarray(times.to_numpy() >= np.datetime64(self.since.replace(tzinfo=None)))
+            return np.ones(self.series.rows.height, dtype=bool)
+        return np.asarray(self.series.rows.array(moments) >= np.datetime64(self.since.replace(tzinfo=None)))
 
     @cached_property
-    def points(self) -> pl.DataFrame:
-        return self.series.points if self.since is None else self.series.points.filter(self.kept)
+    def rows(self) -> Stretch:
+        return self.series.rows if self.since is None else Stretch.of(self.series.points.filter(self.kept))
 
     @cached_property
     def analysed(self) -> np.ndarray:
         """Where each analysed run is among the points: a series of numbers skips those without one."""
-        if self.stats.n == self.series.points.height:
-            return np.arange(self.stats.n)
-        return np.flatnonzero(~np.isnan(self.series.points["value"].to_numpy()))
+        return (
+            self.series.rows.array(has_number).nonzero()[0]
+            if self.stats.detail.fit
+            else np.arange(self.stats.n)
+        )
 
     def position(self, point: int) -> int:
         """In the page: the point's own or, if it is left out, the next one's."""
@@ -90,7 +92,7 @@ def index_row(one: Charted) -> dict[str, Any]:
         "settings": key.describe(),
         "summary": stats.summary,
         "variants": list(_variants(one)),
-        "length": one.points.height,
+        "length": one.rows.height,
         "unit": key.unit if fit else None,
         "shownUnit": shown_unit if fit else None,
         "scale": scale,
@@ -164,7 +166,7 @@ def _change(one: Charted, change: Change) -> dict[str, Any]:
     decided = "accepted" if change.accepted is not None else "muted" if change.muted is not None else None
     return {
         "at": at,
-        "range": (first, min(last, one.points.height - 1)),
+        "range": (first, min(last, one.rows.height - 1)),
         "shape": change.shape,
         "kind": decided or change.kind,
         "ofStatuses": change.of_statuses,
@@ -182,7 +184,7 @@ def _change(one: Charted, change: Change) -> dict[str, Any]:
 
 def _variants(one: Charted) -> Iterator[dict[str, Any]]:
     for series, start, label, rank, _, inaccurate in one.variants:
-        first, stop = one.position(start), one.position(start + series.points.height)
+        first, stop = one.position(start), one.position(start + series.rows.height)
         if first < stop:
             yield {
                 "start": first,
@@ -208,9 +210,12 @@ def _bends(line: np.ndarray) -> np.ndarray:
 
 def _band(one: Charted, fit: Fit) -> list[tuple[int, float, float]]:
     """The position, level and half-width at each corner. Between corners the band is straight."""
-    kept = one.kept[one.analysed]
-    positions, level, noise = (one.kept.cumsum() - 1)[one.analysed][kept], fit.level[kept], fit.noise[kept]
-    corners = np.ones(len(level), dtype=bool)
-    corners[1:-1] = _bends(level) + _bends(noise) > 1e-12 * np.abs(level[1:-1])
-    columns = positions, level, SUSPICIOUS_DEVIATIONS * noise
-    return list(zip(*(column[corners].tolist() for column in columns), strict=True))
+    runs = one.kept[one.analysed].nonzero()[0]
+    corners = runs[:1].tolist() + runs[1:][-1:].tolist()
+    if one.stats.detail.shifts:
+        level, noise = fit.level[runs], fit.noise[runs]
+        corners[1:1] = runs[1:-1][_bends(level) + _bends(noise) > 1e-12 * np.abs(level[1:-1])].tolist()
+    return [
+        (one.position(one.analysed.item(at)), fit.level.item(at), SUSPICIOUS_DEVIATIONS * fit.noise.item(at))
+        for at in corners
+    ]

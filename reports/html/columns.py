@@ -4,17 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-_OF_JOB = [
-    "job_id",
-    "commit",
-    "branch",
-    "url",
-    "runner",
-    "runner_type",
-    "gpu",
-    "driver",
-    "context",
-]
+from ...core.frames import Stretch, stacked
+
+_OF_JOB = ["job_id", "commit", "branch", "url", "runner", "runner_type", "gpu", "driver", "context"]
 
 
 class PointColumns:
@@ -22,13 +14,13 @@ class PointColumns:
         schema = {"job": pl.UInt64, "began": pl.Int64, **dict.fromkeys(_OF_JOB, pl.String)}
         self._jobs = pl.DataFrame(schema=schema)
 
-    def add(self, frames: Sequence[pl.DataFrame]) -> tuple[str, str]:
+    def add(self, parts: Sequence[Stretch]) -> tuple[str, str]:
         """The columns that every screen needs, and those that only a series' own does.
 
         A point names its job by position, as a step from the point before. Its time is `after` its job's
         first, where any differs.
         """
-        points = pl.concat(frames, how="diagonal", rechunk=True)
+        points = stacked(parts, *_OF_JOB, "time", "value", "status", "line", "samples", "text")
         points = points.with_columns(job=pl.struct(_OF_JOB).hash(), time=pl.col("time").dt.epoch("ms"))
         unseen = points.unique("job", keep="first", maintain_order=True).join(
             self._jobs, on="job", how="anti", maintain_order="left"
@@ -37,11 +29,7 @@ class PointColumns:
         known = self._jobs.select("job", "began").with_row_index("position")
         points = points.join(known, on="job", maintain_order="left")
         position, samples = pl.col("position").cast(pl.Int64), pl.col("samples").list
-        results = points.select(
-            "value",
-            "status",
-            step=position - position.shift(fill_value=0),
-        )
+        results = points.select("value", "status", step=position - position.shift(fill_value=0))
         if points["time"].ne_missing(points["began"]).any():
             results = results.with_columns(after=points["time"] - points["began"].fill_null(0))
         sources = points.select(

@@ -55,7 +55,7 @@ def write_report(file: IO[bytes], charted: Iterable[Charted], background: Backgr
             for one in pack:
                 rows.append({**index_row(one), "pack": number})
                 attention.add(one, rows[-1])
-            results, sources = columns.add([one.points for one in pack])
+            results, sources = columns.add([one.rows for one in pack])
             write_pack(file, "results", [results])
             write_pack(file, "details", [compact_json(list(map(details, pack))), sources])
         events = attention.events(background.order, background.reruns_of)
@@ -85,7 +85,7 @@ def _packs(charted: Iterable[Charted]) -> Iterator[list[Charted]]:
     size = 0
     for one in charted:
         pack.append(one)
-        size += one.points.height
+        size += one.rows.height
         if size >= _PACK_POINTS:
             yield pack
             pack, size = [], 0

@@ -58,7 +58,7 @@ class Gaps:
                 self._stopped[last].append(row)
                 self._noticed[last] = max(self._noticed.get(last, 0), overdue // DAY)
             if len(times) >= FEWEST_RUNS:
-                for at in np.flatnonzero(np.diff(times) > longest_usual_pause(times)):
+                for at in (times[1:] - times[:-1] > longest_usual_pause(times)).nonzero()[0]:
                     self._silent[int(times[at] // DAY), int(times[at + 1] // DAY)].append(row)
         return overdue is not None
 

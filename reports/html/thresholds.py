@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...analysis.fitting import has_number
 from ...analysis.gates.baseline import ENOUGH_RUNS
 from ...analysis.stats import SeriesStats
 from ...analysis.thresholds.advice import Advice, advise_all
@@ -23,7 +24,7 @@ class Threshold(NamedTuple):
 
 def advice_for(series: Sequence[Series]) -> dict[Series, Advice]:
     """For those that have enough numbers. Many at once take a tenth of the time of each alone."""
-    numeric = [one for one in series if one.points["value"].count() >= ENOUGH_RUNS]
+    numeric = [one for one in series if one.rows.where(has_number).height >= ENOUGH_RUNS]
     return dict(zip(numeric, advise_all(numeric, _FALSE_ALARM_RATE, in_full=False), strict=True))
 
 

@@ -39,7 +39,7 @@ class ModelVariants:
             self._ranks[one.key.metric, one.key.labels.json].append(rank)
 
     def of(self, joined: Series) -> list[Variant]:
-        if "labels" not in joined.points.columns:
+        if joined.rows.column("variant") is None:
             ranks = self._ranks[joined.key.metric, joined.key.labels.json]
             return [self._variant(next(n for n in ranks if self._unjoined[n] is joined), 0)]
         variants, start, jobs = [], 0, joined.points["job_id"]
