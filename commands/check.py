@@ -129,18 +129,20 @@ def check(
     from ..core.percentages import read_percent, read_rate
     from ..core.results import Results
     from ..core.selection import ANY_BRANCH
-    from ..rerun.turns import SuiteRun, suite_side
     from ..store.workspace import reference_to
     from .reading.baseline_choice import choose_baseline
     from .reading.compare_inputs import is_local
-    from .reading.confirming import run_against_base
     from .reading.new_runs import load_runs, of_model, why_no_results
     from .reading.unmatched_decisions import warn_of_idle_gates
 
     rate, ws = read_rate(false_alarm_rate), benchmark_workspace(flags)
     if not confirm and (any(given_in(TurnFlags, flags).values()) or (always and not turns)):
         raise LogscanError("--always, --run and the other flags of runs in turns need --confirm.")
-    side = suite_side(ws, flags.get("timeout"), flags.get("time_limit")) if confirm else None
+    side = None
+    if confirm:
+        from ..rerun.turns import suite_side
+
+        side = suite_side(ws, flags.get("timeout"), flags.get("time_limit"))
     given = GateRule(
         min_change=read_percent(min_change, "--min-change"),
         max_change=read_percent(max_change, "--max-change"),
@@ -158,7 +160,7 @@ def check(
     series, new = history.beside(replace(wanted, summaries=True), runs)
     new = [one for one in new if one.key.model]
     # A log with no results is judged only to name the models that its job used to have.
-    has_results = choice.same_name or any(m.model for m in runs[0].measurements)
+    has_results = choice.same_name or any(runs[0].rows["model"].unique())
     if not series and has_results and not (new and (confirm or turns)):
         # A project whose runs are all on other branches is just starting. Anything else raises.
         history.series(replace(wanted, branch=wanted.branch or ANY_BRANCH))
@@ -169,6 +171,9 @@ def check(
     warn_of_idle_gates(ws.config, checked, history)
     checked = with_doubts(checked, new, series)
     if (confirm or turns) and (always or any(result.doubt for result in checked)):
+        from ..rerun.turns import SuiteRun
+        from .reading.confirming import run_against_base
+
         suite = SuiteRun(
             ws=ws,
             selection=wanted,

@@ -29,18 +29,22 @@ class CompareFlags(NewRunFlags, TurnFlags):
 
 
 def _show(call: "Call[Comparison]", format: Format, exit_code: ExitCode = False) -> int:
-    from ..analysis.gates.paired import FIRST_LOOK
     from ..reports.comparisons import comparison_view
-    from ..rerun.processes import INTERRUPTED
 
     with interruptible(), dialogue() as (progress, _):
         found = call(progress=progress)
     emit(comparison_view(found), format)
-    if found.turns and found.turns.stopped == INTERRUPTED:
-        tell("interrupted. What was measured is kept: run the same command to resume.")
-        return 130
-    if found.turns and found.turns.pairs < FIRST_LOOK:
-        raise IncompleteError(f"a verdict needs {FIRST_LOOK} pairs of runs. Run the same command to resume.")
+    if found.turns:
+        from ..analysis.gates.paired import FIRST_LOOK
+        from ..rerun.processes import INTERRUPTED
+
+        if found.turns.stopped == INTERRUPTED:
+            tell("interrupted. What was measured is kept: run the same command to resume.")
+            return 130
+        if found.turns.pairs < FIRST_LOOK:
+            raise IncompleteError(
+                f"a verdict needs {FIRST_LOOK} pairs of runs. Run the same command to resume."
+            )
     return int(exit_code and found.finding)
 
 

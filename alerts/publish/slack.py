@@ -8,7 +8,6 @@ from ...core.errors import LogscanError
 from ...core.masking import masked
 from ...reports.escaping import printable, web_link
 from ...reports.view import Cell, Heading, Paragraph, Span, Table
-from ...scrapers.client import Client
 from ...scrapers.endpoints import Endpoint, setting, timeout_setting
 from ...scrapers.http_errors import RefusedError, UnknownOutcomeError
 from ...scrapers.urls import origin
@@ -33,6 +32,8 @@ class SlackWebhook:
 
     def send(self, blocks: Sequence[ChatBlock]) -> None:
         """After UnknownOutcomeError the message may have arrived; after any other error it has not."""
+        from ...scrapers.client import Client
+
         message = {"text": slack_text(blocks), "unfurl_links": False, "unfurl_media": False}
         with closing(Client(Endpoint(name="Slack", url=self._url, timeout=timeout_setting()))) as client:
             try:

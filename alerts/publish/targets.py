@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from ...core.errors import LogscanError
 from ...reports.view import Block, Paragraph, Span
-from ...scrapers.client import Client
 from ...scrapers.endpoints import setting
 from ...scrapers.forge import Forge
 from ...scrapers.service import Service
@@ -30,6 +29,8 @@ class Repository:
 
     def connect(self) -> Forge:
         """Makes no request yet. Use the result in a `with` block."""
+        from ...scrapers.client import Client
+
         endpoint, web_url = self.service.endpoint(), self.service.web_url()
         if self.api_url:
             endpoint = replace(endpoint, url=self.api_url)
