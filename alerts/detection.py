@@ -19,10 +19,11 @@ from ..analysis.gates.check import check_runs
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.judgement import Judgement
 from ..analysis.gates.prior_runs import BaselineChoice
-from ..analysis.run_order import RunOrder, overlap
+from ..analysis.run_order import RunOrder, RunRef, overlap
 from ..analysis.stopped_series import Schedule, longest_usual_pause, times_of
 from ..analysis.workloads import FAR_LESS_WORK
 from ..core.config import GateRule
+from ..core.frames import Stretch, stacked
 from ..core.metrics import is_explanatory
 from ..core.records import Job, JobResults, Series
 from .findings import SeriesFinding
@@ -65,8 +66,8 @@ def look_at(
         if not any(overlap(one.possible, other) for other in ranges.get(one.series, ()))
     ]
     recent = [one for one in recent if not one.key.summary]
-    judged = sum(len(one.jobs) > RUNS_TO_FAIL for one in recent)
-    newest = max(filter(None, (one.times[-1] for one in timelines)), default=None)
+    judged = sum(one.series.rows.height > RUNS_TO_FAIL for one in recent)
+    newest = max(filter(None, (one.series.rows.item("time", -1) for one in timelines)), default=None)
     findings = [*lasting, *early, *silences(live, Schedule(lambda: jobs), since)]
     stopped = list(outages(live, since, now))
     return RecentHistory(by_id(timelines), findings, stopped, judged, len(recent) - judged, newest)
@@ -74,7 +75,7 @@ def look_at(
 
 def lasting_findings(timelines: Sequence[Timeline]) -> Iterator[SeriesFinding]:
     """Change points for the worse that have not been undone, also where the workload explains them."""
-    searched = [one for one in timelines if one.series.points.height > MIN_AT_END]
+    searched = [one for one in timelines if one.series.rows.height > MIN_AT_END]
     found = search_batch([one.labelled for one in searched], lambda key: True)
     changes = [change for one in found.values() for change in one.changes]
     for one in searched:
@@ -114,9 +115,7 @@ def early_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> 
         jobs = defaultdict(list)
         for one in timelines:
             if one.id not in found and _can_judge(one, runs):
-                jobs[
-                    one.key.source, *(one.run(at)._replace(commit=None).name for at in range(-runs, 0))
-                ].append(one)
+                jobs[one.key.source, *(_job_name(one, at) for at in range(-runs, 0))].append(one)
         total = sum(map(len, jobs.values()))
         for together in jobs.values():
             for finding in _gate(together, runs, _FALSE_ALARM_RATE * len(together) / total, rules):
@@ -124,12 +123,16 @@ def early_findings(timelines: Sequence[Timeline], rules: Sequence[GateRule]) -> 
                 yield finding
 
 
+def _job_name(timeline: Timeline, at: int) -> str:
+    return RunRef(timeline.jobs[at], None, timeline.series.rows.item("time", at)).name
+
+
 def _can_judge(timeline: Timeline, runs: int) -> bool:
-    points = timeline.series.points
-    if points.height < RUNS_TO_FAIL + runs and (points.height <= runs or timeline.passes[-1]):
+    rows = timeline.series.rows
+    if rows.height < RUNS_TO_FAIL + runs and (rows.height <= runs or not is_failure(rows.item("status", -1))):
         return False
     # A difference across a switch of settings is no regression.
-    return "variant" not in points.columns or points["variant"].tail(runs + 1).n_unique() == 1
+    return len(set(rows[-runs - 1 :].stated("variant"))) <= 1
 
 
 def _gate(
@@ -138,11 +141,11 @@ def _gate(
     """For series whose newest runs are the same jobs."""
     ids, new, past = together[0].jobs[-runs:], [], []
     for one in together:
-        points = one.series.points.tail(runs)
+        rows = one.series.rows[-runs:]
         if one.jobs[-runs:] != ids:
-            points = points.with_columns(job_id=pl.Series(ids))
-        new.append(replace(one.series, points=points))
-        past.append(replace(one.series, points=one.series.points.head(-runs)))
+            rows = Stretch.of(rows.frame.with_columns(job_id=pl.Series(ids)))
+        new.append(replace(one.series, points=rows))
+        past.append(replace(one.series, points=one.series.rows[:-runs]))
     jobs = [JobResults(Job(job_id=job_id), []) for job_id in ids]
     timelines = {one.key: one for one in together}
     for result in check_runs(jobs, new, past, rate, BaselineChoice(blames_later_runs=True), rules):
@@ -188,28 +191,34 @@ def outages(timelines: Sequence[Timeline], since: datetime, now: datetime) -> It
     of_repo = defaultdict(list)
     for one in timelines:
         of_repo[one.key.repo].append(one)
-    newest = max((time for one in timelines for time in one.times if time), default=now)
+    newest = _latest(timelines) if timelines else 0
     for series in of_repo.values():
-        if any(one.times[-1] is None for one in series):  # a run that states no time may be new
+        if any(one.series.rows.item("time", -1) is None for one in series):  # such a run may be new
             continue
-        last = int(max(time for one in series for time in one.times if time).timestamp() * 1e6)
+        last = int(_latest(series) * 1e6)
         pauses = [(one, times[-1], longest_usual_pause(times)) for one, times in _regular(series)]
         in_use = {one: pause for one, own_last, pause in pauses if own_last + pause >= last}
         if not in_use:
             continue
         due = last + min(in_use.values())
         # An old outage is still news, unless another repository has taken over since.
-        if min(since, newest).timestamp() <= due / 1e6 < now.timestamp():
+        if min(since.timestamp(), newest) <= due / 1e6 < now.timestamp():
             yield [_silence(one, last, due) for one in in_use]
+
+
+def _latest(timelines: Sequence[Timeline]) -> float:
+    """In seconds, when the last of their runs began."""
+    times = stacked([one.series.rows for one in timelines], "time")
+    return float(times.select(pl.max("time").dt.epoch().fill_null(0)).item() / 1_000_000)
 
 
 def _regular(timelines: Sequence[Timeline]) -> Iterator[tuple[Timeline, np.ndarray]]:
     """The series that have run often enough to be expected again, with their times in microseconds."""
     for one in timelines:
-        points, key = one.series.points, one.key
+        rows, key = one.series.rows, one.key
         if key.summary:
             continue  # it stops only when its members do
-        if points.height >= MIN_POINTS and key.metric != "run_status" and not is_explanatory(key.metric):
+        if rows.height >= MIN_POINTS and key.metric != "run_status" and not is_explanatory(key.metric):
             times = times_of(one.series)
             if len(times) >= MIN_POINTS:
                 yield one, times
@@ -230,5 +239,5 @@ def _silence(timeline: Timeline, last_run: int, due: int) -> SeriesFinding:
 
 
 def _benchmark_is_failing(timeline: Timeline) -> bool:
-    together = (one for one in timeline.labelled.siblings if ran_together(one.key, timeline.key))
-    return any(is_failure(one.points["status"][-1]) for one in together)
+    failing = (one for one in timeline.labelled.siblings if is_failure(one.rows.item("status", -1)))
+    return any(ran_together(one.key, timeline.key) for one in failing)

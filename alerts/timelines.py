@@ -9,9 +9,9 @@ from datetime import datetime
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from ..analysis.failures import passes_of, with_implied_passes
+from ..analysis.fitting import values_of
 from ..analysis.gates.check_values import RUNS_TO_FAIL
 from ..analysis.gates.policy import Policy
 from ..analysis.gates.prediction import HISTORY_RUNS
@@ -56,35 +56,32 @@ class Timeline:
     @cached_property
     def former_ids(self) -> set[str]:
         """Of the variants that this one replaced."""
-        points = self.series.points
-        firsts = points["labels"].arg_unique() if "labels" in points.columns else ()
-        return {series_id(key_at(self.series, at)) for at in firsts}
+        held = self.series.rows.values("labels") if self.series.rows.stated("variant") else []
+        return {series_id(key_at(self.series, held.index(one))) for one in set(held)}
 
     @cached_property
     def jobs(self) -> list[str]:
-        return self.series.points["job_id"].to_list()
+        return self.series.rows.values("job_id")
 
     @cached_property
     def commits(self) -> list[str | None]:
-        return self.series.points["commit"].to_list()
+        return self.series.rows.values("commit")
 
     @cached_property
     def times(self) -> list[datetime | None]:
-        return self.series.points["time"].to_list()
+        return self.series.rows.values("time")
 
     @cached_property
     def values(self) -> np.ndarray:
         """NaN where a run gave no number."""
-        return self.series.points["value"].to_numpy()
+        return self.series.rows.array(values_of)
 
     @cached_property
     def passes(self) -> np.ndarray:
-        return passes_of(self.series.points).astype(float)
+        return passes_of(self.series.rows).astype(float)
 
     def run(self, at: int) -> RunRef:
-        return RunRef(
-            self.jobs[at], self.commits[at], self.times[at], self.series.points.get_column("url").item(at)
-        )
+        return RunRef(self.jobs[at], self.commits[at], self.times[at], self.series.rows.item("url", at))
 
     def place(self, at: int, *, by_commit: bool = True) -> float:
         return self.order.place(self.run(at), by_commit=by_commit)
@@ -98,7 +95,7 @@ class Timeline:
 
 def _ran_since(series: Series, since: datetime, at: int = -1) -> bool:
     """A run that states no time may be new."""
-    time = series.points["time"][at]
+    time = series.rows.item("time", at)
     return time is None or time >= since
 
 
@@ -108,19 +105,17 @@ def timelines_of(
     """`models` gives each model's series in turn. Of the runs before `since`, only a baseline is kept."""
     for of_model in models:
         recent = [_recent(one, since) for one in join_replaced_variants(with_implied_passes(of_model))]
-        peers = Counter(
-            o.key.metric for o in recent if o.points.height > RUNS_TO_FAIL and _ran_since(o, since)
-        )
+        peers = Counter(o.key.metric for o in recent if o.rows.height > RUNS_TO_FAIL and _ran_since(o, since))
         for one, label in zip(recent, labels(recent), strict=True):
             least = Policy.of(rules, *one.key.name).min_change
             yield Timeline(Labelled(one, label, recent), order, peers[one.key.metric], least)
 
 
 def _recent(series: Series, since: datetime) -> Series:
-    if series.points.height <= HISTORY_RUNS:
+    if series.rows.height <= HISTORY_RUNS or (times := series.rows.column("time")) is None:
         return series
-    old = series.points.select((pl.col("time") < since).sum()).item()
-    return replace(series, points=series.points.slice(max(old - HISTORY_RUNS, 0)))
+    old = np.count_nonzero(times.to_numpy() < np.datetime64(round(since.timestamp() * 1e6), "us"))
+    return replace(series, points=series.rows[max(int(old) - HISTORY_RUNS, 0) :])
 
 
 def by_id(timelines: Sequence[Timeline]) -> dict[str, Timeline]:

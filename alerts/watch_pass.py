@@ -122,7 +122,8 @@ def read_recent(
     series: list[Series] = []
     with nullcontext() if must_find else suppress(NothingFoundError):
         selection = replace(Selection.of(where=where, until=until), summaries=True)
-        series = [from_its_start(one) for one in history.series(selection)]  # alerts remember levels
+        # Alerts remember levels, so new jobs must not move the old values of a mean.
+        series = [from_its_start(one) if one.key.summary else one for one in history.series(selection)]
     jobs = history.jobs()
     jobs = jobs.filter(pl.coalesce("run_time", "time") <= until) if until else jobs
     now = min(filter(None, (until, datetime.now(UTC))))

@@ -35,10 +35,10 @@ class Level(NamedTuple):
 
 
 def levels_of(parts: Sequence[np.ndarray], starts: Sequence[int] = ()) -> list[Level]:
-    return map_rows(_levels, parts, starts or [0] * len(parts))
+    return map_rows(levels_of_rows, parts, starts or [0] * len(parts))
 
 
-def _levels(rows: np.ndarray, starts: np.ndarray) -> Iterator[Level]:
+def levels_of_rows(rows: np.ndarray, starts: np.ndarray | int = 0) -> Iterator[Level]:
     n, ordered, places = counts(rows), np.sort(rows), np.arange(rows.shape[1])
     cut = (n + 1) // 5
     least, most = pick(ordered, cut)[:, None], pick(ordered, n - cut - 1)[:, None]
@@ -47,9 +47,8 @@ def _levels(rows: np.ndarray, starts: np.ndarray) -> Iterator[Level]:
     # Measuring from the least keeps the variance of equal values at zero.
     winsorized = centred(np.minimum(np.maximum(rows, least), most) - least)
     variance = dots(winsorized, winsorized) / np.maximum(n - 1, 1) * (n / (n - 2 * cut)) ** 2
-    return map(
-        Level, *(own.tolist() for own in (starts, starts + n, mean, variance, autocorrelations(winsorized)))
-    )
+    fields = np.broadcast_arrays(starts, starts + n, mean, variance, autocorrelations(winsorized))
+    return map(Level, *(own.tolist() for own in fields))
 
 
 def levels_between(series: Sequence[np.ndarray], cuts: Sequence[Sequence[int]]) -> list[list[Level]]:
@@ -126,9 +125,10 @@ def margin(before: Level, after: Level, *, in_logs: bool = False) -> float:
     # A difference of logarithms is a ratio already.
     ratio = after.mean / before.mean if before.mean and not in_logs else 1
     # A few points can agree by luck, so neither side counts as quieter than the two together.
-    old, new = (max(side.variance, variance) / side.size for side in (before, after))
-    noisier = before if before.variance / before.size > after.variance / after.size else after
-    kept = 0.6 * (noisier.size if noisier.variance > 2 * variance else before.size + after.size)
+    m, n = before.size, after.size
+    old, new = max(before.variance, variance) / m, max(after.variance, variance) / n
+    noisier = before if before.variance / m > after.variance / n else after
+    kept = 0.6 * (noisier.size if noisier.variance > 2 * variance else m + n)
     return t_isf(0.025, min(max(round(kept) - 1, 2), 200)) * math.sqrt((old * ratio**2 + new) * inflated)
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 
 import polars as pl
@@ -31,11 +31,12 @@ def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
         return list(series)
     alike = defaultdict(list)
     for one in series:
-        alike[one.key.without(SETTINGS), one.key.may_omit].append(one)
+        key = one.key
+        alike[key.name, key.unit, key.source, _without_settings(key.labels), key.may_omit].append(one)
     families = list(alike.values())
-    family_of = {one: family for family in families for one in family}
     firsts = [family[0] for family in families]
-    for a, b in fitting_pairs([key for key, _ in alike]):
+    family_of = {one: family for family in families for one in family}
+    for a, b in fitting_pairs([one.key.without(SETTINGS) for one in firsts]):
         ours, theirs = family_of[firsts[a]], family_of[firsts[b]]
         if ours is not theirs:
             family_of |= dict.fromkeys(theirs, ours)
@@ -44,10 +45,15 @@ def join_replaced_variants(series: Sequence[Series]) -> list[Series]:
     return [_join(chain) for family in families if family for chain in _chains(family)]
 
 
+@lru_cache(maxsize=1 << 12)
+def _without_settings(labels: Labels) -> Labels:
+    return labels.without(SETTINGS)
+
+
 def _chains(family: list[Series]) -> list[list[Series]]:
     """Variants in the order that they replaced each other. Those that ran side by side stay apart."""
-    times = [one.points.get_column("time") for one in family]
-    if len(family) == 1 or any(own.has_nulls() or own.is_empty() for own in times):
+    times = [own for one in family if (own := one.rows.column("time")) is not None and not own.has_nulls()]
+    if len(family) == 1 or len(times) < len(family) or not all(one.rows.height for one in family):
         return [[one] for one in family]
     starts, ends = zip(*((own[0], own[-1]) for own in times), strict=True)
 
@@ -84,12 +90,16 @@ def labels(series: Sequence[Series]) -> list[str]:
 
 def key_labels(keys: Sequence[SeriesKey]) -> list[str]:
     """For each key, its params, and whatever else tells it from the others that have those."""
-    params = [flat_keys(key.labels)["params"] for key in keys]
     alike = defaultdict(list)
-    for key, own in zip(keys, params, strict=True):
-        alike[key.name, own].append(key)
-    differing = {name: differing_names(group) if group[1:] else [] for name, group in alike.items()}
-    return [key.describe([*differing[key.name, own], *own]) for key, own in zip(keys, params, strict=True)]
+    for n, key in enumerate(keys):
+        alike[key.model, key.metric, flat_keys(key.labels)["params"].json].append(n)
+    found = [""] * len(keys)
+    for (*_, params), group in alike.items():
+        differing = differing_names(keys[n] for n in group) if group[1:] else []
+        shown = frozenset([*differing, *Labels.from_json(params)])
+        for n in group:
+            found[n] = keys[n].describe(shown)
+    return found
 
 
 def _join(chain: list[Series]) -> Series:
@@ -97,18 +107,14 @@ def _join(chain: list[Series]) -> Series:
         return chain[0]
     chain = [one.in_unit(chain[-1].key.unit) for one in chain]
     names = {name for old, new in pairwise(chain) for name in old.key.conflicts(new.key)} & EXCUSING
-    parts = (
-        one.points.with_columns(
-            variant=pl.lit(one.key.describe(names) or "default"),
-            labels=pl.lit(one.key.labels.json, pl.String),
-        )
-        for one in chain
-    )
-    return replace(chain[-1], points=pl.concat(parts))
+    own = [(one.key.describe(names) or "default", one.key.labels.json) for one in chain]
+    added = [row for one, row in zip(chain, own, strict=True) for _ in range(one.rows.height)]
+    variants = pl.DataFrame(added, {"variant": pl.String, "labels": pl.String}, orient="row")
+    return replace(chain[-1], points=pl.concat(one.points for one in chain).hstack(variants))
 
 
 def key_at(series: Series, position: int) -> SeriesKey:
     """The key of the variant that a point belongs to."""
-    if "labels" not in series.points.columns:
+    if series.rows.column("variant") is None:
         return series.key
-    return replace(series.key, labels=Labels.from_json(series.points["labels"][position]))
+    return replace(series.key, labels=Labels.from_json(series.rows.item("labels", position)))

@@ -42,7 +42,7 @@ def written(amount: float) -> str:
 
 def work_change(old: Iterable[str | None], new: Iterable[str | None]) -> WorkChange | None:
     """The amount that lies furthest outside its usual range. Each side has its runs' work, oldest first."""
-    return _change(*(tuple(filter(None, side))[-_RECENT_RUNS:] for side in (old, new)))
+    return _change(tuple(filter(None, old))[-_RECENT_RUNS:], tuple(filter(None, new))[-_RECENT_RUNS:])
 
 
 @lru_cache(maxsize=1024)  # the metrics of one run share their work

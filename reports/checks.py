@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from statistics import median
 
 from ..analysis.gates.baseline import ENOUGH_RUNS
@@ -42,10 +43,11 @@ _REASONS: dict[Reason, tuple[str, str]] = {
 }
 
 Named = tuple[str, Judgement]
+_span = cache(Span)
 
 
 def verdict_cell(result: Judgement) -> Span:
-    return Span(result.verdict, "bad" if result.finding else _TONES.get(result.verdict, "warn"))
+    return _span(result.verdict, "bad" if result.finding else _TONES.get(result.verdict, "warn"))
 
 
 def check_view(results: Sequence[Judgement]) -> View:
@@ -174,9 +176,7 @@ def _tables(named: Sequence[Named], *, with_runs: bool) -> list[Table]:
     """One table of numbers and one of statuses and absences. That with the worst result comes first."""
     tables: dict[bool, dict[str, list[tuple[str, str, dict[str, Cell]]]]] = {}
     for label, r in named:
-        row: dict[str, Cell] = {
-            "verdict": verdict_cell(r),
-        }
+        row: dict[str, Cell] = {"verdict": verdict_cell(r)}
         if r.value is None:
             row |= {"status": r.status, "note": "; ".join(_remarks(r))}
         else:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import dropwhile
+from itertools import chain, dropwhile, islice
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from ...core.records import Job, Series
 from ..failures import is_failure, ran_together
 from .baseline import accepted_positions
 from .judgement import FINDINGS, Judgement
-from .pairing import Pair, renamed_entry
+from .pairing import Pair, by_model, renamed_entry
 from .rules import is_news
 
 # A rename is looked for among this many new series, which bounds the time where everything is new.
@@ -20,10 +20,6 @@ _MOST_CANDIDATES = 200
 _RECENT_RUNS = 10
 # The kinds of output that hold different metrics. Any other form is printed text.
 _KIND_OF_FORM = {"json": "saved", "csv": "saved", "history": "history"}
-
-
-def _jobs(series: Series) -> list[str]:
-    return series.points.get_column("job_id").to_list()
 
 
 def peer_jobs(
@@ -35,8 +31,8 @@ def peer_jobs(
     will do, and those of its tool are preferred. `same_name` are the jobs that share the run's name.
     """
     of_model: dict[str, set[str]] = {}
-    for pair in (pair for pair in pairs if pair.old):
-        of_model.setdefault(pair.new.key.model, set()).update(_jobs(pair.old or pair.new))
+    for old in (pair.old for pair in pairs if pair.old):
+        of_model.setdefault(old.key.model, set()).update(old.rows.values("job_id"))
     shared = Counter(job for own in of_model.values() for job in own)
     alike = {job for job, n in shared.items() if n > len(of_model) / 2}
     if pairs and not of_model:
@@ -47,7 +43,7 @@ def peer_jobs(
             if all(a == b or not (a and b) for a, b in zip(one.key.source, key.source, strict=True))
         ]
         of_tool = [one for one in of_source if one.key.labels.get("suite") == key.labels.get("suite")]
-        alike = {job for one in of_tool or of_source for job in _jobs(one)}
+        alike = {job for one in of_tool or of_source for job in one.rows.values("job_id")}
     wanted = alike.intersection(same_name) or alike or set(same_name)
     return [job for job in jobs if job in wanted]
 
@@ -62,14 +58,13 @@ def judge_absences(
 ) -> Iterator[tuple[Judgement, Series]]:
     """A result for each of the `unpaired` series that the last peer had. `checked` has one for each pair."""
     stored = {one.key: one for one in history}
-    kinds = {
-        _KIND_OF_FORM.get(form) for pair in pairs for form in pair.new.points.get_column("form").to_list()
-    }
-    new_keys = [pair.new.key for pair in pairs if not pair.old]
+    kinds = {_KIND_OF_FORM.get(form) for pair in pairs for form in pair.new.rows.values("form")}
+    added = [pair.new for pair in pairs if not pair.old]
+    added_to = by_model(added)
     of_model: dict[str, list[Judgement]] = {}
     for result in checked:
         of_model.setdefault(result.model, []).append(result)
-    for one in unpaired:
+    for one in (one for one in unpaired if peers and peers[-1] in one.rows.values("job_id")):
         key, last = one.key, one.points.row(-1, named=True)
         # Counters are printed only when they are not zero, and most tools print a status only for a failure.
         if is_explanatory(key.metric) or (key.metric == "run_status" and is_failure(last["status"])):
@@ -89,8 +84,10 @@ def judge_absences(
             and _KIND_OF_FORM.get(last["form"]) not in kinds
             and not any(is_failure(r.status) for r in siblings)
         )
-        is_expected = is_news(record) or len(new_keys) == len(pairs) > 0  # nothing matches at all
-        candidates = sorted(new_keys, key=lambda new: new.model != key.model)[:_MOST_CANDIDATES]
+        is_expected = is_news(record) or len(added) == len(pairs) > 0  # nothing matches at all
+        nearest_first = chain(
+            added_to.get(key.model, ()), (new for new in added if new.key.model != key.model)
+        )
         result = Judgement(
             model=key.model,
             metric=key.metric,
@@ -98,7 +95,7 @@ def judge_absences(
             direction=one.direction,
             verdict="unreported" if is_other_form else "missing" if is_expected else "flaky",
             runs_before=len(record),
-            renamed_entry=renamed_entry(key, candidates),
+            renamed_entry=renamed_entry(key, [new.key for new in islice(nearest_first, _MOST_CANDIDATES)]),
             note=f"no result; last seen in job {last['job_id']}",
         )
         yield result, one
@@ -106,13 +103,13 @@ def judge_absences(
 
 def _absence_record(series: Series, peers: Sequence[str]) -> list[bool]:
     """Whether each peer lacked this series, from its first run or its last accepted change onward."""
-    present = set(_jobs(series)[max(accepted_positions(series, series.points), default=0) :])
+    present = set(series.rows.values("job_id")[max(accepted_positions(series, series.rows), default=0) :])
     return list(dropwhile(bool, (job not in present for job in peers)))
 
 
 def _in_another_shard(series: Series, job: Job, peers: Sequence[str]) -> bool:
     """Whether a job of another kind has this series at this job's commit."""
-    if not job.commit or job.commit not in series.points["commit"]:
+    if not job.commit or job.commit not in series.rows.values("commit"):
         return False
     elsewhere = ~pl.col("job_id").is_in([job.job_id, *peers]) & (pl.col("commit") == job.commit)
     return bool(series.points.filter(elsewhere).height)
@@ -125,9 +122,9 @@ def with_lost_repetitions(results: Sequence[Judgement], pairs: Sequence[Pair]) -
     """
     counts = {}
     for i, (new, old) in enumerate((pair.new, pair.old) for pair in pairs):
-        usual = set(old.points.get_column("repetitions").to_list()[-_RECENT_RUNS:]) if old else set()
+        usual = set(old.rows[-_RECENT_RUNS:].values("repetitions")) if old else set()
         if len(usual) == 1 and (always := usual.pop() or 1) > 1:
-            counts[i] = min(new.points.get_column("repetitions").to_list()), always
+            counts[i] = min(new.rows.values("repetitions")), always
     is_alone = len({(results[i].model, results[i].series.labels) for i in counts}) == 1
     asked = 1 if is_alone else min(max((now / always for now, always in counts.values()), default=1), 1)
     judged = list(results)

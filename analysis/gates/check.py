@@ -1,16 +1,17 @@
 """Judges each result of one job, or of several runs of one commit, against the runs before it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ...core.config import GateRule
-from ...core.records import JobResults, Series
+from ...core.frames import Stretch
+from ...core.records import Job, JobResults, Series
 from ...core.summaries import is_member
 from ..environment import Difference, differences, machine_values
 from ..explained import SHARE_OF_RATE, is_news
-from ..fitting import readings
+from ..fitting import readings_of
 from ..machines import MachineRuns, split_by_machine
 from ..variants import SETTINGS, join_replaced_variants
 from .absences import judge_absences, peer_jobs, with_lost_repetitions
@@ -42,55 +43,51 @@ def check_runs(
     """
     choice = choice or BaselineChoice()
     measured, stored = ([one for one in side if not one.key.summary] for side in (new, history))
-    results = _check(runs, measured, stored, rate, choice, rules)
+    jobs = [run.job for run in runs]
+    lines = {row[:3]: row[3] for run in runs for row in run.rows["model", "metric", "value", "text"].rows()}
+    results = _check(jobs, lines, measured, stored, rate, choice, rules)
     earlier = {one.key: one for one in history if one.key.summary}
     summaries = [one for one in new if one.key in earlier]
     # Each is judged alone, since what the job's series share is the very thing that a summary measures.
-    judged = [
-        replace(result, note=result.note or one.points["text"][-1])
-        for one in summaries
-        for result in _check(
-            runs, [one], [earlier[one.key]], rate * SHARE_OF_RATE / len(summaries), choice, rules
-        )
-    ]
-    listed = [
-        one
-        for one in judged
-        if one.model == named or is_news(one, [r for r in results if is_member(one.series, r.series)], rules)
-    ]
+    listed = []
+    for one in summaries:
+        own_rate = rate * SHARE_OF_RATE / len(summaries)
+        for result in _check(jobs, lines, [one], [earlier[one.key]], own_rate, choice, rules):
+            others = () if result.verdict == "pass" else results  # a pass needs no explaining
+            members = [r for r in others if is_member(result.series, r.series)]
+            if result.model == named or is_news(result, members, rules):
+                listed.append(replace(result, note=result.note or one.rows.item("text", -1)))
     return sorted([*results, *listed], key=worst_first)
 
 
 def _check(
-    runs: Sequence[JobResults],
+    jobs: Sequence[Job],
+    lines: Mapping[tuple[object, ...], str | None],
     new: Sequence[Series],
     history: Sequence[Series],
     rate: float,
     choice: BaselineChoice,
     rules: Sequence[GateRule],
 ) -> list[Judgement]:
-    jobs = [run.job for run in runs]
-    prior = prior_runs(runs, history, choice)
+    """`lines` has the line that printed each model, metric and value."""
+    prior = prior_runs(jobs, history, choice)
     earlier = {model: join_replaced_variants(own) for model, own in by_model(prior.series).items()}
     pairs, unpaired = pair_up(new, [one for own in earlier.values() for one in own], SETTINGS)
     pairs = _with_earlier_variants(pairs, prior.series)
-    lines = {row[:3]: row[3] for run in runs for row in run.rows["model", "metric", "value", "text"].rows()}
     stored = {one.key.name for one in history}
 
     results: list[Judgement] = []
     numbers: dict[int, NewValue] = {}
     for i, pair in enumerate(pairs):
-        result, old = unjudged(pair), pair.old
-        result = replace(
-            result, reason="short-history", baseline_branch=choice.branch_of((old or pair.new).key)
-        )
+        old = pair.old
+        result = unjudged(pair, reason="short-history", branch=choice.branch_of((old or pair.new).key))
         if old is None:
             reason, note, entry = why_unpaired(result.series, earlier.get(result.model, ()))
             is_elsewhere = not history or (result.series.name in stored and result.model not in earlier)
             result = replace(
                 result, reason="other-branch" if is_elsewhere else reason, note=note, renamed_entry=entry
             )
-        elif result.values and old.points.get_column("value").count():
+        elif result.values and old.rows.stated("value"):
             line = lines.get((result.model, result.metric, result.value))
             numbers[i] = _new_value(result, pair, [job.job_id for job in jobs], line, choice)
         results.append(result)
@@ -101,7 +98,7 @@ def _check(
 
     judged = list(zip(with_lost_repetitions(results, pairs), new, strict=True))
     if unpaired:
-        peers = peer_jobs(pairs, unpaired, prior.jobs, choice.same_name)
+        peers = peer_jobs(pairs, unpaired, prior.jobs(), choice.same_name)
         judged += judge_absences(unpaired, pairs, results, peers, jobs[0], history)
     final = []
     for result, one in judged:
@@ -126,20 +123,18 @@ def _new_value(
     result: Judgement, pair: Pair, job_ids: list[str | None], line: str | None, choice: BaselineChoice
 ) -> NewValue:
     assert pair.old
-    points, values, _ = readings(pair.old.points)
-    if "variant" in points.columns and not result.variant_change:
-        variants = points["variant"].tail(ENOUGH_RUNS).unique(maintain_order=True)
-        result = replace(result, variant_change=" -> ".join(variants) if len(variants) > 1 else None)
-    if choice.several_machines and (machines := split_by_machine(points, values)):
+    rows, values, _ = readings_of(pair.old.rows)
+    variants = dict.fromkeys(rows[-ENOUGH_RUNS:].stated("variant"))
+    if len(variants) > 1 and not result.variant_change:
+        result = replace(result, variant_change=" -> ".join(variants))
+    if choice.several_machines and (machines := split_by_machine(rows, values)):
         result, own = _on_its_machine(result, pair.new, machines)
-        points, values = (points[own.positions], values[own.positions]) if own else (points, values)
-    history = Series(pair.old.key, result.direction, points, accepted=pair.old.accepted)
-    by_run = dict(
-        zip(*(pair.new.points.get_column(name).to_list() for name in ("job_id", "value")), strict=True)
-    )
+        rows = Stretch.of(rows.frame[own.positions]) if own else rows
+    history = Series(pair.old.key, result.direction, rows, accepted=pair.old.accepted)
+    by_run = dict(zip(pair.new.rows.values("job_id"), pair.new.rows.values("value"), strict=True))
     new = np.array([by_run.get(job_id) for job_id in job_ids], dtype=float)
     can_fail = bool(result.direction) and not (pair.new.muted or pair.is_switch)
-    return NewValue(result, new, pair.new.points, history, Costs.of(history, values), line, can_fail)
+    return NewValue(result, new, pair.new.rows, history, Costs.of(history), line, can_fail)
 
 
 def _on_its_machine(
@@ -166,9 +161,9 @@ def _judge_numbers(numbers: dict[int, NewValue], rate: float) -> dict[int, Judge
 
     seen: dict[tuple[object, ...], tuple[Difference, ...]] = {}  # many series share the same jobs
     for i in (i for i, result in judged.items() if result.verdict == "regression" and numbers[i].can_fail):
-        before, after = numbers[i].past.points.tail(_RUNS_FOR_DIFFERENCES), numbers[i].points
-        key = (*before["job_id"].to_list(), before["command"][-1], after["command"][0])
+        before, after = numbers[i].past.rows[-_RUNS_FOR_DIFFERENCES:], numbers[i].rows
+        key = (*before.values("job_id"), before.item("command", -1), after.item("command", 0))
         if key not in seen:
-            seen[key] = tuple(differences(before.select(after.columns), after))
+            seen[key] = tuple(differences(before.frame.select(after.frame.columns), after.frame))
         judged[i] = replace(judged[i], differences=seen[key])
     return judged

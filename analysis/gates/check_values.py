@@ -1,12 +1,13 @@
 """Judges the numbers of one job, or of several runs of one commit, against their prediction limits."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
+from ...core.frames import Stretch
 from ...core.records import Series
 from ...core.units import dimension_of
 from ..levels import median
@@ -24,7 +25,7 @@ _BEYOND_THE_WORST = 1.5
 class NewValue(NamedTuple):
     result: Judgement
     values: np.ndarray  # one for each run; NaN where it has none
-    points: pl.DataFrame  # of the runs
+    rows: Stretch  # of the runs
     history: Series
     past: Costs  # the newest runs of the history
     line: str | None  # that printed it
@@ -71,8 +72,8 @@ def judge_values(new: Sequence[NewValue], rate: float) -> Iterator[Judgement]:
 def judge_short(one: NewValue) -> Judgement:
     """Against a history too short to show its noise, only a gross change is one."""
     sign, earlier = one.past.sign, one.past.values[-one.past.level_runs :]
-    values = np.sort(sign * one.values[~np.isnan(one.values)])
-    after, before = sign * float(values[(len(values) - 1) // 2]), median(earlier)
+    values = sorted(sign * value for value in one.values.tolist() if not math.isnan(value))
+    after, before = sign * values[(len(values) - 1) // 2], median(earlier)
     result = replace(
         one.result,
         before=before,
@@ -80,15 +81,13 @@ def judge_short(one: NewValue) -> Judgement:
         runs_before=len(one.past.values),
         change_pct=percent_change(before, after),
     )
+    if result.slowdown < GROSS:
+        return result
     # The few earlier runs may themselves lie far apart.
     beyond_all = replace(result, change_pct=percent_change(sign * float((sign * earlier).max()), after))
-    if result.slowdown >= GROSS and beyond_all.slowdown >= _BEYOND_THE_WORST:
-        return replace(
-            result,
-            verdict="regression",
-            reason=None,
-            note="too large to be noise, though the history is short",
-        )
+    if beyond_all.slowdown >= _BEYOND_THE_WORST:
+        note = "too large to be noise, though the history is short"
+        return replace(result, verdict="regression", reason=None, note=note)
     return result
 
 
@@ -101,7 +100,7 @@ def _judge(one: NewValue, value: float, bounds: _Bounds, spiked: bool) -> Judgem
     ends = [percent_change(baseline, past.to_value(bounds.cost + side * bounds.interval)) for side in (-1, 1)]
     detectable = percent_change(baseline, past.to_value(bounds.level + bounds.detectable))
     limit, interval = past.to_value(bounds.limit), sorted(end for end in ends if end is not None)
-    if past.unit and past.values.min() >= 0 and value >= 0:
+    if past.unit and value >= 0 and past.values.min() >= 0:
         limit, interval = max(limit, 0), [max(end, -100) for end in interval]
     return replace(
         one.result,

@@ -1,7 +1,7 @@
 """Tests whether noise explains the difference between the numbers of two sides."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.records import Series
 from ..fitting import numbers_in
-from ..levels import levels_of
+from ..levels import levels_of_rows
 from ..row_statistics import map_rows
 from .baseline import ENOUGH_RUNS
 from .cost_scale import Costs, predict_costs
@@ -54,17 +54,14 @@ def compare_values(pairs: Sequence[Sides], share: float = 1) -> list[Judgement]:
     ]
 
 
-class _Side(NamedTuple):
-    level: float
-    is_positive: bool
+def _sides(values: Sequence[np.ndarray]) -> dict[int, tuple[float, float]]:
+    """The level and the least value of those that have a value."""
 
+    def of_rows(rows: np.ndarray) -> Iterator[tuple[float, float]]:
+        return zip((one.mean for one in levels_of_rows(rows)), np.nanmin(rows, axis=1).tolist(), strict=True)
 
-def _sides(values: Sequence[np.ndarray]) -> dict[int, _Side]:
-    """For those that have a value."""
     having = {i: own for i, own in enumerate(values) if len(own)}
-    parts = list(having.values())
-    positive = map_rows(lambda rows: (~(rows <= 0).any(axis=1)).tolist(), parts)
-    return dict(zip(having, map(_Side, (level.mean for level in levels_of(parts)), positive), strict=True))
+    return dict(zip(having, map_rows(of_rows, list(having.values())), strict=True))
 
 
 def _borrowed_noise(
@@ -96,13 +93,14 @@ def _noise_source(pair: Sides, old_runs: int, new_runs: int) -> Series | None:
 
 def _judge(
     result: Judgement,
-    old: _Side,
-    new: _Side,
+    old: tuple[float, float],
+    new: tuple[float, float],
     of_runs: Uncertainty | None,
     of_samples: Uncertainty | None,
     rate: float,
 ) -> Judgement:
-    before, after, positive = old.level, new.level, old.is_positive and new.is_positive
+    (before, least_before), (after, least_after) = old, new
+    positive = least_before > 0 and least_after > 0
     change, known = percent_change(before, after), of_runs or of_samples
     size = abs(math.log(after / before) if positive else math.inf if change is None else change / 100)
     settled = of_samples is not None and _settles(of_samples, size, rate)

@@ -111,7 +111,7 @@ def compare_sides(
         for i, (pair, own) in enumerate(both)
     ]
     tested = zip(test(sides), sides, both, strict=True)
-    sides = [one._replace(result=_concluded(result, one, pair, rules)) for result, one, (pair, _) in tested]
+    sides = [_concluded(result, one, pair, rules) for result, one, (pair, _) in tested]
     measured = [one for one in sides if not one.result.summary]
     accuracy = [one for side in (before, after) for one in (*side.series, *side.accuracy)]
     results, means = geomeans(measured, [*accuracy, *history], muted, before.runs + after.runs)
@@ -153,17 +153,13 @@ def without_blame(found: Comparison) -> Comparison:
     return replace(found, finding=False, results=Results(Judgement, map(neutral, found.results)))
 
 
-def _concluded(tested: Judgement, sides: Sides, pair: Pair, rules: Sequence[GateRule]) -> Judgement:
+def _concluded(tested: Judgement, sides: Sides, pair: Pair, rules: Sequence[GateRule]) -> Sides:
     _, old, new, past = sides
     result = concluded(tested, pair, past)
     if result.verdict == "pass":  # of two statuses
         result = replace(result, verdict="same")
-    return decided(
-        result,
-        Policy.of(rules, *new.key.name),
-        new.muted,
-        _accepted_between(old, new, past) if new.accepted else None,
-    )
+    accepted = _accepted_between(old, new, past) if new.accepted else None
+    return Sides(decided(result, Policy.of(rules, *new.key.name), new.muted, accepted), old, new, past)
 
 
 def _accepted_between(old: Series, new: Series, past: Series | None) -> str | None:

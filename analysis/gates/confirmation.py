@@ -23,7 +23,7 @@ def with_doubts(
     """Sets `doubt` where a run of the base on this machine would say more than the history does."""
     stored = {one.key.name: one for one in history}
     known = next(((one, stored[one.key.name]) for one in new if one.key.name in stored), None)
-    is_unseen = known and unseen_machine(known[0].points, known[1].points)
+    is_unseen = known and unseen_machine(known[0].rows, known[1].rows)
 
     def marked(result: Judgement) -> Judgement:
         if result.verdict not in _OF_NUMBERS or result.after is None or is_explanatory(result.metric):

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-import polars as pl
 
+from ...core.frames import Stretch
 from ...core.records import Series
-from ..fitting import LARGEST, readings
+from ..fitting import LARGEST, readings_of
 from ..job_effects import job_numbers
 from ..levels import median
 from ..row_statistics import right_aligned
@@ -27,35 +28,28 @@ class Costs:
     """The newest runs of a series."""
 
     metric: str
-    points: pl.DataFrame
+    rows: Stretch
     values: np.ndarray
     sign: int  # 1 where a higher value is worse
     unit: float | None  # what counts as 100% in a series that reaches zero; None on a log scale
-    new_levels: Sequence[
-        int
-    ]  # the positions of accepted changes, switches of settings and clear improvements
+    new_levels: Sequence[int]  # the positions of accepted changes, switches and clear improvements
 
     @classmethod
-    def of(cls, series: Series, values: np.ndarray | None = None) -> "Costs":
-        """Needs a series with a value. Giving its `values` says that each of its points has one."""
-        points, unit = series.points, None
-        if values is None:
-            points, values, _ = readings(points)
-        if len(values) > HISTORY_RUNS:
-            points, values = points.tail(HISTORY_RUNS), values[-HISTORY_RUNS:]
+    def of(cls, series: Series) -> "Costs":
+        """Needs a series with a value."""
+        rows, values, _ = readings_of(series.rows)
+        rows, values = rows[-HISTORY_RUNS:], values[-HISTORY_RUNS:]
+        sign, unit = worse_sign(series.direction), None
         if (least := values.min()) <= 0:
             if least == 0 and series.key.unit != "count" and (values == 0).mean() < _BROKEN_SHARE:
-                points, values = points.filter(values > 0), values[values > 0]
+                rows, values = Stretch.of(rows.frame.filter(values > 0)), values[values > 0]
             else:
                 unit = float(np.abs(values).mean()) or 1
-        starts = accepted_positions(series, points)
-        if "variant" in points.columns:
-            starts += (np.flatnonzero(np.diff(points["variant"].rle_id().to_numpy())) + 1).tolist()
-        if unit is None and (improved := _improved_lately(worse_sign(series.direction) * np.log(values))):
+        starts = accepted_positions(series, rows)
+        starts += (at for at, (old, new) in enumerate(pairwise(rows.stated("variant")), 1) if old != new)
+        if unit is None and (improved := _improved_lately((sign * np.log(values)).tolist())):
             starts.append(improved)
-        return cls(
-            series.key.metric, points, values, worse_sign(series.direction), unit, sorted({*starts} - {0})
-        )
+        return cls(series.key.metric, rows, values, sign, unit, sorted({*starts} - {0}))
 
     def to_cost(self, values: np.ndarray) -> np.ndarray:
         if self.unit:
@@ -79,29 +73,25 @@ class Costs:
         return len(self.values) - max(self.new_levels, default=0)
 
 
-def _improved_lately(costs: np.ndarray) -> int | None:
+def _improved_lately(costs: list[float]) -> int | None:
     """Where the newest few runs begin, if all are far better than any before. The level is slow to follow."""
-    if len(costs) <= ENOUGH_RUNS or costs[-1] > costs[: -LEVEL_RUNS // 2].min() - _CLEAR_GAIN:
+    if len(costs) <= ENOUGH_RUNS or costs[-1] > min(costs[: -LEVEL_RUNS // 2]) - _CLEAR_GAIN:
         return None
     for start in range(max(len(costs) - LEVEL_RUNS // 2 - 1, ENOUGH_RUNS - 1), len(costs)):
-        gap = costs[:start].min() - costs[start:].max()
+        gap, before = min(costs[:start]) - max(costs[start:]), sorted(costs[:start][-2 * LEVEL_RUNS :])
         # One fast run may have been on a fast machine, so it must stand out further.
-        spread = np.ptp(np.sort(costs[:start][-2 * LEVEL_RUNS :])[1:-1]) * (
-            3 if start == len(costs) - 1 else 1
-        )
-        if gap > max(_CLEAR_GAIN, spread):
+        if gap > max(_CLEAR_GAIN, (before[-2] - before[1]) * (3 if start == len(costs) - 1 else 1)):
             return start
     return None
 
 
 def predict_costs(series: Sequence[Costs], new: np.ndarray) -> Prediction:
     """For series of two runs or more. `new` has a row of costs for each."""
-    lengths = [len(one.values) for one in series]
-    width = max(*lengths, LEVEL_RUNS)
-    jobs = job_numbers([one.points for one in series])
-    by_series = right_aligned(np.split(jobs, np.cumsum(lengths)[:-1]), width, fill=0)
+    width = max(*(len(one.values) for one in series), LEVEL_RUNS)
     past = right_aligned([one.levelled() for one in series], width)
+    jobs = np.zeros(past.shape, dtype=np.int64)
+    jobs[~np.isnan(past)] = job_numbers([one.rows for one in series])
     # One metric's spikes, such as a time to first token's, say little of another's. Rare metrics are pooled.
     _, metrics, sizes = np.unique([one.metric for one in series], return_inverse=True, return_counts=True)
     families = np.where(sizes[metrics] >= _SERIES_FOR_A_FAMILY, metrics, -1)
-    return predict(past, by_series, new, np.array([one.level_runs for one in series]), families)
+    return predict(past, jobs, new, np.array([one.level_runs for one in series]), families)

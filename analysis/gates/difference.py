@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ..distributions import t_isf
-from ..levels import levels_of, margin
+from ..levels import levels_of_rows, margin
 
 RUNS_FOR_OWN_NOISE = 5
 RUNS_FOR_ANY_NOISE = 4
@@ -75,7 +75,7 @@ def _from_spread(
         a, b = _on_ratio_scale(np.array([old[i] for i in alike]), np.array([new[i] for i in alike]))
         weight = math.sqrt(1 / m + 1 / n)
         if min(m, n) >= RUNS_FOR_OWN_NOISE:
-            levels = zip(levels_of(list(a)), levels_of(list(b)), strict=True)
+            levels = zip(levels_of_rows(a), levels_of_rows(b), strict=True)
             margins = [max(margin(*pair, in_logs=True), 2 * _LEAST_NOISE * weight) for pair in levels]
             df = round(0.6 * (m + n)) - 1  # the trimmed means keep three fifths of the values
         else:

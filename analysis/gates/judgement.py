@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from ...core.metrics import Direction
 from ...core.series_key import SeriesKey
@@ -49,7 +49,7 @@ class StandingRegression:
     time: datetime | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Judgement:
     """New runs against old ones. The old ones are the history, or the first side of a comparison."""
 
@@ -90,12 +90,12 @@ class Judgement:
     n: int = field(init=False)
     status: str | None = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "summary", self.series.summary_kind)
-        object.__setattr__(self, "value", self.after)
-        object.__setattr__(self, "baseline", self.before)
-        object.__setattr__(self, "n", self.runs_before)
-        object.__setattr__(self, "status", self.status_after)
+    if not TYPE_CHECKING:  # the generated one sets frozen fields one by one, at five times the cost
+
+        def __init__(self, **stated):
+            get = stated.get
+            vars(self).update(stated, summary=stated["series"].summary_kind, status=get("status_after"))
+            vars(self).update(value=get("after"), baseline=get("before"), n=get("runs_before", 0))
 
     @property
     def slowdown(self) -> float:
@@ -106,7 +106,7 @@ class Judgement:
 def as_slowdown(change_pct: float, direction: Direction | None) -> float:
     """With no direction, any change counts as one for the worse."""
     ratio = max(1 + change_pct / 100, 1e-30)
-    return {"higher": 1 / ratio, "lower": ratio, None: max(ratio, 1 / ratio)}[direction]
+    return ratio if direction == "lower" else 1 / ratio if direction else max(ratio, 1 / ratio)
 
 
 def percent_change(before: float, after: float) -> float | None:

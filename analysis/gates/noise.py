@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..row_statistics import counts, medians, pick, running_medians
+from ..row_statistics import counts, filled, medians, pick, running_medians
 
 # The level follows a shift once the shift holds in most of this many runs.
 LEVEL_RUNS = 11
@@ -40,8 +40,9 @@ class RecentRuns:
 
 def _in_streaks(marked: np.ndarray) -> np.ndarray:
     """Which of the marked points are among three or more in a row."""
-    middles = np.pad(marked[:, :-2] & marked[:, 1:-1] & marked[:, 2:], ((0, 0), (2, 2)))
-    found: np.ndarray = middles[:, :-2] | middles[:, 1:-1] | middles[:, 2:]
+    firsts, found = marked[:, :-2] & marked[:, 1:-1] & marked[:, 2:], np.zeros_like(marked)
+    for offset in range(3):
+        found[:, offset : offset + firsts.shape[1]] |= firsts
     return found
 
 
@@ -49,8 +50,8 @@ def deviations(residuals: np.ndarray) -> np.ndarray:
     """The standard deviation of each row, with its outliers pulled in to where outliers begin."""
     sizes, n = np.sort(np.abs(residuals)), counts(residuals)
     kept = n - np.minimum(n // RUNS_PER_OUTLIER, MOST_OUTLIERS)
-    trimmed = np.sqrt(pick(np.nancumsum(sizes * sizes, axis=1), kept - 1) / (kept - 1))
+    trimmed = np.sqrt(pick((sizes * sizes).cumsum(axis=1), kept - 1) / (kept - 1))
     largest = np.maximum(OUTLIER_DEVIATIONS * trimmed, pick(sizes, kept - 1))
-    squares = np.nansum(np.minimum(sizes, largest[:, None]) ** 2, axis=1)
+    squares = filled(np.minimum(sizes, largest[:, None]) ** 2).sum(axis=1)
     found: np.ndarray = np.maximum(np.sqrt(squares / (n - 1)), LEAST_NOISE)
     return found

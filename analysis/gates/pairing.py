@@ -4,8 +4,9 @@ import json
 import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from ...core.records import Series
 from ...core.series_key import SeriesKey, differing_names, fitting_pairs
@@ -15,8 +16,7 @@ from ..variants import EXCUSING, SETTINGS
 from .judgement import Reason
 
 
-@dataclass(frozen=True, slots=True)
-class Pair:
+class Pair(NamedTuple):
     new: Series
     old: Series | None  # in the unit of `new`
     # Each side's series of this model, some of which may state its work.
@@ -26,7 +26,11 @@ class Pair:
     @property
     def is_switch(self) -> bool:
         """Whether a setting changed that is known to change results. An unknown flag does not count."""
-        return self.old is not None and not EXCUSING.isdisjoint(self.old.key.conflicts(self.new.key))
+        return self.old is not None and not EXCUSING.isdisjoint(_conflicts(self.old.key, self.new.key))
+
+
+def _conflicts(old: SeriesKey, new: SeriesKey) -> list[str]:
+    return [] if old is new else old.conflicts(new)  # most pairs share their key
 
 
 def by_model(series: Iterable[Series]) -> dict[str, list[Series]]:
@@ -51,7 +55,7 @@ def pair_up(
     for i, one in enumerate(new):
         past = chosen.get(i)
         if one.key.metric == "run_status":  # a log states that a model ran only by its results
-            failures = past or replace(one, points=one.points.clear())
+            failures = past or replace(one, points=one.rows[:0])
             past = with_passes(failures, [*models.get(one.key.model, ()), *_members(one.key, old)])
             one = with_passes(one, new_models[one.key.model])
         past = past.in_unit(one.key.unit) if past and past.rows.height else None
@@ -75,9 +79,12 @@ def most_alike(
 ) -> dict[int, int]:
     """Maps positions in `ours` to positions in `theirs`. A key with two equally good matches gets neither."""
     rounds = defaultdict(list)
-    for pair in fitting_pairs([key.without(free) for key in (*ours, *theirs)]) if ours and theirs else ():
-        i, j = min(pair), max(pair) - len(ours)
-        if i < len(ours) and j >= 0:
+    names = {key.name for key in ours}
+    named = [j for j, key in enumerate(theirs) if key.name in names] if ours else []
+    keys = [*ours, *(theirs[j] for j in named)] if named else []
+    for i, other in map(sorted, fitting_pairs([key.without(free) for key in keys] if free else keys)):
+        if i < len(ours) <= other:
+            j = named[other - len(ours)]
             rounds[len(ours[i].conflicts(theirs[j])), ours[i] != theirs[j]].append((i, j))
     pairs: dict[int, int] = {}
     settled: set[int] = set()
@@ -93,19 +100,20 @@ def most_alike(
 
 def _drop_false_switches(new: Sequence[Series], chosen: dict[int, Series]) -> None:
     """Unpairs series whose settings differ, unless the old one ran until the new one took its place."""
-    switched = {i for i, old in chosen.items() if old.key != new[i].key and old.key.conflicts(new[i].key)}
+    switched = {i for i, old in chosen.items() if _conflicts(old.key, new[i].key)}
     if not switched:
         return
-    last_jobs = {old.key.name: old.points["job_id"][-1] for i, old in chosen.items() if i not in switched}
+    last_jobs = {old.key.name: old.rows.item("job_id", -1) for i, old in chosen.items() if i not in switched}
     is_new_kind_of_job = len({new[i].key.model for i in chosen}) < len(by_model(new)) / 2
     for i in switched:
-        if is_new_kind_of_job or last_jobs.get(new[i].key.name) not in (None, chosen[i].points["job_id"][-1]):
+        last = chosen[i].rows.item("job_id", -1)
+        if is_new_kind_of_job or last_jobs.get(new[i].key.name) not in (None, last):
             del chosen[i]
 
 
 def describe_switch(before: SeriesKey, after: SeriesKey) -> str | None:
     """What differs, in words: "float16 -> amp"."""
-    names = before.conflicts(after) if before != after else []
+    names = _conflicts(before, after)
     return " -> ".join(key.describe(names) or "default" for key in (before, after)) if names else None
 
 

@@ -1,15 +1,15 @@
 """What a team has said `check` should fail on: flags and [[gates]]."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from ...core.config import GateRule
 from ...core.errors import LogscanError
 from .judgement import Judgement
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(NamedTuple):
     min_change: float | None = None  # in percent
     max_change: float | None = None
     strict: bool = False
@@ -19,11 +19,11 @@ class Policy:
     def of(cls, rules: Sequence[GateRule], model: str, metric: str) -> "Policy":
         """For each setting, the last rule that covers the series and gives one."""
         stated = {
-            field.name: value
+            name: value
             for rule in rules
             if rule.covers(model, metric)
-            for field in fields(cls)
-            if (value := getattr(rule, field.name)) is not None
+            for name in cls._fields
+            if (value := getattr(rule, name)) is not None
         }
         policy = cls(**stated)
         if policy.max_change is not None and policy.max_change < (policy.min_change or 0):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..distributions import normal_isf, t_isf
 from ..job_effects import common_factors, from_similar_jobs, sensitivities
-from ..row_statistics import counts
+from ..row_statistics import counts, filled
 from .noise import LEAST_NOISE, LEVEL_RUNS, RecentRuns, deviations
 
 HISTORY_RUNS = 60
@@ -44,12 +44,12 @@ class Spread:
 
     @classmethod
     def of(cls, residuals: np.ndarray, families: np.ndarray) -> "Spread":
-        deviation, n, filled = deviations(residuals), counts(residuals), np.nan_to_num(residuals)
-        ceiling = filled.max(axis=1) + np.maximum(_BEYOND_THE_WORST, 2 * deviation)
+        deviation, n, residuals = deviations(residuals), counts(residuals), filled(residuals)
+        ceiling = residuals.max(axis=1) + np.maximum(_BEYOND_THE_WORST, 2 * deviation)
         widening = np.ones(len(n))
         for family in np.unique(families):
             members = families == family
-            widening[members] = _widening(filled[members], deviation[members], int(n[members].sum()))
+            widening[members] = _widening(residuals[members], deviation[members], int(n[members].sum()))
         return cls(deviation, n, widening, ceiling)
 
     def normal_margin(self, rate: float, runs: np.ndarray | int, level_runs: np.ndarray) -> np.ndarray:
@@ -138,7 +138,7 @@ def predict(
     moves = plain.deviation > LEAST_NOISE
     factors = common_factors(plain.residuals[moves], jobs[moves], jobs.max() + 1)
     slopes = sensitivities(plain.residuals, factors[jobs])[:, None]
-    adjusted = RecentRuns.of(past - slopes * factors[jobs])
+    adjusted = RecentRuns.of(past - slopes * factors[jobs]) if factors.any() else plain
 
     excess = (new - adjusted.level[:, None])[moves]
     new_factors = common_factors(excess, np.indices(excess.shape)[1], new.shape[1])
@@ -167,7 +167,7 @@ def _like_similar_jobs(past: RecentRuns, jobs: np.ndarray, new: np.ndarray) -> t
     cells = np.nonzero(known & (column_of[jobs] >= 0))
     by_job = cells[0], column_of[jobs[cells]]
 
-    table = np.hstack([np.zeros((len(jobs), len(chosen))), np.nan_to_num(new)])
+    table = np.hstack([np.zeros((len(jobs), len(chosen))), filled(new)])
     table[by_job] = past.residuals[cells]
     predicted = from_similar_jobs(table / scale, len(chosen)) * scale
     of_past = np.zeros(jobs.shape)

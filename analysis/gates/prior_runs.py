@@ -3,12 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from ...core.frames import stacked
-from ...core.records import TIME, JobResults, Series, same_commit
+from ...core.records import TIME, Job, Series, same_commit
 from ...core.series_key import SeriesKey
 
 
@@ -39,46 +40,50 @@ class BaselineChoice:
 @dataclass(frozen=True, slots=True, eq=False)
 class PriorRuns:
     series: list[Series]
-    jobs: list[str]  # oldest first
+    points: pl.DataFrame  # theirs, stacked, each with the `place` of its commit
+
+    def jobs(self) -> list[str]:
+        """Oldest first."""
+        order = self.points.with_columns(at=pl.int_range(pl.len()).over("series"))
+        order = order.group_by("job_id").agg(pl.min("place", "time"), pl.max("at"))
+        return order.sort("place", "time", "at", "job_id")["job_id"].to_list()
 
 
-def prior_runs(runs: Sequence[JobResults], history: Sequence[Series], choice: BaselineChoice) -> PriorRuns:
-    """The history without the runs themselves and whatever came later."""
+def prior_runs(jobs: Sequence[Job], history: Sequence[Series], choice: BaselineChoice) -> PriorRuns:
+    """The history without these jobs themselves and whatever came later."""
     if not history:
-        return PriorRuns([], [])
-    heights = [one.rows.height for one in history]
+        return PriorRuns([], pl.DataFrame())
     points = stacked([one.rows for one in history], "job_id", "time", "commit")
     place = pl.col("commit").replace_strict(choice.places, default=None, return_dtype=TIME)
     points = points.with_columns(place=pl.coalesce(place, "time") if choice.places else "time")
-    own = pl.col("job_id").is_in([run.job.job_id for run in runs])
-    later = _is_later(runs, points, choice)
-    # Where times are missing or tie, only the order tells what came after a stored run.
-    no_earlier = (pl.col("time") >= pl.col("time").filter(own).min()).fill_null(True).over("series")
-    later = later.fill_null(False) | (own.cum_max().over("series") & no_earlier & (choice.base is None))
-    kept = points.select(~(own | later)).to_series()
+    ids, later = [job.job_id for job in jobs], _is_later(jobs, points, choice).fill_null(False)
+    own = pl.col("job_id").is_in(ids)
+    if choice.base is None and any(job_id in points["job_id"] for job_id in ids):
+        # Where times are missing or tie, only the order tells what came after a stored run.
+        no_earlier = (pl.col("time") >= pl.col("time").filter(own).min()).fill_null(True)
+        later |= (own.cum_max() & no_earlier).over("series")
+    kept = points.filter(~(own | later))
+    positions, ends = kept["at"].to_list(), np.bincount(kept["series"], minlength=len(history)).cumsum()
+    parts = zip(history, pairwise([0, *ends.tolist()]), strict=True)
+    series = [_only(one, positions[start:end]) for one, (start, end) in parts if start < end]
+    return PriorRuns(series, kept)
 
-    masks = np.split(kept.to_numpy(), np.cumsum(heights)[:-1])
-    series = [_only(one, mask) for one, mask in zip(history, masks, strict=True) if mask.any()]
-    order = points.filter(kept).with_columns(at=pl.int_range(pl.len()).over("series"))
-    order = order.group_by("job_id").agg(pl.min("place", "time"), pl.max("at"))
-    return PriorRuns(series, order.sort("place", "time", "at", "job_id")["job_id"].to_list())
 
-
-def _only(series: Series, mask: np.ndarray) -> Series:
-    at = mask.nonzero()[0]
-    if len(at) == len(mask):
+def _only(series: Series, at: list[int]) -> Series:
+    if len(at) == series.rows.height:
         return series
-    return replace(series, points=series.points.head(len(at)) if at[-1] < len(at) else series.points[at])
+    return replace(series, points=series.rows[: len(at)] if at[-1] < len(at) else series.points[at])
 
 
-def _is_later(runs: Sequence[JobResults], points: pl.DataFrame, choice: BaselineChoice) -> pl.Expr:
+def _is_later(jobs: Sequence[Job], points: pl.DataFrame, choice: BaselineChoice) -> pl.Expr:
     place, after_start = pl.col("place"), pl.col("time") > choice.start if choice.start else pl.lit(False)
     if choice.base:
         return place > choice.base
-    commit = next((run.job.commit for run in runs if run.job.commit), None)
+    if not (commit := next((job.commit for job in jobs if job.commit), None)):
+        return after_start
     stored = points.drop_nulls(["commit", "place"]).unique("commit").select("commit", "place").iter_rows()
     # A re-run of an old commit is judged at that commit's place.
-    own_place = next((at for name, at in stored if commit and name and same_commit(name, commit)), None)
+    own_place = next((at for name, at in stored if name and same_commit(name, commit)), None)
     if own_place is None:
         return after_start
     return (

@@ -14,7 +14,7 @@ from ..failures import count_streaks, is_failure, passes_of
 from ..work import WorkChange
 from ..workloads import workload_between
 from .baseline import ENOUGH_RUNS
-from .judgement import FINDINGS, GROSS, RANKS, Judgement, Verdict
+from .judgement import FINDINGS, GROSS, RANKS, Judgement, Reason, Verdict
 from .pairing import Pair, describe_switch
 from .policy import Policy
 
@@ -24,7 +24,9 @@ _FLUKE = 0.01
 _MOVED: tuple[Verdict, ...] = ("regression", "suspect", "improvement")
 
 
-def unjudged(pair: Pair, runs_before: int = 0) -> Judgement:
+def unjudged(
+    pair: Pair, runs_before: int = 0, reason: Reason | None = None, branch: str | None = None
+) -> Judgement:
     """What the two sides state, before any test."""
     new, old = pair.new, pair.old
     values = tuple(new.rows.stated("value"))
@@ -33,6 +35,8 @@ def unjudged(pair: Pair, runs_before: int = 0) -> Judgement:
         metric=new.key.metric,
         series=new.key,
         direction=new.direction or (old.direction if old else None),
+        reason=reason,
+        baseline_branch=branch,
         after=values[0] if values else None,
         values=values,
         status_before=status_of(old) if old else None,
@@ -64,10 +68,10 @@ def concluded(tested: Judgement, pair: Pair, past: Series | None = None) -> Judg
     if result.before is not None and not is_failure(result.status):
         return result
     # A run can print a number and fail too, as when some of its repetitions do. The worse verdict counts.
-    record = [failed for one in (past, pair.old) if one for failed in (~passes_of(one.points)).tolist()]
+    record = [failed for one in (past, pair.old) if one for failed in (~passes_of(one.rows)).tolist()]
     record = record[-_RECENT_RUNS:]
-    verdict, note = _of_statuses(record, (~passes_of(pair.new.points)).tolist())
-    if verdict == "already-failing" and result.status not in pair.old.points["status"].tail(_RECENT_RUNS):
+    verdict, note = _of_statuses(record, (~passes_of(pair.new.rows)).tolist())
+    if verdict == "already-failing" and result.status not in pair.old.rows[-_RECENT_RUNS:].values("status"):
         verdict, note = "failing", f"the runs before it failed in another way: {result.status_before}"
     if result.before is None and result.verdict != "failing":
         if result.after is not None and verdict == "pass":

@@ -7,12 +7,12 @@ from dataclasses import replace
 from statistics import median
 
 import numpy as np
-import polars as pl
 
+from ...core.frames import Stretch
 from ...core.records import Job, same_commit
 from ..changepoints.search import search_batch
 from ..environment import machine_values
-from ..fitting import robust_deviations
+from ..fitting import robust_deviations, values_of
 from ..series_batches import Labelled
 from .check_values import NewValue
 from .judgement import GROSS, Judgement, StandingRegression, as_slowdown, percent_change
@@ -42,7 +42,7 @@ def with_unlike_baselines(
         if target := choice.target_without_runs(results[i].series):
             remedy = f"the target branch {target} has no runs, and may differ; run the benchmark on it"
             results[i] = _as_suspect(results[i], remedy)
-        elif machine := unseen_machine(numbers[i].points, numbers[i].past.points):
+        elif machine := unseen_machine(numbers[i].rows, numbers[i].past.rows):
             unseen[machine].append(i)
     for machine, members in unseen.items():
         # Counts that never move would hide a shift of all the times.
@@ -62,13 +62,16 @@ def _as_suspect(result: Judgement, remedy: str) -> Judgement:
     return replace(result, verdict="suspect", note=remedy) if result.verdict == "regression" else result
 
 
-def unseen_machine(run: pl.DataFrame, history: pl.DataFrame) -> str | None:
+def unseen_machine(run: Stretch, history: Stretch) -> str | None:
     """As "cpu=EPYC 9534", if both the run and its history state one and the history never had this one."""
-    for field in _MACHINE_KINDS:
-        ours = set(filter(None, machine_values(run, field)))
-        if ours and (seen := set(filter(None, machine_values(history, field)))) and not ours & seen:
+    for field, ours, seen in zip(_MACHINE_KINDS, run.of_jobs(_kinds), history.of_jobs(_kinds), strict=True):
+        if ours and seen and not ours & seen:
             return f"{field}={min(ours)}"
     return None
+
+
+def _kinds(rows: Stretch) -> list[set[str]]:
+    return [set(filter(None, machine_values(rows.frame, field))) for field in _MACHINE_KINDS]
 
 
 def with_standing_regressions(results: Results, numbers: Mapping[int, NewValue], job: Job) -> Results:
@@ -105,8 +108,9 @@ def _job_shifts(results: Results, numbers: Mapping[int, NewValue]) -> dict[str |
     """How much slower each recent job was as a whole, as a cost. The checked run is None."""
     excess = defaultdict(list)
     for result, past in ((results[i], one.past) for i, one in numbers.items() if results[i].change_pct):
-        *costs, level = past.to_cost(np.array([*past.values[-LEVEL_RUNS:], result.after, result.before]))
-        for job_id, cost in zip([*past.points["job_id"].tail(LEVEL_RUNS), None], costs, strict=True):
+        values = np.array([*past.values[-LEVEL_RUNS:], result.after, result.before])
+        *costs, level = past.to_cost(values).tolist()
+        for job_id, cost in zip([*past.rows[-LEVEL_RUNS:].values("job_id"), None], costs, strict=True):
             excess[job_id].append(cost - level)
     return {job_id: median(own) for job_id, own in excess.items() if len(own) >= _SERIES_FOR_A_SHIFT}
 
@@ -121,12 +125,12 @@ def _inherited(
     cost, level, limit = past.to_cost(np.array([result.after, result.before, result.limit]))
     costs = past.levelled()
     # The limit suits this run's machine. An earlier run needs its own machine's, unless it is far from all.
-    machines = np.array([shifts.get(job_id, 0) for job_id in past.points["job_id"]]) - shifts.get(None, 0)
+    machines = np.array([shifts.get(job, 0) for job in past.rows.values("job_id")]) - shifts.get(None, 0)
     far = max(limit, level + OUTLIER_DEVIATIONS * robust_deviations(costs[None] - level)[0])
     # A slow run may be slow as a whole, which must not make ordinary runs before it look slow too.
     near = min(limit, (level + far) / 2)
     streak = int((costs > np.clip(limit + machines, near, far))[::-1].argmin())
-    first = past.points.row(-streak, named=True)
+    first = past.rows.frame.row(-streak, named=True)
     is_own = job.commit and first["commit"] and same_commit(job.commit, first["commit"])
     if not streak or is_own:
         return None
@@ -153,9 +157,8 @@ def _inherited(
 
 def _was_better(one: NewValue) -> bool:
     """A quick test that spares most series the search for changes."""
-    values = one.past.sign * one.history.points.get_column("value").to_numpy()
+    values = one.past.sign * one.history.rows.array(values_of)
     whole = len(values) // _BLOCK_RUNS * _BLOCK_RUNS
-    levels = (
-        np.median(values[len(values) - whole :].reshape(-1, _BLOCK_RUNS), axis=1) if whole else values[:0]
-    )
-    return len(levels) > 1 and bool(levels[-1] - levels.min() > (_LEAST_STANDING - 1) / 2 * abs(levels.min()))
+    blocks = np.sort(values[len(values) - whole :].reshape(-1, _BLOCK_RUNS))
+    levels: list[float] = blocks[:, _BLOCK_RUNS // 2].tolist()
+    return len(levels) > 1 and levels[-1] - min(levels) > (_LEAST_STANDING - 1) / 2 * abs(min(levels))

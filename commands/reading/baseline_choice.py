@@ -35,10 +35,7 @@ def choose_baseline(
     """`newest` says that the runs follow all stored ones; `local`, that they are files from this CI job."""
     job, jobs = runs[0].job, history.jobs()
     of_event = base_of_job()[0] if local else None
-    starts = (
-        run.job.run_time or min((m.time for m in run.measurements if m.time), default=run.job.time)
-        for run in runs
-    )
+    starts = (run.job.run_time or run.rows.select(pl.min("time")).item() or run.job.time for run in runs)
     places = dict(history.commits["commit", "place"].iter_rows())
     commit = base or (of_event and (base_of_trial_merge() or of_event))
     choice = BaselineChoice(
