@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from ..core.frames import Stretch, positions_in, stacked
-from .row_statistics import group_medians
 
 # The median of fewer series would follow any one of them.
 MIN_SERIES = 5
@@ -32,9 +31,9 @@ def job_numbers(frames: Sequence[pl.DataFrame | Stretch]) -> np.ndarray:
 
 def common_factors(residuals: np.ndarray, jobs: np.ndarray, size: int) -> np.ndarray:
     """The median residual of each of the jobs 0 to size - 1, or 0 where it has too few series."""
-    known = ~np.isnan(residuals)
-    factors, n = group_medians(residuals[known], jobs[known], size)
-    return np.where(n >= MIN_SERIES, factors, 0)
+    known = pl.DataFrame({"job": jobs.ravel(), "residual": residuals.ravel()}).drop_nans()
+    of_jobs = known.group_by("job").agg(pl.median("residual"), pl.len()).filter(pl.col("len") >= MIN_SERIES)
+    return np.bincount(of_jobs["job"], of_jobs["residual"], size).astype(float)
 
 
 def sensitivities(residuals: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -113,14 +113,3 @@ def running_medians(values: np.ndarray, width: int) -> np.ndarray:
     first = np.minimum(values.shape[1] - counts(values), inner.shape[1] - 1)
     windows = np.clip(np.arange(values.shape[1]) - width // 2, first[:, None], inner.shape[1] - 1)
     return np.take_along_axis(inner, windows, axis=1)
-
-
-def group_medians(values: np.ndarray, groups: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The median and the count of each of the groups 0 to size - 1. An empty group has the median 0."""
-    # As np.lexsort, but several times faster: plain sorts use the CPU's vector instructions.
-    order = values.argsort()
-    keys = np.sort(groups[order].astype(np.int64) << 32 | np.arange(len(order)))
-    ordered = np.append(values[order[keys & 0xFFFFFFFF]], 0)
-    n = np.bincount(groups, minlength=size)
-    start = n.cumsum() - n
-    return np.where(n > 0, (ordered[start + (n - 1) // 2] + ordered[start + n // 2]) / 2, 0), n

@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby
-from operator import itemgetter
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -34,7 +33,9 @@ _VALUE = pl.col("value")
 # A job's id is unique only within its source and side. A cell is one job of one summary.
 _JOB = (pl.col("run") ^ pl.col("source").hash()).alias("job")
 _CELL = pl.col("run") ^ (pl.col("group").cast(pl.Int64) * 2**32 + pl.col("side")).hash()
-_OF_CELL = pl.first("group", "side", "run", "source", "time"), pl.max("at")
+_NEW_MODEL = (pl.col("cell") + pl.col("model")).is_first_distinct()
+# A link joins a cell to the `earlier` one in which some of its members last ran.
+_LINK = pl.col("cell") ^ pl.col("earlier").hash()
 
 
 def key_of(summary: Summary, member: SeriesKey) -> SeriesKey | None:
@@ -112,6 +113,13 @@ def _failed(statuses: pl.Series) -> pl.Series:
     return statuses.is_in(failures).fill_null(False)
 
 
+def _summed(rows: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
+    """One row for each key, with its sums and with what the first of its rows says."""
+    firsts = pl.col("^(cell|earlier|group|side|run|source|time|best|text)$").first()
+    sums = pl.col("^(models|members|total|stated|step)$").sum()
+    return rows.group_by(key=key, maintain_order=True).agg(firsts, sums, pl.max("at")).drop("key")
+
+
 class Summariser:
     """Takes series a few whole models at a time, and keeps only sums for each job."""
 
@@ -127,7 +135,6 @@ class Summariser:
         self._groups: list[tuple[SeriesKey, Direction | None]] = []
         self._jobs: list[pl.DataFrame] = []
         self._sums: list[pl.DataFrame] = []
-        self._links: list[pl.DataFrame] = []
 
     def add(self, sides: Sides) -> None:
         members: _Members = []
@@ -171,31 +178,30 @@ class Summariser:
                 float(factor(one.key.unit, self._groups[group][0].unit) or 1) for group, _, one in members
             ]
             rows = rows.with_columns(_VALUE * pl.Series(scales).gather(rows["series"]))
-        return rows.with_columns(cell=_CELL)
-
-    def _keep(self, rows: pl.DataFrame, **sums: pl.Expr) -> None:
-        is_new = (pl.col("cell") + pl.col("model")).is_first_distinct()
-        cells = rows.with_columns(is_new=is_new).group_by("cell")
-        self._sums.append(cells.agg(*_OF_CELL, models=pl.sum("is_new"), **sums))
+        return rows.with_columns(cell=_CELL, members=pl.lit(1, pl.UInt32))
 
     def _add_passes(self, members: _Members) -> None:
         rows = self._rows(members, "status")
         failure = pl.when(_failed(rows["status"])).then(pl.col("cell") + pl.col("model"))
-        rows = rows.with_columns(failed=failure.is_first_distinct() & failure.is_not_null())
-        self._keep(rows, members=pl.sum("is_new"), total=pl.sum("failed"), stated=pl.count("status"))
+        failed, stated = failure.is_first_distinct() & failure.is_not_null(), pl.col("status").is_not_null()
+        rows = rows.with_columns(models=_NEW_MODEL, members=_NEW_MODEL, total=failed, stated=stated)
+        self._sums.append(_summed(rows, _CELL))
 
     def _add_values(self, members: _Members) -> None:
         value = pl.when(_VALUE > 0).then(_VALUE.log()) if self.summary.kind == "geomean" else _VALUE
-        rows = self._rows(members, "value").with_columns(value=value).drop_nulls("value")
-        self._keep(rows, members=pl.len(), total=_VALUE.sum())
+        rows = self._rows(members, "value").drop("job_id").with_columns(total=value).drop_nulls("total")
         # Each value is set against the same member's last, so that only members that stay move the mean.
         numbers: dict[SeriesKey, int] = {}
-        member = pl.Series([numbers.setdefault(one.key, n) for n, (*_, one) in enumerate(members)])
-        rows = rows.select("cell", "value", member=member.gather(rows["series"]))
-        rows = rows if member.is_sorted() else rows.sort("member", maintain_order=True)
-        links = rows.with_columns(earlier=pl.col("cell").shift(), step=_VALUE.diff())
-        links = links.filter(pl.col("member") == pl.col("member").shift())
-        self._links.append(links.group_by("cell", "earlier").agg(pl.sum("step"), pl.len()))
+        member = np.array([numbers.setdefault(one.key, n) for n, (*_, one) in enumerate(members)])[
+            rows["series"]
+        ]
+        order, last = member.argsort(kind="stable"), np.arange(rows.height)
+        last[order[1:]] = np.where(np.diff(member[order]), order[1:], order[:-1])
+        earlier = rows["cell", "total"][last]
+        rows = rows.with_columns(
+            models=_NEW_MODEL, earlier=earlier["cell"], step=rows["total"] - earlier["total"]
+        )
+        self._sums.append(_summed(rows, _LINK))
 
     def _add_best(self, members: _Members, sides: Sides) -> None:
         how, rows = self.summary, self._rows(members, "value").with_columns(within=_VALUE.is_not_null())
@@ -218,28 +224,28 @@ class Summariser:
         settings = pl.Series([f"{how.over}={one.key.labels[how.over]}" for *_, one in members])
         signs = pl.Series([1 if one.direction == "lower" else -1 for *_, one in members])
         rows = rows.with_columns(
-            value=pl.when("within").then(_VALUE), text=pl.when("within").then(settings.gather(rows["series"]))
-        ).sort(_VALUE * signs.gather(rows["series"]), nulls_last=True, maintain_order=True)
-        self._keep(rows, members=pl.len(), total=_VALUE.first(), text=pl.first("text"))
+            best=pl.when("within").then(_VALUE), text=pl.when("within").then(settings.gather(rows["series"]))
+        ).sort(pl.col("best") * signs.gather(rows["series"]), nulls_last=True, maintain_order=True)
+        self._sums.append(_summed(rows, _CELL))
 
     def series(self) -> dict[int, list[Series]]:
         """Each side's summaries of what was added. Their points also count their `members`."""
         found: defaultdict[int, list[Series]] = defaultdict(list)
         if not self._sums:
             return found
-        jobs = pl.concat(self._sums)
+        sums = pl.concat(self._sums)
         if self.summary.kind == "pass_rate":
-            jobs = self._in_suites(jobs)
-        sums = [name for name in ("models", "members", "total", "stated") if name in jobs]
-        if self.summary.kind != "best":  # whose groups each lie in one batch
-            jobs = jobs.group_by(cell=_CELL).agg(*_OF_CELL, pl.col(sums).sum())
+            sums = self._in_suites(sums)
+        elif self.summary.kind != "best":
+            sums = _summed(sums, _LINK)
+        jobs = _summed(sums, _CELL)
         runs = pl.concat(self._jobs).unique("job", keep="first").join(self._commits, on="commit", how="left")
         runs = compact(runs.with_columns(number=pl.col("job_id").cast(pl.UInt64, strict=False)))
         jobs = jobs.hstack(
             runs.drop("job").with_row_index("job")[positions_in(runs["job"], jobs.select(_JOB).to_series())]
         )
         order = "group", "side", pl.coalesce("place", "time"), "first_run", "time", "number", "at", "job_id"
-        jobs = self._with_values(jobs.sort(order, nulls_last=True))
+        jobs = self._with_values(jobs.sort(order, nulls_last=True), sums)
         jobs = jobs.with_columns(
             pl.lit(None, POINTS[name]).alias(name) for name in _OF_RESULT if name not in jobs
         )
@@ -267,16 +273,18 @@ class Summariser:
         own = pl.when(~pl.col("group").is_in(fitting["group"].implode())).then("group")
         return jobs.with_columns(group=pl.coalesce(own, "of_job", "of_all")).drop_nulls("group")
 
-    def _with_values(self, jobs: pl.DataFrame) -> pl.DataFrame:
+    def _with_values(self, jobs: pl.DataFrame, sums: pl.DataFrame) -> pl.DataFrame:
         members, total = pl.col("members"), pl.col("total")
         is_suite = pl.col("models") >= self._fewest
         if self.summary.kind == "best":
-            return jobs.with_columns(value=total, status=pl.when(total.is_null()).then(pl.lit(OVER_LIMIT)))
+            return jobs.with_columns(
+                value="best", status=pl.when(pl.col("best").is_null()).then(pl.lit(OVER_LIMIT))
+            )
         if self.summary.kind == "pass_rate":
             return jobs.filter(is_suite, pl.sum("stated").over("group") > 0).with_columns(
                 value=100 * (members - total) / members, text=pl.format("{} of {}", members - total, members)
             )
-        jobs = jobs.with_columns(level=self._levels(jobs)).filter(is_suite)
+        jobs = jobs.with_columns(level=_levels(jobs["cell"], sums)).filter(is_suite)
         # The newest value is the plain mean of the newest commit's jobs, and the others follow from it.
         is_newest = (pl.col("commit") == pl.last("commit")).fill_null(pl.col("run") == pl.last("run"))
         is_newest &= pl.col("side") == pl.last("side")
@@ -287,17 +295,19 @@ class Summariser:
             value=value.round_sig_figs(12), plain_mean=plain, text=pl.format("{} models", "models")
         )
 
-    def _levels(self, jobs: pl.DataFrame) -> pl.Series:
-        """A chained index: the mean over a job's members of their step, plus the level they came from."""
-        links = pl.concat(self._links)
-        place, start = (positions_in(jobs["cell"], links[name]) for name in ("cell", "earlier"))
-        links = links.with_columns(place=place, start=start)
-        links = links.filter(pl.col("start") < pl.col("place")).sort("place", "start", "step")
-        levels = [0.0]
-        for place, rows in groupby(links["place", "start", "step", "len"].iter_rows(), itemgetter(0)):
-            levels += levels[-1:] * (place - len(levels))  # a job of new members alone moves nothing
-            own = list(rows)
-            levels.append(sum(step + n * levels[start] for _, start, step, n in own) / sum(r[3] for r in own))
-        return pl.Series(levels + levels[-1:] * (jobs.height - len(levels)), dtype=pl.Float64).head(
-            jobs.height
-        )
+
+def _levels(cells: pl.Series, links: pl.DataFrame) -> pl.Series:
+    """A chained index: the mean over a job's members of their step, plus the level they came from."""
+    place, start = (positions_in(cells, links[name]) for name in ("cell", "earlier"))
+    links = (
+        links.select("step", "members", place=place, start=start).filter(start < place).sort("place", "start")
+    )
+    members = np.bincount(links["place"], links["members"], len(cells)).tolist()
+    rows = zip(*(links[name].to_list() for name in ("start", "step", "members")), strict=True)
+    levels: list[float] = []
+    level = 0.0  # a job of new members alone keeps the last one
+    for count, total in zip(np.bincount(links["place"], minlength=len(cells)).tolist(), members, strict=True):
+        if count:
+            level = sum([step + n * levels[at] for at, step, n in islice(rows, count)]) / total
+        levels.append(level)
+    return pl.Series(levels, dtype=pl.Float64)
