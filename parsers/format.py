@@ -89,12 +89,12 @@ class Format:
         model: str | None,
         metric: str,
         result: float | str | None = None,
-        *,
         unit: str | None = None,
         direction: Direction | None = None,
-        params: Mapping[str, object] | None = None,
-        samples: Sequence[float] | None = None,
         resolution: float | None = None,
+        samples: Sequence[float] | None = None,
+        *,
+        params: Mapping[str, object] | None = None,
         described_as: Description | None = None,
         **described: Any,
     ) -> Measurement:
@@ -186,7 +186,8 @@ class Format:
     @contextmanager
     def other_job(self, part: str, job: Job) -> Iterator[None]:
         """Within this, rows and facts go to another job of the file, which `part` tells from the rest."""
-        before, self.scan.target = self.scan.target, self.scan.part(_text(part), _checked(job))
+        part, facts = _text(part), _checked_facts({name: getattr(job, name) for name in JOBS})
+        before, self.scan.target = self.scan.target, self.scan.part(part, Job(**facts))
         try:
             yield
         finally:
@@ -227,7 +228,3 @@ def _checked_facts(facts: Mapping[str, Any]) -> dict[str, Any]:
         elif name != "commands" and JOBS[name] == pl.String:
             checked[name] = _text(value)
     return checked
-
-
-def _checked(job: Job) -> Job:
-    return Job(**_checked_facts({name: getattr(job, name) for name in JOBS}))

@@ -88,7 +88,8 @@ def rules_of(kind: type) -> tuple[Rule, ...]:
     methods: dict[str, Any] = {}
     for base in reversed(kind.__mro__):
         methods |= vars(base)
-    return tuple(one for method in methods.values() if inspect.isfunction(method) for one in _rules(method))
+    functions = filter(inspect.isfunction, methods.values())
+    return tuple(one for function in functions for one in vars(function).get("rules", ()))
 
 
 def _marking(**fields: Any) -> Callable[[_Method], _Method]:
@@ -96,15 +97,10 @@ def _marking(**fields: Any) -> Callable[[_Method], _Method]:
         made = Rule(method, **fields)
         if made.opens and not (made.has or made.starts or made.ends):
             made = replace(made, has=literals_in(made.source))
-        method.__dict__["rules"] = [made, *_rules(method)]
+        vars(method)["rules"] = [made, *vars(method).get("rules", ())]
         return method
 
     return mark
-
-
-def _rules(method: Callable[..., None]) -> list[Rule]:
-    rules: list[Rule] = method.__dict__.get("rules", [])
-    return rules
 
 
 def _texts(given: str | Iterable[str]) -> tuple[str, ...]:

@@ -110,6 +110,7 @@ def check_limit(results: int) -> None:
         raise LogscanError(f"it holds more than the limit of {MAX_MEASUREMENTS:,} results; split it")
 
 
+@lru_cache(maxsize=1 << 12, typed=True)
 def description(
     params: Labels = NO_LABELS,
     command: str | None = None,
@@ -119,13 +120,9 @@ def description(
     may_omit: str | None = None,
     **labels: Hashable,
 ) -> Description:
-    return _labels(params, **labels), command, work, details, form, may_omit
-
-
-@lru_cache(maxsize=1 << 12, typed=True)
-def _labels(params: Labels, /, **labels: Hashable) -> Labels:
     stated = Labels(labels, keep_empty=True)
-    return with_params(stated, params) if params.json else stated
+    merged = with_params(stated, params) if params.json else stated
+    return merged, command, work, details, form, may_omit
 
 
 def measure(line: Line, model: str | None, metric: str, result: float | str, fields: Fields) -> Measurement:

@@ -65,7 +65,7 @@ def bench_of(line: Line, record: dict[str, Any]) -> StoredResult:
     return StoredResult(line, str(record["name"]), value, unit, extra, record.get("group"))
 
 
-def plain_entry(bench: StoredResult, suite: str, direction: Direction | None) -> ImportedResult:
+def plain_entry(bench: StoredResult, suite: str, direction: Direction | None = None) -> ImportedResult:
     described = {"suite": suite, "unit": bench.unit or None, "direction": direction}
     return ImportedResult(bench.line, Case(bench.name), metric_for(bench.unit), bench.value, described)
 
@@ -111,12 +111,9 @@ def _google(benches: list[StoredResult]) -> Iterator[ImportedResult]:
         )
     google.mark_aggregates(entries)
     for case, entry in google.results_of(entries):
-        for figure in entry.quantities:
-            described = {
-                "suite": google.GoogleBenchmark.name,
-                "unit": figure.unit,
-            }
-            yield ImportedResult(entry.line, case, figure.metric, figure.result, described)
+        for metric, result, unit, *_ in entry.quantities:
+            described = {"suite": google.GoogleBenchmark.name, "unit": unit}
+            yield ImportedResult(entry.line, case, metric, result, described)
 
 
 def _pytest(benches: list[StoredResult]) -> Iterator[ImportedResult]:
@@ -137,18 +134,16 @@ def _jmh(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     for bench in benches:
         name, _, params = bench.name.removesuffix(" )").partition(" ( ")
         case = jmh.case_of(name, Labels(json.loads(params or "{}")), int(bench.noted(r"threads: (\d+)") or 1))
-        yield ImportedResult(
-            bench.line, case, metric_for(bench.unit), bench.value, {"suite": jmh.Jmh.name, "unit": bench.unit}
-        )
+        yield plain_entry(bench, jmh.Jmh.name)._replace(case=case)
 
 
 def _catch2(benches: list[StoredResult]) -> Iterator[ImportedResult]:
-    return (plain_entry(bench, catch2.Catch2.name, None) for bench in benches)
+    return (plain_entry(bench, catch2.Catch2.name) for bench in benches)
 
 
 def _dotnet(benches: list[StoredResult]) -> Iterator[ImportedResult]:
     for bench in benches:
-        yield plain_entry(bench, dotnet.BenchmarkDotNet.name, None)._replace(case=dotnet.case_of(bench.name))
+        yield plain_entry(bench, dotnet.BenchmarkDotNet.name)._replace(case=dotnet.case_of(bench.name))
 
 
 _READERS: dict[str | None, Callable[[list[StoredResult]], Iterator[ImportedResult]]] = {

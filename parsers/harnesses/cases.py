@@ -14,6 +14,7 @@ from ...core.records import Measurement
 from ...core.times import as_utc
 from ...core.units import dimension_of
 from ..format import Format, Line
+from ..scan import Description, Fields
 from ..shell import without_incidentals
 
 MAX_SAMPLES = 1000
@@ -67,21 +68,13 @@ class BenchmarkTool(Format):
     ) -> Measurement:
         if len(samples) > MAX_SAMPLES:
             samples = samples[:: math.ceil(len(samples) / MAX_SAMPLES)]
-        model, params, details = case
-        command, own = self.command, details.json and details.describe()
+        model, alike = case.model, self.description_of_case(case, fields)
+        return self.add(line, model, metric, result, unit, direction, resolution, samples, described_as=alike)
+
+    def description_of_case(self, case: Case, fields: Fields) -> Description:
+        command, own = self.command, case.details.json and case.details.describe()
         fields["details"] = f"{command} {own}" if command and own else command or own
-        shared = self.description_of(params, fields)
-        return self.add(
-            line,
-            model,
-            metric,
-            result,
-            unit=unit,
-            direction=direction,
-            samples=samples,
-            resolution=resolution,
-            described_as=shared,
-        )
+        return self.description_of(case.params, fields)
 
     def report_failure(self, line: Line, case: Case, status: str = "failed", **described: Any) -> None:
         self.report(line, case, "run_status", status, **described)
@@ -112,7 +105,7 @@ def metric_for(unit: str | None) -> str:
 def time_of(stamp: object) -> datetime | None:
     """From ISO 8601 or milliseconds since 1970. A time with no zone is taken as UTC."""
     try:
-        if isinstance(stamp, (int, float)):
+        if isinstance(stamp, int | float):
             return datetime.fromtimestamp(stamp / 1000, UTC)
         return None if stamp is None else as_utc(datetime.fromisoformat(str(stamp).replace("/", "-")))
     except (ValueError, OverflowError, OSError):

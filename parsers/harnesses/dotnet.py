@@ -177,24 +177,17 @@ class BenchmarkDotNet(BenchmarkTool):
         time: Amount | None,
         allocated: Amount | None = None,
         samples: Sequence[float] = (),
-        **described: Any,
+        **fields: Any,
     ) -> None:
         case = self.once_in(run, case)
         if time is None:
-            self.report_failure(line, case, **described)
+            self.report_failure(line, case, **fields)
             return
-        self.report(line, case, "time", time.value, "ns", None, time.resolution, samples, **described)
+        mean, digit = time
+        self.report(line, case, "time", mean, "ns", resolution=digit, samples=samples, **fields)
         if allocated:
-            self.report(
-                line,
-                case,
-                "allocated_bytes",
-                allocated.value,
-                "B/op",
-                None,
-                allocated.resolution,
-                **described,
-            )
+            size, digit = allocated
+            self.report(line, case, "allocated_bytes", size, "B/op", resolution=digit, **fields)
 
 
 def case_of(full_name: str) -> Case:

@@ -171,9 +171,9 @@ class GoogleBenchmark(BenchmarkTool):
             )
         program, path = program_name(executable), Labels({"path": executable})
         for case, entry in results_of([entry for entry in entries if entry is not unclear], program):
-            case = Case(case.model, case.params, path)
-            for quantity in entry.quantities:
-                self.report(entry.line, case, *quantity, form=form)
+            shared = self.description_of_case(Case(case.model, case.params, path), {"form": form})
+            for metric, value, unit, better, digit in entry.quantities:
+                self.add(entry.line, case.model, metric, value, unit, better, digit, described_as=shared)
 
 
 def mark_aggregates(entries: Sequence[RunReport]) -> RunReport | None:

@@ -180,7 +180,5 @@ def case_of(node: str, group: str | None) -> tuple[Case, Fields]:
     # With --benchmark-group-by, a table's title repeats the name or a param, and is no group of the JSON.
     repeats_name = group and (group in (function, name, arguments[:-1]) or re.search("::|=", group))
     params = Labels({"module": module, "group": None if repeats_name else group})
-    return Case(model, params, Labels({"group": group}) if repeats_name else NO_LABELS), {
-        "suite": "pytest-benchmark",
-        **settings,
-    }
+    details = Labels({"group": group}) if repeats_name else NO_LABELS
+    return Case(model, params, details), {"suite": "pytest-benchmark", **settings}

@@ -179,9 +179,8 @@ def _key_of(label: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _setting_of(key: str) -> str | None:
-    return next(
-        (name for name, flags in _SETTINGS.items() if re.fullmatch(f"{_NESTED}(?:{flags})", key)), None
-    )
+    named = (name for name, flags in _SETTINGS.items() if re.fullmatch(f"{_NESTED}(?:{flags})", key))
+    return next(named, None)
 
 
 def _read(run: BenchmarkRun, line: Line, key: str, unit: str, statistics: Mapping[str, Any]) -> None:

@@ -11,6 +11,7 @@ from ...core.times import parse_time
 from ..csv_lines import csv_cells
 from ..decimals import decimal_mark, read_number
 from ..format import Line, UnreadableError, document, opening, rule
+from .arguments import Arguments
 from .runs import BenchmarkRun, RunFormat
 
 _TEST = re.compile(r"((?:pp|tg)\d+(?:\+tg\d+)?)(?:@d(\d+))?")
@@ -105,8 +106,9 @@ class LlamaBench(RunFormat):
         if not (test and numbers and row["t/s"].startswith(numbers[0])):
             raise UnreadableError(f"{row['test']!r} gives {row['t/s']!r}, which is not a test and its speed")
         stated = {_NAMES_IN_MARKDOWN.get(name, name): cell for name, cell in row.items()}
-        speed = read_number(numbers[0], decimal_mark(numbers) or "point")
-        self._keep(line, stated | {"test": test[1], "depth": test[2] or "0"}, speed)
+        speed = read_number(numbers[0], ("," in row["t/s"] and decimal_mark(numbers)) or "point")
+        stated |= {"test": test[1], "depth": test[2] or "0"}
+        self.results.append((_run(line, stated, speed, None), None))
 
     @rule(r'"\w*","\d+",.*"')
     def csv_row(self, line: Line) -> None:
@@ -142,7 +144,7 @@ class LlamaBench(RunFormat):
         except LogscanError:
             raise UnreadableError(f"its test_time, {stated['test_time'][:40]!r}, is not a time") from None
         speed, commit = float(record["avg_ts"]), stated.get("build_commit")
-        self._keep(line, stated, speed, list(map(float, record.get("samples_ts", ()))), commit)
+        self.results.append((_run(line, stated, speed, [*map(float, record.get("samples_ts", ()))]), commit))
         build = self.builds.setdefault(commit, {"number": stated.get("build_number")})
         for name, fact in (("time", time), ("gpu", stated.get("gpu_info")), ("cpu", stated.get("cpu_info"))):
             build[name] = build.get(name) or fact or None
@@ -157,11 +159,8 @@ class LlamaBench(RunFormat):
         jobs = {commit: _job(commit, **facts) for commit, facts in self.builds.items()}
         several = len(jobs) > 1
         for run, build in self.results:
-            with (
-                self.other_job(f"llama.cpp {build}", jobs[build])
-                if several and build in jobs
-                else nullcontext()
-            ):
+            job = jobs.get(build)
+            with self.other_job(f"llama.cpp {build}", job) if several and job else nullcontext():
                 self.report(run)
         for job in () if several else jobs.values():
             self.state(
@@ -173,28 +172,22 @@ class LlamaBench(RunFormat):
             raise UnreadableError(f"a row has {len(cells)} cells, and its header {len(self.columns)}")
         return dict(zip(self.columns, cells, strict=True))
 
-    def _keep(
-        self,
-        line: Line,
-        stated: dict[str, str],
-        speed: float | None,
-        samples: list[float] | None = None,
-        build: str | None = None,
-    ) -> None:
-        run = BenchmarkRun(line, self.name, is_json=samples is not None, model=stated["model_type"])
-        run.settings["backend"] = stated.get("backends")
-        run.read(line, "throughput", speed, "tok/s", samples if samples and samples[1:] else None)
-        on_cpu = _ON_CPU.search(stated.get("backends", ""))
-        for name, cell in stated.items():
-            # On the CPU the Markdown has the threads in place of the GPU's layers.
-            if _is_no_setting(name) or (on_cpu and name == "n_gpu_layers"):
-                continue
-            defaults = () if on_cpu and name == "n_threads" else _DEFAULTS.get(name)
-            if defaults is not None and cell not in defaults:
-                run.params[_SHORT_NAMES.get(name, name)] = cell
-            elif not defaults or cell != defaults[0]:  # its default is unknown, or differs between versions
-                run.details[name] = cell
-        self.results.append((run, build))
+
+def _run(line: Line, stated: Arguments, speed: float | None, samples: list[float] | None) -> BenchmarkRun:
+    run = BenchmarkRun(line, LlamaBench.name, is_json=samples is not None, model=stated["model_type"])
+    run.settings["backend"] = stated.get("backends")
+    run.read(line, "throughput", speed, "tok/s", samples if samples and samples[1:] else None)
+    on_cpu = _ON_CPU.search(stated.get("backends", ""))
+    for name, cell in stated.items():
+        # On the CPU the Markdown has the threads in place of the GPU's layers.
+        if _is_no_setting(name) or (on_cpu and name == "n_gpu_layers"):
+            continue
+        defaults = () if on_cpu and name == "n_threads" else _DEFAULTS.get(name)
+        if defaults is not None and cell not in defaults:
+            run.params[_SHORT_NAMES.get(name, name)] = cell
+        elif not defaults or cell != defaults[0]:  # its default is unknown, or differs between versions
+            run.details[name] = cell
+    return run
 
 
 def _job(commit: str | None, number: str | None, cpu: str | None = None, **facts: Any) -> Job:

@@ -79,19 +79,9 @@ class RunFormat(Format):
         }
         shared = self.description_of(params, fields)
         for metric, (line, value, unit, samples, digit) in run.figures.items():
-            self.add(
-                line, model, metric, value, unit=unit, samples=samples, resolution=digit, described_as=shared
-            )
+            self.add(line, model, metric, value, unit, resolution=digit, samples=samples, described_as=shared)
         if run.status:
             line, status = run.status
             self.fail(line, model, status, described_as=shared)
             if (failed := run.failed_requests) is not None:
-                self.add(
-                    line,
-                    model,
-                    "failed_requests",
-                    failed,
-                    unit="count",
-                    direction="lower",
-                    described_as=shared,
-                )
+                self.add(line, model, "failed_requests", failed, "count", "lower", described_as=shared)

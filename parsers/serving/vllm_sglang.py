@@ -82,7 +82,7 @@ class ServingBenchmark(RunFormat):
 
     @opening(r"(Server|Benchmark) overrides: \{(.*)\}", has=" overrides: {")
     def sweep_case(self, line: Line, side: str, text: str) -> None:
-        self._end_table()
+        self.closed()
         pairs = namespace_arguments(
             re.sub(r"(^|, )'([\w.-]+)': ", lambda key: f"{key[1]}{key[2].replace('-', '_')}=", text)
         )
@@ -94,7 +94,7 @@ class ServingBenchmark(RunFormat):
 
     @opening(r"\[END (SERVER|BENCHMARK)\]", has=("[END SERVER]", "[END BENCHMARK]"))
     def sweep_case_ends(self, line: Line, side: str) -> None:
-        self._end_table()
+        self.closed()
         self.overrides.pop(side.title(), None)
         self.is_warm_up = False
 
@@ -125,7 +125,7 @@ class ServingBenchmark(RunFormat):
         has=" failed - Please make sure benchmark ",
     )
     def refused(self, line: Line) -> None:
-        self._end_table()
+        self.closed()
         run = BenchmarkRun(line, "sglang" if "Warmup" in line.text else "vllm-serve", status=(line, "failed"))
         self._describe_printed(run, self._asked_fields())
         self.report(run)
@@ -151,13 +151,13 @@ class ServingBenchmark(RunFormat):
     @opening(_HEADER, has=" Benchmark Result")
     @opening(rf".*[\]%]{_HEADER}", has=" Benchmark Result")
     def header(self, line: Line, kind: str) -> None:
-        self._end_table()
+        self.closed()
         self.table = BenchmarkRun(line, "vllm-serve" if kind == "Serving" else "sglang-offline")
 
     @opening(r" *Successful requests: +(\d+)")
     def first_row(self, line: Line, count: str) -> None:
         if "completed" in self.fields:
-            self._end_table()
+            self.closed()
         self.table = self.table or BenchmarkRun(line, "vllm-serve")  # an excerpt may lack the header
         self.row(line, "Successful requests", count)
 
@@ -172,7 +172,7 @@ class ServingBenchmark(RunFormat):
         """Before vLLM 0.3, the result was a few plain lines."""
         before = self.line_before(line)
         if before and (rate := re.search(rf"Throughput: ({NUMBER}) requests/s$", before.text)):
-            self._end_table()
+            self.closed()
             self.table = BenchmarkRun(line, "vllm-serve")
             self.fields = {"request_throughput": rate[1], "mean_latency_s": seconds}
             self.lines = {"request_throughput": before, "mean_latency_s": line}
@@ -185,7 +185,7 @@ class ServingBenchmark(RunFormat):
     def row(self, line: Line, label: str, value: str) -> None:
         name = field_named(label.lower())
         if name in (*_ASKED, "model_id", "task") and "request_throughput" in self.fields:
-            self._end_table()  # it had no footer, and this line is about the next run
+            self.closed()  # it had no footer, and this line is about the next run
         if name and self.table:
             self._keep(line, name, value)
         elif name in ("max_concurrency", "burstiness"):
@@ -206,9 +206,6 @@ class ServingBenchmark(RunFormat):
         if self.table:
             self.close()
 
-    def closed(self) -> None:
-        self._end_table()
-
     def finish(self) -> None:
         self._warn_of_waiting()
 
@@ -217,7 +214,7 @@ class ServingBenchmark(RunFormat):
     def saved(self, line: Line, record: dict[str, Any]) -> None:
         if not any("throughput" in name for name in record):
             return
-        self._end_table()
+        self.closed()
         if record.get("run_number") == -1:  # a sweep's warm-up
             self.scan.is_description = self.scan.recognised = True
             return
@@ -236,12 +233,12 @@ class ServingBenchmark(RunFormat):
             self.state(time=datetime.strptime(str(record.get("date")), "%Y%m%d-%H%M%S").replace(tzinfo=UTC))
 
     def _begin(self, arguments: Arguments) -> None:
-        self._end_table()
+        self.closed()
         self._warn_of_waiting()
         self.arguments, self.announced = arguments, {}
 
     def _announce(self, line: Line, traffic: dict[str, str]) -> None:
-        self._end_table()
+        self.closed()
         self._warn_of_waiting()
         self.announced, self.waiting = traffic, line
 
@@ -258,7 +255,7 @@ class ServingBenchmark(RunFormat):
     def _asked_fields(self) -> dict[str, Any]:
         return {name: self.arguments[name] for name in _ASKED if name in self.arguments} | self.announced
 
-    def _end_table(self) -> None:
+    def closed(self) -> None:
         if not (run := self.table):
             return
         printed, lines, fields = self.fields, self.lines, self._asked_fields()

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from itertools import compress, islice
 from statistics import median
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from ...core.metrics import Metric
 from ...core.records import Work
@@ -123,17 +123,16 @@ class TrainingLoop(CrashWatch):
             if first:
                 self.warn(first, "this run ends after its first step, which is warm-up")
             return
-        work = Work({"steps": max(run.steps)})
+        shared = self.description_of(run.params, {"work": Work({"steps": max(run.steps)})})
         pace = "step_time" if any(columns["step_time"][start:]) else "tokens_per_s"
-        for name, (unit, direction) in METRICS.items():
+        for name, (unit, better) in METRICS.items():
             if samples := list(filter(None, columns[name][start:])):
                 line, _ = next(compress(reversed(steps), reversed(columns[name])))
-                described: dict[str, Any] = {"unit": unit, "direction": direction, "params": run.params}
-                self.add(line, run.model, name, samples=samples, work=work, **described)
+                self.add(line, run.model, name, None, unit, better, samples=samples, described_as=shared)
                 if name == pace and (size := len(samples) // _PARTS) >= _FEWEST_IN_A_PART:
                     parts = [median(samples[-size * n :][:size]) for n in range(1, _PARTS + 1)]
-                    slowest = max(parts) if direction == "lower" else min(parts)
-                    self.add(line, run.model, f"slowest_{name}", slowest, work=work, **described)
+                    slowest = max(parts) if better == "lower" else min(parts)
+                    self.add(line, run.model, f"slowest_{name}", slowest, unit, better, described_as=shared)
 
 
 def _end_of_warm_up(columns: dict[str, list[float]]) -> int | None:
