@@ -111,9 +111,9 @@ def _google(benches: list[StoredResult]) -> Iterator[ImportedResult]:
         )
     google.mark_aggregates(entries)
     for case, entry in google.results_of(entries):
-        for metric, result, unit, *_ in entry.quantities:
-            described = {"suite": google.GoogleBenchmark.name, "unit": unit}
-            yield ImportedResult(entry.line, case, metric, result, described)
+        for figure in entry.quantities:
+            described = {"suite": google.GoogleBenchmark.name, "unit": figure.unit}
+            yield ImportedResult(entry.line, case, figure.metric, figure.result, described)
 
 
 def _pytest(benches: list[StoredResult]) -> Iterator[ImportedResult]:
@@ -122,9 +122,8 @@ def _pytest(benches: list[StoredResult]) -> Iterator[ImportedResult]:
         case, settings = pytest_benchmark.case_of(bench.name, bench.group)
         if bench.unit != "iter/sec":
             raise UnreadableError(f"pytest's {bench.name} is in {bench.unit}, not iter/sec")
-        yield ImportedResult(
-            bench.line, case, "latency_ms", 1000 / bench.value if bench.value else math.nan, settings
-        )
+        time = 1000 / bench.value if bench.value else math.nan
+        yield ImportedResult(bench.line, case, "latency_ms", time, settings)
         # Neither pytest's table nor its JSON gives this metric, so it has a form of its own.
         rate = settings | {"unit": bench.unit, "form": "history"}
         yield ImportedResult(bench.line, case, "throughput", bench.value, rate)

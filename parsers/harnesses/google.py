@@ -18,6 +18,7 @@ from .cases import BenchmarkTool, Case, program_name, text_of, time_of
 
 _TIME = rf"({NUMBER}|-?(?i:nan|inf)) (ns|us|ms|s|%)"
 _COUNTER = rf"({NUMBER})(?:([kKMGTPEmunpf])(i?))?(/s|s|%)?"
+_ARGUMENT = re.compile(r"([A-Za-z_]\w*):([^:]+)")
 _SCALES = dict(zip("fpnum_kMGTPE", range(-5, 7), strict=True)) | {"K": 1}
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
 _USUAL_AGGREGATES = ("mean", "median", "stddev", "cv")
@@ -213,7 +214,7 @@ def _arguments(text: str, program: str | None) -> tuple[str, Labels]:
     """`/size:64/stable` leaves `/stable` in the model, and gives the param size=64."""
     kept, params = [], {}
     for part in text.split("/"):
-        pair = re.fullmatch(r"([A-Za-z_]\w*):([^:]+)", part)
+        pair = _ARGUMENT.fullmatch(part)
         if pair and pair[1] not in params:
             params[pair[1]] = pair[2]
         else:

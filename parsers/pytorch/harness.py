@@ -275,6 +275,5 @@ class BackedComparison(HarnessFormat):
         self._last_line = line.number
         for tag, latency in zip(("backed", "unbacked"), latencies, strict=True):
             if latency != "N/A":
-                self.scan.add(
-                    line, name, "latency_ms", float(latency), self.harness.run.fields | {"tag": tag}
-                )
+                fields = self.harness.run.fields | {"tag": tag}
+                self.scan.add(line, name, "latency_ms", float(latency), fields)

@@ -97,10 +97,6 @@ def _was_printed_by(result: Result, printer: Printer) -> bool:
     return any(earlier.printer == printer for earlier in result.printings)
 
 
-def _distance(result: Result, printing: Printing) -> tuple[bool, bool]:
-    return _was_printed_by(result, printing.printer), result.printings[0].run is not printing.run
-
-
 def reading(metric: str, number: str) -> Reading:
     return metric, float(number), last_digit(number)
 
@@ -125,7 +121,8 @@ class HarnessState:
             for result in self._results[copy.model, copy.metric]
             if _agree(result, copy, resolution) and _can_repeat(result, printing)
         ]
-        return min(alike, default=None, key=lambda result: _distance(result, printing))
+        unprinted = [result for result in alike if not _was_printed_by(result, printing.printer)]
+        return min(unprinted or alike, default=None, key=lambda one: one.printings[0].run is not printing.run)
 
     def add_reprint(
         self,

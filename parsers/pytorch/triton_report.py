@@ -11,7 +11,6 @@ from ...core.labels import Labels
 from ...core.metrics import Direction
 from ...core.units import unit_named
 from ..format import NUMBER, Format, Line, opening, rule
-from ..scan import Fields
 
 _HIDDEN = "..."  # the name of the column that stands for those that did not fit
 
@@ -104,13 +103,13 @@ class TritonReport(Format):
             return
         if self._hides_rows or len(shown) < len(columns):
             self.warn(first, f"pandas hid part of {title!r}, which is lost. Newer Triton prints all of it.")
-        unit, direction = _stated(label or "") or _worded(title) or self._inferred(inputs, providers)
-        described: Fields = {"unit": unit, "direction": direction}
+        unit, better = _stated(label or "") or _worded(title) or self._inferred(inputs, providers)
         added = []
         for n, line in enumerate(self._rows):
-            described["params"] = Labels({name: _param(cells[n]) for name, cells in inputs})
+            params = Labels({name: _param(cells[n]) for name, cells in inputs})
             for name, cells in providers:
-                added.append(self.add(line, title, "value", _value(cells[n]), backend=name, **described))
+                value = _value(cells[n])
+                added.append(self.add(line, title, "value", value, unit, better, params=params, backend=name))
         self.keep_apart(added)
 
     def _inferred(self, inputs: list[Column], providers: list[Column]) -> tuple[str, Direction | None]:

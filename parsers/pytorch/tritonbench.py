@@ -83,12 +83,12 @@ class Tritonbench(Format):
         if shape == "average":
             self.scan.intercept = None
             return True
+        shared = {"suite": self.name, "input_shape": " ".join(shape.split()), "may_omit": self.may_omit}
+        shared |= self._fields or {}
         for (start, end), cell in zip(spans[1:], cells, strict=True):
             backend, _, column = self._header[start:end].strip().rpartition("-")
             if cell and column in _METRICS:
                 value = _VALUE.fullmatch(cell)
-                fields = {"suite": "tritonbench", "backend": backend, "input_shape": " ".join(shape.split())}
-                fields["may_omit"] = str(self.may_omit)
                 result = float(value[1]) if value else cell
-                self.scan.add(line, self._operator, _METRICS[column], result, (self._fields or {}) | fields)
+                self.scan.add(line, self._operator, _METRICS[column], result, shared | {"backend": backend})
         return True

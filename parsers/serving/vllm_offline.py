@@ -147,13 +147,10 @@ class VllmThroughput(_OfflineBenchmark):
     @document("total_num_tokens", "requests_per_second", "tokens_per_second")
     def saved(self, line: Line, record: dict[str, Any]) -> None:
         run = self._saved_run(line, record)
-        for name, metric, unit in (
-            ("requests_per_second", "request_throughput", "req/s"),
-            ("tokens_per_second", "total_token_throughput", "tok/s"),
-        ):
-            run.read(self.line_of(name), metric, record[name], unit)
-        size = record["tokens_per_second"] / record["requests_per_second"]
-        run.work = {"requests": record.get("num_requests"), "tokens_per_request": round(size)}
+        requests, tokens = record["requests_per_second"], record["tokens_per_second"]
+        run.read(self.line_of("requests_per_second"), "request_throughput", requests, "req/s")
+        run.read(self.line_of("tokens_per_second"), "total_token_throughput", tokens, "tok/s")
+        run.work = {"requests": record.get("num_requests"), "tokens_per_request": round(tokens / requests)}
         self.report(run)
 
 

@@ -6,7 +6,7 @@ from ..format import NUMBER, Line, opening, rule
 from .steps import TrainingLoop
 
 _FIELDS = {"memory": "memory", "tps": "tokens_per_s", "wps": "tokens_per_s", "tflops": "tflops", "mfu": "mfu"}
-_FIELD = re.compile(rf"\W({'|'.join(_FIELDS)}): *(\d[\d,]*(?:\.\d+)?)")
+_FIELD = re.compile(rf"\W({'|'.join(_FIELDS)}): *+(\d[\d,]*+(?:\.\d++)?+)")
 # Each param, in the words of each version's header.
 _SIZES = {
     "local_batch_size": r"local batch size:? (\d+)",
