@@ -90,16 +90,12 @@ def labels(series: Sequence[Series]) -> list[str]:
 
 def key_labels(keys: Sequence[SeriesKey]) -> list[str]:
     """For each key, its params, and whatever else tells it from the others that have those."""
+    names = [(key.model, key.metric, flat_keys(key.labels)["params"]) for key in keys]
     alike = defaultdict(list)
-    for n, key in enumerate(keys):
-        alike[key.model, key.metric, flat_keys(key.labels)["params"].json].append(n)
-    found = [""] * len(keys)
-    for (*_, params), group in alike.items():
-        differing = differing_names(keys[n] for n in group) if group[1:] else []
-        shown = frozenset([*differing, *Labels.from_json(params)])
-        for n in group:
-            found[n] = keys[n].describe(shown)
-    return found
+    for name, key in zip(names, keys, strict=True):
+        alike[name].append(key)
+    shown = {name: differing_names(group) for name, group in alike.items() if group[1:]}
+    return [key.describe([*shown.get(name, ()), *name[2]]) for name, key in zip(names, keys, strict=True)]
 
 
 def _join(chain: list[Series]) -> Series:

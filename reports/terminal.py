@@ -30,9 +30,9 @@ def render(blocks: Sequence[Block], width: int = 80, colour: bool = False) -> st
     for before, block in zip([None, *blocks], blocks, strict=False):
         if before is not None and not isinstance(before, Heading):
             lines.append("")
-        lines.extend(line.rstrip() for line in page.lines(block))
+        lines += map(str.rstrip, page.lines(block))
     # Wrapping can move any word to the start of a line.
-    return no_workflow_command("".join(line + "\n" for line in lines))
+    return no_workflow_command("\n".join([*lines, ""]))
 
 
 def _text(cell: Cell) -> str:
@@ -56,7 +56,7 @@ class _Size(NamedTuple):
     @classmethod
     def of(cls, column: list[str]) -> "_Size":
         prose = min(max(map(len, column[1:]), default=0), _NARROWEST_PROSE)
-        return cls(max(map(len, column)), max(prose, max(map(len, " ".join(column).split()), default=1)))
+        return cls(max(map(len, column)), max(prose, max(map(len, " ".join(set(column)).split()), default=1)))
 
 
 class _Page:
@@ -91,7 +91,8 @@ class _Page:
     def _table(self, table: Table) -> Iterator[str]:
         header = [Span(name, "dim") for name in table.columns]
         rows: list[Sequence[Cell]] = [header, *table.rows]
-        columns = [[_text(row[i]) for row in rows] for i in range(len(header))]
+        by_column = list(zip(*rows, strict=True))
+        columns = [list(map(_text, column)) for column in by_column]
         right = [all(map(_NUMBER.fullmatch, column[1:])) for column in columns]
         sizes = list(map(_Size.of, columns))
         shared = any(above == below for above, below in pairwise(columns[0]))
@@ -107,9 +108,7 @@ class _Page:
                 yield from self._facts(list(zip(table.columns, row, strict=True)))
             return
         cells = [
-            self._column(columns[i], [row[i] for row in rows], width, right[i])
-            if i >= start
-            else [()] * len(rows)
+            self._column(columns[i], by_column[i], width, right[i]) if i >= start else [()] * len(rows)
             for i, width in enumerate(widths)
         ]
         blanks = [" " * width for width in widths]
@@ -125,11 +124,11 @@ class _Page:
                 for line in _wrap(columns[-1][r], self.width - len(indent)):
                     yield indent + self._paint(line, _tone(row[-1]) or "dim")
 
-    def _column(self, texts: list[str], cells: list[Cell], width: int, right: bool) -> list[Sequence[str]]:
+    def _column(self, texts: list[str], cells: Sequence[Cell], width: int, right: bool) -> list[list[str]]:
         """The lines of each cell, at the full width."""
 
         @cache
-        def lines(text: str, tone: str | None) -> Sequence[str]:
+        def lines(text: str, tone: str | None = None) -> list[str]:
             return [
                 self._paint(line.rjust(width), tone)
                 if right
@@ -137,7 +136,7 @@ class _Page:
                 for line in _wrap(text, width)
             ]
 
-        return list(map(lines, texts, map(_tone, cells)))
+        return list(map(lines, texts, map(_tone, cells)) if self.colour else map(lines, texts))
 
     def _layout(self, columns: list[_Size], shared: bool) -> tuple[list[int] | None, int]:
         """The widths, and how many leading columns get lines of their own. `shared`: rows repeat a name."""

@@ -101,20 +101,17 @@ def compare_sides(
     pairs, gone = pair_up(new, old, (*SOURCE_FIELDS, *SETTINGS))
     both = [(pair, pair.old) for pair in pairs if pair.old]
     found = most_alike([own.key for _, own in both], [one.key for one in history])
+    pasts = [history[found[i]] if i in found else None for i in range(len(both))]
     sides = [
-        Sides(
-            unjudged(pair, runs_before=own.rows.height),
-            own,
-            pair.new,
-            history[found[i]] if i in found else None,
-        )
-        for i, (pair, own) in enumerate(both)
+        Sides(unjudged(pair, runs_before=own.rows.height), own, pair.new, past)
+        for (pair, own), past in zip(both, pasts, strict=True)
     ]
     tested = zip(test(sides), sides, both, strict=True)
     sides = [_concluded(result, one, pair, rules) for result, one, (pair, _) in tested]
     measured = [one for one in sides if not one.result.summary]
-    accuracy = [one for side in (before, after) for one in (*side.series, *side.accuracy)]
-    results, means = geomeans(measured, [*accuracy, *history], muted, before.runs + after.runs)
+    beside = (*before.series, *before.accuracy, *after.series, *after.accuracy, *history)
+    accuracy = [one for one in beside if one.key.metric == "accuracy"]
+    results, means = geomeans(measured, accuracy, muted, before.runs + after.runs)
     results += [
         one.result
         for one in sides

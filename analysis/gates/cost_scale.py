@@ -54,8 +54,7 @@ class Costs:
     def to_cost(self, values: np.ndarray) -> np.ndarray:
         if self.unit:
             return np.asarray(self.sign * values.clip(-LARGEST, LARGEST) / self.unit)
-        costs: np.ndarray = self.sign * np.log(np.minimum(np.maximum(values, 1 / LARGEST), LARGEST))
-        return costs
+        return np.asarray(self.sign * np.log(np.minimum(np.maximum(values, 1 / LARGEST), LARGEST)))
 
     def to_value(self, cost: float) -> float:
         value = self.sign * cost * self.unit if self.unit else math.exp(min(self.sign * cost, 700))

@@ -60,9 +60,7 @@ class Judgement:
     verdict: Verdict = "insufficient"
     finding: bool = False
     reason: Reason | None = None
-    doubt: Literal["suspect", "unseen-machine", "few-runs"] | None = (
-        None  # what `check --confirm` would settle
-    )
+    doubt: Literal["suspect", "unseen-machine", "few-runs"] | None = None  # `check --confirm` settles it
     before: float | None = None  # the level of the old runs
     after: float | None = None  # that of the new ones; for `check`, the run that decides
     values: tuple[float, ...] = ()  # of each new run

@@ -53,5 +53,4 @@ def deviations(residuals: np.ndarray) -> np.ndarray:
     trimmed = np.sqrt(pick((sizes * sizes).cumsum(axis=1), kept - 1) / (kept - 1))
     largest = np.maximum(OUTLIER_DEVIATIONS * trimmed, pick(sizes, kept - 1))
     squares = filled(np.minimum(sizes, largest[:, None]) ** 2).sum(axis=1)
-    found: np.ndarray = np.maximum(np.sqrt(squares / (n - 1)), LEAST_NOISE)
-    return found
+    return np.asarray(np.maximum(np.sqrt(squares / (n - 1)), LEAST_NOISE))

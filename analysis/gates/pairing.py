@@ -3,40 +3,43 @@
 import json
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 from ...core.records import Series
-from ...core.series_key import SeriesKey, differing_names, fitting_pairs
+from ...core.series_key import SOURCE_FIELDS, SeriesKey, differing_names, fitting_pairs
 from ...core.units import dimension_of
 from ..failures import with_passes
 from ..variants import EXCUSING, SETTINGS
 from .judgement import Reason
 
+_Name = TypeVar("_Name")
+
 
 class Pair(NamedTuple):
     new: Series
     old: Series | None  # in the unit of `new`
-    # Each side's series of this model, some of which may state its work.
+    # Each side's series that may be of this benchmark, some of which may state its work.
     new_siblings: Sequence[Series] = ()
     old_siblings: Sequence[Series] = ()
 
     @property
     def is_switch(self) -> bool:
         """Whether a setting changed that is known to change results. An unknown flag does not count."""
-        return self.old is not None and not EXCUSING.isdisjoint(_conflicts(self.old.key, self.new.key))
-
-
-def _conflicts(old: SeriesKey, new: SeriesKey) -> list[str]:
-    return [] if old is new else old.conflicts(new)  # most pairs share their key
+        return self.old is not None and not EXCUSING.isdisjoint(self.old.key.conflicts(self.new.key))
 
 
 def by_model(series: Iterable[Series]) -> dict[str, list[Series]]:
+    return _grouped(series, lambda one: one.key.model)
+
+
+def _grouped(series: Iterable[Series], name: Callable[[Series], _Name]) -> dict[_Name, list[Series]]:
     found = defaultdict(list)
     for one in series:
-        found[one.key.model].append(one)
+        found[name(one)].append(one)
     return found
 
 
@@ -50,16 +53,22 @@ def pair_up(
     for i, j in most_alike([new[i].key for i in inexact], [one.key for one in others], free).items():
         chosen[inexact[i]] = others[j]
     _drop_false_switches(new, chosen)
-    paired, models, new_models = set(chosen.values()), by_model(old), by_model(new)
-    pairs = []
+    # The metrics of one benchmark have the same labels, except for those that a format may omit.
+    optional = {"unit", *SOURCE_FIELDS}.union(*{one.key.may_omit for one in (*new, *old)})
+    required = cache(lambda labels: labels.without(optional).json)
+
+    def benchmark(one: Series) -> Hashable:
+        return one.key.model, required(one.key.labels)
+
+    pairs, paired, olds, news = [], set(chosen.values()), _grouped(old, benchmark), _grouped(new, benchmark)
     for i, one in enumerate(new):
         past = chosen.get(i)
+        siblings, earlier = news[benchmark(one)], olds.get(benchmark(past or one), ())
         if one.key.metric == "run_status":  # a log states that a model ran only by its results
-            failures = past or replace(one, points=one.rows[:0])
-            past = with_passes(failures, [*models.get(one.key.model, ()), *_members(one.key, old)])
-            one = with_passes(one, new_models[one.key.model])
+            past = with_passes(past or replace(one, points=one.rows[:0]), [*earlier, *_members(one.key, old)])
+            one = with_passes(one, siblings)
         past = past.in_unit(one.key.unit) if past and past.rows.height else None
-        pairs.append(Pair(one, past, new_models[one.key.model], models.get(one.key.model, ())))
+        pairs.append(Pair(one, past, siblings, earlier))
     return pairs, [one for one in old if one not in paired]
 
 
@@ -79,8 +88,8 @@ def most_alike(
 ) -> dict[int, int]:
     """Maps positions in `ours` to positions in `theirs`. A key with two equally good matches gets neither."""
     rounds = defaultdict(list)
-    names = {key.name for key in ours}
-    named = [j for j, key in enumerate(theirs) if key.name in names] if ours else []
+    names = {key.name for key in ours} if theirs else ()
+    named = [j for j, key in enumerate(theirs) if key.name in names]
     keys = [*ours, *(theirs[j] for j in named)] if named else []
     for i, other in map(sorted, fitting_pairs([key.without(free) for key in keys] if free else keys)):
         if i < len(ours) <= other:
@@ -100,7 +109,7 @@ def most_alike(
 
 def _drop_false_switches(new: Sequence[Series], chosen: dict[int, Series]) -> None:
     """Unpairs series whose settings differ, unless the old one ran until the new one took its place."""
-    switched = {i for i, old in chosen.items() if _conflicts(old.key, new[i].key)}
+    switched = {i for i, old in chosen.items() if old.key is not new[i].key and old.key.conflicts(new[i].key)}
     if not switched:
         return
     last_jobs = {old.key.name: old.rows.item("job_id", -1) for i, old in chosen.items() if i not in switched}
@@ -113,7 +122,7 @@ def _drop_false_switches(new: Sequence[Series], chosen: dict[int, Series]) -> No
 
 def describe_switch(before: SeriesKey, after: SeriesKey) -> str | None:
     """What differs, in words: "float16 -> amp"."""
-    names = _conflicts(before, after)
+    names = before.conflicts(after) if before is not after else []
     return " -> ".join(key.describe(names) or "default" for key in (before, after)) if names else None
 
 

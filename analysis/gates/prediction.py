@@ -4,7 +4,7 @@ Everything here is a cost: the logarithm of a time, or of a rate's inverse, so t
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,21 +52,21 @@ class Spread:
             widening[members] = _widening(residuals[members], deviation[members], int(n[members].sum()))
         return cls(deviation, n, widening, ceiling)
 
-    def normal_margin(self, rate: float, runs: np.ndarray | int, level_runs: np.ndarray) -> np.ndarray:
+    def normal_margin(
+        self, rate: float, runs: np.ndarray | int, level_runs: np.ndarray, fewest: int = 0
+    ) -> np.ndarray:
         """Student's prediction limit, on one side, for the mean of so many runs."""
-        t = np.array([t_isf(rate, n - 1) for n in self.n.tolist()])
-        found: np.ndarray = t * self.deviation * np.sqrt(1 / runs + _MEDIAN_VARIANCE / level_runs)
-        return found
+        t = np.array([t_isf(rate, n - 1) for n in np.maximum(self.n, fewest).tolist()])
+        return np.asarray(t * self.deviation * np.sqrt(1 / runs + _MEDIAN_VARIANCE / level_runs))
 
     def margin(self, rate: float, runs: np.ndarray | int, level_runs: np.ndarray) -> np.ndarray:
         normal = self.normal_margin(rate, runs, level_runs)
         # A spike seldom comes twice in a row.
         widening = np.maximum(self.widening ** (1 / runs), np.where(runs > 1, _LEAST_WIDENING_OF_SEVERAL, 1))
         # Student's t for a short history already allows for much the same uncertainty.
-        base = replace(self, n=np.maximum(self.n, _RUNS_FOR_WIDENING)).normal_margin(rate, runs, level_runs)
+        base = self.normal_margin(rate, runs, level_runs, fewest=_RUNS_FOR_WIDENING)
         widened = np.maximum(np.minimum(base * widening, _WIDEST_MARGIN), normal)
-        found: np.ndarray = np.minimum(widened, self.ceiling)
-        return found
+        return np.asarray(np.minimum(widened, self.ceiling))
 
 
 def _widening(residuals: np.ndarray, deviation: np.ndarray, points: int) -> np.ndarray:
@@ -81,8 +81,7 @@ def _widening(residuals: np.ndarray, deviation: np.ndarray, points: int) -> np.n
     scale = np.sqrt(deviation)
     expected = np.sort(spikes / scale)[-1 - rank] * scale / deviation
     if_normal = normal_isf((rank + 0.7) / points)
-    found: np.ndarray = (TAIL_ALLOWANCE * expected / if_normal).clip(1, MOST_WIDENING)
-    return found
+    return np.asarray((TAIL_ALLOWANCE * expected / if_normal).clip(1, MOST_WIDENING))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -107,8 +106,7 @@ class Prediction:
         )
         machine = side * (self.expected - self.level[:, None])
         margin = np.minimum(plain, np.maximum(machine + adjusted, _LEAST_VISIBLE * adjusted))
-        found: np.ndarray = self.level[:, None] + side * margin
-        return found
+        return np.asarray(self.level[:, None] + side * margin)
 
     def detectable(self, rate: float, runs: np.ndarray | int = 1) -> np.ndarray:
         """The rise in cost of one series that crosses its limit nine times in ten."""
@@ -116,8 +114,7 @@ class Prediction:
             spread.margin(rate / len(self.level), runs, self.level_runs) + normal_isf(0.1) * spread.deviation
             for spread in (self.around_level, self.around_expected)
         )
-        found: np.ndarray = np.minimum(plain, adjusted)
-        return found
+        return np.asarray(np.minimum(plain, adjusted))
 
 
 def predict(

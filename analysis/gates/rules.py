@@ -61,10 +61,8 @@ def concluded(tested: Judgement, pair: Pair, past: Series | None = None) -> Judg
     if pair.old is None:
         return tested
     # Work that other metrics state changes only where some number does, which spares most series the look.
-    old_siblings, new_siblings = (
-        (pair.old_siblings, pair.new_siblings) if tested.verdict in _MOVED else ((), ())
-    )
-    result = _with_causes(tested, pair, workload_between(pair.old, old_siblings, pair.new, new_siblings))
+    old, new = (pair.old_siblings, pair.new_siblings) if tested.verdict in _MOVED else ((), ())
+    result = _with_causes(tested, pair, workload_between(pair.old, old, pair.new, new))
     if result.before is not None and not is_failure(result.status):
         return result
     # A run can print a number and fail too, as when some of its repetitions do. The worse verdict counts.
