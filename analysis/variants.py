@@ -106,7 +106,8 @@ def _join(chain: list[Series]) -> Series:
     own = [(one.key.describe(names) or "default", one.key.labels.json) for one in chain]
     added = [row for one, row in zip(chain, own, strict=True) for _ in range(one.rows.height)]
     variants = pl.DataFrame(added, {"variant": pl.String, "labels": pl.String}, orient="row")
-    return replace(chain[-1], points=pl.concat(one.points for one in chain).hstack(variants))
+    points = pl.concat((one.points for one in chain), how="diagonal")  # some may be joined already
+    return replace(chain[-1], points=points.with_columns(variants.get_columns()))
 
 
 def key_at(series: Series, position: int) -> SeriesKey:

@@ -1,6 +1,10 @@
 """The limits of `check`, on seeded noise."""
 
+from dataclasses import replace
+from datetime import UTC, datetime
+
 import numpy as np
+import polars as pl
 import pytest
 from gate_runs import commit, harness_log, noisy, series, store_history
 from hypothesis import given, settings
@@ -8,6 +12,8 @@ from hypothesis import strategies as st
 
 from logscan import LogscanError, check
 from logscan.analysis.gates.check import check_runs
+from logscan.analysis.variants import join_replaced_variants, key_at
+from logscan.core.labels import Labels
 from logscan.core.records import Job, JobResults
 
 
@@ -112,3 +118,14 @@ def test_the_verdict_agrees_with_the_limit_whatever_the_values(values, higher):
         assert result.limit > 0 or min(past) <= 1e-30
         beyond = new - result.limit
         assert result.verdict != "regression" or (-beyond if higher else beyond) > 0
+
+
+def test_a_series_of_joined_variants_can_be_joined_again():
+    def variant(dtype, day):
+        one = series([1.0], first_job=day)
+        points = one.points.with_columns(time=pl.lit(datetime(2024, 1, day, tzinfo=UTC)))
+        return replace(one, key=replace(one.key, labels=Labels({"dtype": dtype})), points=points)
+
+    (joined,) = join_replaced_variants([variant("float32", 1), variant("float16", 2)])
+    (again,) = join_replaced_variants([joined, variant("amp", 3)])
+    assert [key_at(again, at).labels["dtype"] for at in range(3)] == ["float16", "float16", "amp"]

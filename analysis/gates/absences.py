@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, dropwhile, islice
 
-import polars as pl
-
 from ...core.metrics import is_explanatory
 from ...core.records import Job, Series
 from ..failures import is_failure, ran_together
@@ -85,9 +83,8 @@ def judge_absences(
             and not any(is_failure(r.status) for r in siblings)
         )
         is_expected = is_news(record) or len(added) == len(pairs) > 0  # nothing matches at all
-        nearest_first = chain(
-            added_to.get(key.model, ()), (new for new in added if new.key.model != key.model)
-        )
+        of_others = (new for new in added if new.key.model != key.model)
+        candidates = islice(chain(added_to.get(key.model, ()), of_others), _MOST_CANDIDATES)
         result = Judgement(
             model=key.model,
             metric=key.metric,
@@ -95,7 +92,7 @@ def judge_absences(
             direction=one.direction,
             verdict="unreported" if is_other_form else "missing" if is_expected else "flaky",
             runs_before=len(record),
-            renamed_entry=renamed_entry(key, [new.key for new in islice(nearest_first, _MOST_CANDIDATES)]),
+            renamed_entry=renamed_entry(key, [new.key for new in candidates]),
             note=f"no result; last seen in job {last['job_id']}",
         )
         yield result, one
@@ -109,10 +106,8 @@ def _absence_record(series: Series, peers: Sequence[str]) -> list[bool]:
 
 def _in_another_shard(series: Series, job: Job, peers: Sequence[str]) -> bool:
     """Whether a job of another kind has this series at this job's commit."""
-    if not job.commit or job.commit not in series.rows.values("commit"):
-        return False
-    elsewhere = ~pl.col("job_id").is_in([job.job_id, *peers]) & (pl.col("commit") == job.commit)
-    return bool(series.points.filter(elsewhere).height)
+    runs = zip(series.rows.values("job_id"), series.rows.values("commit"), strict=True)
+    return any(commit and commit == job.commit and run not in (job.job_id, *peers) for run, commit in runs)
 
 
 def with_lost_repetitions(results: Sequence[Judgement], pairs: Sequence[Pair]) -> list[Judgement]:

@@ -44,7 +44,8 @@ def check_runs(
     choice = choice or BaselineChoice()
     measured, stored = ([one for one in side if not one.key.summary] for side in (new, history))
     jobs = [run.job for run in runs]
-    lines = {row[:3]: row[3] for run in runs for row in run.rows["model", "metric", "value", "text"].rows()}
+    printed = (run.rows["model", "metric", "value", "text"].rows() for run in runs if run.measurements)
+    lines = {row[:3]: row[3] for rows in printed for row in rows}
     results = _check(jobs, lines, measured, stored, rate, choice, rules)
     earlier = {one.key: one for one in history if one.key.summary}
     summaries = [one for one in new if one.key in earlier]

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.records import Series
+from ..distributions import t_isf
 from ..fitting import numbers_in
 from ..levels import levels_of_rows
 from ..row_statistics import map_rows
 from .baseline import ENOUGH_RUNS
 from .cost_scale import Costs, predict_costs
-from .difference import RUNS_FOR_OWN_NOISE, BorrowedNoise, Uncertainty, between_runs, within_runs
+from .difference import RUNS_FOR_OWN_NOISE, NoiseSource, Uncertainty, between_runs, within_runs
 from .judgement import GROSS, Judgement, Verdict, percent_change
 
 # The chance that any series of a comparison gets a verdict from noise alone.
@@ -42,7 +43,7 @@ def compare_values(pairs: Sequence[Sides], share: float = 1) -> list[Judgement]:
         return []
     olds, news = [pair.old.rows for pair in pairs], [pair.new.rows for pair in pairs]
     old, new = (numbers_in(side, "value") for side in (olds, news))
-    of_runs = between_runs(old, new, _borrowed_noise(pairs, old, new))
+    of_runs = between_runs(old, new) | dict(_borrowed_noise(pairs, old, new))
     of_samples = within_runs(numbers_in(olds, "samples"), numbers_in(news, "samples"))
     rate = share * _FALSE_ALARM_RATE / max(sum(len(values) > 0 for values in new), 1)
     before, after = _sides(old), _sides(new)
@@ -66,21 +67,21 @@ def _sides(values: Sequence[np.ndarray]) -> dict[int, tuple[float, float]]:
 
 def _borrowed_noise(
     pairs: Sequence[Sides], old: Sequence[np.ndarray], new: Sequence[np.ndarray]
-) -> dict[int, BorrowedNoise]:
+) -> Iterator[tuple[int, Uncertainty]]:
+    """From noise that was measured on many runs, for the pairs in which a side has too few."""
     noisy = {i: one for i, pair in enumerate(pairs) if (one := _noise_source(pair, len(old[i]), len(new[i])))}
     if not noisy:
-        return {}
+        return
     costs = [Costs.of(one) for one in noisy.values()]
     prediction = predict_costs(costs, np.empty((len(costs), 0)))
     spread = prediction.around_level
     # Either side may hold the outlier, in either direction.
     outliers = spread.margin(_FALSE_ALARM_RATE / 2 / len(costs), 1, prediction.level_runs)
-    return {
-        i: BorrowedNoise(deviation, n - 1, outlier, "history" if one is pairs[i].past else "runs")
-        for (i, one), deviation, n, outlier in zip(
-            noisy.items(), spread.deviation.tolist(), spread.n.tolist(), outliers.tolist(), strict=True
-        )
-    }
+    for row, (i, one) in enumerate(noisy.items()):
+        m, n, df = len(old[i]), len(new[i]), int(spread.n[row]) - 1
+        half = t_isf(0.025, df) * float(spread.deviation[row]) * math.sqrt(1 / m + 1 / n)
+        source: NoiseSource = "history" if one is pairs[i].past else "runs"
+        yield i, Uncertainty(half, df, source, float(outliers[row]) / min(m, n))
 
 
 def _noise_source(pair: Sides, old_runs: int, new_runs: int) -> Series | None:

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.frames import Stretch
 from ...core.records import Series
 from ..fitting import LARGEST, readings_of
-from ..job_effects import job_numbers
+from ..job_effects import MIN_SERIES, job_numbers
 from ..levels import median
 from ..row_statistics import right_aligned
 from .baseline import ENOUGH_RUNS, accepted_positions, worse_sign
@@ -89,7 +89,8 @@ def predict_costs(series: Sequence[Costs], new: np.ndarray) -> Prediction:
     width = max(*(len(one.values) for one in series), LEVEL_RUNS)
     past = right_aligned([one.levelled() for one in series], width)
     jobs = np.zeros(past.shape, dtype=np.int64)
-    jobs[~np.isnan(past)] = job_numbers([one.rows for one in series])
+    if len(series) >= MIN_SERIES:
+        jobs[~np.isnan(past)] = job_numbers([one.rows for one in series])
     # One metric's spikes, such as a time to first token's, say little of another's. Rare metrics are pooled.
     _, metrics, sizes = np.unique([one.metric for one in series], return_inverse=True, return_counts=True)
     families = np.where(sizes[metrics] >= _SERIES_FOR_A_FAMILY, metrics, -1)

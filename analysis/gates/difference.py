@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,15 +19,6 @@ _LEAST_NOISE = 0.001
 NoiseSource = Literal["runs", "history", "samples"]
 
 
-class BorrowedNoise(NamedTuple):
-    """Noise that was measured on many runs, for a side that has too few. Both figures are log ratios."""
-
-    deviation: float
-    df: int
-    outlier: float  # how far one run gets by chance, for the tails that the series has shown
-    source: NoiseSource
-
-
 class Uncertainty(NamedTuple):
     """In log ratios."""
 
@@ -42,16 +33,9 @@ class Uncertainty(NamedTuple):
         return max(self.margin * widening, self.outlier)
 
 
-def between_runs(
-    old: Sequence[np.ndarray], new: Sequence[np.ndarray], borrowed: Mapping[int, BorrowedNoise]
-) -> dict[int, Uncertainty]:
-    """For each pair of sides that has enough runs, or noise to borrow."""
-    found = _from_spread(old, new, "runs", lambda m, n: min(m, n) > 0 and m + n >= RUNS_FOR_ANY_NOISE)
-    for i, noise in borrowed.items():
-        m, n = len(old[i]), len(new[i])
-        half = t_isf(0.025, noise.df) * noise.deviation * math.sqrt(1 / m + 1 / n)
-        found[i] = Uncertainty(half, noise.df, noise.source, noise.outlier / min(m, n))
-    return found
+def between_runs(old: Sequence[np.ndarray], new: Sequence[np.ndarray]) -> dict[int, Uncertainty]:
+    """For each pair of sides that has enough runs."""
+    return _from_spread(old, new, "runs", lambda m, n: min(m, n) > 0 and m + n >= RUNS_FOR_ANY_NOISE)
 
 
 def within_runs(old: Sequence[np.ndarray], new: Sequence[np.ndarray]) -> dict[int, Uncertainty]:

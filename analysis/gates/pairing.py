@@ -3,11 +3,11 @@
 import json
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ...core.records import Series
 from ...core.series_key import SOURCE_FIELDS, SeriesKey, differing_names, fitting_pairs
@@ -15,8 +15,6 @@ from ...core.units import dimension_of
 from ..failures import with_passes
 from ..variants import EXCUSING, SETTINGS
 from .judgement import Reason
-
-_Name = TypeVar("_Name")
 
 
 class Pair(NamedTuple):
@@ -33,13 +31,9 @@ class Pair(NamedTuple):
 
 
 def by_model(series: Iterable[Series]) -> dict[str, list[Series]]:
-    return _grouped(series, lambda one: one.key.model)
-
-
-def _grouped(series: Iterable[Series], name: Callable[[Series], _Name]) -> dict[_Name, list[Series]]:
     found = defaultdict(list)
     for one in series:
-        found[name(one)].append(one)
+        found[one.key.model].append(one)
     return found
 
 
@@ -60,10 +54,14 @@ def pair_up(
     def benchmark(one: Series) -> Hashable:
         return one.key.model, required(one.key.labels)
 
-    pairs, paired, olds, news = [], set(chosen.values()), _grouped(old, benchmark), _grouped(new, benchmark)
+    olds, news = (defaultdict[Hashable, list[Series]](list) for _ in range(2))
+    for side, groups in ((old, olds), (new, news)):
+        for one in side:
+            groups[benchmark(one)].append(one)
+    pairs, paired = [], set(chosen.values())
     for i, one in enumerate(new):
         past = chosen.get(i)
-        siblings, earlier = news[benchmark(one)], olds.get(benchmark(past or one), ())
+        siblings, earlier = news[benchmark(one)], olds[benchmark(past or one)]
         if one.key.metric == "run_status":  # a log states that a model ran only by its results
             past = with_passes(past or replace(one, points=one.rows[:0]), [*earlier, *_members(one.key, old)])
             one = with_passes(one, siblings)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..distributions import normal_isf, t_isf
-from ..job_effects import common_factors, from_similar_jobs, sensitivities
+from ..job_effects import MIN_SERIES, common_factors, from_similar_jobs, sensitivities
 from ..row_statistics import counts, filled
 from .noise import LEAST_NOISE, LEVEL_RUNS, RecentRuns, deviations
 
@@ -131,11 +131,16 @@ def predict(
     """
     plain = RecentRuns.of(past)
     families = np.zeros(len(past)) if families is None else families
+    level_runs = np.minimum(np.minimum(counts(past), LEVEL_RUNS), level_runs)
+    around_level = Spread.of(plain.residuals, families)
+    if len(past) < MIN_SERIES:  # too few to show anything of their machines
+        expected = np.broadcast_to(plain.level[:, None], new.shape)
+        return Prediction(plain.level, level_runs, expected, around_level, around_level)
     # Counts and sizes that never move would hold the median at zero.
     moves = plain.deviation > LEAST_NOISE
     factors = common_factors(plain.residuals[moves], jobs[moves], jobs.max() + 1)
     slopes = sensitivities(plain.residuals, factors[jobs])[:, None]
-    adjusted = RecentRuns.of(past - slopes * factors[jobs]) if factors.any() else plain
+    adjusted = RecentRuns.of(past - slopes * factors[jobs])
 
     excess = (new - adjusted.level[:, None])[moves]
     new_factors = common_factors(excess, np.indices(excess.shape)[1], new.shape[1])
@@ -144,13 +149,8 @@ def predict(
     expected = adjusted.level[:, None] + slopes * new_factors.clip(-usual, usual)
 
     of_past, of_new = _like_similar_jobs(adjusted, jobs, new - expected)
-    return Prediction(
-        plain.level,
-        np.minimum(np.minimum(counts(past), LEVEL_RUNS), level_runs),
-        expected + of_new,
-        Spread.of(plain.residuals, families),
-        Spread.of(adjusted.residuals - of_past, families),
-    )
+    around_expected = Spread.of(adjusted.residuals - of_past, families)
+    return Prediction(plain.level, level_runs, expected + of_new, around_level, around_expected)
 
 
 def _like_similar_jobs(past: RecentRuns, jobs: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -55,10 +55,12 @@ def prior_runs(jobs: Sequence[Job], history: Sequence[Series], choice: BaselineC
         return PriorRuns([], pl.DataFrame())
     points = stacked([one.rows for one in history], "job_id", "time", "commit")
     place = pl.col("commit").replace_strict(choice.places, default=None, return_dtype=TIME)
-    points = points.with_columns(place=pl.coalesce(place, "time") if choice.places else "time")
-    ids, later = [job.job_id for job in jobs], _is_later(jobs, points, choice).fill_null(False)
-    own = pl.col("job_id").is_in(ids)
-    if choice.base is None and any(job_id in points["job_id"] for job_id in ids):
+    points = points.with_columns(
+        place=pl.coalesce(place, "time") if choice.places else "time",
+        own=pl.col("job_id").is_in([job.job_id for job in jobs]),
+    )
+    own, later = pl.col("own"), _is_later(jobs, points, choice).fill_null(False)
+    if choice.base is None and points["own"].any():
         # Where times are missing or tie, only the order tells what came after a stored run.
         no_earlier = (pl.col("time") >= pl.col("time").filter(own).min()).fill_null(True)
         later |= (own.cum_max() & no_earlier).over("series")

@@ -77,11 +77,8 @@ def concluded(tested: Judgement, pair: Pair, past: Series | None = None) -> Judg
         return replace(result, verdict=verdict, reason=None, note=note, runs_before=result.n or len(record))
     if verdict == "flaky" and result.verdict == "pass":
         return replace(result, note=note)
-    return (
-        replace(result, verdict=verdict, reason=None, note=note)
-        if RANKS[verdict] < RANKS[result.verdict]
-        else result
-    )
+    is_worse = RANKS[verdict] < RANKS[result.verdict]
+    return replace(result, verdict=verdict, reason=None, note=note) if is_worse else result
 
 
 def _with_causes(result: Judgement, pair: Pair, work: WorkChange | None) -> Judgement:
