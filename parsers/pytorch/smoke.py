@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from string import ascii_letters
 
 from ...core.resolution import last_digit
 from ..envelope import Line
@@ -105,7 +106,8 @@ class Smoke(HarnessFormat):
 
     @opening(
         rf"(({NAME}) ++)(\d++(?:\.\d++)*+(?:\.?[a-z+][\w.+]*+)?)(?: +(?:/|[A-Z]:\\).*)?",
-        starts=["torch", "triton", "pytorch"],
+        # Not "torch.", which starts many lines of PyTorch's own logs.
+        starts=[*(f"torch{after}" for after in f"{ascii_letters}0 _-"), "triton", "pytorch"],
         ends=[*_DECIMAL_ENDS, "post0", "dev0", "rc0"],
     )
     def package(self, line: Line, first_column: str, name: str, version: str) -> None:
