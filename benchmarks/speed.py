@@ -130,6 +130,12 @@ def pattern_logs(options):
     return importing(logs, config=pattern_config()), plain_script(logs)
 
 
+@row("import 2,000 small Go logs")
+def go_logs(options):
+    logs = folder_of("go", ((f"{n}.log", SAMPLES["Go"].text(20, n)) for n in range(scaled(2000, options))))
+    return importing(logs), plain_script(logs)
+
+
 @row("import 2,000 serving logs of 40 kB with progress bars", at_most=3)
 def serving_logs(options):
     def log(seed):
