@@ -27,10 +27,9 @@ def has_failed(rows: Stretch) -> bool:
     return not all(map(is_passing, rows.stated("status")))
 
 
-def passes_of(points: pl.DataFrame | Stretch) -> np.ndarray:
+def passes_of(rows: Stretch) -> np.ndarray:
     """For each point, whether it has no failing status."""
-    statuses = Stretch.of(points).values("status")
-    return np.array([status is None or is_passing(status) for status in statuses], dtype=bool)
+    return np.array([status is None or is_passing(status) for status in rows.values("status")], dtype=bool)
 
 
 def count_streaks(failed: Sequence[bool]) -> int:

@@ -62,11 +62,6 @@ def readings_of(rows: Stretch) -> tuple[Stretch, np.ndarray, bool]:
     return rows, np.array([is_passing(status or "") for status in rows.values("status")], dtype=float), True
 
 
-def readings(points: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, bool]:
-    rows, values, of_statuses = readings_of(Stretch.of(points))
-    return rows.frame, values, of_statuses
-
-
 def values_of(points: pl.DataFrame) -> np.ndarray:
     return points.get_column("value").to_numpy()
 

@@ -11,10 +11,10 @@ from ..core.frames import Stretch
 from ..core.records import Series
 from ..core.series_key import SeriesKey
 from .changepoints.job_noise import Observed, Searched, search_together
-from .changepoints.shifts import Shift, fitted_levels
+from .changepoints.shifts import Shift, fitted_level
 from .failures import has_failed, passes_of, shifts_in_passes, with_implied_passes
 from .fitting import MIN_POINTS_FOR_NOISE, Fit, fit_all, readings_of, robust_deviations
-from .row_statistics import by_length
+from .row_statistics import map_rows
 from .series_batches import Wanted, in_batches
 from .stopped_series import Schedule
 from .verdicts import (
@@ -122,35 +122,25 @@ def _of_values(
     threshold: float | None,
 ) -> Assessment:
     points, values, _ = observed
-    outlier_rate = (
-        np.count_nonzero(fitted.outliers) / len(values) if len(values) >= MIN_POINTS_FOR_NOISE else None
-    )
-    flakiness = Flakiness(fitted.noise_pct, outlier_rate, None, None, None, own_noise_pct)
+    outcomes: tuple[float | None, float | None, int | None] = None, None, None
     verdict, passed = verdict_of_values(fitted, shifts), None
     if verdict == "stable" and has_collapsed(values, fitted, series.direction):
         verdict = "failing"
     if has_failed(series.rows):
         outcomes = _outcomes(series.rows, ran := passes_of(series.rows))
         verdict = verdict_of_failures(ran, shifts_in_passes(ran), outcomes[2]) or verdict
-        flakiness = _with_outcomes(flakiness, outcomes)
     if threshold is not None:
         passed = values >= threshold if is_floor(series, values, threshold) else values <= threshold
-        flakiness = _with_outcomes(flakiness, _outcomes(points, passed))
+        outcomes = _outcomes(points, passed)
+    rate = np.count_nonzero(fitted.outliers) / len(values) if len(values) >= MIN_POINTS_FOR_NOISE else None
+    flakiness = Flakiness(fitted.noise_pct, rate, *outcomes, own_noise_pct)
     return Assessment(points, values, shifts, fitted, passed, verdict, flakiness)
 
 
-def _with_outcomes(flakiness: Flakiness, outcomes: tuple[float, float | None, int]) -> Flakiness:
-    return replace(flakiness, fail_rate=outcomes[0], flip_rate=outcomes[1], split_commits=outcomes[2])
-
-
 def _own_noise_pcts(searched: Sequence[Searched]) -> list[float | None]:
-    adjusted = [i for i, one in enumerate(searched) if one.adjusted]
-    found: dict[int, float] = {}
-    for rows, values in by_length([searched[i].values for i in adjusted]):
-        alike = [adjusted[row] for row in rows]
-        residuals = values / fitted_levels(values, [searched[i].shifts for i in alike]) - 1
-        found |= zip(alike, (100 * robust_deviations(residuals)).tolist(), strict=True)
-    return list(map(found.get, range(len(searched))))
+    residuals = [one.values / fitted_level(one.values, one.shifts) - 1 for one in searched if one.adjusted]
+    found = iter(map_rows(lambda rows: (100 * robust_deviations(rows)).tolist(), residuals))
+    return [next(found) if one.adjusted else None for one in searched]
 
 
 def is_floor(series: Series, values: np.ndarray, threshold: float) -> bool:

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -40,14 +39,13 @@ class _Turns(NamedTuple):
 
 def split_by_machine(points: pl.DataFrame | Stretch, values: np.ndarray) -> list[MachineRuns]:
     """The runs of each machine, or nothing if the series is best read as one. `values` are the points'."""
-    fields = machines_of(points) if len(values) >= _MIN_RUNS else {}
-    if not (returning := [(f, turns) for f, names in fields.items() if (turns := _turns(f, tuple(names)))]):
+    if len(values) < _MIN_RUNS or not (returning := Stretch.of(points).of_jobs(_turns)):
         return []
     shares = as_shares(values)
     best, least = [], min(_QUIETER, 1 - 2 / math.sqrt(len(values))) * np.abs(np.diff(shares)).mean()
-    for field, turns in returning:
+    for field, names, turns in returning:
         if not turns.is_final:
-            turns = _with_successors(field, fields[field], shares)
+            turns = _with_successors(field, names, shares)
         if len(turns.machines) * _MIN_RUNS_A_MACHINE > len(values):
             continue
         move = np.abs(shares[turns.later] - shares[turns.earlier]).mean()
@@ -57,13 +55,14 @@ def split_by_machine(points: pl.DataFrame | Stretch, values: np.ndarray) -> list
     return best
 
 
-@lru_cache(maxsize=1024)
-def _turns(field: str, names: tuple[str | None, ...]) -> _Turns | None:
-    """What the names alone tell, which series of the same jobs share. None if machines seldom return."""
-    stated = list(filter(None, names))
-    if sum(a != b for a, b in pairwise(stated)) - (len(set(stated)) - 1) < _MIN_RETURNS:
-        return None
-    return _with_successors(field, names, np.zeros(len(names)))
+def _turns(rows: Stretch) -> list[tuple[str, list[str | None], _Turns]]:
+    """What the names alone tell, for each field whose machines return."""
+    found = []
+    for field, names in machines_of(rows).items():
+        stated = list(filter(None, names))
+        if sum(a != b for a, b in pairwise(stated)) - (len(set(stated)) - 1) >= _MIN_RETURNS:
+            found.append((field, names, _with_successors(field, names, np.zeros(len(names)))))
+    return found
 
 
 def _with_successors(field: str, names: Sequence[str | None], shares: np.ndarray) -> _Turns:

@@ -67,12 +67,9 @@ class Schedule:
         return np.unique(jobs["time"].to_physical().to_numpy())
 
     def has_stopped(self, series: Series) -> bool:
-        last = series.rows.array(moments)[-1]
-        others = self._times_of(series.rows.item("branch", -1), *series.key.source[:2])
-        if np.isnat(last) or not len(others) or others[-1] <= last.astype(np.int64):
+        if series.rows.item("time", -1) is None or len(times := times_of(series)) < FEWEST_RUNS:
             return False
-        times = times_of(series)
-        return len(times) >= FEWEST_RUNS and self.overdue_since(series, times) is not None
+        return self.overdue_since(series, times) is not None
 
     def overdue_since(self, series: Series, times: np.ndarray) -> int | None:
         """The time of the job at which a series with runs at these times counts as stopped, if it has."""

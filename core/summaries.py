@@ -91,12 +91,13 @@ def without_inaccurate(series: Sequence[Series], beside: Sequence[Series]) -> It
 
     failures = defaultdict(list)
     for one in (one for one in beside if one.key.metric == "accuracy"):
-        if (failed := _failed(one.points["status"])).any():
-            failures[one.key.model].append((setting(one.key), one.points["job_id"].filter(failed)))
+        runs = zip(one.rows.values("job_id"), one.rows.values("status"), strict=True)
+        if failed := [job for job, status in runs if status is not None and not is_passing(status)]:
+            failures[one.key.model].append((setting(one.key), failed))
     for one in series:
-        jobs = [ids for key, ids in failures.get(one.key.model, ()) if key.fits(setting(one.key))]
-        wrong = pl.col("job_id").is_in(pl.concat(jobs).implode()) if jobs else None
-        yield one if wrong is None else replace(one, points=one.points.remove(wrong))
+        tests = failures.get(one.key.model, ())
+        jobs = [job for key, failed in tests if key.fits(setting(one.key)) for job in failed]
+        yield replace(one, points=one.points.remove(pl.col("job_id").is_in(jobs))) if jobs else one
 
 
 def from_its_start(series: Series) -> Series:
@@ -106,11 +107,6 @@ def from_its_start(series: Series) -> Series:
     first, plain = _VALUE.first(), pl.first("plain_mean")
     value = _VALUE * plain / first if series.key.summary_kind == "geomean" else _VALUE + plain - first
     return replace(series, points=series.points.with_columns(value=value))
-
-
-def _failed(statuses: pl.Series) -> pl.Series:
-    failures = [word for word in statuses.drop_nulls().unique() if not is_passing(word)]
-    return statuses.is_in(failures).fill_null(False)
 
 
 def _summed(rows: pl.DataFrame, key: pl.Expr) -> pl.DataFrame:
@@ -182,7 +178,8 @@ class Summariser:
 
     def _add_passes(self, members: _Members) -> None:
         rows = self._rows(members, "status")
-        failure = pl.when(_failed(rows["status"])).then(pl.col("cell") + pl.col("model"))
+        failures = [word for word in rows["status"].drop_nulls().unique() if not is_passing(word)]
+        failure = pl.when(pl.col("status").is_in(failures)).then(pl.col("cell") + pl.col("model"))
         failed, stated = failure.is_first_distinct() & failure.is_not_null(), pl.col("status").is_not_null()
         rows = rows.with_columns(models=_NEW_MODEL, members=_NEW_MODEL, total=failed, stated=stated)
         self._sums.append(_summed(rows, _CELL))
@@ -198,9 +195,9 @@ class Summariser:
         order, last = member.argsort(kind="stable"), np.arange(rows.height)
         last[order[1:]] = np.where(np.diff(member[order]), order[1:], order[:-1])
         earlier = rows["cell", "total"][last]
-        rows = rows.with_columns(
-            models=_NEW_MODEL, earlier=earlier["cell"], step=rows["total"] - earlier["total"]
-        )
+        is_one_each = len({(group, side, one.key.model) for group, side, one in members}) == len(members)
+        rows = rows.with_columns(earlier=earlier["cell"], step=rows["total"] - earlier["total"])
+        rows = rows.with_columns(models="members" if is_one_each else _NEW_MODEL)
         self._sums.append(_summed(rows, _LINK))
 
     def _add_best(self, members: _Members, sides: Sides) -> None:

@@ -14,16 +14,7 @@ from ..core.config import Config, has_wildcard, matches
 from ..core.errors import LogscanError
 from ..core.executors import read_ahead
 from ..core.frames import compact, positions_in
-from ..core.records import (
-    JOB_KEY,
-    JOBS,
-    MEASUREMENTS,
-    ROWS,
-    Job,
-    JobResults,
-    Measurements,
-    Series,
-)
+from ..core.records import JOB_KEY, JOBS, MEASUREMENTS, ROWS, Job, JobResults, Measurements, Series
 from ..core.selection import ANY_BRANCH, Selection, meeting, plain_name, stated_in
 from ..scrapers.shards import PYTORCH_REPO, config_of
 from .commit_order import changes_only_docs, commit_places
@@ -110,8 +101,12 @@ class History:
         summaries = WantedSummaries(
             selection, self._config, commits, lambda: named.has_statuses or self._snapshot.has_any("status")
         )
-        for batch in self._batches(summaries.members, named.models, summaries.metrics):
-            rows, jobs = self._with_entries(batch & _MODEL.is_not_null(), text=detail)
+        batches = self._batches(summaries.members, named.models, summaries.metrics)
+        # Reading an empty column costs as much as reading a full one.
+        unread = [name for name in MEASUREMENTS if batches[2:] and not self._snapshot.has_any(name)]
+        unread += [] if detail else ["text"]
+        for batch in batches:
+            rows, jobs = self._with_entries(batch & _MODEL.is_not_null(), *unread)
             rows, jobs = named.added_to(rows, jobs.with_columns(side=STORED), batch)
             if rows.height:
                 found = Rows(without_duplicates(rows), jobs, commits, self.branches)
@@ -132,7 +127,7 @@ class History:
         number = pl.col("job_id").cast(pl.UInt64, strict=False)  # for runs that began in the same second
         empty = True
         for batch in self._batches(selection):
-            rows, jobs = self._with_entries(batch, text=True)
+            rows, jobs = self._with_entries(batch)
             on_branch = self.branches.of_jobs(jobs, selection.branch)
             rows = beside_jobs(identified(rows, jobs), jobs.filter(on_branch)).filter(selection.holds(when))
             rows = rows.filter(metric=selection.metric) if selection.metric else rows
@@ -147,7 +142,7 @@ class History:
 
     def rows_of_jobs(self, job_ids: Sequence[str]) -> pl.DataFrame:
         """Their measurements, each result once."""
-        return without_duplicates(self._with_entries(self._of_jobs(job_ids), text=False)[0]).rows
+        return without_duplicates(self._with_entries(_among("entry", self._of_jobs(job_ids)), "text")[0]).rows
 
     def _as_stored(self, selection: Selection) -> Selection:
         """A renamed metric goes by its new name, and a PyTorch job's whole name finds its configuration."""
@@ -172,9 +167,7 @@ class History:
 
     @cached_property
     def _jobs_on_branches(self) -> pl.DataFrame:
-        stated = self._entries.select("entry", "branch").drop_nulls()
-        ours = self._index.filter(_among("job_id", self._index.filter(_among("entry", stated))))
-        return self._resolve(ours).jobs
+        return self._resolve(self._with_copies(pl.col("branch").is_not_null())).jobs
 
     @cached_property
     def _other_branches(self) -> str:
@@ -187,7 +180,7 @@ class History:
 
     def jobs(self) -> pl.DataFrame:
         """Every job, oldest first."""
-        jobs = self._resolve(self._index).jobs.remove(pl.col("job_id").is_in(list(self.twins())))
+        jobs = self._resolve(self._entries).jobs.remove(pl.col("job_id").is_in(list(self.twins())))
         order = pl.coalesce("run_time", "time"), "time", "stored_at", "job_id"
         return jobs.sort(order, nulls_last=True).select(JOBS.names())
 
@@ -200,7 +193,7 @@ class History:
         found = self._one(job_id)
         if not found.height:
             return None
-        rows, jobs = self._with_entries(self._of_jobs([found["job_id"][0]]), text=True)
+        rows, jobs = self._with_entries(_among("entry", self._of_jobs([found["job_id"][0]])))
         rows = identified(rows, jobs) if numbered else without_duplicates(rows).relabelled()
         ours = jobs.join(found, on=JOB_KEY, how="semi", nulls_equal=True)
         rows = rows.join(ours, on="job", how="semi").sort("rank", "line", "row").select(MEASUREMENTS.names())
@@ -208,25 +201,23 @@ class History:
 
     def entries(self, job_ids: Sequence[str] | None = None) -> pl.DataFrame:
         """How jobs arrived: a row for each file that tells of a job, the copy in force first."""
-        index = self._index if job_ids is None else self._index.filter(self._of_jobs(job_ids))
+        entries = self._entries if job_ids is None else self._of_jobs(job_ids)
         columns = ["entry", "origin", "digest", "receipt", "stored_at", "measurements", "run_time", "time"]
-        entries = self._entries.select(columns).filter(_among("entry", index))
-        resolved = self._resolve(index).entries.select("entry", "rank", "service", "repo", "result_file")
-        named = entries.join(index.select("entry", "job_id", "stored_id"), on="entry")
-        return named.join(resolved, on="entry").sort("rank")
+        resolved = self._resolve(entries).entries.select("entry", "rank", "service", "repo", "result_file")
+        return entries.select(*columns, "job_id", "stored_id").join(resolved, on="entry").sort("rank")
 
     def jobs_in(self, receipt: str) -> int:
         return self._snapshot.read("jobs", pl.col("receipt") == receipt, ["entry"]).height
 
     def twins(self, job_ids: Sequence[str] | None = None) -> dict[str, str]:
         """Maps each job that has no id and only repeats the rows of another to that other."""
-        unnamed = self._index.filter(MADE_UP, job_ids is None or self._of_jobs(job_ids))
-        if not unnamed.height or self._index["digest"].n_unique() == 1:
+        unnamed = (self._entries if job_ids is None else self._of_jobs(job_ids)).filter(MADE_UP)
+        if not unnamed.height or self._entries["digest"].n_unique() == 1:
             return {}
         theirs = self._snapshot.read("measurements", _among("entry", unnamed), ["model", "time"])
         seconds = theirs.select(SECOND.unique())["time"].implode()
         alike = _among("model", theirs.unique("model")) & SECOND.is_in(seconds)
-        rows, jobs = self._with_entries(_among("entry", unnamed) | alike, text=False)
+        rows, jobs = self._with_entries(_among("entry", unnamed) | alike, "text")
         names = dict(jobs.select("job", "job_id").iter_rows())
         asked = set(unnamed["job_id"])
         return {
@@ -237,37 +228,30 @@ class History:
 
     def contradicted(self, job_ids: Sequence[str]) -> pl.DataFrame:
         """Rows of these jobs that a better entry overrules with another result: entry, model and metric."""
-        rows, _ = self._with_entries(self._of_jobs(job_ids), text=False)
+        rows, _ = self._with_entries(_among("entry", self._of_jobs(job_ids)), "text")
         disputed = Duplicates(rows).superseded().group_by("row").agg(pl.any("agree")).remove("agree")
         return rows.join(disputed, on="row", how="semi").select("entry", "model", "metric")
 
     @cached_property
-    def _index(self) -> pl.DataFrame:
-        index = self._entries.select("entry", "job_id", "digest", "origin")
-        return real_ids(index.with_columns(stored_id="job_id"))
-
-    @cached_property
     def _entries(self) -> pl.DataFrame:
-        return compact(self._snapshot.read("jobs"))  # choosing some while reading takes as long
+        """All are read at once, since choosing some while reading takes as long."""
+        return real_ids(compact(self._snapshot.read("jobs")).with_columns(stored_id="job_id"))
 
-    def _of_jobs(self, job_ids: Sequence[str]) -> pl.Expr:
+    def _with_copies(self, entries: pl.Expr) -> pl.DataFrame:
+        """These entries, and the others of their jobs, which may know more about them."""
+        return self._entries.filter(pl.col("job_id").is_in(pl.col("job_id").filter(entries).implode()))
+
+    def _of_jobs(self, job_ids: Sequence[str]) -> pl.DataFrame:
         wanted = pl.Series(job_ids, dtype=pl.String).implode()
-        named = self._index.filter(pl.col("job_id").is_in(wanted) | pl.col("stored_id").is_in(wanted))
-        return _among("entry", self._index.filter(_among("job_id", named)))
+        return self._with_copies(pl.col("job_id").is_in(wanted) | pl.col("stored_id").is_in(wanted))
 
-    def _resolve(self, index: pl.DataFrame) -> Resolved:
-        entries = self._entries.filter(_among("entry", index))
-        renamed = index.filter(pl.col("job_id") != pl.col("stored_id"))
-        if renamed.height:
-            entries = entries.with_columns(
-                pl.col("job_id").replace(dict(renamed["stored_id", "job_id"].rows()))
-            )
+    def _resolve(self, entries: pl.DataFrame) -> Resolved:
         return resolve(with_new_names(entries, self._config.renamed))
 
     def _one(self, reference: str) -> pl.DataFrame:
         """The job with this id. Where repositories share an id, `REPO#ID` chooses."""
         repo, _, job_id = reference.rpartition("#")
-        jobs = self._resolve(self._index.filter(self._of_jobs([reference, job_id]))).jobs
+        jobs = self._resolve(self._of_jobs([reference, job_id])).jobs
         if repo and reference not in jobs["job_id"]:
             jobs = jobs.filter(pl.col("repo").fill_null("-").str.to_lowercase() == repo.lower())
         if jobs.height > 1:
@@ -275,20 +259,15 @@ class History:
             raise LogscanError(f"several repositories have a job {job_id}. Write {choices}.")
         return jobs
 
-    def _with_entries(self, where: pl.Expr, *, text: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
-        columns = [name for name in ("entry", *MEASUREMENTS) if text or name != "text"]
-        rows = self._snapshot.read("measurements", where, columns)
-        rows = with_new_names(compact(rows).with_row_index("row"), self._config.renamed)
-        if not text:
-            rows = rows.with_columns(text=pl.lit(None, pl.String))
-        # The other entries of these jobs may know more about them.
-        ours = self._index.filter(_among("entry", rows))
-        if ours.height < self._index.height:
-            ours = self._index.filter(_among("job_id", ours))
-        entries, jobs = self._resolve(ours)
-        return rows.hstack(
-            compact(entries).drop("entry")[positions_in(entries["entry"], rows["entry"])]
-        ), jobs
+    def _with_entries(self, where: pl.Expr, *unread: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Rows, each beside what its entry says, and their jobs. The `unread` columns are null."""
+        columns = [name for name in ("entry", *MEASUREMENTS) if name not in unread]
+        rows = compact(self._snapshot.read("measurements", where, columns)).with_row_index("row")
+        rows = rows.with_columns(**{name: pl.lit(None, MEASUREMENTS[name]) for name in unread})
+        rows = with_new_names(rows, self._config.renamed)
+        entries, jobs = self._resolve(self._with_copies(_among("entry", rows)))
+        of_rows = compact(entries).drop("entry")[positions_in(entries["entry"], rows["entry"])]
+        return rows.hstack(of_rows), jobs
 
     @cached_property
     def _rows_by_model(self) -> dict[str | None, int]:
@@ -329,7 +308,7 @@ class History:
         return rows & pl.col(column).is_between(pl.lit(names[0]), pl.lit(names[-1])) if names else rows
 
     def why_nothing(self, selection: Selection = _MAIN_BRANCH) -> str:
-        if not self._index.height:
+        if not self._entries.height:
             return (
                 f"the store {self._root} is empty. Fill it with `logscan import PATH`, `logscan fetch --repo "
                 "OWNER/NAME --workflow FILE` or, for PyTorch's smoke test, `logscan fetch --query last-65`. "

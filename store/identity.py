@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ..core.frames import positions_in
@@ -43,7 +44,7 @@ def linked(found: Keyed) -> Keyed:
     The keys of one series can still differ in their units, which convert.
     """
     keys = found.keys
-    used = found.rows["key"].unique().sort().to_list()
+    used = np.bincount(found.rows["key"]).nonzero()[0].tolist()
     fitting = defaultdict(set)
     for a, b in fitting_pairs([keys[n] for n in used]):
         fitting[used[a]].add(used[b])

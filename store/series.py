@@ -14,7 +14,7 @@ import polars as pl
 from ..core.config import Config
 from ..core.frames import Stretch, compact, stretches
 from ..core.metrics import Direction, is_passing
-from ..core.records import POINTS, Acceptance, Series
+from ..core.records import MEASUREMENTS, POINTS, Acceptance, Series
 from ..core.selection import Selection, meeting, stated_in
 from ..core.series_key import SOURCE_FIELDS, SeriesKey
 from ..core.units import dimension_of, direction_of, factor
@@ -26,18 +26,7 @@ from .namesakes import may_have_namesakes, numbered, with_lengths
 log = logging.getLogger(__name__)
 
 STORED = 0  # the side of stored jobs
-_OF_MEASUREMENT = [
-    "value",
-    "status",
-    "time",
-    "command",
-    "line",
-    "text",
-    "samples",
-    "work",
-    "form",
-    "repetitions",
-]
+_OF_MEASUREMENT = [name for name in POINTS if name in MEASUREMENTS or name == "repetitions"]
 # Repetitions that lie this many times apart get a warning, since they may be different benchmarks.
 _SUSPICIOUS_RATIO = 3
 
@@ -207,7 +196,8 @@ def _in_commit_order(points: pl.DataFrame, jobs: pl.DataFrame, commits: pl.DataF
             "side", pl.coalesce("place", "run_time"), "first_run", "run_time", nulls_last=True
         )
         turns = clocks.select(by_place.arg_sort()).to_series()
-        order = (points["series"].cast(pl.UInt64) * 2**32 + turns.gather(points["job"])).arg_sort()
+        places = points["series"].cast(pl.UInt64) * 2**32 + turns.gather(points["job"])
+        order = pl.Series(places.to_numpy().argsort(kind="stable"))
     else:
         keys = points.select("series", "when", "time", "line", "job").hstack(clocks[points["job"]])
         times = pl.coalesce("place", "when"), "first_run", "when", pl.coalesce("time", "job_time")

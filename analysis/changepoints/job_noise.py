@@ -8,7 +8,8 @@ import numpy as np
 from ...core.frames import Stretch
 from ...core.metrics import Direction
 from ..job_effects import MIN_SERIES, common_factors, job_numbers, sensitivities
-from ..row_statistics import by_length, medians
+from ..levels import moves
+from ..row_statistics import by_length, counts, map_rows, medians
 from .rank_test import MIN_POINTS
 from .shifts import Shift, fitted_level, fitted_levels, measure_all
 
@@ -33,7 +34,8 @@ class Searched(NamedTuple):
 
 def search_apart(series: Sequence[Observed]) -> list[Searched]:
     values = [one.values for one in series]
-    return list(map(Searched, values, measure_all(values), _usual_moves(values)))
+    usual = map_rows(_usual_moves, [own[-_NEWEST_RUNS:] for own in values])
+    return list(map(Searched, values, measure_all(values), usual))
 
 
 def search_together(series: Sequence[Observed]) -> list[Searched]:
@@ -57,7 +59,8 @@ def search_together(series: Sequence[Observed]) -> list[Searched]:
     for (rows, residuals), flat in zip(groups, of_groups, strict=True):
         shared = flat.reshape(residuals.shape)
         slopes = sensitivities(residuals, shared)
-        helped = _total_moves(residuals - slopes[:, None] * shared) < _QUIETER * _total_moves(residuals)
+        left, whole = (moves(own).sum(axis=1) for own in (residuals - slopes[:, None] * shared, residuals))
+        helped = left < _QUIETER * whole
         effects += zip(
             rows[helped].tolist(), slopes[helped], map(np.ndarray.tobytes, shared[helped]), strict=True
         )
@@ -77,16 +80,6 @@ def search_together(series: Sequence[Observed]) -> list[Searched]:
     return found
 
 
-def _usual_moves(series: Sequence[np.ndarray]) -> list[float]:
-    found = np.zeros(len(series))
-    for rows, matrix in by_length(series):
-        if matrix.shape[1] >= MIN_POINTS:
-            newest = matrix[:, -_NEWEST_RUNS:]
-            positive = newest.min(axis=1) > 0
-            found[rows[positive]] = medians(np.abs(np.diff(np.log(newest[positive]))))
-    return found.tolist()
-
-
-def _total_moves(values: np.ndarray) -> np.ndarray:
-    found: np.ndarray = np.abs(np.diff(values)).sum(axis=1)
-    return found
+def _usual_moves(values: np.ndarray) -> list[float]:
+    is_known = (counts(values) >= MIN_POINTS) & ~(values <= 0).any(axis=1)
+    return list(medians(moves(np.log(np.where(is_known[:, None], values, 1)))).tolist())

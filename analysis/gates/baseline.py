@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from ...core.frames import Stretch
 from ...core.metrics import Direction
@@ -43,11 +42,11 @@ def worse_sign(direction: Direction | None) -> int:
     return -1 if direction == "higher" else 1
 
 
-def accepted_positions(series: Series, points: pl.DataFrame | Stretch) -> list[int]:
+def accepted_positions(series: Series, points: Stretch) -> list[int]:
     """Where, among these points, each of the series' accepted changes begins."""
     if not series.accepted:
         return []
-    runs = list(zip(*map(Stretch.of(points).values, ("job_id", "commit")), strict=True))
+    runs = list(zip(points.values("job_id"), points.values("commit"), strict=True))
     firsts = (next((at for at, run in enumerate(runs) if c.begins_at(*run)), None) for c in series.accepted)
     return sorted(at for at in firsts if at is not None)
 
