@@ -189,9 +189,8 @@ class Summariser:
         rows = self._rows(members, "value").drop("job_id").with_columns(total=value).drop_nulls("total")
         # Each value is set against the same member's last, so that only members that stay move the mean.
         numbers: dict[SeriesKey, int] = {}
-        member = np.array([numbers.setdefault(one.key, n) for n, (*_, one) in enumerate(members)])[
-            rows["series"]
-        ]
+        of_series = [numbers.setdefault(one.key, n) for n, (*_, one) in enumerate(members)]
+        member = np.take(of_series, rows["series"])
         order, last = member.argsort(kind="stable"), np.arange(rows.height)
         last[order[1:]] = np.where(np.diff(member[order]), order[1:], order[:-1])
         earlier = rows["cell", "total"][last]

@@ -60,16 +60,12 @@ def search_together(series: Sequence[Observed]) -> list[Searched]:
         shared = flat.reshape(residuals.shape)
         slopes = sensitivities(residuals, shared)
         left, whole = (moves(own).sum(axis=1) for own in (residuals - slopes[:, None] * shared, residuals))
-        helped = left < _QUIETER * whole
-        effects += zip(
-            rows[helped].tolist(), slopes[helped], map(np.ndarray.tobytes, shared[helped]), strict=True
-        )
+        helped = np.flatnonzero(left < _QUIETER * whole)
+        effects += ((int(rows[at]), slopes[at], shared[at].tobytes()) for at in helped)
     # The factors' lasting shifts stay in the series: a slowdown of the whole job is a change, not noise.
     speeds = {own: np.exp(np.frombuffer(own)) for own in {own for *_, own in effects}}
-    transient = {
-        name: np.log(own / fitted_level(own, shifts))
-        for (name, own), shifts in zip(speeds.items(), measure_all([*speeds.values()]), strict=True)
-    }
+    shifts = dict(zip(speeds, measure_all([*speeds.values()]), strict=True))
+    transient = {name: np.log(own / fitted_level(own, shifts[name])) for name, own in speeds.items()}
     adjusted = {
         i: values[i] * np.exp(-_SIGNS[series[i].direction] * slope * transient[own])
         for i, slope, own in effects
