@@ -75,13 +75,13 @@ def machine_cause(
     same_runners = False
     for name, machines in fields.items() if gap else ():
         members = _members(tuple(machines))
-        moved = _shift_within(members, values, after.start)
-        if moved is None:
+        if (moved := _shift_within(members, values, after.start)) is None:
             continue
-        usual = {value: median(values[i] for i in at) for value, at in members.items()}
-        old, new = ([usual[v] for v in machines[side] if v is not None] for side in (before, after))
-        if old and new and abs(moved / gap) < 1 / 3 and (fmean(new) - fmean(old)) / gap > 2 / 3:
-            return name, False
+        if abs(moved / gap) < 1 / 3:
+            usual = {value: median(values[i] for i in at) for value, at in members.items()}
+            old, new = ([usual[v] for v in machines[side] if v is not None] for side in (before, after))
+            if old and new and (fmean(new) - fmean(old)) / gap > 2 / 3:
+                return name, False
         same_runners = name == "runner" and moved / gap > 2 / 3
     return None, same_runners
 

@@ -56,17 +56,12 @@ def is_explained(change: Change, changes: Sequence[Change], order: RunOrder) -> 
     """Whether it is a summary's change, and its members' changes at the same commits account for it."""
     if not change.summary:
         return False
-    span = ranges_of(change, order)[1]
-    members = [
-        one
-        for one in changes
-        if one.series.source == change.series.source
-        and is_member(change.series, one.series)
-        and overlap(span, ranges_of(one, order)[1])
-    ]
+    key, span = change.series, ranges_of(change, order)[1]
+    ours = (one for one in changes if one.series.source == key.source and is_member(key, one.series))
+    members = (one for one in ours if overlap(span, ranges_of(one, order)[1]))
     if change.summary in ("best", "pass_rate"):
         return any(one.of_statuses or change.summary == "best" for one in members)
-    if _is_slight(change.series, percent_change(change.before, change.after)):
+    if _is_slight(key, percent_change(change.before, change.after)):
         return True
 
     def size(one: Change) -> float:

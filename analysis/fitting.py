@@ -67,7 +67,8 @@ def values_of(points: pl.DataFrame) -> np.ndarray:
 
 
 def has_number(points: pl.DataFrame) -> np.ndarray:
-    return points.get_column("value").is_not_null().to_numpy()
+    column = points.get_column("value")
+    return column.is_not_null().to_numpy() if column.has_nulls() else np.ones(len(column), dtype=bool)
 
 
 def _safe_values(points: pl.DataFrame) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -27,6 +27,10 @@ class _Table:
         """Rows with the same number in `jobs` are of one job."""
         self.frame, self.jobs = frame, np.arange(frame.height) if jobs is None else jobs
         self.known: dict[Hashable, Any] = {}
+
+    def kept(self, mask: np.ndarray) -> tuple["_Table", np.ndarray]:
+        """Some of its rows, and how many of those lie before each of its own."""
+        return _Table(self.frame.filter(mask), self.jobs[mask]), np.append(0, mask.cumsum())
 
 
 class Stretch:
@@ -81,12 +85,11 @@ class Stretch:
 
     def where(self, condition: _OfFrame) -> "Stretch":
         """The rows that meet a condition on single rows."""
-        if np.count_nonzero(self.array(condition)) == self.height:
-            return self
         if (name := (condition, "kept")) not in (known := self.table.known):
-            mask = known[condition]
-            kept = _Table(self.table.frame.filter(mask), self.table.jobs[mask])
-            known[name] = kept, np.append(0, mask.cumsum())
+            mask = condition(self.table.frame)
+            known[name] = None if mask.all() else self.table.kept(mask)
+        if known[name] is None:
+            return self
         table, before = known[name]
         return Stretch(table, int(before[self.start]), int(before[self.start + self.height]))
 
@@ -108,17 +111,14 @@ def stretches(frame: pl.DataFrame, keys: pl.DataFrame) -> Iterator[tuple[tuple[i
 
 def stacked(parts: Sequence[Stretch], *names: str) -> pl.DataFrame:
     """These columns of all the parts, beside each row's part as `series` and its position there as `at`."""
-    offsets: dict[_Table, int] = {}
-    total = 0
-    for part in parts:
-        if part.table not in offsets:
-            offsets[part.table], total = total, total + part.table.frame.height
+    tables = dict.fromkeys(part.table for part in parts)
+    offsets = dict(zip(tables, accumulate((table.frame.height for table in tables), initial=0), strict=False))
     heights = np.array([part.height for part in parts])
     owners = np.repeat(np.arange(len(parts), dtype=np.uint32), heights)
     at = np.arange(len(owners)) - np.repeat(heights.cumsum() - heights, heights)
     starts = np.array([offsets[part.table] + part.start for part in parts])
-    rows = pl.Series(np.repeat(starts, heights) + at, dtype=pl.UInt32)
-    columns = (pl.concat([table.frame.get_column(name) for table in offsets]).gather(rows) for name in names)
+    rows = pl.Series((np.repeat(starts, heights) + at).astype(np.uint32))
+    columns = (pl.concat([table.frame.get_column(name) for table in tables]).gather(rows) for name in names)
     return pl.DataFrame([pl.Series("series", owners), pl.Series("at", at), *columns])
 
 

@@ -69,7 +69,7 @@ def is_member(summary: SeriesKey, key: SeriesKey) -> bool:
     """Whether a series counts toward a summary, or is one of its limits."""
     how = summary.summary
     assert how
-    if key.metric in (*how.at_most, *how.at_least):
+    if key.metric in how.at_most or key.metric in how.at_least:
         key = replace(key, metric=how.metric or "")
     if how.kind in ("geomean", "mean") and key.metric != summary.metric:
         return False

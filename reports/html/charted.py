@@ -115,14 +115,9 @@ def details(one: Charted) -> dict[str, Any]:
     stats, fit, gate = one.stats, one.stats.detail.fit, one.threshold
     facts = [fact for fact in facts_of(stats) if fact[1] and fact[0] not in ("series", "change", "")]
     if fit and stats.n >= MIN_POINTS_FOR_NOISE and stats.min != stats.max:
-        spread = {
-            "min": stats.min,
-            **{p: stats.percentiles[p] for p in ("p5", "p50", "p95")},
-            "max": stats.max,
-        }
-        facts.append(
-            ("spread", ", ".join(f"{name}\xa0{amount(v, stats.unit)}" for name, v in spread.items()))
-        )
+        middle = {name: stats.percentiles[name] for name in ("p5", "p50", "p95")}
+        spread = {"min": stats.min, **middle, "max": stats.max}.items()
+        facts.append(("spread", ", ".join(f"{name}\xa0{amount(v, stats.unit)}" for name, v in spread)))
     if gate and gate.note:
         facts.append((gate.label, f"{amount(gate.value, stats.unit, 12)}, {gate.note}"))
     suspicious = ((int(one.analysed[run.index]), run) for run in stats.suspicious if fit)

@@ -51,7 +51,5 @@ class PointColumns:
 
 def _as_json(frame: pl.DataFrame, *needed: str) -> str:
     """Columns of nulls are left out, unless they are `needed`."""
-    stated = [
-        column.implode() for column in frame if column.null_count() < frame.height or column.name in needed
-    ]
-    return pl.DataFrame(stated).write_ndjson().rstrip("\n") or "{}"
+    stated = [column.name for column in frame if column.count() or column.name in needed]
+    return frame.select(pl.col(stated).implode()).write_ndjson().rstrip("\n") or "{}"
