@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from ..analysis.variants import key_at
 from ..core.errors import LogscanError
@@ -12,14 +12,13 @@ from ..core.masking import masked
 from ..core.records import Series
 from ..core.series_key import SeriesKey
 from ..reports.names import series_name
+from ..rerun.bisection.results import Bisection
 from ..rerun.command_line import is_command, rerun_command, selection_of
 from ..rerun.git import is_own_commit
+from ..rerun.results import Rerun
 from ..store.workspace import PathLike, Workspace
 from .finding_status import SeriesCase
 from .results import WatchedEvent
-
-if TYPE_CHECKING:
-    from ..rerun.bisection.results import Bisection
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ class Rerunner:
     store: PathLike | None  # as the user gave them
     config: PathLike | None
     reproduce: Callable[..., object]  # the commands
-    bisect: "Callable[..., Bisection]"
+    bisect: Callable[..., Bisection]
     seconds: float | None  # for all re-runs together; None if none is wanted
     like_ci: bool
 
@@ -62,8 +61,6 @@ class Rerunner:
             alert.rerun |= self._search(case, (deadline - time.monotonic()) / (len(confirmed) - n))
 
     def _rerun(self, case: SeriesCase, seconds: float) -> dict[str, str]:
-        from ..rerun.results import Rerun
-
         if seconds <= 0:
             return {"verdict": "not-run", "reason": "The time limit had run out."}
         key, job = _point_of(case)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -26,8 +27,10 @@ from .matching import alert_for, cases_of, new_outages, triage
 from .pass_view import chat_message
 from .publish.slack import SlackWebhook, slack_text
 from .publish.targets import repository_named
-from .reruns import Rerunner
 from .results import Action, Problem, WatchedEvent, WatchPass, event_of
+
+if TYPE_CHECKING:
+    from .reruns import Rerunner
 
 
 class Audience:
@@ -44,7 +47,7 @@ def announce(
     recent: RecentHistory,
     start: datetime,
     audience: Audience,
-    rerunner: Rerunner,
+    rerunner: "Rerunner | None",  # needed for issues and re-runs
     new_jobs: int,
     errors: list[LogscanError],
 ) -> WatchPass:
@@ -62,14 +65,14 @@ def announce(
                 save_state(ws.store, STATE_NAME, ledger.to_json())
 
         tracker = None
-        if repository:
+        if repository and rerunner:
             try:
                 forge = stack.enter_context(repository.connect())
                 tracker = AlertIssues(forge, ledger, rerunner.commands, dry_run=dry_run)
             except LogscanError as error:
                 errors.append(error)
         events, minor = _events(ledger, recent, start, "waiting" if repository else "new")
-        if rerunner.seconds and not dry_run:
+        if rerunner and rerunner.seconds and not dry_run:
             new = tracker.lacking(events) if tracker else _untold(events, ledger)
             rerunner.confirm([e for e in new[:MOST_NEW_ISSUES] if not e.alert.rerun])
             events = [event_of(e.alert, e.cases, e.action) if e.alert.rerun else e for e in events]

@@ -58,14 +58,11 @@ def watch(
       logscan watch --since 30d
       logscan watch --query nightly --issues acme/llm --slack --reproduce
     """
-    from ..alerts.reruns import Rerunner
     from ..alerts.watch_pass import Audience, announce, read_recent
     from ..core.config import GateRule
     from ..core.percentages import read_percent
     from ..core.times import parse_span
-    from .bisect import bisect
     from .reading.unmatched_decisions import warn_of_idle_decisions
-    from .reproduce import reproduce as run_again
 
     start, end = parse_span(since, until)
     start = start or (end or datetime.now(UTC)) - _RECENT
@@ -80,10 +77,14 @@ def watch(
     history = ws.history()
     warn_of_idle_decisions(ws.config, history)
     recent = read_recent(history, start, end, where or {}, [*ws.config.gates, rule], must_find=not query)
-    seconds = time_limit if reproduce else None
-    rerunner = Rerunner(
-        ws, where or {}, flags.get("store"), flags.get("config"), run_again, bisect, seconds, like_ci
-    )
+    rerunner = None
+    if audience.repository or reproduce:
+        from ..alerts.reruns import Rerunner
+        from .bisect import bisect
+        from .reproduce import reproduce as run_again
+
+        store, config, seconds = flags.get("store"), flags.get("config"), time_limit if reproduce else None
+        rerunner = Rerunner(ws, where or {}, store, config, run_again, bisect, seconds, like_ci)
     return announce(ws, recent, start, audience, rerunner, new_jobs, errors)
 
 
