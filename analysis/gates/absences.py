@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, dropwhile, islice
 
 from ...core.metrics import is_explanatory
 from ...core.records import Job, Series
 from ..failures import is_failure, ran_together
 from .baseline import accepted_positions
-from .judgement import FINDINGS, Judgement
+from .judgement import FINDINGS, Judgement, revised
 from .pairing import Pair, by_model, renamed_entry
 from .rules import is_news
 
@@ -126,5 +125,5 @@ def with_lost_repetitions(results: Sequence[Judgement], pairs: Sequence[Pair]) -
     for i, (now, always) in counts.items():
         if now / always < asked and results[i].verdict not in FINDINGS:
             note = f"it ran {now} of its usual {always} times"
-            judged[i] = replace(results[i], verdict="missing", reason=None, note=note)
+            judged[i] = revised(results[i], verdict="missing", reason=None, note=note)
     return judged

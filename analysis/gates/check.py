@@ -1,7 +1,6 @@
 """Judges each result of one job, or of several runs of one commit, against the runs before it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from .absences import judge_absences, peer_jobs, with_lost_repetitions
 from .baseline import ENOUGH_RUNS
 from .check_values import RUNS_TO_FAIL, NewValue, judge_short, judge_values
 from .cost_scale import Costs
-from .judgement import Judgement, worst_first
+from .judgement import Judgement, revised, worst_first
 from .pairing import Pair, by_model, most_alike, pair_up, why_unpaired
 from .policy import Policy
 from .prior_runs import BaselineChoice, prior_runs
@@ -57,7 +56,7 @@ def check_runs(
             others = () if result.verdict == "pass" else results  # a pass needs no explaining
             members = [r for r in others if is_member(result.series, r.series)]
             if result.model == named or is_news(result, members, rules):
-                listed.append(replace(result, note=result.note or one.rows.item("text", -1)))
+                listed.append(revised(result, note=result.note or one.rows.item("text", -1)))
     return sorted([*results, *listed], key=worst_first)
 
 
@@ -85,7 +84,7 @@ def _check(
         if old is None:
             reason, note, entry = why_unpaired(result.series, earlier.get(result.model, ()))
             is_elsewhere = not history or (result.series.name in stored and result.model not in earlier)
-            result = replace(
+            result = revised(
                 result, reason="other-branch" if is_elsewhere else reason, note=note, renamed_entry=entry
             )
         elif result.values and old.rows.stated("value"):
@@ -127,7 +126,7 @@ def _new_value(
     rows, values, _ = readings_of(pair.old.rows)
     variants = dict.fromkeys(rows[-ENOUGH_RUNS:].stated("variant"))
     if len(variants) > 1 and not result.variant_change:
-        result = replace(result, variant_change=" -> ".join(variants))
+        result = revised(result, variant_change=" -> ".join(variants))
     if choice.several_machines and (machines := split_by_machine(rows, values)):
         result, own = _on_its_machine(result, pair.new, machines)
         rows = Stretch.of(rows.frame[own.positions]) if own else rows
@@ -145,10 +144,10 @@ def _on_its_machine(
     field = machines[0].field
     ours = set(machine_values(one.points, field))
     if own := next((machine for machine in machines if ours <= set(machine.names)), None):
-        return replace(result, machine=own.describe()), own
+        return revised(result, machine=own.describe()), own
     unknown = "this run names none" if None in ours else "this run's is another"
     note = f"the {field} makes much of the noise, and {unknown}; --where {field}=... is sharper"
-    return replace(result, note=note), None
+    return revised(result, note=note), None
 
 
 def _judge_numbers(numbers: dict[int, NewValue], rate: float) -> dict[int, Judgement]:
@@ -166,5 +165,5 @@ def _judge_numbers(numbers: dict[int, NewValue], rate: float) -> dict[int, Judge
         key = (*before.values("job_id"), before.item("command", -1), after.item("command", 0))
         if key not in seen:
             seen[key] = tuple(differences(before.frame.select(after.frame.columns), after.frame))
-        judged[i] = replace(judged[i], differences=seen[key])
+        judged[i] = revised(judged[i], differences=seen[key])
     return judged

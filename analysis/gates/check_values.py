@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..row_statistics import counts, pick
 from .baseline import ENOUGH_RUNS
 from .caveats import is_last_digit
 from .cost_scale import Costs, predict_costs
-from .judgement import GROSS, Judgement, Verdict, percent_change
+from .judgement import GROSS, Judgement, Verdict, percent_change, revised
 
 # A large drop shows against these few runs, though it takes ENOUGH_RUNS to say that there is none.
 RUNS_TO_FAIL = 5
@@ -74,7 +73,7 @@ def judge_short(one: NewValue) -> Judgement:
     sign, earlier = one.past.sign, one.past.values[-one.past.level_runs :]
     values = sorted(sign * value for value in one.values.tolist() if not math.isnan(value))
     after, before = sign * values[(len(values) - 1) // 2], median(earlier)
-    result = replace(
+    result = revised(
         one.result,
         before=before,
         after=after,
@@ -84,10 +83,10 @@ def judge_short(one: NewValue) -> Judgement:
     if result.slowdown < GROSS:
         return result
     # The few earlier runs may themselves lie far apart.
-    beyond_all = replace(result, change_pct=percent_change(sign * float((sign * earlier).max()), after))
+    beyond_all = revised(result, change_pct=percent_change(sign * float((sign * earlier).max()), after))
     if beyond_all.slowdown >= _BEYOND_THE_WORST:
         note = "too large to be noise, though the history is short"
-        return replace(result, verdict="regression", reason=None, note=note)
+        return revised(result, verdict="regression", reason=None, note=note)
     return result
 
 
@@ -102,7 +101,7 @@ def _judge(one: NewValue, value: float, bounds: _Bounds, spiked: bool) -> Judgem
     limit, interval = past.to_value(bounds.limit), sorted(end for end in ends if end is not None)
     if past.unit and value >= 0 and past.values.min() >= 0:
         limit, interval = max(limit, 0), [max(end, -100) for end in interval]
-    return replace(
+    return revised(
         one.result,
         verdict=verdict,
         reason="short-history" if verdict == "insufficient" else None,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..row_statistics import map_rows
 from .baseline import ENOUGH_RUNS
 from .cost_scale import Costs, predict_costs
 from .difference import RUNS_FOR_OWN_NOISE, NoiseSource, Uncertainty, between_runs, within_runs
-from .judgement import GROSS, Judgement, Verdict, percent_change
+from .judgement import GROSS, Judgement, Verdict, percent_change, revised
 
 # The chance that any series of a comparison gets a verdict from noise alone.
 _FALSE_ALARM_RATE = 0.05
@@ -121,7 +120,7 @@ def _judge(
         note = "the samples differ, but by no more than jobs often do"
     if clear or size >= math.log(GROSS):
         verdict = "regression" if worse else "improvement"
-    return replace(
+    return revised(
         result,
         verdict=verdict,
         note=note,

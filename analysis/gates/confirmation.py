@@ -1,14 +1,13 @@
 """Which verdicts a history cannot settle, and what runs in turns with the base make of them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...core.config import GateRule
 from ...core.metrics import is_explanatory
 from ...core.records import Series
 from .baseline import ENOUGH_RUNS
 from .comparison import Comparison
-from .judgement import Judgement, as_slowdown, worst_first
+from .judgement import Judgement, as_slowdown, revised, worst_first
 from .pairing import most_alike
 from .policy import Policy
 from .rules import decided
@@ -29,11 +28,11 @@ def with_doubts(
         if result.verdict not in _OF_NUMBERS or result.after is None or is_explanatory(result.metric):
             return result
         if is_unseen:
-            return replace(result, doubt="unseen-machine")
+            return revised(result, doubt="unseen-machine")
         if result.verdict == "suspect":
-            return replace(result, doubt="suspect")
+            return revised(result, doubt="suspect")
         is_short = result.verdict != "regression" and result.runs_before < ENOUGH_RUNS
-        return replace(result, doubt="few-runs") if is_short else result
+        return revised(result, doubt="few-runs") if is_short else result
 
     return list(map(marked, results))
 
@@ -50,7 +49,7 @@ def settled(
         if one.is_lost
     ]
     measured = [*turns.results, *(decided(r, Policy.of(rules, *r.series.name), None, None) for r in lost)]
-    measured = [replace(one, note="; ".join(filter(None, [one.note, note]))) for one in measured]
+    measured = [revised(one, note="; ".join(filter(None, [one.note, note]))) for one in measured]
     found = most_alike([r.series for r in results], [r.series for r in measured])
     merged = [_better(r, measured[found[i]], always) if i in found else r for i, r in enumerate(results)]
     paired = set(found.values())
@@ -62,7 +61,7 @@ def _better(own: Judgement, measured: Judgement, always: bool) -> Judgement:
     """Of the history's verdict on one series and that of the runs in turns, the one that counts."""
     if own.verdict in ("accepted", "muted"):
         return own
-    measured = replace(measured, series=own.series, values=own.values, standing=own.standing)
+    measured = revised(measured, series=own.series, values=own.values, standing=own.standing)
     if measured.finding:
         return own if own.finding and own.verdict != "regression" else measured
     is_open = own.doubt or (always and own.verdict in _OF_NUMBERS and own.after is not None)
@@ -74,4 +73,4 @@ def _better(own: Judgement, measured: Judgement, always: bool) -> Judgement:
         worst = max((as_slowdown(pct, own.direction) for pct in measured.interval_pct or ()), default=None)
         if own.verdict not in ("regression", "suspect") or worst is None or worst >= own.slowdown:
             return own
-    return replace(measured, verdict="pass") if measured.verdict in ("same", "inconclusive") else measured
+    return revised(measured, verdict="pass") if measured.verdict in ("same", "inconclusive") else measured

@@ -9,6 +9,8 @@ from ...core.metrics import Direction
 from ...core.series_key import SeriesKey
 from ..environment import Difference
 
+__all__ = ["revised"]  # which mypy sees as an import
+
 # Worst first. docs/ci.md says what each means.
 Verdict = Literal[
     "regression",
@@ -99,6 +101,15 @@ class Judgement:
     def slowdown(self) -> float:
         """How many times worse than before, so that rates and times compare. 1 where unknown."""
         return 1 if self.change_pct is None else as_slowdown(self.change_pct, self.direction)
+
+
+if TYPE_CHECKING:  # so that mypy checks the fields that are changed
+    from dataclasses import replace as revised
+else:
+
+    def revised(result, /, **changes):
+        """As dataclasses.replace, which takes four times as long to go through so many fields."""
+        return Judgement(**vars(result) | changes)
 
 
 def as_slowdown(change_pct: float, direction: Direction | None) -> float:

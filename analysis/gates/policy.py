@@ -1,12 +1,11 @@
 """What a team has said `check` should fail on: flags and [[gates]]."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ...core.config import GateRule
 from ...core.errors import LogscanError
-from .judgement import Judgement
+from .judgement import Judgement, revised
 
 
 class Policy(NamedTuple):
@@ -50,17 +49,17 @@ class Policy(NamedTuple):
 
         scale = sign * abs(result.baseline) / 100
         limit_pct = bounded(None if result.limit is None else (result.limit - result.baseline) / scale)
-        result = replace(
+        result = revised(
             result,
             limit=None if limit_pct is None else result.baseline + scale * limit_pct,
             detectable_pct=bounded(result.detectable_pct),
         )
         if most is not None and worse_pct > most and result.verdict not in ("regression", "failing"):
-            return replace(
+            return revised(
                 result, verdict="regression", reason=None, note=f"over the max change of {most:g}%"
             )
         if 0 < worse_pct < least and result.verdict in ("regression", "suspect"):
-            return replace(
+            return revised(
                 result, verdict="pass", note=f"beyond the noise, but under the min change of {least:g}%"
             )
         return result

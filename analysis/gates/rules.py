@@ -6,7 +6,6 @@ policy then decide what that means, in the same way for `check`, `compare` and `
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ...core.metrics import is_explanatory
 from ...core.records import Series
@@ -14,7 +13,7 @@ from ..failures import count_streaks, is_failure, passes_of
 from ..work import WorkChange
 from ..workloads import workload_between
 from .baseline import ENOUGH_RUNS
-from .judgement import FINDINGS, GROSS, RANKS, Judgement, Reason, Verdict
+from .judgement import FINDINGS, GROSS, RANKS, Judgement, Reason, Verdict, revised
 from .pairing import Pair, describe_switch
 from .policy import Policy
 
@@ -74,25 +73,25 @@ def concluded(tested: Judgement, pair: Pair, past: Series | None = None) -> Judg
     if result.before is None and result.verdict != "failing":
         if result.after is not None and verdict == "pass":
             return result  # a first number, after statuses alone
-        return replace(result, verdict=verdict, reason=None, note=note, runs_before=result.n or len(record))
+        return revised(result, verdict=verdict, reason=None, note=note, runs_before=result.n or len(record))
     if verdict == "flaky" and result.verdict == "pass":
-        return replace(result, note=note)
+        return revised(result, note=note)
     is_worse = RANKS[verdict] < RANKS[result.verdict]
-    return replace(result, verdict=verdict, reason=None, note=note) if is_worse else result
+    return revised(result, verdict=verdict, reason=None, note=note) if is_worse else result
 
 
 def _with_causes(result: Judgement, pair: Pair, work: WorkChange | None) -> Judgement:
     if work and (work.is_far_less or work.ends_early) and not pair.is_switch:
         what = "far less work than usual" if work.is_far_less else "it ended earlier than usual"
-        return replace(result, verdict="failing", reason=None, note=f"{what}: {work.describe()}")
+        return revised(result, verdict="failing", reason=None, note=f"{what}: {work.describe()}")
     if result.verdict not in _MOVED or result.change_pct is None:
         return result
     if pair.is_switch:
-        return replace(result, verdict="switched", reason=None)
+        return revised(result, verdict="switched", reason=None)
     if work and work.explains(result.change_pct):
-        return replace(result, verdict="switched", note=f"the workload changed: {work.describe()}")
+        return revised(result, verdict="switched", note=f"the workload changed: {work.describe()}")
     if result.direction is None:
-        return replace(
+        return revised(
             result, verdict="changed", note="no direction is known; give one under [metrics] in logscan.toml"
         )
     return result
@@ -131,7 +130,7 @@ def is_news(record: Sequence[bool]) -> bool:
 def decided(result: Judgement, policy: Policy, muted: str | None, accepted: str | None) -> Judgement:
     """The final verdict, and whether that is a finding. `muted` and `accepted` are the user's reasons."""
     if muted:
-        return replace(result, verdict="muted", reason=None, note=muted, standing=None)
+        return revised(result, verdict="muted", reason=None, note=muted, standing=None)
     result = policy.within_sizes(result)
     is_finding = result.verdict in FINDINGS
     if result.verdict == "missing" or result.reason in ("ambiguous", "renamed-job"):
@@ -139,5 +138,5 @@ def decided(result: Judgement, policy: Policy, muted: str | None, accepted: str 
     elif result.verdict in ("insufficient", "unreported", "changed") and not is_explanatory(result.metric):
         is_finding = policy.strict or (result.verdict == "changed" and result.slowdown >= GROSS)
     if accepted and (is_finding or result.verdict == "suspect"):
-        return replace(result, verdict="accepted", reason=None, note=accepted)
-    return replace(result, finding=True) if is_finding else result
+        return revised(result, verdict="accepted", reason=None, note=accepted)
+    return revised(result, finding=True) if is_finding else result

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..environment import machine_values
 from ..fitting import robust_deviations, values_of
 from ..series_batches import Labelled
 from .check_values import NewValue
-from .judgement import GROSS, Judgement, StandingRegression, as_slowdown, percent_change
+from .judgement import GROSS, Judgement, StandingRegression, as_slowdown, percent_change, revised
 from .noise import LEVEL_RUNS, OUTLIER_DEVIATIONS
 from .prior_runs import BaselineChoice
 
@@ -59,7 +58,7 @@ def with_unlike_baselines(
 
 
 def _as_suspect(result: Judgement, remedy: str) -> Judgement:
-    return replace(result, verdict="suspect", note=remedy) if result.verdict == "regression" else result
+    return revised(result, verdict="suspect", note=remedy) if result.verdict == "regression" else result
 
 
 def unseen_machine(run: Stretch, history: Stretch) -> str | None:
@@ -99,7 +98,7 @@ def with_standing_regressions(results: Results, numbers: Mapping[int, NewValue],
             size = percent_change(change.before, changes[-1].after)
             if size and as_slowdown(size, one.history.direction) >= _LEAST_STANDING:
                 first = change.runs[change.first_moved]
-                results[i] = replace(results[i], standing=StandingRegression(size, *first[:3]))
+                results[i] = revised(results[i], standing=StandingRegression(size, *first[:3]))
                 break
     return results
 
@@ -140,9 +139,9 @@ def _inherited(
         percent_change(result.before, before) or math.inf, first["job_id"], first["commit"], first["time"]
     )
     if cost > now + limit - level:
-        return replace(result, standing=standing) if now > limit else None
+        return revised(result, standing=standing) if now > limit else None
     size = percent_change(before, result.after)
-    return replace(
+    return revised(
         result,
         verdict="pass",
         before=before,
