@@ -116,7 +116,8 @@ class Go(BenchmarkTool):
         """Returns the values of GOMAXPROCS that the names end with."""
         # Joining on the texts themselves would copy them.
         key = hashed(pl.col("pkg"), pl.col("name")).alias("key")
-        names = identify(lines.select("pkg", "name").filter(key.is_first_distinct()))
+        distinct = lines["pkg", "name"].filter(key.is_first_distinct())
+        names = _identified(*(tuple(column.to_list()) for column in distinct))
         found = lines.select(key).join(names.select(key).with_row_index(), "key", maintain_order="left")
         lines = lines.hstack(names["model", "params", "details"][found["index"]])
         self._add(_by_metric(lines))
@@ -181,12 +182,14 @@ class Go(BenchmarkTool):
         self.add_frame(rows)
 
 
-def identify(names: pl.DataFrame) -> pl.DataFrame:
-    """Adds `model`, `params`, `details` and `procs` to one job's distinct `pkg` and `name`.
+@lru_cache(maxsize=8)  # a project's logs repeat the same names
+def _identified(packages: Sequence[str | None], printed: Sequence[str]) -> pl.DataFrame:
+    """One job's distinct `pkg` and `name`, beside their `model`, `params`, `details` and `procs`.
 
     Go ends each name with -GOMAXPROCS unless that is 1. It mostly describes the machine, so it is no label.
     With `-cpu 1,2,4` it tells namesakes apart.
     """
+    names = pl.DataFrame([packages, printed], {"pkg": pl.String, "name": pl.String}, orient="col")
     name, base, procs = pl.col("name"), pl.col("base"), pl.col("procs")
     names = names.with_columns(procs=name.str.extract(r"-([0-9]{1,4})$")).with_columns(
         base=name.str.strip_suffix(("-" + procs).fill_null(""))
@@ -235,9 +238,8 @@ def _with_pairs(names: pl.DataFrame) -> pl.DataFrame:
 
 @lru_cache(maxsize=16)
 def cases_named(names: Sequence[tuple[str | None, str]]) -> dict[tuple[str | None, str], Case]:
-    """`identify` for a few packages and names."""
-    frame = pl.DataFrame(list(names), {"pkg": pl.String, "name": pl.String}, orient="row")
-    rows = identify(frame.unique()).iter_rows()
+    """The same for a few packages and names, which may repeat."""
+    rows = _identified(*zip(*dict.fromkeys(names), strict=True)).iter_rows() if names else ()
     return {
         (package, name): Case(model, Labels.from_json(params), Labels({"gomaxprocs": details and procs}))
         for package, name, model, params, details, procs in rows
