@@ -113,7 +113,7 @@ def _fit_alike(values: np.ndarray, shifts: list[list[Shift]]) -> list[Fit]:
     spread = np.maximum(robust_deviations(residuals), rounding)
     noise = np.repeat(spread[:, None], n, axis=1)
     modes: list[list[Mode]] = [[] for _ in shifts]
-    parts: list[tuple[int, slice | np.ndarray]] = []
+    parts: list[tuple[int, slice | np.ndarray]] = []  # each a row, and some of its points
     has_modes = np.asarray(upper.any(axis=1))
     for row, bimodal in enumerate(has_modes.tolist()):
         if bimodal:
@@ -132,9 +132,8 @@ def _fit_alike(values: np.ndarray, shifts: list[list[Shift]]) -> list[Fit]:
             parts += ((row, part) for part in segments_of(shifts[row], n))
     # Each point has the noise of the whole or of its own part, whichever is more.
     parts = [part for part in parts if MIN_POINTS_FOR_NOISE <= len(residuals[part]) < n]
-    for part, own in zip(
-        parts, map_rows(robust_deviations, [residuals[part] for part in parts]), strict=True
-    ):
+    of_parts = map_rows(robust_deviations, [residuals[part] for part in parts])
+    for part, own in zip(parts, of_parts, strict=True):
         noise[part] = np.maximum(noise[part], own)
     band = np.where(has_modes[:, None], spread[:, None], noise) * size
     with np.errstate(divide="ignore", invalid="ignore"):

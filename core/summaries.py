@@ -295,9 +295,8 @@ class Summariser:
 def _levels(cells: pl.Series, links: pl.DataFrame) -> pl.Series:
     """A chained index: the mean over a job's members of their step, plus the level they came from."""
     place, start = (positions_in(cells, links[name]) for name in ("cell", "earlier"))
-    links = (
-        links.select("step", "members", place=place, start=start).filter(start < place).sort("place", "start")
-    )
+    links = links.select("step", "members", place=place, start=start)
+    links = links.filter(start < place).sort("place", "start")
     members = np.bincount(links["place"], links["members"], len(cells)).tolist()
     rows = zip(*(links[name].to_list() for name in ("start", "step", "members")), strict=True)
     levels: list[float] = []

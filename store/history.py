@@ -102,8 +102,8 @@ class History:
             selection, self._config, commits, lambda: named.has_statuses or self._snapshot.has_any("status")
         )
         batches = self._batches(summaries.members, named.models, summaries.metrics)
-        # Reading an empty column costs as much as reading a full one.
-        unread = [name for name in MEASUREMENTS if batches[2:] and not self._snapshot.has_any(name)]
+        # An empty column is as slow to read as a full one, so finding them pays over many batches.
+        unread = [name for name in MEASUREMENTS if len(batches) > 2 and not self._snapshot.has_any(name)]
         unread += [] if detail else ["text"]
         for batch in batches:
             rows, jobs = self._with_entries(batch & _MODEL.is_not_null(), *unread)
