@@ -10,6 +10,7 @@ from ... import __version__
 from ...analysis.changepoints.events import Event
 from ...analysis.run_order import RunOrder
 from ...analysis.variants import SETTINGS
+from ...core.executors import threads
 from ...core.selection import Selection
 from ...core.series_key import SOURCE_FIELDS
 from ..view import Cell
@@ -50,12 +51,13 @@ class Tally(NamedTuple):
 def write_report(file: IO[bytes], charted: Iterable[Charted], background: Background) -> Tally:
     rows: list[dict[str, Any]] = []
     attention, columns, wanted = Attention(background.gaps), PointColumns(), background.selection
-    with page(file):
+    with page(file), threads(1) as pool:
         for number, pack in enumerate(_packs(charted)):
+            packed = pool.submit(columns.add, [one.rows for one in pack])  # Polars works meanwhile
             for one in pack:
                 rows.append({**index_row(one), "pack": number})
                 attention.add(one, rows[-1])
-            results, sources = columns.add([one.rows for one in pack])
+            results, sources = packed.result()
             write_pack(file, "results", [results])
             write_pack(file, "details", [compact_json(list(map(details, pack))), sources])
         events = attention.events(background.order, background.reruns_of)
