@@ -6,12 +6,15 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, is_typeddict
+from typing import Annotated, Any, ClassVar, Union, get_args, get_origin, is_typeddict
 
 import typer
+from typer.core import TyperGroup
 
 from .. import __version__
 from ..core.errors import LogscanError
@@ -54,10 +57,32 @@ def find_commands(word: str = "") -> list[Command]:
     return commands
 
 
+class _Lean:
+    """Typer loads Pydantic to check any value, which adds a tenth to a short command. Most need no check."""
+
+    kinds: ClassVar[Mapping[str, Any]] = {}
+
+    def parse_args(self: Any, ctx: Any, args: list[str]) -> Any:
+        for one in self.get_params(ctx):
+            one.process_value = partial(_value_of, one, self.kinds.get(one.name))
+        return super().parse_args(ctx, args)  # type: ignore[misc]
+
+
+def _value_of(parameter: Any, kind: Any, ctx: Any, value: Any) -> Any:
+    if value in (None, ()):
+        if not parameter.required:
+            return None
+    elif kind in (str, bool, list[str], OutputFormat) or (kind and value == parameter.default):
+        with suppress(ValueError):  # Typer words the error
+            return kind(value)
+    return type(parameter).process_value(parameter, ctx, value)
+
+
 def build_app(commands: Iterable[Command]) -> typer.Typer:
     # Plain help: Rich's would take longer to import than the rest of the command line.
     app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_root)
+    lean = type("Group", (_Lean, TyperGroup), {})
+    app.callback(cls=lean, context_settings={"help_option_names": ["-h", "--help"]})(_root)
     groups: dict[str, typer.Typer] = {}
     for command in commands:
         first, *second = command.words
@@ -67,9 +92,12 @@ def build_app(commands: Iterable[Command]) -> typer.Typer:
             group = groups[first]
         else:  # a group's help is its module's docstring
             about = _help(sys.modules[command.function.__module__])
-            group = groups[first] = typer.Typer(no_args_is_help=True, help=about)
+            group = groups[first] = typer.Typer(cls=lean, no_args_is_help=True, help=about)
             app.add_typer(group, name=first)
-        checked = type("Command", (CheckedCommand,), {"usage_codes": command.usage_codes})
+        kinds = {one.name: _typed_as(one) for one in reversed(command.parameters) if flag_of(one)}
+        checked = type(
+            "Command", (_Lean, CheckedCommand), {"usage_codes": command.usage_codes, "kinds": kinds}
+        )
         register = group.command(
             command.words[-1], cls=checked, help=_help(command.function), hidden=command.hidden
         )
