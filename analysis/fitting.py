@@ -84,10 +84,6 @@ def numbers_in(parts: Sequence[Stretch], name: Literal["value", "samples"]) -> l
     return [values[start:end] for start, end in pairwise([0, *ends.tolist()])]
 
 
-def fit(values: np.ndarray, shifts: list[Shift]) -> Fit:
-    return fit_all([values], [shifts])[0]
-
-
 def fit_all(series: Sequence[np.ndarray], shifts: Sequence[list[Shift]]) -> list[Fit]:
     fits: dict[int, Fit] = {}
     for rows, values in by_length(series):

@@ -16,7 +16,7 @@ from .changepoints.changes import Change, describe_failures, describe_shifts
 from .changepoints.search import SeriesChanges
 from .environment import context_of
 from .fitting import Mode, measured_levels, values_of
-from .flakiness import Assessment, Flakiness, assess, is_floor
+from .flakiness import Assessment, Flakiness, is_floor
 from .row_statistics import by_length, dots
 from .verdicts import MIN_POINTS_FOR_VERDICT, Verdict
 
@@ -81,12 +81,6 @@ class Subject(NamedTuple):
     command_for: Callable[[str], str]  # gives the command that re-runs a job
     siblings: Sequence[Series] = ()  # the model's other series
     search: SeriesChanges | None = None  # its part of `search_batch`, where that was run
-
-
-def describe(
-    series: Series, command_for: Callable[[str], str], *, threshold: float | None = None
-) -> SeriesStats:
-    return describe_all([Subject(series, assess(series, threshold), threshold, command_for)])[0]
 
 
 def describe_all(subjects: Sequence[Subject]) -> list[SeriesStats]:

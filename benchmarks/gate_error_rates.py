@@ -13,7 +13,7 @@ import polars as pl
 
 from logscan.analysis.gates.comparison import ComparedSide, compare_sides
 from logscan.analysis.gates.prediction import predict
-from logscan.analysis.thresholds.advice import advise
+from logscan.analysis.thresholds.advice import advise_all
 from logscan.core.records import POINTS, Series
 from logscan.core.series_key import SeriesKey
 
@@ -49,7 +49,7 @@ def threshold_rates(rng, draw, histories):
     for n in range(histories):
         direction, sign = (("lower", 1), ("higher", -1))[n % 2]
         past = series(draw(rng, (65,)), direction=direction)
-        strict, loose = advise(past, 0.01), advise(past, 0.1)
+        strict, loose = (advise_all([past], rate)[0] for rate in (0.01, 0.1))
         healthy = 100 + sign * fresh
         regressed = healthy * (1 + sign * strict.detectable_pct / 100)
         trials = (healthy, strict), (healthy, loose), (regressed, strict)

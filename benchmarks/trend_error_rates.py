@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from trend_shapes import VERDICTS, after, quiet, runners, series_of, versions, wandering
+from trend_shapes import VERDICTS, after, describe, fit, quiet, runners, series_of, versions, wandering
 
 from logscan.analysis.changepoints.shifts import measure_all
-from logscan.analysis.fitting import fit
-from logscan.analysis.stats import describe
 from logscan.analysis.verdicts import verdict_of_values
 
 TRIALS = 1000

@@ -11,6 +11,10 @@ import polars as pl
 _T = TypeVar("_T")
 _OfFrame = Callable[[pl.DataFrame], np.ndarray]
 
+# Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every array's
+# memory back to the system, and faulting it in again takes longer than working on it.
+bytes(30 << 20)
+
 
 def compact(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame in one chunk, with each empty column held as a single null. Most columns are empty."""

@@ -1,7 +1,5 @@
 """What "the same number, rounded" means. A resolution is the size of a number's last printed digit."""
 
-from functools import lru_cache
-
 # Two values agree if they lie within this share of the coarser resolution: half, and a little for floats.
 ROUNDING = 0.501
 
@@ -9,12 +7,7 @@ ROUNDING = 0.501
 def last_digit(number: str) -> float:
     """The resolution of a number as printed: 0.01 for "1.20", and 10 for "1.23e3"."""
     digits, _, exponent = number.lower().partition("e")
-    return _power_of_ten(exponent, len(digits.partition(".")[2]))
-
-
-@lru_cache(maxsize=256)
-def _power_of_ten(exponent: str, decimals: int) -> float:
-    return float(f"1e{min(int(exponent or 0), 300) - decimals}")
+    return float(f"1e{min(int(exponent or 0), 300) - len(digits.partition('.')[2])}")
 
 
 def agree(value: float, other: float, *resolutions: float) -> bool:

@@ -148,6 +148,8 @@ def _conflicts(a: _Facts, b: _Facts) -> list[str]:
 def _shared_facts(*fields: Any) -> _Facts:
     *source, labels, unit, may_omit = fields
     stated = _stated(source, Labels.from_json(labels))
+    if "unit" in stated:  # a label of that name, which is not the result's unit
+        stated["param.unit"] = stated.pop("unit")
     if dimension := dimension_of(unit):
         stated["unit"] = dimension
     return _Facts(stated, may_omit.union(SOURCE_FIELDS, ["unit"]).difference(stated))

@@ -22,16 +22,12 @@ from .scan import Scan
 
 _MAX_WARNINGS = 20
 _FEW_LINES = 4
-_LARGE_BUFFER_BYTES = 30 << 20
 
 
 class _Grammar:
     """The rules, the patterns and the prefilter that finds their lines."""
 
     def __init__(self, formats: tuple[type[Format], ...], patterns: tuple[Pattern, ...]) -> None:
-        # Once glibc has freed a large buffer, it keeps such memory for reuse. Until then it hands every
-        # block's memory back to the system, and faulting it in again takes longer than searching it.
-        bytes(_LARGE_BUFFER_BYTES)
         self.rules, self.patterns = RuleIndex(formats), PatternSet(patterns)
         keys = [key for search in self.rules.documents for key in search.has]
         self.json = Search(None, has=tuple(dict.fromkeys([*keys, *self.patterns.json_keys])))

@@ -10,11 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gate_runs import START, commit, decide, store_history
-from trend_shapes import after, points_of, quiet, runners, series_of, store_points, versions
+from trend_shapes import after, describe, points_of, quiet, runners, series_of, store_points, versions
 
 import logscan
 from logscan.analysis.environment import Difference, differences
-from logscan.analysis.stats import describe
 from logscan.analysis.variants import join_replaced_variants
 from logscan.core.labels import Labels
 

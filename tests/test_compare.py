@@ -41,6 +41,14 @@ def test_two_logs_need_no_store_and_the_geomean_takes_shared_models_only(cli, st
     assert not store.exists()
 
 
+def test_a_label_named_unit_keeps_two_benchmarks_apart(cli):
+    for unit, time in (("a", 100), ("b", 200)):
+        write(f"{unit}.txt", "".join(f"BenchmarkX/unit={unit}-8  100  {time}{n} ns/op\n" for n in range(6)))
+    found = cli.json("compare", "a.txt", "b.txt")
+    assert not found["results"]
+    assert sorted(one["only_in"] for one in found["absent"]) == ["after", "before"]
+
+
 def test_history_supplies_the_noise_of_single_runs():
     store_history({"quiet": [*noisy(30, noise=0.002), 1.2, 1.17], "loud": [*noisy(30, noise=0.08), 1.2, 1.1]})
     found = compare("1030", commit(1031)[:7])

@@ -6,13 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from trend_shapes import VERDICTS, after, quiet, series_of, wandering
+from trend_shapes import VERDICTS, after, describe, fit, quiet, series_of, wandering
 
 from logscan.analysis.changepoints.segmentation import segment
 from logscan.analysis.changepoints.shifts import measure_all
-from logscan.analysis.fitting import fit
 from logscan.analysis.flakiness import assess
-from logscan.analysis.stats import describe
 from logscan.fixtures.smoke_logs import published_jobs
 from logscan.reports import terminal
 from logscan.reports.stats import stats_view

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from stored import JOBS, pasted, write
 
 from logscan import threshold
-from logscan.analysis.thresholds.advice import advise, advise_all
+from logscan.analysis.thresholds.advice import advise_all
 from logscan.analysis.thresholds.fixed_gate import rate_at_most, upper_bounds
 from logscan.core.errors import LogscanError
 
@@ -16,6 +16,10 @@ NOISES = {
     "slow runs": lambda rng, n: rng.normal(size=n) + (rng.random(n) < 0.05) * rng.exponential(8, n),
     "two runners": lambda rng, n: rng.normal(size=n) + 6 * (rng.random(n) < 0.3),
 }
+
+
+def advise(one, rate, current=None):
+    return advise_all([one], rate, [current])[0]
 
 
 def test_the_floor_from_65_published_runs_is_tighter_and_fails_none_of_the_later_31(cli):

@@ -8,9 +8,20 @@ import polars as pl
 from gate_runs import START, commit
 
 from logscan import import_files
+from logscan.analysis.fitting import fit_all
+from logscan.analysis.flakiness import assess
+from logscan.analysis.stats import Subject, describe_all
 from logscan.core.metrics import describe_metric
 from logscan.core.records import FLAT_ROWS, POINTS, Series
 from logscan.core.series_key import SeriesKey
+
+
+def fit(values, shifts):
+    return fit_all([values], [shifts])[0]
+
+
+def describe(series, command_for, threshold=None):
+    return describe_all([Subject(series, assess(series, threshold), threshold, command_for)])[0]
 
 
 def quiet(rng, n, noise=0.005):

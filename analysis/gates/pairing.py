@@ -48,7 +48,7 @@ def pair_up(
         chosen[inexact[i]] = others[j]
     _drop_false_switches(new, chosen)
     # The metrics of one benchmark have the same labels, except for those that a format may omit.
-    optional = {"unit", *SOURCE_FIELDS}.union(*{one.key.may_omit for one in (*new, *old)})
+    optional = set(SOURCE_FIELDS).union(*{one.key.may_omit for one in (*new, *old)})
     required = cache(lambda labels: labels.without(optional).json)
 
     def benchmark(one: Series) -> Hashable:

@@ -129,10 +129,6 @@ class _Gated(NamedTuple):
         return cls(series, points, values, accepted_positions(series, points), kind)
 
 
-def advise(series: Series, rate: float, current: float | None = None) -> Advice:
-    return advise_all([series], rate, [current])[0]
-
-
 def advise_all(
     series: Sequence[Series], rate: float, current: Sequence[float | None] = (), *, in_full: bool = True
 ) -> list[Advice]:
