@@ -64,8 +64,10 @@ def _chains(family: list[Series]) -> list[list[Series]]:
         return len(conflicts) if SETTINGS.issuperset(conflicts) else 0
 
     chains: dict[int, list[int]] = {}  # by their first members
+    first_end = min(ends)  # most of a sweep's thousands of shapes begin before it
     for one in sorted(range(len(family)), key=starts.__getitem__):
-        ended = {first: chain[-1] for first, chain in chains.items() if ends[chain[-1]] < starts[one]}
+        earlier = chains.items() if first_end < starts[one] else ()
+        ended = {first: chain[-1] for first, chain in earlier if ends[chain[-1]] < starts[one]}
         first = _nearest({first: distance(last, one) for first, last in ended.items()}) if ended else None
         if first is not None:
             # Of the variants that began while this one ran, only the most similar can be the successor.

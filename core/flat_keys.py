@@ -36,7 +36,7 @@ class FlatKeys:
     __slots__ = ()
 
 
-@lru_cache(maxsize=1 << 12)
+@lru_cache(maxsize=1 << 16)
 def flat_keys(labels: Labels) -> Mapping[str, Any]:
     """A label whose value does not suit its key, such as batch_size=large, stays among the params."""
     flat = {name: _typed(labels.get(name), kind) for name, kind in FLAT_LABELS.items()}

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import chain, dropwhile, islice
 
 from ...core.metrics import is_explanatory
 from ...core.records import Job, Series
-from ..failures import is_failure, ran_together
+from ..failures import is_failure
 from .baseline import accepted_positions
 from .judgement import FINDINGS, Judgement, revised
-from .pairing import Pair, by_model, renamed_entry
+from .pairing import Pair, by_model, fitting, renamed_entry
 from .rules import is_news
 
 # A rename is looked for among this many new series, which bounds the time where everything is new.
@@ -58,10 +60,10 @@ def judge_absences(
     kinds = {_KIND_OF_FORM.get(form) for pair in pairs for form in pair.new.rows.values("form")}
     added = [pair.new for pair in pairs if not pair.old]
     added_to = by_model(added)
-    of_model: dict[str, list[Judgement]] = {}
-    for result in checked:
-        of_model.setdefault(result.model, []).append(result)
-    for one in (one for one in unpaired if peers and peers[-1] in one.rows.values("job_id")):
+    gone = [one for one in unpaired if peers and peers[-1] in one.rows.values("job_id")]
+    benchmark = partial(replace, metric="", unit=None)
+    together = fitting([benchmark(one.key) for one in gone], [benchmark(r.series) for r in checked if gone])
+    for i, one in enumerate(gone):
         key, last = one.key, one.points.row(-1, named=True)
         # Counters are printed only when they are not zero, and most tools print a status only for a failure.
         if is_explanatory(key.metric) or (key.metric == "run_status" and is_failure(last["status"])):
@@ -69,7 +71,7 @@ def judge_absences(
         record = _absence_record(one, peers)
         if not record or record[-1] or _in_another_shard(stored[key], job, peers):
             continue
-        siblings = [r for r in of_model.get(key.model, ()) if ran_together(r.series, key)]
+        siblings = [checked[j] for j in together[i]]
         # Another finding already explains it: the failure that stopped it, or a result that may be this one.
         if any(
             r.verdict == "failing" or (r.reason == "ambiguous" and r.metric == key.metric) for r in siblings

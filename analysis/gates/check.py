@@ -72,8 +72,9 @@ def _check(
     """`lines` has the line that printed each model, metric and value."""
     prior = prior_runs(jobs, history, choice)
     earlier = {model: join_replaced_variants(own) for model, own in by_model(prior.series).items()}
-    pairs, unpaired = pair_up(new, [one for own in earlier.values() for one in own], SETTINGS)
+    pairs, unpaired = pair_up(new, joined := [one for own in earlier.values() for one in own], SETTINGS)
     pairs = _with_earlier_variants(pairs, prior.series)
+    reasons = why_unpaired([pair.new.key for pair in pairs if not pair.old], [one.key for one in joined])
     stored = {one.key.name for one in history}
 
     results: list[Judgement] = []
@@ -82,7 +83,7 @@ def _check(
         old = pair.old
         result = unjudged(pair, reason="short-history", branch=choice.branch_of((old or pair.new).key))
         if old is None:
-            reason, note, entry = why_unpaired(result.series, earlier.get(result.model, ()))
+            reason, note, entry = next(reasons)
             is_elsewhere = not history or (result.series.name in stored and result.model not in earlier)
             result = revised(
                 result, reason="other-branch" if is_elsewhere else reason, note=note, renamed_entry=entry

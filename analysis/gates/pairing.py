@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cache
@@ -15,6 +15,8 @@ from ...core.units import dimension_of
 from ..failures import with_passes
 from ..variants import EXCUSING, SETTINGS
 from .judgement import Reason
+
+_Explanation = tuple[Reason, str | None, str | None]  # with what to do, and an entry for logscan.toml
 
 
 class Pair(NamedTuple):
@@ -81,17 +83,26 @@ def _members(key: SeriesKey, series: Sequence[Series]) -> list[Series]:
     ]
 
 
+def fitting(
+    ours: Sequence[SeriesKey], theirs: Sequence[SeriesKey], free: Collection[str] = ()
+) -> defaultdict[int, list[int]]:
+    """For each position in `ours`, those in `theirs` that fit it in all but the `free` names, in order."""
+    found, names = defaultdict(list), {key.name for key in ours} if theirs else ()
+    named = [j for j, key in enumerate(theirs) if key.name in names]
+    keys = [*ours, *(theirs[j] for j in named)] if named else []
+    for i, other in sorted(map(sorted, fitting_pairs([key.without(free) for key in keys] if free else keys))):
+        if i < len(ours) <= other:
+            found[i].append(named[other - len(ours)])
+    return found
+
+
 def most_alike(
     ours: Sequence[SeriesKey], theirs: Sequence[SeriesKey], free: Collection[str] = ()
 ) -> dict[int, int]:
     """Maps positions in `ours` to positions in `theirs`. A key with two equally good matches gets neither."""
     rounds = defaultdict(list)
-    names = {key.name for key in ours} if theirs else ()
-    named = [j for j, key in enumerate(theirs) if key.name in names]
-    keys = [*ours, *(theirs[j] for j in named)] if named else []
-    for i, other in map(sorted, fitting_pairs([key.without(free) for key in keys] if free else keys)):
-        if i < len(ours) <= other:
-            j = named[other - len(ours)]
+    for i, found in fitting(ours, theirs, free).items():
+        for j in found:
             rounds[len(ours[i].conflicts(theirs[j])), ours[i] != theirs[j]].append((i, j))
     pairs: dict[int, int] = {}
     settled: set[int] = set()
@@ -124,21 +135,19 @@ def describe_switch(before: SeriesKey, after: SeriesKey) -> str | None:
     return " -> ".join(key.describe(names) or "default" for key in (before, after)) if names else None
 
 
-def why_unpaired(key: SeriesKey, old: Sequence[Series]) -> tuple[Reason, str | None, str | None]:
-    """The reason, what to do, and an entry for logscan.toml. `old` are the series of the key's model."""
-    same_name = [one.key for one in old if one.key.metric == key.metric]
-    if len(fitting := [other for other in same_name if other.fits(key)]) > 1:
-        name = differing_names(fitting)[0]
-        choices = dict.fromkeys(shlex.quote(f"{name}={other.stated().get(name, '')}") for other in fitting)
+def why_unpaired(keys: Sequence[SeriesKey], old: Sequence[SeriesKey]) -> Iterator[_Explanation]:
+    near = fitting(keys, old, {*SETTINGS, "test_config", "device", "mode"})
+    return (_why_unpaired(key, [old[j] for j in near[i]]) for i, key in enumerate(keys))
+
+
+def _why_unpaired(key: SeriesKey, variants: Sequence[SeriesKey]) -> _Explanation:
+    if len(fits := [other for other in variants if other.fits(key)]) > 1:
+        name = differing_names(fits)[0]
+        choices = dict.fromkeys(shlex.quote(f"{name}={other.stated().get(name, '')}") for other in fits)
         where = " or ".join(f"--where {choice}" for choice in list(choices)[:3])
-        return "ambiguous", f"it fits {len(fitting)} series; choose one with {where}", None
-    if fitting:
+        return "ambiguous", f"it fits {len(fits)} series; choose one with {where}", None
+    if fits:
         return "ambiguous", "another result of this job has the one series that it fits", None
-    variants = [
-        other
-        for other in same_name
-        if {*SETTINGS, "test_config", "device", "mode"} >= {*key.conflicts(other)}
-    ]
     if not variants:
         return "new", None, None
     nearest = min(variants, key=lambda other: len(key.conflicts(other)))
