@@ -37,9 +37,7 @@ MIN_MODE_POINTS = 5
 class Mode:
     level: float  # the median of its runs in `index_range`
     share: float  # of all runs
-    index_range: tuple[
-        int, int
-    ]  # the first and last point of the newest stretch between steps with both modes
+    index_range: tuple[int, int]  # the ends of the newest stretch between steps that has both modes
 
 
 @dataclass(frozen=True, slots=True, eq=False)

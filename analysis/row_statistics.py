@@ -13,9 +13,9 @@ _MATRIX_CELLS = 50_000
 _T = TypeVar("_T")
 
 
-def right_aligned(rows: Sequence[np.ndarray], width: int, fill: float = np.nan) -> np.ndarray:
+def right_aligned(rows: Sequence[np.ndarray], width: int) -> np.ndarray:
     """The last `width` entries of each row, with every row's newest in the last column."""
-    matrix = np.full((len(rows), width), fill)
+    matrix = np.full((len(rows), width), np.nan)
     for target, row in zip(matrix, rows, strict=True):
         target[width - min(len(row), width) :] = row[-width:]
     return matrix

@@ -93,10 +93,8 @@ def backfill(
     facts = {"params": params, "context": {"backfill": asked}}
     marker, jobs = InputOptions.of(facts).facts.context.get("backfill"), ws.history().jobs()
     marked = zip(jobs["commit"], machine_values(jobs, "backfill"), strict=True)
-    stored, branches = (
-        {commit for commit, value in marked if value == marker},
-        branch_names(repo, wanted, new),
-    )
+    stored = {commit for commit, value in marked if value == marker}
+    branches = branch_names(repo, wanted, new)
     to_do = [one for one in wanted if one.name not in stored]
     random.Random(0).shuffle(to_do)  # in their own order, a drift of the machine would look like a change
     failures = {}

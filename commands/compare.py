@@ -42,9 +42,8 @@ def _show(call: "Call[Comparison]", format: Format, exit_code: ExitCode = False)
             tell("interrupted. What was measured is kept: run the same command to resume.")
             return 130
         if found.turns.pairs < FIRST_LOOK:
-            raise IncompleteError(
-                f"a verdict needs {FIRST_LOOK} pairs of runs. Run the same command to resume."
-            )
+            advice = "Run the same command to resume."
+            raise IncompleteError(f"a verdict needs {FIRST_LOOK} pairs of runs. {advice}")
     return int(exit_code and found.finding)
 
 

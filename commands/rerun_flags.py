@@ -48,10 +48,8 @@ class TurnFlags(BenchmarkFlags, total=False):
 
 def benchmark_workspace(flags: Mapping[str, Any]) -> "Workspace":
     """With the flags in place of what logscan.toml says. A typed command runs in the current folder."""
-    ws, given = (
-        workspace(flags),
-        {name: flags[name] for name in ("run", "build", "results") if flags.get(name)},
-    )
+    ws = workspace(flags)
+    given = {name: flags[name] for name in ("run", "build", "results") if flags.get(name)}
     for name in ("timeout", "time_limit"):
         if flags.get(name) is not None and not 0 < flags[name] < math.inf:
             raise LogscanError(f"--{name.replace('_', '-')} must be above 0.")

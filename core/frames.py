@@ -40,11 +40,10 @@ class _Table:
 class Stretch:
     """Neighbouring rows of a frame that others may share."""
 
-    __slots__ = ("_frame", "height", "start", "table")
+    __slots__ = ("height", "start", "table")
 
     def __init__(self, table: _Table, start: int, stop: int) -> None:
         self.table, self.start, self.height = table, start, stop - start
-        self._frame: pl.DataFrame | None = None
 
     @classmethod
     def of(cls, rows: "pl.DataFrame | Stretch") -> "Stretch":
@@ -56,10 +55,8 @@ class Stretch:
 
     @property
     def frame(self) -> pl.DataFrame:
-        if self._frame is None:
-            whole = self.table.frame
-            self._frame = whole if self.height == whole.height else whole.slice(self.start, self.height)
-        return self._frame
+        whole = self.table.frame
+        return whole if self.height == whole.height else whole.slice(self.start, self.height)
 
     def _whole(self, name: str) -> pl.Series | None:
         if name not in (known := self.table.known):
@@ -147,10 +144,8 @@ def filtered(parts: Sequence[Stretch], condition: pl.Expr) -> list[Stretch]:
 
 def positions_in(distinct: pl.Series, values: pl.Series) -> pl.Series:
     """Where each value lies among the distinct ones, or null."""
-    places = distinct.alias("value").to_frame().with_row_index()
-    return (
-        values.alias("value").to_frame().join(places, on="value", how="left", maintain_order="left")["index"]
-    )
+    places, rows = distinct.to_frame("value").with_row_index(), values.to_frame("value")
+    return rows.join(places, on="value", how="left", maintain_order="left")["index"]
 
 
 def hashed(*columns: pl.Expr) -> pl.Expr:

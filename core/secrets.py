@@ -323,10 +323,8 @@ def _variables_to_read(names: tuple[bytes, ...]) -> list[bytes]:
 def _spellings(name: str, value: bytes) -> Iterator[bytes]:
     """The texts that would give this variable's secret away, if it holds one."""
     if (needed := _evidence_for(name.upper())) is None or os.path.exists(value):
-        needed, parts = (
-            _Evidence.NO_WORD,
-            re.findall(rb"://[^\s/:@]*:([^\s/]+)@", value) if b"@" in value else [],
-        )
+        needed = _Evidence.NO_WORD
+        parts = re.findall(rb"://[^\s/:@]*:([^\s/]+)@", value) if b"@" in value else []
     elif b"\n" in value.strip():
         needed, parts = _Evidence.GENERATED, re.findall(rb"[\w+/=-]{16,}", value)
     else:

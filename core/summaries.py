@@ -76,11 +76,7 @@ def is_member(summary: SeriesKey, key: SeriesKey) -> bool:
     own = key_of(how, key)
     if own and how.kind == "pass_rate" and not own.labels:  # it counts in a suite that it fits
         return summary.fits(own)
-    return own is not None and (own.name, own.source, own.labels) == (
-        summary.name,
-        summary.source,
-        summary.labels,
-    )
+    return own is not None and replace(own, unit=summary.unit) == summary
 
 
 def without_inaccurate(series: Sequence[Series], beside: Sequence[Series]) -> Iterator[Series]:

@@ -99,9 +99,8 @@ class Statement:
         if _MODEL.fullmatch(words) and not re.fullmatch(CELL, value):
             self.settings.setdefault("model", value.rpartition("/")[2] if value[:1] == "/" else value)
         elif _SETTING.fullmatch(words) or (is_leading and _LEADING_SETTING.fullmatch(words)):
-            self.settings[label_name(words)] = value.partition(":")[
-                0
-            ]  # cuda:3 is another card of the same kind
+            # cuda:3 is another card of the same kind.
+            self.settings[label_name(words)] = value.partition(":")[0]
         else:
             return False
         return True
@@ -209,10 +208,8 @@ def read_line(text: str) -> Statement:
                 position = found.start()
             continue
         elif label or (unit and unit != "%"):
-            if (
-                total and int(total) and cell.isdigit() and len(cell) < 19 and not unit
-            ):  # Accuracy: 9915/10000
-                cell = str(int(cell) / int(total))
+            if total and int(total) and cell.isdigit() and len(cell) < 19 and not unit:
+                cell = str(int(cell) / int(total))  # Accuracy: 9915/10000
             if re.fullmatch(STATISTIC, label) and (before or (said.numbers and _is_metric(said.numbers[-1]))):
                 owner = before.pop() if before else base_label(said.numbers[-1].label)
                 owner, owners_unit = split_unit(owner)

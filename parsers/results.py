@@ -1,6 +1,5 @@
 """What parsing gives: jobs, each with its rows."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -77,24 +76,18 @@ def to_frame(jobs: Sequence[ParsedJob]) -> pl.DataFrame:
     of_rows = pl.DataFrame(
         _column(name, reduce(iconcat, (job.column(name) for job in listed), [])) for name in MEASUREMENTS
     )
-    alike: defaultdict[tuple[str, ...], list[pl.DataFrame]] = defaultdict(list)
-    places: defaultdict[tuple[str, ...], list[tuple[int, int, int]]] = defaultdict(list)
-    for n, job in enumerate(jobs):
-        places[()].append((n, 0, job.count - sum(map(len, job.frames))))
-        for turn, frame in enumerate(job.frames, 1):
-            alike[names := tuple(frame.columns)].append(frame)
-            places[names].append((n, turn, frame.height))
-    if not alike:
+    if not (frames := [frame for job in jobs for frame in job.frames]):
         return of_rows
-    rows = pl.concat([of_rows, *(_completed(pl.concat(frames)) for frames in alike.values())], rechunk=False)
-    owners, turns, heights = np.array([*chain(*places.values())]).T
-    order = np.lexsort((turns.repeat(heights), rows["line"].to_numpy(), owners.repeat(heights)))
+    rows = pl.concat([of_rows, _completed(pl.concat(frames, how="diagonal"))], rechunk=False)
+    framed = np.array([sum(map(len, job.frames)) for job in jobs])
+    owners = np.tile(np.arange(len(jobs)), 2).repeat([*([job.count for job in jobs] - framed), *framed])
+    order = np.lexsort((rows["line"].to_numpy(), owners))
     return rows if (np.diff(order) == 1).all() else rows[order]
 
 
 def _completed(rows: pl.DataFrame) -> pl.DataFrame:
     """As MEASUREMENTS, with the defaults that single rows get."""
-    rows = rows if "labels" in rows else with_labels(rows)
+    rows = with_labels(rows.rename({"labels": "stated"}, strict=False))
     unstated = {name: pl.lit(None, kind) for name, kind in MEASUREMENTS.items() if name not in rows}
     rows, value, status = rows.with_columns(**unstated), pl.col("value"), pl.col("status")
     # Python decides once for each distinct metric and unit.
@@ -106,6 +99,7 @@ def _completed(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(
         pl.coalesce("unit", usual["unit"]),
         pl.coalesce("direction", usual["direction"]),
+        labels=pl.coalesce("^stated$", "labels"),
         value=pl.when(value.is_finite() & status.is_null()).then(value),
         status=status.fill_null(pl.when(~value.is_finite()).then(value).cast(pl.String).str.to_lowercase()),
     ).select(MEASUREMENTS.names())

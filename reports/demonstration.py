@@ -67,10 +67,8 @@ def _smoke_test(demo: Demonstration) -> Iterator[Block]:
     series, described = demo.stats[0], stats_view(demo.stats)
     yield Heading("1. How noisy is PyTorch's smoke test?")
     yield Paragraph(Span(demo.note, "warn"))
-    fetch, stats = (
-        f"fetch --query last-{demo.fetch.jobs}",
-        f"stats {series.model} --threshold {series.threshold}",
-    )
+    fetch = f"fetch --query last-{demo.fetch.jobs}"
+    stats = f"stats {series.model} --threshold {series.threshold}"
     yield Verbatim(f"$ logscan {fetch}\n$ logscan {stats}")
     yield _facts(described, "verdict", "runs", "noise", f"floor {series.threshold}")
     yield next(block for block in described.blocks if isinstance(block, Table))

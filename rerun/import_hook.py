@@ -41,9 +41,8 @@ class OwnCode:
             origin.startswith(self.work_tree) and self.work_tree.startswith(self.own)
         ):
             return spec
-        if self.checkouts and origin.startswith(
-            self.checkouts + os.sep
-        ):  # another commit's build installed itself
+        # Another commit's build installed itself.
+        if self.checkouts and origin.startswith(self.checkouts + os.sep):
             within = origin[len(self.checkouts) + 1 :].partition(os.sep)[2]
         elif {"site-packages", "dist-packages"} & set(origin.split(os.sep)):
             own = None if path else PathFinder.find_spec(name, self.sources)

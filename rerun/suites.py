@@ -117,10 +117,8 @@ def _mean(reruns: Sequence[Rerun], metric: str | None, direction: Direction | No
     # Pair by pair, since a machine that slows one model of a process slows the others too.
     ratios = np.full((max(len(r.replicates) for r in counted), len(counted)), np.nan)
     for column, r in enumerate(counted):
-        judged, pairs = (
-            str(r.judged_metric),
-            zip(r.baseline.replicates if r.baseline else (), r.replicates, strict=False),
-        )
+        judged = str(r.judged_metric)
+        pairs = zip(r.baseline.replicates if r.baseline else (), r.replicates, strict=False)
         own = np.log([new.value(judged) / old.value(judged) for old, new in pairs])
         ratios[: len(own), column] = own if judged == metric else -own  # a speedup that latency stood for
     found = estimate_suite(ratios, ERROR_RATE, ERROR_RATE / 2)[-1]

@@ -137,10 +137,8 @@ def _windows(scores: np.ndarray, n: np.ndarray) -> list[np.ndarray]:
     sums, position, size = np.zeros((len(n), scores.shape[1] + 1)), np.arange(scores.shape[1] + 1), n[:, None]
     scores.cumsum(axis=1, out=sums[:, 1:])
     is_inner = (position >= MIN_AT_END) & (position <= size - MIN_AT_END)
-    starts, stops = (
-        [np.where(is_inner, sums**2 / np.maximum(position * (size - position), 1), -1).argmax(axis=1)],
-        [n],
-    )
+    starts = [np.where(is_inner, sums**2 / np.maximum(position * (size - position), 1), -1).argmax(axis=1)]
+    stops = [n]
     for walk in (sums - ALLOWANCE * position, -sums - ALLOWANCE * position):
         stops.append((walk - np.minimum.accumulate(walk, axis=1)).argmax(axis=1))
         starts.append(np.where(position <= stops[-1][:, None], walk, np.inf).argmin(axis=1))

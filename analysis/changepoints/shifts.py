@@ -205,10 +205,8 @@ def _best_ramps(values: np.ndarray, narrowest: np.ndarray) -> Iterator[tuple[flo
     foot, top, weight, penalty = (own[kind.ravel()] for own in _ramps(*sizes[..., None]))
     away, rows = centred(values), np.arange(len(values))[:, None]
     # A ramp is a mean of steps, so its product with the values comes from their sums summed again.
-    twice, total = (
-        np.hstack([np.zeros(rows.shape), away.cumsum(axis=1).cumsum(axis=1)]),
-        dots(away, away)[:, None],
-    )
+    twice = np.hstack([np.zeros(rows.shape), away.cumsum(axis=1).cumsum(axis=1)])
+    total = dots(away, away)[:, None]
     explained = (twice[rows, foot] - twice[rows, top]) ** 2 * weight
     costs = np.maximum(total - explained, np.maximum(1e-12 * total, 1e-300)) * penalty
     best = costs.argmin(axis=1)

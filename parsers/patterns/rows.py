@@ -125,9 +125,8 @@ def _with_fields(pattern: Pattern, lines: pl.DataFrame, context: ContextStates) 
     lines = lines.with_columns(stated(pl.col("^<.*>$")))
     if names := list(context.groups[0]):
         places = pl.Series(context.lines).search_sorted(lines["line"], side="right") - 1
-        earlier = pl.DataFrame(context.groups, dict.fromkeys(names, pl.String)).select(stated(pl.all()))[
-            places
-        ]
+        states = pl.DataFrame(context.groups, dict.fromkeys(names, pl.String))
+        earlier = states.select(stated(pl.all()))[places]
         lines = lines.with_columns(
             pl.coalesce(name, earlier[name]) if name in lines.columns else earlier[name] for name in names
         )

@@ -175,10 +175,8 @@ class TakenNumbers:
         shown = (
             decimal_mark(self._hints) if any("," in n.cell for run in runs for _, n in run.numbers) else None
         )
-        known, contexts = (
-            _ReadAlready(self._scan),
-            {pattern: context_of(pattern) for pattern in self._patterns},
-        )
+        known = _ReadAlready(self._scan)
+        contexts = {pattern: context_of(pattern) for pattern in self._patterns}
         rows, seen = [], Counter[object]()
         for run in runs:
             mark, context = self._scan.decimal or run.pattern.decimal or shown, contexts[run.pattern]
@@ -192,12 +190,8 @@ class TakenNumbers:
                 if 2 * sum(known.has(line, value) for line, _, value in numbers) <= len(numbers):
                     row = self._row(run, stated, numbers)
                     seen[name := (row.model, row.metric, row.labels, run.details)] += 1
-                    words = (
-                        row.metric,
-                        row.labels.without(["suite"]).describe(),
-                        run.details,
-                        f"#{seen[name]}",
-                    )
+                    labels = row.labels.without(["suite"]).describe()
+                    words = row.metric, labels, run.details, f"#{seen[name]}"
                     row.details = storable(" ".join(filter(None, words)))
                     rows.append(row)
         return rows

@@ -114,10 +114,8 @@ def _written_times(cells: pl.DataFrame, order: str | None) -> pl.Series:
 
 def _is_day_first(days: pl.DataFrame, order: str | None) -> pl.Expr:
     """For dates such as 01/02/2024, as the flag or the other dates say. Null for other spellings."""
-    first, second = (
-        pl.col("first").cast(pl.Int64, strict=False),
-        pl.col("second").cast(pl.Int64, strict=False),
-    )
+    first = pl.col("first").cast(pl.Int64, strict=False)
+    second = pl.col("second").cast(pl.Int64, strict=False)
     if order:
         return pl.when(first.is_not_null()).then(order == "dmy")
     ask = "Pass --date-order dmy or --date-order mdy."

@@ -71,10 +71,8 @@ def _header_in(text: str, options: TableOptions, wanted: set[str] | None = None)
 
 def _rows_under(header: Header, lines: Sequence[str]) -> list[list[str]]:
     """The cells of each line, or none for a line that does not fit the header."""
-    count, rows = (
-        len(header.names),
-        (cells_in(line if header.separator in CSV else line[:_MAX_LINE_CHARS], header) for line in lines),
-    )
+    count = len(header.names)
+    rows = (cells_in(line if header.separator in CSV else line[:_MAX_LINE_CHARS], header) for line in lines)
     least = count if header.separator in ALIGNED else 0
     return [row if len(row) >= least and not "".join(row[count:]).strip() else [] for row in rows]
 

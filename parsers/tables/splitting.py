@@ -139,10 +139,8 @@ def split_rows(lines: pl.DataFrame, header: Header) -> pl.DataFrame:
             return lines.select("line", "text", fits=True).hstack(cells)
     is_spaced = separator == " " and (texts.str.count_matches(r"\s") == len(names) - 1).all()
     if has_quotes or not (separator in CSV or is_spaced):
-        texts, separator = (
-            pl.Series(["\0".join(cells_in(text, header)) for text in texts], dtype=pl.String),
-            "\0",
-        )
+        texts = pl.Series(["\0".join(cells_in(text, header)) for text in texts], dtype=pl.String)
+        separator = "\0"
     cells = texts.str.splitn(separator, len(names) + 1).struct.unnest()
     cells.columns = [*names, "fits"]
     fits = ~pl.col("fits").str.contains(rf"[^\s{separator}]").fill_null(False)

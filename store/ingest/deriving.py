@@ -116,11 +116,8 @@ def _counts(jobs: pl.DataFrame) -> pl.DataFrame:
 def deriving(store: Store, progress: Progress) -> Iterator[Deriver]:
     """Enter this before any table is read, since a process that has used Polars cannot fork."""
     prepare()
-    many = (
-        len(list(itertools.islice(store.archive.glob("??/*.json"), WORTH_FORKING_FILES)))
-        == WORTH_FORKING_FILES
-    )
-    with workers(worth_forking=many) as pool:
+    first = list(itertools.islice(store.archive.glob("??/*.json"), WORTH_FORKING_FILES))
+    with workers(worth_forking=len(first) == WORTH_FORKING_FILES) as pool:
         yield Deriver(store, pool, progress)
 
 
