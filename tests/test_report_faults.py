@@ -281,6 +281,7 @@ def test_on_a_phone_a_tapped_run_comes_into_view(phone):
     expect(phone.locator("#point .reading")).to_be_in_viewport()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", ["page", "phone"])
 def test_no_label_or_name_is_clipped(request, width):
     page = request.getfixturevalue(width)
