@@ -37,10 +37,11 @@ def append(store: Store, tables: Tables, parsers: str) -> set[str]:
     """Commits the receipts that the tables lack, and returns their ids. The caller holds the lock."""
     snapshot, manifest = store.snapshot(), store.manifest()
     receipts = set(tables.jobs["receipt"].unique())
-    held = snapshot.read("jobs", among("receipt", receipts))
+    held = snapshot.read("jobs", among("receipt", receipts), ["receipt", "origin"])
     # Importing a table again is the only way to get a newer logscan's reading of it.
     reread = set()
-    for (receipt,), jobs in held.filter(origin="table").group_by("receipt"):
+    for receipt in held.filter(origin="table")["receipt"].unique():
+        jobs = snapshot.read("jobs", pl.col("receipt") == receipt)
         old = Tables(jobs, snapshot.read("measurements", among("entry", jobs["entry"])))
         if not old.same_rows(tables.where(pl.col("receipt") == receipt)):
             reread.add(receipt)
