@@ -48,27 +48,26 @@ def _root(
 def find_commands(word: str = "") -> list[Command]:
     """The commands that begin with this word, or all if none does. Building them all takes time."""
     own = {"import": "import_files", "store": "upkeep"}.get(word, word)
-    for module in (
-        (own, "registry") if own.isidentifier() and find_spec(f".{own}", __package__) else ("registry",)
-    ):
+    has_own_module = own.isidentifier() and find_spec(f".{own}", __package__)
+    for module in (own, "registry") if has_own_module else ("registry",):
         commands = list(commands_in(import_module(f".{module}", __package__)))
         if named := [one for one in commands if one.words[0] == word]:
             return named
     return commands
 
 
-class _Lean:
+class _LazyValidation:
     """Typer loads Pydantic to check any value, which adds a tenth to a short command. Most need no check."""
 
-    kinds: ClassVar[Mapping[str, Any]] = {}
+    types: ClassVar[Mapping[str, Any]] = {}
 
     def parse_args(self: Any, ctx: Any, args: list[str]) -> Any:
         for one in self.get_params(ctx):
-            one.process_value = partial(_value_of, one, self.kinds.get(one.name))
+            one.process_value = partial(_converted, one, self.types.get(one.name))
         return super().parse_args(ctx, args)  # type: ignore[misc]
 
 
-def _value_of(parameter: Any, kind: Any, ctx: Any, value: Any) -> Any:
+def _converted(parameter: Any, kind: Any, ctx: Any, value: Any) -> Any:
     if value in (None, ()):
         if not parameter.required:
             return None
@@ -81,8 +80,8 @@ def _value_of(parameter: Any, kind: Any, ctx: Any, value: Any) -> Any:
 def build_app(commands: Iterable[Command]) -> typer.Typer:
     # Plain help: Rich's would take longer to import than the rest of the command line.
     app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-    lean = type("Group", (_Lean, TyperGroup), {})
-    app.callback(cls=lean, context_settings={"help_option_names": ["-h", "--help"]})(_root)
+    group_class = type("Group", (_LazyValidation, TyperGroup), {})
+    app.callback(cls=group_class, context_settings={"help_option_names": ["-h", "--help"]})(_root)
     groups: dict[str, typer.Typer] = {}
     for command in commands:
         first, *second = command.words
@@ -92,12 +91,12 @@ def build_app(commands: Iterable[Command]) -> typer.Typer:
             group = groups[first]
         else:  # a group's help is its module's docstring
             about = _help(sys.modules[command.function.__module__])
-            group = groups[first] = typer.Typer(cls=lean, no_args_is_help=True, help=about)
+            group = groups[first] = typer.Typer(cls=group_class, no_args_is_help=True, help=about)
             app.add_typer(group, name=first)
-        kinds = {one.name: _typed_as(one) for one in reversed(command.parameters) if flag_of(one)}
-        checked = type(
-            "Command", (_Lean, CheckedCommand), {"usage_codes": command.usage_codes, "kinds": kinds}
-        )
+        # Reversed, so that a command's own flag wins over a group's.
+        types = {one.name: _typed_as(one) for one in reversed(command.parameters) if flag_of(one)}
+        attributes = {"usage_codes": command.usage_codes, "types": types}
+        checked = type("Command", (_LazyValidation, CheckedCommand), attributes)
         register = group.command(
             command.words[-1], cls=checked, help=_help(command.function), hidden=command.hidden
         )

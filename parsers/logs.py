@@ -124,12 +124,12 @@ class LogReader:
         for row in rows:
             if row < unread:
                 continue
-            # A step matters only for the candidates in it.
-            if row in empty_groups and not (self._job.scan.open or self._wants_every_line(is_quoting=True)):
+            if self._job.scan.open or self._wants_every_line(is_quoting=True):
+                if unread < row:
+                    self._read_between(block, found, unread, row)
+            elif row in empty_groups:  # a step matters only for the candidates in it
                 unread = empty_groups[row] + 1
                 continue
-            if unread < row and (self._job.scan.open or self._wants_every_line(is_quoting=True)):
-                self._read_between(block, found, unread, row)
             unread = row + 1
             self._read_line(block.line(row), found.rows[row])
         self._read_between(block, found, unread, len(block))

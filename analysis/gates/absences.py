@@ -61,6 +61,7 @@ def judge_absences(
     added = [pair.new for pair in pairs if not pair.old]
     added_to = by_model(added)
     gone = [one for one in unpaired if peers and peers[-1] in one.rows.values("job_id")]
+    # `ran_together`, for all pairs at once.
     benchmark = partial(replace, metric="", unit=None)
     together = fitting([benchmark(one.key) for one in gone], [benchmark(r.series) for r in checked if gone])
     for i, one in enumerate(gone):

@@ -238,7 +238,7 @@ def _with_pairs(names: pl.DataFrame) -> pl.DataFrame:
 
 @lru_cache(maxsize=16)
 def cases_named(names: Sequence[tuple[str | None, str]]) -> dict[tuple[str | None, str], Case]:
-    """The same for a few packages and names, which may repeat."""
+    """The case of each package and name. They may repeat."""
     rows = _identified(*zip(*dict.fromkeys(names), strict=True)).iter_rows() if names else ()
     return {
         (package, name): Case(model, Labels.from_json(params), Labels({"gomaxprocs": details and procs}))

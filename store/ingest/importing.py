@@ -79,7 +79,7 @@ def read_files(
     paths: Paths, patterns: Sequence[Pattern], options: InputOptions, kind: Kind | None = None
 ) -> Iterator[tuple[Receipt, Reading]]:
     """Reads without storing. A file that cannot be read is an error."""
-    prepare(patterns)
+    prepare(patterns)  # so that its scanners compile beside the one for secrets
     with TemporaryDirectory() as scratch:
         for document, placed in _placed(paths, Path(scratch), options):
             own = _options_of(placed, options)
